@@ -1,0 +1,1 @@
+"""Scoring a bundle through the edge runtime, and the certificate that results."""

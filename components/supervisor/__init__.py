@@ -1,0 +1,1 @@
+"""Fitting the thresholds that turn residuals into decisions."""

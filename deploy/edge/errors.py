@@ -1,0 +1,13 @@
+"""The errors that Softgate raises on purpose."""
+
+
+class SoftgateError(Exception):
+    """The root of Softgate's errors. The message is complete: show it without a traceback."""
+
+
+class InputError(SoftgateError):
+    """A log, a setting or an argument is wrong. The message names the place, the cause and the remedy."""
+
+
+class BundleError(InputError):
+    """A bundle is missing, damaged, or of a format that this release does not know."""
