@@ -1,0 +1,35 @@
+"""How the runtime's kernels are compiled."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba keys its cache on a function's own file, so a kernel would outlive a change to another kernel that it
+# calls. Putting a digest of the whole package in each cached name closes that gap.
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+# These let sums vectorise. "nnan" and "ninf" stay off: they would let the compiler drop the checks on readings.
+_FAST_MATH = {"reassoc", "contract", "nsz"}
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
+    except RuntimeError:  # nowhere to write a cache, as on a read-only root file system
+        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a part of the cycle. It cannot allocate, and so pays for no reference counting."""
+    return _compile(function, fastmath=_FAST_MATH, _nrt=False, forceinline=True)
+
+
+def driver(function: Function) -> Function:
+    """Compile a function that Python calls, and that calls kernels."""
+    return _compile(function, fastmath=_FAST_MATH)
