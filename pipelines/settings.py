@@ -1,0 +1,45 @@
+"""Everything that `params.yaml` can say."""
+
+from pydantic import Field
+
+from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
+from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
+from softgate.components.logs.settings import IngestSettings, SplitSettings, ValidateSettings
+from softgate.components.settings import Section
+from softgate.components.supervisor.settings import ThresholdSettings
+
+FORMAT = 1
+"""The newest workspace format that this release opens."""
+
+
+class RegistrySettings(Section):
+    name: str = Field(default="robot", pattern=r"^[^/:@\s]([^/:@\n]*[^/:@\s])?$", max_length=200)
+    """The MLflow experiment and registered model. Robots that share a server need different names."""
+
+
+class Settings(Section):
+    format: int = Field(default=FORMAT, ge=1)
+    """The version of this workspace's layout. Leave it as it is."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Seeds training and the benchmark. The same logs, settings and seed give the same bundle."""
+    ingest: IngestSettings
+    """Which columns of the logs are which."""
+    # A pydantic model cannot have a field called `validate`.
+    validation: ValidateSettings = Field(default_factory=ValidateSettings, alias="validate")
+    """What the logs must satisfy before anything is trained on them."""
+    split: SplitSettings = Field(default_factory=SplitSettings)
+    """How new logs are shared between the parts. Logs that splits.json already places never move."""
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    """What the teacher and the student have in common."""
+    teacher: TeacherSettings = Field(default_factory=TeacherSettings)
+    """The flow-matching model."""
+    student: StudentSettings = Field(default_factory=StudentSettings)
+    """The one-step model that runs on the robot."""
+    thresholds: ThresholdSettings = Field(default_factory=ThresholdSettings)
+    """The budgets that the gate's thresholds are fitted to."""
+    benchmark: BenchmarkSettings = Field(default_factory=BenchmarkSettings)
+    """How the exported bundle is measured."""
+    release: ReleaseSettings = Field(default_factory=ReleaseSettings)
+    """The checks that a candidate must not fail if it is to become champion."""
+    registry: RegistrySettings = Field(default_factory=RegistrySettings)
+    """Where runs and versions are recorded."""

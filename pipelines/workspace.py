@@ -1,0 +1,110 @@
+"""One robot's DVC project, and where each thing lies in it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from softgate.pipelines.settings import Settings
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The paths that `dvc.yaml` names. Nothing is read or created until it is asked for."""
+
+    root: Path
+
+    @cached_property
+    def settings(self) -> "Settings":
+        """`params.yaml`, checked. A mistake in it raises `InputError`."""
+        from softgate.pipelines.params import load_settings  # pydantic would slow every command's start
+
+        return load_settings(self.params)
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def ledger(self) -> Path:
+        """Each run's place in the split. It is versioned, and stages only read it."""
+        return self.root / "splits.json"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.root / "artifacts"
+
+    @property
+    def ingested(self) -> Path:
+        return self.artifacts / "ingested"
+
+    @property
+    def validated(self) -> Path:
+        return self.artifacts / "validated.json"
+
+    def part(self, name: str) -> Path:
+        """One part of the split: train, calibration, validation or sealed."""
+        return self.artifacts / "split" / name
+
+    @property
+    def teacher(self) -> Path:
+        return self.artifacts / "teacher"
+
+    @property
+    def student(self) -> Path:
+        return self.artifacts / "student"
+
+    @property
+    def thresholds(self) -> Path:
+        return self.artifacts / "thresholds.json"
+
+    @property
+    def bundle(self) -> Path:
+        """The candidate. DVC deletes it before each export, so robots load from `releases`."""
+        return self.artifacts / "bundle"
+
+    @property
+    def benchmark(self) -> Path:
+        return self.artifacts / "benchmark.json"
+
+    @property
+    def certificate(self) -> Path:
+        return self.artifacts / "certificate.json"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def data_docs(self) -> Path:
+        return self.reports / "data_docs"
+
+    @property
+    def metrics(self) -> Path:
+        return self.reports / "metrics.json"
+
+    def curve(self, name: str) -> Path:
+        """The training curve of the teacher or the student."""
+        return self.reports / "curves" / f"{name}.csv"
+
+    def plot(self, name: str) -> Path:
+        """The table behind one of the benchmark's plots: forecast or coverage."""
+        return self.reports / "plots" / f"{name}.csv"
+
+    @property
+    def report(self) -> Path:
+        return self.reports / "index.html"
+
+    @property
+    def releases(self) -> Path:
+        return self.root / "releases"
+
+    @property
+    def state(self) -> Path:
+        """What belongs to this machine and is never versioned: databases, locks and logs."""
+        return self.root / ".softgate"
