@@ -7,6 +7,31 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where an episode lies in its log, in terms that no file name, channel or rate changes."""
+
+    digest: str
+    """SHA-256 of the log's bytes."""
+    start: int
+    """The first of the log's data rows that belong to the episode, from 0."""
+    stop: int
+    """One past the last of them."""
+    rows: NDArray[np.int64]
+    """(ticks,) the latest data row at each tick."""
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Two stretches of data rows that hold the same readings: one is a copy of the other."""
+
+    digest: str
+    start: int
+    other_digest: str
+    other_start: int
+    rows: int
+
+
+@dataclass(frozen=True)
 class Episode:
     """An unbroken stretch of operation, one row for each control tick.
 
@@ -21,9 +46,29 @@ class Episode:
     """(ticks, sensors)"""
     commands: NDArray[np.float64]
     """(ticks, commands); there may be no columns. NaN means that the last command still holds."""
+    origin: Origin | None = None
+    """None when the episode was not read from a log."""
 
     def __len__(self) -> int:
         return len(self.sensors)
+
+    def cut(self, start: int, stop: int) -> "Episode":
+        """Ticks `start` to `stop`, beginning with the commands that were in force at `start`."""
+        commands = self.commands[start:stop]
+        if start and np.isnan(commands[:1]).any():
+            commands = commands.copy()
+            commands[0] = latest_values(self.commands[: start + 1])
+        origin = self.origin
+        if origin is not None:
+            last = origin.stop if stop >= len(self) else int(origin.rows[stop - 1]) + 1
+            origin = Origin(origin.digest, int(origin.rows[start]), last, origin.rows[start:stop])
+        return Episode(self.source, self.sensors[start:stop], commands, origin)
+
+
+def latest_values(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The last value that is not NaN in each column of (rows, channels); NaN where there is none."""
+    last = len(values) - 1 - np.argmax(~np.isnan(values[::-1]), axis=0)
+    return values[last, np.arange(values.shape[1])]
 
 
 @dataclass(frozen=True)
@@ -36,6 +81,10 @@ class Corpus:
     sentinels: tuple[tuple[float, ...], ...]
     """For each sensor, the values that its logger writes in place of a reading."""
     episodes: tuple[Episode, ...]
+    overlaps: tuple[Overlap, ...] = ()
+    """Stretches that occur twice among the logs."""
+    notes: tuple[str, ...] = ()
+    """What was repaired or inferred while reading, for the user to see."""
 
     @property
     def ticks(self) -> int:

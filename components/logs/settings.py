@@ -1,0 +1,91 @@
+"""The `ingest`, `validate` and `split` sections of `params.yaml`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from softgate.components.settings import Section
+
+TimeUnit = Literal["s", "ms", "us", "ns", "ticks"]
+Name = Annotated[str, Field(min_length=1)]
+
+LOWEST_RATE_HZ = 0.5
+HIGHEST_RATE_HZ = 1000.0
+HOLE_S = 0.5
+
+
+class IngestSettings(Section):
+    """Which columns to read from the logs, and the rate to bring them to."""
+
+    sensors: list[Name] = Field(min_length=1)
+    """Names or patterns of the sensor columns, such as x*."""
+    commands: list[Name] = []
+    """Names or patterns of the command columns; may be empty."""
+    time: Name | None = None
+    """The time column; null finds one with an obvious name."""
+    time_unit: TimeUnit | None = None
+    """s, ms, us, ns, or ticks for a counter at rate_hz; null reads it from the column's name or steps."""
+    rate_hz: float | None = Field(default=None, ge=LOWEST_RATE_HZ, le=HIGHEST_RATE_HZ)
+    """The control rate; null takes it from the time column."""
+    episode: Name | None = None
+    """A column whose value changes when a new episode starts."""
+    hole_s: float = Field(default=HOLE_S, gt=0)
+    """A longer jump in time starts a new episode (a slow log may always skip three samples)."""
+    sentinels: list[float] | dict[str, list[float]] = []
+    """Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}."""
+
+
+class ValidateSettings(Section):
+    """What the logs must satisfy before anything trains on them."""
+
+    ranges: dict[str, tuple[float | None, float | None]] = {}
+    """Lowest and highest possible value by channel pattern, {"p*": [0, 300]}; null leaves a side open."""
+    max_gap_s: float = Field(default=10.0, gt=0)
+    """The longest that a sensor may go without a reading; raise it for long occlusions."""
+    max_stuck_s: float = Field(default=20.0, gt=0)
+    """The longest that a sensor may hold one value while the robot moves."""
+    may_be_constant: list[Name] = []
+    """Patterns of sensors that may hold one value for any time, such as a limit switch."""
+    max_scale_ratio: float = Field(default=30.0, gt=1)
+    """How many times larger a sensor's values may be in some logs than in the rest."""
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        for pattern, (low, high) in self.ranges.items():
+            if low is not None and high is not None and low >= high:
+                raise ValueError(f"the range of {pattern!r} is [{low:g}, {high:g}]: put the lower end first")
+        return self
+
+
+class SplitSettings(Section):
+    """How new logs are shared out. Logs that splits.json already records never move."""
+
+    calibration: float = Field(default=0.15, ge=0.01, le=0.5)
+    """The share of the data that sets thresholds."""
+    validation: float = Field(default=0.10, ge=0.01, le=0.5)
+    """The share that scores a candidate."""
+    sealed: float = Field(default=0.10, ge=0.01, le=0.5)
+    """The share that is kept back for certification; training takes what is left."""
+    min_runs: int = Field(default=10, ge=4)
+    """With this many runs, each goes whole to one part; fewer are cut into blocks."""
+    block_s: float = Field(default=10.0, gt=0)
+    """The shortest block to aim for; the logs must add up to four times this."""
+    guard_s: float = Field(default=1.0, ge=0)
+    """The time left unused between blocks of different parts; raise it for a robot that settles slowly."""
+    seed: int = Field(default=0, ge=0)
+    """Chooses among equally good splits."""
+
+    @property
+    def train(self) -> float:
+        return 1.0 - self.calibration - self.validation - self.sealed
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if self.train < 0.25 - 1e-9:
+            raise ValueError(
+                f"calibration, validation and sealed add up to {1 - self.train:g}: "
+                "lower them to 0.75 or less, so that data is left for training"
+            )
+        if self.guard_s > self.block_s / 2:
+            raise ValueError(f"guard_s is {self.guard_s:g}: raise block_s to at least twice that")
+        return self
