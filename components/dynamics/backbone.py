@@ -1,0 +1,117 @@
+"""The network of `softgate.edge.network` in PyTorch. The teacher and the student are both built on it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from softgate.edge.network import LOG_SCALE_LIMIT, Network
+from softgate.edge.prior import Prior
+
+_FEWEST_FREEDOM = 2.5
+_HALF_FAR_INTERVALS = 4
+
+
+class Layers(nn.Module):
+    """The GRU and the head: what `model.onnx` holds."""
+
+    def __init__(self, inputs: int, hidden: int, width: int, sensors: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(inputs, hidden)
+        self.head = nn.Linear(inputs + hidden, 2 * width)
+        self.out = nn.Linear(hidden + width, 4 * sensors)
+
+    @staticmethod
+    def of(network: Network) -> "Layers":
+        sizes = len(network.input_weights), len(network.state_weights), len(network.head_bias) // 2
+        layers = Layers(*sizes, sensors=network.freedom.shape[1]).requires_grad_(False)
+        for name, weights in layers.weights().items():
+            weights.copy_(torch.from_numpy(getattr(network, name)))
+        return layers
+
+    def features(self, inputs: Tensor, state: Tensor) -> Tensor:
+        """(..., hidden + width) from the inputs and the GRU's state after them."""
+        a, b = self.head(torch.cat([inputs, state], -1)).chunk(2, -1)
+        return torch.cat([state, nn.functional.silu(a) * b], -1)
+
+    def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """One step: (1, batch, inputs) and (1, batch, hidden) to `out` and the next state."""
+        _, state = self.gru(inputs, state)
+        return self.out(self.features(inputs, state)), state
+
+    def weights(self) -> dict[str, Tensor]:
+        """Views of the parameters, under the names and in the layout of `Network`."""
+        gru = dict(self.gru.named_parameters())
+        return {
+            "input_weights": gru["weight_ih_l0"].T,
+            "input_bias": gru["bias_ih_l0"],
+            "state_weights": gru["weight_hh_l0"].T,
+            "state_bias": gru["bias_hh_l0"],
+            "head_weights": self.head.weight.T,
+            "head_bias": self.head.bias,
+            "out_weights": self.out.weight.T,
+            "out_bias": self.out.bias,
+        }
+
+
+class Spread(NamedTuple):
+    """Student-t distributions over the prior's misses, (..., S) each, in its typical errors."""
+
+    centre: Tensor
+    scale: Tensor
+    freedom: Tensor
+
+    def surprisal(self, target: Tensor) -> Tensor:
+        """The negative log density."""
+        return -torch.distributions.StudentT(self.freedom, self.centre, self.scale, False).log_prob(target)
+
+
+class Backbone(Layers):
+    far_share: Tensor
+    widening: Tensor
+
+    def __init__(self, prior: Prior, hidden: int, width: int) -> None:
+        ages, sensors = prior.error.shape
+        super().__init__(len(prior.input_gain), hidden, width, sensors)
+        self.tails = nn.Parameter(torch.ones(2 * sensors))
+        overdue = np.maximum(np.arange(ages)[:, None] / prior.interval - 1, 0)
+        self.register_buffer("far_share", torch.tensor(overdue / (overdue + _HALF_FAR_INTERVALS)).float())
+        self.register_buffer("widening", torch.ones(ages, sensors))
+        with torch.no_grad():
+            # The units start out remembering from a tick up to a quarter of the horizon, whatever the rate.
+            keeping = self.weights()["state_bias"][hidden : 2 * hidden]
+            keeping.copy_(torch.linspace(0, math.log(max(ages / 4, 2)), hidden))
+            # Training starts from the prior alone.
+            self.out.weight.mul_(0.1)
+            self.out.bias.zero_()
+
+    def spread(self, features: Tensor, age: Tensor) -> Spread:
+        far = look_up(self.far_share, age)
+        near_centre, far_centre, near_scale, far_scale = self.out(features).chunk(4, -1)
+        log_scale = torch.lerp(near_scale, far_scale, far).clamp(-LOG_SCALE_LIMIT, LOG_SCALE_LIMIT)
+        scale = log_scale.exp() * look_up(self.widening, age)
+        return Spread(torch.lerp(near_centre, far_centre, far), scale, self._freedom(far))
+
+    def _freedom(self, far: Tensor) -> Tensor:
+        near_tails, far_tails = self.tails.exp().chunk(2)
+        return _FEWEST_FREEDOM + torch.lerp(near_tails, far_tails, far)
+
+    def to_network(self) -> Network:
+        return Network(
+            **{name: to_array(each) for name, each in self.weights().items()},
+            far_share=to_array(self.far_share.double()),
+            widening=to_array(self.widening.double()),
+            freedom=to_array(self._freedom(self.far_share).double()),
+        )
+
+
+def look_up(table: Tensor, age: Tensor) -> Tensor:
+    """Each sensor's entry in a table (horizon + 1, S), for ages (..., S)."""
+    return table.gather(0, age.reshape(-1, age.shape[-1]).long()).reshape(age.shape)
+
+
+def to_array(tensor: Tensor) -> NDArray:
+    return tensor.detach().cpu().contiguous().numpy().copy()

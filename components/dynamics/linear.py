@@ -1,0 +1,116 @@
+"""Fitting the linear prior: ridge regression, with its history and penalty chosen by held-out forecasts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+from softgate.components.dynamics.ages import age_bins, by_age
+from softgate.components.dynamics.channels import measure_channels
+from softgate.components.dynamics.streams import cut, last_commands, sample_ticks
+from softgate.components.logs.episodes import Corpus, Episode
+from softgate.edge.freshness import sentinel_table
+from softgate.edge.prior import Prior, input_count, new_track
+from softgate.edge.tracing import trace
+
+_PENALTIES = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
+_HISTORIES = (0.25, 0.5, 1.0, 2.0)  # in horizons
+_FIT_TICKS = 80_000
+_SCORE_TICKS = 30_000
+_SCALE_TICKS = 150_000
+_SMALLEST_ERROR = 1e-6
+
+
+def _lags(history_ticks: float) -> NDArray[np.float64]:
+    """0, ½, 1, 2, 4, ...: as many as add up to about the history."""
+    return np.r_[0.0, 0.5 * 2.0 ** np.arange(max(2, round(np.log2(2 * history_ticks + 1))))]
+
+
+def _thinned(episodes: Sequence[Episode], piece: int) -> list[Episode]:
+    """Evenly spaced pieces that add up to about `_FIT_TICKS`, which is plenty for a linear fit."""
+    total = sum(map(len, episodes))
+    if total <= _FIT_TICKS:
+        return list(episodes)
+    pieces = [cut(each, start, start + piece) for each in episodes for start in range(0, len(each), piece)]
+    keep = max(1, round(len(pieces) * _FIT_TICKS / total))
+    return [pieces[i] for i in np.linspace(0, len(pieces) - 1, keep).round().astype(int)]
+
+
+def _regress(prior: Prior, episodes: Sequence[Episode], penalties: Sequence[float]) -> list[Prior]:
+    """One prior for each penalty. The given one fills in for missing readings."""
+    traces = [trace(prior, new_track(prior), e.sensors, last_commands(e), keep_memory=True) for e in episodes]
+    memory = np.concatenate([each.memory for each in traces])
+    age = np.concatenate([each.age for each in traces])
+    sensors, channels, width = len(prior.bias), len(prior.centre), memory.shape[1]
+    rate = (np.concatenate([each.reading for each in traces]) - memory[:, :sensors]) / age
+    usable = np.isfinite(rate) & (age <= prior.interval)
+    del traces
+
+    # Differences between neighbouring filters are far less collinear than the filters themselves.
+    to_bands = np.eye(width) - np.eye(width, k=-channels)
+    size = (memory @ to_bands).std(axis=0)
+    to_bands /= np.where(size > 1e-9, size, np.inf)
+    features = np.c_[memory @ to_bands, np.ones(len(memory))]
+    whole = features.T @ features
+
+    solutions = np.zeros((len(penalties), sensors, width + 1))
+    for c in np.flatnonzero(usable.any(axis=0)):
+        rows = usable[:, c]
+        fewer = features[rows] if rows.mean() < 0.5 else features[~rows]
+        gram = fewer.T @ fewer if rows.mean() < 0.5 else whole - fewer.T @ fewer
+        values, vectors = linalg.eigh(gram)
+        moment = vectors.T @ (np.where(rows, rate[:, c], 0.0) @ features)
+        for i, penalty in enumerate(penalties):
+            solutions[i, c] = vectors @ (moment / (values + penalty * rows.sum()))
+    return [prior._replace(weights=each[:, :-1] @ to_bands.T, bias=each[:, -1].copy()) for each in solutions]
+
+
+def _badness(prior: Prior, episodes: Sequence[Episode], seed: int) -> float:
+    """Mean log squared error over sensors and doublings of the horizon, so that every horizon counts alike."""
+    ticks = sample_ticks(prior, episodes, _SCORE_TICKS, seed)
+    logs = [
+        np.log(np.mean(np.square(ticks.target[rows, c], dtype=np.float64)) + _SMALLEST_ERROR**2)
+        for c in range(len(prior.bias))
+        for rows in age_bins(ticks.age[:, c], np.isfinite(ticks.target[:, c]))
+    ]
+    return float(np.mean(logs)) if logs else 0.0
+
+
+def fit_prior(
+    corpus: Corpus,
+    fitting: Sequence[Episode],
+    held_out: Sequence[Episode],
+    horizon: int,
+    history_s: float | None,
+    seed: int,
+) -> Prior:
+    """Fit on `fitting` and choose on `held_out`, which together make up `corpus`. `horizon` is in ticks."""
+    channels = measure_channels(corpus)
+    sensors, commands = len(corpus.sensors), len(corpus.commands)
+    histories = [history_s * corpus.rate_hz] if history_s else [share * horizon for share in _HISTORIES]
+    sample = _thinned(fitting, 20 * horizon)
+
+    candidates: list[Prior] = []
+    for lags in {len(each): each for each in map(_lags, histories)}.values():
+        holding = Prior(
+            centre=channels.centre,
+            spread=channels.spread,
+            sentinels=sentinel_table(corpus.sentinels),
+            interval=channels.interval,
+            hold=channels.hold,
+            lags=lags,
+            weights=np.zeros((sensors, len(lags) * (sensors + commands))),
+            bias=np.zeros(sensors),
+            error=np.ones((horizon + 1, sensors)),
+            input_gain=np.ones(input_count(sensors, commands, len(lags))),
+        )
+        candidates += [holding, *_regress(holding, sample, _PENALTIES)]
+    best = min(candidates, key=lambda each: _badness(each, held_out, seed))
+    best = min([best, *_regress(best, sample, _PENALTIES)], key=lambda each: _badness(each, held_out, seed))
+
+    ticks = sample_ticks(best, fitting, _SCALE_TICKS, seed)
+    error = by_age(ticks.age, ticks.target, horizon, lambda misses: np.sqrt(np.mean(np.square(misses))))
+    best = best._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))
+    size = np.sqrt(np.mean(np.square(sample_ticks(best, fitting, _SCORE_TICKS, seed).inputs), axis=0))
+    return best._replace(input_gain=1.0 / np.where(size > 1e-9, size, 1.0).astype(np.float64))

@@ -1,0 +1,116 @@
+"""The gate, as a control loop calls it."""
+
+import math
+import os
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from softgate.edge.bundle import Bundle
+from softgate.edge.decision import MODES, REASONS, Decision, Suspect
+from softgate.edge.engine import Engine
+
+Values = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
+
+_LATE_SHARE = 0.8
+_record = tuple.__new__  # twice as quick as a named tuple's own constructor
+
+
+class Gate:
+    """Says in each cycle whether the model can be trusted, and over time whether the robot has changed.
+
+    A gate holds the state of one robot, and is for one thread at a time.
+    """
+
+    def __init__(self, bundle: Bundle, budget_ms: float | None = None) -> None:
+        if budget_ms is not None and not budget_ms > 0:
+            raise ValueError(f"budget_ms must be above 0, not {budget_ms}")
+        self.sensors = bundle.sensors
+        self.commands = bundle.commands
+        self.rate_hz = bundle.rate_hz
+        self.digest = bundle.digest
+        self.engine = engine = Engine(bundle)
+        self._late_ms = _LATE_SHARE * (budget_ms or 1000.0 / bundle.rate_hz)
+        self._row, self._command = engine.machine.row, engine.machine.command
+        self._sensor_count, self._command_count = len(self.sensors), len(self.commands)
+        self._cycle, self._handle = engine.cycle, engine.handle
+        # NO_ALARM is -1, so it finds the None at the end.
+        self._suspects = (*(Suspect(None, name, None, None) for name in self.sensors), None)
+
+        self.step(self._row, self._command, skipped=1)
+        self.forecast(np.zeros((1, len(self.commands))))
+        self.reset()
+        self.acknowledge()
+
+    @classmethod
+    def load(cls, bundle: str | os.PathLike[str], *, budget_ms: float | None = None) -> "Gate":
+        """Verify the bundle in a folder, and warm up, so that the first `step` is as quick as the rest.
+
+        `budget_ms` is the time allowed for a whole control cycle: one period unless given. A missing or damaged
+        bundle raises `BundleError`.
+        """
+        return cls(Bundle.load(bundle), budget_ms)
+
+    def step(
+        self, sensors: Values, last_command: Values | None = None, elapsed_ms: float = 0.0, skipped: int = 0
+    ) -> Decision:
+        """Decide one cycle. No value of a reading raises; a wrong shape raises `ValueError`.
+
+        Args:
+            sensors: just measured, in the log's units and the order of `gate.sensors`. NaN means missing.
+            last_command: applied since the last step. NaN, or None for all, means unchanged or not yet known.
+            elapsed_ms: how long the previous control cycle took in all. Past 80% of the budget, the gate falls back.
+            skipped: ticks dropped since the last step. The model coasts through them.
+        """
+        try:
+            if len(sensors) != self._sensor_count:
+                raise ValueError
+            self._row[...] = sensors
+            if last_command is None:
+                self._command.fill(math.nan)
+            elif len(last_command) != self._command_count:
+                raise ValueError
+            else:
+                self._command[...] = last_command
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"step takes {self._sensor_count} numbers for the sensors {self.sensors} and "
+                f"{self._command_count} for the commands {self.commands}, not {sensors!r} and {last_command!r}"
+            ) from error
+        if skipped:
+            self._skip(skipped)
+        mode, reason, confidence, weight, culprit, _ = self._cycle(self._handle, elapsed_ms > self._late_ms)
+        return _record(
+            Decision, (MODES[mode], REASONS[reason], confidence, weight, culprit >= 0, self._suspects[culprit])
+        )
+
+    def forecast(self, commands: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The sensors' mean and standard deviation under planned commands, from now. The gate is left as it was.
+
+        (..., H, commands) gives two arrays (..., H, sensors), in which row i follows `commands[i]`. Past the
+        horizon that was trained, the standard deviation stops growing.
+        """
+        plans = np.asarray(commands, np.float64)
+        if plans.ndim < 2 or plans.shape[-1] != self._command_count:
+            raise ValueError(f"commands must have the shape (..., H, {self._command_count}), not {plans.shape}")
+        mean, std = self.engine.forecast(plans.reshape(math.prod(plans.shape[:-2]), *plans.shape[-2:]))
+        shape = (*plans.shape[:-1], self._sensor_count)
+        return mean.reshape(shape), std.reshape(shape)
+
+    def reset(self) -> None:
+        """Begin a new episode: the motion history is cleared; wear evidence and the alarm stay."""
+        self.engine.reset()
+
+    def acknowledge(self) -> None:
+        """Clear the alarm and its evidence."""
+        self.engine.acknowledge()
+
+    def _skip(self, ticks: int) -> None:
+        if ticks < 0:
+            raise ValueError(f"skipped must not be negative, and is {ticks}")
+        if ticks >= len(self.engine.machine.prior.error):  # past the horizon, the history says nothing
+            self.reset()
+            return
+        for _ in range(ticks):
+            self.engine.coast(self._handle)

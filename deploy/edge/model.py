@@ -1,0 +1,106 @@
+"""The student as plain arrays, and how they are stored."""
+
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.atomic import atomic_file
+from softgate.edge.network import Network
+from softgate.edge.prior import Prior, input_count
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Model:
+    sensors: tuple[str, ...]
+    commands: tuple[str, ...]
+    rate_hz: float
+    prior: Prior
+    network: Network
+
+    def __post_init__(self) -> None:
+        """The kernels check no bounds, so every shape is checked here."""
+        prior, network = self.prior, self.network
+        sensors, channels = len(self.sensors), len(self.sensors) + len(self.commands)
+        inputs, hidden = input_count(sensors, len(self.commands)), len(network.state_weights)
+        width, by_age = len(network.head_bias) // 2, (max(len(prior.error), 2), sensors)
+        check_shapes(
+            prior,
+            centre=(channels,),
+            spread=(channels,),
+            sentinels=(sensors, prior.sentinels.shape[-1]),
+            interval=(sensors,),
+            hold=(sensors,),
+            lags=(max(len(prior.lags), 1),),
+            weights=(sensors, len(prior.lags) * channels),
+            bias=(sensors,),
+            error=by_age,
+            input_gain=(inputs,),
+        )
+        check_shapes(
+            network,
+            input_weights=(inputs, 3 * hidden),
+            input_bias=(3 * hidden,),
+            state_weights=(hidden, 3 * hidden),
+            state_bias=(3 * hidden,),
+            head_weights=(inputs + hidden, 2 * width),
+            head_bias=(2 * width,),
+            out_weights=(hidden + width, 4 * sensors),
+            out_bias=(4 * sensors,),
+            far_share=by_age,
+            widening=by_age,
+            freedom=by_age,
+        )
+
+    def describe(self) -> dict[str, Any]:
+        return {"sensors": list(self.sensors), "commands": list(self.commands), "rate_hz": float(self.rate_hz)}
+
+    def arrays(self) -> Arrays:
+        return to_arrays("prior", self.prior) | to_arrays("network", self.network)
+
+    @classmethod
+    def assemble(cls, description: Mapping[str, Any], arrays: Arrays) -> "Model":
+        """The inverse of `describe` and `arrays`."""
+        return cls(
+            tuple(description["sensors"]),
+            tuple(description["commands"]),
+            float(description["rate_hz"]),
+            Prior(**from_arrays("prior", arrays)),
+            Network(**from_arrays("network", arrays)),
+        )
+
+
+def check_shapes(record: Any, **shapes: tuple[int, ...]) -> None:
+    for name, shape in shapes.items():
+        array = getattr(record, name)
+        if array.shape != shape:
+            raise ValueError(f"{name} has the shape {array.shape}, not {shape}")
+        if name != "sentinels" and not np.isfinite(array).all():
+            raise ValueError(f"{name} is not finite")
+
+
+def to_arrays(prefix: str, record: Prior | Network) -> dict[str, NDArray[Any]]:
+    return {f"{prefix}.{name}": array for name, array in record._asdict().items()}
+
+
+def from_arrays(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    return {name.removeprefix(f"{prefix}."): a for name, a in arrays.items() if name.startswith(f"{prefix}.")}
+
+
+def save_arrays(path: Path, arrays: Arrays) -> None:
+    """Write an `.npz` file whose bytes depend on the arrays alone."""
+    with atomic_file(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name in sorted(arrays):
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as file:
+                np.save(file, arrays[name], allow_pickle=False)
+
+
+def load_arrays(path: Path) -> Arrays:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        return {name: np.require(archive[name], None, ["C", "W"]) for name in archive.files}

@@ -1,0 +1,75 @@
+"""The prior's kernels run over recorded rows, which is how training gets its inputs."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.compiling import driver
+from softgate.edge.prior import Prior, Track, absorb, apply_command, predict, read
+
+
+class Trace(NamedTuple):
+    """One row for each tick. All but `reading` were known before that tick's sensors were seen."""
+
+    inputs: NDArray[np.float32]
+    """(ticks, inputs)"""
+    estimate: NDArray[np.float64]
+    """(ticks, S) in spreads"""
+    unit: NDArray[np.float64]
+    """(ticks, S) in spreads"""
+    reading: NDArray[np.float64]
+    """(ticks, S) in spreads, hidden ones included; NaN where there is nothing to score"""
+    age: NDArray[np.int64]
+    """(ticks, S) since the last reading that was not hidden"""
+    memory: NDArray[np.float64]
+    """(ticks, K·N), or no rows unless asked for"""
+
+
+def trace(
+    prior: Prior,
+    track: Track,
+    sensors: NDArray[np.float64],
+    last_commands: NDArray[np.float64],
+    hidden: NDArray[np.bool_] | None = None,
+    keep_memory: bool = False,
+) -> Trace:
+    """Advance `track` over rows in the log's units, withholding the readings marked in `hidden`."""
+    ticks = len(sensors)
+    result = Trace(
+        inputs=np.empty((ticks, len(track.inputs)), np.float32),
+        estimate=np.empty(sensors.shape),
+        unit=np.empty(sensors.shape),
+        reading=np.empty(sensors.shape),
+        age=np.empty(sensors.shape, np.int64),
+        memory=np.empty((ticks if keep_memory else 0, len(track.memory))),
+    )
+    hidden = np.zeros(sensors.shape, np.bool_) if hidden is None else hidden
+    _trace(prior, track, *(np.require(a, None, ["C", "W"]) for a in (sensors, last_commands, hidden)), result)
+    return result
+
+
+@driver
+def _trace(
+    prior: Prior,
+    track: Track,
+    sensors: NDArray[np.float64],
+    last_commands: NDArray[np.float64],
+    hidden: NDArray[np.bool_],
+    out: Trace,
+) -> None:
+    for t in range(len(sensors)):
+        apply_command(prior, track, last_commands[t])
+        predict(prior, track)
+        read(prior, track, sensors[t])
+        for i in range(len(track.inputs)):
+            out.inputs[t, i] = track.inputs[i]
+        if len(out.memory):
+            for i in range(len(track.memory)):
+                out.memory[t, i] = track.memory[i]
+        for c in range(sensors.shape[1]):
+            out.estimate[t, c], out.unit[t, c], out.age[t, c] = track.estimate[c], track.unit[c], track.age[c]
+            track.fresh[c] &= not hidden[t, c]
+        absorb(prior, track)
+        for c in range(sensors.shape[1]):
+            out.reading[t, c] = track.reading[c]

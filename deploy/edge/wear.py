@@ -1,0 +1,105 @@
+"""The maintenance alarm: CUSUM tests on residuals that stay biased or large.
+
+Each sensor's residual z gives four signs of change: z, z², and z times the sensor's level and its speed. They are
+summed over a block of operating time, standardised as on the healthy robot, and clipped, so that no one block can
+raise the alarm. Each then feeds a CUSUM in either direction for each allowance k:
+
+    evidence = max(0, evidence ± block - k)
+
+A large k finds a gross change quickly; a small one finds a faint change in the end.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.compiling import kernel
+from softgate.edge.prior import Track
+from softgate.edge.trust import Residuals
+
+SIGNS = ("bias", "power", "level", "speed")
+POWER = SIGNS.index("power")
+BLOCK_LIMIT = 4.0
+NO_ALARM = -1
+
+
+class WearLimits(NamedTuple):
+    block: int
+    """Ticks in a block."""
+    speed_gain: NDArray[np.float64]
+    """(S,) brings the prior's rate of change to about unit size"""
+    centre: NDArray[np.float64]
+    """(signs, S) the healthy mean for one reading"""
+    scale: NDArray[np.float64]
+    """(signs, S) the healthy standard deviation of a block's sum"""
+    allowance: NDArray[np.float64]
+    """(tests, signs, S)"""
+    limit: NDArray[np.float64]
+    """(tests, signs, S): evidence above this raises the alarm"""
+
+
+class Evidence(NamedTuple):
+    """It outlives episodes: only an acknowledgement clears it."""
+
+    sums: NDArray[np.float64]
+    """(signs + 1, S) of the block in progress; the last row counts readings"""
+    rising: NDArray[np.float64]
+    """(tests, signs, S)"""
+    falling: NDArray[np.float64]
+    """(tests, signs, S)"""
+    ticks: NDArray[np.int64]
+    """(1,) of the block in progress"""
+    culprit: NDArray[np.int64]
+    """(1,) the sensor that raised the alarm, or `NO_ALARM`"""
+
+
+def new_evidence(limits: WearLimits) -> Evidence:
+    sums = np.zeros((len(SIGNS) + 1, limits.centre.shape[1]))
+    rising, falling = np.zeros_like(limits.limit), np.zeros_like(limits.limit)
+    return Evidence(sums, rising, falling, np.zeros(1, np.int64), np.full(1, NO_ALARM, np.int64))
+
+
+@kernel
+def gather(limits: WearLimits, evidence: Evidence, residuals: Residuals, track: Track) -> None:
+    """Add this tick's residuals to the block in progress."""
+    sums = evidence.sums
+    if evidence.ticks[0] >= limits.block:
+        evidence.ticks[0] = 0
+        for sign in range(len(sums)):
+            for c in range(sums.shape[1]):
+                sums[sign, c] = 0.0
+    evidence.ticks[0] += 1
+    for c in range(sums.shape[1]):
+        z = residuals.latest[c]
+        if not math.isnan(z):
+            level, speed = track.estimate[c], track.rate[c] * limits.speed_gain[c]
+            sums[0, c] += z
+            sums[1, c] += z * z
+            sums[2, c] += z * level / (1.0 + abs(level))
+            sums[3, c] += z * speed / (1.0 + abs(speed))
+            sums[4, c] += 1.0
+
+
+@kernel
+def weigh(limits: WearLimits, evidence: Evidence) -> None:
+    """Feed a finished block to the tests, and latch the alarm if one is over its limit."""
+    worst, culprit = 1.0, NO_ALARM
+    for sign in range(len(limits.centre)):
+        for c in range(limits.centre.shape[1]):
+            readings = evidence.sums[len(SIGNS), c]
+            if readings == 0.0:
+                continue
+            block = (evidence.sums[sign, c] - readings * limits.centre[sign, c]) / limits.scale[sign, c]
+            block = min(max(block, -BLOCK_LIMIT), BLOCK_LIMIT)
+            for test in range(len(limits.limit)):
+                at = (test, sign, c)
+                evidence.rising[at] = max(evidence.rising[at] + block - limits.allowance[at], 0.0)
+                if sign != POWER:  # residuals that are smaller than usual are no fault
+                    evidence.falling[at] = max(evidence.falling[at] - block - limits.allowance[at], 0.0)
+                level = max(evidence.rising[at], evidence.falling[at]) / limits.limit[at]
+                if level > worst:
+                    worst, culprit = level, c
+    if evidence.culprit[0] == NO_ALARM:
+        evidence.culprit[0] = culprit
