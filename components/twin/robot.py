@@ -1,5 +1,7 @@
 """A tentacle's parameters: the nominal twin, and the stand-in that plays the real robot."""
 
+# ruff: noqa: RUF009  # `_each` and `_whole` return `field(...)` with immutable defaults
+
 import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any

@@ -11,6 +11,7 @@ from softgate.components.twin import kernel
 from softgate.components.twin.kernel import SEGMENTS
 from softgate.components.twin.limits import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, Limits, check_seed
 from softgate.components.twin.robot import Robot
+from softgate.components.twin.state import STATE, WORKSPACE
 from softgate.edge.errors import InputError
 
 
@@ -46,7 +47,8 @@ class Simulator:
     batch, nor on how the run is cut into calls. The same seed gives the same noise under other commands and
     wear, so runs can be compared in pairs.
 
-    Raise `substeps` (integration steps in a tick) if a much stiffer robot or faster valve rings or diverges.
+    Raise `substeps` (integration steps in a tick) if a much lighter or stiffer robot, or a much faster
+    valve, chatters or diverges.
     """
 
     def __init__(self, robot: Robot, seeds: Iterable[int], *, substeps: int = 2) -> None:
@@ -59,9 +61,9 @@ class Simulator:
             raise InputError(f"substeps must be a whole number of at least 1, not {substeps!r}.")
         self._substeps = substeps
         self._robots = robot.records(len(checked))
-        self._workspace = np.zeros(1, kernel.WORKSPACE)
-        self.state: NDArray[np.void] = np.zeros(len(checked), kernel.STATE)
-        """(robots,) records of `kernel.STATE`: all that changes, the random streams included."""
+        self._workspace = np.zeros(1, WORKSPACE)
+        self.state: NDArray[np.void] = np.zeros(len(checked), STATE)
+        """(robots,) records of `STATE`: all that changes, the random streams included."""
         self.state["random"] = np.array(checked, dtype=np.uint64)
         kernel.switch_on(self._robots, self.state, self._workspace)
 
@@ -80,7 +82,7 @@ class Simulator:
         return copy.deepcopy(self)
 
     def step(self, commands: ArrayLike, wear: Wear = HEALTHY) -> NDArray[np.float64]:
-        """Hold set-points (robots, 4) or (4,), in kPa, for one tick. Return the next readings (robots, 12)."""
+        """Hold set-points in kPa, (robots, 4) or (4,), for a tick. Return the readings (robots, 12)."""
         shape = (len(self.state), SEGMENTS)
         inputs = [values[:, None] for values in _inputs(commands, wear, shape)]
         self._advance(inputs, ticks=1)
@@ -112,11 +114,12 @@ class Simulator:
             trace.sensors,
             trace.truth,
         )
-        finite = np.isfinite(self.state["truth"])
-        if not finite.all():
+        # An unstable run can stay finite, but no sound one curls a segment past a full circle.
+        sound = np.abs(self.state["bend"]) < 2.0 * np.pi
+        if not sound.all():
             raise InputError(
-                f"The simulation of robot {np.argwhere(~finite)[0, 0]} diverged: its parameters or wear are "
-                f"too extreme for substeps={self._substeps}. Raise substeps."
+                f"The simulation of robot {np.argwhere(~sound)[0, 0]} diverged: its parameters or wear are "
+                f"too extreme for substeps={self._substeps}. Moderate them, or raise substeps."
             )
         return trace
 
