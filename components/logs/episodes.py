@@ -71,6 +71,15 @@ def latest_values(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return values[last, np.arange(values.shape[1])]
 
 
+def held_values(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(rows, channels) with each NaN replaced by the value above it, where there is one."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    rows = np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))[:, None]), axis=0)
+    return np.take_along_axis(values, rows, axis=0)
+
+
 @dataclass(frozen=True)
 class Corpus:
     """Episodes of one robot that share their channels and rate."""

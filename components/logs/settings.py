@@ -19,7 +19,7 @@ class IngestSettings(Section):
 
     sensors: list[Name] = Field(min_length=1)
     """Names or patterns of the sensor columns, such as x*."""
-    commands: list[Name] = []
+    commands: list[Name] = Field(default=[])
     """Names or patterns of the command columns; may be empty."""
     time: Name | None = None
     """The time column; null finds one with an obvious name."""
@@ -31,20 +31,20 @@ class IngestSettings(Section):
     """A column whose value changes when a new episode starts."""
     hole_s: float = Field(default=HOLE_S, gt=0)
     """A longer jump in time starts a new episode (a slow log may always skip three samples)."""
-    sentinels: list[float] | dict[str, list[float]] = []
+    sentinels: list[float] | dict[str, list[float]] = Field(default=[])
     """Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}."""
 
 
 class ValidateSettings(Section):
     """What the logs must satisfy before anything trains on them."""
 
-    ranges: dict[str, tuple[float | None, float | None]] = {}
+    ranges: dict[str, tuple[float | None, float | None]] = Field(default={})
     """Lowest and highest possible value by channel pattern, {"p*": [0, 300]}; null leaves a side open."""
     max_gap_s: float = Field(default=10.0, gt=0)
     """The longest that a sensor may go without a reading; raise it for long occlusions."""
     max_stuck_s: float = Field(default=20.0, gt=0)
     """The longest that a sensor may hold one value while the robot moves."""
-    may_be_constant: list[Name] = []
+    may_be_constant: list[Name] = Field(default=[])
     """Patterns of sensors that may hold one value for any time, such as a limit switch."""
     max_scale_ratio: float = Field(default=30.0, gt=1)
     """How many times larger a sensor's values may be in some logs than in the rest."""

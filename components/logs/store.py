@@ -47,7 +47,7 @@ def load_corpus(folder: Path) -> Corpus:
         index = json.loads((folder / "corpus.json").read_text(encoding="utf-8"))
         if index["version"] != FORMAT_VERSION:
             raise InputError(
-                f"{folder} is in format {index['version']}, and this release reads {FORMAT_VERSION}. {_REMEDY}"
+                f"{folder} is in format {index['version']}; this release reads {FORMAT_VERSION}. {_REMEDY}"
             )
         return Corpus(
             sensors=tuple(index["sensors"]),

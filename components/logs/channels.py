@@ -1,0 +1,72 @@
+"""From names and patterns to a log's columns."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from softgate.components.logs.readers.table import Table, listing
+from softgate.edge.errors import InputError
+
+T = TypeVar("T")
+
+
+def match(pattern: str, names: Sequence[str]) -> list[str]:
+    """The names that `pattern` selects, in their own order.
+
+    A name such as `p[0]` selects itself. Case is ignored only if nothing matches with it, so that `p*` can
+    mean pressures beside positions `P*`.
+    """
+    if pattern in names:
+        return [pattern]
+    folded = pattern.casefold()
+    # Brackets in channel names are indices or units more often than character classes.
+    for glob in (pattern, pattern.replace("[", "[[]")):
+        if found := [name for name in names if fnmatchcase(name, glob)]:
+            return found
+    return [name for name in names if name.casefold() == folded or fnmatchcase(name.casefold(), folded)]
+
+
+def select(table: Table, patterns: Sequence[str], role: str, reserved: Sequence[str]) -> list[str]:
+    """The columns that any of the patterns selects, in file order, leaving out time and episode labels."""
+    names = [name for name in dict.fromkeys(table.names) if name not in reserved]
+    chosen: set[str] = set()
+    for pattern in patterns:
+        found = match(pattern, names)
+        if not found:
+            taken = match(pattern, reserved)
+            cause = f"only the time or episode column {taken[0]!r}" if taken else "no column"
+            raise InputError(
+                f"{table.file.name}: the {role} {pattern!r} matches {cause}. Its columns are "
+                f"{listing(table.names)}. Correct the pattern (--{role}s, or ingest.{role}s in params.yaml), "
+                "or leave this log out."
+            )
+        chosen.update(found)
+    return [name for name in names if name in chosen]
+
+
+def require(table: Table, name: str, role: str) -> str:
+    """The one column called `name`, whatever its case."""
+    if name in table.names:
+        return name
+    found = [column for column in table.names if column.casefold() == name.casefold()]
+    if len(found) != 1:
+        raise InputError(
+            f"{table.file.name}: the {role} column {name!r} is missing. Its columns are "
+            f"{listing(table.names)}. Correct the name, or use a log that has this column."
+        )
+    return found[0]
+
+
+def by_channel(values: Mapping[str, T], channels: Sequence[str], setting: str) -> dict[str, list[T]]:
+    """For each channel, the values of the patterns that match it."""
+    result: dict[str, list[T]] = {channel: [] for channel in channels}
+    for pattern, value in values.items():
+        found = match(pattern, channels)
+        if not found:
+            raise InputError(
+                f"params.yaml, {setting}: {pattern!r} matches none of {listing(channels)}. "
+                "Correct the pattern, or remove it."
+            )
+        for channel in found:
+            result[channel].append(value)
+    return result

@@ -1,0 +1,70 @@
+"""The record of which rows of which log belong to which part of the split."""
+
+import json
+from pathlib import Path
+from typing import Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError, model_validator
+
+from softgate.edge.atomic import write_text
+from softgate.edge.errors import InputError
+
+FORMAT_VERSION = 1
+
+Part = Literal["train", "calibration", "validation", "sealed"]
+PARTS: tuple[Part, ...] = get_args(Part)
+Method = Literal["runs", "blocks"]
+
+
+class PlacedLog(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    digest: str
+    name: str
+    """What the log was called when it was placed; only for people who read the ledger."""
+    spans: tuple[tuple[NonNegativeInt, NonNegativeInt, Part], ...]
+    """(first data row, one past the last, part), in order. Rows in no span are guard gaps."""
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        edges = [edge for start, stop, _ in self.spans for edge in (start, stop)]
+        if edges != sorted(edges):
+            raise ValueError(f"the spans of {self.name} overlap or are out of order")
+        return self
+
+
+class Ledger(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    method: Method
+    """How the first logs were split, which later ones follow."""
+    logs: tuple[PlacedLog, ...]
+    """In the order of their recording. Of two that share data, the earlier keeps it."""
+
+
+def read_ledger(path: Path) -> Ledger | None:
+    """None when nothing has been recorded yet."""
+    if not path.exists():
+        return None
+    remedy = "Restore it from version control. Deleting it splits all logs anew, sealed ones included."
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        if (version := content.pop("version")) != FORMAT_VERSION:
+            raise InputError(
+                f"{path.name} is in format {version}, and this release reads {FORMAT_VERSION}. "
+                "Use the release of Softgate that wrote it."
+            )
+        return Ledger.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path.name} is damaged at {place} ({first['msg']}). {remedy}") from error
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path.name} is damaged ({error}). {remedy}") from error
+
+
+def write_ledger(ledger: Ledger, path: Path) -> None:
+    """One line for each log, so that a diff shows new logs and nothing else."""
+    logs = ",\n".join(f"    {json.dumps(log.model_dump(), ensure_ascii=False)}" for log in ledger.logs)
+    head = f'  "version": {FORMAT_VERSION},\n  "method": "{ledger.method}",'
+    write_text(path, f'{{\n{head}\n  "logs": [\n{logs}\n  ]\n}}\n')

@@ -1,0 +1,1 @@
+"""One reader for each log format, behind the contract in `table.py`."""

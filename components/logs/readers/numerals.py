@@ -1,0 +1,90 @@
+"""Numbers as people and spreadsheets spell them: decimal commas, thousands marks, words for "missing"."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+MISSING = ("", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None")
+
+_MINUS = "\u2212"
+_SPACERS = " '\u00a0\u202f\u2019"
+_WORDS = {"true": "1", "false": "0", "\u221e": "inf", "-\u221e": "-inf"}
+
+
+def _spelling(decimal: str, thousands: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACERS}][0-9]{{3}})+)"
+    digits = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+{_MINUS}]?[0-9]+)?"
+    return rf"^[-+{_MINUS}]?(?:{digits}|(?i:inf|infinity))$"
+
+
+_WITH_POINT, _WITH_COMMA = _spelling(".", ","), _spelling(",", ".")
+_is_point, _is_comma = re.compile(_WITH_POINT).match, re.compile(_WITH_COMMA).match
+
+
+class BadCell(ValueError):
+    """A cell that is no number. The message gives the cause and the remedy."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def is_number(cell: str) -> bool:
+    return bool(_is_point(cell) or _is_comma(cell)) or cell.lower() in _WORDS
+
+
+def marks_shown(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that the cells prove: 0,5 proves the comma, and 1,500 proves nothing."""
+    marks = set()
+    for cell in cells:
+        point, comma = bool(_is_point(cell)), bool(_is_comma(cell))
+        if point != comma:
+            marks.add("." if point else ",")
+    return marks
+
+
+def parse_numbers(column: pa.ChunkedArray, file_mark: Literal[".", ","] | None) -> NDArray[np.float64]:
+    """Text as (rows,) numbers. The column's own cells decide its decimal mark, and failing that its file."""
+    logged = pc.utf8_trim_whitespace(column)
+    text = pc.if_else(pc.is_in(logged, pa.array(MISSING)), None, logged)
+    words = pc.take(pa.array(_WORDS.values()), pc.index_in(pc.utf8_lower(text), pa.array(_WORDS.keys())))
+    text = pc.coalesce(words, text)
+    point, comma = (_fits(text, spelling) for spelling in (_WITH_POINT, _WITH_COMMA))
+
+    if not (point | comma).all():
+        row = int(np.argmin(point | comma))
+        raise BadCell(
+            row,
+            f"{_shown(logged, row)} is not a number. Correct the cell, leave it blank if there was no "
+            "reading, or delete the row if it is not data.",
+        )
+    if not point.all() and not comma.all():
+        first, row = sorted((int(np.argmin(point)), int(np.argmin(comma))))
+        raise BadCell(
+            row,
+            f"{_shown(logged, row)} has another decimal mark than {_shown(logged, first)} above it. "
+            "Use one decimal mark throughout.",
+        )
+    mark = file_mark if point.all() and comma.all() else "." if point.all() else ","
+    if mark is None and (row := pc.index(pc.match_substring(text, ","), True).as_py()) >= 0:
+        raise BadCell(
+            row,
+            f"the comma in {_shown(logged, row)} may be a decimal mark or a thousands mark. "
+            "Save the log with decimal points and no thousands marks.",
+        )
+    text = pc.replace_substring_regex(text, f"[{'.' if mark == ',' else ','}{_SPACERS}]", "")
+    text = pc.replace_substring(pc.replace_substring(text, ",", "."), _MINUS, "-")
+    return pc.cast(text, pa.float64()).to_numpy()
+
+
+def _fits(text: pa.ChunkedArray, spelling: str) -> NDArray[np.bool_]:
+    return pc.fill_null(pc.match_substring_regex(text, spelling), True).to_numpy()
+
+
+def _shown(column: pa.ChunkedArray, row: int) -> str:
+    return repr(column[row].as_py()[:60])

@@ -1,0 +1,160 @@
+"""One log's chosen channels, put in order and cut into runs, still at the log's own rate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from softgate.components.logs import timeline
+from softgate.components.logs.clock import Clock
+from softgate.components.logs.episodes import Episode, Origin, latest_values
+from softgate.components.logs.readers.table import Table
+from softgate.components.logs.timeline import Run
+from softgate.edge.errors import InputError
+
+# Above this share of repeated stamps the clock is coarser than the log; below it, rows were repeated.
+_COARSE_CLOCK = 0.2
+# A log that would be stretched further than this has its time in another unit than it was read in.
+_MOST_TICKS_PER_ROW = 200
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    digest: str
+    sensors: NDArray[np.float64]
+    """(rows, sensors)"""
+    commands: NDArray[np.float64]
+    """(rows, commands)"""
+    seconds: NDArray[np.float64] | None
+    """(rows,), rising within each run; None when the log has no time column."""
+    runs: list[Run]
+    rate_hz: float | None
+    """How often its fastest sensor was logged; None when that is unknown."""
+    notes: tuple[str, ...]
+
+    def episodes(self, rate_hz: float) -> list[Episode]:
+        """One episode for each run, at the control rate."""
+        if self.rate_hz and rate_hz > _MOST_TICKS_PER_ROW * self.rate_hz:
+            raise InputError(
+                f"{self.name}: by its time column it has {self.rate_hz:.3g} rows a second, far below the "
+                f"control rate of {rate_hz:g} Hz. Correct the rate, or ingest.time_unit in params.yaml."
+            )
+        episodes = []
+        in_force = np.full(self.commands.shape[1], np.nan)
+        for run, ticks in zip(self.runs, self._ticks(rate_hz), strict=True):
+            logged = self.commands[run.rows]
+            if run.after_hole and np.isnan(logged[0]).any():
+                logged = np.vstack([latest_values(np.vstack([in_force, logged[0]])), logged[1:]])
+            in_force = latest_values(logged)
+            sensors = timeline.latest_at_ticks(self.sensors[run.rows], ticks)
+            rows = run.start + np.searchsorted(ticks[ticks >= 0], np.arange(len(sensors)), side="right") - 1
+            origin = Origin(self.digest, run.start, run.stop, rows)
+            episodes.append(Episode(self.name, sensors, timeline.latest_at_ticks(logged, ticks), origin))
+        return episodes
+
+    def _ticks(self, rate_hz: float) -> list[NDArray[np.int64]]:
+        if self.seconds is None:
+            return [np.arange(run.stop - run.start) for run in self.runs]
+        repeats = _repeats(self.seconds, self.sensors)
+        return timeline.assign_ticks(self.seconds, repeats, self.runs, rate_hz)
+
+
+def read_recording(
+    table: Table,
+    sensors: Sequence[str],
+    commands: Sequence[str],
+    clock: Clock | None,
+    episode: str | None,
+    hole_s: float,
+) -> Recording:
+    """Read the named columns of `table`. Without a clock, every row is kept as it stands."""
+    starts = _label_changes(table, episode)
+    recording = Recording(
+        name=table.file.name,
+        digest=table.file.digest,
+        sensors=table.matrix(sensors),
+        commands=table.matrix(commands),
+        seconds=None,
+        runs=timeline.find_runs(starts, None, hole_s),
+        rate_hz=None,
+        notes=table.notes,
+    )
+    return recording if clock is None else _put_on_clock(recording, table, clock, starts, hole_s)
+
+
+def _label_changes(table: Table, episode: str | None) -> NDArray[np.bool_]:
+    """(rows,) true where the episode label changes. A blank label continues the one above."""
+    changes = np.zeros(len(table), np.bool_)
+    if episode is not None and not pa.types.is_null((column := table.column(episode)).type):
+        if pa.types.is_nested(column.type):
+            raise InputError(f"{table.file.name}: column {episode!r} holds lists, not labels. Name another.")
+        labelled = np.flatnonzero(~pc.is_null(column, nan_is_null=True).to_numpy())
+        labels = column.to_numpy()[labelled]
+        changes[labelled[1:]] = labels[1:] != labels[:-1]
+    return changes
+
+
+def _put_on_clock(
+    recording: Recording, table: Table, clock: Clock, starts: NDArray[np.bool_], hole_s: float
+) -> Recording:
+    sensors, commands, seconds = recording.sensors, recording.commands, clock.seconds
+    notes = [*recording.notes, *clock.notes]
+    if not (timed := np.isfinite(seconds)).all():
+        filled = ~timed & ~(np.isnan(sensors).all(axis=1) & np.isnan(commands).all(axis=1))
+        if filled.any() or not timed.any():
+            problem = "the row has no time. Fill it in, or delete the row if it is not data."
+            raise table.refusal(int(np.argmax(filled)), clock.column, problem)
+        starts = np.diff(np.cumsum(starts)[timed], prepend=0) > 0
+        sensors, commands, seconds = sensors[timed], commands[timed], seconds[timed]
+    _check_advances(table, clock, np.diff(seconds)[~starts[1:]])
+
+    starts = starts | timeline.find_restarts(seconds)
+    if swapped := int(np.sum((np.diff(seconds) < 0) & ~starts[1:])):
+        order = np.lexsort((seconds, np.cumsum(starts)))
+        sensors, commands, seconds = sensors[order], commands[order], seconds[order]
+        notes.append(f"rows out of order were sorted by time: {swapped}")
+    runs = timeline.find_runs(starts, seconds, hole_s)
+    if holes := sum(run.after_hole for run in runs):
+        notes.append(f"holes in time that start a new episode: {holes}")
+
+    # Where each row holds one topic's message, the fullest column shows the rate and the rows do not.
+    present = ~np.isnan(sensors)
+    sampled = present[:, np.argmax(present.sum(axis=0))] if present.any() else np.ones(len(seconds), np.bool_)
+    if np.sum(np.diff(seconds[sampled]) == 0) > _COARSE_CLOCK * sampled.sum():
+        step = timeline.usual_step(seconds)
+        seconds = np.concatenate([timeline.spread_stamps(seconds[run.rows], step) for run in runs])
+        notes.append(f"time moves only every {step:.3g} s, so rows that share a stamp were spaced evenly")
+    elif repeated := int(_repeats(seconds, sensors).sum()):
+        notes.append(f"repeated rows that count once: {repeated}")
+    rate_hz = timeline.sample_rate([seconds[run.rows][sampled[run.rows]] for run in runs])
+    return replace(
+        recording,
+        sensors=sensors,
+        commands=commands,
+        seconds=seconds,
+        runs=runs,
+        rate_hz=rate_hz,
+        notes=tuple(notes),
+    )
+
+
+def _check_advances(table: Table, clock: Clock, steps: NDArray[np.float64]) -> None:
+    if len(steps) and not steps.any():
+        cause = "never changes. Name the right column with --time, or remove this one and give --rate"
+    elif np.sum(steps < 0) > np.sum(steps > 0):
+        cause = "mostly runs backwards. Sort the rows oldest first, or name the right column with --time"
+    else:
+        return
+    raise InputError(f"{table.file.name}: the time column {clock.column!r} {cause}.")
+
+
+def _repeats(seconds: NDArray[np.float64], sensors: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """(rows,) true where a row has the stamp of the one above, and contradicts none of its readings."""
+    repeats = np.zeros(len(seconds), np.bool_)
+    rows = np.flatnonzero(np.diff(seconds) == 0) + 1
+    repeats[rows] = ~np.any((sensors[rows] < sensors[rows - 1]) | (sensors[rows] > sensors[rows - 1]), axis=1)
+    return repeats
