@@ -52,6 +52,11 @@ class Episode:
     def __len__(self) -> int:
         return len(self.sensors)
 
+    @property
+    def last_commands(self) -> NDArray[np.float64]:
+        """The command that was applied before each row, as `Gate.step` takes it; the first is unknown."""
+        return np.vstack([np.full((1, self.commands.shape[1]), np.nan), self.commands])[:-1]
+
     def cut(self, start: int, stop: int) -> "Episode":
         """Ticks `start` to `stop`, beginning with the commands that were in force at `start`."""
         commands = self.commands[start:stop]
