@@ -1,11 +1,168 @@
-"""Reading `params.yaml`."""
+"""Reading `params.yaml`, with one exact message for the first mistake in it."""
 
+import codecs
+import difflib
+import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from softgate.pipelines.settings import Settings
+from softgate.edge.errors import InputError
+from softgate.pipelines.settings import FORMAT, Settings, fields_by_key, section_of
+
+Place = tuple[str | int, ...]
 
 
 def load_settings(path: Path) -> Settings:
-    return Settings.model_validate(yaml.safe_load(path.read_text(encoding="utf-8")))
+    """The settings in `path`. A key or a section that is left out takes its default."""
+    values, lines = _parse(path)
+
+    def mistake(place: Place, cause: str) -> InputError:
+        while place and place not in lines:
+            place = place[:-1]
+        return InputError(f"{path}, line {lines[place]}: {cause}" if place else f"{path}: {cause}")
+
+    if isinstance(written := values.get("format"), int) and written > FORMAT:
+        raise mistake(
+            ("format",),
+            f"this workspace has format {written}, and this release reads up to {FORMAT}. Upgrade Softgate.",
+        )
+    for key, field in fields_by_key(Settings).items():
+        if section_of(field) and values.get(key) is None:
+            values[key] = {}
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as failure:
+        # A mistyped key also shows up as a missing one, and the typing is the cause.
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        raise mistake(error["loc"], _explain(error, lines)) from None
+    if place := _switch_for_number(values, settings):
+        raise mistake(place, f"{_dotted(place)} is true or false, but it should be a number. Write one.")
+    return settings
+
+
+def written_keys(path: Path) -> set[str]:
+    """The top-level keys that the file spells out."""
+    return set(_parse(path)[0])
+
+
+def _parse(path: Path) -> tuple[dict[str, Any], dict[Place, int]]:
+    """The values, and the line of each key. DVC reads YAML 1.2 with this library, so the two agree."""
+    text = _read(path)
+    # Pasted from a web page, it looks like a space, but YAML takes it for part of the key.
+    if found := re.search(r"^ *(\w+:)?\xa0", text, re.MULTILINE):
+        line = text.count("\n", 0, found.end()) + 1
+        raise InputError(f"{path}, line {line}: there is a no-break space. Type an ordinary one instead.")
+    lines: dict[Place, int] = {}
+    try:
+        tree = YAML(typ="safe", pure=True).compose(text)
+        if not isinstance(tree, MappingNode):
+            raise InputError(f"{path} holds no settings. It needs `key: value` lines: restore it.")
+        _note_lines(path, tree, (), lines)
+        return YAML(typ="safe", pure=True).load(text), lines
+    except (YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if problem.startswith("expected <block end>"):  # the context is then the start of the whole section
+            mark = getattr(error, "problem_mark", mark)
+        place = f"{path}, line {mark.line + 1}" if mark else str(path)
+        raise InputError(
+            f"{place}: this is not valid YAML ({problem}). Indent with spaces, put a space after each colon, "
+            "and quote text that starts with a sign such as *."
+        ) from None
+
+
+def _read(path: Path) -> str:
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Restore it.") from None
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in raw:
+        raise InputError(f"{path} is saved as UTF-16, which DVC cannot read. Save it as UTF-8.")
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _note_lines(path: Path, node: Node, place: Place, lines: dict[Place, int]) -> None:
+    if isinstance(node, MappingNode):
+        for key, value in node.value:
+            child, line = (*place, str(key.value)), key.start_mark.line + 1
+            if child in lines:
+                raise InputError(
+                    f"{path}, line {line}: {_dotted(child)} is already set on line {lines[child]}. "
+                    "Keep one of the two."
+                )
+            lines[child] = line
+            _note_lines(path, value, child, lines)
+    elif isinstance(node, SequenceNode):
+        for index, item in enumerate(node.value):
+            lines[*place, index] = item.start_mark.line + 1
+            _note_lines(path, item, (*place, index), lines)
+
+
+def _explain(error: ErrorDetails, lines: dict[Place, int]) -> str:
+    place, kind = error["loc"], error["type"]
+    if kind in ("extra_forbidden", "invalid_key"):
+        return _unknown_key(place)
+    if kind == "missing":
+        return f"{_dotted(place)} is missing, and has no default. Add it."
+    while place and place not in lines:  # pydantic appends the member of a union that it tried
+        place = place[:-1]
+    name, value = _dotted(place), error["input"]
+    if kind == "value_error":
+        return f"{name}: {str(error['ctx']['error']).rstrip('.')}."
+    if kind == "model_type":
+        return f"{name} is a section, but it is set to {value!r}. Indent its settings on the lines below it."
+    if kind in ("tuple_type", "list_type"):
+        return f"{name} is {value!r}, but it should be a list. Put it in square brackets."
+    if kind == "string_pattern_mismatch":
+        return f"{name} is {value!r}, which is not allowed. Use letters, digits, dots, dashes and spaces."
+    shown = "empty" if value is None else repr(value)
+    rule = re.sub(r"^\w+ should", "it should", error["msg"]).partition(", unable to parse")[0]
+    remedy = "Put it in quotes" if kind == "string_type" else "Correct it, or delete the line for the default"
+    return f"{name} is {shown}, but {rule}. {remedy}."
+
+
+def _unknown_key(place: Place) -> str:
+    *parents, key = map(str, place)
+    model: type[BaseModel] = Settings
+    for parent in parents:
+        field = fields_by_key(model).get(parent)
+        model = (field and section_of(field)) or model
+    valid = list(fields_by_key(model))
+    homes = [
+        name
+        for name, field in fields_by_key(Settings).items()
+        if (section := section_of(field)) and key in fields_by_key(section)
+    ]
+    close = difflib.get_close_matches(key.lower(), valid, n=1)
+    if not close and homes:
+        return f"{_dotted(place)} is not a setting. Indent {key} under {' or '.join(homes)}."
+    nearest = difflib.get_close_matches(key.lower(), valid, n=1, cutoff=0)[0]
+    advice = f"Did you mean {nearest}?" if close else f"The nearest is {nearest}."
+    return f"{_dotted(place)} is not a setting. {advice} Valid here: {', '.join(valid)}."
+
+
+def _switch_for_number(written: dict[str, Any], loaded: BaseModel, place: Place = ()) -> Place | None:
+    """Pydantic would take `steps: true` for one step."""
+    for key, value in loaded.model_dump(by_alias=True).items():
+        if isinstance(written.get(key), bool) and not isinstance(value, bool):
+            return (*place, key)
+    for key, (_, section) in zip(fields_by_key(type(loaded)), loaded, strict=True):
+        if isinstance(section, BaseModel) and isinstance(written.get(key), dict):
+            found = _switch_for_number(written[key], section, (*place, key))
+            if found:
+                return found
+    return None
+
+
+def _dotted(place: Sequence[str | int]) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")

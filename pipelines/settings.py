@@ -1,6 +1,7 @@
 """Everything that `params.yaml` can say."""
 
-from pydantic import Field
+from pydantic import BaseModel, Field
+from pydantic.fields import FieldInfo
 
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
 from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
@@ -13,7 +14,7 @@ FORMAT = 1
 
 
 class RegistrySettings(Section):
-    name: str = Field(default="robot", pattern=r"^[^/:@\s]([^/:@\n]*[^/:@\s])?$", max_length=200)
+    name: str = Field(default="robot", pattern=r"^\w([\w. -]*\w)?$", max_length=200)
     """The MLflow experiment and registered model. Robots that share a server need different names."""
 
 
@@ -43,3 +44,14 @@ class Settings(Section):
     """The checks that a candidate must not fail if it is to become champion."""
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
     """Where runs and versions are recorded."""
+
+
+def fields_by_key(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """A model's fields, under the names that they have in `params.yaml`."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
+def section_of(field: FieldInfo) -> type[BaseModel] | None:
+    """The section that a field holds, or None if it holds a plain value."""
+    kind = field.annotation
+    return kind if isinstance(kind, type) and issubclass(kind, BaseModel) else None

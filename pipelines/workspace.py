@@ -27,6 +27,15 @@ class Workspace:
         return self.root / "params.yaml"
 
     @property
+    def definition(self) -> Path:
+        return self.root / "dvc.yaml"
+
+    @property
+    def launcher(self) -> Path:
+        """The script through which `dvc.yaml` runs each stage."""
+        return self.root / ".dvc" / "stage.sh"
+
+    @property
     def data(self) -> Path:
         return self.root / "data"
 
@@ -108,3 +117,7 @@ class Workspace:
     def state(self) -> Path:
         """What belongs to this machine and is never versioned: databases, locks and logs."""
         return self.root / ".softgate"
+
+    def log(self, name: str) -> Path:
+        """Where a process leaves the details that are kept out of the terminal."""
+        return self.state / "logs" / f"{name}.log"

@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+TYPING := build/typing/softgate
+# Softgate sets its own switches, but cannot reach a dvc that is started directly.
+export DVC_NO_ANALYTICS := 1
+
+.PHONY: run test quick setup lint types params lock demo-data
+
+run: setup  ## Fetch the demo logs and run the flow
+	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
+	$(BIN)/dvc pull --quiet
+	$(BIN)/softgate run
+
+test: lint types  ## Lint, type-check and run every test
+	$(BIN)/pytest
+
+quick: lint types  ## The same without the slow tests
+	$(BIN)/pytest -m "not slow"
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Softgate needs Python 3.11 or newer: name one, as in make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+types: setup $(TYPING)
+	MYPYPATH=build/typing $(BIN)/mypy -p softgate
+
+# Type checkers cannot follow setuptools' package-dir, so they get the same tree as links.
+$(TYPING):
+	mkdir -p $@
+	ln -s ../../../components $@/components
+	ln -s ../../../deploy/edge $@/edge
+	ln -s ../../../pipelines $@/pipelines
+
+params: setup  ## Write params.yaml afresh from the settings' defaults and docstrings
+	$(BIN)/python -P -c 'import pathlib, softgate.pipelines.project.creating as c; c.write_demo_params(pathlib.Path("params.yaml"))'
+
+lock: setup  ## Bring dvc.lock up to date, running whichever stages have changed
+	$(BIN)/dvc pull --quiet
+	$(BIN)/dvc repro
+
+demo-data: setup  ## Simulate the demo logs again, and replace data.dvc, splits.json and the remote kept in git
+	rm -rf build/demo
+	$(BIN)/softgate init build/demo --demo
+	rm -rf data .dvc/demo-remote
+	mv build/demo/data build/demo/splits.json .
+	rm -rf build/demo
+	$(BIN)/dvc add --quiet data
+	$(BIN)/dvc push --quiet --remote demo data.dvc

@@ -1,0 +1,112 @@
+"""What `make run` costs after installation, and whether two runs from scratch build the same bundle.
+
+    .venv/bin/python benchmarks/pipeline_cost.py
+
+Each run is in a fresh clone of the committed HEAD, so no compiled kernel or database is there to help it. The
+clones borrow this environment's libraries, and install only Softgate itself. Run it on a quiet machine.
+"""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+import venv
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+SAMPLE_S = 0.25
+SERVERS = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "SOFTGATE_DVC_REMOTE")
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall_s: float
+    peak_gb: float
+    """The largest sum of the processes' resident sets. Shared libraries count once for each process."""
+
+
+def install(clone: Path) -> None:
+    """Clone, and give the clone a .venv in which Softgate is the clone's own code."""
+    subprocess.run(["git", "clone", "--quiet", str(REPOSITORY), str(clone)], check=True)
+    environment = clone / ".venv"
+    venv.create(environment, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": str(environment)}))
+    # A folder that a .pth file names is searched, but its own .pth files, and so its Softgate, are not.
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib") + "\n")
+    python = environment / "bin" / "python"
+    options = ["--quiet", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    subprocess.run([python, "-m", "pip", "install", *options, "--editable", clone], check=True)
+    dvc = environment / "bin" / "dvc"
+    dvc.write_text(f'#!/bin/sh\nexec "{python}" -m dvc "$@"\n')
+    dvc.chmod(0o755)
+    (environment / ".installed").touch()
+
+
+def make_run(clone: Path) -> Cost:
+    environment = {name: value for name, value in os.environ.items() if name not in SERVERS}
+    start, peak = time.monotonic(), 0
+    with psutil.Popen(["make", "run"], cwd=clone, env=environment, stdout=sys.stderr) as make:
+        while make.poll() is None:
+            peak = max(peak, resident_bytes(make))
+            time.sleep(SAMPLE_S)
+        if make.wait():
+            sys.exit(f"make run failed in {clone}")
+    return Cost(time.monotonic() - start, peak / 1e9)
+
+
+def resident_bytes(root: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_info().rss
+    return total
+
+
+def clean_after_pull(clone: Path) -> bool:
+    """Tried on a clone of its own, so that the timed runs still have the logs to fetch."""
+    spare = clone.with_name(f"{clone.name}-pulled")
+    subprocess.run(["git", "clone", "--quiet", str(clone), str(spare)], check=True)
+    subprocess.run([clone / ".venv/bin/dvc", "pull", "--quiet"], cwd=spare, check=True)
+    return not subprocess.check_output(["git", "status", "--porcelain"], cwd=spare)
+
+
+def digest(clone: Path) -> str:
+    return json.loads((clone / "artifacts/bundle/manifest.json").read_text(encoding="utf-8"))["digest"]
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter).parse_args()
+    with tempfile.TemporaryDirectory(prefix="softgate-cost-") as scratch:
+        first, second = Path(scratch, "first"), Path(scratch, "second")
+        install(first)
+        install(second)
+        clean = clean_after_pull(first)
+        costs = {
+            "From scratch": make_run(first),
+            "Again, nothing changed": make_run(first),
+            "From scratch, second clone": make_run(second),
+        }
+        digests = digest(first), digest(second)
+
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print("| `make run` | Time (s) | Peak memory of all processes (GB) |\n|---|---:|---:|")
+    for name, cost in costs.items():
+        print(f"| {name} | {cost.wall_s:.0f} | {cost.peak_gb:.2f} |")
+    same = digests[0] == digests[1]
+    print(f"\nDigests: {digests[0][:12]} and {digests[1][:12]} ({'the same' if same else 'DIFFERENT'})")
+    print(f"git status after dvc pull: {'clean' if clean else 'NOT CLEAN'}")
+    sys.exit(0 if same and clean else 1)
+
+
+if __name__ == "__main__":
+    main()

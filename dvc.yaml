@@ -1,0 +1,154 @@
+# The one definition of Softgate's stages. `softgate init` derives each workspace's copy from this file, with
+# its own `vars`. Every stage lists the code that it runs, so a change of code rebuilds what it can affect.
+vars:
+  - code: .
+  # The demo remote is kept in git and holds only the logs, and `dvc pull` fails on a cached output that the
+  # remote lacks. Other workspaces do cache their models.
+  - model_output: &model {cache: false}
+
+stages:
+  ingest:
+    desc: Bring the logs to the control rate
+    cmd: sh .dvc/stage.sh ingest
+    deps:
+      - data
+      - ${code}/pipelines/stages/ingest.py
+      - ${code}/components/logs
+    params: [ingest]
+    outs:
+      - artifacts/ingested: {cache: false}
+
+  validate:
+    desc: Check schema, gaps, ranges and stuck channels
+    cmd: sh .dvc/stage.sh validate
+    deps:
+      - artifacts/ingested
+      - ${code}/pipelines/stages/validate.py
+      - ${code}/components/logs
+      - ${code}/deploy/edge/freshness.py
+    params: [validate]
+    # reports/data_docs is no output: it holds generated ids, and must survive a failure.
+    outs:
+      - artifacts/validated.json: {cache: false}
+
+  split:
+    desc: Cut the training, calibration, validation and sealed parts
+    cmd: sh .dvc/stage.sh split
+    deps:
+      - artifacts/ingested
+      - artifacts/validated.json
+      - splits.json
+      - ${code}/pipelines/stages/split.py
+      - ${code}/components/logs
+    params: [split]
+    outs:
+      - artifacts/split/train: {cache: false}
+      - artifacts/split/calibration: {cache: false}
+      - artifacts/split/validation: {cache: false}
+      - artifacts/split/sealed: {cache: false}
+
+  teacher:
+    desc: Train the flow-matching model
+    cmd: sh .dvc/stage.sh teacher
+    deps:
+      - artifacts/split/train
+      - ${code}/pipelines/stages/teacher.py
+      - ${code}/components/dynamics
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/store.py
+      - ${code}/deploy/edge
+    params: [seed, model, teacher]
+    outs:
+      - artifacts/teacher: *model
+    plots:
+      - reports/curves/teacher.csv: {cache: false}
+
+  student:
+    desc: Distil the one-step model
+    cmd: sh .dvc/stage.sh student
+    deps:
+      - artifacts/split/train
+      - artifacts/teacher
+      - ${code}/pipelines/stages/student.py
+      - ${code}/components/dynamics
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/store.py
+      - ${code}/deploy/edge
+    params: [seed, student]
+    outs:
+      - artifacts/student: *model
+    plots:
+      - reports/curves/student.csv: {cache: false}
+
+  thresholds:
+    desc: Fit the thresholds to their budgets
+    cmd: sh .dvc/stage.sh thresholds
+    deps:
+      - artifacts/split/calibration
+      - artifacts/student
+      - ${code}/pipelines/stages/thresholds.py
+      - ${code}/components/supervisor
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/store.py
+      - ${code}/deploy/edge
+    params: [thresholds]
+    outs:
+      - artifacts/thresholds.json: *model
+
+  bundle:
+    desc: Export the candidate
+    cmd: sh .dvc/stage.sh bundle
+    deps:
+      - artifacts/split/calibration
+      - artifacts/student
+      - artifacts/thresholds.json
+      - ${code}/pipelines/stages/bundle.py
+      - ${code}/components/dynamics
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/store.py
+      - ${code}/deploy/edge
+    outs:
+      - artifacts/bundle: *model
+
+  benchmark:
+    desc: Measure the candidate through the edge runtime
+    cmd: sh .dvc/stage.sh benchmark
+    deps:
+      - artifacts/split/train
+      - artifacts/split/validation
+      - artifacts/teacher
+      - artifacts/bundle
+      - ${code}/pipelines/stages/benchmark.py
+      - ${code}/components/benchmark
+      - ${code}/components/dynamics
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/store.py
+      - ${code}/deploy/edge
+    params: [seed, benchmark, release]
+    outs:
+      - artifacts/benchmark.json: {cache: false}
+      - artifacts/certificate.json: {cache: false}
+      - reports/plots/forecast.csv: {cache: false}
+      - reports/plots/coverage.csv: {cache: false}
+    metrics:
+      - reports/metrics.json: {cache: false}
+
+  report:
+    desc: Write reports/index.html
+    cmd: sh .dvc/stage.sh report
+    deps:
+      - artifacts/benchmark.json
+      - artifacts/certificate.json
+      - artifacts/bundle
+      - reports/curves/teacher.csv
+      - reports/curves/student.csv
+      - ${code}/pipelines/stages/report.py
+      - ${code}/components/report
+    outs:
+      - reports/index.html: {cache: false}
+
+plots:
+  - reports/curves/teacher.csv: {x: step, y: [loss, held_out_loss], title: Training the teacher}
+  - reports/curves/student.csv: {x: step, y: [loss, held_out_loss], title: Training the student}
+  - reports/plots/forecast.csv: {x: horizon_s, y: [student, linear, hold], title: Forecast error by horizon}
+  - reports/plots/coverage.csv: {x: nominal, y: observed, title: Coverage of the intervals}

@@ -1,0 +1,118 @@
+# The logs in data/ are simulated: they come from Softgate's demo robot.
+# Softgate's settings. A key that is left out takes its default.
+
+# The version of this workspace's layout. Leave it as it is.
+format: 1
+
+# Seeds training and the benchmark. The same logs, settings and seed give the same bundle.
+seed: 0
+
+# Which columns of the logs are which.
+ingest:
+  # Names or patterns of the sensor columns, such as x*.
+  sensors: ["p1", "p2", "p3", "p4", "x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"]
+  # Names or patterns of the command columns; may be empty.
+  commands: ["u1", "u2", "u3", "u4"]
+  # The time column; null finds one with an obvious name.
+  time: "time"
+  # s, ms, us, ns, or ticks for a counter at rate_hz; null reads it from the column's name or steps.
+  time_unit: null
+  # The control rate; null takes it from the time column.
+  rate_hz: 200.0
+  # A column whose value changes when a new episode starts.
+  episode: null
+  # A longer jump in time starts a new episode (a slow log may always skip three samples).
+  hole_s: 0.5
+  # Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}.
+  sentinels: []
+
+# What the logs must satisfy before anything is trained on them.
+validate:
+  # Lowest and highest possible value by channel pattern, {"p*": [0, 300]}; null leaves a side open.
+  ranges: {}
+  # The longest that a sensor may go without a reading; raise it for long occlusions.
+  max_gap_s: 10.0
+  # The longest that a sensor may hold one value while the robot moves.
+  max_stuck_s: 20.0
+  # Patterns of sensors that may hold one value for any time, such as a limit switch.
+  may_be_constant: []
+  # How many times larger a sensor's values may be in some logs than in the rest.
+  max_scale_ratio: 30.0
+
+# How new logs are shared between the parts. Logs that splits.json already places never move.
+split:
+  # The share of the data that sets thresholds.
+  calibration: 0.15
+  # The share that scores a candidate.
+  validation: 0.1
+  # The share that is kept back for certification; training takes what is left.
+  sealed: 0.1
+  # With this many runs, each goes whole to one part; fewer are cut into blocks.
+  min_runs: 10
+  # The shortest block to aim for; the logs must add up to four times this.
+  block_s: 10.0
+  # The time left unused between blocks of different parts; raise it for a robot that settles slowly.
+  guard_s: 1.0
+  # Chooses among equally good splits.
+  seed: 0
+
+# What the teacher and the student have in common.
+model:
+  # How far back the linear prior looks; null tries several on the training logs.
+  history_s: null
+  # The longest forecast that is trained; null means 2 s or 10 ticks, whichever is longer.
+  horizon_s: null
+  # Units in the GRU. More fit a complex robot better, and slow every step.
+  hidden: 64
+  # Units in the head.
+  width: 32
+
+# The flow-matching model.
+teacher:
+  # Optimiser steps; null grows with the data. Raise it if the held-out loss is still falling at the end.
+  steps: null
+  # Ticks in one step's batch. Raise it on a GPU.
+  batch_ticks: 4096
+  # The peak learning rate. Lower it if the loss jumps about.
+  learning_rate: 0.02
+  # Null shrinks with the data. Raise it if the held-out loss turns upwards.
+  weight_decay: null
+  # Integration steps from noise to one sample.
+  flow_steps: 40
+  # Where to train; auto takes a GPU when there is one.
+  accelerator: "auto"
+
+# The one-step model that runs on the robot.
+student:
+  # Optimiser steps. Raise it if the student's energy score trails the teacher's.
+  steps: 400
+  # Ticks in one step's batch.
+  batch_ticks: 2048
+  # The peak learning rate.
+  learning_rate: 0.001
+  # Where to train; auto takes a GPU when there is one.
+  accelerator: "auto"
+
+# The budgets that the gate's thresholds are fitted to.
+thresholds:
+  # Share of healthy cycles that may be too surprising for trust. Lower it if the gate hedges needlessly.
+  hedge_share: 0.02
+  # Share of healthy cycles that may be too surprising even to hedge. It must be below hedge_share.
+  fallback_share: 0.002
+  # The maintenance alarm's budget on a healthy robot. A larger one warns sooner.
+  false_alarms_per_hour: 0.2
+
+# How the exported bundle is measured.
+benchmark:
+  # Cycles to time. The 99.9th percentile needs at least 10,000.
+  latency_cycles: 100000
+
+# The checks that a candidate must not fail if it is to become champion.
+release:
+  # The least share of healthy cycles spent in trust.
+  min_trust_share: 0.8
+
+# Where runs and versions are recorded.
+registry:
+  # The MLflow experiment and registered model. Robots that share a server need different names.
+  name: "demo"

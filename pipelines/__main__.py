@@ -1,0 +1,3 @@
+from softgate.pipelines.cli import main
+
+main()

@@ -1,0 +1,158 @@
+"""The command line. Each command imports what it needs when it is called."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from softgate.edge.errors import InputError, SoftgateError
+
+app = typer.Typer(
+    help="From a soft robot's logs to a certified gate in its control loop.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Log = Annotated[Path, Argument(metavar="LOG", help="A CSV or Parquet log.")]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="The time column, if its name is not obvious.")]
+Rate = Annotated[float | None, Option(metavar="HZ", help="The control rate. Needed without a time column.")]
+Episode = Annotated[str | None, Option(metavar="COLUMN", help="A column that changes with each episode.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"softgate {version('softgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    demo: Annotated[bool, Option("--demo", help="Simulate the demo robot's logs.")] = False,
+    hours: Annotated[float | None, Option(metavar="H", help="The demo's length. [default: 1/3]")] = None,
+    logs: Annotated[
+        list[Path] | None, Option(metavar="PATH...", help="Log files, or folders of them.")
+    ] = None,
+    sensors: Annotated[list[str] | None, Option(metavar="NAMES", help="Sensor columns, as 'x*,y*'.")] = None,
+    commands: Annotated[list[str] | None, Option(metavar="NAMES", help="Command columns, as 'u*'.")] = None,
+    time: Time = None,
+    time_unit: Annotated[str | None, Option(metavar="UNIT", help="s, ms, us, ns or ticks.")] = None,
+    rate: Rate = None,
+    episode: Episode = None,
+    sentinel: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="A value logged in place of a reading. Repeatable.")
+    ] = None,
+) -> None:
+    """Make a workspace from your logs, or from the demo robot."""
+    from softgate.pipelines.commands.init import Columns, init
+
+    columns = Columns(sensors or [], commands or [], time, time_unit, rate, episode, sentinel or [])
+    init(folder, demo, hours, logs or [], columns)
+
+
+@app.command()
+def run() -> None:
+    """Build, benchmark and register a gate, and promote it unless it is refused."""
+    from softgate.pipelines.commands.run import run
+
+    run()
+
+
+@app.command()
+def status() -> None:
+    """Show the champion, the challenger, the seal and the last run."""
+    from softgate.pipelines.commands.status import status
+
+    status()
+
+
+@app.command()
+def inspect(log: Log, time: Time = None, rate: Rate = None, as_json: Json = False) -> None:
+    """Show a log's length, rate and channels."""
+    from softgate.pipelines.commands.inspect import inspect
+
+    inspect(log, time, rate, as_json)
+
+
+@app.command()
+def replay(
+    log: Log,
+    bundle: Annotated[
+        Path | None, Option(metavar="DIR", help="The bundle. [default: the champion, else the candidate]")
+    ] = None,
+    time: Time = None,
+    episode: Episode = None,
+    as_json: Json = False,
+) -> None:
+    """Run a log through a gate, and show what it decides."""
+    from softgate.pipelines.commands.replay import replay
+
+    replay(log, bundle, time, episode, as_json)
+
+
+@app.command()
+def ui(
+    port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
+    browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
+) -> None:
+    """Open MLflow on this workspace's runs and versions."""
+    from softgate.pipelines.commands.ui import ui
+
+    ui(port, browser)
+
+
+@app.command(hidden=True)
+def stage(name: str) -> None:
+    """Run one stage, as dvc.yaml does."""
+    from softgate.pipelines.orchestration.stage_process import run_stage
+    from softgate.pipelines.workspace import Workspace
+
+    run_stage(Workspace(Path.cwd()), name)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits 2 on bad input, 130 when interrupted and 1 on any other failure, each with one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(_spread_logs(sys.argv[1:] if arguments is None else arguments), prog_name="softgate")
+    except SoftgateError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else getattr(error, "exit_code", 1))
+    except OSError as error:
+        if not error.errno:
+            raise
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"{place}{os.strerror(error.errno)}.", file=sys.stderr)
+        sys.exit(2 if error.filename else 1)
+
+
+def _spread_logs(arguments: Sequence[str]) -> list[str]:
+    """An option takes one value, but a shell turns `--logs *.csv` into many: repeat the option for each."""
+    spread: list[str] = []
+    listing = False
+    for argument in arguments:
+        if argument.startswith("-"):
+            listing = argument.partition("=")[0] == "--logs"
+        elif listing and spread[-1] != "--logs":
+            spread.append("--logs")
+        spread.append(argument)
+    return spread

@@ -1,0 +1,1 @@
+"""The Prefect flow, and the processes around it."""

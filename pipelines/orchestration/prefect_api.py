@@ -1,0 +1,109 @@
+"""The Prefect server that a run reports to: the one in PREFECT_API_URL, or a local one for this run."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.addresses import LOOPBACK, sqlite_url, without_password
+from softgate.pipelines.orchestration.interrupts import stop_if_asked
+from softgate.pipelines.workspace import Workspace
+
+_URL_VARIABLE = "PREFECT_API_URL"
+_START_TRIES = 180
+
+# A server that lives for one run schedules nothing, and must not act on what others left in its database.
+_IDLE_SERVICES = (
+    "CANCELLATION_CLEANUP",
+    "FOREMAN",
+    "LATE_RUNS",
+    "PAUSE_EXPIRATIONS",
+    "REPOSSESSOR",
+    "SCHEDULER",
+    "TRIGGERS",
+)
+_SERVER_SETTINGS = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    **{f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in _IDLE_SERVICES},
+}
+
+
+@contextmanager
+def prefect_api(workspace: Workspace) -> Iterator[subprocess.Popen[bytes] | None]:
+    """Start what is needed, without waiting. Prefect reads its settings on import, so import it inside."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
+    if os.environ.get(_URL_VARIABLE):
+        yield None
+        return
+    home, log = workspace.state / "prefect", workspace.log("prefect")
+    home.mkdir(parents=True, exist_ok=True)
+    log.parent.mkdir(parents=True, exist_ok=True)
+    os.environ["PREFECT_HOME"] = str(home)
+    database = sqlite_url(home / "prefect.db", "sqlite+aiosqlite")
+    bypass = ",".join(filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK)))
+    os.environ["no_proxy"] = os.environ["NO_PROXY"] = bypass
+    with socket.create_server((LOOPBACK, 0)) as listener, log.open("wb") as output:
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.local_server", str(listener.fileno())],
+            env=os.environ | _SERVER_SETTINGS | {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database},
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # it must outlive Ctrl-C long enough to record how the run ended
+        )
+        os.environ[_URL_VARIABLE] = f"http://{LOOPBACK}:{listener.getsockname()[1]}/api"
+    with server:  # leaving closes the pipe, and waits
+        try:
+            yield server
+        finally:
+            del os.environ[_URL_VARIABLE]
+
+
+@contextmanager
+def connected(workspace: Workspace, server: subprocess.Popen[bytes] | None) -> Iterator[None]:
+    """Wait until the server answers, and at the end hand it all that is still queued."""
+    from prefect.client.orchestration import get_client
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    if server:
+        _await_start(workspace, server)
+    else:
+        with get_client(sync_client=True) as client:
+            problem = client.api_healthcheck()
+        if problem:
+            raise InputError(
+                f"{_URL_VARIABLE} is {without_password(os.environ[_URL_VARIABLE])}, but no Prefect server "
+                f"answers there ({type(problem).__name__}). Start it, or unset the variable for a local one."
+            )
+    try:
+        yield
+    finally:
+        EventsWorker.drain_all(timeout=10, at_exit=False)
+        APILogWorker.drain_all(timeout=10, at_exit=False)
+
+
+def _await_start(workspace: Workspace, server: subprocess.Popen[bytes]) -> None:
+    import httpx
+
+    with httpx.Client(trust_env=False, timeout=1) as client:
+        for _ in range(_START_TRIES):
+            stop_if_asked()
+            # The socket already listens, so a request waits for the server or fails once it has gone.
+            with suppress(httpx.TransportError):
+                client.get(f"{os.environ[_URL_VARIABLE]}/health")
+                return
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(timeout=0.1)
+                break
+    raise SoftgateError(
+        f"The local Prefect server did not start: see {workspace.log('prefect')}. If its database is "
+        f"damaged, delete {workspace.state / 'prefect'}, which holds only the history of runs."
+    )

@@ -1,0 +1,89 @@
+"""One stage in a process of its own, as DVC starts it, and how it tells a flow that it failed."""
+
+import logging
+import os
+import pkgutil
+import signal
+import threading
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from typing import NoReturn
+
+import psutil
+
+from softgate.edge.atomic import write_text
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines import stages
+from softgate.pipelines.workspace import Workspace
+
+FLOW_VARIABLE = "SOFTGATE_FLOW_PID"
+"""Set for the stages that a flow starts."""
+
+_FAILURES = {"bad_input": InputError, "failure": SoftgateError}
+
+
+def run_stage(workspace: Workspace, name: str) -> None:
+    """Run the stage. Under a flow a failure is left for the flow to report, so that it is shown once."""
+    names = [module.name for module in pkgutil.iter_modules(stages.__path__)]
+    if name not in names:
+        raise InputError(f"There is no stage called {name!r}. The stages are: {', '.join(names)}.")
+    # Lightning would answer a KeyboardInterrupt with messages of its own.
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
+    if flow := os.environ.get(FLOW_VARIABLE):
+        threading.Thread(target=_end_with, args=(int(flow),), daemon=True).start()
+        _run_for_flow(workspace, name)
+    else:
+        _run(workspace, name)
+
+
+def take_failure(workspace: Workspace) -> SoftgateError | None:
+    """The error that the last stage left, if it left one."""
+    for kind, error in _FAILURES.items():
+        with suppress(FileNotFoundError):
+            message = (workspace.state / kind).read_text(encoding="utf-8")
+            (workspace.state / kind).unlink()
+            return error(message)
+    return None
+
+
+def _run(workspace: Workspace, name: str) -> None:
+    _ = workspace.settings  # a mistyped setting should not wait for the stage's libraries to load
+    import_module(f"{stages.__name__}.{name}").run(workspace)
+
+
+def _run_for_flow(workspace: Workspace, name: str) -> None:
+    log = workspace.log(name)
+    log.parent.mkdir(parents=True, exist_ok=True)
+    logging.basicConfig(filename=log, filemode="w", encoding="utf-8", level=logging.WARNING)
+    logging.captureWarnings(True)
+    try:
+        _run(workspace, name)
+    except InputError as error:
+        _leave(workspace, "bad_input", str(error))
+    except SoftgateError as error:
+        _leave(workspace, "failure", str(error))
+    except Exception as error:
+        logging.exception("The %s stage failed", name)
+        cause = traceback.format_exception_only(error)[0].splitlines()[0]
+        _leave(workspace, "failure", f"The {name} stage failed ({cause}). The traceback is in {log}.")
+
+
+def _leave(workspace: Workspace, kind: str, message: str) -> NoReturn:
+    write_text(workspace.state / kind, message)
+    raise SystemExit(1)
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    # Ctrl-C reaches a stage twice, from the terminal and from the flow. The second must not stop the tidying.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise SystemExit(128 + number)
+
+
+def _end_with(flow: int) -> None:
+    """A flow that is killed outright must not leave a stage writing into the next run."""
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(flow).wait()
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -1,0 +1,1 @@
+"""A workspace as a DVC project: making one, finding one, keeping it current and reproducing it."""

@@ -1,0 +1,144 @@
+"""Making a workspace: all of it, or nothing."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from softgate.components.logs.episodes import Corpus
+from softgate.components.logs.ingest import find_logs, ingest_logs
+from softgate.components.logs.placement import record_placement
+from softgate.components.logs.settings import IngestSettings
+from softgate.components.twin import demo
+from softgate.edge.atomic import write_text
+from softgate.edge.errors import InputError
+from softgate.pipelines.params_text import render_params
+from softgate.pipelines.project import versioning
+from softgate.pipelines.project.definition import template, write_definition
+from softgate.pipelines.project.links import link_code
+from softgate.pipelines.project.upkeep import match_git
+from softgate.pipelines.settings import RegistrySettings, Settings
+from softgate.pipelines.workspace import Workspace
+
+_DVC_CONFIG = """\
+[core]
+    analytics = false
+    check_update = false
+    remote = local
+['remote "local"']
+    url = ../.softgate/remote
+"""
+_SIMULATED = "# The logs in data/ are simulated: they come from Softgate's demo robot.\n"
+
+
+def create_from_logs(folder: Path, logs: Sequence[Path], ingest: IngestSettings) -> Corpus:
+    _require_empty(folder)
+    files = find_logs(logs)
+    ingest_logs(files, ingest)  # first where they lie, so that a message names the user's own file
+    with _building(folder) as workspace:
+        _copy_logs(files, workspace.data)
+        return _furnish(workspace, Settings(ingest=ingest, registry=_registry_for(folder)), note="")
+
+
+def create_demo(folder: Path, hours: float) -> Corpus:
+    _require_empty(folder)
+    with _building(folder) as workspace:
+        demo.write_demo_logs(workspace.data, hours=hours)
+        return _furnish(workspace, demo_settings(_registry_for(folder)), note=_SIMULATED)
+
+
+def demo_settings(registry: RegistrySettings) -> Settings:
+    ingest = IngestSettings(
+        sensors=list(demo.SENSORS), commands=list(demo.COMMANDS), time="time", rate_hz=demo.RATE_HZ
+    )
+    return Settings(ingest=ingest, registry=registry)
+
+
+def write_demo_params(path: Path) -> None:
+    """The repository's own `params.yaml`."""
+    write_text(path, _SIMULATED + render_params(demo_settings(RegistrySettings(name="demo"))))
+
+
+def write_project(workspace: Workspace, params: str) -> None:
+    """Everything that makes a folder of logs a DVC project."""
+    write_text(workspace.params, params)
+    write_definition(workspace)
+    write_text(workspace.root / ".dvcignore", template("dvcignore"))
+    write_text(workspace.root / ".gitignore", "/data\n/artifacts/\n/reports/\n/releases/\n/.softgate/\n")
+    write_text(workspace.root / ".dvc" / "config", _DVC_CONFIG)
+    write_text(workspace.root / ".dvc" / ".gitignore", "/config.local\n/tmp\n/cache\n")
+    link_code(workspace)
+    match_git(workspace)
+    versioning.track_data(workspace)
+
+
+def _furnish(workspace: Workspace, settings: Settings, note: str) -> Corpus:
+    corpus = ingest_logs(find_logs([workspace.data]), settings.ingest, root=workspace.data)
+    record_placement(corpus, settings.split, workspace.ledger)
+    write_project(workspace, note + render_params(settings))
+    return corpus
+
+
+def _require_empty(folder: Path) -> None:
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a new or empty folder for the workspace.")
+    # A repository that was only just made has nothing to lose.
+    if folder.is_dir() and any(entry.name != ".git" for entry in folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Name a new or empty folder for the workspace.")
+
+
+@contextmanager
+def _building(folder: Path) -> Iterator[Workspace]:
+    """Build out of sight and then move in. The folder itself stays, since a shell may be standing in it."""
+    folder = folder.resolve()
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".softgate-init-", dir=folder) as scratch:
+            yield Workspace(Path(scratch))
+            # `.dvc` is what marks a workspace, so it goes last.
+            for entry in sorted(Path(scratch).iterdir(), key=lambda entry: entry.name == ".dvc"):
+                entry.rename(folder / entry.name)
+    except BaseException:
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+        raise
+
+
+def _copy_logs(files: Sequence[Path], data: Path) -> None:
+    copies = {file: data / name for file, name in _names_apart(files).items()}
+    for file, copy in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    found: set[Path] = set()
+    with suppress(InputError):  # it found none
+        found = set(find_logs([data]))
+    for file, copy in copies.items():
+        if copy not in found:
+            raise InputError(
+                f"{file} would be passed over in data/, since its name is that of a hidden file or a note. "
+                "Rename it, to log.csv for instance."
+            )
+
+
+def _names_apart(files: Sequence[Path]) -> dict[Path, Path]:
+    """Each log's name in `data/`: its own, or its path from the logs' common folder if names would clash."""
+    # Case is ignored because some file systems ignore it.
+    if len({file.name.casefold() for file in files}) == len(files):
+        return {file: Path(file.name) for file in files}
+    places = {file: file.parent.resolve() / file.name for file in files}
+    common = os.path.commonpath([place.parent for place in places.values()])
+    # Hidden folders are not searched for logs.
+    return {
+        file: Path(*(re.sub(r"^\.", "_", part) for part in place.relative_to(common).parts))
+        for file, place in places.items()
+    }
+
+
+def _registry_for(folder: Path) -> RegistrySettings:
+    name = re.sub(r"[^\w.-]+", "-", folder.resolve().name)[:100].strip(".-")
+    return RegistrySettings(name=name) if name else RegistrySettings()

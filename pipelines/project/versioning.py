@@ -1,0 +1,101 @@
+"""What Softgate asks of DVC."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from dvc.exceptions import DvcException
+from dvc.lock import LockError
+from dvc.repo import Repo
+from dvc.repo.reproduce import plan_repro
+
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.workspace import Workspace
+
+REMOTE_VARIABLE = "SOFTGATE_DVC_REMOTE"
+_DEMO_REMOTE = "demo"
+_DATA = "data.dvc"
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    purpose: str
+
+
+def list_stages(workspace: Workspace) -> list[Stage]:
+    """Every stage that has a command, each after those that it needs."""
+    with _opened(workspace) as repo:
+        ordered = plan_repro(repo.index.graph)
+        return [Stage(stage.addressing, stage.short_description() or "") for stage in ordered if stage.cmd]
+
+
+def is_current(workspace: Workspace, stage: str) -> bool:
+    with _opened(workspace) as repo:
+        return not repo.status(targets=[stage])
+
+
+def reproduce(workspace: Workspace, stage: str) -> None:
+    with _opened(workspace) as repo:
+        repo.reproduce(stage, single_item=True)
+
+
+def track_data(workspace: Workspace) -> bool:
+    """Record the logs in `data.dvc`, and say whether they had changed."""
+    with _opened(workspace) as repo:
+        if (workspace.root / _DATA).exists() and not repo.status(targets=[_DATA]):
+            return False
+        repo.add(workspace.data.name)
+        return True
+
+
+def pull_data(workspace: Workspace) -> None:
+    try:
+        with _opened(workspace) as repo:
+            repo.pull([_DATA])
+    except SoftgateError as error:
+        raise InputError(
+            f"{workspace.data} is missing, and DVC could not fetch it. Put the logs there, "
+            f"or set {REMOTE_VARIABLE} to a remote that holds them."
+        ) from error
+
+
+def push(workspace: Workspace) -> None:
+    """Send the logs and the cached models to the remote."""
+    with _opened(workspace) as repo:
+        # The demo remote is kept in git, where nobody's own logs should land unasked.
+        if repo.config["core"].get("remote") not in (None, _DEMO_REMOTE):
+            repo.push()
+
+
+def data_version(workspace: Workspace) -> str:
+    with _opened(workspace) as repo:
+        return repo.stage.load_one(_DATA).outs[0].hash_info.value
+
+
+@contextmanager
+def _opened(workspace: Workspace) -> Iterator[Repo]:
+    # Above ERROR, DVC's progress bars are off too. Its failures arrive as exceptions.
+    logging.getLogger("dvc").setLevel(logging.CRITICAL)
+    try:
+        # DVC reads targets relative to the working directory.
+        with chdir(workspace.root), Repo(str(workspace.root), config=_remote_override(workspace)) as repo:
+            yield repo
+    except LockError as error:
+        raise SoftgateError(f"Another DVC command is at work in {workspace.root}. Let it finish.") from error
+    except DvcException as error:
+        causes = [error, error.__cause__] if error.__cause__ else [error]
+        raise SoftgateError("DVC: " + ": ".join(" ".join(str(cause).split()) for cause in causes)) from error
+
+
+def _remote_override(workspace: Workspace) -> dict | None:
+    remote = os.environ.get(REMOTE_VARIABLE)
+    if not remote:
+        return None
+    if "/" not in remote:
+        return {"core": {"remote": remote}}
+    url = remote if "://" in remote else str(workspace.root / Path(remote).expanduser())
+    return {"core": {"remote": "environment"}, "remote": {"environment": {"url": url}}}

@@ -1,0 +1,1 @@
+"""MLflow's runs and versions, and the releases that robots load."""

@@ -1,0 +1,54 @@
+"""Where MLflow keeps its records: at MLFLOW_TRACKING_URI, or in the workspace."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from softgate.pipelines.addresses import sqlite_url
+from softgate.pipelines.workspace import Workspace
+
+URI_VARIABLE = "MLFLOW_TRACKING_URI"
+
+_PATH_COLUMNS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+_TAIL = "/.softgate/mlflow/artifacts"
+
+
+def configured_uri() -> str | None:
+    return os.environ.get(URI_VARIABLE) or None
+
+
+def local_database(workspace: Workspace) -> Path:
+    return workspace.state / "mlflow" / "mlflow.db"
+
+
+def local_artifacts(workspace: Workspace) -> str:
+    return workspace.root.resolve().as_uri() + _TAIL
+
+
+def local_uri(workspace: Workspace) -> str:
+    """The address of the workspace's own store, made ready for use where the workspace now lies."""
+    database = local_database(workspace)
+    database.parent.mkdir(parents=True, exist_ok=True)
+    if database.exists():
+        _relocate(database, local_artifacts(workspace))
+    return sqlite_url(database)
+
+
+def _relocate(database: Path, artifacts: str) -> None:
+    """MLflow stores absolute paths, which a moved or copied workspace leaves pointing at the old place."""
+    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        for table, column in _PATH_COLUMNS.items():
+            if table in tables:
+                connection.execute(
+                    f"UPDATE {table} "
+                    f"SET {column} = :new || substr({column}, instr({column}, :tail) + length(:tail)) "
+                    f"WHERE instr({column}, :tail) > 0 AND instr({column}, :new) != 1",
+                    {"new": artifacts, "tail": _TAIL},
+                )

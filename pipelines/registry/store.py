@@ -1,0 +1,49 @@
+"""A workspace's experiment and registered model in MLflow."""
+
+import os
+from dataclasses import dataclass
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.entities import LifecycleStage
+
+from softgate.edge.errors import InputError
+from softgate.pipelines.addresses import without_password
+from softgate.pipelines.registry import location
+from softgate.pipelines.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Registry:
+    client: MlflowClient
+    name: str
+    experiment_id: str
+
+    @classmethod
+    def open(cls, workspace: Workspace) -> "Registry":
+        # By default MLflow tries a server that is down for some minutes.
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+        configured, name = location.configured_uri(), workspace.settings.registry.name
+        uri = configured or location.local_uri(workspace)
+        try:
+            client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+            experiment = client.get_experiment_by_name(name)
+        except Exception as error:  # each kind of store has errors of its own
+            if not configured:
+                raise
+            raise InputError(
+                f"{location.URI_VARIABLE} is {without_password(uri)}, but MLflow cannot use it "
+                f"({type(error).__name__}). Check the server and the credentials, or unset the variable "
+                "to use the workspace's own store."
+            ) from error
+        if experiment is None:
+            artifacts = None if configured else f"{location.local_artifacts(workspace)}/runs"
+            return cls(client, name, client.create_experiment(name, artifacts))
+        if experiment.lifecycle_stage == LifecycleStage.DELETED:  # its name stays taken
+            client.restore_experiment(experiment.experiment_id)
+        return cls(client, name, experiment.experiment_id)
+
+    def activate(self) -> None:
+        """Point MLflow's module-level functions at this store. Models can be logged only through those."""
+        mlflow.set_tracking_uri(self.client.tracking_uri)
+        mlflow.set_experiment(experiment_id=self.experiment_id)

@@ -1,0 +1,100 @@
+"""An MLflow run for each distinct state of the pipeline."""
+
+import csv
+import hashlib
+import json
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from mlflow.entities import Metric, Param
+
+from softgate.pipelines.project import versioning
+from softgate.pipelines.project.upkeep import git
+from softgate.pipelines.registry.candidate import Candidate
+from softgate.pipelines.registry.releases import short
+from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.workspace import Workspace
+
+_STATE_TAG = "pipeline_state"
+_LONGEST_PARAM = 6000
+
+
+def record_run(registry: Registry, workspace: Workspace, candidate: Candidate) -> str:
+    """The id of the run that describes the workspace as it is now, which is made only if there is none."""
+    client = registry.client
+    lock = workspace.root / "dvc.lock"
+    state = hashlib.sha256(lock.read_bytes()).hexdigest()
+    query = f"tags.{_STATE_TAG} = '{state}' and attributes.status = 'FINISHED'"
+    if recorded := client.search_runs([registry.experiment_id], query, max_results=1):
+        return recorded[0].info.run_id
+
+    tags = {
+        _STATE_TAG: state,
+        "digest": candidate.bundle.digest,
+        "verdict": candidate.verdict,
+        "data_version": versioning.data_version(workspace),
+        "softgate_version": version("softgate"),
+        **_commit_tags(workspace),
+    }
+    name = f"{short(candidate.bundle.digest)} {candidate.verdict}"
+    run_id, status = client.create_run(registry.experiment_id, tags=tags, run_name=name).info.run_id, "FAILED"
+    try:
+        client.log_batch(run_id, metrics=list(_metrics(workspace)), params=list(_params(workspace)))
+        evidence = (workspace.report, workspace.certificate, workspace.benchmark)
+        for path in (*evidence, workspace.params, workspace.ledger, lock):
+            client.log_artifact(run_id, str(path))
+        status = "FINISHED"
+    finally:
+        client.set_terminated(run_id, status)
+    return run_id
+
+
+def _commit_tags(workspace: Workspace) -> dict[str, str]:
+    head = git(workspace.root, "rev-parse", "--verify", "--quiet", "HEAD")
+    if head.returncode:
+        return {}
+    # The run itself rewrites dvc.lock.
+    changes = git(workspace.root, "status", "--porcelain", "--", ".", ":!dvc.lock").stdout
+    return {
+        "mlflow.source.git.commit": head.stdout.strip(),
+        "uncommitted_changes": str(bool(changes)).lower(),
+    }
+
+
+def _params(workspace: Workspace) -> Iterator[Param]:
+    for key, entry in workspace.settings.model_dump(mode="json", by_alias=True).items():
+        values = (
+            {f"{key}.{name}": v for name, v in entry.items()} if isinstance(entry, dict) else {key: entry}
+        )
+        for name, value in values.items():
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield Param(name, text[:_LONGEST_PARAM])
+
+
+def _metrics(workspace: Workspace) -> Iterator[Metric]:
+    now_ms = int(time.time() * 1000)
+    for name, value in _numbers(json.loads(workspace.metrics.read_text(encoding="utf-8"))):
+        yield Metric(name, value, now_ms, 0)
+    for model in ("teacher", "student"):
+        for step, name, value in _curve(workspace.curve(model)):
+            yield Metric(f"{model}.{name}", value, now_ms, step)
+
+
+def _numbers(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, float]]:
+    for key, value in tree.items():
+        name = prefix + re.sub(r"[^\w. -]", "_", key)  # channel names may hold signs that MLflow refuses
+        if isinstance(value, Mapping):
+            yield from _numbers(value, f"{name}.")
+        elif isinstance(value, int | float):
+            yield name, float(value)
+
+
+def _curve(path: Path) -> Iterator[tuple[int, str, float]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            step = int(row.pop("step"))
+            yield from ((step, name, float(v)) for name, v in row.items() if v and math.isfinite(float(v)))

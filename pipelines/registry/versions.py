@@ -1,0 +1,51 @@
+"""Registering a candidate as a version that MLflow can load."""
+
+from importlib.metadata import version as installed
+from pathlib import Path
+
+import mlflow
+from mlflow.exceptions import MlflowException
+
+from softgate.pipelines.registry.candidate import Candidate
+from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.workspace import Workspace
+
+_IDENTITY_TAG = "identity"
+
+
+def register(registry: Registry, workspace: Workspace, candidate: Candidate, run_id: str) -> int:
+    """The candidate's version number. The same bundle with the same outcomes keeps the number that it has."""
+    client, name = registry.client, registry.name
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    if same := client.search_model_versions(
+        f"name = '{name}' and tags.{_IDENTITY_TAG} = '{candidate.identity}'"
+    ):
+        return int(same[0].version)
+
+    registry.activate()
+    with mlflow.start_run(run_id):
+        model = mlflow.pyfunc.log_model(
+            name="gate",
+            python_model=str(Path(__file__).with_name("gate_model.py")),  # an object would be pickled
+            artifacts={"bundle": workspace.bundle.as_uri(), "certificate": workspace.certificate.as_uri()},
+            metadata={"softgate_version": installed("softgate"), "verdict": candidate.verdict},
+            # Softgate itself is left out: it is on no index, so pip would take its name for a stranger's.
+            pip_requirements=[f"{package}=={installed(package)}" for package in ("numba", "numpy", "pandas")],
+        )
+    created = client.create_model_version(
+        name,
+        model.model_uri,
+        run_id=run_id,
+        model_id=model.model_id,
+        tags={
+            _IDENTITY_TAG: candidate.identity,
+            "digest": candidate.bundle.digest,
+            "verdict": candidate.verdict,
+        },
+        description="\n\n".join([f"{candidate.verdict.capitalize()}.", *candidate.grounds]),
+    )
+    return int(created.version)

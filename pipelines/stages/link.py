@@ -1,0 +1,8 @@
+"""Link a workspace to the installed code. Only derived workspaces have this stage."""
+
+from softgate.pipelines.project.links import link_code
+from softgate.pipelines.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    link_code(workspace)

@@ -1,0 +1,147 @@
+import json
+import os
+import shutil
+
+import pytest
+
+from softgate.pipelines.workspace import Workspace
+from tests.pipelines.logs import write_log
+from tests.pipelines.sources import ROOT
+from tests.pipelines.terminal import BIN, call, git
+
+COLUMNS = ("--sensors", "x*", "--commands", "u")
+
+
+def everything_in(folder):
+    return sorted(folder.rglob("*"))
+
+
+def test_init_records_the_options_and_says_what_comes_next(softgate, tmp_path):
+    write_log(tmp_path / "a.csv", time="stamp")
+    options = ("--time", "stamp", "--rate", 10, "--sentinel", -999, "--sentinel", "1e9")
+    said = softgate("init", "my robot", "--logs", "a.csv", "--sensors", "x1, x2", "--commands", "u", *options)
+
+    settings = Workspace(tmp_path / "my robot").settings
+    assert (settings.ingest.sensors, settings.ingest.commands) == (["x1", "x2"], ["u"])
+    assert (settings.ingest.time, settings.ingest.rate_hz) == ("stamp", 10)
+    assert settings.ingest.sentinels == [-999, 1e9]
+    assert settings.registry.name == "my-robot"
+    assert said.out.endswith("cd 'my robot' && softgate run\n")
+    assert said.err == ""
+
+
+def test_logs_with_one_name_are_kept_apart(softgate, tmp_path):
+    logs = [write_log(tmp_path / day / "log.csv", seed) for seed, day in enumerate(("mon", "tue"))]
+    softgate("init", "robot", "--logs", *logs, *COLUMNS)
+    for log in logs:
+        assert (tmp_path / "robot/data" / log.parent.name / "log.csv").read_bytes() == log.read_bytes()
+
+
+def test_the_demo_is_labelled_as_simulated(softgate, tmp_path):
+    assert "72 s of simulated logs" in softgate("init", "demo", "--demo", "--hours", 0.02).out
+    assert "simulated" in (tmp_path / "demo/params.yaml").read_text().splitlines()[0]
+
+
+def test_init_can_fill_the_folder_that_it_stands_in(softgate, tmp_path, monkeypatch):
+    log = write_log(tmp_path / "a.csv")
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    assert softgate("init", ".", "--logs", log, *COLUMNS).out.endswith("\n  softgate run\n")
+    assert softgate("status").out.startswith("Champion    none")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--logs", "good.csv", "--sensors", "pressure"), "pressure"),
+        (("--logs", "good.csv", "empty.csv", *COLUMNS), "empty.csv"),
+        (("--logs", "text.csv", *COLUMNS), "text.csv"),
+        (("--logs", "short.csv", *COLUMNS), "too little data"),
+        (("--logs", "absent.csv", *COLUMNS), "absent.csv does not exist"),
+        (("--logs", "notes.txt", *COLUMNS), "notes.txt would be passed over"),
+        (("--logs", "good.csv"), "--sensors is missing"),
+        (("--logs", "good.csv", *COLUMNS, "--rate", 0), "--rate is 0"),
+        (("--logs", "good.csv", *COLUMNS, "--sentinel", "none"), "--sentinel is 'none'"),
+        (("--logs", "good.csv", *COLUMNS, "--hours", 1), "--hours"),
+        (("--logs", "good.csv", "--demo"), "--demo makes its own logs"),
+        (("--demo", "--hours", "nan"), "--hours is nan"),
+        ((), "Say where the data comes from"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(softgate, tmp_path, arguments, words):
+    lines = write_log(tmp_path / "good.csv").read_text().splitlines(keepends=True)
+    write_log(tmp_path / "short.csv", seconds=2)
+    write_log(tmp_path / "notes.txt")
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "text.csv").write_text("".join([*lines[:50], "2.45,0,oops,0\n", *lines[51:]]))
+    before = everything_in(tmp_path)
+
+    said = softgate("init", "new/robot", *arguments, status=2)
+
+    assert words.lower() in said.err.lower()
+    assert ".softgate-init" not in said.err
+    assert (said.out, said.err.count("\n")) == ("", 1)
+    assert everything_in(tmp_path) == before
+
+
+def test_a_folder_that_holds_something_is_refused(softgate, tmp_path):
+    log = write_log(tmp_path / "robot/a.csv")
+    assert "is not empty" in softgate("init", "robot", "--logs", log, *COLUMNS, status=2).err
+    assert everything_in(tmp_path / "robot") == [log]
+
+
+def test_commands_find_the_workspace_from_above_and_below(softgate, tmp_path, monkeypatch):
+    assert "not in a Softgate workspace" in softgate("status", status=2).err
+    softgate("init", "robot", "--logs", write_log(tmp_path / "a.csv"), *COLUMNS)
+    for folder in (tmp_path, tmp_path / "robot/data"):
+        monkeypatch.chdir(folder)
+        assert softgate("status").out.startswith(f"Using the workspace {tmp_path / 'robot'}\n")
+    shutil.copytree(tmp_path / "robot", tmp_path / "second", symlinks=True)
+    monkeypatch.chdir(tmp_path)
+    assert "several workspaces: robot, second" in softgate("status", status=2).err
+
+
+def test_inspect_needs_no_workspace(softgate, tmp_path):
+    log = write_log(tmp_path / "a.csv", seconds=3)
+    found = json.loads(softgate("inspect", log, "--json").out)
+    assert (found["rows"], found["rate_hz"], list(found["channels"])) == (60, 20, ["u", "x1", "x2"])
+    assert "60 rows, 3.0 s at 20 Hz" in softgate("inspect", log).out
+
+
+def test_starting_the_command_line_loads_no_heavy_library(tmp_path):
+    script = "import sys, softgate.pipelines.cli; print(*sys.modules)"
+    loaded = set(call(tmp_path, "python", "-c", script).stdout.split())
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "numba", "pydantic", "dvc", "mlflow", "prefect", "torch"}
+
+
+@pytest.mark.slow
+def test_a_workspace_inside_a_repository_can_be_cloned_and_reproduced(softgate, tmp_path):
+    theirs, clone = tmp_path / "theirs", tmp_path / "clone"
+    git(tmp_path, "init", "--quiet", "theirs")
+    softgate("init", theirs / "robot", "--logs", write_log(tmp_path / "a.csv"), *COLUMNS)
+    assert git(theirs, "status", "--porcelain") == "?? robot/\n"
+    call(theirs / "robot", "dvc", "repro", "ingest")
+    call(theirs / "robot", "dvc", "push")
+    git(theirs, "add", ".")
+    git(theirs, "commit", "--quiet", "-m", "Add a robot")
+    for name in git(theirs, "ls-files").splitlines():
+        text = (theirs / name).read_text()
+        assert str(tmp_path) not in text
+        assert str(ROOT) not in text
+
+    git(tmp_path, "clone", "--quiet", "theirs", "clone")
+    call(
+        clone / "robot",
+        "dvc",
+        "remote",
+        "modify",
+        "--local",
+        "local",
+        "url",
+        theirs / "robot/.softgate/remote",
+    )
+    call(clone / "robot", "dvc", "pull")
+    call(clone / "robot", "dvc", "repro", "ingest", PATH=f"{BIN}:{os.defpath}")
+    assert (clone / "robot/artifacts/ingested").is_dir()
+    assert git(clone, "status", "--porcelain") == ""
