@@ -1,0 +1,188 @@
+"""The measurements of each channel in each log that validation sets limits on. It judges nothing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.logs.episodes import Corpus, Episode, held_values
+from softgate.edge.freshness import fresh_readings
+
+# A driver counts as moving during a hold if it covers this share of its usual range.
+_MOVING = 0.25
+_FEWEST_FOR_SCALE = 20
+_SAMPLED_TICKS = 100_000
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Ticks from the start of a log, counted through all its episodes."""
+
+    start: int = 0
+    ticks: int = 0
+
+
+@dataclass(frozen=True)
+class ChannelProfile:
+    values: int
+    """Ticks that hold a reading, fresh or repeated."""
+    low: float
+    high: float
+    """Both NaN when there is no reading."""
+    gap: Stretch
+    """The longest with no reading."""
+    stuck: Stretch
+    """The longest at one value while the robot moved."""
+    magnitude: float
+    """The 95th percentile of the absolute readings; NaN when there are too few."""
+    grain: float
+    """The size of the noise or the quantisation; NaN when there are too few readings."""
+
+
+@dataclass(frozen=True)
+class LogProfile:
+    name: str
+    first_tick: int
+    ticks: int
+    channels: tuple[ChannelProfile, ...]
+    """Sensors, then commands."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    readings: NDArray[np.float64]
+    """(ticks, sensors + commands) of all logs end to end: fresh readings and infinities, otherwise NaN."""
+    logs: tuple[LogProfile, ...]
+
+
+def profile_corpus(corpus: Corpus, shortest_hold: int) -> Profile:
+    """Holds of fewer than `shortest_hold` ticks are not examined."""
+    readings = np.empty((corpus.ticks, len(corpus.sensors) + len(corpus.commands)), order="F")
+    groups = [(name, list(group)) for name, group in groupby(corpus.episodes, lambda e: e.source)]
+    stride = max(1, corpus.ticks // _SAMPLED_TICKS)
+    sample, present, first = [], [], 0
+    for _, episodes in groups:
+        block = readings[first : first + sum(map(len, episodes))]
+        present.append(_fill(block, episodes, corpus))
+        sample.append(held_values(block)[::stride].copy())
+        first += len(block)
+    usual_range = _ranges(np.vstack(sample))
+
+    logs, first = [], 0
+    for (name, _), has_value in zip(groups, present, strict=True):
+        block = readings[first : first + len(has_value)]
+        motion = _Motion(block, usual_range, len(corpus.sensors))
+        channels = (_measure(block, has_value, c, motion, shortest_hold) for c in range(block.shape[1]))
+        logs.append(LogProfile(name, first, len(block), tuple(channels)))
+        first += len(block)
+    return Profile(readings, tuple(logs))
+
+
+def _fill(block: NDArray[np.float64], episodes: Sequence[Episode], corpus: Corpus) -> NDArray[np.bool_]:
+    """Write one log's readings into `block`, and return where it has a value, (ticks, channels)."""
+    present, first, width = np.empty(block.shape, np.bool_), 0, len(corpus.sensors)
+    for episode in episodes:
+        rows, logged = slice(first, first + len(episode)), episode.sensors
+        fresh = fresh_readings(logged, corpus.sentinels)
+        block[rows, :width] = np.where(fresh | np.isinf(logged), logged, np.nan)
+        block[rows, width:] = episode.commands
+        # Zeros before the first reading are placeholders or a robot at rest. Neither is a gap.
+        waiting = ~np.logical_or.accumulate(fresh.any(axis=1))[:, None] & (logged == 0)
+        present[rows, :width] = waiting | (logged == held_values(block[rows, :width]))
+        present[rows, width:] = ~np.isnan(episode.commands)
+        first = rows.stop
+    return present
+
+
+def _ranges(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(channels,) from the 5th to the 95th percentile of (ticks, channels); 0 for an empty channel."""
+    columns = (column[np.isfinite(column)] for column in values.T)
+    return np.array([np.ptp(np.quantile(column, (0.05, 0.95))) if len(column) else 0.0 for column in columns])
+
+
+@dataclass(frozen=True)
+class _Motion:
+    """Tells a stuck sensor from a robot at rest, or from a part of it that was not driven."""
+
+    readings: NDArray[np.float64]
+    usual_range: NDArray[np.float64]
+    sensors: int
+
+    def during(self, hold: Stretch, channel: int) -> bool:
+        """Whether every command that ever moves did; with no such command, half of the other sensors."""
+        moves = self.usual_range > 0
+        moves[channel] = False
+        moved = _ranges(held_values(self.readings[hold.start :][: hold.ticks])) > _MOVING * self.usual_range
+        if moves[self.sensors :].any():
+            return bool(moved[self.sensors :][moves[self.sensors :]].all())
+        return bool(moves.any() and moved[moves].mean() >= 0.5)
+
+
+def _measure(
+    block: NDArray[np.float64], present: NDArray[np.bool_], channel: int, motion: _Motion, shortest_hold: int
+) -> ChannelProfile:
+    ticks = np.flatnonzero(np.isfinite(block[:, channel]))
+    values = block[ticks, channel]
+    # Each episode's first reading is fresh, even if the sensor has been stuck since the episode before.
+    changed = np.diff(values, prepend=np.nan) != 0
+    ticks, values = ticks[changed], values[changed]
+
+    gap = stuck = Stretch()
+    if channel < motion.sensors:
+        edges = np.concatenate([[-1], np.flatnonzero(present[:, channel]), [len(block)]])
+        widest = int(np.argmax(np.diff(edges)))
+        gap = Stretch(int(edges[widest]) + 1, int(edges[widest + 1] - edges[widest]) - 1)
+        edges = np.concatenate([[0], ticks, [len(block)]])
+        holds = [
+            Stretch(int(edges[k]), int(edges[k + 1] - edges[k]))
+            for k in np.flatnonzero(np.diff(edges) >= shortest_hold)
+        ]
+        # A sensor that is silent for most of a hold has a gap, and is not also stuck.
+        holds = [hold for hold in holds if not (hold.start <= gap.start + 1 and 2 * gap.ticks > hold.ticks)]
+        moving = (hold for hold in holds if motion.during(hold, channel))
+        stuck = max(moving, key=lambda hold: hold.ticks, default=stuck)
+    low, high = (float(values.min()), float(values.max())) if len(values) else (math.nan, math.nan)
+    return ChannelProfile(int(present[:, channel].sum()), low, high, gap, stuck, *_scale(values))
+
+
+def _scale(values: NDArray[np.float64]) -> tuple[float, float]:
+    if len(values) < _FEWEST_FOR_SCALE:
+        return math.nan, math.nan
+    magnitude = _quantile(np.abs(values), 0.95)
+    # Second differences leave out smooth motion; those near zero are rounding in equal quantised steps.
+    bends = np.abs(np.diff(values / magnitude, 2))
+    bends = bends[bends > 1e-9]
+    return magnitude, magnitude * _quantile(bends, 0.25) if len(bends) else math.nan
+
+
+def _quantile(values: NDArray[np.float64], level: float) -> float:
+    """A tenth of `np.quantile`'s cost on the short arrays of thousands of logs."""
+    rank = int(level * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])
+
+
+def scale_ratios(channels: Sequence[ChannelProfile], by_grain: bool) -> NDArray[np.float64]:
+    """(logs,) how many times larger one channel is in each log than in the rest; 1 for the rest.
+
+    The logs are parted where their magnitudes are furthest apart, and the smaller group is the odd one. A
+    quiet log is small too, but its noise is not: with `by_grain`, only a ratio that the noise shares counts.
+    """
+    magnitude, grain = np.array([(channel.magnitude, channel.grain) for channel in channels]).T
+    known = np.flatnonzero(np.isfinite(grain if by_grain else magnitude))
+    ratios = np.ones(len(channels))
+    if len(known) < 2:
+        return ratios
+    order = known[np.argsort(magnitude[known], kind="stable")]
+    jumps = magnitude[order][1:] / magnitude[order][:-1]
+    small, large = np.split(order, [int(np.argmax(jumps)) + 1])
+    ratio = jumps.max()
+    if by_grain:
+        ratio = max(1.0, min(ratio, np.median(grain[large]) / np.median(grain[small])))
+    if len(large) <= len(small):
+        ratios[large] = ratio
+    else:
+        ratios[small] = 1 / ratio
+    return ratios
