@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from softgate.edge.network import LOG_SCALE_LIMIT, Network
-from softgate.edge.prior import Prior
+from softgate.edge.prior import Prior, input_count
 
 _FEWEST_FREEDOM = 2.5
 _HALF_FAR_INTERVALS = 4
@@ -75,7 +75,7 @@ class Backbone(Layers):
 
     def __init__(self, prior: Prior, hidden: int, width: int) -> None:
         ages, sensors = prior.error.shape
-        super().__init__(len(prior.input_gain), hidden, width, sensors)
+        super().__init__(input_count(prior), hidden, width, sensors)
         self.tails = nn.Parameter(torch.ones(2 * sensors))
         overdue = np.maximum(np.arange(ages)[:, None] / prior.interval - 1, 0)
         self.register_buffer("far_share", torch.tensor(overdue / (overdue + _HALF_FAR_INTERVALS)).float())
@@ -99,12 +99,15 @@ class Backbone(Layers):
         near_tails, far_tails = self.tails.exp().chunk(2)
         return _FEWEST_FREEDOM + torch.lerp(near_tails, far_tails, far)
 
+    def freedom_by_age(self) -> Tensor:
+        return self._freedom(self.far_share)
+
     def to_network(self) -> Network:
         return Network(
             **{name: to_array(each) for name, each in self.weights().items()},
             far_share=to_array(self.far_share.double()),
             widening=to_array(self.widening.double()),
-            freedom=to_array(self._freedom(self.far_share).double()),
+            freedom=to_array(self.freedom_by_age().double()),
         )
 
 

@@ -37,10 +37,14 @@ class Flow(nn.Module):
         end = _KNEE * torch.asinh(residual / _KNEE) * present  # a smooth field cannot make heavy tails itself
         start = torch.randn(end.shape, generator=generator).to(end.device) * present
         time = torch.rand(len(end), 1, generator=generator).to(end.device)
-        velocity = self._velocity(torch.lerp(start, end, time), time, self._condition(context, present), present)
+        velocity = self._velocity(
+            torch.lerp(start, end, time), time, self._condition(context, present), present
+        )
         return (velocity - (end - start)).square()
 
-    def sample(self, context: Tensor, present: Tensor, draws: int, steps: int, generator: torch.Generator) -> Tensor:
+    def sample(
+        self, context: Tensor, present: Tensor, draws: int, steps: int, generator: torch.Generator
+    ) -> Tensor:
         """Residuals (draws, n, S), by `steps` Euler steps."""
         condition = self._condition(context, present)
         point = torch.randn(draws, *present.shape, generator=generator).to(context.device) * present

@@ -8,10 +8,11 @@ from scipy import linalg
 
 from softgate.components.dynamics.ages import age_bins, by_age
 from softgate.components.dynamics.channels import measure_channels
-from softgate.components.dynamics.streams import cut, last_commands, sample_ticks
+from softgate.components.dynamics.holdout import Division
+from softgate.components.dynamics.streams import sample_ticks
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.freshness import sentinel_table
-from softgate.edge.prior import Prior, input_count, new_track
+from softgate.edge.prior import Prior, new_track
 from softgate.edge.tracing import trace
 
 _PENALTIES = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
@@ -32,14 +33,14 @@ def _thinned(episodes: Sequence[Episode], piece: int) -> list[Episode]:
     total = sum(map(len, episodes))
     if total <= _FIT_TICKS:
         return list(episodes)
-    pieces = [cut(each, start, start + piece) for each in episodes for start in range(0, len(each), piece)]
+    pieces = [each.cut(start, start + piece) for each in episodes for start in range(0, len(each), piece)]
     keep = max(1, round(len(pieces) * _FIT_TICKS / total))
     return [pieces[i] for i in np.linspace(0, len(pieces) - 1, keep).round().astype(int)]
 
 
 def _regress(prior: Prior, episodes: Sequence[Episode], penalties: Sequence[float]) -> list[Prior]:
     """One prior for each penalty. The given one fills in for missing readings."""
-    traces = [trace(prior, new_track(prior), e.sensors, last_commands(e), keep_memory=True) for e in episodes]
+    traces = [trace(prior, new_track(prior), e.sensors, e.last_commands, keep_memory=True) for e in episodes]
     memory = np.concatenate([each.memory for each in traces])
     age = np.concatenate([each.age for each in traces])
     sensors, channels, width = len(prior.bias), len(prior.centre), memory.shape[1]
@@ -77,15 +78,9 @@ def _badness(prior: Prior, episodes: Sequence[Episode], seed: int) -> float:
     return float(np.mean(logs)) if logs else 0.0
 
 
-def fit_prior(
-    corpus: Corpus,
-    fitting: Sequence[Episode],
-    held_out: Sequence[Episode],
-    horizon: int,
-    history_s: float | None,
-    seed: int,
-) -> Prior:
-    """Fit on `fitting` and choose on `held_out`, which together make up `corpus`. `horizon` is in ticks."""
+def fit_prior(corpus: Corpus, division: Division, horizon: int, history_s: float | None, seed: int) -> Prior:
+    """Fit on one side of the corpus's division and choose on the other. `horizon` is in ticks."""
+    fitting, held_out = division.fitting, division.held_out
     channels = measure_channels(corpus)
     sensors, commands = len(corpus.sensors), len(corpus.commands)
     histories = [history_s * corpus.rate_hz] if history_s else [share * horizon for share in _HISTORIES]
@@ -103,7 +98,6 @@ def fit_prior(
             weights=np.zeros((sensors, len(lags) * (sensors + commands))),
             bias=np.zeros(sensors),
             error=np.ones((horizon + 1, sensors)),
-            input_gain=np.ones(input_count(sensors, commands, len(lags))),
         )
         candidates += [holding, *_regress(holding, sample, _PENALTIES)]
     best = min(candidates, key=lambda each: _badness(each, held_out, seed))
@@ -111,6 +105,4 @@ def fit_prior(
 
     ticks = sample_ticks(best, fitting, _SCALE_TICKS, seed)
     error = by_age(ticks.age, ticks.target, horizon, lambda misses: np.sqrt(np.mean(np.square(misses))))
-    best = best._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))
-    size = np.sqrt(np.mean(np.square(sample_ticks(best, fitting, _SCORE_TICKS, seed).inputs), axis=0))
-    return best._replace(input_gain=1.0 / np.where(size > 1e-9, size, 1.0).astype(np.float64))
+    return best._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))

@@ -1,12 +1,17 @@
 """The losses that the teacher and the student share. Each sensor counts alike, however often it is read."""
 
+import numpy as np
 import torch
+from scipy import special
 from torch import Tensor
 
-from softgate.components.dynamics.backbone import Backbone, look_up
+from softgate.components.dynamics.ages import by_age
+from softgate.components.dynamics.backbone import Backbone, Spread, look_up, to_array
+from softgate.components.dynamics.encoding import Encoded
 
 _FORECAST_FROM = 0.2  # of the far share: from twice the usual interval
-_SQUARES_WEIGHT = 1.0
+_COVERAGE = 0.9
+_INDEPENDENT_FORECASTS = 30
 
 
 def sensor_mean(values: Tensor, present: Tensor) -> Tensor:
@@ -14,12 +19,48 @@ def sensor_mean(values: Tensor, present: Tensor) -> Tensor:
     return ((values * present).sum(0) / present.sum(0).clamp(min=1)).mean()
 
 
-def forecast_loss(backbone: Backbone, centre: Tensor, target: Tensor, present: Tensor, age: Tensor) -> Tensor:
-    """The log of the squared error many steps ahead.
+def reading_loss(backbone: Backbone, spread: Spread, ticks: Encoded) -> Tensor:
+    """The readings' negative log likelihood, plus the log of the squared error many steps ahead.
 
     Likelihood alone would explain the largest movements away as noise, and those matter most to a controller.
     """
-    ahead = present & (look_up(backbone.far_share, age) > _FORECAST_FROM)
+    ahead = ticks.present & (look_up(backbone.far_share, ticks.age) > _FORECAST_FROM)
     count = ahead.sum(0)
-    squares = ((centre - target).square() * ahead).sum(0) / count.clamp(min=1)
-    return _SQUARES_WEIGHT * (torch.log(squares + 1e-4) * (count > 0)).mean()
+    squares = ((spread.centre - ticks.target).square() * ahead).sum(0) / count.clamp(min=1)
+    return (
+        sensor_mean(spread.surprisal(ticks.target), ticks.present)
+        + (torch.log(squares + 1e-4) * (count > 0)).mean()
+    )
+
+
+@torch.no_grad()
+def widen(backbone: Backbone, held_out: Encoded, distinct_ticks: int) -> None:
+    """Set the widening by which 90% intervals cover 90% of `held_out`, at every horizon.
+
+    A network is surer than it should be of data it has not seen. `held_out` was drawn from `distinct_ticks` of
+    logs; the fewer forecasts these hold, the more each sensor borrows from the others.
+    """
+    backbone.widening.fill_(1.0)
+    spread = backbone.spread(backbone.features(held_out.inputs, held_out.state), held_out.age)
+    misses = to_array(((held_out.target - spread.centre) / spread.scale).abs())
+    ages = len(backbone.widening)
+    observed = by_age(
+        to_array(held_out.age),
+        np.where(to_array(held_out.present), misses, np.nan),
+        ages - 1,
+        lambda each: np.quantile(each, _COVERAGE),
+    )
+    wanted = special.stdtrit(to_array(backbone.freedom_by_age()), (1 + _COVERAGE) / 2)
+    own = np.log(observed / wanted)
+    forecasts = distinct_ticks / np.maximum(np.arange(ages), 1)[:, None]
+    share = forecasts / (forecasts + _INDEPENDENT_FORECASTS)
+    backbone.widening.copy_(torch.from_numpy(np.exp(share * own + (1 - share) * own.mean(1, keepdims=True))))
+
+
+@torch.no_grad()
+def held_out_loss(backbone: Backbone, held_out: Encoded, distinct_ticks: int) -> Tensor:
+    """`reading_loss` as it will be after `widen`, so that overconfidence which is mended later does not count."""
+    widen(backbone, held_out, distinct_ticks)
+    spread = backbone.spread(backbone.features(held_out.inputs, held_out.state), held_out.age)
+    backbone.widening.fill_(1.0)
+    return reading_loss(backbone, spread, held_out)

@@ -6,31 +6,47 @@ from pydantic import Field
 
 from softgate.components.settings import Section
 
+Accelerator = Literal["auto", "cpu", "gpu"]
+
 
 class ModelSettings(Section):
-    history_s: float | None = Field(default=None, gt=0)
-    """How far back the linear prior looks. Null tries several on the training logs and takes the best."""
-    horizon_s: float | None = Field(default=None, gt=0)
-    """The longest forecast that is trained. Null means 2 s, or 10 ticks if that is longer."""
+    """The shape that the teacher and the student share."""
 
-
-class TrainingSettings(Section):
-    steps: int = Field(default=600, ge=1)
-    """Optimiser steps. Raise it if the held-out loss is still falling at the end."""
-    batch_ticks: int = Field(default=8192, ge=64)
-    """Ticks in one step's batch. Raise it on a GPU."""
-    learning_rate: float = Field(default=0.005, gt=0, le=1)
-    """Peak learning rate. Lower it if the loss jumps about."""
+    history_s: float | None = Field(default=None, gt=0, le=600)
+    """How far back the linear prior looks; null tries several on the training logs."""
+    horizon_s: float | None = Field(default=None, gt=0, le=600)
+    """The longest forecast that is trained; null means 2 s or 10 ticks, whichever is longer."""
     hidden: int = Field(default=64, ge=4, le=1024)
-    """Units in the GRU."""
-    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
-    """Where to train. Auto takes a GPU when there is one."""
+    """Units in the GRU. More fit a complex robot better, and slow every step."""
+    width: int = Field(default=32, ge=4, le=1024)
+    """Units in the head."""
 
 
-class TeacherSettings(TrainingSettings):
+class TeacherSettings(Section):
+    """Training the flow-matching model."""
+
+    steps: int | None = Field(default=None, ge=1)
+    """Optimiser steps; null grows with the data. Raise it if the held-out loss is still falling at the end."""
+    batch_ticks: int = Field(default=4096, ge=256)
+    """Ticks in one step's batch. Raise it on a GPU."""
+    learning_rate: float = Field(default=0.02, gt=0, le=1)
+    """The peak learning rate. Lower it if the loss jumps about."""
+    weight_decay: float | None = Field(default=None, ge=0, le=10)
+    """Null shrinks with the data. Raise it if the held-out loss turns upwards."""
     flow_steps: int = Field(default=40, ge=1, le=1000)
     """Integration steps from noise to one sample."""
+    accelerator: Accelerator = "auto"
+    """Where to train; auto takes a GPU when there is one."""
 
 
-class StudentSettings(TrainingSettings):
-    pass
+class StudentSettings(Section):
+    """Distilling the teacher into the one-step model."""
+
+    steps: int = Field(default=400, ge=1)
+    """Optimiser steps. Raise it if the student's energy score trails the teacher's."""
+    batch_ticks: int = Field(default=2048, ge=64)
+    """Ticks in one step's batch."""
+    learning_rate: float = Field(default=0.001, gt=0, le=1)
+    """The peak learning rate."""
+    accelerator: Accelerator = "auto"
+    """Where to train; auto takes a GPU when there is one."""

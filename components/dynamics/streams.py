@@ -39,15 +39,6 @@ class Chunk(NamedTuple):
     """(streams,): the stream begins a new stretch with this chunk."""
 
 
-def last_commands(episode: Episode) -> NDArray[np.float64]:
-    """The command that was applied before each row, (ticks, commands); the first row's is unknown."""
-    return np.vstack([np.full((1, episode.commands.shape[1]), np.nan), episode.commands[:-1]])
-
-
-def cut(episode: Episode, start: int, stop: int) -> Episode:
-    return Episode(episode.source, episode.sensors[start:stop], episode.commands[start:stop])
-
-
 def _blackouts(rng: np.random.Generator, ticks: int, sensors: int, horizon: int) -> NDArray[np.bool_]:
     hidden = np.zeros((ticks, sensors), np.bool_)
     start = 0
@@ -64,7 +55,7 @@ def _traced(prior: Prior, episode: Episode, rng: np.random.Generator, length: in
     """An episode from a cold start, with blackouts, in pieces of at most `length` ticks."""
     horizon = len(prior.error) - 1
     hidden = _blackouts(rng, len(episode), len(prior.bias), horizon)
-    track, commands = new_track(prior), last_commands(episode)
+    track, commands = new_track(prior), episode.last_commands
     for start in range(0, len(episode), length):
         rows = slice(start, start + length)
         seen = trace(prior, track, episode.sensors[rows], commands[rows], hidden[rows])
@@ -90,7 +81,7 @@ def stretches(episodes: Sequence[Episode], horizon: int, rng: np.random.Generato
             yield episode
         else:
             start = rng.integers(-length // 2, len(episode) - length // 2)
-            yield cut(episode, max(start, 0), start + length)
+            yield episode.cut(max(start, 0), start + length)
 
 
 def sample_ticks(prior: Prior, episodes: Sequence[Episode], count: int, seed: int) -> Ticks:
@@ -105,7 +96,9 @@ def sample_ticks(prior: Prior, episodes: Sequence[Episode], count: int, seed: in
     return Ticks(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def chunks(prior: Prior, episodes: Sequence[Episode], streams: int, length: int, seed: int) -> Iterator[Chunk]:
+def chunks(
+    prior: Prior, episodes: Sequence[Episode], streams: int, length: int, seed: int
+) -> Iterator[Chunk]:
     """Consecutive chunks of parallel streams without end, for a GRU that carries its state between them."""
     rng = np.random.default_rng(seed)
     source = stretches(episodes, len(prior.error) - 1, rng)
@@ -120,4 +113,6 @@ def chunks(prior: Prior, episodes: Sequence[Episode], streams: int, length: int,
 
     for row in zip(*(stream() for _ in range(streams)), strict=True):
         pieces, restarted = zip(*row, strict=True)
-        yield Chunk(Ticks(*(np.stack(each, axis=1) for each in zip(*pieces, strict=True))), np.array(restarted))
+        yield Chunk(
+            Ticks(*(np.stack(each, axis=1) for each in zip(*pieces, strict=True))), np.array(restarted)
+        )

@@ -4,15 +4,16 @@ import copy
 import logging
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import lightning
 import torch
 from torch import Tensor, nn
 
-from softgate.components.dynamics.settings import TrainingSettings
+from softgate.components.dynamics.muon import Muon
+from softgate.components.dynamics.settings import Accelerator
 from softgate.edge.errors import InputError
 
 _CHECKS = 20
@@ -29,25 +30,28 @@ Progress = Callable[[CurvePoint, int], None]
 """Called with each point of the curve and the number of steps in all."""
 
 
-class Lesson(lightning.LightningModule):
-    """A subclass gives `training_step` and `held_out_loss`."""
+class Plan(NamedTuple):
+    steps: int
+    learning_rate: float
+    weight_decay: float
+    accelerator: Accelerator
 
-    def __init__(self, model: nn.Module, settings: TrainingSettings, steps: int, weight_decay: float) -> None:
+
+class Lesson(lightning.LightningModule, ABC):
+    """A subclass's `training_step` returns the "loss", and the part of it to be "shown" beside the held-out loss."""
+
+    def __init__(self, model: nn.Module, plan: Plan) -> None:
         super().__init__()
-        self.model, self.settings, self.steps, self.weight_decay = model, settings, steps, weight_decay
+        self.model, self.plan = model, plan
 
-    def held_out_loss(self) -> Tensor:
-        raise NotImplementedError
+    @abstractmethod
+    def held_out_loss(self) -> Tensor: ...
 
     def configure_optimizers(self) -> Any:
         trained = [each for each in self.parameters() if each.requires_grad]
-        groups = [
-            {"params": [each for each in trained if each.ndim > 1], "weight_decay": self.weight_decay},
-            {"params": [each for each in trained if each.ndim <= 1], "weight_decay": 0.0},
-        ]
-        optimizer = torch.optim.AdamW(groups, self.settings.learning_rate, betas=(0.9, 0.98), fused=True)
+        optimizer = Muon(trained, self.plan.learning_rate, self.plan.weight_decay)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min(1.0, (step + 1) / _WARM_UP_STEPS) * (1 - step / self.steps)
+            optimizer, lambda step: min(1.0, (step + 1) / _WARM_UP_STEPS) * (1 - step / self.plan.steps)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
@@ -61,33 +65,29 @@ class _Watch(lightning.Callback):
         self.best_weights: dict[str, Tensor] | None = None
 
     def on_train_batch_end(self, trainer: lightning.Trainer, _: Any, outputs: Any, *__: Any) -> None:  # type: ignore[override]
-        self.losses.append(outputs["loss"])
-        step, steps = trainer.global_step, self.lesson.steps
+        self.losses.append(outputs["shown"])
+        step, steps = trainer.global_step, self.lesson.plan.steps
         if step * _CHECKS // steps == (step - 1) * _CHECKS // steps:
             return
         with torch.no_grad():
-            point = CurvePoint(step, float(torch.stack(self.losses).mean()), float(self.lesson.held_out_loss()))
+            point = CurvePoint(
+                step, float(torch.stack(self.losses).mean()), float(self.lesson.held_out_loss())
+            )
         self.losses.clear()
         self.curve.append(point)
         self.progress(point, steps)
         if point.held_out_loss < self.best_loss:
-            self.best_loss, self.best_weights = point.held_out_loss, copy.deepcopy(self.lesson.model.state_dict())
+            self.best_loss, self.best_weights = (
+                point.held_out_loss,
+                copy.deepcopy(self.lesson.model.state_dict()),
+            )
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """These networks are too small to gain from more, and the result then does not depend on the core count."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-def choose_accelerator(wanted: str) -> str:
+def choose_accelerator(wanted: Accelerator) -> str:
     if wanted == "gpu" and not torch.cuda.is_available():
-        raise InputError("params.yaml asks for `accelerator: gpu`, but PyTorch finds no CUDA device. Set it to auto.")
+        raise InputError(
+            "params.yaml asks for `accelerator: gpu`, but PyTorch finds no CUDA device. Set it to auto."
+        )
     return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
 
 
@@ -99,9 +99,9 @@ def teach(lesson: Lesson, batches: Iterable[Any], progress: Progress) -> list[Cu
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"lightning\.")
         lightning.Trainer(
-            accelerator=choose_accelerator(lesson.settings.accelerator),
+            accelerator=choose_accelerator(lesson.plan.accelerator),
             devices=1,
-            max_steps=lesson.steps,
+            max_steps=lesson.plan.steps,
             gradient_clip_val=1.0,
             deterministic="warn",
             callbacks=[watch],

@@ -90,5 +90,7 @@ class Bundle:
         except (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
             raise BundleError(f"The bundle {folder} is damaged ({reading}: {error}). {_REMEDY}") from error
         if bundle.digest != stated:
-            raise BundleError(f"The bundle {folder} has been altered: it does not match its digest. {_REMEDY}")
+            raise BundleError(
+                f"The bundle {folder} has been altered: it does not match its digest. {_REMEDY}"
+            )
         return bundle

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from softgate.edge.batches import Recording, forecast_plans, new_recording, replay_rows
 from softgate.edge.bundle import Bundle
 from softgate.edge.cycle import Machine, coast, cycle, handle_of
+from softgate.edge.decision import Suspect
 from softgate.edge.network import new_activity
 from softgate.edge.prior import forget, new_track
 from softgate.edge.trust import new_residuals
@@ -35,6 +36,8 @@ class Engine:
     def __init__(self, bundle: Bundle) -> None:
         self.machine = _new_machine(bundle)
         self.handle = handle_of(self.machine)
+        self.suspects = (*(Suspect(None, name, None, None) for name in bundle.sensors), None)
+        """By the alarm's sensor. `NO_ALARM` is -1, so it finds the None at the end."""
         self._spare = handle_of(_new_machine(bundle))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.boolean))  # type: ignore[attr-defined]

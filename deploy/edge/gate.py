@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from softgate.edge.bundle import Bundle
-from softgate.edge.decision import MODES, REASONS, Decision, Suspect
+from softgate.edge.decision import MODES, REASONS, Decision
 from softgate.edge.engine import Engine
 
 Values = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
@@ -34,9 +34,7 @@ class Gate:
         self._late_ms = _LATE_SHARE * (budget_ms or 1000.0 / bundle.rate_hz)
         self._row, self._command = engine.machine.row, engine.machine.command
         self._sensor_count, self._command_count = len(self.sensors), len(self.commands)
-        self._cycle, self._handle = engine.cycle, engine.handle
-        # NO_ALARM is -1, so it finds the None at the end.
-        self._suspects = (*(Suspect(None, name, None, None) for name in self.sensors), None)
+        self._cycle, self._handle, self._suspects = engine.cycle, engine.handle, engine.suspects
 
         self.step(self._row, self._command, skipped=1)
         self.forecast(np.zeros((1, len(self.commands))))
@@ -82,7 +80,8 @@ class Gate:
             self._skip(skipped)
         mode, reason, confidence, weight, culprit, _ = self._cycle(self._handle, elapsed_ms > self._late_ms)
         return _record(
-            Decision, (MODES[mode], REASONS[reason], confidence, weight, culprit >= 0, self._suspects[culprit])
+            Decision,
+            (MODES[mode], REASONS[reason], confidence, weight, culprit >= 0, self._suspects[culprit]),
         )
 
     def forecast(self, commands: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -93,7 +92,9 @@ class Gate:
         """
         plans = np.asarray(commands, np.float64)
         if plans.ndim < 2 or plans.shape[-1] != self._command_count:
-            raise ValueError(f"commands must have the shape (..., H, {self._command_count}), not {plans.shape}")
+            raise ValueError(
+                f"commands must have the shape (..., H, {self._command_count}), not {plans.shape}"
+            )
         mean, std = self.engine.forecast(plans.reshape(math.prod(plans.shape[:-2]), *plans.shape[-2:]))
         shape = (*plans.shape[:-1], self._sensor_count)
         return mean.reshape(shape), std.reshape(shape)

@@ -1,5 +1,6 @@
 """The student as plain arrays, and how they are stored."""
 
+import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.atomic import atomic_file
+from softgate.edge.atomic import atomic_file, atomic_folder, write_json
+from softgate.edge.errors import InputError
 from softgate.edge.network import Network
 from softgate.edge.prior import Prior, input_count
+
+FORMAT = 1
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -28,7 +32,7 @@ class Model:
         """The kernels check no bounds, so every shape is checked here."""
         prior, network = self.prior, self.network
         sensors, channels = len(self.sensors), len(self.sensors) + len(self.commands)
-        inputs, hidden = input_count(sensors, len(self.commands)), len(network.state_weights)
+        inputs, hidden = input_count(prior), len(network.state_weights)
         width, by_age = len(network.head_bias) // 2, (max(len(prior.error), 2), sensors)
         check_shapes(
             prior,
@@ -41,7 +45,6 @@ class Model:
             weights=(sensors, len(prior.lags) * channels),
             bias=(sensors,),
             error=by_age,
-            input_gain=(inputs,),
         )
         check_shapes(
             network,
@@ -59,7 +62,11 @@ class Model:
         )
 
     def describe(self) -> dict[str, Any]:
-        return {"sensors": list(self.sensors), "commands": list(self.commands), "rate_hz": float(self.rate_hz)}
+        return {
+            "sensors": list(self.sensors),
+            "commands": list(self.commands),
+            "rate_hz": float(self.rate_hz),
+        }
 
     def arrays(self) -> Arrays:
         return to_arrays("prior", self.prior) | to_arrays("network", self.network)
@@ -74,6 +81,20 @@ class Model:
             Prior(**from_arrays("prior", arrays)),
             Network(**from_arrays("network", arrays)),
         )
+
+    def save(self, folder: Path) -> None:
+        with atomic_folder(folder) as scratch:
+            write_json(scratch / "model.json", {"format": FORMAT, **self.describe()})
+            save_arrays(scratch / "weights.npz", self.arrays())
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+        if description["format"] != FORMAT:
+            raise InputError(
+                f"{folder} was written by a later release. Upgrade Softgate, or delete the folder."
+            )
+        return cls.assemble(description, load_arrays(folder / "weights.npz"))
 
 
 def check_shapes(record: Any, **shapes: tuple[int, ...]) -> None:

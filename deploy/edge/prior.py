@@ -23,6 +23,7 @@ ABSURD = 1e3
 """A value this many spreads from its channel's centre is not believed."""
 _ESTIMATE_LIMIT = 30.0
 _INPUT_LIMIT = 8.0
+_RECALLS = 3
 NEVER = 1 << 40
 """The age of a sensor that has not been read in this episode."""
 
@@ -48,8 +49,6 @@ class Prior(NamedTuple):
     """(S,)"""
     error: NDArray[np.float64]
     """(horizon + 1, S): the prior's typical error by the age of the last reading, in spreads"""
-    input_gain: NDArray[np.float64]
-    """(inputs,) brings each input of the network to about unit size"""
 
 
 class Track(NamedTuple):
@@ -81,8 +80,10 @@ class Track(NamedTuple):
     """(inputs,) for the network"""
 
 
-def input_count(sensors: int, commands: int, filters: int) -> int:
-    return 4 * sensors + filters * commands
+def input_count(prior: Prior) -> int:
+    """Each sensor's estimate, surprise and age; then each command, now and as its slowest filters recall it."""
+    sensors = len(prior.bias)
+    return 3 * sensors + (1 + _RECALLS) * (len(prior.centre) - sensors)
 
 
 def new_track(prior: Prior) -> Track:
@@ -99,7 +100,7 @@ def new_track(prior: Prior) -> Track:
         surprise=np.zeros(sensors),
         unit=np.ones(sensors),
         fresh=np.zeros(sensors, np.bool_),
-        inputs=np.zeros(len(prior.input_gain), np.float32),
+        inputs=np.zeros(input_count(prior), np.float32),
     )
     forget(track)
     return track
@@ -169,17 +170,16 @@ def predict(prior: Prior, track: Track) -> None:
         track.estimate[c] = min(max(memory[c] + track.phase[c] * rate, -limit), limit)
         track.unit[c] = 1.0 if track.age[c] >= NEVER else prior.error[age, c]
         inputs[c] = track.estimate[c]
-        inputs[sensors + c] = rate
-        inputs[2 * sensors + c] = track.surprise[c]
-        inputs[3 * sensors + c] = math.sqrt(math.sqrt(np.float32(age / horizon)))
-    i = 4 * sensors
+        inputs[sensors + c] = track.surprise[c]
+        inputs[2 * sensors + c] = 2.0 * math.sqrt(math.sqrt(np.float32(age / horizon))) - 1.0
+    i = 3 * sensors
     for c in range(sensors, channels):
         inputs[i] = memory[c]
-        for k in range(1, filters):
-            inputs[i + k] = memory[(k - 1) * channels + c] - memory[k * channels + c]
-        i += filters
+        for k in range(1, 1 + _RECALLS):
+            inputs[i + k] = memory[max(filters - k, 0) * channels + c]
+        i += 1 + _RECALLS
     for i in range(len(inputs)):
-        inputs[i] = min(max(inputs[i] * prior.input_gain[i], -_INPUT_LIMIT), _INPUT_LIMIT)
+        inputs[i] = min(max(inputs[i], -_INPUT_LIMIT), _INPUT_LIMIT)
 
 
 @kernel

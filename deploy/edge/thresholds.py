@@ -22,7 +22,9 @@ class Thresholds:
         signs = (len(SIGNS), sensors)
         tests = (len(self.wear.limit), *signs)
         check_shapes(self.trust, pace=(sensors,))
-        check_shapes(self.wear, speed_gain=(sensors,), centre=signs, scale=signs, allowance=tests, limit=tests)
+        check_shapes(
+            self.wear, speed_gain=(sensors,), centre=signs, scale=signs, allowance=tests, limit=tests
+        )
         if not 0 <= self.trust.hedge < self.trust.fallback:
             raise ValueError("the hedge threshold must lie below the fallback threshold")
 

@@ -1,4 +1,4 @@
-"""The prior's kernels run over recorded rows, which is how training gets its inputs."""
+"""Parts of the cycle run over recorded rows: the prior for training, and the network to check an export."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import driver
+from softgate.edge.network import Activity, Network, advance, new_activity
 from softgate.edge.prior import Prior, Track, absorb, apply_command, predict, read
 
 
@@ -16,6 +17,8 @@ class Trace(NamedTuple):
     """(ticks, inputs)"""
     estimate: NDArray[np.float64]
     """(ticks, S) in spreads"""
+    rate: NDArray[np.float64]
+    """(ticks, S) in spreads for each tick"""
     unit: NDArray[np.float64]
     """(ticks, S) in spreads"""
     reading: NDArray[np.float64]
@@ -39,6 +42,7 @@ def trace(
     result = Trace(
         inputs=np.empty((ticks, len(track.inputs)), np.float32),
         estimate=np.empty(sensors.shape),
+        rate=np.empty(sensors.shape),
         unit=np.empty(sensors.shape),
         reading=np.empty(sensors.shape),
         age=np.empty(sensors.shape, np.int64),
@@ -68,8 +72,28 @@ def _trace(
             for i in range(len(track.memory)):
                 out.memory[t, i] = track.memory[i]
         for c in range(sensors.shape[1]):
-            out.estimate[t, c], out.unit[t, c], out.age[t, c] = track.estimate[c], track.unit[c], track.age[c]
+            out.estimate[t, c], out.rate[t, c] = track.estimate[c], track.rate[c]
+            out.unit[t, c], out.age[t, c] = track.unit[c], track.age[c]
             track.fresh[c] &= not hidden[t, c]
         absorb(prior, track)
         for c in range(sensors.shape[1]):
             out.reading[t, c] = track.reading[c]
+
+
+def run_network(network: Network, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The network's `out` for each row of (ticks, inputs), from a zero state."""
+    if inputs.shape[1:] != network.input_weights.shape[:1]:
+        raise ValueError(f"the network takes {len(network.input_weights)} inputs, not {inputs.shape[1:]}")
+    out = np.empty((len(inputs), len(network.out_bias)), np.float32)
+    _run_network(network, new_activity(network), np.require(inputs, np.float32, ["C", "W"]), out)
+    return out
+
+
+@driver
+def _run_network(
+    network: Network, activity: Activity, inputs: NDArray[np.float32], out: NDArray[np.float32]
+) -> None:
+    for t in range(len(inputs)):
+        advance(network, activity, inputs[t])
+        for i in range(out.shape[1]):
+            out[t, i] = activity.out[i]

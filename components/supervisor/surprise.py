@@ -1,0 +1,46 @@
+"""The trust and hedge thresholds, from how surprised the model is by a healthy robot."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.supervisor.settings import ThresholdSettings
+from softgate.edge.trust import RESIDUAL_LIMIT, TrustLimits
+
+_WINDOW_S = 0.25
+_FEWEST_READINGS = 8
+_TAIL_WINDOWS = 10
+_LOWEST_HEDGE = 1.0
+_NARROWEST_BAND = 1.25
+_REACHABLE = 0.8
+
+
+def choose_pace(interval: NDArray[np.int64], rate_hz: float) -> NDArray[np.float64]:
+    """A quarter of a second, or longer for a slow sensor so that no single reading decides."""
+    return 1.0 / np.maximum(_WINDOW_S * rate_hz / interval, _FEWEST_READINGS)
+
+
+def upper_quantile(values: NDArray[np.float64], share: float, windows: float) -> float:
+    """The level that `share` of a correlated series exceeds, given how many independent `windows` it holds.
+
+    Beyond what ten windows can show, the tail is taken as exponential, and one standard error longer than seen.
+    """
+    shown = min(max(share, _TAIL_WINDOWS / windows), 0.25)
+    anchor = float(np.quantile(values, 1 - shown))
+    excess = values[values >= anchor].mean() - anchor
+    return anchor + float(excess) * (1 + 1 / math.sqrt(shown * windows)) * math.log(shown / share)
+
+
+def fit_trust(
+    surprise: NDArray[np.float64],
+    pace: NDArray[np.float64],
+    interval: NDArray[np.int64],
+    settings: ThresholdSettings,
+) -> TrustLimits:
+    windows = len(surprise) / (2 * float(np.median(interval / pace)))
+    hedge = max(upper_quantile(surprise, settings.hedge_share, windows), _LOWEST_HEDGE)
+    fallback = max(upper_quantile(surprise, settings.fallback_share, windows), _NARROWEST_BAND * hedge)
+    # Residuals are clipped, so surprise has a ceiling. A threshold above it would never be crossed.
+    fallback = min(fallback, _REACHABLE * (RESIDUAL_LIMIT**2 - 1) * math.sqrt(np.mean(1 / pace)))
+    return TrustLimits(pace, min(hedge, fallback / _NARROWEST_BAND), fallback)
