@@ -1,15 +1,45 @@
 """Settings of the benchmark, and the limits that a candidate must meet."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from softgate.components.settings import Section
 
 
 class BenchmarkSettings(Section):
+    """How much is measured on the validation logs."""
+
+    forecasts: int = Field(default=300, ge=20)
+    """The most forecasts that are scored."""
+    draws: int = Field(default=32, ge=2)
+    """Samples from each model for one energy score."""
     latency_cycles: int = Field(default=100_000, ge=100)
     """Cycles to time. The 99.9th percentile needs at least 10,000."""
 
 
 class ReleaseSettings(Section):
-    min_trust_share: float = Field(default=0.8, ge=0, le=1)
+    """A candidate that clearly breaks one of these limits is refused, and cannot become champion."""
+
+    max_error_ratio: float = Field(default=1.25, gt=0)
+    """Forecast error, over that of the better of ARX and holding the last reading."""
+    min_coverage: float = Field(default=0.80, ge=0, le=1)
+    """The least share of readings inside the forecasts' 90% intervals."""
+    max_coverage: float = Field(default=0.97, ge=0, le=1)
+    """The largest such share."""
+    max_energy_ratio: float = Field(default=1.1, gt=0)
+    """The student's energy score over the teacher's."""
+    min_trust_share: float = Field(default=0.85, ge=0, le=1)
     """The least share of healthy cycles spent in trust."""
+    max_false_alarms_per_hour: float = Field(default=0.5, gt=0)
+    """What must be shown at 95% confidence."""
+    max_alarm_delay_s: float = Field(default=120.0, gt=0)
+    """The time allowed to notice a robot that moves twice as far as it should."""
+    max_step_share: float = Field(default=0.2, gt=0, le=1)
+    """The share of a control period that a step's CPU time may take, at the 99.9th percentile."""
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.min_coverage >= self.max_coverage:
+            raise ValueError(f"min_coverage is {self.min_coverage:g}: lower it to below max_coverage")
+        return self

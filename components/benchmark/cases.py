@@ -1,0 +1,81 @@
+"""The forecasts on which every model is scored, and the gate's answers to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.logs.episodes import Corpus, Episode
+from softgate.edge.freshness import fresh_readings
+from softgate.edge.gate import Gate
+
+_HISTORY_HORIZONS = 2
+_CANDIDATES_A_HORIZON = 4
+_SEARCH_INTERVALS = 2
+
+
+@dataclass(frozen=True)
+class Case:
+    window: Episode
+    """The rows that the model sees, then the `ahead` rows that it must forecast from their commands."""
+    truth: NDArray[np.float64]
+    """(ahead, S) in the log's units; NaN where there is no fresh reading"""
+
+    @property
+    def seen(self) -> int:
+        return len(self.window) - len(self.truth)
+
+    @property
+    def plan(self) -> NDArray[np.float64]:
+        """(ahead, C): row i of `truth` follows row i of this."""
+        return self.window.commands[self.seen - 1 : -1]
+
+
+class Forecasts(NamedTuple):
+    """(cases, ahead, S) each."""
+
+    mean: NDArray[np.float64]
+    std: NDArray[np.float64]
+    freedom: NDArray[np.float64]
+
+
+def choose_cases(corpus: Corpus, ahead: int, horizon: int, interval: int, most: int) -> list[Case]:
+    """Evenly spaced forecasts, `ahead` ticks long and in time order.
+
+    Each ends on the nearby row with the most fresh readings, so that slow sensors are scored too. `interval` is
+    the slowest sensor's, and `horizon` the model's; both are in ticks.
+    """
+    spacing = max(horizon // _CANDIDATES_A_HORIZON, 1)
+    ends = [
+        (index, end)
+        for index, episode in enumerate(corpus.episodes)
+        for end in range(
+            ahead + max(min(horizon // 2, (len(episode) - ahead) // 2), 2), len(episode), spacing
+        )
+    ]
+    if len(ends) > most:
+        ends = [ends[i] for i in np.linspace(0, len(ends) - 1, most).round().astype(int)]
+    cases = []
+    for index, end in ends:
+        start = max(end - ahead - _HISTORY_HORIZONS * horizon, 0)
+        stretch = corpus.episodes[index].cut(start, end + min(_SEARCH_INTERVALS * interval, spacing))
+        fresh = fresh_readings(stretch.sensors, corpus.sentinels)
+        stop = end - start + 1 + int(fresh[end - start :].sum(axis=1).argmax())
+        truth = np.where(fresh, stretch.sensors, np.nan)[stop - ahead : stop]
+        if fresh[: stop - ahead].any(axis=0).all() and fresh[stop - 1].any():
+            cases.append(Case(stretch.cut(0, stop), truth))
+    return cases
+
+
+def gate_forecasts(gate: Gate, cases: Sequence[Case]) -> Forecasts:
+    rows = []
+    machine = gate.engine.machine
+    table, sensors = machine.network.freedom, np.arange(len(gate.sensors))
+    for case in cases:
+        gate.reset()
+        gate.engine.replay(case.window.sensors[: case.seen], case.window.last_commands[: case.seen])
+        ages = machine.track.age[sensors] + np.arange(1, len(case.truth) + 1)[:, None]
+        rows.append((*gate.forecast(case.plan), table[np.minimum(ages, len(table) - 1), sensors]))
+    return Forecasts(*map(np.array, zip(*rows, strict=True)))

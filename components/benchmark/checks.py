@@ -1,0 +1,119 @@
+"""The release checks. A figure fails only when it is outside its limit at 95% confidence."""
+
+import math
+
+from softgate.components.benchmark.certificate import Certificate, Check, Outcome
+from softgate.components.benchmark.estimates import Estimate, poisson_rate
+from softgate.components.benchmark.scorecard import Energy, Scorecard
+from softgate.components.benchmark.settings import ReleaseSettings
+
+_FEWEST_CYCLES = 10_000
+_MOST_GROWTH = 100.0
+
+
+def spoken(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.3g} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def _within(
+    name: str, figure: Estimate, least: float, most: float, detail: str, validation_s: float
+) -> Check:
+    if figure.low is None or figure.high is None:
+        growth = 4.0
+    elif least <= figure.value <= most:
+        return Check(name, "passed", detail)
+    elif figure.low > most or figure.high < least:
+        return Check(name, "failed", detail)
+    else:
+        # The margin shrinks with the root of the data.
+        beyond = max(figure.value - most, least - figure.value)
+        growth = min(max(((figure.high - figure.low) / 2 / beyond) ** 2, 1.5), _MOST_GROWTH)
+    more = f"About {spoken((growth - 1) * validation_s)} more of validation logs would settle it."
+    return Check(name, "not_enough_data", f"{detail} {more}")
+
+
+def _distillation(name: str, energy: Energy, when: str, most: float, validation_s: float) -> Check:
+    ratio = energy.student_ratio
+    detail = f"{when}, the student's energy score is {ratio.value:.2f} of the teacher's (at most {most:g})."
+    return _within(name, ratio, -math.inf, most, detail, validation_s)
+
+
+def _false_alarms(card: Scorecard, most: float) -> Check:
+    alarms, rate = card.behaviour.alarms, card.behaviour.alarms_per_hour
+    assert rate.low is not None
+    assert rate.high is not None
+    detail = (
+        f"{alarms} false alarm{'' if alarms == 1 else 's'} in {spoken(card.validation_s)} shows at most "
+        f"{rate.high:.3g} an hour at 95% confidence (the limit is {most:g})."
+    )
+    if rate.high <= most or rate.low > most:
+        return Check("false_alarms", "passed" if rate.high <= most else "failed", detail)
+    needed_s = 3600 * (poisson_rate(alarms, most).high or 0.0) - card.validation_s
+    more = f"It takes {spoken(needed_s)} more of validation logs without an alarm."
+    return Check("false_alarms", "not_enough_data", f"{detail} {more}")
+
+
+def _alarm_sounds(card: Scorecard, most_s: float) -> Check:
+    delay_s, change = card.behaviour.change_delay_s, "With every movement doubled"
+    if delay_s is not None:
+        detail = f"{change}, the alarm sounds after {spoken(delay_s)} (at most {spoken(most_s)})."
+        return Check("alarm_sounds", "passed" if delay_s <= most_s else "failed", detail)
+    detail = f"{change}, the alarm is silent for all {spoken(card.validation_s)} (at most {spoken(most_s)})."
+    if card.validation_s >= most_s:
+        return Check("alarm_sounds", "failed", detail)
+    more = f"It takes {spoken(most_s - card.validation_s)} more of validation logs to tell."
+    return Check("alarm_sounds", "not_enough_data", f"{detail} {more}")
+
+
+def _latency(card: Scorecard, most_us: float) -> Check:
+    cycles, cpu = card.latency.cycles, card.latency.cpu
+    detail = (
+        f"99.9% of {cycles:,} steps take {cpu.p999:.3g} µs of CPU time or less (at most {most_us:.0f} µs)."
+    )
+    if cycles < _FEWEST_CYCLES and cpu.p50 <= most_us:
+        return Check(
+            "latency", "not_enough_data", f"{detail} Raise benchmark.latency_cycles to {_FEWEST_CYCLES}."
+        )
+    outcome: Outcome = "passed" if cpu.p999 <= most_us else "failed"
+    return Check("latency", outcome, detail)
+
+
+def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certificate:
+    error, coverage, trust = card.fidelity.error_ratio, card.fidelity.coverage, card.behaviour.trust_share
+    seconds, ahead = card.validation_s, f"{spoken(card.ahead.ahead_ticks / rate_hz)} ahead"
+    checks = (
+        _within(
+            "forecast_error",
+            error,
+            -math.inf,
+            limits.max_error_ratio,
+            f"The forecast error is {error.value:.2f} of the better baseline's (at most {limits.max_error_ratio:g}).",
+            seconds,
+        ),
+        _within(
+            "coverage",
+            coverage,
+            limits.min_coverage,
+            limits.max_coverage,
+            f"The 90% intervals cover {coverage.value:.1%} ({limits.min_coverage:.0%} to {limits.max_coverage:.0%}).",
+            seconds,
+        ),
+        _distillation(
+            "distillation_one_step", card.one_step, "One step ahead", limits.max_energy_ratio, seconds
+        ),
+        _distillation("distillation_ahead", card.ahead, ahead, limits.max_energy_ratio, seconds),
+        _within(
+            "trust",
+            trust,
+            limits.min_trust_share,
+            math.inf,
+            f"The gate trusts {trust.value:.1%} of healthy cycles (at least {limits.min_trust_share:.0%}).",
+            seconds,
+        ),
+        _false_alarms(card, limits.max_false_alarms_per_hour),
+        _alarm_sounds(card, limits.max_alarm_delay_s),
+        _latency(card, limits.max_step_share * 1e6 / rate_hz),
+    )
+    return Certificate(card.digest, checks)

@@ -1,0 +1,119 @@
+"""Everything that the benchmark measures, and the file that holds it."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from softgate.components.benchmark.estimates import Estimate
+from softgate.components.benchmark.latency import Latency
+from softgate.edge.atomic import write_json
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Forecast RMSE of the student, the ARX model and holding the last reading."""
+
+    student: list[float | None]
+    linear: list[float | None]
+    hold: list[float | None]
+
+
+@dataclass(frozen=True)
+class Example:
+    """One forecast of middling error. The tables are (sensors, ticks) in the log's units."""
+
+    truth: list[list[float | None]]
+    mean: list[list[float]]
+    std: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    forecasts: int
+    horizon_s: list[float]
+    by_horizon: Errors
+    """In spreads, averaged over sensors."""
+    by_sensor: Errors
+    """In the log's units, averaged over the horizon."""
+    error_ratio: Estimate
+    """The student's RMSE over the better baseline's."""
+    nominal: list[float]
+    observed: list[float]
+    """The share of readings within mean ± z·std of the forecasts, for each nominal share."""
+    coverage: Estimate
+    """The same at 90%."""
+    example: Example
+
+
+@dataclass(frozen=True)
+class Energy:
+    """Mean energy scores in spreads; lower is better."""
+
+    ahead_ticks: int
+    forecasts: int
+    teacher: float
+    student: float
+    arx: float
+    student_ratio: Estimate
+    """Over the teacher's."""
+    teacher_ratio: Estimate
+    """Over the ARX model's."""
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """What the gate did on the healthy validation logs, and on the same logs with every movement doubled."""
+
+    modes: dict[str, float]
+    reasons: dict[str, float]
+    trust_share: Estimate
+    step_coverage: list[float]
+    """The share of next readings within their intervals, for each of `Fidelity.nominal`."""
+    time_s: list[float]
+    surprise: list[float]
+    """The highest since the previous `time_s`."""
+    alarms: int
+    alarms_per_hour: Estimate
+    change_delay_s: float | None
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    digest: str
+    training_s: float
+    validation_s: float
+    fidelity: Fidelity
+    one_step: Energy
+    ahead: Energy
+    """1 s ahead, within the trained horizon and at least two ticks."""
+    behaviour: Behaviour
+    latency: Latency
+    format: int = 1
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @staticmethod
+    def load(path: Path) -> "Scorecard":
+        return TypeAdapter(Scorecard).validate_json(path.read_bytes())
+
+    def metrics(self) -> dict[str, Any]:
+        """The headline figures, for DVC and MLflow."""
+        return {
+            "forecast": {
+                "error_ratio": self.fidelity.error_ratio.value,
+                "coverage_90": self.fidelity.coverage.value,
+            },
+            "energy": {
+                name: {"teacher": each.teacher, "student": each.student, "arx": each.arx}
+                for name, each in (("one_step", self.one_step), ("ahead", self.ahead))
+            },
+            "gate": {
+                "trust_share": self.behaviour.trust_share.value,
+                "false_alarms": self.behaviour.alarms,
+                "false_alarms_per_hour_at_most": self.behaviour.alarms_per_hour.high,
+            },
+            "latency_us": {"wall": asdict(self.latency.wall), "cpu": asdict(self.latency.cpu)},
+        }

@@ -1,0 +1,16 @@
+"""Distil the teacher into the one-step model."""
+
+from softgate.components.dynamics.student import distil
+from softgate.components.dynamics.teacher import Teacher
+from softgate.components.dynamics.training import CurvePoint
+from softgate.components.logs.store import load_corpus
+from softgate.pipelines.tables import progress_printer, write_table
+from softgate.pipelines.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    settings, corpus = workspace.settings, load_corpus(workspace.part("train"))
+    teacher = Teacher.load(workspace.teacher)
+    student, curve = distil(teacher, corpus, settings.student, settings.seed, progress_printer())
+    student.save(workspace.student)
+    write_table(workspace.curve("student"), CurvePoint._fields, curve)
