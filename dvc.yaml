@@ -1,10 +1,10 @@
 # The one definition of Softgate's stages. `softgate init` derives each workspace's copy from this file, with
 # its own `vars`. Every stage lists the code that it runs, so a change of code rebuilds what it can affect.
+#
+# No output is cached, because `dvc pull` fails on one that has not been built and pushed. DVC versions the
+# logs, dvc.lock records what was built from them, and MLflow and releases/ keep the bundles.
 vars:
   - code: .
-  # The demo remote is kept in git and holds only the logs, and `dvc pull` fails on a cached output that the
-  # remote lacks. Other workspaces do cache their models.
-  - model_output: &model {cache: false}
 
 stages:
   ingest:
@@ -25,6 +25,7 @@ stages:
       - artifacts/ingested
       - ${code}/pipelines/stages/validate.py
       - ${code}/components/logs
+      - ${code}/deploy/edge/compiling.py
       - ${code}/deploy/edge/freshness.py
     params: [validate]
     # reports/data_docs is no output: it holds generated ids, and must survive a failure.
@@ -59,7 +60,7 @@ stages:
       - ${code}/deploy/edge
     params: [seed, model, teacher]
     outs:
-      - artifacts/teacher: *model
+      - artifacts/teacher: {cache: false}
     plots:
       - reports/curves/teacher.csv: {cache: false}
 
@@ -76,7 +77,7 @@ stages:
       - ${code}/deploy/edge
     params: [seed, student]
     outs:
-      - artifacts/student: *model
+      - artifacts/student: {cache: false}
     plots:
       - reports/curves/student.csv: {cache: false}
 
@@ -93,7 +94,7 @@ stages:
       - ${code}/deploy/edge
     params: [thresholds]
     outs:
-      - artifacts/thresholds.json: *model
+      - artifacts/thresholds.json: {cache: false}
 
   bundle:
     desc: Export the candidate
@@ -108,7 +109,7 @@ stages:
       - ${code}/components/logs/store.py
       - ${code}/deploy/edge
     outs:
-      - artifacts/bundle: *model
+      - artifacts/bundle: {cache: false}
 
   benchmark:
     desc: Measure the candidate through the edge runtime

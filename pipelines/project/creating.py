@@ -73,6 +73,7 @@ def write_project(workspace: Workspace, params: str) -> None:
     link_code(workspace)
     match_git(workspace)
     versioning.track_data(workspace)
+    versioning.push(workspace, "local")
 
 
 def _furnish(workspace: Workspace, settings: Settings, note: str) -> Corpus:

@@ -19,7 +19,6 @@ _STAMP = re.compile(r"^# source: ([0-9a-f]{16})\n", re.MULTILINE)
 _OPENING = f"""\
 vars:
   - code: {CODE}
-  - model_output: &model {{cache: true}}
 
 stages:
   link:

@@ -63,12 +63,12 @@ def pull_data(workspace: Workspace) -> None:
         ) from error
 
 
-def push(workspace: Workspace) -> None:
-    """Send the logs and the cached models to the remote."""
+def push(workspace: Workspace, remote: str | None = None) -> None:
+    """Send the logs, and whatever else DVC caches, to the remote that is named or in force."""
     with _opened(workspace) as repo:
         # The demo remote is kept in git, where nobody's own logs should land unasked.
-        if repo.config["core"].get("remote") not in (None, _DEMO_REMOTE):
-            repo.push()
+        if (remote or repo.config["core"].get("remote")) not in (None, _DEMO_REMOTE):
+            repo.push(remote=remote)
 
 
 def data_version(workspace: Workspace) -> str:

@@ -121,8 +121,8 @@ def test_a_workspace_inside_a_repository_can_be_cloned_and_reproduced(softgate, 
     git(tmp_path, "init", "--quiet", "theirs")
     softgate("init", theirs / "robot", "--logs", write_log(tmp_path / "a.csv"), *COLUMNS)
     assert git(theirs, "status", "--porcelain") == "?? robot/\n"
+    call(theirs / "robot", "dvc", "pull")
     call(theirs / "robot", "dvc", "repro", "ingest")
-    call(theirs / "robot", "dvc", "push")
     git(theirs, "add", ".")
     git(theirs, "commit", "--quiet", "-m", "Add a robot")
     for name in git(theirs, "ls-files").splitlines():

@@ -25,7 +25,7 @@ def test_what_is_left_out_takes_its_default(params):
     expected = Settings(ingest=IngestSettings(sensors=["x"]))
     loaded = load_settings(params)
     assert loaded.student.steps == 7
-    assert loaded.student.hidden == expected.student.hidden
+    assert loaded.student.learning_rate == expected.student.learning_rate
     assert loaded.model_copy(update={"student": expected.student}) == expected
 
 
@@ -39,7 +39,7 @@ def test_what_is_left_out_takes_its_default(params):
         ("teacher:\n  steps: many\n", 4, "teacher.steps is 'many', but it should be a valid integer"),
         ("teacher:\n  steps: 0\n", 4, "greater than or equal to 1"),
         ("teacher:\n  steps: true\n", 4, "should be a number"),
-        ("teacher:\n  steps:\n", 4, "teacher.steps is empty"),
+        ("seed:\n", 3, "seed is empty"),
         ("teacher:\n  learning_rate: .nan\n", 4, "teacher.learning_rate is nan"),
         ("teacher:\n  learning_rate: 0,01\n", 4, "'0,01'"),
         ("teacher: 5\n", 3, "teacher is a section"),
