@@ -22,6 +22,7 @@ _FEWEST_BATCHES = 6
 _STANDARD_ERRORS = 2.0
 _LARGEST_ALLOWANCE = 0.6 * BLOCK_LIMIT
 _MARGIN_OVER_SEEN = 1.5
+_SHORTEST_CHANGE = 10  # blocks: a healthy robot has bursts of surprise that short logs may not show
 
 
 def choose_block(interval: NDArray[np.int64], rate_hz: float) -> int:
@@ -68,5 +69,7 @@ def fit_alarm(
         falling[POWER] = 0.0
         seen = np.maximum(_highest_evidence(blocks - allowance), falling)
         allowances.append(allowance)
-        limits.append(np.maximum(np.maximum(limit, _MARGIN_OVER_SEEN * seen), 2 * BLOCK_LIMIT))
+        limits.append(
+            np.max([limit, _MARGIN_OVER_SEEN * seen, _SHORTEST_CHANGE * (BLOCK_LIMIT - allowance)], axis=0)
+        )
     return WearLimits(block, speed_gain, centre, scale, np.array(allowances), np.array(limits))

@@ -21,8 +21,11 @@ from softgate.edge.trust import Residuals
 
 SIGNS = ("bias", "power", "level", "speed")
 POWER = SIGNS.index("power")
-BLOCK_LIMIT = 4.0
+BLOCK_LIMIT = 3.0
 NO_ALARM = -1
+_SOFTNESS = (
+    0.3  # level and speed count by little more than their sign, or the largest movements would dominate
+)
 
 
 class WearLimits(NamedTuple):
@@ -77,8 +80,8 @@ def gather(limits: WearLimits, evidence: Evidence, residuals: Residuals, track: 
             level, speed = track.estimate[c], track.rate[c] * limits.speed_gain[c]
             sums[0, c] += z
             sums[1, c] += z * z
-            sums[2, c] += z * level / (1.0 + abs(level))
-            sums[3, c] += z * speed / (1.0 + abs(speed))
+            sums[2, c] += z * level / (_SOFTNESS + abs(level))
+            sums[3, c] += z * speed / (_SOFTNESS + abs(speed))
             sums[4, c] += 1.0
 
 
