@@ -123,8 +123,8 @@ def _read(table: Table, name: str, unit: TimeUnit | None, rate_hz: float | None)
             )
         return Clock(name, counts / rate_hz)
     stated = [_UNIT_WORDS[w] for w in _words(f"{name} {table.units.get(name, '')}") if w in _UNIT_WORDS]
-    if known := unit or next(iter(stated), None):
-        return Clock(name, counts / _PER_SECOND[known])
+    if unit or stated:
+        return Clock(name, counts / _PER_SECOND[unit or stated[0]])
     inferred = _infer_unit(table, name, counts, first, rate_hz)
     note = (
         f"the time column {name!r} states no unit and is read as {inferred}; ingest.time_unit overrides that"

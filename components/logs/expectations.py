@@ -59,13 +59,16 @@ def run_suites(suites: Sequence[Suite], data_docs: Path) -> list[list[Outcome]]:
             report = {"result_format": "SUMMARY", "partial_unexpected_count": _ROWS_REPORTED}
             if suite.labels:
                 frame = frame.assign(row=frame.index, **{c: frame[c].map(page_text) for c in suite.labels})
+                # Data Docs show the labels only for a complete result.
+                report["result_format"] = "COMPLETE"
                 report["unexpected_index_column_names"] = [*suite.labels, "row"]
+                report["return_unexpected_index_query"] = False
             validation = context.validation_definitions.add(definition).run(
                 batch_parameters={"dataframe": frame},
                 result_format=report,
                 run_id=gx.RunIdentifier(run_name="validate"),
             )
-            by_index = {result.expectation_config.meta["index"]: result for result in validation.results}
+            by_index = {result["expectation_config"].meta["index"]: result for result in validation.results}
             outcomes.append([_outcome(by_index[index]) for index in range(len(suite.expectations))])
         context.build_data_docs()
     return outcomes

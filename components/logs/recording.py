@@ -33,7 +33,7 @@ class Recording:
     """(rows,), rising within each run; None when the log has no time column."""
     runs: list[Run]
     rate_hz: float | None
-    """How often its fastest sensor was logged; None when that is unknown."""
+    """How often its fastest channel was logged; None when that is unknown."""
     notes: tuple[str, ...]
 
     def episodes(self, rate_hz: float) -> list[Episode]:
@@ -122,7 +122,7 @@ def _put_on_clock(
         notes.append(f"holes in time that start a new episode: {holes}")
 
     # Where each row holds one topic's message, the fullest column shows the rate and the rows do not.
-    present = ~np.isnan(sensors)
+    present = np.hstack([~np.isnan(sensors), ~np.isnan(commands)])
     sampled = present[:, np.argmax(present.sum(axis=0))] if present.any() else np.ones(len(seconds), np.bool_)
     if np.sum(np.diff(seconds[sampled]) == 0) > _COARSE_CLOCK * sampled.sum():
         step = timeline.usual_step(seconds)

@@ -69,7 +69,7 @@ def sample_rate(runs: list[NDArray[np.float64]]) -> float | None:
     steps = steps[steps > 0]
     if not len(steps):
         return None
-    period = float(np.mean(steps[steps < 1.75 * np.median(steps)]))
+    period = float(np.mean(steps[steps < 1.75 * np.quantile(steps, 0.5, method="lower")]))
     ticks = sum(int(_count_ticks(np.unique(seconds) / period)[-1]) for seconds in runs if len(seconds))
     return ticks / float(steps.sum())
 

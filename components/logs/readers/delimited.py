@@ -20,6 +20,7 @@ from softgate.edge.errors import InputError
 _HEAD_LINES = 200
 # A spreadsheet's #N/A or #DIV/0! in the first column does not start a comment.
 _COMMENT = re.compile(rb"(?m)^[ \t]*#(?![A-Z/0]+[!?]?(?:[,;\t]|$)).*")
+_is_summary = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?").fullmatch
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -30,7 +31,8 @@ _BYTE_ORDER_MARKS = (
 
 def matches(file: LogFile) -> bool:
     head = file.content[:4096]
-    return _wide_encoding(head) is not None or not re.search(rb"[\x00-\x08]", head.rstrip(b"\0"))
+    controls = re.findall(rb"[\x00-\x08\x0e-\x19]", head.rstrip(b"\0"))
+    return _wide_encoding(head) is not None or len(controls) <= 0.01 * len(head)
 
 
 def read(file: LogFile) -> Table:
@@ -96,14 +98,14 @@ def _read_rows(file: LogFile, text: bytes, start: int, layout: Layout) -> Table:
         return _parse(pa.py_buffer(text)[start:end], layout, mark)
 
     if not re.compile(rb"\S").search(text, start, end):
-        raise InputError(f"{file.name} has a header but no rows. Remove it, or record it again.")
+        raise InputError(f"{file.name} is empty below its header. Remove it, or record it again.")
     try:
         rows = parse(layout.decimal_mark or ".")
     except pa.ArrowInvalid:
         for line, cells in records():
             if len(cells) != width:
                 raise InputError(
-                    f"{file.name}, line {line}: the row has {len(cells)} cells, and others have {width}. "
+                    f"{file.name}, line {line}: expected {width} cells but found {len(cells)}. "
                     "Correct the row, or delete it if it is not data."
                 ) from None
         raise
@@ -112,12 +114,18 @@ def _read_rows(file: LogFile, text: bytes, start: int, layout: Layout) -> Table:
         rows = parse(mark)
     rows = _without_blank_end(rows)
 
+    def locate(row: int) -> str:
+        return f"line {next(islice(records(), row, None))[0]}"
+
+    # Its label may stand in a column that nobody selects, and its sums would then pass for a sample.
+    if len(rows) and _is_summary(label := str(rows.column(0)[-1]).strip()):
+        raise InputError(f"{file.name}, {locate(len(rows) - 1)}: {label!r} is not a sample. Delete the row.")
     named = [index for index, name in enumerate(layout.names) if name]
     return Table(
         file=file,
         names=tuple(layout.names[index] for index in named),
         columns=tuple(rows.column(index) for index in named),
-        locate=lambda row: f"line {next(islice(records(), row, None))[0]}",
+        locate=locate,
         units=layout.units,
         decimal_mark=mark,
         notes=tuple(notes),

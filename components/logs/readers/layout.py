@@ -14,7 +14,9 @@ SPACES = " "
 
 _DELIMITERS = ("\t", ";", "|", ",", SPACES)
 _TYPED_ROWS = 12
-_is_date = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T,].*)?$|\d{1,2}:\d\d:\d\d").match
+_DAY = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[-+][\d:]+))?"
+_is_date = re.compile(rf"{_DAY}|(?:{_DAY},?[ T_])?{_CLOCK}").fullmatch
 _is_unit = re.compile(
     r"[(\[].*[)\]]$|(?:[mµμunkcM]?(?:s|m|Pa|bar|V|A|N|Nm|g|Hz|rad|l|L)|sec|seconds|deg|psi|°C?|%|-)(?:/\S+)?$"
 ).match
@@ -39,7 +41,7 @@ def split_cells(line: str, delimiter: str) -> list[str]:
 
 def find_layout(name: str, lines: list[str]) -> Layout:
     """Judge a file by its first lines. The last of those are taken as data, and show the columns' types."""
-    filled = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    filled = [line for line in lines if re.search(r"\d", line) and not line.lstrip().startswith("#")]
     sample = filled[-_TYPED_ROWS:]
     present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in sample)]
     # A file of one column has no delimiter, and may have decimal commas: a tab then splits nothing.
@@ -47,8 +49,8 @@ def find_layout(name: str, lines: list[str]) -> Layout:
     best = _share_of_values(sample, ranked[0])
     if best == 0:
         raise InputError(
-            f"{name}: no rows of numbers were found. A log needs a header row, then one row for each "
-            "sample. If this file is not a log, move it out of the data folder."
+            f"{name} is empty of data: it has no rows of numbers. A log needs a header row, then one row for "
+            "each sample. If this file is not a log, move it out of the data folder."
         )
     for delimiter in ranked:
         if _share_of_values(sample, delimiter) >= best / 2 and (layout := _fit(lines, sample, delimiter)):
