@@ -1,0 +1,235 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from softgate.components.logs.ledger import PARTS, read_ledger
+from softgate.components.logs.placement import place, record_placement
+from softgate.components.logs.settings import SplitSettings
+from softgate.edge.errors import InputError
+from tests.components.logs.rigs import ingest, rig, save
+
+DEFAULTS = SplitSettings()
+
+
+class Project:
+    """Logs and their ledger. The `row` sensor shows where each logged row ends up."""
+
+    def __init__(self, root):
+        self.data, self.ledger = root / "data", root / "splits.json"
+
+    def add(self, **logs):
+        save(self.data, **logs)
+        return self
+
+    def corpus(self, **settings):
+        return ingest(self.data, **{"sensors": ["p*", "row"], **settings})
+
+    def record(self, **settings):
+        return record_placement(self.corpus(**settings), DEFAULTS, self.ledger)
+
+    def parts(self, split=DEFAULTS, **settings):
+        return place(self.corpus(**settings), split, read_ledger(self.ledger)).parts
+
+    def rows(self, split=DEFAULTS, **settings):
+        return {
+            name: [row for episode in part.episodes for row in episode.sensors[:, -1].tolist()]
+            for name, part in self.parts(split, **settings).items()
+        }
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def runs(count, seconds=20, first=0):
+    return {f"run{seed}": rig(seconds, seed=seed) for seed in range(first, first + count)}
+
+
+def assert_apart(rows, guard):
+    for one, other in combinations(rows.values(), 2):
+        merged = sorted([(row, 0) for row in one] + [(row, 1) for row in other])
+        steps = np.diff(merged, axis=0)
+        assert steps[steps[:, 1] != 0, 0].min() > guard
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_long_log_gives_long_guarded_blocks(project, seed):
+    parts = project.add(log=rig(150, seed=seed)).parts()
+    assert [parts[name].duration_s / 150 for name in PARTS] == pytest.approx(
+        [0.63, 0.15, 0.1, 0.1], abs=0.025
+    )
+    assert all(len(parts[name].episodes) <= 2 for name in PARTS[1:])
+    assert min(len(episode) for part in parts.values() for episode in part.episodes) >= 10 * 50
+    assert_apart(project.rows(), guard=50)
+
+
+@pytest.mark.parametrize(("seconds", "rate_hz", "fewest"), [(60, 100, 600), (600, 1, 50), (40, 500, 2000)])
+def test_short_and_slow_logs_still_split(project, seconds, rate_hz, fewest):
+    parts = project.add(log=rig(seconds, rate_hz)).parts()
+    assert min(len(episode) for part in parts.values() for episode in part.episodes) >= fewest
+    assert parts["train"].duration_s > 0.5 * seconds
+    assert_apart(project.rows(), guard=rate_hz)
+
+
+def test_a_few_unequal_runs_leave_no_scraps(project):
+    parts = project.add(a=rig(100), b=rig(47, seed=1), c=rig(63, seed=2)).parts()
+    assert min(len(episode) for part in parts.values() for episode in part.episodes) >= 9 * 50
+    assert_apart(project.rows(), guard=50)
+
+
+@pytest.mark.parametrize(("seconds", "rate_hz", "needed"), [(3, 100, "4000 .40 s"), (300, 1, "500 .500 s")])
+def test_too_little_data_says_how_much_is_needed(project, seconds, rate_hz, needed):
+    with pytest.raises(InputError, match=rf"log\.csv: too little data.* 300 rows.*at least {needed}"):
+        project.add(log=rig(seconds, rate_hz)).record()
+    assert not project.ledger.exists()
+
+
+def test_enough_runs_stay_whole(project):
+    parts = project.add(**runs(20)).parts()
+    assert [[len(episode) for episode in parts[name].episodes] for name in PARTS] == [
+        [1000] * count for count in (13, 3, 2, 2)
+    ]
+
+
+def test_one_long_run_among_short_ones_is_cut(project):
+    parts = project.add(long=rig(300, seed=99), **runs(12, seconds=1)).parts()
+    assert min(part.duration_s for part in parts.values()) > 25
+
+
+def test_thousands_of_one_second_episodes_stay_whole(project):
+    frame = rig(3000, rate_hz=10).assign(time=lambda f: f.index % 10 / 10)
+    assert project.add(log=frame).record() == 3000
+    parts = project.parts()
+    assert [len(parts[name].episodes) for name in PARTS] == pytest.approx([1950, 450, 300, 300], abs=1)
+    assert {len(episode) for part in parts.values() for episode in part.episodes} == {10}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_part_sees_both_regimes(project, seed):
+    frame = rig(600)
+    frame.loc[15_000:, ["u1", "u2"]] += 5
+    for part in project.add(log=frame).parts(SplitSettings(seed=seed)).values():
+        assert 0.25 < np.mean(np.concatenate([e.commands[:, 0] for e in part.episodes]) > 3) < 0.75
+
+
+def test_a_block_starts_with_the_command_in_force(project):
+    frame = rig(100).assign(u1=lambda f: np.where(f.index == 0, 7.0, np.nan))
+    parts = project.add(log=frame).parts()
+    assert {episode.commands[0, 0] for part in parts.values() for episode in part.episodes} == {7}
+
+
+@pytest.mark.parametrize("count", [2, 12])
+def test_names_channels_rate_and_settings_move_nothing(project, count):
+    project.add(**runs(count, seconds=40)).record()
+    before, written = project.rows(), project.ledger.stat().st_mtime_ns
+    (project.data / "run0.csv").rename(project.data / "z.csv")
+    assert project.rows(SplitSettings(seed=5, sealed=0.3), sensors=["x", "row"], commands=[]) == before
+    for name, rows in project.rows(rate_hz=20).items():
+        assert set(rows) <= set(before[name])
+        assert len(rows) == pytest.approx(0.4 * len(before[name]), rel=0.02)
+    assert project.record(rate_hz=20) == 0
+    assert project.ledger.stat().st_mtime_ns == written
+
+
+def test_rows_skipped_at_a_low_rate_have_a_place_at_a_higher_one(project):
+    project.add(**runs(12)).record(rate_hz=10)
+    assert sum(map(len, project.rows().values())) == 12 * 1000
+
+
+@pytest.mark.parametrize("first", [{"log": rig(100)}, runs(12)], ids=["blocks", "runs"])
+def test_a_new_log_is_placed_by_itself_and_recorded_there(project, first):
+    project.add(**first).record()
+    old = project.rows()
+    alone = project.add(new=rig(120, seed=50)).rows()
+    together = project.add(**runs(30, seconds=2, first=60)).rows()
+    assert project.record() == 31
+    assert project.rows() == together
+    for name in PARTS:
+        assert set(old[name]) <= set(alone[name]) < set(together[name])
+    assert_apart(together, guard=50)
+
+
+def test_the_first_recording_agrees_with_the_stage(project):
+    unrecorded = project.add(**runs(3, seconds=50)).rows()
+    assert project.record() == 3
+    assert project.rows() == unrecorded
+
+
+LOG = rig(150)
+COPIES = {
+    "same bytes": LOG,
+    "another column": LOG.assign(extra=1),
+    "single precision": LOG.astype({"p1": "float32", "p2": "float32"}).astype("float64"),
+    "slice": LOG[1001:6000],
+    "longer export": pd.concat([LOG, rig(200, seed=1).assign(time=lambda f: f.time + 150)])[3001:],
+}
+
+
+@pytest.mark.parametrize("rate_hz", [50, 25])
+@pytest.mark.parametrize("copy", COPIES)
+def test_copies_and_slices_are_used_once(project, copy, rate_hz):
+    rows = project.add(log=LOG, copy=COPIES[copy]).rows(rate_hz=rate_hz)
+    used = [row for part in rows.values() for row in part]
+    assert len(used) == len(set(used)) > 140 * rate_hz
+    assert_apart(rows, guard=45)
+
+
+@pytest.mark.parametrize("copy", COPIES)
+def test_a_copy_keeps_its_originals_place_when_that_is_deleted(project, copy):
+    project.add(log=LOG, other=rig(150, seed=7)).record()
+    before = project.rows()
+    project.add(copy=COPIES[copy]).record()
+    (project.data / "log.csv").unlink()
+    after = {log.digest: log.spans for log in read_ledger(project.ledger).logs}
+    (episode,) = (e for e in project.corpus().episodes if e.source == "copy.csv")
+    for start, stop, name in after[episode.origin.digest]:
+        assert {row for row in episode.sensors[start:stop, -1] if row < 1e6} <= set(before[name])
+    assert after[episode.origin.digest]
+
+
+def test_repeated_episodes_in_one_file_are_used_once(project):
+    frame = rig(100).assign(time=lambda f: f.index % 50 / 50)
+    rows = project.add(log=pd.concat([frame, frame[:2000], frame[:1000]])).rows()
+    assert sorted(row for part in rows.values() for row in part) == frame.row.tolist()
+
+
+def test_runs_that_share_only_a_rest_are_not_copies(project):
+    logs = runs(12)
+    for frame in logs.values():
+        frame.loc[(frame.index < 200) | (frame.index > 800), ["p1", "p2", "row"]] = 1.0
+    assert project.add(**logs).corpus().overlaps == ()
+
+
+def test_a_part_whose_logs_are_gone_is_reported(project):
+    (sealed,) = project.add(**runs(10)).parts()["sealed"].episodes
+    project.record()
+    (project.data / sealed.source).unlink()
+    with pytest.raises(InputError, match="no data for sealed"):
+        project.parts()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "format 2"),
+        ('"sealed"', '"test"', "damaged at logs.0.spans"),
+        ("[[0,", "[[999999,", "out of order"),
+        ("{", "<<<<<<< HEAD", "damaged"),
+    ],
+)
+def test_a_damaged_ledger_is_refused_and_left_alone(project, old, new, message):
+    project.add(log=LOG).record()
+    damaged = project.ledger.read_text().replace(old, new)
+    project.ledger.write_text(damaged)
+    with pytest.raises(InputError, match=message):
+        project.add(new=rig(5, seed=1)).record()
+    assert project.ledger.read_text() == damaged
+
+
+def test_shares_must_leave_data_for_training():
+    with pytest.raises(ValidationError, match="left for training"):
+        SplitSettings(calibration=0.4, sealed=0.4)
