@@ -12,7 +12,7 @@ class BenchmarkSettings(Section):
 
     forecasts: int = Field(default=300, ge=20)
     """The most forecasts that are scored."""
-    draws: int = Field(default=32, ge=2)
+    draws: int = Field(default=128, ge=2)
     """Samples from each model for one energy score."""
     latency_cycles: int = Field(default=100_000, ge=100)
     """Cycles to time. The 99.9th percentile needs at least 10,000."""

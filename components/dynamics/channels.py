@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import InputError
 from softgate.edge.freshness import fresh_readings
+from softgate.edge.prior import NEVER
 
-_FEWEST_READINGS = 20
+_FEWEST_CHANGES = 20
+_NEVER_STALE = NEVER // 2  # for a sensor that hardly ever changes, such as a limit switch
 _NORMAL_TIME_SHARE = 0.998
 _HOLD_MARGIN = 2
 
@@ -44,18 +46,19 @@ def _hold(gaps: NDArray[np.int64], interval: int) -> int:
 def measure_channels(corpus: Corpus) -> Channels:
     fresh = [fresh_readings(episode.sensors, corpus.sentinels) for episode in corpus.episodes]
     scales, intervals, holds = [], [], []
-    for c, name in enumerate(corpus.sensors):
+    for c in range(len(corpus.sensors)):
         ticks = [np.flatnonzero(mask[:, c]) for mask in fresh]
-        gaps = np.concatenate([np.diff(each) for each in ticks])
-        if len(gaps) < _FEWEST_READINGS:
-            raise InputError(
-                f"Too little data: sensor {name!r} changes {len(gaps)} times within the training episodes, and "
-                f"{_FEWEST_READINGS} is the least. Add logs in which it moves, or leave it out of ingest.sensors."
-            )
         readings = [episode.sensors[each, c] for episode, each in zip(corpus.episodes, ticks, strict=True)]
         scales.append(_scale(np.concatenate(readings)))
-        intervals.append(int(np.quantile(gaps, 0.6, method="higher")))
-        holds.append(_hold(gaps, intervals[-1]))
+        gaps = np.concatenate([np.diff(each) for each in ticks])
+        moves = len(gaps) >= _FEWEST_CHANGES
+        intervals.append(int(np.quantile(gaps, 0.6, method="higher")) if moves else 1)
+        holds.append(_hold(gaps, intervals[-1]) if moves else _NEVER_STALE)
+    if min(holds) == _NEVER_STALE:
+        raise InputError(
+            f"Too little data: no sensor changes {_FEWEST_CHANGES} times within the training episodes. "
+            "Add logs in which the robot moves."
+        )
     for j in range(len(corpus.commands)):
         values = np.concatenate([episode.commands[:, j] for episode in corpus.episodes])
         scales.append(_scale(values[np.isfinite(values)]))

@@ -21,6 +21,7 @@ _FIT_TICKS = 80_000
 _SCORE_TICKS = 30_000
 _SCALE_TICKS = 150_000
 _SMALLEST_ERROR = 1e-6
+_CONSTANT_ERROR = 1e-4  # for a sensor that never moved, so that any movement surprises
 
 
 def _lags(history_ticks: float) -> NDArray[np.float64]:
@@ -105,4 +106,5 @@ def fit_prior(corpus: Corpus, division: Division, horizon: int, history_s: float
 
     ticks = sample_ticks(best, fitting, _SCALE_TICKS, seed)
     error = by_age(ticks.age, ticks.target, horizon, lambda misses: np.sqrt(np.mean(np.square(misses))))
+    error[:, ~np.isfinite(ticks.target).any(axis=0)] = _CONSTANT_ERROR
     return best._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))

@@ -55,12 +55,3 @@ def widen(backbone: Backbone, held_out: Encoded, distinct_ticks: int) -> None:
     forecasts = distinct_ticks / np.maximum(np.arange(ages), 1)[:, None]
     share = forecasts / (forecasts + _INDEPENDENT_FORECASTS)
     backbone.widening.copy_(torch.from_numpy(np.exp(share * own + (1 - share) * own.mean(1, keepdims=True))))
-
-
-@torch.no_grad()
-def held_out_loss(backbone: Backbone, held_out: Encoded, distinct_ticks: int) -> Tensor:
-    """`reading_loss` as it will be after `widen`, so that overconfidence which is mended later does not count."""
-    widen(backbone, held_out, distinct_ticks)
-    spread = backbone.spread(backbone.features(held_out.inputs, held_out.state), held_out.age)
-    backbone.widening.fill_(1.0)
-    return reading_loss(backbone, spread, held_out)

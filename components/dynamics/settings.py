@@ -42,11 +42,11 @@ class TeacherSettings(Section):
 class StudentSettings(Section):
     """Distilling the teacher into the one-step model."""
 
-    steps: int = Field(default=400, ge=1)
+    steps: int = Field(default=150, ge=1)
     """Optimiser steps. Raise it if the student's energy score trails the teacher's."""
-    batch_ticks: int = Field(default=2048, ge=64)
+    batch_ticks: int = Field(default=4096, ge=256)
     """Ticks in one step's batch."""
-    learning_rate: float = Field(default=0.001, gt=0, le=1)
+    learning_rate: float = Field(default=0.0005, gt=0, le=1)
     """The peak learning rate."""
     accelerator: Accelerator = "auto"
     """Where to train; auto takes a GPU when there is one."""

@@ -16,7 +16,7 @@ from softgate.components.dynamics.muon import Muon
 from softgate.components.dynamics.settings import Accelerator
 from softgate.edge.errors import InputError
 
-_CHECKS = 20
+_CHECKS = 12
 _WARM_UP_STEPS = 20
 
 

@@ -5,22 +5,23 @@ k and limit h, fed blocks of long-run variance v, first crosses h after about
 
     run = v / (2 k²) · exp(2 k h / v)
 
-blocks (the Brownian approximation, which errs towards fewer alarms). The budget is shared among all the tests.
+blocks, by the Brownian approximation. The budget is shared among all the tests. Real blocks have heavier tails than
+that assumes, because a model is biased in the poses that it has seldom seen, so each h is doubled.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.wear import BLOCK_LIMIT, POWER, SIGNS, WearLimits
+from softgate.edge.wear import BIAS, POWER, SIGNS, STEP_LIMIT, WearLimits
 
 FEWEST_BLOCKS = 8
 _BLOCK_S = 0.5
 _READINGS_A_BLOCK = 4
-_ALLOWANCES = (1.0, 0.5, 0.25, 0.125)
-_SUPPORT = 40.0  # a test with allowance k needs this many blocks over k²
+_ALLOWANCES = (4.0, 2.0, 1.0, 0.5, 0.25, 0.125)
+_SUPPORT = 40.0  # a test with allowance k needs this many blocks over k², if k is below 1
 _FEWEST_BATCHES = 6
 _STANDARD_ERRORS = 2.0
-_LARGEST_ALLOWANCE = 0.6 * BLOCK_LIMIT
+_CAUTION = 2.0
 _MARGIN_OVER_SEEN = 1.5
 _SHORTEST_CHANGE = 10  # blocks: a healthy robot has bursts of surprise that short logs may not show
 
@@ -40,7 +41,7 @@ def long_run_variance(blocks: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _highest_evidence(increments: NDArray[np.float64]) -> NDArray[np.float64]:
-    walk = np.cumsum(increments, axis=0)
+    walk = np.cumsum(np.minimum(increments, STEP_LIMIT), axis=0)
     return (walk - np.minimum(np.minimum.accumulate(walk, axis=0), 0.0)).max(axis=0)
 
 
@@ -54,22 +55,21 @@ def fit_alarm(
     used = np.maximum((readings > 0).sum(axis=0), 1)
     # A sensor that was all but silent in calibration gets the scale of one ordinary reading.
     scale = np.where(used >= FEWEST_BLOCKS, np.sqrt(np.square(deviations).sum(axis=0) / used), 1.0)
-    scale = np.maximum(scale, 0.1)
-    blocks = np.clip(deviations / scale, -BLOCK_LIMIT, BLOCK_LIMIT)
+    # In a pose that is held, z times the level is just z, however little of that the calibration logs show.
+    scale = np.maximum(scale, np.maximum(scale[BIAS], 0.1))
+    blocks = deviations / scale
     variance = long_run_variance(blocks)
 
-    supported = [k for k in _ALLOWANCES if k == _ALLOWANCES[0] or len(blocks) >= _SUPPORT / k**2]
+    supported = [k for k in _ALLOWANCES if k >= 1 or len(blocks) >= _SUPPORT / k**2]
     tests = len(supported) * (2 * len(SIGNS) - 1) * sums.shape[2]
     allowances, limits = [], []
     for k in supported:
         # The healthy mean is itself an estimate, so the allowance grows by its error.
-        allowance = np.minimum(k + _STANDARD_ERRORS * np.sqrt(variance / used), _LARGEST_ALLOWANCE)
-        limit = variance / (2 * k) * np.log1p(blocks_between_alarms * tests * 2 * k**2 / variance)
+        allowance = k + _STANDARD_ERRORS * np.sqrt(variance / used)
+        limit = _CAUTION * variance / (2 * k) * np.log1p(blocks_between_alarms * tests * 2 * k**2 / variance)
         falling = _highest_evidence(-blocks - allowance)
         falling[POWER] = 0.0
         seen = np.maximum(_highest_evidence(blocks - allowance), falling)
         allowances.append(allowance)
-        limits.append(
-            np.max([limit, _MARGIN_OVER_SEEN * seen, _SHORTEST_CHANGE * (BLOCK_LIMIT - allowance)], axis=0)
-        )
+        limits.append(np.maximum(limit, _MARGIN_OVER_SEEN * seen).clip(min=_SHORTEST_CHANGE * STEP_LIMIT))
     return WearLimits(block, speed_gain, centre, scale, np.array(allowances), np.array(limits))

@@ -1,10 +1,10 @@
 """The maintenance alarm: CUSUM tests on residuals that stay biased or large.
 
 Each sensor's residual z gives four signs of change: z, z², and z times the sensor's level and its speed. They are
-summed over a block of operating time, standardised as on the healthy robot, and clipped, so that no one block can
-raise the alarm. Each then feeds a CUSUM in either direction for each allowance k:
+summed over a block of operating time and standardised as on the healthy robot. Each then feeds a CUSUM in either
+direction for each allowance k:
 
-    evidence = max(0, evidence ± block - k)
+    evidence = max(0, evidence + min(±block - k, 2))
 
 A large k finds a gross change quickly; a small one finds a faint change in the end.
 """
@@ -20,8 +20,9 @@ from softgate.edge.prior import Track
 from softgate.edge.trust import Residuals
 
 SIGNS = ("bias", "power", "level", "speed")
-POWER = SIGNS.index("power")
-BLOCK_LIMIT = 3.0
+BIAS, POWER = SIGNS.index("bias"), SIGNS.index("power")
+STEP_LIMIT = 2.0
+"""The most that one block adds to the evidence, so that no jump, however wild, can raise the alarm."""
 NO_ALARM = -1
 _SOFTNESS = (
     0.3  # level and speed count by little more than their sign, or the largest movements would dominate
@@ -95,12 +96,12 @@ def weigh(limits: WearLimits, evidence: Evidence) -> None:
             if readings == 0.0:
                 continue
             block = (evidence.sums[sign, c] - readings * limits.centre[sign, c]) / limits.scale[sign, c]
-            block = min(max(block, -BLOCK_LIMIT), BLOCK_LIMIT)
             for test in range(len(limits.limit)):
                 at = (test, sign, c)
-                evidence.rising[at] = max(evidence.rising[at] + block - limits.allowance[at], 0.0)
+                rise, fall = block - limits.allowance[at], -block - limits.allowance[at]
+                evidence.rising[at] = max(evidence.rising[at] + min(rise, STEP_LIMIT), 0.0)
                 if sign != POWER:  # residuals that are smaller than usual are no fault
-                    evidence.falling[at] = max(evidence.falling[at] - block - limits.allowance[at], 0.0)
+                    evidence.falling[at] = max(evidence.falling[at] + min(fall, STEP_LIMIT), 0.0)
                 level = max(evidence.rising[at], evidence.falling[at]) / limits.limit[at]
                 if level > worst:
                     worst, culprit = level, c
