@@ -54,6 +54,7 @@ stages:
     deps:
       - artifacts/split/train
       - ${code}/pipelines/stages/teacher.py
+      - ${code}/pipelines/tables.py
       - ${code}/components/dynamics
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/store.py
@@ -61,7 +62,6 @@ stages:
     params: [seed, model, teacher]
     outs:
       - artifacts/teacher: {cache: false}
-    plots:
       - reports/curves/teacher.csv: {cache: false}
 
   student:
@@ -71,6 +71,7 @@ stages:
       - artifacts/split/train
       - artifacts/teacher
       - ${code}/pipelines/stages/student.py
+      - ${code}/pipelines/tables.py
       - ${code}/components/dynamics
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/store.py
@@ -78,7 +79,6 @@ stages:
     params: [seed, student]
     outs:
       - artifacts/student: {cache: false}
-    plots:
       - reports/curves/student.csv: {cache: false}
 
   thresholds:
@@ -120,6 +120,7 @@ stages:
       - artifacts/teacher
       - artifacts/bundle
       - ${code}/pipelines/stages/benchmark.py
+      - ${code}/pipelines/tables.py
       - ${code}/components/benchmark
       - ${code}/components/dynamics
       - ${code}/components/logs/episodes.py
@@ -144,7 +145,11 @@ stages:
       - reports/curves/teacher.csv
       - reports/curves/student.csv
       - ${code}/pipelines/stages/report.py
+      - ${code}/pipelines/tables.py
       - ${code}/components/report
+      - ${code}/components/benchmark
+      - ${code}/components/logs/episodes.py
+      - ${code}/deploy/edge
     outs:
       - reports/index.html: {cache: false}
 

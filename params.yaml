@@ -85,32 +85,50 @@ teacher:
 # The one-step model that runs on the robot.
 student:
   # Optimiser steps. Raise it if the student's energy score trails the teacher's.
-  steps: 400
+  steps: 150
   # Ticks in one step's batch.
-  batch_ticks: 2048
+  batch_ticks: 4096
   # The peak learning rate.
-  learning_rate: 0.001
+  learning_rate: 0.0005
   # Where to train; auto takes a GPU when there is one.
   accelerator: "auto"
 
 # The budgets that the gate's thresholds are fitted to.
 thresholds:
-  # Share of healthy cycles that may be too surprising for trust. Lower it if the gate hedges needlessly.
+  # The share of healthy cycles that may be too surprising for trust. Lower it if the gate hedges needlessly.
   hedge_share: 0.02
-  # Share of healthy cycles that may be too surprising even to hedge. It must be below hedge_share.
+  # The share of healthy cycles that may be too surprising even to hedge.
   fallback_share: 0.002
   # The maintenance alarm's budget on a healthy robot. A larger one warns sooner.
   false_alarms_per_hour: 0.2
 
 # How the exported bundle is measured.
 benchmark:
+  # The most forecasts that are scored.
+  forecasts: 300
+  # Samples from each model for one energy score.
+  draws: 128
   # Cycles to time. The 99.9th percentile needs at least 10,000.
   latency_cycles: 100000
 
 # The checks that a candidate must not fail if it is to become champion.
 release:
+  # Forecast error, over that of the better of ARX and holding the last reading.
+  max_error_ratio: 1.25
+  # The least share of readings inside the forecasts' 90% intervals.
+  min_coverage: 0.8
+  # The largest such share.
+  max_coverage: 0.97
+  # The student's energy score over the teacher's.
+  max_energy_ratio: 1.1
   # The least share of healthy cycles spent in trust.
-  min_trust_share: 0.8
+  min_trust_share: 0.85
+  # What must be shown at 95% confidence.
+  max_false_alarms_per_hour: 0.5
+  # The time allowed to notice a robot that moves twice as far as it should.
+  max_alarm_delay_s: 120.0
+  # The share of a control period that a step's CPU time may take, at the 99.9th percentile.
+  max_step_share: 0.2
 
 # Where runs and versions are recorded.
 registry:

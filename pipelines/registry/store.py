@@ -1,6 +1,8 @@
 """A workspace's experiment and registered model in MLflow."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import mlflow
@@ -43,7 +45,12 @@ class Registry:
             client.restore_experiment(experiment.experiment_id)
         return cls(client, name, experiment.experiment_id)
 
-    def activate(self) -> None:
+    @contextmanager
+    def active(self) -> Iterator[None]:
         """Point MLflow's module-level functions at this store. Models can be logged only through those."""
-        mlflow.set_tracking_uri(self.client.tracking_uri)
-        mlflow.set_experiment(experiment_id=self.experiment_id)
+        configured = location.configured_uri()
+        mlflow.set_tracking_uri(self.client.tracking_uri)  # which also sets the environment variable
+        try:
+            yield
+        finally:
+            mlflow.set_tracking_uri(configured)  # type: ignore[arg-type]  # None unsets it

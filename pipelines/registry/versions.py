@@ -26,8 +26,7 @@ def register(registry: Registry, workspace: Workspace, candidate: Candidate, run
     ):
         return int(same[0].version)
 
-    registry.activate()
-    with mlflow.start_run(run_id):
+    with registry.active(), mlflow.start_run(run_id):
         model = mlflow.pyfunc.log_model(
             name="gate",
             python_model=str(Path(__file__).with_name("gate_model.py")),  # an object would be pickled
@@ -36,16 +35,16 @@ def register(registry: Registry, workspace: Workspace, candidate: Candidate, run
             # Softgate itself is left out: it is on no index, so pip would take its name for a stranger's.
             pip_requirements=[f"{package}=={installed(package)}" for package in ("numba", "numpy", "pandas")],
         )
-    created = client.create_model_version(
-        name,
-        model.model_uri,
-        run_id=run_id,
-        model_id=model.model_id,
-        tags={
-            _IDENTITY_TAG: candidate.identity,
-            "digest": candidate.bundle.digest,
-            "verdict": candidate.verdict,
-        },
-        description="\n\n".join([f"{candidate.verdict.capitalize()}.", *candidate.grounds]),
-    )
+        created = client.create_model_version(
+            name,
+            model.model_uri,
+            run_id=run_id,
+            model_id=model.model_id,
+            tags={
+                _IDENTITY_TAG: candidate.identity,
+                "digest": candidate.bundle.digest,
+                "verdict": candidate.verdict,
+            },
+            description="\n\n".join([f"{candidate.verdict.capitalize()}.", *candidate.grounds]),
+        )
     return int(created.version)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
+
 BIN = Path(sys.executable).parent
 _SERVERS = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "SOFTGATE_DVC_REMOTE")
 
@@ -37,3 +39,19 @@ def call(folder, program, *arguments, status=0, **extra):
 def git(folder, *arguments):
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
     return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True)
+
+
+def survivors(processes):
+    """Those that are still alive after a generous wait. They are then killed."""
+
+    def ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    for _ in range(60):
+        processes = [process for process in psutil.wait_procs(processes, 0.5)[1] if not ended(process)]
+    for process in processes:
+        process.kill()
+    return processes

@@ -13,7 +13,7 @@ from softgate.pipelines.params_text import render_params
 from softgate.pipelines.project.creating import write_project
 from softgate.pipelines.settings import Settings
 from softgate.pipelines.workspace import Workspace
-from tests.pipelines.terminal import call, start
+from tests.pipelines.terminal import call, start, survivors
 
 pytestmark = pytest.mark.slow
 
@@ -55,20 +55,6 @@ def started_stage(root):
     run = start(root, "softgate", "run", ENDING="never")
     assert "step 1 of 2\n" in iter(run.stdout.readline, "")
     return run, psutil.Process(run.pid).children(recursive=True)
-
-
-def survivors(processes):
-    def ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    for _ in range(60):
-        processes = [process for process in psutil.wait_procs(processes, 0.5)[1] if not ended(process)]
-    for process in processes:
-        process.kill()
-    return processes
 
 
 def test_bad_input_inside_a_stage_is_one_message(root):

@@ -1,0 +1,196 @@
+"""The real stages, flow and registry on one tiny robot. Each test that changes something takes a copy."""
+
+import json
+import shutil
+import socket
+import sqlite3
+from contextlib import closing
+
+import httpx
+import mlflow
+import pandas as pd
+import psutil
+import pytest
+from dvc.utils.serialize import modify_yaml
+
+from softgate.edge import Gate
+from softgate.edge.bundle import Bundle
+from softgate.pipelines.registry.candidate import Candidate
+from softgate.pipelines.registry.promotion import promote
+from softgate.pipelines.registry.releases import champion_folder, read_champion
+from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.registry.tracking import record_run
+from softgate.pipelines.registry.versions import register
+from softgate.pipelines.workspace import Workspace
+from tests.pipelines.logs import write_log
+from tests.pipelines.terminal import call, git, start, survivors
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("end_to_end")
+    log = write_log(folder / "log.csv", seconds=300, time="stamp")
+    columns = ("--sensors", "x*", "--commands", "u", "--time", "stamp")
+    call(folder, "softgate", "init", "robot", "--logs", log, *columns)
+    workspace = Workspace(folder / "robot")
+    with modify_yaml(workspace.params) as params:
+        params["teacher"]["steps"] = params["student"]["steps"] = 20
+        params["benchmark"]["latency_cycles"] = 1000
+    git(folder, "init", "--quiet")
+    git(folder, "add", "robot")
+    git(folder, "commit", "--quiet", "-m", "Add a robot")
+    return workspace, call(folder, "softgate", "run")
+
+
+@pytest.fixture
+def workspace(first_run, tmp_path, monkeypatch):
+    """A copy, outside git."""
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
+        monkeypatch.delenv(name, raising=False)
+    return Workspace(shutil.copytree(first_run[0].root, tmp_path / "the é robot", symlinks=True))
+
+
+def release(workspace):
+    """The flow's last two tasks."""
+    registry, candidate = Registry.open(workspace), Candidate.load(workspace)
+    version = register(registry, workspace, candidate, record_run(registry, workspace, candidate))
+    return promote(registry, workspace, candidate, version)
+
+
+def champion_version(workspace):
+    return Registry.open(workspace).client.get_model_version_by_alias("robot", "champion")
+
+
+def test_a_run_promotes_a_gate_quietly_and_leaves_dvc_clean(first_run):
+    workspace, said = first_run
+    assert said.stderr == ""
+    assert said.stdout.startswith(f"Using the workspace {workspace.root}\n")
+    assert "\nPromoted: robot version 1, provisional" in said.stdout
+    assert Gate.load(champion_folder(workspace)).digest == Bundle.load(workspace.bundle).digest
+    assert json.loads(call(workspace.root, "dvc", "status", "--json").stdout) == {}
+
+
+def test_prefect_records_a_task_for_each_stage(first_run):
+    with closing(sqlite3.connect(first_run[0].state / "prefect/prefect.db")) as database:
+        done = database.execute("SELECT name FROM task_run WHERE state_type = 'COMPLETED'").fetchall()
+    stages = "ingest validate split teacher student thresholds bundle benchmark report"
+    assert {name.rpartition("-")[0] for (name,) in done} >= {*stages.split(), "register", "promote"}
+
+
+def test_dvc_shows_the_metrics_and_the_plots(workspace):
+    call(workspace.root, "dvc", "config", "--local", "core.no_scm", "true")
+    shown = json.loads(call(workspace.root, "dvc", "metrics", "show", "--json").stdout)
+    assert shown[""]["data"]["reports/metrics.json"]["data"] == json.loads(workspace.metrics.read_text())
+    plots = json.loads(call(workspace.root, "dvc", "plots", "show", "--json").stdout)
+    assert (len(plots["data"]), plots.get("errors")) == (4, None)
+
+
+def test_mlflow_holds_the_lineage(first_run, workspace):
+    client, version = Registry.open(workspace).client, champion_version(workspace)
+    run = client.get_run(version.run_id)
+    assert version.tags["verdict"] == "provisional"
+    assert run.data.params["teacher.steps"] == "20"
+    assert run.data.tags["mlflow.source.git.commit"] == git(first_run[0].root, "rev-parse", "HEAD").strip()
+    assert run.data.tags["data_version"] in (workspace.root / "data.dvc").read_text()
+    losses = sorted(client.get_metric_history(version.run_id, "teacher.loss"), key=lambda point: point.step)
+    written = pd.read_csv(workspace.curve("teacher"))["loss"].dropna()
+    assert [point.value for point in losses] == pytest.approx(written.tolist())
+    assert "index.html" in [artifact.path for artifact in client.list_artifacts(version.run_id)]
+
+
+def test_the_registered_model_decides_as_the_gate_does(workspace):
+    registry = Registry.open(workspace)
+    assert registry.client.get_model_version_download_uri("robot", "1").startswith(workspace.root.as_uri())
+    assert not list(workspace.state.rglob("*.pkl"))
+    frame = pd.read_csv(workspace.data / "log.csv")[:200]
+    frame.loc[100:, "x1"] += 0.5
+
+    with registry.active():
+        decided = mlflow.pyfunc.load_model("models:/robot@champion").predict(frame)
+
+    gate = Gate.load(workspace.bundle)
+    rows = zip(frame[["x1", "x2"]].to_numpy(), frame[["u"]].shift().to_numpy(), strict=True)
+    stepped = [gate.step(sensors, command) for sensors, command in rows]
+    assert decided["mode"].tolist() == [decision.mode for decision in stepped]
+    assert decided["confidence"].tolist() == pytest.approx([decision.confidence for decision in stepped])
+    assert decided["mode"].nunique() > 1
+
+
+def test_a_rerun_in_another_place_builds_and_registers_nothing(workspace):
+    workspace = Workspace(workspace.root.rename(workspace.root.with_name("100%20?")))  # signs that URLs use
+    said = call(workspace.data, "softgate", "run")
+    assert said.stdout.count("up to date") == 10
+    assert "Already champion: robot version 1" in said.stdout
+    registry = Registry.open(workspace)
+    assert len(registry.client.search_model_versions()) == 1
+    assert len(registry.client.search_runs([registry.experiment_id])) == 1
+    assert list(workspace.root.parent.iterdir()) == [workspace.root]
+
+
+def test_a_refused_candidate_leaves_the_champion_alone(workspace):
+    before = read_champion(workspace)
+    with modify_yaml(workspace.params) as params:
+        params["release"]["max_error_ratio"] = 0.01
+
+    said = call(workspace.root, "softgate", "run").stdout
+
+    assert "Not promoted: robot version 2, refused" in said
+    assert "teacher    up to date" in said
+    assert (read_champion(workspace), int(champion_version(workspace).version)) == (before, 1)
+    assert "is refused" in call(workspace.root, "softgate", "status").stdout
+
+
+def test_a_certificate_for_another_bundle_promotes_nothing(workspace):
+    digest = Bundle.load(workspace.bundle).digest
+    workspace.certificate.write_text(workspace.certificate.read_text().replace(digest, "0" * len(digest)))
+    shutil.rmtree(workspace.releases)
+
+    promotion = release(workspace)
+
+    assert (promotion.refused, promotion.champion) == (True, None)
+    assert "another bundle" in promotion.grounds[0]
+    assert int(champion_version(workspace).version) == 1
+    assert not workspace.releases.exists()
+
+
+def test_a_damaged_release_is_published_again(workspace):
+    (champion_folder(workspace) / "weights.npz").write_bytes(b"damaged")
+    assert not release(workspace).refused
+    assert Bundle.load(champion_folder(workspace)).digest == Bundle.load(workspace.bundle).digest
+
+
+def test_replay_says_which_bundle_it_uses(workspace, softgate, tmp_path, monkeypatch):
+    # Logged at twice the control rate, so the count shows that the workspace's time column was read.
+    log = write_log(tmp_path / "new.csv", seed=1, seconds=10, rate_hz=40, time="stamp")
+    said = softgate("replay", log, "--json")
+    assert json.loads(said.out)["cycles"] == pytest.approx(200, abs=1)
+    assert "the champion" in said.err
+    assert "provisional" in said.err
+
+    loose = shutil.copytree(champion_folder(workspace), tmp_path / "elsewhere/bundle")
+    shutil.rmtree(workspace.releases)
+    assert softgate("replay", log).out.startswith("Using the candidate")
+
+    monkeypatch.chdir(loose.parent)
+    assert "--bundle" in softgate("replay", log, status=2).err
+    assert "Modes    trust" in softgate("replay", log, "--bundle", loose, "--time", "stamp").out
+
+
+def test_the_ui_serves_the_registry_on_loopback_until_it_is_stopped(workspace):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        assert "--port" in call(workspace.root, "softgate", "ui", "--port", port, status=2).stderr
+    with start(workspace.root, "softgate", "ui", "--port", port, "--no-browser") as ui:
+        try:
+            url = ui.stdout.readline().split()[-1]
+            assert url == f"http://127.0.0.1:{port}"
+            query = {"name": "robot", "alias": "champion"}
+            found = httpx.get(f"{url}/api/2.0/mlflow/registered-models/alias", params=query, trust_env=False)
+            assert found.json()["model_version"]["version"] == "1"
+            servers = psutil.Process(ui.pid).children(recursive=True)
+        finally:
+            ui.terminate()
+            ui.communicate()
+    assert (ui.returncode, survivors(servers)) == (0, [])
