@@ -12,7 +12,7 @@ from softgate.edge.freshness import fresh_readings
 from softgate.edge.gate import Gate
 
 _HISTORY_HORIZONS = 2
-_CANDIDATES_A_HORIZON = 4
+_CANDIDATES_A_HORIZON = 40
 _SEARCH_INTERVALS = 2
 
 
@@ -47,7 +47,7 @@ def choose_cases(corpus: Corpus, ahead: int, horizon: int, interval: int, most: 
     Each ends on the nearby row with the most fresh readings, so that slow sensors are scored too. `interval` is
     the slowest sensor's, and `horizon` the model's; both are in ticks.
     """
-    spacing = max(horizon // _CANDIDATES_A_HORIZON, 1)
+    spacing = max(horizon // _CANDIDATES_A_HORIZON, min(interval, horizon))
     ends = [
         (index, end)
         for index, episode in enumerate(corpus.episodes)
@@ -60,7 +60,7 @@ def choose_cases(corpus: Corpus, ahead: int, horizon: int, interval: int, most: 
     cases = []
     for index, end in ends:
         start = max(end - ahead - _HISTORY_HORIZONS * horizon, 0)
-        stretch = corpus.episodes[index].cut(start, end + min(_SEARCH_INTERVALS * interval, spacing))
+        stretch = corpus.episodes[index].cut(start, end + min(_SEARCH_INTERVALS * interval, horizon))
         fresh = fresh_readings(stretch.sensors, corpus.sentinels)
         stop = end - start + 1 + int(fresh[end - start :].sum(axis=1).argmax())
         truth = np.where(fresh, stretch.sensors, np.nan)[stop - ahead : stop]

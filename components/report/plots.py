@@ -48,7 +48,7 @@ def _image(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
 
 @_image
 def accuracy(fidelity: Fidelity, behaviour: Behaviour) -> Figure:
-    figure = Figure(figsize=(9, 3.2))
+    figure = Figure(figsize=(9, 3.5))
     error, coverage = figure.subplots(1, 2)
     lines = fidelity.by_horizon
     for values, label, colour in (
@@ -61,12 +61,12 @@ def accuracy(fidelity: Fidelity, behaviour: Behaviour) -> Figure:
     error.yaxis.set_major_formatter("{x:g}")
     error.yaxis.set_minor_formatter("")
     error.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    error.legend()
+    error.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)
     coverage.plot([0, 1], [0, 1], color=_GREY, linestyle=":", label="ideal")
     coverage.plot(fidelity.nominal, behaviour.step_coverage, ".-", color=_ORANGE, label="next reading")
     coverage.plot(fidelity.nominal, fidelity.observed, ".-", color=_BLUE, label="forecast")
     coverage.set(xlabel="share promised", ylabel="share of readings inside", title="Intervals")
-    coverage.legend()
+    coverage.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)
     return figure
 
 

@@ -6,7 +6,7 @@ k and limit h, fed blocks of long-run variance v, first crosses h after about
     run = v / (2 k²) · exp(2 k h / v)
 
 blocks, by the Brownian approximation. The budget is shared among all the tests. Real blocks have heavier tails than
-that assumes, because a model is biased in the poses that it has seldom seen, so each h is doubled.
+that assumes, because a model is biased in the poses that it has seldom seen, so each h is made 2.5 times larger.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ _ALLOWANCES = (4.0, 2.0, 1.0, 0.5, 0.25, 0.125)
 _SUPPORT = 40.0  # a test with allowance k needs this many blocks over k², if k is below 1
 _FEWEST_BATCHES = 6
 _STANDARD_ERRORS = 2.0
-_CAUTION = 2.0
+_CAUTION = 2.5
 _MARGIN_OVER_SEEN = 1.5
 _SHORTEST_CHANGE = 10  # blocks: a healthy robot has bursts of surprise that short logs may not show
 
