@@ -1,11 +1,15 @@
 import softgate.pipelines  # noqa: F401  (sets the offline switches before any library loads)
 
 # isort: split
+import os
 from types import SimpleNamespace
 
 import pytest
 
 from tests.rigs import spring_corpus
+
+# PyTorch reads this on import. Its threads spin, which slows small models tenfold on a busy machine.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
 """Running a gate over recorded episodes, exactly as if `step` had been called for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,7 +74,7 @@ def replay(gate: Gate, episodes: Sequence[Episode]) -> Replay:
     )
 
 
-def count_alarms(gate: Gate, episodes: Sequence[Episode]) -> int:
+def count_alarms(gate: Gate, episodes: Iterable[Episode]) -> int:
     """Replay with each alarm acknowledged as soon as the block of evidence that raised it ends."""
     alarms, evidence, block = 0, gate.engine.machine.evidence, gate.engine.machine.wear.block
     gate.acknowledge()

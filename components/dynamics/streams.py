@@ -64,7 +64,7 @@ def _traced(prior: Prior, episode: Episode, rng: np.random.Generator, length: in
 
 
 def _padded(ticks: Ticks, start: int, length: int) -> Ticks:
-    inputs, target, age = (array[start : start + length] for array in ticks)
+    inputs, target, age = Ticks._make(array[start : start + length] for array in ticks)
     if missing := length - len(inputs):
         rows = ((0, missing), (0, 0))
         return Ticks(np.pad(inputs, rows), np.pad(target, rows, constant_values=np.nan), np.pad(age, rows))

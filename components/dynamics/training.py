@@ -64,7 +64,7 @@ class _Watch(lightning.Callback):
         self.best_loss = math.inf
         self.best_weights: dict[str, Tensor] | None = None
 
-    def on_train_batch_end(self, trainer: lightning.Trainer, _: Any, outputs: Any, *__: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: lightning.Trainer, _: Any, outputs: Any, *__: Any) -> None:
         self.losses.append(outputs["shown"])
         step, steps = trainer.global_step, self.lesson.plan.steps
         if step * _CHECKS // steps == (step - 1) * _CHECKS // steps:

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import matplotlib
 import numpy as np
@@ -22,7 +22,7 @@ Arguments = ParamSpec("Arguments")
 _BLUE, _ORANGE, _GREY, _RED = "#0072b2", "#d98200", "#777777", "#b3261e"
 _MOST_PANELS = 12
 _HALF_WIDTH_90 = 1.645
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,

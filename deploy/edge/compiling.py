@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,3 +35,8 @@ def kernel(function: Function) -> Function:
 def driver(function: Function) -> Function:
     """Compile a function that Python calls, and that calls kernels."""
     return _compile(function, fastmath=_FAST_MATH)
+
+
+def plain(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """The one layout that kernels are given. Numba would compile them again for any other."""
+    return np.require(array, dtype, ["C", "W", "A"])

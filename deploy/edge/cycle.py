@@ -47,7 +47,7 @@ structref.define_constructor(Handle, _HandleType, ["machine"])
 
 @driver
 def handle_of(machine: Machine) -> Any:
-    return Handle(machine)  # type: ignore[call-arg]
+    return Handle(machine)
 
 
 @kernel

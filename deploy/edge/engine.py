@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from softgate.edge.batches import Recording, forecast_plans, new_recording, replay_rows
 from softgate.edge.bundle import Bundle
+from softgate.edge.compiling import plain
 from softgate.edge.cycle import Machine, coast, cycle, handle_of
 from softgate.edge.decision import Suspect
 from softgate.edge.network import new_activity
@@ -61,16 +62,11 @@ class Engine:
         if (sensors.shape, last_commands.shape) != shapes:
             raise ValueError(f"rows have the shapes {sensors.shape} and {last_commands.shape}, not {shapes}")
         recording = new_recording(self.machine, len(sensors))
-        replay_rows(self.handle, _plain(sensors), _plain(last_commands), recording)
+        replay_rows(self.handle, plain(sensors), plain(last_commands), recording)
         return recording
 
     def forecast(self, plans: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """(plans, H, C) to the mean and standard deviation, (plans, H, S)."""
         mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
-        forecast_plans(self.handle, self._spare, _plain(plans), mean, std)
+        forecast_plans(self.handle, self._spare, plain(plans), mean, std)
         return mean, std
-
-
-def _plain(array: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Any other layout would make Numba compile the kernel again."""
-    return np.require(array, np.float64, ["C", "W", "A"])

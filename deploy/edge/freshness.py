@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import driver, kernel
+from softgate.edge.compiling import driver, kernel, plain
 
 # A sentinel such as -999.9 must still match after a trip through float32.
 _SENTINEL_TOLERANCE = 1e-7
@@ -64,4 +64,4 @@ def fresh_readings(sensors: NDArray[np.float64], sentinels: Sequence[Sequence[fl
     table = sentinel_table(sentinels)
     if len(table) != sensors.shape[1]:
         raise ValueError(f"sentinels are given for {len(table)} sensors, but there are {sensors.shape[1]}")
-    return _mark_rows(np.require(sensors, np.float64, ["C", "W"]), table)
+    return _mark_rows(plain(sensors), table)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import driver
+from softgate.edge.compiling import driver, plain
 from softgate.edge.network import Activity, Network, advance, new_activity
 from softgate.edge.prior import Prior, Track, absorb, apply_command, predict, read
 
@@ -49,7 +49,7 @@ def trace(
         memory=np.empty((ticks if keep_memory else 0, len(track.memory))),
     )
     hidden = np.zeros(sensors.shape, np.bool_) if hidden is None else hidden
-    _trace(prior, track, *(np.require(a, None, ["C", "W"]) for a in (sensors, last_commands, hidden)), result)
+    _trace(prior, track, plain(sensors), plain(last_commands), plain(hidden, np.bool_), result)
     return result
 
 
@@ -85,7 +85,7 @@ def run_network(network: Network, inputs: NDArray[np.float32]) -> NDArray[np.flo
     if inputs.shape[1:] != network.input_weights.shape[:1]:
         raise ValueError(f"the network takes {len(network.input_weights)} inputs, not {inputs.shape[1:]}")
     out = np.empty((len(inputs), len(network.out_bias)), np.float32)
-    _run_network(network, new_activity(network), np.require(inputs, np.float32, ["C", "W"]), out)
+    _run_network(network, new_activity(network), plain(inputs, np.float32), out)
     return out
 
 

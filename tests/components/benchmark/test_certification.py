@@ -1,0 +1,125 @@
+"""The release checks pass a sound gate, and refuse each kind of unsound one for the right reason."""
+
+import json
+import re
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from softgate.components.benchmark.certificate import Certificate, Check
+from softgate.components.benchmark.checks import certify
+from softgate.components.benchmark.estimates import Estimate, poisson_rate
+from softgate.components.benchmark.measuring import Bench
+from softgate.components.benchmark.scorecard import Scorecard
+from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
+from softgate.components.report.page import render_report
+from softgate.edge import Gate, InputError
+from tests.rigs import RATE_HZ, spring_corpus
+
+slow = pytest.mark.slow
+
+
+def score(trained, gate):
+    settings = BenchmarkSettings(forecasts=100, draws=32, latency_cycles=100)
+    return Bench(gate, trained.teacher, trained.training, settings, seed=0).score(
+        spring_corpus([30, 31], 4000)
+    )
+
+
+def outcomes(card, outcome):
+    return {each.name for each in certify(card, ReleaseSettings(), RATE_HZ).checks if each.outcome == outcome}
+
+
+def with_network(bundle, **changes):
+    return replace(bundle, model=replace(bundle.model, network=bundle.model.network._replace(**changes)))
+
+
+def with_limits(bundle, kind, **changes):
+    limits = getattr(bundle.thresholds, kind)._replace(**changes)
+    return replace(bundle, thresholds=replace(bundle.thresholds, **{kind: limits}))
+
+
+@pytest.fixture(scope="module")
+def card(trained):
+    return score(trained, Gate(trained.bundle))
+
+
+@slow
+def test_a_sound_gate_on_short_logs_is_provisional(card):
+    assert outcomes(card, "failed") == set()
+    assert outcomes(card, "not_enough_data") == {"false_alarms", "latency"}
+    assert card.ahead.teacher < 0.8 * card.ahead.arx
+    assert card.fidelity.error_ratio.value < 0.8
+
+
+@slow
+def test_six_clean_hours_certify_it(card):
+    behaviour = replace(card.behaviour, alarms_per_hour=poisson_rate(0, 6.0))
+    cpu = replace(card.latency.cpu, p999=50.0)
+    longer = replace(card, behaviour=behaviour, latency=replace(card.latency, cycles=100_000, cpu=cpu))
+    assert certify(longer, ReleaseSettings(), RATE_HZ).verdict == "certified"
+
+
+@slow
+@pytest.mark.parametrize(
+    ("spoil", "check"),
+    [
+        (lambda b: with_network(b, widening=0.3 * b.model.network.widening), "coverage"),
+        (lambda b: with_network(b, widening=5 * b.model.network.widening), "distillation_ahead"),
+        (lambda b: with_network(b, out_weights=-b.model.network.out_weights), "forecast_error"),
+        (lambda b: with_limits(b, "trust", hedge=0.01), "trust"),
+        (lambda b: with_limits(b, "wear", limit=np.full_like(b.thresholds.wear.limit, 1e-3)), "false_alarms"),
+        (lambda b: with_limits(b, "wear", limit=np.full_like(b.thresholds.wear.limit, 1e9)), "alarm_sounds"),
+    ],
+    ids=["overconfident", "vague", "wrong", "nervous", "always on", "deaf"],
+)
+def test_an_unsound_gate_is_refused(trained, spoil, check):
+    assert check in outcomes(score(trained, Gate(spoil(trained.bundle))), "failed")
+
+
+@slow
+def test_a_slow_gate_is_refused(trained):
+    class Slow(Gate):
+        def step(self, *arguments, **options):
+            until = time.thread_time() + 0.005
+            while time.thread_time() < until:
+                pass
+            return super().step(*arguments, **options)
+
+    assert outcomes(score(trained, Slow(trained.bundle)), "failed") == {"latency"}
+
+
+@slow
+def test_a_figure_just_past_its_limit_asks_for_more_data(card):
+    doubtful = replace(card, fidelity=replace(card.fidelity, coverage=Estimate(0.78, 0.72, 0.84)))
+    (check,) = (
+        each for each in certify(doubtful, ReleaseSettings(), RATE_HZ).checks if each.name == "coverage"
+    )
+    assert check.outcome == "not_enough_data"
+    assert "21 min more" in check.detail  # a margin of 6 points must shrink to 2: nine times 160 s
+
+
+@slow
+def test_the_report_stands_alone_and_keeps_names_as_text(trained, card, tmp_path):
+    card.save(tmp_path / "benchmark.json")
+    assert Scorecard.load(tmp_path / "benchmark.json") == card
+    names = ("<script>alert(1)</script>", "$\\frac{$", "圧力")
+    bundle = replace(trained.bundle, model=replace(trained.bundle.model, sensors=names))
+    curves = {"teacher": {"step": [1, 2], "loss": [1.0, 0.5], "held_out_loss": [1.0, 0.7]}}
+    page = render_report(certify(card, ReleaseSettings(), RATE_HZ), card, bundle, curves)
+    assert "<h1>Provisional</h1>" in page
+    assert "<script" not in page
+    assert "&lt;script&gt;alert(1)" in page
+    assert set(re.findall(r'(?:src|href)="([^:"]*)', page)) == {"data"}
+
+
+def test_the_verdict_comes_from_the_checks_and_not_from_the_file(tmp_path):
+    path = tmp_path / "certificate.json"
+    Certificate("abc", (Check("trust", "failed", ""), Check("coverage", "not_enough_data", ""))).save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"verdict": "certified"}))
+    assert Certificate.load(path).verdict == "refused"
+    path.write_text(path.read_text().replace("failed", "fine"))
+    with pytest.raises(InputError, match="not a readable certificate"):
+        Certificate.load(path)

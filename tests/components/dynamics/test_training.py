@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from softgate.components.benchmark.cases import choose_cases, gate_forecasts
+from softgate.components.dynamics.teacher import Teacher
+from softgate.components.dynamics.training import choose_accelerator
+from softgate.components.logs.episodes import Episode
+from softgate.edge import Gate, InputError
+from tests.rigs import spring_corpus, spring_episode, step_through
+from tests.training import train
+
+slow = pytest.mark.slow
+
+
+@slow
+@pytest.mark.parametrize("ahead", [1, 50])
+def test_the_student_keeps_the_teachers_mean_and_spread(trained, ahead):
+    cases = choose_cases(spring_corpus([20], 3000), ahead, 100, 5, 40)
+    draws = trained.teacher.sample_last_rows([case.window for case in cases], ahead, 300, seed=0)
+    mean, std, _ = (each[:, -1] for each in gate_forecasts(Gate(trained.bundle), cases))
+    assert np.nanmedian(std / draws.std(axis=0), axis=0) == pytest.approx(1, abs=0.25)
+    assert np.nanmedian(np.abs(mean - draws.mean(axis=0)) / std) < 0.3
+
+
+@slow
+def test_a_saved_teacher_draws_the_same(trained, tmp_path):
+    trained.teacher.save(tmp_path / "teacher")
+    windows = [spring_episode(20, 101)]
+    first, second = (
+        each.sample_last_rows(windows, 10, 4, 0)
+        for each in (trained.teacher, Teacher.load(tmp_path / "teacher"))
+    )
+    assert np.array_equal(first, second)
+
+
+@slow
+def test_the_seed_alone_decides_the_digest():
+    logs = spring_corpus([0], 1500), spring_corpus([1], 1000)
+    first, again, other = (train(*logs, steps=6, seed=seed)[1].digest for seed in (0, 0, 1))
+    assert first == again != other
+
+
+@slow
+def test_a_robot_without_commands_and_with_a_constant_sensor_trains():
+    def rig(seeds, ticks):
+        corpus = spring_corpus(seeds, ticks)
+        episodes = (
+            Episode("", np.c_[e.sensors[:, :2], np.full(ticks, 7.0)], e.commands[:, :0])
+            for e in corpus.episodes
+        )
+        return replace(corpus, commands=(), episodes=tuple(episodes))
+
+    gate = Gate(train(rig(range(60), 50), rig([100], 3000), steps=30)[1])
+    episode = rig([101], 600).episodes[0]
+    episode.sensors[500:, 2] += np.linspace(0.1, 1, 100)
+    decisions = step_through(gate, episode)
+    assert np.mean([each.mode == "trust" for each in decisions[:500]]) > 0.9
+    assert decisions[-1].mode != "trust"
+    assert np.isfinite(gate.forecast(np.zeros((20, 0)))).all()
+
+
+def test_a_gpu_is_used_when_there_is_one(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert [choose_accelerator(each) for each in ("auto", "gpu", "cpu")] == ["cuda", "cuda", "cpu"]
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert choose_accelerator("auto") == "cpu"
+    with pytest.raises(InputError, match="no CUDA device"):
+        choose_accelerator("gpu")
