@@ -47,10 +47,7 @@ def interruptibly(work: Callable[[], Result]) -> Result:
             while not wait([future], timeout=_POLL_S).done:
                 if _requested.is_set():
                     polls += 1
-                    if polls == 1:
-                        _signal_stages(signal.SIGTERM)
-                    elif polls > _PATIENCE_POLLS:  # compiled code heeds no signal until it returns
-                        _signal_stages(signal.SIGKILL)
+                    _signal_stages(signal.SIGINT if polls <= _PATIENCE_POLLS else signal.SIGKILL)
         if future.exception():
             stop_if_asked()
         return future.result()

@@ -28,9 +28,9 @@ def run_stage(workspace: Workspace, name: str) -> None:
     names = [module.name for module in pkgutil.iter_modules(stages.__path__)]
     if name not in names:
         raise InputError(f"There is no stage called {name!r}. The stages are: {', '.join(names)}.")
-    # Lightning would answer a KeyboardInterrupt with messages of its own.
-    signal.signal(signal.SIGINT, _stop)
-    signal.signal(signal.SIGTERM, _stop)
+    # Outputs are written atomically, so Ctrl-C can end the process on the spot. A KeyboardInterrupt would wait
+    # for compiled code, and Lightning would answer it with messages of its own.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     if flow := os.environ.get(FLOW_VARIABLE):
         threading.Thread(target=_end_with, args=(int(flow),), daemon=True).start()
         _run_for_flow(workspace, name)
@@ -73,13 +73,6 @@ def _run_for_flow(workspace: Workspace, name: str) -> None:
 def _leave(workspace: Workspace, kind: str, message: str) -> NoReturn:
     write_text(workspace.state / kind, message)
     raise SystemExit(1)
-
-
-def _stop(number: int, _: object) -> NoReturn:
-    # Ctrl-C reaches a stage twice, from the terminal and from the flow. The second must not stop the tidying.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise SystemExit(128 + number)
 
 
 def _end_with(flow: int) -> None:

@@ -1,5 +1,6 @@
 """Bringing a workspace up to date with this release and with the place where it now lies."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def bring_up_to_date(workspace: Workspace) -> list[str]:
     changes = _add_missing_sections(workspace) + _refresh_definition(workspace)
     link_code(workspace)
     match_git(workspace)
+    _sweep(workspace)
     return changes
 
 
@@ -41,6 +43,16 @@ def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     except FileNotFoundError:
         return subprocess.CompletedProcess(command, 128, "", "")
+
+
+def _sweep(workspace: Workspace) -> None:
+    """Remove the scratch files of a stage that was stopped in the middle of a write."""
+    for folder in (workspace.artifacts, workspace.reports):
+        for scratch in list(folder.rglob(".*.partial")):
+            if scratch.is_dir():
+                shutil.rmtree(scratch)
+            else:
+                scratch.unlink(missing_ok=True)
 
 
 def _add_missing_sections(workspace: Workspace) -> list[str]:

@@ -92,3 +92,11 @@ def test_a_copy_that_followed_the_links_is_linked_again(workspace, tmp_path):
     assert not (copy.state / "code/deploy/edge").is_symlink()
     bring_up_to_date(copy)
     assert (copy.state / "code/deploy/edge").resolve() == ROOT / "deploy/edge"
+
+
+def test_what_a_stopped_stage_was_writing_is_swept_up(workspace):
+    workspace.ingested.mkdir(parents=True)
+    (workspace.artifacts / ".teacher.0a1b2c3d.partial").mkdir()
+    (workspace.artifacts / ".thresholds.json.0a1b2c3d.partial").touch()
+    bring_up_to_date(workspace)
+    assert list(workspace.artifacts.iterdir()) == [workspace.ingested]
