@@ -125,8 +125,8 @@ release:
   min_trust_share: 0.85
   # What must be shown at 95% confidence.
   max_false_alarms_per_hour: 0.5
-  # The time allowed to notice a robot that moves twice as far as it should.
-  max_alarm_delay_s: 120.0
+  # Time to notice a robot that moves twice as far as it should; null means 120 s, more for slow sensors.
+  max_alarm_delay_s: null
   # The share of a control period that a step's CPU time may take, at the 99.9th percentile.
   max_step_share: 0.2
 

@@ -125,10 +125,15 @@ def measure(folder: Path, name: str) -> str:
     subprocess.run([*softgate, "run"], cwd=workspace.root, check=True, stdout=sys.stderr)
     card, gate = Scorecard.load(workspace.benchmark), Gate.load(workspace.bundle)
     summary = replay(gate, read_episodes(fresh, gate.sensors, gate.commands, gate.rate_hz)).summary()
-    return (
-        f"| `{name}` | {Certificate.load(workspace.certificate).verdict} | {card.fidelity.error_ratio.value:.2f} | "
-        f"{card.fidelity.coverage.value:.0%} | {summary['modes']['trust']:.1%} | {'yes' if summary['alarm'] else 'no'} |"
+    cells = (
+        f"`{name}`",
+        Certificate.load(workspace.certificate).verdict,
+        f"{card.fidelity.error_ratio.value:.2f}",
+        f"{card.fidelity.coverage.value:.0%}",
+        f"{summary['modes']['trust']:.1%}",
+        "yes" if summary["alarm"] else "no",
     )
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The baseline: a ridge ARX model with Gaussian errors. It shares no code with the models that it checks."""
+"""The baseline: a ridge ARX model with Gaussian errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from softgate.components.benchmark.cases import Case
+from softgate.components.dynamics.channels import WILD_SPREADS, measure_channels
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.freshness import fresh_readings
 
@@ -38,27 +39,30 @@ class Arx:
     """(features, S): the change in one tick"""
     fresh_weights: NDArray[np.float64]
     """The same, given that the next tick brings a fresh reading, which a slow sensor's hardly ever does."""
+    lead: NDArray[np.int64]
+    """(S,) A held value trails the truth by half its interval, so a rollout is read this many ticks further on."""
 
     def scaled(self, episode: Episode) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         fresh = fresh_readings(episode.sensors, self.sentinels)
         rows = np.c_[np.where(fresh, episode.sensors, np.nan), episode.commands]
-        rows = np.where(np.isfinite(rows), (rows - self.centre) / self.spread, np.nan)
-        return pd.DataFrame(rows).ffill().bfill().fillna(0.0).to_numpy().clip(-_LIMIT, _LIMIT), fresh
+        rows = (rows - self.centre) / self.spread
+        fresh &= np.abs(rows[:, : fresh.shape[1]]) < WILD_SPREADS
+        rows[~(np.abs(rows) < WILD_SPREADS)] = np.nan
+        return pd.DataFrame(rows).ffill().bfill().fillna(0.0).to_numpy(), fresh
 
     def forecast(self, cases: Sequence[Case]) -> NDArray[np.float64]:
         """The mean, (cases, ahead, S) in the log's units."""
         sensors, ahead, reach = len(self.sentinels), len(cases[0].truth), int(self.lags.max()) + 1
+        weights, lead = (self.fresh_weights, 0 * self.lead) if ahead == 1 else (self.weights, self.lead)
+        ticks = np.arange(-reach, ahead + lead.max())
         rows = np.stack(
-            [
-                self.scaled(case.window)[0][np.maximum(np.arange(case.seen - reach, len(case.window)), 0)]
-                for case in cases
-            ]
+            [self.scaled(c.window)[0][(c.seen + ticks).clip(0, len(c.window) - 2)] for c in cases]
         )
-        weights = self.fresh_weights if ahead == 1 else self.weights
-        for t in range(reach - 1, reach - 1 + ahead):
+        for t in range(reach - 1, len(ticks) - 1):
             change = rows[:, t - self.lags].reshape(len(cases), -1) @ weights[:-1] + weights[-1]
             rows[:, t + 1, :sensors] = np.clip(rows[:, t, :sensors] + change, -_LIMIT, _LIMIT)
-        return self.centre[:sensors] + self.spread[:sensors] * rows[:, reach:, :sensors]
+        led = rows[:, reach + np.arange(ahead)[:, None] + lead, np.arange(sensors)]
+        return self.centre[:sensors] + self.spread[:sensors] * led
 
 
 def hold_forecast(arx: Arx, cases: Sequence[Case]) -> NDArray[np.float64]:
@@ -77,18 +81,9 @@ def fit_arx(
     corpus: Corpus, lags: NDArray[np.int64], long_cases: Sequence[Case], short_cases: Sequence[Case]
 ) -> Arx:
     """Fit on `corpus`. Cases from other rows choose the penalties: many ticks ahead, and one."""
-    sensors = len(corpus.sensors)
-    values = np.concatenate(
-        [
-            np.c_[np.where(fresh_readings(e.sensors, corpus.sentinels), e.sensors, np.nan), e.commands]
-            for e in corpus.episodes
-        ]
-    )
-    frame = pd.DataFrame(values).replace([np.inf, -np.inf], np.nan)
-    spread = frame.std().replace(0.0, 1.0).fillna(1.0).to_numpy()
-    empty = np.zeros((len(lags) * len(spread) + 1, sensors))
-    arx = Arx(corpus.sentinels, lags, frame.mean().fillna(0.0).to_numpy(), spread, empty, empty)
-    del values, frame
+    sensors, channels = len(corpus.sensors), measure_channels(corpus)
+    spread, empty = channels.spread, np.zeros((len(lags) * len(channels.spread) + 1, sensors))
+    arx = Arx(corpus.sentinels, lags, channels.centre, spread, empty, empty, (channels.interval - 1) // 2)
 
     rng, parts = np.random.default_rng(0), []
     for episode in corpus.episodes:
@@ -101,10 +96,8 @@ def fit_arx(
     features, change, fresh = map(np.concatenate, zip(*parts, strict=True))
     del parts
 
-    gram, moment = (
-        features.T @ features,
-        features.T @ change,
-    )  # a held reading changes by 0, so adds no moment
+    # A held reading changes by 0, so the moment is the same with or without such rows.
+    gram, moment = features.T @ features, features.T @ change
     fresh_path = np.zeros((len(_PENALTIES), *empty.shape))
     for c in range(sensors):
         mostly = fresh[:, c].mean() > 0.5

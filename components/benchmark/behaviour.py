@@ -14,6 +14,7 @@ from softgate.edge.freshness import fresh_readings
 from softgate.edge.gate import Gate
 
 _TIMELINE_POINTS = 1000
+_WARM_UP_SHARE = 0.25
 
 
 def _doubled(gate: Gate, episode: Episode, corpus: Corpus) -> Episode:
@@ -38,15 +39,18 @@ def measure_behaviour(gate: Gate, corpus: Corpus, independent: float) -> Behavio
     summary, sizes = healthy.summary(), np.abs(healthy.residual[np.isfinite(healthy.residual)])
     starts = np.unique(np.linspace(0, corpus.ticks, _TIMELINE_POINTS, endpoint=False).astype(int))
     alarms = count_alarms(gate, corpus.episodes) if summary["alarm"] else 0
+    # Waiting for an episode's first readings is no fault of the model, unless it takes up much of the episode.
+    early = np.concatenate([np.arange(len(each)) < _WARM_UP_SHARE * len(each) for each in corpus.episodes])
+    excused = early & (healthy.reason == WARMING_UP)
     return Behaviour(
         modes=summary["modes"],
         reasons=summary["reasons"],
-        # Waiting for an episode's first readings is no fault of the model.
-        trust_share=ratio_of_sums(healthy.mode == TRUST, healthy.reason != WARMING_UP, independent),
+        trust_share=ratio_of_sums(healthy.mode == TRUST, ~excused, independent),
         step_coverage=[float((sizes <= half_width(each)).sum() / max(len(sizes), 1)) for each in NOMINAL],
         time_s=(starts / corpus.rate_hz).tolist(),
         surprise=np.maximum.reduceat(healthy.surprise, starts).tolist(),
         alarms=alarms,
         alarms_per_hour=poisson_rate(alarms, corpus.duration_s / 3600),
+        block_s=gate.engine.machine.wear.block / corpus.rate_hz,
         change_delay_s=_change_delay_s(gate, corpus),
     )

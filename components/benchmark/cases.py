@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from softgate.components.dynamics.channels import WILD_SPREADS, Channels
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.freshness import fresh_readings
 from softgate.edge.gate import Gate
+from softgate.edge.prior import Prior
 
 _HISTORY_HORIZONS = 2
 _CANDIDATES_A_HORIZON = 40
@@ -41,12 +43,16 @@ class Forecasts(NamedTuple):
     freedom: NDArray[np.float64]
 
 
-def choose_cases(corpus: Corpus, ahead: int, horizon: int, interval: int, most: int) -> list[Case]:
+def choose_cases(
+    corpus: Corpus, channels: Channels | Prior, ahead: int, horizon: int, most: int
+) -> list[Case]:
     """Evenly spaced forecasts, `ahead` ticks long and in time order.
 
-    Each ends on the nearby row with the most fresh readings, so that slow sensors are scored too. `interval` is
-    the slowest sensor's, and `horizon` the model's; both are in ticks.
+    Each ends on the nearby row with the most fresh readings, so that slow sensors are scored too. `horizon` is
+    the model's, in ticks. Wild readings are not scored: one would swamp every model's error alike.
     """
+    sensors, interval = len(corpus.sensors), int(channels.interval.max())
+    centre, spread = channels.centre[:sensors], channels.spread[:sensors]
     spacing = max(horizon // _CANDIDATES_A_HORIZON, min(interval, horizon))
     ends = [
         (index, end)
@@ -62,6 +68,7 @@ def choose_cases(corpus: Corpus, ahead: int, horizon: int, interval: int, most: 
         start = max(end - ahead - _HISTORY_HORIZONS * horizon, 0)
         stretch = corpus.episodes[index].cut(start, end + min(_SEARCH_INTERVALS * interval, horizon))
         fresh = fresh_readings(stretch.sensors, corpus.sentinels)
+        fresh &= np.abs(stretch.sensors - centre) < WILD_SPREADS * spread
         stop = end - start + 1 + int(fresh[end - start :].sum(axis=1).argmax())
         truth = np.where(fresh, stretch.sensors, np.nan)[stop - ahead : stop]
         if fresh[: stop - ahead].any(axis=0).all() and fresh[stop - 1].any():

@@ -9,6 +9,7 @@ from softgate.components.benchmark.settings import ReleaseSettings
 
 _FEWEST_CYCLES = 10_000
 _MOST_GROWTH = 100.0
+_ALARM_DELAY_S, _ALARM_DELAY_BLOCKS = 120.0, 60
 
 
 def spoken(seconds: float) -> str:
@@ -55,12 +56,13 @@ def _false_alarms(card: Scorecard, most: float) -> Check:
     return Check("false_alarms", "not_enough_data", f"{detail} {more}")
 
 
-def _alarm_sounds(card: Scorecard, most_s: float) -> Check:
+def _alarm_sounds(card: Scorecard, most_s: float | None) -> Check:
+    most_s = most_s or max(_ALARM_DELAY_S, _ALARM_DELAY_BLOCKS * card.behaviour.block_s)
     delay_s, change = card.behaviour.change_delay_s, "With every movement doubled"
     if delay_s is not None:
-        detail = f"{change}, the alarm sounds after {spoken(delay_s)} (at most {spoken(most_s)})."
+        detail = f"{change}, the alarm sounds after {delay_s:.1f} s (at most {most_s:g} s)."
         return Check("alarm_sounds", "passed" if delay_s <= most_s else "failed", detail)
-    detail = f"{change}, the alarm is silent for all {spoken(card.validation_s)} (at most {spoken(most_s)})."
+    detail = f"{change}, the alarm is silent for all {spoken(card.validation_s)} (at most {most_s:g} s)."
     if card.validation_s >= most_s:
         return Check("alarm_sounds", "failed", detail)
     more = f"It takes {spoken(most_s - card.validation_s)} more of validation logs to tell."

@@ -51,7 +51,7 @@ class Bench:
         )
 
     def _cases(self, corpus: Corpus, ahead: int, most: int) -> list[Case]:
-        return choose_cases(corpus, ahead, self.horizon, int(self.prior.interval.max()), most)
+        return choose_cases(corpus, self.prior, ahead, self.horizon, most)
 
     def _scored_cases(self, corpus: Corpus, ahead: int) -> list[Case]:
         """As far ahead as asked, or as the episodes allow."""

@@ -76,6 +76,8 @@ class Behaviour:
     """The highest since the previous `time_s`."""
     alarms: int
     alarms_per_hour: Estimate
+    block_s: float
+    """The length of a block of the alarm's evidence."""
     change_delay_s: float | None
 
 

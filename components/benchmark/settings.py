@@ -33,8 +33,8 @@ class ReleaseSettings(Section):
     """The least share of healthy cycles spent in trust."""
     max_false_alarms_per_hour: float = Field(default=0.5, gt=0)
     """What must be shown at 95% confidence."""
-    max_alarm_delay_s: float = Field(default=120.0, gt=0)
-    """The time allowed to notice a robot that moves twice as far as it should."""
+    max_alarm_delay_s: float | None = Field(default=None, gt=0)
+    """Time to notice a robot that moves twice as far as it should; null means 120 s, more for slow sensors."""
     max_step_share: float = Field(default=0.2, gt=0, le=1)
     """The share of a control period that a step's CPU time may take, at the 99.9th percentile."""
 

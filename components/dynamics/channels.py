@@ -1,19 +1,22 @@
 """What the training logs say of each channel: its scale, and how often it is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
-from softgate.components.logs.episodes import Corpus
+from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.errors import InputError
 from softgate.edge.freshness import fresh_readings
-from softgate.edge.prior import NEVER
 
+WILD_SPREADS = 20.0
+"""A reading this far from its centre is left out of fits and scores."""
 _FEWEST_CHANGES = 20
-_NEVER_STALE = NEVER // 2  # for a sensor that hardly ever changes, such as a limit switch
 _NORMAL_TIME_SHARE = 0.998
 _HOLD_MARGIN = 2
+_LONGEST_HOLD_S, _LONGEST_HOLD_INTERVALS = 1.0, 8
+_SPIKE_WINDOW, _SPIKE_SPREADS = 5, 10.0
 
 
 @dataclass(frozen=True)
@@ -24,37 +27,52 @@ class Channels:
     spread: NDArray[np.float64]
     interval: NDArray[np.int64]
     hold: NDArray[np.int64]
+    rests: NDArray[np.bool_]
 
 
 def _scale(values: NDArray[np.float64]) -> tuple[float, float]:
-    """Mean and standard deviation, with stray values pulled in. A constant channel is scaled by its size."""
+    """Mean and standard deviation. A constant channel is scaled by its size."""
     if len(values) == 0:
         return 0.0, 1.0
-    for candidate in (np.clip(values, *np.quantile(values, [0.001, 0.999])), values):
-        if np.ptp(candidate) > 0:
-            return float(candidate.mean()), float(candidate.std())
-    return float(values[0]), abs(float(values[0])) or 1.0
+    if np.ptp(values) == 0:
+        return float(values[0]), abs(float(values[0])) or 1.0
+    return float(values.mean()), float(values.std())
 
 
-def _hold(gaps: NDArray[np.int64], interval: int) -> int:
-    """Gaps count by their length, so that a rig's rare long rests are normal too."""
+def _without_spikes(readings: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A spike stands out from its neighbours. Clipping at quantiles would also cut a movement that is rare."""
+    if len(readings) < _FEWEST_CHANGES:
+        return readings
+    smooth = ndimage.median_filter(readings, _SPIKE_WINDOW, mode="mirror")
+    return (
+        readings[np.abs(readings - smooth) <= _SPIKE_SPREADS * smooth.std()] if np.ptp(smooth) else readings
+    )
+
+
+def _timing(gaps: NDArray[np.int64], rate_hz: float) -> tuple[int, int, bool]:
+    """Interval, hold and rests, from the ticks between fresh readings."""
+    if len(gaps) < _FEWEST_CHANGES:  # a limit switch, say
+        return 1, max(round(_LONGEST_HOLD_S * rate_hz), _LONGEST_HOLD_INTERVALS), True
     ordered = np.sort(gaps)
-    usual = ordered[np.searchsorted(np.cumsum(ordered), _NORMAL_TIME_SHARE * ordered.sum())]
-    return int(_HOLD_MARGIN * max(usual, 2 * interval))
+    interval = int(np.quantile(ordered, 0.6, method="higher"))
+    # Gaps count by their length, so that a patchy sensor costs little of the time in trust.
+    usual = int(ordered[np.searchsorted(np.cumsum(ordered), _NORMAL_TIME_SHARE * ordered.sum())])
+    longest = max(round(_LONGEST_HOLD_S * rate_hz), _LONGEST_HOLD_INTERVALS * interval)
+    hold = _HOLD_MARGIN * max(usual, 2 * interval)
+    return interval, min(hold, longest), hold > longest
 
 
 def measure_channels(corpus: Corpus) -> Channels:
     fresh = [fresh_readings(episode.sensors, corpus.sentinels) for episode in corpus.episodes]
-    scales, intervals, holds = [], [], []
+    scales, timings, most_changes = [], [], 0
     for c in range(len(corpus.sensors)):
         ticks = [np.flatnonzero(mask[:, c]) for mask in fresh]
         readings = [episode.sensors[each, c] for episode, each in zip(corpus.episodes, ticks, strict=True)]
-        scales.append(_scale(np.concatenate(readings)))
+        scales.append(_scale(_without_spikes(np.concatenate(readings))))
         gaps = np.concatenate([np.diff(each) for each in ticks])
-        moves = len(gaps) >= _FEWEST_CHANGES
-        intervals.append(int(np.quantile(gaps, 0.6, method="higher")) if moves else 1)
-        holds.append(_hold(gaps, intervals[-1]) if moves else _NEVER_STALE)
-    if min(holds) == _NEVER_STALE:
+        timings.append(_timing(gaps, corpus.rate_hz))
+        most_changes = max(most_changes, len(gaps))
+    if most_changes < _FEWEST_CHANGES:
         raise InputError(
             f"Too little data: no sensor changes {_FEWEST_CHANGES} times within the training episodes. "
             "Add logs in which the robot moves."
@@ -63,4 +81,17 @@ def measure_channels(corpus: Corpus) -> Channels:
         values = np.concatenate([episode.commands[:, j] for episode in corpus.episodes])
         scales.append(_scale(values[np.isfinite(values)]))
     centre, spread = np.array(scales).T.copy()
-    return Channels(centre, spread, np.array(intervals, np.int64), np.array(holds, np.int64))
+    interval, hold, rests = np.array(timings, np.int64).T.copy()
+    return Channels(centre, spread, interval, hold, rests.astype(np.bool_))
+
+
+def without_wild_values(corpus: Corpus) -> list[Episode]:
+    """A logger's undeclared error code would otherwise decide every least-squares fit."""
+    channels, sensors = measure_channels(corpus), len(corpus.sensors)
+    episodes = []
+    for episode in corpus.episodes:
+        wild = np.abs(episode.sensors - channels.centre[:sensors]) > WILD_SPREADS * channels.spread[:sensors]
+        episodes.append(
+            replace(episode, sensors=np.where(wild, np.nan, episode.sensors)) if wild.any() else episode
+        )
+    return episodes

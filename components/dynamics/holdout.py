@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from softgate.components.dynamics.channels import without_wild_values
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.errors import InputError
 
@@ -35,10 +36,11 @@ def choose_horizon(corpus: Corpus, horizon_s: float | None) -> int:
 
 
 def divide(corpus: Corpus, horizon: int) -> Division:
-    """Cut the episodes into pieces a few horizons long, and hold out every tenth."""
+    """Cut the episodes into pieces a few horizons long, and hold out every tenth. Wild values are blanked."""
+    episodes = without_wild_values(corpus)
     length = max(corpus.ticks // _PIECES, min(5 * horizon // 2, corpus.ticks // 5), 1)
     pieces = []
-    for index, episode in enumerate(corpus.episodes):
+    for index, episode in enumerate(episodes):
         edges = np.linspace(0, len(episode), max(1, round(len(episode) / length)) + 1).round().astype(int)
         pieces += [(index, int(edges[i]), int(edges[i + 1])) for i in range(len(edges) - 1)]
     count = max(1, round(len(pieces) / _EVERY))
@@ -46,5 +48,5 @@ def divide(corpus: Corpus, horizon: int) -> Division:
     sides: tuple[list[Episode], list[Episode]] = ([], [])
     for (index, held), group in groupby(range(len(pieces)), lambda i: (pieces[i][0], i in chosen)):
         run = list(group)
-        sides[held].append(corpus.episodes[index].cut(pieces[run[0]][1], pieces[run[-1]][2]))
+        sides[held].append(episodes[index].cut(pieces[run[0]][1], pieces[run[-1]][2]))
     return Division(tuple(sides[False]), tuple(sides[True]))

@@ -95,6 +95,7 @@ def fit_prior(corpus: Corpus, division: Division, horizon: int, history_s: float
             sentinels=sentinel_table(corpus.sentinels),
             interval=channels.interval,
             hold=channels.hold,
+            rests=channels.rests,
             lags=lags,
             weights=np.zeros((sensors, len(lags) * (sensors + commands))),
             bias=np.zeros(sensors),

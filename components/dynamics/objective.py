@@ -38,7 +38,7 @@ def widen(backbone: Backbone, held_out: Encoded, distinct_ticks: int) -> None:
     """Set the widening by which 90% intervals cover 90% of `held_out`, at every horizon.
 
     A network is surer than it should be of data it has not seen. `held_out` was drawn from `distinct_ticks` of
-    logs; the fewer forecasts these hold, the more each sensor borrows from the others.
+    logs; the fewer forecasts these hold, the more each sensor borrows from the others, and the less it may narrow.
     """
     backbone.widening.fill_(1.0)
     spread = backbone.spread(backbone.features(held_out.inputs, held_out.state), held_out.age)
@@ -54,4 +54,6 @@ def widen(backbone: Backbone, held_out: Encoded, distinct_ticks: int) -> None:
     own = np.log(observed / wanted)
     forecasts = distinct_ticks / np.maximum(np.arange(ages), 1)[:, None]
     share = forecasts / (forecasts + _INDEPENDENT_FORECASTS)
-    backbone.widening.copy_(torch.from_numpy(np.exp(share * own + (1 - share) * own.mean(1, keepdims=True))))
+    backbone.widening.copy_(
+        torch.from_numpy(np.exp(share * own + (1 - share) * own.mean(1, keepdims=True).clip(min=0)))
+    )

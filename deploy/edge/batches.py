@@ -50,12 +50,13 @@ def replay_rows(
     handle: Any, sensors: NDArray[np.float64], last_commands: NDArray[np.float64], out: Recording
 ) -> None:
     m, block = handle.machine, 0
+    late = bool(np.bool_(False))  # a literal would have Numba compile the whole cycle a second time
     for t in range(len(sensors)):
         _copy(sensors[t], m.row)
         _copy(last_commands[t], m.command)
-        out.mode[t], out.reason[t], out.confidence[t], out.weight[t], out.culprit[t], out.surprise[t] = cycle(
-            handle, False
-        )
+        mode, reason, confidence, weight, culprit, surprise = cycle(handle, late)
+        out.mode[t], out.reason[t], out.confidence[t], out.weight[t] = mode, reason, confidence, weight
+        out.culprit[t], out.surprise[t] = culprit, surprise
         _copy(m.residuals.latest, out.residual[t])
         if m.evidence.ticks[0] >= m.wear.block:
             for sign in range(len(m.evidence.sums)):

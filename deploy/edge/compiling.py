@@ -20,21 +20,25 @@ _FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    options |= {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
     function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
     try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
+        return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # nowhere to write a cache, as on a read-only root file system
-        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+        return cast(Function, numba.njit(**options)(function))
 
 
 def kernel(function: Function) -> Function:
-    """Compile a part of the cycle. It cannot allocate, and so pays for no reference counting."""
-    return _compile(function, fastmath=_FAST_MATH, _nrt=False, forceinline=True)
+    """Compile a part of the cycle. It cannot allocate, and so pays for no reference counting.
+
+    Only compiled code may call it: a wrapper for Python would take longer to compile than the kernel does.
+    """
+    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
 def driver(function: Function) -> Function:
     """Compile a function that Python calls, and that calls kernels."""
-    return _compile(function, fastmath=_FAST_MATH)
+    return _compile(function)
 
 
 def plain(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:

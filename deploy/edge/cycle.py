@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from softgate.edge.compiling import driver, kernel
 from softgate.edge.decision import BAD_INPUT, FALLBACK, LATE
 from softgate.edge.network import Activity, Network, advance, distribute
-from softgate.edge.prior import Prior, Track, absorb, apply_command, predict, read
+from softgate.edge.prior import Prior, Track, absorb, apply_command, overlook, predict, read
+from softgate.edge.staleness import Silences, find_stale
 from softgate.edge.trust import Residuals, TrustLimits, judge, score
 from softgate.edge.wear import Evidence, WearLimits, gather, weigh
 
@@ -25,6 +26,7 @@ class Machine(NamedTuple):
     track: Track
     activity: Activity
     residuals: Residuals
+    silences: Silences
     evidence: Evidence
     row: NDArray[np.float64]
     """(S,) the caller leaves this tick's sensors here"""
@@ -51,8 +53,8 @@ def handle_of(machine: Machine) -> Any:
 
 
 @kernel
-def _expect(m: Machine, command: NDArray[np.float64]) -> bool:
-    sound = apply_command(m.prior, m.track, command)
+def _expect(m: Machine) -> bool:
+    sound = apply_command(m.prior, m.track, m.command)
     predict(m.prior, m.track)
     advance(m.network, m.activity, m.track.inputs)
     distribute(m.prior, m.network, m.track, m.activity)
@@ -62,7 +64,7 @@ def _expect(m: Machine, command: NDArray[np.float64]) -> bool:
 @kernel
 def _see_nothing(m: Machine) -> None:
     for c in range(len(m.track.fresh)):
-        m.track.fresh[c] = False
+        overlook(m.track, c)
     absorb(m.prior, m.track)
 
 
@@ -70,7 +72,7 @@ def _see_nothing(m: Machine) -> None:
 def coast(handle: Any) -> None:
     """Let one tick pass under `command` with no readings. It leaves that tick's forecast in the activity."""
     m = handle.machine
-    _expect(m, m.command)
+    _expect(m)
     _see_nothing(m)
 
 
@@ -78,14 +80,15 @@ def coast(handle: Any) -> None:
 def cycle(handle: Any, late: bool) -> tuple[int, int, float, float, int, float]:
     """Take `row` and `command`. Returns mode, reason, confidence, weight, the alarm's sensor, and surprise."""
     m = handle.machine
-    sound = _expect(m, m.command)
+    sound = _expect(m)
     sound &= read(m.prior, m.track, m.row)
     absorb(m.prior, m.track)
-    surprise = score(m.trust, m.residuals, m.track, m.activity)
+    surprise = score(m.prior, m.trust, m.residuals, m.track, m.activity)
     gather(m.wear, m.evidence, m.residuals, m.track)
     if m.evidence.ticks[0] >= m.wear.block:
         weigh(m.wear, m.evidence)
-    mode, reason, confidence, weight = judge(m.prior, m.trust, m.residuals, m.track, surprise)
+    staleness = find_stale(m.prior, m.silences, m.track, m.activity)
+    mode, reason, confidence, weight = judge(m.trust, m.residuals, m.track, staleness, surprise)
     if not sound:
         mode, reason, confidence, weight = FALLBACK, BAD_INPUT, 0.0, 0.0
     if late:

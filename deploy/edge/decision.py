@@ -7,8 +7,8 @@ Mode = Literal["trust", "hedge", "fallback"]
 MODES: tuple[Mode, ...] = ("trust", "hedge", "fallback")
 TRUST, HEDGE, FALLBACK = range(len(MODES))
 
-REASONS = ("ok", "surprise", "warming_up", "stale_sensor", "bad_input", "late")
-OK, SURPRISE, WARMING_UP, STALE_SENSOR, BAD_INPUT, LATE = range(len(REASONS))
+REASONS = ("ok", "surprise", "warming_up", "stale_sensor", "jump", "bad_input", "late")
+OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE = range(len(REASONS))
 
 
 class Suspect(NamedTuple):

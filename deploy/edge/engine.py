@@ -10,7 +10,8 @@ from softgate.edge.compiling import plain
 from softgate.edge.cycle import Machine, coast, cycle, handle_of
 from softgate.edge.decision import Suspect
 from softgate.edge.network import new_activity
-from softgate.edge.prior import forget, new_track
+from softgate.edge.prior import ABSURD, forget, new_track
+from softgate.edge.staleness import new_silences
 from softgate.edge.trust import new_residuals
 from softgate.edge.wear import NO_ALARM, new_evidence
 
@@ -25,6 +26,7 @@ def _new_machine(bundle: Bundle) -> Machine:
         track=new_track(model.prior),
         activity=new_activity(model.network),
         residuals=new_residuals(len(model.sensors)),
+        silences=new_silences(len(model.sensors)),
         evidence=new_evidence(thresholds.wear),
         row=np.full(len(model.sensors), np.nan),
         command=np.full(len(model.commands), np.nan),
@@ -39,6 +41,10 @@ class Engine:
         self.handle = handle_of(self.machine)
         self.suspects = (*(Suspect(None, name, None, None) for name in bundle.sensors), None)
         """By the alarm's sensor. `NO_ALARM` is -1, so it finds the None at the end."""
+        prior, sensors = bundle.model.prior, len(bundle.sensors)
+        # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
+        reach = 0.99 * ABSURD * prior.spread[sensors:]
+        self._command_range = prior.centre[sensors:] - reach, prior.centre[sensors:] + reach
         self._spare = handle_of(_new_machine(bundle))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.boolean))  # type: ignore[attr-defined]
@@ -48,7 +54,8 @@ class Engine:
         forget(self.machine.track)
         self.machine.activity.units[:] = 0.0
         self.machine.residuals.power[:] = 1.0
-        self.machine.residuals.scored[:] = 0
+        self.machine.residuals.scored[:] = self.machine.silences.ticks[:] = 0
+        self.machine.silences.frozen[:] = False
 
     def acknowledge(self) -> None:
         evidence = self.machine.evidence
@@ -68,5 +75,5 @@ class Engine:
     def forecast(self, plans: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """(plans, H, C) to the mean and standard deviation, (plans, H, S)."""
         mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
-        forecast_plans(self.handle, self._spare, plain(plans), mean, std)
+        forecast_plans(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std)
         return mean, std

@@ -41,6 +41,7 @@ class Model:
             sentinels=(sensors, prior.sentinels.shape[-1]),
             interval=(sensors,),
             hold=(sensors,),
+            rests=(sensors,),
             lags=(max(len(prior.lags), 1),),
             weights=(sensors, len(prior.lags) * channels),
             bias=(sensors,),

@@ -21,6 +21,7 @@ from softgate.edge.freshness import mark_fresh
 
 ABSURD = 1e3
 """A value this many spreads from its channel's centre is not believed."""
+_JUMP_ERRORS, _JUMP_SPREADS = 10.0, 1.0  # a reading that misses by more than both is a jump
 _ESTIMATE_LIMIT = 30.0
 _INPUT_LIMIT = 8.0
 _RECALLS = 3
@@ -41,6 +42,8 @@ class Prior(NamedTuple):
     """(S,) the usual time between fresh readings"""
     hold: NDArray[np.int64]
     """(S,) the longest time without a fresh reading that is still normal"""
+    rests: NDArray[np.bool_]
+    """(S,) whether the sensor repeats its value for longer than that when the robot is still"""
     lags: NDArray[np.float64]
     """(K,) of the filter chain; the first is 0"""
     weights: NDArray[np.float64]
@@ -76,6 +79,12 @@ class Track(NamedTuple):
     """(S,) the typical error of this tick's estimate, in spreads"""
     fresh: NDArray[np.bool_]
     """(S,)"""
+    repeated: NDArray[np.bool_]
+    """(S,) whether this tick's value is the last reading again"""
+    jump: NDArray[np.float64]
+    """(S,) the direction in which this tick's reading jumped, or 0"""
+    doubted: NDArray[np.bool_]
+    """(S,) whether the latest reading was a jump, and was withheld"""
     inputs: NDArray[np.float32]
     """(inputs,) for the network"""
 
@@ -100,6 +109,9 @@ def new_track(prior: Prior) -> Track:
         surprise=np.zeros(sensors),
         unit=np.ones(sensors),
         fresh=np.zeros(sensors, np.bool_),
+        repeated=np.zeros(sensors, np.bool_),
+        jump=np.zeros(sensors),
+        doubted=np.zeros(sensors, np.bool_),
         inputs=np.zeros(input_count(prior), np.float32),
     )
     forget(track)
@@ -111,6 +123,7 @@ def forget(track: Track) -> None:
     track.memory[:] = track.phase[:] = track.surprise[:] = 0.0
     track.last[:] = np.nan
     track.age[:] = NEVER
+    track.doubted[:] = False
 
 
 @kernel
@@ -184,39 +197,66 @@ def predict(prior: Prior, track: Track) -> None:
 
 @kernel
 def read(prior: Prior, track: Track, row: NDArray[np.float64]) -> bool:
-    """Set `fresh` and `reading` from a row in the log's units. Returns whether all were believable."""
+    """Sort out a row in the log's units. Returns whether all of it was believable.
+
+    One wild value would throw the memory off for seconds, so a jump is withheld until the next value confirms it.
+    """
     mark_fresh(row, prior.sentinels, track.last, track.fresh)
     sound = True
     for c in range(len(row)):
         value = (row[c] - prior.centre[c]) / prior.spread[c]
-        if math.isinf(row[c]) or (track.fresh[c] and abs(value) >= ABSURD):
-            track.fresh[c] = sound = False
+        track.repeated[c] = not track.fresh[c] and row[c] == track.last[c] and math.isfinite(row[c])
+        track.jump[c] = 0.0
+        withheld = math.isinf(row[c]) or (track.fresh[c] and abs(value) >= ABSURD)
+        sound &= not withheld
+        if track.fresh[c] and not withheld:
+            miss = value - track.estimate[c]
+            if track.age[c] < NEVER and abs(miss) > max(_JUMP_ERRORS * track.unit[c], _JUMP_SPREADS):
+                track.jump[c] = math.copysign(1.0, miss)
+                withheld = not track.doubted[c]
+            track.doubted[c] = withheld
+        if withheld and track.fresh[c]:
+            track.fresh[c], track.last[c] = False, np.inf  # so that the same value again is looked at again
         track.reading[c] = value if track.fresh[c] else np.nan
     return sound
 
 
 @kernel
+def overlook(track: Track, sensor: int) -> None:
+    """Treat a sensor as missing in this tick, whatever `read` found."""
+    track.fresh[sensor] = track.repeated[sensor] = False
+
+
+@kernel
+def last_reading(prior: Prior, track: Track, sensor: int) -> float:
+    """In spreads."""
+    return (track.last[sensor] - prior.centre[sensor]) / prior.spread[sensor]
+
+
+@kernel
 def absorb(prior: Prior, track: Track) -> None:
     """Take each fresh `reading` into the memory, and the estimate in place of each that is overdue."""
-    sensors = len(prior.bias)
+    sensors, horizon = len(prior.bias), len(prior.error) - 1
     for c in range(sensors):
-        track.due[c] = 0.0
+        value, age, phase = track.estimate[c], track.age[c], track.phase[c]
+        unforeseeable = age >= NEVER or track.jump[c] != 0.0
+        due = track.fresh[c] or phase >= prior.interval[c]
         if track.fresh[c]:
-            miss = track.reading[c] - track.estimate[c]
-            # A miss that built up over a gap must not look like a sudden movement.
-            if track.age[c] > track.phase[c]:
-                _shift(track, c, miss * (1.0 - track.phase[c] / track.age[c]))
-            if track.age[c] >= NEVER:
-                track.reading[c], track.memory[c] = np.nan, track.reading[c]
-            else:
-                scaled = miss / track.unit[c]
-                track.surprise[c] = scaled / math.sqrt(1.0 + scaled * scaled / 9.0)
-                track.memory[c] = track.reading[c]
+            value, miss = track.reading[c], track.reading[c] - value
+            # A new level, or a miss that built up over a gap, must not look like a sudden movement.
+            if unforeseeable or age > phase:
+                _shift(track, c, miss if unforeseeable else miss * (1.0 - phase / age))
+            scaled = 0.0 if unforeseeable else miss / track.unit[c]
+            track.surprise[c] = scaled / math.sqrt(1.0 + scaled * scaled / 9.0)
             track.age[c] = 0
-        elif track.phase[c] >= prior.interval[c]:
-            track.memory[c] = track.estimate[c]
+        elif due:
             track.surprise[c] = 0.0
-        else:
-            continue
-        track.due[c], track.phase[c] = track.phase[c], 0.0
+            if track.repeated[c] and prior.rests[c] and horizon < age < NEVER:
+                # In a long rest the estimate of an integrator would drift without end.
+                value += (last_reading(prior, track, c) - value) * min(phase / horizon, 1.0)
+        if unforeseeable:
+            track.reading[c] = np.nan
+        track.due[c] = phase if due else 0.0
+        if due:
+            track.memory[c], track.phase[c] = value, 0.0
     _filter(prior, track, 0, sensors)

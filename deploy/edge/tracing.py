@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from softgate.edge.compiling import driver, plain
 from softgate.edge.network import Activity, Network, advance, new_activity
-from softgate.edge.prior import Prior, Track, absorb, apply_command, predict, read
+from softgate.edge.prior import Prior, Track, absorb, apply_command, overlook, predict, read
 
 
 class Trace(NamedTuple):
@@ -74,7 +74,8 @@ def _trace(
         for c in range(sensors.shape[1]):
             out.estimate[t, c], out.rate[t, c] = track.estimate[c], track.rate[c]
             out.unit[t, c], out.age[t, c] = track.unit[c], track.age[c]
-            track.fresh[c] &= not hidden[t, c]
+            if hidden[t, c]:
+                overlook(track, c)
         absorb(prior, track)
         for c in range(sensors.shape[1]):
             out.reading[t, c] = track.reading[c]

@@ -13,7 +13,7 @@ def prior(spring_bundle):
 
 @pytest.mark.parametrize("gaps", [[1], [5], [2, 5, 3]])
 def test_a_ramp_leaves_the_same_memory_however_it_is_sampled(prior, gaps):
-    ticks, slope = np.cumsum(np.tile(gaps, 3000))[:, None], 1e-3
+    ticks, slope = np.cumsum(np.tile(gaps, 3000))[:, None], 5e-5
     sensors = np.full((ticks.max() + 1, 3), np.nan)
     sensors[ticks, 2] = prior.centre[2] + prior.spread[2] * slope * ticks
     track = new_track(prior)

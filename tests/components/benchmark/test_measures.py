@@ -5,14 +5,13 @@ import pytest
 from scipy import signal
 
 from softgate.components.benchmark.arx import error_covariance, fit_arx, hold_forecast
-from softgate.components.benchmark.cases import choose_cases
 from softgate.components.benchmark.energy import energy_score
 from softgate.components.benchmark.estimates import poisson_rate, ratio_of_sums
 from softgate.components.benchmark.replay import count_alarms, replay
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge import Gate
 from softgate.edge.decision import MODES, REASONS
-from tests.rigs import spring_corpus, spring_episode, step_through
+from tests.rigs import cases_of, spring_corpus, spring_episode, step_through
 
 
 def test_the_energy_score_of_a_normal_is_its_crps_even_from_few_draws():
@@ -41,16 +40,16 @@ def test_the_baseline_identifies_a_linear_system():
         )
         return Corpus(("y",), ("u",), 10.0, ((),), (Episode("", sensor[:, None], command[:, None]),))
 
-    tuning = [choose_cases(logs(1), ahead, 20, 1, 100) for ahead in (10, 1)]
+    tuning = [cases_of(logs(1), ahead, 20, 100) for ahead in (10, 1)]
     arx = fit_arx(logs(0), np.arange(4), *tuning)
     for ahead in (1, 10):
-        cases = choose_cases(logs(2), ahead, 20, 1, 600)
+        cases = cases_of(logs(2), ahead, 20, 600)
         assert error_covariance(arx, cases)[0, 0] == pytest.approx(0.01 * (1 - 0.64**ahead) / 0.36, rel=0.15)
     assert hold_forecast(arx, cases)[0] == pytest.approx(np.full((10, 1), cases[0].window.sensors[-11, 0]))
 
 
 def test_cases_score_fresh_readings_only_and_end_on_a_camera_frame():
-    cases = choose_cases(spring_corpus([0], 1000), 20, 100, 5, 30)
+    cases = cases_of(spring_corpus([0], 1000), 20, 100, 30)
     truth = np.array([case.truth for case in cases])
     assert truth.shape == (30, 20, 3)
     assert np.isfinite(truth[:, -1]).all()
@@ -77,3 +76,23 @@ def test_a_replay_decides_exactly_as_step_does(gate, spring_bundle):
 def test_a_lasting_fault_counts_as_many_alarms(gate):
     assert count_alarms(gate, [spring_episode(20, 3000)]) == 0
     assert count_alarms(gate, [spring_episode(20, 3000, gain=3)]) >= 5
+
+
+def test_the_baseline_is_not_handicapped_on_a_slow_sensor():
+    def logs(seed):
+        episode = spring_episode(seed, 6000)
+        position = signal.lfilter([0, 0.05], [1, -1.8, 0.85], episode.commands[:, 0])
+        sensors = np.c_[position, position[np.arange(6000) // 9 * 9]]
+        return Corpus(("fast", "slow"), ("u",), 50.0, ((), ()), (Episode("", sensors, episode.commands),))
+
+    arx = fit_arx(logs(0), np.arange(12), cases_of(logs(1), 50, 100, 50), cases_of(logs(1), 1, 100, 50))
+    cases = cases_of(logs(2), 50, 100, 200)
+    truth = np.array([case.truth[:, 1] for case in cases])
+    # Forecasting the held value misses by about 0.4 of the spread.
+    assert np.nanstd(arx.forecast(cases)[..., 1] - truth) < 0.15 * np.nanstd(truth)
+
+
+def test_a_wild_reading_is_not_scored():
+    corpus = spring_corpus([0], 1000)
+    corpus.episodes[0].sensors[500, 1] = 999.0
+    assert np.nanmax([case.truth for case in cases_of(corpus, 100, 100, 50)]) < 20

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from softgate.components.benchmark.cases import choose_cases, gate_forecasts
+from softgate.components.benchmark.cases import gate_forecasts
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.dynamics.training import choose_accelerator
 from softgate.components.logs.episodes import Episode
 from softgate.edge import Gate, InputError
-from tests.rigs import spring_corpus, spring_episode, step_through
+from tests.rigs import cases_of, spring_corpus, spring_episode, step_through
 from tests.training import train
 
 slow = pytest.mark.slow
@@ -18,7 +18,7 @@ slow = pytest.mark.slow
 @slow
 @pytest.mark.parametrize("ahead", [1, 50])
 def test_the_student_keeps_the_teachers_mean_and_spread(trained, ahead):
-    cases = choose_cases(spring_corpus([20], 3000), ahead, 100, 5, 40)
+    cases = cases_of(spring_corpus([20], 3000), ahead, 100, 40)
     draws = trained.teacher.sample_last_rows([case.window for case in cases], ahead, 300, seed=0)
     mean, std, _ = (each[:, -1] for each in gate_forecasts(Gate(trained.bundle), cases))
     assert np.nanmedian(std / draws.std(axis=0), axis=0) == pytest.approx(1, abs=0.25)
