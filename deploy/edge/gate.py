@@ -3,10 +3,12 @@
 import math
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from softgate.edge import state
 from softgate.edge.bundle import Bundle
 from softgate.edge.decision import MODES, REASONS, Decision
 from softgate.edge.engine import Engine
@@ -106,6 +108,18 @@ class Gate:
     def acknowledge(self) -> None:
         """Clear the alarm and its evidence."""
         self.engine.acknowledge()
+
+    def save_state(self, path: str | os.PathLike[str]) -> None:
+        """Write the wear evidence and the alarm, atomically. It waits for the disk, so call it between episodes."""
+        state.save_state(Path(path), self.engine.machine.evidence, self.digest, self.sensors)
+
+    def restore_state(self, path: str | os.PathLike[str]) -> bool:
+        """Take up what `save_state` wrote. Returns whether it came from this same bundle.
+
+        From another bundle only a latched alarm carries over, as evidence means nothing under other thresholds.
+        A missing or damaged file raises `InputError`, and changes nothing.
+        """
+        return state.restore_state(Path(path), self.engine.machine.evidence, self.digest, self.sensors)
 
     def _skip(self, ticks: int) -> None:
         if ticks < 0:

@@ -1,0 +1,59 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from softgate.edge import Gate, InputError
+from tests.rigs import spring_episode, step_through
+
+
+def test_a_restart_raises_the_alarm_in_the_same_cycle_as_no_restart(gate, spring_bundle, tmp_path):
+    worn = spring_episode(20, 1500, gain=2)
+    assert not step_through(gate, worn.cut(0, 210))[-1].alarm
+    gate.save_state(tmp_path / "state.json")
+    gate.reset()
+    restarted, forgetful = Gate(spring_bundle), Gate(spring_bundle)
+    assert restarted.restore_state(tmp_path / "state.json")
+    expected, restored, fresh = (
+        step_through(each, worn.cut(210, 1500)) for each in (gate, restarted, forgetful)
+    )
+    assert restored == expected
+    assert sum(each.alarm for each in restored) > sum(each.alarm for each in fresh)
+
+
+def test_only_the_alarm_carries_over_to_another_bundle(gate, spring_bundle, tmp_path):
+    suspect = step_through(gate, spring_episode(20, 1500, gain=2))[-1].suspect
+    gate.save_state(tmp_path / "state.json")
+    other = Gate(
+        replace(spring_bundle, thresholds=replace(spring_bundle.thresholds, false_alarms_per_hour=1.0))
+    )
+    assert not other.restore_state(tmp_path / "state.json")
+    assert not other.engine.machine.evidence.rising.any()
+    assert other.step([10.0, 0.1, 0.2], [0.0]).suspect == suspect
+
+    stranger = Gate(replace(spring_bundle, model=replace(spring_bundle.model, sensors=("a", "b", "c"))))
+    with pytest.raises(InputError, match="does not watch"):
+        stranger.restore_state(tmp_path / "state.json")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda state: state.update(format=2),
+        lambda state: state.pop("alarm"),
+        lambda state: state["evidence"].update(falling=[0.0]),
+        lambda state: state["evidence"].update(ticks=[-5]),
+    ],
+)
+def test_a_damaged_state_changes_nothing(gate, tmp_path, damage):
+    path = tmp_path / "state.json"
+    gate.save_state(path)
+    state = json.loads(path.read_text())
+    damage(state)
+    path.write_text(json.dumps(state))
+    step_through(gate, spring_episode(20, 1500, gain=2))
+    before = gate.engine.machine.evidence.rising.copy()
+    with pytest.raises(InputError, match=r"state\.json"):
+        gate.restore_state(path)
+    assert (gate.engine.machine.evidence.rising == before).all()
+    assert gate.step([10.0, 0.1, 0.2], [0.0]).alarm
