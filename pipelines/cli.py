@@ -101,11 +101,12 @@ def replay(
     time: Time = None,
     episode: Episode = None,
     as_json: Json = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a page with the timeline.")] = None,
 ) -> None:
     """Run a log through a gate, and show what it decides."""
     from softgate.pipelines.commands.replay import replay
 
-    replay(log, bundle, time, episode, as_json)
+    replay(log, bundle, time, episode, as_json, html)
 
 
 @app.command()

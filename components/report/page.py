@@ -1,4 +1,4 @@
-"""One self-contained page: the verdict first, then what lies behind it."""
+"""Self-contained pages: the verdict first, then what lies behind it."""
 
 from importlib.resources import files
 
@@ -6,8 +6,10 @@ import jinja2
 
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.benchmark.checks import spoken
+from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.report import plots
+from softgate.components.report.lapses import longest_lapses
 from softgate.edge.bundle import Bundle
 
 
@@ -15,20 +17,36 @@ def _figure(value: float | None) -> str:
     return "–" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
-def render_report(certificate: Certificate, card: Scorecard, bundle: Bundle, curves: plots.Curves) -> str:
+def _render(name: str, **values: object) -> str:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(lambda each: (files(__package__) / each).read_text(encoding="utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"figure": _figure, "spoken": spoken, "percent": "{:.1%}".format}
-    template = environment.from_string((files(__package__) / "report.html").read_text(encoding="utf-8"))
-    return template.render(
-        certificate=certificate,
-        card=card,
+    return environment.get_template(name).render(values)
+
+
+def render_report(certificate: Certificate, card: Scorecard, bundle: Bundle, curves: plots.Curves) -> str:
+    images = {
+        "accuracy": plots.accuracy(card.fidelity, card.behaviour),
+        "example": plots.example(card.fidelity.example, bundle.sensors, bundle.rate_hz),
+        "timeline": plots.timeline(card.behaviour, bundle.thresholds.trust),
+        "training": plots.training(curves),
+    }
+    return _render("report.html", certificate=certificate, card=card, bundle=bundle, images=images)
+
+
+def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None) -> str:
+    """`release` says which version the bundle is, and its verdict, if it has been released."""
+    return _render(
+        "replay.html",
+        summary=replay.summary(),
+        lapses=longest_lapses(replay, bundle.sensors),
+        timeline=plots.replayed(replay, bundle.sensors, bundle.thresholds.trust),
         bundle=bundle,
-        images={
-            "accuracy": plots.accuracy(card.fidelity, card.behaviour),
-            "example": plots.example(card.fidelity.example, bundle.sensors, bundle.rate_hz),
-            "timeline": plots.timeline(card.behaviour, bundle.thresholds.trust),
-            "training": plots.training(curves),
-        },
+        log=log,
+        release=release,
     )

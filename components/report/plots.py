@@ -10,17 +10,22 @@ from typing import Any, ParamSpec
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
+from numpy.typing import ArrayLike
 
+from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Behaviour, Example, Fidelity
+from softgate.edge.decision import MODES
 from softgate.edge.trust import TrustLimits
 
 Curves = Mapping[str, Mapping[str, Sequence[float]]]
 Arguments = ParamSpec("Arguments")
 
 _BLUE, _ORANGE, _GREY, _RED = "#0072b2", "#d98200", "#777777", "#b3261e"
-_MOST_PANELS = 12
+_GREEN = "#b7dfc0"
+_MOST_PANELS, _MOST_NAMES, _TIMELINE_BINS = 12, 30, 400
 _HALF_WIDTH_90 = 1.645
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -94,15 +99,53 @@ def example(forecast: Example, sensors: Sequence[str], rate_hz: float) -> Figure
     return figure
 
 
+def _surprise(axes: Axes, time_s: ArrayLike, surprise: ArrayLike, limits: TrustLimits) -> None:
+    axes.plot(time_s, surprise, color=_BLUE, linewidth=0.8)
+    axes.axhline(limits.hedge, color=_ORANGE, linestyle="--", label="hedge above this")
+    axes.axhline(limits.fallback, color=_RED, label="fall back above this")
+    axes.set(ylabel="surprise", ylim=(0, None))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+
+
 @_image
 def timeline(behaviour: Behaviour, limits: TrustLimits) -> Figure:
     figure = Figure(figsize=(9, 2.4))
-    axes = figure.subplots()
-    axes.plot(behaviour.time_s, behaviour.surprise, color=_BLUE, linewidth=0.8)
-    axes.axhline(limits.hedge, color=_ORANGE, linestyle="--", label="hedge above this")
-    axes.axhline(limits.fallback, color=_RED, label="fall back above this")
-    axes.set(xlabel="seconds of operation", ylabel="surprise", ylim=(0, None))
-    figure.legend(loc="outside upper right", ncols=2)
+    _surprise(figure.subplots(), behaviour.time_s, behaviour.surprise, limits)
+    figure.supxlabel("seconds of operation", fontsize=9)
+    return figure
+
+
+@_image
+def replayed(replay: Replay, sensors: Sequence[str], limits: TrustLimits) -> Figure:
+    cycles, height = len(replay.mode), min(max(0.2 * len(sensors), 1.0), 6.0)
+    starts = np.unique(np.linspace(0, cycles, _TIMELINE_BINS, endpoint=False).astype(int))
+    edges_s = np.r_[starts, cycles] / replay.rate_hz
+    figure = Figure(figsize=(9, 3.6 + height))
+    modes, surprise, residuals = figure.subplots(3, 1, sharex=True, height_ratios=(1, 1.6, height))
+
+    below = np.zeros(len(starts))
+    for index, colour in reversed(list(enumerate((_GREEN, _ORANGE, _RED)))):
+        share = np.add.reduceat(replay.mode == index, starts, dtype=float) / np.diff(np.r_[starts, cycles])
+        modes.stairs(below + share, edges_s, baseline=below, fill=True, color=colour, label=MODES[index])
+        below = below + share
+    modes.set(ylabel="mode", ylim=(0, 1), yticks=[])
+    _surprise(surprise, edges_s[:-1], np.maximum.reduceat(replay.surprise, starts), limits)
+
+    readings = np.add.reduceat(np.isfinite(replay.residual), starts, dtype=float)
+    squares = np.add.reduceat(np.square(np.nan_to_num(replay.residual)), starts)
+    size = np.sqrt(squares / np.where(readings > 0, readings, np.nan)).T
+    extent = (0, edges_s[-1], len(sensors) - 0.5, -0.5)
+    image = residuals.imshow(
+        size, "Blues", aspect="auto", interpolation="nearest", vmin=1, vmax=4, extent=extent
+    )
+    named = range(0, len(sensors), math.ceil(len(sensors) / _MOST_NAMES))
+    residuals.set_yticks(named, [sensors[c] for c in named])
+    residuals.set_xlabel("seconds of operation")
+    figure.colorbar(image, ax=residuals, label="RMS residual", aspect=10 * height, pad=0.01)
+    if replay.first_alarm_s is not None:
+        for axes in (modes, surprise, residuals):
+            axes.axvline(replay.first_alarm_s, color="black", linewidth=1.5, label="alarm")
+    modes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0)
     return figure
 
 

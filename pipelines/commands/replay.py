@@ -11,6 +11,7 @@ from softgate.components.logs.episodes import Episode
 from softgate.components.logs.ingest import read_episodes
 from softgate.components.logs.readers.formats import read_table
 from softgate.edge import Gate
+from softgate.edge.atomic import write_text
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.whereabouts import shown
@@ -19,15 +20,27 @@ from softgate.pipelines.registry.releases import champion_folder, read_release, 
 from softgate.pipelines.workspace import Workspace
 
 
-def replay(log: Path, folder: Path | None, time: str | None, episode: str | None, as_json: bool) -> None:
+def replay(
+    log: Path, folder: Path | None, time: str | None, episode: str | None, as_json: bool, page: Path | None
+) -> None:
+    if page and page.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing a log
+        raise InputError(f"--html is {page}, which is not the name of a web page. End it with .html.")
     role = "bundle"
     if folder is None:
         role, folder = _default_bundle(find_workspace(Path.cwd()))
     bundle = Bundle.load(folder)  # a mistake in the log should not wait for the kernels to compile
     episodes = _read(log, bundle, workspace_around(folder.resolve()), time, episode)
-    which = read_release(folder) or f"digest {short(bundle.digest)}"
-    print(f"Using the {role} in {shown(folder)} ({which})", file=sys.stderr if as_json else sys.stdout)
-    summary = replay_episodes(Gate.load(folder), episodes).summary()
+    release = read_release(folder)
+    which = release or f"digest {short(bundle.digest)}"
+    remarks = sys.stderr if as_json else sys.stdout
+    print(f"Using the {role} in {shown(folder)} ({which})", file=remarks)
+    result = replay_episodes(Gate(bundle), episodes)
+    if page:
+        from softgate.components.report.page import render_replay  # Matplotlib is slow to load
+
+        write_text(page, render_replay(result, bundle, log.name, str(release) if release else None))
+        print(f"Wrote {page}", file=remarks)
+    summary = result.summary()
     print(json.dumps(summary, indent=2, allow_nan=False) if as_json else _describe(summary))
 
 
