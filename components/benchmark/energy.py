@@ -46,7 +46,9 @@ def energy_scores(
         np.zeros(len(spread)), arx_covariance / np.outer(spread, spread), (draws, len(cases)), method="eigh"
     )
     samples = (
-        teacher.sample_last_rows([case.window for case in cases], len(cases[0].truth), draws, seed),
+        teacher.sample_last_rows(
+            [case.window for case in cases], np.isfinite(truth), len(cases[0].truth), draws, seed
+        ),
         mean + std * np.sqrt(1 - 2 / freedom) * rng.standard_t(freedom, (draws, *freedom.shape)),
         arx.forecast(cases)[:, -1] + spread * noise,
     )

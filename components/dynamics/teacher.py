@@ -50,11 +50,11 @@ class Teacher(nn.Module):
 
     @torch.no_grad()
     def sample_last_rows(
-        self, windows: Sequence[Episode], ahead: int, draws: int, seed: int
+        self, windows: Sequence[Episode], wanted: NDArray[np.bool_], ahead: int, draws: int, seed: int
     ) -> NDArray[np.float64]:
         """Draws of each window's last row, (draws, windows, S) in the log's units, with `ahead` rows unseen.
 
-        Sensors that have no fresh reading in that row are NaN.
+        `wanted` (windows, S) marks the sensors to draw. The others are NaN.
         """
         generator, parts = torch.Generator().manual_seed(seed), []
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
@@ -67,21 +67,19 @@ class Teacher(nn.Module):
                 )
             inputs = nn.utils.rnn.pad_sequence([torch.from_numpy(each.inputs) for each in traces])
             ends = torch.tensor([len(each.inputs) - 1 for each in traces]), torch.arange(len(traces))
-            estimate, unit, reading, age = (
-                np.stack([getattr(each, name)[-1] for each in traces])
-                for name in ("estimate", "unit", "reading", "age")
+            estimate, unit, age = (
+                np.stack([getattr(each, name)[-1] for each in traces]) for name in ("estimate", "unit", "age")
             )
             ticks = Encoded(
                 inputs=inputs[ends],
                 state=self.backbone.gru(inputs)[0][ends],
-                target=torch.zeros(reading.shape),
-                present=torch.from_numpy(np.isfinite(reading)),
+                target=torch.zeros(unit.shape),
+                present=torch.from_numpy(wanted[start : start + _WINDOWS_AT_ONCE]),
                 age=torch.from_numpy(np.minimum(age, len(self.prior.error) - 1)),
             )
-            drawn = estimate + unit * self.sample(ticks, draws, generator).numpy()
-            parts.append(np.where(np.isfinite(reading), drawn, np.nan))
-        sensors = len(self.prior.bias)
-        return self.prior.centre[:sensors] + self.prior.spread[:sensors] * np.concatenate(parts, axis=1)
+            parts.append(estimate + unit * self.sample(ticks, draws, generator).numpy())
+        sensors, drawn = len(self.prior.bias), np.where(wanted, np.concatenate(parts, axis=1), np.nan)
+        return self.prior.centre[:sensors] + self.prior.spread[:sensors] * drawn
 
     def save(self, folder: Path) -> None:
         weights = {f"teacher.{name}": each.numpy() for name, each in self.state_dict().items()}

@@ -80,6 +80,19 @@ def test_an_unsound_gate_is_refused(trained, spoil, check):
 
 
 @slow
+def test_logs_with_jumps_and_dropouts_give_a_whole_scorecard(trained, tmp_path):
+    logs, rng = spring_corpus([30], 3000), np.random.default_rng(0)
+    sensors = logs.episodes[0].sensors
+    sensors[rng.random(sensors.shape) < 0.03] += 5.0
+    sensors[rng.random(sensors.shape) < 0.03] = np.nan
+    settings = BenchmarkSettings(draws=4, latency_cycles=100)
+    card = Bench(Gate(trained.bundle), trained.teacher, trained.training, settings, seed=0).score(logs)
+    card.save(tmp_path / "benchmark.json")
+    assert card.behaviour.reasons["jump"] > 0.03
+    assert np.isfinite([card.one_step.teacher, card.ahead.teacher]).all()
+
+
+@slow
 def test_a_slow_gate_is_refused(trained):
     class Slow(Gate):
         def step(self, *arguments, **options):

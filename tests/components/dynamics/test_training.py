@@ -19,10 +19,11 @@ slow = pytest.mark.slow
 @pytest.mark.parametrize("ahead", [1, 50])
 def test_the_student_keeps_the_teachers_mean_and_spread(trained, ahead):
     cases = cases_of(spring_corpus([20], 3000), ahead, 100, 40)
-    draws = trained.teacher.sample_last_rows([case.window for case in cases], ahead, 300, seed=0)
+    wanted = np.ones((len(cases), 3), bool)
+    draws = trained.teacher.sample_last_rows([case.window for case in cases], wanted, ahead, 300, seed=0)
     mean, std, _ = (each[:, -1] for each in gate_forecasts(Gate(trained.bundle), cases))
-    assert np.nanmedian(std / draws.std(axis=0), axis=0) == pytest.approx(1, abs=0.25)
-    assert np.nanmedian(np.abs(mean - draws.mean(axis=0)) / std) < 0.3
+    assert np.median(std / draws.std(axis=0), axis=0) == pytest.approx(1, abs=0.25)
+    assert np.median(np.abs(mean - draws.mean(axis=0)) / std) < 0.3
 
 
 @slow
@@ -30,7 +31,7 @@ def test_a_saved_teacher_draws_the_same(trained, tmp_path):
     trained.teacher.save(tmp_path / "teacher")
     windows = [spring_episode(20, 101)]
     first, second = (
-        each.sample_last_rows(windows, 10, 4, 0)
+        each.sample_last_rows(windows, np.ones((1, 3), bool), 10, 4, 0)
         for each in (trained.teacher, Teacher.load(tmp_path / "teacher"))
     )
     assert np.array_equal(first, second)
