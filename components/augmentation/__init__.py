@@ -1,0 +1,1 @@
+"""Worn copies of healthy logs."""

@@ -1,0 +1,35 @@
+"""From a fault and its severity to the condition of the tentacle's segments."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.twin.kernel import LAMINAR_KPA, SEGMENTS
+from softgate.components.twin.operation import WORKING_KPA
+from softgate.components.twin.robot import Robot
+from softgate.components.twin.simulator import Wear
+from softgate.edge.faults import LEAK, OCCLUSION, STIFFNESS
+
+
+def _flow(drop: float) -> float:
+    return drop / math.sqrt(drop + LAMINAR_KPA)
+
+
+def leak_area(robot: Robot, segment: int, loss: float) -> float:
+    """The hole that costs the share `loss` of the highest working pressure, once the valve has settled."""
+    settled, record = (1 - loss) * WORKING_KPA, robot.records(1)[0]
+    opening = loss * WORKING_KPA / record["valve_band"][segment] - record["valve_overlap"][segment]
+    return float(max(opening, 0.0) * _flow(record["supply"] - settled) / _flow(settled))
+
+
+def segment_wear(robot: Robot, kind: str, segment: int, severity: NDArray[np.float64], limit: float) -> Wear:
+    """Wear of one segment, at `severity` (ticks,) times the `limit` of its kind."""
+    amount = severity[:, None] * (np.arange(SEGMENTS) == segment)
+    if kind == LEAK:
+        return Wear(leak=amount * leak_area(robot, segment, limit))
+    if kind == STIFFNESS:
+        return Wear(stiffness=np.maximum(1 + amount * limit, 0.25))
+    if kind == OCCLUSION:
+        return Wear(occlusion=np.minimum(amount * limit, 0.95))
+    raise ValueError(f"the tentacle's segments have no wear of the kind {kind!r}")

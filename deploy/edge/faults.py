@@ -1,0 +1,22 @@
+"""The kinds of wear, and how one is named."""
+
+from typing import NamedTuple
+
+KINDS = ("leak", "stiffness", "occlusion", "delay")
+LEAK, STIFFNESS, OCCLUSION, DELAY = KINDS
+SENSOR_FAULT = "sensor_fault"
+"""The kind of an alarm that is about a sensor, and not about wear."""
+
+
+class Fault(NamedTuple):
+    """Its severity is a share of the limit stated for its kind: 0 when healthy, 1 at the limit.
+
+    Stiffness may also fall, and its severity is then negative.
+    """
+
+    kind: str
+    part: str | None
+    """None for the robot as a whole."""
+
+    def __str__(self) -> str:
+        return self.kind if self.part is None else f"{self.kind} in {self.part}"
