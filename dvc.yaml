@@ -120,6 +120,7 @@ stages:
       - artifacts/teacher
       - artifacts/bundle
       - ${code}/pipelines/stages/benchmark.py
+      - ${code}/pipelines/scoring.py
       - ${code}/pipelines/tables.py
       - ${code}/components/benchmark
       - ${code}/components/dynamics
