@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field
 from pydantic.fields import FieldInfo
 
+from softgate.components.augmentation.settings import AugmentSettings, WearSettings
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
 from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
 from softgate.components.logs.settings import IngestSettings, SplitSettings, ValidateSettings
@@ -30,6 +31,10 @@ class Settings(Section):
     """What the logs must satisfy before anything is trained on them."""
     split: SplitSettings = Field(default_factory=SplitSettings)
     """How new logs are shared between the parts. Logs that splits.json already places never move."""
+    wear: WearSettings = Field(default_factory=WearSettings)
+    """What can wear out, and when it counts as worn out."""
+    augment: AugmentSettings = Field(default_factory=AugmentSettings)
+    """The worn copies of the healthy logs, from which the models learn what wear looks like."""
     model: ModelSettings = Field(default_factory=ModelSettings)
     """What the teacher and the student have in common."""
     teacher: TeacherSettings = Field(default_factory=TeacherSettings)

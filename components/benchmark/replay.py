@@ -28,7 +28,18 @@ class Replay:
     surprise: NDArray[np.float64]
     residual: NDArray[np.float32]
     """(cycles, S): standard normal if the model is right; NaN where there was no fresh reading"""
-    suspect: Suspect | None
+    evidence: NDArray[np.float32]
+    """The highest wear evidence, over its limit: more than 1 raises the alarm."""
+    suspects: tuple[tuple[int, Suspect], ...]
+    """Each new suspect, and the cycle that named it."""
+
+    @property
+    def suspect(self) -> Suspect | None:
+        """At the end."""
+        return self.suspect_at(len(self.mode))
+
+    def suspect_at(self, cycle: int) -> Suspect | None:
+        return next((suspect for since, suspect in reversed(self.suspects) if since <= cycle), None)
 
     @property
     def first_alarm_s(self) -> float | None:
@@ -70,7 +81,11 @@ def replay(gate: Gate, episodes: Sequence[Episode]) -> Replay:
         alarm=culprit != NO_ALARM,
         surprise=joined("surprise"),
         residual=joined("residual"),
-        suspect=gate.engine.suspects[culprit[-1]],
+        evidence=joined("evidence"),
+        suspects=tuple(
+            (int(cycle), Suspect(part=gate.sensors[culprit[cycle]]))
+            for cycle in np.flatnonzero(np.diff(culprit, prepend=NO_ALARM))
+        ),
     )
 
 

@@ -19,6 +19,7 @@ class Recording(NamedTuple):
     weight: NDArray[np.float64]
     culprit: NDArray[np.int32]
     surprise: NDArray[np.float64]
+    evidence: NDArray[np.float32]
     residual: NDArray[np.float32]
     """(cycles, S)"""
     blocks: NDArray[np.float64]
@@ -34,6 +35,7 @@ def new_recording(machine: Machine, cycles: int) -> Recording:
         weight=np.empty(cycles),
         culprit=np.empty(cycles, np.int32),
         surprise=np.empty(cycles),
+        evidence=np.empty(cycles, np.float32),
         residual=np.empty((cycles, len(machine.row)), np.float32),
         blocks=np.empty((blocks, *machine.evidence.sums.shape)),
     )
@@ -57,6 +59,7 @@ def replay_rows(
         mode, reason, confidence, weight, culprit, surprise = cycle(handle, late)
         out.mode[t], out.reason[t], out.confidence[t], out.weight[t] = mode, reason, confidence, weight
         out.culprit[t], out.surprise[t] = culprit, surprise
+        out.evidence[t] = m.evidence.level[0]
         _copy(m.residuals.latest, out.residual[t])
         if m.evidence.ticks[0] >= m.wear.block:
             for sign in range(len(m.evidence.sums)):

@@ -12,13 +12,23 @@ OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE = range(len(REASON
 
 
 class Suspect(NamedTuple):
-    """What the maintenance alarm points at. A field that is not known is None."""
+    """What the maintenance alarm points at. A field that is not known is None. Read it by name."""
 
-    kind: str | None
-    part: str | None
-    """The sensor whose evidence raised the alarm."""
-    severity: float | None
-    time_left: float | None
+    kind: str | None = None
+    """A kind of wear, or "sensor_fault"."""
+    part: str | None = None
+    """The part that wears. For a sensor fault, or a change that fits no known wear, the sensor that shows it."""
+    severity: float | None = None
+    """A share of the limit stated for the kind. It is negative for a part that softens."""
+    time_left: float | None = None
+    """Seconds of operation until the limit, if the wear keeps its pace."""
+    time_left_interval: tuple[float, float] | None = None
+    """90%, in seconds."""
+    validated_on: str | None = None
+    """What the naming of this kind was validated on: "recorded", "twin" or "augmentation"."""
+    time_left_validated_on: str | None = None
+    symptom: str | None = None
+    """Of a sensor fault: "frozen", "missing" or "jumping"."""
 
 
 class Decision(NamedTuple):

@@ -39,7 +39,7 @@ class Engine:
     def __init__(self, bundle: Bundle) -> None:
         self.machine = _new_machine(bundle)
         self.handle = handle_of(self.machine)
-        self.suspects = (*(Suspect(None, name, None, None) for name in bundle.sensors), None)
+        self.suspects = (*(Suspect(part=name) for name in bundle.sensors), None)
         """By the alarm's sensor. `NO_ALARM` is -1, so it finds the None at the end."""
         prior, sensors = bundle.model.prior, len(bundle.sensors)
         # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
@@ -59,7 +59,7 @@ class Engine:
 
     def acknowledge(self) -> None:
         evidence = self.machine.evidence
-        evidence.sums[:] = evidence.rising[:] = evidence.falling[:] = 0.0
+        evidence.sums[:] = evidence.rising[:] = evidence.falling[:] = evidence.level[:] = 0.0
         evidence.ticks[:] = 0
         evidence.culprit[:] = NO_ALARM
 

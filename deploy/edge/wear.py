@@ -57,12 +57,14 @@ class Evidence(NamedTuple):
     """(1,) of the block in progress"""
     culprit: NDArray[np.int64]
     """(1,) the sensor that raised the alarm, or `NO_ALARM`"""
+    level: NDArray[np.float64]
+    """(1,) the highest evidence, over its limit"""
 
 
 def new_evidence(limits: WearLimits) -> Evidence:
     sums = np.zeros((len(SIGNS) + 1, limits.centre.shape[1]))
     rising, falling = np.zeros_like(limits.limit), np.zeros_like(limits.limit)
-    return Evidence(sums, rising, falling, np.zeros(1, np.int64), np.full(1, NO_ALARM, np.int64))
+    return Evidence(sums, rising, falling, np.zeros(1, np.int64), np.full(1, NO_ALARM, np.int64), np.zeros(1))
 
 
 @kernel
@@ -89,7 +91,7 @@ def gather(limits: WearLimits, evidence: Evidence, residuals: Residuals, track: 
 @kernel
 def weigh(limits: WearLimits, evidence: Evidence) -> None:
     """Feed a finished block to the tests, and latch the alarm if one is over its limit."""
-    worst, culprit = 1.0, NO_ALARM
+    worst, culprit = 0.0, NO_ALARM
     for sign in range(len(limits.centre)):
         for c in range(limits.centre.shape[1]):
             readings = evidence.sums[len(SIGNS), c]
@@ -105,5 +107,6 @@ def weigh(limits: WearLimits, evidence: Evidence) -> None:
                 level = max(evidence.rising[at], evidence.falling[at]) / limits.limit[at]
                 if level > worst:
                     worst, culprit = level, c
-    if evidence.culprit[0] == NO_ALARM:
+    evidence.level[0] = worst
+    if worst > 1.0 and evidence.culprit[0] == NO_ALARM:
         evidence.culprit[0] = culprit
