@@ -56,6 +56,28 @@ split:
   # Chooses among equally good splits.
   seed: 0
 
+# What can wear out, and when it counts as worn out.
+wear:
+  # Such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes a part of each command.
+  parts: {}
+  # Severity is a share of these, and time left counts down to them.
+  limits:
+    # The share of the pressure that is lost at the highest command.
+    leak: 0.1
+    # The relative change of a part's stiffness, up or down.
+    stiffness: 0.25
+    # The share of a valve's flow that is lost.
+    occlusion: 0.5
+    # Added to the time that commands take to act; null means 0.05 s or 3 ticks, whichever is longer.
+    delay_s: null
+
+# The worn copies of the healthy logs, from which the models learn what wear looks like.
+augment:
+  # The simulator that says what wear does; null works from the logs alone.
+  twin: null
+  # Worn stretches for each fault; null grows with the data. Raise it if the counterfactual check fails.
+  copies: null
+
 # What the teacher and the student have in common.
 model:
   # How far back the linear prior looks; null tries several on the training logs.
