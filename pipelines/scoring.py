@@ -13,4 +13,4 @@ def score(workspace: Workspace, part: str) -> Scorecard:
     settings, gate = workspace.settings, Gate.load(workspace.bundle)
     training = load_corpus(workspace.part("train"))
     bench = Bench(gate, Teacher.load(workspace.teacher), training, settings.benchmark, settings.seed)
-    return bench.score(load_corpus(workspace.part(part)))
+    return bench.score(load_corpus(workspace.part(part)), part)

@@ -18,9 +18,7 @@ def spoken(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def _within(
-    name: str, figure: Estimate, least: float, most: float, detail: str, validation_s: float
-) -> Check:
+def _within(name: str, figure: Estimate, least: float, most: float, detail: str, card: Scorecard) -> Check:
     if figure.low is None or figure.high is None:
         growth = 4.0
     elif least <= figure.value <= most:
@@ -31,14 +29,14 @@ def _within(
         # The margin shrinks with the root of the data.
         beyond = max(figure.value - most, least - figure.value)
         growth = min(max(((figure.high - figure.low) / 2 / beyond) ** 2, 1.5), _MOST_GROWTH)
-    more = f"About {spoken((growth - 1) * validation_s)} more of validation logs would settle it."
+    more = f"About {spoken((growth - 1) * card.scored_s)} more of {card.scored_on} logs would settle it."
     return Check(name, "not_enough_data", f"{detail} {more}")
 
 
-def _distillation(name: str, energy: Energy, when: str, most: float, validation_s: float) -> Check:
+def _distillation(name: str, energy: Energy, when: str, most: float, card: Scorecard) -> Check:
     ratio = energy.student_ratio
     detail = f"{when}, the student's energy score is {ratio.value:.2f} of the teacher's (at most {most:g})."
-    return _within(name, ratio, -math.inf, most, detail, validation_s)
+    return _within(name, ratio, -math.inf, most, detail, card)
 
 
 def _false_alarms(card: Scorecard, most: float) -> Check:
@@ -46,13 +44,13 @@ def _false_alarms(card: Scorecard, most: float) -> Check:
     assert rate.low is not None
     assert rate.high is not None
     detail = (
-        f"{alarms} false alarm{'' if alarms == 1 else 's'} in {spoken(card.validation_s)} shows at most "
+        f"{alarms} false alarm{'' if alarms == 1 else 's'} in {spoken(card.scored_s)} shows at most "
         f"{rate.high:.3g} an hour at 95% confidence (the limit is {most:g})."
     )
     if rate.high <= most or rate.low > most:
         return Check("false_alarms", "passed" if rate.high <= most else "failed", detail)
-    needed_s = 3600 * (poisson_rate(alarms, most).high or 0.0) - card.validation_s
-    more = f"It takes {spoken(needed_s)} more of validation logs without an alarm."
+    needed_s = 3600 * (poisson_rate(alarms, most).high or 0.0) - card.scored_s
+    more = f"It takes {spoken(needed_s)} more of {card.scored_on} logs without an alarm."
     return Check("false_alarms", "not_enough_data", f"{detail} {more}")
 
 
@@ -62,10 +60,10 @@ def _alarm_sounds(card: Scorecard, most_s: float | None) -> Check:
     if delay_s is not None:
         detail = f"{change}, the alarm sounds after {delay_s:.1f} s (at most {most_s:g} s)."
         return Check("alarm_sounds", "passed" if delay_s <= most_s else "failed", detail)
-    detail = f"{change}, the alarm is silent for all {spoken(card.validation_s)} (at most {most_s:g} s)."
-    if card.validation_s >= most_s:
+    detail = f"{change}, the alarm is silent for all {spoken(card.scored_s)} (at most {most_s:g} s)."
+    if card.scored_s >= most_s:
         return Check("alarm_sounds", "failed", detail)
-    more = f"It takes {spoken(most_s - card.validation_s)} more of validation logs to tell."
+    more = f"It takes {spoken(most_s - card.scored_s)} more of {card.scored_on} logs to tell."
     return Check("alarm_sounds", "not_enough_data", f"{detail} {more}")
 
 
@@ -84,7 +82,7 @@ def _latency(card: Scorecard, most_us: float) -> Check:
 
 def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certificate:
     error, coverage, trust = card.fidelity.error_ratio, card.fidelity.coverage, card.behaviour.trust_share
-    seconds, ahead = card.validation_s, f"{spoken(card.ahead.ahead_ticks / rate_hz)} ahead"
+    ahead = f"{spoken(card.ahead.ahead_ticks / rate_hz)} ahead"
     checks = (
         _within(
             "forecast_error",
@@ -92,7 +90,7 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
             -math.inf,
             limits.max_error_ratio,
             f"The forecast error is {error.value:.2f} of the better baseline's (at most {limits.max_error_ratio:g}).",
-            seconds,
+            card,
         ),
         _within(
             "coverage",
@@ -100,22 +98,22 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
             limits.min_coverage,
             limits.max_coverage,
             f"The 90% intervals cover {coverage.value:.1%} ({limits.min_coverage:.0%} to {limits.max_coverage:.0%}).",
-            seconds,
+            card,
         ),
         _distillation(
-            "distillation_one_step", card.one_step, "One step ahead", limits.max_energy_ratio, seconds
+            "distillation_one_step", card.one_step, "One step ahead", limits.max_energy_ratio, card
         ),
-        _distillation("distillation_ahead", card.ahead, ahead, limits.max_energy_ratio, seconds),
+        _distillation("distillation_ahead", card.ahead, ahead, limits.max_energy_ratio, card),
         _within(
             "trust",
             trust,
             limits.min_trust_share,
             math.inf,
             f"The gate trusts {trust.value:.1%} of healthy cycles (at least {limits.min_trust_share:.0%}).",
-            seconds,
+            card,
         ),
         _false_alarms(card, limits.max_false_alarms_per_hour),
         _alarm_sounds(card, limits.max_alarm_delay_s),
         _latency(card, limits.max_step_share * 1e6 / rate_hz),
     )
-    return Certificate(card.digest, checks)
+    return Certificate(card.digest, checks, card.scored_on)

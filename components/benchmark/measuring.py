@@ -58,7 +58,7 @@ class Bench:
         while len(cases := self._cases(corpus, ahead, self.settings.forecasts)) < _FEWEST_CASES:
             if (ahead := ahead // 2) == 0:
                 raise InputError(
-                    f"Too little data: the validation part lasts {corpus.duration_s:.3g} s and holds fewer than "
+                    f"Too little data: the logs to be scored last {corpus.duration_s:.3g} s and hold fewer than "
                     f"{_FEWEST_CASES} forecasts that can be scored. Add more healthy logs to data/."
                 )
         return cases
@@ -82,18 +82,23 @@ class Bench:
             teacher_ratio=ratio_of_sums(scores.teacher, scores.arx, independent),
         )
 
-    def score(self, validation: Corpus) -> Scorecard:
-        gate, independent = self.gate, validation.ticks / (2 * self.horizon)
-        cases, spread = self._scored_cases(validation, self.horizon), self.prior.spread[: len(gate.sensors)]
+    def score(self, corpus: Corpus, part: str = "validation") -> Scorecard:
+        """`part` names the part of the split that `corpus` is."""
+        logs: dict[str, float] = {}
+        for episode in corpus.episodes:
+            logs[episode.source] = logs.get(episode.source, 0.0) + len(episode) / corpus.rate_hz
+        gate, independent = self.gate, corpus.ticks / (2 * self.horizon)
+        cases, spread = self._scored_cases(corpus, self.horizon), self.prior.spread[: len(gate.sensors)]
         return Scorecard(
             digest=gate.digest,
             training_s=self.training.duration_s,
-            validation_s=validation.duration_s,
+            scored_on=part,
+            logs=logs,
             fidelity=measure_fidelity(
                 gate_forecasts(gate, cases), self.arx, cases, spread, gate.rate_hz, independent
             ),
-            one_step=self.energy(validation, 1),
-            ahead=self.energy(validation, min(max(round(gate.rate_hz), 2), self.horizon)),
-            behaviour=measure_behaviour(gate, validation, independent),
-            latency=measure_latency(gate, validation.episodes, self.settings.latency_cycles),
+            one_step=self.energy(corpus, 1),
+            ahead=self.energy(corpus, min(max(round(gate.rate_hz), 2), self.horizon)),
+            behaviour=measure_behaviour(gate, corpus, independent),
+            latency=measure_latency(gate, corpus.episodes, self.settings.latency_cycles),
         )

@@ -64,7 +64,7 @@ class Energy:
 
 @dataclass(frozen=True)
 class Behaviour:
-    """What the gate did on the healthy validation logs, and on the same logs with every movement doubled."""
+    """What the gate did on the healthy logs, and on the same logs with every movement doubled."""
 
     modes: dict[str, float]
     reasons: dict[str, float]
@@ -85,7 +85,10 @@ class Behaviour:
 class Scorecard:
     digest: str
     training_s: float
-    validation_s: float
+    scored_on: str
+    """The part of the split: validation or sealed."""
+    logs: dict[str, float]
+    """The seconds of each log that lie in that part."""
     fidelity: Fidelity
     one_step: Energy
     ahead: Energy
@@ -93,6 +96,10 @@ class Scorecard:
     behaviour: Behaviour
     latency: Latency
     format: int = 1
+
+    @property
+    def scored_s(self) -> float:
+        return sum(self.logs.values())
 
     def save(self, path: Path) -> None:
         write_json(path, asdict(self))

@@ -8,7 +8,7 @@ from softgate.components.settings import Section
 
 
 class BenchmarkSettings(Section):
-    """How much is measured on the validation logs."""
+    """How much is measured on the validation and the sealed logs."""
 
     forecasts: int = Field(default=300, ge=20)
     """The most forecasts that are scored."""

@@ -8,6 +8,7 @@ from softgate.components.benchmark.certificate import Certificate
 from softgate.components.benchmark.checks import spoken
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Scorecard
+from softgate.components.benchmark.seal_summary import SealSummary
 from softgate.components.report import plots
 from softgate.components.report.lapses import longest_lapses
 from softgate.edge.bundle import Bundle
@@ -29,14 +30,20 @@ def _render(name: str, **values: object) -> str:
     return environment.get_template(name).render(values)
 
 
-def render_report(certificate: Certificate, card: Scorecard, bundle: Bundle, curves: plots.Curves) -> str:
+def render_report(
+    certificate: Certificate,
+    card: Scorecard,
+    bundle: Bundle,
+    curves: plots.Curves,
+    seal: SealSummary | None = None,
+) -> str:
     images = {
         "accuracy": plots.accuracy(card.fidelity, card.behaviour),
         "example": plots.example(card.fidelity.example, bundle.sensors, bundle.rate_hz),
         "timeline": plots.timeline(card.behaviour, bundle.thresholds.trust),
         "training": plots.training(curves),
     }
-    return _render("report.html", certificate=certificate, card=card, bundle=bundle, images=images)
+    return _render("report.html", certificate=certificate, card=card, bundle=bundle, images=images, seal=seal)
 
 
 def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None) -> str:
