@@ -40,13 +40,20 @@ stages:
       - artifacts/validated.json
       - splits.json
       - ${code}/pipelines/stages/split.py
+      - ${code}/components/augmentation/recorded.py
+      - ${code}/components/augmentation/runs.py
       - ${code}/components/logs
+      - ${code}/deploy/edge/faults.py
     params: [split]
     outs:
       - artifacts/split/train: {cache: false}
       - artifacts/split/calibration: {cache: false}
       - artifacts/split/validation: {cache: false}
       - artifacts/split/sealed: {cache: false}
+      - artifacts/degraded/train: {cache: false}
+      - artifacts/degraded/calibration: {cache: false}
+      - artifacts/degraded/validation: {cache: false}
+      - artifacts/degraded/sealed: {cache: false}
 
   teacher:
     desc: Train the flow-matching model

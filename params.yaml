@@ -59,7 +59,7 @@ split:
 # What can wear out, and when it counts as worn out.
 wear:
   # Such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes a part of each command.
-  parts: {}
+  parts: {"segment1": {"command": "u1", "pressure": "p1"}, "segment2": {"command": "u2", "pressure": "p2"}, "segment3": {"command": "u3", "pressure": "p3"}, "segment4": {"command": "u4", "pressure": "p4"}}
   # Severity is a share of these, and time left counts down to them.
   limits:
     # The share of the pressure that is lost at the highest command.
@@ -74,7 +74,7 @@ wear:
 # The worn copies of the healthy logs, from which the models learn what wear looks like.
 augment:
   # The simulator that says what wear does; null works from the logs alone.
-  twin: null
+  twin: "tentacle"
   # Worn stretches for each fault; null grows with the data. Raise it if the counterfactual check fails.
   copies: null
 

@@ -60,6 +60,10 @@ class Workspace:
         """One part of the split: train, calibration, validation or sealed."""
         return self.artifacts / "split" / name
 
+    def degraded(self, name: str) -> Path:
+        """The recorded degraded runs of one part of the split. There may be none."""
+        return self.artifacts / "degraded" / name
+
     @property
     def teacher(self) -> Path:
         return self.artifacts / "teacher"

@@ -1,5 +1,7 @@
 """Logs at the control rate, as every later stage sees them."""
 
+import mmap
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +70,19 @@ class Episode:
             last = origin.stop if stop >= len(self) else int(origin.rows[stop - 1]) + 1
             origin = Origin(origin.digest, int(origin.rows[start]), last, origin.rows[start:stop])
         return Episode(self.source, self.sensors[start:stop], commands, origin)
+
+
+def walk(episodes: Iterable[Episode]) -> Iterator[Episode]:
+    """Each episode in turn, giving back the memory that reading a stored one took. All stay readable."""
+    for episode in episodes:
+        yield episode
+        for array in (episode.sensors, episode.commands, episode.origin and episode.origin.rows):
+            owner: object = array
+            while isinstance(owner, np.ndarray):
+                owner = owner.base
+            # Dropping the pages of a writable mapping could lose what was written.
+            if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+                owner.madvise(mmap.MADV_DONTNEED)
 
 
 def latest_values(values: NDArray[np.float64]) -> NDArray[np.float64]:

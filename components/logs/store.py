@@ -1,89 +1,131 @@
-"""A corpus on disk: one index and three arrays, however many episodes it has."""
+"""Episodes on disk: one index and three arrays, however many there are. Loading maps the arrays into memory."""
 
 import json
-from collections.abc import Sequence
+import math
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.episodes import Corpus, Episode, Origin, Overlap
+from softgate.components.logs.episodes import Corpus, Episode, Origin, Overlap, walk
 from softgate.edge.atomic import atomic_folder, write_json
 from softgate.edge.errors import InputError
 
 FORMAT_VERSION = 1
 _REMEDY = "Delete the folder and run the pipeline again."
+_ARRAYS = {"sensors": "<f8", "commands": "<f8", "rows": "<i8"}
 
 
 def save_corpus(corpus: Corpus, folder: Path) -> None:
     """Replace `folder` with the corpus. The same corpus always gives the same bytes."""
-    episodes = corpus.episodes
     index = {
-        "version": FORMAT_VERSION,
         "sensors": corpus.sensors,
         "commands": corpus.commands,
         "rate_hz": float(corpus.rate_hz),
         "sentinels": [[float(value) for value in values] for values in corpus.sentinels],
         "notes": corpus.notes,
         "overlaps": [asdict(overlap) for overlap in corpus.overlaps],
-        "episodes": [_describe(episode) for episode in episodes],
     }
-    rows = [np.full(len(e), -1) if e.origin is None else e.origin.rows for e in episodes]
-    with atomic_folder(folder) as scratch:
-        write_json(scratch / "corpus.json", index)
-        _write_joined(scratch / "sensors.npy", [e.sensors for e in episodes], "<f8", (len(corpus.sensors),))
-        _write_joined(
-            scratch / "commands.npy", [e.commands for e in episodes], "<f8", (len(corpus.commands),)
-        )
-        _write_joined(scratch / "rows.npy", rows, "<i8", ())
+    save_episodes(folder / "corpus.json", index, corpus.episodes, len(corpus.sensors), len(corpus.commands))
 
 
 def load_corpus(folder: Path) -> Corpus:
-    """Read what `save_corpus` wrote. The episodes are views of shared arrays."""
-    if not (folder / "corpus.json").is_file():
-        raise InputError(f"{folder} holds no ingested logs. Run `softgate run` or `dvc repro` first.")
-    try:
-        index = json.loads((folder / "corpus.json").read_text(encoding="utf-8"))
-        if index["version"] != FORMAT_VERSION:
-            raise InputError(
-                f"{folder} is in format {index['version']}; this release reads {FORMAT_VERSION}. {_REMEDY}"
-            )
+    """What `save_corpus` wrote. Its arrays are read-only, and take memory only when read: see `walk`."""
+    with stored_episodes(folder / "corpus.json") as (index, episodes):
         return Corpus(
             sensors=tuple(index["sensors"]),
             commands=tuple(index["commands"]),
             rate_hz=index["rate_hz"],
             sentinels=tuple(tuple(values) for values in index["sentinels"]),
-            episodes=_read_episodes(folder, index["episodes"]),
+            episodes=episodes,
             overlaps=tuple(Overlap(**overlap) for overlap in index["overlaps"]),
             notes=tuple(index["notes"]),
         )
+
+
+def save_episodes(
+    path: Path, index: dict[str, Any], episodes: Sequence[Episode], sensors: int, commands: int
+) -> None:
+    """Replace the folder of `path` with `index` at that path, and the episodes' arrays beside it."""
+    ticks = sum(map(len, episodes))
+    with atomic_folder(path.parent) as scratch, ExitStack() as stack:
+        files = [stack.enter_context((scratch / f"{name}.npy").open("wb")) for name in _ARRAYS]
+        for file, dtype, shape in zip(
+            files, _ARRAYS.values(), _shapes(ticks, sensors, commands), strict=True
+        ):
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": dtype, "fortran_order": False, "shape": shape}
+            )
+        entries = [_append(files, episode, sensors, commands) for episode in walk(episodes)]
+        write_json(scratch / path.name, {"version": FORMAT_VERSION, **index, "episodes": entries})
+
+
+@contextmanager
+def stored_episodes(path: Path) -> Iterator[tuple[dict[str, Any], tuple[Episode, ...]]]:
+    """What `save_episodes` wrote. A block that cannot make sense of the index reports the store as damaged."""
+    folder = path.parent
+    if not path.is_file():
+        raise InputError(f"{folder} holds no ingested logs. Run `softgate run` or `dvc repro` first.")
+    try:
+        index = json.loads(path.read_text(encoding="utf-8"))
+        if index["version"] != FORMAT_VERSION:
+            raise InputError(
+                f"{folder} is in format {index['version']}; this release reads {FORMAT_VERSION}. {_REMEDY}"
+            )
+        arrays = [np.asarray(np.load(folder / f"{name}.npy", "r", allow_pickle=False)) for name in _ARRAYS]
+        yield index, _views(index["episodes"], *arrays)
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder} is damaged ({error}). {_REMEDY}") from error
 
 
-def _describe(episode: Episode) -> dict[str, object]:
-    entry: dict[str, object] = {"source": episode.source, "ticks": len(episode)}
-    if origin := episode.origin:
+def spool(episodes: Iterable[Episode], scratch: Path | None = None) -> tuple[Episode, ...]:
+    """The same episodes, moved one by one out of memory into nameless files that last as long as they do.
+
+    `scratch` is a folder on a disk with room for them; None is the system's temporary folder.
+    """
+    entries, widths = [], None
+    with ExitStack() as stack:
+        files = [stack.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in _ARRAYS]
+        for episode in episodes:
+            widths = widths or (episode.sensors.shape[1], episode.commands.shape[1])
+            entries.append(_append(files, episode, *widths))
+        shapes = _shapes(sum(entry["ticks"] for entry in entries), *(widths or (0, 0)))
+        return _views(entries, *map(_mapped, files, _ARRAYS.values(), shapes))
+
+
+def _shapes(ticks: int, sensors: int, commands: int) -> tuple[tuple[int, ...], ...]:
+    return (ticks, sensors), (ticks, commands), (ticks,)
+
+
+def _append(files: Sequence[IO[bytes]], episode: Episode, sensors: int, commands: int) -> dict[str, Any]:
+    """Write the episode's arrays, and return its entry in the index."""
+    origin = episode.origin
+    arrays = episode.sensors, episode.commands, origin.rows if origin else np.full(len(episode), -1)
+    shapes = _shapes(len(episode), sensors, commands)
+    for file, (name, dtype), array, shape in zip(files, _ARRAYS.items(), arrays, shapes, strict=True):
+        if array.shape != shape:
+            raise ValueError(f"{name} of shape {array.shape} do not fit the corpus's {shape[1:]}")
+        file.write(np.ascontiguousarray(array, dtype).data)
+    entry: dict[str, Any] = {"source": episode.source, "ticks": len(episode)}
+    if origin:
         entry |= {"digest": origin.digest, "start": origin.start, "stop": origin.stop}
     return entry
 
 
-def _write_joined(path: Path, arrays: Sequence[NDArray], dtype: str, row_shape: tuple[int, ...]) -> None:
-    """Write the arrays end to end as one .npy file, without joining them in memory."""
-    shape = (sum(len(array) for array in arrays), *row_shape)
-    with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": shape})
-        for array in arrays:
-            if array.shape[1:] != row_shape:
-                raise ValueError(f"{path.stem} of shape {array.shape} do not fit the corpus's {row_shape}")
-            np.ascontiguousarray(array, dtype=dtype).tofile(file)
+def _mapped(file: IO[bytes], dtype: str, shape: tuple[int, ...]) -> NDArray:
+    if not math.prod(shape):  # an empty file cannot be mapped
+        return np.empty(shape, dtype)
+    file.flush()
+    return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def _read_episodes(folder: Path, entries: list[dict]) -> tuple[Episode, ...]:
-    sensors, commands, rows = (
-        np.load(folder / f"{name}.npy", allow_pickle=False) for name in ("sensors", "commands", "rows")
-    )
+def _views(entries: list[dict], sensors: NDArray, commands: NDArray, rows: NDArray) -> tuple[Episode, ...]:
     if not len(sensors) == len(commands) == len(rows) == sum(entry["ticks"] for entry in entries):
         raise ValueError("its arrays and its index differ in length")
     episodes, first = [], 0

@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from softgate.components.augmentation.settings import AugmentSettings, Part, WearSettings
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.ingest import find_logs, ingest_logs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.settings import IngestSettings
 from softgate.components.twin import demo
+from softgate.components.twin.scenarios import PARTS
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
 from softgate.pipelines.params_text import render_params
@@ -54,7 +56,13 @@ def demo_settings(registry: RegistrySettings) -> Settings:
     ingest = IngestSettings(
         sensors=list(demo.SENSORS), commands=list(demo.COMMANDS), time="time", rate_hz=demo.RATE_HZ
     )
-    return Settings(ingest=ingest, registry=registry)
+    parts = {name: Part(command=f"u{n}", pressure=f"p{n}") for n, name in enumerate(PARTS, start=1)}
+    return Settings(
+        ingest=ingest,
+        wear=WearSettings(parts=parts),
+        augment=AugmentSettings(twin="tentacle"),
+        registry=registry,
+    )
 
 
 def write_demo_params(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Cuts the logs into training, calibration, validation and sealed parts. It only reads the ledger."""
 
+from softgate.components.augmentation.recorded import save_worn_runs
 from softgate.components.logs.ledger import read_ledger
 from softgate.components.logs.placement import place
 from softgate.components.logs.store import load_corpus, save_corpus
@@ -12,6 +13,7 @@ def run(workspace: Workspace) -> None:
     )
     for name, part in placement.parts.items():
         save_corpus(part, workspace.part(name))
+        save_worn_runs(workspace.degraded(name), ())
     sizes = ", ".join(f"{name} {part.duration_s:.0f} s" for name, part in placement.parts.items())
     print(f"Split by {placement.ledger.method}: {sizes}.")
     if placement.repeated_s:
