@@ -1,0 +1,172 @@
+"""The three detectors that the gate is compared with, each tuned on worn runs at a given rate of false alarms."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.augmentation.runs import WornRun
+from softgate.components.benchmark.wear.charts import FEWEST_ALARMS, Chart
+from softgate.components.benchmark.wear.signals import Signals
+from softgate.components.benchmark.wear.statistics import (
+    ArxResiduals,
+    Pca,
+    PressureGap,
+    SensorRange,
+    Statistic,
+    Table,
+)
+from softgate.components.benchmark.wear.stretches import spread_out
+from softgate.components.dynamics.channels import measure_channels
+from softgate.components.logs.episodes import Corpus, Episode
+from softgate.edge.faults import LEAK
+
+PLAIN, PCA, ARX = "plain threshold", "PCA T²/Q", "ARX CUSUM"
+
+_FITTING_TICKS = 1_000_000
+_UNIT_S, _BLOCK_UNITS = 0.02, 24
+_SETTLE_UNITS = (12, 25, 50, 75, 100)
+_EXPLAINED = (0.9, 0.99, 0.999, 0.9999)
+# A step in units, the lags, and whether the residuals are decorrelated.
+_ARX_SHAPES = ((1, 16, False), (2, 4, False), *product((2, 4, 8), (2, 8), (True,)), (24, 4, True))
+# The blocks that are pooled, and the allowance.
+_CHARTS: dict[str, Sequence[tuple[int, float | None]]] = {
+    PLAIN: ((1, None), (4, None)),
+    PCA: ((1, None), (4, None), (16, None), (64, None)),
+    ARX: ((1, 0.125), (1, 0.25), (1, 0.5), (1, 1.0), *product((4, 16), (0.25, 0.5, 1.0, 2.0))),
+}
+_FEWEST_SAMPLES = 20
+_MISS_SPANS = 2  # while tuning, a miss costs as much as an alarm after twice the time to the limit
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Episodes end to end, as each statistic shows them."""
+
+    tables: tuple[Table, ...]
+    ends: NDArray[np.int64]
+    """(blocks,) the last tick of each block"""
+
+    def alarms(self, index: int, chart: Chart) -> NDArray[np.int64]:
+        return self.ends[chart.alarms(self.tables[index]) - 1]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A worn run to tune on."""
+
+    seen: Seen
+    kind: str
+    onset: int
+    deadline: int
+
+    def cost(self, index: int, chart: Chart) -> float:
+        delays = self.seen.alarms(index, chart) + 1 - self.onset
+        span = self.deadline + 1 - self.onset
+        return float(np.log(delays[(delays > 0) & (delays <= span)].min(initial=_MISS_SPANS * span)))
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Fitted statistics, each under the name of the baseline that may use it."""
+
+    signals: Signals
+    rate_hz: float
+    block: int
+    statistics: tuple[tuple[str, Statistic], ...]
+
+    def see(self, episodes: Iterable[Episode]) -> Seen:
+        tables, ends, start = [], [], 0
+        for episode in episodes:
+            rows = self.signals.rows(episode)
+            tables.append([statistic.table(rows, self.block) for _, statistic in self.statistics])
+            ends.append(start + np.arange(self.block - 1, len(rows), self.block))
+            start += len(rows)
+        return Seen(tuple(map(np.concatenate, zip(*tables, strict=True))), np.concatenate(ends))
+
+    def trial(self, run: WornRun) -> Trial:
+        return Trial(self.see(run.episodes), run.fault.kind, run.onset, deadline(run))
+
+
+def deadline(run: WornRun) -> int:
+    """The last tick at which an alarm is in time."""
+    return run.ticks - 1 if run.limit is None else min(run.limit, run.ticks - 1)
+
+
+def fit_candidates(training: Corpus, pressures: Sequence[tuple[int, int]]) -> Candidates:
+    """`pressures` has the index of the command and of the sensor, for each part whose pressure is measured."""
+    episodes, sensors, rate_hz = spread_out(training, _FITTING_TICKS), len(training.sensors), training.rate_hz
+    signals = Signals(measure_channels(episodes), training.sentinels)
+    rows = [signals.rows(episode) for episode in episodes.episodes]
+    unit = max(round(_UNIT_S * rate_hz), int(np.median(signals.channels.interval)) // 4, 1)
+    block, columns = _BLOCK_UNITS * unit, [(sensors + command, sensor) for command, sensor in pressures]
+    statistics: list[tuple[str, Statistic | None]] = []
+    if sum(len(each) // block for each in rows) >= _FEWEST_SAMPLES:
+        gaps = [PressureGap.fit(rows, columns, n * unit, rate_hz) for n in _SETTLE_UNITS] if columns else []
+        statistics += [(PLAIN, each) for each in gaps] if any(gaps) else [(PLAIN, SensorRange(sensors))]
+        statistics += [(PCA, Pca.fit(rows, explained, 2 * unit)) for explained in _EXPLAINED]
+        statistics += [
+            (ARX, ArxResiduals.fit(rows, sensors, step * unit, lags, decorrelate, rate_hz))
+            for step, lags, decorrelate in _ARX_SHAPES
+        ]
+    return Candidates(signals, rate_hz, block, tuple((name, each) for name, each in statistics if each))
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """A baseline is left out if the healthy logs are too short to fit it."""
+
+    chosen: Candidates
+    charts: tuple[Chart, ...]
+    alarms_per_hour: float
+    healthy_s: float
+    """The length of the logs that set the thresholds."""
+
+    @property
+    def shortfall_s(self) -> float:
+        """How much longer those logs must be for thresholds that are not extrapolated."""
+        return max(3600 * FEWEST_ALARMS / self.alarms_per_hour - self.healthy_s, 0.0)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        block_s, settings = self.chosen.block / self.chosen.rate_hz, {}
+        for (name, statistic), chart in zip(self.chosen.statistics, self.charts, strict=True):
+            allowance = "" if chart.allowance is None else f", allowance {chart.allowance:g}"
+            settings[name] = f"{statistic.setting}, blocks of {chart.pool * block_s:.2g} s{allowance}"
+        return settings
+
+    def alarms(self, episodes: Iterable[Episode]) -> Mapping[str, NDArray[np.int64]]:
+        """The ticks of each baseline's alarms, with the episodes end to end."""
+        seen = self.chosen.see(episodes)
+        return {name: seen.alarms(i, self.charts[i]) for i, (name, _) in enumerate(self.chosen.statistics)}
+
+
+def tune(
+    candidates: Candidates, healthy: Sequence[Seen], trials: Sequence[Trial], alarms_per_hour: float
+) -> Baselines:
+    """For each baseline, the statistic and chart with the lowest geometric mean of delay over the trials.
+
+    A threshold on pressure is there to find leaks, and is tuned on them alone.
+    """
+    blocks = sum(len(each.ends) for each in healthy)
+    healthy_s = blocks * candidates.block / candidates.rate_hz
+    leaks = [each for each in trials if each.kind == LEAK]
+    best: dict[str, tuple[float, Statistic, Chart]] = {}
+    for index, (name, statistic) in enumerate(candidates.statistics):
+        table = np.concatenate([each.tables[index] for each in healthy])
+        relevant = leaks if leaks and isinstance(statistic, PressureGap) else trials
+        for pool, allowance in _CHARTS[name]:
+            if blocks // pool >= _FEWEST_SAMPLES:
+                chart = Chart.fit(table, pool, allowance, alarms_per_hour * healthy_s / 3600)
+                cost = sum(each.cost(index, chart) for each in relevant)
+                if name not in best or cost < best[name][0]:
+                    best[name] = (cost, statistic, chart)
+    chosen = tuple((name, statistic) for name, (_, statistic, _) in best.items())
+    return Baselines(
+        Candidates(candidates.signals, candidates.rate_hz, candidates.block, chosen),
+        tuple(chart for _, _, chart in best.values()),
+        alarms_per_hour,
+        healthy_s,
+    )
