@@ -13,6 +13,8 @@ _ALARM_DELAY_S, _ALARM_DELAY_BLOCKS = 120.0, 60
 
 
 def spoken(seconds: float) -> str:
+    if math.isinf(seconds):
+        return "never"
     if seconds < 300:
         return f"{seconds:.3g} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

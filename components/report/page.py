@@ -9,7 +9,8 @@ from softgate.components.benchmark.checks import spoken
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealSummary
-from softgate.components.report import plots
+from softgate.components.report import plots, replay_plots, suspects
+from softgate.components.report.findings import findings
 from softgate.components.report.lapses import longest_lapses
 from softgate.edge.bundle import Bundle
 
@@ -26,7 +27,14 @@ def _render(name: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": _figure, "spoken": spoken, "percent": "{:.1%}".format}
+    environment.filters |= {
+        "figure": _figure,
+        "spoken": spoken,
+        "percent": "{:.1%}".format,
+        "suspect_name": suspects.name,
+        "severity": suspects.severity,
+        "time_left": suspects.time_left,
+    }
     return environment.get_template(name).render(values)
 
 
@@ -48,11 +56,18 @@ def render_report(
 
 def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None) -> str:
     """`release` says which version the bundle is, and its verdict, if it has been released."""
+    spells, suspect = suspects.spells(replay), replay.suspect
+    images = {
+        "timeline": replay_plots.timeline(replay, spells, bundle.sensors, bundle.thresholds.trust),
+        "course": replay_plots.course(replay) if suspect and suspect.severity is not None else None,
+    }
     return _render(
         "replay.html",
-        summary=replay.summary(),
+        summary=findings(replay),
+        particulars=suspects.particulars(suspect) if suspect else {},
+        spells=suspects.main_spells(spells),
         lapses=longest_lapses(replay, bundle.sensors),
-        timeline=plots.replayed(replay, bundle.sensors, bundle.thresholds.trust),
+        images=images,
         bundle=bundle,
         log=log,
         release=release,

@@ -1,11 +1,16 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from softgate.components.benchmark.replay import replay
+from softgate.components.report.findings import findings
 from softgate.components.report.lapses import longest_lapses
+from softgate.components.report.page import render_replay
+from softgate.edge import Suspect
+from softgate.pipelines.commands.replay import describe
 from tests.rigs import COMMANDS, SENSORS, spring_episode
 
 
@@ -42,3 +47,62 @@ def test_a_lapse_gives_its_time_and_its_cause(gate):
     lapses = [each for each in longest_lapses(replay(gate, [episode]), SENSORS) if each.duration_s > 1]
     assert [each.reason for each in lapses] == ["stale_sensor", "surprise"]
     assert [each.start_s for each in lapses] == pytest.approx([4, 14], abs=0.3)
+
+
+def naming(gate, suspects):
+    """A minute's replay whose alarm names these suspects, one every half second, up to the end."""
+    cycles = 3000 - 25 * np.arange(len(suspects), 0, -1)
+    return replace(
+        replay(gate, [spring_episode(20, 3000)]),
+        alarm=np.arange(3000) >= cycles[0],
+        suspects=tuple(zip(cycles.tolist(), suspects, strict=True)),
+    )
+
+
+def leak(severity):
+    left = 100 * (1 - severity)
+    return Suspect("leak", "<i>wrist", severity, left, (left / 2, left * 2), "twin", "augmentation")
+
+
+@pytest.mark.parametrize(
+    ("last", "said", "unsaid"),
+    [
+        (
+            leak(0.4),
+            ["a leak in", "twin", "40% of its limit", "60 s, 90% between 30 s and 120 s", "synthetic"],
+            "sensor fault",
+        ),
+        (
+            Suspect("stiffness", "tip", -0.5),
+            ["not validated", "50% of its limit, softer", "unknown"],
+            "synthetic",
+        ),
+        (
+            Suspect("sensor_fault", "camera", symptom="frozen"),
+            ["sensor camera is frozen", "not wear"],
+            "synthetic",
+        ),
+        (Suspect(part="force"), ["an unknown change, clearest in force"], "synthetic"),
+    ],
+    ids=["leak", "softening", "sensor", "unknown"],
+)
+def test_the_terminal_and_the_page_describe_the_last_suspect_alike(gate, spring_bundle, last, said, unsaid):
+    result = naming(gate, [leak(0.1), leak(0.2), last])
+    page = render_replay(result, spring_bundle, "log.csv", None)
+    for text in (describe(result), page[: page.index("</header>")]):
+        assert [words for words in said if words not in text] == []
+        assert unsaid not in text
+    assert "<i>" not in page
+
+
+def test_a_suspect_that_is_named_again_and_again_is_one_stretch(gate):
+    result = naming(gate, [Suspect(part="force")] * 4 + [leak(each) for each in np.linspace(0.1, 0.5, 40)])
+    first, second = json.loads(json.dumps(findings(result)))["suspects"]
+    assert (first["start_s"], first["end_s"], first["kind"]) == (38, 40, None)
+    assert (second["start_s"], second["end_s"], second["severity"]) == (40, 60, 0.5)
+
+
+def test_a_wavering_alarm_does_not_flood_the_terminal(gate):
+    result = naming(gate, [Suspect("leak", f"part {i % 9}") for i in range(100)])
+    assert len(findings(result)["suspects"]) == 100
+    assert len(describe(result).splitlines()) < 20

@@ -1,0 +1,90 @@
+"""What the alarm points at, in the words that the terminal and the page share."""
+
+from itertools import groupby
+from typing import NamedTuple
+
+from softgate.components.benchmark.checks import spoken
+from softgate.components.benchmark.replay import Replay
+from softgate.edge.decision import Suspect
+from softgate.edge.faults import DELAY, LEAK, OCCLUSION, SENSOR_FAULT, STIFFNESS
+
+_KINDS = {
+    LEAK: "a leak",
+    STIFFNESS: "a change of stiffness",
+    OCCLUSION: "a blocked valve",
+    DELAY: "added delay",
+}
+_TRUTHS = {
+    "recorded": "validated on recorded degraded runs",
+    "twin": "validated on the simulated twin, not on this robot",
+    "augmentation": "validated only on synthetic wear added to healthy logs",
+}
+_MOST_LISTED = 8
+
+
+class Spell(NamedTuple):
+    """A stretch in which the alarm names the same thing."""
+
+    start_s: float
+    end_s: float
+    suspect: Suspect
+    """The last word on it."""
+
+
+def spells(replay: Replay) -> list[Spell]:
+    def identity(named: tuple[int, Suspect | None]) -> object:
+        suspect = named[1]
+        return suspect and (suspect.kind, suspect.part, suspect.symptom)
+
+    runs = [list(run) for _, run in groupby(replay.suspects, identity)]
+    edges_s = [each / replay.rate_hz for each in (*(run[0][0] for run in runs), len(replay.mode))]
+    return [Spell(edges_s[i], edges_s[i + 1], run[-1][1]) for i, run in enumerate(runs) if run[-1][1]]
+
+
+def main_spells(every: list[Spell]) -> list[Spell]:
+    """The first, the last and the longest, in time order."""
+    longest = sorted(every[1:-1], key=lambda each: each.start_s - each.end_s)[: _MOST_LISTED - 2]
+    return [each for i, each in enumerate(every) if i in (0, len(every) - 1) or each in longest]
+
+
+def name(suspect: Suspect) -> str:
+    if suspect.kind == SENSOR_FAULT:
+        return f"sensor {suspect.part} is {suspect.symptom or 'faulty'}"
+    if suspect.kind is None:
+        return "an unknown change" + (f", clearest in {suspect.part}" if suspect.part else "")
+    return _KINDS.get(suspect.kind, suspect.kind) + (f" in {suspect.part}" if suspect.part else "")
+
+
+def _vouched(truth: str | None) -> str:
+    return _TRUTHS.get(truth, f"validated on {truth}") if truth else "not validated"
+
+
+def severity(suspect: Suspect) -> str:
+    if suspect.severity is None:
+        return "unknown"
+    direction = (", softer" if suspect.severity < 0 else ", stiffer") if suspect.kind == STIFFNESS else ""
+    return f"{abs(suspect.severity):.0%} of its limit{direction}"
+
+
+def time_left(suspect: Suspect) -> str:
+    if suspect.time_left is None:
+        return "unknown"
+    if suspect.time_left <= 0:
+        return "none: the limit is reached"
+    if suspect.time_left_interval is None:
+        return spoken(suspect.time_left)
+    soonest, latest = map(spoken, suspect.time_left_interval)
+    return f"{spoken(suspect.time_left)}, 90% between {soonest} and {latest}"
+
+
+def particulars(suspect: Suspect) -> dict[str, str]:
+    if suspect.kind == SENSOR_FAULT:
+        return {"Suspect": f"{name(suspect)} (a sensor fault, not wear)"}
+    if suspect.kind is None:
+        return {"Suspect": f"{name(suspect)} (a payload or a moved sensor can do this too)"}
+    vouched = "" if suspect.time_left is None else f" ({_vouched(suspect.time_left_validated_on)})"
+    return {
+        "Suspect": f"{name(suspect)} ({_vouched(suspect.validated_on)})",
+        "Severity": severity(suspect),
+        "Time left": time_left(suspect) + vouched,
+    }

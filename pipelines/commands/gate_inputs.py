@@ -1,0 +1,62 @@
+"""The bundle, the log and the page that `replay` and `whatif` are given."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from softgate.components.logs.episodes import Episode
+from softgate.components.logs.ingest import read_episodes
+from softgate.components.logs.readers.formats import read_table
+from softgate.edge.bundle import Bundle
+from softgate.edge.errors import InputError
+from softgate.pipelines.commands.whereabouts import shown
+from softgate.pipelines.project.locating import find_workspace, workspace_around
+from softgate.pipelines.registry.releases import Release, champion_folder, read_release, short
+from softgate.pipelines.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Chosen:
+    role: str
+    folder: Path
+    bundle: Bundle
+    release: Release | None
+    home: Workspace | None
+    """The workspace that the bundle lies in."""
+
+    def __str__(self) -> str:
+        return f"the {self.role} in {shown(self.folder)} ({self.release or f'digest {short(self.bundle.digest)}'})"
+
+
+def check_page(page: Path) -> None:
+    if page.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing a log
+        raise InputError(f"--html is {page}, which is not the name of a web page. End it with .html.")
+
+
+def choose_bundle(folder: Path | None) -> Chosen:
+    role, folder = ("bundle", folder) if folder else _default_bundle(find_workspace(Path.cwd()))
+    return Chosen(role, folder, Bundle.load(folder), read_release(folder), workspace_around(folder.resolve()))
+
+
+def _default_bundle(workspace: Workspace | None) -> tuple[str, Path]:
+    if workspace is None:
+        raise InputError(f"{Path.cwd()} is not in a Softgate workspace. Name a bundle with --bundle DIR.")
+    if champion_folder(workspace).exists():
+        return "champion", champion_folder(workspace)
+    if workspace.bundle.exists():
+        return "candidate", workspace.bundle
+    raise InputError(f"{workspace.root} has no bundle yet. Type `softgate run`, or give --bundle DIR.")
+
+
+def read_log(log: Path, chosen: Chosen, time: str | None, episode: str | None) -> list[Episode]:
+    """Read the log as the bundle's own workspace reads its logs, as far as this one has the same columns."""
+    bundle, home = chosen.bundle, chosen.home
+    channels = (bundle.sensors, bundle.commands, bundle.rate_hz)
+    if home is None:
+        return read_episodes(log, *channels, time, episode)
+    ingest = home.settings.ingest
+    if ingest.time or ingest.episode:
+        columns = read_table(log, str(log)).names
+        time = time or (ingest.time if ingest.time in columns else None)
+        episode = episode or (ingest.episode if ingest.episode in columns else None)
+    unit = ingest.time_unit if time == ingest.time else None
+    return read_episodes(log, *channels, time, episode, time_unit=unit, hole_s=ingest.hole_s)
