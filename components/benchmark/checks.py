@@ -3,42 +3,19 @@
 import math
 
 from softgate.components.benchmark.certificate import Certificate, Check, Outcome
-from softgate.components.benchmark.estimates import Estimate, poisson_rate
+from softgate.components.benchmark.estimates import poisson_rate
+from softgate.components.benchmark.limits import spoken, within
 from softgate.components.benchmark.scorecard import Energy, Scorecard
 from softgate.components.benchmark.settings import ReleaseSettings
 
 _FEWEST_CYCLES = 10_000
-_MOST_GROWTH = 100.0
 _ALARM_DELAY_S, _ALARM_DELAY_BLOCKS = 120.0, 60
-
-
-def spoken(seconds: float) -> str:
-    if math.isinf(seconds):
-        return "never"
-    if seconds < 300:
-        return f"{seconds:.3g} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
-def _within(name: str, figure: Estimate, least: float, most: float, detail: str, card: Scorecard) -> Check:
-    if figure.low is None or figure.high is None:
-        growth = 4.0
-    elif least <= figure.value <= most:
-        return Check(name, "passed", detail)
-    elif figure.low > most or figure.high < least:
-        return Check(name, "failed", detail)
-    else:
-        # The margin shrinks with the root of the data.
-        beyond = max(figure.value - most, least - figure.value)
-        growth = min(max(((figure.high - figure.low) / 2 / beyond) ** 2, 1.5), _MOST_GROWTH)
-    more = f"About {spoken((growth - 1) * card.scored_s)} more of {card.scored_on} logs would settle it."
-    return Check(name, "not_enough_data", f"{detail} {more}")
 
 
 def _distillation(name: str, energy: Energy, when: str, most: float, card: Scorecard) -> Check:
     ratio = energy.student_ratio
     detail = f"{when}, the student's energy score is {ratio.value:.2f} of the teacher's (at most {most:g})."
-    return _within(name, ratio, -math.inf, most, detail, card)
+    return within(name, ratio, -math.inf, most, detail, card)
 
 
 def _false_alarms(card: Scorecard, most: float) -> Check:
@@ -86,7 +63,7 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
     error, coverage, trust = card.fidelity.error_ratio, card.fidelity.coverage, card.behaviour.trust_share
     ahead = f"{spoken(card.ahead.ahead_ticks / rate_hz)} ahead"
     checks = (
-        _within(
+        within(
             "forecast_error",
             error,
             -math.inf,
@@ -94,7 +71,7 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
             f"The forecast error is {error.value:.2f} of the better baseline's (at most {limits.max_error_ratio:g}).",
             card,
         ),
-        _within(
+        within(
             "coverage",
             coverage,
             limits.min_coverage,
@@ -106,7 +83,7 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
             "distillation_one_step", card.one_step, "One step ahead", limits.max_energy_ratio, card
         ),
         _distillation("distillation_ahead", card.ahead, ahead, limits.max_energy_ratio, card),
-        _within(
+        within(
             "trust",
             trust,
             limits.min_trust_share,
