@@ -51,7 +51,7 @@ lock: setup  ## Bring dvc.lock up to date, running whichever stages have changed
 demo-data: setup  ## Simulate the demo logs again, and replace data.dvc, splits.json and the remote kept in git
 	rm -rf build/demo
 	$(BIN)/softgate init build/demo --demo
-	rm -rf data .dvc/demo-remote
+	rm -rf data seal .dvc/demo-remote
 	mv build/demo/data build/demo/splits.json .
 	rm -rf build/demo
 	$(BIN)/dvc add --quiet data

@@ -54,6 +54,7 @@ stages:
       - artifacts/degraded/calibration: {cache: false}
       - artifacts/degraded/validation: {cache: false}
       - artifacts/degraded/sealed: {cache: false}
+      - artifacts/split/stock.json: {cache: false}
 
   teacher:
     desc: Train the flow-matching model
@@ -144,7 +145,7 @@ stages:
       - reports/metrics.json: {cache: false}
 
   report:
-    desc: Write reports/index.html
+    desc: Draw the report
     cmd: sh .dvc/stage.sh report
     deps:
       - artifacts/benchmark.json
@@ -153,13 +154,15 @@ stages:
       - reports/curves/teacher.csv
       - reports/curves/student.csv
       - ${code}/pipelines/stages/report.py
+      - ${code}/pipelines/reporting.py
       - ${code}/pipelines/tables.py
       - ${code}/components/report
       - ${code}/components/benchmark
       - ${code}/components/logs/episodes.py
       - ${code}/deploy/edge
+    # It is copied to reports/index.html, which is no output: the flow adds the seal's findings there.
     outs:
-      - reports/index.html: {cache: false}
+      - reports/validation.html: {cache: false}
 
 plots:
   - reports/curves/teacher.csv: {x: step, y: [loss, held_out_loss], title: Training the teacher}

@@ -47,6 +47,10 @@ split:
   validation: 0.1
   # The share that is kept back for certification; training takes what is left.
   sealed: 0.1
+  # Of what later logs would give to training, the share that waits for the next seal.
+  reserve: 0.15
+  # A seal that lacks a reserve takes new logs first, up to this length or that of the seal before it.
+  new_seal_s: 300.0
   # With this many runs, each goes whole to one part; fewer are cut into blocks.
   min_runs: 10
   # The shortest block to aim for; the logs must add up to four times this.
@@ -151,6 +155,13 @@ release:
   max_alarm_delay_s: null
   # The share of a control period that a step's CPU time may take, at the 99.9th percentile.
   max_step_share: 0.2
+
+# When the sealed logs retire into training, and fresh ones take their place.
+seal:
+  # How many different bundles one seal may score. Each look makes it a little less of a blind test.
+  max_looks: 20
+  # How long a seal lasts from its first look.
+  max_days: 91
 
 # Where runs and versions are recorded.
 registry:

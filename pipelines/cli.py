@@ -70,7 +70,7 @@ def init(
 
 @app.command()
 def run() -> None:
-    """Build, benchmark and register a gate, and promote it unless it is refused."""
+    """Build a gate, score it on validation and sealed logs, and promote it unless it is refused."""
     from softgate.pipelines.commands.run import run
 
     run()
@@ -127,6 +127,15 @@ def stage(name: str) -> None:
     from softgate.pipelines.workspace import Workspace
 
     run_stage(Workspace(Path.cwd()), name)
+
+
+@app.command(hidden=True)
+def sealed_benchmark() -> None:
+    """Finish the look at the seal that the flow has recorded."""
+    from softgate.pipelines.orchestration.stage_process import run_step
+    from softgate.pipelines.workspace import Workspace
+
+    run_step(Workspace(Path.cwd()), "sealed-benchmark", "softgate.pipelines.sealing.sealed_benchmark")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

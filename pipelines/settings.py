@@ -7,6 +7,7 @@ from softgate.components.augmentation.settings import AugmentSettings, WearSetti
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
 from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
 from softgate.components.logs.settings import IngestSettings, SplitSettings, ValidateSettings
+from softgate.components.seal.settings import SealSettings
 from softgate.components.settings import Section
 from softgate.components.supervisor.settings import ThresholdSettings
 
@@ -47,6 +48,8 @@ class Settings(Section):
     """How the exported bundle is measured."""
     release: ReleaseSettings = Field(default_factory=ReleaseSettings)
     """The checks that a candidate must not fail if it is to become champion."""
+    seal: SealSettings = Field(default_factory=SealSettings)
+    """When the sealed logs retire into training, and fresh ones take their place."""
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
     """Where runs and versions are recorded."""
 

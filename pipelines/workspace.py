@@ -45,6 +45,11 @@ class Workspace:
         return self.root / "splits.json"
 
     @property
+    def looks(self) -> Path:
+        """Every look at a seal, and what it measured. It is versioned, and no stage reads it."""
+        return self.root / "seal"
+
+    @property
     def artifacts(self) -> Path:
         return self.root / "artifacts"
 
@@ -63,6 +68,11 @@ class Workspace:
     def degraded(self, name: str) -> Path:
         """The recorded degraded runs of one part of the split. There may be none."""
         return self.artifacts / "degraded" / name
+
+    @property
+    def seal_stock(self) -> Path:
+        """How much the seal and its reserve hold."""
+        return self.artifacts / "split" / "stock.json"
 
     @property
     def teacher(self) -> Path:
@@ -87,6 +97,7 @@ class Workspace:
 
     @property
     def certificate(self) -> Path:
+        """From the validation part alone."""
         return self.artifacts / "certificate.json"
 
     @property
@@ -110,7 +121,17 @@ class Workspace:
         return self.reports / "plots" / f"{name}.csv"
 
     @property
+    def final_certificate(self) -> Path:
+        """From the validation and the sealed part: the one that is released."""
+        return self.reports / "certificate.json"
+
+    @property
+    def validation_report(self) -> Path:
+        return self.reports / "validation.html"
+
+    @property
     def report(self) -> Path:
+        """The newest page. It is no stage's output, since the flow adds the seal's findings to it."""
         return self.reports / "index.html"
 
     @property

@@ -27,10 +27,26 @@ class Check:
 
 
 @dataclass(frozen=True)
+class SealedLook:
+    """The look at a seal that a certificate rests on."""
+
+    number: int
+    """Which of the workspace's seals, from 1."""
+    look: int
+    """Which of its looks, from 1."""
+    at: str
+    """ISO 8601, with the time zone."""
+    drift: tuple[str, ...]
+    """A sentence for each figure on which the validation and the sealed logs disagree."""
+
+
+@dataclass(frozen=True)
 class Certificate:
     digest: str
     checks: tuple[Check, ...]
     scored_on: str = "validation"
+    seal: SealedLook | None = None
+    """Without it the bundle is not released, whatever its verdict."""
 
     @property
     def verdict(self) -> Verdict:
@@ -52,10 +68,10 @@ class Certificate:
                     f"{path} has certificate format {stored['format']!r}, and this release reads format {FORMAT}. "
                     "Upgrade Softgate."
                 )
-            return cls(
-                stored["digest"], tuple(Check(**each) for each in stored["checks"]), stored["scored_on"]
-            )
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            checks, seal = tuple(Check(**each) for each in stored["checks"]), stored.get("seal")
+            look = SealedLook(**{**seal, "drift": tuple(seal["drift"])}) if seal else None
+            return cls(stored["digest"], checks, stored["scored_on"], look)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(
                 f"{path} is not a readable certificate ({error}). `softgate run` writes one."
             ) from error

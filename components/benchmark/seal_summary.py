@@ -7,7 +7,7 @@ from typing import Literal
 from softgate.components.benchmark.certificate import Check
 
 SealState = Literal["scored", "not_scored", "waiting"]
-"""scored: on the sealed logs. not_scored: validation refused the candidate. waiting: no seal can score it."""
+"""scored: on the sealed logs. not_scored: it has not passed validation. waiting: no seal can score it."""
 
 
 @dataclass(frozen=True)

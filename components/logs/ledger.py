@@ -1,10 +1,19 @@
 """The record of which rows of which log belong to which part of the split."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
@@ -13,7 +22,12 @@ FORMAT_VERSION = 1
 
 Part = Literal["train", "calibration", "validation", "sealed"]
 PARTS: tuple[Part, ...] = get_args(Part)
+Place = Literal[Part, "reserve"]
+"""The reserve waits for the next seal. Nothing reads it."""
+PLACES: tuple[Place, ...] = get_args(Place)
 Method = Literal["runs", "blocks"]
+
+_AFTER_ROTATION: dict[Place, Place] = {"sealed": "train", "reserve": "sealed"}
 
 
 class PlacedLog(BaseModel):
@@ -21,8 +35,8 @@ class PlacedLog(BaseModel):
 
     digest: str
     name: str
-    """What the log was called when it was placed; only for people who read the ledger."""
-    spans: tuple[tuple[NonNegativeInt, NonNegativeInt, Part], ...]
+    """What the log was called when it was placed. A later log that takes its name counts as an edit of it."""
+    spans: tuple[tuple[NonNegativeInt, NonNegativeInt, Place], ...]
     """(first data row, one past the last, part), in order. Rows in no span are guard gaps."""
 
     @model_validator(mode="after")
@@ -40,6 +54,31 @@ class Ledger(BaseModel):
     """How the first logs were split, which later ones follow."""
     logs: tuple[PlacedLog, ...]
     """In the order of their recording. Of two that share data, the earlier keeps it."""
+    seal: PositiveInt = 1
+    """Which seal the sealed spans form."""
+    retired_s: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    """The length of the seal before it."""
+
+    def adopting(self, logs: Iterable[PlacedLog]) -> "Ledger":
+        """With those of `logs` that it lacks."""
+        known = {log.digest for log in self.logs}
+        return self.model_copy(
+            update={"logs": (*self.logs, *(log for log in logs if log.digest not in known))}
+        )
+
+    def rotated(self, retired_s: float) -> "Ledger":
+        """The seal's rows join training, and the reserve's become the next seal."""
+        logs = tuple(
+            PlacedLog(
+                digest=log.digest,
+                name=log.name,
+                spans=tuple(
+                    (start, stop, _AFTER_ROTATION.get(place, place)) for start, stop, place in log.spans
+                ),
+            )
+            for log in self.logs
+        )
+        return Ledger(method=self.method, logs=logs, seal=self.seal + 1, retired_s=retired_s)
 
 
 def read_ledger(path: Path) -> Ledger | None:
@@ -66,5 +105,6 @@ def read_ledger(path: Path) -> Ledger | None:
 def write_ledger(ledger: Ledger, path: Path) -> None:
     """One line for each log, so that a diff shows new logs and nothing else."""
     logs = ",\n".join(f"    {json.dumps(log.model_dump(), ensure_ascii=False)}" for log in ledger.logs)
-    head = f'  "version": {FORMAT_VERSION},\n  "method": "{ledger.method}",'
+    fields = {"version": FORMAT_VERSION, **ledger.model_dump(exclude={"logs"})}
+    head = "\n".join(f'  "{name}": {json.dumps(value)},' for name, value in fields.items())
     write_text(path, f'{{\n{head}\n  "logs": [\n{logs}\n  ]\n}}\n')

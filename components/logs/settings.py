@@ -66,6 +66,10 @@ class SplitSettings(Section):
     """The share that scores a candidate."""
     sealed: float = Field(default=0.10, ge=0.01, le=0.5)
     """The share that is kept back for certification; training takes what is left."""
+    reserve: float = Field(default=0.15, ge=0, le=0.5)
+    """Of what later logs would give to training, the share that waits for the next seal."""
+    new_seal_s: float = Field(default=300.0, gt=0)
+    """A seal that lacks a reserve takes new logs first, up to this length or that of the seal before it."""
     min_runs: int = Field(default=10, ge=4)
     """With this many runs, each goes whole to one part; fewer are cut into blocks."""
     block_s: float = Field(default=10.0, gt=0)

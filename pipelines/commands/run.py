@@ -20,6 +20,7 @@ from softgate.pipelines.workspace import Workspace
 
 if TYPE_CHECKING:
     from softgate.pipelines.registry.promotion import Promotion
+    from softgate.pipelines.sealing.assessment import Assessment
 
 
 def run() -> None:
@@ -30,7 +31,7 @@ def run() -> None:
         record.save(workspace)
         try:
             with _details_to_log(workspace):
-                promotion = interruptibly(partial(_run_flow, workspace))
+                promotion, found = interruptibly(partial(_run_flow, workspace))
         except SoftgateError as error:
             stopped = isinstance(error, InterruptError)
             replace(record, outcome="interrupted" if stopped else "failed", message=str(error)).save(
@@ -39,21 +40,33 @@ def run() -> None:
             raise
         replace(record, outcome="completed", message=promotion.headline).save(workspace)
 
+    _conclude(workspace, promotion, found)
+
+
+def _conclude(workspace: Workspace, promotion: "Promotion", found: "Assessment") -> None:
+    seal = found.seal
     print(f"\n{promotion.headline}")
-    if promotion.grounds and not promotion.refused:
+    if promotion.outcome == "waiting":
+        print(seal.finding)
+    elif promotion.grounds and promotion.outcome == "champion":
         print("It is provisional because these need more data:")
     for sentence in promotion.grounds:
         print(f"  - {sentence}")
-    if promotion.refused:
+    for sentence in seal.drift:
+        print(f"Warning: {sentence}")
+    if seal.remedy:
+        print(seal.remedy)
+    if promotion.outcome != "champion":
         print(
             f"The champion stays {promotion.champion}." if promotion.champion else "There is no champion yet."
         )
     if promotion.champion:
         print(f"Robots load: {shown(champion_folder(workspace))}")
+    print(f"Seal:        {found.standing}")
     print(f"Report:      {shown(workspace.report)}")
 
 
-def _run_flow(workspace: Workspace) -> "Promotion":
+def _run_flow(workspace: Workspace) -> "tuple[Promotion, Assessment]":
     os.environ[FLOW_VARIABLE] = str(os.getpid())
     os.environ["PYTHONUNBUFFERED"] = "1"  # a stage's progress must arrive live through a pipe too
     with prefect_api(workspace) as server:

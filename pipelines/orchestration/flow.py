@@ -1,6 +1,9 @@
 """The Prefect flow: a task for each DVC stage, and then the effects."""
 
 import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from prefect import flow, task
@@ -17,6 +20,10 @@ from softgate.pipelines.registry.promotion import Promotion, promote
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.registry.tracking import record_run
 from softgate.pipelines.registry.versions import register
+from softgate.pipelines.sealing.assessment import Assessment
+from softgate.pipelines.sealing.final_report import write_final_report
+from softgate.pipelines.sealing.looking import look_if_due
+from softgate.pipelines.sealing.rotation import keep_places_in_use, rotate_if_due
 from softgate.pipelines.workspace import Workspace
 
 # DVC decides what is up to date, and the results are files: Prefect should neither cache nor store them.
@@ -24,19 +31,26 @@ _step = task(cache_policy=NO_CACHE, persist_result=False)
 
 
 @flow(name="softgate", persist_result=False)
-def build_and_release(root: Path) -> Promotion:
-    """Bring the workspace's candidate up to date, register it, and promote it unless it is refused."""
-    workspace = Workspace(root)
+def build_and_release(root: Path) -> tuple[Promotion, Assessment]:
+    """Bring the workspace's candidate up to date, score it on the seal, register it, and promote it if it passes."""
+    # The clock is read once, so that a seal that is open when training starts can score its result.
+    workspace, now = Workspace(root), datetime.now(UTC).replace(microsecond=0)
     registry = Registry.open(workspace)  # before training, so that a server that is down costs no time
     _version_data.with_options(name="data")(workspace)
-    for stage in versioning.list_stages(workspace):
+    stages = versioning.list_stages(workspace)
+    for index, stage in enumerate(stages):
         stop_if_asked()
+        if stage.name == "split":
+            _rotate.with_options(name="rotate")(workspace, now, stages[index:])
         _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
     stop_if_asked()
     _push.with_options(name="push")(workspace)
-    version = _register.with_options(name="register")(workspace, registry)
+    found = _look.with_options(name="seal")(workspace, now)
     stop_if_asked()
-    return _promote.with_options(name="promote")(workspace, registry, version)
+    _report.with_options(name="final_report")(workspace, found)
+    version = _register.with_options(name="register")(workspace, registry, found)
+    stop_if_asked()
+    return _promote.with_options(name="promote")(workspace, registry, found.candidate, version), found
 
 
 @_step
@@ -46,6 +60,18 @@ def _version_data(workspace: Workspace) -> None:
         _say("data", "fetched")
     elif versioning.track_data(workspace):
         _say("data", "changed: the new version is in data.dvc")
+
+
+@_step
+def _rotate(workspace: Workspace, now: datetime, remaining: Sequence[versioning.Stage]) -> None:
+    def bundle_is_current() -> bool:
+        names = [stage.name for stage in remaining]
+        return all(versioning.is_current(workspace, name) for name in names[: names.index("bundle") + 1])
+
+    if kept := keep_places_in_use(workspace):
+        _say("split", f"logs recorded in {workspace.ledger.name} where `dvc repro` put them: {kept}")
+    if retired := rotate_if_due(workspace, now, bundle_is_current):
+        _say("seal", f"number {retired} has retired, and its runs join training")
 
 
 @_step
@@ -79,16 +105,25 @@ def _push(workspace: Workspace) -> None:
 
 
 @_step
-def _register(workspace: Workspace, registry: Registry) -> int:
-    candidate = Candidate.load(workspace)
-    version = register(registry, workspace, candidate, record_run(registry, workspace, candidate))
+def _look(workspace: Workspace, now: datetime) -> Assessment:
+    return look_if_due(workspace, now, partial(_say, "seal"))
+
+
+@_step
+def _report(workspace: Workspace, found: Assessment) -> None:
+    write_final_report(workspace, found)
+
+
+@_step
+def _register(workspace: Workspace, registry: Registry, found: Assessment) -> int:
+    version = register(registry, workspace, found.candidate, record_run(registry, workspace, found))
     _say("register", f"{registry.name} version {version}")
     return version
 
 
 @_step
-def _promote(workspace: Workspace, registry: Registry, version: int) -> Promotion:
-    return promote(registry, workspace, Candidate.load(workspace), version)
+def _promote(workspace: Workspace, registry: Registry, candidate: Candidate, version: int) -> Promotion:
+    return promote(registry, workspace, candidate, version)
 
 
 def _say(step: str, news: str) -> None:

@@ -13,6 +13,9 @@ from softgate.edge.errors import SoftgateError
 
 Result = TypeVar("Result")
 
+STEP_VARIABLE = "SOFTGATE_STEP"
+"""Marks a process that is to be stopped like one of DVC's stages."""
+
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _POLL_S = 0.2
 _PATIENCE_POLLS = 25
@@ -60,5 +63,5 @@ def interruptibly(work: Callable[[], Result]) -> Result:
 def _signal_stages(number: int) -> None:
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if "DVC_STAGE" in process.environ():
+            if process.environ().keys() & {"DVC_STAGE", STEP_VARIABLE}:
                 process.send_signal(number)

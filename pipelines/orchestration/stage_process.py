@@ -1,9 +1,11 @@
-"""One stage in a process of its own, as DVC starts it, and how it tells a flow that it failed."""
+"""A stage or the sealed benchmark in a process of its own, and how it tells a flow that it failed."""
 
 import logging
 import os
 import pkgutil
 import signal
+import subprocess
+import sys
 import threading
 import traceback
 from contextlib import suppress
@@ -15,6 +17,7 @@ import psutil
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines import stages
+from softgate.pipelines.orchestration.interrupts import STEP_VARIABLE
 from softgate.pipelines.workspace import Workspace
 
 FLOW_VARIABLE = "SOFTGATE_FLOW_PID"
@@ -24,18 +27,39 @@ _FAILURES = {"bad_input": InputError, "failure": SoftgateError}
 
 
 def run_stage(workspace: Workspace, name: str) -> None:
-    """Run the stage. Under a flow a failure is left for the flow to report, so that it is shown once."""
     names = [module.name for module in pkgutil.iter_modules(stages.__path__)]
     if name not in names:
         raise InputError(f"There is no stage called {name!r}. The stages are: {', '.join(names)}.")
+    run_step(workspace, name, f"{stages.__name__}.{name}")
+
+
+def run_step(workspace: Workspace, name: str, module: str) -> None:
+    """Call the module's `run`. Under a flow a failure is left for the flow to report, so that it is shown once."""
     # Outputs are written atomically, so Ctrl-C can end the process on the spot. A KeyboardInterrupt would wait
     # for compiled code, and Lightning would answer it with messages of its own.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if flow := os.environ.get(FLOW_VARIABLE):
         threading.Thread(target=_end_with, args=(int(flow),), daemon=True).start()
-        _run_for_flow(workspace, name)
+        _run_for_flow(workspace, name, module)
     else:
-        _run(workspace, name)
+        _run(workspace, module)
+
+
+def run_apart(workspace: Workspace, command: str) -> None:
+    """Wait for one of the command line's hidden steps, which DVC does not start, and raise its failure."""
+    take_failure(workspace)  # whatever a killed run left
+    ended = subprocess.run(
+        [sys.executable, "-P", "-m", "softgate.pipelines", command],
+        cwd=workspace.root,
+        env=os.environ | {FLOW_VARIABLE: str(os.getpid()), STEP_VARIABLE: command},
+        stdin=subprocess.DEVNULL,
+        check=False,
+    )
+    if status := ended.returncode:
+        cause = f"was killed ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"
+        raise take_failure(workspace) or SoftgateError(
+            f"The {command} stage {cause}. `softgate run` tries again."
+        )
 
 
 def take_failure(workspace: Workspace) -> SoftgateError | None:
@@ -48,18 +72,18 @@ def take_failure(workspace: Workspace) -> SoftgateError | None:
     return None
 
 
-def _run(workspace: Workspace, name: str) -> None:
+def _run(workspace: Workspace, module: str) -> None:
     _ = workspace.settings  # a mistyped setting should not wait for the stage's libraries to load
-    import_module(f"{stages.__name__}.{name}").run(workspace)
+    import_module(module).run(workspace)
 
 
-def _run_for_flow(workspace: Workspace, name: str) -> None:
+def _run_for_flow(workspace: Workspace, name: str, module: str) -> None:
     log = workspace.log(name)
     log.parent.mkdir(parents=True, exist_ok=True)
     logging.basicConfig(filename=log, filemode="w", encoding="utf-8", level=logging.WARNING)
     logging.captureWarnings(True)
     try:
-        _run(workspace, name)
+        _run(workspace, module)
     except InputError as error:
         _leave(workspace, "bad_input", str(error))
     except SoftgateError as error:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from softgate.components.benchmark.certificate import Certificate
 from softgate.edge.bundle import Bundle
 from softgate.pipelines.registry.releases import short
-from softgate.pipelines.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -15,14 +14,14 @@ class Candidate:
     bundle: Bundle
     certificate: Certificate
 
-    @classmethod
-    def load(cls, workspace: Workspace) -> "Candidate":
-        return cls(Bundle.load(workspace.bundle), Certificate.load(workspace.certificate))
-
     @property
     def verdict(self) -> str:
         """The certificate's verdict. One that names another bundle vouches for nothing."""
         return self.certificate.verdict if self.certificate.digest == self.bundle.digest else "refused"
+
+    @property
+    def releasable(self) -> bool:
+        return self.verdict != "refused" and self.certificate.seal is not None
 
     @property
     def grounds(self) -> list[str]:
@@ -36,4 +35,5 @@ class Candidate:
     def identity(self) -> str:
         """What a registered version stands for: a bundle and how each check ended, but not its timings."""
         checks = sorted((check.name, check.outcome) for check in self.certificate.checks)
-        return hashlib.sha256(json.dumps([self.bundle.digest, self.verdict, checks]).encode()).hexdigest()
+        facts = [self.bundle.digest, self.verdict, self.certificate.scored_on, checks]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from softgate.components.benchmark.certificate import Certificate
 from softgate.edge.bundle import Bundle
@@ -19,7 +20,7 @@ CHAMPION = "champion"
 class Promotion:
     """How a candidate fared."""
 
-    refused: bool
+    outcome: Literal["champion", "refused", "waiting"]
     headline: str
     grounds: tuple[str, ...]
     """The checks that failed, or else those that need more data."""
@@ -28,11 +29,13 @@ class Promotion:
 
 
 def promote(registry: Registry, workspace: Workspace, candidate: Candidate, version: int) -> Promotion:
-    """Make the candidate champion unless it is refused. Doing it again mends one that was cut short."""
+    """Crown a candidate that a seal has scored and not refused. Doing it again mends one that was cut short."""
     release = Release(registry.name, version, candidate.bundle.digest, candidate.verdict)
     grounds = tuple(candidate.grounds)
     if candidate.verdict == "refused":
-        return Promotion(True, f"Not promoted: {release}.", grounds, releases.read_champion(workspace))
+        return Promotion("refused", f"Not promoted: {release}.", grounds, releases.read_champion(workspace))
+    if not candidate.releasable:
+        return Promotion("waiting", f"Promotion waits: {release}.", (), releases.read_champion(workspace))
 
     unchanged = _holds(releases.champion_folder(workspace), release)
     folder = workspace.releases / release.folder_name
@@ -42,7 +45,7 @@ def promote(registry: Registry, workspace: Workspace, candidate: Candidate, vers
     releases.crown(workspace, release)
     why = "Every check passed." if candidate.verdict == "certified" else "No check failed."
     news = "Already champion" if unchanged else "Promoted"
-    return Promotion(False, f"{news}: {release}. {why}", grounds, release)
+    return Promotion("champion", f"{news}: {release}. {why}", grounds, release)
 
 
 def _holds(folder: Path, release: Release) -> bool:
@@ -53,4 +56,4 @@ def _holds(folder: Path, release: Release) -> bool:
         found = Candidate(Bundle.load(folder), Certificate.load(folder / "certificate.json"))
     except InputError:
         return False
-    return (found.bundle.digest, found.verdict) == (release.digest, release.verdict)
+    return found.releasable and (found.bundle.digest, found.verdict) == (release.digest, release.verdict)

@@ -60,7 +60,7 @@ def publish(workspace: Workspace, release: Release) -> Path:
     with atomic_folder(folder) as scratch:
         # Plain copies: a release must not share DVC's links or its read-only modes.
         shutil.copytree(workspace.bundle, scratch, copy_function=shutil.copyfile, dirs_exist_ok=True)
-        shutil.copyfile(workspace.certificate, scratch / workspace.certificate.name)
+        shutil.copyfile(workspace.final_certificate, scratch / "certificate.json")
         shutil.copyfile(workspace.report, scratch / "report.html")
         write_json(scratch / _RECORD, {"format": _FORMAT, **asdict(release)})
     return folder

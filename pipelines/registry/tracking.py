@@ -14,20 +14,21 @@ from mlflow.entities import Metric, Param
 
 from softgate.pipelines.project import versioning
 from softgate.pipelines.project.upkeep import git
-from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.releases import short
 from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.sealing.assessment import Assessment
+from softgate.pipelines.sealing.standing import look_ledger
 from softgate.pipelines.workspace import Workspace
 
 _STATE_TAG = "pipeline_state"
 _LONGEST_PARAM = 6000
 
 
-def record_run(registry: Registry, workspace: Workspace, candidate: Candidate) -> str:
+def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> str:
     """The id of the run that describes the workspace as it is now, which is made only if there is none."""
-    client = registry.client
+    client, candidate, seal = registry.client, found.candidate, found.seal
     lock = workspace.root / "dvc.lock"
-    state = hashlib.sha256(lock.read_bytes()).hexdigest()
+    state = hashlib.sha256(lock.read_bytes() + workspace.final_certificate.read_bytes()).hexdigest()
     query = f"tags.{_STATE_TAG} = '{state}' and attributes.status = 'FINISHED'"
     if recorded := client.search_runs([registry.experiment_id], query, max_results=1):
         return recorded[0].info.run_id
@@ -36,6 +37,9 @@ def record_run(registry: Registry, workspace: Workspace, candidate: Candidate) -
         _STATE_TAG: state,
         "digest": candidate.bundle.digest,
         "verdict": candidate.verdict,
+        "seal": str(found.answer.seal if found.answer else seal.number),
+        "seal_state": seal.state,
+        "seal_drift": str(bool(seal.drift)).lower(),
         "data_version": versioning.data_version(workspace),
         "softgate_version": version("softgate"),
         **_commit_tags(workspace),
@@ -43,10 +47,14 @@ def record_run(registry: Registry, workspace: Workspace, candidate: Candidate) -
     name = f"{short(candidate.bundle.digest)} {candidate.verdict}"
     run_id, status = client.create_run(registry.experiment_id, tags=tags, run_name=name).info.run_id, "FAILED"
     try:
-        client.log_batch(run_id, metrics=list(_metrics(workspace)), params=list(_params(workspace)))
-        evidence = (workspace.report, workspace.certificate, workspace.benchmark)
+        client.log_batch(run_id, metrics=list(_metrics(workspace, found)), params=list(_params(workspace)))
+        evidence = (workspace.report, workspace.final_certificate, workspace.benchmark)
         for path in (*evidence, workspace.params, workspace.ledger, lock):
             client.log_artifact(run_id, str(path))
+        if answer := found.answer:
+            looks = look_ledger(workspace)
+            for path in (looks.path, looks.answer_path(answer.seal, answer.look.digest)):
+                client.log_artifact(run_id, str(path), "seal")
         status = "FINISHED"
     finally:
         client.set_terminated(run_id, status)
@@ -57,8 +65,10 @@ def _commit_tags(workspace: Workspace) -> dict[str, str]:
     head = git(workspace.root, "rev-parse", "--verify", "--quiet", "HEAD")
     if head.returncode:
         return {}
-    # The run itself rewrites dvc.lock.
-    changes = git(workspace.root, "status", "--porcelain", "--", ".", ":!dvc.lock").stdout
+    # The run itself rewrites dvc.lock and the record of looks.
+    changes = git(
+        workspace.root, "status", "--porcelain", "--", ".", ":!dvc.lock", f":!{workspace.looks.name}"
+    ).stdout
     return {
         "mlflow.source.git.commit": head.stdout.strip(),
         "uncommitted_changes": str(bool(changes)).lower(),
@@ -75,9 +85,12 @@ def _params(workspace: Workspace) -> Iterator[Param]:
             yield Param(name, text[:_LONGEST_PARAM])
 
 
-def _metrics(workspace: Workspace) -> Iterator[Metric]:
+def _metrics(workspace: Workspace, found: Assessment) -> Iterator[Metric]:
     now_ms = int(time.time() * 1000)
-    for name, value in _numbers(json.loads(workspace.metrics.read_text(encoding="utf-8"))):
+    figures = json.loads(workspace.metrics.read_text(encoding="utf-8"))
+    if found.answer:
+        figures["sealed"] = {"look": found.answer.count, **found.answer.card.metrics()}
+    for name, value in _numbers(figures):
         yield Metric(name, value, now_ms, 0)
     for model in ("teacher", "student"):
         for step, name, value in _curve(workspace.curve(model)):

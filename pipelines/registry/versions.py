@@ -30,7 +30,10 @@ def register(registry: Registry, workspace: Workspace, candidate: Candidate, run
         model = mlflow.pyfunc.log_model(
             name="gate",
             python_model=str(Path(__file__).with_name("gate_model.py")),  # an object would be pickled
-            artifacts={"bundle": workspace.bundle.as_uri(), "certificate": workspace.certificate.as_uri()},
+            artifacts={
+                "bundle": workspace.bundle.as_uri(),
+                "certificate": workspace.final_certificate.as_uri(),
+            },
             metadata={"softgate_version": installed("softgate"), "verdict": candidate.verdict},
             # Softgate itself is left out: it is on no index, so pip would take its name for a stranger's.
             pip_requirements=[f"{package}=={installed(package)}" for package in ("numba", "numpy", "pandas")],
@@ -44,6 +47,7 @@ def register(registry: Registry, workspace: Workspace, candidate: Candidate, run
                 _IDENTITY_TAG: candidate.identity,
                 "digest": candidate.bundle.digest,
                 "verdict": candidate.verdict,
+                "scored_on": candidate.certificate.scored_on,
             },
             description="\n\n".join([f"{candidate.verdict.capitalize()}.", *candidate.grounds]),
         )

@@ -1,19 +1,12 @@
-"""Write reports/index.html."""
+"""Write the report on the validation benchmark."""
 
 from softgate.components.benchmark.certificate import Certificate
-from softgate.components.benchmark.scorecard import Scorecard
-from softgate.components.report.page import render_report
 from softgate.edge.atomic import write_text
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.tables import read_table
+from softgate.pipelines.reporting import report_page
 from softgate.pipelines.workspace import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    page = render_report(
-        Certificate.load(workspace.certificate),
-        Scorecard.load(workspace.benchmark),
-        Bundle.load(workspace.bundle),
-        {name: read_table(workspace.curve(name)) for name in ("teacher", "student")},
-    )
-    write_text(workspace.report, page)
+    page = report_page(workspace, Certificate.load(workspace.certificate), None)
+    write_text(workspace.validation_report, page)
+    write_text(workspace.report, page)  # so that it never shows an earlier candidate

@@ -14,6 +14,7 @@ def run(workspace: Workspace) -> None:
     for name, part in placement.parts.items():
         save_corpus(part, workspace.part(name))
         save_worn_runs(workspace.degraded(name), ())
+    placement.stock.save(workspace.seal_stock)
     sizes = ", ".join(f"{name} {part.duration_s:.0f} s" for name, part in placement.parts.items())
     print(f"Split by {placement.ledger.method}: {sizes}.")
     if placement.repeated_s:

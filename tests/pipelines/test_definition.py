@@ -1,6 +1,7 @@
 """dvc.yaml: what each stage depends on, and how a workspace's copy follows the installed code."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from dvc.utils.serialize import load_yaml
@@ -42,7 +43,15 @@ def test_a_stage_lists_all_the_code_that_it_imports(stage):
 
 def test_every_section_that_shapes_an_output_is_tracked():
     tracked = {key for stage in STAGES.values() for key in stage.get("params", [])}
-    assert tracked == set(fields_by_key(Settings)) - {"format", "registry"}
+    assert tracked == set(fields_by_key(Settings)) - {"format", "seal", "registry"}
+
+
+def test_no_stage_reads_the_seal_or_its_history():
+    read = {dep for stage in STAGES.values() for dep in stage["deps"]}
+    hidden = [Path(path) for path in ("artifacts/split/sealed", "artifacts/degraded/sealed", "seal")]
+    assert [
+        dep for dep in read for path in hidden if path.is_relative_to(dep) or Path(dep).is_relative_to(path)
+    ] == []
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import shutil
 import socket
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
 
 import httpx
 import mlflow
@@ -13,14 +15,17 @@ import psutil
 import pytest
 from dvc.utils.serialize import modify_yaml
 
+from softgate.components.benchmark.certificate import Certificate
 from softgate.edge import Gate
 from softgate.edge.bundle import Bundle
-from softgate.pipelines.registry.candidate import Candidate
+from softgate.pipelines.project.upkeep import match_git
 from softgate.pipelines.registry.promotion import promote
 from softgate.pipelines.registry.releases import champion_folder, read_champion
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.registry.tracking import record_run
 from softgate.pipelines.registry.versions import register
+from softgate.pipelines.sealing.looking import look_if_due
+from softgate.pipelines.sealing.standing import look_ledger
 from softgate.pipelines.workspace import Workspace
 from tests.pipelines.logs import write_log
 from tests.pipelines.terminal import call, git, start, survivors
@@ -28,35 +33,17 @@ from tests.pipelines.terminal import call, git, start, survivors
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def first_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("end_to_end")
-    log = write_log(folder / "log.csv", seconds=300, time="stamp")
-    columns = ("--sensors", "x*", "--commands", "u", "--time", "stamp")
-    call(folder, "softgate", "init", "robot", "--logs", log, *columns)
-    workspace = Workspace(folder / "robot")
-    with modify_yaml(workspace.params) as params:
-        params["teacher"]["steps"] = params["student"]["steps"] = 20
-        params["benchmark"]["latency_cycles"] = 1000
-    git(folder, "init", "--quiet")
-    git(folder, "add", "robot")
-    git(folder, "commit", "--quiet", "-m", "Add a robot")
-    return workspace, call(folder, "softgate", "run")
-
-
 @pytest.fixture
-def workspace(first_run, tmp_path, monkeypatch):
-    """A copy, outside git."""
-    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
-        monkeypatch.delenv(name, raising=False)
-    return Workspace(shutil.copytree(first_run[0].root, tmp_path / "the é robot", symlinks=True))
+def workspace(built):
+    return built
 
 
 def release(workspace):
-    """The flow's last two tasks."""
-    registry, candidate = Registry.open(workspace), Candidate.load(workspace)
-    version = register(registry, workspace, candidate, record_run(registry, workspace, candidate))
-    return promote(registry, workspace, candidate, version)
+    """The flow's last tasks."""
+    match_git(workspace)
+    registry, found = Registry.open(workspace), look_if_due(workspace, datetime.now(UTC), print)
+    version = register(registry, workspace, found.candidate, record_run(registry, workspace, found))
+    return promote(registry, workspace, found.candidate, version)
 
 
 def champion_version(workspace):
@@ -72,11 +59,34 @@ def test_a_run_promotes_a_gate_quietly_and_leaves_dvc_clean(first_run):
     assert json.loads(call(workspace.root, "dvc", "status", "--json").stdout) == {}
 
 
+def test_the_release_and_mlflow_hold_the_sealed_certificate_and_its_page(first_run, workspace, tmp_path):
+    assert "Score the sealed logs: look 1 of 20" in first_run[1].stdout
+    assert "1 of 20 looks used, retires on" in first_run[1].stdout
+    released = champion_folder(workspace)
+    certificate = Certificate.load(released / "certificate.json")
+    assert (certificate.scored_on, certificate.seal.number, certificate.seal.look) == (
+        "validation and sealed",
+        1,
+        1,
+    )
+    assert "Look 1 at seal 1" in (released / "report.html").read_text()
+    assert "Look 1 at seal 1" not in workspace.validation_report.read_text()
+
+    client, run_id = Registry.open(workspace).client, champion_version(workspace).run_id
+    for logged, kept in (("certificate.json", "certificate.json"), ("index.html", "report.html")):
+        assert (
+            Path(client.download_artifacts(run_id, logged, tmp_path)).read_bytes()
+            == (released / kept).read_bytes()
+        )
+    metrics = client.get_run(run_id).data.metrics
+    assert metrics["sealed.forecast.error_ratio"] != metrics["forecast.error_ratio"]
+
+
 def test_prefect_records_a_task_for_each_stage(first_run):
     with closing(sqlite3.connect(first_run[0].state / "prefect/prefect.db")) as database:
         done = database.execute("SELECT name FROM task_run WHERE state_type = 'COMPLETED'").fetchall()
     stages = "ingest validate split teacher student thresholds bundle benchmark report"
-    assert {name.rpartition("-")[0] for (name,) in done} >= {*stages.split(), "register", "promote"}
+    assert {name.rpartition("-")[0] for (name,) in done} >= {*stages.split(), "seal", "register", "promote"}
 
 
 def test_dvc_shows_the_metrics_and_the_plots(workspace):
@@ -120,7 +130,12 @@ def test_the_registered_model_decides_as_the_gate_does(workspace):
 
 def test_a_rerun_in_another_place_builds_and_registers_nothing(workspace):
     workspace = Workspace(workspace.root.rename(workspace.root.with_name("100%20?")))  # signs that URLs use
+    with modify_yaml(workspace.params) as params:
+        params["seal"]["max_looks"] = 1  # a spent seal still has its answer
+    looks = look_ledger(workspace).path.read_bytes()
     said = call(workspace.data, "softgate", "run")
+    assert "answer is on record" in said.stdout
+    assert look_ledger(workspace).path.read_bytes() == looks
     assert said.stdout.count("up to date") == 10
     assert "Already champion: robot version 1" in said.stdout
     registry = Registry.open(workspace)
@@ -149,15 +164,27 @@ def test_a_certificate_for_another_bundle_promotes_nothing(workspace):
 
     promotion = release(workspace)
 
-    assert (promotion.refused, promotion.champion) == (True, None)
+    assert (promotion.outcome, promotion.champion) == ("refused", None)
     assert "another bundle" in promotion.grounds[0]
     assert int(champion_version(workspace).version) == 1
     assert not workspace.releases.exists()
 
 
+def test_a_candidate_that_no_seal_can_score_is_registered_and_waits(workspace):
+    before = read_champion(workspace)
+    shutil.rmtree(workspace.looks / "1")
+    look_ledger(workspace).retire(1, datetime.now(UTC))
+
+    promotion = release(workspace)
+
+    assert (promotion.outcome, promotion.champion) == ("waiting", before)
+    assert promotion.headline.startswith("Promotion waits: robot version 2")
+    assert int(champion_version(workspace).version) == 1
+
+
 def test_a_damaged_release_is_published_again(workspace):
     (champion_folder(workspace) / "weights.npz").write_bytes(b"damaged")
-    assert not release(workspace).refused
+    assert release(workspace).outcome == "champion"
     assert Bundle.load(champion_folder(workspace)).digest == Bundle.load(workspace.bundle).digest
 
 
@@ -175,7 +202,7 @@ def test_replay_says_which_bundle_it_uses(workspace, softgate, tmp_path, monkeyp
 
     monkeypatch.chdir(loose.parent)
     assert "--bundle" in softgate("replay", log, status=2).err
-    assert "Modes    trust" in softgate("replay", log, "--bundle", loose, "--time", "stamp").out
+    assert "Modes      trust" in softgate("replay", log, "--bundle", loose, "--time", "stamp").out
 
 
 def test_the_ui_serves_the_registry_on_loopback_until_it_is_stopped(workspace):

@@ -1,59 +1,18 @@
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
 from pydantic import ValidationError
 
 from softgate.components.logs.ledger import PARTS, read_ledger
-from softgate.components.logs.placement import place, record_placement
 from softgate.components.logs.settings import SplitSettings
 from softgate.edge.errors import InputError
-from tests.components.logs.rigs import ingest, rig, save
-
-DEFAULTS = SplitSettings()
-
-
-class Project:
-    """Logs and their ledger. The `row` sensor shows where each logged row ends up."""
-
-    def __init__(self, root):
-        self.data, self.ledger = root / "data", root / "splits.json"
-
-    def add(self, **logs):
-        save(self.data, **logs)
-        return self
-
-    def corpus(self, **settings):
-        return ingest(self.data, **{"sensors": ["p*", "row"], **settings})
-
-    def record(self, **settings):
-        return record_placement(self.corpus(**settings), DEFAULTS, self.ledger)
-
-    def parts(self, split=DEFAULTS, **settings):
-        return place(self.corpus(**settings), split, read_ledger(self.ledger)).parts
-
-    def rows(self, split=DEFAULTS, **settings):
-        return {
-            name: [row for episode in part.episodes for row in episode.sensors[:, -1].tolist()]
-            for name, part in self.parts(split, **settings).items()
-        }
+from tests.components.logs.projects import Project, assert_apart, runs
+from tests.components.logs.rigs import rig
 
 
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
-
-
-def runs(count, seconds=20, first=0):
-    return {f"run{seed}": rig(seconds, seed=seed) for seed in range(first, first + count)}
-
-
-def assert_apart(rows, guard):
-    for one, other in combinations(rows.values(), 2):
-        merged = sorted([(row, 0) for row in one] + [(row, 1) for row in other])
-        steps = np.diff(merged, axis=0)
-        assert steps[steps[:, 1] != 0, 0].min() > guard
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -187,7 +146,7 @@ def test_a_copy_keeps_its_originals_place_when_that_is_deleted(project, copy):
     after = {log.digest: log.spans for log in read_ledger(project.ledger).logs}
     (episode,) = (e for e in project.corpus().episodes if e.source == "copy.csv")
     for start, stop, name in after[episode.origin.digest]:
-        assert {row for row in episode.sensors[start:stop, -1] if row < 1e6} <= set(before[name])
+        assert {row for row in episode.sensors[start:stop, -1] if row < 1e6} <= set(before.get(name, ()))
     assert after[episode.origin.digest]
 
 
@@ -205,10 +164,10 @@ def test_runs_that_share_only_a_rest_are_not_copies(project):
 
 
 def test_a_part_whose_logs_are_gone_is_reported(project):
-    (sealed,) = project.add(**runs(10)).parts()["sealed"].episodes
+    (scored,) = project.add(**runs(10)).parts()["validation"].episodes
     project.record()
-    (project.data / sealed.source).unlink()
-    with pytest.raises(InputError, match="no data for sealed"):
+    (project.data / scored.source).unlink()
+    with pytest.raises(InputError, match="no data for validation"):
         project.parts()
 
 

@@ -1,0 +1,172 @@
+"""The ledger of looks. A look is on disk before any scoring starts, so one that crashes still counts."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from softgate.components.benchmark.scorecard import Scorecard
+from softgate.components.seal.settings import SealSettings
+from softgate.edge.atomic import write_json
+from softgate.edge.errors import InputError
+
+FORMAT = 1
+
+
+class Look(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    digest: str = Field(pattern=r"^[0-9a-f]{64}$")
+    """The bundle's."""
+    at: AwareDatetime
+    sealed_s: float = Field(gt=0, allow_inf_nan=False)
+    """The length of the seal at that time."""
+
+
+class Seal(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    looks: list[Look] = []
+    retired: AwareDatetime | None = None
+    """When its runs were handed to training. No setting opens it again."""
+
+    def has_seen(self, digest: str) -> bool:
+        return any(look.digest == digest for look in self.looks)
+
+    def expiry(self, settings: SealSettings) -> datetime | None:
+        return self.looks[0].at + timedelta(days=settings.max_days) if self.looks else None
+
+    def is_spent(self, settings: SealSettings, now: datetime) -> bool:
+        """Whether it takes no new bundle."""
+        expiry = self.expiry(settings)
+        return bool(self.retired or len(self.looks) >= settings.max_looks or (expiry and now >= expiry))
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A finished look."""
+
+    seal: int
+    count: int
+    """Which of that seal's looks it was, from 1."""
+    look: Look
+    card: Scorecard
+
+
+@dataclass(frozen=True)
+class LookLedger:
+    folder: Path
+    lock: Path
+    """Outside `folder`, which is versioned."""
+
+    @property
+    def path(self) -> Path:
+        return self.folder / "looks.json"
+
+    def seal(self, number: int) -> Seal:
+        """The history of the seal that the split holds."""
+        return self._current(self._read(), number)
+
+    def record_look(self, number: int, look: Look, settings: SealSettings) -> bool:
+        """Whether the bundle may be scored. Only its first look is charged."""
+        with self._editing(number) as seal:
+            if seal.has_seen(look.digest):
+                return not seal.retired
+            if seal.is_spent(settings, look.at):
+                return False
+            seal.looks.append(look)
+            return True
+
+    def record_answer(self, number: int, card: Scorecard) -> None:
+        """The first answer stands."""
+        with self._editing(number):
+            if self._card(number, card.digest) is None:
+                card.save(self.answer_path(number, card.digest))
+
+    def retire(self, number: int, now: datetime) -> None:
+        with self._editing(number) as seal:
+            seal.retired = seal.retired or now
+
+    def answer(self, digest: str) -> Answer | None:
+        """What the latest seal to score this bundle measured."""
+        for number, seal in reversed(list(enumerate(self._read(), start=1))):
+            for count, look in enumerate(seal.looks, start=1):
+                if look.digest == digest and (card := self._card(number, digest)):
+                    return Answer(number, count, look, card)
+        return None
+
+    def answer_path(self, number: int, digest: str) -> Path:
+        return self.folder / str(number) / f"{digest[:16]}.json"
+
+    def _card(self, number: int, digest: str) -> Scorecard | None:
+        """None if the look did not finish, or measured less than this release checks."""
+        try:
+            card = Scorecard.load(self.answer_path(number, digest))
+        except (FileNotFoundError, ValidationError):
+            return None
+        return card if (card.digest, card.scored_on) == (digest, "sealed") else None
+
+    def _current(self, seals: list[Seal], number: int) -> Seal:
+        # The last one may have retired already, if a run ended before it could rewrite the split.
+        if len(seals) not in (number - 1, number) or not all(seal.retired for seal in seals[: number - 1]):
+            raise InputError(
+                f"splits.json holds seal {number}, which does not follow from the history in {self.path}. "
+                f"{self._remedy}"
+            )
+        if len(seals) < number:
+            seals.append(Seal())
+        return seals[-1]
+
+    @property
+    def _remedy(self) -> str:
+        return (
+            f"Restore splits.json and {self.folder.name}/ from the same commit. Deleting both starts afresh, with "
+            "a seal that earlier models have seen."
+        )
+
+    @contextmanager
+    def _editing(self, number: int) -> Iterator[Seal]:
+        self.lock.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.lock):
+            seals = self._read()
+            seal = self._current(seals, number)
+            before = seal.model_dump()
+            yield seal
+            if seal.model_dump() != before:
+                stored = [each.model_dump(mode="json") for each in seals]
+                write_json(self.path, {"format": FORMAT, "seals": stored})
+                for folder in (self.folder, self.folder.parent):
+                    _sync(folder)
+
+    def _read(self) -> list[Seal]:
+        if not self.path.exists():
+            return []
+        try:
+            content = json.loads(self.path.read_text(encoding="utf-8-sig"))
+            if content["format"] != FORMAT:
+                raise InputError(
+                    f"{self.path} is in format {content['format']!r}, and this release reads {FORMAT}. "
+                    "Use the release of Softgate that wrote it."
+                )
+            return TypeAdapter(list[Seal]).validate_python(content["seals"])
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, ("seals", *first["loc"])))
+            raise InputError(f"{self.path} is damaged at {place} ({first['msg']}). {self._remedy}") from error
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path} is damaged ({error}). {self._remedy}") from error
+
+
+def _sync(folder: Path) -> None:
+    """A rename survives a power cut only once its folder is on disk."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

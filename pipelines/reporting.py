@@ -1,0 +1,19 @@
+"""The candidate's report. The report stage and the flow, which adds the seal, both draw it here."""
+
+from softgate.components.benchmark.certificate import Certificate
+from softgate.components.benchmark.scorecard import Scorecard
+from softgate.components.benchmark.seal_summary import SealSummary
+from softgate.components.report.page import render_report
+from softgate.edge.bundle import Bundle
+from softgate.pipelines.tables import read_table
+from softgate.pipelines.workspace import Workspace
+
+
+def report_page(workspace: Workspace, certificate: Certificate, seal: SealSummary | None) -> str:
+    return render_report(
+        certificate,
+        Scorecard.load(workspace.benchmark),
+        Bundle.load(workspace.bundle),
+        {name: read_table(workspace.curve(name)) for name in ("teacher", "student")},
+        seal,
+    )
