@@ -168,4 +168,4 @@ plots:
   - reports/curves/teacher.csv: {x: step, y: [loss, held_out_loss], title: Training the teacher}
   - reports/curves/student.csv: {x: step, y: [loss, held_out_loss], title: Training the student}
   - reports/plots/forecast.csv: {x: horizon_s, y: [student, linear, hold], title: Forecast error by horizon}
-  - reports/plots/coverage.csv: {x: nominal, y: observed, title: Coverage of the intervals}
+  - reports/plots/coverage.csv: {x: nominal, y: [next_reading, forecast], title: Coverage of the intervals}

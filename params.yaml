@@ -130,8 +130,8 @@ thresholds:
 
 # How the exported bundle is measured.
 benchmark:
-  # The most forecasts that are scored.
-  forecasts: 300
+  # The most forecasts that are scored; null grows with the logs, from 300 to 1,000.
+  forecasts: null
   # Samples from each model for one energy score.
   draws: 128
   # Cycles to time. The 99.9th percentile needs at least 10,000.
@@ -145,6 +145,14 @@ release:
   min_coverage: 0.8
   # The largest such share.
   max_coverage: 0.97
+  # The mean gap between promised and observed coverage. 0.1 is a spread that is wrong by about a third.
+  max_calibration_error: 0.1
+  # The same for all sensors at once. The gate leaves out their correlations, which alone can cost 0.26.
+  max_joint_calibration_error: 0.3
+  # The share of readings outside their 99.9% intervals.
+  max_tail_share: 0.02
+  # From the gate's trajectories to the robot's, in shape and in latent state: 0 is alike, 1 wholly apart.
+  max_distance: 0.05
   # The student's energy score over the teacher's.
   max_energy_ratio: 1.1
   # The least share of healthy cycles spent in trust.

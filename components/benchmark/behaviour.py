@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from softgate.components.benchmark.calibration import Tally
 from softgate.components.benchmark.estimates import poisson_rate, ratio_of_sums
-from softgate.components.benchmark.fidelity import NOMINAL, half_width
 from softgate.components.benchmark.replay import count_alarms, replay
 from softgate.components.benchmark.scorecard import Behaviour
 from softgate.components.logs.episodes import Corpus, Episode
-from softgate.edge.decision import TRUST, WARMING_UP
+from softgate.edge.decision import MODES, REASONS, TRUST, WARMING_UP
 from softgate.edge.freshness import fresh_readings
 from softgate.edge.gate import Gate
 
@@ -17,7 +17,8 @@ _TIMELINE_POINTS = 1000
 _WARM_UP_SHARE = 0.25
 
 
-def _doubled(gate: Gate, episode: Episode, corpus: Corpus) -> Episode:
+def doubled(gate: Gate, episode: Episode, corpus: Corpus) -> Episode:
+    """Every sensor is twice as far from its centre: a change that any working alarm must notice."""
     centre = gate.engine.machine.prior.centre[: len(gate.sensors)]
     fresh = fresh_readings(episode.sensors, corpus.sentinels)
     return replace(episode, sensors=np.where(fresh, centre + 2 * (episode.sensors - centre), np.nan))
@@ -27,28 +28,41 @@ def _change_delay_s(gate: Gate, corpus: Corpus) -> float | None:
     gate.acknowledge()
     elapsed = 0.0
     for episode in corpus.episodes:
-        if (delay := replay(gate, [_doubled(gate, episode, corpus)]).first_alarm_s) is not None:
+        if (delay := replay(gate, [doubled(gate, episode, corpus)]).first_alarm_s) is not None:
             return elapsed + delay
         elapsed += len(episode) / corpus.rate_hz
     return None
 
 
 def measure_behaviour(gate: Gate, corpus: Corpus, independent: float) -> Behaviour:
+    """One episode is held at a time; what is kept is binned by time."""
+    points = min(_TIMELINE_POINTS, corpus.ticks)
+    modes, reasons = np.zeros(len(MODES)), np.zeros(len(REASONS))
+    trusted, counted, surprise, evidence = np.zeros((4, points))
+    tally, first, alarmed = Tally(points, len(gate.sensors)), 0, False
     gate.acknowledge()
-    healthy = replay(gate, corpus.episodes)
-    summary, sizes = healthy.summary(), np.abs(healthy.residual[np.isfinite(healthy.residual)])
-    starts = np.unique(np.linspace(0, corpus.ticks, _TIMELINE_POINTS, endpoint=False).astype(int))
-    alarms = count_alarms(gate, corpus.episodes) if summary["alarm"] else 0
-    # Waiting for an episode's first readings is no fault of the model, unless it takes up much of the episode.
-    early = np.concatenate([np.arange(len(each)) < _WARM_UP_SHARE * len(each) for each in corpus.episodes])
-    excused = early & (healthy.reason == WARMING_UP)
+    for episode in corpus.episodes:
+        healthy, ticks = replay(gate, [episode]), np.arange(len(episode))
+        bins = (first + ticks) * points // corpus.ticks
+        modes += np.bincount(healthy.mode, minlength=len(MODES))
+        reasons += np.bincount(healthy.reason, minlength=len(REASONS))
+        # Waiting for an episode's first readings is no fault of the model, unless it takes up much of the episode.
+        excused = (ticks < _WARM_UP_SHARE * len(episode)) & (healthy.reason == WARMING_UP)
+        trusted += np.bincount(bins, healthy.mode == TRUST, points)
+        counted += np.bincount(bins, ~excused, points)
+        np.maximum.at(surprise, bins, healthy.surprise)
+        np.maximum.at(evidence, bins, healthy.evidence.astype(np.float64))
+        tally.add(healthy.residual, bins)
+        first, alarmed = first + len(episode), alarmed or bool(healthy.alarm.any())
+    alarms = count_alarms(gate, corpus.episodes) if alarmed else 0
     return Behaviour(
-        modes=summary["modes"],
-        reasons=summary["reasons"],
-        trust_share=ratio_of_sums(healthy.mode == TRUST, ~excused, independent),
-        step_coverage=[float((sizes <= half_width(each)).sum() / max(len(sizes), 1)) for each in NOMINAL],
-        time_s=(starts / corpus.rate_hz).tolist(),
-        surprise=np.maximum.reduceat(healthy.surprise, starts).tolist(),
+        modes=dict(zip(MODES, (modes / corpus.ticks).tolist(), strict=True)),
+        reasons={name: n / corpus.ticks for name, n in zip(REASONS, reasons.tolist(), strict=True) if n},
+        trust_share=ratio_of_sums(trusted, counted, independent),
+        calibration=tally.calibration(independent),
+        time_s=(np.arange(points) * corpus.duration_s / points).tolist(),
+        surprise=surprise.tolist(),
+        evidence=evidence.tolist(),
         alarms=alarms,
         alarms_per_hour=poisson_rate(alarms, corpus.duration_s / 3600),
         block_s=gate.engine.machine.wear.block / corpus.rate_hz,

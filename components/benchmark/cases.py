@@ -55,16 +55,14 @@ def choose_cases(
     centre, spread = channels.centre[:sensors], channels.spread[:sensors]
     spacing = max(horizon // _CANDIDATES_A_HORIZON, min(interval, horizon))
     ends = [
-        (index, end)
-        for index, episode in enumerate(corpus.episodes)
-        for end in range(
-            ahead + max(min(horizon // 2, (len(episode) - ahead) // 2), 2), len(episode), spacing
-        )
+        range(ahead + max(min(horizon // 2, (len(episode) - ahead) // 2), 2), len(episode), spacing)
+        for episode in corpus.episodes
     ]
-    if len(ends) > most:
-        ends = [ends[i] for i in np.linspace(0, len(ends) - 1, most).round().astype(int)]
+    firsts = np.cumsum([0, *map(len, ends)])
     cases = []
-    for index, end in ends:
+    for place in np.linspace(0, firsts[-1] - 1, min(most, firsts[-1])).round().astype(int):
+        index = int(np.searchsorted(firsts, place, "right")) - 1
+        end = ends[index][place - firsts[index]]
         start = max(end - ahead - _HISTORY_HORIZONS * horizon, 0)
         stretch = corpus.episodes[index].cut(start, end + min(_SEARCH_INTERVALS * interval, horizon))
         fresh = fresh_readings(stretch.sensors, corpus.sentinels)
@@ -76,13 +74,23 @@ def choose_cases(
     return cases
 
 
+def watch(gate: Gate, case: Case) -> None:
+    """Bring the gate to the moment from which the case is forecast."""
+    gate.reset()
+    gate.engine.replay(case.window.sensors[: case.seen], case.window.last_commands[: case.seen])
+
+
+def freedom_ahead(gate: Gate, ticks: int) -> NDArray[np.float64]:
+    """(ticks, S): the degrees of freedom of the Student-t distributions behind `gate.forecast`."""
+    machine, sensors = gate.engine.machine, np.arange(len(gate.sensors))
+    table, ages = machine.network.freedom, machine.track.age[sensors] + np.arange(1, ticks + 1)[:, None]
+    return table[np.minimum(ages, len(table) - 1), sensors]
+
+
 def gate_forecasts(gate: Gate, cases: Sequence[Case]) -> Forecasts:
-    rows = []
-    machine = gate.engine.machine
-    table, sensors = machine.network.freedom, np.arange(len(gate.sensors))
-    for case in cases:
-        gate.reset()
-        gate.engine.replay(case.window.sensors[: case.seen], case.window.last_commands[: case.seen])
-        ages = machine.track.age[sensors] + np.arange(1, len(case.truth) + 1)[:, None]
-        rows.append((*gate.forecast(case.plan), table[np.minimum(ages, len(table) - 1), sensors]))
-    return Forecasts(*map(np.array, zip(*rows, strict=True)))
+    forecasts = Forecasts(*np.empty((3, len(cases), *cases[0].truth.shape)))
+    for i, case in enumerate(cases):
+        watch(gate, case)
+        forecasts.mean[i], forecasts.std[i] = gate.forecast(case.plan)
+        forecasts.freedom[i] = freedom_ahead(gate, len(case.truth))
+    return forecasts

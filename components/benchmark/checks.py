@@ -1,15 +1,66 @@
 """The release checks. A figure fails only when it is outside its limit at 95% confidence."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
+from softgate.components.benchmark.calibration import Calibration
 from softgate.components.benchmark.certificate import Certificate, Check, Outcome
-from softgate.components.benchmark.estimates import poisson_rate
+from softgate.components.benchmark.distance import Distance
+from softgate.components.benchmark.estimates import Estimate, poisson_rate
 from softgate.components.benchmark.limits import spoken, within
 from softgate.components.benchmark.scorecard import Energy, Scorecard
 from softgate.components.benchmark.settings import ReleaseSettings
 
 _FEWEST_CYCLES = 10_000
+_WORST_FIRST = ("failed", "not_enough_data", "passed")
 _ALARM_DELAY_S, _ALARM_DELAY_BLOCKS = 120.0, 60
+
+
+def _calibrated(
+    name: str, card: Scorecard, figure: Callable[[Calibration], Estimate], most: float, wording: str
+) -> Check:
+    """The worse of the next reading and the forecasts. `wording` has a place for each figure, and for the limit."""
+    figures = [figure(each) for each in (card.behaviour.calibration, card.fidelity.calibration)]
+    detail = wording.format(*(each.value for each in figures), most)
+    checks = (
+        within(name, each, -math.inf, most, detail, card) for each in sorted(figures, key=lambda e: -e.value)
+    )
+    return min(checks, key=lambda each: _WORST_FIRST.index(each.outcome))
+
+
+def _calibration(card: Scorecard, limits: ReleaseSettings) -> tuple[Check, ...]:
+    errors = "calibration error is {:.3f} for the next reading and {:.3f} for forecasts (at most {:g})."
+    tails = "{:.2%} of next readings and {:.2%} of forecast ones fall outside their 99.9% intervals (at most {:.2%})."
+    return (
+        _calibrated(
+            "calibration",
+            card,
+            lambda c: c.marginal.error,
+            limits.max_calibration_error,
+            f"Each sensor's {errors}",
+        ),
+        _calibrated(
+            "joint_calibration",
+            card,
+            lambda c: c.joint.error,
+            limits.max_joint_calibration_error,
+            f"The joint {errors}",
+        ),
+        _calibrated("tails", card, lambda c: c.marginal.outside_999, limits.max_tail_share, tails),
+    )
+
+
+def _alike(name: str, distance: Distance, subject: str, most: float, card: Scorecard) -> Check:
+    """The size of the difference decides, and not the test: with hours of logs, any test rejects."""
+    figure = distance.estimate
+    detail = (
+        f"{subject} lie {figure.value:.3f} from the robot's (at most {most:g}; p = {distance.p_value:.2g}). "
+        f"Two halves of the real logs lie {distance.floor:.3f} apart."
+    )
+    if figure.low is not None and figure.low <= distance.floor:  # no further than the robot is from itself
+        figure = replace(figure, low=0.0)
+    return within(name, figure, -math.inf, most, detail, card)
 
 
 def _distillation(name: str, energy: Energy, when: str, most: float, card: Scorecard) -> Check:
@@ -46,10 +97,11 @@ def _alarm_sounds(card: Scorecard, most_s: float | None) -> Check:
     return Check("alarm_sounds", "not_enough_data", f"{detail} {more}")
 
 
-def _latency(card: Scorecard, most_us: float) -> Check:
-    cycles, cpu = card.latency.cycles, card.latency.cpu
+def _latency(card: Scorecard, share: float, period_us: float) -> Check:
+    cycles, cpu, most_us = card.latency.cycles, card.latency.cpu, share * period_us
     detail = (
-        f"99.9% of {cycles:,} steps take {cpu.p999:.3g} µs of CPU time or less (at most {most_us:.0f} µs)."
+        f"99.9% of {cycles:,} steps take {cpu.p999:,.1f} µs of CPU time or less "
+        f"(at most {most_us:,.0f} µs of the {period_us:,.0f} µs period)."
     )
     if cycles < _FEWEST_CYCLES and cpu.p50 <= most_us:
         return Check(
@@ -79,6 +131,17 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
             f"The 90% intervals cover {coverage.value:.1%} ({limits.min_coverage:.0%} to {limits.max_coverage:.0%}).",
             card,
         ),
+        *_calibration(card, limits),
+        _alike(
+            "trajectories", card.likeness.shape, "Trajectories drawn from the gate", limits.max_distance, card
+        ),
+        _alike(
+            "latent_states",
+            card.likeness.latent,
+            "The states that drawn trajectories lead to",
+            limits.max_distance,
+            card,
+        ),
         _distillation(
             "distillation_one_step", card.one_step, "One step ahead", limits.max_energy_ratio, card
         ),
@@ -93,6 +156,6 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
         ),
         _false_alarms(card, limits.max_false_alarms_per_hour),
         _alarm_sounds(card, limits.max_alarm_delay_s),
-        _latency(card, limits.max_step_share * 1e6 / rate_hz),
+        _latency(card, limits.max_step_share, 1e6 / rate_hz),
     )
     return Certificate(card.digest, checks, card.scored_on)

@@ -24,6 +24,16 @@ class Estimate:
         return Estimate(math.sqrt(self.value), low, high)
 
 
+def batch_count(independent: float, length: int) -> int:
+    """How many batches a series is cut into, so that they are as good as unrelated."""
+    return int(min(independent, _MOST_BATCHES, length))
+
+
+def t_margin(standard_error: float, batches: int) -> float:
+    """From a figure to its one-sided 95% bound."""
+    return float(special.stdtrit(batches - 1, _CONFIDENCE) * standard_error)
+
+
 def ratio_of_sums(above: ArrayLike, below: ArrayLike, independent: float) -> Estimate:
     """Σ above / Σ below over a series in time order that holds about `independent` unrelated stretches.
 
@@ -32,15 +42,11 @@ def ratio_of_sums(above: ArrayLike, below: ArrayLike, independent: float) -> Est
     above, below = np.asarray(above, np.float64), np.asarray(below, np.float64)
     total = max(float(below.sum()), np.finfo(float).tiny)
     value = float(above.sum()) / total
-    batches = int(min(independent, _MOST_BATCHES, len(above)))
+    batches = batch_count(independent, len(above))
     if batches < 2:
         return Estimate(value, None, None)
     deviations = [each.sum() for each in np.array_split(above - value * below, batches)]
-    margin = (
-        float(special.stdtrit(batches - 1, _CONFIDENCE) * np.std(deviations, ddof=1))
-        * math.sqrt(batches)
-        / total
-    )
+    margin = t_margin(float(np.std(deviations, ddof=1)) * math.sqrt(batches) / total, batches)
     return Estimate(value, value - margin, value + margin)
 
 

@@ -7,17 +7,15 @@ from numpy.typing import NDArray
 from scipy import special
 
 from softgate.components.benchmark.arx import Arx, hold_forecast
+from softgate.components.benchmark.calibration import forecast_calibration
 from softgate.components.benchmark.cases import Case, Forecasts
 from softgate.components.benchmark.estimates import ratio_of_sums
-from softgate.components.benchmark.scorecard import Errors, Example, Fidelity
+from softgate.components.benchmark.scorecard import Doubt, Errors, Example, Fidelity
 
-NOMINAL = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _HORIZON_POINTS = 25
-
-
-def half_width(coverage: float) -> float:
-    """Of a normal interval, in standard deviations."""
-    return float(special.ndtri((1 + coverage) / 2))
+_SPREAD_BINS = 10
+HALF_WIDTH_90 = float(special.ndtri(0.95))
+"""Of a normal interval, in standard deviations."""
 
 
 def _listed(values: NDArray[np.float64]) -> list[float | None]:
@@ -28,6 +26,18 @@ def _mean(values: NDArray[np.float64], axis: int | tuple[int, ...]) -> NDArray[n
     """Leaves NaN out, and gives NaN where nothing is left."""
     with np.errstate(invalid="ignore"):
         return np.nansum(values, axis) / np.isfinite(values).sum(axis)
+
+
+def _doubt(std: NDArray[np.float64], squares: NDArray[np.float64], weight: NDArray[np.float64]) -> Doubt:
+    edges = np.quantile(std, np.linspace(0, 1, _SPREAD_BINS + 1)[1:-1], method="inverted_cdf", weights=weight)
+    bins = np.searchsorted(edges, std)
+    total = np.bincount(bins, weight)
+    return Doubt(
+        *(
+            np.sqrt(np.bincount(bins, weight * each)[total > 0] / total[total > 0]).tolist()
+            for each in (std**2, squares)
+        )
+    )
 
 
 def measure_fidelity(
@@ -49,12 +59,7 @@ def measure_fidelity(
     by_case = [np.nansum(each * weight, axis=(1, 2)) for each in squares]
     bins = np.array_split(np.arange(truth.shape[1]), min(_HORIZON_POINTS, truth.shape[1]))
     by_horizon = (np.array([_mean(_mean(each[:, ticks], (0, 1)), 0) for ticks in bins]) for each in squares)
-
-    def inside(coverage: float) -> NDArray[np.float64]:
-        return ((np.abs(truth - forecasts.mean) <= half_width(coverage) * forecasts.std) * weight).sum(
-            axis=(1, 2)
-        )
-
+    inside = ((np.abs(truth - forecasts.mean) <= HALF_WIDTH_90 * forecasts.std) * weight).sum(axis=(1, 2))
     middling = np.argsort(by_case[0])[len(cases) // 2]
     return Fidelity(
         forecasts=len(cases),
@@ -62,9 +67,9 @@ def measure_fidelity(
         by_horizon=Errors(*(_listed(np.sqrt(each)) for each in by_horizon)),
         by_sensor=Errors(*(_listed(spread * np.sqrt(_mean(each, (0, 1)))) for each in squares)),
         error_ratio=ratio_of_sums(by_case[0], min(by_case[1:], key=np.sum), independent).root(),
-        nominal=list(NOMINAL),
-        observed=[float(inside(each).sum() / weight.sum()) for each in NOMINAL],
-        coverage=ratio_of_sums(inside(0.9), weight.sum(axis=(1, 2)), independent),
+        coverage=ratio_of_sums(inside, weight.sum(axis=(1, 2)), independent),
+        calibration=forecast_calibration(forecasts, truth, independent),
+        doubt=_doubt((forecasts.std / spread)[present], squares[0][present], weight[present]),
         example=Example(
             [_listed(each) for each in truth[middling].T],
             forecasts.mean[middling].T.tolist(),

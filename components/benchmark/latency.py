@@ -1,6 +1,5 @@
 """How long a whole `Gate.step` takes when Python calls it."""
 
-import itertools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,8 +8,6 @@ import numpy as np
 
 from softgate.components.logs.episodes import Episode
 from softgate.edge.gate import Gate
-
-_MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -32,12 +29,13 @@ class Latency:
 
 
 def _times(gate: Gate, episodes: Sequence[Episode], cycles: int, clock: Callable[[], int]) -> Times:
-    rows = itertools.chain.from_iterable(zip(e.sensors, e.last_commands, strict=True) for e in episodes)
+    rows = [row for each in episodes for row in zip(each.sensors, each.last_commands, strict=True)]
     spent = np.empty(cycles)
-    gate.reset()
-    for i, (sensors, command) in zip(
-        range(cycles), itertools.cycle(list(itertools.islice(rows, _MOST_ROWS))), strict=False
-    ):
+    for i in range(cycles):
+        if i % len(rows) == 0:
+            gate.reset()
+            gate.acknowledge()
+        sensors, command = rows[i % len(rows)]
         start = clock()
         gate.step(sensors, command)
         spent[i] = clock() - start

@@ -1,16 +1,22 @@
 """The benchmark: a bundle, run by the edge runtime on logs that it has never seen."""
 
+import math
 from dataclasses import replace
 
+import numpy as np
+
 from softgate.components.benchmark.arx import Arx, error_covariance, fit_arx, spaced_lags
-from softgate.components.benchmark.behaviour import measure_behaviour
+from softgate.components.benchmark.behaviour import doubled, measure_behaviour
 from softgate.components.benchmark.cases import Case, choose_cases, gate_forecasts
+from softgate.components.benchmark.distance import paired_distance
 from softgate.components.benchmark.energy import energy_scores
 from softgate.components.benchmark.estimates import ratio_of_sums
+from softgate.components.benchmark.excerpts import excerpts
 from softgate.components.benchmark.fidelity import measure_fidelity
-from softgate.components.benchmark.latency import measure_latency
-from softgate.components.benchmark.scorecard import Energy, Scorecard
+from softgate.components.benchmark.latency import Latency, measure_latency
+from softgate.components.benchmark.scorecard import Energy, Likeness, Scorecard
 from softgate.components.benchmark.settings import BenchmarkSettings
+from softgate.components.benchmark.trajectories import embed_trajectories
 from softgate.components.dynamics.holdout import divide
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.dynamics.threads import one_thread
@@ -21,10 +27,13 @@ from softgate.edge.gate import Gate
 _TUNING_CASES = 100
 _COVARIANCE_CASES = 300
 _FEWEST_CASES = 3
+_TRAJECTORIES = 200
+_BASELINE_TICKS = 1_000_000
+_TIMED_TICKS = 10_000
 
 
 class Bench:
-    """A gate, its teacher, and an ARX baseline fitted and tuned on the same rows as they were."""
+    """A gate, its teacher, and an ARX baseline fitted and tuned on the logs that they trained on."""
 
     def __init__(
         self, gate: Gate, teacher: Teacher, training: Corpus, settings: BenchmarkSettings, seed: int
@@ -41,7 +50,7 @@ class Bench:
         self.arx = self._fit_baseline()
 
     def _fit_baseline(self) -> Arx:
-        division = divide(self.training, self.horizon)
+        division = divide(excerpts(self.training, _BASELINE_TICKS, 10 * self.horizon), self.horizon)
         held_out = replace(self.training, episodes=division.held_out)
         return fit_arx(
             replace(self.training, episodes=division.fitting),
@@ -53,9 +62,12 @@ class Bench:
     def _cases(self, corpus: Corpus, ahead: int, most: int) -> list[Case]:
         return choose_cases(corpus, self.prior, ahead, self.horizon, most)
 
-    def _scored_cases(self, corpus: Corpus, ahead: int) -> list[Case]:
+    def _scored_cases(self, corpus: Corpus, ahead: int, at_most: float = math.inf) -> list[Case]:
         """As far ahead as asked, or as the episodes allow."""
-        while len(cases := self._cases(corpus, ahead, self.settings.forecasts)) < _FEWEST_CASES:
+        most = int(
+            min(self.settings.forecasts or np.clip(corpus.ticks // (2 * self.horizon), 300, 1000), at_most)
+        )
+        while len(cases := self._cases(corpus, ahead, most)) < _FEWEST_CASES:
             if (ahead := ahead // 2) == 0:
                 raise InputError(
                     f"Too little data: the logs to be scored last {corpus.duration_s:.3g} s and hold fewer than "
@@ -82,6 +94,23 @@ class Bench:
             teacher_ratio=ratio_of_sums(scores.teacher, scores.arx, independent),
         )
 
+    def likeness(self, corpus: Corpus, independent: float) -> Likeness:
+        cases = self._scored_cases(corpus, max(self.horizon // 4, 2), _TRAJECTORIES)
+        rng = np.random.default_rng(self.seed)
+        drawn, real = embed_trajectories(self.gate, cases, rng)
+        return Likeness(
+            trajectories=len(cases),
+            ticks=len(cases[0].truth),
+            shape=paired_distance(drawn.shape, real.shape, independent, rng),
+            latent=paired_distance(drawn.latent, real.latent, independent, rng),
+        )
+
+    def latency(self, corpus: Corpus) -> Latency:
+        """On healthy rows and then on changed ones, since a step does more while the alarm is on."""
+        healthy = excerpts(corpus, _TIMED_TICKS, _TIMED_TICKS).episodes
+        changed = [doubled(self.gate, episode, corpus) for episode in healthy]
+        return measure_latency(self.gate, [*healthy, *changed], self.settings.latency_cycles)
+
     def score(self, corpus: Corpus, part: str = "validation") -> Scorecard:
         """`part` names the part of the split that `corpus` is."""
         logs: dict[str, float] = {}
@@ -97,8 +126,9 @@ class Bench:
             fidelity=measure_fidelity(
                 gate_forecasts(gate, cases), self.arx, cases, spread, gate.rate_hz, independent
             ),
+            likeness=self.likeness(corpus, independent),
             one_step=self.energy(corpus, 1),
             ahead=self.energy(corpus, min(max(round(gate.rate_hz), 2), self.horizon)),
             behaviour=measure_behaviour(gate, corpus, independent),
-            latency=measure_latency(gate, corpus.episodes, self.settings.latency_cycles),
+            latency=self.latency(corpus),
         )

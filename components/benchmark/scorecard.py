@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from softgate.components.benchmark.calibration import Calibration
+from softgate.components.benchmark.distance import Distance
 from softgate.components.benchmark.estimates import Estimate
 from softgate.components.benchmark.latency import Latency
 from softgate.edge.atomic import write_json
@@ -30,6 +32,15 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """The forecasts in bins of their predicted standard deviation, in spreads."""
+
+    predicted: list[float]
+    observed: list[float]
+    """The RMS error."""
+
+
+@dataclass(frozen=True)
 class Fidelity:
     forecasts: int
     horizon_s: list[float]
@@ -39,12 +50,21 @@ class Fidelity:
     """In the log's units, averaged over the horizon."""
     error_ratio: Estimate
     """The student's RMSE over the better baseline's."""
-    nominal: list[float]
-    observed: list[float]
-    """The share of readings within mean ± z·std of the forecasts, for each nominal share."""
     coverage: Estimate
-    """The same at 90%."""
+    """The share of readings within mean ± 1.645 std of the forecasts."""
+    calibration: Calibration
+    doubt: Doubt
     example: Example
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How far trajectories drawn from the gate lie from the robot's."""
+
+    trajectories: int
+    ticks: int
+    shape: Distance
+    latent: Distance
 
 
 @dataclass(frozen=True)
@@ -69,11 +89,12 @@ class Behaviour:
     modes: dict[str, float]
     reasons: dict[str, float]
     trust_share: Estimate
-    step_coverage: list[float]
-    """The share of next readings within their intervals, for each of `Fidelity.nominal`."""
+    calibration: Calibration
+    """Of the next reading."""
     time_s: list[float]
     surprise: list[float]
-    """The highest since the previous `time_s`."""
+    evidence: list[float]
+    """Of wear, over its limit. This and `surprise` are the highest up to the next `time_s`."""
     alarms: int
     alarms_per_hour: Estimate
     block_s: float
@@ -90,6 +111,7 @@ class Scorecard:
     logs: dict[str, float]
     """The seconds of each log that lie in that part."""
     fidelity: Fidelity
+    likeness: Likeness
     one_step: Energy
     ahead: Energy
     """1 s ahead, within the trained horizon and at least two ticks."""
@@ -114,6 +136,22 @@ class Scorecard:
             "forecast": {
                 "error_ratio": self.fidelity.error_ratio.value,
                 "coverage_90": self.fidelity.coverage.value,
+            },
+            "calibration": {
+                name: {
+                    "error": each.marginal.error.value,
+                    "joint_error": each.joint.error.value,
+                    "outside_99": each.marginal.outside_99.value,
+                    "outside_999": each.marginal.outside_999.value,
+                }
+                for name, each in (
+                    ("next_reading", self.behaviour.calibration),
+                    ("forecast", self.fidelity.calibration),
+                )
+            },
+            "likeness": {
+                name: {"distance": each.estimate.value, "floor": each.floor, "p_value": each.p_value}
+                for name, each in (("trajectory", self.likeness.shape), ("latent", self.likeness.latent))
             },
             "energy": {
                 name: {"teacher": each.teacher, "student": each.student, "arx": each.arx}

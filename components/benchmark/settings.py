@@ -10,8 +10,8 @@ from softgate.components.settings import Section
 class BenchmarkSettings(Section):
     """How much is measured on the validation and the sealed logs."""
 
-    forecasts: int = Field(default=300, ge=20)
-    """The most forecasts that are scored."""
+    forecasts: int | None = Field(default=None, ge=20)
+    """The most forecasts that are scored; null grows with the logs, from 300 to 1,000."""
     draws: int = Field(default=128, ge=2)
     """Samples from each model for one energy score."""
     latency_cycles: int = Field(default=100_000, ge=100)
@@ -27,6 +27,14 @@ class ReleaseSettings(Section):
     """The least share of readings inside the forecasts' 90% intervals."""
     max_coverage: float = Field(default=0.97, ge=0, le=1)
     """The largest such share."""
+    max_calibration_error: float = Field(default=0.1, gt=0, le=1)
+    """The mean gap between promised and observed coverage. 0.1 is a spread that is wrong by about a third."""
+    max_joint_calibration_error: float = Field(default=0.3, gt=0, le=1)
+    """The same for all sensors at once. The gate leaves out their correlations, which alone can cost 0.26."""
+    max_tail_share: float = Field(default=0.02, gt=0, le=1)
+    """The share of readings outside their 99.9% intervals."""
+    max_distance: float = Field(default=0.05, gt=0, le=1)
+    """From the gate's trajectories to the robot's, in shape and in latent state: 0 is alike, 1 wholly apart."""
     max_energy_ratio: float = Field(default=1.1, gt=0)
     """The student's energy score over the teacher's."""
     min_trust_share: float = Field(default=0.85, ge=0, le=1)

@@ -5,11 +5,11 @@ from importlib.resources import files
 import jinja2
 
 from softgate.components.benchmark.certificate import Certificate
-from softgate.components.benchmark.checks import spoken
+from softgate.components.benchmark.limits import spoken
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealSummary
-from softgate.components.report import plots, replay_plots, suspects
+from softgate.components.report import plots, questions, replay_plots, suspects
 from softgate.components.report.findings import findings
 from softgate.components.report.lapses import longest_lapses
 from softgate.edge.bundle import Bundle
@@ -31,6 +31,8 @@ def _render(name: str, **values: object) -> str:
         "figure": _figure,
         "spoken": spoken,
         "percent": "{:.1%}".format,
+        "question": questions.question,
+        "in_order": questions.in_order,
         "suspect_name": suspects.name,
         "severity": suspects.severity,
         "time_left": suspects.time_left,
@@ -46,7 +48,8 @@ def render_report(
     seal: SealSummary | None = None,
 ) -> str:
     images = {
-        "accuracy": plots.accuracy(card.fidelity, card.behaviour),
+        "accuracy": plots.accuracy(card.fidelity),
+        "reliability": plots.reliability(card.behaviour.calibration, card.fidelity.calibration),
         "example": plots.example(card.fidelity.example, bundle.sensors, bundle.rate_hz),
         "timeline": plots.timeline(card.behaviour, bundle.thresholds.trust),
         "training": plots.training(curves),

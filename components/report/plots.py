@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
+from softgate.components.benchmark.calibration import NOMINAL, Calibration
+from softgate.components.benchmark.fidelity import HALF_WIDTH_90
 from softgate.components.benchmark.scorecard import Behaviour, Example, Fidelity
 from softgate.components.report.drawing import BLUE, GREY, ORANGE, RED, image, legend_above
 from softgate.edge.trust import TrustLimits
@@ -16,13 +19,23 @@ from softgate.edge.trust import TrustLimits
 Curves = Mapping[str, Mapping[str, Sequence[float]]]
 
 _MOST_PANELS = 12
-_HALF_WIDTH_90 = 1.645
+
+
+def _plain_log_ticks(axis: Axis) -> None:
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
+
+
+def _legend_below(axes: Axes) -> None:
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, columnspacing=1)
 
 
 @image
-def accuracy(fidelity: Fidelity, behaviour: Behaviour) -> Figure:
-    figure = Figure(figsize=(9, 3.5))
-    error, coverage = figure.subplots(1, 2)
+def accuracy(fidelity: Fidelity) -> Figure:
+    figure = Figure(figsize=(9, 3.4))
+    error, doubt = figure.subplots(1, 2)
     lines = fidelity.by_horizon
     for values, label, colour in (
         (lines.hold, "hold the last reading", GREY),
@@ -30,16 +43,44 @@ def accuracy(fidelity: Fidelity, behaviour: Behaviour) -> Figure:
         (lines.student, "this model", BLUE),
     ):
         error.plot(fidelity.horizon_s, np.array(values, float), label=label, color=colour)
-    error.set(xlabel="seconds ahead", ylabel="RMSE, in sensor spreads", yscale="log", title="Forecast error")
-    error.yaxis.set_major_formatter("{x:g}")
-    error.yaxis.set_minor_formatter("")
-    error.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    error.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)
-    coverage.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="ideal")
-    coverage.plot(fidelity.nominal, behaviour.step_coverage, ".-", color=ORANGE, label="next reading")
-    coverage.plot(fidelity.nominal, fidelity.observed, ".-", color=BLUE, label="forecast")
-    coverage.set(xlabel="share promised", ylabel="share of readings inside", title="Intervals")
-    coverage.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)
+    error.set(xlabel="seconds ahead", ylabel="RMSE, in spreads", yscale="log", title="Forecast error")
+    doubt.plot(fidelity.doubt.predicted, fidelity.doubt.predicted, color=GREY, linestyle=":", label="ideal")
+    doubt.plot(
+        fidelity.doubt.predicted, fidelity.doubt.observed, ".-", color=BLUE, label="tenths of the forecasts"
+    )
+    doubt.set(xlabel="predicted standard deviation, in spreads", ylabel="RMSE", xscale="log", yscale="log")
+    doubt.set_title("Error, against the error that it expects")
+    for axis in (error.yaxis, doubt.xaxis, doubt.yaxis):
+        _plain_log_ticks(axis)
+    _legend_below(error)
+    _legend_below(doubt)
+    return figure
+
+
+@image
+def reliability(next_reading: Calibration, forecast: Calibration) -> Figure:
+    figure, nominal = Figure(figsize=(9, 3.3)), np.array(NOMINAL)
+    marginal, joint, tails = figure.subplots(1, 3)
+    far = nominal >= 0.9
+    for calibration, label, colour in ((next_reading, "next reading", ORANGE), (forecast, "forecast", BLUE)):
+        marginal.plot(nominal, calibration.marginal.observed, ".-", color=colour, label=label)
+        joint.plot(nominal, calibration.joint.observed, ".-", color=colour)
+        outside = 100 * (1 - np.array(calibration.marginal.observed))[far]
+        tails.plot(100 * (1 - nominal[far]), np.where(outside > 1e-9, outside, np.nan), ".-", color=colour)
+    for axes, title in ((marginal, "Each sensor"), (joint, "All sensors at once")):
+        axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="ideal")
+        axes.set(xlabel="share promised inside", ylabel="share inside", title=title)
+    tails.plot([0.1, 10], [0.1, 10], color=GREY, linestyle=":")
+    tails.set(
+        xlabel="% promised outside",
+        ylabel="% outside",
+        title="Each sensor's tails",
+        xscale="log",
+        yscale="log",
+    )
+    for axis in (tails.xaxis, tails.yaxis):
+        _plain_log_ticks(axis)
+    figure.legend(*marginal.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
 
@@ -51,7 +92,7 @@ def example(forecast: Example, sensors: Sequence[str], rate_hz: float) -> Figure
     figure = Figure(figsize=(9, 0.6 + 1.5 * rows))
     for panel, c in enumerate(shown):
         axes = figure.add_subplot(rows, columns, panel + 1)
-        mean, margin = np.array(forecast.mean[c]), _HALF_WIDTH_90 * np.array(forecast.std[c])
+        mean, margin = np.array(forecast.mean[c]), HALF_WIDTH_90 * np.array(forecast.std[c])
         time = np.arange(1, len(mean) + 1) / rate_hz
         axes.fill_between(time, mean - margin, mean + margin, color=BLUE, alpha=0.25, linewidth=0)
         axes.plot(time, mean, color=BLUE, linewidth=1)
@@ -88,8 +129,10 @@ def draw_evidence(axes: Axes, time_s: ArrayLike, evidence: ArrayLike) -> None:
 
 @image
 def timeline(behaviour: Behaviour, limits: TrustLimits) -> Figure:
-    figure = Figure(figsize=(9, 2.4))
-    draw_surprise(figure.subplots(), behaviour.time_s, behaviour.surprise, limits)
+    figure = Figure(figsize=(9, 3.8))
+    evidence, surprise = figure.subplots(2, sharex=True)
+    draw_evidence(evidence, behaviour.time_s, behaviour.evidence)
+    draw_surprise(surprise, behaviour.time_s, behaviour.surprise, limits)
     figure.supxlabel("seconds of operation", fontsize=9)
     return figure
 

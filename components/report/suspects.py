@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from softgate.components.benchmark.checks import spoken
+from softgate.components.benchmark.limits import spoken
 from softgate.components.benchmark.replay import Replay
 from softgate.edge.decision import Suspect
 from softgate.edge.faults import DELAY, LEAK, OCCLUSION, SENSOR_FAULT, STIFFNESS

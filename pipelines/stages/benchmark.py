@@ -1,5 +1,6 @@
 """Measure the candidate on the validation part, and write its certificate."""
 
+from softgate.components.benchmark.calibration import NOMINAL
 from softgate.components.benchmark.checks import certify
 from softgate.edge.atomic import write_json
 from softgate.edge.bundle import Bundle
@@ -21,6 +22,11 @@ def run(workspace: Workspace) -> None:
     )
     write_table(
         workspace.plot("coverage"),
-        ("nominal", "observed"),
-        zip(fidelity.nominal, fidelity.observed, strict=True),
+        ("nominal", "next_reading", "forecast"),
+        zip(
+            NOMINAL,
+            card.behaviour.calibration.marginal.observed,
+            fidelity.calibration.marginal.observed,
+            strict=True,
+        ),
     )

@@ -10,15 +10,18 @@ import pytest
 
 from softgate.components.benchmark.certificate import Certificate, Check
 from softgate.components.benchmark.checks import certify
+from softgate.components.benchmark.distance import Distance
 from softgate.components.benchmark.estimates import Estimate, poisson_rate
 from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.scorecard import Scorecard
+from softgate.components.benchmark.seal_summary import SealSummary
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
 from softgate.components.report.page import render_report
 from softgate.edge import Gate, InputError
 from tests.rigs import RATE_HZ, spring_corpus
 
 slow = pytest.mark.slow
+CURVES = {"teacher": {"step": [1, 2], "loss": [1.0, 0.5], "held_out_loss": [1.0, 0.7]}}
 
 
 def score(trained, gate):
@@ -64,19 +67,31 @@ def test_six_clean_hours_certify_it(card):
 
 @slow
 @pytest.mark.parametrize(
-    ("spoil", "check"),
+    ("spoil", "checks"),
     [
-        (lambda b: with_network(b, widening=0.3 * b.model.network.widening), "coverage"),
-        (lambda b: with_network(b, widening=5 * b.model.network.widening), "distillation_ahead"),
-        (lambda b: with_network(b, out_weights=-b.model.network.out_weights), "forecast_error"),
+        (
+            lambda b: with_network(b, widening=0.3 * b.model.network.widening),
+            "coverage calibration joint_calibration tails",
+        ),
+        (
+            lambda b: with_network(b, widening=5 * b.model.network.widening),
+            "distillation_ahead calibration",
+        ),
+        (
+            lambda b: with_network(b, out_weights=-b.model.network.out_weights),
+            "forecast_error trajectories latent_states",
+        ),
         (lambda b: with_limits(b, "trust", hedge=0.01), "trust"),
         (lambda b: with_limits(b, "wear", limit=np.full_like(b.thresholds.wear.limit, 1e-3)), "false_alarms"),
         (lambda b: with_limits(b, "wear", limit=np.full_like(b.thresholds.wear.limit, 1e9)), "alarm_sounds"),
     ],
     ids=["overconfident", "vague", "wrong", "nervous", "always on", "deaf"],
 )
-def test_an_unsound_gate_is_refused(trained, spoil, check):
-    assert check in outcomes(score(trained, Gate(spoil(trained.bundle))), "failed")
+def test_an_unsound_gate_is_refused(trained, spoil, checks):
+    failed = outcomes(score(trained, Gate(spoil(trained.bundle))), "failed")
+    assert set(checks.split()) <= failed
+    if "forecast_error" not in checks:  # its mean is as good as ever
+        assert "forecast_error" not in failed
 
 
 @slow
@@ -115,13 +130,55 @@ def test_a_figure_just_past_its_limit_asks_for_more_data(card):
 
 
 @slow
+def test_a_distance_is_judged_by_its_size_and_against_the_robots_own(card):
+    def outcome(value, floor):
+        distance = Distance(Estimate(value, 0.9 * value, 1.1 * value), floor, p_value=0.0005, blocks=20)
+        checks = certify(
+            replace(card, likeness=replace(card.likeness, latent=distance)), ReleaseSettings(), RATE_HZ
+        ).checks
+        return next(each.outcome for each in checks if each.name == "latent_states")
+
+    assert [outcome(0.01, 0.001), outcome(0.1, 0.2), outcome(0.1, 0.001)] == [
+        "passed",
+        "not_enough_data",
+        "failed",
+    ]
+
+
+@slow
+def test_a_sealed_scorecard_names_its_part_and_its_logs(trained):
+    settings = BenchmarkSettings(forecasts=20, draws=2, latency_cycles=100)
+    bench = Bench(Gate(trained.bundle), trained.teacher, trained.training, settings, seed=0)
+    card = bench.score(spring_corpus([30, 31], 150), "sealed")
+    certificate = certify(card, ReleaseSettings(), RATE_HZ)
+    assert card.logs == {"spring 30": 3.0, "spring 31": 3.0}
+    assert (certificate.scored_on, certificate.verdict) == ("sealed", "provisional")
+    page = render_report(certificate, card, trained.bundle, CURVES)
+    assert "more of sealed logs" in page
+    assert "validation" not in page
+
+
+@slow
+def test_the_report_leads_with_what_failed_and_with_a_seal_that_waits(trained, card):
+    def header(checks, seal):
+        page = render_report(Certificate(card.digest, checks), card, trained.bundle, CURVES, seal)
+        return page[: page.index("<details")]
+
+    waiting = SealSummary("waiting", "Seal 1 has retired.", 2, 0.0, 0, 20, None, remedy="Record <new> runs.")
+    page = header((Check("trust", "passed", "Fine."),), waiting)
+    assert "not released</h1>" in page
+    assert "Record &lt;new&gt; runs." in page
+    page = header((Check("trust", "passed", "Fine."), Check("latency", "failed", "Too slow.")), None)
+    assert ("Do not use" in page, "Too slow." in page, "Fine." in page) == (True, True, False)
+
+
+@slow
 def test_the_report_stands_alone_and_keeps_names_as_text(trained, card, tmp_path):
     card.save(tmp_path / "benchmark.json")
     assert Scorecard.load(tmp_path / "benchmark.json") == card
     names = ("<script>alert(1)</script>", "$\\frac{$", "圧力")
     bundle = replace(trained.bundle, model=replace(trained.bundle.model, sensors=names))
-    curves = {"teacher": {"step": [1, 2], "loss": [1.0, 0.5], "held_out_loss": [1.0, 0.7]}}
-    page = render_report(certify(card, ReleaseSettings(), RATE_HZ), card, bundle, curves)
+    page = render_report(certify(card, ReleaseSettings(), RATE_HZ), card, bundle, CURVES)
     assert "<h1>Provisional</h1>" in page
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page

@@ -7,6 +7,7 @@ from scipy import signal
 from softgate.components.benchmark.arx import error_covariance, fit_arx, hold_forecast
 from softgate.components.benchmark.energy import energy_score
 from softgate.components.benchmark.estimates import poisson_rate, ratio_of_sums
+from softgate.components.benchmark.excerpts import excerpts
 from softgate.components.benchmark.replay import count_alarms, replay
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge import Gate
@@ -96,3 +97,11 @@ def test_a_wild_reading_is_not_scored():
     corpus = spring_corpus([0], 1000)
     corpus.episodes[0].sensors[500, 1] = 999.0
     assert np.nanmax([case.truth for case in cases_of(corpus, 100, 100, 50)]) < 20
+
+
+def test_excerpts_are_bounded_and_reach_every_log():
+    corpus = spring_corpus(range(5), 20_000)
+    sample = excerpts(corpus, 10_000, 500)
+    assert sample.ticks == 10_000
+    assert {each.source for each in sample.episodes} == {each.source for each in corpus.episodes}
+    assert min(map(len, sample.episodes)) == 500
