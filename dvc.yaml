@@ -13,10 +13,15 @@ stages:
     deps:
       - data
       - ${code}/pipelines/stages/ingest.py
+      - ${code}/components/augmentation/recorded.py
+      - ${code}/components/augmentation/runs.py
+      - ${code}/components/degraded
       - ${code}/components/logs
-    params: [ingest]
+      - ${code}/deploy/edge/faults.py
+    params: [ingest, degraded]
     outs:
       - artifacts/ingested: {cache: false}
+      - artifacts/labelled: {cache: false}
 
   validate:
     desc: Check schema, gaps, ranges and stuck channels
@@ -37,14 +42,17 @@ stages:
     cmd: sh .dvc/stage.sh split
     deps:
       - artifacts/ingested
+      - artifacts/labelled
       - artifacts/validated.json
       - splits.json
       - ${code}/pipelines/stages/split.py
       - ${code}/components/augmentation/recorded.py
       - ${code}/components/augmentation/runs.py
+      - ${code}/components/augmentation/settings.py
+      - ${code}/components/degraded
       - ${code}/components/logs
       - ${code}/deploy/edge/faults.py
-    params: [split]
+    params: [split, wear]
     outs:
       - artifacts/split/train: {cache: false}
       - artifacts/split/calibration: {cache: false}

@@ -26,6 +26,16 @@ ingest:
   # Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}.
   sentinels: []
 
+# Which logs show a worn robot. They are trained on and scored as such, and never as healthy.
+degraded:
+  # Such as [{"files": "leak_*.csv", "kind": "leak", "part": "wrist", "onset_s": 40}]. Each may add end_s, and
+  # either limit_s, when the wear reached its limit, or a steady severity.
+  runs: []
+  # A column that labels each row: blank, 0 or healthy; or a kind and a part, such as "leak wrist".
+  column: null
+  # What the column's other values mean: {1: {"kind": "leak", "part": "wrist"}}; null is healthy.
+  codes: {}
+
 # What the logs must satisfy before anything is trained on them.
 validate:
   # Lowest and highest possible value by channel pattern, {"p*": [0, 300]}; null leaves a side open.
@@ -63,7 +73,11 @@ split:
 # What can wear out, and when it counts as worn out.
 wear:
   # Such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes a part of each command.
-  parts: {"segment1": {"command": "u1", "pressure": "p1"}, "segment2": {"command": "u2", "pressure": "p2"}, "segment3": {"command": "u3", "pressure": "p3"}, "segment4": {"command": "u4", "pressure": "p4"}}
+  parts:
+    "segment1": {"command": "u1", "pressure": "p1"}
+    "segment2": {"command": "u2", "pressure": "p2"}
+    "segment3": {"command": "u3", "pressure": "p3"}
+    "segment4": {"command": "u4", "pressure": "p4"}
   # Severity is a share of these, and time left counts down to them.
   limits:
     # The share of the pressure that is lost at the highest command.

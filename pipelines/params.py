@@ -5,7 +5,7 @@ import difflib
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -136,7 +136,7 @@ def _unknown_key(place: Place) -> str:
     model: type[BaseModel] = Settings
     for parent in parents:
         field = fields_by_key(model).get(parent)
-        model = (field and section_of(field)) or model
+        model = (field and _section_within(field.annotation)) or model
     valid = list(fields_by_key(model))
     homes = [
         name
@@ -149,6 +149,13 @@ def _unknown_key(place: Place) -> str:
     nearest = difflib.get_close_matches(key.lower(), valid, n=1, cutoff=0)[0]
     advice = f"Did you mean {nearest}?" if close else f"The nearest is {nearest}."
     return f"{_dotted(place)} is not a setting. {advice} Valid here: {', '.join(valid)}."
+
+
+def _section_within(annotation: object) -> type[BaseModel] | None:
+    """The section that a field holds, be it alone, in a list or in a mapping."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_within, get_args(annotation))), None)
 
 
 def _switch_for_number(written: dict[str, Any], loaded: BaseModel, place: Place = ()) -> Place | None:

@@ -30,6 +30,8 @@ def _entries(model: BaseModel, indent: str) -> Iterator[tuple[str, str]]:
         lines = textwrap.wrap(words, _WIDTH, initial_indent=margin, subsequent_indent=margin)
         if isinstance(value, BaseModel):
             body = ":\n" + "".join(text for _, text in _entries(value, indent + "  "))
+        elif isinstance(value, dict) and any(isinstance(each, BaseModel) for each in value.values()):
+            body = ":\n" + "".join(f"{indent}  {_literal(k)}: {_literal(v)}\n" for k, v in plain[key].items())
         else:
             body = f": {_literal(plain[key])}\n"
         yield key, "".join(f"{line}\n" for line in lines) + indent + key + body

@@ -5,6 +5,7 @@ from pydantic.fields import FieldInfo
 
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
+from softgate.components.degraded.settings import DegradedSettings
 from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
 from softgate.components.logs.settings import IngestSettings, SplitSettings, ValidateSettings
 from softgate.components.seal.settings import SealSettings
@@ -27,6 +28,8 @@ class Settings(Section):
     """Seeds training and the benchmark. The same logs, settings and seed give the same bundle."""
     ingest: IngestSettings
     """Which columns of the logs are which."""
+    degraded: DegradedSettings = Field(default_factory=DegradedSettings)
+    """Which logs show a worn robot. They are trained on and scored as such, and never as healthy."""
     # A pydantic model cannot have a field called `validate`.
     validation: ValidateSettings = Field(default_factory=ValidateSettings, alias="validate")
     """What the logs must satisfy before anything is trained on them."""

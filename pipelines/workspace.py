@@ -58,6 +58,11 @@ class Workspace:
         return self.artifacts / "ingested"
 
     @property
+    def labelled(self) -> Path:
+        """The degraded runs, which `ingested` leaves out."""
+        return self.artifacts / "labelled"
+
+    @property
     def validated(self) -> Path:
         return self.artifacts / "validated.json"
 

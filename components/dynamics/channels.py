@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.episodes import Corpus, Episode, thinned, walk
 from softgate.edge.errors import InputError
 from softgate.edge.freshness import fresh_readings
 
@@ -17,6 +17,7 @@ _NORMAL_TIME_SHARE = 0.998
 _HOLD_MARGIN = 2
 _LONGEST_HOLD_S, _LONGEST_HOLD_INTERVALS = 1.0, 8
 _SPIKE_WINDOW, _SPIKE_SPREADS = 5, 10.0
+_MOST_TICKS, _PIECE_TICKS = 1_000_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def _timing(gaps: NDArray[np.int64], rate_hz: float) -> tuple[int, int, bool]:
 
 
 def measure_channels(corpus: Corpus) -> Channels:
+    """Long logs are measured on a hundred pieces, spread evenly through them."""
+    corpus = replace(corpus, episodes=tuple(thinned(corpus.episodes, _MOST_TICKS, _PIECE_TICKS)))
     fresh = [fresh_readings(episode.sensors, corpus.sentinels) for episode in corpus.episodes]
     scales, timings, most_changes = [], [], 0
     for c in range(len(corpus.sensors)):
@@ -89,7 +92,7 @@ def without_wild_values(corpus: Corpus) -> list[Episode]:
     """A logger's undeclared error code would otherwise decide every least-squares fit."""
     channels, sensors = measure_channels(corpus), len(corpus.sensors)
     episodes = []
-    for episode in corpus.episodes:
+    for episode in walk(corpus.episodes):
         wild = np.abs(episode.sensors - channels.centre[:sensors]) > WILD_SPREADS * channels.spread[:sensors]
         episodes.append(
             replace(episode, sensors=np.where(wild, np.nan, episode.sensors)) if wild.any() else episode

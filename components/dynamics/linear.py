@@ -10,14 +10,14 @@ from softgate.components.dynamics.ages import age_bins, by_age
 from softgate.components.dynamics.channels import measure_channels
 from softgate.components.dynamics.holdout import Division
 from softgate.components.dynamics.streams import sample_ticks
-from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.episodes import Corpus, Episode, thinned
 from softgate.edge.freshness import sentinel_table
 from softgate.edge.prior import Prior, new_track
 from softgate.edge.tracing import trace
 
 _PENALTIES = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 _HISTORIES = (0.25, 0.5, 1.0, 2.0)  # in horizons
-_FIT_TICKS = 80_000
+_FIT_TICKS = 80_000  # plenty for a linear fit
 _SCORE_TICKS = 30_000
 _SCALE_TICKS = 150_000
 _SMALLEST_ERROR = 1e-6
@@ -27,16 +27,6 @@ _CONSTANT_ERROR = 1e-4  # for a sensor that never moved, so that any movement su
 def _lags(history_ticks: float) -> NDArray[np.float64]:
     """0, ½, 1, 2, 4, ...: as many as add up to about the history."""
     return np.r_[0.0, 0.5 * 2.0 ** np.arange(max(2, round(np.log2(2 * history_ticks + 1))))]
-
-
-def _thinned(episodes: Sequence[Episode], piece: int) -> list[Episode]:
-    """Evenly spaced pieces that add up to about `_FIT_TICKS`, which is plenty for a linear fit."""
-    total = sum(map(len, episodes))
-    if total <= _FIT_TICKS:
-        return list(episodes)
-    pieces = [each.cut(start, start + piece) for each in episodes for start in range(0, len(each), piece)]
-    keep = max(1, round(len(pieces) * _FIT_TICKS / total))
-    return [pieces[i] for i in np.linspace(0, len(pieces) - 1, keep).round().astype(int)]
 
 
 def _regress(prior: Prior, episodes: Sequence[Episode], penalties: Sequence[float]) -> list[Prior]:
@@ -85,7 +75,7 @@ def fit_prior(corpus: Corpus, division: Division, horizon: int, history_s: float
     channels = measure_channels(corpus)
     sensors, commands = len(corpus.sensors), len(corpus.commands)
     histories = [history_s * corpus.rate_hz] if history_s else [share * horizon for share in _HISTORIES]
-    sample = _thinned(fitting, 20 * horizon)
+    sample = thinned(fitting, _FIT_TICKS, 20 * horizon)
 
     candidates: list[Prior] = []
     for lags in {len(each): each for each in map(_lags, histories)}.values():

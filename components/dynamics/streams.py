@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.episodes import Episode
+from softgate.components.logs.episodes import Episode, walk
 from softgate.edge.prior import Prior, new_track
 from softgate.edge.tracing import trace
 
@@ -101,7 +101,7 @@ def chunks(
 ) -> Iterator[Chunk]:
     """Consecutive chunks of parallel streams without end, for a GRU that carries its state between them."""
     rng = np.random.default_rng(seed)
-    source = stretches(episodes, len(prior.error) - 1, rng)
+    source = walk(stretches(episodes, len(prior.error) - 1, rng))
 
     def stream() -> Iterator[tuple[Ticks, bool]]:
         for stretch in source:

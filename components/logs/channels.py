@@ -27,14 +27,14 @@ def match(pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def select(table: Table, patterns: Sequence[str], role: str, reserved: Sequence[str]) -> list[str]:
-    """The columns that any of the patterns selects, in file order, leaving out time and episode labels."""
+    """The columns that any of the patterns selects, in file order, leaving out time and labels."""
     names = [name for name in dict.fromkeys(table.names) if name not in reserved]
     chosen: set[str] = set()
     for pattern in patterns:
         found = match(pattern, names)
         if not found:
             taken = match(pattern, reserved)
-            cause = f"only the time or episode column {taken[0]!r}" if taken else "no column"
+            cause = f"only the time, episode or label column {taken[0]!r}" if taken else "no column"
             raise InputError(
                 f"{table.file.name}: the {role} {pattern!r} matches {cause}. Its columns are "
                 f"{listing(table.names)}. Correct the pattern (--{role}s, or ingest.{role}s in params.yaml), "
@@ -44,17 +44,19 @@ def select(table: Table, patterns: Sequence[str], role: str, reserved: Sequence[
     return [name for name in names if name in chosen]
 
 
-def require(table: Table, name: str, role: str) -> str:
+def find(table: Table, name: str) -> str | None:
     """The one column called `name`, whatever its case."""
-    if name in table.names:
-        return name
     found = [column for column in table.names if column.casefold() == name.casefold()]
-    if len(found) != 1:
+    return name if name in found else found[0] if len(found) == 1 else None
+
+
+def require(table: Table, name: str, role: str) -> str:
+    if (found := find(table, name)) is None:
         raise InputError(
             f"{table.file.name}: the {role} column {name!r} is missing. Its columns are "
             f"{listing(table.names)}. Correct the name, or use a log that has this column."
         )
-    return found[0]
+    return found
 
 
 def by_channel(values: Mapping[str, T], channels: Sequence[str], setting: str) -> dict[str, list[T]]:

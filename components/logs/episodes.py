@@ -1,7 +1,7 @@
 """Logs at the control rate, as every later stage sees them."""
 
 import mmap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,6 +83,16 @@ def walk(episodes: Iterable[Episode]) -> Iterator[Episode]:
             # Dropping the pages of a writable mapping could lose what was written.
             if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
                 owner.madvise(mmap.MADV_DONTNEED)
+
+
+def thinned(episodes: Sequence[Episode], ticks: int, piece: int) -> list[Episode]:
+    """The episodes if they are within `ticks`; otherwise evenly spaced pieces that add up to about that."""
+    total = sum(map(len, episodes))
+    if total <= ticks:
+        return list(episodes)
+    starts = [(episode, start) for episode in episodes for start in range(0, len(episode), piece)]
+    chosen = np.linspace(0, len(starts) - 1, max(1, round(len(starts) * ticks / total))).round().astype(int)
+    return [episode.cut(start, start + piece) for episode, start in (starts[i] for i in chosen)]
 
 
 def latest_values(values: NDArray[np.float64]) -> NDArray[np.float64]:

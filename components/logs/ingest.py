@@ -4,14 +4,16 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from softgate.components.logs import channels
 from softgate.components.logs.clock import find_clock, is_time_name
 from softgate.components.logs.episodes import Corpus, Episode
-from softgate.components.logs.overlaps import find_overlaps, fingerprints
+from softgate.components.logs.overlaps import Fingerprint, find_overlaps, fingerprints
 from softgate.components.logs.readers.formats import read_table
 from softgate.components.logs.readers.table import Table, listing
 from softgate.components.logs.recording import Recording, read_recording
@@ -22,6 +24,7 @@ from softgate.components.logs.settings import (
     IngestSettings,
     TimeUnit,
 )
+from softgate.components.logs.store import spool
 from softgate.components.logs.timeline import round_rate
 from softgate.edge.errors import InputError
 
@@ -46,35 +49,94 @@ def find_logs(paths: Sequence[Path]) -> list[Path]:
     return sorted(found)
 
 
-def ingest_logs(paths: Sequence[Path], settings: IngestSettings, root: Path | None = None) -> Corpus:
-    """Read files, or folders of them. Messages and `Episode.source` name each relative to `root`."""
-    logs = find_logs(paths)
-    if not logs:
-        raise InputError("No logs were given. Give the path of a log, or of a folder of logs.")
-    recordings: list[Recording] = []
-    for path in logs:
-        table = read_table(path, _name(path, root))
+class LabelReader(Protocol):
+    """Sees each log once, while it is in memory."""
+
+    column: str | None
+    """It holds labels, and so is no channel."""
+
+    def read(
+        self, path: Path, table: Table, recording: Recording, episodes: Sequence[Episode], rate_hz: float
+    ) -> None: ...
+
+
+class _Summary(NamedTuple):
+    """What is kept of a recording."""
+
+    name: str
+    rows: int
+    timed: bool
+    rate_hz: float | None
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, log: Recording) -> "_Summary":
+        return cls(log.name, len(log.sensors), log.seconds is not None, log.rate_hz, log.notes)
+
+
+class _Reader:
+    """Reads each log with the channels of the first, in that log's order."""
+
+    def __init__(self, settings: IngestSettings, root: Path | None, labels: str | None) -> None:
+        self.settings, self.root, self.labels = settings, root, labels
+        self.first = ""
+        self.sensors: list[str] = []
+        self.commands: list[str] = []
+
+    def read(self, path: Path) -> tuple[Table, Recording]:
+        settings, table = self.settings, read_table(path, _name(path, self.root))
         clock = find_clock(
             table, settings.time, settings.time_unit, settings.rate_hz, settings.sensors + settings.commands
         )
-        label = channels.require(table, settings.episode, "episode") if settings.episode else None
-        reserved = [name for name in (clock and clock.column, label) if name]
-        own_sensors, own_commands = _choose(table, settings, reserved)
-        if not recordings:
-            sensors, commands, first = own_sensors, own_commands, table.file.name
-        own_sensors = _in_order(own_sensors, table.file.name, sensors, first)
-        own_commands = _in_order(own_commands, table.file.name, commands, first)
-        recordings.append(read_recording(table, own_sensors, own_commands, clock, label, settings.hole_s))
+        episode = channels.require(table, settings.episode, "episode") if settings.episode else None
+        labels = channels.find(table, self.labels) if self.labels else None
+        sensors, commands = _choose(
+            table, settings, [n for n in (clock and clock.column, episode, labels) if n]
+        )
+        if not self.first:
+            self.first, self.sensors, self.commands = table.file.name, sensors, commands
+        sensors = _in_order(sensors, table.file.name, self.sensors, self.first)
+        commands = _in_order(commands, table.file.name, self.commands, self.first)
+        return table, read_recording(table, sensors, commands, clock, episode, settings.hole_s)
 
-    rate_hz = settings.rate_hz or _common_rate(recordings)
+
+def ingest_logs(
+    paths: Sequence[Path],
+    settings: IngestSettings,
+    root: Path | None = None,
+    scratch: Path | None = None,
+    labels: LabelReader | None = None,
+) -> Corpus:
+    """Read files, or folders of them. Messages and `Episode.source` name each relative to `root`.
+
+    One log is in memory at a time. The episodes lie in nameless files in `scratch`, as `spool` describes.
+    """
+    logs = find_logs(paths)
+    if not logs:
+        raise InputError("No logs were given. Give the path of a log, or of a folder of logs.")
+    reader = _Reader(settings, root, labels.column if labels else None)
+    rate_hz = settings.rate_hz or _common_rate([_Summary.of(reader.read(path)[1]) for path in logs])
+    summaries: list[_Summary] = []
+    prints: list[Fingerprint] = []
+
+    def episodes_of(path: Path) -> list[Episode]:
+        table, recording = reader.read(path)
+        summaries.append(_Summary.of(recording))
+        prints.extend(fingerprints(recording))
+        episodes = recording.episodes(rate_hz)
+        if labels:
+            labels.read(path, table, recording, episodes, rate_hz)
+        return episodes
+
+    episodes = spool(chain.from_iterable(map(episodes_of, logs)), scratch)
     return Corpus(
-        sensors=tuple(sensors),
-        commands=tuple(commands),
+        sensors=tuple(reader.sensors),
+        commands=tuple(reader.commands),
         rate_hz=rate_hz,
-        sentinels=_sentinels(settings, sensors),
-        episodes=tuple(episode for recording in recordings for episode in recording.episodes(rate_hz)),
-        overlaps=find_overlaps([run for recording in recordings for run in fingerprints(recording)]),
-        notes=_gather_notes(recordings, rate_hz),
+        sentinels=_sentinels(settings, reader.sensors),
+        episodes=episodes,
+        overlaps=find_overlaps(prints),
+        notes=_gather_notes(summaries, rate_hz),
     )
 
 
@@ -147,14 +209,14 @@ def _in_order(own: list[str], log: str, wanted: list[str], first_log: str) -> li
     )
 
 
-def _common_rate(recordings: list[Recording]) -> float:
+def _common_rate(recordings: list[_Summary]) -> float:
     for recording in recordings:
-        if recording.seconds is None:
+        if not recording.timed:
             raise InputError(
                 f"{recording.name} has no column with an obvious name for time, so its rate is unknown. "
                 f"{_SET_RATE} Or name the time column with --time, or ingest.time."
             )
-    rated = sorted(((r.rate_hz, len(r.sensors), r.name) for r in recordings if r.rate_hz), key=lambda r: r[0])
+    rated = sorted(((r.rate_hz, r.rows, r.name) for r in recordings if r.rate_hz), key=lambda r: r[0])
     if not rated:
         raise InputError(f"{recordings[0].name}: too little data to show a rate. Record a longer log.")
     rows = np.cumsum([count for _, count, _ in rated])
@@ -179,7 +241,7 @@ def _sentinels(settings: IngestSettings, sensors: list[str]) -> tuple[tuple[floa
     return tuple(tuple(sorted({value for values in lists[name] for value in values})) for name in sensors)
 
 
-def _gather_notes(recordings: list[Recording], rate_hz: float) -> tuple[str, ...]:
+def _gather_notes(recordings: list[_Summary], rate_hz: float) -> tuple[str, ...]:
     logs = defaultdict(list)
     for recording in recordings:
         for note in recording.notes:

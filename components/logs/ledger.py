@@ -46,6 +46,10 @@ class PlacedLog(BaseModel):
             raise ValueError(f"the spans of {self.name} overlap or are out of order")
         return self
 
+    def rotated(self) -> "PlacedLog":
+        spans = tuple((start, stop, _AFTER_ROTATION.get(place, place)) for start, stop, place in self.spans)
+        return PlacedLog(digest=self.digest, name=self.name, spans=spans)
+
 
 class Ledger(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -58,6 +62,8 @@ class Ledger(BaseModel):
     """Which seal the sealed spans form."""
     retired_s: float = Field(default=0.0, ge=0, allow_inf_nan=False)
     """The length of the seal before it."""
+    degraded: tuple[PlacedLog, ...] = ()
+    """One entry for each degraded run."""
 
     def adopting(self, logs: Iterable[PlacedLog]) -> "Ledger":
         """With those of `logs` that it lacks."""
@@ -68,17 +74,10 @@ class Ledger(BaseModel):
 
     def rotated(self, retired_s: float) -> "Ledger":
         """The seal's rows join training, and the reserve's become the next seal."""
-        logs = tuple(
-            PlacedLog(
-                digest=log.digest,
-                name=log.name,
-                spans=tuple(
-                    (start, stop, _AFTER_ROTATION.get(place, place)) for start, stop, place in log.spans
-                ),
-            )
-            for log in self.logs
+        logs, degraded = (tuple(log.rotated() for log in logs) for logs in (self.logs, self.degraded))
+        return Ledger(
+            method=self.method, logs=logs, seal=self.seal + 1, retired_s=retired_s, degraded=degraded
         )
-        return Ledger(method=self.method, logs=logs, seal=self.seal + 1, retired_s=retired_s)
 
 
 def read_ledger(path: Path) -> Ledger | None:
@@ -104,7 +103,10 @@ def read_ledger(path: Path) -> Ledger | None:
 
 def write_ledger(ledger: Ledger, path: Path) -> None:
     """One line for each log, so that a diff shows new logs and nothing else."""
-    logs = ",\n".join(f"    {json.dumps(log.model_dump(), ensure_ascii=False)}" for log in ledger.logs)
-    fields = {"version": FORMAT_VERSION, **ledger.model_dump(exclude={"logs"})}
-    head = "\n".join(f'  "{name}": {json.dumps(value)},' for name, value in fields.items())
-    write_text(path, f'{{\n{head}\n  "logs": [\n{logs}\n  ]\n}}\n')
+    fields = {"version": FORMAT_VERSION, **ledger.model_dump(exclude={"logs", "degraded"})}
+    entries = [f'  "{name}": {json.dumps(value)}' for name, value in fields.items()]
+    lists = {"degraded": ledger.degraded} if ledger.degraded else {}
+    for name, logs in ({"logs": ledger.logs} | lists).items():
+        lines = ",\n".join(f"    {json.dumps(log.model_dump(), ensure_ascii=False)}" for log in logs)
+        entries.append(f'  "{name}": [\n{lines}\n  ]')
+    write_text(path, "{\n" + ",\n".join(entries) + "\n}\n")

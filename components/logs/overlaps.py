@@ -65,17 +65,23 @@ def _hash_rows(values: NDArray[np.float64]) -> NDArray[np.uint64]:
 
 def _find_slices(runs: list[Fingerprint]) -> Iterator[Overlap]:
     """Any overlap holds the start of one of its runs, so look up each run's rarest early row in the rest."""
+    earlies = [np.flatnonzero(run.rows[1:] != run.rows[:-1])[:_DISTINCT_ROWS] + 1 for run in runs]
+    sought = np.unique(np.concatenate([run.rows[early] for run, early in zip(runs, earlies, strict=True)]))
+    if not len(sought):
+        return
     firsts = np.cumsum([0, *(len(run.rows) for run in runs)])
-    hashes = np.concatenate([run.rows for run in runs])
+    # Only rows that are sought get sorted: a day of logs has millions of others.
+    hits = [np.flatnonzero(sought.take(np.searchsorted(sought, r.rows), mode="clip") == r.rows) for r in runs]
+    hashes = np.concatenate([run.rows[rows] for run, rows in zip(runs, hits, strict=True)])
+    positions = np.concatenate([first + rows for first, rows in zip(firsts, hits, strict=False)])
     order = np.argsort(hashes, kind="stable")
-    hashes = hashes[order]
-    for run in runs:
-        early = np.flatnonzero(run.rows[1:] != run.rows[:-1])[:_DISTINCT_ROWS] + 1
+    hashes, positions = hashes[order], positions[order]
+    for run, early in zip(runs, earlies, strict=True):
         if len(early) < _DISTINCT_ROWS:
             continue
         low, high = (np.searchsorted(hashes, run.rows[early], side) for side in ("left", "right"))
         rarest = int(np.argmin(high - low))
-        for position in order[low[rarest] : high[rarest]][:_MOST_CANDIDATES]:
+        for position in positions[low[rarest] : high[rarest]][:_MOST_CANDIDATES]:
             index = int(np.searchsorted(firsts, position, side="right")) - 1
             other, offset = runs[index], int(position - firsts[index] - early[rarest])
             if other is run or offset < 0:

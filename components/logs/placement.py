@@ -291,8 +291,8 @@ def _gather(corpus: Corpus, runs: list[Episode], rows: _Rows) -> dict[str, Corpu
                 episodes[PARTS[part]].append(run.cut(start, stop))
     if empty := [part for part in PARTS if not episodes[part] and part != "sealed"]:
         raise InputError(
-            f"splits.json leaves no data for {' or '.join(empty)}: the logs that were placed there are gone "
-            "or have been edited. Restore them or add more logs. Deleting splits.json splits all logs anew, "
-            "sealed ones included."
+            f"splits.json leaves no data for {' or '.join(empty)}: the logs that were placed there are gone, "
+            "have been edited or are labelled as degraded. Restore them or add more logs. Deleting splits.json "
+            "splits all logs anew, sealed ones included."
         )
     return {part: replace(corpus, episodes=tuple(episodes[part]), overlaps=(), notes=()) for part in PARTS}

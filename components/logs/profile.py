@@ -1,20 +1,22 @@
 """The measurements of each channel in each log that validation sets limits on. It judges nothing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.episodes import Corpus, Episode, held_values
+from softgate.components.logs.episodes import Corpus, Episode, held_values, walk
 from softgate.edge.freshness import fresh_readings
 
 # A driver counts as moving during a hold if it covers this share of its usual range.
 _MOVING = 0.25
 _FEWEST_FOR_SCALE = 20
 _SAMPLED_TICKS = 100_000
+_MOST_VALUES = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -54,37 +56,65 @@ class LogProfile:
 @dataclass(frozen=True)
 class Profile:
     readings: NDArray[np.float64]
-    """(ticks, sensors + commands) of all logs end to end: fresh readings and infinities, otherwise NaN."""
+    """(rows, sensors + commands) of all logs end to end: fresh readings and infinities, otherwise NaN.
+
+    Long logs are `thinned` to the lowest and the highest of every few ticks, which a range passes only if it
+    passes them all.
+    """
+    ticks: NDArray[np.int64]
+    """The tick of each of `readings`."""
+    thinned: bool
     logs: tuple[LogProfile, ...]
 
 
 def profile_corpus(corpus: Corpus, shortest_hold: int) -> Profile:
-    """Holds of fewer than `shortest_hold` ticks are not examined."""
-    readings = np.empty((corpus.ticks, len(corpus.sensors) + len(corpus.commands)), order="F")
-    groups = [(name, list(group)) for name, group in groupby(corpus.episodes, lambda e: e.source)]
-    stride = max(1, corpus.ticks // _SAMPLED_TICKS)
-    sample, present, first = [], [], 0
-    for _, episodes in groups:
-        block = readings[first : first + sum(map(len, episodes))]
-        present.append(_fill(block, episodes, corpus))
-        sample.append(held_values(block)[::stride].copy())
-        first += len(block)
-    usual_range = _ranges(np.vstack(sample))
-
-    logs, first = [], 0
-    for (name, _), has_value in zip(groups, present, strict=True):
-        block = readings[first : first + len(has_value)]
+    """One log is in memory at a time. Holds of fewer than `shortest_hold` ticks are not examined."""
+    span = math.ceil(2 * corpus.ticks * (len(corpus.sensors) + len(corpus.commands)) / _MOST_VALUES)
+    usual_range = cache(partial(_usual_range, corpus))  # it takes a pass of its own, and holds are rare
+    logs, kept, first = [], [], 0
+    for name, block, present in _blocks(corpus):
         motion = _Motion(block, usual_range, len(corpus.sensors))
-        channels = (_measure(block, has_value, c, motion, shortest_hold) for c in range(block.shape[1]))
+        channels = (_measure(block, present, c, motion, shortest_hold) for c in range(block.shape[1]))
         logs.append(LogProfile(name, first, len(block), tuple(channels)))
+        values, ticks = _extremes(block, span) if span > 2 else (block, np.indices(block.shape)[0])
+        kept.append((values, first + ticks))
         first += len(block)
-    return Profile(readings, tuple(logs))
+    readings, ticks = map(np.concatenate, zip(*kept, strict=True))
+    return Profile(readings, ticks, span > 2, tuple(logs))
+
+
+def _blocks(corpus: Corpus) -> Iterator[tuple[str, NDArray[np.float64], NDArray[np.bool_]]]:
+    """Each log's name, its readings, and where it has a value, both (ticks, channels)."""
+    for name, group in groupby(corpus.episodes, lambda episode: episode.source):
+        episodes = list(group)
+        block = np.empty((sum(map(len, episodes)), len(corpus.sensors) + len(corpus.commands)), order="F")
+        yield name, block, _fill(block, episodes, corpus)
+
+
+def _usual_range(corpus: Corpus) -> NDArray[np.float64]:
+    stride = max(1, corpus.ticks // _SAMPLED_TICKS)
+    return _ranges(np.vstack([held_values(block)[::stride].copy() for _, block, _ in _blocks(corpus)]))
+
+
+def _extremes(block: NDArray[np.float64], span: int) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The lowest and the highest reading of each `span` ticks, in order of time, and their ticks."""
+    spans = np.pad(block.T, ((0, 0), (0, -len(block) % span)), constant_values=np.nan)
+    spans = spans.reshape(block.shape[1], -1, span)
+    ends = [
+        (spans == extreme.reduce(spans, axis=2, keepdims=True)).argmax(axis=2)
+        for extreme in (np.fmin, np.fmax)
+    ]
+    places = np.sort(np.stack(ends, axis=2), axis=2)
+    values = np.take_along_axis(spans, places, axis=2)
+    values[places[..., 0] == places[..., 1], 1] = np.nan
+    ticks = places + span * np.arange(spans.shape[1])[:, None]
+    return values.reshape(len(spans), -1).T, ticks.reshape(len(spans), -1).T
 
 
 def _fill(block: NDArray[np.float64], episodes: Sequence[Episode], corpus: Corpus) -> NDArray[np.bool_]:
     """Write one log's readings into `block`, and return where it has a value, (ticks, channels)."""
     present, first, width = np.empty(block.shape, np.bool_), 0, len(corpus.sensors)
-    for episode in episodes:
+    for episode in walk(episodes):
         rows, logged = slice(first, first + len(episode)), episode.sensors
         fresh = fresh_readings(logged, corpus.sentinels)
         block[rows, :width] = np.where(fresh | np.isinf(logged), logged, np.nan)
@@ -108,14 +138,15 @@ class _Motion:
     """Tells a stuck sensor from a robot at rest, or from a part of it that was not driven."""
 
     readings: NDArray[np.float64]
-    usual_range: NDArray[np.float64]
+    usual_range: Callable[[], NDArray[np.float64]]
     sensors: int
 
     def during(self, hold: Stretch, channel: int) -> bool:
         """Whether every command that ever moves did; with no such command, half of the other sensors."""
-        moves = self.usual_range > 0
+        usual = self.usual_range()
+        moves = usual > 0
         moves[channel] = False
-        moved = _ranges(held_values(self.readings[hold.start :][: hold.ticks])) > _MOVING * self.usual_range
+        moved = _ranges(held_values(self.readings[hold.start :][: hold.ticks])) > _MOVING * usual
         if moves[self.sensors :].any():
             return bool(moved[self.sensors :][moves[self.sensors :]].all())
         return bool(moves.any() and moved[moves].mean() >= 0.5)

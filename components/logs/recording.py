@@ -31,6 +31,8 @@ class Recording:
     """(rows, commands)"""
     seconds: NDArray[np.float64] | None
     """(rows,), rising within each run; None when the log has no time column."""
+    table_rows: NDArray[np.int64]
+    """(rows,) where each stood in the table, before empty rows were dropped and the rest were sorted."""
     runs: list[Run]
     rate_hz: float | None
     """How often its fastest channel was logged; None when that is unknown."""
@@ -56,6 +58,14 @@ class Recording:
             episodes.append(Episode(self.name, sensors, timeline.latest_at_ticks(logged, ticks), origin))
         return episodes
 
+    def elapsed(self, rate_hz: float) -> NDArray[np.float64]:
+        """(rows,) seconds from the first row. A hole in time counts, and a clock that restarts goes on."""
+        if self.seconds is None:
+            return np.arange(len(self.sensors)) / rate_hz
+        steps = np.diff(self.seconds, prepend=self.seconds[0])
+        restarts = np.where(steps < 0, 1 / (self.rate_hz or rate_hz) - steps, 0.0)
+        return self.seconds - self.seconds[0] + np.cumsum(restarts)
+
     def _ticks(self, rate_hz: float) -> list[NDArray[np.int64]]:
         if self.seconds is None:
             return [np.arange(run.stop - run.start) for run in self.runs]
@@ -79,6 +89,7 @@ def read_recording(
         sensors=table.matrix(sensors),
         commands=table.matrix(commands),
         seconds=None,
+        table_rows=np.arange(len(table)),
         runs=timeline.find_runs(starts, None, hole_s),
         rate_hz=None,
         notes=table.notes,
@@ -102,20 +113,20 @@ def _put_on_clock(
     recording: Recording, table: Table, clock: Clock, starts: NDArray[np.bool_], hole_s: float
 ) -> Recording:
     sensors, commands, seconds = recording.sensors, recording.commands, clock.seconds
-    notes = [*recording.notes, *clock.notes]
+    rows, notes = recording.table_rows, [*recording.notes, *clock.notes]
     if not (timed := np.isfinite(seconds)).all():
         filled = ~timed & ~(np.isnan(sensors).all(axis=1) & np.isnan(commands).all(axis=1))
         if filled.any() or not timed.any():
             problem = "the row has no time. Fill it in, or delete the row if it is not data."
             raise table.refusal(int(np.argmax(filled)), clock.column, problem)
         starts = np.diff(np.cumsum(starts)[timed], prepend=0) > 0
-        sensors, commands, seconds = sensors[timed], commands[timed], seconds[timed]
+        sensors, commands, seconds, rows = sensors[timed], commands[timed], seconds[timed], rows[timed]
     _check_advances(table, clock, np.diff(seconds)[~starts[1:]])
 
     starts = starts | timeline.find_restarts(seconds)
     if swapped := int(np.sum((np.diff(seconds) < 0) & ~starts[1:])):
         order = np.lexsort((seconds, np.cumsum(starts)))
-        sensors, commands, seconds = sensors[order], commands[order], seconds[order]
+        sensors, commands, seconds, rows = sensors[order], commands[order], seconds[order], rows[order]
         notes.append(f"rows out of order were sorted by time: {swapped}")
     runs = timeline.find_runs(starts, seconds, hole_s)
     if holes := sum(run.after_hole for run in runs):
@@ -136,6 +147,7 @@ def _put_on_clock(
         sensors=sensors,
         commands=commands,
         seconds=seconds,
+        table_rows=rows,
         runs=runs,
         rate_hz=rate_hz,
         notes=tuple(notes),

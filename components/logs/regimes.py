@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.episodes import Episode, held_values
+from softgate.components.logs.episodes import Episode, held_values, walk
 
 _SAMPLES = 4000
 _MOST_CHANNELS = 32
@@ -25,7 +25,7 @@ class Regimes:
         lag = max(1, round(_PACE_S * rate_hz))
         features = []
         for run, first, ticks in zip(
-            runs, firsts, np.split(self.ticks, np.searchsorted(self.ticks, firsts[1:-1])), strict=False
+            walk(runs), firsts, np.split(self.ticks, np.searchsorted(self.ticks, firsts[1:-1])), strict=False
         ):
             values = held_values((run.commands if run.commands.shape[1] else run.sensors)[:, :_MOST_CHANNELS])
             now, before = (

@@ -111,11 +111,11 @@ def _reading_checks(corpus: Corpus, profile: Profile, settings: ValidateSettings
 
 def _range_check(profile: Profile, rate_hz: float, index: int, name: str, low: float, high: float) -> _Check:
     def explain(outcome: Outcome) -> list[str]:
-        tick = outcome.rows[0]
+        value, tick = profile.readings[outcome.rows[0], index], profile.ticks[outcome.rows[0], index]
         log = next(log for log in reversed(profile.logs) if log.first_tick <= tick)
-        value = profile.readings[tick, index]
         place = f"{log.name}, channel {name!r}, {(tick - log.first_tick) / rate_hz:.2f} s in"
-        others = f" (as are {outcome.unexpected - 1} more values)" if outcome.unexpected > 1 else ""
+        more = f"{'at least ' if profile.thinned else ''}{outcome.unexpected - 1} more"
+        others = f" (as are {more} values)" if outcome.unexpected > 1 else ""
         if abs(value) > _LARGEST:
             cause = "is infinite" if math.isinf(value) else "is too large to be a reading"
             return [f"{place}: {value:g} {cause}{others}. Leave such cells blank, or leave the log out."]

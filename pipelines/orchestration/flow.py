@@ -9,6 +9,8 @@ from pathlib import Path
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
+from softgate.components.augmentation.recorded import load_worn_runs
+from softgate.components.degraded.sharing import record_runs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import SoftgateError
@@ -95,6 +97,7 @@ def _reproduce(workspace: Workspace, stage: versioning.Stage) -> None:
 def _place_new_runs(workspace: Workspace) -> None:
     """A place is for good, so it is given only to logs that have passed validation."""
     placed = record_placement(load_corpus(workspace.ingested), workspace.settings.split, workspace.ledger)
+    placed += record_runs(load_worn_runs(workspace.labelled), workspace.ledger)
     if placed:
         _say("split", f"new runs placed in {workspace.ledger.name}: {placed}")
 

@@ -39,8 +39,9 @@ _SIMULATED = "# The logs in data/ are simulated: they come from Softgate's demo 
 def create_from_logs(folder: Path, logs: Sequence[Path], ingest: IngestSettings) -> Corpus:
     _require_empty(folder)
     files = find_logs(logs)
-    ingest_logs(files, ingest)  # first where they lie, so that a message names the user's own file
     with _building(folder) as workspace:
+        # First where they lie, so that a message names the user's own file.
+        ingest_logs(files, ingest, scratch=workspace.root)
         _copy_logs(files, workspace.data)
         return _furnish(workspace, Settings(ingest=ingest, registry=_registry_for(folder)), note="")
 
@@ -85,7 +86,7 @@ def write_project(workspace: Workspace, params: str) -> None:
 
 
 def _furnish(workspace: Workspace, settings: Settings, note: str) -> Corpus:
-    corpus = ingest_logs(find_logs([workspace.data]), settings.ingest, root=workspace.data)
+    corpus = ingest_logs(find_logs([workspace.data]), settings.ingest, workspace.root, scratch=workspace.root)
     record_placement(corpus, settings.split, workspace.ledger)
     write_project(workspace, note + render_params(settings))
     return corpus

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from softgate.components.logs.ledger import read_ledger, write_ledger
+from softgate.components.augmentation.recorded import load_worn_runs
+from softgate.components.degraded.sharing import record_in_use
+from softgate.components.logs.ledger import PARTS, read_ledger, write_ledger
 from softgate.components.logs.stock import SealStock
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
@@ -16,6 +18,8 @@ def keep_places_in_use(workspace: Workspace) -> int:
 
     It may have trained on them, so they must have their places before a new seal looks for fresh runs.
     """
+    shared = {part: load_worn_runs(folder) for part in PARTS if (folder := workspace.degraded(part)).exists()}
+    record_in_use(shared, workspace.ledger)
     ledger, stock = read_ledger(workspace.ledger), SealStock.load(workspace.seal_stock)
     if ledger is None or stock is None or (kept := ledger.adopting(stock.unrecorded)) == ledger:
         return 0

@@ -1,9 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 
-from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.episodes import Corpus, Episode, thinned, walk
 from softgate.components.logs.store import load_corpus, save_corpus
 from softgate.edge.errors import InputError
 from tests.components.logs.rigs import ingest, rig, save
@@ -33,6 +34,28 @@ def test_origins_and_overlaps_come_back_and_the_bytes_repeat(tmp_path):
     assert loaded.episodes[1].origin.rows.tolist() == list(range(0, 150, 2))
     save_corpus(loaded, tmp_path / "second")
     assert contents(tmp_path / "first") == contents(tmp_path / "second")
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux lists what is resident of each mapping")
+def test_walking_a_stored_corpus_holds_no_more_than_part_of_it(tmp_path):
+    def resident():
+        return sum(each.rss for each in psutil.Process().memory_maps() if str(tmp_path) in each.path)
+
+    episode = Episode("a", np.ones((250_000, 1)), np.empty((250_000, 0)))
+    save_corpus(replace(BARE, episodes=(episode,) * 8), tmp_path / "store")
+    loaded = load_corpus(tmp_path / "store")
+    assert resident() == 0
+    for each in walk(loaded.episodes):
+        assert each.sensors.sum() == len(each)
+        assert 0 < resident() < 4 * each.sensors.nbytes
+    assert resident() == 0
+    assert loaded.episodes[0].sensors.all()
+
+
+def test_thinning_takes_pieces_from_first_to_last():
+    episodes = [Episode("a", np.arange(100.0)[:, None] + first, np.empty((100, 0))) for first in (0, 100)]
+    assert [each.sensors[0, 0] for each in thinned(episodes, 30, 10)] == [0, 100, 190]
+    assert list(map(len, thinned(episodes, 200, 10))) == [100, 100]
 
 
 def test_a_failed_save_leaves_the_old_corpus(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from softgate.components.logs import profile
 from softgate.components.logs.ingest import ingest_logs
 from softgate.components.logs.settings import IngestSettings, ValidateSettings
 from softgate.components.logs.validation import validate_corpus
@@ -47,6 +48,15 @@ def test_a_fault_is_named_with_its_log_and_channel_and_nothing_else_is(tmp_path,
         validate(tmp_path, logs, {"sentinels": [-999]}, ranges={"p*": (None, 2)})
     assert str(caught.value).count(", channel ") == 1
     assert (tmp_path / "docs" / "index.html").is_file()
+
+
+@pytest.mark.parametrize(("value", "message"), [(40, "40 is above 2"), (-np.inf, "-inf is infinite")])
+def test_one_bad_reading_is_found_among_more_than_are_checked_singly(tmp_path, monkeypatch, value, message):
+    monkeypatch.setattr(profile, "_MOST_VALUES", 700)
+    logs = {"a": GOOD, "b": edited(edited(LOG, slice(2800, 2990), "p2", np.nan), 2998, "p2", value)}
+    with pytest.raises(InputError, match=rf"b\.csv, channel 'p2', 59\.96 s in: {message}"):
+        validate(tmp_path, logs, ranges={"p*": (None, 2)})
+    assert profile.profile_corpus(ingest(tmp_path / "data"), 1000).readings.size <= 700
 
 
 def test_a_constant_sensor_fails_unless_it_is_declared(tmp_path):

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.logs.ledger import PARTS
 from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import InputError
@@ -33,6 +34,23 @@ def test_the_stages_are_quiet_and_give_the_same_bytes_anywhere(tmp_path, capfd):
     assert not workspace.ledger.exists()
     printed = capfd.readouterr()
     assert (len(printed.out.splitlines()), printed.err) == (6, "")
+
+
+def test_a_degraded_log_is_neither_validated_nor_split_as_healthy(tmp_path):
+    workspace = workspace_with(tmp_path, rig(100))
+    save(workspace.data, torn=rig(30, seed=1).assign(p1=0.0))  # stuck, which would fail validation
+    with workspace.params.open("a") as params:
+        params.write("degraded:\n  runs:\n    - {files: torn.csv, kind: leak, part: u1, onset_s: 4}\n")
+    for stage in (ingest, validate, split):
+        stage.run(workspace)
+    assert json.loads(workspace.validated.read_text())["ticks"] == 5000
+    assert {e.source for name in PARTS for e in load_corpus(workspace.part(name)).episodes} == {
+        "data/log.csv"
+    }
+    shared = [
+        (name, run.onset, run.ticks) for name in PARTS for run in load_worn_runs(workspace.degraded(name))
+    ]
+    assert shared == [("validation", 200, 1500)]
 
 
 def test_a_failed_validation_leaves_data_docs_and_no_pass(tmp_path):

@@ -1,0 +1,1 @@
+"""Recorded runs of a worn robot: their labels, and their place apart from the healthy logs."""

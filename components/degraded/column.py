@@ -1,0 +1,60 @@
+"""Reading a column that labels each row as healthy or worn."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from softgate.components.degraded.settings import Label
+from softgate.components.logs.readers.table import Table
+from softgate.edge.faults import KINDS
+
+HEALTHY = -1
+_HEALTHY_WORDS = {"", "0", "-", "healthy", "ok", "normal", "none", "nan", "na", "n/a", "null"}
+_KIND_AND_PART = re.compile(rf"({'|'.join(KINDS)})(?:(?:\s+in\s+|[\s:/_-]+)(.+))?", re.IGNORECASE)
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
+
+
+class RowLabels(NamedTuple):
+    labels: list[Label]
+    rows: NDArray[np.int64]
+    """(rows,) an index into `labels`, or `HEALTHY`"""
+
+
+def read_labels(table: Table, name: str, codes: Mapping[int | str, Label | None]) -> RowLabels:
+    column = table.column(name)
+    if pa.types.is_nested(column.type):
+        raise table.refusal(0, name, "it holds lists, not labels. Name another column in degraded.column.")
+    cells = pc.fill_null(column.cast(pa.string()), "").combine_chunks().dictionary_encode()
+    cell_at_row, meanings = (
+        cells.indices.to_numpy(),
+        {_plain(str(code)): means for code, means in codes.items()},
+    )
+    labels: dict[Label, int] = {}
+    indices = []
+    for cell, text in enumerate(cells.dictionary.to_pylist()):
+        if (plain := _plain(text)) in meanings or plain in _HEALTHY_WORDS:
+            label = meanings.get(plain)
+        elif spelled := _KIND_AND_PART.fullmatch(text.strip()):
+            label = Label(kind=spelled[1], part=spelled[2])
+        else:
+            raise table.refusal(
+                int(np.argmax(cell_at_row == cell)),
+                name,
+                f"{text[:60]!r} is not a label. Write healthy, or one of {', '.join(KINDS)} with or without a "
+                "part after it; or say what the value means in degraded.codes in params.yaml.",
+            )
+        indices.append(HEALTHY if label is None else labels.setdefault(label, len(labels)))
+    return RowLabels(list(labels), np.array(indices)[cell_at_row])
+
+
+def _plain(cell: str) -> str:
+    """One spelling of a code, however a spreadsheet has saved it."""
+    cell = cell.strip().casefold()
+    return (
+        whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else {"false": "0", "true": "1"}.get(cell, cell)
+    )

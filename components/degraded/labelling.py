@@ -1,0 +1,143 @@
+"""From the labels in `params.yaml` and in the logs to the ticks of each log that are worn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from softgate.components.degraded.column import HEALTHY, read_labels
+from softgate.components.degraded.settings import DegradedSettings, FileLabel, Label
+from softgate.components.logs import channels
+from softgate.components.logs.episodes import Episode
+from softgate.components.logs.readers.table import Table, listing
+from softgate.components.logs.recording import Recording
+from softgate.edge.errors import InputError
+
+# Anything shorter marks an event, or is a slip, and no wear can be seen in it.
+_FEWEST_TICKS = 10
+_ROUNDING_S = 1e-6
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One degraded run, in ticks through the episodes of its log."""
+
+    label: Label
+    start: int
+    onset: int
+    stop: int
+    limit: int | None = None
+
+
+class Labeller:
+    """Collects the marks of each log while it is ingested."""
+
+    def __init__(self, settings: DegradedSettings, folder: Path, logs: Sequence[Path]) -> None:
+        self.marks: dict[str, list[Mark]] = {}
+        """By `Episode.source`, in order."""
+        self.named: set[str] = set()
+        """The logs that are labelled by their names. Not one row of them is healthy."""
+        self.column = settings.column
+        self._codes, self._column_seen = settings.codes, False
+        self._by_file: dict[Path, list[tuple[str, FileLabel]]] = {}
+        for index, label in enumerate(settings.runs):
+            key = f"degraded.runs[{index}]"
+            for path in _matching(label.files, folder, logs, key):
+                self._by_file.setdefault(path, []).append((key, label))
+
+    def read(
+        self, path: Path, table: Table, recording: Recording, episodes: Sequence[Episode], rate_hz: float
+    ) -> None:
+        column = channels.find(table, self.column) if self.column else None
+        self._column_seen |= column is not None
+        if path in self._by_file:
+            self.named.add(recording.name)
+            self.marks[recording.name] = _by_time(self._by_file[path], recording, episodes, rate_hz)
+        elif column is not None:
+            self.marks[recording.name] = self._by_column(table, column, recording, episodes)
+
+    def require_column(self) -> None:
+        """Once all logs are read. Those without the column are healthy, but if all lack it, it is misspelt."""
+        if self.column and not self._column_seen:
+            raise InputError(
+                f"params.yaml, degraded.column: no log has a column {self.column!r}. Correct the name, or set it "
+                "to null. `softgate inspect LOG` lists a log's columns."
+            )
+
+    def _by_column(
+        self, table: Table, column: str, recording: Recording, episodes: Sequence[Episode]
+    ) -> list[Mark]:
+        labels, at_row = read_labels(table, column, self._codes)
+        rows = recording.table_rows[_rows_at_ticks(episodes)]
+        at_tick, firsts = at_row[rows], np.cumsum([0, *map(len, episodes)])
+        marks: list[Mark] = []
+        for onset, stop in pairwise([0, *(np.flatnonzero(np.diff(at_tick)) + 1).tolist(), len(at_tick)]):
+            if at_tick[onset] == HEALTHY:
+                continue
+            label = labels[at_tick[onset]]
+            if stop - onset < _FEWEST_TICKS:
+                raise table.refusal(
+                    int(rows[onset]),
+                    column,
+                    f"'{label.fault}' lasts for fewer than {_FEWEST_TICKS} ticks. Label every row in which the "
+                    "robot is worn, since a blank means healthy; or label the file in degraded.runs.",
+                )
+            episode_start = int(firsts[np.searchsorted(firsts, onset, side="right") - 1])
+            marks.append(Mark(label, max(episode_start, marks[-1].stop if marks else 0), onset, stop))
+        return marks
+
+
+def _matching(pattern: str, folder: Path, logs: Sequence[Path], key: str) -> list[Path]:
+    """The logs that match by their path in `folder` or by their own name, or that lie in a folder so named."""
+    paths = {log.relative_to(folder).as_posix(): log for log in logs}
+    typed = pattern.replace("\\", "/").removeprefix("./")
+    for glob in (typed, typed.removeprefix(f"{folder.name}/")):
+        names = set(channels.match(glob, list({log.name: None for log in logs})))
+        found = {*channels.match(glob, list(paths)), *channels.match(glob.rstrip("/") + "/*", list(paths))}
+        if matched := [log for path, log in paths.items() if path in found or log.name in names]:
+            return matched
+    raise InputError(
+        f"params.yaml, {key}: {pattern!r} matches no log in {folder.name}/, which holds {listing(list(paths))}. "
+        "Correct the pattern, add the log, or remove the label."
+    )
+
+
+def _rows_at_ticks(episodes: Sequence[Episode]) -> np.ndarray:
+    return np.concatenate([episode.origin.rows for episode in episodes if episode.origin])
+
+
+def _by_time(
+    labels: list[tuple[str, FileLabel]], recording: Recording, episodes: Sequence[Episode], rate_hz: float
+) -> list[Mark]:
+    times = recording.elapsed(rate_hz)[_rows_at_ticks(episodes)]
+    length_s = times[-1] + 1 / rate_hz
+
+    def tick(time_s: float) -> int:
+        return int(np.searchsorted(times, time_s - _ROUNDING_S)) + round(max(time_s - length_s, 0) * rate_hz)
+
+    marks: list[Mark] = []
+    earlier = ""
+    for key, label in sorted(labels, key=lambda entry: entry[1].onset_s):
+        start, onset = marks[-1].stop if marks else 0, tick(label.onset_s)
+        stop = len(times) if label.end_s is None else min(tick(label.end_s), len(times))
+        if onset >= len(times):
+            raise InputError(
+                f"params.yaml, {key}: onset_s is {label.onset_s:g}, past the end of {recording.name}, which lasts "
+                f"{length_s:.1f} s. Count seconds from the log's first row, or narrow the pattern."
+            )
+        if stop - onset < _FEWEST_TICKS:
+            raise InputError(
+                f"params.yaml, {key}: {recording.name} is worn for fewer than {_FEWEST_TICKS} ticks, from "
+                f"{label.onset_s:g} s of its {length_s:.1f} s. Correct onset_s or end_s."
+            )
+        if onset < start:
+            raise InputError(
+                f"params.yaml: {earlier} and {key} both label {recording.name} at {label.onset_s:g} s. A run has "
+                "one fault at a time: narrow a pattern, or give the first an end_s."
+            )
+        limit = None if label.limit_s is None else max(tick(label.limit_s), onset + 1)
+        marks.append(Mark(label, start, onset, stop, limit))
+        earlier = key
+    return marks

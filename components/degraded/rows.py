@@ -1,0 +1,47 @@
+"""Stretches of the logs' data rows, and where else the same readings occur."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from softgate.components.logs.episodes import Episode, Overlap
+
+
+class Rows(NamedTuple):
+    digest: str
+    start: int
+    stop: int
+
+    @classmethod
+    def of(cls, episodes: Sequence[Episode]) -> "Rows":
+        """From the first to the last of consecutive episodes of one log."""
+        first, last = episodes[0].origin, episodes[-1].origin
+        if first is None or last is None:
+            raise ValueError(f"{episodes[0].source} has no origin: it was not read from a log")
+        return cls(first.digest, first.start, last.stop)
+
+    @classmethod
+    def sides(cls, overlap: Overlap) -> tuple["Rows", "Rows"]:
+        return (
+            cls(overlap.digest, overlap.start, overlap.start + overlap.rows),
+            cls(overlap.other_digest, overlap.other_start, overlap.other_start + overlap.rows),
+        )
+
+    def meets(self, other: "Rows") -> bool:
+        return self.digest == other.digest and self.start < other.stop and other.start < self.stop
+
+
+def copies_of(stretches: Iterable[Rows], overlaps: Sequence[Overlap]) -> set[Rows]:
+    """The stretches, and every other that repeats some of their rows, directly or through a third."""
+    links = [link for one, other in map(Rows.sides, overlaps) for link in ((one, other), (other, one))]
+    found, waiting = set(), list(stretches)
+    while waiting:
+        if (rows := waiting.pop()) in found:
+            continue
+        found.add(rows)
+        for here, there in links:
+            if rows.meets(here):
+                shift = there.start - here.start
+                waiting.append(
+                    Rows(there.digest, max(rows.start, here.start) + shift, min(rows.stop, here.stop) + shift)
+                )
+    return found
