@@ -87,7 +87,10 @@ def _reliability(counts: NDArray[np.float64], independent: float) -> Reliability
     return Reliability(
         [each.value for each in shares],
         error,
-        *(ratio_of_sums(total - inside[NOMINAL.index(each)], total, independent) for each in (0.99, 0.999)),
+        *(
+            ratio_of_sums(counts[:, NOMINAL.index(each) + 1 :].sum(axis=1), total, independent)
+            for each in (0.99, 0.999)
+        ),
     )
 
 

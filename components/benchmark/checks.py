@@ -55,8 +55,8 @@ def _alike(name: str, distance: Distance, subject: str, most: float, card: Score
     """The size of the difference decides, and not the test: with hours of logs, any test rejects."""
     figure = distance.estimate
     detail = (
-        f"{subject} lie {figure.value:.3f} from the robot's (at most {most:g}; p = {distance.p_value:.2g}). "
-        f"Two halves of the real logs lie {distance.floor:.3f} apart."
+        f"{subject} lie {figure.value:.4f} from the robot's (at most {most:g}; p = {distance.p_value:.2g}). "
+        f"Two halves of the real logs lie {distance.floor:.4f} apart."
     )
     if figure.low is not None and figure.low <= distance.floor:  # no further than the robot is from itself
         figure = replace(figure, low=0.0)
