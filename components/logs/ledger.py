@@ -47,8 +47,13 @@ class PlacedLog(BaseModel):
         return self
 
     def rotated(self) -> "PlacedLog":
-        spans = tuple((start, stop, _AFTER_ROTATION.get(place, place)) for start, stop, place in self.spans)
-        return PlacedLog(digest=self.digest, name=self.name, spans=spans)
+        spans: list[tuple[int, int, Place]] = []
+        for start, stop, before in self.spans:
+            place = _AFTER_ROTATION.get(before, before)
+            if spans and spans[-1][2] == place == "train":  # the gap between them guards nothing now
+                start = spans.pop()[0]
+            spans.append((start, stop, place))
+        return PlacedLog(digest=self.digest, name=self.name, spans=tuple(spans))
 
 
 class Ledger(BaseModel):

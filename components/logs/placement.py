@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -84,7 +85,7 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
         for digest in new:
             parts = _place_later(runs[digest], ledger.method, rate_hz, settings)
             for run, ticks in zip(runs[digest], parts, strict=True):
-                fresh = _withhold_used(run, ticks, replaced.get(run.source, 0), ledger.seal, sizes.guard)
+                fresh = _withhold_used(run, ticks, replaced[run.source], ledger.seal, sizes.guard)
                 missing -= _fill_seal(fresh, missing, ledger.method, sizes)
             rows.assign(runs[digest], parts)
 
@@ -235,10 +236,10 @@ def _cut_reserve(parts: list[NDArray[np.int8]], share: float, sizes: Sizes) -> l
 
 def _replaced_rows(recorded: tuple[PlacedLog, ...], present: Collection[str]) -> dict[str, int]:
     """By name, the length in rows of each recorded log that is gone."""
-    lengths: dict[str, int] = {}
+    lengths: dict[str, int] = defaultdict(int)
     for log in recorded:
         if log.digest not in present and log.spans:
-            lengths[log.name] = max(lengths.get(log.name, 0), log.spans[-1][1])
+            lengths[log.name] = max(lengths[log.name], log.spans[-1][1])
     return lengths
 
 

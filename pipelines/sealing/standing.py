@@ -45,7 +45,7 @@ class Standing:
         if stock.missing_s:
             return f"number {stock.number} is not open: it has {spoken(stock.sealed_s)} of fresh logs"
         if self.spent:
-            end = "retired: its runs join the next training"
+            end = "retired (its runs join the next training)"
         elif used:
             end = f"retires on {self.retires_on}"
         else:

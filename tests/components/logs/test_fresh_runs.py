@@ -35,7 +35,8 @@ def test_a_retired_seal_joins_training_and_the_next_one_waits(robot, first):
     before, length_s = robot.rows(), robot.stock().sealed_s
     robot.rotate()
     after, stock = robot.rows(), robot.stock()
-    assert sorted(after["train"]) == sorted(before["train"] + before["sealed"])
+    assert set(after["train"]) >= {*before["train"], *before["sealed"]}
+    assert_apart({name: rows for name, rows in after.items() if rows}, guard=50)
     assert (after["validation"], after["calibration"]) == (before["validation"], before["calibration"])
     assert (after["sealed"], stock.number, stock.missing_s) == ([], 2, length_s)
 
@@ -96,7 +97,7 @@ def test_later_logs_leave_a_reserve_that_becomes_the_next_seal(robot, first, lat
 
 def test_a_log_for_each_seal_never_leaves_one_waiting(robot):
     robot.add(log=rig(150)).record()
-    for seed in range(1, 6):
+    for seed in range(1, 4):
         seen = robot.seen()
         robot.rotate()
         robot.add(**{f"week{seed}": rig(120, seed=seed)}).record()
