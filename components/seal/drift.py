@@ -25,6 +25,15 @@ _FIGURES = (
         "one_step.student_ratio", "The student's one-step energy score over the teacher's", ".2f", 0.05, 0.0
     ),
     _Figure("ahead.student_ratio", "The student's energy score ahead over the teacher's", ".2f", 0.05, 0.0),
+    _Figure(
+        "fidelity.calibration.marginal.error", "The calibration error of the forecasts", ".3f", 0.03, 0.0
+    ),
+    _Figure(
+        "behaviour.calibration.marginal.error", "The calibration error of the next reading", ".3f", 0.03, 0.0
+    ),
+    _Figure(
+        "likeness.shape.estimate", "The distance of drawn trajectories from the robot's", ".3f", 0.02, 0.0
+    ),
     _Figure("behaviour.trust_share", "The share of cycles in trust", ".1%", 0.05, 1.0),
     _Figure("behaviour.alarms_per_hour", "The number of false alarms an hour", ".2g", 0.2, 0.0),
 )
