@@ -64,6 +64,22 @@ stages:
       - artifacts/degraded/sealed: {cache: false}
       - artifacts/split/stock.json: {cache: false}
 
+  augment:
+    desc: Make worn copies of the training logs
+    cmd: sh .dvc/stage.sh augment
+    deps:
+      - artifacts/split/train
+      - ${code}/pipelines/stages/augment.py
+      - ${code}/components/augmentation
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/holdout.py
+      - ${code}/components/logs
+      - ${code}/components/twin
+      - ${code}/deploy/edge
+    params: [seed, wear, augment, model.horizon_s]
+    outs:
+      - artifacts/augmented: {cache: false}
+
   teacher:
     desc: Train the flow-matching model
     cmd: sh .dvc/stage.sh teacher
@@ -97,18 +113,41 @@ stages:
       - artifacts/student: {cache: false}
       - reports/curves/student.csv: {cache: false}
 
+  condition:
+    desc: Teach the models what wear looks like
+    cmd: sh .dvc/stage.sh condition
+    deps:
+      - artifacts/augmented
+      - artifacts/degraded/train
+      - artifacts/student
+      - ${code}/pipelines/stages/condition.py
+      - ${code}/pipelines/tables.py
+      - ${code}/components/augmentation
+      - ${code}/components/dynamics
+      - ${code}/components/logs
+      - ${code}/components/twin
+      - ${code}/deploy/edge
+    params: [seed, condition]
+    outs:
+      - artifacts/conditioned: {cache: false}
+
   thresholds:
     desc: Fit the thresholds to their budgets
     cmd: sh .dvc/stage.sh thresholds
     deps:
+      - artifacts/split/train
       - artifacts/split/calibration
-      - artifacts/student
+      - artifacts/degraded/calibration
+      - artifacts/conditioned
       - ${code}/pipelines/stages/thresholds.py
+      - ${code}/components/augmentation
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/holdout.py
+      - ${code}/components/logs
       - ${code}/components/supervisor
-      - ${code}/components/logs/episodes.py
-      - ${code}/components/logs/store.py
+      - ${code}/components/twin
       - ${code}/deploy/edge
-    params: [thresholds]
+    params: [seed, wear, augment, thresholds]
     outs:
       - artifacts/thresholds.json: {cache: false}
 
@@ -117,7 +156,7 @@ stages:
     cmd: sh .dvc/stage.sh bundle
     deps:
       - artifacts/split/calibration
-      - artifacts/student
+      - artifacts/conditioned
       - artifacts/thresholds.json
       - ${code}/pipelines/stages/bundle.py
       - ${code}/components/dynamics

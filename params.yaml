@@ -133,6 +133,13 @@ student:
   # Where to train; auto takes a GPU when there is one.
   accelerator: "auto"
 
+# Teaching both models what wear looks like.
+condition:
+  # Optimiser steps for each of the two wear heads; null grows with the copies.
+  steps: null
+  # Where to train; auto takes a GPU when there is one.
+  accelerator: "auto"
+
 # The budgets that the gate's thresholds are fitted to.
 thresholds:
   # The share of healthy cycles that may be too surprising for trust. Lower it if the gate hedges needlessly.

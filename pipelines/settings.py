@@ -6,7 +6,12 @@ from pydantic.fields import FieldInfo
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
 from softgate.components.degraded.settings import DegradedSettings
-from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
+from softgate.components.dynamics.settings import (
+    ConditioningSettings,
+    ModelSettings,
+    StudentSettings,
+    TeacherSettings,
+)
 from softgate.components.logs.settings import IngestSettings, SplitSettings, ValidateSettings
 from softgate.components.seal.settings import SealSettings
 from softgate.components.settings import Section
@@ -45,6 +50,8 @@ class Settings(Section):
     """The flow-matching model."""
     student: StudentSettings = Field(default_factory=StudentSettings)
     """The one-step model that runs on the robot."""
+    condition: ConditioningSettings = Field(default_factory=ConditioningSettings)
+    """Teaching both models what wear looks like."""
     thresholds: ThresholdSettings = Field(default_factory=ThresholdSettings)
     """The budgets that the gate's thresholds are fitted to."""
     benchmark: BenchmarkSettings = Field(default_factory=BenchmarkSettings)

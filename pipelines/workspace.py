@@ -80,12 +80,21 @@ class Workspace:
         return self.artifacts / "split" / "stock.json"
 
     @property
+    def augmented(self) -> Path:
+        return self.artifacts / "augmented"
+
+    @property
     def teacher(self) -> Path:
         return self.artifacts / "teacher"
 
     @property
     def student(self) -> Path:
         return self.artifacts / "student"
+
+    @property
+    def conditioned(self) -> Path:
+        """The student with the wear heads, which serve the teacher too."""
+        return self.artifacts / "conditioned"
 
     @property
     def thresholds(self) -> Path:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from itertools import repeat
 
 import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.augmentation.runs import Pair, WornRun
 from softgate.components.dynamics.holdout import choose_horizon
-from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.episodes import Corpus, Episode, walk
 from softgate.edge.faults import STIFFNESS, Fault
 
 _QUICKEST_S, _QUICKEST_TICKS = 100.0, 800  # from onset to the limit; the slowest takes ten times as long
@@ -37,6 +38,12 @@ def window(corpus: Corpus, ticks: int, rng: np.random.Generator) -> Episode:
     episode = corpus.episodes[np.searchsorted(ends, rng.integers(ends[-1]), side="right")]
     start = int(rng.integers(max(len(episode) - ticks, 0) + 1))
     return episode.cut(start, start + ticks)
+
+
+def windows(corpus: Corpus, ticks: int, horizon: int, rng: np.random.Generator) -> Iterator[Episode]:
+    """Random stretches without end, each longer than `horizon`."""
+    drawn = (window(corpus, ticks, rng) for _ in repeat(None))
+    return walk(each for each in drawn if len(each) > horizon)
 
 
 def _stretch(corpus: Corpus, ticks: int, rng: np.random.Generator) -> Iterator[Episode]:
@@ -68,7 +75,7 @@ def draw_ramps(
         # Far past its limit, wear leaves the range in which the physics holds.
         severity = direction(fault, rng) * ((np.arange(ticks) - onset) / span).clip(0, 1.5)
         episodes = []
-        for piece in _stretch(corpus, ticks, rng):
+        for piece in walk(_stretch(corpus, ticks, rng)):
             episodes.append(augmenter.wear(piece, fault, severity[: len(piece)], rng))
             severity = severity[len(piece) :]
         yield WornRun(tuple(episodes), fault, onset, onset + span)
@@ -89,8 +96,7 @@ def switch_on(
 def draw_pairs(augmenter: Augmenter, corpus: Corpus, count: int, rng: np.random.Generator) -> Iterator[Pair]:
     """Wear that is switched on for the last horizon of a stretch."""
     horizon = choose_horizon(corpus, None)
-    for fault in _faults_in_turn(augmenter, count, rng):
-        while len(healthy := window(corpus, (_LEAD_HORIZONS + 1) * horizon, rng)) <= horizon:
-            pass
+    stretches = windows(corpus, (_LEAD_HORIZONS + 1) * horizon, horizon, rng)
+    for fault, healthy in zip(_faults_in_turn(augmenter, count, rng), stretches, strict=False):
         severity = direction(fault, rng) * rng.uniform(*_PAIR_SEVERITY)
         yield switch_on(augmenter, healthy, fault, severity, len(healthy) - horizon, rng)

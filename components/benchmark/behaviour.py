@@ -65,6 +65,6 @@ def measure_behaviour(gate: Gate, corpus: Corpus, independent: float) -> Behavio
         evidence=evidence.tolist(),
         alarms=alarms,
         alarms_per_hour=poisson_rate(alarms, corpus.duration_s / 3600),
-        block_s=gate.engine.machine.wear.block / corpus.rate_hz,
+        block_s=gate.engine.machine.monitor.wear.block / corpus.rate_hz,
         change_delay_s=_change_delay_s(gate, corpus),
     )

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from softgate.components.logs.episodes import Episode
 from softgate.edge.decision import MODES, REASONS, Suspect
 from softgate.edge.gate import Gate
-from softgate.edge.wear import NO_ALARM
 
 
 @dataclass(frozen=True)
@@ -63,42 +62,45 @@ class Replay:
 
 def replay(gate: Gate, episodes: Sequence[Episode]) -> Replay:
     """Row k's sensors go with row k-1's command. The gate is reset before each episode, and keeps its evidence."""
-    recordings = []
+    recordings, first, serial = [], 0, gate.engine.machine.monitor.serial[0]
+    suspects = [(0, suspect)] if (suspect := gate.engine.suspect()) else []
     for episode in episodes:
         gate.reset()
-        recordings.append(gate.engine.replay(episode.sensors, episode.last_commands))
+        recordings.append(recording := gate.engine.replay(episode.sensors, episode.last_commands))
+        for end, finding in zip(recording.ends.tolist(), recording.findings, strict=True):
+            if recording.serial[end] != serial:
+                serial = recording.serial[end]
+                suspects.append((first + end, gate.engine.naming.suspect(finding.tolist())))
+        first += len(episode)
 
     def joined(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(each, name) for each in recordings])
 
-    culprit = joined("culprit")
     return Replay(
         rate_hz=gate.rate_hz,
         mode=joined("mode"),
         reason=joined("reason"),
         confidence=joined("confidence"),
         weight=joined("weight"),
-        alarm=culprit != NO_ALARM,
+        alarm=joined("serial") > 0,
         surprise=joined("surprise"),
         residual=joined("residual"),
         evidence=joined("evidence"),
-        suspects=tuple(
-            (int(cycle), Suspect(part=gate.sensors[culprit[cycle]]))
-            for cycle in np.flatnonzero(np.diff(culprit, prepend=NO_ALARM))
-        ),
+        suspects=tuple(suspects),
     )
 
 
 def count_alarms(gate: Gate, episodes: Iterable[Episode]) -> int:
     """Replay with each alarm acknowledged as soon as the block of evidence that raised it ends."""
-    alarms, evidence, block = 0, gate.engine.machine.evidence, gate.engine.machine.wear.block
+    monitor = gate.engine.machine.monitor
+    alarms, progress, block = 0, monitor.progress, monitor.wear.block
     gate.acknowledge()
     for episode in episodes:
         gate.reset()
         start, commands = 0, episode.last_commands
         while start < len(episode):
-            stop = start + block - evidence.ticks[0] % block
-            if gate.engine.replay(episode.sensors[start:stop], commands[start:stop]).culprit[-1] != NO_ALARM:
+            stop = start + block - progress.ticks[0] % block
+            if gate.engine.replay(episode.sensors[start:stop], commands[start:stop]).serial[-1]:
                 alarms += 1
                 gate.acknowledge()
             start = stop

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 _WIDTH = 96
 _TIME_FREQUENCIES = 4
 _KNEE = 2.0
+_FARTHEST = 7.0  # 33 scales. In a context unlike any that it has seen, the field can run away.
 
 
 class Flow(nn.Module):
@@ -51,4 +52,5 @@ class Flow(nn.Module):
         for step in range(steps):
             time = point.new_full((*point.shape[:-1], 1), (step + 0.5) / steps)
             point = point + self._velocity(point, time, condition, present) / steps
+            point = point.clamp(-_FARTHEST, _FARTHEST)
         return _KNEE * torch.sinh(point / _KNEE)

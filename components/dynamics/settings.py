@@ -50,3 +50,12 @@ class StudentSettings(Section):
     """The peak learning rate."""
     accelerator: Accelerator = "auto"
     """Where to train; auto takes a GPU when there is one."""
+
+
+class ConditioningSettings(Section):
+    """Teaching both models what wear looks like."""
+
+    steps: int | None = Field(default=None, ge=1)
+    """Optimiser steps for each of the two wear heads; null grows with the copies."""
+    accelerator: Accelerator = "auto"
+    """Where to train; auto takes a GPU when there is one."""

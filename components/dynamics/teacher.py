@@ -18,6 +18,7 @@ from softgate.components.dynamics.encoding import Encoded
 from softgate.components.dynamics.flow import Flow
 from softgate.components.logs.episodes import Episode
 from softgate.edge.atomic import atomic_folder, write_json
+from softgate.edge.effects import Condition
 from softgate.edge.errors import InputError
 from softgate.edge.model import from_arrays, load_arrays, save_arrays, to_arrays
 from softgate.edge.prior import Prior, new_track
@@ -50,13 +51,19 @@ class Teacher(nn.Module):
 
     @torch.no_grad()
     def sample_last_rows(
-        self, windows: Sequence[Episode], wanted: NDArray[np.bool_], ahead: int, draws: int, seed: int
+        self,
+        windows: Sequence[Episode],
+        wanted: NDArray[np.bool_],
+        ahead: int,
+        draws: int,
+        seed: int,
+        wear: Condition | None = None,
     ) -> NDArray[np.float64]:
         """Draws of each window's last row, (draws, windows, S) in the log's units, with `ahead` rows unseen.
 
-        `wanted` (windows, S) marks the sensors to draw. The others are NaN.
+        `wanted` (windows, S) marks the sensors to draw. The others are NaN. `wear` sets in with the first unseen row.
         """
-        generator, parts = torch.Generator().manual_seed(seed), []
+        generator, rng, parts = torch.Generator().manual_seed(seed), np.random.default_rng(seed), []
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
             traces = []
             for window in windows[start : start + _WINDOWS_AT_ONCE]:
@@ -78,6 +85,11 @@ class Teacher(nn.Module):
                 age=torch.from_numpy(np.minimum(age, len(self.prior.error) - 1)),
             )
             parts.append(estimate + unit * self.sample(ticks, draws, generator).numpy())
+            if wear is not None:
+                shift, variance = wear.shift(
+                    torch.cat([ticks.inputs, ticks.state], -1).numpy(), np.array(ahead)
+                )
+                parts[-1] += shift + np.sqrt(variance) * rng.standard_normal((draws, len(traces), 1))
         sensors, drawn = len(self.prior.bias), np.where(wanted, np.concatenate(parts, axis=1), np.nan)
         return self.prior.centre[:sensors] + self.prior.spread[:sensors] * drawn
 

@@ -40,7 +40,7 @@ def long_run_variance(blocks: NDArray[np.float64]) -> NDArray[np.float64]:
     return variance
 
 
-def _highest_evidence(increments: NDArray[np.float64]) -> NDArray[np.float64]:
+def highest_evidence(increments: NDArray[np.float64]) -> NDArray[np.float64]:
     walk = np.cumsum(np.minimum(increments, STEP_LIMIT), axis=0)
     return (walk - np.minimum(np.minimum.accumulate(walk, axis=0), 0.0)).max(axis=0)
 
@@ -67,9 +67,9 @@ def fit_alarm(
         # The healthy mean is itself an estimate, so the allowance grows by its error.
         allowance = k + _STANDARD_ERRORS * np.sqrt(variance / used)
         limit = _CAUTION * variance / (2 * k) * np.log1p(blocks_between_alarms * tests * 2 * k**2 / variance)
-        falling = _highest_evidence(-blocks - allowance)
+        falling = highest_evidence(-blocks - allowance)
         falling[POWER] = 0.0
-        seen = np.maximum(_highest_evidence(blocks - allowance), falling)
+        seen = np.maximum(highest_evidence(blocks - allowance), falling)
         allowances.append(allowance)
         limits.append(np.maximum(limit, _MARGIN_OVER_SEEN * seen).clip(min=_SHORTEST_CHANGE * STEP_LIMIT))
     return WearLimits(block, speed_gain, centre, scale, np.array(allowances), np.array(limits))

@@ -23,7 +23,7 @@ def leak_area(robot: Robot, segment: int, loss: float) -> float:
     return float(max(opening, 0.0) * _flow(record["supply"] - settled) / _flow(settled))
 
 
-def segment_wear(robot: Robot, kind: str, segment: int, severity: NDArray[np.float64], limit: float) -> Wear:
+def segment_wear(robot: Robot, kind: str, segment: int, severity: NDArray[np.floating], limit: float) -> Wear:
     """Wear of one segment, at `severity` (ticks,) times the `limit` of its kind."""
     amount = severity[:, None] * (np.arange(SEGMENTS) == segment)
     if kind == LEAK:

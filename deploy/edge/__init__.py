@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from softgate.edge.decision import Decision, Suspect
 from softgate.edge.errors import BundleError, InputError, SoftgateError
+from softgate.edge.faults import Fault
 
 if TYPE_CHECKING:
     from softgate.edge.gate import Gate
 
-__all__ = ["BundleError", "Decision", "Gate", "InputError", "SoftgateError", "Suspect"]
+__all__ = ["BundleError", "Decision", "Fault", "Gate", "InputError", "SoftgateError", "Suspect"]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import driver, kernel
-from softgate.edge.cycle import Machine, coast, cycle
+from softgate.edge.compiling import driver
+from softgate.edge.cycle import Machine, advance_blind, cycle
+from softgate.edge.shadow import branch, copy
 
 
 class Recording(NamedTuple):
@@ -17,34 +18,45 @@ class Recording(NamedTuple):
     reason: NDArray[np.int8]
     confidence: NDArray[np.float64]
     weight: NDArray[np.float64]
-    culprit: NDArray[np.int32]
+    serial: NDArray[np.int64]
+    """0 while there is no alarm, and a new number whenever the finding changes"""
     surprise: NDArray[np.float64]
     evidence: NDArray[np.float32]
     residual: NDArray[np.float32]
     """(cycles, S)"""
     blocks: NDArray[np.float64]
-    """(blocks, signs + 1, S): the sums of each block of wear evidence that was finished"""
+    """(blocks, signs + 1, S): the sums of each block of evidence that was finished, as are the rest"""
+    matches: NDArray[np.float64]
+    """(blocks, 2, F + 1)"""
+    findings: NDArray[np.float64]
+    """(blocks, 8)"""
+    abrupt: NDArray[np.float64]
+    """(blocks, S)"""
+    silent: NDArray[np.int64]
+    """(blocks, S)"""
+    ends: NDArray[np.int64]
+    """(blocks,) the cycle that ended each"""
 
 
 def new_recording(machine: Machine, cycles: int) -> Recording:
-    blocks = (machine.evidence.ticks[0] % machine.wear.block + cycles) // machine.wear.block
+    monitor = machine.monitor
+    blocks = (monitor.progress.ticks[0] % monitor.wear.block + cycles) // monitor.wear.block
     return Recording(
         mode=np.empty(cycles, np.int8),
         reason=np.empty(cycles, np.int8),
         confidence=np.empty(cycles),
         weight=np.empty(cycles),
-        culprit=np.empty(cycles, np.int32),
+        serial=np.empty(cycles, np.int64),
         surprise=np.empty(cycles),
         evidence=np.empty(cycles, np.float32),
         residual=np.empty((cycles, len(machine.row)), np.float32),
-        blocks=np.empty((blocks, *machine.evidence.sums.shape)),
+        blocks=np.empty((blocks, *monitor.evidence.sums.shape)),
+        matches=np.empty((blocks, *monitor.suspicion.sums.shape)),
+        findings=np.empty((blocks, len(monitor.progress.finding))),
+        abrupt=np.empty((blocks, len(machine.row))),
+        silent=np.empty((blocks, len(machine.row)), np.int64),
+        ends=np.empty(blocks, np.int64),
     )
-
-
-@kernel
-def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
 
 
 @driver
@@ -52,36 +64,48 @@ def replay_rows(
     handle: Any, sensors: NDArray[np.float64], last_commands: NDArray[np.float64], out: Recording
 ) -> None:
     m, block = handle.machine, 0
+    monitor = m.monitor
     late = bool(np.bool_(False))  # a literal would have Numba compile the whole cycle a second time
     for t in range(len(sensors)):
-        _copy(sensors[t], m.row)
-        _copy(last_commands[t], m.command)
-        mode, reason, confidence, weight, culprit, surprise = cycle(handle, late)
+        copy(sensors[t], m.row)
+        copy(last_commands[t], m.command)
+        mode, reason, confidence, weight, serial, surprise = cycle(handle, late)
         out.mode[t], out.reason[t], out.confidence[t], out.weight[t] = mode, reason, confidence, weight
-        out.culprit[t], out.surprise[t] = culprit, surprise
-        out.evidence[t] = m.evidence.level[0]
-        _copy(m.residuals.latest, out.residual[t])
-        if m.evidence.ticks[0] >= m.wear.block:
-            for sign in range(len(m.evidence.sums)):
-                _copy(m.evidence.sums[sign], out.blocks[block, sign])
+        out.serial[t], out.surprise[t] = serial, surprise
+        out.evidence[t] = monitor.progress.level[0]
+        copy(m.residuals.latest, out.residual[t])
+        if monitor.progress.ticks[0] >= monitor.wear.block:
+            for sign in range(len(monitor.evidence.sums)):
+                copy(monitor.evidence.sums[sign], out.blocks[block, sign])
+            for row in range(len(monitor.suspicion.sums)):
+                copy(monitor.suspicion.sums[row], out.matches[block, row])
+            copy(monitor.progress.finding, out.findings[block])
+            copy(monitor.watch.abrupt, out.abrupt[block])
+            copy(monitor.watch.silent, out.silent[block])
+            out.ends[block] = t
             block += 1
 
 
 @driver
 def forecast_plans(
-    handle: Any, spare: Any, plans: NDArray[np.float64], mean: NDArray[np.float64], std: NDArray[np.float64]
+    handle: Any,
+    spare: Any,
+    plans: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    std: NDArray[np.float64],
+    features: NDArray[np.float32],
 ) -> None:
-    """Roll a copy of the state, kept in `spare`, through each plan (plans, H, C). Results are in log units."""
+    """Roll a copy of the state, kept in `spare`, through each plan (plans, H, C). Results are in log units.
+
+    `features` (plans, H, n) takes the first n of the network's units.
+    """
     now, m = handle.machine, spare.machine
     for plan in range(len(plans)):
-        _copy(now.track.memory, m.track.memory)
-        _copy(now.track.age, m.track.age)
-        _copy(now.track.phase, m.track.phase)
-        _copy(now.track.surprise, m.track.surprise)
-        _copy(now.activity.units, m.activity.units)
+        branch(now.track, now.activity, m.track, m.activity)
         for t in range(plans.shape[1]):
-            _copy(plans[plan, t], m.command)
-            coast(spare)
+            copy(plans[plan, t], m.command)
+            advance_blind(spare, np.bool_(False))
+            copy(m.activity.units, features[plan, t])
             for c in range(mean.shape[2]):
                 spread, freedom = m.prior.spread[c], m.activity.freedom[c]
                 mean[plan, t, c] = m.prior.centre[c] + spread * m.activity.mean[c]

@@ -36,7 +36,7 @@ class Bundle:
     thresholds: Thresholds
 
     def __post_init__(self) -> None:
-        self.thresholds.check(len(self.sensors))
+        self.thresholds.check(len(self.sensors), len(self.model.faults))
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -87,7 +87,15 @@ class Bundle:
             arrays = load_arrays(root / reading)
             reading = "the files do not fit together"
             bundle = cls(Model.assemble(manifest, arrays), thresholds)
-        except (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile) as error:
+        except (
+            OSError,
+            EOFError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            zipfile.BadZipFile,
+        ) as error:
             raise BundleError(f"The bundle {folder} is damaged ({reading}: {error}). {_REMEDY}") from error
         if bundle.digest != stated:
             raise BundleError(

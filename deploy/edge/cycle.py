@@ -7,13 +7,14 @@ from numba import types
 from numba.experimental import structref
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import driver, kernel
+from softgate.edge.compiling import driver
 from softgate.edge.decision import BAD_INPUT, FALLBACK, LATE
-from softgate.edge.network import Activity, Network, advance, distribute
-from softgate.edge.prior import Prior, Track, absorb, apply_command, overlook, predict, read
-from softgate.edge.staleness import Silences, find_stale
+from softgate.edge.monitor import Monitor, end_block, take_tick
+from softgate.edge.network import Activity, Network
+from softgate.edge.prior import Prior, Track, absorb, read
+from softgate.edge.shadow import Shadow, expect, keep_pace, see_nothing
+from softgate.edge.staleness import LOST, STALE, Silences, find_stale
 from softgate.edge.trust import Residuals, TrustLimits, judge, score
-from softgate.edge.wear import Evidence, WearLimits, gather, weigh
 
 
 class Machine(NamedTuple):
@@ -22,12 +23,12 @@ class Machine(NamedTuple):
     prior: Prior
     network: Network
     trust: TrustLimits
-    wear: WearLimits
     track: Track
     activity: Activity
     residuals: Residuals
     silences: Silences
-    evidence: Evidence
+    shadow: Shadow
+    monitor: Monitor
     row: NDArray[np.float64]
     """(S,) the caller leaves this tick's sensors here"""
     command: NDArray[np.float64]
@@ -52,45 +53,34 @@ def handle_of(machine: Machine) -> Any:
     return Handle(machine)
 
 
-@kernel
-def _expect(m: Machine) -> bool:
-    sound = apply_command(m.prior, m.track, m.command)
-    predict(m.prior, m.track)
-    advance(m.network, m.activity, m.track.inputs)
-    distribute(m.prior, m.network, m.track, m.activity)
-    return sound
-
-
-@kernel
-def _see_nothing(m: Machine) -> None:
-    for c in range(len(m.track.fresh)):
-        overlook(m.track, c)
-    absorb(m.prior, m.track)
-
-
 @driver
-def coast(handle: Any) -> None:
-    """Let one tick pass under `command` with no readings. It leaves that tick's forecast in the activity."""
+def advance_blind(handle: Any, shadowed: bool | np.bool_) -> None:
+    """Let one tick pass under `command` with no readings, for the model or its shadow. Its forecast stays behind."""
     m = handle.machine
-    _expect(m)
-    _see_nothing(m)
+    track, activity = (m.shadow.track, m.shadow.activity) if shadowed else (m.track, m.activity)
+    expect(m.prior, m.network, track, activity, m.command)
+    see_nothing(m.prior, track)
 
 
 @driver
 def cycle(handle: Any, late: bool) -> tuple[int, int, float, float, int, float]:
-    """Take `row` and `command`. Returns mode, reason, confidence, weight, the alarm's sensor, and surprise."""
+    """Take `row` and `command`. Returns mode, reason, confidence, weight, the alarm's serial, and surprise."""
     m = handle.machine
-    sound = _expect(m)
+    if len(m.monitor.faults.limit):
+        keep_pace(m.prior, m.shadow, m.track, m.activity)
+        advance_blind(handle, np.bool_(True))
+    sound = expect(m.prior, m.network, m.track, m.activity, m.command)
     sound &= read(m.prior, m.track, m.row)
     absorb(m.prior, m.track)
     surprise = score(m.prior, m.trust, m.residuals, m.track, m.activity)
-    gather(m.wear, m.evidence, m.residuals, m.track)
-    if m.evidence.ticks[0] >= m.wear.block:
-        weigh(m.wear, m.evidence)
     staleness = find_stale(m.prior, m.silences, m.track, m.activity)
+    if take_tick(
+        m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, staleness in (STALE, LOST)
+    ):
+        end_block(m.monitor)
     mode, reason, confidence, weight = judge(m.trust, m.residuals, m.track, staleness, surprise)
     if not sound:
         mode, reason, confidence, weight = FALLBACK, BAD_INPUT, 0.0, 0.0
     if late:
         mode, reason, weight = FALLBACK, LATE, 0.0
-    return mode, reason, confidence, weight, m.evidence.culprit[0], surprise
+    return mode, reason, confidence, weight, m.monitor.serial[0], surprise

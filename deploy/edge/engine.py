@@ -1,5 +1,7 @@
 """The memory of one running gate, and the compiled calls that act on it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numba import typeof, types
 from numpy.typing import NDArray
@@ -7,27 +9,35 @@ from numpy.typing import NDArray
 from softgate.edge.batches import Recording, forecast_plans, new_recording, replay_rows
 from softgate.edge.bundle import Bundle
 from softgate.edge.compiling import plain
-from softgate.edge.cycle import Machine, coast, cycle, handle_of
+from softgate.edge.cycle import Machine, advance_blind, cycle, handle_of
 from softgate.edge.decision import Suspect
+from softgate.edge.effects import Condition
+from softgate.edge.faults import STIFFNESS, Fault
+from softgate.edge.monitor import CARRIED, CAUSE, QUIET, memory_of, new_monitor
+from softgate.edge.naming import Naming
 from softgate.edge.network import new_activity
 from softgate.edge.prior import ABSURD, forget, new_track
+from softgate.edge.shadow import new_shadow
+from softgate.edge.signatures import no_signatures
 from softgate.edge.staleness import new_silences
 from softgate.edge.trust import new_residuals
-from softgate.edge.wear import NO_ALARM, new_evidence
+
+_WORST_SEVERITY = 2.0
 
 
 def _new_machine(bundle: Bundle) -> Machine:
     model, thresholds = bundle.model, bundle.thresholds
+    signatures = model.wear.signatures if model.wear else no_signatures(len(model.sensors))
     return Machine(
         prior=model.prior,
         network=model.network,
         trust=thresholds.trust,
-        wear=thresholds.wear,
         track=new_track(model.prior),
         activity=new_activity(model.network),
         residuals=new_residuals(len(model.sensors)),
         silences=new_silences(len(model.sensors)),
-        evidence=new_evidence(thresholds.wear),
+        shadow=new_shadow(model.prior, model.network),
+        monitor=new_monitor(signatures, thresholds.wear, thresholds.faults, thresholds.sensors),
         row=np.full(len(model.sensors), np.nan),
         command=np.full(len(model.commands), np.nan),
     )
@@ -39,8 +49,9 @@ class Engine:
     def __init__(self, bundle: Bundle) -> None:
         self.machine = _new_machine(bundle)
         self.handle = handle_of(self.machine)
-        self.suspects = (*(Suspect(part=name) for name in bundle.sensors), None)
-        """By the alarm's sensor. `NO_ALARM` is -1, so it finds the None at the end."""
+        block_s = bundle.thresholds.wear.block / bundle.rate_hz
+        self.naming = Naming(bundle.sensors, bundle.model.faults, bundle.thresholds.claims, block_s)
+        self._wear, self._carried = bundle.model.wear, Suspect()
         prior, sensors = bundle.model.prior, len(bundle.sensors)
         # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
         reach = 0.99 * ABSURD * prior.spread[sensors:]
@@ -48,20 +59,36 @@ class Engine:
         self._spare = handle_of(_new_machine(bundle))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.boolean))  # type: ignore[attr-defined]
-        self.coast = coast.compile((typeof(self.handle),))  # type: ignore[attr-defined]
+
+    def coast(self, ticks: int) -> None:
+        """Let ticks pass under the latest command, with no readings."""
+        for _ in range(ticks):
+            advance_blind(self.handle, False)
+            advance_blind(self.handle, True)
 
     def reset(self) -> None:
         forget(self.machine.track)
-        self.machine.activity.units[:] = 0.0
-        self.machine.residuals.power[:] = 1.0
+        self.machine.activity.units[:] = self.machine.shadow.ticks[:] = 0
+        self.machine.monitor.matching.totals[:], self.machine.monitor.matching.misses[:] = 0.0, np.nan
+        self.machine.monitor.watch.miss[:], self.machine.residuals.power[:] = 0.0, 1.0
         self.machine.residuals.scored[:] = self.machine.silences.ticks[:] = 0
-        self.machine.silences.frozen[:] = False
+        self.machine.silences.frozen[:] = self.machine.silences.belied[:] = False
 
     def acknowledge(self) -> None:
-        evidence = self.machine.evidence
-        evidence.sums[:] = evidence.rising[:] = evidence.falling[:] = evidence.level[:] = 0.0
-        evidence.ticks[:] = 0
-        evidence.culprit[:] = NO_ALARM
+        for array in (*memory_of(self.machine.monitor).values(), self.machine.monitor.serial):
+            array[...] = 0
+
+    def suspect(self) -> Suspect | None:
+        finding = self.machine.monitor.progress.finding.tolist()
+        if finding[CAUSE] == QUIET:
+            return None
+        return self._carried if finding[CAUSE] == CARRIED else self.naming.suspect(finding)
+
+    def resume_alarm(self, suspect: Suspect) -> None:
+        """Latch an alarm from before a restart. Where the monitor has no finding of its own, it shows `suspect`."""
+        monitor, self._carried = self.machine.monitor, suspect
+        monitor.progress.finding[CAUSE] = monitor.progress.finding[CAUSE] or CARRIED
+        monitor.serial[0] = 1
 
     def replay(self, sensors: NDArray[np.float64], last_commands: NDArray[np.float64]) -> Recording:
         """One cycle for each row of (ticks, S) and (ticks, C), from the present state."""
@@ -72,8 +99,33 @@ class Engine:
         replay_rows(self.handle, plain(sensors), plain(last_commands), recording)
         return recording
 
-    def forecast(self, plans: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def condition(self, wear: Mapping[Fault, float] | None) -> Condition | None:
+        """None for a healthy robot."""
+        faults, severities = self.naming.faults, np.zeros(len(self.naming.faults))
+        for fault, severity in (wear or {}).items():
+            if fault not in faults:
+                known = "; ".join(map(str, faults)) or "none"
+                raise ValueError(f"this gate has not learnt the wear {fault!r}. It knows: {known}")
+            least = -_WORST_SEVERITY if fault[0] == STIFFNESS else 0.0
+            if not least <= severity <= _WORST_SEVERITY:
+                raise ValueError(
+                    f"the severity of {fault} is {severity}, not from {least:g} to {_WORST_SEVERITY:g}"
+                )
+            severities[faults.index(fault)] = severity
+        if self._wear is None or not severities.any():
+            return None
+        return Condition(self._wear.effects, len(self.machine.prior.error) - 1, severities)
+
+    def forecast(
+        self, plans: NDArray[np.float64], condition: Condition | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """(plans, H, C) to the mean and standard deviation, (plans, H, S)."""
         mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
-        forecast_plans(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std)
-        return mean, std
+        kept = len(self.machine.network.head_weights) if condition else 0
+        features = np.empty((*plans.shape[:2], kept), np.float32)
+        forecast_plans(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std, features)
+        if condition is None:
+            return mean, std
+        shift, variance = condition.shift(features, np.arange(1, plans.shape[1] + 1))
+        spread = self.machine.prior.spread[: mean.shape[2]]
+        return mean + spread * shift, np.sqrt(std**2 + spread**2 * variance)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from softgate.edge import state
 from softgate.edge.bundle import Bundle
-from softgate.edge.decision import MODES, REASONS, Decision
+from softgate.edge.decision import MODES, REASONS, Decision, Suspect
 from softgate.edge.engine import Engine
+from softgate.edge.faults import Fault
 
 Values = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
 
@@ -32,11 +33,14 @@ class Gate:
         self.commands = bundle.commands
         self.rate_hz = bundle.rate_hz
         self.digest = bundle.digest
+        self.faults = bundle.model.faults
         self.engine = engine = Engine(bundle)
         self._late_ms = _LATE_SHARE * (budget_ms or 1000.0 / bundle.rate_hz)
         self._row, self._command = engine.machine.row, engine.machine.command
         self._sensor_count, self._command_count = len(self.sensors), len(self.commands)
-        self._cycle, self._handle, self._suspects = engine.cycle, engine.handle, engine.suspects
+        self._cycle, self._handle = engine.cycle, engine.handle
+        self._serial = 0
+        self._suspect: Suspect | None = None
 
         self.step(self._row, self._command, skipped=1)
         self.forecast(np.zeros((1, len(self.commands))))
@@ -80,24 +84,31 @@ class Gate:
             ) from error
         if skipped:
             self._skip(skipped)
-        mode, reason, confidence, weight, culprit, _ = self._cycle(self._handle, elapsed_ms > self._late_ms)
+        mode, reason, confidence, weight, serial, _ = self._cycle(self._handle, elapsed_ms > self._late_ms)
+        if serial != self._serial:
+            self._serial, self._suspect = serial, self.engine.suspect()
         return _record(
             Decision,
-            (MODES[mode], REASONS[reason], confidence, weight, culprit >= 0, self._suspects[culprit]),
+            (MODES[mode], REASONS[reason], confidence, weight, serial > 0, self._suspect),
         )
 
-    def forecast(self, commands: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def forecast(
+        self, commands: ArrayLike, *, wear: Mapping[Fault, float] | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The sensors' mean and standard deviation under planned commands, from now. The gate is left as it was.
 
         (..., H, commands) gives two arrays (..., H, sensors), in which row i follows `commands[i]`. Past the
         horizon that was trained, the standard deviation stops growing.
+
+        `wear` gives severities for any of `gate.faults`: what would the sensors show if that wear set in now?
         """
         plans = np.asarray(commands, np.float64)
         if plans.ndim < 2 or plans.shape[-1] != self._command_count:
             raise ValueError(
                 f"commands must have the shape (..., H, {self._command_count}), not {plans.shape}"
             )
-        mean, std = self.engine.forecast(plans.reshape(math.prod(plans.shape[:-2]), *plans.shape[-2:]))
+        flat = plans.reshape(math.prod(plans.shape[:-2]), *plans.shape[-2:])
+        mean, std = self.engine.forecast(flat, self.engine.condition(wear) if wear else None)
         shape = (*plans.shape[:-1], self._sensor_count)
         return mean.reshape(shape), std.reshape(shape)
 
@@ -108,10 +119,11 @@ class Gate:
     def acknowledge(self) -> None:
         """Clear the alarm and its evidence."""
         self.engine.acknowledge()
+        self._serial, self._suspect = 0, None
 
     def save_state(self, path: str | os.PathLike[str]) -> None:
         """Write the wear evidence and the alarm, atomically. It waits for the disk, so call it between episodes."""
-        state.save_state(Path(path), self.engine.machine.evidence, self.digest, self.sensors)
+        state.save_state(Path(path), self.engine, self.digest)
 
     def restore_state(self, path: str | os.PathLike[str]) -> bool:
         """Take up what `save_state` wrote. Returns whether it came from this same bundle.
@@ -119,13 +131,14 @@ class Gate:
         From another bundle only a latched alarm carries over, as evidence means nothing under other thresholds.
         A missing or damaged file raises `InputError`, and changes nothing.
         """
-        return state.restore_state(Path(path), self.engine.machine.evidence, self.digest, self.sensors)
+        own = state.restore_state(Path(path), self.engine, self.digest)
+        self._serial = -1
+        return own
 
     def _skip(self, ticks: int) -> None:
         if ticks < 0:
             raise ValueError(f"skipped must not be negative, and is {ticks}")
         if ticks >= len(self.engine.machine.prior.error):  # past the horizon, the history says nothing
             self.reset()
-            return
-        for _ in range(ticks):
-            self.engine.coast(self._handle)
+        else:
+            self.engine.coast(ticks)

@@ -11,13 +11,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.atomic import atomic_file, atomic_folder, write_json
+from softgate.edge.effects import CLOCK_INPUTS, Effects
 from softgate.edge.errors import InputError
+from softgate.edge.faults import Fault
 from softgate.edge.network import Network
 from softgate.edge.prior import Prior, input_count
+from softgate.edge.signatures import Signatures
 
 FORMAT = 1
 
 Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class WearModel:
+    """What each fault would do once it has set in, and as it sets in."""
+
+    faults: tuple[Fault, ...]
+    signatures: Signatures
+    effects: Effects
+
+    def check(self, features: int, sensors: int) -> None:
+        faults, near, far = len(self.faults), len(self.signatures.hidden_bias), len(self.effects.first_bias)
+        check_shapes(
+            self.signatures,
+            hidden_weights=(features, near),
+            hidden_bias=(near,),
+            out_weights=(sensors, faults, near),
+            out_bias=(sensors, faults),
+        )
+        check_shapes(
+            self.effects,
+            first_weights=(features + CLOCK_INPUTS, far),
+            first_bias=(far,),
+            second_weights=(far, far),
+            second_bias=(far,),
+            out_weights=(far, faults, 2, sensors),
+            out_bias=(faults, 2, sensors),
+            doubt=(faults,),
+        )
 
 
 @dataclass(frozen=True)
@@ -27,6 +59,8 @@ class Model:
     rate_hz: float
     prior: Prior
     network: Network
+    wear: WearModel | None = None
+    """None where there was no wear to learn from, as on a robot without commands."""
 
     def __post_init__(self) -> None:
         """The kernels check no bounds, so every shape is checked here."""
@@ -61,26 +95,41 @@ class Model:
             widening=by_age,
             freedom=by_age,
         )
+        if self.wear:
+            self.wear.check(inputs + hidden, sensors)
+
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return self.wear.faults if self.wear else ()
 
     def describe(self) -> dict[str, Any]:
         return {
             "sensors": list(self.sensors),
             "commands": list(self.commands),
             "rate_hz": float(self.rate_hz),
+            "faults": [fault._asdict() for fault in self.faults],
         }
 
     def arrays(self) -> Arrays:
-        return to_arrays("prior", self.prior) | to_arrays("network", self.network)
+        arrays = to_arrays("prior", self.prior) | to_arrays("network", self.network)
+        if self.wear:
+            arrays |= to_arrays("signatures", self.wear.signatures) | to_arrays("effects", self.wear.effects)
+        return arrays
 
     @classmethod
     def assemble(cls, description: Mapping[str, Any], arrays: Arrays) -> "Model":
         """The inverse of `describe` and `arrays`."""
+        wear = None
+        if faults := tuple(Fault(**each) for each in description.get("faults", ())):
+            signatures, effects = from_arrays("signatures", arrays), from_arrays("effects", arrays)
+            wear = WearModel(faults, Signatures(**signatures), Effects(**effects))
         return cls(
             tuple(description["sensors"]),
             tuple(description["commands"]),
             float(description["rate_hz"]),
             Prior(**from_arrays("prior", arrays)),
             Network(**from_arrays("network", arrays)),
+            wear,
         )
 
     def save(self, folder: Path) -> None:
@@ -107,7 +156,7 @@ def check_shapes(record: Any, **shapes: tuple[int, ...]) -> None:
             raise ValueError(f"{name} is not finite")
 
 
-def to_arrays(prefix: str, record: Prior | Network) -> dict[str, NDArray[Any]]:
+def to_arrays(prefix: str, record: Prior | Network | Signatures | Effects) -> dict[str, NDArray[Any]]:
     return {f"{prefix}.{name}": array for name, array in record._asdict().items()}
 
 

@@ -100,12 +100,12 @@ def _tanh(x: np.float32) -> np.float32:
 
 
 @kernel
-def _sigmoid(x: np.float32) -> np.float32:
+def sigmoid(x: np.float32) -> np.float32:
     return _HALF + _HALF * _tanh(_HALF * x)
 
 
 @kernel
-def _affine(
+def affine(
     x: NDArray[np.float32], weights: NDArray[np.float32], bias: NDArray[np.float32], y: NDArray[np.float32]
 ) -> None:
     for j in range(len(y)):
@@ -130,20 +130,20 @@ def advance(network: Network, activity: Activity, inputs: NDArray[np.float32]) -
     state, gated = units[count : count + size], units[count + size :]
     for i in range(count):
         units[i] = inputs[i]
-    _affine(inputs, network.input_weights, network.input_bias, activity.from_inputs)
-    _affine(state, network.state_weights, network.state_bias, activity.from_state)
+    affine(inputs, network.input_weights, network.input_bias, activity.from_inputs)
+    affine(state, network.state_weights, network.state_bias, activity.from_state)
     gates, recalled = activity.from_inputs, activity.from_state
     for j in range(2 * size):
-        gates[j] = _sigmoid(gates[j] + recalled[j])
+        gates[j] = sigmoid(gates[j] + recalled[j])
     keep, drive, echo = gates[size:], gates[2 * size :], recalled[2 * size :]
     for j in range(size):
         new = _tanh(drive[j] + gates[j] * echo[j])
         state[j] = new + keep[j] * (state[j] - new)
-    _affine(units[: count + size], network.head_weights, network.head_bias, activity.head)
+    affine(units[: count + size], network.head_weights, network.head_bias, activity.head)
     a, b = activity.head, activity.head[len(gated) :]
     for j in range(len(gated)):
-        gated[j] = a[j] * _sigmoid(a[j]) * b[j]
-    _affine(units[count:], network.out_weights, network.out_bias, activity.out)
+        gated[j] = a[j] * sigmoid(a[j]) * b[j]
+    affine(units[count:], network.out_weights, network.out_bias, activity.out)
 
 
 @kernel

@@ -196,6 +196,12 @@ def predict(prior: Prior, track: Track) -> None:
 
 
 @kernel
+def smallest_jump(track: Track, sensor: int) -> float:
+    """In spreads."""
+    return max(_JUMP_ERRORS * track.unit[sensor], _JUMP_SPREADS)
+
+
+@kernel
 def read(prior: Prior, track: Track, row: NDArray[np.float64]) -> bool:
     """Sort out a row in the log's units. Returns whether all of it was believable.
 
@@ -211,7 +217,7 @@ def read(prior: Prior, track: Track, row: NDArray[np.float64]) -> bool:
         sound &= not withheld
         if track.fresh[c] and not withheld:
             miss = value - track.estimate[c]
-            if track.age[c] < NEVER and abs(miss) > max(_JUMP_ERRORS * track.unit[c], _JUMP_SPREADS):
+            if track.age[c] < NEVER and abs(miss) > smallest_jump(track, c):
                 track.jump[c] = math.copysign(1.0, miss)
                 withheld = not track.doubted[c]
             track.doubted[c] = withheld

@@ -21,11 +21,15 @@ class Silences(NamedTuple):
     ticks: NDArray[np.int64]
     """(S,) since the sensor last showed any value, fresh or repeated"""
     frozen: NDArray[np.bool_]
+    """(S,) whether it has kept its value for longer than it can while it works"""
+    belied: NDArray[np.bool_]
     """(S,) whether it has kept its value although the model is sure that it should have moved"""
+    gone: NDArray[np.bool_]
+    """(S,) whether it has shown no value for longer than its hold"""
 
 
 def new_silences(sensors: int) -> Silences:
-    return Silences(np.zeros(sensors, np.int64), np.zeros(sensors, np.bool_))
+    return Silences(np.zeros(sensors, np.int64), *np.zeros((3, sensors), np.bool_))
 
 
 @kernel
@@ -35,11 +39,13 @@ def find_stale(prior: Prior, silences: Silences, track: Track, activity: Activit
         age, hold = track.age[c], prior.hold[c]
         silences.ticks[c] = 0 if track.fresh[c] or track.repeated[c] else silences.ticks[c] + 1
         if age <= hold:
-            silences.frozen[c] = False
+            silences.frozen[c] = silences.belied[c] = False
         elif age < NEVER and track.repeated[c]:
             allowed = _FROZEN_SCALES * activity.scale[c] + _FROZEN_STEPS * prior.error[1, c]
             moved = math.fabs(activity.mean[c] - last_reading(prior, track, c))
+            silences.belied[c] |= moved > allowed
             silences.frozen[c] |= not prior.rests[c] or moved > allowed
+        silences.gone[c] = silences.ticks[c] > hold
         waited = age if silences.frozen[c] else silences.ticks[c]
         unread |= age >= NEVER
         stale += waited > hold

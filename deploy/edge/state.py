@@ -1,54 +1,87 @@
 """The wear evidence and the alarm on disk, so that a restart does not forget them."""
 
 import json
+import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softgate.edge.atomic import write_json
+from softgate.edge.decision import Suspect
+from softgate.edge.engine import Engine
 from softgate.edge.errors import InputError
-from softgate.edge.wear import NO_ALARM, Evidence
+from softgate.edge.monitor import CARRIED, CAUSE, QUIET, memory_of
+from softgate.edge.sensor_faults import SYMPTOMS
+from softgate.edge.suspicion import BINS
 
 FORMAT = 1
-_SUMS = ("sums", "rising", "falling", "ticks")
+_FINDING = "progress.finding"
 
 
-def save_state(path: Path, evidence: Evidence, digest: str, sensors: tuple[str, ...]) -> None:
-    culprit = int(evidence.culprit[0])
-    state = {
-        "format": FORMAT,
-        "digest": digest,
-        "alarm": None if culprit == NO_ALARM else {"sensor": sensors[culprit]},
-        "evidence": {name: getattr(evidence, name).tolist() for name in _SUMS},
-    }
+def save_state(path: Path, engine: Engine, digest: str) -> None:
+    suspect, memory = engine.suspect(), memory_of(engine.machine.monitor)
+    evidence = {name: array.tolist() for name, array in memory.items()}
+    evidence[_FINDING] = [None if math.isnan(each) else each for each in evidence[_FINDING]]
+    state = {"format": FORMAT, "digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
     write_json(path, state)
 
 
-def restore_state(path: Path, evidence: Evidence, digest: str, sensors: tuple[str, ...]) -> bool:
-    """Fill `evidence`, or leave it as it was and raise. Returns whether the state was this bundle's own."""
+def _read_memory(stored: dict[str, Any], engine: Engine) -> dict[str, NDArray[Any]]:
+    """The kernels check no bounds, so whatever they index with is checked here."""
+    memory = {}
+    for name, now in memory_of(engine.machine.monitor).items():
+        values = np.array(stored[name], now.dtype)
+        if values.size == now.size == 0:
+            values = now
+        if values.shape != now.shape or (name != _FINDING and not np.isfinite(values).all()):
+            raise ValueError(f"{name} does not fit the bundle")
+        memory[name] = values
+    ranges = {
+        "progress.ticks": engine.machine.monitor.wear.block,
+        "suspicion.used": BINS,
+        "watch.symptom": len(SYMPTOMS) - 1,
+    }
+    for name, most in ranges.items():
+        if memory[name].min() < 0 or memory[name].max() > most:
+            raise ValueError(f"{name} is out of range")
+    if memory[_FINDING][CAUSE] not in (QUIET, CARRIED):
+        engine.naming.suspect(memory[_FINDING].tolist())
+    return memory
+
+
+def _read_suspect(stored: dict[str, Any], path: Path, engine: Engine) -> Suspect:
+    suspect = Suspect(**stored)
+    if suspect.part not in (None, *engine.naming.sensors, *(fault.part for fault in engine.naming.faults)):
+        raise InputError(
+            f"{path} holds an alarm on {suspect.part!r}, which this gate does not watch. "
+            "Deal with that alarm, then delete the file."
+        )
+    if suspect.time_left_interval is None:
+        return suspect
+    low, high = suspect.time_left_interval
+    return suspect._replace(time_left_interval=(low, high))
+
+
+def restore_state(path: Path, engine: Engine, digest: str) -> bool:
+    """Fill the engine's monitor, or leave it as it was and raise. Returns whether the state was this bundle's own."""
     try:
         state = json.loads(path.read_text(encoding="utf-8"))
         if state["format"] != FORMAT:
             raise InputError(f"{path} has state format {state['format']!r}, not {FORMAT}. Upgrade Softgate.")
-        if state["alarm"] and state["alarm"]["sensor"] not in sensors:
-            raise InputError(
-                f"{path} holds an alarm on {state['alarm']['sensor']!r}, which this gate does not watch. "
-                "Deal with that alarm, then delete the file."
-            )
-        culprit = sensors.index(state["alarm"]["sensor"]) if state["alarm"] else NO_ALARM
-        own, restored = state["digest"] == digest, {}
-        for name in _SUMS:
-            now = getattr(evidence, name)
-            restored[name] = np.array(state["evidence"][name], now.dtype) if own else np.zeros_like(now)
-            if restored[name].shape != now.shape or not np.isfinite(restored[name]).all():
-                raise ValueError(f"{name} does not fit the bundle")
-        if restored["ticks"][0] < 0:
-            raise ValueError("ticks is negative")
-    except (OSError, ValueError, LookupError, TypeError, OverflowError) as error:
+        suspect = None if state["alarm"] is None else _read_suspect(state["alarm"], path, engine)
+        own = state["digest"] == digest
+        memory = _read_memory(state["evidence"], engine) if own else {}
+        if own and (suspect is None) != (memory[_FINDING][CAUSE] == QUIET):
+            raise ValueError("the alarm and its evidence disagree")
+    except (OSError, ValueError, LookupError, TypeError, ArithmeticError) as error:
         raise InputError(
             f"{path} is not a readable gate state ({error}). Delete it to start afresh."
         ) from error
-    for name, values in restored.items():
-        getattr(evidence, name)[...] = values
-    evidence.culprit[0] = culprit
+    engine.acknowledge()
+    for name, values in memory.items():
+        memory_of(engine.machine.monitor)[name][...] = values
+    if suspect is not None:
+        engine.resume_alarm(suspect)
     return own

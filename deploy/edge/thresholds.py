@@ -7,40 +7,68 @@ from typing import Any
 import numpy as np
 
 from softgate.edge.model import check_shapes
+from softgate.edge.naming import Claims
+from softgate.edge.sensor_faults import SensorLimits
+from softgate.edge.suspicion import FaultLimits
 from softgate.edge.trust import TrustLimits
 from softgate.edge.wear import SIGNS, WearLimits
+
+
+def _tables(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: np.array(value, np.float64) for name, value in stored.items() if isinstance(value, list)}
 
 
 @dataclass(frozen=True)
 class Thresholds:
     trust: TrustLimits
     wear: WearLimits
+    faults: FaultLimits
+    sensors: SensorLimits
+    claims: Mapping[str, Claims]
+    """By kind of wear."""
     false_alarms_per_hour: float
-    """The budget that `wear` aims for. What has been shown is in the certificate."""
+    """The budget that the alarm aims for. What has been shown is in the certificate."""
 
-    def check(self, sensors: int) -> None:
+    def check(self, sensors: int, faults: int) -> None:
         signs = (len(SIGNS), sensors)
         tests = (len(self.wear.limit), *signs)
         check_shapes(self.trust, pace=(sensors,))
         check_shapes(
             self.wear, speed_gain=(sensors,), centre=signs, scale=signs, allowance=tests, limit=tests
         )
+        check_shapes(
+            self.faults,
+            precision=(sensors, sensors),
+            centre=(faults + 1,),
+            noise=(2, faults + 1),
+            margin=(faults,),
+            severity=(len(self.faults.severity), faults),
+            limit=(faults,),
+        )
+        check_shapes(
+            self.sensors, silence=(sensors,), jump_size=(sensors,), usual_jumps=(sensors,), jumps=(sensors,)
+        )
         if not 0 <= self.trust.hedge < self.trust.fallback:
             raise ValueError("the hedge threshold must lie below the fallback threshold")
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "trust": {name: np.asarray(value).tolist() for name, value in self.trust._asdict().items()},
-            "wear": {name: np.asarray(value).tolist() for name, value in self.wear._asdict().items()},
-            "false_alarms_per_hour": self.false_alarms_per_hour,
+        limits = {
+            section: {
+                name: np.asarray(value).tolist() for name, value in getattr(self, section)._asdict().items()
+            }
+            for section in ("trust", "wear", "faults", "sensors")
         }
+        claims = {kind: each._asdict() for kind, each in self.claims.items()}
+        return limits | {"claims": claims, "false_alarms_per_hour": self.false_alarms_per_hour}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Thresholds":
         trust, wear = stored["trust"], stored["wear"]
-        tables = {name: np.array(wear[name], np.float64) for name in WearLimits._fields if name != "block"}
         return cls(
-            TrustLimits(np.array(trust["pace"], np.float64), float(trust["hedge"]), float(trust["fallback"])),
-            WearLimits(block=int(wear["block"]), **tables),
+            TrustLimits(hedge=float(trust["hedge"]), fallback=float(trust["fallback"]), **_tables(trust)),
+            WearLimits(block=int(wear["block"]), **_tables(wear)),
+            FaultLimits(**_tables(stored["faults"])),
+            SensorLimits(**_tables(stored["sensors"])),
+            {kind: Claims(**each) for kind, each in stored["claims"].items()},
             float(stored["false_alarms_per_hour"]),
         )

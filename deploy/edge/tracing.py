@@ -1,4 +1,4 @@
-"""Parts of the cycle run over recorded rows: the prior for training, and the network to check an export."""
+"""Parts of the cycle run over recorded rows: the prior and the student for training, and the network for an export."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import driver, plain
-from softgate.edge.network import Activity, Network, advance, new_activity
+from softgate.edge.network import Activity, Network, advance, distribute, new_activity
 from softgate.edge.prior import Prior, Track, absorb, apply_command, overlook, predict, read
 
 
@@ -79,6 +79,61 @@ def _trace(
         absorb(prior, track)
         for c in range(sensors.shape[1]):
             out.reading[t, c] = track.reading[c]
+
+
+class Observation(NamedTuple):
+    """What the student made of each tick."""
+
+    features: NDArray[np.float32]
+    """(ticks, inputs + hidden)"""
+    miss: NDArray[np.float64]
+    """(ticks, S): the reading less the student's mean, in spreads; NaN where there is nothing to score"""
+    scale: NDArray[np.float64]
+    """(ticks, S) in spreads"""
+    unit: NDArray[np.float64]
+    """(ticks, S) the prior's typical error, in spreads"""
+
+
+def observe(
+    prior: Prior,
+    network: Network,
+    state: tuple[Track, Activity],
+    sensors: NDArray[np.float64],
+    last_commands: NDArray[np.float64],
+    dark: bool = False,
+) -> Observation:
+    """Advance `state` over rows in the log's units. In the `dark`, readings are scored and then withheld."""
+    features = np.empty((len(sensors), len(network.head_weights)), np.float32)
+    result = Observation(features, *np.empty((3, *sensors.shape)))
+    _observe(prior, network, *state, plain(sensors), plain(last_commands), dark, result)
+    return result
+
+
+@driver
+def _observe(
+    prior: Prior,
+    network: Network,
+    track: Track,
+    activity: Activity,
+    sensors: NDArray[np.float64],
+    last_commands: NDArray[np.float64],
+    dark: bool,
+    out: Observation,
+) -> None:
+    for t in range(len(sensors)):
+        apply_command(prior, track, last_commands[t])
+        predict(prior, track)
+        advance(network, activity, track.inputs)
+        distribute(prior, network, track, activity)
+        read(prior, track, sensors[t])
+        for i in range(out.features.shape[1]):
+            out.features[t, i] = activity.units[i]
+        for c in range(sensors.shape[1] if dark else 0):
+            overlook(track, c)
+        absorb(prior, track)
+        for c in range(sensors.shape[1]):
+            out.miss[t, c] = track.reading[c] - activity.mean[c]
+            out.scale[t, c], out.unit[t, c] = activity.scale[c], track.unit[c]
 
 
 def run_network(network: Network, inputs: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""The maintenance alarm: CUSUM tests on residuals that stay biased or large.
+"""Sequential tests for change of any kind: CUSUMs on residuals that stay biased or large.
 
 Each sensor's residual z gives four signs of change: z, z², and z times the sensor's level and its speed. They are
 summed over a block of operating time and standardised as on the healthy robot. Each then feeds a CUSUM in either
@@ -23,7 +23,6 @@ SIGNS = ("bias", "power", "level", "speed")
 BIAS, POWER = SIGNS.index("bias"), SIGNS.index("power")
 STEP_LIMIT = 2.0
 """The most that one block adds to the evidence, so that no jump, however wild, can raise the alarm."""
-NO_ALARM = -1
 _SOFTNESS = (
     0.3  # level and speed count by little more than their sign, or the largest movements would dominate
 )
@@ -53,30 +52,20 @@ class Evidence(NamedTuple):
     """(tests, signs, S)"""
     falling: NDArray[np.float64]
     """(tests, signs, S)"""
-    ticks: NDArray[np.int64]
-    """(1,) of the block in progress"""
-    culprit: NDArray[np.int64]
-    """(1,) the sensor that raised the alarm, or `NO_ALARM`"""
-    level: NDArray[np.float64]
-    """(1,) the highest evidence, over its limit"""
+    levels: NDArray[np.float64]
+    """(S,) each sensor's highest evidence, over its limit"""
 
 
 def new_evidence(limits: WearLimits) -> Evidence:
     sums = np.zeros((len(SIGNS) + 1, limits.centre.shape[1]))
     rising, falling = np.zeros_like(limits.limit), np.zeros_like(limits.limit)
-    return Evidence(sums, rising, falling, np.zeros(1, np.int64), np.full(1, NO_ALARM, np.int64), np.zeros(1))
+    return Evidence(sums, rising, falling, np.zeros(sums.shape[1]))
 
 
 @kernel
 def gather(limits: WearLimits, evidence: Evidence, residuals: Residuals, track: Track) -> None:
     """Add this tick's residuals to the block in progress."""
     sums = evidence.sums
-    if evidence.ticks[0] >= limits.block:
-        evidence.ticks[0] = 0
-        for sign in range(len(sums)):
-            for c in range(sums.shape[1]):
-                sums[sign, c] = 0.0
-    evidence.ticks[0] += 1
     for c in range(sums.shape[1]):
         z = residuals.latest[c]
         if not math.isnan(z):
@@ -89,14 +78,12 @@ def gather(limits: WearLimits, evidence: Evidence, residuals: Residuals, track: 
 
 
 @kernel
-def weigh(limits: WearLimits, evidence: Evidence) -> None:
-    """Feed a finished block to the tests, and latch the alarm if one is over its limit."""
-    worst, culprit = 0.0, NO_ALARM
-    for sign in range(len(limits.centre)):
-        for c in range(limits.centre.shape[1]):
-            readings = evidence.sums[len(SIGNS), c]
-            if readings == 0.0:
-                continue
+def weigh(limits: WearLimits, evidence: Evidence) -> float:
+    """Feed a finished block to the tests. Returns the highest evidence, over its limit."""
+    worst = 0.0
+    for c in range(limits.centre.shape[1]):
+        readings, level = evidence.sums[len(SIGNS), c], 0.0
+        for sign in range(len(limits.centre) if readings > 0.0 else 0):
             block = (evidence.sums[sign, c] - readings * limits.centre[sign, c]) / limits.scale[sign, c]
             for test in range(len(limits.limit)):
                 at = (test, sign, c)
@@ -104,9 +91,8 @@ def weigh(limits: WearLimits, evidence: Evidence) -> None:
                 evidence.rising[at] = max(evidence.rising[at] + min(rise, STEP_LIMIT), 0.0)
                 if sign != POWER:  # residuals that are smaller than usual are no fault
                     evidence.falling[at] = max(evidence.falling[at] + min(fall, STEP_LIMIT), 0.0)
-                level = max(evidence.rising[at], evidence.falling[at]) / limits.limit[at]
-                if level > worst:
-                    worst, culprit = level, c
-    evidence.level[0] = worst
-    if worst > 1.0 and evidence.culprit[0] == NO_ALARM:
-        evidence.culprit[0] = culprit
+                level = max(level, max(evidence.rising[at], evidence.falling[at]) / limits.limit[at])
+        if readings > 0.0:
+            evidence.levels[c] = level
+        worst = max(worst, evidence.levels[c])
+    return worst

@@ -13,7 +13,7 @@ from softgate.pipelines.workspace import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    model, calibration = Model.load(workspace.student), load_corpus(workspace.part("calibration"))
+    model, calibration = Model.load(workspace.conditioned), load_corpus(workspace.part("calibration"))
     thresholds = Thresholds.from_json(json.loads(workspace.thresholds.read_text(encoding="utf-8")))
     graph, agreement = export(model, calibration)
     lineage = {

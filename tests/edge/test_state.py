@@ -28,7 +28,7 @@ def test_only_the_alarm_carries_over_to_another_bundle(gate, spring_bundle, tmp_
         replace(spring_bundle, thresholds=replace(spring_bundle.thresholds, false_alarms_per_hour=1.0))
     )
     assert not other.restore_state(tmp_path / "state.json")
-    assert not other.engine.machine.evidence.rising.any()
+    assert not other.engine.machine.monitor.evidence.rising.any()
     assert other.step([10.0, 0.1, 0.2], [0.0]).suspect == suspect
 
     stranger = Gate(replace(spring_bundle, model=replace(spring_bundle.model, sensors=("a", "b", "c"))))
@@ -41,8 +41,10 @@ def test_only_the_alarm_carries_over_to_another_bundle(gate, spring_bundle, tmp_
     [
         lambda state: state.update(format=2),
         lambda state: state.pop("alarm"),
-        lambda state: state["evidence"].update(falling=[0.0]),
-        lambda state: state["evidence"].update(ticks=[-5]),
+        lambda state: state["evidence"].update({"suspicion.used": [10_000]}),
+        lambda state: state["evidence"].update({"progress.finding": [2, 0, 0, 50, 0, 0, 0, 0]}),
+        lambda state: state["evidence"].update({"evidence.falling": [0.0]}),
+        lambda state: state["evidence"].update({"progress.ticks": [-5]}),
     ],
 )
 def test_a_damaged_state_changes_nothing(gate, tmp_path, damage):
@@ -52,8 +54,8 @@ def test_a_damaged_state_changes_nothing(gate, tmp_path, damage):
     damage(state)
     path.write_text(json.dumps(state))
     step_through(gate, spring_episode(20, 1500, gain=2))
-    before = gate.engine.machine.evidence.rising.copy()
+    before = gate.engine.machine.monitor.evidence.rising.copy()
     with pytest.raises(InputError, match=r"state\.json"):
         gate.restore_state(path)
-    assert (gate.engine.machine.evidence.rising == before).all()
+    assert (gate.engine.machine.monitor.evidence.rising == before).all()
     assert gate.step([10.0, 0.1, 0.2], [0.0]).alarm

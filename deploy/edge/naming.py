@@ -1,0 +1,56 @@
+"""From the monitor's finding to a `Suspect`. It says no more than was validated."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from softgate.edge import monitor
+from softgate.edge.decision import Suspect
+from softgate.edge.diagnosis import UNEXPLAINED
+from softgate.edge.faults import SENSOR_FAULT, Fault
+from softgate.edge.sensor_faults import SYMPTOMS
+
+
+class Claims(NamedTuple):
+    """What may be said of one kind of wear."""
+
+    validated_on: str
+    """Of the kind's name and its severity."""
+    time_left_validated_on: str | None
+    gain: float
+    """The true severity over the fitted one."""
+    doubt: float
+    """The standard deviation of that gain's logarithm."""
+    reach: float
+    """Standard deviations to either end of a 90% interval."""
+
+
+class Naming(NamedTuple):
+    sensors: tuple[str, ...]
+    faults: tuple[Fault, ...]
+    claims: Mapping[str, Claims]
+    """By kind. A kind that is not here is never named."""
+    block_s: float
+
+    def suspect(self, finding: Sequence[float]) -> Suspect:
+        sensor = self.sensors[int(finding[monitor.SENSOR])]
+        if finding[monitor.CAUSE] == monitor.BY_SENSOR:
+            return Suspect(SENSOR_FAULT, sensor, symptom=SYMPTOMS[int(finding[monitor.SYMPTOM])])
+        if finding[monitor.FAULT] == UNEXPLAINED:
+            return Suspect(part=sensor)
+        kind, part = self.faults[int(finding[monitor.FAULT])]
+        if (claims := self.claims.get(kind)) is None:
+            return Suspect(part=part or sensor)
+        named = Suspect(kind, part, claims.gain * finding[monitor.SEVERITY], validated_on=claims.validated_on)
+        if claims.time_left_validated_on is None or math.isnan(finding[monitor.SPAN]):
+            return named
+        span_s, age_s = (
+            finding[monitor.SPAN] / claims.gain * self.block_s,
+            finding[monitor.AGE] * self.block_s,
+        )
+        factor = math.exp(min(claims.reach * math.hypot(claims.doubt, finding[monitor.DOUBT]), 20.0))
+        return named._replace(
+            time_left=max(span_s - age_s, 0.0),
+            time_left_interval=(max(span_s / factor - age_s, 0.0), max(span_s * factor - age_s, 0.0)),
+            time_left_validated_on=claims.time_left_validated_on,
+        )

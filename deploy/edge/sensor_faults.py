@@ -1,0 +1,117 @@
+"""Telling a faulty sensor from a worn robot. Wear comes on smoothly, and does not silence a sensor."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.compiling import kernel
+from softgate.edge.network import Activity
+from softgate.edge.prior import Track, smallest_jump
+from softgate.edge.staleness import Silences
+
+SYMPTOMS = ("frozen", "missing", "jumping")
+FROZEN, MISSING, JUMPING = range(len(SYMPTOMS))
+NO_SENSOR = -1
+JUMP_MEMORY = 1.0 - 1.0 / 60.0
+"""What is left of the count of jumps after one block."""
+
+_ABRUPT = 4.0  # times the recent misses
+_MISS_MEMORY = 0.9  # for each reading
+_RECENT = 0.4  # what is left of one jump after 55 blocks
+_FEW = 3  # sensors, such as the axes of one marker
+
+
+class SensorLimits(NamedTuple):
+    """(S,) each"""
+
+    silence: NDArray[np.float64]
+    """Ticks of being stale that make a fault."""
+    jump_size: NDArray[np.float64]
+    """The abrupt miss, in scales, that counts as a jump."""
+    usual_jumps: NDArray[np.float64]
+    """The most that `SensorWatch.jumps` reaches on the healthy robot."""
+    jumps: NDArray[np.float64]
+    """The count that makes a fault."""
+
+
+class SensorWatch(NamedTuple):
+    """(S,) each. It outlives episodes."""
+
+    silent: NDArray[np.int64]
+    """Ticks of being stale since the sensor last showed life."""
+    symptom: NDArray[np.int64]
+    """Of that silence."""
+    miss: NDArray[np.float64]
+    """The fading peak of its misses, in scales; 0 before the episode's first reading."""
+    abrupt: NDArray[np.float64]
+    """The largest miss of the block in progress that came without warning."""
+    jumps: NDArray[np.float64]
+    """A fading count of blocks with a jump."""
+
+
+def new_watch(sensors: int) -> SensorWatch:
+    return SensorWatch(
+        np.zeros(sensors, np.int64),
+        np.zeros(sensors, np.int64),
+        np.zeros(sensors),
+        np.zeros(sensors),
+        np.zeros(sensors),
+    )
+
+
+@kernel
+def watch_sensors(watch: SensorWatch, silences: Silences, track: Track, activity: Activity) -> None:
+    for c in range(len(watch.silent)):
+        if track.jump[c] != 0.0 or not math.isnan(track.reading[c]):
+            # The prior withholds a jump of its own, so only its least size is known.
+            miss = smallest_jump(track, c) if track.jump[c] else abs(track.reading[c] - activity.mean[c])
+            miss /= activity.scale[c]
+            if miss > _ABRUPT * watch.miss[c] > 0.0:
+                watch.abrupt[c] = max(watch.abrupt[c], miss)
+            watch.miss[c], watch.silent[c] = max(miss, _MISS_MEMORY * watch.miss[c]), 0
+        elif silences.belied[c] or silences.gone[c]:
+            watch.silent[c] += 1
+            watch.symptom[c] = MISSING if silences.gone[c] else FROZEN
+        elif track.repeated[c] and watch.symptom[c] == MISSING:
+            watch.silent[c] = 0
+
+
+@kernel
+def count_jumps(limits: SensorLimits, watch: SensorWatch) -> bool:
+    """End a block. Returns whether any sensor jumped in it."""
+    jumped = False
+    for c in range(len(watch.jumps)):
+        jump = watch.abrupt[c] > limits.jump_size[c]
+        watch.jumps[c], jumped = JUMP_MEMORY * watch.jumps[c] + jump, jumped or jump
+    return jumped
+
+
+@kernel
+def faulty_sensor(limits: SensorLimits, watch: SensorWatch) -> tuple[int, int]:
+    """A sensor that has been silent too long or jumps too often, and its symptom."""
+    sensor, symptom, worst = NO_SENSOR, JUMPING, 1.0
+    for c in range(len(watch.jumps)):
+        silence, jumping = watch.silent[c] / limits.silence[c], watch.jumps[c] / limits.jumps[c]
+        if max(silence, jumping) > worst:
+            sensor, symptom, worst = (
+                c,
+                watch.symptom[c] if silence > jumping else JUMPING,
+                max(silence, jumping),
+            )
+    return sensor, symptom
+
+
+@kernel
+def blamed_sensor(limits: SensorLimits, watch: SensorWatch, levels: NDArray[np.float64]) -> int:
+    """A sensor that has just jumped, and shows most of the change. If many jumped, it was the robot that did."""
+    sensor, count, highest = NO_SENSOR, 0, 0.0
+    for c in range(len(levels)):
+        highest = max(highest, levels[c])
+        if watch.jumps[c] > limits.usual_jumps[c] + _RECENT:
+            count += 1
+            if sensor == NO_SENSOR or levels[c] > levels[sensor]:
+                sensor = c
+    few = count == 1 or (count <= _FEW and 2 * count <= len(levels))
+    return sensor if few and levels[sensor] >= 0.5 * highest else NO_SENSOR

@@ -1,0 +1,103 @@
+"""Sequential tests for each known fault, and the history from which an alarm is explained.
+
+A block's match m and energy e estimate a fault's severity as m / e, with the information I = e² / var(m). The test for
+the severity s is a CUSUM of the log likelihood ratio against a healthy robot:
+
+    evidence = max(0, evidence + min(s·I·(m / e - s / 2), 2))
+
+A block in which the robot does nothing that could show the fault holds no information, and so changes nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.compiling import kernel
+from softgate.edge.wear import STEP_LIMIT
+
+BINS = 256
+
+
+class FaultLimits(NamedTuple):
+    """F faults. Where a table has F + 1 columns, the last is for the residuals' power."""
+
+    precision: NDArray[np.float64]
+    """(S, S) of the residuals"""
+    centre: NDArray[np.float64]
+    """(F + 1,) match over energy on the healthy robot"""
+    noise: NDArray[np.float64]
+    """(2, F + 1): the long-run variance of a match is noise[0]·e + noise[1]·e²"""
+    margin: NDArray[np.float64]
+    """(F,) the severity by which `centre` may be wrong"""
+    severity: NDArray[np.float64]
+    """(tests, F) signed; 0 where there is no test"""
+    limit: NDArray[np.float64]
+    """(F,): evidence above this raises the alarm"""
+
+
+class Suspicion(NamedTuple):
+    """It outlives episodes: only an acknowledgement clears it."""
+
+    sums: NDArray[np.float64]
+    """(2, F + 1) of the block in progress, as `match` adds to them"""
+    evidence: NDArray[np.float64]
+    """(tests, F)"""
+    history: NDArray[np.float64]
+    """(bins, 3, F + 1), oldest first: centred match, energy, and the match's variance"""
+    edges: NDArray[np.float64]
+    """(bins + 1,) the block at which each bin starts"""
+    used: NDArray[np.int64]
+    """(1,) bins"""
+
+
+def new_suspicion(limits: FaultLimits) -> Suspicion:
+    columns = len(limits.centre)
+    return Suspicion(
+        np.zeros((2, columns)),
+        np.zeros_like(limits.severity),
+        np.zeros((BINS, 3, columns)),
+        np.zeros(BINS + 1),
+        np.zeros(1, np.int64),
+    )
+
+
+@kernel
+def _make_room(suspicion: Suspicion) -> None:
+    """Join the two neighbours that are shortest for their age. So a fixed memory spans months, and resolves seconds."""
+    history, edges = suspicion.history, suspicion.edges
+    first, least = 0, np.inf
+    for i in range(BINS - 1):
+        share = (edges[i + 2] - edges[i]) / (edges[BINS] - edges[i])
+        if share < least:
+            first, least = i, share
+    for i in range(first, BINS - 1):
+        for row in range(3):
+            for k in range(history.shape[2]):
+                history[i, row, k] = history[i + 1, row, k] + (history[i, row, k] if i == first else 0.0)
+        edges[i + 1] = edges[i + 2]
+    suspicion.used[0] -= 1
+
+
+@kernel
+def suspect_faults(limits: FaultLimits, suspicion: Suspicion) -> float:
+    """Feed a finished block to the tests and the history. Returns the highest evidence, over its limit."""
+    if suspicion.used[0] == BINS:
+        _make_room(suspicion)
+    last, worst = suspicion.used[0], 0.0
+    suspicion.used[0] += 1
+    suspicion.edges[last + 1] = suspicion.edges[last] + 1.0
+    for k in range(len(limits.centre)):
+        energy = suspicion.sums[1, k]
+        matched = suspicion.sums[0, k] - limits.centre[k] * energy
+        noise = limits.noise[0, k] + limits.noise[1, k] * energy
+        suspicion.history[last, 0, k], suspicion.history[last, 1, k] = matched, energy
+        suspicion.history[last, 2, k] = noise * energy
+        for test in range(len(limits.severity) if k < len(limits.limit) else 0):
+            severity = limits.severity[test, k]
+            step = (
+                severity * matched - abs(severity) * (abs(severity) / 2 + limits.margin[k]) * energy
+            ) / noise
+            suspicion.evidence[test, k] = max(suspicion.evidence[test, k] + min(step, STEP_LIMIT), 0.0)
+            worst = max(worst, suspicion.evidence[test, k] / limits.limit[k])
+    return worst
