@@ -1,0 +1,182 @@
+"""The maintenance monitor's release checks. Each says which truth it was measured against."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from softgate.components.augmentation.runs import Truth
+from softgate.components.benchmark.certificate import Check
+from softgate.components.benchmark.estimates import Estimate
+from softgate.components.benchmark.limits import spoken, within
+from softgate.components.benchmark.wear import figures
+from softgate.components.benchmark.wear.baselines import ARX
+from softgate.components.benchmark.wear.bounds import resampled, share
+from softgate.components.benchmark.wear.card import WearCard
+from softgate.components.benchmark.wear.counterfactual import Shift, cosine, size_ratio
+from softgate.components.benchmark.wear.figures import Outcomes
+from softgate.components.benchmark.wear.settings import WearReleaseSettings
+
+FEWEST_RUNS = 10
+"""Unrelated runs, without which a check on runs is not settled either way."""
+TRUTHS: dict[Truth, str] = {
+    "recorded": "recorded runs",
+    "twin": "the twin",
+    "augmentation": "the augmentation alone",
+}
+_WORST_FIRST = ("failed", "not_enough_data", "passed")
+
+
+def truth_wording(truths: Iterable[Truth]) -> str:
+    used = set(truths)
+    if {"twin", "augmentation"} <= used:
+        return "the twin, and the augmentation for what the twin lacks"
+    return " and ".join(wording for truth, wording in TRUTHS.items() if truth in used)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The runs that one check is made on."""
+
+    card: WearCard
+    runs: Outcomes
+
+    @property
+    def recorded(self) -> bool:
+        return self.runs is self.card.recorded
+
+    @property
+    def independent(self) -> float:
+        return len(self.runs) if self.recorded else min(self.card.scored_s / self.card.run_s, len(self.runs))
+
+    def check(self, name: str, figure: Estimate, least: float, most: float, finding: str) -> Check:
+        detail = f"{finding} Truth: {truth_wording(each.truth for each in self.runs)}."
+        if not self.recorded and (short_s := FEWEST_RUNS * self.card.run_s - self.card.scored_s) > 0:
+            more = f"It takes {spoken(short_s)} more of {self.card.scored_on} logs to tell."
+            return Check(name, "not_enough_data", f"{detail} {more}")
+        if math.isnan(figure.value):
+            return Check(name, "not_enough_data", f"{detail} {_more_runs(FEWEST_RUNS, self.card)}")
+        check = within(name, figure, least, most, detail, self.card)
+        if self.recorded and check.outcome == "not_enough_data":
+            runs = max(FEWEST_RUNS - len(self.runs), len(self.runs))
+            return replace(check, detail=f"{detail} {_more_runs(runs, self.card)}")
+        return check
+
+
+def _more_runs(runs: int, card: WearCard) -> str:
+    return f"About {runs} more recorded worn runs among the {card.scored_on} logs would settle it."
+
+
+def _best_sample(card: WearCard, usable: Callable[[Outcomes], Sequence[object]]) -> _Sample:
+    """The recorded runs, once enough of them can answer the question."""
+    return _Sample(card, card.recorded if len(usable(card.recorded)) >= FEWEST_RUNS else card.augmented)
+
+
+def _worst(checks: Iterable[Check]) -> Check:
+    return min(checks, key=lambda each: _WORST_FIRST.index(each.outcome))
+
+
+def _caught(name: str, sample: _Sample, least: float) -> Check:
+    runs = sample.runs
+    figure = share([figures.caught(each) for each in runs], sample.independent)
+    finding = (
+        f"The alarm sounds between the onset and the limit, and no sooner, in {figure.value:.0%} of {len(runs)} "
+        f"worn run{'' if len(runs) == 1 else 's'} (at least {least:.0%}): it misses {figures.misses(runs)}, and "
+        f"sounds before the onset in {sum(each.early_alarms > 0 for each in runs)}."
+    )
+    return sample.check(name, figure, least, math.inf, finding)
+
+
+def _delay(card: WearCard, most: float) -> Check:
+    sample, rivals = _best_sample(card, lambda runs: runs), card.rivals
+    if rivals is None or ARX not in rivals.settings:
+        more = "Add longer healthy logs to data/."
+        return Check(
+            "wear_delay", "not_enough_data", f"The training logs are too short for an ARX CUSUM. {more}"
+        )
+    figure = resampled(figures.capped_delay_ratio, sample.runs, sample.independent)
+    finding = f"The alarm's median delay is {figure.value:.2f} of a tuned ARX CUSUM's (at most {most:g})."
+    check = sample.check("wear_delay", figure, -math.inf, most, finding)
+    if check.outcome == "failed" and rivals.shortfall_s:
+        more = f"It takes {spoken(rivals.shortfall_s)} more of training logs to set the CUSUM's threshold."
+        return Check(check.name, "not_enough_data", f"{check.detail} {more}")
+    return check
+
+
+def _naming(card: WearCard, least: float) -> Check:
+    sample = _best_sample(card, figures.namings)
+    hits = figures.namings(sample.runs)
+    finding = f"Part and kind are right in {sum(hits)} of {len(hits)} alarms, 30 s on (at least {least:.0%})."
+    return sample.check("wear_naming", share(hits, sample.independent), least, math.inf, finding)
+
+
+def _time_left(card: WearCard, limits: WearReleaseSettings) -> Check:
+    sample = _best_sample(card, figures.countdowns)
+    cases = figures.countdowns(sample.runs)
+    hits, least, most = figures.covered(cases), limits.min_time_left_coverage, limits.max_interval_score_ratio
+    coverage = share(hits, sample.independent)
+    if not hits:
+        return sample.check(
+            "time_left", coverage, least, math.inf, "No alarm came with a time left to check."
+        )
+    score = resampled(figures.interval_score_ratio, cases, sample.independent)
+    finding = (
+        f"The 90% intervals on time left hold the truth in {sum(hits)} of {len(hits)} alarms (at least "
+        f"{least:.0%}), and score {score.value:.2f} of the best constant interval's (at most {most:g})."
+    )
+    return _worst(
+        sample.check("time_left", *bounds, finding)
+        for bounds in ((coverage, least, math.inf), (score, -math.inf, most))
+    )
+
+
+def _counterfactual(
+    name: str,
+    card: WearCard,
+    figure: Callable[[Sequence[Shift]], float],
+    least: float,
+    most: float,
+    wording: str,
+) -> Check:
+    """`wording` has a place for each kind's figure. The worst kind decides."""
+    kinds = figures.grouped(card.shifts, lambda each: each.kind)
+    estimates = {
+        kind: resampled(figure, shifts, card.scored_s / card.pair_s) for kind, shifts in kinds.items()
+    }
+    listed = ", ".join(f"{each.value:.2f} for {kind}" for kind, each in estimates.items())
+    detail = f"{wording.format(listed)} Truth: {truth_wording(each.truth for each in card.shifts)}."
+    return _worst(within(name, each, least, most, detail, card) for each in estimates.values())
+
+
+def _realism(card: WearCard, most: float) -> Check:
+    name, auc = "augmentation_realism", card.realism
+    if auc is None:
+        more = f"About {spoken(3 * card.scored_s)} more of {card.scored_on} logs would settle it."
+        return Check(name, "not_enough_data", f"There are too few windows to train a classifier. {more}")
+    detail = (
+        f"A classifier tells real logs from augmented ones with no wear with an AUC of {auc.value:.2f} "
+        f"(at most {most:g}; 0.5 is chance). Truth: the healthy logs."
+    )
+    return within(name, auc, -math.inf, most, detail, card)
+
+
+def wear_checks(card: WearCard, limits: WearReleaseSettings) -> tuple[Check, ...]:
+    """A check that does not apply is left out: a gate that knows no faults is checked on recorded wear alone."""
+    checks = []
+    if card.recorded:
+        checks.append(_caught("recorded_wear_caught", _Sample(card, card.recorded), limits.min_caught_share))
+    if card.augmented:
+        least, factor = limits.min_cosine, limits.max_size_factor
+        direction = (
+            f"The forecast effect of wear has a cosine with the true one of {{}} (at least {least:g})."
+        )
+        size = f"The forecast effect of wear, over the true one, has a size of {{}} ({1 / factor:.2g} to {factor:g})."
+        checks += [
+            _caught("wear_caught", _Sample(card, card.augmented), limits.min_caught_share),
+            _delay(card, limits.max_delay_ratio),
+            _naming(card, limits.min_named_share),
+            _time_left(card, limits),
+            _counterfactual("counterfactual_direction", card, cosine, least, math.inf, direction),
+            _counterfactual("counterfactual_size", card, size_ratio, 1 / factor, factor, size),
+            _realism(card, limits.max_realism_auc),
+        ]
+    return tuple(checks)

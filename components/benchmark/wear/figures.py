@@ -1,0 +1,108 @@
+"""From the outcomes of worn runs to the figures that are reported. A miss is an infinite delay."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from softgate.components.benchmark.wear.baselines import ARX, PLAIN
+from softgate.components.benchmark.wear.outcomes import GATE, RunOutcome
+
+Item = TypeVar("Item")
+Outcomes = Sequence[RunOutcome]
+
+_OUTSIDE = 0.1  # the share of true times that a 90% interval may leave out
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def by_group(outcomes: Outcomes) -> dict[str, list[RunOutcome]]:
+    return grouped(outcomes, lambda each: each.group)
+
+
+def median_delay_s(outcomes: Outcomes, detector: str = GATE) -> float:
+    return float(np.median([each.delay_s(detector) for each in outcomes]))
+
+
+def misses(outcomes: Outcomes, detector: str = GATE) -> int:
+    return sum(math.isinf(each.delay_s(detector)) for each in outcomes)
+
+
+def caught(outcome: RunOutcome) -> bool:
+    """Silent before the onset, and heard before the limit. A detector that ignores the robot cannot do both often."""
+    return not outcome.early_alarms and math.isfinite(outcome.delay_s())
+
+
+def median_lead_s(outcomes: Outcomes, rival: str = PLAIN) -> float:
+    """How much sooner the gate warns. Where only the rival misses, the lead is counted to the limit."""
+    return float(np.median([min(each.delay_s(rival), each.allowed_s) - each.delay_s() for each in outcomes]))
+
+
+def delay_ratio(outcomes: Outcomes, rival: str = ARX) -> float:
+    """The geometric mean over groups of the gate's median delay over the rival's. NaN if both are infinite."""
+    ratios = [median_delay_s(runs) / median_delay_s(runs, rival) for runs in by_group(outcomes).values()]
+    return math.prod(ratios) ** (1 / len(ratios))
+
+
+def capped_delay_ratio(outcomes: Outcomes) -> float:
+    """The same against the ARX CUSUM, with each miss counted as an alarm at the limit, so that it is always finite."""
+    ratios = [
+        np.divide(*np.median([np.minimum((r.delay_s(), r.delay_s(ARX)), r.allowed_s) for r in runs], axis=0))
+        for runs in by_group(outcomes).values()
+    ]
+    return float(np.exp(np.log(ratios).mean()))
+
+
+def namings(outcomes: Outcomes) -> list[bool]:
+    return [each.named_right for each in outcomes if each.named_right is not None]
+
+
+@dataclass(frozen=True)
+class Countdown:
+    """The true time left after an alarm, and the gate's 90% interval if it gave one. In seconds."""
+
+    true: float
+    interval: tuple[float, float] | None
+
+
+def countdowns(outcomes: Outcomes) -> list[Countdown]:
+    found = []
+    for each in outcomes:
+        if each.left_s is not None:
+            given = each.interval_s
+            found.append(
+                Countdown(each.left_s, given and (given[0], math.inf if given[1] is None else given[1]))
+            )
+    return found
+
+
+def covered(cases: Sequence[Countdown]) -> list[bool]:
+    """For those that have an interval."""
+    return [each.interval[0] <= each.true <= each.interval[1] for each in cases if each.interval]
+
+
+def interval_score(true: float, low: float, high: float) -> float:
+    """The width, plus 20 times the distance to a true value outside it. Lower is better."""
+    return high - low + 2 / _OUTSIDE * (max(low - true, 0.0) + max(true - high, 0.0))
+
+
+def best_constant(cases: Sequence[Countdown]) -> tuple[float, float]:
+    """The one interval that scores best on these very cases."""
+    low, high = np.quantile(
+        [each.true for each in cases], (_OUTSIDE / 2, 1 - _OUTSIDE / 2), method="inverted_cdf"
+    )
+    return float(low), float(high)
+
+
+def interval_score_ratio(cases: Sequence[Countdown]) -> float:
+    """The gate's mean score over the best constant interval's. Where it gave none, it scores as the constant does."""
+    constant = best_constant(cases)
+    own = sum(interval_score(each.true, *(each.interval or constant)) for each in cases)
+    return own / max(sum(interval_score(each.true, *constant) for each in cases), 1e-9)
