@@ -172,17 +172,22 @@ stages:
     deps:
       - artifacts/split/train
       - artifacts/split/validation
+      - artifacts/degraded/train
+      - artifacts/degraded/validation
       - artifacts/teacher
       - artifacts/bundle
       - ${code}/pipelines/stages/benchmark.py
       - ${code}/pipelines/scoring.py
       - ${code}/pipelines/tables.py
+      - ${code}/components/augmentation
       - ${code}/components/benchmark
       - ${code}/components/dynamics
       - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
+      - ${code}/components/twin
       - ${code}/deploy/edge
-    params: [seed, benchmark, release]
+    params: [seed, wear, augment, benchmark, release]
     outs:
       - artifacts/benchmark.json: {cache: false}
       - artifacts/certificate.json: {cache: false}
@@ -204,7 +209,9 @@ stages:
       - ${code}/pipelines/reporting.py
       - ${code}/pipelines/tables.py
       - ${code}/components/report
+      - ${code}/components/augmentation/runs.py
       - ${code}/components/benchmark
+      - ${code}/components/dynamics/channels.py
       - ${code}/components/logs/episodes.py
       - ${code}/deploy/edge
     # It is copied to reports/index.html, which is no output: the flow adds the seal's findings there.

@@ -184,6 +184,24 @@ release:
   max_alarm_delay_s: null
   # The share of a control period that a step's CPU time may take, at the 99.9th percentile.
   max_step_share: 0.2
+  # The limits on the maintenance monitor and the what-if forecasts.
+  wear:
+    # The least share of worn runs with no alarm before the onset, and one before the limit.
+    min_caught_share: 0.7
+    # The alarm's delay over that of a tuned ARX CUSUM with as many false alarms.
+    max_delay_ratio: 1.25
+    # The least share of alarms whose part and kind are right 30 s later.
+    min_named_share: 0.7
+    # The least share of true times left that lie inside their 90% intervals.
+    min_time_left_coverage: 0.7
+    # Those intervals' score over that of the best constant interval.
+    max_interval_score_ratio: 1.25
+    # Between the forecast and the true effect of wear, for each kind.
+    min_cosine: 0.5
+    # The most by which the forecast effect may be too large or too small, for each kind.
+    max_size_factor: 2.5
+    # Of a classifier between real logs and augmented ones with no wear.
+    max_realism_auc: 0.6
 
 # When the sealed logs retire into training, and fresh ones take their place.
 seal:

@@ -226,9 +226,9 @@ def goals(
     ratio = figures.delay_ratio([each for each in outcomes if each.group in scenarios.LIMITS])
     named, cases = figures.namings(outcomes), figures.countdowns(outcomes)
     covered, score = figures.covered(cases), figures.interval_score_ratio(cases) if cases else math.nan
+    unknown = [False] * (len(cases) - len(covered))
     kinds = figures.grouped(still.shifts, lambda each: each.kind).values()
     lowest, sizes = min(map(cosine, kinds)), sorted(map(size_ratio, kinds))
-    calibration = max(still.calibration.values())
     return [
         (
             "False alarms: at most 0.5 an hour, at 95%",
@@ -244,8 +244,8 @@ def goals(
         ("Part and kind right: 90%", of(named), bool(named) and sum(named) >= 0.9 * len(named)),
         (
             "Time left covered: 80 to 97%",
-            f"{of(covered)}; {len(cases) - len(covered)} more had no interval",
-            bool(covered) and 0.8 <= np.mean(covered) <= 0.97,
+            f"{of(covered + unknown)}, with {len(unknown)} unknown counted as outside",
+            bool(cases) and 0.8 <= np.mean(covered + unknown) <= 0.97,
         ),
         ("Interval score over a constant's: at most 0.7", f"{score:.2f}", score <= 0.7),
         ("Counterfactual cosine, each kind: 0.9", f"{lowest:.3f} at the least", lowest >= 0.9),
@@ -254,7 +254,10 @@ def goals(
             f"{sizes[0]:.2f} to {sizes[-1]:.2f}",
             sizes[0] >= 0.7 and sizes[-1] <= 1.3,
         ),
-        ("Calibration error: at most 0.03", f"{calibration:.3f} at the most", calibration <= 0.03),
+        *(
+            (f"Calibration error, {name}: at most 0.03", f"{error:.3f}", error <= 0.03)
+            for name, error in still.calibration.items()
+        ),
         ("AUC of real against augmented: at most 0.6", f"{still.auc:.2f}", still.auc <= 0.6),
     ]
 
@@ -291,7 +294,6 @@ def report(rivals: Baselines, outcomes: Outcomes, window: Outcomes, still: Still
             for kind, s in figures.grouped(still.shifts, lambda each: each.kind).items()
         ),
     )
-    table(["Calibration", "Error"], ((name, f"{error:.3f}") for name, error in still.calibration.items()))
     table(["Baseline", "Tuned to"], rivals.settings.items(), words=2)
 
 

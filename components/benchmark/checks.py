@@ -11,6 +11,7 @@ from softgate.components.benchmark.estimates import Estimate, poisson_rate
 from softgate.components.benchmark.limits import spoken, within
 from softgate.components.benchmark.scorecard import Energy, Scorecard
 from softgate.components.benchmark.settings import ReleaseSettings
+from softgate.components.benchmark.wear.checks import wear_checks
 
 _FEWEST_CYCLES = 10_000
 _WORST_FIRST = ("failed", "not_enough_data", "passed")
@@ -156,6 +157,7 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
         ),
         _false_alarms(card, limits.max_false_alarms_per_hour),
         _alarm_sounds(card, limits.max_alarm_delay_s),
+        *wear_checks(card.wear, limits.wear),
         _latency(card, limits.max_step_share, 1e6 / rate_hz),
     )
     return Certificate(card.digest, checks, card.scored_on)

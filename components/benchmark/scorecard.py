@@ -1,6 +1,6 @@
 """Everything that the benchmark measures, and the file that holds it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from softgate.components.benchmark.calibration import Calibration
 from softgate.components.benchmark.distance import Distance
 from softgate.components.benchmark.estimates import Estimate
 from softgate.components.benchmark.latency import Latency
+from softgate.components.benchmark.wear.card import WearCard
 from softgate.edge.atomic import write_json
 
 
@@ -117,6 +118,7 @@ class Scorecard:
     """1 s ahead, within the trained horizon and at least two ticks."""
     behaviour: Behaviour
     latency: Latency
+    wear: WearCard = field(default_factory=WearCard)
     format: int = 1
 
     @property
@@ -162,5 +164,6 @@ class Scorecard:
                 "false_alarms": self.behaviour.alarms,
                 "false_alarms_per_hour_at_most": self.behaviour.alarms_per_hour.high,
             },
+            "wear": self.wear.metrics(),
             "latency_us": {"wall": asdict(self.latency.wall), "cpu": asdict(self.latency.cpu)},
         }

@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from softgate.components.benchmark.wear.settings import WearReleaseSettings
 from softgate.components.settings import Section
 
 
@@ -45,6 +46,8 @@ class ReleaseSettings(Section):
     """Time to notice a robot that moves twice as far as it should; null means 120 s, more for slow sensors."""
     max_step_share: float = Field(default=0.2, gt=0, le=1)
     """The share of a control period that a step's CPU time may take, at the 99.9th percentile."""
+    wear: WearReleaseSettings = Field(default_factory=WearReleaseSettings)
+    """The limits on the maintenance monitor and the what-if forecasts."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

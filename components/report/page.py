@@ -12,6 +12,7 @@ from softgate.components.benchmark.seal_summary import SealSummary
 from softgate.components.report import plots, questions, replay_plots, suspects
 from softgate.components.report.findings import findings
 from softgate.components.report.lapses import longest_lapses
+from softgate.components.report.wear_section import wear_section
 from softgate.edge.bundle import Bundle
 
 
@@ -54,7 +55,15 @@ def render_report(
         "timeline": plots.timeline(card.behaviour, bundle.thresholds.trust),
         "training": plots.training(curves),
     }
-    return _render("report.html", certificate=certificate, card=card, bundle=bundle, images=images, seal=seal)
+    return _render(
+        "report.html",
+        certificate=certificate,
+        card=card,
+        bundle=bundle,
+        images=images,
+        seal=seal,
+        wear=wear_section(card.wear),
+    )
 
 
 def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None) -> str:

@@ -1,7 +1,10 @@
 """What `wear.html` shows of a wear card."""
 
+import math
+import statistics
 from dataclasses import dataclass
 
+from softgate.components.benchmark.limits import spoken
 from softgate.components.benchmark.wear import figures
 from softgate.components.benchmark.wear.baselines import PLAIN
 from softgate.components.benchmark.wear.card import WearCard
@@ -24,6 +27,7 @@ class GroupRow:
 
 @dataclass(frozen=True)
 class WearSection:
+    headline: str
     rows: list[GroupRow]
     images: dict[str, str]
     hurried: bool
@@ -39,6 +43,26 @@ def _row(group: str, runs: Outcomes) -> GroupRow:
     return GroupRow(group, TRUTHS[runs[0].truth], len(runs), delays, lead_s, figures.namings(runs))
 
 
+def _warned(runs: Outcomes, what: str) -> str:
+    heard = [each.delay_s() for each in runs if math.isfinite(each.delay_s())]
+    when = f", typically {spoken(statistics.median(heard))} after it began" if heard else ""
+    return f"On {what}, it warned in time in {len(heard)} of {len(runs)} runs{when}."
+
+
+def _headline(card: WearCard) -> str:
+    sentences = [_warned(card.recorded, "recorded wear")] if card.recorded else []
+    if spans := [each.allowed_s for each in card.augmented]:
+        pace = f"reaches its limit in {spoken(min(spans))} to {spoken(max(spans))}"
+        sentences.append(_warned(card.augmented, f"wear that was added to healthy logs, and {pace}"))
+    if _hurried(card):
+        sentences.append("The logs are too short for that to say much.")
+    return " ".join(sentences)
+
+
+def _hurried(card: WearCard) -> bool:
+    return bool(card.augmented) and card.scored_s < FEWEST_RUNS * card.run_s
+
+
 def wear_section(card: WearCard) -> WearSection:
     rows = [
         _row(*each) for runs in (card.recorded, card.augmented) for each in figures.by_group(runs).items()
@@ -49,4 +73,4 @@ def wear_section(card: WearCard) -> WearSection:
     if card.augmented:
         images["augmented"] = wear_plots.found(card.augmented)
         images["foresight"] = wear_plots.foresight([*card.recorded, *card.augmented], card.shifts)
-    return WearSection(rows, images, bool(card.augmented) and card.scored_s < FEWEST_RUNS * card.run_s)
+    return WearSection(_headline(card), rows, images, _hurried(card))

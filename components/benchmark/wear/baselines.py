@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.augmentation.runs import WornRun
+from softgate.components.benchmark.excerpts import excerpts
 from softgate.components.benchmark.wear.charts import FEWEST_ALARMS, Chart
 from softgate.components.benchmark.wear.signals import Signals
 from softgate.components.benchmark.wear.statistics import (
@@ -18,7 +19,6 @@ from softgate.components.benchmark.wear.statistics import (
     Statistic,
     Table,
 )
-from softgate.components.benchmark.wear.stretches import spread_out
 from softgate.components.dynamics.channels import measure_channels
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.faults import LEAK
@@ -97,9 +97,9 @@ def deadline(run: WornRun) -> int:
 
 def fit_candidates(training: Corpus, pressures: Sequence[tuple[int, int]]) -> Candidates:
     """`pressures` has the index of the command and of the sensor, for each part whose pressure is measured."""
-    episodes, sensors, rate_hz = spread_out(training, _FITTING_TICKS), len(training.sensors), training.rate_hz
-    signals = Signals(measure_channels(episodes), training.sentinels)
-    rows = [signals.rows(episode) for episode in episodes.episodes]
+    sample, sensors, rate_hz = excerpts(training, _FITTING_TICKS, 1), len(training.sensors), training.rate_hz
+    signals = Signals(measure_channels(sample), training.sentinels)
+    rows = [signals.rows(episode) for episode in sample.episodes]
     unit = max(round(_UNIT_S * rate_hz), int(np.median(signals.channels.interval)) // 4, 1)
     block, columns = _BLOCK_UNITS * unit, [(sensors + command, sensor) for command, sensor in pressures]
     statistics: list[tuple[str, Statistic | None]] = []

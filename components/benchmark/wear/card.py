@@ -1,9 +1,12 @@
 """What the wear benchmark records. Every figure follows from it, so limits can change without another look."""
 
+import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from softgate.components.benchmark.estimates import Estimate
-from softgate.components.benchmark.wear.counterfactual import Shift
+from softgate.components.benchmark.wear import figures
+from softgate.components.benchmark.wear.counterfactual import Shift, cosine, size_ratio
 from softgate.components.benchmark.wear.outcomes import RunOutcome
 
 
@@ -48,3 +51,19 @@ class WearCard:
     """The AUC of real windows against copies with no wear."""
     rivals: Rivals | None = None
     example: Example | None = None
+
+    def metrics(self) -> dict[str, Any]:
+        """The headline figures. One that is infinite, or was not measured, is left out."""
+        metrics: dict[str, Any] = {"realism_auc": self.realism.value} if self.realism else {}
+        for name, runs in (("recorded", self.recorded), ("augmented", self.augmented)):
+            if runs:
+                found = {
+                    "runs": len(runs),
+                    "misses": figures.misses(runs),
+                    "median_delay_s": figures.median_delay_s(runs),
+                    "named_right": sum(figures.namings(runs)),
+                }
+                metrics[name] = {key: value for key, value in found.items() if math.isfinite(value)}
+        for kind, shifts in figures.grouped(self.shifts, lambda each: each.kind).items():
+            metrics[kind] = {"cosine": cosine(shifts), "size_ratio": size_ratio(shifts)}
+        return metrics

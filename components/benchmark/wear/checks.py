@@ -102,10 +102,20 @@ def _delay(card: WearCard, most: float) -> Check:
     return check
 
 
+def _claims(runs: Outcomes) -> list[bool]:
+    """A gate that says it does not know misleads nobody."""
+    return figures.namings([each for each in runs if each.named is not None])
+
+
 def _naming(card: WearCard, least: float) -> Check:
-    sample = _best_sample(card, figures.namings)
-    hits = figures.namings(sample.runs)
-    finding = f"Part and kind are right in {sum(hits)} of {len(hits)} alarms, 30 s on (at least {least:.0%})."
+    sample = _best_sample(card, _claims)
+    hits, alarms = _claims(sample.runs), len(figures.namings(sample.runs))
+    finding = (
+        f"30 s on, the gate names a kind for {len(hits)} of {alarms} alarms, and is right in part and kind for "
+        f"{sum(hits)} of those (at least {least:.0%})."
+        if hits
+        else "No alarm came with a kind to check."
+    )
     return sample.check("wear_naming", share(hits, sample.independent), least, math.inf, finding)
 
 

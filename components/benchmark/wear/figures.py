@@ -13,6 +13,7 @@ from softgate.components.benchmark.wear.outcomes import GATE, RunOutcome
 Item = TypeVar("Item")
 Outcomes = Sequence[RunOutcome]
 
+_TINY = 1e-9
 _OUTSIDE = 0.1  # the share of true times that a 90% interval may leave out
 
 
@@ -45,19 +46,30 @@ def median_lead_s(outcomes: Outcomes, rival: str = PLAIN) -> float:
     return float(np.median([min(each.delay_s(rival), each.allowed_s) - each.delay_s() for each in outcomes]))
 
 
-def delay_ratio(outcomes: Outcomes, rival: str = ARX) -> float:
-    """The geometric mean over groups of the gate's median delay over the rival's. NaN if both are infinite."""
-    ratios = [median_delay_s(runs) / median_delay_s(runs, rival) for runs in by_group(outcomes).values()]
+def _capped_median_s(outcomes: Outcomes, detector: str) -> float:
+    return float(np.median([min(each.delay_s(detector), each.allowed_s) for each in outcomes]))
+
+
+def _geometric_mean(ratios: Sequence[float]) -> float:
     return math.prod(ratios) ** (1 / len(ratios))
 
 
+def delay_ratio(outcomes: Outcomes) -> float:
+    """The geometric mean over groups of the gate's median delay over the ARX CUSUM's.
+
+    Where the CUSUM's median is infinite its misses count as alarms at the limit, or that group would decide it all.
+    """
+    ratios = []
+    for runs in by_group(outcomes).values():
+        rival = median_delay_s(runs, ARX)
+        ratios.append(median_delay_s(runs) / (rival if math.isfinite(rival) else _capped_median_s(runs, ARX)))
+    return _geometric_mean(ratios)
+
+
 def capped_delay_ratio(outcomes: Outcomes) -> float:
-    """The same against the ARX CUSUM, with each miss counted as an alarm at the limit, so that it is always finite."""
-    ratios = [
-        np.divide(*np.median([np.minimum((r.delay_s(), r.delay_s(ARX)), r.allowed_s) for r in runs], axis=0))
-        for runs in by_group(outcomes).values()
-    ]
-    return float(np.exp(np.log(ratios).mean()))
+    """The same with every miss counted as an alarm at the limit, so that it is always finite."""
+    groups = by_group(outcomes).values()
+    return _geometric_mean([_capped_median_s(runs, GATE) / _capped_median_s(runs, ARX) for runs in groups])
 
 
 def namings(outcomes: Outcomes) -> list[bool]:
@@ -105,4 +117,4 @@ def interval_score_ratio(cases: Sequence[Countdown]) -> float:
     """The gate's mean score over the best constant interval's. Where it gave none, it scores as the constant does."""
     constant = best_constant(cases)
     own = sum(interval_score(each.true, *(each.interval or constant)) for each in cases)
-    return own / max(sum(interval_score(each.true, *constant) for each in cases), 1e-9)
+    return (own + _TINY) / (sum(interval_score(each.true, *constant) for each in cases) + _TINY)

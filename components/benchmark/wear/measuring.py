@@ -9,6 +9,7 @@ import numpy as np
 from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.augmentation.drawing import draw_pairs, draw_ramps
 from softgate.components.augmentation.runs import WornRun
+from softgate.components.benchmark.excerpts import excerpts
 from softgate.components.benchmark.replay import replay
 from softgate.components.benchmark.wear.baselines import Baselines, deadline, fit_candidates, tune
 from softgate.components.benchmark.wear.card import Example, Rivals, WearCard
@@ -16,7 +17,6 @@ from softgate.components.benchmark.wear.charts import FEWEST_ALARMS
 from softgate.components.benchmark.wear.counterfactual import measure_shift
 from softgate.components.benchmark.wear.outcomes import RunOutcome, judge
 from softgate.components.benchmark.wear.realism import augmentation_realism
-from softgate.components.benchmark.wear.stretches import spread_out
 from softgate.components.dynamics.holdout import choose_horizon
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.gate import Gate
@@ -47,7 +47,7 @@ def _tuned(
     pressures = [(part.command, part.pressure) for part in augmenter.parts if part.pressure is not None]
     candidates = fit_candidates(corpus, pressures)
     enough = round(_SPARE_HEALTHY * FEWEST_ALARMS / alarms_per_hour * 3600 * corpus.rate_hz)
-    healthy = [candidates.see([each]) for each in spread_out(corpus, enough).episodes]
+    healthy = [candidates.see([each]) for each in excerpts(corpus, enough, 1).episodes]
     trials = [candidates.trial(run) for run in chain(training.worn, draw_ramps(augmenter, corpus, runs, rng))]
     return tune(candidates, healthy, trials, alarms_per_hour)
 

@@ -11,7 +11,7 @@ class WearReleaseSettings(Section):
     max_delay_ratio: float = Field(default=1.25, gt=0)
     """The alarm's delay over that of a tuned ARX CUSUM with as many false alarms."""
     min_named_share: float = Field(default=0.7, ge=0, le=1)
-    """The least share of alarms whose part and kind are right 30 s later."""
+    """The least share of the alarms that name a kind whose part and kind are right, 30 s on."""
     min_time_left_coverage: float = Field(default=0.7, ge=0, le=1)
     """The least share of true times left that lie inside their 90% intervals."""
     max_interval_score_ratio: float = Field(default=1.25, gt=0)

@@ -92,6 +92,7 @@ def test_a_miss_is_an_infinite_delay():
     assert figures.delay_ratio(leaks + stiff) == pytest.approx(0.5)
     assert (figures.median_lead_s(leaks), figures.misses(leaks)) == (60, 1)
     assert figures.delay_ratio([*leaks[1:], *stiff]) == math.inf
+    assert figures.delay_ratio([outcome("leak", 50, None)]) == pytest.approx(0.25)
     assert figures.capped_delay_ratio([outcome("leak", None, 50)]) == pytest.approx(4.0)
     assert figures.median_lead_s([outcome("leak", 50, None)]) == 150
 
