@@ -25,6 +25,9 @@ Log = Annotated[Path, Argument(metavar="LOG", help="A CSV or Parquet log.")]
 Time = Annotated[str | None, Option(metavar="COLUMN", help="The time column, if its name is not obvious.")]
 Rate = Annotated[float | None, Option(metavar="HZ", help="The control rate. Needed without a time column.")]
 Episode = Annotated[str | None, Option(metavar="COLUMN", help="A column that changes with each episode.")]
+Bundle = Annotated[
+    Path | None, Option(metavar="DIR", help="The bundle. [default: the champion, else the candidate]")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -95,9 +98,7 @@ def inspect(log: Log, time: Time = None, rate: Rate = None, as_json: Json = Fals
 @app.command()
 def replay(
     log: Log,
-    bundle: Annotated[
-        Path | None, Option(metavar="DIR", help="The bundle. [default: the champion, else the candidate]")
-    ] = None,
+    bundle: Bundle = None,
     time: Time = None,
     episode: Episode = None,
     as_json: Json = False,
@@ -107,6 +108,35 @@ def replay(
     from softgate.pipelines.commands.replay import replay
 
     replay(log, bundle, time, episode, as_json, html)
+
+
+@app.command()
+def whatif(
+    kind: Annotated[
+        str | None, Argument(metavar="KIND", help="Such as leak. Leave it out for a list.")
+    ] = None,
+    part: Annotated[str | None, Argument(metavar="[PART]", help="The part that wears.")] = None,
+    severity: Annotated[
+        float, Option(metavar="SHARE", help="Of the wear's limit; below 0 for softening.")
+    ] = 0.5,
+    log: Annotated[
+        Path | None, Option(metavar="FILE", help="The log to start from. [default: a validation log]")
+    ] = None,
+    at: Annotated[
+        float | None, Option(metavar="SECONDS", help="The moment. [default: where the wear shows most]")
+    ] = None,
+    bundle: Bundle = None,
+    time: Time = None,
+    episode: Episode = None,
+    as_json: Json = False,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="The page. [default: reports/whatif.html]")
+    ] = None,
+) -> None:
+    """Plot what the sensors would show if a part were failing."""
+    from softgate.pipelines.commands.whatif import Moment, whatif
+
+    whatif(kind, part, severity, Moment(log, at, time, episode), bundle, as_json, html)
 
 
 @app.command()

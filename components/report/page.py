@@ -9,11 +9,13 @@ from softgate.components.benchmark.limits import spoken
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealSummary
-from softgate.components.report import plots, questions, replay_plots, suspects
-from softgate.components.report.findings import findings
+from softgate.components.benchmark.whatif import WhatIf
+from softgate.components.report import plots, questions, replay_plots, suspects, whatif_plots
+from softgate.components.report.findings import conclusion, findings
 from softgate.components.report.lapses import longest_lapses
 from softgate.components.report.wear_section import wear_section
 from softgate.edge.bundle import Bundle
+from softgate.edge.decision import Suspect
 
 
 def _figure(value: float | None) -> str:
@@ -80,6 +82,20 @@ def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None)
         spells=suspects.main_spells(spells),
         lapses=longest_lapses(replay, bundle.sensors),
         images=images,
+        bundle=bundle,
+        log=log,
+        release=release,
+    )
+
+
+def render_whatif(answer: WhatIf, suspect: Suspect, bundle: Bundle, log: str, release: str | None) -> str:
+    """`suspect` holds the kind, the part and the severity that were asked about."""
+    return _render(
+        "whatif.html",
+        answer=answer,
+        suspect=suspect,
+        conclusion=conclusion(answer),
+        images={"forecasts": whatif_plots.forecasts(answer), "differences": whatif_plots.differences(answer)},
         bundle=bundle,
         log=log,
         release=release,
