@@ -20,6 +20,7 @@ _TRUTHS = {
     "augmentation": "validated only on synthetic wear added to healthy logs",
 }
 _MOST_LISTED = 8
+_LONGEST_S = 1000 * 3600.0
 
 
 class Spell(NamedTuple):
@@ -66,15 +67,19 @@ def severity(suspect: Suspect) -> str:
     return f"{abs(suspect.severity):.0%} of its limit{direction}"
 
 
+def _span(seconds: float) -> str:
+    return spoken(seconds) if seconds <= _LONGEST_S else f"over {_LONGEST_S / 3600:,.0f} h"
+
+
 def time_left(suspect: Suspect) -> str:
     if suspect.time_left is None:
         return "unknown"
-    if suspect.time_left <= 0:
+    soonest_s, latest_s = suspect.time_left_interval or (suspect.time_left, suspect.time_left)
+    if latest_s <= 0:
         return "none: the limit is reached"
-    if suspect.time_left_interval is None:
-        return spoken(suspect.time_left)
-    soonest, latest = map(spoken, suspect.time_left_interval)
-    return f"{spoken(suspect.time_left)}, 90% between {soonest} and {latest}"
+    if soonest_s == latest_s:
+        return _span(suspect.time_left)
+    return f"{_span(suspect.time_left)}, 90% between {_span(soonest_s)} and {_span(latest_s)}"
 
 
 def particulars(suspect: Suspect) -> dict[str, str]:
