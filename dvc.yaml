@@ -211,7 +211,7 @@ stages:
       - ${code}/components/report
       - ${code}/components/augmentation/runs.py
       - ${code}/components/benchmark
-      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics
       - ${code}/components/logs/episodes.py
       - ${code}/deploy/edge
     # It is copied to reports/index.html, which is no output: the flow adds the seal's findings there.

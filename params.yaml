@@ -190,7 +190,7 @@ release:
     min_caught_share: 0.7
     # The alarm's delay over that of a tuned ARX CUSUM with as many false alarms.
     max_delay_ratio: 1.25
-    # The least share of alarms whose part and kind are right 30 s later.
+    # The least share of the alarms that name a kind whose part and kind are right, 30 s on.
     min_named_share: 0.7
     # The least share of true times left that lie inside their 90% intervals.
     min_time_left_coverage: 0.7

@@ -34,3 +34,20 @@ def trained():
     training = spring_corpus(range(4), 3000)
     teacher, bundle = train(training, spring_corpus([10], 6000), steps=250)
     return SimpleNamespace(training=training, teacher=teacher, bundle=bundle)
+
+
+@pytest.fixture(scope="session")
+def bellows(tmp_path_factory):
+    """The bellows robot's teacher and bundle, which have learned wear from healthy logs alone."""
+    from softgate.components.augmentation.augmenter import make_augmenter
+    from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+    from tests.bellows import bellows_corpus
+    from tests.training import teach_wear, train
+
+    training, calibration = bellows_corpus(range(4), 5000), bellows_corpus([10, 11], 6000)
+    teacher, healthy = train(training, calibration, steps=300)
+    augmenter = make_augmenter(training, WearSettings(), AugmentSettings())
+    bundle = teach_wear(
+        healthy.model, augmenter, training, calibration, tmp_path_factory.mktemp("worn") / "copies"
+    )
+    return SimpleNamespace(training=training, teacher=teacher, augmenter=augmenter, bundle=bundle)

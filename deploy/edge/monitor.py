@@ -67,6 +67,7 @@ def memory_of(monitor: Monitor) -> dict[str, NDArray[Any]]:
         f"{record}.{name}": array
         for record in ("evidence", "suspicion", "watch", "progress")
         for name, array in getattr(monitor, record)._asdict().items()
+        if array is not monitor.watch.miss  # which is motion history
     }
 
 
@@ -142,7 +143,7 @@ def _explain(m: Monitor) -> None:
 def end_block(m: Monitor) -> None:
     """A block with a stale sensor is no evidence of wear, and one with a jump is none of a known fault."""
     progress, finding = m.progress, m.progress.finding
-    if count_jumps(m.sensors, m.watch) or progress.spoilt[0]:
+    if count_jumps(m.sensors, m.watch, m.evidence.levels) or progress.spoilt[0]:
         _clear(m.suspicion.sums)
     if progress.spoilt[0]:
         _clear(m.evidence.sums)

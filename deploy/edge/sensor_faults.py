@@ -20,6 +20,7 @@ JUMP_MEMORY = 1.0 - 1.0 / 60.0
 _ABRUPT = 4.0  # times the recent misses
 _MISS_MEMORY = 0.9  # for each reading
 _RECENT = 0.4  # what is left of one jump after 55 blocks
+_WELL_ON = 0.5  # of the evidence that raises the alarm
 _FEW = 3  # sensors, such as the axes of one marker
 
 
@@ -79,12 +80,13 @@ def watch_sensors(watch: SensorWatch, silences: Silences, track: Track, activity
 
 
 @kernel
-def count_jumps(limits: SensorLimits, watch: SensorWatch) -> bool:
-    """End a block. Returns whether any sensor jumped in it."""
+def count_jumps(limits: SensorLimits, watch: SensorWatch, levels: NDArray[np.float64]) -> bool:
+    """End a block. Returns whether any sensor jumped in it. A first jump cannot explain evidence that came before."""
     jumped = False
     for c in range(len(watch.jumps)):
         jump = watch.abrupt[c] > limits.jump_size[c]
-        watch.jumps[c], jumped = JUMP_MEMORY * watch.jumps[c] + jump, jumped or jump
+        counted = jump and (levels[c] < _WELL_ON or watch.jumps[c] > limits.usual_jumps[c] + _RECENT)
+        watch.jumps[c], jumped = JUMP_MEMORY * watch.jumps[c] + counted, jumped or jump
     return jumped
 
 

@@ -85,7 +85,7 @@ def test_the_release_and_mlflow_hold_the_sealed_certificate_and_its_page(first_r
 def test_prefect_records_a_task_for_each_stage(first_run):
     with closing(sqlite3.connect(first_run[0].state / "prefect/prefect.db")) as database:
         done = database.execute("SELECT name FROM task_run WHERE state_type = 'COMPLETED'").fetchall()
-    stages = "ingest validate split teacher student thresholds bundle benchmark report"
+    stages = "ingest validate split augment teacher student condition thresholds bundle benchmark report"
     assert {name.rpartition("-")[0] for (name,) in done} >= {*stages.split(), "seal", "register", "promote"}
 
 
@@ -136,7 +136,7 @@ def test_a_rerun_in_another_place_builds_and_registers_nothing(workspace):
     said = call(workspace.data, "softgate", "run")
     assert "answer is on record" in said.stdout
     assert look_ledger(workspace).path.read_bytes() == looks
-    assert said.stdout.count("up to date") == 10
+    assert said.stdout.count("up to date") == 12
     assert "Already champion: robot version 1" in said.stdout
     registry = Registry.open(workspace)
     assert len(registry.client.search_model_versions()) == 1

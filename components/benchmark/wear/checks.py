@@ -23,6 +23,7 @@ TRUTHS: dict[Truth, str] = {
     "twin": "the twin",
     "augmentation": "the augmentation alone",
 }
+_VARIED = 4.0  # the longest true time left over the shortest
 _WORST_FIRST = ("failed", "not_enough_data", "passed")
 
 
@@ -128,11 +129,13 @@ def _time_left(card: WearCard, limits: WearReleaseSettings) -> Check:
         return sample.check(
             "time_left", coverage, least, math.inf, "No alarm came with a time left to check."
         )
+    held = f"The 90% intervals on time left hold the truth in {sum(hits)} of {len(hits)} alarms (at least {least:.0%})"
+    shortest, longest = figures.best_constant(cases)
+    if longest < _VARIED * shortest:
+        finding = f"{held}. The true times are too alike for a constant interval to be a fair rival."
+        return sample.check("time_left", coverage, least, math.inf, finding)
     score = resampled(figures.interval_score_ratio, cases, sample.independent)
-    finding = (
-        f"The 90% intervals on time left hold the truth in {sum(hits)} of {len(hits)} alarms (at least "
-        f"{least:.0%}), and score {score.value:.2f} of the best constant interval's (at most {most:g})."
-    )
+    finding = f"{held}, and score {score.value:.2f} of the best constant interval's (at most {most:g})."
     return _worst(
         sample.check("time_left", *bounds, finding)
         for bounds in ((coverage, least, math.inf), (score, -math.inf, most))

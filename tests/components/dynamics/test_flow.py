@@ -25,6 +25,13 @@ def test_the_flow_learns_two_modes_a_correlation_and_its_context():
     assert np.corrcoef(draws[:, 1].T)[0, 1] < -0.9
 
 
+def test_draws_stay_finite_in_a_context_far_from_any_seen():
+    torch.manual_seed(0)
+    context, present = torch.full((1, 1), 1e6), torch.ones(1, 2, dtype=torch.bool)
+    with torch.no_grad():
+        assert Flow(1, 2).sample(context, present, 8, 40, torch.Generator().manual_seed(0)).abs().max() < 40
+
+
 def test_a_sensor_that_is_not_read_has_no_effect_on_the_loss():
     flow, present = Flow(1, 2), torch.tensor([[True, False]])
     first, second = (

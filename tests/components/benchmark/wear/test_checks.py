@@ -1,0 +1,127 @@
+"""The wear checks pass a sound monitor, and refuse each kind of unsound one for the right reason."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from softgate.components.benchmark.behaviour import measure_behaviour
+from softgate.components.benchmark.checks import certify
+from softgate.components.benchmark.measuring import Bench
+from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
+from softgate.components.benchmark.wear.measuring import Logs, measure_wear
+from softgate.edge import Fault, Gate
+from tests.bellows import RATE_HZ, bellows_corpus, bellows_ramp
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def check(bellows):
+    """The certificate's checks by name. The healthy forecasts are scored once, as no test here spoils them."""
+    healthy, settings = (
+        bellows_corpus(range(30, 38), 6000),
+        BenchmarkSettings(forecasts=100, draws=16, latency_cycles=100),
+    )
+    card = Bench(Gate(bellows.bundle), bellows.teacher, bellows.training, settings, seed=0).score(healthy)
+
+    def outcomes(gate, logs=healthy, recorded=()):
+        training, scored = Logs("train", bellows.training), Logs("validation", logs, recorded)
+        wear = measure_wear(gate, bellows.augmenter, training, scored, 0.2, seed=0)
+        own = replace(card, behaviour=measure_behaviour(gate, healthy, 20), wear=wear)
+        return {each.name: each for each in certify(own, ReleaseSettings(), RATE_HZ).checks}
+
+    return outcomes
+
+
+def failed(checks):
+    return {name for name, each in checks.items() if each.outcome == "failed"}
+
+
+def with_effects_times(bundle, factor):
+    wear = bundle.model.wear
+    scaled = {name: factor * getattr(wear.effects, name) for name in ("out_weights", "out_bias")}
+    return replace(
+        bundle, model=replace(bundle.model, wear=replace(wear, effects=wear.effects._replace(**scaled)))
+    )
+
+
+def test_a_sound_monitor_passes_every_wear_check(check, bellows):
+    checks = check(Gate(bellows.bundle))
+    unsettled = {name: each.outcome for name, each in checks.items() if each.outcome != "passed"}
+    assert unsettled == {"false_alarms": "not_enough_data", "latency": "not_enough_data"}
+    assert "Truth: the augmentation alone" in checks["wear_caught"].detail
+
+
+def test_a_model_that_ignores_wear_is_refused(check, bellows):
+    checks = check(Gate(with_effects_times(bellows.bundle, 0)))
+    assert failed(checks) == {"counterfactual_direction", "counterfactual_size"}
+
+
+def test_a_model_with_the_sign_reversed_is_refused(check, bellows):
+    checks = check(Gate(with_effects_times(bellows.bundle, -1)))
+    assert failed(checks) == {"counterfactual_direction"}
+    assert "-0.9" in checks["counterfactual_direction"].detail
+
+
+class Dice(Gate):
+    """Its alarm sounds by chance alone."""
+
+    def __init__(self, bundle, chance):
+        self.rng, self.chance, self.raised = np.random.default_rng(0), chance, False
+        super().__init__(bundle)
+        self.honest_replay, self.engine.replay = self.engine.replay, self.replay
+
+    def throw(self, ticks):
+        raised = self.raised | np.maximum.accumulate(self.rng.random(ticks) < self.chance)
+        self.raised = bool(raised[-1])
+        return raised
+
+    def replay(self, sensors, commands):
+        recording = self.honest_replay(sensors, commands)
+        recording.serial[:] = self.throw(len(sensors))
+        return recording
+
+    def step(self, *arguments, **options):
+        return super().step(*arguments, **options)._replace(alarm=self.throw(1)[0], suspect=None)
+
+    def acknowledge(self):
+        self.raised = False
+        super().acknowledge()
+
+
+@pytest.mark.parametrize(
+    ("every_s", "reasons"),
+    [
+        (1 / RATE_HZ, {"false_alarms", "wear_caught"}),
+        (200, {"false_alarms"}),
+        (7200, {"wear_caught"}),
+    ],
+    ids=["always on", "random", "random within the budget"],
+)
+def test_a_detector_that_ignores_the_robot_is_refused(check, bellows, every_s, reasons):
+    checks = failed(check(Dice(bellows.bundle, 1 / (every_s * RATE_HZ))))
+    assert reasons <= checks <= reasons | {"alarm_sounds", "wear_delay"}
+
+
+def test_a_monitor_that_names_the_wrong_part_is_refused(check, bellows):
+    class Mirrored(Gate):
+        def step(self, *arguments, **options):
+            decision = super().step(*arguments, **options)
+            if decision.suspect is None:
+                return decision
+            other = {"a": "b", "b": "a"}.get(decision.suspect.part)
+            return decision._replace(suspect=decision.suspect._replace(part=other))
+
+    assert failed(check(Mirrored(bellows.bundle))) == {"wear_naming"}
+
+
+def test_short_logs_ask_for_more_and_recorded_runs_are_their_own_truth(check, bellows):
+    recorded = [bellows_ramp(seed, Fault("leak", "a"), span=1500) for seed in range(40, 50)]
+    checks = check(Gate(bellows.bundle), bellows_corpus([30], 3000), recorded)
+    assert failed(checks) == set()
+    assert checks["wear_caught"].outcome == "not_enough_data"
+    assert "more of validation logs" in checks["wear_caught"].detail
+    for name in ("recorded_wear_caught", "wear_naming"):
+        assert checks[name].outcome == "passed"
+        assert "Truth: recorded runs" in checks[name].detail

@@ -1,0 +1,100 @@
+"""Models that learned wear from healthy logs alone, against a robot that really wears."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from softgate.components.augmentation.copies import load_copies, save_copies
+from softgate.components.augmentation.runs import WornRun
+from softgate.components.benchmark.wear.counterfactual import cosine, measure_shift, size_ratio
+from softgate.components.dynamics.conditioning import condition
+from softgate.components.dynamics.settings import ConditioningSettings
+from softgate.components.supervisor.fitting import fit_thresholds
+from softgate.components.supervisor.settings import ThresholdSettings
+from softgate.edge import Fault, Gate
+from softgate.edge.bundle import Bundle
+from tests.bellows import bellows_corpus, bellows_episode, bellows_pair
+from tests.rigs import step_through
+from tests.training import quiet
+
+pytestmark = pytest.mark.slow
+LEAK = Fault("leak", "a")
+PLAN = np.full((20, 2), 80.0)
+
+
+@pytest.fixture
+def gate(bellows):
+    gate = Gate(bellows.bundle)
+    step_through(gate, bellows_episode(50, 60))
+    return gate
+
+
+def shifts(gate, pairs):
+    return [measure_shift(gate, pair, "twin", ((),) * 4) for pair in pairs]
+
+
+@pytest.mark.parametrize(("kind", "severity"), [("leak", 0.6), ("occlusion", 0.6), ("stiffness", -0.6)])
+def test_a_forecast_moves_as_the_worn_robot_does(gate, kind, severity):
+    found = shifts(gate, (bellows_pair(seed, kind, severity) for seed in range(100, 130)))
+    assert cosine(found) > 0.8
+    assert 0.6 < size_ratio(found) < 1.4
+
+
+def test_wear_widens_a_forecast_and_no_wear_leaves_it_alone(gate):
+    healthy = gate.forecast(PLAN)
+    mean, std = gate.forecast(PLAN, wear={LEAK: 1.0})
+    assert mean[-1, 0] < healthy[0][-1, 0] - 4
+    assert std[-1, 0] > healthy[1][-1, 0]
+    assert np.array_equal(gate.forecast(PLAN, wear={LEAK: 0.0}), healthy)
+    assert np.array_equal(gate.forecast(PLAN), healthy)
+    assert gate.forecast([PLAN, PLAN], wear={("leak", "a"): 1.0})[0][1] == pytest.approx(mean, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("wear", "message"),
+    [
+        ({Fault("leak", "c"): 1.0}, "It knows: leak in a"),
+        ({LEAK: -0.5}, "from 0 to 2"),
+        ({LEAK: np.nan}, "nan"),
+    ],
+)
+def test_wear_that_the_gate_cannot_show_raises(gate, wear, message):
+    with pytest.raises(ValueError, match=message):
+        gate.forecast(PLAN, wear=wear)
+
+
+def test_the_teacher_moves_as_the_student_does(gate, bellows):
+    window, wanted = bellows_episode(50, 80), np.ones((1, 4), bool)
+    healthy, worn = (
+        bellows.teacher.sample_last_rows([window], wanted, 20, 512, 0, gate.engine.condition(wear)).mean(0)[0]
+        for wear in (None, {LEAK: 1.0})
+    )
+    plan = window.commands[59:79]
+    student = gate.forecast(plan, wear={LEAK: 1.0})[0][-1] - gate.forecast(plan)[0][-1]
+    assert student[0] < -1
+    assert (worn - healthy)[0] == pytest.approx(student[0], rel=0.15)
+
+
+def test_the_wear_heads_survive_a_save_and_count_in_the_digest(gate, bellows, tmp_path):
+    bundle = bellows.bundle
+    bundle.save(tmp_path, b"", {})
+    loaded = Gate.load(tmp_path)
+    step_through(loaded, bellows_episode(50, 60))
+    assert np.array_equal(loaded.forecast(PLAN, wear={LEAK: 1.0}), gate.forecast(PLAN, wear={LEAK: 1.0}))
+    wear = bundle.model.wear
+    other = replace(wear, effects=wear.effects._replace(out_bias=wear.effects.out_bias + 1))
+    assert replace(bundle, model=replace(bundle.model, wear=other)).digest != bundle.digest
+
+
+def test_recorded_runs_alone_can_teach_a_fault(bellows, tmp_path):
+    save_copies(tmp_path / "copies", replace(bellows.augmenter, parts=()), [])
+    none = load_copies(tmp_path / "copies")
+    healthy, settings = replace(bellows.bundle.model, wear=None), ConditioningSettings(steps=200)
+    assert condition(healthy, none, [], settings, 0, quiet) is healthy
+
+    runs = [WornRun((bellows_episode(seed, 1500, LEAK, 0.6),), LEAK, 0, severity=0.6) for seed in (60, 61)]
+    model = condition(healthy, none, runs, settings, 0, quiet)
+    gate = Gate(Bundle(model, fit_thresholds(model, bellows_corpus([10], 1000), ThresholdSettings())))
+    assert gate.faults == (LEAK,)
+    assert cosine(shifts(gate, (bellows_pair(seed, "leak") for seed in range(100, 140, 2)))) > 0.8
