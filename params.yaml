@@ -113,7 +113,7 @@ teacher:
   steps: null
   # Ticks in one step's batch. Raise it on a GPU.
   batch_ticks: 4096
-  # The peak learning rate. Lower it if the loss jumps about.
+  # The peak learning rate; a run of over 2,500 steps takes less. Lower it if the loss jumps about.
   learning_rate: 0.02
   # Null shrinks with the data. Raise it if the held-out loss turns upwards.
   weight_decay: null

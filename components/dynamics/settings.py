@@ -30,7 +30,7 @@ class TeacherSettings(Section):
     batch_ticks: int = Field(default=4096, ge=256)
     """Ticks in one step's batch. Raise it on a GPU."""
     learning_rate: float = Field(default=0.02, gt=0, le=1)
-    """The peak learning rate. Lower it if the loss jumps about."""
+    """The peak learning rate; a run of over 2,500 steps takes less. Lower it if the loss jumps about."""
     weight_decay: float | None = Field(default=None, ge=0, le=10)
     """Null shrinks with the data. Raise it if the held-out loss turns upwards."""
     flow_steps: int = Field(default=40, ge=1, le=1000)

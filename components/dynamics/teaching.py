@@ -17,13 +17,22 @@ from softgate.components.dynamics.training import CurvePoint, Plan, Progress
 from softgate.components.logs.episodes import Corpus
 
 _FLOW_WEIGHT = 0.5
+_STEPS, _DECAY = (200, 8000), (0.05, 2.0)
+_LONG_RUN = 2500  # steps
 
 
 def _plan(settings: TeacherSettings, ticks: int) -> Plan:
-    """More data supports more steps, and needs less to hold the weights back."""
-    steps = settings.steps or min(max(round(5.5 * math.sqrt(ticks)), 200), 15_000)
-    decay = min(10_000 / ticks, 2.0) if settings.weight_decay is None else settings.weight_decay
-    return Plan(steps, settings.learning_rate, decay, settings.accelerator)
+    """More data supports more steps, and needs less to hold the weights back.
+
+    Muon's steps never shrink, so the weights wander as the root of their number, until the GRU turns chaotic. A long
+    run therefore takes smaller steps, and keeps some decay.
+    """
+    steps = settings.steps or min(max(round(5.5 * math.sqrt(ticks)), _STEPS[0]), _STEPS[1])
+    decay = min(max(10_000 / ticks, _DECAY[0]), _DECAY[1])
+    rate = settings.learning_rate * min(math.sqrt(_LONG_RUN / steps), 1.0)
+    return Plan(
+        steps, rate, decay if settings.weight_decay is None else settings.weight_decay, settings.accelerator
+    )
 
 
 class _TeacherLesson(StreamLesson):
