@@ -151,7 +151,7 @@ thresholds:
 
 # How the exported bundle is measured.
 benchmark:
-  # The most forecasts that are scored; null grows with the logs, from 300 to 1,000.
+  # The most forecasts that are scored; null grows with the logs, from 150 to 1,000.
   forecasts: null
   # Samples from each model for one energy score.
   draws: 128

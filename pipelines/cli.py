@@ -168,6 +168,15 @@ def sealed_benchmark() -> None:
     run_step(Workspace(Path.cwd()), "sealed-benchmark", "softgate.pipelines.sealing.sealed_benchmark")
 
 
+@app.command(hidden=True)
+def warm_up() -> None:
+    """Compile the kernels that the flow's later stages will need."""
+    from softgate.pipelines.orchestration.stage_process import run_step
+    from softgate.pipelines.workspace import Workspace
+
+    run_step(Workspace(Path.cwd()), "warm-up", "softgate.pipelines.orchestration.warming", reported=False)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 2 on bad input, 130 when interrupted and 1 on any other failure, each with one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name need not fit the terminal's encoding

@@ -1,11 +1,14 @@
 """Scoring the candidate on one part of the split. The validation and the sealed benchmark both do it here."""
 
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+
+from threadpoolctl import threadpool_limits
 
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.scorecard import Scorecard
+from softgate.components.benchmark.wear.card import WearCard
 from softgate.components.benchmark.wear.measuring import Logs, measure_wear
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.logs.store import load_corpus
@@ -21,10 +24,13 @@ def score(workspace: Workspace, part: str) -> Scorecard:
         Logs(name, load_corpus(workspace.part(name)), load_worn_runs(workspace.degraded(name)))
         for name in ("train", part)
     )
-    gate, teacher = Gate(bundle), Teacher.load(workspace.teacher)
-    card = Bench(gate, teacher, training.healthy, settings.benchmark, settings.seed).score(
-        scored.healthy, part
-    )
-    augmenter = make_augmenter(training.healthy, settings.wear, settings.augment)
-    budget = bundle.thresholds.false_alarms_per_hour
-    return replace(card, wear=measure_wear(gate, augmenter, training, scored, budget, settings.seed))
+    gate, worn_gate, budget = Gate(bundle), Gate(bundle), bundle.thresholds.false_alarms_per_hour
+
+    def score_wear() -> WearCard:
+        augmenter = make_augmenter(training.healthy, settings.wear, settings.augment)
+        return measure_wear(worn_gate, augmenter, training, scored, budget, settings.seed)
+
+    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:  # the two halves take a core each
+        wear, teacher = pool.submit(score_wear), Teacher.load(workspace.teacher)
+        bench = Bench(gate, teacher, training.healthy, settings.benchmark, settings.seed)
+        return bench.score(scored.healthy, part, wear.result)

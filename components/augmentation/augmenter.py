@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from softgate.components.augmentation.from_logs import part_wear, sooner
 from softgate.components.augmentation.from_twin import TwinWear
-from softgate.components.augmentation.parts import Part, filled, find_parts
+from softgate.components.augmentation.parts import Part, find_parts
 from softgate.components.augmentation.runs import Truth
 from softgate.components.augmentation.sensing import Sensing
 from softgate.components.augmentation.settings import AugmentSettings, Limits, WearSettings
-from softgate.components.logs.episodes import Corpus, Episode, thinned
+from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
 from softgate.edge.faults import DELAY, LEAK, OCCLUSION, STIFFNESS, Fault
 
 _SAMPLE_TICKS, _PIECE_TICKS = 100_000, 5000

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.augmentation.drawing import direction, switch_on, windows
-from softgate.components.augmentation.parts import filled
 from softgate.components.augmentation.runs import Truth
-from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.edge.atomic import atomic_folder, write_json
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault

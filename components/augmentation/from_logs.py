@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from softgate.components.augmentation.parts import Part, filled, lagged, readings
-from softgate.components.logs.episodes import Episode
+from softgate.components.augmentation.parts import Part, lagged, readings
+from softgate.components.logs.episodes import Episode, filled
 from softgate.edge.faults import LEAK, OCCLUSION
 
 Floats = NDArray[np.float64]

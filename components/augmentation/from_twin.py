@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.augmentation.parts import filled
-from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS
 from softgate.components.twin.kernel import SEGMENTS
 from softgate.components.twin.robot import NOMINAL

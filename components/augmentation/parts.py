@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import signal
 
 from softgate.components.augmentation.settings import WearSettings
-from softgate.components.logs.episodes import Corpus, Episode, held_values
+from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.edge.errors import InputError
 from softgate.edge.freshness import fresh_readings
 
@@ -45,11 +45,6 @@ def lagged(values: Floats, lag: float) -> Floats:
     """A first-order lag of `lag` ticks that starts settled."""
     keep = lag / (1.0 + lag)
     return values[0] + signal.lfilter([1.0 - keep], [1.0, -keep], values - values[0])
-
-
-def filled(values: Floats) -> Floats:
-    """(rows, channels) with each NaN replaced by the value before it, else by the one after it, else by 0."""
-    return np.nan_to_num(held_values(held_values(values)[::-1])[::-1])
 
 
 def readings(episode: Episode, sentinels: Sequence[Sequence[float]]) -> Floats:

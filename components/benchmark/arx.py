@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import linalg
 
 from softgate.components.benchmark.cases import Case
 from softgate.components.dynamics.channels import WILD_SPREADS, measure_channels
-from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.edge.freshness import fresh_readings
 
 _PENALTIES = 10.0 ** np.arange(-7, 1)
@@ -48,7 +47,7 @@ class Arx:
         rows = (rows - self.centre) / self.spread
         fresh &= np.abs(rows[:, : fresh.shape[1]]) < WILD_SPREADS
         rows[~(np.abs(rows) < WILD_SPREADS)] = np.nan
-        return pd.DataFrame(rows).ffill().bfill().fillna(0.0).to_numpy(), fresh
+        return filled(rows), fresh
 
     def forecast(self, cases: Sequence[Case]) -> NDArray[np.float64]:
         """The mean, (cases, ahead, S) in the log's units."""

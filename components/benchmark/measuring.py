@@ -1,6 +1,7 @@
 """The benchmark: a bundle, run by the edge runtime on logs that it has never seen."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from softgate.components.benchmark.latency import Latency, measure_latency
 from softgate.components.benchmark.scorecard import Energy, Likeness, Scorecard
 from softgate.components.benchmark.settings import BenchmarkSettings
 from softgate.components.benchmark.trajectories import embed_trajectories
+from softgate.components.benchmark.wear.card import WearCard
 from softgate.components.dynamics.holdout import divide
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.dynamics.threads import one_thread
@@ -65,7 +67,7 @@ class Bench:
     def _scored_cases(self, corpus: Corpus, ahead: int, at_most: float = math.inf) -> list[Case]:
         """As far ahead as asked, or as the episodes allow."""
         most = int(
-            min(self.settings.forecasts or np.clip(corpus.ticks // (2 * self.horizon), 300, 1000), at_most)
+            min(self.settings.forecasts or np.clip(corpus.ticks // (2 * self.horizon), 150, 1000), at_most)
         )
         while len(cases := self._cases(corpus, ahead, most)) < _FEWEST_CASES:
             if (ahead := ahead // 2) == 0:
@@ -111,8 +113,10 @@ class Bench:
         changed = [doubled(self.gate, episode, corpus) for episode in healthy]
         return measure_latency(self.gate, [*healthy, *changed], self.settings.latency_cycles)
 
-    def score(self, corpus: Corpus, part: str = "validation") -> Scorecard:
-        """`part` names the part of the split that `corpus` is."""
+    def score(
+        self, corpus: Corpus, part: str = "validation", wear: Callable[[], WearCard] = WearCard
+    ) -> Scorecard:
+        """`part` names the part of the split that `corpus` is. `wear` is waited for before anything is timed."""
         logs: dict[str, float] = {}
         for episode in corpus.episodes:
             logs[episode.source] = logs.get(episode.source, 0.0) + len(episode) / corpus.rate_hz
@@ -130,5 +134,6 @@ class Bench:
             one_step=self.energy(corpus, 1),
             ahead=self.energy(corpus, min(max(round(gate.rate_hz), 2), self.horizon)),
             behaviour=measure_behaviour(gate, corpus, independent),
+            wear=wear(),
             latency=self.latency(corpus),
         )

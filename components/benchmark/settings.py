@@ -12,7 +12,7 @@ class BenchmarkSettings(Section):
     """How much is measured on the validation and the sealed logs."""
 
     forecasts: int | None = Field(default=None, ge=20)
-    """The most forecasts that are scored; null grows with the logs, from 300 to 1,000."""
+    """The most forecasts that are scored; null grows with the logs, from 150 to 1,000."""
     draws: int = Field(default=128, ge=2)
     """Samples from each model for one energy score."""
     latency_cycles: int = Field(default=100_000, ge=100)

@@ -41,9 +41,12 @@ def _regress(prior: Prior, episodes: Sequence[Episode], penalties: Sequence[floa
 
     # Differences between neighbouring filters are far less collinear than the filters themselves.
     to_bands = np.eye(width) - np.eye(width, k=-channels)
-    size = (memory @ to_bands).std(axis=0)
-    to_bands /= np.where(size > 1e-9, size, np.inf)
-    features = np.c_[memory @ to_bands, np.ones(len(memory))]
+    features = np.c_[memory, np.ones(len(memory))]
+    features[:, : width - channels] -= memory[:, channels:]
+    size = features[:, :-1].std(axis=0)
+    size[size <= 1e-9] = np.inf
+    to_bands /= size
+    features[:, :-1] /= size
     whole = features.T @ features
 
     solutions = np.zeros((len(penalties), sensors, width + 1))

@@ -27,7 +27,7 @@ def _plan(settings: TeacherSettings, ticks: int) -> Plan:
     Muon's steps never shrink, so the weights wander as the root of their number, until the GRU turns chaotic. A long
     run therefore takes smaller steps, and keeps some decay.
     """
-    steps = settings.steps or min(max(round(5.5 * math.sqrt(ticks)), _STEPS[0]), _STEPS[1])
+    steps = settings.steps or min(max(round(26 * math.cbrt(ticks)), _STEPS[0]), _STEPS[1])
     decay = min(max(10_000 / ticks, _DECAY[0]), _DECAY[1])
     rate = settings.learning_rate * min(math.sqrt(_LONG_RUN / steps), 1.0)
     return Plan(

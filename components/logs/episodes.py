@@ -110,6 +110,11 @@ def held_values(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.take_along_axis(values, rows, axis=0)
 
 
+def filled(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(rows, channels) with each NaN replaced by the value before it, else by the one after it, else by 0."""
+    return np.nan_to_num(held_values(held_values(values)[::-1])[::-1])
+
+
 @dataclass(frozen=True)
 class Corpus:
     """Episodes of one robot that share their channels and rate."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import driver
+from softgate.edge.compiling import driver, long_driver
 from softgate.edge.cycle import Machine, advance_blind, cycle
 from softgate.edge.shadow import branch, copy
 
@@ -59,7 +59,7 @@ def new_recording(machine: Machine, cycles: int) -> Recording:
     )
 
 
-@driver
+@long_driver
 def replay_rows(
     handle: Any, sensors: NDArray[np.float64], last_commands: NDArray[np.float64], out: Recording
 ) -> None:

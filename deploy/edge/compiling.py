@@ -41,6 +41,11 @@ def driver(function: Function) -> Function:
     return _compile(function)
 
 
+def long_driver(function: Function) -> Function:
+    """A driver that lets other threads run. A control loop must not call one: it may wait to get its turn back."""
+    return _compile(function, nogil=True)
+
+
 def plain(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """The one layout that kernels are given. Numba would compile them again for any other."""
     return np.require(array, dtype, ["C", "W", "A"])

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from softgate.components.logs.placement import record_placement
 from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
-from softgate.pipelines.orchestration.stage_process import take_failure
+from softgate.pipelines.orchestration.stage_process import alongside, take_failure
 from softgate.pipelines.project import versioning
 from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.promotion import Promotion, promote
@@ -37,14 +38,16 @@ def build_and_release(root: Path) -> tuple[Promotion, Assessment]:
     """Bring the workspace's candidate up to date, score it on the seal, register it, and promote it if it passes."""
     # The clock is read once, so that a seal that is open when training starts can score its result.
     workspace, now = Workspace(root), datetime.now(UTC).replace(microsecond=0)
-    registry = Registry.open(workspace)  # before training, so that a server that is down costs no time
-    _version_data.with_options(name="data")(workspace)
-    stages = versioning.list_stages(workspace)
-    for index, stage in enumerate(stages):
-        stop_if_asked()
-        if stage.name == "split":
-            _rotate.with_options(name="rotate")(workspace, now, stages[index:])
-        _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
+    first_run = not workspace.bundle.exists()
+    with alongside(workspace, "warm-up") if first_run else nullcontext():
+        registry = Registry.open(workspace)  # before training, so that a server that is down costs no time
+        _version_data.with_options(name="data")(workspace)
+        stages = versioning.list_stages(workspace)
+        for index, stage in enumerate(stages):
+            stop_if_asked()
+            if stage.name == "split":
+                _rotate.with_options(name="rotate")(workspace, now, stages[index:])
+            _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
     stop_if_asked()
     _push.with_options(name="push")(workspace)
     found = _look.with_options(name="seal")(workspace, now)

@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -23,6 +24,7 @@ from softgate.pipelines.workspace import Workspace
 FLOW_VARIABLE = "SOFTGATE_FLOW_PID"
 """Set for the stages that a flow starts."""
 
+_SOFTGATE = (sys.executable, "-P", "-m", "softgate.pipelines")
 _FAILURES = {"bad_input": InputError, "failure": SoftgateError}
 
 
@@ -33,13 +35,14 @@ def run_stage(workspace: Workspace, name: str) -> None:
     run_step(workspace, name, f"{stages.__name__}.{name}")
 
 
-def run_step(workspace: Workspace, name: str, module: str) -> None:
+def run_step(workspace: Workspace, name: str, module: str, reported: bool = True) -> None:
     """Call the module's `run`. Under a flow a failure is left for the flow to report, so that it is shown once."""
     # Outputs are written atomically, so Ctrl-C can end the process on the spot. A KeyboardInterrupt would wait
     # for compiled code, and Lightning would answer it with messages of its own.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if flow := os.environ.get(FLOW_VARIABLE):
         threading.Thread(target=_end_with, args=(int(flow),), daemon=True).start()
+    if flow and reported:
         _run_for_flow(workspace, name, module)
     else:
         _run(workspace, module)
@@ -49,7 +52,7 @@ def run_apart(workspace: Workspace, command: str) -> None:
     """Wait for one of the command line's hidden steps, which DVC does not start, and raise its failure."""
     take_failure(workspace)  # whatever a killed run left
     ended = subprocess.run(
-        [sys.executable, "-P", "-m", "softgate.pipelines", command],
+        [*_SOFTGATE, command],
         cwd=workspace.root,
         env=os.environ | {FLOW_VARIABLE: str(os.getpid()), STEP_VARIABLE: command},
         stdin=subprocess.DEVNULL,
@@ -60,6 +63,27 @@ def run_apart(workspace: Workspace, command: str) -> None:
         raise take_failure(workspace) or SoftgateError(
             f"The {command} stage {cause}. `softgate run` tries again."
         )
+
+
+@contextmanager
+def alongside(workspace: Workspace, command: str) -> Iterator[None]:
+    """Run a hidden step that only saves time. It may fail unnoticed, and is ended when the block is."""
+    environment = os.environ | {FLOW_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"}
+    with (
+        workspace.log(command).open("wb") as log,
+        subprocess.Popen(
+            [*_SOFTGATE, command],
+            cwd=workspace.root,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        ) as process,
+    ):
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def take_failure(workspace: Workspace) -> SoftgateError | None:

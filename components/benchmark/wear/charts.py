@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from softgate.components.benchmark.wear.signals import pooled
 from softgate.components.benchmark.wear.statistics import Table
-from softgate.edge.compiling import driver, plain
+from softgate.edge.compiling import long_driver, plain
 
 FEWEST_ALARMS = 3
 """A threshold is extrapolated when the healthy logs are too short to hold this many alarms at the rate wanted."""
@@ -27,7 +27,7 @@ _FOLDS = 3
 _HALVINGS = 12
 
 
-@driver
+@long_driver
 def _excursions(steps: Table, memory: float) -> NDArray[np.float64]:
     """(3, K): the sum of each g, the sum of its squares, and its highest value."""
     g, out = np.zeros(steps.shape[1]), np.zeros((3, steps.shape[1]))
@@ -40,7 +40,7 @@ def _excursions(steps: Table, memory: float) -> NDArray[np.float64]:
     return out
 
 
-@driver
+@long_driver
 def _alarms(steps: Table, memory: float, threshold: float, quiet: int, most: int) -> NDArray[np.int64]:
     """The first `most` rows that raise an alarm. Each alarm clears the evidence."""
     g, found, count, t = np.zeros(steps.shape[1]), np.empty(most, np.int64), 0, 0

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from softgate.components.dynamics.channels import WILD_SPREADS, Channels
 from softgate.components.logs.episodes import Episode, held_values
-from softgate.edge.compiling import driver, plain
+from softgate.edge.compiling import long_driver, plain
 from softgate.edge.freshness import fresh_readings
 
 Rows = NDArray[np.float32]
 """(ticks, S + C) in spreads from the centre: the sensors, then the commands."""
 
 
-@driver
+@long_driver
 def _fill(values: NDArray[np.float64], hold: NDArray[np.int64], rows: Rows) -> None:
     last = np.full(values.shape[1], -1)
     for t in range(len(values)):

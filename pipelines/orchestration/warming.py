@@ -1,0 +1,28 @@
+"""Compiling the kernels on a spare core while the first stages run. It fills Numba's disk cache, and nothing else."""
+
+import numpy as np
+
+from softgate.components.dynamics.backbone import Backbone
+from softgate.components.dynamics.holdout import divide
+from softgate.components.dynamics.linear import fit_prior
+from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.supervisor.fitting import fit_thresholds
+from softgate.components.supervisor.settings import ThresholdSettings
+from softgate.components.twin.demo import demo_episode
+from softgate.edge.bundle import Bundle
+from softgate.edge.gate import Gate
+from softgate.edge.model import Model
+from softgate.pipelines.workspace import Workspace
+
+_TICKS, _HORIZON, _RATE_HZ = 400, 10, 5.0
+
+
+def run(workspace: Workspace) -> None:
+    """Kernels are compiled for types and not for sizes, so a tiny gate on noise serves for any robot."""
+    if workspace.settings.augment.twin:
+        demo_episode(0, 0.1)
+    sensors, commands = np.random.default_rng(0).normal(size=(2, _TICKS, 1))
+    noise = Corpus(("sensor",), ("command",), _RATE_HZ, ((),), (Episode("noise", sensors, commands),))
+    prior = fit_prior(noise, divide(noise, _HORIZON), _HORIZON, 1.0, seed=0)
+    model = Model(noise.sensors, noise.commands, _RATE_HZ, prior, Backbone(prior, 4, 4).to_network())
+    Gate(Bundle(model, fit_thresholds(model, noise, ThresholdSettings())))
