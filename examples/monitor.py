@@ -21,8 +21,8 @@ for tick, command in enumerate(Operation(seed=1).take(60 * 200)):
     if decision.mode != mode:
         mode = decision.mode
         print(f"{now:6.2f} s  {mode} ({decision.reason})")
-    if decision.suspect:
-        print(f"{now:6.2f} s  maintenance alarm: look at {decision.suspect.part}")
+    if suspect := decision.suspect:
+        print(f"{now:6.2f} s  maintenance alarm: {suspect.kind or 'a change'} in {suspect.part}")
         break
     # A controller would blend here: decision.weight * model_based + (1 - decision.weight) * conservative.
     robot.step(command, leak if now >= 30 else HEALTHY)
