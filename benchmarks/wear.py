@@ -223,7 +223,9 @@ def goals(
     """Each goal, what was measured, and whether it is met. The crack counts wherever no kinds are named."""
     rate = poisson_rate(alarms, hours).high or math.inf
     lead = figures.median_lead_s(window) if window else math.nan
-    ratio = figures.delay_ratio([each for each in outcomes if each.group in scenarios.LIMITS])
+    taught = [each for each in outcomes if each.group in scenarios.LIMITS]
+    ratio, timed = figures.delay_ratio(taught), figures.countdowns(taught)
+    ramps = figures.interval_score_ratio(timed) if timed else math.nan
     named, cases = figures.namings(outcomes), figures.countdowns(outcomes)
     covered, score = figures.covered(cases), figures.interval_score_ratio(cases) if cases else math.nan
     unknown = [False] * (len(cases) - len(covered))
@@ -243,11 +245,17 @@ def goals(
         ("Delay over the ARX CUSUM's: at most 0.6", f"{ratio:.2f}", ratio <= 0.6),
         ("Part and kind right: 90%", of(named), bool(named) and sum(named) >= 0.9 * len(named)),
         (
-            "Time left covered: 80 to 97%",
-            f"{of(covered + unknown)}, with {len(unknown)} unknown counted as outside",
+            "Time left covered, of the intervals given: 80 to 97%",
+            of(covered),
+            bool(covered) and 0.8 <= np.mean(covered) <= 0.97,
+        ),
+        (
+            "The same, with each unknown counted as outside",
+            of(covered + unknown),
             bool(cases) and 0.8 <= np.mean(covered + unknown) <= 0.97,
         ),
         ("Interval score over a constant's: at most 0.7", f"{score:.2f}", score <= 0.7),
+        ("The same, without the crack", f"{ramps:.2f}", ramps <= 0.7),
         ("Counterfactual cosine, each kind: 0.9", f"{lowest:.3f} at the least", lowest >= 0.9),
         (
             "Counterfactual size, each kind: 0.7 to 1.3",

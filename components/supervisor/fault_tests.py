@@ -53,6 +53,7 @@ def fit_fault_tests(
         np.zeros(len(faults)),
     )
     severity, limit = np.zeros((2 * len(_SIZES), len(faults))), np.ones(len(faults))
+    scatter = np.ones(len(faults))
     tests = len(_SIZES) * sum(1 + (fault.kind == STIFFNESS) for fault in faults)
     for k in range(columns):
         matched, energy = matches[matches[:, 1, k] > 1e-9, :, k].T
@@ -69,6 +70,7 @@ def fit_fault_tests(
             break
         spread = noise[0, k] + noise[1, k] * energy
         score, information = deviation / spread, energy / spread
+        scatter[k] = np.mean(deviation * score / energy)
         margin[k] = _STANDARD_ERRORS / np.sqrt(information.sum())
         sizes = np.array([size for size in _SIZES if size >= 1 or len(energy) >= _SUPPORT / size**2])
         tested = np.maximum(sizes / np.sqrt(information.mean()), _FAINTEST)
@@ -83,4 +85,4 @@ def fit_fault_tests(
             _MARGIN_OVER_SEEN * highest_evidence(steps).max(),
             _SHORTEST_CHANGE * STEP_LIMIT,
         )
-    return FaultLimits(precision, centre, noise, margin, severity, limit)
+    return FaultLimits(precision, centre, noise, scatter, margin, severity, limit)

@@ -14,6 +14,8 @@ UNEXPLAINED = -1
 _LEAST_SHARE = 0.08  # of the residuals' excess power, that a fault must explain
 _STANDARD_ERRORS = 4.0
 _SUDDEN = 6.0  # in variances: how much better a step must fit than a ramp
+_UNLIKE = 0.12  # of a fault's own power, the most that its matches may scatter about the fit
+_SCATTER_MARGIN = 1.4
 
 Moments = tuple[float, float, float, float, float, float]
 
@@ -25,7 +27,7 @@ class Diagnosis(NamedTuple):
     age: float
     """Blocks since the onset."""
     span: float
-    """Blocks from the onset to severity 1; NaN for wear that came at once."""
+    """Blocks from the onset to severity 1; NaN for wear that came at once, or does not act as it was taught."""
     doubt: float
     """The standard deviation of the span's logarithm, from the noise alone."""
 
@@ -83,9 +85,28 @@ def _growth(suspicion: Suspicion, k: int, sign: float, best: float, noise: float
 
 
 @kernel
+def _acts_as_taught(limits: FaultLimits, suspicion: Suspicion, k: int, onset: int, growth: float) -> bool:
+    """Wear that shows in some states and not in others, such as a crack, is worse than its average says."""
+    edges, misfit, power = suspicion.edges, 0.0, 0.0
+    for i in range(onset, suspicion.used[0]):
+        matched, energy, variance = (
+            suspicion.history[i, 0, k],
+            suspicion.history[i, 1, k],
+            suspicion.history[i, 2, k],
+        )
+        if variance > 0.0:
+            expected = growth * (0.5 * (edges[i] + edges[i + 1]) - edges[onset]) * energy
+            usual = _SCATTER_MARGIN * min(limits.scatter[k] * (edges[i + 1] - edges[i]), 1.0)
+            weight = expected * expected / variance
+            misfit += weight * ((matched - expected) ** 2 / variance - usual)
+            power += weight * weight
+    return misfit <= _UNLIKE * power
+
+
+@kernel
 def diagnose(limits: FaultLimits, suspicion: Suspicion) -> Diagnosis:
     now, faults = suspicion.edges[suspicion.used[0]], len(limits.limit)
-    fault, onset, best, noise, sign = UNEXPLAINED, 0, 0.0, 1.0, 0.0
+    fault, onset, best, noise, pace = UNEXPLAINED, 0, 0.0, 1.0, 0.0
     stepped, step_onset, best_step, step_noise, step = UNEXPLAINED, 0, 0.0, 1.0, 0.0
     for k in range(faults):
         rises, falls = _tested(limits, k, 1.0), _tested(limits, k, -1.0)
@@ -94,7 +115,7 @@ def diagnose(limits: FaultLimits, suspicion: Suspicion) -> Diagnosis:
             sums = _sums_at(suspicion, k, i, sums)
             growth, fit = _ramp(sums, now - suspicion.edges[i])
             if fit > best and (rises if growth > 0.0 else falls):
-                fault, onset, best, noise, sign = k, i, fit, sums[5] / sums[2], growth
+                fault, onset, best, noise, pace = k, i, fit, sums[5] / sums[2], growth
             if sums[0] * sums[0] > best_step * sums[2] > -1.0 and (rises if sums[0] > 0.0 else falls):
                 stepped, step_onset, step, step_noise = k, i, sums[0] / sums[2], sums[5] / sums[2]
                 best_step = step * sums[0]
@@ -109,4 +130,7 @@ def diagnose(limits: FaultLimits, suspicion: Suspicion) -> Diagnosis:
         return Diagnosis(UNEXPLAINED, math.nan, math.nan, math.nan, math.nan)
     if sudden:
         return Diagnosis(fault, step, now - suspicion.edges[onset], math.nan, math.nan)
-    return _growth(suspicion, fault, sign, best, noise)
+    found = _growth(suspicion, fault, pace, best, noise)
+    if _acts_as_taught(limits, suspicion, fault, onset, pace):
+        return found
+    return Diagnosis(fault, found.severity, found.age, math.nan, math.nan)

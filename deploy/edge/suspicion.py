@@ -28,6 +28,8 @@ class FaultLimits(NamedTuple):
     """(F + 1,) match over energy on the healthy robot"""
     noise: NDArray[np.float64]
     """(2, F + 1): the long-run variance of a match is noise[0]·e + noise[1]·e²"""
+    scatter: NDArray[np.float64]
+    """(F,) one block's own variance, as a share of the long-run one"""
     margin: NDArray[np.float64]
     """(F,) the severity by which `centre` may be wrong"""
     severity: NDArray[np.float64]

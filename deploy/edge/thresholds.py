@@ -41,6 +41,7 @@ class Thresholds:
             precision=(sensors, sensors),
             centre=(faults + 1,),
             noise=(2, faults + 1),
+            scatter=(faults,),
             margin=(faults,),
             severity=(len(self.faults.severity), faults),
             limit=(faults,),

@@ -54,6 +54,13 @@ def test_wear_that_came_at_once_has_no_time_left(gate):
     assert suspect.severity == pytest.approx(0.3, rel=0.4)
 
 
+def test_a_leak_that_opens_only_at_high_pressure_has_no_time_left(gate):
+    opened = bellows_episode(77, 1500).commands[:, 1] > 70
+    episode = bellows_episode(77, 1500, LEAK, opened * np.linspace(-0.2, 0.8, 1500).clip(min=0))
+    suspect = step_through(gate, episode)[-1].suspect
+    assert (suspect.kind, suspect.part, suspect.time_left) == ("leak", "b", None)
+
+
 def test_a_kind_that_was_not_validated_is_not_named(bellows):
     gate = Gate(replace(bellows.bundle, thresholds=replace(bellows.bundle.thresholds, claims={})))
     suspect = step_through(gate, bellows_ramp(71, LEAK).episodes[0].cut(0, 1500))[-1].suspect
