@@ -8,7 +8,6 @@ import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.augmentation.runs import Pair, WornRun
-from softgate.components.dynamics.holdout import choose_horizon
 from softgate.components.logs.episodes import Corpus, Episode, walk
 from softgate.edge.faults import STIFFNESS, Fault
 
@@ -93,9 +92,10 @@ def switch_on(
     return Pair(healthy, worn, fault, severity, onset)
 
 
-def draw_pairs(augmenter: Augmenter, corpus: Corpus, count: int, rng: np.random.Generator) -> Iterator[Pair]:
+def draw_pairs(
+    augmenter: Augmenter, corpus: Corpus, count: int, horizon: int, rng: np.random.Generator
+) -> Iterator[Pair]:
     """Wear that is switched on for the last horizon of a stretch."""
-    horizon = choose_horizon(corpus, None)
     stretches = windows(corpus, (_LEAD_HORIZONS + 1) * horizon, horizon, rng)
     for fault, healthy in zip(_faults_in_turn(augmenter, count, rng), stretches, strict=False):
         severity = direction(fault, rng) * rng.uniform(*_PAIR_SEVERITY)

@@ -45,7 +45,9 @@ def part_wear(
     command, amount = filled(episode.commands)[:, part.command] - part.neutral, severity * limit
     pressure = _pressure(episode, part, sentinels)
     if kind == LEAK:
-        commands[:, part.command] = amount * np.sqrt(pressure.clip(min=0) * part.reach / (1 - limit))
+        commands[:, part.command] = (
+            amount * part.reach * np.sqrt((pressure / part.reach).clip(min=0) / (1 - limit))
+        )
     elif kind == OCCLUSION:
         blocked = np.minimum(amount, _MOST_OCCLUSION)
         commands[:, part.command] = blocked / (1 - blocked) * (command - pressure)

@@ -33,7 +33,7 @@ class Part:
     neutral: float
     """The command at which the part is slack."""
     reach: float
-    """How far from `neutral` the command goes."""
+    """How far from `neutral` the command goes; negative for a vacuum."""
     lag: float
     """In ticks, of the pressure behind the command."""
     gain: float = 1.0
@@ -88,6 +88,8 @@ def _part(name: str, command: int, pressure: int | None, sample: Corpus, taken: 
         return Part(name, command, None, one_sided, 0.0, max(high, -low), lag)
     _, pressure, lag = max(fits)
     neutral, line = min(low, 0.0), _settled_line(commands, sensors[:, pressure], lag)
+    if high <= _BELOW_ZERO * (high - low):
+        return Part(name, command, pressure, True, 0.0, low, lag, *line)
     return Part(name, command, pressure, True, neutral, high - neutral, lag, *line)
 
 
@@ -113,7 +115,7 @@ def find_parts(sample: Corpus, settings: WearSettings) -> tuple[Part, ...]:
     for name, (command, pressure) in stated.items():
         parts.append(_part(name, command, pressure, sample, taken))
         taken |= {each.pressure for each in parts if each.pressure is not None}
-    return tuple(each for each in parts if each.reach > 0 and _moves(sample, each.command))
+    return tuple(each for each in parts if each.reach != 0 and _moves(sample, each.command))
 
 
 def _moves(sample: Corpus, command: int) -> bool:

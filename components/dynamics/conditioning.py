@@ -16,7 +16,7 @@ from softgate.components.dynamics.threads import one_thread
 from softgate.components.dynamics.training import Lesson, Plan, Progress, teach
 from softgate.components.dynamics.wear_examples import Examples, copy_examples, joined, recorded_examples
 from softgate.components.dynamics.wear_heads import EffectHead, Head, SignatureHead
-from softgate.edge.faults import Fault
+from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.model import Model, WearModel
 
 _HELD_OUT_EVERY = 10
@@ -82,6 +82,13 @@ def _plan(settings: ConditioningSettings, stretches: int) -> Plan:
     return Plan(steps, _LEARNING_RATE, _WEIGHT_DECAY, settings.accelerator)
 
 
+def _teaches(run: WornRun, copies: Copies) -> bool:
+    """A label that leaves out the part, or the sign of a change in stiffness, would contradict the copies."""
+    if run.fault in copies.truths:
+        return run.fault.kind != STIFFNESS or run.severity is not None
+    return run.fault.part is not None or all(fault.kind != run.fault.kind for fault in copies.truths)
+
+
 def condition(
     model: Model,
     copies: Copies,
@@ -91,6 +98,7 @@ def condition(
     progress: Progress,
 ) -> Model:
     """The model with its wear heads. With no faults to learn, it is left as it is."""
+    recorded = [run for run in recorded if _teaches(run, copies)]
     truths: dict[Fault, Truth] = copies.truths | {run.fault: "recorded" for run in recorded}
     faults, rng = tuple(truths), np.random.default_rng(seed)
     examples = [copy_examples(model, stretch, len(faults), rng) for stretch in copies]

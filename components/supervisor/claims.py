@@ -16,7 +16,7 @@ from softgate.edge import monitor
 from softgate.edge.bundle import Bundle
 from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.engine import Engine
-from softgate.edge.faults import KINDS
+from softgate.edge.faults import KINDS, Fault
 from softgate.edge.naming import Claims
 from softgate.edge.thresholds import Thresholds
 
@@ -24,7 +24,7 @@ _READ_AFTER = 60  # blocks from the alarm: 30 s at the usual rates
 _TRIALS_A_KIND = (10, 40)
 _BLOCKS_A_TRIAL = 200  # of calibration logs, for each trial of a kind
 _REACH = 0.5
-_FEWEST_NAMED: dict[Truth, int] = {"recorded": 1, "twin": 5, "augmentation": 5}
+_FEWEST_NAMED: dict[Truth, int] = {"recorded": 3, "twin": 5, "augmentation": 5}
 _LEAST_RIGHT = 0.7
 _FEWEST_TIMED = 6
 _COVERAGE, _NORMAL_REACH = 0.9, 1.645
@@ -83,11 +83,11 @@ def run_trials(bundle: Bundle, runs: Iterable[tuple[WornRun, Truth]]) -> Iterato
             continue
         explained = finding[monitor.CAUSE] == monitor.BY_CHANGE and finding[monitor.FAULT] != UNEXPLAINED
         named = bundle.model.faults[int(finding[monitor.FAULT])] if explained else None
-        error = math.nan
-        if named == run.fault and run.limit is not None and run.limit > run.onset:
+        error, right = math.nan, named is not None and run.fault in (named, Fault(named.kind, None))
+        if right and run.limit is not None and run.limit > run.onset:
             error = math.log(finding[monitor.SPAN] * block / (run.limit - run.onset))
         kind = None if named is None else named.kind
-        yield Trial(truth, run.fault.kind, kind, named == run.fault, error, finding[monitor.DOUBT])
+        yield Trial(truth, run.fault.kind, kind, right, error, finding[monitor.DOUBT])
 
 
 def _timing(trials: Sequence[Trial], truth: Truth) -> tuple[float, float, float]:

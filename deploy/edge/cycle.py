@@ -12,6 +12,7 @@ from softgate.edge.decision import BAD_INPUT, FALLBACK, LATE
 from softgate.edge.monitor import Monitor, end_block, take_tick
 from softgate.edge.network import Activity, Network
 from softgate.edge.prior import Prior, Track, absorb, read
+from softgate.edge.sensor_faults import still_silent
 from softgate.edge.shadow import Shadow, expect, keep_pace, see_nothing
 from softgate.edge.staleness import LOST, STALE, Silences, find_stale
 from softgate.edge.trust import Residuals, TrustLimits, judge, score
@@ -74,9 +75,8 @@ def cycle(handle: Any, late: bool) -> tuple[int, int, float, float, int, float]:
     absorb(m.prior, m.track)
     surprise = score(m.prior, m.trust, m.residuals, m.track, m.activity)
     staleness = find_stale(m.prior, m.silences, m.track, m.activity)
-    if take_tick(
-        m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, staleness in (STALE, LOST)
-    ):
+    stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.prior.rests)
+    if take_tick(m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, stale):
         end_block(m.monitor)
     mode, reason, confidence, weight = judge(m.trust, m.residuals, m.track, staleness, surprise)
     if not sound:

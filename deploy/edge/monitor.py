@@ -158,7 +158,8 @@ def end_block(m: Monitor) -> None:
             m.serial[0] += 1
         changed = over and sensor == NO_SENSOR
     elif finding[CAUSE] == CARRIED or (finding[CAUSE] == BY_SENSOR and finding[SYMPTOM] != JUMPING):
-        changed = over  # an older alarm must not hide wear
+        # An older alarm must not hide wear.
+        changed = over and blamed_sensor(m.sensors, m.watch, m.evidence.levels) == NO_SENSOR
     if changed:
         finding[CAUSE], finding[SENSOR], finding[FAULT] = BY_CHANGE, math.nan, UNEXPLAINED
         m.serial[0] += 1

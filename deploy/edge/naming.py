@@ -10,6 +10,8 @@ from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.faults import SENSOR_FAULT, Fault
 from softgate.edge.sensor_faults import SYMPTOMS
 
+_FAINTEST = 0.08  # of the limit. So early, wear that keeps its pace cannot be told from wear that speeds up.
+
 
 class Claims(NamedTuple):
     """What may be said of one kind of wear."""
@@ -42,7 +44,8 @@ class Naming(NamedTuple):
         if (claims := self.claims.get(kind)) is None:
             return Suspect(part=part or sensor)
         named = Suspect(kind, part, claims.gain * finding[monitor.SEVERITY], validated_on=claims.validated_on)
-        if claims.time_left_validated_on is None or math.isnan(finding[monitor.SPAN]):
+        faint = claims.gain * abs(finding[monitor.SEVERITY]) < _FAINTEST
+        if claims.time_left_validated_on is None or faint or math.isnan(finding[monitor.SPAN]):
             return named
         span_s, age_s = (
             finding[monitor.SPAN] / claims.gain * self.block_s,

@@ -19,6 +19,7 @@ JUMP_MEMORY = 1.0 - 1.0 / 60.0
 
 _ABRUPT = 4.0  # times the recent misses
 _MISS_MEMORY = 0.9  # for each reading
+_LEAST_MISS = 1e-9
 _RECENT = 0.4  # what is left of one jump after 55 blocks
 _WELL_ON = 0.5  # of the evidence that raises the alarm
 _FEW = 3  # sensors, such as the axes of one marker
@@ -71,12 +72,23 @@ def watch_sensors(watch: SensorWatch, silences: Silences, track: Track, activity
             miss /= activity.scale[c]
             if miss > _ABRUPT * watch.miss[c] > 0.0:
                 watch.abrupt[c] = max(watch.abrupt[c], miss)
-            watch.miss[c], watch.silent[c] = max(miss, _MISS_MEMORY * watch.miss[c]), 0
+            if watch.miss[c] > 0.0:  # even a stuck value is fresh when an episode begins
+                watch.silent[c] = 0
+            watch.miss[c] = max(miss, _MISS_MEMORY * watch.miss[c], _LEAST_MISS)
         elif silences.belied[c] or silences.gone[c]:
             watch.silent[c] += 1
             watch.symptom[c] = MISSING if silences.gone[c] else FROZEN
         elif track.repeated[c] and watch.symptom[c] == MISSING:
             watch.silent[c] = 0
+
+
+@kernel
+def still_silent(watch: SensorWatch, rests: NDArray[np.bool_]) -> bool:
+    """Whether a sensor that never rests has shown no life since it went stale, in this episode or before."""
+    found = False
+    for c in range(len(rests)):
+        found |= watch.silent[c] > 0 and not rests[c]
+    return found
 
 
 @kernel

@@ -121,3 +121,12 @@ def test_a_sensor_that_came_back_does_not_hide_later_wear(gate):
     episode.sensors[100:400, 2] = np.nan
     decisions = step_through(gate, episode.cut(0, 2000))
     assert (decisions[500].suspect.kind, decisions[-1].suspect.kind) == ("sensor_fault", "leak")
+
+
+def test_a_frozen_sensor_is_found_across_short_episodes(gate):
+    episode = bellows_episode(78, 1500)
+    frozen(episode.sensors[:, 3])
+    for start in range(0, len(episode), 40):
+        gate.reset()
+        suspect = step_through(gate, episode.cut(start, start + 40))[-1].suspect
+    assert (suspect.kind, suspect.part, suspect.symptom) == ("sensor_fault", "xb", "frozen")

@@ -17,7 +17,7 @@ from softgate.components.benchmark.wear.figures import Outcomes
 from softgate.components.benchmark.wear.settings import WearReleaseSettings
 
 FEWEST_RUNS = 10
-"""Unrelated runs, without which a check on runs is not settled either way."""
+"""Unrelated runs, without which a check on copies is not settled either way, and recorded runs do not replace them."""
 TRUTHS: dict[Truth, str] = {
     "recorded": "recorded runs",
     "twin": "the twin",

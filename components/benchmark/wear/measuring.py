@@ -22,6 +22,7 @@ from softgate.components.logs.episodes import Corpus
 from softgate.edge.gate import Gate
 
 _RUN_S, _RUN_TICKS = 400.0, 3200  # the mean length of an augmented run, where the logs allow it
+_SHORTEST_BLOCKS = 20  # of recorded wear: by design, no alarm comes in fewer than nine
 _RUNS_A_KIND = (4, 20)
 _RUNS_A_STRETCH = 4
 _TUNING_SHARE = 0.5
@@ -66,15 +67,17 @@ def measure_wear(
     """The baselines are fitted and tuned on `training` alone, to the gate's budget of `alarms_per_hour`."""
     corpus, rate_hz = scored.healthy, gate.rate_hz
     kinds = len({fault.kind for fault in augmenter.faults}) if gate.faults else 0
-    if not kinds and not scored.worn:
+    shortest = _SHORTEST_BLOCKS * gate.engine.machine.monitor.wear.block
+    worn = [run for run in scored.worn if deadline(run) - run.onset >= shortest]
+    if not kinds and not worn:
         return WearCard(scored.name)
     run_s = max(_RUN_S, _RUN_TICKS / rate_hz)
     runs = kinds * int(np.clip(_RUNS_A_STRETCH * corpus.duration_s / run_s / max(kinds, 1), *_RUNS_A_KIND))
     tuning, ramps, pairs, copies = np.random.default_rng(seed).spawn(4)
     baselines = _tuned(augmenter, training, round(_TUNING_SHARE * runs), alarms_per_hour, tuning)
 
-    recorded = [judge(gate, run, "recorded", baselines.alarms(run.episodes)) for run in scored.worn]
-    example = _example(gate, scored.worn[0], recorded[0]) if recorded else None
+    recorded = [judge(gate, run, "recorded", baselines.alarms(run.episodes)) for run in worn]
+    example = _example(gate, worn[0], recorded[0]) if recorded else None
     augmented = []
     for run in draw_ramps(augmenter, corpus, runs, ramps):
         augmented.append(judge(gate, run, augmenter.truth_of(run.fault), baselines.alarms(run.episodes)))
@@ -95,11 +98,12 @@ def measure_wear(
         example=example,
     )
     if kinds:
+        horizon = choose_horizon(corpus, (len(gate.engine.machine.prior.error) - 1) / rate_hz)
         shifts = [
             measure_shift(gate, pair, augmenter.truth_of(pair.fault), corpus.sentinels)
-            for pair in draw_pairs(augmenter, corpus, kinds * _PAIRS_A_KIND, pairs)
+            for pair in draw_pairs(augmenter, corpus, kinds * _PAIRS_A_KIND, horizon, pairs)
         ]
-        pair_s = _PAIR_HORIZONS * choose_horizon(corpus, None) / rate_hz
+        pair_s = _PAIR_HORIZONS * horizon / rate_hz
         card = replace(
             card, pair_s=pair_s, shifts=shifts, realism=augmentation_realism(augmenter, corpus, copies)
         )

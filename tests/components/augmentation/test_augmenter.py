@@ -77,6 +77,16 @@ def test_a_worn_robot_under_the_copys_commands_would_show_the_copys_readings(aug
     assert np.array_equal(copy.commands[:, 0], bellows_episode(7, ticks).commands[:, 0])
 
 
+@pytest.mark.parametrize("kind", ["leak", "stiffness", "occlusion"])
+def test_a_vacuum_wears_as_a_pressure_does_in_the_mirror(augmenter, kind):
+    logs, fault = bellows_corpus([0], 4000), Fault(kind, "a")
+    (blown,) = logs.episodes
+    sucked = replace(blown, sensors=-blown.sensors, commands=-blown.commands)
+    vacuum = augmenter_of(replace(logs, episodes=(sucked,)), parts={"a": {"command": "a", "pressure": "pa"}})
+    expected = -augmenter.wear(blown, fault, np.ones(4000), RNG(0)).commands
+    assert vacuum.wear(sucked, fault, np.ones(4000), RNG(0)).commands == pytest.approx(expected, abs=0.01)
+
+
 def test_added_delay_sends_the_same_commands_sooner(augmenter):
     healthy = bellows_episode(7, 200)
     late = augmenter.wear(healthy, Fault("delay", None), np.ones(200), RNG(0))

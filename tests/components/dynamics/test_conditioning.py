@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from softgate.components.augmentation.copies import load_copies, save_copies
+from softgate.components.augmentation.copies import load_copies, make_copies, save_copies
 from softgate.components.augmentation.runs import WornRun
 from softgate.components.benchmark.wear.counterfactual import cosine, measure_shift, size_ratio
 from softgate.components.dynamics.conditioning import condition
@@ -98,3 +98,20 @@ def test_recorded_runs_alone_can_teach_a_fault(bellows, tmp_path):
     gate = Gate(Bundle(model, fit_thresholds(model, bellows_corpus([10], 1000), ThresholdSettings())))
     assert gate.faults == (LEAK,)
     assert cosine(shifts(gate, (bellows_pair(seed, "leak") for seed in range(100, 140, 2)))) > 0.8
+
+
+def test_a_label_too_vague_to_teach_leaves_the_model_as_it_was(bellows, tmp_path):
+    save_copies(
+        tmp_path / "copies", bellows.augmenter, make_copies(bellows.augmenter, bellows.training, 20, 12, 0)
+    )
+    copies, settings, worn = (
+        load_copies(tmp_path / "copies"),
+        ConditioningSettings(steps=5),
+        bellows_episode(60, 300),
+    )
+    vague = [WornRun((worn,), fault, 0) for fault in (Fault("leak", None), Fault("stiffness", "a"))]
+    alone, beside = (
+        condition(bellows.bundle.model, copies, runs, settings, 0, quiet).wear for runs in ([], vague)
+    )
+    assert beside.faults == alone.faults
+    assert np.array_equal(beside.effects.out_weights, alone.effects.out_weights)

@@ -24,8 +24,9 @@ def test_kinds_that_are_taken_for_each_other_are_not_named():
 
 def test_recorded_runs_outrank_the_twin():
     twin = trials(10, errors=[0.0] * 10)
-    assert fit_claims(twin + trials(1, "recorded"))["leak"][:2] == ("recorded", "twin")
-    assert fit_claims(twin + trials(2, "recorded", named="stiffness")) == {}
+    assert fit_claims(twin + trials(2, "recorded"))["leak"][:2] == ("twin", "twin")
+    assert fit_claims(twin + trials(3, "recorded"))["leak"][:2] == ("recorded", "twin")
+    assert fit_claims(twin + trials(3, "recorded", named="stiffness")) == {}
 
 
 def test_intervals_take_out_the_trials_bias_and_cover_new_ones():

@@ -118,7 +118,8 @@ def test_a_monitor_that_names_the_wrong_part_is_refused(check, bellows):
 
 def test_short_logs_ask_for_more_and_recorded_runs_are_their_own_truth(check, bellows):
     recorded = [bellows_ramp(seed, Fault("leak", "a"), span=1500) for seed in range(40, 50)]
-    checks = check(Gate(bellows.bundle), bellows_corpus([30], 3000), recorded)
+    glimpses = [bellows_ramp(seed, Fault("leak", "a"), span=10, onset=1) for seed in range(20)]
+    checks = check(Gate(bellows.bundle), bellows_corpus([30], 3000), recorded + glimpses)
     assert failed(checks) == set()
     assert checks["wear_caught"].outcome == "not_enough_data"
     assert "more of validation logs" in checks["wear_caught"].detail
