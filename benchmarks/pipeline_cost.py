@@ -1,9 +1,10 @@
 """What `make run` costs after installation, and whether two runs from scratch build the same bundle.
 
-    .venv/bin/python benchmarks/pipeline_cost.py
+    .venv/bin/python benchmarks/pipeline_cost.py [--long WORKSPACE]
 
 Each run is in a fresh clone of the committed HEAD, so no compiled kernel or database is there to help it. The
 clones borrow this environment's libraries, and install only Softgate itself. Run it on a quiet machine.
+With --long it times a new workspace of 24 simulated hours instead, in this environment, and keeps it.
 """
 
 import argparse
@@ -51,15 +52,15 @@ def install(clone: Path) -> None:
     (environment / ".installed").touch()
 
 
-def make_run(clone: Path) -> Cost:
+def cost_of(folder: Path, *command: str) -> Cost:
     environment = {name: value for name, value in os.environ.items() if name not in SERVERS}
     start, peak = time.monotonic(), 0
-    with psutil.Popen(["make", "run"], cwd=clone, env=environment, stdout=sys.stderr) as make:
-        while make.poll() is None:
-            peak = max(peak, resident_bytes(make))
+    with psutil.Popen(command, cwd=folder, env=environment, stdout=sys.stderr) as process:
+        while process.poll() is None:
+            peak = max(peak, resident_bytes(process))
             time.sleep(SAMPLE_S)
-        if make.wait():
-            sys.exit(f"make run failed in {clone}")
+        if process.wait():
+            sys.exit(f"{' '.join(command)} failed in {folder}")
     return Cost(time.monotonic() - start, peak / 1e9)
 
 
@@ -84,28 +85,46 @@ def digest(clone: Path) -> str:
     return json.loads((clone / "artifacts/bundle/manifest.json").read_text(encoding="utf-8"))["digest"]
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter).parse_args()
+def show(subject: str, costs: dict[str, Cost]) -> None:
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print(f"| {subject} | Time (s) | Peak memory of all processes (GB) |\n|---|---:|---:|")
+    for name, cost in costs.items():
+        print(f"| {name} | {cost.wall_s:.0f} | {cost.peak_gb:.2f} |")
+
+
+def long_demo(workspace: Path) -> None:
+    softgate = (sys.executable, "-P", "-m", "softgate.pipelines")
+    made = cost_of(Path.cwd(), *softgate, "init", str(workspace), "--demo", "--hours", "24")
+    show("24 hours", {"`softgate init`": made, "`softgate run`": cost_of(workspace, *softgate, "run")})
+
+
+def short_demo() -> None:
     with tempfile.TemporaryDirectory(prefix="softgate-cost-") as scratch:
         first, second = Path(scratch, "first"), Path(scratch, "second")
         install(first)
         install(second)
         clean = clean_after_pull(first)
         costs = {
-            "From scratch": make_run(first),
-            "Again, nothing changed": make_run(first),
-            "From scratch, second clone": make_run(second),
+            "From scratch": cost_of(first, "make", "run"),
+            "Again, nothing changed": cost_of(first, "make", "run"),
+            "From scratch, second clone": cost_of(second, "make", "run"),
         }
         digests = digest(first), digest(second)
 
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
-    print("| `make run` | Time (s) | Peak memory of all processes (GB) |\n|---|---:|---:|")
-    for name, cost in costs.items():
-        print(f"| {name} | {cost.wall_s:.0f} | {cost.peak_gb:.2f} |")
+    show("`make run`", costs)
     same = digests[0] == digests[1]
     print(f"\nDigests: {digests[0][:12]} and {digests[1][:12]} ({'the same' if same else 'DIFFERENT'})")
     print(f"git status after dvc pull: {'clean' if clean else 'NOT CLEAN'}")
     sys.exit(0 if same and clean else 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--long", type=Path, metavar="WORKSPACE")
+    if workspace := parser.parse_args().long:
+        long_demo(workspace)
+    else:
+        short_demo()
 
 
 if __name__ == "__main__":
