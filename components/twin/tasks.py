@@ -1,6 +1,6 @@
 """The closed-loop episodes: what the tentacle must do, what befalls it, and what counts as failure.
 
-These definitions were fixed before any controller or gate was tuned. Tune on `TUNING`, and publish from `SCORING`.
+These definitions were fixed before the gates were tuned. Tune on `TUNING`, and publish from `SCORING`.
 """
 
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ TICKS, SETTLING_TICKS = 2000, 200
 """An episode lasts 10 s from rest, and its first second is not scored."""
 
 ASTRAY_M, ASTRAY_TICKS = 0.03, 50
-"""A task fails if the tip is over 30 mm from its path, a tenth of the tentacle's length, for 0.25 s on end."""
+"""A task fails if over any 0.25 s the tip's RMS distance from its path passes 30 mm, a tenth of its length."""
 WATCHDOG_TICKS, WATCHDOG_WINDOW = 20, 200
 """It also fails if over 20 ticks in any second get no command in time, which trips the valve driver's watchdog."""
 LOOP_LOAD, MODEL_LOAD = 0.1, 0.25
@@ -85,7 +85,7 @@ class Task:
 
 
 def _worn(task: Task, rng: np.random.Generator) -> Task:
-    """A sudden fault in one segment. Half of the mild ones pass again, as a pinched hose or a brush with a wall does."""
+    """A sudden fault in one segment. Half of the mild ones pass, as a pinched hose or a brush with a wall does."""
     mild, kind = task.condition == "ambiguous", str(rng.choice([*LIMITS, _SENSOR]))
     segment, ticks = int(rng.integers(SEGMENTS)), np.arange(TICKS)
     end = task.onset + rng.uniform(*_PASSING_S) * RATE_HZ if mild and rng.random() < 0.5 else TICKS
@@ -122,8 +122,8 @@ def make_task(seed: int) -> Task:
 
 def went_astray(error_m: NDArray[np.float64]) -> bool:
     """`error_m` (ticks,) is the tip's distance from its path."""
-    outside = error_m[SETTLING_TICKS:] > ASTRAY_M
-    return bool(np.convolve(outside, np.ones(ASTRAY_TICKS), "valid").max() >= ASTRAY_TICKS)
+    squares = np.convolve(np.square(error_m[SETTLING_TICKS:]), np.ones(ASTRAY_TICKS), "valid")
+    return bool(squares.max() > ASTRAY_TICKS * ASTRAY_M**2)
 
 
 def tripped_watchdog(missed: NDArray[np.bool_]) -> bool:
