@@ -89,7 +89,7 @@ class Still:
 
 @cache
 def load_gate(root: Path) -> Gate:
-    return Gate.load(Workspace(root).bundle)
+    return Gate.load(Workspace(root).bundle, recalibrate=False)
 
 
 def enter(root: Path) -> Entrant:

@@ -24,7 +24,10 @@ def score(workspace: Workspace, part: str) -> Scorecard:
         Logs(name, load_corpus(workspace.part(name)), load_worn_runs(workspace.degraded(name)))
         for name in ("train", part)
     )
-    gate, worn_gate, budget = Gate(bundle), Gate(bundle), bundle.thresholds.false_alarms_per_hour
+    gate, worn_gate = (
+        Gate(bundle, recalibrate=False) for _ in range(2)
+    )  # or it would cover for a poor model
+    budget = bundle.thresholds.false_alarms_per_hour
 
     def score_wear() -> WearCard:
         augmenter = make_augmenter(training.healthy, settings.wear, settings.augment)

@@ -45,7 +45,7 @@ def _draw(gate: Gate, case: Case, rng: np.random.Generator) -> NDArray[np.float6
             (freedom,) = freedom_ahead(gate, 1)
             row[read] = (mean + std * np.sqrt(1 - 2 / freedom) * rng.standard_t(freedom))[read]
         engine.machine.row[:], engine.machine.command[:] = row, command
-        engine.cycle(engine.handle, False)
+        engine.cycle(engine.handle, 0.0)
     return rows
 
 

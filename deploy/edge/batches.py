@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from softgate.edge.compiling import driver, long_driver
 from softgate.edge.cycle import Machine, advance_blind, cycle
+from softgate.edge.policy import SIGNS
 from softgate.edge.shadow import branch, copy
+from softgate.edge.temperature import temperature_at
 
 
 class Recording(NamedTuple):
@@ -21,6 +23,10 @@ class Recording(NamedTuple):
     serial: NDArray[np.int64]
     """0 while there is no alarm, and a new number whenever the finding changes"""
     surprise: NDArray[np.float64]
+    soundness: NDArray[np.float32]
+    """The weight that the inputs allowed; negative while warming up"""
+    signs: NDArray[np.float32]
+    """(cycles, SIGNS): what a policy sees"""
     evidence: NDArray[np.float32]
     residual: NDArray[np.float32]
     """(cycles, S)"""
@@ -48,6 +54,8 @@ def new_recording(machine: Machine, cycles: int) -> Recording:
         weight=np.empty(cycles),
         serial=np.empty(cycles, np.int64),
         surprise=np.empty(cycles),
+        soundness=np.empty(cycles, np.float32),
+        signs=np.empty((cycles, SIGNS), np.float32),
         evidence=np.empty(cycles, np.float32),
         residual=np.empty((cycles, len(machine.row)), np.float32),
         blocks=np.empty((blocks, *monitor.evidence.sums.shape)),
@@ -65,14 +73,14 @@ def replay_rows(
 ) -> None:
     m, block = handle.machine, 0
     monitor = m.monitor
-    late = bool(np.bool_(False))  # a literal would have Numba compile the whole cycle a second time
     for t in range(len(sensors)):
         copy(sensors[t], m.row)
         copy(last_commands[t], m.command)
-        mode, reason, confidence, weight, serial, surprise = cycle(handle, late)
+        mode, reason, confidence, weight, serial, surprise = cycle(handle, 0.0)
         out.mode[t], out.reason[t], out.confidence[t], out.weight[t] = mode, reason, confidence, weight
         out.serial[t], out.surprise[t] = serial, surprise
-        out.evidence[t] = monitor.progress.level[0]
+        out.evidence[t], out.soundness[t] = monitor.progress.level[0], m.steering.soundness[0]
+        copy(m.steering.outlook.signs, out.signs[t])
         copy(m.residuals.latest, out.residual[t])
         if monitor.progress.ticks[0] >= monitor.wear.block:
             for sign in range(len(monitor.evidence.sums)):
@@ -110,3 +118,4 @@ def forecast_plans(
                 spread, freedom = m.prior.spread[c], m.activity.freedom[c]
                 mean[plan, t, c] = m.prior.centre[c] + spread * m.activity.mean[c]
                 std[plan, t, c] = spread * m.activity.scale[c] * math.sqrt(freedom / (freedom - 2.0))
+                std[plan, t, c] *= temperature_at(m.prior, now.warmth, c, m.track.age[c])

@@ -36,6 +36,11 @@ def kernel(function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 
+def routine(function: Function) -> Function:
+    """A kernel that is too large to be compiled again into each of its callers."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
 def driver(function: Function) -> Function:
     """Compile a function that Python calls, and that calls kernels."""
     return _compile(function)

@@ -3,19 +3,21 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.experimental import structref
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import driver
-from softgate.edge.decision import BAD_INPUT, FALLBACK, LATE
+from softgate.edge.compiling import driver, routine
+from softgate.edge.decision import OK
+from softgate.edge.handles import address_of
 from softgate.edge.monitor import Monitor, end_block, take_tick
 from softgate.edge.network import Activity, Network
+from softgate.edge.policy import look
 from softgate.edge.prior import Prior, Track, absorb, read
 from softgate.edge.sensor_faults import still_silent
 from softgate.edge.shadow import Shadow, expect, keep_pace, see_nothing
 from softgate.edge.staleness import LOST, STALE, Silences, find_stale
-from softgate.edge.trust import Residuals, TrustLimits, judge, score
+from softgate.edge.steering import Steering, steer
+from softgate.edge.temperature import Warmth, compare_shadow, count_misses, recalibrate
+from softgate.edge.trust import Residuals, TrustLimits, confidence_at, score, screen
 
 
 class Machine(NamedTuple):
@@ -30,57 +32,65 @@ class Machine(NamedTuple):
     silences: Silences
     shadow: Shadow
     monitor: Monitor
+    warmth: Warmth
+    steering: Steering
+    clock: NDArray[np.int64]
+    """(1,) ticks, skipped ones included"""
     row: NDArray[np.float64]
     """(S,) the caller leaves this tick's sensors here"""
     command: NDArray[np.float64]
     """(C,) and the last command here"""
 
 
-@structref.register
-class _HandleType(types.StructRef):
-    pass
-
-
-class Handle(structref.StructRefProxy):
-    """A `Machine` that is already in compiled form. Converting its arrays would cost more than the cycle."""
-
-
-structref.define_boxing(_HandleType, Handle)
-structref.define_constructor(Handle, _HandleType, ["machine"])
-
-
-@driver
-def handle_of(machine: Machine) -> Any:
-    return Handle(machine)
-
-
-@driver
-def advance_blind(handle: Any, shadowed: bool | np.bool_) -> None:
-    """Let one tick pass under `command` with no readings, for the model or its shadow. Its forecast stays behind."""
-    m = handle.machine
+@routine
+def _advance_blind(address: Any, shadowed: bool | np.bool_) -> None:
+    m = address[0]
     track, activity = (m.shadow.track, m.shadow.activity) if shadowed else (m.track, m.activity)
     expect(m.prior, m.network, track, activity, m.command)
     see_nothing(m.prior, track)
 
 
-@driver
-def cycle(handle: Any, late: bool) -> tuple[int, int, float, float, int, float]:
-    """Take `row` and `command`. Returns mode, reason, confidence, weight, the alarm's serial, and surprise."""
-    m = handle.machine
-    if len(m.monitor.faults.limit):
+@routine
+def _cycle(address: Any, load: float) -> tuple[int, int, float, float, int, float]:
+    m = address[0]
+    m.clock[0] += 1
+    shadowed = len(m.monitor.faults.limit) > 0
+    if shadowed:
         keep_pace(m.prior, m.shadow, m.track, m.activity)
-        advance_blind(handle, np.bool_(True))
-    sound = expect(m.prior, m.network, m.track, m.activity, m.command)
-    sound &= read(m.prior, m.track, m.row)
+        _advance_blind(address, np.bool_(True))
+    believable = expect(m.prior, m.network, m.track, m.activity, m.command)
+    believable &= read(m.prior, m.track, m.row)
     absorb(m.prior, m.track)
-    surprise = score(m.prior, m.trust, m.residuals, m.track, m.activity)
+    surprise = score(m.prior, m.trust, m.residuals, m.track, m.activity, m.warmth.temperature[0])
     staleness = find_stale(m.prior, m.silences, m.track, m.activity)
     stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.prior.rests)
     if take_tick(m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, stale):
         end_block(m.monitor)
-    mode, reason, confidence, weight = judge(m.trust, m.residuals, m.track, staleness, surprise)
-    if not sound:
-        mode, reason, confidence, weight = FALLBACK, BAD_INPUT, 0.0, 0.0
-    if late:
-        mode, reason, weight = FALLBACK, LATE, 0.0
-    return mode, reason, confidence, weight, m.monitor.serial[0], surprise
+
+    flaw, soundness = screen(
+        m.residuals, m.track, m.activity, m.monitor.sensors.jump_size, staleness, believable
+    )
+    if shadowed:
+        compare_shadow(m.prior, m.warmth, m.track, m.shadow)
+    if m.warmth.every:
+        if flaw == OK and surprise <= m.trust.fallback:  # a plain fault is not something to get used to
+            count_misses(m.prior, m.warmth, m.residuals.latest, m.shadow)
+        recalibrate(m.warmth)
+    look(m.steering.outlook, m.trust.pace, surprise, m.warmth.shadow_miss)
+    mode, reason, weight = steer(m.steering, m.trust, flaw, soundness, surprise, load)
+    return mode, reason, soundness * confidence_at(m.trust, surprise), weight, m.monitor.serial[0], surprise
+
+
+@driver
+def advance_blind(handle: Any, shadowed: bool | np.bool_) -> None:
+    """Let one tick pass under `command` with no readings, for the model or its shadow. Its forecast stays behind."""
+    _advance_blind(address_of(handle), shadowed)
+
+
+@driver
+def cycle(handle: Any, load: float) -> tuple[int, int, float, float, int, float]:
+    """Take `row` and `command`, and the last cycle's time as a share of the budget.
+
+    Returns mode, reason, confidence, weight, the alarm's serial, and surprise.
+    """
+    return _cycle(address_of(handle), load)

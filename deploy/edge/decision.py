@@ -7,8 +7,8 @@ Mode = Literal["trust", "hedge", "fallback"]
 MODES: tuple[Mode, ...] = ("trust", "hedge", "fallback")
 TRUST, HEDGE, FALLBACK = range(len(MODES))
 
-REASONS = ("ok", "surprise", "warming_up", "stale_sensor", "jump", "bad_input", "late")
-OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE = range(len(REASONS))
+REASONS = ("ok", "surprise", "warming_up", "stale_sensor", "jump", "bad_input", "late", "slow")
+OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE, SLOW = range(len(REASONS))
 
 
 class Suspect(NamedTuple):
@@ -36,7 +36,7 @@ class Decision(NamedTuple):
 
     mode: Mode
     reason: str
-    """One of `REASONS`."""
+    """One of `REASONS`: what last lowered the weight, until trust returns."""
     confidence: float
     """0 to 1; a half where surprise alone would force a fallback."""
     weight: float

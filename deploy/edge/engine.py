@@ -1,6 +1,7 @@
 """The memory of one running gate, and the compiled calls that act on it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numba import typeof, types
@@ -9,23 +10,27 @@ from numpy.typing import NDArray
 from softgate.edge.batches import Recording, forecast_plans, new_recording, replay_rows
 from softgate.edge.bundle import Bundle
 from softgate.edge.compiling import plain
-from softgate.edge.cycle import Machine, advance_blind, cycle, handle_of
+from softgate.edge.cycle import Machine, advance_blind, cycle
 from softgate.edge.decision import Suspect
 from softgate.edge.effects import Condition
 from softgate.edge.faults import STIFFNESS, Fault
+from softgate.edge.handles import handle_of
 from softgate.edge.monitor import CARRIED, CAUSE, QUIET, memory_of, new_monitor
 from softgate.edge.naming import Naming
 from softgate.edge.network import new_activity
+from softgate.edge.policy import no_policy
 from softgate.edge.prior import ABSURD, forget, new_track
 from softgate.edge.shadow import new_shadow
 from softgate.edge.signatures import no_signatures
 from softgate.edge.staleness import new_silences
+from softgate.edge.steering import new_steering, start_episode
+from softgate.edge.temperature import new_warmth, warmth_memory
 from softgate.edge.trust import new_residuals
 
 _WORST_SEVERITY = 2.0
 
 
-def _new_machine(bundle: Bundle) -> Machine:
+def _new_machine(bundle: Bundle, recalibrate: bool = False) -> Machine:
     model, thresholds = bundle.model, bundle.thresholds
     signatures = model.wear.signatures if model.wear else no_signatures(len(model.sensors))
     return Machine(
@@ -38,6 +43,11 @@ def _new_machine(bundle: Bundle) -> Machine:
         silences=new_silences(len(model.sensors)),
         shadow=new_shadow(model.prior, model.network),
         monitor=new_monitor(signatures, thresholds.wear, thresholds.faults, thresholds.sensors),
+        warmth=new_warmth(len(model.sensors), model.rate_hz, recalibrate),
+        steering=new_steering(
+            len(model.sensors), model.rate_hz, thresholds.easing, thresholds.policy or no_policy()
+        ),
+        clock=np.zeros(1, np.int64),
         row=np.full(len(model.sensors), np.nan),
         command=np.full(len(model.commands), np.nan),
     )
@@ -46,9 +56,11 @@ def _new_machine(bundle: Bundle) -> Machine:
 class Engine:
     """Not public: `Gate` is the interface. Softgate's own stages use this for speed on long logs."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self.machine = _new_machine(bundle)
+    def __init__(self, bundle: Bundle, recalibrate: bool = False) -> None:
+        self.bundle, self.machine = bundle, _new_machine(bundle, recalibrate)
         self.handle = handle_of(self.machine)
+        self.episode = 0
+        """Counts resets, so that the controllers can start afresh with the gate."""
         block_s = bundle.thresholds.wear.block / bundle.rate_hz
         self.naming = Naming(bundle.sensors, bundle.model.faults, bundle.thresholds.claims, block_s)
         self._wear, self._carried = bundle.model.wear, Suspect()
@@ -58,25 +70,38 @@ class Engine:
         self._command_range = prior.centre[sensors:] - reach, prior.centre[sensors:] + reach
         self._spare = handle_of(_new_machine(bundle))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
-        self.cycle = cycle.compile((typeof(self.handle), types.boolean))  # type: ignore[attr-defined]
+        self.cycle = cycle.compile((typeof(self.handle), types.float64))  # type: ignore[attr-defined]
 
     def coast(self, ticks: int) -> None:
         """Let ticks pass under the latest command, with no readings."""
+        self.machine.clock[0] += ticks
         for _ in range(ticks):
             advance_blind(self.handle, False)
             advance_blind(self.handle, True)
 
     def reset(self) -> None:
         forget(self.machine.track)
+        start_episode(self.machine.steering)
+        self.episode += 1
         self.machine.activity.units[:] = self.machine.shadow.ticks[:] = 0
         self.machine.monitor.matching.totals[:], self.machine.monitor.matching.misses[:] = 0.0, np.nan
         self.machine.monitor.watch.miss[:], self.machine.residuals.power[:] = 0.0, 1.0
         self.machine.residuals.scored[:] = self.machine.silences.ticks[:] = 0
         self.machine.silences.frozen[:] = self.machine.silences.belied[:] = False
 
+    @property
+    def memory(self) -> dict[str, NDArray[Any]]:
+        """The arrays that outlive an episode, and that a restart must keep."""
+        return memory_of(self.machine.monitor) | warmth_memory(self.machine.warmth)
+
     def acknowledge(self) -> None:
         for array in (*memory_of(self.machine.monitor).values(), self.machine.monitor.serial):
             array[...] = 0
+
+    def command_in_force(self) -> NDArray[np.float64]:
+        """The latest believable command; before there is one, the centre of those in the logs."""
+        prior, commands = self.machine.prior, slice(len(self.machine.row), len(self.machine.prior.centre))
+        return prior.centre[commands] + prior.spread[commands] * self.machine.track.memory[commands]
 
     def suspect(self) -> Suspect | None:
         finding = self.machine.monitor.progress.finding.tolist()

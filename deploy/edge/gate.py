@@ -16,7 +16,6 @@ from softgate.edge.faults import Fault
 
 Values = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
 
-_LATE_SHARE = 0.8
 _record = tuple.__new__  # twice as quick as a named tuple's own constructor
 
 
@@ -26,7 +25,7 @@ class Gate:
     A gate holds the state of one robot, and is for one thread at a time.
     """
 
-    def __init__(self, bundle: Bundle, budget_ms: float | None = None) -> None:
+    def __init__(self, bundle: Bundle, budget_ms: float | None = None, recalibrate: bool = True) -> None:
         if budget_ms is not None and not budget_ms > 0:
             raise ValueError(f"budget_ms must be above 0, not {budget_ms}")
         self.sensors = bundle.sensors
@@ -34,8 +33,8 @@ class Gate:
         self.rate_hz = bundle.rate_hz
         self.digest = bundle.digest
         self.faults = bundle.model.faults
-        self.engine = engine = Engine(bundle)
-        self._late_ms = _LATE_SHARE * (budget_ms or 1000.0 / bundle.rate_hz)
+        self.engine = engine = Engine(bundle, recalibrate)
+        self._budget_ms = budget_ms or 1000.0 / bundle.rate_hz
         self._row, self._command = engine.machine.row, engine.machine.command
         self._sensor_count, self._command_count = len(self.sensors), len(self.commands)
         self._cycle, self._handle = engine.cycle, engine.handle
@@ -48,13 +47,15 @@ class Gate:
         self.acknowledge()
 
     @classmethod
-    def load(cls, bundle: str | os.PathLike[str], *, budget_ms: float | None = None) -> "Gate":
+    def load(
+        cls, bundle: str | os.PathLike[str], *, budget_ms: float | None = None, recalibrate: bool = True
+    ) -> "Gate":
         """Verify the bundle in a folder, and warm up, so that the first `step` is as quick as the rest.
 
-        `budget_ms` is the time allowed for a whole control cycle: one period unless given. A missing or damaged
-        bundle raises `BundleError`.
+        `budget_ms` is the time allowed for a whole control cycle: one period unless given. With `recalibrate`, the
+        intervals widen as the robot ages. A missing or damaged bundle raises `BundleError`.
         """
-        return cls(Bundle.load(bundle), budget_ms)
+        return cls(Bundle.load(bundle), budget_ms, recalibrate)
 
     def step(
         self, sensors: Values, last_command: Values | None = None, elapsed_ms: float = 0.0, skipped: int = 0
@@ -64,7 +65,8 @@ class Gate:
         Args:
             sensors: just measured, in the log's units and the order of `gate.sensors`. NaN means missing.
             last_command: applied since the last step. NaN, or None for all, means unchanged or not yet known.
-            elapsed_ms: how long the previous control cycle took in all. Past 80% of the budget, the gate falls back.
+            elapsed_ms: how long the previous control cycle took in all. Past half of the budget the weight
+                falls, and past 80% the gate falls back.
             skipped: ticks dropped since the last step. The model coasts through them.
         """
         try:
@@ -84,7 +86,7 @@ class Gate:
             ) from error
         if skipped:
             self._skip(skipped)
-        mode, reason, confidence, weight, serial, _ = self._cycle(self._handle, elapsed_ms > self._late_ms)
+        mode, reason, confidence, weight, serial, _ = self._cycle(self._handle, elapsed_ms / self._budget_ms)
         if serial != self._serial:
             self._serial, self._suspect = serial, self.engine.suspect()
         return _record(
@@ -113,16 +115,16 @@ class Gate:
         return mean.reshape(shape), std.reshape(shape)
 
     def reset(self) -> None:
-        """Begin a new episode: the motion history is cleared; wear evidence and the alarm stay."""
+        """Begin a new episode: the motion history is cleared; wear evidence, the alarm and the temperature stay."""
         self.engine.reset()
 
     def acknowledge(self) -> None:
-        """Clear the alarm and its evidence."""
+        """Clear the alarm and its evidence. The temperature stays, and cools by itself after a repair."""
         self.engine.acknowledge()
         self._serial, self._suspect = 0, None
 
     def save_state(self, path: str | os.PathLike[str]) -> None:
-        """Write the wear evidence and the alarm, atomically. It waits for the disk, so call it between episodes."""
+        """Write the wear evidence, the alarm and the temperature. It waits for the disk: call it between episodes."""
         state.save_state(Path(path), self.engine, self.digest)
 
     def restore_state(self, path: str | os.PathLike[str]) -> bool:
@@ -139,6 +141,8 @@ class Gate:
         if ticks < 0:
             raise ValueError(f"skipped must not be negative, and is {ticks}")
         if ticks >= len(self.engine.machine.prior.error):  # past the horizon, the history says nothing
+            poise = self.engine.machine.steering.poise.copy()
             self.reset()
+            self.engine.machine.steering.poise[:] = poise  # a stall ends no doubt
         else:
             self.engine.coast(ticks)

@@ -1,4 +1,4 @@
-"""The wear evidence and the alarm on disk, so that a restart does not forget them."""
+"""The wear evidence, the temperature and the alarm on disk, so that a restart does not forget them."""
 
 import json
 import math
@@ -12,16 +12,17 @@ from softgate.edge.atomic import write_json
 from softgate.edge.decision import Suspect
 from softgate.edge.engine import Engine
 from softgate.edge.errors import InputError
-from softgate.edge.monitor import CARRIED, CAUSE, QUIET, memory_of
+from softgate.edge.monitor import CARRIED, CAUSE, QUIET
 from softgate.edge.sensor_faults import SYMPTOMS
 from softgate.edge.suspicion import BINS
+from softgate.edge.temperature import follow_heat
 
 FORMAT = 1
 _FINDING = "progress.finding"
 
 
 def save_state(path: Path, engine: Engine, digest: str) -> None:
-    suspect, memory = engine.suspect(), memory_of(engine.machine.monitor)
+    suspect, memory = engine.suspect(), engine.memory
     evidence = {name: array.tolist() for name, array in memory.items()}
     evidence[_FINDING] = [None if math.isnan(each) else each for each in evidence[_FINDING]]
     state = {"format": FORMAT, "digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
@@ -31,7 +32,7 @@ def save_state(path: Path, engine: Engine, digest: str) -> None:
 def _read_memory(stored: dict[str, Any], engine: Engine) -> dict[str, NDArray[Any]]:
     """The kernels check no bounds, so whatever they index with is checked here."""
     memory = {}
-    for name, now in memory_of(engine.machine.monitor).items():
+    for name, now in engine.memory.items():
         values = np.array(stored[name], now.dtype)
         if values.size == now.size == 0:
             values = now
@@ -81,7 +82,8 @@ def restore_state(path: Path, engine: Engine, digest: str) -> bool:
         ) from error
     engine.acknowledge()
     for name, values in memory.items():
-        memory_of(engine.machine.monitor)[name][...] = values
+        engine.memory[name][...] = values
+    follow_heat(engine.machine.warmth)
     if suspect is not None:
         engine.resume_alarm(suspect)
     return own

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from softgate.edge import policy
+from softgate.edge.easing import Easing
 from softgate.edge.model import check_shapes
 from softgate.edge.naming import Claims
+from softgate.edge.policy import Policy
 from softgate.edge.sensor_faults import SensorLimits
 from softgate.edge.suspicion import FaultLimits
 from softgate.edge.trust import TrustLimits
 from softgate.edge.wear import SIGNS, WearLimits
+
+_USUAL_EASING = Easing()
 
 
 def _tables(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -28,6 +33,9 @@ class Thresholds:
     """By kind of wear."""
     false_alarms_per_hour: float
     """The budget that the alarm aims for. What has been shown is in the certificate."""
+    easing: Easing = _USUAL_EASING
+    policy: Policy | None = None
+    """The learned supervisor, if it has won its place."""
 
     def check(self, sensors: int, faults: int) -> None:
         signs = (len(SIGNS), sensors)
@@ -51,20 +59,32 @@ class Thresholds:
         )
         if not 0 <= self.trust.hedge < self.trust.fallback:
             raise ValueError("the hedge threshold must lie below the fallback threshold")
+        if not (0 < self.easing.release <= 1 and self.easing.hold_s >= 0 and self.easing.rise_s >= 0):
+            raise ValueError(f"{self.easing} is out of range")
+        if self.policy:
+            hidden, choices = len(self.policy.hidden_bias), len(policy.CHOICES)
+            check_shapes(
+                self.policy,
+                hidden_weights=(hidden, policy.SIGNS + 1),
+                hidden_bias=(hidden,),
+                out_weights=(choices, hidden),
+                out_bias=(choices,),
+            )
 
     def to_json(self) -> dict[str, Any]:
         limits = {
             section: {
                 name: np.asarray(value).tolist() for name, value in getattr(self, section)._asdict().items()
             }
-            for section in ("trust", "wear", "faults", "sensors")
+            for section in ("trust", "wear", "faults", "sensors", "easing", "policy")
+            if getattr(self, section) is not None
         }
         claims = {kind: each._asdict() for kind, each in self.claims.items()}
         return limits | {"claims": claims, "false_alarms_per_hour": self.false_alarms_per_hour}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Thresholds":
-        trust, wear = stored["trust"], stored["wear"]
+        trust, wear, learnt = stored["trust"], stored["wear"], stored.get("policy")
         return cls(
             TrustLimits(hedge=float(trust["hedge"]), fallback=float(trust["fallback"]), **_tables(trust)),
             WearLimits(block=int(wear["block"]), **_tables(wear)),
@@ -72,4 +92,6 @@ class Thresholds:
             SensorLimits(**_tables(stored["sensors"])),
             {kind: Claims(**each) for kind, each in stored["claims"].items()},
             float(stored["false_alarms_per_hour"]),
+            Easing(**{name: float(value) for name, value in stored["easing"].items()}),
+            Policy(every=int(learnt["every"]), **_tables(learnt)) if learnt else None,
         )

@@ -1,4 +1,4 @@
-"""From residuals to a mode: can the model be trusted right now?"""
+"""Residuals and surprise: can the model be trusted right now?"""
 
 import math
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel
-from softgate.edge.decision import FALLBACK, HEDGE, JUMP, OK, STALE_SENSOR, SURPRISE, TRUST, WARMING_UP
+from softgate.edge.decision import BAD_INPUT, JUMP, OK, STALE_SENSOR, WARMING_UP
 from softgate.edge.network import Activity
-from softgate.edge.prior import Prior, Track
+from softgate.edge.prior import Prior, Track, smallest_jump
 from softgate.edge.staleness import LOST, STALE, UNREAD
 
 RESIDUAL_LIMIT = 4.0
@@ -40,21 +40,33 @@ def new_residuals(sensors: int) -> Residuals:
 
 
 @kernel
-def score(prior: Prior, limits: TrustLimits, residuals: Residuals, track: Track, activity: Activity) -> float:
-    """Score this tick's readings and return the surprise: the RMS over sensors of their excess power."""
+def score(
+    prior: Prior,
+    limits: TrustLimits,
+    residuals: Residuals,
+    track: Track,
+    activity: Activity,
+    temperature: NDArray[np.float64],
+) -> float:
+    """Score this tick's readings and return the surprise: the RMS over sensors of their excess power.
+
+    The power is that of the residuals over `temperature` (S,). `latest`, which the monitor reads, is left as it is.
+    """
     total = 0.0
     for c in range(len(residuals.power)):
-        z = np.nan
+        z, size = np.nan, np.inf
         if track.jump[c] != 0.0:
             z = track.jump[c] * RESIDUAL_LIMIT
         elif not math.isnan(track.reading[c]):
             t, freedom = (track.reading[c] - activity.mean[c]) / activity.scale[c], activity.freedom[c]
             # Wallace's (1959) map from Student's t to the normal deviate with the same tail probability.
             size = math.sqrt(freedom * math.log(np.float32(1.0 + t * t / freedom)))
-            z = math.copysign(min(size * (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0), RESIDUAL_LIMIT), t)
+            size = size * (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0)
+            z = math.copysign(min(size, RESIDUAL_LIMIT), t)
         residuals.latest[c] = z
         if not math.isnan(z):
-            residuals.power[c] += limits.pace[c] * (z * z - residuals.power[c])
+            size = min(size / temperature[c], RESIDUAL_LIMIT)
+            residuals.power[c] += limits.pace[c] * (size * size - residuals.power[c])
             residuals.scored[0] += 1
         elif (
             track.age[c] > prior.hold[c]
@@ -66,24 +78,39 @@ def score(prior: Prior, limits: TrustLimits, residuals: Residuals, track: Track,
 
 
 @kernel
-def judge(
-    limits: TrustLimits, residuals: Residuals, track: Track, staleness: int, surprise: float
-) -> tuple[int, int, float, float]:
-    """Mode, reason, confidence and weight."""
+def screen(
+    residuals: Residuals,
+    track: Track,
+    activity: Activity,
+    usual_jump: NDArray[np.float64],
+    staleness: int,
+    believable: bool,
+) -> tuple[int, float]:
+    """The bad-input rule: what is wrong with this cycle's inputs, and their *soundness*, the weight that they allow.
+
+    A spike that was withheld is only a missing reading if it is within the sensor's `usual_jump`, in scales.
+    """
+    if not believable:
+        return BAD_INPUT, 0.0
     if staleness == LOST:
-        return FALLBACK, STALE_SENSOR, 0.0, 0.0
+        return STALE_SENSOR, 0.0
     if staleness == UNREAD or residuals.scored[0] == 0:
-        return FALLBACK, WARMING_UP, 0.0, 0.0
-    ratio = surprise / limits.fallback
-    confidence = 1.0 / (1.0 + ratio * ratio * ratio * ratio)
-    if surprise > limits.fallback:
-        return FALLBACK, SURPRISE, confidence, 0.0
-    weight = min((limits.fallback - surprise) / (limits.fallback - limits.hedge), 1.0)
-    jumped = False
+        return WARMING_UP, 0.0
     for c in range(len(track.jump)):
-        jumped |= track.jump[c] != 0.0
-    if jumped or staleness == STALE:
-        return HEDGE, JUMP if jumped else STALE_SENSOR, _DOUBT_WEIGHT * confidence, _DOUBT_WEIGHT * weight
-    if surprise > limits.hedge:
-        return HEDGE, SURPRISE, confidence, weight
-    return TRUST, OK, confidence, 1.0
+        if track.jump[c] != 0.0 and not (
+            track.doubted[c] and smallest_jump(track, c) <= usual_jump[c] * activity.scale[c]
+        ):
+            return JUMP, _DOUBT_WEIGHT
+    return (STALE_SENSOR, _DOUBT_WEIGHT) if staleness == STALE else (OK, 1.0)
+
+
+@kernel
+def allow_surprise(hedge: float, fallback: float, surprise: float) -> float:
+    """The weight that surprise allows."""
+    return min(max((fallback - surprise) / (fallback - hedge), 0.0), 1.0)
+
+
+@kernel
+def confidence_at(limits: TrustLimits, surprise: float) -> float:
+    ratio = surprise / limits.fallback
+    return 1.0 / (1.0 + ratio * ratio * ratio * ratio)

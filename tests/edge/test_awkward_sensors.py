@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from softgate.components.supervisor.fitting import fit_thresholds
+from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Gate
 from tests.rigs import spring_corpus, spring_episode, step_through
 from tests.training import untrained_bundle
@@ -67,6 +69,19 @@ def test_a_spike_hedges_at_once_and_does_not_reach_the_forecast(gate, spring_bun
     assert step_through(gate, spiked)[-1][:2] == ("hedge", "jump")
     step_through(other, missing)
     assert np.array_equal(gate.forecast(np.zeros((20, 1))), other.forecast(np.zeros((20, 1))))
+
+
+def test_spikes_that_the_healthy_logs_show_too_cost_no_trust(spring_bundle):
+    def spiky(seed):
+        episode = spring_episode(seed, 4000)
+        episode.sensors[30::60, 1] += 5.0
+        return episode
+
+    used_to_it = fit_thresholds(
+        spring_bundle.model, replace(spring_corpus([], 0), episodes=(spiky(2),)), ThresholdSettings()
+    )
+    assert np.mean(modes(replace(spring_bundle, thresholds=used_to_it), spiky(20)) == "trust") > 0.9
+    assert np.mean(modes(spring_bundle, spiky(20)) == "trust") < 0.8
 
 
 def test_a_jump_that_lasts_is_believed_and_raises_the_alarm(gate):

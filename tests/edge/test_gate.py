@@ -23,9 +23,8 @@ def test_a_healthy_robot_is_trusted_without_an_alarm(gate):
 
 
 def test_the_weight_follows_the_mode(gate):
-    decisions = step_through(gate, spring_episode(20, 500)) + step_through(
-        gate, spring_episode(21, 500, gain=2)
-    )
+    gains = ((20, 1), (21, 2), (22, 1))
+    decisions = [each for seed, gain in gains for each in step_through(gate, spring_episode(seed, 500, gain))]
     weights = {
         mode: [d.weight for d in decisions if d.mode == mode] for mode in ("trust", "hedge", "fallback")
     }
@@ -92,7 +91,7 @@ def test_an_absurd_value_falls_back_and_leaves_the_state_sound(gate, array, valu
     decisions = step_through(gate, episode)
     assert decisions[200 if array == "sensors" else 201][:2] == ("fallback", "bad_input")
     assert np.isfinite([each[2:4] for each in decisions]).all()
-    assert trust_share(decisions[210:]) > 0.9
+    assert trust_share(decisions[230:]) > 0.9
 
 
 def test_a_late_cycle_falls_back(gate, spring_bundle):

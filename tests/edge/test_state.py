@@ -41,6 +41,7 @@ def test_only_the_alarm_carries_over_to_another_bundle(gate, spring_bundle, tmp_
     [
         lambda state: state.update(format=2),
         lambda state: state.pop("alarm"),
+        lambda state: state["evidence"].update({"warmth.heat": [0.0]}),
         lambda state: state["evidence"].update({"suspicion.used": [10_000]}),
         lambda state: state["evidence"].update({"progress.finding": [2, 0, 0, 50, 0, 0, 0, 0]}),
         lambda state: state["evidence"].update({"evidence.falling": [0.0]}),
