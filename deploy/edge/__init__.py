@@ -6,14 +6,30 @@ from typing import TYPE_CHECKING, Any
 from softgate.edge.decision import Decision, Suspect
 from softgate.edge.errors import BundleError, InputError, SoftgateError
 from softgate.edge.faults import Fault
+from softgate.edge.realtime import claim_processor
 
 if TYPE_CHECKING:
     from softgate.edge.gate import Gate
+    from softgate.edge.hedge import Hedge
+    from softgate.edge.pd import PD
+    from softgate.edge.tracker import Tracker
 
-__all__ = ["BundleError", "Decision", "Fault", "Gate", "InputError", "SoftgateError", "Suspect"]
+__all__ = [
+    "PD",
+    "BundleError",
+    "Decision",
+    "Fault",
+    "Gate",
+    "Hedge",
+    "InputError",
+    "SoftgateError",
+    "Suspect",
+    "Tracker",
+    "claim_processor",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Gate":  # on first use, so that commands which need only the errors do not load Numba
-        return import_module("softgate.edge.gate").Gate
+    if name in ("Gate", "Hedge", "PD", "Tracker"):  # on first use, so that the errors alone do not load Numba
+        return getattr(import_module(f"softgate.edge.{name.lower()}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
