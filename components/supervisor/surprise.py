@@ -32,13 +32,18 @@ def upper_quantile(values: NDArray[np.float64], share: float, windows: float) ->
     return anchor + float(excess) * (1 + 1 / math.sqrt(shown * windows)) * math.log(shown / share)
 
 
+def window_ticks(pace: NDArray[np.float64], interval: NDArray[np.int64]) -> float:
+    """How far apart two values of surprise are as good as unrelated."""
+    return 2 * float(np.median(interval / pace))
+
+
 def fit_trust(
     surprise: NDArray[np.float64],
     pace: NDArray[np.float64],
     interval: NDArray[np.int64],
     settings: ThresholdSettings,
 ) -> TrustLimits:
-    windows = len(surprise) / (2 * float(np.median(interval / pace)))
+    windows = len(surprise) / window_ticks(pace, interval)
     hedge = max(upper_quantile(surprise, settings.hedge_share, windows), _LOWEST_HEDGE)
     fallback = max(upper_quantile(surprise, settings.fallback_share, windows), _NARROWEST_BAND * hedge)
     # Residuals are clipped, so surprise has a ceiling. A threshold above it would never be crossed.

@@ -1,0 +1,71 @@
+"""Annealing, a grid and random search at equal numbers of evaluations, by the hypervolume of the front that each finds.
+
+    python benchmarks/threshold_search.py WORKSPACE [--part validation]
+
+It also solves the problem's QUBO with Ocean's samplers. Work on the methods with `--part calibration`.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
+
+from softgate.components.augmentation.augmenter import make_augmenter
+from softgate.components.logs.store import load_corpus
+from softgate.components.supervisor.search.fronts import costs_of, front, hypervolume
+from softgate.components.supervisor.search.methods import METHODS, SIZE, grid, random_search, sweep
+from softgate.components.supervisor.search.problem import Point, Problem
+from softgate.components.supervisor.search.qubo import objective, read_solution, to_qubo
+from softgate.components.supervisor.traces import healthy_traces, worn_traces
+from softgate.edge.bundle import Bundle
+from softgate.pipelines.workspace import Workspace
+
+SEEDS, BUDGETS = range(20), (SIZE // 80, SIZE // 20, SIZE // 5)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("workspace", type=Path)
+    parser.add_argument("--part", choices=("calibration", "validation"), default="validation")
+    given = parser.parse_args()
+    workspace = Workspace(given.workspace)
+    bundle, settings, corpus = (
+        Bundle.load(workspace.bundle),
+        workspace.settings,
+        load_corpus(workspace.part(given.part)),
+    )
+    augmenter = make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment)
+    problem = Problem(
+        bundle, healthy_traces(bundle, corpus), worn_traces(bundle, augmenter, corpus, settings.seed)
+    )
+
+    def volume(points: list[Point]) -> float:
+        return hypervolume(costs_of(problem, front(problem, points)))
+
+    lattice = grid(problem, SIZE, np.random.default_rng(0))
+    whole, best = volume(lattice), {problem.figures(point) for point in front(problem, lattice)}
+    print(f"The whole grid: {SIZE:,} evaluations, {len(best)} points on the front, hypervolume {whole:.4f}")
+    print(f"The sweep: {len(sweep(problem))} evaluations, {volume(sweep(problem)) / whole:.2%} of that\n")
+    print("| Evaluations | Method | Hypervolume: mean (lowest to highest) | Front found |\n|--:|---|--:|--:|")
+    for budget in BUDGETS:
+        for name, method in METHODS.items():
+            tried = [method(problem, budget, np.random.default_rng(seed)) for seed in SEEDS]
+            shares = [volume(points) / whole for points in tried]
+            found = np.mean([len(best & set(map(problem.figures, points))) for points in tried]) / len(best)
+            spread = f"{min(shares):.2%} to {max(shares):.2%}"
+            print(f"| {len(tried[0])} | {name} | {np.mean(shares):.2%} ({spread}) | {found:.0%} |")
+
+    model = to_qubo(problem, random_search(problem, BUDGETS[-1], np.random.default_rng(0)))
+    objectives = np.array([objective(problem, point) for point in lattice])
+    for sampler in (SimulatedAnnealingSampler(), TabuSampler()):
+        reached = objective(problem, read_solution(problem, sampler.sample(model, num_reads=50, seed=0)))
+        print(
+            f"QUBO, {type(sampler).__name__}: {np.sum(objectives < reached)} of the grid's points are better"
+        )
+
+
+if __name__ == "__main__":
+    main()

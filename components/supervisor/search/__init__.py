@@ -1,0 +1,1 @@
+"""Searching for thresholds under several constraints at once."""

@@ -1,0 +1,103 @@
+"""The choice of thresholds as a problem with three costs and a limit on each, over a lattice of settings."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.supervisor.surprise import upper_quantile, window_ticks
+from softgate.components.supervisor.traces import Traces
+from softgate.edge.bundle import Bundle
+from softgate.edge.easing import Easing, weights_under
+
+Point = tuple[int, ...]
+"""An index along each of `AXES`."""
+
+AXES = {
+    "hedge_share": np.geomspace(0.25, 1e-4, 16),
+    "band": np.geomspace(1.05, 4.0, 8),  # the fallback threshold over the hedge threshold
+    "release": np.array([0.5, 0.65, 0.8, 0.95]),
+    "hold_s": np.array([0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1.2, 2.0]),
+}
+SHAPE = tuple(map(len, AXES.values()))
+_LEAST_LEVEL = 0.01
+_NOTICED = 0.5
+_WORST_FALLBACKS, _WORST_LOSS = 3600.0, 0.5
+
+
+class Setting(NamedTuple):
+    hedge: float
+    fallback: float
+    easing: Easing
+
+
+class Figures(NamedTuple):
+    false_fallbacks: float
+    """An hour, on the healthy robot."""
+    delay_s: float
+    """From sudden wear until the weight is a half or less: the mean, with a miss counted to its stretch's end."""
+    throughput: float
+    """The mean weight on the healthy robot: the share of its work that is done at the model-based controller's pace."""
+
+
+NO_LIMITS = Figures(math.inf, math.inf, 0.0)
+
+
+@dataclass(frozen=True)
+class Problem:
+    fitted: Bundle
+    healthy: Traces
+    worn: Traces
+    limits: Figures = NO_LIMITS
+    """The most, the most and the least."""
+    _known: dict[Point, Figures] = field(default_factory=dict)
+
+    @cached_property
+    def _levels(self) -> list[float]:
+        """The calibration curve: the surprise that each share of healthy cycles exceeds."""
+        surprise = self.healthy.surprise
+        windows = len(surprise) / window_ticks(
+            self.fitted.thresholds.trust.pace, self.fitted.model.prior.interval
+        )
+        return [max(upper_quantile(surprise, share, windows), _LEAST_LEVEL) for share in AXES["hedge_share"]]
+
+    def setting(self, point: Point) -> Setting:
+        _, band, release, hold_s = (float(axis[i]) for axis, i in zip(AXES.values(), point, strict=True))
+        hedge = self._levels[point[0]]
+        return Setting(hedge, band * hedge, Easing(release, hold_s, self.fitted.thresholds.easing.rise_s))
+
+    def measure(self, setting: Setting) -> Figures:
+        calm, worn = (
+            weights_under(*setting, each.period_s, each.surprise, each.soundness)
+            for each in (self.healthy, self.worn)
+        )
+        fallbacks = np.count_nonzero((calm[1:] == 0) & (calm[:-1] > 0))
+        # Once a stretch has been noticed, its later ticks no longer count.
+        noticed = np.cumsum((worn <= _NOTICED) & (self.worn.severity > 0))
+        before = np.repeat(np.r_[0, noticed[self.worn.ends[:-1] - 1]], np.diff(self.worn.ends, prepend=0))
+        waiting = np.count_nonzero((noticed == before) & (self.worn.severity > 0))
+        period_s = self.healthy.period_s
+        return Figures(
+            3600 * fallbacks / (len(calm) * period_s),
+            waiting * period_s / len(self.worn.ends),
+            float(calm.mean()),
+        )
+
+    def figures(self, point: Point) -> Figures:
+        if point not in self._known:
+            self._known[point] = self.measure(self.setting(point))
+        return self._known[point]
+
+    def costs(self, figures: Figures) -> NDArray[np.float64]:
+        """Each from 0, the best there could be, to 1, which is of no use: a fallback a second, nothing noticed, or half
+        of the throughput lost."""
+        never_s = np.count_nonzero(self.worn.severity) * self.worn.period_s / len(self.worn.ends)
+        fallbacks = math.log1p(figures.false_fallbacks) / math.log1p(_WORST_FALLBACKS)
+        return np.array([fallbacks, figures.delay_s / never_s, (1 - figures.throughput) / _WORST_LOSS])
+
+    def excess(self, figures: Figures) -> float:
+        """How far the costs are over their limits, in all."""
+        return float(np.maximum(self.costs(figures) - self.costs(self.limits), 0).sum())

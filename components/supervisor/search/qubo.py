@@ -1,0 +1,61 @@
+"""The search as a QUBO for outside solvers, in dimod's format, and their solutions read back.
+
+Each axis of the lattice is a group of binary variables, of which exactly one must be set. A QUBO holds the effects of
+settings alone and in pairs, so its energy is a least-squares fit to the true objective, closest among the best points.
+A solution is therefore measured again when it is read.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations, product
+
+import dimod
+import numpy as np
+from scipy import stats
+
+from softgate.components.supervisor.search.problem import AXES, SHAPE, Point, Problem
+from softgate.edge.errors import InputError
+
+_PENALTY, _RIDGE, _FOCUS = 10.0, 1e-3, 0.05
+GROUPS = [[f"{name}_{index}" for index in range(len(axis))] for name, axis in AXES.items()]
+
+
+def objective(problem: Problem, point: Point) -> float:
+    """The mean of the three costs, and a penalty for going over a limit."""
+    figures = problem.figures(point)
+    return float(problem.costs(figures).mean()) + _PENALTY * problem.excess(figures)
+
+
+def to_qubo(problem: Problem, points: Sequence[Point]) -> dimod.BinaryQuadraticModel:
+    """`points` should cover the lattice: a pair of settings that none of them holds gets no joint effect."""
+    ranks = stats.rankdata([objective(problem, point) for point in points]) / len(points)
+    chosen = [np.eye(size)[column] for size, column in zip(SHAPE, np.transpose(points), strict=True)]
+    pairs = [np.einsum("ni,nj->nij", *two).reshape(len(points), -1) for two in combinations(chosen, 2)]
+    terms, focus = np.hstack([*chosen, *pairs]), 1 / (ranks + _FOCUS)
+    weighted = terms.T * focus / focus.mean()
+    fit = np.linalg.solve(weighted @ terms + _RIDGE * np.eye(terms.shape[1]), weighted @ (ranks - 1)).tolist()
+    singles = [name for group in GROUPS for name in group]
+    couples = [couple for two in combinations(GROUPS, 2) for couple in product(*two)]
+    linear, quadratic = (
+        dict(zip(singles, fit, strict=False)),
+        dict(zip(couples, fit[len(singles) :], strict=True)),
+    )
+    model = dimod.BinaryQuadraticModel(linear, quadratic, 1.0, dimod.BINARY)
+    strength = 2 * float(model.maximum_energy_delta())
+    for group in GROUPS:
+        model.update(dimod.generators.combinations(group, 1, strength))
+    return model
+
+
+def _point_of(sample: Mapping[str, int]) -> Point | None:
+    chosen = [[index for index, name in enumerate(group) if sample[name] > 0] for group in GROUPS]
+    return tuple(each[0] for each in chosen) if all(len(each) == 1 for each in chosen) else None
+
+
+def read_solution(problem: Problem, samples: dimod.SampleSet) -> Point:
+    """The sample that is best by the true objective."""
+    if missing := [name for group in GROUPS for name in group if name not in samples.variables]:
+        raise InputError(f"The solution has no variable {missing[0]}. Solve the QUBO that Softgate exported.")
+    points = {point for sample in samples.samples() if (point := _point_of(sample))}
+    if not points:
+        raise InputError("No sample sets exactly one variable of each group. Let the solver run for longer.")
+    return min(sorted(points), key=lambda point: objective(problem, point))
