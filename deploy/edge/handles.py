@@ -28,8 +28,7 @@ def handle_of(machine: Any) -> Any:
     return Handle(machine)
 
 
-@intrinsic
-def address_of(_: Any, handle: Any) -> Any:
+def _address_of(_: Any, handle: Any) -> Any:
     """A pointer to a handle's record, good for as long as the handle is. A kernel reads it as `address[0]`.
 
     Reading `handle.machine` would count a reference to every array in it, at a quarter of the cycle's time.
@@ -41,3 +40,6 @@ def address_of(_: Any, handle: Any) -> Any:
         return builder.bitcast(context.nrt.meminfo_data(builder, meminfo), context.get_value_type(pointer))
 
     return pointer(handle), generate
+
+
+address_of: Any = intrinsic(_address_of)
