@@ -142,9 +142,9 @@ condition:
 
 # The budgets that the gate's thresholds are fitted to.
 thresholds:
-  # The share of healthy cycles that may be too surprising for trust. Lower it if the gate hedges needlessly.
+  # The share of healthy cycles that surprise may keep out of trust. Lower it if the gate hedges needlessly.
   hedge_share: 0.02
-  # The share of healthy cycles that may be too surprising even to hedge.
+  # The share of healthy cycles that surprise may keep in fallback.
   fallback_share: 0.002
   # The maintenance alarm's budget on a healthy robot. A larger one warns sooner.
   false_alarms_per_hour: 0.2

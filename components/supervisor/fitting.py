@@ -102,7 +102,7 @@ def fit_thresholds(model: Model, calibration: Corpus, settings: ThresholdSetting
     between_alarms = 3600 * model.rate_hz / block / settings.false_alarms_per_hour
     fault_share = _FAULT_SHARE if model.faults else 0.0
     return Thresholds(
-        fit_trust(surprise, pace, interval, settings),
+        fit_trust(surprise, pace, interval, model.rate_hz, settings),
         fit_alarm(sums, block, speed_gain, between_alarms / (1 - fault_share)),
         fit_fault_tests(matches, precision, model.faults, between_alarms / _FAULT_SHARE),
         fit_sensor_limits(silent, abrupt, block),

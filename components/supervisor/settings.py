@@ -11,9 +11,9 @@ class ThresholdSettings(Section):
     """How often the gate may doubt a healthy robot."""
 
     hedge_share: float = Field(default=0.02, gt=0, le=0.25)
-    """The share of healthy cycles that may be too surprising for trust. Lower it if the gate hedges needlessly."""
+    """The share of healthy cycles that surprise may keep out of trust. Lower it if the gate hedges needlessly."""
     fallback_share: float = Field(default=0.002, gt=0, le=0.25)
-    """The share of healthy cycles that may be too surprising even to hedge."""
+    """The share of healthy cycles that surprise may keep in fallback."""
     false_alarms_per_hour: float = Field(default=0.2, gt=0, le=60)
     """The maintenance alarm's budget on a healthy robot. A larger one warns sooner."""
 

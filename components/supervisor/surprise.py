@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.supervisor.settings import ThresholdSettings
+from softgate.edge.easing import Easing, weights_under
 from softgate.edge.trust import RESIDUAL_LIMIT, TrustLimits
 
 _WINDOW_S = 0.25
@@ -14,6 +15,7 @@ _TAIL_WINDOWS = 10
 _LOWEST_HEDGE = 1.0
 _NARROWEST_BAND = 1.25
 _REACHABLE = 0.8
+_LEAST_SEEN = 0.01  # the share of cycles on which the length of a lapse is measured
 
 
 def choose_pace(interval: NDArray[np.int64], rate_hz: float) -> NDArray[np.float64]:
@@ -37,15 +39,33 @@ def window_ticks(pace: NDArray[np.float64], interval: NDArray[np.int64]) -> floa
     return 2 * float(np.median(interval / pace))
 
 
+def _limits(
+    surprise: NDArray[np.float64], pace: NDArray[np.float64], windows: float, shares: NDArray[np.float64]
+) -> TrustLimits:
+    hedge = max(upper_quantile(surprise, shares[0], windows), _LOWEST_HEDGE)
+    fallback = max(upper_quantile(surprise, shares[1], windows), _NARROWEST_BAND * hedge)
+    # Residuals are clipped, so surprise has a ceiling. A threshold above it would never be crossed.
+    fallback = min(fallback, _REACHABLE * (RESIDUAL_LIMIT**2 - 1) * math.sqrt(np.mean(1 / pace)))
+    return TrustLimits(pace, min(hedge, fallback / _NARROWEST_BAND), fallback)
+
+
 def fit_trust(
     surprise: NDArray[np.float64],
     pace: NDArray[np.float64],
     interval: NDArray[np.int64],
+    rate_hz: float,
     settings: ThresholdSettings,
 ) -> TrustLimits:
-    windows = len(surprise) / window_ticks(pace, interval)
-    hedge = max(upper_quantile(surprise, settings.hedge_share, windows), _LOWEST_HEDGE)
-    fallback = max(upper_quantile(surprise, settings.fallback_share, windows), _NARROWEST_BAND * hedge)
-    # Residuals are clipped, so surprise has a ceiling. A threshold above it would never be crossed.
-    fallback = min(fallback, _REACHABLE * (RESIDUAL_LIMIT**2 - 1) * math.sqrt(np.mean(1 / pace)))
-    return TrustLimits(pace, min(hedge, fallback / _NARROWEST_BAND), fallback)
+    """A lapse from trust outlasts the surprise that began it, so surprise gets only its part of each share."""
+    windows, shares = (
+        len(surprise) / window_ticks(pace, interval),
+        np.array([settings.hedge_share, settings.fallback_share]),
+    )
+    limits = _limits(surprise, pace, windows, shares)
+    level = min(limits.hedge, float(np.quantile(surprise, 1 - max(settings.hedge_share, _LEAST_SEEN))))
+    if not 0 < level < surprise.max():
+        return limits
+    weights = weights_under(
+        level, limits.fallback, Easing(), 1 / rate_hz, surprise, np.ones(len(surprise), np.float32)
+    )
+    return _limits(surprise, pace, windows, shares * np.mean(surprise > level) / np.mean(weights < 1))

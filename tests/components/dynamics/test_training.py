@@ -55,10 +55,10 @@ def test_a_robot_without_commands_and_with_a_constant_sensor_trains():
         return replace(corpus, commands=(), episodes=tuple(episodes))
 
     gate = Gate(train(rig(range(60), 50), rig([100], 3000), steps=30)[1])
-    episode = rig([101], 600).episodes[0]
-    episode.sensors[500:, 2] += np.linspace(0.1, 1, 100)
+    episode = rig([101], 3100).episodes[0]
+    episode.sensors[3000:, 2] += np.linspace(0.1, 1, 100)
     decisions = step_through(gate, episode)
-    assert np.mean([each.mode == "trust" for each in decisions[:500]]) > 0.9
+    assert np.mean([each.mode == "trust" for each in decisions[:3000]]) > 0.9
     assert decisions[-1].mode != "trust"
     assert np.isfinite(gate.forecast(np.zeros((20, 0)))).all()
 

@@ -63,3 +63,14 @@ def test_too_little_calibration_data_is_named(spring_bundle):
 def test_the_shares_must_be_in_order():
     with pytest.raises(ValidationError, match="below hedge_share"):
         ThresholdSettings(hedge_share=0.01, fallback_share=0.02)
+
+
+def test_the_share_out_of_trust_includes_the_wait_to_return(spring_bundle):
+    thresholds = fit_thresholds(
+        spring_bundle.model, spring_corpus([100], 60_000), ThresholdSettings(hedge_share=0.02)
+    )
+    seen = replay(
+        Gate(Bundle(spring_bundle.model, thresholds), recalibrate=False), [spring_episode(200, 60_000)]
+    )
+    assert 0.015 < np.mean(seen.weight < 1) < 0.025
+    assert np.mean(seen.surprise > thresholds.trust.hedge) < 0.012
