@@ -49,7 +49,10 @@ def _blend(rows: Floats, before: float, weight: float, pace: float) -> float:
 
 
 class Hedge:
-    """Runs two controllers as one. The model-based one is not called while its weight is 0, which saves its time."""
+    """Runs two controllers as one. The model-based one is not called while its weight is 0, which saves its time.
+
+    If it has a method `spend`, that is given the weight before each call, so that it can do less for a smaller share.
+    """
 
     def __init__(
         self,
@@ -65,6 +68,7 @@ class Hedge:
         if not 0 <= transfer_s < math.inf:
             raise ValueError(f"transfer_s must be 0 or more, not {transfer_s}")
         self._model_based, self._conservative = model_based, conservative
+        self._spend: Callable[[float], None] | None = getattr(model_based, "spend", None)
         self._engine, self._episode = gate.engine, gate.engine.episode
         self._pace = -math.expm1(-_LAGS_A_TRANSFER / (transfer_s * gate.rate_hz)) if transfer_s else 1.0
         self._rows, self._weight = np.zeros((_OFFSET + _LAGS, len(gate.commands))), 0.0
@@ -80,6 +84,8 @@ class Hedge:
             self._episode, self._weight, self._rows[_OFFSET:] = self._engine.episode, 0.0, 0.0
         self._put(_CONSERVATIVE, self._conservative(sensors, targets))
         if weight:
+            if self._spend:
+                self._spend(weight)
             self._put(_MODEL_BASED, self._model_based(sensors, targets))
         self._weight = _blend(self._rows, self._weight, float(weight), self._pace)
         return self._rows[_LAST].copy()
