@@ -16,18 +16,21 @@ from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
 from softgate.components.twin.wearing import segment_wear
 from softgate.edge.faults import STIFFNESS
 
-TUNING, SCORING = 3_000_000, 4_000_000
-"""The first seeds of two sets of episodes that share nothing."""
+TUNING, VALIDATION, SCORING = 3_000_000, 3_500_000, 4_000_000
+"""The first seeds of three sets of episodes that share nothing."""
 CONDITIONS = ("healthy", "ageing", "ambiguous", "faulty", "throttled")
 TICKS, SETTLING_TICKS = 2000, 200
 """An episode lasts 10 s from rest, and its first second is not scored."""
 
-ASTRAY_M, ASTRAY_TICKS = 0.03, 50
-"""A task fails if over any 0.25 s the tip's RMS distance from its path passes 30 mm, a tenth of its length."""
+ASTRAY_M, ASTRAY_TICKS = 0.02, 50
+"""A task fails if over any 0.25 s the tip's RMS distance from its path passes 20 mm. At 25 mm or more the PD
+hardly ever fails, and so neither does any gate."""
 WATCHDOG_TICKS, WATCHDOG_WINDOW = 20, 200
 """It also fails if over 20 ticks in any second get no command in time, which trips the valve driver's watchdog."""
 LOOP_LOAD, MODEL_LOAD = 0.1, 0.25
 """The shares of a period that a cool processor spends on the loop, and on the model-based controller if it runs."""
+FIXED_LOAD = 0.3
+"""The share of the controller's load that stays at any weight above 0, as measured on `Tracker` and rounded up."""
 
 AGES = (0.2, 0.4, 0.6, 0.8, 1.0)
 AGEING_S = 3600.0
@@ -118,6 +121,11 @@ def make_task(seed: int) -> Task:
         return replace(task, age=float(rng.choice(AGES)))
     task = replace(task, onset=round(rng.uniform(*_ONSET_S) * RATE_HZ))
     return _throttled(task, rng) if condition == "throttled" else _worn(task, rng)
+
+
+def load_at(weight: float) -> float:
+    """The share of a period that a cycle takes on a cool processor."""
+    return LOOP_LOAD + (MODEL_LOAD * (FIXED_LOAD + (1 - FIXED_LOAD) * weight) if weight else 0.0)
 
 
 def went_astray(error_m: NDArray[np.float64]) -> bool:

@@ -11,7 +11,7 @@ from softgate.components.twin.demo import RATE_HZ, SENSORS, demo_episode
 from softgate.components.twin.kernel import SEGMENTS
 from softgate.components.twin.robot import STAND_IN
 from softgate.components.twin.simulator import Simulator, Wear
-from softgate.components.twin.tasks import AGES, LOOP_LOAD, MODEL_LOAD, TICKS, Task, aged
+from softgate.components.twin.tasks import AGES, TICKS, Task, aged, load_at
 from softgate.edge.bundle import Bundle
 from softgate.edge.engine import Engine
 from softgate.edge.gate import Gate
@@ -73,7 +73,7 @@ class _Computer:
             decision = self.gate.step(sensors, self.applied, 1000 / RATE_HZ * self.load, int(self.load))
             self.weight = self.contender.weight(decision.weight)
             self.pending = self.hedge(self.weight, sensors, self.targets[tick:])
-            self.load = self.slowdown[tick] * (LOOP_LOAD + MODEL_LOAD * (self.weight > 0))
+            self.load = self.slowdown[tick] * load_at(self.weight)
             self.ready = tick + int(self.load)
         if tick == self.ready:
             self.applied = self.pending
