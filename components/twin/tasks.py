@@ -22,9 +22,9 @@ CONDITIONS = ("healthy", "ageing", "ambiguous", "faulty", "throttled")
 TICKS, SETTLING_TICKS = 2000, 200
 """An episode lasts 10 s from rest, and its first second is not scored."""
 
-ASTRAY_M, ASTRAY_TICKS = 0.02, 50
-"""A task fails if over any 0.25 s the tip's RMS distance from its path passes 20 mm. At 25 mm or more the PD
-hardly ever fails, and so neither does any gate."""
+ASTRAY_M, ASTRAY_TICKS = 0.012, 50
+"""A task fails if over any 0.25 s the tip's RMS distance from its path passes 12 mm. That is the most whole millimetres
+at which the binary gate fails 6% of the tuning episodes, and fewer failures could not tell two gates apart."""
 WATCHDOG_TICKS, WATCHDOG_WINDOW = 20, 200
 """It also fails if over 20 ticks in any second get no command in time, which trips the valve driver's watchdog."""
 LOOP_LOAD, MODEL_LOAD = 0.1, 0.25

@@ -24,20 +24,23 @@ _PROBES, _PROBE_SPREADS = 16, 0.3
 
 @driver
 def _locate(centre: Floats, axes: Floats, weights: Floats, rows: Floats) -> Floats:
-    poses, along = np.zeros((len(rows), weights.shape[1])), np.ones(len(axes) + 1)
+    """The rows are the innermost loop, which lets it vectorise."""
+    poses, along = np.zeros((weights.shape[1], len(rows))), np.ones((len(axes) + 1, len(rows)))
     for n in range(len(rows)):
         for i in range(len(axes)):
             total = 0.0
             for c in range(len(centre)):
                 total += axes[i, c] * (rows[n, c] - centre[c])
-            along[i + 1] = _FARTHEST if total > _FARTHEST else -_FARTHEST if total < -_FARTHEST else total
-        term = 0
-        for i in range(len(along)):
-            for j in range(i, len(along)):
-                for k in range(weights.shape[1]):
-                    poses[n, k] += weights[term, k] * along[i] * along[j]
-                term += 1
-    return poses
+            along[i + 1, n] = _FARTHEST if total > _FARTHEST else -_FARTHEST if total < -_FARTHEST else total
+    term = 0
+    for i in range(len(along)):
+        for j in range(i, len(along)):
+            for k in range(len(poses)):
+                weight = weights[term, k]
+                for n in range(len(rows)):
+                    poses[k, n] += weight * along[i, n] * along[j, n]
+            term += 1
+    return poses.T.copy()
 
 
 @dataclass(frozen=True)

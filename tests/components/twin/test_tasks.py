@@ -27,7 +27,7 @@ def test_every_condition_and_kind_occurs_and_a_seed_repeats():
 @pytest.mark.parametrize(("start", "ticks", "failed"), [(500, 12, False), (500, 13, True), (0, 200, False)])
 def test_straying_fails_only_if_it_lasts_and_the_robot_has_settled(start, ticks, failed):
     error = np.zeros(tasks.TICKS)
-    error[start : start + ticks] = 0.04
+    error[start : start + ticks] = 0.024
     assert tasks.went_astray(error) == failed
 
 
