@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 TYPING := build/typing/softgate
+IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
@@ -13,10 +14,10 @@ run: setup  ## Fetch the demo logs and run the flow
 	$(BIN)/softgate run
 
 test: lint types  ## Lint, type-check and run every test
-	$(BIN)/pytest
+	$(BIN)/pytest $(IN_TWO)
 
 quick: lint types  ## The same without the slow tests
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest $(IN_TWO) -m "not slow"
 
 setup: $(INSTALLED)
 

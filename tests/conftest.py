@@ -12,6 +12,16 @@ from tests.rigs import spring_corpus
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a slow fixture go to the same worker, so that it is made once."""
+    for item in items:
+        if shared := {"first_run", "bellows", "trained"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(min(shared)))
+        else:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def spring_bundle():
     from tests.training import untrained_bundle
