@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from softgate.edge.errors import SoftgateError
+from softgate.pipelines.collector import loading
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.orchestration.interrupts import InterruptError, interruptibly
 from softgate.pipelines.orchestration.last_run import LastRun, only_run
@@ -72,7 +73,8 @@ def _run_flow(workspace: Workspace) -> "tuple[Promotion, Assessment]":
     with prefect_api(workspace) as server:
         for change in bring_up_to_date(workspace):
             print(change, flush=True)
-        from softgate.pipelines.orchestration.flow import build_and_release  # while the server starts
+        with loading():  # while the server starts
+            from softgate.pipelines.orchestration.flow import build_and_release
 
         with connected(workspace, server):
             return build_and_release(workspace.root)

@@ -9,6 +9,8 @@ import sys
 import threading
 import time
 
+from softgate.pipelines.collector import loading
+
 _GRACE_S = 15
 
 
@@ -16,14 +18,17 @@ def serve(descriptor: int) -> None:
     stopping = threading.Event()
     threading.Thread(target=_await_parent, args=(stopping,), daemon=True).start()
 
-    import uvicorn
-    from prefect.server.api.server import create_app
+    with loading():
+        import uvicorn
+        from prefect.server.api.server import create_app
+
+        app = create_app(final=True)
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:
             return await super().on_tick(counter) or stopping.is_set()
 
-    config = uvicorn.Config(create_app(final=True), log_level="warning", timeout_graceful_shutdown=2)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
     Server(config).run(sockets=[socket.socket(fileno=descriptor)])
 
 

@@ -18,6 +18,7 @@ import psutil
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines import stages
+from softgate.pipelines.collector import loading
 from softgate.pipelines.orchestration.interrupts import STEP_VARIABLE
 from softgate.pipelines.workspace import Workspace
 
@@ -98,7 +99,9 @@ def take_failure(workspace: Workspace) -> SoftgateError | None:
 
 def _run(workspace: Workspace, module: str) -> None:
     _ = workspace.settings  # a mistyped setting should not wait for the stage's libraries to load
-    import_module(module).run(workspace)
+    with loading():
+        step = import_module(module)
+    step.run(workspace)
 
 
 def _run_for_flow(workspace: Workspace, name: str, module: str) -> None:

@@ -9,12 +9,13 @@ from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.supervisor.fitting import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.components.twin.demo import demo_episode
+from softgate.edge import PD, Gate, Hedge, Tracker
 from softgate.edge.bundle import Bundle
-from softgate.edge.gate import Gate
 from softgate.edge.model import Model
 from softgate.pipelines.workspace import Workspace
 
 _TICKS, _HORIZON, _RATE_HZ = 400, 10, 5.0
+_LIMITS = (-1.0, 1.0)
 
 
 def run(workspace: Workspace) -> None:
@@ -25,4 +26,6 @@ def run(workspace: Workspace) -> None:
     noise = Corpus(("sensor",), ("command",), _RATE_HZ, ((),), (Episode("noise", sensors, commands),))
     prior = fit_prior(noise, divide(noise, _HORIZON), _HORIZON, 1.0, seed=0)
     model = Model(noise.sensors, noise.commands, _RATE_HZ, prior, Backbone(prior, 4, 4).to_network())
-    Gate(Bundle(model, fit_thresholds(model, noise, ThresholdSettings())))
+    gate = Gate(Bundle(model, fit_thresholds(model, noise, ThresholdSettings())))
+    if workspace.settings.augment.twin:
+        Hedge(gate, Tracker(gate, noise.sensors, _LIMITS), PD(gate, noise.sensors, _LIMITS))
