@@ -132,7 +132,7 @@ stages:
       - artifacts/conditioned: {cache: false}
 
   thresholds:
-    desc: Fit the thresholds to their budgets
+    desc: Fit the thresholds to their budgets, and search others
     cmd: sh .dvc/stage.sh thresholds
     deps:
       - artifacts/split/train
@@ -147,9 +147,33 @@ stages:
       - ${code}/components/supervisor
       - ${code}/components/twin
       - ${code}/deploy/edge
-    params: [seed, wear, augment, thresholds]
+    params: [seed, wear, augment, thresholds, search]
     outs:
       - artifacts/thresholds.json: {cache: false}
+      - artifacts/search.json: {cache: false}
+
+  supervisor:
+    desc: Train a policy to rival the thresholds
+    cmd: sh .dvc/stage.sh supervisor
+    deps:
+      - artifacts/split/train
+      - artifacts/split/calibration
+      - artifacts/split/validation
+      - artifacts/conditioned
+      - artifacts/thresholds.json
+      - ${code}/pipelines/stages/supervisor.py
+      - ${code}/components/augmentation
+      - ${code}/components/benchmark/closed_loop
+      - ${code}/components/benchmark/estimates.py
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/threads.py
+      - ${code}/components/logs
+      - ${code}/components/supervisor
+      - ${code}/components/twin
+      - ${code}/deploy/edge
+    params: [seed, wear, augment, thresholds.hedge_share, supervisor]
+    outs:
+      - artifacts/supervisor.json: {cache: false}
 
   bundle:
     desc: Export the candidate
@@ -158,7 +182,10 @@ stages:
       - artifacts/split/calibration
       - artifacts/conditioned
       - artifacts/thresholds.json
+      - artifacts/supervisor.json
       - ${code}/pipelines/stages/bundle.py
+      - ${code}/components/benchmark/estimates.py
+      - ${code}/components/supervisor/learning/contest.py
       - ${code}/components/dynamics
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/store.py
@@ -196,12 +223,35 @@ stages:
     metrics:
       - reports/metrics.json: {cache: false}
 
+  closed_loop:
+    desc: Let the candidate steer the twin
+    cmd: sh .dvc/stage.sh closed_loop
+    deps:
+      - artifacts/bundle
+      - artifacts/supervisor.json
+      - ${code}/pipelines/stages/closed_loop.py
+      - ${code}/components/benchmark/closed_loop
+      - ${code}/components/benchmark/estimates.py
+      - ${code}/components/supervisor/learning/contest.py
+      - ${code}/components/augmentation/runs.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/twin
+      - ${code}/deploy/edge
+    params: [augment.twin, closed_loop]
+    outs:
+      - artifacts/closed_loop.json: {cache: false}
+    metrics:
+      - reports/closed_loop.json: {cache: false}
+
   report:
     desc: Draw the report
     cmd: sh .dvc/stage.sh report
     deps:
       - artifacts/benchmark.json
       - artifacts/certificate.json
+      - artifacts/search.json
+      - artifacts/supervisor.json
+      - artifacts/closed_loop.json
       - artifacts/bundle
       - reports/curves/teacher.csv
       - reports/curves/student.csv
@@ -209,6 +259,8 @@ stages:
       - ${code}/pipelines/reporting.py
       - ${code}/pipelines/tables.py
       - ${code}/components/report
+      - ${code}/components/supervisor/learning/contest.py
+      - ${code}/components/supervisor/search/trade_off.py
       - ${code}/components/augmentation/runs.py
       - ${code}/components/benchmark
       - ${code}/components/dynamics

@@ -149,6 +149,28 @@ thresholds:
   # The maintenance alarm's budget on a healthy robot. A larger one warns sooner.
   false_alarms_per_hour: 0.2
 
+# Trading false fallbacks, delay and throughput. With no limit and no choice, the budgets above decide.
+search:
+  # On the healthy robot. Set any of these three limits, and the best setting within them ships.
+  max_false_fallbacks_per_hour: null
+  # The mean time from sudden wear until the weight is a half or less.
+  max_delay_s: null
+  # The mean weight on the healthy robot.
+  min_throughput: null
+  # A setting to ship whatever the limits, copied from the report or from `softgate qubo read`.
+  choice: null
+  # How the settings are searched, besides the sweep along the calibration curve.
+  method: "annealing"
+  # How many of the 4,096 settings it tries.
+  evaluations: 819
+
+# A learned policy in place of the thresholds on surprise.
+supervisor:
+  # Whether to train one, which needs the `supervisor` extra. It ships only if it beats the thresholds.
+  learn: false
+  # Choices that it makes in training. Raise it if it loses narrowly.
+  steps: 200000
+
 # How the exported bundle is measured.
 benchmark:
   # The most forecasts that are scored; null grows with the logs, from 150 to 1,000.
@@ -157,6 +179,11 @@ benchmark:
   draws: 128
   # Cycles to time. The 99.9th percentile needs at least 10,000.
   latency_cycles: 100000
+
+# The gate steering the twin, if there is one, beside simpler policies.
+closed_loop:
+  # How many each policy runs. One takes about a second of one core, for all of them together.
+  episodes: 20
 
 # The checks that a candidate must not fail if it is to become champion.
 release:

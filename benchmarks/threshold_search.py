@@ -13,11 +13,12 @@ from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
 
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.logs.store import load_corpus
+from softgate.components.supervisor.search.choosing import pose
 from softgate.components.supervisor.search.fronts import costs_of, front, hypervolume
-from softgate.components.supervisor.search.methods import METHODS, SIZE, grid, random_search, sweep
-from softgate.components.supervisor.search.problem import Point, Problem
-from softgate.components.supervisor.search.qubo import objective, read_solution, to_qubo
-from softgate.components.supervisor.traces import healthy_traces, worn_traces
+from softgate.components.supervisor.search.methods import METHODS, SIZE, grid, sweep
+from softgate.components.supervisor.search.problem import Point
+from softgate.components.supervisor.search.qubo import read_solution, to_qubo
+from softgate.components.supervisor.search.settings import SearchSettings
 from softgate.edge.bundle import Bundle
 from softgate.pipelines.workspace import Workspace
 
@@ -38,9 +39,7 @@ def main() -> None:
         load_corpus(workspace.part(given.part)),
     )
     augmenter = make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment)
-    problem = Problem(
-        bundle, healthy_traces(bundle, corpus), worn_traces(bundle, augmenter, corpus, settings.seed)
-    )
+    problem = pose(bundle, augmenter, corpus, SearchSettings(), settings.seed)
 
     def volume(points: list[Point]) -> float:
         return hypervolume(costs_of(problem, front(problem, points)))
@@ -58,10 +57,10 @@ def main() -> None:
             spread = f"{min(shares):.2%} to {max(shares):.2%}"
             print(f"| {len(tried[0])} | {name} | {np.mean(shares):.2%} ({spread}) | {found:.0%} |")
 
-    model = to_qubo(problem, random_search(problem, BUDGETS[-1], np.random.default_rng(0)))
-    objectives = np.array([objective(problem, point) for point in lattice])
+    model = to_qubo(problem)
+    objectives = np.array(list(map(problem.objective, lattice)))
     for sampler in (SimulatedAnnealingSampler(), TabuSampler()):
-        reached = objective(problem, read_solution(problem, sampler.sample(model, num_reads=50, seed=0)))
+        reached = problem.objective(read_solution(problem, sampler.sample(model, num_reads=50, seed=0)))
         print(
             f"QUBO, {type(sampler).__name__}: {np.sum(objectives < reached)} of the grid's points are better"
         )

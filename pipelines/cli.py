@@ -139,6 +139,28 @@ def whatif(
     whatif(kind, part, severity, Moment(log, at, time, episode), bundle, as_json, html)
 
 
+qubo = typer.Typer(
+    help="Hand the threshold search to an outside solver.", no_args_is_help=True, rich_markup_mode=None
+)
+app.add_typer(qubo, name="qubo")
+
+
+@qubo.command("export")
+def export_qubo(path: Annotated[Path, Argument(metavar="FILE", help="The JSON file to write.")]) -> None:
+    """Write the search as a binary quadratic model in dimod's format."""
+    from softgate.pipelines.commands.qubo import export
+
+    export(path)
+
+
+@qubo.command("read")
+def read_qubo(path: Annotated[Path, Argument(metavar="FILE", help="The solver's samples, as JSON.")]) -> None:
+    """Measure a solver's samples, and show the best as a setting for params.yaml."""
+    from softgate.pipelines.commands.qubo import read
+
+    read(path)
+
+
 @app.command()
 def ui(
     port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,

@@ -1,9 +1,13 @@
 """The candidate's report. The report stage and the flow, which adds the seal, both draw it here."""
 
 from softgate.components.benchmark.certificate import Certificate
+from softgate.components.benchmark.closed_loop.card import load_closed_loop
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealSummary
+from softgate.components.report.control_section import ControlSection
 from softgate.components.report.page import render_report
+from softgate.components.supervisor.learning.contest import load_contest
+from softgate.components.supervisor.search.trade_off import load_trade_off
 from softgate.edge.bundle import Bundle
 from softgate.pipelines.tables import read_table
 from softgate.pipelines.workspace import Workspace
@@ -16,4 +20,9 @@ def report_page(workspace: Workspace, certificate: Certificate, seal: SealSummar
         Bundle.load(workspace.bundle),
         {name: read_table(workspace.curve(name)) for name in ("teacher", "student")},
         seal,
+        ControlSection(
+            load_trade_off(workspace.search),
+            load_contest(workspace.supervisor),
+            load_closed_loop(workspace.closed_loop),
+        ),
     )

@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 from pydantic.fields import FieldInfo
 
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
 from softgate.components.degraded.settings import DegradedSettings
 from softgate.components.dynamics.settings import (
@@ -15,6 +16,8 @@ from softgate.components.dynamics.settings import (
 from softgate.components.logs.settings import IngestSettings, SplitSettings, ValidateSettings
 from softgate.components.seal.settings import SealSettings
 from softgate.components.settings import Section
+from softgate.components.supervisor.learning.settings import SupervisorSettings
+from softgate.components.supervisor.search.settings import SearchSettings
 from softgate.components.supervisor.settings import ThresholdSettings
 
 FORMAT = 1
@@ -54,8 +57,14 @@ class Settings(Section):
     """Teaching both models what wear looks like."""
     thresholds: ThresholdSettings = Field(default_factory=ThresholdSettings)
     """The budgets that the gate's thresholds are fitted to."""
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    """Trading false fallbacks, delay and throughput. With no limit and no choice, the budgets above decide."""
+    supervisor: SupervisorSettings = Field(default_factory=SupervisorSettings)
+    """A learned policy in place of the thresholds on surprise."""
     benchmark: BenchmarkSettings = Field(default_factory=BenchmarkSettings)
     """How the exported bundle is measured."""
+    closed_loop: ClosedLoopSettings = Field(default_factory=ClosedLoopSettings)
+    """The gate steering the twin, if there is one, beside simpler policies."""
     release: ReleaseSettings = Field(default_factory=ReleaseSettings)
     """The checks that a candidate must not fail if it is to become champion."""
     seal: SealSettings = Field(default_factory=SealSettings)

@@ -101,6 +101,14 @@ class Workspace:
         return self.artifacts / "thresholds.json"
 
     @property
+    def search(self) -> Path:
+        return self.artifacts / "search.json"
+
+    @property
+    def supervisor(self) -> Path:
+        return self.artifacts / "supervisor.json"
+
+    @property
     def bundle(self) -> Path:
         """The candidate. DVC deletes it before each export, so robots load from `releases`."""
         return self.artifacts / "bundle"
@@ -115,6 +123,10 @@ class Workspace:
         return self.artifacts / "certificate.json"
 
     @property
+    def closed_loop(self) -> Path:
+        return self.artifacts / "closed_loop.json"
+
+    @property
     def reports(self) -> Path:
         return self.root / "reports"
 
@@ -125,6 +137,10 @@ class Workspace:
     @property
     def metrics(self) -> Path:
         return self.reports / "metrics.json"
+
+    @property
+    def closed_loop_metrics(self) -> Path:
+        return self.reports / "closed_loop.json"
 
     def curve(self, name: str) -> Path:
         """The training curve of the teacher or the student."""

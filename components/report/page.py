@@ -11,11 +11,14 @@ from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealSummary
 from softgate.components.benchmark.whatif import WhatIf
 from softgate.components.report import plots, questions, replay_plots, suspects, whatif_plots
+from softgate.components.report.control_section import ControlSection
 from softgate.components.report.findings import conclusion, findings
 from softgate.components.report.lapses import longest_lapses
 from softgate.components.report.wear_section import wear_section
 from softgate.edge.bundle import Bundle
 from softgate.edge.decision import Suspect
+
+_NO_CONTROL = ControlSection()
 
 
 def _figure(value: float | None) -> str:
@@ -49,8 +52,10 @@ def render_report(
     bundle: Bundle,
     curves: plots.Curves,
     seal: SealSummary | None = None,
+    control: ControlSection = _NO_CONTROL,
 ) -> str:
     images = {
+        **control.images(),
         "accuracy": plots.accuracy(card.fidelity),
         "reliability": plots.reliability(card.behaviour.calibration, card.fidelity.calibration),
         "example": plots.example(card.fidelity.example, bundle.sensors, bundle.rate_hz),
@@ -64,6 +69,7 @@ def render_report(
         bundle=bundle,
         images=images,
         seal=seal,
+        control=control,
         wear=wear_section(card.wear),
     )
 

@@ -39,14 +39,18 @@ def window_ticks(pace: NDArray[np.float64], interval: NDArray[np.int64]) -> floa
     return 2 * float(np.median(interval / pace))
 
 
+def reachable(hedge: float, fallback: float, pace: NDArray[np.float64], band: float) -> tuple[float, float]:
+    """Residuals are clipped, so surprise has a ceiling. The thresholds are kept under it, and `band` times apart."""
+    fallback = min(fallback, _REACHABLE * (RESIDUAL_LIMIT**2 - 1) * math.sqrt(np.mean(1 / pace)))
+    return min(hedge, fallback / band), fallback
+
+
 def _limits(
     surprise: NDArray[np.float64], pace: NDArray[np.float64], windows: float, shares: NDArray[np.float64]
 ) -> TrustLimits:
     hedge = max(upper_quantile(surprise, shares[0], windows), _LOWEST_HEDGE)
     fallback = max(upper_quantile(surprise, shares[1], windows), _NARROWEST_BAND * hedge)
-    # Residuals are clipped, so surprise has a ceiling. A threshold above it would never be crossed.
-    fallback = min(fallback, _REACHABLE * (RESIDUAL_LIMIT**2 - 1) * math.sqrt(np.mean(1 / pace)))
-    return TrustLimits(pace, min(hedge, fallback / _NARROWEST_BAND), fallback)
+    return TrustLimits(pace, *reachable(hedge, fallback, pace, _NARROWEST_BAND))
 
 
 def fit_trust(

@@ -10,6 +10,7 @@ from softgate.edge.trust import allow_surprise
 
 WEIGHT, WAIT, CAUSE = range(3)
 """The entries of a poise: the weight; the seconds until it may rise; and the reason for which it last fell."""
+_CALM = (1.0, 0.0, 0.0)
 
 
 class Easing(NamedTuple):
@@ -23,7 +24,7 @@ class Easing(NamedTuple):
 
 def new_poise() -> NDArray[np.float64]:
     """An episode begins with no doubt to recover from."""
-    return np.array([1.0, 0.0, 0.0])
+    return np.array(_CALM)
 
 
 @kernel
@@ -53,7 +54,7 @@ def weights_under(
 
     Cycles of warming up count as 1, and begin a new episode.
     """
-    poise, weights = np.array([1.0, 0.0, 0.0]), np.ones(len(surprise))
+    poise, weights = np.array(_CALM), np.ones(len(surprise))
     for t in range(len(surprise)):
         if soundness[t] >= 0.0:
             ceiling = allow_surprise(hedge, fallback, surprise[t])
@@ -61,7 +62,7 @@ def weights_under(
             ease(easing, period_s, poise, soundness[t] * ceiling, soundness[t] * goal)
             weights[t] = poise[WEIGHT]
         else:
-            poise[WEIGHT], poise[WAIT] = 1.0, 0.0
+            poise[WEIGHT], poise[WAIT] = _CALM[WEIGHT], _CALM[WAIT]
     return weights
 
 

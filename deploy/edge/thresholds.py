@@ -1,7 +1,7 @@
 """The fitted limits of a gate, as `thresholds.json` holds them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,9 @@ class Thresholds:
     easing: Easing = _USUAL_EASING
     policy: Policy | None = None
     """The learned supervisor, if it has won its place."""
+
+    def moved(self, hedge: float, fallback: float, easing: Easing) -> "Thresholds":
+        return replace(self, trust=self.trust._replace(hedge=hedge, fallback=fallback), easing=easing)
 
     def check(self, sensors: int, faults: int) -> None:
         signs = (len(SIGNS), sensors)

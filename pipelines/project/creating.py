@@ -9,10 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from softgate.components.augmentation.settings import AugmentSettings, Part, WearSettings
+from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.ingest import find_logs, ingest_logs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.settings import IngestSettings
+from softgate.components.supervisor.learning.settings import SupervisorSettings, can_learn
 from softgate.components.twin import demo
 from softgate.components.twin.scenarios import PARTS
 from softgate.edge.atomic import write_text
@@ -33,6 +35,7 @@ _DVC_CONFIG = """\
 ['remote "local"']
     url = ../.softgate/remote
 """
+_FULL_DEMO_HOURS, _QUICK_EPISODES = 2.0, 20
 _SIMULATED = "# The logs in data/ are simulated: they come from Softgate's demo robot.\n"
 
 
@@ -50,10 +53,13 @@ def create_demo(folder: Path, hours: float) -> Corpus:
     _require_empty(folder)
     with _building(folder) as workspace:
         demo.write_demo_logs(workspace.data, hours=hours)
-        return _furnish(workspace, demo_settings(_registry_for(folder)), note=_SIMULATED)
+        return _furnish(
+            workspace, demo_settings(_registry_for(folder), hours >= _FULL_DEMO_HOURS), note=_SIMULATED
+        )
 
 
-def demo_settings(registry: RegistrySettings) -> Settings:
+def demo_settings(registry: RegistrySettings, full: bool = False) -> Settings:
+    """The quick demo trains no supervisor, and runs few closed-loop episodes."""
     ingest = IngestSettings(
         sensors=list(demo.SENSORS), commands=list(demo.COMMANDS), time="time", rate_hz=demo.RATE_HZ
     )
@@ -62,6 +68,8 @@ def demo_settings(registry: RegistrySettings) -> Settings:
         ingest=ingest,
         wear=WearSettings(parts=parts),
         augment=AugmentSettings(twin="tentacle"),
+        supervisor=SupervisorSettings(learn=full and can_learn()),
+        closed_loop=ClosedLoopSettings() if full else ClosedLoopSettings(episodes=_QUICK_EPISODES),
         registry=registry,
     )
 

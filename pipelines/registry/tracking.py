@@ -48,7 +48,7 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
     run_id, status = client.create_run(registry.experiment_id, tags=tags, run_name=name).info.run_id, "FAILED"
     try:
         client.log_batch(run_id, metrics=list(_metrics(workspace, found)), params=list(_params(workspace)))
-        evidence = (workspace.report, workspace.final_certificate, workspace.benchmark)
+        evidence = (workspace.report, workspace.final_certificate, workspace.benchmark, workspace.closed_loop)
         for path in (*evidence, workspace.params, workspace.ledger, lock):
             client.log_artifact(run_id, str(path))
         if answer := found.answer:
@@ -88,6 +88,7 @@ def _params(workspace: Workspace) -> Iterator[Param]:
 def _metrics(workspace: Workspace, found: Assessment) -> Iterator[Metric]:
     now_ms = int(time.time() * 1000)
     figures = json.loads(workspace.metrics.read_text(encoding="utf-8"))
+    figures |= json.loads(workspace.closed_loop_metrics.read_text(encoding="utf-8"))
     if found.answer:
         figures["sealed"] = {"look": found.answer.count, **found.answer.card.metrics()}
     for name, value in _numbers(figures):

@@ -1,10 +1,12 @@
-"""Fit the gate's thresholds on the calibration part, and try out what it says of known wear."""
+"""Fit the gate's thresholds on the calibration part, try out what it says of known wear, and search others."""
 
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.claims import with_claims
 from softgate.components.supervisor.fitting import fit_thresholds
+from softgate.components.supervisor.search.choosing import pose, search
+from softgate.components.supervisor.search.trade_off import save_trade_off
 from softgate.edge.atomic import write_json
 from softgate.edge.bundle import Bundle
 from softgate.edge.model import Model
@@ -17,6 +19,14 @@ def run(workspace: Workspace) -> None:
     bundle = Bundle(model, fit_thresholds(model, calibration, settings.thresholds))
     augmenter = make_augmenter(training, settings.wear, settings.augment)
     recorded = load_worn_runs(workspace.degraded("calibration"))
-    write_json(
-        workspace.thresholds, with_claims(bundle, augmenter, calibration, recorded, settings.seed).to_json()
-    )
+    bundle = Bundle(model, with_claims(bundle, augmenter, calibration, recorded, settings.seed))
+    thresholds, found = bundle.thresholds, None
+    if augmenter.faults:
+        problem = pose(bundle, augmenter, calibration, settings.search, settings.seed)
+        thresholds, found = search(problem, settings.search, settings.seed)
+        if found.shipped and not found.shipped.within:
+            print(
+                "the thresholds do not keep to the limits under `search`: the report shows what is possible"
+            )
+    write_json(workspace.thresholds, thresholds.to_json())
+    save_trade_off(workspace.search, found)

@@ -38,6 +38,21 @@ def test_the_tracker_beats_the_pd_which_beats_standing_still(gate):
     assert tracked < 0.7 * conservative < 0.35 * still
 
 
+def test_a_small_weight_shortens_the_forecasts_and_still_helps(gate, monkeypatch):
+    lengths, forecast = [], gate.engine.forecast
+    monkeypatch.setattr(
+        gate.engine, "forecast", lambda plans: lengths.append(plans.shape[1]) or forecast(plans)
+    )
+    hedge = Hedge(gate, Tracker(gate, TRACKED, LIMITS), PD(gate, TRACKED, LIMITS, lead_s=0.3), LIMITS)
+    errors, longest = {}, {}
+    for weight in (0.0, 0.3, 1.0):
+        lengths.clear()
+        errors[weight], _ = drive(gate, lambda _, *rest, weight=weight: hedge(weight, *rest))
+        longest[weight] = max(lengths, default=0)
+    assert longest[0.0] == 0 < longest[0.3] < longest[1.0] / 2
+    assert errors[1.0] < errors[0.3] < errors[0.0]
+
+
 def test_the_pd_feedback_opposes_an_offset(gate):
     def pushed(tick, sensors):
         return sensors + np.array([0, 0, 0.2, 0])

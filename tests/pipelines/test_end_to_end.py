@@ -5,19 +5,25 @@ import shutil
 import socket
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+import dimod
 import httpx
 import mlflow
 import pandas as pd
 import psutil
 import pytest
-from dvc.utils.serialize import modify_yaml
+from dvc.utils.serialize import load_yaml, modify_yaml
+from dwave.samplers import TabuSampler
 
 from softgate.components.benchmark.certificate import Certificate
+from softgate.components.benchmark.estimates import Estimate
+from softgate.components.supervisor.learning.contest import Contest, load_contest, save_contest
 from softgate.edge import Gate
 from softgate.edge.bundle import Bundle
+from softgate.edge.policy import no_policy
 from softgate.pipelines.project.upkeep import match_git
 from softgate.pipelines.registry.promotion import promote
 from softgate.pipelines.registry.releases import champion_folder, read_champion
@@ -26,6 +32,7 @@ from softgate.pipelines.registry.tracking import record_run
 from softgate.pipelines.registry.versions import register
 from softgate.pipelines.sealing.looking import look_if_due
 from softgate.pipelines.sealing.standing import look_ledger
+from softgate.pipelines.stages import bundle as bundle_stage
 from softgate.pipelines.workspace import Workspace
 from tests.pipelines.logs import write_log
 from tests.pipelines.terminal import call, git, start, survivors
@@ -85,8 +92,8 @@ def test_the_release_and_mlflow_hold_the_sealed_certificate_and_its_page(first_r
 def test_prefect_records_a_task_for_each_stage(first_run):
     with closing(sqlite3.connect(first_run[0].state / "prefect/prefect.db")) as database:
         done = database.execute("SELECT name FROM task_run WHERE state_type = 'COMPLETED'").fetchall()
-    stages = "ingest validate split augment teacher student condition thresholds bundle benchmark report"
-    assert {name.rpartition("-")[0] for (name,) in done} >= {*stages.split(), "seal", "register", "promote"}
+    stages = load_yaml(first_run[0].definition)["stages"]
+    assert {name.rpartition("-")[0] for (name,) in done} >= {*stages, "seal", "register", "promote"}
 
 
 def test_dvc_shows_the_metrics_and_the_plots(workspace):
@@ -136,7 +143,7 @@ def test_a_rerun_in_another_place_builds_and_registers_nothing(workspace):
     said = call(workspace.data, "softgate", "run")
     assert "answer is on record" in said.stdout
     assert look_ledger(workspace).path.read_bytes() == looks
-    assert said.stdout.count("up to date") == 12
+    assert said.stdout.count("up to date") == 14
     assert "Already champion: robot version 1" in said.stdout
     registry = Registry.open(workspace)
     assert len(registry.client.search_model_versions()) == 1
@@ -203,6 +210,42 @@ def test_replay_says_which_bundle_it_uses(workspace, softgate, tmp_path, monkeyp
     monkeypatch.chdir(loose.parent)
     assert "--bundle" in softgate("replay", log, status=2).err
     assert "Modes      trust" in softgate("replay", log, "--bundle", loose, "--time", "stamp").out
+
+
+def test_what_needs_a_twin_says_so_and_the_search_is_in_the_report(first_run):
+    workspace, said = first_run
+    assert "not applicable: there is no twin to steer" in said.stdout
+    page = workspace.report.read_text()
+    assert "It takes a twin of the robot" in page
+    assert "The Pareto front" in page
+
+
+def test_a_solved_qubo_is_read_back_and_ships(workspace, softgate, monkeypatch):
+    monkeypatch.chdir(workspace.root)
+    softgate("qubo", "export", "problem.json")
+    model = dimod.BinaryQuadraticModel.from_serializable(json.loads(Path("problem.json").read_text()))
+    Path("solved.json").write_text(json.dumps(TabuSampler().sample(model, seed=0).to_serializable()))
+    assert "is not a solution" in softgate("qubo", "read", "params.yaml", status=2).err
+    choice = json.loads(softgate("qubo", "read", "solved.json").out.partition("choice: ")[2])
+
+    with modify_yaml(workspace.params) as params:
+        params["search"]["choice"] = choice
+        params["supervisor"] = {"learn": True, "steps": 2048}
+    call(workspace.root, "softgate", "run")
+
+    thresholds, contest = Bundle.load(workspace.bundle).thresholds, load_contest(workspace.supervisor)
+    assert thresholds.easing[:2] == (choice["release"], choice["hold_s"])
+    assert (thresholds.policy is not None) == contest.won
+    assert "A learned supervisor was trained" in workspace.report.read_text()
+
+
+def test_a_policy_ships_only_if_it_has_won(workspace):
+    thresholds = Bundle.load(workspace.bundle).thresholds
+    entered = replace(thresholds, policy=no_policy()._replace(every=1)).to_json()
+    for low, ships in ((0.01, True), (-0.01, False)):
+        save_contest(workspace.supervisor, Contest(Estimate(0.1, low, 0.2), 0.0, 0.02, entered))
+        bundle_stage.run(workspace)
+        assert (Bundle.load(workspace.bundle).thresholds.policy is not None) == ships
 
 
 def test_the_ui_serves_the_registry_on_loopback_until_it_is_stopped(workspace):

@@ -1,32 +1,24 @@
 """Figures over episodes, with 95% intervals from resampling them. Ratios keep the episodes paired."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special
 
-from softgate.components.benchmark.closed_loop.outcomes import Outcomes
+from softgate.components.benchmark.closed_loop.card import Figure
 
-_RESAMPLES, _TAILS = 4000, (0.025, 0.975)
-_SOUND = ("healthy", "ageing")
-
-
-@dataclass(frozen=True)
-class Figure:
-    value: float
-    low: float
-    high: float
-
-    def __format__(self, spec: str) -> str:
-        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+_RESAMPLES, _AT_ONCE, _TAILS = 4000, 100, (0.025, 0.975)
 
 
 def _resampled(statistic: Callable[..., np.ndarray], *columns: ArrayLike) -> Figure:
     arrays = np.array(columns, np.float64)
-    picks = np.random.default_rng(0).integers(arrays.shape[1], size=(_RESAMPLES, arrays.shape[1]))
-    low, high = np.quantile(statistic(*arrays[:, picks]), _TAILS, method="nearest")
+    rng, size = np.random.default_rng(0), arrays.shape[1]
+    drawn = [
+        statistic(*arrays[:, rng.integers(size, size=(_AT_ONCE, size))])
+        for _ in range(_RESAMPLES // _AT_ONCE)
+    ]
+    low, high = np.quantile(drawn, _TAILS, method="nearest")
     return Figure(float(statistic(*arrays)), float(low), float(high))
 
 
@@ -45,13 +37,9 @@ def ratio(above: ArrayLike, below: ArrayLike) -> Figure:
     return _resampled(of_sums, above, below)
 
 
-def failures(outcomes: Outcomes) -> Figure:
-    """Their number, with the exact binomial interval."""
-    count, total = sum(each.failed for each in outcomes), len(outcomes)
-    low, high = stats.binomtest(count, total).proportion_ci()
-    return Figure(count, total * low, total * high)
-
-
-def needless_fallbacks(outcomes: Outcomes) -> Figure:
-    """The percentage of the time that a robot with nothing wrong but age spends in fallback."""
-    return mean([100 * each.fallback_share for each in outcomes if each.condition in _SOUND])
+def count(events: Sequence[bool]) -> Figure:
+    """With the exact binomial interval."""
+    hits, total = sum(events), len(events)
+    low = special.betaincinv(hits, total - hits + 1, _TAILS[0]) if hits else 0.0
+    high = special.betaincinv(hits + 1, total - hits, _TAILS[1]) if hits < total else 1.0
+    return Figure(hits, total * float(low), total * float(high))

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import signal
+import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -15,7 +17,7 @@ from softgate.components.benchmark.closed_loop.policies import Contender
 from softgate.components.twin.demo import RATE_HZ
 from softgate.components.twin.tasks import SETTLING_TICKS, Task, make_task, tripped_watchdog, went_astray
 
-_BATCH = 25
+_SMALLEST_BATCH, _LARGEST_BATCH, _MOST_WORKERS = 10, 25, 16
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,6 @@ class Outcome:
     fallbacks: int
     """How often the weight fell to 0."""
     fallback_share: float
-    mean_weight: float
 
     @property
     def failed(self) -> bool:
@@ -52,25 +53,38 @@ def judge(task: Task, course: Course) -> Outcome:
         peak_jerk=float(np.abs(np.diff(course.commands[scored], 3, axis=0)).max()) * RATE_HZ**3,
         fallbacks=int(np.sum(np.diff(1 * (course.weight[scored] == 0)) > 0)),
         fallback_share=float(np.mean(course.weight[scored] == 0)),
-        mean_weight=float(course.weight[scored].mean()),
     )
 
 
 def _run_batch(field: Mapping[str, Contender], heats: Heats, seeds: Sequence[int]) -> list[Outcomes]:
-    tasks = [make_task(seed) for seed in seeds]
+    tasks, outcomes = [make_task(seed) for seed in seeds], []
     with threadpool_limits(1):
-        return [list(map(judge, tasks, run_tasks(each, tasks, heats))) for each in field.values()]
+        for each in field.values():
+            own = [task for task in tasks if task.condition in each.conditions]
+            outcomes.append(list(map(judge, own, run_tasks(each, own, heats))) if own else [])
+    return list(outcomes)
+
+
+def _end_with_parent() -> None:
+    """A worker must not outlive a stage that is interrupted or killed."""
+
+    def watch(parent: multiprocessing.process.BaseProcess) -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
 
 
 def compare(field: Mapping[str, Contender], seeds: Sequence[int]) -> dict[str, list[Outcome]]:
-    """Every contender on the same episodes. They share one model."""
+    """Every contender on the same episodes, which come back in order. They share one model."""
+    workers = max(min(os.cpu_count() or 1, len(seeds) // _SMALLEST_BATCH, _MOST_WORKERS), 1)
+    size = min(-(-len(seeds) // workers), _LARGEST_BATCH)
+    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     work = partial(_run_batch, field, grow_old(next(iter(field.values())).bundle))
-    batches = [seeds[start : start + _BATCH] for start in range(0, len(seeds), _BATCH)]
-    if len(batches) == 1:
-        done = [work(seeds)]
+    if workers == 1:
+        done = list(map(work, batches))
     else:
-        with ProcessPoolExecutor(
-            min(os.cpu_count() or 1, len(batches)), multiprocessing.get_context("spawn")
-        ) as pool:
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
             done = list(pool.map(work, batches))
     return {name: [each for batch in done for each in batch[index]] for index, name in enumerate(field)}

@@ -1,5 +1,7 @@
 """Training a policy with PPO, and judging it against the fitted thresholds."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,7 +9,9 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from softgate.components.benchmark.estimates import Estimate, ratio_of_sums
+from softgate.components.benchmark.estimates import ratio_of_sums
+from softgate.components.dynamics.threads import one_thread
+from softgate.components.supervisor.learning.contest import Contest
 from softgate.components.supervisor.learning.environment import (
     Observation,
     Supervision,
@@ -22,6 +26,7 @@ from softgate.edge.thresholds import Thresholds
 _HIDDEN, _ROBOTS, _ROLLOUT = 16, 32, 64
 
 
+@one_thread()
 def train_policy(traces: Traces, thresholds: Thresholds, steps: int, seed: int) -> Policy:
     learner = PPO(
         "MlpPolicy",
@@ -59,16 +64,20 @@ def policy_weights(policy: Policy, traces: Traces, thresholds: Thresholds) -> ND
     return np.concatenate(parts)
 
 
-def advantage(policy: Policy, traces: Traces, thresholds: Thresholds) -> Estimate:
-    """The policy's mean reward less that of the thresholds, on the same stretches."""
-    trust = thresholds.trust
+def judge_policy(policy: Policy, traces: Traces, thresholds: Thresholds, hedge_share: float) -> Contest:
+    """The policy and the thresholds on the same stretches. `hedge_share` is the budget for doubting a healthy robot."""
+    trust, spans, healthy = thresholds.trust, traces.spans, traces.severity == 0
+    learned = policy_weights(policy, traces, thresholds)
     fitted = weights_under(
         trust.hedge, trust.fallback, thresholds.easing, traces.period_s, traces.surprise, traces.soundness
     )
-    gain = rewards(policy_weights(policy, traces, thresholds), traces.severity) - rewards(
-        fitted, traces.severity
-    )
-    spans = traces.spans
-    return ratio_of_sums(
-        [gain[span].sum() for span in spans], [span.stop - span.start for span in spans], len(spans)
+    gain = rewards(learned, traces.severity) - rewards(fitted, traces.severity)
+    # Healthy stretches come first and worn ones last, so batches in that order would differ by kind and not by chance.
+    order = np.random.default_rng(0).permutation(len(spans))
+    gains, ticks = np.array([(gain[span].sum(), span.stop - span.start) for span in spans])[order].T
+    return Contest(
+        advantage=ratio_of_sums(gains, ticks, len(spans)),
+        doubt=float(np.mean(learned[healthy] < 1)),
+        allowed_doubt=max(float(np.mean(fitted[healthy] < 1)), hedge_share),
+        entered=replace(thresholds, policy=policy).to_json(),
     )

@@ -13,7 +13,6 @@ _REPLICAS = 8
 _HEAT, _COUPLING = 0.003, 0.25
 _TUNNELLING = (0.2, 0.02)  # the share of moves at the start, and at the end
 _SCATTER, _PATIENCE = 40, 1
-_PENALTY = 10.0
 
 
 def sweep(problem: Problem) -> list[Point]:
@@ -67,10 +66,7 @@ class _Record:
     def energy(self, point: Point) -> float:
         """How far behind the front the point is: 0 on it. A new point is evaluated."""
         if point not in self.costs:
-            figures = self._problem.figures(point)
-            self.costs[point] = costs = self._problem.costs(figures) + _PENALTY * self._problem.excess(
-                figures
-            )
+            self.costs[point] = costs = self._problem.penalised(point)
             if not (self._front_costs <= costs).all(axis=1).any():
                 kept = np.flatnonzero((costs > self._front_costs).any(axis=1))
                 self.front = [*(self.front[index] for index in kept), point]

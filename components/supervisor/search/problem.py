@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.supervisor.surprise import upper_quantile, window_ticks
+from softgate.components.supervisor.search.settings import Choice
+from softgate.components.supervisor.search.trade_off import Figures
+from softgate.components.supervisor.surprise import reachable, upper_quantile, window_ticks
 from softgate.components.supervisor.traces import Traces
 from softgate.edge.bundle import Bundle
 from softgate.edge.easing import Easing, weights_under
@@ -17,14 +18,14 @@ Point = tuple[int, ...]
 """An index along each of `AXES`."""
 
 AXES = {
-    "hedge_share": np.geomspace(0.25, 1e-4, 16),
-    "band": np.geomspace(1.05, 4.0, 8),  # the fallback threshold over the hedge threshold
+    "hedge_share": np.array([float(f"{share:.2g}") for share in np.geomspace(0.25, 1e-4, 16)]),
+    "band": np.geomspace(1.05, 4.0, 8).round(2),
     "release": np.array([0.5, 0.65, 0.8, 0.95]),
     "hold_s": np.array([0.05, 0.1, 0.2, 0.3, 0.5, 0.8, 1.2, 2.0]),
 }
 SHAPE = tuple(map(len, AXES.values()))
-_LEAST_LEVEL = 0.01
-_NOTICED = 0.5
+_LEAST_LEVEL, _NARROWEST_BAND = 0.01, 1.05
+_NOTICED, _PENALTY = 0.5, 10.0
 _WORST_FALLBACKS, _WORST_LOSS = 3600.0, 0.5
 
 
@@ -34,16 +35,13 @@ class Setting(NamedTuple):
     easing: Easing
 
 
-class Figures(NamedTuple):
-    false_fallbacks: float
-    """An hour, on the healthy robot."""
-    delay_s: float
-    """From sudden wear until the weight is a half or less: the mean, with a miss counted to its stretch's end."""
-    throughput: float
-    """The mean weight on the healthy robot: the share of its work that is done at the model-based controller's pace."""
-
-
 NO_LIMITS = Figures(math.inf, math.inf, 0.0)
+
+
+def choice_at(point: Point) -> Choice:
+    return Choice(
+        **{name: float(axis[index]) for (name, axis), index in zip(AXES.items(), point, strict=True)}
+    )
 
 
 @dataclass(frozen=True)
@@ -54,20 +52,22 @@ class Problem:
     limits: Figures = NO_LIMITS
     """The most, the most and the least."""
     _known: dict[Point, Figures] = field(default_factory=dict)
+    _levels: dict[float, float] = field(default_factory=dict)
 
-    @cached_property
-    def _levels(self) -> list[float]:
-        """The calibration curve: the surprise that each share of healthy cycles exceeds."""
-        surprise = self.healthy.surprise
-        windows = len(surprise) / window_ticks(
-            self.fitted.thresholds.trust.pace, self.fitted.model.prior.interval
+    def _level(self, share: float) -> float:
+        """The calibration curve: the surprise that a share of healthy cycles exceeds."""
+        if share not in self._levels:
+            surprise, pace = self.healthy.surprise, self.fitted.thresholds.trust.pace
+            windows = len(surprise) / window_ticks(pace, self.fitted.model.prior.interval)
+            self._levels[share] = max(upper_quantile(surprise, share, windows), _LEAST_LEVEL)
+        return self._levels[share]
+
+    def setting(self, choice: Choice) -> Setting:
+        hedge, thresholds = self._level(choice.hedge_share), self.fitted.thresholds
+        levels = reachable(
+            hedge, choice.band * hedge, thresholds.trust.pace, min(choice.band, _NARROWEST_BAND)
         )
-        return [max(upper_quantile(surprise, share, windows), _LEAST_LEVEL) for share in AXES["hedge_share"]]
-
-    def setting(self, point: Point) -> Setting:
-        _, band, release, hold_s = (float(axis[i]) for axis, i in zip(AXES.values(), point, strict=True))
-        hedge = self._levels[point[0]]
-        return Setting(hedge, band * hedge, Easing(release, hold_s, self.fitted.thresholds.easing.rise_s))
+        return Setting(*levels, Easing(choice.release, choice.hold_s, thresholds.easing.rise_s))
 
     def measure(self, setting: Setting) -> Figures:
         calm, worn = (
@@ -88,7 +88,7 @@ class Problem:
 
     def figures(self, point: Point) -> Figures:
         if point not in self._known:
-            self._known[point] = self.measure(self.setting(point))
+            self._known[point] = self.measure(self.setting(choice_at(point)))
         return self._known[point]
 
     def costs(self, figures: Figures) -> NDArray[np.float64]:
@@ -101,3 +101,12 @@ class Problem:
     def excess(self, figures: Figures) -> float:
         """How far the costs are over their limits, in all."""
         return float(np.maximum(self.costs(figures) - self.costs(self.limits), 0).sum())
+
+    def penalised(self, point: Point) -> NDArray[np.float64]:
+        """The costs, to each of which going over a limit adds."""
+        figures = self.figures(point)
+        return self.costs(figures) + _PENALTY * self.excess(figures)
+
+    def objective(self, point: Point) -> float:
+        """The one number by which a single setting is picked."""
+        return float(self.penalised(point).mean())

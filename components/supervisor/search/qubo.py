@@ -5,29 +5,27 @@ settings alone and in pairs, so its energy is a least-squares fit to the true ob
 A solution is therefore measured again when it is read.
 """
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping
 from itertools import combinations, product
+from pathlib import Path
 
 import dimod
 import numpy as np
 from scipy import stats
 
+from softgate.components.supervisor.search.methods import SIZE, random_search
 from softgate.components.supervisor.search.problem import AXES, SHAPE, Point, Problem
 from softgate.edge.errors import InputError
 
-_PENALTY, _RIDGE, _FOCUS = 10.0, 1e-3, 0.05
+_RIDGE, _FOCUS = 1e-3, 0.05
 GROUPS = [[f"{name}_{index}" for index in range(len(axis))] for name, axis in AXES.items()]
 
 
-def objective(problem: Problem, point: Point) -> float:
-    """The mean of the three costs, and a penalty for going over a limit."""
-    figures = problem.figures(point)
-    return float(problem.costs(figures).mean()) + _PENALTY * problem.excess(figures)
-
-
-def to_qubo(problem: Problem, points: Sequence[Point]) -> dimod.BinaryQuadraticModel:
-    """`points` should cover the lattice: a pair of settings that none of them holds gets no joint effect."""
-    ranks = stats.rankdata([objective(problem, point) for point in points]) / len(points)
+def to_qubo(problem: Problem) -> dimod.BinaryQuadraticModel:
+    """It is fitted on a random fifth of the lattice, which holds nearly every pair of settings."""
+    points = random_search(problem, SIZE // 5, np.random.default_rng(0))
+    ranks = stats.rankdata(list(map(problem.objective, points))) / len(points)
     chosen = [np.eye(size)[column] for size, column in zip(SHAPE, np.transpose(points), strict=True)]
     pairs = [np.einsum("ni,nj->nij", *two).reshape(len(points), -1) for two in combinations(chosen, 2)]
     terms, focus = np.hstack([*chosen, *pairs]), 1 / (ranks + _FOCUS)
@@ -46,6 +44,23 @@ def to_qubo(problem: Problem, points: Sequence[Point]) -> dimod.BinaryQuadraticM
     return model
 
 
+def load_samples(path: Path) -> dimod.SampleSet:
+    """JSON: a serialised `SampleSet`, or one sample as {variable: 0 or 1}."""
+    contents = path.read_bytes()
+    try:
+        stored = json.loads(contents)
+        if "type" in stored:
+            return dimod.SampleSet.from_serializable(stored)
+        return dimod.SampleSet.from_samples(
+            {name: int(on > 0) for name, on in stored.items()}, dimod.BINARY, 0
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not a solution ({type(error).__name__}: {error}). It should be JSON: the result of "
+            '`SampleSet.to_serializable()`, or one sample such as {"band_0": 1, ...}.'
+        ) from error
+
+
 def _point_of(sample: Mapping[str, int]) -> Point | None:
     chosen = [[index for index, name in enumerate(group) if sample[name] > 0] for group in GROUPS]
     return tuple(each[0] for each in chosen) if all(len(each) == 1 for each in chosen) else None
@@ -58,4 +73,4 @@ def read_solution(problem: Problem, samples: dimod.SampleSet) -> Point:
     points = {point for sample in samples.samples() if (point := _point_of(sample))}
     if not points:
         raise InputError("No sample sets exactly one variable of each group. Let the solver run for longer.")
-    return min(sorted(points), key=lambda point: objective(problem, point))
+    return min(sorted(points), key=problem.objective)

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from softgate.components.benchmark.estimates import Estimate
+from softgate.components.supervisor.learning.contest import Contest
 from softgate.components.supervisor.learning.environment import Supervision, rewards
-from softgate.components.supervisor.learning.training import advantage, policy_weights, train_policy
+from softgate.components.supervisor.learning.training import judge_policy, policy_weights, train_policy
 from softgate.components.supervisor.traces import healthy_traces, worn_traces
 from softgate.edge import Fault
 from softgate.edge.engine import Engine
@@ -38,8 +40,25 @@ def test_the_reward_asks_for_trust_when_healthy_fallback_when_worn_and_a_hedge_b
 def test_a_trained_policy_beats_the_thresholds_and_a_reversed_one_does_not(bellows, policy):
     unseen, thresholds = traces_of(bellows, 21), bellows.bundle.thresholds
     reversed_ = policy._replace(out_weights=policy.out_weights[::-1], out_bias=policy.out_bias[::-1])
-    assert advantage(policy, unseen, thresholds).low > 0
-    assert advantage(reversed_, unseen, thresholds).high < 0
+    assert judge_policy(policy, unseen, thresholds, 0.02).advantage.low > 0
+    lost = judge_policy(reversed_, unseen, thresholds, 0.02)
+    assert lost.advantage.high < 0
+    assert lost.doubt > lost.allowed_doubt
+
+
+@pytest.mark.parametrize(
+    ("change", "won"),
+    [
+        ({}, True),
+        ({"advantage": Estimate(0.1, -0.01, 0.2)}, False),
+        ({"advantage": Estimate(0.1, None, None)}, False),
+        ({"doubt": 0.03}, False),
+        ({"failures": (6, 5)}, False),
+        ({"failures": (5, 5)}, True),
+    ],
+)
+def test_a_policy_must_clearly_earn_more_keep_the_budget_and_fail_no_more_tasks(change, won):
+    assert replace(Contest(Estimate(0.1, 0.05, 0.15), 0.01, 0.02, {}), **change).won == won
 
 
 @pytest.mark.slow

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 from dwave.samplers import TabuSampler
 
+from softgate.components.supervisor.search.choosing import search
 from softgate.components.supervisor.search.fronts import costs_of, front, hypervolume, undominated
 from softgate.components.supervisor.search.methods import METHODS, SIZE, anneal, grid, random_search, sweep
-from softgate.components.supervisor.search.problem import Figures, Problem, Setting
-from softgate.components.supervisor.search.qubo import GROUPS, objective, read_solution, to_qubo
+from softgate.components.supervisor.search.problem import Problem, Setting
+from softgate.components.supervisor.search.qubo import GROUPS, load_samples, read_solution, to_qubo
+from softgate.components.supervisor.search.settings import Choice, SearchSettings
+from softgate.components.supervisor.search.trade_off import Figures, load_trade_off, save_trade_off
 from softgate.components.supervisor.traces import Traces, healthy_traces, worn_traces
 from softgate.edge import InputError
 from softgate.edge.easing import Easing
@@ -86,12 +89,10 @@ def test_the_front_keeps_within_the_limits(problem, lattice):
 
 
 def test_an_outside_solver_finds_a_good_setting_from_the_exported_qubo(problem, lattice):
-    exported = json.dumps(
-        to_qubo(problem, random_search(problem, SIZE // 5, np.random.default_rng(0))).to_serializable()
-    )
+    exported = json.dumps(to_qubo(problem).to_serializable())
     model = dimod.BinaryQuadraticModel.from_serializable(json.loads(exported))
     point = read_solution(problem, TabuSampler().sample(model, num_reads=10, seed=0))
-    assert objective(problem, point) <= np.quantile([objective(problem, each) for each in lattice], 0.02)
+    assert problem.objective(point) <= np.quantile([problem.objective(each) for each in lattice], 0.02)
 
 
 def test_a_solution_that_is_no_setting_is_refused(problem):
@@ -100,3 +101,45 @@ def test_a_solution_that_is_no_setting_is_refused(problem):
         read_solution(problem, dimod.SampleSet.from_samples(nothing, "BINARY", 0))
     with pytest.raises(InputError, match="no variable"):
         read_solution(problem, dimod.SampleSet.from_samples({"x": 1}, "BINARY", 0))
+
+
+def test_one_plain_sample_is_a_solution(problem, tmp_path):
+    path = tmp_path / "solved.json"
+    path.write_text(json.dumps({name: int(name.endswith("_2")) for group in GROUPS for name in group}))
+    assert read_solution(problem, load_samples(path)) == (2, 2, 2, 2)
+
+
+@pytest.mark.parametrize("text", ["", "[1]", "3", '{"type": "SampleSet"}', '{"band_0": "yes"}', "\xff"])
+def test_a_file_that_is_no_solution_is_named(tmp_path, text):
+    (tmp_path / "solved.json").write_text(text, "latin-1")
+    with pytest.raises(InputError, match=r"solved\.json is not a solution"):
+        load_samples(tmp_path / "solved.json")
+
+
+def measured(problem, thresholds):
+    return problem.measure(Setting(thresholds.trust.hedge, thresholds.trust.fallback, thresholds.easing))
+
+
+def test_with_no_limit_the_fitted_thresholds_ship(problem, tmp_path):
+    thresholds, found = search(problem, SearchSettings(evaluations=100), 0)
+    assert thresholds is problem.fitted.thresholds
+    assert (found.shipped, found.fitted) == (None, measured(problem, thresholds))
+    save_trade_off(tmp_path / "search.json", found)
+    assert load_trade_off(tmp_path / "search.json") == found
+
+
+def test_the_thresholds_that_ship_keep_to_the_limits_or_say_that_they_cannot(problem):
+    quicker = 0.9 * measured(problem, problem.fitted.thresholds).delay_s
+    thresholds, found = search(replace(problem, limits=Figures(np.inf, quicker, 0.8)), SearchSettings(), 0)
+    assert found.shipped.within
+    assert measured(problem, thresholds).delay_s <= quicker
+    assert measured(problem, thresholds).throughput >= 0.8
+    _, hopeless = search(replace(problem, limits=Figures(0, 1e-6, 1)), SearchSettings(evaluations=50), 0)
+    assert not hopeless.shipped.within
+
+
+def test_a_choice_ships_as_it_is(problem):
+    choice = Choice(hedge_share=0.1, band=2, release=0.7, hold_s=0.4)
+    thresholds, _ = search(problem, SearchSettings(choice=choice, evaluations=1), 0)
+    assert np.mean(problem.healthy.surprise > thresholds.trust.hedge) == pytest.approx(0.1, abs=0.02)
+    assert (thresholds.trust.fallback, *thresholds.easing[:2]) == (2 * thresholds.trust.hedge, 0.7, 0.4)

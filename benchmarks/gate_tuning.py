@@ -1,0 +1,130 @@
+"""Tuning the PD, the binary gate and the three-way gate in the closed loop, all in one way.
+
+    python benchmarks/gate_tuning.py WORKSPACE [--episodes 500] [--only pd|binary|three-way]
+
+WORKSPACE is a demo workspace that has been run. Each setting in turn tries every value, and keeps the best: the fewest
+failures, and then the least error. A gate must also track within 5% of always-trust on the healthy robot. The PD is
+tuned where the binary gate needs it, on the throttled episodes. None is an episode of the report. It first times the
+tracker, for `tasks.FIXED_LOAD`.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from softgate.components.augmentation.augmenter import make_augmenter
+from softgate.components.benchmark.closed_loop.loop import LIMITS, TRACKED
+from softgate.components.benchmark.closed_loop.measuring import only
+from softgate.components.benchmark.closed_loop.outcomes import Outcomes, compare
+from softgate.components.benchmark.closed_loop.policies import (
+    BINARY_EASING,
+    BINARY_THRESHOLD,
+    PD_GAINS,
+    Contender,
+    binary,
+    ruled_by,
+)
+from softgate.components.logs.store import load_corpus
+from softgate.components.supervisor.search.choosing import pose
+from softgate.components.supervisor.search.settings import Choice
+from softgate.components.twin import tasks
+from softgate.components.twin.demo import demo_episode
+from softgate.edge import Gate, Tracker
+from softgate.edge.bundle import Bundle
+from softgate.pipelines.workspace import Workspace
+
+# Tuning starts from the first value of each. For the gates that is near the default, and for the PD near its best.
+GATE_AXES = {
+    "band": (1.5, 3.0, 6.0, 12.0, 24.0),
+    "hold_s": (0.2, 0.05, 0.5, 1.2),
+    "hedge_share": (0.01, 0.1, 0.0001),
+    "release": (0.8, 0.5, 0.95),
+}
+PD_AXES = {"kp": (0.6, 0.4, 0.7, 0.8), "kd_s": (0.02, 0.0, 0.01, 0.03), "lead_s": (0.22, 0.18, 0.2, 0.24)}
+HEALTHY_MARGIN = 1.05
+
+
+def time_tracker(bundle: Bundle) -> None:
+    gate, episode, targets = Gate(bundle), demo_episode(0, 60.0), tasks.make_task(tasks.TUNING).targets
+    trackers = {share: Tracker(gate, TRACKED, LIMITS) for share in (0.01, 0.25, 0.5, 1.0)}
+    times: dict[float, list[float]] = {share: [] for share in trackers}
+    for sensors, command in zip(episode.sensors, episode.last_commands, strict=True):
+        gate.step(sensors, command)
+        for share, tracker in trackers.items():
+            start = time.perf_counter()
+            tracker.spend(share)
+            tracker(sensors, targets)
+            times[share].append(time.perf_counter() - start)
+    planning = {
+        share: 1e6 * np.quantile(each, 0.97) for share, each in times.items()
+    }  # 6% of the cycles plan
+    for share, taken in planning.items():
+        print(
+            f"At the weight {share:g} a plan takes {taken:.0f} µs, {taken / planning[1.0]:.2f} of the whole"
+        )
+
+
+def error_mm(outcomes: Outcomes) -> float:
+    return float(np.mean([each.error_mm for each in outcomes] or 0))
+
+
+def tune(
+    make: Callable[..., Contender], axes: Mapping[str, Sequence[float]], seeds: range, most_healthy_mm: float
+) -> dict[str, float]:
+    best, ranks = {name: values[0] for name, values in axes.items()}, {}
+    for name, values in axes.items():
+        settings = {str(each): each for each in (best | {name: value} for value in values)}
+        field = {key: make(**each) for key, each in settings.items() if key not in ranks}
+        for key, outcomes in compare(field, seeds).items():
+            healthy_mm = error_mm(only(outcomes, "healthy"))
+            failures = [sum(each.failed for each in only(outcomes, c)) for c in tasks.CONDITIONS]
+            ranks[key] = healthy_mm > most_healthy_mm, sum(failures), error_mm(outcomes)
+            print(
+                f"{key}: {sum(failures)} failures {failures}, {ranks[key][2]:.2f} mm, healthy {healthy_mm:.2f} mm",
+                flush=True,
+            )
+        best = settings[min(settings, key=ranks.__getitem__)]
+    return best
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("workspace", type=Path)
+    parser.add_argument("--episodes", type=int, default=500)
+    parser.add_argument("--only", choices=("pd", "binary", "three-way"))
+    given = parser.parse_args()
+    workspace, seeds = Workspace(given.workspace), range(tasks.TUNING, tasks.TUNING + given.episodes)
+    bundle, settings = Bundle.load(workspace.bundle), workspace.settings
+    time_tracker(bundle)
+    augmenter = make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment)
+    problem = pose(
+        bundle, augmenter, load_corpus(workspace.part("calibration")), settings.search, settings.seed
+    )
+    trusting = compare({"": Contender(bundle, fixed=1.0, conditions=("healthy",))}, seeds)[""]
+    most_mm, gains = HEALTHY_MARGIN * error_mm(trusting), PD_GAINS
+
+    def two_way(**choice: float) -> Contender:
+        return replace(binary(bundle, *problem.setting(Choice(**choice))[1:]), pd=gains)
+
+    def three_way(**choice: float) -> Contender:
+        thresholds = bundle.thresholds.moved(*problem.setting(Choice(**choice)))
+        return replace(ruled_by(replace(bundle, thresholds=thresholds), None), pd=gains)
+
+    if given.only in (None, "pd"):
+        switch = replace(binary(bundle, BINARY_THRESHOLD, BINARY_EASING), conditions=("throttled",))
+        gains = tune(lambda **each: replace(switch, pd=each), PD_AXES, seeds, np.inf)
+        print(f"The PD: {gains}\n")
+    for name, make in (("binary", two_way), ("three-way", three_way)):
+        if given.only in (None, name):
+            best = tune(make, GATE_AXES, seeds, most_mm)
+            print(f"The {name} gate: {best}, which is {problem.setting(Choice(**best))}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""The closed-loop benchmark's figures, as `closed_loop.json` holds them."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from softgate.edge.atomic import write_text
+
+TRUST, CONSERVATIVE, BINARY, THREE_WAY, LEARNED = (
+    "always trust",
+    "always PD",
+    "binary gate",
+    "three-way gate",
+    "learned supervisor",
+)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One policy's figures on some episodes."""
+
+    error_mm: Figure
+    failures: Figure
+    watchdog_failures: int
+    peak_jerk: Figure
+    """GPa/s³"""
+
+
+@dataclass(frozen=True)
+class Showing:
+    overall: Standing
+    by_condition: dict[str, Standing]
+    needless_fallback: Figure
+    """The percentage of the time that a robot with nothing wrong but age spends in fallback."""
+
+
+@dataclass(frozen=True)
+class ClosedLoopCard:
+    episodes: int
+    tolerance_mm: float
+    policies: dict[str, Showing]
+    ratios: dict[str, Figure]
+    """Paired comparisons, each under its name."""
+
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """The headline figures, for DVC and MLflow."""
+        return {
+            name.replace(" ", "_").replace("-", "_"): {
+                "error_mm": each.overall.error_mm.value,
+                "failure_share": each.overall.failures.value / self.episodes,
+                "peak_jerk": each.overall.peak_jerk.value,
+                "needless_fallback_percent": each.needless_fallback.value,
+            }
+            for name, each in self.policies.items()
+        }
+
+
+def save_closed_loop(path: Path, card: ClosedLoopCard | None) -> None:
+    """None means not applicable. A ratio over no failures is written as Infinity."""
+    write_text(path, json.dumps(card and asdict(card), indent=2) + "\n")
+
+
+def load_closed_loop(path: Path) -> ClosedLoopCard | None:
+    return TypeAdapter(ClosedLoopCard | None).validate_json(path.read_bytes())

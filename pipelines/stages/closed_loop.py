@@ -1,0 +1,23 @@
+"""Let the candidate steer the simulated tentacle, beside simpler policies."""
+
+from softgate.components.benchmark.closed_loop.card import save_closed_loop
+from softgate.components.supervisor.learning.contest import load_contest
+from softgate.edge.atomic import write_json
+from softgate.edge.bundle import Bundle
+from softgate.pipelines.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    settings, card = workspace.settings, None
+    if settings.augment.twin is None:
+        print("not applicable: there is no twin to steer")
+    else:
+        from softgate.components.benchmark.closed_loop.measuring import measure_closed_loop  # slow to load
+
+        contest = load_contest(workspace.supervisor)
+        policy = contest.thresholds.policy if contest else None
+        card = measure_closed_loop(Bundle.load(workspace.bundle), policy, settings.closed_loop.episodes)
+        if card is None:
+            print("not applicable: the logs do not have the twin's channels, all of them and in its order")
+    save_closed_loop(workspace.closed_loop, card)
+    write_json(workspace.closed_loop_metrics, {"closed_loop": card.metrics() if card else {}})
