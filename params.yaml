@@ -158,7 +158,15 @@ search:
   # The mean weight on the healthy robot.
   min_throughput: null
   # A setting to ship whatever the limits, copied from the report or from `softgate qubo read`.
-  choice: null
+  choice:
+    # The share of healthy cycles whose surprise is over the hedge threshold.
+    hedge_share: 0.01
+    # The fallback threshold over the hedge threshold.
+    band: 6.0
+    # The weight comes back as if the thresholds were this share of what they are.
+    release: 0.8
+    # How long a doubt must have been gone before the weight rises.
+    hold_s: 0.2
   # How the settings are searched, besides the sweep along the calibration curve.
   method: "annealing"
   # How many of the 4,096 settings it tries.

@@ -5,6 +5,7 @@
 
 The first exits 1 on a non-finite output, on growth in memory, or if the gate does not come back to trust. The second
 sleeps between cycles as a control loop does, so caches go cold; --load keeps every core busy meanwhile.
+If the workspace has trained a supervisor, that is switched on, whether or not it ships.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +24,9 @@ import psutil
 
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.store import load_corpus
+from softgate.components.supervisor.learning.contest import load_contest
 from softgate.edge import Gate, claim_processor
+from softgate.edge.bundle import Bundle
 from softgate.pipelines.workspace import Workspace
 
 ROUND, CLEAN, SPELLS, LONGEST_SPELL = 10_000, 3000, 20, 600
@@ -107,10 +111,9 @@ def main() -> None:
     parser.add_argument("--priority", type=int)
     given = parser.parse_args()
     workspace = Workspace(given.workspace)
-    gate, episode = (
-        Gate.load(workspace.bundle),
-        max(load_corpus(workspace.part("validation")).episodes, key=len),
-    )
+    bundle, contest = Bundle.load(workspace.bundle), load_contest(workspace.supervisor)
+    gate = Gate(replace(bundle, thresholds=contest.thresholds) if contest else bundle)
+    episode = max(load_corpus(workspace.part("validation")).episodes, key=len)
     episode = Episode(episode.source, np.array(episode.sensors), np.array(episode.commands))
     if len(episode) < ROUND:
         parser.error(f"the validation part needs an episode of {ROUND:,} ticks")

@@ -4,11 +4,13 @@
 
 All run on one thread, over the workspace's validation rows, taking turns so that they share any change in the
 machine's speed. Each call is timed on its own. Run it on a quiet machine.
+If the workspace has trained a supervisor, that is switched on, whether or not it ships.
 """
 
 import argparse
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import softgate.pipelines  # noqa: F401  (sets the offline switches before any library loads)
@@ -20,6 +22,7 @@ import torch
 from softgate.components.dynamics.backbone import Layers
 from softgate.components.dynamics.export import STEPS, compare, open_onnx, real_inputs
 from softgate.components.logs.store import load_corpus
+from softgate.components.supervisor.learning.contest import load_contest
 from softgate.edge import Gate
 from softgate.edge.bundle import ONNX, Bundle
 from softgate.pipelines.workspace import Workspace
@@ -34,11 +37,13 @@ def main() -> None:
     )
     parser.add_argument("workspace", type=Path)
     workspace = Workspace(parser.parse_args().workspace)
-    model, graph = Bundle.load(workspace.bundle).model, (workspace.bundle / ONNX).read_bytes()
+    bundle, contest = Bundle.load(workspace.bundle), load_contest(workspace.supervisor)
+    model, graph = bundle.model, (workspace.bundle / ONNX).read_bytes()
     corpus = load_corpus(workspace.part("validation"))
     episode, inputs = corpus.episodes[0].cut(0, STEPS), real_inputs(model, corpus)
     rows = list(zip(episode.sensors, episode.last_commands, strict=True))
-    gate, session, layers = Gate.load(workspace.bundle), open_onnx(graph), Layers.of(model.network)
+    gate = Gate(replace(bundle, thresholds=contest.thresholds) if contest else bundle)
+    session, layers = open_onnx(graph), Layers.of(model.network)
     start_state = np.zeros((1, 1, len(model.network.state_weights)), np.float32)
     torch.set_num_threads(1)
 

@@ -29,8 +29,8 @@ WATCHDOG_TICKS, WATCHDOG_WINDOW = 20, 200
 """It also fails if over 20 ticks in any second get no command in time, which trips the valve driver's watchdog."""
 LOOP_LOAD, MODEL_LOAD = 0.1, 0.25
 """The shares of a period that a cool processor spends on the loop, and on the model-based controller if it runs."""
-FIXED_LOAD = 0.3
-"""The share of the controller's load that stays at any weight above 0, as measured on `Tracker` and rounded up."""
+FIXED_LOAD = 0.4
+"""The share of the controller's load that stays at any weight above 0, rounded up from `Tracker`'s 0.28 to 0.39."""
 
 AGES = (0.2, 0.4, 0.6, 0.8, 1.0)
 AGEING_S = 3600.0

@@ -15,6 +15,7 @@ from softgate.components.logs.ingest import find_logs, ingest_logs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.settings import IngestSettings
 from softgate.components.supervisor.learning.settings import SupervisorSettings, can_learn
+from softgate.components.supervisor.search.settings import Choice, SearchSettings
 from softgate.components.twin import demo
 from softgate.components.twin.scenarios import PARTS
 from softgate.edge.atomic import write_text
@@ -36,6 +37,7 @@ _DVC_CONFIG = """\
     url = ../.softgate/remote
 """
 _FULL_DEMO_HOURS, _QUICK_EPISODES = 2.0, 20
+_TUNED = Choice(hedge_share=0.01, band=6.0, release=0.8, hold_s=0.2)  # by benchmarks/gate_tuning.py
 _SIMULATED = "# The logs in data/ are simulated: they come from Softgate's demo robot.\n"
 
 
@@ -68,6 +70,7 @@ def demo_settings(registry: RegistrySettings, full: bool = False) -> Settings:
         ingest=ingest,
         wear=WearSettings(parts=parts),
         augment=AugmentSettings(twin="tentacle"),
+        search=SearchSettings(choice=_TUNED),
         supervisor=SupervisorSettings(learn=full and can_learn()),
         closed_loop=ClosedLoopSettings() if full else ClosedLoopSettings(episodes=_QUICK_EPISODES),
         registry=registry,

@@ -10,8 +10,8 @@ from softgate.edge.easing import Easing
 from softgate.edge.policy import Policy
 
 ABRUPT = "abrupt switch"
-PD_GAINS = {"kp": 0.6, "kd_s": 0.0, "lead_s": 0.22}
-BINARY_THRESHOLD, BINARY_EASING = 50.0, Easing(release=0.8, hold_s=0.2)
+PD_GAINS = {"kp": 0.6, "kd_s": 0.02, "lead_s": 0.22}
+BINARY_THRESHOLD, BINARY_EASING = 19.1, Easing(release=0.95, hold_s=0.2)
 """All tuned on `tasks.TUNING`, by `benchmarks/gate_tuning.py`."""
 
 
