@@ -12,6 +12,7 @@ from pathlib import Path
 import dimod
 import httpx
 import mlflow
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -23,7 +24,7 @@ from softgate.components.benchmark.estimates import Estimate
 from softgate.components.supervisor.learning.contest import Contest, load_contest, save_contest
 from softgate.edge import Gate
 from softgate.edge.bundle import Bundle
-from softgate.edge.policy import no_policy
+from softgate.edge.policy import SIGNS, Policy
 from softgate.pipelines.project.upkeep import match_git
 from softgate.pipelines.registry.promotion import promote
 from softgate.pipelines.registry.releases import champion_folder, read_champion
@@ -241,7 +242,8 @@ def test_a_solved_qubo_is_read_back_and_ships(workspace, softgate, monkeypatch):
 
 def test_a_policy_ships_only_if_it_has_won(workspace):
     thresholds = Bundle.load(workspace.bundle).thresholds
-    entered = replace(thresholds, policy=no_policy()._replace(every=1)).to_json()
+    policy = Policy(1, np.zeros((2, SIGNS + 1)), np.zeros(2), np.zeros((3, 2)), np.zeros(3))
+    entered = replace(thresholds, policy=policy).to_json()
     for low, ships in ((0.01, True), (-0.01, False)):
         save_contest(workspace.supervisor, Contest(Estimate(0.1, low, 0.2), 0.0, 0.02, entered))
         bundle_stage.run(workspace)
