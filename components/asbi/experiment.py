@@ -1,0 +1,191 @@
+"""The rounds: ask for a probe, run it, and tell what was seen."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from softgate.components.asbi.black_box import BlackBox, Simulate
+from softgate.components.asbi.box import Box, numbers
+from softgate.components.asbi.learners import Learner, LikelihoodLearner, PosteriorLearner, fewest_simulations
+from softgate.components.asbi.mixture import Floats
+from softgate.components.asbi.record import Record, Round, Search
+from softgate.components.asbi.search import search
+from softgate.components.asbi.update import update
+from softgate.components.dynamics.threads import one_thread
+from softgate.edge.errors import InputError
+
+METHODS: dict[str, tuple[Learner, bool]] = {
+    "asbi": (PosteriorLearner, True),
+    "nsbi": (PosteriorLearner, False),
+    "alhi": (LikelihoodLearner, True),
+    "nlhi": (LikelihoodLearner, False),
+}
+"""What each learns, and whether it chooses its actions."""
+_SEARCH_SHARE, _LEAST_BUDGET = 0.45, 10
+_SEARCHING, _UPDATING, _SAMPLING = range(3)
+_DRAWS = 4000
+
+
+class MismatchWarning(UserWarning):
+    """The simulator cannot explain an observation."""
+
+
+class Experiment:
+    """Learns a simulator's parameters from probes that it chooses. It needs neither a likelihood nor a gradient."""
+
+    def __init__(
+        self,
+        simulate: Simulate,
+        low: ArrayLike,
+        high: ArrayLike,
+        actions: ArrayLike,
+        seed: int = 0,
+        *,
+        simulations: int = 10_000,
+        min_gain: float = 0.1,
+        method: str = "asbi",
+    ) -> None:
+        """`simulate(theta[n, d], action[n, k], rng)` returns x[n, m] or x[n, times, channels], with the robot's noise.
+
+        The prior is uniform between `low` and `high`, and `actions` is (a, k). `simulations` is each round's budget:
+        raise it if the posterior is wider than the noise explains. `min_gain` is the fewest nats worth a probe.
+        """
+        box, self._actions = Box.checked(low, high), _checked_actions(actions)
+        least = _LEAST_BUDGET * fewest_simulations(len(box.low))
+        if not callable(simulate):
+            raise InputError(f"simulate must be a function, not {simulate!r}.")
+        if method not in METHODS:
+            raise InputError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
+        if not min_gain >= 0:
+            raise InputError(f"min_gain must be 0 or more, not {min_gain}.")
+        self._simulate, self._seed = simulate, _whole("seed", seed, 0)
+        self._budget = _whole(f"For {len(box.low)} parameters, simulations", simulations, least)
+        self._min_gain, (self._learner, self._active) = min_gain, METHODS[method]
+        self._record = Record(box, box.prior)
+        self._sampling = np.random.default_rng([seed, 0, _SAMPLING])
+
+    @property
+    def rounds(self) -> tuple[Round, ...]:
+        return self._record.rounds
+
+    def ask(self) -> Floats:
+        """The next action, (k,). It is the same until `tell`."""
+        return self._actions[self._search().best].copy()
+
+    def finished(self) -> bool:
+        """Whether another probe would teach under `min_gain`. Without a search, the last probe is the guide."""
+        found = self._search()
+        gain = found.gains[found.best]
+        if gain is None:
+            gain = next((each.learnt for each in reversed(self.rounds) if each.explained), np.inf)
+        return gain < self._min_gain
+
+    def tell(self, action: ArrayLike, observation: ArrayLike) -> Round:
+        """Learn from what `action` gave, whether or not it was asked for. NaN marks a missing value.
+
+        If the simulator cannot explain the observation, this warns, and the belief stays as it was.
+        """
+        action, observation = numbers("The action", action).ravel(), numbers("The observation", observation)
+        if action.shape != self._actions.shape[1:] or not np.isfinite(action).all():
+            raise InputError(f"The action must be {self._actions.shape[1]} finite numbers, not {action}.")
+        if np.isinf(observation).any() or np.isnan(observation).all():
+            raise InputError("The observation is infinite, empty or all NaN. Run the probe again.")
+        record, found = self._record, self._record.search or self._unsearched(0)
+        with self._working(_UPDATING) as (black_box, rng):
+            budget = self._budget - found.simulations
+            belief, strangeness = update(
+                self._learner, black_box, record.belief, action, observation, budget, rng
+            )
+        explained, belief = belief is not None, belief or record.belief
+        draws = belief.sample(_DRAWS, rng)
+        done = Round(
+            tuple(action.tolist()),
+            record.search.best if record.search else None,
+            explained,
+            strangeness,
+            learnt=float(np.mean(belief.log_density(draws) - record.belief.log_density(draws))),
+            gains=found.gains,
+            simulations=found.simulations + black_box.spent,
+            failed=found.failed + black_box.failed,
+        )
+        self._record = Record(record.box, belief, (*record.rounds, done))
+        if not explained:
+            warnings.warn(
+                f"The simulator cannot explain the observation of round {len(self.rounds)} with any parameters that "
+                "the bounds and the earlier probes allow, so it was not learnt from. Check its units, widen the "
+                "bounds, or give the simulator the noise or the effect that it lacks.",
+                MismatchWarning,
+                stacklevel=2,
+            )
+        return done
+
+    def sample(self, count: int) -> Floats:
+        """(count, d) draws from the present belief, always inside the bounds."""
+        return self._record.box.theta(self._record.belief.sample(_whole("count", count, 0), self._sampling))
+
+    def log_prob(self, theta: ArrayLike) -> Floats:
+        """The present belief's log-density at (..., d) parameters, in their own units."""
+        box, theta = self._record.box, np.atleast_1d(numbers("theta", theta))
+        if theta.shape[-1] != len(box.low):
+            raise InputError(f"theta has the shape {theta.shape}, and there are {len(box.low)} parameters.")
+        return box.log_density(self._record.belief, theta.reshape(-1, len(box.low))).reshape(theta.shape[:-1])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._record.save(Path(path))
+
+    def restore(self, path: str | os.PathLike[str]) -> None:
+        """Go on from what `save` wrote. With the same arguments, the rest is as if it had never stopped."""
+        saved, own = Record.load(Path(path)), self._record.box
+        if not (np.array_equal(saved.box.low, own.low) and np.array_equal(saved.box.high, own.high)):
+            raise InputError(
+                f"{path} was saved with the bounds {saved.box.low} to {saved.box.high}. Give those."
+            )
+        if saved.search and len(saved.search.gains) != len(self._actions):
+            raise InputError(f"{path} was saved with {len(saved.search.gains)} actions. Give the same ones.")
+        if saved.search and saved.search.simulations > _SEARCH_SHARE * self._budget:
+            saved = replace(saved, search=None)  # made under a larger budget, it would starve the update
+        self._record = saved
+
+    def _unsearched(self, action: int) -> Search:
+        return Search(action, (None,) * len(self._actions))
+
+    def _search(self) -> Search:
+        if found := self._record.search:
+            return found
+        with self._working(_SEARCHING) as (black_box, rng):
+            if self._active and len(self._actions) > 1:
+                budget = int(_SEARCH_SHARE * self._budget)
+                found = search(self._learner, black_box, self._record.belief, self._actions, budget, rng)
+            else:
+                found = self._unsearched(int(rng.integers(len(self._actions))))
+        self._record = replace(self._record, search=found)
+        return found
+
+    @contextmanager
+    def _working(self, purpose: int) -> Iterator[tuple[BlackBox, np.random.Generator]]:
+        """Random streams depend on the seed and the round alone, so a restart changes nothing."""
+        own, simulators = np.random.default_rng([self._seed, len(self.rounds), purpose]).spawn(2)
+        with one_thread(), threadpool_limits(1):
+            yield BlackBox(self._simulate, self._record.box, simulators), own
+
+
+def _whole(name: str, value: int, least: int) -> int:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def _checked_actions(actions: ArrayLike) -> Floats:
+    table = numbers("actions", actions)
+    if table.ndim not in (1, 2) or not len(table) or not np.isfinite(table).all():
+        raise InputError(
+            f"actions has the shape {table.shape}. Give (actions, values): one or more, all finite."
+        )
+    return table[:, None] if table.ndim == 1 else table

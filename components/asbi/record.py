@@ -1,0 +1,85 @@
+"""What an experiment has found so far, and its file."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from softgate.components.asbi.box import Box
+from softgate.components.asbi.mixture import Mixture
+from softgate.edge.atomic import write_json
+from softgate.edge.errors import InputError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Search:
+    best: int
+    gains: tuple[float | None, ...]
+    simulations: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
+class Round:
+    action: tuple[float, ...]
+    asked: int | None
+    """Which of the actions `ask` gave, if it was called."""
+    explained: bool
+    """False if the simulator cannot give the observation. The belief is then as it was."""
+    strangeness: float
+    """How unlike the simulations the observation is, where the strangest of them is 1."""
+    learnt: float
+    """Nats: the divergence of the new belief from the old."""
+    gains: tuple[float | None, ...]
+    """Nats that each action was expected to teach, or None where it was not scored."""
+    simulations: int
+    failed: int
+    """How many of the simulations raised or were not finite."""
+
+
+@dataclass(frozen=True)
+class Record:
+    box: Box
+    belief: Mixture
+    rounds: tuple[Round, ...] = ()
+    search: Search | None = None
+    """For the next round, once it has been made."""
+
+    def save(self, path: Path) -> None:
+        write_json(
+            path,
+            {
+                "format": FORMAT,
+                "low": self.box.low.tolist(),
+                "high": self.box.high.tolist(),
+                "belief": {name: each.tolist() for name, each in asdict(self.belief).items()},
+                "rounds": [asdict(each) for each in self.rounds],
+                "search": self.search and asdict(self.search),
+            },
+        )
+
+    @classmethod
+    def load(cls, path: Path) -> "Record":
+        try:
+            saved = json.loads(path.read_text(encoding="utf-8-sig"))
+            if saved["format"] != FORMAT:
+                raise InputError(
+                    f"{path} has the format {saved['format']}, of a later release. Upgrade Softgate."
+                )
+            box = Box.checked(saved["low"], saved["high"])
+            belief = Mixture(**{name: np.array(each, np.float64) for name, each in saved["belief"].items()})
+            if not np.isfinite(belief.log_density(belief.sample(1, np.random.default_rng(0)) + 0 * box.low)):
+                raise ValueError("its belief is no density")
+            rounds = tuple(Round(**_frozen(each)) for each in saved["rounds"])
+            return cls(box, belief, rounds, saved["search"] and Search(**_frozen(saved["search"])))
+        except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
+            raise InputError(
+                f"{path} is damaged, or is no saved experiment ({error}). Restore it, or start afresh."
+            ) from None
+
+
+def _frozen(fields: dict) -> dict:
+    return {name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()}

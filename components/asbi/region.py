@@ -1,0 +1,59 @@
+"""A belief cut down to where the posterior lies.
+
+Within the region it is still proportional to the belief, so what is learnt from its draws needs no correction.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.asbi.mixture import Floats, Mixture
+from softgate.components.asbi.particles import walk
+
+_CLOUD, _DRAWS = 8000, 20_000
+_MISSED = 2e-4  # the posterior's mass outside the region
+_WIDER = 1.2
+_LEAST_KEPT, _MOST_KEPT = 0.02, 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    belief: Mixture
+    fences: tuple[tuple[Mixture, float], ...] = ()
+    """Inside, each density's logarithm is at or above its level."""
+    cloud: Floats | None = None
+    """Draws from within the fences."""
+
+    def holds(self, z: Floats) -> NDArray[np.bool_]:
+        inside = np.ones(len(z), np.bool_)
+        for density, level in reversed(self.fences):
+            inside[inside] = density.log_density(z[inside]) >= level
+        return inside
+
+    def log_density(self, z: Floats) -> Floats:
+        """Up to a constant."""
+        density, inside = np.full(len(z), -np.inf), self.holds(z)
+        density[inside] = self.belief.log_density(z[inside])
+        return density
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        if self.cloud is None:
+            return self.belief.sample(count, rng)
+        rows = np.resize(rng.permutation(len(self.cloud)), max(count, len(self.cloud) // 8))
+        return walk(self.cloud[rows], self.log_density, rng)[:count]
+
+    def narrowed(self, posterior: Mixture, rng: np.random.Generator) -> "Region":
+        """Itself, if there is little to cut. It never shrinks so far at once that a wrong `posterior` costs much."""
+        wide = Mixture(posterior.weights, posterior.means, _WIDER * posterior.roots)
+        cloud = self.belief.sample(_CLOUD, rng) if self.cloud is None else self.cloud
+        density = wide.log_density(cloud)
+        level = min(
+            np.quantile(wide.log_density(wide.sample(_DRAWS, rng)), _MISSED),
+            np.quantile(density, 1 - _LEAST_KEPT),
+        )
+        if np.mean(density >= level) > _MOST_KEPT:
+            return self
+        fenced = Region(self.belief, (*self.fences, (wide, float(level))))
+        kept = cloud[density >= level]
+        return Region(self.belief, fenced.fences, walk(np.resize(kept, cloud.shape), fenced.log_density, rng))

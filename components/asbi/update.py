@@ -1,0 +1,72 @@
+"""From a belief and an observation to the next belief.
+
+The simulations come in stages, each from the part of the belief that the stage before left in question. So the last
+network has only to be right near the truth, where all is nearly linear.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from softgate.components.asbi.black_box import BlackBox, Simulations
+from softgate.components.asbi.learners import Learner, fewest_simulations
+from softgate.components.asbi.mismatch import STRANGE, strangeness
+from softgate.components.asbi.mixture import Floats, Mixture
+from softgate.components.asbi.region import Region
+from softgate.edge.errors import InputError
+
+_STAGES = {1: (1.0,), 2: (0.4, 0.6), 3: (0.25, 0.25, 0.5), 4: (0.18, 0.16, 0.16, 0.5)}
+"""Each one's share of the simulations."""
+_ROUGH_STEPS, _FINE_STEPS = 350, 1200
+_TAIL_SHARE, _TAIL_WIDTH = 0.005, 2.0  # so that a later probe can bring back what this one wrongly ruled out
+
+
+class Update(NamedTuple):
+    belief: Mixture | None
+    """None if the simulator cannot explain the observation."""
+    strangeness: float
+
+
+def _shaped(observation: Floats, shape: tuple[int, ...]) -> Floats:
+    if observation.size != np.prod(shape) or (
+        observation.squeeze().ndim > 1 and observation.squeeze().shape != np.empty(shape).squeeze().shape
+    ):
+        raise InputError(
+            f"The observation has the shape {observation.shape}, and the simulator's have {shape}."
+        )
+    return observation.reshape(shape)
+
+
+def update(
+    learner: Learner,
+    black_box: BlackBox,
+    belief: Mixture,
+    action: Floats,
+    observation: Floats,
+    budget: int,
+    rng: np.random.Generator,
+) -> Update:
+    """What is NaN in the observation is blanked in the simulations too."""
+    fewest = fewest_simulations(belief.means.shape[1])
+    shares = list(_STAGES[int(np.clip(budget // (12 * fewest), 1, len(_STAGES)))])
+    region, strangest = Region(belief), 0.0
+    pool = Simulations(np.empty((0, belief.means.shape[1])), np.empty(0))
+    while True:
+        more = black_box.run(region.sample(int(shares.pop(0) * budget), rng), action)
+        pool = pool.where(region.holds(pool.z)).joined(more)
+        if len(pool.z) < fewest:
+            if not shares:
+                raise black_box.too_few()
+            continue
+        observed = _shaped(observation, pool.x.shape[1:])
+        pool.x[:, np.isnan(observed)] = 0.0
+        observed = np.nan_to_num(observed)
+        if (strangest := max(strangest, strangeness(pool.x, observed, rng))) > STRANGE:
+            return Update(None, strangest)
+        steps = _ROUGH_STEPS if shares else _FINE_STEPS
+        posterior = learner([pool], action[None], steps, rng).posterior(observed, region)
+        if not shares:
+            return Update(posterior.with_tail(_TAIL_SHARE, _TAIL_WIDTH), strangest)
+        if (narrower := region.narrowed(posterior, rng)) is region:
+            shares = [sum(shares)]
+        region = narrower
