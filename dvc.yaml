@@ -45,13 +45,16 @@ stages:
       - artifacts/labelled
       - artifacts/validated.json
       - splits.json
+      - twin.json
       - ${code}/pipelines/stages/split.py
-      - ${code}/components/augmentation/recorded.py
-      - ${code}/components/augmentation/runs.py
-      - ${code}/components/augmentation/settings.py
+      - ${code}/components/asbi/mixture.py
+      - ${code}/components/asbi/tasks/tentacle.py
+      - ${code}/components/augmentation
       - ${code}/components/degraded
       - ${code}/components/logs
-      - ${code}/deploy/edge/faults.py
+      - ${code}/components/recalibration
+      - ${code}/components/twin
+      - ${code}/deploy/edge
     params: [split, wear]
     outs:
       - artifacts/split/train: {cache: false}
@@ -69,7 +72,9 @@ stages:
     cmd: sh .dvc/stage.sh augment
     deps:
       - artifacts/split/train
+      - twin.json
       - ${code}/pipelines/stages/augment.py
+      - ${code}/pipelines/augmenting.py
       - ${code}/components/augmentation
       - ${code}/components/dynamics/channels.py
       - ${code}/components/dynamics/holdout.py
@@ -139,7 +144,9 @@ stages:
       - artifacts/split/calibration
       - artifacts/degraded/calibration
       - artifacts/conditioned
+      - twin.json
       - ${code}/pipelines/stages/thresholds.py
+      - ${code}/pipelines/augmenting.py
       - ${code}/components/augmentation
       - ${code}/components/dynamics/channels.py
       - ${code}/components/dynamics/holdout.py
@@ -161,7 +168,9 @@ stages:
       - artifacts/split/validation
       - artifacts/conditioned
       - artifacts/thresholds.json
+      - twin.json
       - ${code}/pipelines/stages/supervisor.py
+      - ${code}/pipelines/augmenting.py
       - ${code}/components/augmentation
       - ${code}/components/benchmark/closed_loop
       - ${code}/components/benchmark/estimates.py
@@ -203,7 +212,9 @@ stages:
       - artifacts/degraded/validation
       - artifacts/teacher
       - artifacts/bundle
+      - twin.json
       - ${code}/pipelines/stages/benchmark.py
+      - ${code}/pipelines/augmenting.py
       - ${code}/pipelines/scoring.py
       - ${code}/pipelines/tables.py
       - ${code}/components/augmentation

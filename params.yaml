@@ -245,6 +245,33 @@ seal:
   # How long a seal lasts from its first look.
   max_days: 91
 
+# For `softgate recalibrate`: fitting a simulator to the robot from a few probes.
+recalibrate:
+  # "tentacle", a function as "sim.py:respond", or a program as ["./sim", "--fast"].
+  simulator: "tentacle"
+  # Those of your own simulator, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}.
+  parameters: {}
+  # What runs a probe: a function as "rig.py:run", or "stand-in"; null hands out a file and waits for its log.
+  robot: "stand-in"
+  # Such as [{"kind": "stiffness", "part": "segment2", "severity": 1}], in shares of the limits under `wear`.
+  stand_in_wear: []
+  # What probes may command, such as {"u1": {"low": 0, "high": 80}}. Others keep to the training logs' range.
+  safe: {}
+  # The fastest that a probe may move a command, in its units a second; null is the fastest in the training
+  # logs.
+  max_slew: null
+  # How long a probe lasts; null means 4 s or 100 ticks, whichever is longer.
+  probe_s: null
+  # It stops after so many.
+  max_probes: 5
+  # It stops sooner if the best probe would teach fewer nats than this.
+  min_gain: 0.5
+  # For each probe. Lower it for a slow simulator.
+  simulations: 10000
+  # How far the simulator may be off, as a share of each sensor's spread. Raise it if sound logs go
+  # unexplained.
+  tolerance: 0.05
+
 # Where runs and versions are recorded.
 registry:
   # The MLflow experiment and registered model. Robots that share a server need different names.

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 
-from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.benchmark.closed_loop.loop import LIMITS, TRACKED
 from softgate.components.benchmark.closed_loop.measuring import only
 from softgate.components.benchmark.closed_loop.outcomes import Outcomes, compare
@@ -35,6 +34,7 @@ from softgate.components.twin import tasks
 from softgate.components.twin.demo import demo_episode
 from softgate.edge import Gate, Tracker
 from softgate.edge.bundle import Bundle
+from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.workspace import Workspace
 
 # Tuning starts from the first value of each. For the gates that is near the default, and for the PD near its best.
@@ -102,7 +102,7 @@ def main() -> None:
     workspace, seeds = Workspace(given.workspace), range(tasks.TUNING, tasks.TUNING + given.episodes)
     bundle, settings = Bundle.load(workspace.bundle), workspace.settings
     time_tracker(bundle)
-    augmenter = make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment)
+    augmenter = augmenter_of(workspace)
     problem = pose(
         bundle, augmenter, load_corpus(workspace.part("calibration")), settings.search, settings.seed
     )

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
 
-from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.search.choosing import pose
 from softgate.components.supervisor.search.fronts import costs_of, front, hypervolume
@@ -20,6 +19,7 @@ from softgate.components.supervisor.search.problem import Point
 from softgate.components.supervisor.search.qubo import read_solution, to_qubo
 from softgate.components.supervisor.search.settings import SearchSettings
 from softgate.edge.bundle import Bundle
+from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.workspace import Workspace
 
 SEEDS, BUDGETS = range(20), (SIZE // 80, SIZE // 20, SIZE // 5)
@@ -38,7 +38,7 @@ def main() -> None:
         workspace.settings,
         load_corpus(workspace.part(given.part)),
     )
-    augmenter = make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment)
+    augmenter = augmenter_of(workspace)
     problem = pose(bundle, augmenter, corpus, SearchSettings(), settings.seed)
 
     def volume(points: list[Point]) -> float:

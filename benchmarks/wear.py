@@ -22,7 +22,7 @@ from pathlib import Path
 
 import numpy as np
 
-from softgate.components.augmentation.augmenter import Augmenter, make_augmenter
+from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.augmentation.runs import WornRun
 from softgate.components.benchmark.calibration import Tally, forecast_calibration
 from softgate.components.benchmark.cases import choose_cases, gate_forecasts
@@ -49,6 +49,7 @@ from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS
 from softgate.edge import Gate, InputError
 from softgate.edge.bundle import Bundle
 from softgate.edge.faults import LEAK, Fault
+from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.workspace import Workspace
 
 GROUPS = (*scenarios.LIMITS, scenarios.CRACK)
@@ -99,7 +100,7 @@ def enter(root: Path) -> Entrant:
         raise InputError(f"{root} is not a workspace of the demo robot. `softgate init --demo` makes one.")
     if any(getattr(settings.wear.limits, kind) != limit for kind, limit in scenarios.LIMITS.items()):
         raise InputError(f"{workspace.params}: set wear.limits to the scenarios' own, {scenarios.LIMITS}.")
-    augmenter = make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment)
+    augmenter = augmenter_of(workspace)
     if len(augmenter.parts) != len(COMMANDS):
         raise InputError(f"{workspace.params}: wear.parts needs a part for each of {', '.join(COMMANDS)}.")
     return Entrant(root, bundle.thresholds.false_alarms_per_hour, augmenter)

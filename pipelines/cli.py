@@ -139,6 +139,22 @@ def whatif(
     whatif(kind, part, severity, Moment(log, at, time, episode), bundle, as_json, html)
 
 
+@app.command()
+def recalibrate(
+    log: Annotated[
+        Path | None, Option(metavar="FILE", help="The recording of the probe that is waiting.")
+    ] = None,
+    restart: Annotated[bool, Option("--restart", help="Leave an unfinished one, and begin another.")] = False,
+    accept: Annotated[
+        bool, Option("--accept", help="Make the robot that was found the new healthy.")
+    ] = False,
+) -> None:
+    """Fit the simulator to the robot from a few chosen probes, and say what has changed."""
+    from softgate.pipelines.commands.recalibrate import recalibrate
+
+    recalibrate(log, restart, accept)
+
+
 qubo = typer.Typer(
     help="Hand the threshold search to an outside solver.", no_args_is_help=True, rich_markup_mode=None
 )

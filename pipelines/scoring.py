@@ -1,10 +1,10 @@
 """Scoring the candidate on one part of the split. The validation and the sealed benchmark both do it here."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
 
-from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.scorecard import Scorecard
@@ -12,8 +12,10 @@ from softgate.components.benchmark.wear.card import WearCard
 from softgate.components.benchmark.wear.measuring import Logs, measure_wear
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.logs.store import load_corpus
+from softgate.components.twin.calibration import Calibration
 from softgate.edge.bundle import Bundle
 from softgate.edge.gate import Gate
+from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.workspace import Workspace
 
 
@@ -30,10 +32,12 @@ def score(workspace: Workspace, part: str) -> Scorecard:
     budget = bundle.thresholds.false_alarms_per_hour
 
     def score_wear() -> WearCard:
-        augmenter = make_augmenter(training.healthy, settings.wear, settings.augment)
+        augmenter = augmenter_of(workspace)
         return measure_wear(worn_gate, augmenter, training, scored, budget, settings.seed)
 
     with threadpool_limits(1), ThreadPoolExecutor(1) as pool:  # the two halves take a core each
         wear, teacher = pool.submit(score_wear), Teacher.load(workspace.teacher)
         bench = Bench(gate, teacher, training.healthy, settings.benchmark, settings.seed)
-        return bench.score(scored.healthy, part, wear.result)
+        card = bench.score(scored.healthy, part, wear.result)
+    carried = filter(Calibration.load(workspace.calibration).carries, scored.healthy.episodes)
+    return replace(card, carried_s=sum(map(len, carried)) / bundle.rate_hz)

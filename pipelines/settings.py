@@ -14,6 +14,7 @@ from softgate.components.dynamics.settings import (
     TeacherSettings,
 )
 from softgate.components.logs.settings import IngestSettings, SplitSettings, ValidateSettings
+from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.seal.settings import SealSettings
 from softgate.components.settings import Section
 from softgate.components.supervisor.learning.settings import SupervisorSettings
@@ -69,6 +70,8 @@ class Settings(Section):
     """The checks that a candidate must not fail if it is to become champion."""
     seal: SealSettings = Field(default_factory=SealSettings)
     """When the sealed logs retire into training, and fresh ones take their place."""
+    recalibrate: RecalibrateSettings = Field(default_factory=RecalibrateSettings)
+    """For `softgate recalibrate`: fitting a simulator to the robot from a few probes."""
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
     """Where runs and versions are recorded."""
 

@@ -50,6 +50,16 @@ class Workspace:
         return self.root / "seal"
 
     @property
+    def calibration(self) -> Path:
+        """What recalibrations have told the pipeline. It is versioned, and stages only read it."""
+        return self.root / "twin.json"
+
+    @property
+    def recalibrations(self) -> Path:
+        """A folder for each, with its probes, logs and posterior. DVC versions it, and no stage reads it."""
+        return self.root / "recalibrations"
+
+    @property
     def artifacts(self) -> Path:
         return self.root / "artifacts"
 

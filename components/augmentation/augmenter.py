@@ -1,5 +1,6 @@
 """Adding wear to a healthy episode."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -69,8 +70,13 @@ class Augmenter:
         )
 
 
-def make_augmenter(training: Corpus, wear: WearSettings, settings: AugmentSettings) -> Augmenter:
+def make_augmenter(
+    training: Corpus,
+    wear: WearSettings,
+    settings: AugmentSettings,
+    fitted: Sequence[Mapping[str, float]] = (),
+) -> Augmenter:
     """It learns the channels' roles from `training`, and can then wear any episode of the same robot."""
     sample = replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_TICKS, _PIECE_TICKS)))
-    twin = TwinWear(training) if settings.twin else None
+    twin = TwinWear(training, fitted) if settings.twin else None
     return Augmenter(find_parts(sample, wear), wear.limits, training.rate_hz, Sensing.of(sample), twin)

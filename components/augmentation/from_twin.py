@@ -1,21 +1,23 @@
 """Wear from the twin: what a worn twin does under the logged commands, less what a healthy one does.
 
 Most of the twin's own error cancels in that difference. Its parameters are drawn afresh for each run, so that nothing
-comes to rely on their exact values.
+comes to rely on their exact values: from the posterior of a recalibration, or else around the nominal ones.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Corpus, Episode, filled
-from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS
+from softgate.components.twin.channels import twin_channels
+from softgate.components.twin.demo import RATE_HZ, SENSORS
+from softgate.components.twin.fitted import fitted_twin
 from softgate.components.twin.kernel import SEGMENTS
-from softgate.components.twin.robot import NOMINAL
-from softgate.components.twin.simulator import Simulator
+from softgate.components.twin.robot import NOMINAL, Robot
+from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
 from softgate.components.twin.wearing import segment_wear
-from softgate.edge.errors import InputError
 
 _UNCERTAIN = (
     "valve_lag",
@@ -29,23 +31,23 @@ _UNCERTAIN = (
     "relaxation_time",
     "friction",
 )
+_NEVER_FITTED = ("damping", "relaxation_time", "friction")
 _SPREAD = 0.08
 _SETTLING_TICKS = round(2 * RATE_HZ)
 
 
 class TwinWear:
-    def __init__(self, corpus: Corpus) -> None:
-        if (
-            corpus.rate_hz != RATE_HZ
-            or set(corpus.commands) != set(COMMANDS)
-            or set(corpus.sensors) - set(SENSORS)
-        ):
-            raise InputError(
-                f"params.yaml: augment.twin is tentacle, which runs at {RATE_HZ:g} Hz with the commands "
-                f"{', '.join(COMMANDS)} and sensors among {', '.join(SENSORS)}. These logs differ. Set it to null."
-            )
-        self._commands = [corpus.commands.index(name) for name in COMMANDS]
-        self._sensors = [SENSORS.index(name) for name in corpus.sensors]
+    def __init__(self, corpus: Corpus, fitted: Sequence[Mapping[str, float]] = ()) -> None:
+        """`fitted` are draws from a recalibration's posterior."""
+        self._commands, self._sensors = twin_channels(corpus, "augment.twin")
+        self._fitted = [fitted_twin(each) for each in fitted]
+
+    def _draw(self, rng: np.random.Generator) -> tuple[Robot, Wear]:
+        """A healthy robot, and the leaks that it has even so."""
+        robot, leaks = self._fitted[rng.integers(len(self._fitted))] if self._fitted else (NOMINAL, HEALTHY)
+        names = _NEVER_FITTED if self._fitted else _UNCERTAIN
+        drawn = {name: getattr(robot, name) * rng.lognormal(0, _SPREAD, SEGMENTS) for name in names}
+        return replace(robot, **drawn), leaks
 
     def shift(
         self,
@@ -57,18 +59,18 @@ class TwinWear:
         rng: np.random.Generator,
     ) -> NDArray[np.float64]:
         """What to add to the sensors when the segment that `command` drives is worn."""
-        drawn = {name: getattr(NOMINAL, name) * rng.lognormal(0, _SPREAD, SEGMENTS) for name in _UNCERTAIN}
-        robot, first = replace(NOMINAL, **drawn), int(np.argmax(severity != 0))
+        (robot, leaks), first = self._draw(rng), int(np.argmax(severity != 0))
         commands = np.pad(filled(episode.commands)[:, self._commands], ((_SETTLING_TICKS, 0), (0, 0)), "edge")
         # Wear that is there from the first row was there while the twin settled, too.
         start = first + _SETTLING_TICKS if first else 0
         severity = np.pad(severity, (_SETTLING_TICKS, 0), "edge")[start:]
         healthy = Simulator(robot, [int(rng.integers(2**32))])
-        healthy.run(commands[max(start - 2 * _SETTLING_TICKS, 0) : start])
+        healthy.run(commands[max(start - 2 * _SETTLING_TICKS, 0) : start], leaks)
         wear = segment_wear(robot, kind, self._commands.index(command), severity, limit)
+        wear = replace(wear, leak=np.add(wear.leak, leaks.leak))
         shift = np.zeros((len(commands), len(SENSORS)))
         shift[start:] = healthy.copy().run(commands[start:], wear).truth[0]
-        shift[start:] -= healthy.run(commands[start:]).truth[0]
+        shift[start:] -= healthy.run(commands[start:], leaks).truth[0]
         latency = round(float(np.asarray(robot.camera_latency)) * RATE_HZ)
         shift[latency:, SEGMENTS:] = shift[: len(shift) - latency, SEGMENTS:].copy()
         return shift[_SETTLING_TICKS:, self._sensors]

@@ -70,6 +70,14 @@ def _distillation(name: str, energy: Energy, when: str, most: float, card: Score
     return within(name, ratio, -math.inf, most, detail, card)
 
 
+def _present_robot(card: Scorecard) -> tuple[Check, ...]:
+    detail = (
+        f"{spoken(card.carried_s)} of the {spoken(card.scored_s)} scored are logs from before an accepted change, "
+        "carried over by the simulator. Add logs of the robot as it is now, and take the earlier ones out of data/."
+    )
+    return (Check("present_robot", "not_enough_data", detail),) if card.carried_s else ()
+
+
 def _false_alarms(card: Scorecard, most: float) -> Check:
     alarms, rate = card.behaviour.alarms, card.behaviour.alarms_per_hour
     assert rate.low is not None
@@ -159,5 +167,6 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
         _alarm_sounds(card, limits.max_alarm_delay_s),
         *wear_checks(card.wear, limits.wear),
         _latency(card, limits.max_step_share, 1e6 / rate_hz),
+        *_present_robot(card),
     )
     return Certificate(card.digest, checks, card.scored_on)

@@ -119,6 +119,8 @@ class Scorecard:
     behaviour: Behaviour
     latency: Latency
     wear: WearCard = field(default_factory=WearCard)
+    carried_s: float = 0.0
+    """How much of those logs a simulator has carried over from before an accepted change."""
     format: int = 1
 
     @property

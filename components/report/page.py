@@ -1,49 +1,20 @@
 """Self-contained pages: the verdict first, then what lies behind it."""
 
-from importlib.resources import files
-
-import jinja2
-
 from softgate.components.benchmark.certificate import Certificate
-from softgate.components.benchmark.limits import spoken
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealSummary
 from softgate.components.benchmark.whatif import WhatIf
-from softgate.components.report import plots, questions, replay_plots, suspects, whatif_plots
+from softgate.components.report import plots, replay_plots, suspects, whatif_plots
 from softgate.components.report.control_section import ControlSection
 from softgate.components.report.findings import conclusion, findings
 from softgate.components.report.lapses import longest_lapses
+from softgate.components.report.rendering import render
 from softgate.components.report.wear_section import wear_section
 from softgate.edge.bundle import Bundle
 from softgate.edge.decision import Suspect
 
 _NO_CONTROL = ControlSection()
-
-
-def _figure(value: float | None) -> str:
-    return "–" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-
-
-def _render(name: str, **values: object) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda each: (files(__package__) / each).read_text(encoding="utf-8")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "figure": _figure,
-        "spoken": spoken,
-        "percent": "{:.1%}".format,
-        "question": questions.question,
-        "in_order": questions.in_order,
-        "suspect_name": suspects.name,
-        "severity": suspects.severity,
-        "time_left": suspects.time_left,
-    }
-    return environment.get_template(name).render(values)
 
 
 def render_report(
@@ -62,7 +33,7 @@ def render_report(
         "timeline": plots.timeline(card.behaviour, bundle.thresholds.trust),
         "training": plots.training(curves),
     }
-    return _render(
+    return render(
         "report.html",
         certificate=certificate,
         card=card,
@@ -81,7 +52,7 @@ def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None)
         "timeline": replay_plots.timeline(replay, spells, bundle.sensors, bundle.thresholds.trust),
         "course": replay_plots.course(replay) if suspect and suspect.severity is not None else None,
     }
-    return _render(
+    return render(
         "replay.html",
         summary=findings(replay),
         particulars=suspects.particulars(suspect) if suspect else {},
@@ -96,7 +67,7 @@ def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None)
 
 def render_whatif(answer: WhatIf, suspect: Suspect, bundle: Bundle, log: str, release: str | None) -> str:
     """`suspect` holds the kind, the part and the severity that were asked about."""
-    return _render(
+    return render(
         "whatif.html",
         answer=answer,
         suspect=suspect,

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from softgate.components.logs.episodes import Episode
-from softgate.components.logs.ingest import read_episodes
-from softgate.components.logs.readers.formats import read_table
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.whereabouts import shown
 from softgate.pipelines.project.locating import find_workspace, workspace_around
+from softgate.pipelines.reading import read_as_at_home
 from softgate.pipelines.registry.releases import Release, champion_folder, read_release, short
 from softgate.pipelines.workspace import Workspace
 
@@ -48,15 +47,4 @@ def _default_bundle(workspace: Workspace | None) -> tuple[str, Path]:
 
 
 def read_log(log: Path, chosen: Chosen, time: str | None, episode: str | None) -> list[Episode]:
-    """Read the log as the bundle's own workspace reads its logs, as far as this one has the same columns."""
-    bundle, home = chosen.bundle, chosen.home
-    channels = (bundle.sensors, bundle.commands, bundle.rate_hz)
-    if home is None:
-        return read_episodes(log, *channels, time, episode)
-    ingest = home.settings.ingest
-    if ingest.time or ingest.episode:
-        columns = read_table(log, str(log)).names
-        time = time or (ingest.time if ingest.time in columns else None)
-        episode = episode or (ingest.episode if ingest.episode in columns else None)
-    unit = ingest.time_unit if time == ingest.time else None
-    return read_episodes(log, *channels, time, episode, time_unit=unit, hole_s=ingest.hole_s)
+    return read_as_at_home(log, chosen.bundle, chosen.home, time, episode)

@@ -4,13 +4,13 @@ import json
 from importlib.util import find_spec
 from pathlib import Path
 
-from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.search.choosing import pose, try_out
 from softgate.components.supervisor.search.problem import Problem, choice_at
 from softgate.edge.atomic import write_json
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
+from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.commands.whereabouts import current_workspace
 
 
@@ -49,5 +49,5 @@ def _problem() -> Problem:
     settings, bundle = workspace.settings, Bundle.load(workspace.bundle)
     if not bundle.model.faults:
         raise InputError("This gate knows no wear, so it has no delay to trade against false fallbacks.")
-    augmenter = make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment)
+    augmenter = augmenter_of(workspace)
     return pose(bundle, augmenter, load_corpus(workspace.part("calibration")), settings.search, settings.seed)

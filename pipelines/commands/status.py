@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.orchestration.last_run import LastRun
+from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.registry.releases import Release, champion_folder, read_champion, short
 from softgate.pipelines.sealing.assessment import assess
 from softgate.pipelines.sealing.standing import Standing
@@ -21,6 +22,10 @@ def status() -> None:
         "Seal": _seal(workspace, now),
         "Last run": _last_run(workspace),
     }
+    if (campaign := Campaign.latest(workspace)) and campaign.awaited:
+        rows["Probe"] = (
+            f"{shown(campaign.probe(campaign.awaited))} waits for `softgate recalibrate --log FILE`"
+        )
     for label, text in rows.items():
         print(f"{label:<12}" + text.replace("\n", "\n" + " " * 12))
 

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
+from prefect import flow
 
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.degraded.sharing import record_runs
@@ -17,6 +16,7 @@ from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.orchestration.stage_process import alongside, take_failure
+from softgate.pipelines.orchestration.steps import say, step
 from softgate.pipelines.project import versioning
 from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.promotion import Promotion, promote
@@ -28,9 +28,6 @@ from softgate.pipelines.sealing.final_report import write_final_report
 from softgate.pipelines.sealing.looking import look_if_due
 from softgate.pipelines.sealing.rotation import keep_places_in_use, rotate_if_due
 from softgate.pipelines.workspace import Workspace
-
-# DVC decides what is up to date, and the results are files: Prefect should neither cache nor store them.
-_step = task(cache_policy=NO_CACHE, persist_result=False)
 
 
 @flow(name="softgate", persist_result=False)
@@ -58,35 +55,47 @@ def build_and_release(root: Path) -> tuple[Promotion, Assessment]:
     return _promote.with_options(name="promote")(workspace, registry, found.candidate, version), found
 
 
-@_step
+def bring_up_to_split(workspace: Workspace) -> None:
+    """For another flow that needs the training logs. The seal is left as it is."""
+    _version_data.with_options(name="data")(workspace)
+    for stage in versioning.list_stages(workspace):
+        stop_if_asked()
+        if stage.name == "split":
+            keep_places_in_use(workspace)
+        _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
+        if stage.name == "split":
+            return
+
+
+@step
 def _version_data(workspace: Workspace) -> None:
     if not workspace.data.exists():
-        versioning.pull_data(workspace)
-        _say("data", "fetched")
-    elif versioning.track_data(workspace):
-        _say("data", "changed: the new version is in data.dvc")
+        versioning.pull(workspace, workspace.data)
+        say("data", "fetched")
+    elif versioning.track(workspace, workspace.data):
+        say("data", "changed: the new version is in data.dvc")
 
 
-@_step
+@step
 def _rotate(workspace: Workspace, now: datetime, remaining: Sequence[versioning.Stage]) -> None:
     def bundle_is_current() -> bool:
         names = [stage.name for stage in remaining]
         return all(versioning.is_current(workspace, name) for name in names[: names.index("bundle") + 1])
 
     if kept := keep_places_in_use(workspace):
-        _say("split", f"logs recorded in {workspace.ledger.name} where `dvc repro` put them: {kept}")
+        say("split", f"logs recorded in {workspace.ledger.name} where `dvc repro` put them: {kept}")
     if retired := rotate_if_due(workspace, now, bundle_is_current):
-        _say("seal", f"number {retired} has retired, and its runs join training")
+        say("seal", f"number {retired} has retired, and its runs join training")
 
 
-@_step
+@step
 def _reproduce(workspace: Workspace, stage: versioning.Stage) -> None:
     if versioning.is_current(workspace, stage.name):
-        _say(stage.name, "up to date")
+        say(stage.name, "up to date")
         return
     if stage.name == "split":
         _place_new_runs(workspace)
-    _say(stage.name, stage.purpose)
+    say(stage.name, stage.purpose)
     take_failure(workspace)  # whatever a killed run left
     start = time.monotonic()
     try:
@@ -94,7 +103,7 @@ def _reproduce(workspace: Workspace, stage: versioning.Stage) -> None:
     except SoftgateError as error:
         stop_if_asked()
         raise take_failure(workspace) or error from None
-    _say(stage.name, f"done in {time.monotonic() - start:.0f} s")
+    say(stage.name, f"done in {time.monotonic() - start:.0f} s")
 
 
 def _place_new_runs(workspace: Workspace) -> None:
@@ -102,35 +111,31 @@ def _place_new_runs(workspace: Workspace) -> None:
     placed = record_placement(load_corpus(workspace.ingested), workspace.settings.split, workspace.ledger)
     placed += record_runs(load_worn_runs(workspace.labelled), workspace.ledger)
     if placed:
-        _say("split", f"new runs placed in {workspace.ledger.name}: {placed}")
+        say("split", f"new runs placed in {workspace.ledger.name}: {placed}")
 
 
-@_step
+@step
 def _push(workspace: Workspace) -> None:
     versioning.push(workspace)
 
 
-@_step
+@step
 def _look(workspace: Workspace, now: datetime) -> Assessment:
-    return look_if_due(workspace, now, partial(_say, "seal"))
+    return look_if_due(workspace, now, partial(say, "seal"))
 
 
-@_step
+@step
 def _report(workspace: Workspace, found: Assessment) -> None:
     write_final_report(workspace, found)
 
 
-@_step
+@step
 def _register(workspace: Workspace, registry: Registry, found: Assessment) -> int:
     version = register(registry, workspace, found.candidate, record_run(registry, workspace, found))
-    _say("register", f"{registry.name} version {version}")
+    say("register", f"{registry.name} version {version}")
     return version
 
 
-@_step
+@step
 def _promote(workspace: Workspace, registry: Registry, candidate: Candidate, version: int) -> Promotion:
     return promote(registry, workspace, candidate, version)
-
-
-def _say(step: str, news: str) -> None:
-    print(f"{step:<11}{news}" if len(step) < 11 else f"{step} {news}", flush=True)

@@ -14,9 +14,11 @@ from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.ingest import find_logs, ingest_logs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.settings import IngestSettings
+from softgate.components.recalibration.settings import STAND_IN, TENTACLE, RecalibrateSettings
 from softgate.components.supervisor.learning.settings import SupervisorSettings, can_learn
 from softgate.components.supervisor.search.settings import Choice, SearchSettings
 from softgate.components.twin import demo
+from softgate.components.twin.calibration import Calibration
 from softgate.components.twin.scenarios import PARTS
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
@@ -73,6 +75,7 @@ def demo_settings(registry: RegistrySettings, full: bool = False) -> Settings:
         search=SearchSettings(choice=_TUNED),
         supervisor=SupervisorSettings(learn=full and can_learn()),
         closed_loop=ClosedLoopSettings() if full else ClosedLoopSettings(episodes=_QUICK_EPISODES),
+        recalibrate=RecalibrateSettings(simulator=TENTACLE, robot=STAND_IN),
         registry=registry,
     )
 
@@ -85,6 +88,7 @@ def write_demo_params(path: Path) -> None:
 def write_project(workspace: Workspace, params: str) -> None:
     """Everything that makes a folder of logs a DVC project."""
     write_text(workspace.params, params)
+    Calibration().save(workspace.calibration)
     write_definition(workspace)
     write_text(workspace.root / ".dvcignore", template("dvcignore"))
     write_text(workspace.root / ".gitignore", "/data\n/artifacts/\n/reports/\n/releases/\n/.softgate/\n")
@@ -92,7 +96,7 @@ def write_project(workspace: Workspace, params: str) -> None:
     write_text(workspace.root / ".dvc" / ".gitignore", "/config.local\n/tmp\n/cache\n")
     link_code(workspace)
     match_git(workspace)
-    versioning.track_data(workspace)
+    versioning.track(workspace, workspace.data)
     versioning.push(workspace, "local")
 
 

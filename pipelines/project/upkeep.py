@@ -7,6 +7,7 @@ from pathlib import Path
 from dvc.config import Config
 from ruamel.yaml import YAML, YAMLError
 
+from softgate.components.twin.calibration import Calibration
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
 from softgate.pipelines.params import written_keys
@@ -20,6 +21,9 @@ from softgate.pipelines.workspace import Workspace
 def bring_up_to_date(workspace: Workspace) -> list[str]:
     """Returns a sentence for each versioned file that had to change."""
     changes = _add_missing_sections(workspace) + _refresh_definition(workspace)
+    if not workspace.calibration.exists():  # DVC refuses to run a stage whose input is absent
+        Calibration().save(workspace.calibration)
+        changes.append(f"Added an empty {workspace.calibration.name}.")
     link_code(workspace)
     match_git(workspace)
     _sweep(workspace)

@@ -43,22 +43,23 @@ def reproduce(workspace: Workspace, stage: str) -> None:
         repo.reproduce(stage, single_item=True)
 
 
-def track_data(workspace: Workspace) -> bool:
-    """Record the logs in `data.dvc`, and say whether they had changed."""
+def track(workspace: Workspace, folder: Path) -> bool:
+    """Record a folder in its `.dvc` file, and say whether it had changed."""
     with _opened(workspace) as repo:
-        if (workspace.root / _DATA).exists() and not repo.status(targets=[_DATA]):
+        pointer = folder.with_suffix(".dvc")
+        if pointer.exists() and not repo.status(targets=[pointer.name]):
             return False
-        repo.add(workspace.data.name)
+        repo.add(folder.name)
         return True
 
 
-def pull_data(workspace: Workspace) -> None:
+def pull(workspace: Workspace, folder: Path) -> None:
     try:
         with _opened(workspace) as repo:
-            repo.pull([_DATA])
+            repo.pull([folder.with_suffix(".dvc").name])
     except SoftgateError as error:
         raise InputError(
-            f"{workspace.data} is missing, and DVC could not fetch it. Put the logs there, "
+            f"{folder} is missing, and DVC could not fetch it. Put its files there, "
             f"or set {REMOTE_VARIABLE} to a remote that holds them."
         ) from error
 

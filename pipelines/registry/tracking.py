@@ -49,7 +49,7 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
     try:
         client.log_batch(run_id, metrics=list(_metrics(workspace, found)), params=list(_params(workspace)))
         evidence = (workspace.report, workspace.final_certificate, workspace.benchmark, workspace.closed_loop)
-        for path in (*evidence, workspace.params, workspace.ledger, lock):
+        for path in (*evidence, workspace.params, workspace.ledger, workspace.calibration, lock):
             client.log_artifact(run_id, str(path))
         if answer := found.answer:
             looks = look_ledger(workspace)

@@ -1,11 +1,15 @@
 """Cuts the logs into training, calibration, validation and sealed parts. It only reads the ledger."""
 
+from dataclasses import replace
+
 from softgate.components.augmentation.recorded import load_worn_runs, save_worn_runs
 from softgate.components.degraded.parts import with_known_parts
 from softgate.components.degraded.sharing import share_runs
+from softgate.components.logs.episodes import walk
 from softgate.components.logs.ledger import read_ledger
 from softgate.components.logs.placement import place
-from softgate.components.logs.store import load_corpus, save_corpus
+from softgate.components.logs.store import load_corpus, save_corpus, spool
+from softgate.components.twin.calibration import Calibration
 from softgate.pipelines.workspace import Workspace
 
 
@@ -14,7 +18,23 @@ def run(workspace: Workspace) -> None:
     runs = with_known_parts(load_worn_runs(workspace.labelled), settings.wear, corpus.commands)
     placement = place(corpus, settings.split, read_ledger(workspace.ledger))
     degraded, _ = share_runs(runs, placement.ledger)
-    for name, part in placement.parts.items():
+    parts = placement.parts
+    if accepted := Calibration.load(workspace.calibration).accepted:
+        from softgate.components.recalibration.carrying import Carrier  # it loads the simulator
+
+        carrier = Carrier(accepted, parts["train"], workspace.root)
+        parts = {
+            name: replace(part, episodes=spool(map(carrier, walk(part.episodes)), workspace.artifacts))
+            for name, part in parts.items()
+        }
+        degraded = {
+            name: [replace(run, episodes=tuple(map(carrier, run.episodes))) for run in own]
+            for name, own in degraded.items()
+        }
+        print(
+            f"Logs from before recalibration {accepted[-1].recalibration} are carried over to the accepted robot."
+        )
+    for name, part in parts.items():
         save_corpus(part, workspace.part(name))
         save_worn_runs(workspace.degraded(name), degraded[name])
     placement.stock.save(workspace.seal_stock)

@@ -31,16 +31,16 @@ def run(workspace: Workspace) -> None:
 
 def _train(workspace: Workspace, model: Model) -> Contest:
     # These take seconds to load, and some are of an extra.
-    from softgate.components.augmentation.augmenter import make_augmenter
     from softgate.components.benchmark.closed_loop.measuring import failures_on_trial
     from softgate.components.logs.store import load_corpus
     from softgate.components.supervisor.learning.training import judge_policy, train_policy
     from softgate.components.supervisor.traces import healthy_traces, worn_traces
+    from softgate.pipelines.augmenting import augmenter_of
 
     settings = workspace.settings
     thresholds = Thresholds.from_json(json.loads(workspace.thresholds.read_text(encoding="utf-8")))
     bundle = Bundle(model, thresholds)
-    augmenter = make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment)
+    augmenter = augmenter_of(workspace)
     taught, judged = (
         healthy_traces(bundle, corpus).then(worn_traces(bundle, augmenter, corpus, settings.seed))
         for corpus in (load_corpus(workspace.part(name)) for name in ("calibration", "validation"))

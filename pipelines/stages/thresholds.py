@@ -1,6 +1,5 @@
 """Fit the gate's thresholds on the calibration part, try out what it says of known wear, and search others."""
 
-from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.claims import with_claims
@@ -10,14 +9,15 @@ from softgate.components.supervisor.search.trade_off import save_trade_off
 from softgate.edge.atomic import write_json
 from softgate.edge.bundle import Bundle
 from softgate.edge.model import Model
+from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.workspace import Workspace
 
 
 def run(workspace: Workspace) -> None:
     settings, model = workspace.settings, Model.load(workspace.conditioned)
-    training, calibration = (load_corpus(workspace.part(name)) for name in ("train", "calibration"))
+    calibration = load_corpus(workspace.part("calibration"))
     bundle = Bundle(model, fit_thresholds(model, calibration, settings.thresholds))
-    augmenter = make_augmenter(training, settings.wear, settings.augment)
+    augmenter = augmenter_of(workspace)
     recorded = load_worn_runs(workspace.degraded("calibration"))
     bundle = Bundle(model, with_claims(bundle, augmenter, calibration, recorded, settings.seed))
     thresholds, found = bundle.thresholds, None

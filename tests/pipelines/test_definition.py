@@ -43,7 +43,7 @@ def test_a_stage_lists_all_the_code_that_it_imports(stage):
 
 def test_every_section_that_shapes_an_output_is_tracked():
     tracked = {key.split(".")[0] for stage in STAGES.values() for key in stage.get("params", [])}
-    assert tracked == set(fields_by_key(Settings)) - {"format", "seal", "registry"}
+    assert tracked == set(fields_by_key(Settings)) - {"format", "seal", "recalibrate", "registry"}
 
 
 def test_no_stage_reads_the_seal_or_its_history():

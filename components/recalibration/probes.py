@@ -1,0 +1,116 @@
+"""The command profiles to choose from. Each starts and ends at rest, and keeps within the safe limits throughout."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from softgate.components.asbi.mixture import Floats
+from softgate.components.logs.episodes import Corpus, filled
+from softgate.components.recalibration.settings import RecalibrateSettings
+from softgate.edge.errors import InputError
+
+_PROBE_S, _FEWEST_TICKS, _SHORTEST = 4.0, 100, 24
+_SINGLES, _SCRAMBLES, _HOLDS = 4, 2, 8
+_RETURN = 0.9  # of the probe, after which it heads for rest
+
+
+@dataclass(frozen=True, eq=False)
+class SafeLimits:
+    """Each is (commands,)."""
+
+    low: Floats
+    high: Floats
+    step: Floats
+    """The most change in a tick."""
+
+    @property
+    def rest(self) -> Floats:
+        return np.zeros_like(self.low).clip(self.low, self.high)
+
+    @classmethod
+    def of(cls, sample: Corpus, settings: RecalibrateSettings) -> "SafeLimits":
+        """What is not set is what the robot has done before."""
+        if unknown := set(settings.safe) - set(sample.commands):
+            raise InputError(
+                f"params.yaml: recalibrate.safe names {min(unknown)}, which is none of {', '.join(sample.commands)}."
+            )
+        logged = [filled(each.commands) for each in sample.episodes]
+        low, high = np.quantile(np.concatenate(logged), (0.001, 0.999), axis=0)
+        for name, given in settings.safe.items():
+            low[sample.commands.index(name)], high[sample.commands.index(name)] = given.low, given.high
+        step = np.abs(np.concatenate([np.diff(each, axis=0) for each in logged])).max(axis=0)
+        return cls(
+            low, high, np.full(len(low), settings.max_slew / sample.rate_hz) if settings.max_slew else step
+        )
+
+
+def probe_ticks(settings: RecalibrateSettings, rate_hz: float) -> int:
+    if settings.probe_s is None:
+        return max(round(_PROBE_S * rate_hz), _FEWEST_TICKS)
+    if settings.probe_s * rate_hz < _SHORTEST:
+        raise InputError(
+            f"params.yaml: recalibrate.probe_s must be at least {_SHORTEST / rate_hz:g} s at this rate."
+        )
+    return round(settings.probe_s * rate_hz)
+
+
+def _levels(names: tuple[str, ...], time: Floats, rest: Floats) -> Iterator[tuple[str, Floats]]:
+    """Each as shares of the safe range, (ticks, commands). `time` is (ticks, 1), from 0 to 1."""
+    order, rng = np.arange(len(names)), np.random.default_rng(0)
+
+    def square(cycles: int, phase: Floats | float = 0.0) -> Floats:
+        return 1.0 * ((cycles * time + phase + 0 * order) % 1 < 0.5)
+
+    def only(chosen: np.ndarray, shape: Floats) -> Floats:
+        return np.where(chosen, shape, rest)
+
+    for group in range(min(len(names), _SINGLES)):
+        chosen = order % _SINGLES == group
+        yield f"two steps of {', '.join(np.array(names)[chosen])}", only(chosen, square(2))
+    shapes: dict[str, Callable[[], Floats]] = {
+        "a gentle step of all": lambda: rest + 0.25 * (square(1) - rest),
+        "a slow ramp of all": lambda: 1 - np.abs(2 * time / _RETURN - 1) + 0 * order,
+        "one long step of all": lambda: square(1),
+        "two steps of all": lambda: square(2),
+        "quick steps of all": lambda: square(6),
+        "alternating steps": lambda: square(2, order / 2),
+        "quick alternating steps": lambda: square(5, order / 2),
+        "steps in turn": lambda: square(1, -order / (2 * len(names))),
+        "a travelling wave": lambda: 0.5 - 0.5 * np.cos(2 * np.pi * (3 * time - order / len(names))),
+        "a rising sweep": lambda: 0.5 - 0.5 * np.cos(2 * np.pi * (time + 4 * time**2)) + 0 * order,
+    }
+    for name, shape in shapes.items():
+        yield name, shape()
+    for number in range(1, _SCRAMBLES + 1):
+        levels = rng.choice((0.0, 0.5, 1.0), (_HOLDS, len(names)))
+        yield f"random steps {number}", levels[(time[:, 0] * _HOLDS).astype(int)]
+
+
+def _limited(wanted: Floats, limits: SafeLimits) -> Floats:
+    """No further from rest than there is time to come back from."""
+    commands, now = np.empty_like(wanted), limits.rest
+    for tick, row in enumerate(wanted):
+        reach = limits.step * min(tick, len(wanted) - 1 - tick)
+        now = row.clip(limits.rest - reach, limits.rest + reach).clip(now - limits.step, now + limits.step)
+        commands[tick] = now = now.clip(limits.low, limits.high)
+    return commands
+
+
+def make_probes(names: tuple[str, ...], limits: SafeLimits, ticks: int) -> dict[str, Floats]:
+    """By name, (ticks, commands). No two are the same."""
+    span, time = limits.high - limits.low, np.arange(ticks)[:, None] / ticks
+    rest = np.divide(limits.rest - limits.low, span, out=np.zeros_like(span), where=span > 0)
+    probes: dict[str, Floats] = {}
+    for name, levels in _levels(names, time, rest):
+        commands = _limited(np.where(time < _RETURN, limits.low + span * levels, limits.rest), limits)
+        if np.ptp(commands, axis=0).any() and not any(
+            np.array_equal(commands, each) for each in probes.values()
+        ):
+            probes[name] = commands
+    if not probes:
+        raise InputError(
+            "No command moves in the training logs, so no probe is known to be safe. "
+            "Set recalibrate.safe and recalibrate.max_slew in params.yaml."
+        )
+    return probes

@@ -1,0 +1,74 @@
+"""The user's own code: a Python function, or a simulator that is a program."""
+
+import importlib
+import runpy
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from softgate.components.asbi.mixture import Floats
+from softgate.edge.errors import InputError
+
+_TIMEOUT_S = 3600
+
+
+def load_function(name: str, root: Path, key: str) -> Callable[..., Any]:
+    """`name` is "file.py:function" or "module:function", and `key` is where params.yaml has it."""
+    source, _, attribute = name.rpartition(":")
+    where = f"params.yaml: {key} is {name}"
+    if not source or not attribute:
+        raise InputError(f'{where}. Name a function as "file.py:function" or "module:function".')
+    is_file = source.endswith(".py")
+    if (folder := str((root / source).parent if is_file else root)) not in sys.path:
+        sys.path.append(folder)  # last, so that no file of the user's hides a library
+    try:
+        found = runpy.run_path(str(root / source)) if is_file else vars(importlib.import_module(source))
+    except Exception as error:  # the user's code may fail in any way
+        raise InputError(f"{where}, but {source} does not load ({type(error).__name__}: {error}).") from error
+    if not callable(found.get(attribute)):
+        raise InputError(f"{where}, but {source} has no function {attribute}.")
+    return found[attribute]
+
+
+@dataclass(frozen=True)
+class Program:
+    """It is run with a folder as its last argument, and leaves sensors.npy or sensors.csv there."""
+
+    words: Sequence[str]
+    root: Path
+    parameters: Sequence[str]
+    commands: Sequence[str]
+    sensors: Sequence[str]
+
+    def __call__(self, theta: Floats, commands: Floats, rng: np.random.Generator) -> Floats:
+        with tempfile.TemporaryDirectory(prefix="softgate-simulation-") as scratch:
+            folder = Path(scratch)
+            pd.DataFrame(theta, columns=list(self.parameters)).to_csv(folder / "theta.csv", index=False)
+            pd.DataFrame(commands, columns=list(self.commands)).to_csv(folder / "commands.csv", index=False)
+            (folder / "seed.txt").write_text(f"{rng.integers(2**31)}\n")
+            done = subprocess.run(
+                [*self.words, scratch],
+                cwd=self.root,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_TIMEOUT_S,
+                check=False,
+            )
+            if done.returncode:
+                last_line = done.stderr.strip().rpartition("\n")[2]
+                raise RuntimeError(f"{self.words[0]} ended with status {done.returncode}: {last_line}")
+            if (folder / "sensors.npy").exists():
+                return np.load(folder / "sensors.npy", allow_pickle=False)
+            if not (folder / "sensors.csv").exists():
+                raise RuntimeError(f"{self.words[0]} left neither sensors.npy nor sensors.csv in its folder")
+            table = pd.read_csv(folder / "sensors.csv", skip_blank_lines=False)[list(self.sensors)]
+            return table.to_numpy(np.float64).reshape(len(theta), len(commands), len(self.sensors))

@@ -1,0 +1,72 @@
+"""Between the engine and a robot: an action stands for a command profile, and an observation sums up a log.
+
+No simulator is exact. Each simulated run gets random errors of the size of the tolerance (a gain, an offset and
+a lag on each sensor, and noise on each value that grows with its pace), so the posterior is no surer than it deserves.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from softgate.components.asbi.features import FEW
+from softgate.components.asbi.mixture import Floats
+from softgate.components.logs.episodes import Corpus, Episode, filled, held_values
+from softgate.components.recalibration.simulators import Simulator
+from softgate.edge.freshness import fresh_readings
+
+_VALUES_AT_ONCE = 2_000_000
+_IN_MOTION = 4.0  # a simulator is worst in quick moves
+
+
+def _readings(sensors: Floats, sentinels: tuple[tuple[float, ...], ...]) -> Floats:
+    return held_values(np.where(fresh_readings(sensors, sentinels), sensors, np.nan))
+
+
+def _window_means(readings: Floats) -> Floats:
+    """(n, ticks, S) to (n, windows, S), over what is not NaN."""
+    starts = np.linspace(0, readings.shape[1], min(FEW, readings.shape[1]), endpoint=False).astype(int)
+    present = ~np.isnan(readings)
+    with np.errstate(invalid="ignore"):
+        return np.add.reduceat(np.where(present, readings, 0.0), starts, axis=1) / np.add.reduceat(
+            present, starts, axis=1, dtype=np.int32
+        )
+
+
+class Rig:
+    def __init__(
+        self, simulator: Simulator, sample: Corpus, probes: Mapping[str, Floats], tolerance: float
+    ) -> None:
+        """`sample` is some of the healthy logs."""
+        self.simulator, self.probes, self._sentinels = simulator, probes, sample.sentinels
+        readings = np.concatenate([_readings(each.sensors, sample.sentinels) for each in sample.episodes])
+        self._centre, self._spread = np.nanmean(readings, axis=0), np.nanstd(readings, axis=0)
+        self._tolerance, self._profiles = tolerance, dict[bytes, tuple[Floats, int]]()
+        self.actions = np.array([self._action(commands, 0) for commands in probes.values()])
+
+    def _action(self, commands: Floats, settling: int) -> Floats:
+        """What the network is told of a profile: each command's level and activity, and a serial number."""
+        action = np.r_[
+            commands.mean(axis=0), np.abs(np.diff(commands, axis=0)).sum(axis=0), len(self._profiles)
+        ]
+        self._profiles[action.tobytes()] = commands, settling
+        return action
+
+    def name_of(self, action: Floats) -> str:
+        return list(self.probes)[int(action[-1])]
+
+    def observe(self, episode: Episode, settling: int = 0) -> tuple[Floats, Floats]:
+        """A recorded run's action and observation. Its first `settling` ticks only bring the simulator along."""
+        readings = _readings(episode.sensors, self._sentinels)[None, settling:]
+        return self._action(filled(episode.commands), settling), _window_means(readings)[0]
+
+    def simulate(self, theta: Floats, action: Floats, rng: np.random.Generator) -> Floats:
+        """The engine gives one action at a time."""
+        commands, settling = self._profiles[action[0].tobytes()]
+        rows = max(_VALUES_AT_ONCE // (len(commands) * self.simulator.sensors), 1)
+        batches = (self.simulator(theta[at : at + rows], commands, rng) for at in range(0, len(theta), rows))
+        means = np.concatenate([_window_means(each[:, settling:]) for each in batches])
+        gain, offset, lag = rng.standard_normal((3, len(means), 1, means.shape[2]))
+        pace = _IN_MOTION * np.gradient(means, axis=1) if means.shape[1] > 1 else 0.0
+        noise = np.hypot(self._spread, pace) * rng.standard_normal(means.shape)
+        errors = gain * (means - self._centre) + offset * self._spread + lag * pace + noise
+        return means + self._tolerance / np.sqrt(3) * errors

@@ -1,0 +1,82 @@
+"""One recalibration's two experiments: on the healthy logs, and on the robot as it is now."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from softgate.components.asbi.experiment import Experiment, MismatchWarning
+from softgate.components.asbi.record import Round
+from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
+from softgate.components.recalibration.probes import SafeLimits, make_probes, probe_ticks
+from softgate.components.recalibration.rig import Rig
+from softgate.components.recalibration.settings import RecalibrateSettings
+from softgate.components.recalibration.simulators import load_simulator
+from softgate.edge.errors import InputError
+
+_SAMPLE_STRETCHES, _HEALTHY_STRETCHES = 40, 3
+_SETTLING = 0.43  # of a stretch of the logs, in which a simulator that starts at rest catches up
+
+
+def _stretch_ticks(settings: RecalibrateSettings, rate_hz: float) -> int:
+    return round(probe_ticks(settings, rate_hz) / (1 - _SETTLING))
+
+
+def take_sample(training: Corpus, settings: RecalibrateSettings) -> Corpus:
+    """All that a recalibration needs of the healthy logs."""
+    if not training.commands:
+        raise InputError("This robot has no commands, so it cannot be probed.")
+    ticks = _stretch_ticks(settings, training.rate_hz)
+    return replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_STRETCHES * ticks, ticks)))
+
+
+class Study:
+    def __init__(self, settings: RecalibrateSettings, sample: Corpus, root: Path, seed: int) -> None:
+        self.settings, self.sample, self._seed = settings, sample, seed
+        assert settings.simulator is not None
+        self.simulator = load_simulator(settings.simulator, settings.parameters, sample, root)
+        limits, ticks = SafeLimits.of(sample, settings), probe_ticks(settings, sample.rate_hz)
+        self.rig = Rig(
+            self.simulator, sample, make_probes(sample.commands, limits, ticks), settings.tolerance
+        )
+        self.simulator.checked(self.simulator.bounds.mean(axis=0), next(iter(self.rig.probes.values())))
+        self.healthy, self.present = self.experiment(), self.experiment()
+
+    def experiment(self, method: str = "asbi") -> Experiment:
+        low, high = self.simulator.bounds
+        return Experiment(
+            self.rig.simulate,
+            low,
+            high,
+            self.rig.actions,
+            self._seed,
+            simulations=self.settings.simulations,
+            min_gain=self.settings.min_gain,
+            method=method,
+        )
+
+    def healthy_stretches(self) -> list[Episode]:
+        """Those in which the least used command moves most."""
+        ticks = _stretch_ticks(self.settings, self.sample.rate_hz)
+        pieces = [
+            each.cut(at, at + ticks) for each in self.sample.episodes for at in range(0, len(each), ticks)
+        ]
+        longest = max(map(len, pieces))
+        pieces = [each for each in pieces if len(each) > longest / 2]
+        moves = np.array(
+            [filled(each.commands)[round(_SETTLING * len(each)) :].std(axis=0) for each in pieces]
+        )
+        lively = np.log(moves / np.maximum(moves.mean(axis=0), np.finfo(float).tiny) + 0.1).sum(axis=1)
+        return [pieces[index] for index in np.argsort(-lively, kind="stable")[:_HEALTHY_STRETCHES]]
+
+    def learn_healthy(self, stretch: Episode) -> Round:
+        return _told(self.healthy, *self.rig.observe(stretch, round(_SETTLING * len(stretch))))
+
+    def learn_probe(self, log: Episode) -> Round:
+        return _told(self.present, *self.rig.observe(log))
+
+
+def _told(experiment: Experiment, action: np.ndarray, observation: np.ndarray) -> Round:
+    with warnings.catch_warnings(action="ignore", category=MismatchWarning):  # the round says so
+        return experiment.tell(action, observation)

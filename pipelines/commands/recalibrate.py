@@ -1,0 +1,66 @@
+"""`softgate recalibrate`"""
+
+from pathlib import Path
+
+from softgate.edge.errors import InputError
+from softgate.pipelines.commands.flows import details_to_log, serving
+from softgate.pipelines.commands.whereabouts import current_workspace, shown
+from softgate.pipelines.orchestration.interrupts import interruptibly
+from softgate.pipelines.orchestration.last_run import only_run
+from softgate.pipelines.project import versioning
+from softgate.pipelines.recalibration.campaign import Campaign
+from softgate.pipelines.workspace import Workspace
+
+
+def recalibrate(log: Path | None, restart: bool, accept: bool) -> None:
+    if sum(map(bool, (log, restart, accept))) > 1:
+        raise InputError("Give one of --log, --restart and --accept at a time.")
+    workspace = current_workspace()
+    if workspace.settings.recalibrate.simulator is None and not accept:
+        raise InputError(
+            "params.yaml: recalibrate.simulator is null, so there is nothing to recalibrate. "
+            'Name your simulator there, as "sim.py:respond", and list its parameters under recalibrate.parameters.'
+        )
+    with only_run(workspace):
+        if workspace.recalibrations.with_suffix(".dvc").exists() and not workspace.recalibrations.exists():
+            versioning.pull(workspace, workspace.recalibrations)
+        if accept:
+            _accept(workspace)
+        else:
+            _advance(workspace, log, restart)
+
+
+def _advance(workspace: Workspace, log: Path | None, restart: bool) -> None:
+    if log and not ((latest := Campaign.latest(workspace)) and latest.awaited):
+        raise InputError("No probe is waiting for a log. `softgate recalibrate` hands one out.")
+
+    def work() -> None:
+        with serving(workspace, "softgate.pipelines.recalibration.flow") as module:
+            campaign, findings = module.recalibrate(workspace.root, log, restart)
+        if findings is None:
+            print(
+                f"\nWaiting. From rest, play {shown(campaign.probe(campaign.awaited))} on the robot and record it."
+                "\nThen, today or later: softgate recalibrate --log FILE"
+            )
+            return
+        changes = [each for each in findings.changes if each.changed and findings.sound]
+        print(f"\n{findings.headline}", *(f"  - {each}" for each in changes), sep="\n")
+        if changes:
+            print(
+                "If the robot is fit for work as it is, `softgate recalibrate --accept` makes it the new healthy."
+            )
+        print(f"Report: {shown(campaign.report)}")
+
+    with details_to_log(workspace, "recalibrate"):
+        interruptibly(work)
+
+
+def _accept(workspace: Workspace) -> None:
+    from softgate.pipelines.recalibration.handover import accept_latest
+
+    campaign, findings = accept_latest(workspace)
+    print(f"Accepted recalibration {campaign.number}. {findings.headline}")
+    print(
+        f"The next `softgate run` carries the {len(campaign.start.logs)} logs from before it over to this robot, and "
+        "retrains. Its gate is provisional until it has been scored on logs of the robot as it is now."
+    )

@@ -1,0 +1,1 @@
+"""Recalibrating a simulator against the robot, and handing the result to the pipeline."""

@@ -1,0 +1,134 @@
+"""One recalibration's folder. All of its state is there, so it can wait for a log for as long as it takes."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.store import load_corpus, save_corpus
+from softgate.components.recalibration.settings import RecalibrateSettings
+from softgate.edge.atomic import atomic_file, atomic_folder, write_json
+from softgate.edge.errors import InputError
+from softgate.pipelines.workspace import Workspace
+
+FORMAT = 1
+FREE_SETTINGS = {"robot", "stand_in_wear", "max_probes", "min_gain"}
+"""These may change on the way. The rest define the question."""
+
+
+@dataclass(frozen=True)
+class Campaign:
+    folder: Path
+
+    @classmethod
+    def latest(cls, workspace: Workspace) -> "Campaign | None":
+        found = [cls(each) for each in workspace.recalibrations.glob("*") if each.name.isdecimal()]
+        return max(found, key=lambda each: each.number, default=None)
+
+    @classmethod
+    def begin(cls, workspace: Workspace, sample: Corpus, logs: list[str]) -> "Campaign":
+        """`logs` are the digests of all the logs that are known at its start."""
+        last, settings = cls.latest(workspace), workspace.settings
+        folder = workspace.recalibrations / f"{last.number + 1 if last else 1:03d}"
+        with atomic_folder(folder) as scratch:
+            save_corpus(sample, scratch / "healthy_logs")
+            question = settings.recalibrate.model_dump(mode="json", exclude=FREE_SETTINGS)
+            write_json(
+                scratch / "start.json",
+                {"format": FORMAT, "seed": settings.seed, "settings": question, "logs": logs},
+            )
+        return cls(folder)
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name)
+
+    @cached_property
+    def start(self) -> "Start":
+        path = self.folder / "start.json"
+        try:
+            saved = json.loads(path.read_text(encoding="utf-8"))
+            if saved["format"] != FORMAT:
+                raise InputError(
+                    f"{path} has the format {saved['format']}, of a later release. Upgrade Softgate."
+                )
+            return Start(saved["seed"], RecalibrateSettings.model_validate(saved["settings"]), saved["logs"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is damaged ({type(error).__name__}). Restore it with `dvc checkout`, or give --restart."
+            ) from error
+
+    @property
+    def sample(self) -> Corpus:
+        return load_corpus(self.folder / "healthy_logs")
+
+    @property
+    def healthy(self) -> Path:
+        """The posterior from the healthy logs."""
+        return self.folder / "healthy.json"
+
+    @property
+    def posterior(self) -> Path:
+        return self.folder / "posterior.json"
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def changes(self) -> Path:
+        return self.folder / "changes.json"
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / "finished").exists()
+
+    def finish(self) -> None:
+        (self.folder / "finished").touch()
+
+    def probe(self, number: int) -> Path:
+        return self.folder / f"probe_{number}.csv"
+
+    def log(self, number: int) -> Path:
+        return self.folder / f"log_{number}.csv"
+
+    @property
+    def awaited(self) -> int | None:
+        """The probe that has been handed out, and has no log yet."""
+        last = len(list(self.folder.glob("probe_*.csv")))
+        return last if last and not self.log(last).exists() and not self.finished else None
+
+
+@dataclass(frozen=True)
+class Start:
+    seed: int
+    settings: RecalibrateSettings
+    logs: list[str]
+
+
+def write_rows(path: Path, rows: np.ndarray, names: tuple[str, ...], rate_hz: float) -> None:
+    """With a first column of seconds."""
+    table = pd.DataFrame(np.c_[np.arange(len(rows)) / rate_hz, rows], columns=["time", *names])
+    with atomic_file(path) as scratch:
+        table.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\n")
+
+
+def save_log(path: Path, log: Episode, sample: Corpus) -> None:
+    write_rows(path, np.c_[log.commands, log.sensors], (*sample.commands, *sample.sensors), sample.rate_hz)
+
+
+def load_log(path: Path, sample: Corpus) -> Episode:
+    try:
+        rows = pd.read_csv(path, float_precision="round_trip").to_numpy(np.float64)
+        if rows.shape[1] != 1 + len(sample.commands) + len(sample.sensors):
+            raise ValueError("its columns have changed")
+    except ValueError as error:
+        raise InputError(
+            f"{path} is damaged ({error}). Restore it with `dvc checkout`, or give --restart."
+        ) from error
+    _, commands, sensors = np.split(rows, [1, 1 + len(sample.commands)], axis=1)
+    return Episode(path.name, sensors, commands)

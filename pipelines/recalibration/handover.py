@@ -1,0 +1,44 @@
+"""Handing a recalibration's findings to the pipeline, through `twin.json`."""
+
+from softgate.components.asbi.record import Record
+from softgate.components.recalibration.findings import Findings
+from softgate.components.recalibration.simulators import parameters_of
+from softgate.components.twin.calibration import Acceptance, Calibration, Fit
+from softgate.edge.errors import InputError
+from softgate.pipelines.recalibration.campaign import Campaign
+from softgate.pipelines.workspace import Workspace
+
+
+def hand_over(workspace: Workspace, campaign: Campaign, findings: Findings, accept: bool) -> None:
+    simulator, accepted = campaign.start.settings.simulator, Calibration.load(workspace.calibration).accepted
+    assert simulator is not None
+    if accept:
+        before, after = findings.typical(findings.healthy), findings.typical(findings.now)
+        change = Acceptance(
+            recalibration=campaign.number,
+            simulator=simulator,
+            before=before,
+            after=after,
+            logs=campaign.start.logs,
+        )
+        accepted = [*accepted, change]
+    fit = Fit(recalibration=campaign.number, simulator=simulator, draws=findings.draws_of_healthy(accept))
+    Calibration(fit=fit, accepted=accepted).save(workspace.calibration)
+
+
+def accept_latest(workspace: Workspace) -> tuple[Campaign, Findings]:
+    """Declare the robot healthy as the latest recalibration found it."""
+    campaign = Campaign.latest(workspace)
+    if campaign is None or not campaign.finished:
+        raise InputError("There is no finished recalibration to accept. Type `softgate recalibrate` first.")
+    if any(
+        each.recalibration == campaign.number for each in Calibration.load(workspace.calibration).accepted
+    ):
+        raise InputError(f"Recalibration {campaign.number} has been accepted already.")
+    settings = campaign.start.settings
+    parameters = parameters_of(settings.simulator, settings.parameters)
+    findings = Findings.of(parameters, Record.load(campaign.healthy), Record.load(campaign.posterior))
+    if not findings.sound:
+        raise InputError(f"Recalibration {campaign.number} cannot be accepted. {findings.headline}")
+    hand_over(workspace, campaign, findings, accept=True)
+    return campaign, findings

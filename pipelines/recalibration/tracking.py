@@ -1,0 +1,46 @@
+"""An MLflow run for each recalibration."""
+
+import json
+import re
+import time
+
+from mlflow.entities import Metric, Param
+
+from softgate.components.recalibration.findings import Findings
+from softgate.pipelines.recalibration.campaign import FREE_SETTINGS, Campaign
+from softgate.pipelines.registry.store import Registry
+
+_LONGEST_PARAM = 6000
+
+
+def record_recalibration(registry: Registry, campaign: Campaign, findings: Findings) -> None:
+    client, now_ms = registry.client, int(time.time() * 1000)
+    tags = {"recalibration": str(campaign.number), "finding": findings.headline}
+    metrics = [
+        Metric(f"probe.{name}", getattr(each, name), now_ms, number)
+        for number, each in enumerate(findings.rounds, 1)
+        for name in ("learnt", "strangeness", "failed")
+    ]
+    metrics += [
+        Metric(f"{when}.{_plain(each.name)}", getattr(each, when).value, now_ms, 0)
+        for each in findings.changes * findings.sound
+        for when in ("healthy", "now")
+    ]
+    settings = campaign.start.settings.model_dump(mode="json", exclude=FREE_SETTINGS)
+    params = [
+        Param(f"recalibrate.{key}", json.dumps(value)[:_LONGEST_PARAM]) for key, value in settings.items()
+    ]
+    run = client.create_run(registry.experiment_id, tags=tags, run_name=f"recalibration {campaign.number}")
+    run_id, status = run.info.run_id, "FAILED"
+    try:
+        client.log_batch(run_id, metrics, params)
+        for path in (campaign.report, campaign.changes, campaign.posterior, campaign.healthy):
+            client.log_artifact(run_id, str(path))
+        status = "FINISHED"
+    finally:
+        client.set_terminated(run_id, status)
+
+
+def _plain(name: str) -> str:
+    """MLflow refuses most signs, and dots that could make a path."""
+    return re.sub(r"[^\w -]+", "_", name)[:200]

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from softgate.components.asbi.tasks import collision, pouring, tentacle
+from softgate.components.asbi.tasks.numerical import (
+    TRUTH,
+    design,
+    exact_posterior,
+    reproduction_error,
+    simulate,
+)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_the_exact_posterior_is_least_squares_away_from_the_bounds(rng):
+    actions = np.array([[-1.0], [5.0], [2.0]])
+    observations, matrix = simulate(np.tile(TRUTH, (3, 1)), actions, rng), design(actions)
+    draws = exact_posterior(actions, observations, 100_000, rng)
+    np.testing.assert_allclose(draws.mean(axis=0), np.linalg.lstsq(matrix, observations)[0][:, 0], atol=0.003)
+    np.testing.assert_allclose(np.cov(draws.T), np.linalg.inv(matrix.T @ matrix), rtol=0.1)
+
+
+def test_the_truth_reproduces_to_the_noise(rng):
+    assert reproduction_error(np.tile(TRUTH, (10**5, 1)), -3, rng) == pytest.approx(
+        2 / np.sqrt(np.pi), abs=0.01
+    )
+
+
+@pytest.mark.parametrize("theta", [(1.5, 0.25, 0.7), (1.0, 0.3, 0.3), (1.9, 0.5, 0.9)])
+def test_the_box_slides_as_far_as_momentum_and_friction_say(rng, theta):
+    (mass, friction, bounce), speed, striker = theta, 3.0, 0.5
+    slid = collision.simulate(np.tile(theta, (20, 1)), np.tile([speed, striker], (20, 1)), rng)[:, 0].mean()
+    start = (1 + bounce) * striker / (striker + mass) * speed
+    assert slid == pytest.approx(start**2 / (2 * 9.81 * friction), rel=0.15)
+
+
+def test_beads_pour_at_a_tilt_that_holds_gravel_and_scatter_further(rng):
+    beads, gravel = (
+        pouring.simulate(np.tile(each, (2, 1)), np.array([[15.0, 0.12], [60.0, 0.12]]), rng)
+        for each in (pouring.BEADS, pouring.GRAVEL)
+    )
+    assert beads[0, 0] < 0.7 < gravel[0, 0]
+    assert beads[1, 3] - beads[1, 1] > 2 * (gravel[1, 3] - gravel[1, 1])
+
+
+def test_a_tentacles_parameter_acts_on_its_own_segment(rng):
+    names = list(tentacle.PARAMETERS)
+    theta = np.tile([(each.low + each.high) / 2 for each in tentacle.PARAMETERS.values()], (2, 1))
+    theta[:, [name.endswith("leak") for name in names]] = 0.0
+    theta[1, names.index("segment3.leak")] = 0.3
+    sound, leaking = tentacle.respond(theta, np.full((400, 4), 80.0), rng)[:, -50:, :4].mean(axis=1)
+    assert (sound - leaking > 3).tolist() == [False, False, True, False]

@@ -1,0 +1,144 @@
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from softgate.components.augmentation.from_twin import TwinWear
+from softgate.components.logs.episodes import Corpus, Episode, Origin
+from softgate.components.recalibration.carrying import Carrier
+from softgate.components.recalibration.changes import changed_parts, compare
+from softgate.components.recalibration.matching import find_probe
+from softgate.components.recalibration.probes import SafeLimits, make_probes
+from softgate.components.recalibration.settings import Parameter, RecalibrateSettings
+from softgate.components.recalibration.simulators import load_simulator, parameters_of
+from softgate.components.twin.calibration import Acceptance, Calibration
+from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
+from softgate.components.twin.robot import STAND_IN
+from softgate.components.twin.simulator import Wear
+from softgate.edge.errors import InputError
+from softgate.edge.freshness import fresh_readings
+from tests import lagging
+
+TESTS = Path(lagging.__file__).parent
+LAGGING = Corpus(("x1", "x2"), ("u",), 20.0, ((), ()), ())
+PARAMETERS = {name: Parameter(**each) for name, each in lagging.PARAMETERS.items()}
+
+
+@pytest.fixture(scope="module")
+def tentacle():
+    return Corpus(SENSORS, COMMANDS, RATE_HZ, ((),) * len(SENSORS), (demo_episode(0, 30.0),))
+
+
+def like_the_stand_in(**changes):
+    values = {name: (each.low + each.high) / 2 for name, each in parameters_of("tentacle", {}).items()}
+    for n in range(4):
+        values[f"segment{n + 1}.stiffness"] = STAND_IN.stiffness[n]
+        values[f"segment{n + 1}.valve_flow"] = STAND_IN.valve_flow[n]
+        values[f"segment{n + 1}.leak"] = 0.0
+    return values | {"payload": 0.003} | changes
+
+
+@pytest.mark.parametrize("slew", [None, 400.0, 15.0])
+def test_every_probe_keeps_to_the_safe_limits_from_rest_to_rest(tentacle, slew):
+    settings = RecalibrateSettings(safe={"u2": {"low": 10, "high": 60}}, max_slew=slew)
+    probes = np.array(list(make_probes(COMMANDS, SafeLimits.of(tentacle, settings), 800).values()))
+    logged = tentacle.episodes[0].commands
+    assert len(probes) > 10
+    assert 10 <= probes[..., 1].min() < probes[..., 1].max() <= 60
+    assert (probes.max(axis=(0, 1)) <= logged.max(axis=0)).all()
+    assert (
+        np.abs(np.diff(probes, axis=1)).max()
+        <= (slew / RATE_HZ if slew else np.abs(np.diff(logged, axis=0)).max()) + 1e-9
+    )
+    np.testing.assert_allclose(
+        probes[:, [0, -1]], np.broadcast_to(probes[0, 0], (len(probes), 2, 4)), atol=1e-9
+    )
+
+
+def test_a_probe_is_found_in_a_longer_log_and_another_is_refused(tentacle):
+    first, second, *_ = make_probes(COMMANDS, SafeLimits.of(tentacle, RecalibrateSettings()), 800).values()
+    commands = np.pad(first, ((137, 50), (0, 0)), "edge").round()
+    log = Episode("log", np.arange(len(commands), dtype=float)[:, None], commands)
+    assert find_probe([log.cut(0, 300), log], first, "log", "probe").sensors[[0, -1], 0].tolist() == [
+        137,
+        936,
+    ]
+    with pytest.raises(InputError, match="does not hold probe"):
+        find_probe([log], second, "log", "probe")
+    with pytest.raises(InputError, match="Record all of the probe"):
+        find_probe([log.cut(0, 700)], first, "log", "probe")
+
+
+@pytest.mark.parametrize(
+    "name", ["lagging.py:respond", "tests.lagging:respond", [sys.executable, "lagging.py"]]
+)
+def test_a_function_and_a_program_give_the_same_readings(name):
+    theta, commands, rng = np.array([[1.0, 0.2], [0.5, 0.4]]), np.ones((30, 1)), np.random.default_rng(0)
+    found = load_simulator(name, PARAMETERS, LAGGING, TESTS)(theta, commands, rng)
+    np.testing.assert_allclose(found, lagging.respond(theta, commands, rng), atol=0.07)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("lagging.py", "Name a function as"),
+        ("absent.py:respond", "does not load"),
+        ("lagging.py:absent", "has no function absent"),
+        ("lagging.py:weakened", "TypeError"),
+        ([sys.executable, "-c", "raise SystemExit('no licence')"], "status 1: no licence"),
+        ([sys.executable, "-c", "pass"], "left neither"),
+        ("tentacle", "names gain"),
+    ],
+)
+def test_a_simulator_that_cannot_work_is_explained(name, words):
+    with pytest.raises(InputError, match=words):
+        load_simulator(name, PARAMETERS, LAGGING, TESTS).checked(np.array([1.0, 0.2]), np.ones((5, 1)))
+
+
+def test_a_change_must_be_beyond_chance_and_large_enough_to_matter():
+    parameters = {name: Parameter(low=0, high=1, part=name) for name in ("tiny", "vague", "clear")}
+    rng, spread = np.random.default_rng(0), [0.001, 0.2, 0.02]
+    changes = compare(
+        parameters, rng.normal(0.5, spread, (9000, 3)), rng.normal([0.52, 0.7, 0.7], spread, (9000, 3))
+    )
+    assert changed_parts(changes) == ["clear"]
+    assert "from 0.5 to 0.7, +40%" in str(changes[0])
+
+
+def test_carried_logs_are_near_the_changed_robots_and_later_logs_are_left_alone(tentacle):
+    logged = replace(tentacle.episodes[0], origin=Origin("ab" * 32, 0, 6000, np.arange(6000)))
+    stiffer = like_the_stand_in(**{"segment2.stiffness": 1.25 * STAND_IN.stiffness[1]})
+    change = Acceptance(
+        recalibration=1, simulator="tentacle", before=like_the_stand_in(), after=stiffer, logs=["ab" * 32]
+    )
+    carrier, truth = (
+        Carrier([change], tentacle, TESTS),
+        demo_episode(0, 30.0, Wear(stiffness=[1, 1.25, 1, 1])).sensors,
+    )
+    carried = carrier(logged).sensors
+    assert np.nanstd((carried - truth)[600:, -2]) < 0.2 * np.nanstd((logged.sensors - truth)[600:, -2])
+    was_read, is_read = (
+        fresh_readings(each, tentacle.sentinels)[:, 4:] for each in (logged.sensors, carried)
+    )
+    assert is_read.sum() == pytest.approx(was_read.sum(), rel=0.05)
+    later = replace(logged, origin=replace(logged.origin, digest="cd" * 32))
+    assert carrier(later) is later
+
+
+def test_augmentation_wears_the_fitted_twin(tentacle):
+    def effect(**changes):
+        twin, episode = TwinWear(tentacle, [like_the_stand_in(**changes)]), tentacle.episodes[0].cut(0, 2000)
+        return twin.shift(episode, 0, "occlusion", np.ones(2000), 0.5, np.random.default_rng(0))[:, 0].std()
+
+    assert effect(**{"segment1.valve_flow": 130.0}) > 1.3 * effect()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [('{"format": 2}', "later release"), ("[]", "damaged"), ("", "damaged")]
+)
+def test_a_twin_file_that_cannot_be_read_is_refused(tmp_path, text, words):
+    (tmp_path / "twin.json").write_text(text)
+    with pytest.raises(InputError, match=words):
+        Calibration.load(tmp_path / "twin.json")
