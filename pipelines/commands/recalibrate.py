@@ -62,5 +62,6 @@ def _accept(workspace: Workspace) -> None:
     print(f"Accepted recalibration {campaign.number}. {findings.headline}")
     print(
         f"The next `softgate run` carries the {len(campaign.start.logs)} logs from before it over to this robot, and "
-        "retrains. Its gate is provisional until it has been scored on logs of the robot as it is now."
+        "retrains. That gate is provisional, and its alarm may still sound, until logs of the robot as it is now "
+        "have taken their place in data/."
     )
