@@ -41,6 +41,7 @@ def _corner(findings: Findings) -> Figure:
                 axes.set(ylim=(low[row], high[row]))
         axes.set(xlim=(low[column], high[column]))
         axes.locator_params(nbins=3)
+        axes.tick_params(axis="x", labelrotation=30)
         axes.tick_params(labelleft=column == 0 < row, left=row > column)
         axes.set(xlabel=names[column] * (row == len(names) - 1), ylabel=names[row] * (column == 0 < row))
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
