@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[Any]
+Floats = NDArray[np.float64]
 
 _JITTER = 1e-10
 
 
 def root_of(covariance: Floats) -> Floats:
     """A Cholesky factor, also where rounding or a constant column has made the covariance singular."""
-    return np.linalg.cholesky(covariance + np.diag(_JITTER * covariance.diagonal() + np.finfo(float).tiny))
+    jitter = np.diag(_JITTER * covariance.diagonal() + np.finfo(float).tiny)
+    return np.asarray(np.linalg.cholesky(covariance + jitter), np.float64)
 
 
 def scatter_of(deviations: Floats) -> Floats:
@@ -37,7 +37,7 @@ class Mixture:
 
     @cached_property
     def _whiteners(self) -> Floats:
-        return np.linalg.inv(self.roots).transpose(0, 2, 1)
+        return np.asarray(np.linalg.inv(self.roots), np.float64).transpose(0, 2, 1)
 
     @cached_property
     def _peaks(self) -> Floats:

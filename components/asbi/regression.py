@@ -23,7 +23,7 @@ class Regression:
         return self.offset + given @ self.slopes
 
     def whiten(self, residuals: Floats) -> Floats:
-        return np.linalg.solve(self.root, residuals.T).T
+        return np.asarray(np.linalg.solve(self.root, residuals.T), np.float64).T
 
 
 def regress(given: Floats, target: Floats) -> tuple[Regression, Floats]:

@@ -60,7 +60,7 @@ def _levels(names: tuple[str, ...], time: Floats, rest: Floats) -> Iterator[tupl
     order, rng = np.arange(len(names)), np.random.default_rng(0)
 
     def square(cycles: int, phase: Floats | float = 0.0) -> Floats:
-        return 1.0 * ((cycles * time + phase + 0 * order) % 1 < 0.5)
+        return ((cycles * time + phase + 0 * order) % 1 < 0.5).astype(np.float64)
 
     def only(chosen: np.ndarray, shape: Floats) -> Floats:
         return np.where(chosen, shape, rest)
