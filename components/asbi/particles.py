@@ -9,20 +9,22 @@ from softgate.components.asbi.mixture import Floats
 
 LogDensity = Callable[[Floats], Floats]
 
-_STEPS = 24
+# A step moves a point by about 1/√d of the cloud's width. With too few, the cloud stays in clumps about its starting
+# points, a network learns those by heart, and the posterior is too sure.
+_STEPS, _STEPS_PER_PARAMETER = 24, 12
 _JUMP_EVERY = 8
 _SHORTEST = 0.03
 _MOST_STAGES = 30
 
 
-def walk(points: Floats, log_density: LogDensity, rng: np.random.Generator, steps: int = _STEPS) -> Floats:
+def walk(points: Floats, log_density: LogDensity, rng: np.random.Generator, steps: int = 0) -> Floats:
     """Metropolis steps along the differences of other points, which have the density's shape already.
 
     A whole difference can carry a point to another mode. Short ones follow a thin, bent ridge.
     """
     start, points, density = points, points.copy(), log_density(points)
     count, size = points.shape
-    for step in range(1, steps + 1):
+    for step in range(1, (steps or max(_STEPS, _STEPS_PER_PARAMETER * (size - 1))) + 1):
         length = 1.7 / np.sqrt(size) * _SHORTEST ** rng.random((count, 1)) ** 2 if step % _JUMP_EVERY else 1.0
         tried = points + length * np.subtract(*start[rng.integers(count, size=(2, count))])
         there = log_density(tried)
