@@ -258,6 +258,8 @@ stages:
     desc: Draw the report
     cmd: sh .dvc/stage.sh report
     deps:
+      - artifacts/ingested
+      - artifacts/ingested
       - artifacts/benchmark.json
       - artifacts/certificate.json
       - artifacts/search.json
@@ -275,7 +277,7 @@ stages:
       - ${code}/components/augmentation/runs.py
       - ${code}/components/benchmark
       - ${code}/components/dynamics
-      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs
       - ${code}/deploy/edge
     # It is copied to reports/index.html, which is no output: the flow adds the seal's findings there.
     outs:

@@ -21,13 +21,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Log = Annotated[Path, Argument(metavar="LOG", help="A CSV or Parquet log.")]
+Log = Annotated[Path, Argument(metavar="LOG", help="A log, or a folder with the files of one run.")]
 Time = Annotated[str | None, Option(metavar="COLUMN", help="The time column, if its name is not obvious.")]
 Rate = Annotated[float | None, Option(metavar="HZ", help="The control rate. Needed without a time column.")]
 Episode = Annotated[str | None, Option(metavar="COLUMN", help="A column that changes with each episode.")]
 Bundle = Annotated[
     Path | None, Option(metavar="DIR", help="The bundle. [default: the champion, else the candidate]")
 ]
+Sensors = Annotated[list[str] | None, Option(metavar="NAMES", help="Sensor columns, as 'x*,y*'.")]
+Commands = Annotated[list[str] | None, Option(metavar="NAMES", help="Command columns, as 'u*'.")]
+TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="s, ms, us, ns or ticks.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="'.' or ',', if the numbers leave it open.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -54,20 +58,22 @@ def init(
     logs: Annotated[
         list[Path] | None, Option(metavar="PATH...", help="Log files, or folders of them.")
     ] = None,
-    sensors: Annotated[list[str] | None, Option(metavar="NAMES", help="Sensor columns, as 'x*,y*'.")] = None,
-    commands: Annotated[list[str] | None, Option(metavar="NAMES", help="Command columns, as 'u*'.")] = None,
+    sensors: Sensors = None,
+    commands: Commands = None,
     time: Time = None,
-    time_unit: Annotated[str | None, Option(metavar="UNIT", help="s, ms, us, ns or ticks.")] = None,
+    time_unit: TimeUnit = None,
     rate: Rate = None,
     episode: Episode = None,
+    decimal: Decimal = None,
     sentinel: Annotated[
         list[str] | None, Option(metavar="VALUE", help="A value logged in place of a reading. Repeatable.")
     ] = None,
 ) -> None:
     """Make a workspace from your logs, or from the demo robot."""
-    from softgate.pipelines.commands.init import Columns, init
+    from softgate.pipelines.commands.columns import Columns
+    from softgate.pipelines.commands.init import init
 
-    columns = Columns(sensors or [], commands or [], time, time_unit, rate, episode, sentinel or [])
+    columns = Columns(sensors or [], commands or [], time, time_unit, rate, episode, decimal, sentinel or [])
     init(folder, demo, hours, logs or [], columns)
 
 
@@ -88,11 +94,35 @@ def status() -> None:
 
 
 @app.command()
-def inspect(log: Log, time: Time = None, rate: Rate = None, as_json: Json = False) -> None:
-    """Show a log's length, rate and channels."""
+def inspect(
+    logs: Annotated[list[Path], Argument(metavar="LOG...", help="A log, or the files or folder of one run.")],
+    sensors: Sensors = None,
+    commands: Commands = None,
+    time: Time = None,
+    time_unit: TimeUnit = None,
+    rate: Rate = None,
+    episode: Episode = None,
+    decimal: Decimal = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw it: .png, .svg or .pdf.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show how a log is understood: channels, rate, gaps, repairs and delay."""
+    from softgate.pipelines.commands.columns import Columns
     from softgate.pipelines.commands.inspect import inspect
 
-    inspect(log, time, rate, as_json)
+    inspect(
+        logs, Columns(sensors or [], commands or [], time, time_unit, rate, episode, decimal), plot, as_json
+    )
+
+
+@app.command()
+def add(
+    logs: Annotated[list[Path], Argument(metavar="LOG...", help="Log files, or folders of them.")],
+) -> None:
+    """Check new logs, and version them in the workspace. If one is refused, nothing changes."""
+    from softgate.pipelines.commands.add import add
+
+    add(logs)
 
 
 @app.command()

@@ -4,6 +4,7 @@ from softgate.components.benchmark.certificate import Certificate
 from softgate.components.benchmark.closed_loop.card import load_closed_loop
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealSummary
+from softgate.components.logs.store import load_corpus
 from softgate.components.report.control_section import ControlSection
 from softgate.components.report.page import render_report
 from softgate.components.supervisor.learning.contest import load_contest
@@ -25,4 +26,5 @@ def report_page(workspace: Workspace, certificate: Certificate, seal: SealSummar
             load_contest(workspace.supervisor),
             load_closed_loop(workspace.closed_loop),
         ),
+        load_corpus(workspace.ingested).notes,
     )

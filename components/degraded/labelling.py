@@ -48,13 +48,18 @@ class Labeller:
                 self._by_file.setdefault(path, []).append((key, label))
 
     def read(
-        self, path: Path, table: Table, recording: Recording, episodes: Sequence[Episode], rate_hz: float
+        self,
+        paths: Sequence[Path],
+        table: Table,
+        recording: Recording,
+        episodes: Sequence[Episode],
+        rate_hz: float,
     ) -> None:
         column = channels.find(table, self.column) if self.column else None
         self._column_seen |= column is not None
-        if path in self._by_file:
+        if named := dict(entry for path in paths for entry in self._by_file.get(path, ())):
             self.named.add(recording.name)
-            self.marks[recording.name] = _by_time(self._by_file[path], recording, episodes, rate_hz)
+            self.marks[recording.name] = _by_time(list(named.items()), recording, episodes, rate_hz)
         elif column is not None:
             self.marks[recording.name] = self._by_column(table, column, recording, episodes)
 

@@ -10,7 +10,8 @@ from softgate.components.degraded.labelling import Labeller, Mark
 from softgate.components.degraded.rows import Rows, copies_of
 from softgate.components.degraded.settings import DegradedSettings
 from softgate.components.logs.episodes import Corpus, Episode, Overlap
-from softgate.components.logs.ingest import find_logs, ingest_logs
+from softgate.components.logs.finding import find_logs
+from softgate.components.logs.ingest import ingest_runs
 from softgate.components.logs.settings import IngestSettings
 from softgate.edge.errors import InputError
 
@@ -21,7 +22,7 @@ def ingest_labelled(
     """As `ingest_logs` for a folder, but with the degraded runs set apart from the corpus."""
     logs = find_logs([folder])
     labeller = Labeller(degraded, folder, logs)
-    corpus = ingest_logs(logs, ingest, root, scratch, labeller)
+    corpus, _ = ingest_runs(logs, ingest, root, scratch, labeller.column, labeller.read)
     labeller.require_column()
 
     runs: list[WornRun] = []

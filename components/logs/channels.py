@@ -2,12 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
-from softgate.components.logs.readers.table import Table, listing
+from softgate.components.logs.readers.table import listing
 from softgate.edge.errors import InputError
 
 T = TypeVar("T")
+
+
+class Named(Protocol):
+    """A table or a log."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+
+class MissingChannelError(InputError):
+    """A log lacks a channel, which another file of the same run may have."""
 
 
 def match(pattern: str, names: Sequence[str]) -> list[str]:
@@ -20,13 +34,14 @@ def match(pattern: str, names: Sequence[str]) -> list[str]:
         return [pattern]
     folded = pattern.casefold()
     # Brackets in channel names are indices or units more often than character classes.
-    for glob in (pattern, pattern.replace("[", "[[]")):
+    for glob in (pattern.replace("[", "[[]"), pattern):
         if found := [name for name in names if fnmatchcase(name, glob)]:
             return found
-    return [name for name in names if name.casefold() == folded or fnmatchcase(name.casefold(), folded)]
+    globs = folded, folded.replace("[", "[[]")
+    return [name for name in names if any(fnmatchcase(name.casefold(), glob) for glob in globs)]
 
 
-def select(table: Table, patterns: Sequence[str], role: str, reserved: Sequence[str]) -> list[str]:
+def select(table: Named, patterns: Sequence[str], role: str, reserved: Sequence[str]) -> list[str]:
     """The columns that any of the patterns selects, in file order, leaving out time and labels."""
     names = [name for name in dict.fromkeys(table.names) if name not in reserved]
     chosen: set[str] = set()
@@ -35,8 +50,8 @@ def select(table: Table, patterns: Sequence[str], role: str, reserved: Sequence[
         if not found:
             taken = match(pattern, reserved)
             cause = f"only the time, episode or label column {taken[0]!r}" if taken else "no column"
-            raise InputError(
-                f"{table.file.name}: the {role} {pattern!r} matches {cause}. Its columns are "
+            raise MissingChannelError(
+                f"{table.name}: the {role} {pattern!r} matches {cause}. Its columns are "
                 f"{listing(table.names)}. Correct the pattern (--{role}s, or ingest.{role}s in params.yaml), "
                 "or leave this log out."
             )
@@ -44,16 +59,16 @@ def select(table: Table, patterns: Sequence[str], role: str, reserved: Sequence[
     return [name for name in names if name in chosen]
 
 
-def find(table: Table, name: str) -> str | None:
+def find(table: Named, name: str) -> str | None:
     """The one column called `name`, whatever its case."""
     found = [column for column in table.names if column.casefold() == name.casefold()]
     return name if name in found else found[0] if len(found) == 1 else None
 
 
-def require(table: Table, name: str, role: str) -> str:
+def require(table: Named, name: str, role: str) -> str:
     if (found := find(table, name)) is None:
         raise InputError(
-            f"{table.file.name}: the {role} column {name!r} is missing. Its columns are "
+            f"{table.name}: the {role} column {name!r} is missing. Its columns are "
             f"{listing(table.names)}. Correct the name, or use a log that has this column."
         )
     return found

@@ -1,39 +1,31 @@
 """Finds a log's time column and reads it as seconds."""
 
 import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softgate.components.logs.channels import require
+from softgate.components.logs.channels import find
 from softgate.components.logs.dates import read_dates
+from softgate.components.logs.names import ARRIVAL, is_time_name, time_unit_in
 from softgate.components.logs.readers.numerals import is_number
-from softgate.components.logs.readers.table import Table
-from softgate.components.logs.settings import TimeUnit
+from softgate.components.logs.readers.table import Table, holds_numbers
+from softgate.components.logs.settings import Hints, TimeUnit
+from softgate.components.logs.timeline import usual_step
 from softgate.edge.errors import InputError
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_UNIT_WORDS = {
-    word: unit
-    for unit, words in {
-        "s": "s sec secs second seconds",
-        "ms": "ms msec millis millisec millisecond milliseconds",
-        "us": "us μs usec micros microsec microsecond microseconds",
-        "ns": "ns nsec nanos nanosec nanosecond nanoseconds",
-    }.items()
-    for word in words.split()
-}
-_TIME_WORDS = {"t", "time", "times", "timestamp", "timestamps", "stamp", "datetime", "elapsed", "zeit"}
-_QUALIFIERS = {"date", "unix", "epoch", "utc", "ros", "sim", "wall", "host", "rel", "relative", "in"}
 # Logs at the control rates of 1 to 500 Hz, and loggers up to 2 kHz.
 _PLAUSIBLE_HZ = (0.9, 2200.0)
 # The years 2001 to 2096, in seconds since 1970.
 _EPOCH_S = (1e9, 4e9)
+_COUNTER_WRAPS = (-(2.0**32), -(2.0**16))
+_CLOCK_CHANGES_S = (-86_400.0, -3600.0, 3600.0)
+_JUMP_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -42,38 +34,54 @@ class Clock:
     seconds: NDArray[np.float64]
     """(rows,) from the first stamp; NaN where the cell is blank."""
     notes: tuple[str, ...] = ()
+    origin_s: float = 0.0
+    """The first stamp, by which streams are joined."""
 
 
-def find_clock(
-    table: Table, time: str | None, unit: TimeUnit | None, rate_hz: float | None, channels: Sequence[str] = ()
-) -> Clock | None:
-    """Read the column `time`, or else one with an obvious name that is not among `channels`."""
+def clock_columns(table: Table, time: str | None, channels: Sequence[str] = ()) -> list[str]:
+    """The column `time`, or else those with an obvious name that are not among `channels`."""
     if time is not None:
-        return _read(table, require(table, time, "time"), unit, rate_hz)
+        return [found] if (found := find(table, time)) else []
+    if table.stamps:
+        return []
+    if not table.named:
+        return [name for name in table.names[:2] if name not in channels and _ticks_along(table, name)][:1]
     names = [name for name in table.names if name not in channels and _is_time(table, name)]
+    return names or [
+        n for n, c in zip(table.names, table.columns, strict=True) if pa.types.is_timestamp(c.type)
+    ]
+
+
+def find_clock(table: Table, hints: Hints, channels: Sequence[str] = ()) -> Clock | None:
+    """From a column, or else from what the format itself says of time."""
+    names = clock_columns(table, hints.time, channels)
     if not names:
-        names = [n for n, c in zip(table.names, table.columns, strict=True) if pa.types.is_timestamp(c.type)]
-    if not names:
-        return None
-    first, *others = (_read(table, name, unit, rate_hz) for name in names)
+        stamps = table.stamps
+        return Clock(stamps.source, stamps.seconds, origin_s=stamps.origin_s) if stamps else None
+    if [time_unit_in(name) for name in names] == ["s", "ns"] and np.nanmax(table.numbers(names[1])) < 1e9:
+        whole, rest = table.numbers(names[0]), table.numbers(names[1])
+        if np.array_equal(whole, np.rint(whole)):  # a ROS stamp, in two columns
+            return Clock(" and ".join(names), whole - whole[0] + rest / 1e9, origin_s=whole[0])
+    names = [name for name in names if name != ARRIVAL] or names  # a device's own clock is steadier
+    first, *others = (_read(table, name, hints.time_unit, hints.rate_hz) for name in names)
     for other in others:
         if not math.isclose(_travel(first.seconds), _travel(other.seconds), rel_tol=0.02):
             raise InputError(
-                f"{table.file.name}: both {first.column!r} and {other.column!r} look like time, and they "
+                f"{table.name}: both {first.column!r} and {other.column!r} look like time, and they "
                 "disagree. Name the one to use with --time, or ingest.time in params.yaml."
             )
-    return first
+    guess = f"there is no header, and {first.column} is taken for time since it rises steadily"
+    return first if table.named or hints.time else replace(first, notes=(guess, *first.notes))
 
 
-def is_time_name(name: str) -> bool:
-    words = set(_words(name))
-    if words <= _UNIT_WORDS.keys():
-        return any(len(word) > 2 for word in words)  # millis, but not s
-    return bool(words & _TIME_WORDS) and words <= _TIME_WORDS | _QUALIFIERS | _UNIT_WORDS.keys()
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+def _ticks_along(table: Table, name: str) -> bool:
+    """Whether a nameless column is a clock. One that only counts the rows is not."""
+    if _holds_dates(table.column(name)):
+        return not pa.types.is_date(table.column(name).type)
+    if len(table) < 3 or not holds_numbers(table.column(name)):
+        return False
+    low, usual, high = np.quantile(np.nan_to_num(np.diff(table.numbers(name))), (0.05, 0.5, 0.9))
+    return bool(low > 0 and high < 2.5 * usual and not low == high == 1)
 
 
 def _is_time(table: Table, name: str) -> bool:
@@ -105,7 +113,10 @@ def _read(table: Table, name: str, unit: TimeUnit | None, rate_hz: float | None)
     if column.null_count == len(column):
         raise InputError(f"{table.file.name}: the time column {name!r} is blank. Fill it in, or remove it.")
     if _holds_dates(column):
-        return Clock(name, read_dates(table, name))
+        seconds, origin_s = read_dates(table, name)
+        changes = _undo_jumps(seconds, _CLOCK_CHANGES_S)
+        note = f"jumps of the clock at midnight or for daylight saving that are undone: {changes}"
+        return Clock(name, seconds, (note,) * bool(changes), origin_s)
     if pa.types.is_integer(column.type):
         # Subtracting first keeps nanoseconds since 1970 exact.
         stamps = column.cast(pa.int64(), safe=False)
@@ -116,21 +127,36 @@ def _read(table: Table, name: str, unit: TimeUnit | None, rate_hz: float | None)
         first = values[np.argmax(np.isfinite(values))]
         counts = np.where(np.isfinite(values), values, np.nan) - first
 
+    whole, counts = np.array_equal(counts, np.rint(counts), equal_nan=True), np.array(counts)
+    wraps = _undo_jumps(counts, _COUNTER_WRAPS) if whole else 0
+    notes = (f"wraps of the counter {name!r} that are undone: {wraps}",) * bool(wraps)
     if unit == "ticks":
         if rate_hz is None:
             raise InputError(
-                f"{table.file.name}: {name!r} counts ticks, so set ingest.rate_hz in params.yaml."
+                f"{table.name}: {name!r} counts ticks, so give --rate, or ingest.rate_hz in params.yaml."
             )
-        return Clock(name, counts / rate_hz)
-    stated = [_UNIT_WORDS[w] for w in _words(f"{name} {table.units.get(name, '')}") if w in _UNIT_WORDS]
-    if unit or stated:
-        return Clock(name, counts / _PER_SECOND[unit or stated[0]])
-    inferred = _infer_unit(table, name, counts, first, rate_hz)
-    note = (
-        f"the time column {name!r} states no unit and is read as {inferred}; ingest.time_unit overrides that"
-    )
-    whole = np.array_equal(counts, np.rint(counts), equal_nan=True)
-    return Clock(name, counts / _PER_SECOND[inferred], (note,) if inferred != "s" or whole else ())
+        return Clock(name, counts / rate_hz, notes, first / rate_hz)
+    stated = unit or time_unit_in(f"{name} {table.units.get(name, '')}")
+    chosen = stated or _infer_unit(table, name, counts, first, rate_hz)
+    if not stated and (chosen != "s" or whole):
+        notes += (
+            f"the time column {name!r} states no unit and is read as {chosen}; ingest.time_unit overrides that",
+        )
+    return Clock(name, counts / _PER_SECOND[chosen], notes, first / _PER_SECOND[chosen])
+
+
+def _undo_jumps(stamps: NDArray[np.float64], jumps: Sequence[float]) -> int:
+    """Take out, in place, each step that is one of `jumps` and a few ordinary steps. Returns how many."""
+    rows = np.flatnonzero(np.isfinite(stamps))
+    steps = np.diff(stamps[rows])
+    odd = np.flatnonzero(np.abs(steps) > min(map(abs, jumps)) / 2)
+    reach, undone = _JUMP_STEPS * usual_step(stamps[rows]) if len(odd) else 0.0, 0
+    for jump in jumps:
+        if 0 < reach < abs(jump) / 10:
+            found = odd[(steps[odd] - jump >= 0) & (steps[odd] - jump <= reach)]
+            stamps[rows[1:]] -= jump * np.searchsorted(found, np.arange(len(steps)), side="right")
+            undone += len(found)
+    return undone
 
 
 def _infer_unit(
@@ -155,6 +181,6 @@ def _infer_unit(
     readings = " or ".join(f"{rates[unit]:.4g} Hz if it is in {unit}" for unit in plausible)
     raise InputError(
         f"{table.file.name}: the time column {name!r} steps by {step:g}, which is {readings}. Put the unit "
-        f"in its name ({name}_{plausible[-1]}) or set ingest.time_unit in params.yaml. If it counts rows, "
-        "rename it to frame."
+        f"in its name ({name}_{plausible[-1]}) or give --time-unit, or ingest.time_unit in params.yaml. "
+        "If it counts rows, rename it to frame."
     )

@@ -21,8 +21,8 @@ _STAMP = (
 _DAY_S = 86_400.0
 
 
-def read_dates(table: Table, name: str) -> NDArray[np.float64]:
-    """A column of timestamps, durations or their text, as (rows,) seconds from its first value."""
+def read_dates(table: Table, name: str) -> tuple[NDArray[np.float64], float]:
+    """A column of timestamps, durations or their text, as (rows,) seconds from its first value, and that value."""
     column = table.column(name)
     if pa.types.is_string(column.type):
         return _read_text(table, name)
@@ -32,11 +32,12 @@ def read_dates(table: Table, name: str) -> NDArray[np.float64]:
             "Name another with --time, or ingest.time in params.yaml."
         )
     counts = column.cast(pa.int32() if pa.types.is_time32(column.type) else pa.int64())
-    elapsed = pc.subtract(counts, counts.drop_null()[0]).cast(pa.float64(), safe=False)
-    return elapsed.to_numpy() / _PER_SECOND[column.type.unit]
+    first, per_second = counts.drop_null()[0], _PER_SECOND[column.type.unit]
+    elapsed = pc.subtract(counts, first).cast(pa.float64(), safe=False)
+    return elapsed.to_numpy() / per_second, first.as_py() / per_second
 
 
-def _read_text(table: Table, name: str) -> NDArray[np.float64]:
+def _read_text(table: Table, name: str) -> tuple[NDArray[np.float64], float]:
     text = pc.utf8_trim_whitespace(table.column(name))
     parts = pc.extract_regex(text, _STAMP)
 
@@ -50,7 +51,8 @@ def _read_text(table: Table, name: str) -> NDArray[np.float64]:
     half, hour = word("half"), number("hour")
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "pm"))
     zone = np.where(word("sign") == "-", -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
-    seconds = 60 * (60 * hour + number("minute") - zone) + number("second") + _DAY_S * _days(word("date"))
+    days, first_day = _days(word("date"))
+    seconds = 60 * (60 * hour + number("minute") - zone) + number("second") + _DAY_S * days
     unread = np.isnan(seconds) & pc.fill_null(pc.not_equal(text, ""), False).to_numpy()
     if unread.any():
         row = int(np.argmax(unread))
@@ -60,21 +62,22 @@ def _read_text(table: Table, name: str) -> NDArray[np.float64]:
             f"{text[row].as_py()[:60]!r} is not a time. Write it as seconds or as 2024-05-31 14:00:00.005, "
             "or delete the row if it is not data.",
         )
-    return seconds - seconds[np.argmax(np.isfinite(seconds))]
+    first = seconds[np.argmax(np.isfinite(seconds))]
+    return seconds - first, first + _DAY_S * first_day
 
 
-def _days(dates: NDArray) -> NDArray[np.float64]:
-    """(rows,) days since the earliest date; NaN for text that is no date."""
+def _days(dates: NDArray) -> tuple[NDArray[np.float64], float]:
+    """(rows,) days since the earliest date, NaN for text that is no date; and that date, in days since 1970."""
     import pandas as pd  # slow to import, and only dates written as text need it
 
     codes, distinct = pd.factorize(dates)
-    if len(distinct) == 1:
-        return np.zeros(len(dates))
 
     def read(day_first: bool) -> "pd.Series":
         days = pd.Series(pd.to_datetime(distinct, format="mixed", dayfirst=day_first, errors="coerce"))
-        return (days - days.min()).dt.days
+        return (days - pd.Timestamp(0)).dt.days
 
-    # Only intervals matter, and the order that keeps the days together is the one that keeps midnight smooth.
-    days = min(read(False), read(True), key=lambda days: days.max()).to_numpy(np.float64, na_value=np.nan)
-    return np.where(distinct == "", 0.0, days)[codes]
+    # The order that keeps the days together is the one that keeps midnight smooth.
+    days = min(read(False), read(True), key=lambda days: days.max() - days.min())
+    first = 0.0 if days.isna().all() else float(days.min())
+    since = days.to_numpy(np.float64, na_value=np.nan) - first
+    return np.where((distinct == "") | (len(distinct) == 1), 0.0, since)[codes], first

@@ -1,6 +1,7 @@
 """Runs suites through Great Expectations, and publishes its Data Docs."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,9 +44,9 @@ def page_text(name: str) -> str:
     return name.translate(_LOOK_ALIKES)
 
 
-def run_suites(suites: Sequence[Suite], data_docs: Path) -> list[list[Outcome]]:
+def run_suites(suites: Sequence[Suite], data_docs: Path | None) -> list[list[Outcome]]:
     """The outcome of each expectation of each suite. `data_docs` is replaced, whatever the outcomes."""
-    with atomic_folder(data_docs) as scratch:
+    with atomic_folder(data_docs) if data_docs else nullcontext() as scratch:
         context = gx.get_context(project_config=_configuration(scratch), mode="ephemeral")
         source = context.data_sources.add_pandas("logs")
         outcomes = []
@@ -70,11 +71,12 @@ def run_suites(suites: Sequence[Suite], data_docs: Path) -> list[list[Outcome]]:
             )
             by_index = {result["expectation_config"].meta["index"]: result for result in validation.results}
             outcomes.append([_outcome(by_index[index]) for index in range(len(suite.expectations))])
-        context.build_data_docs()
+        if data_docs:
+            context.build_data_docs()
     return outcomes
 
 
-def _configuration(site: Path) -> DataContextConfig:
+def _configuration(site: Path | None) -> DataContextConfig:
     return DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(),
         analytics_enabled=False,
@@ -89,7 +91,9 @@ def _configuration(site: Path) -> DataContextConfig:
                 },
                 "site_index_builder": {"class_name": "DefaultSiteIndexBuilder"},
             }
-        },
+        }
+        if site
+        else {},
     )
 
 

@@ -79,6 +79,7 @@ def profile_corpus(corpus: Corpus, shortest_hold: int) -> Profile:
         values, ticks = _extremes(block, span) if span > 2 else (block, np.indices(block.shape)[0])
         kept.append((values, first + ticks))
         first += len(block)
+        del block, present, motion, channels  # before the next log's are made
     readings, ticks = map(np.concatenate, zip(*kept, strict=True))
     return Profile(readings, ticks, span > 2, tuple(logs))
 
@@ -89,39 +90,48 @@ def _blocks(corpus: Corpus) -> Iterator[tuple[str, NDArray[np.float64], NDArray[
         episodes = list(group)
         block = np.empty((sum(map(len, episodes)), len(corpus.sensors) + len(corpus.commands)), order="F")
         yield name, block, _fill(block, episodes, corpus)
+        del block
 
 
 def _usual_range(corpus: Corpus) -> NDArray[np.float64]:
     stride = max(1, corpus.ticks // _SAMPLED_TICKS)
-    return _ranges(np.vstack([held_values(block)[::stride].copy() for _, block, _ in _blocks(corpus)]))
+    return _ranges(np.vstack([_sampled(block, stride) for _, block, _ in _blocks(corpus)]))
+
+
+def _sampled(block: NDArray[np.float64], stride: int) -> NDArray[np.float64]:
+    return np.hstack([held_values(column[:, None])[::stride].copy() for column in block.T])
 
 
 def _extremes(block: NDArray[np.float64], span: int) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """The lowest and the highest reading of each `span` ticks, in order of time, and their ticks."""
-    spans = np.pad(block.T, ((0, 0), (0, -len(block) % span)), constant_values=np.nan)
-    spans = spans.reshape(block.shape[1], -1, span)
+    kept = [_column_extremes(column, span) for column in block.T]
+    return np.column_stack([values for values, _ in kept]), np.column_stack([ticks for _, ticks in kept])
+
+
+def _column_extremes(column: NDArray[np.float64], span: int) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    spans = np.pad(column, (0, -len(column) % span), constant_values=np.nan).reshape(-1, span)
     ends = [
-        (spans == extreme.reduce(spans, axis=2, keepdims=True)).argmax(axis=2)
-        for extreme in (np.fmin, np.fmax)
+        (spans == each.reduce(spans, axis=1, keepdims=True)).argmax(axis=1) for each in (np.fmin, np.fmax)
     ]
-    places = np.sort(np.stack(ends, axis=2), axis=2)
-    values = np.take_along_axis(spans, places, axis=2)
-    values[places[..., 0] == places[..., 1], 1] = np.nan
-    ticks = places + span * np.arange(spans.shape[1])[:, None]
-    return values.reshape(len(spans), -1).T, ticks.reshape(len(spans), -1).T
+    places = np.sort(np.stack(ends, axis=1), axis=1)
+    values = np.take_along_axis(spans, places, axis=1)
+    values[places[:, 0] == places[:, 1], 1] = np.nan
+    return values.ravel(), (places + span * np.arange(len(spans))[:, None]).ravel()
 
 
 def _fill(block: NDArray[np.float64], episodes: Sequence[Episode], corpus: Corpus) -> NDArray[np.bool_]:
     """Write one log's readings into `block`, and return where it has a value, (ticks, channels)."""
-    present, first, width = np.empty(block.shape, np.bool_), 0, len(corpus.sensors)
+    present, first, width = np.empty(block.shape, np.bool_, order="F"), 0, len(corpus.sensors)
     for episode in walk(episodes):
         rows, logged = slice(first, first + len(episode)), episode.sensors
         fresh = fresh_readings(logged, corpus.sentinels)
-        block[rows, :width] = np.where(fresh | np.isinf(logged), logged, np.nan)
-        block[rows, width:] = episode.commands
+        block[rows, :width], block[rows, width:] = logged, episode.commands
         # Zeros before the first reading are placeholders or a robot at rest. Neither is a gap.
-        waiting = ~np.logical_or.accumulate(fresh.any(axis=1))[:, None] & (logged == 0)
-        present[rows, :width] = waiting | (logged == held_values(block[rows, :width]))
+        waiting = ~np.logical_or.accumulate(fresh.any(axis=1))
+        for channel, values in enumerate(block[rows, :width].T):  # one at a time, to spare memory
+            readings = np.where(fresh[:, channel] | np.isinf(values), values, np.nan)
+            held = held_values(readings[:, None])[:, 0]
+            present[rows, channel], values[:] = (waiting & (values == 0)) | (values == held), readings
         present[rows, width:] = ~np.isnan(episode.commands)
         first = rows.stop
     return present

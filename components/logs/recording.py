@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from softgate.components.logs import timeline
 from softgate.components.logs.clock import Clock
 from softgate.components.logs.episodes import Episode, Origin, latest_values
+from softgate.components.logs.log import Rows
 from softgate.components.logs.readers.table import Table
+from softgate.components.logs.ticks import assign_ticks, latest_at_ticks, leading_rows
 from softgate.components.logs.timeline import Run
 from softgate.edge.errors import InputError
 
@@ -52,10 +54,10 @@ class Recording:
             if run.after_hole and np.isnan(logged[0]).any():
                 logged = np.vstack([latest_values(np.vstack([in_force, logged[0]])), logged[1:]])
             in_force = latest_values(logged)
-            sensors = timeline.latest_at_ticks(self.sensors[run.rows], ticks)
+            sensors = latest_at_ticks(self.sensors[run.rows], ticks)
             rows = run.start + np.searchsorted(ticks[ticks >= 0], np.arange(len(sensors)), side="right") - 1
             origin = Origin(self.digest, run.start, run.stop, rows)
-            episodes.append(Episode(self.name, sensors, timeline.latest_at_ticks(logged, ticks), origin))
+            episodes.append(Episode(self.name, sensors, latest_at_ticks(logged, ticks), origin))
         return episodes
 
     def elapsed(self, rate_hz: float) -> NDArray[np.float64]:
@@ -70,22 +72,20 @@ class Recording:
         if self.seconds is None:
             return [np.arange(run.stop - run.start) for run in self.runs]
         repeats = _repeats(self.seconds, self.sensors)
-        return timeline.assign_ticks(self.seconds, repeats, self.runs, rate_hz)
+        leading = leading_rows(self.seconds, _present(self.sensors, self.commands), rate_hz)
+        return assign_ticks(self.seconds, leading, repeats, self.runs, rate_hz)
 
 
 def read_recording(
-    table: Table,
-    sensors: Sequence[str],
-    commands: Sequence[str],
-    clock: Clock | None,
-    episode: str | None,
-    hole_s: float,
+    rows: Rows, sensors: Sequence[str], commands: Sequence[str], episode: str | None, hole_s: float
 ) -> Recording:
-    """Read the named columns of `table`. Without a clock, every row is kept as it stands."""
+    """Read the named columns. Without a clock, every row is kept as it stands."""
+    table, clock = rows.table, rows.clock
     starts = _label_changes(table, episode)
+    starts[list(table.trials)] = True
     recording = Recording(
-        name=table.file.name,
-        digest=table.file.digest,
+        name=rows.name,
+        digest=rows.digest,
         sensors=table.matrix(sensors),
         commands=table.matrix(commands),
         seconds=None,
@@ -128,20 +128,24 @@ def _put_on_clock(
         order = np.lexsort((seconds, np.cumsum(starts)))
         sensors, commands, seconds, rows = sensors[order], commands[order], seconds[order], rows[order]
         notes.append(f"rows out of order were sorted by time: {swapped}")
-    runs = timeline.find_runs(starts, seconds, hole_s)
-    if holes := sum(run.after_hole for run in runs):
-        notes.append(f"holes in time that start a new episode: {holes}")
 
     # Where each row holds one topic's message, the fullest column shows the rate and the rows do not.
-    present = np.hstack([~np.isnan(sensors), ~np.isnan(commands)])
+    present = _present(sensors, commands)
     sampled = present[:, np.argmax(present.sum(axis=0))] if present.any() else np.ones(len(seconds), np.bool_)
+    runs = timeline.find_runs(starts, seconds, hole_s, timeline.usual_step(seconds[sampled]))
+    if holes := sum(run.after_hole for run in runs):
+        notes.append(f"holes in time that start a new episode: {holes}")
     if np.sum(np.diff(seconds[sampled]) == 0) > _COARSE_CLOCK * sampled.sum():
         step = timeline.usual_step(seconds)
         seconds = np.concatenate([timeline.spread_stamps(seconds[run.rows], step) for run in runs])
         notes.append(f"time moves only every {step:.3g} s, so rows that share a stamp were spaced evenly")
-    elif repeated := int(_repeats(seconds, sensors).sum()):
+    elif repeated := int(_repeats(seconds[sampled], sensors if sampled.all() else sensors[sampled]).sum()):
         notes.append(f"repeated rows that count once: {repeated}")
-    rate_hz = timeline.sample_rate([seconds[run.rows][sampled[run.rows]] for run in runs])
+    stamps = [seconds[run.rows][sampled[run.rows]] for run in runs]
+    if rate_hz := timeline.sample_rate(stamps):
+        steps = np.concatenate([np.diff(each) for each in stamps])
+        if (dropped := round(rate_hz * steps.sum()) - np.count_nonzero(steps) - np.sum(~sampled)) > 0:
+            notes.append(f"samples that were not logged, and count as missing: {dropped}")
     return replace(
         recording,
         sensors=sensors,
@@ -152,6 +156,10 @@ def _put_on_clock(
         rate_hz=rate_hz,
         notes=tuple(notes),
     )
+
+
+def _present(sensors: NDArray[np.float64], commands: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return ~np.hstack([np.isnan(sensors), np.isnan(commands)])
 
 
 def _check_advances(table: Table, clock: Clock, steps: NDArray[np.float64]) -> None:

@@ -1,5 +1,6 @@
 """The `ingest`, `validate` and `split` sections of `params.yaml`."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -7,11 +8,24 @@ from pydantic import Field, model_validator
 from softgate.components.settings import Section
 
 TimeUnit = Literal["s", "ms", "us", "ns", "ticks"]
+DecimalMark = Literal[".", ","]
 Name = Annotated[str, Field(min_length=1)]
 
 LOWEST_RATE_HZ = 0.5
 HIGHEST_RATE_HZ = 1000.0
 HOLE_S = 0.5
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said of how to read a log. `IngestSettings` explains each."""
+
+    time: str | None = None
+    time_unit: TimeUnit | None = None
+    rate_hz: float | None = None
+    episode: str | None = None
+    decimal: DecimalMark | None = None
+    hole_s: float = HOLE_S
 
 
 class IngestSettings(Section):
@@ -29,10 +43,16 @@ class IngestSettings(Section):
     """The control rate; null takes it from the time column."""
     episode: Name | None = None
     """A column whose value changes when a new episode starts."""
+    decimal: DecimalMark | None = None
+    """The decimal mark of text logs, "." or ","; null takes it from each file's numbers."""
     hole_s: float = Field(default=HOLE_S, gt=0)
     """A longer jump in time starts a new episode (a slow log may always skip three samples)."""
     sentinels: list[float] | dict[str, list[float]] = Field(default=[])
     """Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}."""
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(self.time, self.time_unit, self.rate_hz, self.episode, self.decimal, self.hole_s)
 
 
 class ValidateSettings(Section):

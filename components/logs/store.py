@@ -95,6 +95,7 @@ def spool(episodes: Iterable[Episode], scratch: Path | None = None) -> tuple[Epi
         for episode in episodes:
             widths = widths or (episode.sensors.shape[1], episode.commands.shape[1])
             entries.append(_append(files, episode, *widths))
+            del episode  # or it would stay in memory while the next log is read
         shapes = _shapes(sum(entry["ticks"] for entry in entries), *(widths or (0, 0)))
         return _views(entries, *map(_mapped, files, _ARRAYS.values(), shapes))
 

@@ -1,4 +1,4 @@
-"""From a log's time stamps to its runs, and from a run's rows to control ticks."""
+"""From a log's time stamps to its runs and its rate."""
 
 import math
 from dataclasses import dataclass
@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 # Both in sample periods. Rows that arrive out of order are a few periods off; a restart is further.
 _RESTART = 3.5
 _HOLE = 4.5
-# A log this close to the control rate was written by the control loop itself, one row in each cycle.
-_SAME_RATE = 0.03
-_JITTER = 0.25
 _NEIGHBOURS = 5
 
 
@@ -43,13 +40,25 @@ def find_restarts(seconds: NDArray[np.float64]) -> NDArray[np.bool_]:
     return from_the_top | (steps < -_RESTART * step)
 
 
-def find_runs(starts: NDArray[np.bool_], seconds: NDArray[np.float64] | None, hole_s: float) -> list[Run]:
+def longest_pause(hole_s: float, step_s: float) -> float:
+    """A longer one is a hole. `step_s` is the sample period, which may be NaN."""
+    return float(np.fmax(hole_s, _HOLE * step_s))
+
+
+def extended(x: NDArray[np.float64], known_x: NDArray[np.float64], known_y: NDArray) -> NDArray[np.float64]:
+    """Linear interpolation that goes on past both ends, at the mean slope."""
+    span = known_x[-1] - known_x[0]
+    slope = (known_y[-1] - known_y[0]) / span if span else 1.0
+    return np.interp(x, known_x, known_y) + slope * (x - x.clip(known_x[0], known_x[-1]))
+
+
+def find_runs(
+    starts: NDArray[np.bool_], seconds: NDArray[np.float64] | None, hole_s: float, step_s: float = 0.0
+) -> list[Run]:
     """Cut at each row of `starts`, (rows,), and at each hole in `seconds`, (rows,), sorted between them."""
     holes = np.zeros(len(starts), np.bool_)
     if seconds is not None:
-        steps = np.diff(seconds)
-        usual = steps[(steps > 0) & ~starts[1:]]
-        holes[1:] = steps > max(hole_s, _HOLE * float(np.median(usual)) if len(usual) else 0.0)
+        holes[1:] = np.diff(seconds) > longest_pause(hole_s, step_s)
     cuts = [0, *(np.flatnonzero((starts | holes)[1:]) + 1).tolist(), len(starts)]
     return [Run(start, stop, bool(holes[start] and not starts[start])) for start, stop in pairwise(cuts)]
 
@@ -70,7 +79,7 @@ def sample_rate(runs: list[NDArray[np.float64]]) -> float | None:
     if not len(steps):
         return None
     period = float(np.mean(steps[steps < 1.75 * np.quantile(steps, 0.5, method="lower")]))
-    ticks = sum(int(_count_ticks(np.unique(seconds) / period)[-1]) for seconds in runs if len(seconds))
+    ticks = sum(int(count_ticks(np.unique(seconds) / period)[-1]) for seconds in runs if len(seconds))
     return ticks / float(steps.sum())
 
 
@@ -80,36 +89,7 @@ def round_rate(rate_hz: float) -> float:
     return next(rate for rate in candidates if abs(rate / rate_hz - 1) <= 0.00501)
 
 
-def assign_ticks(
-    seconds: NDArray[np.float64], repeats: NDArray[np.bool_], runs: list[Run], rate_hz: float
-) -> list[NDArray[np.int64]]:
-    """For each run, (rows,) the first tick at which each row is known; -1 for rows after the last tick.
-
-    A log at the control rate keeps one row in each tick however its stamps jitter or drift, save for the rows
-    marked in `repeats`, (rows,). Any other is laid on an even grid, where a row counts from the tick at or
-    after its stamp.
-    """
-    clocks = [(seconds[run.rows] - seconds[run.start]) * rate_hz for run in runs]
-    step = usual_step(seconds) * rate_hz
-    if abs(step - 1) < 0.3:
-        counted = []
-        for run, clock in zip(runs, clocks, strict=True):
-            new = ~repeats[run.rows]
-            new[0] = True
-            counted.append(_count_ticks(clock[new])[np.cumsum(new) - 1])
-        elapsed = sum(clock[-1] for clock in clocks)
-        slack = _SAME_RATE * elapsed + 0.75 * math.sqrt(len(runs))
-        if abs(sum(ticks[-1] for ticks in counted) - elapsed) <= slack:
-            return counted
-    tolerance = _JITTER * (step if step < 1 else 1.0)
-    gridded = []
-    for clock in clocks:
-        ticks = np.ceil(clock - tolerance).astype(np.int64)
-        gridded.append(np.where(ticks > clock[-1] + 2 * tolerance, -1, ticks))
-    return gridded
-
-
-def _count_ticks(clock: NDArray[np.float64]) -> NDArray[np.int64]:
+def count_ticks(clock: NDArray[np.float64]) -> NDArray[np.int64]:
     """One tick for each row of `clock`, (rows,) in periods, and one more for each sample that was dropped.
 
     A long step is a dropped sample only if the rows after it stay late; otherwise one row was just delayed.
@@ -126,15 +106,3 @@ def _count_ticks(clock: NDArray[np.float64]) -> NDArray[np.int64]:
         dropped = np.minimum(np.rint(steps[long]) - 1, np.floor(after - before + 0.4))
         advance[long + 1] += np.maximum(dropped, 0).astype(np.int64)
     return np.cumsum(advance)
-
-
-def latest_at_ticks(values: NDArray[np.float64], ticks: NDArray[np.int64]) -> NDArray[np.float64]:
-    """(rows, channels) as (ticks, channels): each channel's latest value in the tick, or NaN if none came."""
-    if ticks[-1] == len(ticks) - 1 and np.all(np.diff(ticks) == 1):
-        return values
-    result = np.full((int(ticks.max()) + 1, values.shape[1]), np.nan)
-    for channel in range(values.shape[1]):
-        rows = np.flatnonzero(~np.isnan(values[:, channel]) & (ticks >= 0))
-        rows = rows[np.diff(ticks[rows], append=-1) != 0]
-        result[ticks[rows], channel] = values[rows, channel]
-    return result

@@ -50,8 +50,8 @@ class _Check:
     """One message for each fault, with its place, cause and remedy."""
 
 
-def validate_corpus(corpus: Corpus, settings: ValidateSettings, data_docs: Path) -> Validation:
-    """Write Data Docs to `data_docs`, then raise `InputError` if any expectation failed."""
+def validate_corpus(corpus: Corpus, settings: ValidateSettings, data_docs: Path | None) -> Validation:
+    """Write Data Docs to `data_docs`, if given, then raise `InputError` if any expectation failed."""
     constant = by_channel(dict.fromkeys(settings.may_be_constant), corpus.sensors, "validate.may_be_constant")
     max_gap_s = max(settings.max_gap_s, _FEWEST_GAP_TICKS / corpus.rate_hz)
     max_stuck_s = max(settings.max_stuck_s, _FEWEST_STUCK_TICKS / corpus.rate_hz)
@@ -77,7 +77,11 @@ def validate_corpus(corpus: Corpus, settings: ValidateSettings, data_docs: Path)
     ]
     if faults := list(dict.fromkeys(fault for check, outcome in failed for fault in check.explain(outcome))):
         more = ["There are more faults than these."] if faults[_FAULTS_SHOWN:] else []
-        lines = [*faults[:_FAULTS_SHOWN], *more, f"Data Docs: {data_docs / 'index.html'}"]
+        lines = [
+            *faults[:_FAULTS_SHOWN],
+            *more,
+            *([f"Data Docs: {data_docs / 'index.html'}"] if data_docs else []),
+        ]
         raise InputError("\n  ".join(["The logs failed validation.", *lines]))
     return Validation(
         logs=len(profile.logs),

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 Arguments = ParamSpec("Arguments")
 
 BLUE, ORANGE, GREY, RED, GREEN = "#0072b2", "#d98200", "#777777", "#b3261e", "#b7dfc0"
-_STYLE: dict[Any, Any] = {
+STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -30,7 +30,7 @@ def image(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
     @wraps(draw)
     def rendered(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
         svg = io.BytesIO()
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             draw(*args, **kwargs).savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
         return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -1,5 +1,7 @@
 """Self-contained pages: the verdict first, then what lies behind it."""
 
+from collections.abc import Sequence
+
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Scorecard
@@ -24,6 +26,7 @@ def render_report(
     curves: plots.Curves,
     seal: SealSummary | None = None,
     control: ControlSection = _NO_CONTROL,
+    repairs: Sequence[str] = (),
 ) -> str:
     images = {
         **control.images(),
@@ -42,6 +45,7 @@ def render_report(
         seal=seal,
         control=control,
         wear=wear_section(card.wear),
+        repairs=repairs,
     )
 
 

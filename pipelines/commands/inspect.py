@@ -1,26 +1,104 @@
 """`softgate inspect`"""
 
 import json
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from softgate.components.logs.inspection import inspect_log
+from softgate.components.logs.finding import log_name
+from softgate.components.logs.inspection import LogSummary, StreamSummary, inspect_log
+from softgate.components.logs.readers.table import printable
+from softgate.components.logs.settings import HIGHEST_RATE_HZ, Hints
+from softgate.components.logs.suggestion import patterns_for
+from softgate.edge.atomic import atomic_file
+from softgate.edge.errors import InputError
+from softgate.pipelines.commands.columns import Columns
+
+_PICTURES = (".png", ".svg", ".pdf")
+_HOLES_SHOWN = 3
 
 
-def inspect(log: Path, time: str | None, rate_hz: float | None, as_json: bool) -> None:
-    found = inspect_log(log, time=time, rate_hz=rate_hz)
+def inspect(logs: Sequence[Path], columns: Columns, plot: Path | None, as_json: bool) -> None:
+    if plot and plot.suffix.lower() not in _PICTURES:  # which also keeps it from replacing a log
+        raise InputError(
+            f"--plot is {plot}, which is not the name of a picture. End it with .png, .svg or .pdf."
+        )
+    hints, title = columns.hints(), " + ".join(map(log_name, logs))
+    found = inspect_log(logs, hints, *columns.patterns())
     if as_json:
         print(json.dumps(found.to_json(), indent=2, allow_nan=False))
-        return
-    known = found.rate_hz is not None and found.duration_s is not None
-    pace = (
-        f"{found.duration_s:,.1f} s at {found.rate_hz:g} Hz" if known else "rate unknown (see --time, --rate)"
-    )
-    print(f"{log}: {found.rows:,} rows, {pace}")
-    print(f"Time column: {found.time or 'none'}. Episodes: {found.episodes}.")
+    else:
+        print(
+            "\n".join(
+                [f"{title}: {', '.join(found.formats)}", *_describe(found), *_advise(found, logs, hints)]
+            )
+        )
+    if plot:
+        from softgate.components.report.log_plot import save_log_plot  # Matplotlib is slow to load
+
+        with atomic_file(plot) as scratch:
+            save_log_plot(found, title, scratch, plot.suffix.lower()[1:])
+        print(f"Wrote {plot}", file=sys.stderr if as_json else sys.stdout)
+
+
+def _describe(found: LogSummary) -> Iterator[str]:
     width = max(map(len, ["channel", *found.channels]))
-    print(f"{'channel':<{width}} {'min':>13} {'max':>13} {'missing':>9}")
-    for name, channel in found.channels.items():
-        low, high = ("-" if end is None else f"{end:.6g}" for end in (channel.min, channel.max))
-        print(f"{name:<{width}} {low:>13} {high:>13} {channel.missing:>9,}")
-    for note in found.notes:
-        print(f"Note: {note}")
+    for stream in found.streams:
+        yield ""
+        yield (f"{stream.title}: " if found.streams[1:] else "") + _extent(stream)
+        if stream.holes_s:
+            longest = sorted(stream.holes_s, key=lambda hole: -hole[1])[:_HOLES_SHOWN]
+            yield "Longest holes: " + ", ".join(f"{length:,.2f} s at {at:,.2f} s" for at, length in longest)
+        yield f"{'channel':<{width}} {'unit':<7} {'min':>12} {'max':>12} {'missing':>9} {'gap s':>7} {'changes/s':>9}"
+        for name, each in stream.channels.items():
+            low, high = (_shown(end, ".6g") for end in (each.min, each.max))
+            yield (
+                f"{name:<{width}} {printable(each.unit) or '-':<7} {low:>12} {high:>12} {each.missing:>9,} "
+                f"{_shown(each.gap_s or None, '.3g'):>7} {_shown(each.updates_hz, ',.1f'):>9}"
+            )
+    yield ""
+    yield from (f"Note: {printable(note)}" for note in found.notes)
+
+
+def _shown(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _extent(stream: StreamSummary) -> str:
+    pace = "rate unknown (see --time, --rate)"
+    if stream.duration_s is not None:
+        pace = f"{stream.duration_s:,.{1 if stream.duration_s >= 1 else 4}f} s at {stream.rate_hz:g} Hz"
+    return f"{stream.rows:,} rows, {pace}. Time: {stream.time or 'none'}. Episodes: {stream.episodes}."
+
+
+def _advise(found: LogSummary, logs: Sequence[Path], hints: Hints) -> Iterator[str]:
+    if found.delay:
+        seconds, sensor = found.delay
+        yield f"Apparent delay from command to motion: {1000 * seconds:,.0f} ms, seen in {sensor}."
+    elif not found.commands:
+        yield "No channel's name suggests a command. Give --commands to see the delay from command to motion."
+    elif found.main.rate_hz:
+        yield "No delay is apparent: the commands explain little of any sensor's motion."
+    if not found.sensors:
+        return
+    rate_hz = found.main.rate_hz or 0.0
+    options = {
+        "sensors": ",".join(patterns_for(found.sensors, found.names)),
+        "commands": ",".join(patterns_for(found.commands, found.names)),
+        "time": hints.time,
+        "time-unit": hints.time_unit,
+        "decimal": hints.decimal,
+        "episode": hints.episode,
+        "rate": f"{hints.rate_hz or min(rate_hz, HIGHEST_RATE_HZ):g}" if rate_hz else "HZ",
+    }
+    words = [
+        "softgate",
+        "init",
+        "robot",
+        "--logs",
+        *(f"./{log}" if str(log)[0] == "-" else str(log) for log in logs),
+    ]
+    words += (word for option, value in options.items() if value for word in (f"--{option}", value))
+    yield "To begin, check the channels' roles and the control rate in this line:"
+    yield f"  {printable(shlex.join(words))}"

@@ -11,7 +11,8 @@ from pathlib import Path
 from softgate.components.augmentation.settings import AugmentSettings, Part, WearSettings
 from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.logs.episodes import Corpus
-from softgate.components.logs.ingest import find_logs, ingest_logs
+from softgate.components.logs.finding import find_logs
+from softgate.components.logs.ingest import ingest_logs, ingest_runs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.settings import IngestSettings
 from softgate.components.recalibration.settings import STAND_IN, TENTACLE, RecalibrateSettings
@@ -26,6 +27,7 @@ from softgate.pipelines.params_text import render_params
 from softgate.pipelines.project import versioning
 from softgate.pipelines.project.definition import template, write_definition
 from softgate.pipelines.project.links import link_code
+from softgate.pipelines.project.naming import names_in
 from softgate.pipelines.project.upkeep import match_git
 from softgate.pipelines.settings import RegistrySettings, Settings
 from softgate.pipelines.workspace import Workspace
@@ -48,8 +50,10 @@ def create_from_logs(folder: Path, logs: Sequence[Path], ingest: IngestSettings)
     files = find_logs(logs)
     with _building(folder) as workspace:
         # First where they lie, so that a message names the user's own file.
-        ingest_logs(files, ingest, scratch=workspace.root)
-        _copy_logs(files, workspace.data)
+        runs = ingest_runs(files, ingest, scratch=workspace.root)[1]
+        for file, name in names_in(workspace.data, runs).items():
+            (workspace.data / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, workspace.data / name)
         return _furnish(workspace, Settings(ingest=ingest, registry=_registry_for(folder)), note="")
 
 
@@ -132,36 +136,6 @@ def _building(folder: Path) -> Iterator[Workspace]:
             for path in made:
                 path.rmdir()
         raise
-
-
-def _copy_logs(files: Sequence[Path], data: Path) -> None:
-    copies = {file: data / name for file, name in _names_apart(files).items()}
-    for file, copy in copies.items():
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
-    found: set[Path] = set()
-    with suppress(InputError):  # it found none
-        found = set(find_logs([data]))
-    for file, copy in copies.items():
-        if copy not in found:
-            raise InputError(
-                f"{file} would be passed over in data/, since its name is that of a hidden file or a note. "
-                "Rename it, to log.csv for instance."
-            )
-
-
-def _names_apart(files: Sequence[Path]) -> dict[Path, Path]:
-    """Each log's name in `data/`: its own, or its path from the logs' common folder if names would clash."""
-    # Case is ignored because some file systems ignore it.
-    if len({file.name.casefold() for file in files}) == len(files):
-        return {file: Path(file.name) for file in files}
-    places = {file: file.parent.resolve() / file.name for file in files}
-    common = os.path.commonpath([place.parent for place in places.values()])
-    # Hidden folders are not searched for logs.
-    return {
-        file: Path(*(re.sub(r"^\.", "_", part) for part in place.relative_to(common).parts))
-        for file, place in places.items()
-    }
 
 
 def _registry_for(folder: Path) -> RegistrySettings:

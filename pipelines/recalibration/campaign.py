@@ -111,7 +111,8 @@ class Start:
 
 
 def write_rows(path: Path, rows: np.ndarray, names: tuple[str, ...], rate_hz: float) -> None:
-    """With a first column of seconds."""
+    """With a first column of seconds. A spreadsheet would run a name such as =A1, so it gets an apostrophe."""
+    names = tuple(f"'{name}" if name.startswith(("=", "+", "-", "@")) else name for name in names)
     table = pd.DataFrame(np.c_[np.arange(len(rows)) / rate_hz, rows], columns=["time", *names])
     with atomic_file(path) as scratch:
         table.to_csv(scratch, index=False, encoding="utf-8", lineterminator="\n")

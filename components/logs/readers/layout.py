@@ -4,9 +4,10 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
 
-from softgate.components.logs.readers.numerals import MISSING, is_number, marks_shown
+from softgate.components.logs.readers.limits import check_shape
+from softgate.components.logs.readers.numerals import MISSING, is_number, mark_shown
+from softgate.components.logs.settings import DecimalMark
 from softgate.edge.errors import InputError
 
 SPACES = " "
@@ -30,7 +31,16 @@ class Layout:
     units: dict[str, str]
     data_line: int
     """The first line after the header and its unit rows, from 0."""
-    decimal_mark: Literal[".", ","] | None
+    decimal_mark: DecimalMark | None
+    numeric: tuple[int, ...] = ()
+    """The columns that hold numbers or times, by which a line of text is told from a row."""
+    named: bool = True
+    padded: bool = False
+    """An instrument's rows may stop short, or go on past their last named cell."""
+
+
+class NoRowsError(InputError):
+    """The text holds no table at all."""
 
 
 def split_cells(line: str, delimiter: str) -> list[str]:
@@ -42,31 +52,29 @@ def split_cells(line: str, delimiter: str) -> list[str]:
 def find_layout(name: str, lines: list[str]) -> Layout:
     """Judge a file by its first lines. The last of those are taken as data, and show the columns' types."""
     filled = [line for line in lines if re.search(r"\d", line) and not line.lstrip().startswith("#")]
+    check_shape(name, 0, max((line.count(each) for line in filled[-2:] for each in ",;\t"), default=0) // 2)
     sample = filled[-_TYPED_ROWS:]
     present = [delimiter for delimiter in _DELIMITERS if any(delimiter in line for line in sample)]
     # A file of one column has no delimiter, and may have decimal commas: a tab then splits nothing.
     ranked = sorted([*present, "\t"], key=lambda delimiter: -_share_of_values(sample, delimiter))
     best = _share_of_values(sample, ranked[0])
     if best == 0:
-        raise InputError(
+        raise NoRowsError(
             f"{name} is empty of data: it has no rows of numbers. A log needs a header row, then one row for "
             "each sample. If this file is not a log, move it out of the data folder."
         )
     for delimiter in ranked:
         if _share_of_values(sample, delimiter) >= best / 2 and (layout := _fit(lines, sample, delimiter)):
             return layout
-    raise InputError(
-        f"{name}: no header row names the {_usual_width(sample, ranked[0])} cells of the data rows. Put one "
-        "above the data, with a name for each column. If commas separate the cells, use decimal points."
-    )
+    return _headerless(name, lines, sample, ranked[0])
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or bool(_is_date(cell))
 
 
-def _is_text(cell: str) -> bool:
-    return cell not in MISSING and not _is_value(cell)
+def is_text(cell: str) -> bool:
+    return cell not in MISSING and not is_value(cell)
 
 
 def _usual_width(sample: list[str], delimiter: str) -> int:
@@ -74,16 +82,42 @@ def _usual_width(sample: list[str], delimiter: str) -> int:
 
 
 def _share_of_values(sample: list[str], delimiter: str) -> float:
-    cells = [cell for line in sample[-4:] for cell in split_cells(line, delimiter) if cell not in MISSING]
-    return sum(map(_is_value, cells)) / max(len(cells), 1)
+    cells = [cell for line in sample[-8:] for cell in split_cells(line, delimiter) if cell not in MISSING]
+    return sum(map(is_value, cells)) / max(len(cells), 1)
+
+
+def _columns(sample: list[str], delimiter: str) -> tuple[int, list[int], list[int]]:
+    """How many there are, which of them are not text, and which are not blank."""
+    width = _usual_width(sample, delimiter)
+    typed = [row for line in sample if len(row := split_cells(line, delimiter)) == width]
+    typed = [row for row in typed if any(map(is_value, row))]
+    numeric = [c for c in range(width) if 2 * sum(is_text(row[c]) for row in typed) < len(typed)]
+    return width, numeric, [c for c in range(width) if any(row[c] for row in typed)]
+
+
+def _headerless(name: str, lines: list[str], sample: list[str], delimiter: str) -> Layout:
+    width, numeric, used = _columns(sample, delimiter)
+    rows = [split_cells(line, delimiter) for line in lines if line.strip()]
+    full = sum(len(row) == width and not any(is_text(row[c]) for c in numeric) for row in rows)
+    if 2 * full <= len(rows) or 2 * len(numeric) < width or not numeric:
+        raise NoRowsError(
+            f"{name} is empty of data: its lines do not form a table of numbers. If this file is not a log, "
+            "move it out of the data folder."
+        )
+    # Decimal commas between commas would pass for twice as many columns of whole numbers.
+    named = delimiter == "," and 1 < len(rows[0]) < width and all(map(str.isidentifier, rows[0]))
+    if named and not any("." in line for line in sample):
+        raise InputError(
+            f"{name}: the header row has {len(rows[0])} names, and the data rows have {width} cells. Give each "
+            "column a name. If commas separate the cells, use decimal points."
+        )
+    names = tuple(f"column{c + 1}" if c <= used[-1] else "" for c in range(width))
+    values = tuple(c for c in numeric if c in used)
+    return Layout(delimiter, names, {}, 0, _mark(lines, delimiter), values, named=False)
 
 
 def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
-    width = _usual_width(sample, delimiter)
-    typed = [row for line in sample if len(row := split_cells(line, delimiter)) == width]
-    typed = [row for row in typed if any(map(_is_value, row))]
-    numeric = [c for c in range(width) if 2 * sum(_is_text(row[c]) for row in typed) < len(typed)]
-    used = [c for c in range(width) if any(row[c] for row in typed)]
+    width, numeric, used = _columns(sample, delimiter)
     if not numeric or not used:
         return None
 
@@ -94,7 +128,7 @@ def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
         cells = [row[c] for c in numeric if c < len(row)]
         # pandas leaves its index column unnamed, and a unit row may leave any cell blank.
         names_columns = len(row) > used[-1] and not any(row[width:]) and 2 * sum(map(bool, row)) >= len(used)
-        texts, values = sum(map(_is_text, cells)), sum(map(_is_value, cells))
+        texts, values = sum(map(is_text, cells)), sum(map(is_value, cells))
         if texts > values and (names_columns or (heading and not values and _are_units(row))):
             heading[number] = row
         elif heading and len(row) >= width and values > texts and not comment:
@@ -108,9 +142,12 @@ def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
     if _holds_data(lines[:header], delimiter, width):
         return None
     below = [number for number, row in heading.items() if number > header and _are_units(row)]
-    names = (heading[header] + [""] * width)[:width]
+    names = [re.sub(r"^'(?=[-=+@])", "", cell) for cell in heading[header] + [""] * width][
+        :width
+    ]  # marked as text
     units = dict(zip(names, heading[below[0]], strict=False)) if below else {}
-    return Layout(delimiter, tuple(names), units, max([header, *below]) + 1, _mark(typed, delimiter))
+    start = max([header, *below]) + 1
+    return Layout(delimiter, tuple(names), units, start, _mark(lines[start:], delimiter), tuple(numeric))
 
 
 def _are_units(row: list[str]) -> bool:
@@ -121,11 +158,9 @@ def _are_units(row: list[str]) -> bool:
 def _holds_data(lines: list[str], delimiter: str, width: int) -> bool:
     """Whether the supposed titles are samples, so that the supposed header is only a message amid data."""
     rows = [split_cells(line, delimiter) for line in lines]
-    return sum(len(row) == width and all(map(_is_value, row)) for row in rows) > 1
+    return sum(len(row) == width and all(map(is_value, row)) for row in rows) > 1
 
 
-def _mark(rows: list[list[str]], delimiter: str) -> Literal[".", ","] | None:
-    marks = marks_shown(cell for row in rows for cell in row)
-    if "," in marks:
-        return ","
-    return "." if marks or delimiter == "," else None
+def _mark(lines: list[str], delimiter: str) -> DecimalMark | None:
+    mark = mark_shown(cell for line in lines for cell in split_cells(line, delimiter))
+    return mark or ("." if delimiter == "," else None)

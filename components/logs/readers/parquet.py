@@ -5,35 +5,34 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from softgate.components.logs.readers.table import LogFile, Table
-from softgate.edge.errors import InputError
+from softgate.components.logs.readers.files import LogFile
+from softgate.components.logs.readers.limits import COLUMNS, check_shape
+from softgate.components.logs.readers.table import Contents, Table
+
+FORMAT = "Parquet file"
 
 
 def matches(file: LogFile) -> bool:
-    return file.content.startswith(b"PAR1")
+    return file.head.startswith(b"PAR1")
 
 
-def read(file: LogFile) -> Table:
+def read(file: LogFile) -> Contents:
     from pyarrow.parquet import ParquetFile  # slow to import, and text logs do without it
 
-    try:
-        rows = ParquetFile(pa.BufferReader(file.content)).read(use_threads=False)
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise InputError(
-            f"{file.name} is a damaged or unfinished Parquet file ({str(error).strip()[:200]}). "
-            "Copy it again, or check that the logger closed it."
-        ) from error
+    with file.refusing_damage(FORMAT), file.path.open("rb") as source:
+        stored = ParquetFile(source)
+        sizes = stored.metadata
+        check_shape(file.name, sizes.num_rows, sizes.num_columns)
+        for group in map(sizes.row_group, range(sizes.num_row_groups)):
+            values = sum(group.column(index).num_values for index in range(group.num_columns))
+            file.allowance.spend(max(group.total_byte_size, 8 * values))
+        rows = stored.read(use_threads=False)
     flat = [
         plain
         for name, column in zip(rows.column_names, rows.columns, strict=True)
         for plain in _flatten(name.strip(), column)
     ]
-    return Table(
-        file=file,
-        names=tuple(name for name, _ in flat),
-        columns=tuple(column for _, column in flat),
-        locate=lambda row: f"row {row + 1}",
-    )
+    return Contents([Table(file, tuple(name for name, _ in flat), tuple(column for _, column in flat))])
 
 
 def _flatten(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
@@ -58,4 +57,4 @@ def _fixed_length(column: pa.ChunkedArray) -> int:
     if not any(is_kind(column.type) for is_kind in kinds):
         return 0
     lengths = pc.unique(pc.list_value_length(column).drop_null())
-    return lengths[0].as_py() if len(lengths) == 1 else 0
+    return lengths[0].as_py() if len(lengths) == 1 and lengths[0].as_py() <= COLUMNS else 0

@@ -8,7 +8,9 @@ import pytest
 from scipy.signal import lfilter
 
 from softgate.components.logs.ingest import ingest_logs
-from softgate.components.logs.settings import IngestSettings
+from softgate.components.logs.log import open_log
+from softgate.components.logs.readers.table import holds_numbers
+from softgate.components.logs.settings import Hints, IngestSettings
 
 SHARED = Path(__file__).absolute().parents[4] / "shared" / "data"
 
@@ -53,3 +55,9 @@ def ingest(folder, **settings):
 def ingest_frame(folder, frame, **settings):
     save(folder, log=frame)
     return ingest(folder, **settings)
+
+
+def columns_of(path):
+    """Every column of numbers, stream by stream."""
+    streams = open_log([path], Hints()).streams
+    return {n: each.numbers(n) for each in streams for n in each.names if holds_numbers(each.column(n))}

@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from softgate.components.logs.channels import match
-from softgate.components.logs.ingest import find_logs, read_episodes
+from softgate.components.logs.finding import find_logs
+from softgate.components.logs.ingest import read_episodes
 from softgate.components.logs.inspection import inspect_log
+from softgate.components.logs.settings import Hints
 from softgate.edge.errors import InputError
 from tests.components.logs.rigs import ingest, ingest_frame, rig, save, shared
 
@@ -118,7 +120,7 @@ def test_replay_takes_exact_names_in_the_order_given_and_drops_no_row(tmp_path):
 def test_inspection_is_strict_json(tmp_path):
     columns = {"t": [0, 0.5, 1, 1.5], "a": [1, np.inf, np.nan, -2], "b": np.nan, "phase": "hold"}
     save(tmp_path, log=pd.DataFrame(columns))
-    assert json.loads(json.dumps(inspect_log(tmp_path / "log.csv").to_json(), allow_nan=False)) == {
+    assert json.loads(json.dumps(inspect_log([tmp_path / "log.csv"]).to_json(), allow_nan=False)) == {
         "rows": 4,
         "rate_hz": 2,
         "duration_s": 2,
@@ -129,15 +131,15 @@ def test_inspection_is_strict_json(tmp_path):
 def test_inspection_does_not_hide_text_among_numbers(tmp_path):
     (tmp_path / "log.csv").write_text("a,b\n1,2\n3,ERR\n5,6\n")
     with pytest.raises(InputError, match="line 3, column 'b'"):
-        inspect_log(tmp_path / "log.csv")
+        inspect_log([tmp_path / "log.csv"])
 
 
 def test_the_trunk_log():
     path = shared("trunk/healthy_a.csv")
-    summary = inspect_log(path)
+    summary = inspect_log([path]).main
     assert (summary.rows, summary.rate_hz, summary.duration_s) == (15001, None, None)
     assert summary.channels["u1"].missing == 1
-    assert inspect_log(path, rate_hz=100).duration_s == 150.01
+    assert inspect_log([path], Hints(rate_hz=100)).main.duration_s == 150.01
     (episode,) = read_episodes(path, ["x3", "z1"], ["u6"], 100)
     truth = np.genfromtxt(path, delimiter=",", names=True)
     np.testing.assert_array_equal(episode.sensors.T, [truth["x3"], truth["z1"]])

@@ -1,0 +1,53 @@
+"""The apparent delay from command to motion: a first look for `softgate inspect`, which no model uses."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.logs.episodes import Episode, filled
+
+_LONGEST_S, _MOST_LAGS = 1.0, 200
+_MOST_TICKS, _MOST_CHANNELS = 20_000, 32
+_LEAST_SHARE, _NEARLY_AS_CLEAR = 0.3, 0.95
+_RIDGE = 1e-6
+
+
+class Delay(NamedTuple):
+    seconds: float
+    sensor: int
+
+
+def apparent_delay(episode: Episode, rate_hz: float) -> Delay | None:
+    """The lag at which the commands best explain a sensor: its dead time, and most of its settling time.
+
+    It is the shortest among the sensors that they explain best. If they explain no level, they may set a speed.
+    """
+    part = episode.cut(0, _MOST_TICKS)
+    commands, sensors = (_scaled(each[:, :_MOST_CHANNELS]) for each in (part.commands, part.sensors))
+    most = min(max(round(_LONGEST_S * rate_hz), 5), len(part) // 5)
+    if len(part) - most < 20 * (commands.shape[1] + 1):
+        return None
+    lags = np.unique(np.linspace(0, most, _MOST_LAGS).round().astype(int))
+    for targets in (sensors, np.diff(sensors, axis=0, prepend=sensors[:1])):
+        shares = np.array(
+            [_explained(commands[most - lag : len(part) - lag], targets[most:]) for lag in lags]
+        )
+        best = shares.max(axis=0)
+        if best.max() >= _LEAST_SHARE:
+            clear = np.flatnonzero(best >= _NEARLY_AS_CLEAR * best.max())
+            sensor = min(clear, key=lambda each: (shares[:, each].argmax(), -best[each]))
+            return Delay(lags[shares[:, sensor].argmax()] / rate_hz, int(sensor))
+    return None
+
+
+def _scaled(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    values = filled(np.where(np.abs(values) < 1e38, values, np.nan))
+    return (values - values.mean(axis=0)) / np.where((spread := values.std(axis=0)) > 0, spread, 1.0)
+
+
+def _explained(inputs: NDArray[np.float64], targets: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(targets,) the share of each one's variance that a linear fit explains."""
+    inputs, targets = inputs - inputs.mean(axis=0), targets - targets.mean(axis=0)
+    gram, cross = inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1]), inputs.T @ targets
+    return (cross * np.linalg.solve(gram, cross)).sum(axis=0) / (np.square(targets).sum(axis=0) + _RIDGE)

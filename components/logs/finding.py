@@ -1,0 +1,49 @@
+"""Which files in a folder are logs, and what each is called."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from softgate.edge.errors import InputError
+
+is_passed_over = re.compile(
+    r"\.|~\$|__MACOSX$|(?:readme|licen[cs]e|copying|changelog|notes?)(?:\.txt)?$|thumbs\.db$|desktop\.ini$"
+    r"|.*\.(?:md|rst|pdf|png|jpe?g|svg|mp4|html|py|m|ipynb|json|ya?ml|toml|dvc|tdms_index|db3-(?:wal|shm))$",
+    re.IGNORECASE,
+).match
+
+
+def find_logs(paths: Sequence[Path]) -> list[Path]:
+    """The files given, and those in the folders given, less hidden files and notes. Sorted."""
+    found: set[Path] = set()
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give the path of a log, or of a folder of logs.")
+        if path.name == "metadata.yaml":  # it stands for its ROS 2 bag
+            path = path.parent
+        logs = list(_walk(path, frozenset())) if path.is_dir() else [path]
+        if not logs:
+            raise InputError(f"{path} holds no logs. Put the files that your rig wrote in it.")
+        found.update(logs)
+    return sorted(found)
+
+
+def log_name(path: Path, root: Path | None = None) -> str:
+    """Relative to `root` if it lies there, and safe to print."""
+    if root is not None and path.absolute().is_relative_to(root.absolute()):
+        path = path.absolute().relative_to(root.absolute())
+    name = os.fsencode(path.as_posix()).decode(errors="replace")
+    return "".join(sign if sign.isprintable() else "\ufffd" for sign in name)
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Links are followed, save those that lead back up."""
+    if (real := folder.resolve()) in above:
+        return
+    try:
+        entries = [path for path in folder.iterdir() if not is_passed_over(path.name)]
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read: {error.strerror}. Check its permissions.") from error
+    for path in entries:
+        yield from _walk(path, above | {real}) if path.is_dir() else [path]

@@ -1,0 +1,81 @@
+"""What a column's name says of its role."""
+
+import re
+
+ARRIVAL = "arrival"
+"""The column for the stamp that a terminal puts before each line."""
+_UNIT_WORDS = {
+    word: unit
+    for unit, words in {
+        "s": "s sec secs second seconds",
+        "ms": "ms msec millis millisec millisecond milliseconds",
+        "us": "us μs usec micros microsec microsecond microseconds",
+        "ns": "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
+    }.items()
+    for word in words.split()
+}
+_TIME_WORDS = {
+    "t",
+    "time",
+    "times",
+    "timestamp",
+    "timestamps",
+    "stamp",
+    "datetime",
+    "elapsed",
+    "tout",
+    ARRIVAL,
+}
+_TIME_WORDS |= {"zeit", "temps", "tempo", "tiempo", "tijd"}
+_QUALIFIERS = {"date", "unix", "epoch", "utc", "ros", "sim", "wall", "host", "rel", "relative", "local", "in"}
+_COUNTER_WORDS = {
+    "id",
+    "idx",
+    "index",
+    "frame",
+    "seq",
+    "sequence",
+    "sample",
+    "step",
+    "tick",
+    "cycle",
+    "counter",
+}
+_COUNTER_WORDS |= {"count", "iteration", "iter", "number", "no", "n", "k", "i"}
+_COMMAND_WORDS = {
+    "u",
+    "cmd",
+    "command",
+    "commands",
+    "setpoint",
+    "sp",
+    "set",
+    "ref",
+    "reference",
+    "target",
+    "goal",
+}
+_COMMAND_WORDS |= {"desired", "des", "input", "inputs", "control", "ctrl", "action", "pwm", "duty", "valve"}
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def time_unit_in(text: str) -> str | None:
+    return next((_UNIT_WORDS[word] for word in words(text) if word in _UNIT_WORDS), None)
+
+
+def is_time_name(name: str) -> bool:
+    own = set(words(name))
+    if own <= _UNIT_WORDS.keys():
+        return any(len(word) > 2 for word in own)  # millis, but not s
+    return bool(own & _TIME_WORDS) and own <= _TIME_WORDS | _QUALIFIERS | _UNIT_WORDS.keys()
+
+
+def is_counter_name(name: str) -> bool:
+    return bool(own := set(words(name))) and own <= _COUNTER_WORDS
+
+
+def is_command_name(name: str) -> bool:
+    return any(word.rstrip("0123456789") in _COMMAND_WORDS for word in words(name))

@@ -1,0 +1,26 @@
+"""`softgate add`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from softgate.components.logs.finding import log_name
+from softgate.pipelines.commands.whereabouts import current_workspace
+from softgate.pipelines.orchestration.last_run import only_run
+from softgate.pipelines.project.adding import add_logs
+
+
+def add(logs: Sequence[Path]) -> None:
+    workspace = current_workspace()
+    _ = workspace.settings
+    with only_run(workspace):
+        added = add_logs(workspace, logs)
+    for log, twin in added.known.items():
+        print(f"{log_name(log)} is already there, as {log_name(twin, workspace.root)}.")
+    for log, copy in added.copies.items():
+        print(f"Added {log_name(log)} as {log_name(copy, workspace.root)}.")
+    for note in added.notes:
+        print(f"  Note: {note}")
+    if added.copies:
+        print(
+            f"That is {added.duration_s:,.0f} s, and data.dvc has the new version. `softgate run` trains on it."
+        )

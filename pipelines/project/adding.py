@@ -1,0 +1,103 @@
+"""Adding logs to a workspace: all of them, or none."""
+
+import filecmp
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from softgate.components.degraded.separating import ingest_labelled
+from softgate.components.logs.finding import find_logs
+from softgate.components.logs.ingest import ingest_runs
+from softgate.edge.errors import InputError
+from softgate.pipelines.project import versioning
+from softgate.pipelines.project.naming import names_in
+from softgate.pipelines.project.upkeep import match_git
+from softgate.pipelines.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Added:
+    known: dict[Path, Path]
+    """The logs that the workspace had already, and where."""
+    copies: dict[Path, Path] = field(default_factory=dict)
+    duration_s: float = 0.0
+    notes: tuple[str, ...] = ()
+
+
+def add_logs(workspace: Workspace, logs: Sequence[Path]) -> Added:
+    """The new logs must pass ingest and validation beside the old ones, just as they will in the next run."""
+    files, settings = find_logs(logs), workspace.settings
+    match_git(workspace)
+    if not workspace.data.exists():
+        versioning.pull(workspace, workspace.data)
+    old: list[Path] = []
+    with suppress(InputError):  # it holds none
+        old = find_logs([workspace.data])
+    known = _already_there(files, old)
+    if len(known) == len(files):
+        return Added(known)
+    with tempfile.TemporaryDirectory(prefix="add-", dir=workspace.state) as folder:
+        trial = Workspace(Path(folder))
+        # First where they lie, so that a message names the user's own file.
+        corpus, runs = ingest_runs(
+            files, settings.ingest, scratch=trial.root, labels=settings.degraded.column
+        )
+        runs = [run for run in runs if not all(file in known for file in run)]
+        names = names_in(workspace.data, runs)
+        for path in old:
+            _made(trial.data / path.relative_to(workspace.data)).symlink_to(path.resolve())
+        for file, name in names.items():
+            shutil.copyfile(file, _made(trial.data / name))
+        _validate(trial, workspace)
+        _move_in(trial, workspace, sorted({name.parts[0] for name in names.values()}))
+    copies = {file: workspace.data / name for file, name in names.items()}
+    known = {file: twin for file, twin in known.items() if file not in copies}
+    repeated = {str(file) for file in known}
+    ticks = sum(len(episode) for episode in corpus.episodes if episode.source not in repeated)
+    return Added(known, copies, ticks / corpus.rate_hz, corpus.notes)
+
+
+def _already_there(files: Sequence[Path], old: Sequence[Path]) -> dict[Path, Path]:
+    by_size: dict[int, list[Path]] = {}
+    for path in old:
+        by_size.setdefault(path.stat().st_size, []).append(path)
+    return {
+        file: twin
+        for file in files
+        for twin in by_size.get(file.stat().st_size, ())
+        if filecmp.cmp(file, twin, shallow=False)
+    }
+
+
+def _made(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _validate(trial: Workspace, workspace: Workspace) -> None:
+    settings = workspace.settings
+    corpus, _ = ingest_labelled(
+        trial.data, settings.ingest, settings.degraded, trial.root, scratch=trial.root
+    )
+    from softgate.components.logs.validation import validate_corpus  # Great Expectations takes 5 s to import
+
+    try:
+        validate_corpus(corpus, settings.validation, data_docs=None)
+    except InputError as error:
+        raise InputError(f"{error}\nNothing was added.") from None
+
+
+def _move_in(trial: Workspace, workspace: Workspace, entries: Sequence[str]) -> None:
+    moved = []
+    try:
+        for entry in entries:
+            shutil.move(trial.data / entry, workspace.data / entry)
+            moved.append(entry)
+        versioning.track(workspace, workspace.data)
+    except BaseException:
+        for entry in moved:
+            shutil.move(workspace.data / entry, trial.data / entry)
+        raise
