@@ -6,17 +6,17 @@ IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick setup lint types params lock demo-data
+.PHONY: run test quick setup scenes lint types params lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
 	$(BIN)/dvc pull --quiet
 	$(BIN)/softgate run
 
-test: lint types  ## Lint, type-check and run every test
+test: lint types scenes  ## Lint, type-check and run every test
 	$(BIN)/pytest $(IN_TWO)
 
-quick: lint types  ## The same without the slow tests
+quick: lint types scenes  ## The same without the slow tests
 	$(BIN)/pytest $(IN_TWO) -m "not slow"
 
 setup: $(INSTALLED)
@@ -27,6 +27,11 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@echo 'Installing into .venv: the first time, this takes a few minutes.'
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+scenes: setup  ## Install OSMesa, with which MuJoCo films the demo scenes
+	@test -n "$$MUJOCO_GL" || $(BIN)/python -c 'import ctypes.util, sys; sys.exit(not ctypes.util.find_library("OSMesa"))' || { \
+		echo 'Installing libosmesa6 with apt-get.'; root=$$(test "$$(id -u)" = 0 || echo sudo); \
+		$$root apt-get update -qq && $$root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends libosmesa6; }
 
 lint: setup
 	$(BIN)/ruff check .

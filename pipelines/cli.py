@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.commands.scene import scene
 
 app = typer.Typer(
     help="From a soft robot's logs to a certified gate in its control loop.",
@@ -189,6 +190,7 @@ qubo = typer.Typer(
     help="Hand the threshold search to an outside solver.", no_args_is_help=True, rich_markup_mode=None
 )
 app.add_typer(qubo, name="qubo")
+app.add_typer(scene, name="scene")
 
 
 @qubo.command("export")
@@ -222,9 +224,9 @@ def ui(
 def stage(name: str) -> None:
     """Run one stage, as dvc.yaml does."""
     from softgate.pipelines.orchestration.stage_process import run_stage
-    from softgate.pipelines.workspace import Workspace
+    from softgate.pipelines.scenes.workspace import workspace_at
 
-    run_stage(Workspace(Path.cwd()), name)
+    run_stage(workspace_at(Path.cwd()), name)
 
 
 @app.command(hidden=True)

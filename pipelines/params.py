@@ -5,7 +5,7 @@ import difflib
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -16,9 +16,14 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.settings import FORMAT, Settings, fields_by_key, section_of
 
 Place = tuple[str | int, ...]
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def load_settings(path: Path) -> Settings:
+    return load_as(Settings, path)
+
+
+def load_as(schema: type[Schema], path: Path) -> Schema:
     """The settings in `path`. A key or a section that is left out takes its default."""
     values, lines = _parse(path)
 
@@ -32,15 +37,15 @@ def load_settings(path: Path) -> Settings:
             ("format",),
             f"this workspace has format {written}, and this release reads up to {FORMAT}. Upgrade Softgate.",
         )
-    for key, field in fields_by_key(Settings).items():
+    for key, field in fields_by_key(schema).items():
         if section_of(field) and values.get(key) is None:
             values[key] = {}
     try:
-        settings = Settings.model_validate(values)
+        settings = schema.model_validate(values)
     except ValidationError as failure:
         # A mistyped key also shows up as a missing one, and the typing is the cause.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        raise mistake(error["loc"], _explain(error, lines)) from None
+        raise mistake(error["loc"], _explain(schema, error, lines)) from None
     if place := _switch_for_number(values, settings):
         raise mistake(place, f"{_dotted(place)} is true or false, but it should be a number. Write one.")
     return settings
@@ -108,10 +113,10 @@ def _note_lines(path: Path, node: Node, place: Place, lines: dict[Place, int]) -
             _note_lines(path, item, (*place, index), lines)
 
 
-def _explain(error: ErrorDetails, lines: dict[Place, int]) -> str:
+def _explain(schema: type[BaseModel], error: ErrorDetails, lines: dict[Place, int]) -> str:
     place, kind = error["loc"], error["type"]
     if kind in ("extra_forbidden", "invalid_key"):
-        return _unknown_key(place)
+        return _unknown_key(schema, place)
     if kind == "missing":
         return f"{_dotted(place)} is missing, and has no default. Add it."
     while place and place not in lines:  # pydantic appends the member of a union that it tried
@@ -131,16 +136,16 @@ def _explain(error: ErrorDetails, lines: dict[Place, int]) -> str:
     return f"{name} is {shown}, but {rule}. {remedy}."
 
 
-def _unknown_key(place: Place) -> str:
+def _unknown_key(schema: type[BaseModel], place: Place) -> str:
     *parents, key = map(str, place)
-    model: type[BaseModel] = Settings
+    model = schema
     for parent in parents:
         field = fields_by_key(model).get(parent)
         model = (field and _section_within(field.annotation)) or model
     valid = list(fields_by_key(model))
     homes = [
         name
-        for name, field in fields_by_key(Settings).items()
+        for name, field in fields_by_key(schema).items()
         if (section := section_of(field)) and key in fields_by_key(section)
     ]
     close = difflib.get_close_matches(key.lower(), valid, n=1)

@@ -6,17 +6,17 @@ from collections.abc import Collection, Iterator
 
 from pydantic import BaseModel
 
-from softgate.pipelines.settings import Settings, fields_by_key
+from softgate.pipelines.settings import fields_by_key
 
 _HEADER = "# Softgate's settings. A key that is left out takes its default.\n\n"
 _WIDTH = 110
 
 
-def render_params(settings: Settings) -> str:
-    return _HEADER + render_keys(settings, fields_by_key(Settings))
+def render_params(settings: BaseModel) -> str:
+    return _HEADER + render_keys(settings, fields_by_key(type(settings)))
 
 
-def render_keys(settings: Settings, keys: Collection[str]) -> str:
+def render_keys(settings: BaseModel, keys: Collection[str]) -> str:
     """Some of the top-level keys, in the file's order."""
     return "\n".join(text for key, text in _entries(settings, indent="") if key in keys)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from softgate.pipelines.settings import Settings
@@ -14,6 +14,8 @@ class Workspace:
     """The paths that `dvc.yaml` names. Nothing is read or created until it is asked for."""
 
     root: Path
+    stages_template: ClassVar[str] = "stages.yaml"
+    stages_package: ClassVar[str] = "softgate.pipelines.stages"
 
     @cached_property
     def settings(self) -> "Settings":

@@ -11,6 +11,8 @@ from tests.rigs import spring_corpus
 # PyTorch reads this on import. Its threads spin, which slows small models tenfold on a busy machine.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+os.environ.setdefault("MUJOCO_GL", "osmesa")  # before any test imports MuJoCo
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):

@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.addresses import LOOPBACK, without_password
-from softgate.pipelines.commands.whereabouts import current_workspace
+from softgate.pipelines.commands.whereabouts import any_workspace
 from softgate.pipelines.registry import location
 from softgate.pipelines.workspace import Workspace
 
@@ -23,7 +23,7 @@ def ui(port: int, browser: bool) -> None:
     if configured and configured.startswith(("http://", "https://")):
         _show(without_password(configured), browser)
         return
-    workspace = current_workspace()
+    workspace = any_workspace()
     if not configured and not location.local_database(workspace).exists():
         raise InputError(f"{workspace.root} has no runs to show yet. Type `softgate run` first.")
     try:

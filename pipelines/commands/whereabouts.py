@@ -3,15 +3,33 @@
 import os
 from pathlib import Path
 
-from softgate.pipelines.project.locating import require_workspace
+from softgate.edge.errors import InputError
+from softgate.pipelines.project.locating import find_workspace, require_workspace
+from softgate.pipelines.scenes.workspace import SceneWorkspace, workspace_at
 from softgate.pipelines.workspace import Workspace
 
 
+def any_workspace(announced: bool = True) -> Workspace:
+    root = require_workspace(Path.cwd()).root
+    if announced and root != Path.cwd():
+        print(f"Using the workspace {root}", flush=True)
+    return workspace_at(root)
+
+
 def current_workspace() -> Workspace:
-    workspace = require_workspace(Path.cwd())
-    if workspace.root != Path.cwd():
-        print(f"Using the workspace {workspace.root}", flush=True)
+    if isinstance(workspace := any_workspace(), SceneWorkspace):
+        raise InputError(
+            f"{workspace.root} is a scene's workspace. Use `softgate scene`, or change into a robot's."
+        )
     return workspace
+
+
+def current_scene(announced: bool = True) -> SceneWorkspace:
+    if find_workspace(Path.cwd()) and isinstance(workspace := any_workspace(announced), SceneWorkspace):
+        return workspace
+    raise InputError(
+        f"{Path.cwd()} is not in a scene's workspace. Make one with `softgate scene init`, and change into it."
+    )
 
 
 def shown(path: Path) -> str:

@@ -1,6 +1,5 @@
 """The Prefect flow: a task for each DVC stage, and then the effects."""
 
-import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
@@ -13,9 +12,9 @@ from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.degraded.sharing import record_runs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.store import load_corpus
-from softgate.edge.errors import SoftgateError
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
-from softgate.pipelines.orchestration.stage_process import alongside, take_failure
+from softgate.pipelines.orchestration.reproducing import reproduce_stage, version_data
+from softgate.pipelines.orchestration.stage_process import alongside
 from softgate.pipelines.orchestration.steps import say, step
 from softgate.pipelines.project import versioning
 from softgate.pipelines.registry.candidate import Candidate
@@ -38,7 +37,7 @@ def build_and_release(root: Path) -> tuple[Promotion, Assessment]:
     first_run = not workspace.bundle.exists()
     with alongside(workspace, "warm-up") if first_run else nullcontext():
         registry = Registry.open(workspace)  # before training, so that a server that is down costs no time
-        _version_data.with_options(name="data")(workspace)
+        step(version_data).with_options(name="data")(workspace)
         stages = versioning.list_stages(workspace)
         for index, stage in enumerate(stages):
             stop_if_asked()
@@ -57,7 +56,7 @@ def build_and_release(root: Path) -> tuple[Promotion, Assessment]:
 
 def bring_up_to_split(workspace: Workspace) -> None:
     """For another flow that needs the training logs. The seal is left as it is."""
-    _version_data.with_options(name="data")(workspace)
+    step(version_data).with_options(name="data")(workspace)
     for stage in versioning.list_stages(workspace):
         stop_if_asked()
         if stage.name == "split":
@@ -65,15 +64,6 @@ def bring_up_to_split(workspace: Workspace) -> None:
         _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
         if stage.name == "split":
             return
-
-
-@step
-def _version_data(workspace: Workspace) -> None:
-    if not workspace.data.exists():
-        versioning.pull(workspace, workspace.data)
-        say("data", "fetched")
-    elif versioning.track(workspace, workspace.data):
-        say("data", "changed: the new version is in data.dvc")
 
 
 @step
@@ -90,20 +80,7 @@ def _rotate(workspace: Workspace, now: datetime, remaining: Sequence[versioning.
 
 @step
 def _reproduce(workspace: Workspace, stage: versioning.Stage) -> None:
-    if versioning.is_current(workspace, stage.name):
-        say(stage.name, "up to date")
-        return
-    if stage.name == "split":
-        _place_new_runs(workspace)
-    say(stage.name, stage.purpose)
-    take_failure(workspace)  # whatever a killed run left
-    start = time.monotonic()
-    try:
-        versioning.reproduce(workspace, stage.name)
-    except SoftgateError as error:
-        stop_if_asked()
-        raise take_failure(workspace) or error from None
-    say(stage.name, f"done in {time.monotonic() - start:.0f} s")
+    reproduce_stage(workspace, stage, lambda: _place_new_runs(workspace) if stage.name == "split" else None)
 
 
 def _place_new_runs(workspace: Workspace) -> None:

@@ -17,7 +17,6 @@ import psutil
 
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines import stages
 from softgate.pipelines.collector import loading
 from softgate.pipelines.orchestration.interrupts import STEP_VARIABLE
 from softgate.pipelines.workspace import Workspace
@@ -30,6 +29,7 @@ _FAILURES = {"bad_input": InputError, "failure": SoftgateError}
 
 
 def run_stage(workspace: Workspace, name: str) -> None:
+    stages = import_module(workspace.stages_package)
     names = [module.name for module in pkgutil.iter_modules(stages.__path__)]
     if name not in names:
         raise InputError(f"There is no stage called {name!r}. The stages are: {', '.join(names)}.")

@@ -44,7 +44,7 @@ def derive_definition(source: str) -> str:
 
 
 def write_definition(workspace: Workspace) -> None:
-    write_text(workspace.definition, derive_definition(template("stages.yaml")))
+    write_text(workspace.definition, derive_definition(template(workspace.stages_template)))
     write_text(workspace.launcher, template("stage.sh"))
 
 
@@ -53,7 +53,7 @@ def is_outdated(workspace: Workspace) -> bool:
     if not workspace.definition.exists():
         return True
     theirs = _STAMP.search(_read(workspace))
-    return theirs is not None and theirs[0] not in derive_definition(template("stages.yaml"))
+    return theirs is not None and theirs[0] not in derive_definition(template(workspace.stages_template))
 
 
 def keep_if_edited(workspace: Workspace) -> Path | None:

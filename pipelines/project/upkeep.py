@@ -14,20 +14,26 @@ from softgate.pipelines.params import written_keys
 from softgate.pipelines.params_text import render_keys
 from softgate.pipelines.project import definition
 from softgate.pipelines.project.links import link_code
-from softgate.pipelines.settings import Settings, fields_by_key
+from softgate.pipelines.settings import fields_by_key
 from softgate.pipelines.workspace import Workspace
 
 
 def bring_up_to_date(workspace: Workspace) -> list[str]:
     """Returns a sentence for each versioned file that had to change."""
     changes = _add_missing_sections(workspace) + _refresh_definition(workspace)
-    if not workspace.calibration.exists():  # DVC refuses to run a stage whose input is absent
+    if lacks_calibration(workspace):
         Calibration().save(workspace.calibration)
         changes.append(f"Added an empty {workspace.calibration.name}.")
     link_code(workspace)
     match_git(workspace)
     _sweep(workspace)
     return changes
+
+
+def lacks_calibration(workspace: Workspace) -> bool:
+    """DVC refuses to run a stage whose input is absent."""
+    path = workspace.calibration
+    return not path.exists() and path.name in definition.template(workspace.stages_template)
 
 
 def match_git(workspace: Workspace) -> None:
@@ -62,7 +68,7 @@ def _sweep(workspace: Workspace) -> None:
 def _add_missing_sections(workspace: Workspace) -> list[str]:
     """DVC refuses to run a stage whose section is absent, so the defaults are written out."""
     settings, written = workspace.settings, written_keys(workspace.params)
-    missing = [key for key in fields_by_key(Settings) if key not in written]
+    missing = [key for key in fields_by_key(type(settings)) if key not in written]
     if not missing:
         return []
     before = workspace.params.read_text(encoding="utf-8")

@@ -47,7 +47,7 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
     name = f"{short(candidate.bundle.digest)} {candidate.verdict}"
     run_id, status = client.create_run(registry.experiment_id, tags=tags, run_name=name).info.run_id, "FAILED"
     try:
-        client.log_batch(run_id, metrics=list(_metrics(workspace, found)), params=list(_params(workspace)))
+        client.log_batch(run_id, metrics=list(_metrics(workspace, found)), params=list(params_of(workspace)))
         evidence = (workspace.report, workspace.final_certificate, workspace.benchmark, workspace.closed_loop)
         for path in (*evidence, workspace.params, workspace.ledger, workspace.calibration, lock):
             client.log_artifact(run_id, str(path))
@@ -75,7 +75,7 @@ def _commit_tags(workspace: Workspace) -> dict[str, str]:
     }
 
 
-def _params(workspace: Workspace) -> Iterator[Param]:
+def params_of(workspace: Workspace) -> Iterator[Param]:
     for key, entry in workspace.settings.model_dump(mode="json", by_alias=True).items():
         values = (
             {f"{key}.{name}": v for name, v in entry.items()} if isinstance(entry, dict) else {key: entry}
@@ -91,18 +91,18 @@ def _metrics(workspace: Workspace, found: Assessment) -> Iterator[Metric]:
     figures |= json.loads(workspace.closed_loop_metrics.read_text(encoding="utf-8"))
     if found.answer:
         figures["sealed"] = {"look": found.answer.count, **found.answer.card.metrics()}
-    for name, value in _numbers(figures):
+    for name, value in numbers_in(figures):
         yield Metric(name, value, now_ms, 0)
     for model in ("teacher", "student"):
         for step, name, value in _curve(workspace.curve(model)):
             yield Metric(f"{model}.{name}", value, now_ms, step)
 
 
-def _numbers(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, float]]:
+def numbers_in(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, float]]:
     for key, value in tree.items():
         name = prefix + re.sub(r"[^\w. -]", "_", key)  # channel names may hold signs that MLflow refuses
         if isinstance(value, Mapping):
-            yield from _numbers(value, f"{name}.")
+            yield from numbers_in(value, f"{name}.")
         elif isinstance(value, int | float):
             yield name, float(value)
 

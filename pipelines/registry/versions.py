@@ -10,22 +10,27 @@ from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.workspace import Workspace
 
-_IDENTITY_TAG = "identity"
+IDENTITY_TAG = "identity"
+
+
+def version_of(registry: Registry, identity: str) -> int | None:
+    """The version that has this identity. The registered model is made if there is none."""
+    try:
+        registry.client.create_registered_model(registry.name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    same = registry.client.search_model_versions(
+        f"name = '{registry.name}' and tags.{IDENTITY_TAG} = '{identity}'"
+    )
+    return int(same[0].version) if same else None
 
 
 def register(registry: Registry, workspace: Workspace, candidate: Candidate, run_id: str) -> int:
     """The candidate's version number. The same bundle with the same outcomes keeps the number that it has."""
     client, name = registry.client, registry.name
-    try:
-        client.create_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-    if same := client.search_model_versions(
-        f"name = '{name}' and tags.{_IDENTITY_TAG} = '{candidate.identity}'"
-    ):
-        return int(same[0].version)
-
+    if (known := version_of(registry, candidate.identity)) is not None:
+        return known
     with registry.active(), mlflow.start_run(run_id):
         model = mlflow.pyfunc.log_model(
             name="gate",
@@ -44,7 +49,7 @@ def register(registry: Registry, workspace: Workspace, candidate: Candidate, run
             run_id=run_id,
             model_id=model.model_id,
             tags={
-                _IDENTITY_TAG: candidate.identity,
+                IDENTITY_TAG: candidate.identity,
                 "digest": candidate.bundle.digest,
                 "verdict": candidate.verdict,
                 "scored_on": candidate.certificate.scored_on,

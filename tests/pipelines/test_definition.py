@@ -10,7 +10,7 @@ from softgate.components.logs.settings import IngestSettings
 from softgate.pipelines.params import load_settings, written_keys
 from softgate.pipelines.params_text import render_params
 from softgate.pipelines.project import definition, versioning
-from softgate.pipelines.project.creating import write_project
+from softgate.pipelines.project.building import write_project
 from softgate.pipelines.project.upkeep import bring_up_to_date
 from softgate.pipelines.settings import Settings, fields_by_key
 from softgate.pipelines.workspace import Workspace

@@ -1,0 +1,134 @@
+"""The figures of demo scenes, after `softgate scene run` in each workspace.
+
+    python benchmarks/scenes.py WORKSPACE... [--only tables speed slips momentum resolution]
+
+`tables` gives what the run measured; unseen actions are the validation and the sealed sequences together. `slips`
+films 10 new sequences twice, with and without a slip half way. `momentum` and `resolution` each train again without
+that part, for the same number of steps, and score on the unseen sequences. Name the workspace after its object.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from softgate.components.scenes.demo.filming import RATE_HZ
+from softgate.components.scenes.demo.writing import FRAMES, write_sequence
+from softgate.components.scenes.gate import replay
+from softgate.components.scenes.model import SceneModel
+from softgate.components.scenes.scoring import SIMULATOR, figures_of, means_of, rollouts
+from softgate.components.scenes.splatting.rendering import render
+from softgate.components.scenes.takes import Take, first_splats
+from softgate.components.scenes.threads import one_thread
+from softgate.components.scenes.training import train
+from softgate.pipelines.scenes.cards import load_card, tables_of
+from softgate.pipelines.scenes.takes import folders_of, load_takes
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+
+PARTS = ("tables", "speed", "slips", "momentum", "resolution")
+COLUMNS = {
+    "error_mm": ".1f",
+    "psnr": ".1f",
+    "psnr_in_mask": ".1f",
+    "ssim": ".3f",
+    "depth_absrel": ".4f",
+    "depth_rmse_mm": ".1f",
+}
+SLIP_AT, SLIP_SEED = 0.5, 77
+
+
+def row(label: str, figures: dict) -> str:
+    return f"| {label} | " + " | ".join(format(figures[key], form) for key, form in COLUMNS.items()) + " |"
+
+
+def tables(workspace: SceneWorkspace, model: SceneModel) -> None:
+    sealed = load_card(next(workspace.looks.glob(f"*/{model.digest[:16]}.json")))
+    for title, means in tables_of(workspace, sealed).items():
+        print(title, *(row(method, figures) for method, figures in means.items()), sep="\n")
+    card = load_card(workspace.benchmark).joined(sealed)
+    errors = {name: np.array([each["error_mm"] for each in rows]) for name, rows in card.methods.items()}
+    own = errors.pop(SIMULATOR)
+    rival = min(errors, key=lambda name: errors[name].mean())
+    gains = (errors[rival] - own) / errors[rival].mean()
+    low, high = stats.t.interval(0.9, len(gains) - 1, gains.mean(), stats.sem(gains))
+    print(
+        f"{gains.mean():.1%} below {rival} (90%: {low:.1%} to {high:.1%}); stable {sum(card.stable)} of {len(own)}"
+    )
+
+
+def speed(workspace: SceneWorkspace, model: SceneModel) -> None:
+    take, times = load_takes(workspace, "validation")[0], []
+    for _ in range(6):
+        start = time.perf_counter()
+        clouds = [take.skin.carry(take.cloud, *now) for now in zip(*rollouts(model, [take])[0], strict=True)]
+        moved = time.perf_counter()
+        for cloud in clouds:
+            render(cloud, model.rig.cameras[0])
+        times.append((moved - start, time.perf_counter() - start))
+    alone, drawn = len(take) / np.median(times[1:], axis=0)
+    print(
+        f"{len(take.cloud.means):,} splats: {alone:.0f} frames a second, and {drawn:.0f} with one view drawn"
+    )
+
+
+def slips(workspace: SceneWorkspace, model: SceneModel) -> None:
+    trust, delays = [], []
+    for number in range(10):
+        for slip_at in (np.inf, SLIP_AT):
+            with tempfile.TemporaryDirectory() as folder:
+                write_sequence(Path(folder), workspace.root.name, SLIP_SEED, number, slip_at=slip_at)
+                trusted = np.array([each.mode == "trust" for each in replay(model, Path(folder))])
+            if slip_at == SLIP_AT:
+                after = trusted[round(SLIP_AT * FRAMES) :]
+                delays.append(np.inf if after.all() else (after.argmin() + 1) / RATE_HZ)
+            else:
+                trust.append(trusted.mean())
+    print(
+        f"Healthy: {np.mean(trust):.1%} of frames in trust. Slips leave it after {np.round(sorted(delays), 2)} s"
+    )
+
+
+def ablate(workspace: SceneWorkspace, model: SceneModel, part: str) -> None:
+    settings = workspace.settings
+    own = settings.training
+    change = (
+        {"momentum": 0.0}
+        if part == "momentum"
+        else {"coarse_steps": 0, "steps": own.steps + own.coarse_steps}
+    )
+    takes = load_takes(workspace, "train")
+    simulator, _ = train(
+        takes, settings.network, own.model_copy(update=change), settings.seed, lambda *_: None
+    )
+    model, unseen = replace(model, simulator=simulator), load_takes(workspace, "validation")
+    for folder in folders_of(workspace, "sealed"):
+        unseen.append(Take(model.rig, folder, first_splats(model.rig, folder, model.splats), model.hierarchy))
+    figures = [figures_of(model, *each) for each in zip(unseen, rollouts(model, unseen), strict=True)]
+    print(row(f"without {part}", means_of({part: figures})[part]))
+
+
+@one_thread()
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("workspaces", nargs="+", type=Path)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    given = parser.parse_args()
+    os.environ.setdefault("MUJOCO_GL", "osmesa")  # the kinematics import MuJoCo before `slips` does
+    for root in given.workspaces:
+        workspace = SceneWorkspace(root.resolve())
+        model = SceneModel.load(workspace.bundle)
+        print(f"## {workspace.root.name}", flush=True)
+        for part in given.only:
+            measure = {"tables": tables, "speed": speed, "slips": slips}.get(part)
+            measure(workspace, model) if measure else ablate(workspace, model, part)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""A Gaussian-splat simulator for the soft things that a robot handles."""

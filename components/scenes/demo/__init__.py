@@ -1,0 +1,1 @@
+"""Scenes from an independent physics engine and renderer: MuJoCo."""

@@ -1,0 +1,55 @@
+"""The simulator beside a running robot: it follows the joints, and the cameras say whether it can be trusted."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from softgate.components.scenes.cameras import Floats
+from softgate.components.scenes.footage import Footage
+from softgate.components.scenes.gaps import gaps_along, silhouette_gap
+from softgate.components.scenes.model import SceneModel
+from softgate.components.scenes.predicting import predict
+from softgate.components.scenes.simulator.hierarchy import Skin, body_of_splats
+from softgate.components.scenes.simulator.integrator import State
+from softgate.components.scenes.splatting.reconstruction import reconstruct
+from softgate.components.scenes.takes import Take, drive_of
+from softgate.components.scenes.watch import Watch, decisions
+from softgate.edge.decision import Decision
+
+
+class SceneGate:
+    """One episode. The first frame is reconstructed, which takes about a second."""
+
+    def __init__(self, model: SceneModel, joints: Floats, shots: Sequence[Footage]) -> None:
+        self._model, self._joints = model, joints
+        self._rest = reconstruct(model.rig.cameras, shots, model.splats.count, model.splats.steps).cloud()
+        self._body = body_of_splats(self._rest, model.hierarchy)
+        self._skin, self._state = Skin.of(self._rest.means, self._body.fine), State.at_rest(self._body)
+        self._watch = Watch(model.limits, model.rig.description.rate_hz)
+
+    @torch.no_grad()
+    def step(self, joints: Floats, shots: Sequence[Footage]) -> Decision:
+        """The next frame: the joint angles with the opening last, and each camera's picture."""
+        rig = self._model.rig
+        step = self._model.simulator.step(
+            self._body, self._state, drive_of([rig.action(np.array([self._joints, joints]))])
+        )
+        self._state, self._joints = step.state, joints
+        cloud = self._skin.carry(self._rest, step.state.x, step.deformations())
+        return self._watch.step(
+            np.array([silhouette_gap(cloud, *view) for view in zip(rig.cameras, shots, strict=True)])
+        )
+
+
+def replay(model: SceneModel, sequence: Path) -> list[Decision]:
+    """One for each frame after the first."""
+    rig = model.rig
+    if not rig.filmed:
+        take = Take(rig, sequence, None, model.hierarchy)
+        (motion,) = predict(model.simulator, [take.body], [take.action])
+        return decisions(model.limits, rig.description.rate_hz, gaps_along(take, motion)[1:])
+    joints, footage = rig.arm.read_joints(sequence / "joints.csv"), rig.footage(sequence)
+    gate = SceneGate(model, joints[0], [each[0] for each in footage])
+    return [gate.step(joints[frame], [each[frame] for each in footage]) for frame in range(1, len(joints))]

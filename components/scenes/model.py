@@ -1,0 +1,102 @@
+"""A trained scene as a folder with no code and no pickles: all that is needed to simulate it and to watch it."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from softgate.components.scenes.backdrops import Backdrop
+from softgate.components.scenes.cameras import read_json
+from softgate.components.scenes.rig import Rig
+from softgate.components.scenes.settings import HierarchySettings, NetworkSettings, SplatSettings
+from softgate.components.scenes.simulator.model import Simulator
+from softgate.components.scenes.splatting.ply import read_ply, write_ply
+from softgate.components.scenes.splatting.splats import Splats
+from softgate.components.scenes.watch import GapLimits
+from softgate.edge.atomic import atomic_folder, write_json
+from softgate.edge.errors import InputError
+
+FORMAT = 1
+_FILES = ("rig.json", "robot.urdf", "weights.npz", "start.ply")
+
+
+@dataclass(frozen=True, eq=False)
+class SceneModel:
+    rig: Rig
+    splats: SplatSettings
+    hierarchy: HierarchySettings
+    network: NetworkSettings
+    simulator: Simulator
+    limits: GapLimits
+    backdrops: Sequence[Backdrop]
+    start: Splats | None
+    """The object as it lay in one training sequence, for rollouts that bring no first frame."""
+    digest: str = ""
+    """Of a model that was loaded."""
+
+    def save(self, folder: Path) -> None:
+        arrays = {name: value.numpy() for name, value in self.simulator.state_dict().items()}
+        arrays |= {
+            f"backdrop.{k}.{n}": v.numpy()
+            for k, b in enumerate(self.backdrops)
+            for n, v in b._asdict().items()
+        }
+        driven = self.simulator.driven
+        manifest = {
+            "format": FORMAT,
+            **{name: getattr(self, name).model_dump() for name in ("splats", "hierarchy", "network")},
+            "limits": self.limits._asdict(),
+            "driven": None if driven is None else driven.tolist(),
+        }
+        with atomic_folder(folder) as scratch:
+            self.rig.save(scratch)
+            with zipfile.ZipFile(
+                scratch / "weights.npz", "w"
+            ) as archive:  # with no dates, for a stable digest
+                for name, array in arrays.items():
+                    with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                        np.save(member, array, allow_pickle=False)
+            if self.start:
+                write_ply(self.start, scratch / "start.ply")
+            write_json(scratch / "manifest.json", manifest | {"digest": _digest(manifest, scratch)})
+
+    @classmethod
+    def load(cls, folder: Path) -> "SceneModel":
+        manifest = read_json(folder / "manifest.json")
+        if not isinstance(manifest, dict) or "hierarchy" not in manifest:
+            raise InputError(f"{folder} is not a scene's model. `softgate scene run` makes one.")
+        if manifest.get("format") != FORMAT:
+            raise InputError(
+                f"{folder} has format {manifest.get('format')!r}, and this release reads {FORMAT}."
+            )
+        if (digest := manifest.pop("digest", None)) != _digest(manifest, folder):
+            raise InputError(
+                f"{folder} does not match its digest: a file is changed or missing. Copy it again."
+            )
+        rig, network = Rig.load(folder), NetworkSettings(**manifest["network"])
+        with np.load(folder / "weights.npz", allow_pickle=False) as stored:
+            arrays = {name: torch.from_numpy(stored[name]) for name in stored}
+        backdrops = [
+            Backdrop(*(arrays.pop(f"backdrop.{k}.{n}") for n in Backdrop._fields))
+            for k in range(len(rig.cameras))
+        ]
+        driven = None if manifest["driven"] is None else torch.tensor(manifest["driven"])
+        simulator = Simulator(network, rig.description.rate_hz, driven).requires_grad_(False)
+        simulator.load_state_dict(arrays)
+        settings = SplatSettings(**manifest["splats"]), HierarchySettings(**manifest["hierarchy"]), network
+        start = read_ply(folder / "start.ply") if rig.filmed else None
+        return cls(rig, *settings, simulator, GapLimits(**manifest["limits"]), backdrops, start, digest)
+
+
+def _digest(manifest: dict, folder: Path) -> str:
+    whole = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
+    for name in _FILES:
+        whole.update(
+            hashlib.sha256((folder / name).read_bytes() if (folder / name).is_file() else b"").digest()
+        )
+    return whole.hexdigest()

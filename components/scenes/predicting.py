@@ -1,0 +1,27 @@
+"""Rolling the simulator out from a first frame, on the action alone."""
+
+from collections.abc import Sequence
+
+import torch
+
+from softgate.components.scenes.rig import Action
+from softgate.components.scenes.simulator.hierarchy import Body, together
+from softgate.components.scenes.simulator.integrator import State
+from softgate.components.scenes.simulator.model import Simulator
+from softgate.components.scenes.takes import Motion, drive_of
+
+
+@torch.no_grad()
+def predict(simulator: Simulator, bodies: Sequence[Body], actions: Sequence[Action]) -> list[Motion]:
+    body = together(bodies)
+    start = State.at_rest(body)
+    frames = [(start.x, start.rotations)]
+    frames += (
+        (step.state.x, step.deformations()) for _, step in simulator.rollout(body, start, drive_of(actions))
+    )
+    positions, deformations = (
+        torch.stack(each).unflatten(1, (len(bodies), -1)) for each in zip(*frames, strict=True)
+    )
+    return [
+        Motion(positions[: len(a.closed), k], deformations[: len(a.closed), k]) for k, a in enumerate(actions)
+    ]

@@ -1,0 +1,133 @@
+"""One step, coarse to fine, and rollouts of such steps.
+
+The network moves the coarse clusters itself. For the fine ones it gives forces, a material and a change of shape, and
+the integrator turns those into motion. A network that had to learn inertia and contact too needs far more data.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from softgate.components.scenes.settings import NetworkSettings
+from softgate.components.scenes.simulator import materials
+from softgate.components.scenes.simulator.hierarchy import Body
+from softgate.components.scenes.simulator.integrator import Drive, Forces, State, advance, grasp, turned
+from softgate.components.scenes.simulator.network import Answer, GraphNetwork
+from softgate.components.scenes.simulator.senses import contacts, sense
+from softgate.components.scenes.splatting.splats import rotation_matrices
+
+_MOST_PUSH, _MOST_COARSE_SPEED = 3.0, 0.3  # m/s² and m/s, along each of the network's vectors
+_MOST_STRETCH = 0.3  # as a logarithm
+
+
+class Step(NamedTuple):
+    state: State
+    shapes: tuple[Tensor, Tensor]
+    """What the network said of each fine cluster's parent and of itself, both (M, 8)."""
+    drift: Tensor
+    """The momentum term: the mean over coarse clusters of |m_c x_c − Σ m_i x_i|², with masses about 1."""
+
+    def deformations(self, rows: slice = slice(None)) -> Tensor:
+        """(M, 3, 3) from rest: the ring's rotation, and then each level's change of shape."""
+        coarse, fine = deformation(torch.stack([each[rows] for each in self.shapes]))
+        return self.state.rotations[rows] @ coarse @ fine
+
+
+def deformation(shape: Tensor) -> Tensor:
+    """(..., 8) to F = U diag(s) Vᵀ, with det F = 1. Zeros give no change."""
+    turns = 0.2 * shape[..., :6].unflatten(-1, (2, 3))
+    v, extra = rotation_matrices(nn.functional.pad(turns, (1, 0), value=1.0)).unbind(-3)
+    logs = _MOST_STRETCH * (0.3 * shape[..., 6:]).tanh()
+    stretches = torch.cat([logs, -logs.sum(-1, keepdim=True)], -1).exp()
+    return (extra @ v * stretches[..., None, :]) @ v.mT
+
+
+class Simulator(nn.Module):
+    def __init__(self, settings: NetworkSettings, rate_hz: float, driven: Tensor | None = None) -> None:
+        """`driven` lists the held markers, in a scene that has them."""
+        super().__init__()
+        self.period, self.h, self.driven = 1 / rate_hz, settings.substep_ms / 1000, driven
+        self.network = GraphNetwork(settings.width, settings.layers)
+        # The material as a whole, to which the network adds. The second row is the slope with a ring's thinness, an
+        # edge's length, or a tether's remoteness.
+        self.material = nn.ParameterDict(
+            {
+                "nodes": torch.tensor([[-3.0, -1.5, -1.5, -4.0, -4.0], [0.0, 0.0, 0.0, 0.0, 3.0]]),
+                "edges": torch.tensor([[0.5, -1.0, 0.0, 0.0], [-1.0, -2.0, 0.0, 0.0]]),
+                "grip": torch.tensor([[1.0, -4.0], [-4.0, -2.0]]),
+            }
+        )
+
+    def step(self, body: Body, state: State, drive: Drive) -> Step:
+        """Through the frames of `drive`, which starts at the present one. The network is asked once."""
+        now, then, seconds = drive.at(0), drive.at(-1), self.period * (len(drive.closed) - 1)
+        state, level, bodies = grasp(body.fine, state, now), body.fine, len(now.closed)
+        held = (1 - materials.remoteness(level, state, bodies) / 2) * state.held
+        if self.driven is not None:
+            held = torch.zeros(bodies, len(held) // bodies).index_fill(1, self.driven, 1.0).flatten()
+        centres, above, lead = self._coarse(body, state, held, now, then, seconds)
+
+        axes = (state.rotations * level.axis[:, None]).sum(2)
+        near = contacts(level, state.x, bodies)
+        edges = torch.cat([level.edges, near])
+        senses = sense(
+            level, state.x, state.v, axes, state.x[:, 2] - body.floor, held, lead, edges, now, then, seconds
+        )
+        answer = self.network(senses.nodes, edges, senses.edges, above.latent[body.parent])
+        (usual, slope), count = self.material["edges"], len(level.edges)
+        springs = torch.cat(
+            [
+                materials.springs_of(
+                    level, answer.edges[:count] + usual + slope * senses.edges[:count, :1], self.h
+                ),
+                materials.contacts_of(level, near, answer.edges[count:], self.h),
+            ]
+        )
+        pushes = _MOST_PUSH * ((0.3 * answer.pushes).tanh()[..., None] * senses.vectors).sum(1)
+        usual, slope = self.material["nodes"]
+        logits = answer.material + usual + slope * level.axis.norm(dim=1, keepdim=True)
+        nodes = materials.nodes_of(level, pushes, logits, axes, self.h)
+        usual, slope = self.material["grip"]
+        for frame in range(len(drive.closed) - 1):
+            state = grasp(level, state, drive.at(frame))
+            logits = answer.grip + usual + slope * materials.remoteness(level, state, bodies)[:, None]
+            forces = Forces(nodes, edges, springs, materials.tethers_of(logits, self.h))
+            state = advance(
+                body, state, forces, drive.at(frame), drive.at(frame + 1), self.driven, self.period, self.h
+            )
+        drift = (body.coarse.mass[:, None] * (centres - _gathered(body, state.x))).square().sum(1).mean()
+        return Step(state, (above.shape[body.parent], answer.shape), drift)
+
+    def _coarse(
+        self, body: Body, state: State, held: Tensor, now: Drive, then: Drive, seconds: float
+    ) -> tuple[Tensor, Answer, Tensor]:
+        """Where the coarse clusters go, all that the network said of them, and where that leads their children."""
+        level, parent = body.coarse, body.parent
+        extras = torch.stack([state.x[:, 2] - body.floor, held], 1)
+        x, v, extras = _gathered(body, torch.cat([state.x, state.v, extras], 1)).split([3, 3, 2], 1)
+        senses = sense(level, x, v, 0 * x, extras[:, 0], extras[:, 1], None, level.edges, now, then, seconds)
+        answer = self.network(senses.nodes, level.edges, senses.edges, None)
+        change = _MOST_COARSE_SPEED * (answer.pushes.tanh()[..., None] * senses.vectors).sum(1)
+        centres = x + seconds * (v + change)
+        with torch.no_grad():
+            turns = turned(level._replace(rest=x.contiguous()), torch.eye(3).repeat(len(x), 1, 1), centres)
+            lead = centres[parent] + (turns[parent] * (state.x - x[parent])[:, None]).sum(2) - state.x
+        return centres, answer, lead
+
+    def rollout(self, body: Body, state: State, drive: Drive, stride: int = 1) -> Iterator[tuple[int, Step]]:
+        """Each step, with the frame that it reaches."""
+        last = len(drive.closed) - 1
+        for frame in range(0, last, stride):
+            step = self.step(body, state, drive.at(slice(frame, frame + stride + 1)))
+            state = step.state
+            yield min(frame + stride, last), step
+
+
+def _gathered(body: Body, values: Tensor) -> Tensor:
+    """(fine, n) to (coarse, n): means by mass."""
+    mass = body.fine.mass[:, None]
+    sums = values.new_zeros(len(body.coarse.rest), values.shape[1] + 1)
+    sums = sums.index_add(0, body.parent, torch.cat([mass * values, mass], 1))
+    return sums[:, :-1] / sums[:, -1:]

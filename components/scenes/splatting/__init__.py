@@ -1,0 +1,1 @@
+"""Gaussian splats: their files, their pictures, and fitting them to photographs."""

@@ -1,0 +1,88 @@
+"""Splats to a picture, differentiably: compiled on the CPU, and in plain PyTorch on any other device."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from softgate.components.scenes.cameras import Camera
+from softgate.components.scenes.splatting import kernels
+from softgate.components.scenes.splatting.plain import render_plain
+from softgate.components.scenes.splatting.splats import Cloud
+
+_PIXELS_A_THREAD = 30_000  # with fewer to touch, waking a thread costs more than it saves
+
+
+class Picture(NamedTuple):
+    """Colour and depth are multiplied by alpha, as over a black background at no depth."""
+
+    rgb: Tensor
+    """(height, width, 3)"""
+    depth: Tensor
+    """(height, width)"""
+    alpha: Tensor
+    """(height, width)"""
+
+    def over(self, background: Tensor) -> Tensor:
+        return self.rgb + (1 - self.alpha[..., None]) * background
+
+    def rgba(self) -> np.ndarray:
+        """As bytes, with the colour no longer multiplied: what a PNG holds."""
+        straight = torch.cat([self.rgb / self.alpha[..., None].clamp(min=1e-6), self.alpha[..., None]], 2)
+        return (255 * straight.clamp(0, 1)).round().byte().cpu().numpy()
+
+
+def render(cloud: Cloud, camera: Camera) -> Picture:
+    layers = _Rasterise.apply(*cloud, camera) if cloud.means.is_cpu else render_plain(cloud, camera)
+    return Picture(layers[..., :3], layers[..., 3], layers[..., 4])
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_name_prefix="rasteriser")
+
+
+def _in_bands(bands: int, work: Callable[[int], None]) -> None:
+    others = [_helpers().submit(work, band) for band in range(1, bands)]
+    work(0)
+    for each in others:
+        each.result()
+
+
+class _Rasterise(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, means: Tensor, covariances: Tensor, colours: Tensor, opacities: Tensor, camera: Camera
+    ) -> Tensor:
+        lens = np.r_[camera.intrinsics.diagonal()[:2], camera.intrinsics[:2, 2], camera.width, camera.height]
+        pose = np.array(camera.pose, order="C")
+        geometry = means.contiguous().numpy(), covariances.contiguous().numpy(), pose, lens
+        flat, boxes = np.zeros((len(means), 10), geometry[0].dtype), np.zeros((len(means), 4), np.int64)
+        flat[:, kernels.OPACITY], flat[:, kernels.RED : kernels.DEPTH] = opacities.numpy(), colours.numpy()
+        kernels.project(*geometry, flat, boxes)
+        areas = (boxes[:, 1] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 2])
+        order = np.flatnonzero(areas > 0)
+        order = order[np.argsort(flat[order, kernels.DEPTH])]
+        bands = int(np.clip(areas.sum() // _PIXELS_A_THREAD, 1, torch.get_num_threads()))
+        picture = np.zeros((camera.height, camera.width, 5), flat.dtype)
+        _in_bands(bands, lambda band: kernels.blend(flat, boxes, order, picture, band, bands))
+        ctx.kept = geometry, flat, boxes, order, picture, bands
+        return torch.from_numpy(picture)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (means, covariances, pose, lens), flat, boxes, order, picture, bands = ctx.kept
+        pull, parts = gradients[0].contiguous().numpy(), np.zeros((bands, *flat.shape), flat.dtype)
+        _in_bands(bands, lambda k: kernels.blend_back(flat, boxes, order, picture, pull, parts[k], k, bands))
+        by_flat, by_means, by_covariances = (
+            parts.sum(axis=0),
+            np.zeros_like(means),
+            np.zeros_like(covariances),
+        )
+        kernels.project_back(means, covariances, pose, lens, flat, order, by_flat, by_means, by_covariances)
+        found = by_means, by_covariances, by_flat[:, kernels.RED : kernels.DEPTH], by_flat[:, kernels.OPACITY]
+        return *map(torch.from_numpy, found), None

@@ -1,0 +1,85 @@
+"""A rollout as moving pictures, with the cameras side by side."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from softgate.components.scenes.model import SceneModel
+from softgate.components.scenes.predicting import predict
+from softgate.components.scenes.rig import Action
+from softgate.components.scenes.simulator.hierarchy import Skin, body_of_splats
+from softgate.components.scenes.splatting.rendering import render
+from softgate.components.scenes.splatting.splats import Cloud, Splats
+from softgate.edge.atomic import atomic_file
+from softgate.edge.errors import InputError, SoftgateError
+
+_BY_PILLOW = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
+_POINT_M = 0.004
+
+
+def check_video(path: Path) -> None:
+    if path.suffix.lower() not in (*_BY_PILLOW, ".mp4"):
+        raise InputError(f"{path} is not the name of a video. End it with .gif, .webp, .png or .mp4.")
+    if path.suffix.lower() == ".mp4" and not shutil.which("ffmpeg"):
+        raise InputError(
+            "An .mp4 file needs ffmpeg on the PATH. Install it, or end the name with .gif or .webp."
+        )
+
+
+def draw_rollout(model: SceneModel, splats: Splats, action: Action) -> Iterator[np.ndarray]:
+    """(height, width, 3) bytes for each frame. The fingers are drawn as their control points."""
+    rest = splats.cloud()
+    body = body_of_splats(rest, model.hierarchy)
+    skin, (motion,) = Skin.of(rest.means, body.fine), predict(model.simulator, [body], [action])
+    height = max(each.height for each in model.rig.cameras)
+    for points, *now in zip(torch.tensor(action.points, dtype=torch.float32), *motion, strict=True):
+        fingers = Cloud(
+            points,
+            _POINT_M**2 * torch.eye(3).expand(len(points), 3, 3),
+            0 * points + 0.2,
+            torch.ones(len(points)),
+        )
+        cloud = Cloud(*map(torch.cat, zip(skin.carry(rest, *now), fingers, strict=True)))
+        views = (
+            b.behind(render(cloud, c))[0].numpy()
+            for c, b in zip(model.rig.cameras, model.backdrops, strict=True)
+        )
+        yield np.hstack(
+            [np.pad(np.rint(255 * v).astype(np.uint8), ((0, height - len(v)), (0, 0), (0, 0))) for v in views]
+        )
+
+
+def save_video(frames: list[np.ndarray], rate_hz: float, path: Path) -> None:
+    with atomic_file(path) as scratch:
+        if kind := _BY_PILLOW.get(path.suffix.lower()):
+            first, *rest = map(Image.fromarray, frames)
+            first.save(scratch, kind, save_all=True, append_images=rest, duration=1000 / rate_hz, loop=0)
+            return
+        source = [
+            "-f",
+            "rawvideo",
+            "-pix_fmt",
+            "rgb24",
+            "-s",
+            "{1}x{0}".format(*frames[0].shape),
+            "-r",
+            str(rate_hz),
+        ]
+        target = [
+            "-vf",
+            "pad=ceil(iw/2)*2:ceil(ih/2)*2",
+            "-pix_fmt",
+            "yuv420p",
+            "-f",
+            "mp4",
+            str(scratch.absolute()),
+        ]
+        command = ["ffmpeg", "-loglevel", "error", *source, "-i", "-", *target]
+        done = subprocess.run(command, input=np.array(frames).tobytes(), capture_output=True, check=False)
+        if done.returncode:
+            raise SoftgateError(f"ffmpeg failed: {done.stderr.decode(errors='replace').strip()[-300:]}")

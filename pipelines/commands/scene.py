@@ -1,0 +1,161 @@
+"""`softgate scene ...`. Each command imports what it needs when it is called."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from softgate.edge.errors import InputError
+
+if TYPE_CHECKING:
+    from softgate.components.scenes.model import SceneModel
+
+scene = typer.Typer(
+    help="Model the rope or cloth that the robot handles.", no_args_is_help=True, rich_markup_mode=None
+)
+Model = Annotated[
+    Path | None, Option(metavar="DIR", help="The model. [default: the champion, else the candidate]")
+]
+
+
+@scene.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    data: Annotated[Path | None, Option(metavar="DIR", help="Your scene.")] = None,
+    demo: Annotated[str | None, Option(metavar="OBJECT", help="rope, cloth, doll or tshirt.")] = None,
+    sequences: Annotated[int, Option(metavar="N", help="Of the demo.")] = 30,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Of the demo.")] = 0,
+) -> None:
+    """Make a scene's workspace from your recordings, or from a simulated demo."""
+    if (data is None) == (demo is None):
+        raise InputError("Say where the scene comes from: either --data DIR, or --demo rope.")
+    from softgate.pipelines.scenes.creating import create_demo_scene, create_scene
+
+    count = create_scene(folder, data) if data else create_demo_scene(folder, demo or "", sequences, seed)
+    print(f"Made the workspace {folder} from {count} {'simulated ' * (not data)}sequences.")
+    print(f"The settings are in {folder / 'params.yaml'}. Next, type `softgate scene run` there.")
+
+
+@scene.command()
+def run() -> None:
+    """Train the simulator, score it on unseen and sealed sequences, and promote it unless it is refused."""
+    from softgate.pipelines.commands.flows import details_to_log, serving
+    from softgate.pipelines.commands.whereabouts import current_scene, shown
+    from softgate.pipelines.orchestration.interrupts import interruptibly
+    from softgate.pipelines.orchestration.last_run import only_run
+
+    workspace = current_scene()
+    _ = workspace.settings
+
+    def build() -> tuple:
+        with serving(workspace, "softgate.pipelines.scenes.flow") as module:
+            return module.build_scene(workspace.root)
+
+    with only_run(workspace), details_to_log(workspace, "run"):
+        release, certificate = interruptibly(build)
+    news = (
+        "Not promoted"
+        if release.verdict == "refused"
+        else "Champion"
+        if certificate.seal
+        else "Promotion waits"
+    )
+    print(f"\n{news}: {release}.")
+    for check in certificate.checks:
+        print(f"  {check.outcome.replace('_', ' ')}: {check.detail}")
+    if not certificate.seal:
+        print("The seal is spent or empty. Add two or more new sequences to data/sequences, and run again.")
+    print(f"Report: {shown(workspace.report)}")
+
+
+@scene.command()
+def simulate(
+    joints: Annotated[
+        Path, Argument(metavar="JOINTS", help="A row of angles and the opening for each frame.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help=".gif, .webp, .png, or .mp4 with ffmpeg.")] = Path(
+        "rollout.gif"
+    ),
+    start: Annotated[
+        Path | None, Option(metavar="PATH", help="A sequence whose first frame to start from, or splats.")
+    ] = None,
+    model: Model = None,
+) -> None:
+    """Roll a joint trajectory out to a video."""
+    from softgate.components.scenes.splatting.ply import read_ply
+    from softgate.components.scenes.takes import first_splats
+    from softgate.components.scenes.video import check_video, draw_rollout, save_video
+
+    check_video(out)
+    chosen = _choose(model)
+    action, splats = chosen.rig.action(chosen.rig.arm.read_joints(joints)), chosen.start
+    if start:
+        splats = first_splats(chosen.rig, start, chosen.splats) if start.is_dir() else read_ply(start)
+    if splats is None or len(splats.means) < 2 * chosen.hierarchy.fine:
+        raise InputError(f"{start} has too few splats for {chosen.hierarchy.fine} clusters.")
+    save_video(list(draw_rollout(chosen, splats, action)), chosen.rig.description.rate_hz, out)
+    print(f"Wrote {out}: {len(action.closed)} frames of {len(splats.means):,} splats.")
+
+
+@scene.command()
+def replay(
+    sequence: Annotated[Path, Argument(metavar="SEQUENCE", help="A sequence's folder.")],
+    model: Model = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
+) -> None:
+    """Watch a recorded sequence, and say when it left trust."""
+    from softgate.components.scenes.gate import replay as replay_sequence
+
+    chosen = _choose(model)
+    modes = [each.mode for each in replay_sequence(chosen, sequence)]
+    left = next(
+        (k / chosen.rig.description.rate_hz for k, mode in enumerate(modes, 1) if mode != "trust"), None
+    )
+    shares = {mode: count / len(modes) for mode, count in Counter(modes).items()}
+    if as_json:
+        print(json.dumps({"frames": len(modes) + 1, "modes": shares, "left_trust_s": left}, indent=2))
+        return
+    print(", ".join(f"{mode} {share:.0%}" for mode, share in shares.items()) + ".")
+    print("It stayed in trust." if left is None else f"It left trust at {left:.2f} s.")
+
+
+@scene.command()
+def render(
+    splats: Annotated[Path, Argument(metavar="SPLATS", help="A .ply file of 3D Gaussian splats.")],
+    cameras: Annotated[Path, Option(metavar="FILE", help="The cameras, as JSON.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets <camera name>.png, in RGBA.")],
+) -> None:
+    """Draw splats from each camera."""
+    from PIL import Image
+
+    from softgate.components.scenes.cameras import load_cameras
+    from softgate.components.scenes.splatting.ply import read_ply
+    from softgate.components.scenes.splatting.rendering import render as draw
+    from softgate.edge.atomic import atomic_file
+
+    views, stored = load_cameras(cameras), read_ply(splats)
+    for camera in views:
+        picture = draw(stored.cloud(stored.means.new_tensor(camera.position)), camera)
+        with atomic_file(out / f"{camera.name}.png") as scratch:
+            Image.fromarray(picture.rgba()).save(scratch, "PNG")
+    print(f"Wrote {len(views)} pictures of {len(stored.means):,} splats to {out}.")
+
+
+def _choose(folder: Path | None) -> "SceneModel":
+    from softgate.components.scenes.model import SceneModel
+    from softgate.pipelines.commands.whereabouts import current_scene
+    from softgate.pipelines.registry.releases import champion_folder
+
+    if folder is None:
+        workspace = current_scene(announced=False)
+        folder = next(
+            (each for each in (champion_folder(workspace), workspace.bundle) if each.exists()), None
+        )
+        if folder is None:
+            raise InputError(
+                f"{workspace.root} has no model yet. Type `softgate scene run`, or give --model DIR."
+            )
+    return SceneModel.load(folder)

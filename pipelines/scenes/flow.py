@@ -1,0 +1,50 @@
+"""The Prefect flow of a scene: a task for each DVC stage, and then the seal and the registry."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from prefect import flow
+
+from softgate.components.benchmark.certificate import Certificate
+from softgate.components.scenes.threads import one_thread
+from softgate.edge.atomic import write_text
+from softgate.pipelines.orchestration.interrupts import stop_if_asked
+from softgate.pipelines.orchestration.reproducing import reproduce_stage, version_data
+from softgate.pipelines.orchestration.steps import say, step
+from softgate.pipelines.project import versioning
+from softgate.pipelines.registry.releases import Release
+from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.scenes import releasing, sealing
+from softgate.pipelines.scenes.cards import page_of, tables_of
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+
+
+@flow(name="softgate-scene", persist_result=False)
+def build_scene(root: Path) -> tuple[Release, Certificate]:
+    workspace, now = SceneWorkspace(root), datetime.now(UTC).replace(microsecond=0)
+    registry = Registry.open(workspace)
+    step(version_data).with_options(name="data")(workspace)
+    if placed := step(sealing.place_new).with_options(name="place")(workspace, now):
+        say("split", f"new sequences placed in {workspace.ledger.name}: {placed}")
+    for stage in versioning.list_stages(workspace):
+        stop_if_asked()
+        step(reproduce_stage).with_options(name=stage.name, description=stage.purpose)(workspace, stage)
+    step(versioning.push).with_options(name="push")(workspace)
+    stop_if_asked()
+    certificate, figures = _look.with_options(name="seal")(workspace, now)
+    stop_if_asked()
+    release = step(releasing.register).with_options(name="register")(
+        registry, workspace, certificate, figures
+    )
+    if certificate.seal and certificate.verdict != "refused":
+        step(releasing.promote).with_options(name="promote")(registry, workspace, release)
+    return release, certificate
+
+
+@step
+def _look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, dict]:
+    with one_thread():
+        certificate, sealed = sealing.look(workspace, now)
+        certificate.save(workspace.final_certificate)
+        write_text(workspace.report, page_of(workspace, certificate, sealed))
+    return certificate, tables_of(workspace, sealed)

@@ -1,0 +1,1 @@
+"""A module for each stage of a scene's dvc.yaml."""

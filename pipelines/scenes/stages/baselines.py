@@ -1,0 +1,14 @@
+"""Fits the ridge and the spring-mass model."""
+
+from softgate.components.scenes.baselines import fit_baselines
+from softgate.components.scenes.threads import one_thread
+from softgate.edge.atomic import atomic_folder
+from softgate.pipelines.scenes.takes import load_takes, save_arrays
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+
+
+@one_thread()
+def run(workspace: SceneWorkspace) -> None:
+    fitted = fit_baselines(load_takes(workspace, "train"), workspace.settings.network.substep_ms / 1000)
+    with atomic_folder(workspace.baselines) as folder:
+        save_arrays(folder, fitted._asdict())

@@ -1,0 +1,31 @@
+"""Fits the gap's thresholds on the validation sequences, and writes the model."""
+
+import torch
+
+from softgate.components.scenes.backdrops import Backdrop
+from softgate.components.scenes.gaps import gaps_along
+from softgate.components.scenes.model import SceneModel
+from softgate.components.scenes.predicting import predict
+from softgate.components.scenes.simulator.model import Simulator
+from softgate.components.scenes.threads import one_thread
+from softgate.components.scenes.watch import fit_gap_limits
+from softgate.pipelines.scenes.takes import load_arrays, load_takes
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+
+
+@one_thread()
+def run(workspace: SceneWorkspace) -> None:
+    settings, (train, unseen) = (
+        workspace.settings,
+        (load_takes(workspace, p) for p in ("train", "validation")),
+    )
+    rig, rate_hz = train[0].rig, train[0].rig.description.rate_hz
+    simulator = Simulator(settings.network, rate_hz, train[0].driven).requires_grad_(False)
+    simulator.load_state_dict(
+        {name: torch.tensor(each) for name, each in load_arrays(workspace.simulator).items()}
+    )
+    motions = predict(simulator, [each.body for each in unseen], [each.action for each in unseen])
+    limits = fit_gap_limits(list(map(gaps_along, unseen, motions)), rate_hz, settings.trust)
+    backdrops = [Backdrop.of(own) for own in zip(*(each.footage for each in train), strict=True)]
+    parts = settings.splats, settings.hierarchy, settings.network, simulator, limits, backdrops
+    SceneModel(rig, *parts, train[0].splats).save(workspace.bundle)

@@ -1,0 +1,26 @@
+"""Checks the scene, and puts cameras and robot on the table's frame."""
+
+from softgate.components.scenes.checking import check_scene
+from softgate.components.scenes.places import Places, by_digest
+from softgate.components.scenes.rig import Rig
+from softgate.components.scenes.scene import Scene
+from softgate.edge.atomic import atomic_folder, write_json
+from softgate.edge.errors import InputError
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+
+
+def run(workspace: SceneWorkspace) -> None:
+    scene, places = Scene.open(workspace.data), Places.load(workspace.ledger)
+    present = by_digest(scene)
+    train, validation, sealed = (places.folders(present, part) for part in ("train", "validation", "sealed"))
+    if len(train) < 2 or not validation:
+        raise InputError(
+            "splits.json places too few of the sequences in data/. `softgate scene run` places new ones."
+        )
+    rig = Rig.of(scene, train[0], workspace.settings.frames.width)
+    check_scene(scene, rig)
+    parts = {"train": train, "validation": validation, "sealed": sealed}
+    with atomic_folder(workspace.mapped) as folder:
+        rig.save(folder)
+        write_json(folder / "parts.json", {part: [path.name for path in own] for part, own in parts.items()})
+    print("Sequences: " + ", ".join(f"{part} {len(own)}" for part, own in parts.items()) + ".")

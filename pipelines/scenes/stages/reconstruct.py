@@ -1,0 +1,20 @@
+"""Fits splats to the first frames of each sequence that is not sealed."""
+
+from softgate.components.scenes.rig import Rig
+from softgate.components.scenes.splatting.ply import write_ply
+from softgate.components.scenes.takes import first_splats
+from softgate.components.scenes.threads import one_thread
+from softgate.edge.atomic import atomic_folder, write_text
+from softgate.pipelines.scenes.takes import OPEN_PARTS, folders_of
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+
+
+@one_thread()
+def run(workspace: SceneWorkspace) -> None:
+    rig = Rig.load(workspace.mapped)
+    with atomic_folder(workspace.splats) as folder:
+        if not rig.filmed:
+            write_text(folder / "not-applicable", "This scene has markers.\n")
+            return
+        for sequence in folders_of(workspace, *OPEN_PARTS):
+            write_ply(first_splats(rig, sequence, workspace.settings.splats), folder / f"{sequence.name}.ply")

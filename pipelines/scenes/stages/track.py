@@ -1,0 +1,15 @@
+"""Follows the clusters through each sequence that is not sealed."""
+
+from softgate.components.scenes.threads import one_thread
+from softgate.edge.atomic import atomic_folder
+from softgate.pipelines.scenes.takes import OPEN_PARTS, load_takes, save_arrays
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+
+
+@one_thread()
+def run(workspace: SceneWorkspace) -> None:
+    takes = load_takes(workspace, *OPEN_PARTS, tracked=False)
+    with atomic_folder(workspace.tracks) as folder:
+        while takes:  # each one's film is let go once it is tracked
+            take = takes.pop()
+            save_arrays(folder / take.folder.name, take.tracks._asdict())

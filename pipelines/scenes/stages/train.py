@@ -1,0 +1,26 @@
+"""Trains the simulator."""
+
+from softgate.components.scenes.threads import one_thread
+from softgate.components.scenes.training import train
+from softgate.edge.atomic import atomic_folder
+from softgate.pipelines.scenes.takes import load_takes, save_arrays
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+from softgate.pipelines.tables import write_table
+
+
+def _show(point: tuple[int, float, float], steps: int) -> None:
+    print(
+        f"step {point[0]:>4} of {steps}   windows {point[1]:5.1f} mm   whole rollouts {point[2]:5.1f} mm",
+        flush=True,
+    )
+
+
+@one_thread()
+def run(workspace: SceneWorkspace) -> None:
+    settings = workspace.settings
+    simulator, curve = train(
+        load_takes(workspace, "train"), settings.network, settings.training, settings.seed, _show
+    )
+    with atomic_folder(workspace.simulator) as folder:
+        save_arrays(folder, simulator.state_dict())
+    write_table(workspace.curve("simulator"), ("step", "windows_mm", "rollouts_mm"), curve)

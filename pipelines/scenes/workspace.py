@@ -1,0 +1,55 @@
+"""Where each thing lies in a scene's workspace."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from softgate.pipelines.workspace import Workspace
+
+if TYPE_CHECKING:
+    from softgate.pipelines.scenes.settings import SceneSettings
+
+
+@dataclass(frozen=True)
+class SceneWorkspace(Workspace):
+    stages_template = "scene_stages.yaml"
+    stages_package = "softgate.pipelines.scenes.stages"
+
+    @cached_property
+    def settings(self) -> "SceneSettings":  # type: ignore[override]
+        from softgate.pipelines.params import load_as
+        from softgate.pipelines.scenes.settings import SceneSettings
+
+        return load_as(SceneSettings, self.params)
+
+    @property
+    def marker(self) -> Path:
+        """It tells this workspace from a robot's."""
+        return self.root / ".dvc" / "scene"
+
+    @property
+    def mapped(self) -> Path:
+        """The rig on the table's frame, and each part's sequences."""
+        return self.artifacts / "mapped"
+
+    @property
+    def splats(self) -> Path:
+        return self.artifacts / "splats"
+
+    @property
+    def tracks(self) -> Path:
+        return self.artifacts / "tracks"
+
+    @property
+    def baselines(self) -> Path:
+        return self.artifacts / "baselines"
+
+    @property
+    def simulator(self) -> Path:
+        return self.artifacts / "simulator"
+
+
+def workspace_at(root: Path) -> Workspace:
+    """Of either kind."""
+    return scene if (scene := SceneWorkspace(root)).marker.exists() else Workspace(root)

@@ -1,0 +1,126 @@
+# The stages of a scene's workspace, from which `softgate scene init` derives its dvc.yaml.
+stages:
+  map:
+    desc: Check the scene, and map it onto the table's frame
+    cmd: sh .dvc/stage.sh map
+    deps:
+      - data
+      - splits.json
+      - ${code}/pipelines/scenes/stages/map.py
+      - ${code}/components/logs
+      - ${code}/components/scenes
+    params: [frames]
+    outs:
+      - artifacts/mapped: {cache: false}
+
+  reconstruct:
+    desc: Fit splats to each sequence's first frames
+    cmd: sh .dvc/stage.sh reconstruct
+    deps:
+      - data
+      - artifacts/mapped
+      - ${code}/pipelines/scenes/stages/reconstruct.py
+      - ${code}/pipelines/scenes/takes.py
+      - ${code}/components/logs
+      - ${code}/components/scenes
+    params: [splats]
+    outs:
+      - artifacts/splats: {cache: false}
+
+  track:
+    desc: Follow the clusters through the film
+    cmd: sh .dvc/stage.sh track
+    deps:
+      - data
+      - artifacts/mapped
+      - artifacts/splats
+      - ${code}/pipelines/scenes/stages/track.py
+      - ${code}/pipelines/scenes/takes.py
+      - ${code}/components/logs
+      - ${code}/components/scenes
+    params: [hierarchy]
+    outs:
+      - artifacts/tracks: {cache: false}
+
+  baselines:
+    desc: Fit the ridge and the spring-mass model
+    cmd: sh .dvc/stage.sh baselines
+    deps:
+      - data
+      - artifacts/mapped
+      - artifacts/splats
+      - artifacts/tracks
+      - ${code}/pipelines/scenes/stages/baselines.py
+      - ${code}/pipelines/scenes/takes.py
+      - ${code}/components/logs
+      - ${code}/components/scenes
+    params: [hierarchy, network.substep_ms]
+    outs:
+      - artifacts/baselines: {cache: false}
+
+  train:
+    desc: Train the simulator
+    cmd: sh .dvc/stage.sh train
+    deps:
+      - data
+      - artifacts/mapped
+      - artifacts/splats
+      - artifacts/tracks
+      - ${code}/pipelines/scenes/stages/train.py
+      - ${code}/pipelines/scenes/takes.py
+      - ${code}/components/logs
+      - ${code}/components/scenes
+      - ${code}/components/dynamics
+      - ${code}/pipelines/tables.py
+    params: [seed, hierarchy, network, training]
+    outs:
+      - artifacts/simulator: {cache: false}
+      - reports/curves/simulator.csv: {cache: false}
+
+  bundle:
+    desc: Fit the thresholds, and write the model
+    cmd: sh .dvc/stage.sh bundle
+    deps:
+      - data
+      - artifacts/mapped
+      - artifacts/splats
+      - artifacts/tracks
+      - artifacts/simulator
+      - ${code}/pipelines/scenes/stages/bundle.py
+      - ${code}/pipelines/scenes/takes.py
+      - ${code}/components/logs
+      - ${code}/components/scenes
+      - ${code}/components/supervisor
+      - ${code}/deploy/edge
+    params: [splats, hierarchy, network, trust]
+    outs:
+      - artifacts/bundle: {cache: false}
+
+  benchmark:
+    desc: Score it beside the baselines
+    cmd: sh .dvc/stage.sh benchmark
+    deps:
+      - data
+      - artifacts/mapped
+      - artifacts/splats
+      - artifacts/tracks
+      - artifacts/baselines
+      - artifacts/bundle
+      - ${code}/pipelines/scenes/stages/benchmark.py
+      - ${code}/pipelines/scenes/takes.py
+      - ${code}/components/logs
+      - ${code}/components/scenes
+      - ${code}/components/benchmark
+      - ${code}/components/report
+      - ${code}/components/supervisor
+      - ${code}/deploy/edge
+      - ${code}/pipelines/scenes/cards.py
+    outs:
+      - artifacts/benchmark.json: {cache: false}
+      - artifacts/certificate.json: {cache: false}
+      - reports/validation.html: {cache: false}
+    metrics:
+      - reports/metrics.json: {cache: false}
+
+plots:
+  - reports/curves/simulator.csv: {x: step, y: [windows_mm, rollouts_mm], title: Training the simulator}

@@ -1,0 +1,144 @@
+"""`softgate scene`"""
+
+import json
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from dvc.utils.serialize import load_yaml, modify_yaml
+from PIL import Image
+
+from softgate.components.benchmark.certificate import Certificate
+from softgate.components.scenes.demo.filming import film
+from softgate.components.scenes.demo.writing import write_scene, write_sequence
+from softgate.components.scenes.model import SceneModel
+from softgate.edge.errors import InputError
+from softgate.pipelines.project.definition import template
+from softgate.pipelines.scenes.settings import SceneSettings
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+from tests.components.logs.rigs import shared
+from tests.pipelines.sources import ROOT, file_of, imports_of
+from tests.pipelines.terminal import call
+
+STAGES = load_yaml(ROOT / "pipelines/template/scene_stages.yaml")["stages"]
+
+
+def run_small(folder, scene):
+    call(folder, "softgate", "scene", "init", "work", "--data", scene)
+    workspace = SceneWorkspace(folder / "work")
+    with modify_yaml(workspace.params) as params:
+        params["splats"] |= {"count": 200, "steps": 30}
+        params["hierarchy"] |= {"fine": 12, "coarse": 3, "neighbours": 4}
+        params["training"] |= {"coarse_steps": 24, "steps": 6, "pictures": 1}
+    return workspace, call(workspace.root, "softgate", "scene", "run")
+
+
+def test_render_draws_the_real_rope(softgate, tmp_path):
+    rope = shared("rope")
+    softgate("scene", "render", rope / "splats.ply", "--cameras", rope / "cameras.json", "--out", "pictures")
+    for view in range(4):
+        drawn, mask = (
+            Image.open(tmp_path / f"pictures/{view}.png"),
+            np.array(Image.open(rope / f"mask_{view}.png").convert("L")) > 0,
+        )
+        covered = np.array(drawn)[..., 3] > 127
+        assert drawn.mode == "RGBA"
+        assert (covered & mask).sum() / (covered | mask).sum() > 0.97
+    said = softgate(
+        "scene", "render", rope / "pcd.ply", "--cameras", rope / "cameras.json", "--out", "b", status=2
+    )
+    assert "not Gaussian splats" in said.err
+    assert not (tmp_path / "b").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("init", "a"), "either --data DIR, or --demo"),
+        (("init", "a", "--demo", "sock"), "rope, cloth, doll, tshirt"),
+        (("init", "a", "--data", "absent"), "scene.json cannot be read"),
+        (("run",), "not in a scene's workspace"),
+        (("simulate", "j.csv", "--out", "j.csv"), "not the name of a video"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(softgate, tmp_path, arguments, words):
+    assert words in softgate("scene", *arguments, status=2).err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_stage_lists_the_scene_code_that_it_imports(stage):
+    listed = [ROOT / dep.removeprefix("${code}/") for dep in STAGES[stage]["deps"] if "${code}" in dep]
+    own = filter(None, map(file_of, imports_of(ROOT / f"pipelines/scenes/stages/{stage}.py")))
+    plumbing = {"workspace.py", "atomic.py", "errors.py"}
+    assert all(path.exists() for path in listed)
+    assert [p.name for p in own if p.name not in plumbing and not any(map(p.is_relative_to, listed))] == []
+
+
+def test_every_setting_is_tracked_and_a_robot_pays_for_none():
+    tracked = {key.split(".")[0] for stage in STAGES.values() for key in stage.get("params", [])}
+    assert tracked == set(SceneSettings.model_fields) - {"format", "seal", "registry"}
+    assert "scenes" not in template("stages.yaml")
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("scene flow")
+def test_from_film_to_a_registered_model_that_sees_a_slip(softgate, tmp_path, monkeypatch):
+    write_scene(tmp_path / "film", "rope", sequences=8, frames=30, width=80)
+    workspace, _ = run_small(tmp_path, "film")
+    certificate, figures = (
+        Certificate.load(workspace.final_certificate),
+        json.loads(workspace.metrics.read_text()),
+    )
+    unseen = figures["Unseen actions"]
+    assert unseen["simulator"]["error_mm"] < 0.5 * unseen["standing still"]["error_mm"]
+    assert unseen["simulator"]["psnr_in_mask"] > unseen["standing still"]["psnr_in_mask"]
+    assert certificate.seal.look == 1
+    assert (workspace.releases / "champion").exists() == (certificate.verdict != "refused")
+    sealed = json.loads((workspace.mapped / "parts.json").read_text())["sealed"]
+    assert [name for name in sealed if list(workspace.artifacts.glob(f"*/{name}*"))] == []
+
+    again = call(workspace.root, "softgate", "scene", "run").stdout
+    assert again.count("up to date") == len(STAGES) + 1
+    assert "version 1" in again
+    assert Certificate.load(workspace.final_certificate).seal.look == 1
+
+    monkeypatch.chdir(workspace.root)
+    joints = workspace.data / "sequences/000/joints.csv"
+    softgate("scene", "simulate", joints, "--out", "out.gif")
+    assert Image.open("out.gif").size == (240, 60)
+    assert Image.open("out.gif").n_frames > 20
+    write_sequence(tmp_path / "slip", "rope", 7, 0, 30, 80, slip_at=0.3)
+    assert (
+        json.loads(softgate("scene", "replay", tmp_path / "slip", "--json").out)["left_trust_s"]
+        > 0.3 * 30 / 20
+    )
+    assert "is a scene's workspace" in softgate("run", status=2).err
+
+    (logged,) = (workspace.state / "mlflow").rglob("MLmodel")
+    assert mlflow.pyfunc.load_model(str(logged.parent)).predict(pd.read_csv(joints)).shape == (30, 36)
+    with (workspace.bundle / "weights.npz").open("ab") as weights:
+        weights.write(b" ")
+    with pytest.raises(InputError, match="does not match its digest"):
+        SceneModel.load(workspace.bundle)
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("marker flow")
+def test_marker_tracks_serve_in_place_of_film(softgate, tmp_path):
+    for number in range(7):
+        tracks = 1000 * film("rope", (number,), 30, 16).truth[:, ::2]
+        tracks[10:13, 5] = np.nan
+        (folder := tmp_path / f"mocap/sequences/{number}").mkdir(parents=True)
+        names = [f"m{k}.{axis}" for k in range(10) for axis in "XYZ"]
+        pd.DataFrame(tracks.reshape(30, -1), columns=names).to_csv(folder / "markers.csv", index=False)
+    description = {"format": 1, "rate_hz": 20, "markers": {"held": ["m0"], "metres": 0.001}}
+    (tmp_path / "mocap/scene.json").write_text(json.dumps(description))
+    workspace, _ = run_small(tmp_path, "mocap")
+    unseen = json.loads(workspace.metrics.read_text())["Unseen actions"]
+    assert unseen["simulator"]["track_mm"] < 0.5 * unseen["standing still"]["track_mm"]
+    assert (
+        json.loads(softgate("scene", "replay", folder, "--model", workspace.bundle, "--json").out)["frames"]
+        == 30
+    )
