@@ -1,6 +1,7 @@
 """Finds a log's time column and reads it as seconds."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,17 +13,20 @@ from numpy.typing import NDArray
 from softgate.components.logs.channels import find
 from softgate.components.logs.dates import read_dates
 from softgate.components.logs.names import ARRIVAL, is_time_name, time_unit_in
-from softgate.components.logs.readers.numerals import is_number
 from softgate.components.logs.readers.table import Table, holds_numbers
 from softgate.components.logs.settings import Hints, TimeUnit
 from softgate.components.logs.timeline import usual_step
 from softgate.edge.errors import InputError
 
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}
 # Logs at the control rates of 1 to 500 Hz, and loggers up to 2 kHz.
 _PLAUSIBLE_HZ = (0.9, 2200.0)
 # The years 2001 to 2096, in seconds since 1970.
 _EPOCH_S = (1e9, 4e9)
+_SERIAL_DAYS = (
+    (36_892, 71_590),
+    (730_852, 765_550),
+)  # the same years in a spreadsheet, and as MATLAB's datenum
 _COUNTER_WRAPS = (-(2.0**32), -(2.0**16))
 _CLOCK_CHANGES_S = (-86_400.0, -3600.0, 3600.0)
 _JUMP_STEPS = 5
@@ -45,6 +49,8 @@ def clock_columns(table: Table, time: str | None, channels: Sequence[str] = ()) 
     if table.stamps:
         return []
     if not table.named:
+        if _is_split_stamp(table, table.names[:2], _EPOCH_S[0]):  # as `ros2 topic echo --csv` prints it
+            return list(table.names[:2])
         return [name for name in table.names[:2] if name not in channels and _ticks_along(table, name)][:1]
     names = [name for name in table.names if name not in channels and _is_time(table, name)]
     return names or [
@@ -58,10 +64,12 @@ def find_clock(table: Table, hints: Hints, channels: Sequence[str] = ()) -> Cloc
     if not names:
         stamps = table.stamps
         return Clock(stamps.source, stamps.seconds, origin_s=stamps.origin_s) if stamps else None
-    if [time_unit_in(name) for name in names] == ["s", "ns"] and np.nanmax(table.numbers(names[1])) < 1e9:
-        whole, rest = table.numbers(names[0]), table.numbers(names[1])
-        if np.array_equal(whole, np.rint(whole)):  # a ROS stamp, in two columns
-            return Clock(" and ".join(names), whole - whole[0] + rest / 1e9, origin_s=whole[0])
+    paired = not table.named or [time_unit_in(name) for name in names] == ["s", "ns"]
+    if paired and _is_split_stamp(table, names, 0.0):
+        whole, rest = map(table.numbers, names)
+        return Clock(
+            " and ".join(names), whole - whole[0] + (rest - rest[0]) / 1e9, origin_s=whole[0] + rest[0] / 1e9
+        )
     names = [name for name in names if name != ARRIVAL] or names  # a device's own clock is steadier
     first, *others = (_read(table, name, hints.time_unit, hints.rate_hz) for name in names)
     for other in others:
@@ -72,6 +80,18 @@ def find_clock(table: Table, hints: Hints, channels: Sequence[str] = ()) -> Cloc
             )
     guess = f"there is no header, and {first.column} is taken for time since it rises steadily"
     return first if table.named or hints.time else replace(first, notes=(guess, *first.notes))
+
+
+def _is_split_stamp(table: Table, names: Sequence[str], earliest_s: float) -> bool:
+    """Whole seconds in one column, and nanoseconds in the next."""
+    if len(names) != 2 or not all(pa.types.is_integer(table.column(name).type) for name in names):
+        return False
+    whole, rest = map(table.numbers, names)
+    return bool(
+        earliest_s <= whole[0] < _EPOCH_S[1]
+        and 1e6 < np.nanmax(rest) < 1e9
+        and whole[-1] - whole[0] < len(whole)
+    )
 
 
 def _ticks_along(table: Table, name: str) -> bool:
@@ -85,6 +105,8 @@ def _ticks_along(table: Table, name: str) -> bool:
 
 
 def _is_time(table: Table, name: str) -> bool:
+    if name.casefold() in ("ms", "us"):
+        return _ticks_along(table, name)
     if not is_time_name(name):
         return False
     if name.casefold() != "t" or _holds_dates(table.column(name)):
@@ -105,7 +127,7 @@ def _holds_dates(column: pa.ChunkedArray) -> bool:
     if not pa.types.is_string(column.type):
         return pa.types.is_temporal(column.type)
     cells = [cell.strip() for cell in column.drop_null()[:9].to_pylist()]
-    return 2 * sum(":" in cell and not is_number(cell) for cell in cells) > len(cells)
+    return 2 * sum(bool(re.search(r"\d:\d", cell)) for cell in cells) > len(cells)
 
 
 def _read(table: Table, name: str, unit: TimeUnit | None, rate_hz: float | None) -> Clock:
@@ -167,6 +189,8 @@ def _infer_unit(
         return "s"
     step = float(np.median(steps[steps > 0]))
     rates = {unit: per_second / step for unit, per_second in _PER_SECOND.items()}
+    if not any(low < first < high for low, high in _SERIAL_DAYS) or rates["s"] < 10 * _PLAUSIBLE_HZ[1]:
+        del rates["days"]
     plausible = [unit for unit, rate in rates.items() if _PLAUSIBLE_HZ[0] <= rate <= _PLAUSIBLE_HZ[1]]
     if rate_hz and (near := [unit for unit, rate in rates.items() if 0.75 < rate / rate_hz < 1.33]):
         return near[0]

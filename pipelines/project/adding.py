@@ -37,7 +37,9 @@ def add_logs(workspace: Workspace, logs: Sequence[Path]) -> Added:
     with suppress(InputError):  # it holds none
         old = find_logs([workspace.data])
     known = _already_there(files, old)
-    if len(known) == len(files):
+    if len(known) == len(files) and versioning.is_current(
+        workspace, "data.dvc"
+    ):  # else they were copied in by hand
         return Added(known)
     with tempfile.TemporaryDirectory(prefix="add-", dir=workspace.state) as folder:
         trial = Workspace(Path(folder))
@@ -46,7 +48,7 @@ def add_logs(workspace: Workspace, logs: Sequence[Path]) -> Added:
             files, settings.ingest, scratch=trial.root, labels=settings.degraded.column
         )
         runs = [run for run in runs if not all(file in known for file in run)]
-        names = names_in(workspace.data, runs)
+        names = names_in(workspace.data, runs) if runs else {}
         for path in old:
             _made(trial.data / path.relative_to(workspace.data)).symlink_to(path.resolve())
         for file, name in names.items():

@@ -80,6 +80,14 @@ def test_add_versions_logs_and_keeps_those_of_one_name_apart(softgate, robot, tm
     assert not versioning.track(robot, robot.data)
 
 
+def test_a_log_that_was_copied_in_by_hand_is_still_checked_and_versioned(softgate, robot):
+    save(robot.data, new=rig(20, seed=1).assign(p1=np.nan))
+    assert "no readings" in softgate("add", robot.data / "new.csv", status=2).err
+    save(robot.data, new=rig(20, seed=1))
+    softgate("add", robot.data / "new.csv")
+    assert not versioning.track(robot, robot.data)
+
+
 def test_add_takes_a_run_in_two_files(softgate, robot, tmp_path):
     frame = rig(20, seed=1)
     save(tmp_path / "tuesday", cmd=frame[["time", "u1", "u2"]], obs=frame[["time", "p1", "p2", "x"]])

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import accumulate
 
 from softgate.components.logs.readers.limits import check_shape
 from softgate.components.logs.readers.numerals import MISSING, is_number, mark_shown
@@ -145,6 +146,11 @@ def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
     names = [re.sub(r"^'(?=[-=+@])", "", cell) for cell in heading[header] + [""] * width][
         :width
     ]  # marked as text
+    if header - 1 in heading and len(set(filter(None, names))) < sum(
+        map(bool, names)
+    ):  # as tip, tip over x, y
+        owners = accumulate(heading[header - 1] + [""] * width, lambda before, cell: cell or before)
+        names = [".".join(filter(None, pair)) for pair in zip(owners, names, strict=False)]
     units = dict(zip(names, heading[below[0]], strict=False)) if below else {}
     start = max([header, *below]) + 1
     return Layout(delimiter, tuple(names), units, start, _mark(lines[start:], delimiter), tuple(numeric))

@@ -370,6 +370,11 @@ def test_a_capture_of_labelled_values(tmp_path, line):
     assert {name: each.max for name, each in found.channels.items()} == {"p": 199, "x": 0.5}
 
 
+def test_a_label_before_each_row_is_no_clock(tmp_path):
+    (tmp_path / "capture").write_text("ready\n" + "a/g:\t1\t2\n" * 9)
+    assert list(inspect_log([tmp_path / "capture"]).channels) == ["column2", "column3"]
+
+
 def test_a_terminals_stamps_serve_as_time(tmp_path):
     (tmp_path / "capture").write_text(
         "".join(["10:00:00.000 -> p,x\n", *(f"10:00:0{k / 100:.3f} -> {k},2\n" for k in K)])

@@ -81,6 +81,16 @@ def test_windows_1252_names_survive(tmp_path):
     assert read(tmp_path, "T °C,µ\n1,2\n3,4\n".encode("cp1252")).names == ("T °C", "µ")
 
 
+def test_names_in_two_rows_are_joined(tmp_path):
+    assert read(tmp_path, "time,tip,,base,\ns,x,y,x,y\n0,1,2,3,4\n").names == (
+        "time.s",
+        "tip.x",
+        "tip.y",
+        "base.x",
+        "base.y",
+    )
+
+
 def test_one_column_with_decimal_commas_is_not_two_columns(tmp_path):
     assert read(tmp_path, "p\n0,5\n1,25\n").numbers("p").tolist() == [0.5, 1.25]
 

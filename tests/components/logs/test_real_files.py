@@ -3,11 +3,12 @@
 import csv
 import sqlite3
 import struct
+from pathlib import Path
 
+import nptdms
 import numpy as np
 import openpyxl
 import pytest
-from nptdms import TdmsFile
 from rosbags.highlevel import AnyReader
 from scipy.io import loadmat
 
@@ -41,7 +42,10 @@ def workbook(path):
 
 def labview(path):
     return [
-        channel[:] for group in TdmsFile.read(path).groups() for channel in group.channels() if len(channel)
+        channel[:]
+        for group in nptdms.TdmsFile.read(path).groups()
+        for channel in group.channels()
+        if len(channel)
     ]
 
 
@@ -101,6 +105,13 @@ def test_every_value_is_the_files_own(name):
         np.testing.assert_allclose(read, true, rtol=1e-14)
     found = inspect_log([path]).main
     assert (found.rate_hz, found.episodes) == (rate_hz, episodes)
+
+
+@pytest.mark.parametrize("name", ["Digital_Input", "big_endian", "raw1", "raw_timestamps"])
+def test_the_tdms_files_that_come_with_nptdms(name):
+    path = Path(nptdms.__file__).parent / "test" / "data" / f"{name}.tdms"
+    for read, true in zip(columns_of(path).values(), labview(path), strict=True):
+        np.testing.assert_allclose(read, true, rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", REFUSED)

@@ -33,6 +33,10 @@ CLOCKS = {
     "day first": ("Date Time", DATES.strftime("%d.%m.%Y %H:%M:%S,%f")),
     "month first": ("time", DATES.strftime("%m/%d/%Y %I:%M:%S.%f %p")),
     "time of day": ("time", (DATES - pd.Timedelta("1h")).strftime("%H:%M:%S.%f")),
+    "ms alone": ("ms", K * 5),
+    "spreadsheet days": ("Time", 45_000 + K / 200 / 86_400),
+    "a counter that wraps": ("millis", (65_000 + K * 5) % 2**16),
+    "past midnight": ("time", DATES.strftime("%H:%M:%S.%f")),
     "whole seconds only": ("time_s", K // 200),
 }
 
@@ -47,6 +51,14 @@ def test_every_clock_gives_200_hz_and_one_row_a_tick(tmp_path, clock):
 def test_a_parquet_timestamp_is_time_whatever_its_name(tmp_path):
     pd.DataFrame({"when": DATES.tz_localize("Asia/Tokyo"), "p": K}).to_parquet(tmp_path / "log")
     assert ingest(tmp_path, sensors=["p"], commands=[]).rate_hz == 200
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_stamp_in_two_columns(tmp_path, header):
+    stamps = {"sec": 1_700_000_000 + K // 200, "nanosec": K % 200 * 5_000_000}
+    pd.DataFrame({**stamps, "column3": 1.5 + K}).to_csv(tmp_path / "log.csv", index=False, header=header)
+    corpus = ingest(tmp_path, sensors=["*"], commands=[])
+    assert (corpus.sensors, corpus.rate_hz, corpus.ticks) == (("column3",), 200, 400)
 
 
 def test_an_inferred_unit_is_reported(tmp_path):
