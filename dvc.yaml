@@ -18,6 +18,9 @@ stages:
       - ${code}/components/degraded
       - ${code}/components/logs
       - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/ring.py
+      - ${code}/deploy/edge/shelves.py
     params: [ingest, degraded]
     outs:
       - artifacts/ingested: {cache: false}
@@ -258,7 +261,6 @@ stages:
     desc: Draw the report
     cmd: sh .dvc/stage.sh report
     deps:
-      - artifacts/ingested
       - artifacts/ingested
       - artifacts/benchmark.json
       - artifacts/certificate.json

@@ -21,6 +21,8 @@ ingest:
   rate_hz: 200.0
   # A column whose value changes when a new episode starts.
   episode: null
+  # The decimal mark of text logs, "." or ","; null takes it from each file's numbers.
+  decimal: null
   # A longer jump in time starts a new episode (a slow log may always skip three samples).
   hole_s: 0.5
   # Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}.

@@ -142,6 +142,22 @@ def replay(
 
 
 @app.command()
+def watch(
+    path: Annotated[
+        Path, Argument(metavar="PATH", help="A Recorder's folder, or a log that is being written.")
+    ],
+    bundle: Bundle = None,
+    time: Time = None,
+    episode: Episode = None,
+    once: Annotated[bool, Option("--once", help="Show the present state, and end.")] = False,
+) -> None:
+    """Show a gate live: its mode, confidence, evidence of wear and latency."""
+    from softgate.pipelines.commands.watch import watch
+
+    watch(path, bundle, time, episode, once)
+
+
+@app.command()
 def whatif(
     kind: Annotated[
         str | None, Argument(metavar="KIND", help="Such as leak. Leave it out for a list.")

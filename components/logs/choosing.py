@@ -44,7 +44,7 @@ class Chooser:
             self.first, self.sensors, self.commands = log.name, sensors, commands
         sensors = _in_order(sensors, log.name, self.sensors, self.first)
         commands = _in_order(commands, log.name, self.commands, self.first)
-        episode = channels.require(log, settings.episode, "episode") if settings.episode else None
+        episode = log.episode_column()
         rows = log.rows(sensors + commands, self._labels(log))
         return rows, read_recording(rows, sensors, commands, episode, settings.hole_s)
 

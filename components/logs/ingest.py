@@ -147,7 +147,7 @@ def episodes_of(log: Log, sensors: Sequence[str], commands: Sequence[str], rate_
     """With exactly these channels, in this order. Without a time column, each row is one tick."""
     sensors = [channels.require(log, name, "sensor") for name in sensors]
     commands = [channels.require(log, name, "command") for name in commands]
-    label = channels.require(log, log.hints.episode, "episode") if log.hints.episode else None
+    label = log.episode_column()
     log.clocks(sensors + commands)  # it refuses a time column that is missing
     rows = log.rows(sensors + commands, [label] if label else [])
     return read_recording(rows, sensors, commands, label, log.hints.hole_s).episodes(rate_hz)

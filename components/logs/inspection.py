@@ -94,7 +94,7 @@ def inspect_log(
         raise InputError(f"The rate is {hints.rate_hz:g} Hz. Give a positive number.")
     log = open_log(find_logs(paths), hints, [*sensors, *commands, "*"])
     reserved = log.clocks([*sensors, *commands])
-    episode = channels.require(log, hints.episode, "episode") if hints.episode else None
+    episode = log.episode_column()
     names = [name for name in log.names if name not in reserved and name != episode]
     numeric = {
         n for stream in log.streams for n in stream.names if n in names and holds_numbers(stream.column(n))

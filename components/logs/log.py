@@ -11,6 +11,7 @@ from softgate.components.logs.clock import Clock, clock_columns, find_clock
 from softgate.components.logs.finding import log_name
 from softgate.components.logs.joining import join
 from softgate.components.logs.names import is_counter_name, is_time_name
+from softgate.components.logs.readers import recorded
 from softgate.components.logs.readers.files import LogFile
 from softgate.components.logs.readers.formats import read_file
 from softgate.components.logs.readers.table import Table
@@ -44,6 +45,12 @@ class Log:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for stream in self.streams for name in stream.names))
+
+    def episode_column(self) -> str | None:
+        """A recorder's log marks its episodes itself."""
+        if self.hints.episode is None or self.formats == (recorded.FORMAT,):
+            return None
+        return channels.require(self, self.hints.episode, "episode")
 
     def clocks(self, named: Sequence[str]) -> list[str]:
         """The columns that serve as time or, between streams, as a counter. Those `named` outright do not."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from softgate.components.scenes.cameras import Floats
 from softgate.components.scenes.settings import TrustSettings
@@ -19,6 +20,7 @@ from softgate.edge.trust import Residuals, TrustLimits, confidence_at, new_resid
 
 _FREEDOM = 6.0
 _LEAST_SCALE_M = 5e-4
+_WIDEST = 2.0
 
 
 class GapLimits(NamedTuple):
@@ -90,4 +92,16 @@ def fit_gap_limits(gaps: Sequence[Floats], rate_hz: float, settings: TrustSettin
     ones = np.ones(len(scales), np.int64)
     shares = ThresholdSettings(hedge_share=settings.hedge_share, fallback_share=settings.hedge_share / 10)
     fitted = fit_trust(np.array(surprise), choose_pace(ones, rate_hz), ones, rate_hz, shares)
-    return GapLimits(scales, fitted.hedge, fitted.fallback)
+    return GapLimits(tuple(_margin(gaps) * each for each in scales), fitted.hedge, fitted.fallback)
+
+
+def _margin(gaps: Sequence[Floats]) -> float:
+    """A gap lasts, so the sample is the few sequences and not their many frames.
+
+    This is how far a new sequence's gap may pass the worst that was seen, at 95%, if their sizes are log-normal.
+    """
+    if len(gaps) < 2:
+        return _WIDEST
+    logs = np.log([np.sqrt(np.nanmean(own**2)) + _LEAST_SCALE_M for own in gaps])
+    bound = logs.mean() + special.stdtrit(len(logs) - 1, 0.95) * logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
+    return float(np.clip(np.exp(bound - logs.max()), 1.0, _WIDEST))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from softgate.edge.gate import Gate
     from softgate.edge.hedge import Hedge
     from softgate.edge.pd import PD
+    from softgate.edge.recorder import Recorder
     from softgate.edge.tracker import Tracker
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Gate",
     "Hedge",
     "InputError",
+    "Recorder",
     "SoftgateError",
     "Suspect",
     "Tracker",
@@ -30,6 +32,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("Gate", "Hedge", "PD", "Tracker"):  # on first use, so that the errors alone do not load Numba
+    # On first use, so that the errors alone do not load Numba.
+    if name in ("Gate", "Hedge", "PD", "Recorder", "Tracker"):
         return getattr(import_module(f"softgate.edge.{name.lower()}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

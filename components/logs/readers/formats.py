@@ -11,6 +11,7 @@ from softgate.components.logs.readers import (
     mcap,
     motive,
     parquet,
+    recorded,
     ros1,
     ros2,
     rostopic,
@@ -38,7 +39,7 @@ class Reader(Protocol):
 # Plain text has no signature, so it comes last.
 READERS: tuple[Reader, ...] = (
     *(parquet, ros1, ros2, mcap, tdms, hdf5, matlab, workbook),
-    *(lvm, motive, vicon, rostopic, serial, delimited),
+    *(recorded, lvm, motive, vicon, rostopic, serial, delimited),
 )
 
 _UNREAD = {

@@ -50,6 +50,11 @@ def split_cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def as_named(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    return re.sub(r"^'(?=[-=+@])", "", cell)
+
+
 def find_layout(name: str, lines: list[str]) -> Layout:
     """Judge a file by its first lines. The last of those are taken as data, and show the columns' types."""
     filled = [line for line in lines if re.search(r"\d", line) and not line.lstrip().startswith("#")]
@@ -143,9 +148,7 @@ def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
     if _holds_data(lines[:header], delimiter, width):
         return None
     below = [number for number, row in heading.items() if number > header and _are_units(row)]
-    names = [re.sub(r"^'(?=[-=+@])", "", cell) for cell in heading[header] + [""] * width][
-        :width
-    ]  # marked as text
+    names = [as_named(cell) for cell in heading[header] + [""] * width][:width]
     if header - 1 in heading and len(set(filter(None, names))) < sum(
         map(bool, names)
     ):  # as tip, tip over x, y

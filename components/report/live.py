@@ -1,0 +1,51 @@
+"""A gate's present state, and its text for a terminal."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from softgate.components.logs.readers.table import printable
+from softgate.components.report import suspects
+from softgate.edge.decision import Suspect
+
+_BAR, _MOST_PARTS = 24, 10
+
+
+@dataclass(frozen=True)
+class Glance:
+    time_s: float
+    mode: str
+    reason: str
+    confidence: float
+    weight: float
+    suspect: Suspect | None
+    evidence: Mapping[str, float]
+    """By part, as a share of what raises the alarm."""
+    timed: str
+    """What the latency is of."""
+    latency_ms: Sequence[float]
+    """The median, the 99th percentile and the worst."""
+    remark: str = ""
+
+
+def _bar(share: float) -> str:
+    filled = round(_BAR * min(share, 1.0)) if share > 0 else 0
+    return f"[{'#' * filled}{'.' * (_BAR - filled)}] {share:4.0%}"
+
+
+def describe(title: str, glance: Glance) -> list[str]:
+    rows = [
+        ("Mode", glance.mode.upper() + f" ({glance.reason})" * (glance.mode != "trust")),
+        ("Confidence", _bar(glance.confidence)),
+        ("Weight", _bar(glance.weight)),
+        (glance.timed, "{:.3g} ms; 99% within {:.3g}; worst {:.3g}".format(*glance.latency_ms)),
+        ("Alarm", "none" if glance.suspect is None else suspects.name(glance.suspect).upper()),
+    ]
+    parts = sorted(glance.evidence.items(), key=lambda each: -each[1])[:_MOST_PARTS]
+    width = max(len(name) for name, _ in (*rows, *parts)) + 2
+    lines = [f"{title}, at {glance.time_s:,.1f} s", *(f"{label:<{width}}{words}" for label, words in rows)]
+    lines += [
+        "",
+        "Evidence of wear; 100% raises the alarm",
+        *(f"{name:<{width}}{_bar(level)}" for name, level in parts),
+    ]
+    return [printable(line) for line in lines + ["", glance.remark] * bool(glance.remark)]

@@ -1,0 +1,154 @@
+"""The recorder's process: `python -m softgate.edge.scribe FOLDER DESCRIPTOR`. It ends when its input does."""
+
+import json
+import os
+import select
+import sys
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.atomic import write_json
+from softgate.edge.decision import MODES, REASONS
+from softgate.edge.ring import ALARM, CONFIDENCE, ELAPSED, EPISODE, LEADING, MODE, REASON, TIME, WEIGHT, Ring
+from softgate.edge.shelves import ALARM_RECORD, ALARMS, FIELD, FORMAT, STATUS, Shelves, alarm_starts, as_lines
+
+_PAUSE_S, _LATENCY_S = 0.25, 10.0
+_FIELD_S, _FIELD_SHARE = 600.0, 0.05  # one field log's most, in time and of the room
+
+
+@dataclass
+class _Alarm:
+    folder: Path
+    record: dict[str, Any]
+    ticks_left: int
+
+
+class Scribe:
+    def __init__(self, folder: Path, plan: dict[str, Any], ring: Ring) -> None:
+        self.plan, self.ring, self.rate_hz = plan, ring, plan["rate_hz"]
+        self.shelves = Shelves(folder, plan["sensors"] + plan["commands"], plan["digest"], plan["max_bytes"])
+        self.recent: deque[bytes] = deque(maxlen=round(plan["before_s"] * self.rate_hz))
+        self.elapsed: deque[float] = deque(maxlen=max(round(_LATENCY_S * self.rate_hz), 100))
+        self.news: deque[tuple[int, dict | None]] = deque()
+        """What the alarm points at, from each row on."""
+        self.waiting = ring.rows[:0].copy()
+        self.field: Path | None = None
+        self.alarm: _Alarm | None = None
+        self.field_ticks, self.latched, self.problem = 0, False, ""
+
+    def drain(self, last: bool) -> None:
+        rows = np.vstack([self.waiting, self.ring.take(last)])
+        if not len(rows):
+            return
+        # A step is told the command before it, and a log's row holds the command after it.
+        commands, self.waiting = slice(len(LEADING) + len(self.plan["sensors"]), None), rows[-1:].copy()
+        rows[:-1, commands] = np.where(np.diff(rows[:, EPISODE])[:, None], np.nan, rows[1:, commands])
+        rows[-1, commands] = np.nan
+        first, rows = self.ring.taken - len(rows), rows if last else rows[:-1]
+        self.elapsed.extend(rows[:, ELAPSED])
+        longest = round(self.rate_hz) + 1  # so that no field log outgrows its share by much
+        cuts = sorted({*range(0, len(rows), longest), *alarm_starts(rows, self.latched), len(rows)})
+        for start, stop in pairwise(cuts):
+            try:
+                self._keep(rows[start:stop], first + stop)
+            except OSError as error:
+                self.problem = error.strerror or str(error)
+        with suppress(OSError):
+            self._show(last)
+
+    def _keep(self, rows: NDArray[np.float64], reached: int) -> None:
+        """An alarm can begin only at the first of the rows."""
+        lines, raised = as_lines(rows), rows[0, ALARM] and not self.latched
+        before, self.latched = list(self.recent) if raised else [], bool(rows[-1, ALARM])
+        self.recent.extend(lines)
+        if raised:
+            record = {
+                "format": FORMAT,
+                "digest": self.plan["digest"],
+                "time_s": rows[0, TIME],
+                "suspect": None,
+            }
+            record["at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+            self.alarm = _Alarm(
+                self.shelves.new(ALARMS), record, round(self.plan["after_s"] * self.rate_hz) + 1
+            )
+        full = self.field and self.shelves.size(self.field) > _FIELD_SHARE * self.plan["max_bytes"]
+        if self.field is None or full or self.field_ticks >= _FIELD_S * self.rate_hz:
+            self.field, self.field_ticks = self.shelves.new(FIELD), 0
+        in_use, suspect = [self.field, *([self.alarm.folder] if self.alarm else [])], None
+        while self.news and self.news[0][0] < reached:
+            suspect = self.news.popleft()[1] or suspect
+        if alarm := self.alarm:
+            own, alarm.ticks_left = before + lines[: alarm.ticks_left], max(alarm.ticks_left - len(lines), 0)
+            if own:
+                self.shelves.append(alarm.folder, own, in_use)
+            named = suspect and [suspect[key] for key in ("kind", "part")]
+            known = alarm.record["suspect"] and [alarm.record["suspect"][key] for key in ("kind", "part")]
+            alarm.record["suspect"] = suspect or alarm.record["suspect"]
+            if raised or (suspect and (own or named != known)):
+                write_json(alarm.folder / ALARM_RECORD, alarm.record)
+        self.field_ticks += len(lines)
+        self.shelves.append(self.field, lines, in_use)
+
+    def _show(self, stopped: bool) -> None:
+        """For `softgate watch`. It is not worth a wait for the disk."""
+        row, elapsed = self.waiting[0].tolist(), np.nan_to_num(list(self.elapsed) or [0.0])
+        status = {
+            "format": FORMAT,
+            "written": time.time(),
+            "stopped": stopped,
+            "digest": self.plan["digest"],
+            "rate_hz": self.rate_hz,
+            "time_s": row[TIME],
+            "mode": MODES[int(row[MODE])],
+            "reason": REASONS[int(row[REASON])],
+            "confidence": row[CONFIDENCE],
+            "weight": row[WEIGHT],
+            "suspect": (self.alarm and self.alarm.record["suspect"]) or {} if row[ALARM] else None,
+            "evidence": dict(zip(self.plan["parts"], self.ring.evidence.tolist(), strict=True)),
+            "latency_ms": np.quantile(elapsed, (0.5, 0.99, 1.0)).tolist(),
+            "problem": self.problems,
+        }
+        (scratch := self.shelves.folder / f".{STATUS}").write_text(json.dumps(status), encoding="utf-8")
+        scratch.replace(self.shelves.folder / STATUS)
+
+    @property
+    def problems(self) -> str:
+        lost = f"{self.ring.lost:,} cycles came faster than they could be written" * bool(self.ring.lost)
+        return "; ".join(filter(None, (self.problem, lost)))
+
+
+def _step_aside() -> None:
+    """It inherits the control loop's processor and priority, and must have neither."""
+    with suppress(OSError, AttributeError):
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        os.sched_setaffinity(0, range(os.cpu_count() or 1))
+    os.nice(10)
+
+
+def main() -> None:
+    _step_aside()
+    plan = json.loads(sys.stdin.buffer.readline())
+    scribe, unread = Scribe(Path(sys.argv[1]), plan, Ring(int(sys.argv[2]), *plan["ring"])), b""
+    print("ready", flush=True)
+    ended = False
+    while not ended:
+        if select.select([0], [], [], _PAUSE_S)[0]:
+            ended = not (more := os.read(0, 1 << 20))
+            *messages, unread = (unread + more).split(b"\n")
+            scribe.news.extend(map(json.loads, messages))
+        scribe.drain(ended)
+    with suppress(OSError):  # the loop may have crashed
+        os.write(1, scribe.problems.encode())
+
+
+if __name__ == "__main__":
+    main()

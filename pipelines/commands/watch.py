@@ -1,0 +1,109 @@
+"""`softgate watch`"""
+
+import json
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from softgate.components.logs.finding import log_name
+from softgate.components.logs.following import Follower
+from softgate.components.report.live import Glance, describe
+from softgate.edge import Gate
+from softgate.edge.decision import Suspect
+from softgate.edge.errors import InputError
+from softgate.edge.evidence import evidence_levels, evidence_names
+from softgate.edge.shelves import FORMAT, STATUS
+from softgate.pipelines.commands.gate_inputs import Chosen, choose_bundle, read_log
+
+_REFRESH_S, _PIPED_S, _SILENT_S = 0.5, 5.0, 3.0
+_TIMED_STEPS = 2000
+_HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
+
+
+def watch(path: Path, bundle: Path | None, time_column: str | None, episode: str | None, once: bool) -> None:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a recorder's folder, or a log.")
+    look: Callable[[], Glance] = (
+        (lambda: _running(path))
+        if path.is_dir()
+        else _Replayed(path, choose_bundle(bundle), time_column, episode)
+    )
+    with suppress(KeyboardInterrupt):
+        while True:
+            lines = describe(log_name(path), look())
+            if once or not sys.stdout.isatty():
+                print(*lines, sep="\n", end="\n" if once else "\n\n", flush=True)
+            else:
+                print(
+                    _HOME + "".join(f"{line}{_CLEAR_LINE}\n" for line in lines) + _CLEAR_BELOW,
+                    end="",
+                    flush=True,
+                )
+            if once:
+                return
+            time.sleep(_REFRESH_S if sys.stdout.isatty() else _PIPED_S)
+
+
+def _running(folder: Path) -> Glance:
+    try:
+        status = json.loads((folder / STATUS).read_bytes())
+        if status["format"] != FORMAT:
+            raise InputError(f"{folder} is written by another release of Softgate. Watch it with that one.")
+        silent_s, remarks = (
+            time.time() - status["written"],
+            [status["problem"] and f"Recorder: {status['problem']}."],
+        )
+        if status["stopped"] or silent_s > _SILENT_S:
+            remarks.append(
+                "The loop has stopped." if status["stopped"] else f"No word for {silent_s:,.0f} s."
+            )
+        suspect = None if status["suspect"] is None else Suspect(**status["suspect"])
+        state = {
+            key: status[key]
+            for key in ("time_s", "mode", "reason", "confidence", "weight", "evidence", "latency_ms")
+        }
+        return Glance(**state, suspect=suspect, timed="Cycle", remark=" ".join(filter(None, remarks)))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{folder} holds no readable {STATUS}. Give the folder of a Recorder that has recorded a cycle, or a log."
+        ) from error
+
+
+class _Replayed:
+    """A gate of its own, which is fed each new row of the log."""
+
+    def __init__(self, path: Path, chosen: Chosen, time_column: str | None, episode: str | None) -> None:
+        self._follower = Follower(path, lambda own: read_log(own, chosen, time_column, episode))
+        self._gate, self._ticks, self._times = Gate(chosen.bundle), 0, deque[float](maxlen=_TIMED_STEPS)
+        self._command: np.ndarray | None = None
+        self._feed()
+        if not self._ticks:
+            raise InputError(f"{path} is empty. Watch it once its first rows are written.")
+
+    def _feed(self) -> None:
+        for starts, episode in self._follower.news():
+            if starts:
+                self._gate.reset()
+                self._command = None
+            for sensors, command in zip(episode.sensors, episode.commands, strict=True):
+                started = time.perf_counter()
+                self._decision, self._command = self._gate.step(sensors, self._command), command
+                self._times.append(1000 * (time.perf_counter() - started))
+            self._ticks += len(episode)
+
+    def __call__(self) -> Glance:
+        remark = ""
+        try:
+            self._feed()
+        except (InputError, OSError) as error:  # it may be caught in mid-write
+            remark = f"Waiting: {error}"
+        engine, decision = self._gate.engine, self._decision
+        evidence = dict(zip(evidence_names(engine), evidence_levels(engine).tolist(), strict=True))
+        latency_ms = np.quantile(list(self._times), (0.5, 0.99, 1.0)).tolist()
+        state = decision.mode, decision.reason, decision.confidence, decision.weight, decision.suspect
+        return Glance(self._ticks / self._gate.rate_hz, *state, evidence, "Gate's step", latency_ms, remark)
