@@ -19,14 +19,14 @@ from softgate.components.logs.timeline import usual_step
 from softgate.edge.errors import InputError
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}
+_STATED_ONLY = {"min": 1 / 60, "h": 1 / 3600}
 # Logs at the control rates of 1 to 500 Hz, and loggers up to 2 kHz.
 _PLAUSIBLE_HZ = (0.9, 2200.0)
 # The years 2001 to 2096, in seconds since 1970.
 _EPOCH_S = (1e9, 4e9)
-_SERIAL_DAYS = (
-    (36_892, 71_590),
-    (730_852, 765_550),
-)  # the same years in a spreadsheet, and as MATLAB's datenum
+# The same years in a spreadsheet, and as MATLAB's datenum.
+_SERIAL_DAYS = ((36_892, 71_590), (730_852, 765_550))
+_SLOWEST_DATED_HZ = 0.02
 _COUNTER_WRAPS = (-(2.0**32), -(2.0**16))
 _CLOCK_CHANGES_S = (-86_400.0, -3600.0, 3600.0)
 _JUMP_STEPS = 5
@@ -58,8 +58,10 @@ def clock_columns(table: Table, time: str | None, channels: Sequence[str] = ()) 
     ]
 
 
-def find_clock(table: Table, hints: Hints, channels: Sequence[str] = ()) -> Clock | None:
-    """From a column, or else from what the format itself says of time."""
+def find_clock(
+    table: Table, hints: Hints, channels: Sequence[str] = (), beside: Clock | None = None
+) -> Clock | None:
+    """From a column, or else from the format itself. A unit that is not stated is made to fit the clock `beside`."""
     names = clock_columns(table, hints.time, channels)
     if not names:
         stamps = table.stamps
@@ -71,7 +73,7 @@ def find_clock(table: Table, hints: Hints, channels: Sequence[str] = ()) -> Cloc
             " and ".join(names), whole - whole[0] + (rest - rest[0]) / 1e9, origin_s=whole[0] + rest[0] / 1e9
         )
     names = [name for name in names if name != ARRIVAL] or names  # a device's own clock is steadier
-    first, *others = (_read(table, name, hints.time_unit, hints.rate_hz) for name in names)
+    first, *others = (_read(table, name, hints.time_unit, hints.rate_hz, beside) for name in names)
     for other in others:
         if not math.isclose(_travel(first.seconds), _travel(other.seconds), rel_tol=0.02):
             raise InputError(
@@ -130,7 +132,9 @@ def _holds_dates(column: pa.ChunkedArray) -> bool:
     return 2 * sum(bool(re.search(r"\d:\d", cell)) for cell in cells) > len(cells)
 
 
-def _read(table: Table, name: str, unit: TimeUnit | None, rate_hz: float | None) -> Clock:
+def _read(
+    table: Table, name: str, unit: TimeUnit | None, rate_hz: float | None, beside: Clock | None
+) -> Clock:
     column = table.column(name)
     if column.null_count == len(column):
         raise InputError(f"{table.file.name}: the time column {name!r} is blank. Fill it in, or remove it.")
@@ -159,12 +163,23 @@ def _read(table: Table, name: str, unit: TimeUnit | None, rate_hz: float | None)
             )
         return Clock(name, counts / rate_hz, notes, first / rate_hz)
     stated = unit or time_unit_in(f"{name} {table.units.get(name, '')}")
-    chosen = stated or _infer_unit(table, name, counts, first, rate_hz)
+    fitted = beside and _unit_beside(beside, counts, first)
+    chosen = stated or fitted or _infer_unit(table, name, counts, first, rate_hz)
     if not stated and (chosen != "s" or whole):
         notes += (
             f"the time column {name!r} states no unit and is read as {chosen}; ingest.time_unit overrides that",
         )
-    return Clock(name, counts / _PER_SECOND[chosen], notes, first / _PER_SECOND[chosen])
+    per_second = (_PER_SECOND | _STATED_ONLY)[chosen]
+    return Clock(name, counts / per_second, notes, first / per_second)
+
+
+def _unit_beside(other: Clock, counts: NDArray[np.float64], first: float) -> str | None:
+    """The steps of a stream that is logged on change say nothing of its unit. Its span does."""
+    ends = first + np.array([np.nanmin(counts), np.nanmax(counts)])
+    wanted = other.origin_s + np.array([np.nanmin(other.seconds), np.nanmax(other.seconds)])
+    misses = {unit: np.abs(ends / per_second - wanted).sum() for unit, per_second in _PER_SECOND.items()}
+    best = min(misses, key=lambda unit: misses[unit])
+    return best if misses[best] < 0.99 * np.ptp(wanted) else None
 
 
 def _undo_jumps(stamps: NDArray[np.float64], jumps: Sequence[float]) -> int:
@@ -194,8 +209,11 @@ def _infer_unit(
     plausible = [unit for unit, rate in rates.items() if _PLAUSIBLE_HZ[0] <= rate <= _PLAUSIBLE_HZ[1]]
     if rate_hz and (near := [unit for unit, rate in rates.items() if 0.75 < rate / rate_hz < 1.33]):
         return near[0]
-    for unit in plausible:
-        if _EPOCH_S[0] < first / _PER_SECOND[unit] < _EPOCH_S[1]:
+    for unit, rate in rates.items():
+        if (
+            _SLOWEST_DATED_HZ <= rate <= _PLAUSIBLE_HZ[1]
+            and _EPOCH_S[0] < first / _PER_SECOND[unit] < _EPOCH_S[1]
+        ):
             return unit
     if len(plausible) == 1:
         return plausible[0]

@@ -48,11 +48,15 @@ def _read_text(table: Table, name: str) -> tuple[NDArray[np.float64], float]:
     def word(part: str) -> NDArray:
         return pc.fill_null(pc.utf8_lower(pc.struct_field(parts, part)), "").to_numpy()
 
-    half, hour = word("half"), number("hour")
+    half, hour, minute, second = word("half"), number("hour"), number("minute"), number("second")
+    if (
+        short := (word("hour") == "") & ((word("date") != "") | (half != ""))
+    ).any():  # after a date, 14:03 is no mm:ss
+        hour, minute, second = np.where(short, [minute, second, 0 * second], [hour, minute, second])
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "pm"))
     zone = np.where(word("sign") == "-", -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
     days, first_day = _days(word("date"))
-    seconds = 60 * (60 * hour + number("minute") - zone) + number("second") + _DAY_S * days
+    seconds = 60 * (60 * hour + minute - zone) + second + _DAY_S * days
     unread = np.isnan(seconds) & pc.fill_null(pc.not_equal(text, ""), False).to_numpy()
     if unread.any():
         row = int(np.argmax(unread))

@@ -10,6 +10,7 @@ from softgate.components.logs.episodes import Episode, filled
 _LONGEST_S, _MOST_LAGS = 1.0, 200
 _MOST_TICKS, _MOST_CHANNELS = 20_000, 32
 _LEAST_SHARE, _NEARLY_AS_CLEAR = 0.3, 0.95
+_LEAST_PEAK = 0.02
 _RIDGE = 1e-6
 
 
@@ -35,7 +36,10 @@ def apparent_delay(episode: Episode, rate_hz: float) -> Delay | None:
         )
         best = shares.max(axis=0)
         if best.max() >= _LEAST_SHARE:
-            clear = np.flatnonzero(best >= _NEARLY_AS_CLEAR * best.max())
+            # Several commands at one frequency explain a sensor as well at any lag.
+            peaked = best - shares.min(axis=0) > _LEAST_PEAK
+            if not len(clear := np.flatnonzero(peaked & (best >= _NEARLY_AS_CLEAR * best.max()))):
+                return None
             sensor = min(clear, key=lambda each: (shares[:, each].argmax(), -best[each]))
             return Delay(lags[shares[:, sensor].argmax()] / rate_hz, int(sensor))
     return None

@@ -31,7 +31,10 @@ class Follower:
             self._offset, self._rows_given, self._header = 0, 0, None
         if size == self._size:
             return []
-        self._size = size
+        found, self._size = self._read_on(), size
+        return found
+
+    def _read_on(self) -> list[tuple[bool, Episode]]:
         self._header = self._plain_header() if self._header is None else self._header
         if self._header is None:
             return self._after_given(self._read(self._path))

@@ -115,7 +115,7 @@ def inspect_log(
 
 def _stream(log: Log, table: Table, numeric: set[str], episode: str | None) -> StreamSummary:
     names, labels = [n for n in table.names if n in numeric], [n for n in table.names if n == episode]
-    rows = replace(log, streams=(table,), notes=()).rows(names, labels)
+    rows = replace(log, notes=()).rows(names, labels, only=table)
     recording = read_recording(rows, names, (), next(iter(labels), None), log.hints.hole_s)
     seconds, runs, rate_hz, duration_s, holes = recording.seconds, recording.runs, log.hints.rate_hz, None, []
     if seconds is None:

@@ -104,7 +104,13 @@ def _counters(
     for column in filter(is_counter_name, streams[0].names):
         if all(column in stream.names and holds_numbers(stream.column(column)) for stream in streams):
             values = [stream.numbers(column) for stream in streams]
-            if all(np.sum(np.diff(each) > 0) >= 0.9 * (len(each) - 1) for each in values):
+            paces = [
+                c.seconds[-1] / np.ptp(each) for c, each in zip(timed, values, strict=False) if np.ptp(each)
+            ]
+            own_rows = (
+                len(timed) == len(streams) and paces and max(paces) > 1.1 * min(paces)
+            )  # each counts for itself
+            if not own_rows and all(np.sum(np.diff(each) > 0) >= 0.9 * (len(each) - 1) for each in values):
                 return column, values
     one_file = len({stream.name for stream in streams}) == 1
     if one_file and len(timed) < len(streams) and len(set(map(len, streams))) == 1:

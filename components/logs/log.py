@@ -3,12 +3,14 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from softgate.components.logs import channels
 from softgate.components.logs.clock import Clock, clock_columns, find_clock
 from softgate.components.logs.finding import log_name
+from softgate.components.logs.interleaving import refuse_interleaved
 from softgate.components.logs.joining import join
 from softgate.components.logs.names import is_counter_name, is_time_name
 from softgate.components.logs.readers import recorded
@@ -17,6 +19,7 @@ from softgate.components.logs.readers.formats import read_file
 from softgate.components.logs.readers.table import Table
 from softgate.components.logs.settings import Hints
 from softgate.components.logs.trials import stack_trials
+from softgate.edge.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,31 @@ class Log:
         seconds = [name for name in shared if len(name) > 1 and name not in named and is_time_name(name)]
         return list(dict.fromkeys(found + counters + (seconds if timed else [])))
 
-    def rows(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Rows:
+    def rows(self, columns: Sequence[str], labels: Sequence[str] = (), only: Table | None = None) -> Rows:
         """`columns` hold numbers; a label holds until its stream gives another."""
-        used = [stream for stream in self.streams if not set(columns).isdisjoint(stream.names)]
+        used = [only] if only else [each for each in self.streams if not set(columns).isdisjoint(each.names)]
         extra = [name for name in labels if not any(name in stream.names for stream in used)]
         used += [stream for stream in self.streams if not set(extra).isdisjoint(stream.names)]
-        clocks = [find_clock(stream, self.hints, columns) for stream in used]
+        clocks = [find_clock(stream, self.hints, columns, self._pace(stream, columns)) for stream in used]
+        for stream in used:
+            refuse_interleaved(stream, labels)
         table, clock = (
             join(self.name, used, clocks, columns, labels, self.hints) if used[1:] else (used[0], clocks[0])
         )
         parts = sorted(file.digest for file in self.files) + sorted(s.title for s in used if s.title)
         digest = hashlib.sha256("\n".join(parts).encode()).hexdigest() if parts[1:] else parts[0]
         return Rows(self.name, digest, replace(table, notes=self.notes + table.notes), clock)
+
+    def _pace(self, stream: Table, columns: Sequence[str]) -> Clock | None:
+        """The fullest stream's clock, for a sparser one."""
+        fullest = max(self.streams, key=len)
+        with suppress(InputError):  # it is reported if that stream is used
+            return (
+                find_clock(fullest, self.hints, columns)
+                if len(fullest) > len(stream) and not stream.stamps
+                else None
+            )
+        return None
 
 
 def open_log(

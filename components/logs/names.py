@@ -10,6 +10,8 @@ _UNIT_WORDS = {
         "s": "s sec secs second seconds",
         "ms": "ms msec millis millisec millisecond milliseconds",
         "us": "us μs usec micros microsec microsecond microseconds",
+        "min": "min mins minute minutes",
+        "h": "h hr hrs hour hours",
         "ns": "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
     }.items()
     for word in words.split()
@@ -69,7 +71,9 @@ def time_unit_in(text: str) -> str | None:
 def is_time_name(name: str) -> bool:
     own = set(words(name))
     if own <= _UNIT_WORDS.keys():
-        return any(len(word) > 2 for word in own)  # millis, but not s
+        return any(
+            len(word) > 2 and _UNIT_WORDS[word] not in ("min", "h") for word in own
+        )  # millis, but not s
     return bool(own & _TIME_WORDS) and own <= _TIME_WORDS | _QUALIFIERS | _UNIT_WORDS.keys()
 
 

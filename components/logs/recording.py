@@ -123,7 +123,10 @@ def _put_on_clock(
         sensors, commands, seconds, rows = sensors[timed], commands[timed], seconds[timed], rows[timed]
     _check_advances(table, clock, np.diff(seconds)[~starts[1:]])
 
-    starts = starts | timeline.find_restarts(seconds)
+    restarts = timeline.find_restarts(seconds) & ~starts
+    if restarts.any():
+        notes.append(f"jumps back in time that start a new episode: {restarts.sum()}")
+    starts = starts | restarts
     if swapped := int(np.sum((np.diff(seconds) < 0) & ~starts[1:])):
         order = np.lexsort((seconds, np.cumsum(starts)))
         sensors, commands, seconds, rows = sensors[order], commands[order], seconds[order], rows[order]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 # Both in sample periods. Rows that arrive out of order are a few periods off; a restart is further.
 _RESTART = 3.5
 _HOLE = 4.5
+_LATEST_S = 0.25  # a camera's rows may arrive this long after their stamps
 _NEIGHBOURS = 5
 
 
@@ -37,7 +38,7 @@ def find_restarts(seconds: NDArray[np.float64]) -> NDArray[np.bool_]:
     """(rows,) true where time jumps back, far or to where it began, rather than two rows being swapped."""
     step, steps = usual_step(seconds), np.diff(seconds, prepend=seconds[0])
     from_the_top = (steps < 0) & (seconds <= seconds[0] + step / 2) & (np.arange(len(seconds)) > 1)
-    return from_the_top | (steps < -_RESTART * step)
+    return from_the_top | (steps < -max(_RESTART * step, _LATEST_S))
 
 
 def longest_pause(hole_s: float, step_s: float) -> float:

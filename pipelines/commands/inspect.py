@@ -79,7 +79,7 @@ def _advise(found: LogSummary, logs: Sequence[Path], hints: Hints) -> Iterator[s
     elif not found.commands:
         yield "No channel's name suggests a command. Give --commands to see the delay from command to motion."
     elif found.main.rate_hz:
-        yield "No delay is apparent: the commands explain little of any sensor's motion."
+        yield "No delay is apparent: the commands are too regular, or explain little of any sensor's motion."
     if not found.sensors:
         return
     rate_hz = found.main.rate_hz or 0.0

@@ -3,9 +3,11 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 
+from softgate.components.logs.names import is_time_name
 from softgate.components.logs.readers.limits import check_shape
 from softgate.components.logs.readers.numerals import MISSING, is_number, mark_shown
 from softgate.components.logs.settings import DecimalMark
@@ -20,7 +22,8 @@ _DAY = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[-+][\d:]+))?"
 _is_date = re.compile(rf"{_DAY}|(?:{_DAY},?[ T_])?{_CLOCK}").fullmatch
 _is_unit = re.compile(
-    r"[(\[].*[)\]]$|(?:[mµμunkcM]?(?:s|m|Pa|bar|V|A|N|Nm|g|Hz|rad|l|L)|sec|seconds|deg|psi|°C?|%|-)(?:/\S+)?$"
+    r"[(\[].*[)\]]$|(?:[mµμunkcM]?(?:s|m|Pa|bar|V|A|N|Nm|g|Hz|rad|l|L)"
+    r"|sec|seconds|min|deg[CF]?|degrees?|psi[ag]?|lbf?|in|K|C|mL|rpm|Volts?|counts?|°[CF]?|%|-)(?:/\S+)?$"
 ).match
 
 
@@ -110,6 +113,11 @@ def _headerless(name: str, lines: list[str], sample: list[str], delimiter: str) 
             f"{name} is empty of data: its lines do not form a table of numbers. If this file is not a log, "
             "move it out of the data folder."
         )
+    if (
+        len(rows[0]) > width and all(map(is_text, rows[0])) and _names_time(rows[:1])
+    ):  # a remark only where there is one
+        start = next(number for number, line in enumerate(lines, 1) if line.strip())
+        return Layout(delimiter, tuple(rows[0]), {}, start, _mark(lines, delimiter), padded=True)
     # Decimal commas between commas would pass for twice as many columns of whole numbers.
     named = delimiter == "," and 1 < len(rows[0]) < width and all(map(str.isidentifier, rows[0]))
     if named and not any("." in line for line in sample):
@@ -138,25 +146,44 @@ def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
         if texts > values and (names_columns or (heading and not values and _are_units(row))):
             heading[number] = row
         elif heading and len(row) >= width and values > texts and not comment:
-            break
+            if _names_time(heading.values()) or not _names_time(
+                split_cells(s, delimiter) for s in lines[number:][:4]
+            ):
+                break
+            heading.clear()  # it was a block of settings
     else:
         if not heading:
             return None
     titles = [number for number, row in heading.items() if not _are_units(row)] or [min(heading)]
     # Of several rows of words, the header is the fullest; a title above it is padded with blanks.
-    header = max(titles, key=lambda n: (not lines[n].startswith("#"), sum(map(bool, heading[n])), n))
+    header = max(
+        titles,
+        key=lambda n: (not lines[n].startswith("#"), sum(map(bool, heading[n])), _heads(heading[n]), n),
+    )
     if _holds_data(lines[:header], delimiter, width):
         return None
-    below = [number for number, row in heading.items() if number > header and _are_units(row)]
+    below = [
+        number
+        for number, row in heading.items()
+        if number > header and (_are_units(row) or _heads(heading[header]))
+    ]
     names = [as_named(cell) for cell in heading[header] + [""] * width][:width]
-    if header - 1 in heading and len(set(filter(None, names))) < sum(
-        map(bool, names)
-    ):  # as tip, tip over x, y
+    repeats = len(set(filter(None, names))) < sum(map(bool, names))
+    if repeats and header - 1 in heading:  # as tip, tip over x, y
         owners = accumulate(heading[header - 1] + [""] * width, lambda before, cell: cell or before)
         names = [".".join(filter(None, pair)) for pair in zip(owners, names, strict=False)]
     units = dict(zip(names, heading[below[0]], strict=False)) if below else {}
     start = max([header, *below]) + 1
     return Layout(delimiter, tuple(names), units, start, _mark(lines[start:], delimiter), tuple(numeric))
+
+
+def _names_time(rows: Iterable[list[str]]) -> bool:
+    return any(len(row) > 1 and is_time_name(cell) for row in rows for cell in row)
+
+
+def _heads(row: list[str]) -> bool:
+    """A time column and no name twice: a row below this one holds units, however unusual."""
+    return _names_time([row]) and all(row) and len(set(row)) == len(row)
 
 
 def _are_units(row: list[str]) -> bool:
@@ -171,5 +198,7 @@ def _holds_data(lines: list[str], delimiter: str, width: int) -> bool:
 
 
 def _mark(lines: list[str], delimiter: str) -> DecimalMark | None:
-    mark = mark_shown(cell for line in lines for cell in split_cells(line, delimiter))
-    return mark or ("." if delimiter == "," else None)
+    """A list such as "1,2" must not make thousands of the other columns, so one that proves the point prevails."""
+    columns = zip_longest(*(split_cells(line, delimiter) for line in lines), fillvalue="")
+    marks = set(map(mark_shown, columns))
+    return "." if "." in marks else "," if "," in marks else "." if delimiter == "," else None

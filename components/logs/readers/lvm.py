@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from softgate.components.logs.names import is_time_name
 from softgate.components.logs.readers import text
 from softgate.components.logs.readers.files import LogFile
 from softgate.components.logs.readers.layout import Layout
@@ -118,7 +119,9 @@ def _tables(file: LogFile, part: _Part, layout: Layout) -> list[Table]:
         table = replace(whole.keeping(own), notes=() if tables else whole.notes)
         if step < 0:
             table = replace(table, stamps=Stamps(_X, whole.numbers(clock)))
-        elif step > 0:
+        elif (
+            step > 0 and step != 1 and not any(map(is_time_name, own))
+        ):  # 1 is the default for untimed values
             filled = np.any([whole.column(names[index]).is_valid() for index in indices], axis=0)
             table = replace(table, stamps=Stamps("X0 and Delta_X", _counted(part, indices[0] - 1, filled)))
         tables.append(table)

@@ -44,14 +44,11 @@ def is_number(cell: str) -> bool:
 
 def mark_shown(cells: Iterable[str]) -> DecimalMark | None:
     """The decimal mark that the cells prove: 0,5 proves the comma, and neither 1,500 nor 1.003.000 proves any."""
-    mark: DecimalMark | None = None
+    commas = points = 0
     for cell in cells:
         point, comma = bool(_is_point(cell)), bool(_is_comma(cell))
-        if comma and not point and "," in cell:
-            return ","
-        if point and not comma:
-            mark = "."
-    return mark
+        commas, points = commas + (comma and not point and "," in cell), points + (point and not comma)
+    return "," if commas > points else "." if points else None
 
 
 def parse_numbers(column: pa.ChunkedArray, file_mark: DecimalMark | None) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
@@ -200,13 +201,25 @@ class _Rows:
             if pa.types.is_string(column.type):
                 marked = column.filter(pc.match_substring_regex(column, "[.,]"))
                 cells += (cell.strip() for cell in marked[:5000].to_pylist() + marked[-5000:].to_pylist())
-        dotted = [name for name, c in zip(self.layout.names, columns, strict=True) if c.type == pa.float64()]
-        if (mark := mark_shown(cells)) is None and dotted and any(map(has_grouping_dots, cells)):
+        dotted = {
+            name: c for name, c in zip(self.layout.names, columns, strict=True) if c.type == pa.float64()
+        }
+        if not any(map(has_grouping_dots, cells)):
+            dotted = {
+                name: column for name, column in dotted.items() if _passes_a_thousand(column.to_numpy())
+            }
+        if (mark := mark_shown(cells)) is None and dotted:
             raise InputError(
-                f"{self.file.name}: some numbers have dots between their thousands, so those in {dotted[0]!r} may "
+                f"{self.file.name}: the dots in {next(iter(dotted))!r} may "
                 f"be decimal points or thousands marks. {SET_MARK}"
             )
         return mark
+
+
+def _passes_a_thousand(values: np.ndarray) -> bool:
+    """Whether 999 is next to 1.001, say."""
+    pairs = np.sort(np.abs([values[:-1], values[1:]]), axis=0)
+    return bool(np.any((pairs[0] >= 1) & (pairs[0] < 2) & (pairs[1] > 500 * pairs[0]) & (pairs[1] % 1 == 0)))
 
 
 def _shape(cell: str) -> tuple[bool, int]:

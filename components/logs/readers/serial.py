@@ -17,14 +17,16 @@ FORMAT = "serial capture"
 _STAMP = re.compile(r"\[?((?:\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d[.:]\d+)(?: -> |\] ?)")
 _PAIR = re.compile(
     r"([^\W\d][\w.\[\]()/-]*(?: [^\W\d][\w.\[\]()/-]*)?) ?[:=] *"
-    r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan)(?: ?([^\W\d]+|%|°\w?)(?=[,;\t|]|\s*$))?(?:[\s,;|]+|$)"
+    r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan)"
+    r"(?: ?([^\W\d]+(?=[,;\t|]|\s*$|  )|%|°\w?|(?:[mkh]?(?:Pa|bar|V|A|N|s|m|g)|psi|C|deg)(?= )))?(?:[\s,;|]+|$)"
 )
+_ENDED = re.compile(r"[^;]*\.[^;]*;\s*").fullmatch  # with a semicolon after the last value
 _RAREST = 0.02
 
 
 def matches(file: LogFile) -> bool:
     lines = [line for line in text.opening(file) if line.strip()][-20:]
-    marked = sum(bool(_STAMP.match(line) or _pairs(line)) for line in lines)
+    marked = sum(bool(_STAMP.match(line) or _pairs(line) or _ENDED(line)) for line in lines)
     # A file's settings may fill its opening, as "gain: 3" does. Samples repeat their labels.
     return 2 * marked > len(lines) and 2 * len({re.sub(r"[-\d.]+", "", line) for line in lines}) <= len(lines)
 
@@ -46,7 +48,7 @@ def read(file: LogFile) -> Contents:
 def _unstamped(line: str) -> tuple[str, str]:
     found = _STAMP.match(line)
     if found is None:
-        return "", line.strip()
+        return "", line.strip().removesuffix(";") if _ENDED(line) else line.strip()
     return re.sub(r"(:\d\d:\d\d):", r"\1.", found[1]).replace(" ", "T"), line[found.end() :].strip()
 
 
@@ -84,8 +86,8 @@ def _labelled(file: LogFile) -> Table:
     kept = [(number, cells) for number, cells in rows if usual.issuperset(cells)]
     names = tuple(dict.fromkeys(label for _, cells in kept for label in cells))
     merged: list[tuple[int, dict[str, str]]] = []
-    for number, cells in kept:  # a sketch may print each value of a sample on a line of its own
-        if merged and len(cells.keys() - {ARRIVAL}) == 1 and cells.keys() & merged[-1][1].keys() <= {ARRIVAL}:
+    for number, cells in kept:  # a sketch may print one sample over several lines
+        if merged and cells.keys() & merged[-1][1].keys() <= {ARRIVAL}:
             merged[-1][1].update(cells)
         else:
             merged.append((number, cells))

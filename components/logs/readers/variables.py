@@ -64,6 +64,9 @@ def _trials(node: Node, left_out: list[str]) -> list[_Trial]:
             return [trial for own in parts.values() if own[0].keys() == fields for trial in own]
     if len(parts) == 1 and structs:
         return parts[structs[0]]
+    if len(clock := next((own for key, own in parts.items() if is_time_name(key)), [])) > 1:
+        left_out += (key for key, own in parts.items() if len(own) != len(clock))
+        parts = {key: own for key, own in parts.items() if len(own) == len(clock)}
     # Cells of equal length hold the same trials, as `u{k}` and `y{k}` do.
     if len(counts := {len(own) for own in parts.values()}) == 1:
         return [

@@ -159,3 +159,7 @@ def test_the_trunks_two_files_are_joined_on_their_counter():
 def test_the_trunks_delay_is_seen(name, samples):
     found = inspect_log([shared(f"trunk/{name}.csv")], Hints(rate_hz=100), sensors=["phi*"])
     assert 100 * found.delay[0] == pytest.approx(samples, abs=2)
+
+
+def test_commands_at_one_frequency_show_no_delay():
+    assert inspect_log([shared("trunk/split-files")], Hints(rate_hz=100)).delay is None

@@ -25,6 +25,7 @@ def test_swapped_and_repeated_rows_are_repaired_and_counted_and_a_jump_back_is_a
     assert list(map(len, corpus.episodes)) == [200, 50]
     np.testing.assert_array_equal(corpus.episodes[0].sensors, frame[["p1", "p2", "x"]])
     assert corpus.notes == (
+        "log.csv: jumps back in time that start a new episode: 1",
         "log.csv: rows out of order were sorted by time: 1",
         "log.csv: repeated rows that count once: 1",
     )
