@@ -135,7 +135,7 @@ class Recorder:
         """Wait until all is on disk. Warns of anything that could not be kept."""
         if self._scribe.returncode is None:
             self._pipe = -1
-            problem = self._scribe.communicate()[0].decode(errors="replace").strip()
+            problem = self._scribe.communicate(b"\n")[0].decode(errors="replace").strip()
             if problem or self._scribe.returncode:
                 problem = problem or f"its process ended with status {self._scribe.returncode}"
                 warnings.warn(

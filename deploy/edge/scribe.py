@@ -1,4 +1,4 @@
-"""The recorder's process: `python -m softgate.edge.scribe FOLDER DESCRIPTOR`. It ends when its input does."""
+"""The recorder's process: `python -m softgate.edge.scribe FOLDER DESCRIPTOR`. It ends at an empty line."""
 
 import json
 import os
@@ -29,6 +29,8 @@ class _Alarm:
     folder: Path
     record: dict[str, Any]
     ticks_left: int
+    unwritten: list[bytes]
+    record_due: bool = True
 
 
 class Scribe:
@@ -78,7 +80,7 @@ class Scribe:
             }
             record["at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
             self.alarm = _Alarm(
-                self.shelves.new(ALARMS), record, round(self.plan["after_s"] * self.rate_hz) + 1
+                self.shelves.new(ALARMS), record, round(self.plan["after_s"] * self.rate_hz) + 1, before
             )
         full = self.field and self.shelves.size(self.field) > _FIELD_SHARE * self.plan["max_bytes"]
         if self.field is None or full or self.field_ticks >= _FIELD_S * self.rate_hz:
@@ -86,17 +88,29 @@ class Scribe:
         in_use, suspect = [self.field, *([self.alarm.folder] if self.alarm else [])], None
         while self.news and self.news[0][0] < reached:
             suspect = self.news.popleft()[1] or suspect
-        if alarm := self.alarm:
-            own, alarm.ticks_left = before + lines[: alarm.ticks_left], max(alarm.ticks_left - len(lines), 0)
-            if own:
-                self.shelves.append(alarm.folder, own, in_use)
-            named = suspect and [suspect[key] for key in ("kind", "part")]
-            known = alarm.record["suspect"] and [alarm.record["suspect"][key] for key in ("kind", "part")]
-            alarm.record["suspect"] = suspect or alarm.record["suspect"]
-            if raised or (suspect and (own or named != known)):
-                write_json(alarm.folder / ALARM_RECORD, alarm.record)
+        if self.alarm:
+            self._keep_alarm(self.alarm, lines, suspect, in_use)
         self.field_ticks += len(lines)
         self.shelves.append(self.field, lines, in_use)
+
+    def _keep_alarm(
+        self, alarm: _Alarm, lines: list[bytes], suspect: dict | None, in_use: list[Path]
+    ) -> None:
+        """What cannot be written now is tried again."""
+        alarm.unwritten += lines[: alarm.ticks_left]
+        alarm.ticks_left, known = max(alarm.ticks_left - len(lines), 0), alarm.record["suspect"] or {}
+        if suspect:
+            renamed = any(suspect[key] != known.get(key) for key in ("kind", "part"))
+            alarm.record["suspect"], alarm.record_due = (
+                suspect,
+                alarm.record_due or renamed or bool(alarm.unwritten),
+            )
+        if alarm.unwritten:
+            self.shelves.append(alarm.folder, alarm.unwritten, in_use)
+            alarm.unwritten = []
+        if alarm.record_due:
+            write_json(alarm.folder / ALARM_RECORD, alarm.record)
+            alarm.record_due = False
 
     def _show(self, stopped: bool) -> None:
         """For `softgate watch`. It is not worth a wait for the disk."""
@@ -144,7 +158,8 @@ def main() -> None:
         if select.select([0], [], [], _PAUSE_S)[0]:
             ended = not (more := os.read(0, 1 << 20))
             *messages, unread = (unread + more).split(b"\n")
-            scribe.news.extend(map(json.loads, messages))
+            ended |= b"" in messages  # a child of the loop may hold the pipe open
+            scribe.news.extend(map(json.loads, filter(None, messages)))
         scribe.drain(ended)
     with suppress(OSError):  # the loop may have crashed
         os.write(1, scribe.problems.encode())

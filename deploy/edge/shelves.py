@@ -77,15 +77,17 @@ class Shelves:
         return self._sizes[entry]
 
     def _make_room(self, more: int, in_use: Sequence[Path]) -> None:
-        over = sum(self._sizes.values()) + more - self.max_bytes
+        over, free = sum(self._sizes.values()) + more - self.max_bytes, shutil.disk_usage(self.folder).free
         oldest_first = (
-            sorted(self._sizes, key=lambda path: (path.parent.name == ALARMS, path.name)) if over > 0 else []
+            sorted(self._sizes, key=lambda path: (path.parent.name == ALARMS, path.name))
+            if max(over, 2 * more - free) > 0
+            else []
         )
         for path in oldest_first:
-            if over > 0 and path not in in_use:
+            if (over > 0 or (2 * more > free and path.parent.name == FIELD)) and path not in in_use:
                 with suppress(FileNotFoundError):
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
-                over -= self._sizes.pop(path)
+                over, free = over - self._sizes[path], free + self._sizes.pop(path)
 
 
 def _size(path: Path) -> int:

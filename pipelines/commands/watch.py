@@ -94,7 +94,7 @@ class _Replayed:
                 started = time.perf_counter()
                 self._decision, self._command = self._gate.step(sensors, self._command), command
                 self._times.append(1000 * (time.perf_counter() - started))
-            self._ticks += len(episode)
+            self._ticks, self._heard = self._ticks + len(episode), time.monotonic()
 
     def __call__(self) -> Glance:
         remark = ""
@@ -102,6 +102,8 @@ class _Replayed:
             self._feed()
         except (InputError, OSError) as error:  # it may be caught in mid-write
             remark = f"Waiting: {error}"
+        if not remark and (silent_s := time.monotonic() - self._heard) > _SILENT_S:
+            remark = f"No new row for {silent_s:,.0f} s."
         engine, decision = self._gate.engine, self._decision
         evidence = dict(zip(evidence_names(engine), evidence_levels(engine).tolist(), strict=True))
         latency_ms = np.quantile(list(self._times), (0.5, 0.99, 1.0)).tolist()

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import tempfile
+import time
 
 import numpy as np
 import pytest
@@ -112,6 +113,33 @@ def test_a_folder_that_cannot_be_written_is_reported_at_the_end(gate, tmp_path):
     record(gate, recorder, spring_episode(3, 100))
     with pytest.warns(RuntimeWarning, match="is incomplete"):
         recorder.close()
+
+
+def test_an_alarm_that_cannot_be_written_at_first_is_written_later(gate, tmp_path):
+    (tmp_path / "alarms").write_text("in the way")
+    recorder, episode = Recorder(gate, tmp_path, before_s=20), breaking()
+    raised = [each.alarm for each in record(gate, recorder, episode)].index(True)
+    while (
+        not (tmp_path / "status.json").exists()
+        or json.loads((tmp_path / "status.json").read_text())["time_s"] < 79
+    ):
+        time.sleep(0.05)
+    (tmp_path / "alarms").unlink()
+    with pytest.warns(RuntimeWarning, match="is incomplete"):
+        recorder.close()
+    (folder,) = (tmp_path / "alarms").iterdir()
+    np.testing.assert_array_equal(
+        read_episodes(folder, SENSORS, COMMANDS, RATE_HZ)[0].sensors, episode.sensors[raised - 1000 :]
+    )
+    assert (folder / "alarm.json").exists()
+
+
+def test_it_closes_though_another_process_holds_its_pipe(gate, tmp_path):
+    with Recorder(gate, tmp_path) as recorder:
+        inherited = os.dup(recorder._pipe)
+        record(gate, recorder, spring_episode(3, 100))
+    os.close(inherited)
+    assert json.loads((tmp_path / "status.json").read_text())["stopped"]
 
 
 def test_a_second_recorder_and_too_little_room_are_refused(gate, tmp_path):
