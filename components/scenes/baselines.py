@@ -26,6 +26,7 @@ _CENTRES, _MOST_ROWS = 16, 30_000
 _PENALTIES = np.logspace(-3, 2, 6)
 # Logits: structural, shear and bending springs; damping; drag; friction; the two kinds of tether, and their slope.
 _SPRINGS = np.array([0.0, -2.0, -3.0, -1.0, -3.0, -1.5, 1.0, -4.0, -4.0])
+_REACH_M = 0.06
 _CLASSES = (1.3, 1.7)  # spacings
 _SPAN, _POPULATION, _GENERATIONS, _POLISHING = 7.0, 16, 16, 120
 
@@ -70,9 +71,17 @@ def _still(take: Take) -> Floats:
     return np.tile(take.body.fine.rest.double().numpy(), (len(take), 1, 1))
 
 
+def _holding(take: Take) -> np.ndarray:
+    """(frames,) closed, from the first closing near the object on. A gripper may approach closed."""
+    closed, pinches = take.action.closed, take.action.poses[:, :3, 3]
+    near = cdist(pinches, take.body.fine.rest).min(axis=1) < _REACH_M
+    closings = np.diff(closed, prepend=False) & closed & (near | (take.driven is not None))
+    return closed & np.maximum.accumulate(closings)
+
+
 def _carried(take: Take) -> Floats:
     """(frames, 4, 4): how the gripper has moved while it was closed."""
-    poses, closed, total = take.action.poses, take.action.closed, [np.eye(4)]
+    poses, closed, total = take.action.poses, _holding(take), [np.eye(4)]
     for before, after, holds in zip(poses, poses[1:], closed, strict=False):
         total.append(after @ np.linalg.inv(before) @ total[-1] if holds else total[-1])
     return np.array(total)
@@ -84,17 +93,17 @@ def _rigid(take: Take) -> Floats:
 
 
 def _from_grasp(take: Take) -> Floats:
-    return take.body.fine.rest.double().numpy() - take.action.poses[take.action.closed.argmax(), :3, 3]
+    return take.body.fine.rest.double().numpy() - take.action.poses[_holding(take).argmax(), :3, 3]
 
 
 def _features(take: Take, centres: Floats) -> Floats:
     """(frames, K, n): the gripper's recent travel and turn, for each of a few regions of the object."""
     action, moves = take.action, _carried(take)
-    grasped = action.poses[action.closed.argmax(), :3, 3]
+    grasped = action.poses[_holding(take).argmax(), :3, 3]
     travel = moves[:, :3, :3] @ grasped + moves[:, :3, 3] - grasped
     if take.driven is not None:
         travel = (action.points - action.points[0]).reshape(len(take), -1)
-    released = np.maximum.accumulate(action.closed) & ~action.closed
+    released = np.maximum.accumulate(_holding(take)) & ~action.closed
     now = np.c_[travel, 0.05 * (moves[:, :3, 0] - (1, 0, 0)), released * travel[:, 2]]
     lags = np.unique(np.rint(np.array(_LAGS_S) * take.rig.description.rate_hz).astype(int))
     history = np.hstack([now[(np.arange(len(take)) - lag).clip(0)] for lag in lags])

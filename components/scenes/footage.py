@@ -29,7 +29,7 @@ class Footage:
     depth: NDArray[np.uint16] | None = None
     """Millimetres along the camera's axis; 0 where unknown."""
 
-    def __getitem__(self, frames: int | slice | NDArray | tuple) -> "Footage":
+    def __getitem__(self, frames: int | slice | NDArray | tuple | None) -> "Footage":
         depth = None if self.depth is None else self.depth[frames]
         return Footage(self.rgb[frames], self.object[frames], self.robot[frames], depth)
 

@@ -18,12 +18,15 @@ from softgate.components.scenes.takes import Take, drive_of
 from softgate.components.scenes.watch import Watch, decisions
 from softgate.edge.decision import Decision
 
+__all__ = ["Footage", "SceneGate", "SceneModel", "replay"]
+
 
 class SceneGate:
     """One episode. The first frame is reconstructed, which takes about a second."""
 
     def __init__(self, model: SceneModel, joints: Floats, shots: Sequence[Footage]) -> None:
-        self._model, self._joints = model, joints
+        self._model = model
+        self._joints, shots = self._checked(joints, shots)
         self._rest = reconstruct(model.rig.cameras, shots, model.splats.count, model.splats.steps).cloud()
         self._body = body_of_splats(self._rest, model.hierarchy)
         self._skin, self._state = Skin.of(self._rest.means, self._body.fine), State.at_rest(self._body)
@@ -32,7 +35,7 @@ class SceneGate:
     @torch.no_grad()
     def step(self, joints: Floats, shots: Sequence[Footage]) -> Decision:
         """The next frame: the joint angles with the opening last, and each camera's picture."""
-        rig = self._model.rig
+        rig, (joints, shots) = self._model.rig, self._checked(joints, shots)
         step = self._model.simulator.step(
             self._body, self._state, drive_of([rig.action(np.array([self._joints, joints]))])
         )
@@ -41,6 +44,21 @@ class SceneGate:
         return self._watch.step(
             np.array([silhouette_gap(cloud, *view) for view in zip(rig.cameras, shots, strict=True)])
         )
+
+    def _checked(self, joints: Floats, shots: Sequence[Footage]) -> tuple[Floats, list[Footage]]:
+        """The angles are copied, and the pictures brought to the model's size."""
+        rig, joints = self._model.rig, np.array(joints, np.float64)
+        if joints.shape != (len(rig.arm.joints) + 1,) or not np.isfinite(joints).all():
+            raise ValueError(
+                f"joints must be finite values of {rig.arm.joints} and the opening, not {joints}"
+            )
+        if len(shots) != len(rig.cameras):
+            raise ValueError(
+                f"there are {len(shots)} pictures, for the cameras {[c.name for c in rig.cameras]}"
+            )
+        return joints, [
+            shot[None].resized(c.width, c.height)[0] for shot, c in zip(shots, rig.cameras, strict=True)
+        ]
 
 
 def replay(model: SceneModel, sequence: Path) -> list[Decision]:

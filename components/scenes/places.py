@@ -47,18 +47,20 @@ class Places(BaseModel):
         )
 
     def with_new(self, present: Mapping[str, Path]) -> "Places":
-        """New sequences fill the seal first. One that replaces a training sequence of its name trains too."""
+        """New sequences fill the seal first. One that replaces another of its name takes that one's part."""
         if len(present) < FEWEST:
             raise InputError(
                 f"There are {len(present)} different sequences, and it takes {FEWEST}. Record more."
             )
         unseen = max(round(_UNSEEN * len(present)), 2)
         wanted: dict[Part, int] = {"sealed": (unseen + 1) // 2, "validation": unseen // 2}
-        trained = {each.name for each in self.sequences.values() if each.part == "train"}
+        earlier = {each.name: each.part for each in self.sequences.values()}
         placed = self.model_copy(deep=True)
-        for digest in sorted(present.keys() - self.sequences.keys()):
+        for digest in sorted(
+            present.keys() - self.sequences.keys(), key=lambda d: (present[d].name not in earlier, d)
+        ):
             lacking = (part for part, count in wanted.items() if len(placed.folders(present, part)) < count)
-            part: Part = "train" if present[digest].name in trained else next(lacking, "train")
+            part: Part = earlier.get(present[digest].name) or next(lacking, "train")
             placed.sequences[digest] = Place(name=present[digest].name, part=part)
         return placed
 

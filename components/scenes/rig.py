@@ -13,7 +13,7 @@ from softgate.components.scenes.cameras import Camera, Floats, cameras_from, rea
 from softgate.components.scenes.footage import Footage, load_footage
 from softgate.components.scenes.kinematics import Arm
 from softgate.components.scenes.mapping import into_robot_frame, moved, onto_table
-from softgate.components.scenes.markers import read_markers
+from softgate.components.scenes.markers import marker_names, read_markers
 from softgate.components.scenes.scene import Description, Robot, Scene, describe
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
@@ -41,6 +41,7 @@ class Rig:
     from_robot: Floats
     """(4, 4)"""
     urdf: Path
+    marker_names: Sequence[str] = ()
 
     @classmethod
     def of(cls, scene: Scene, sequence: Path, width: int) -> "Rig":
@@ -49,7 +50,8 @@ class Rig:
         rig = cls(scene.description, cameras, width, np.eye(4), scene.folder / "robot.urdf")
         shots = [each[0] for each in rig.footage(sequence)]
         transform = onto_table(scene.description, rig.cameras, shots)
-        return cls(rig.description, moved(cameras, transform), width, transform, rig.urdf)
+        names = () if rig.filmed else marker_names(sequence / "markers.csv")
+        return cls(rig.description, moved(cameras, transform), width, transform, rig.urdf, names)
 
     @property
     def filmed(self) -> bool:
@@ -105,7 +107,7 @@ class Rig:
     def markers(self, sequence: Path) -> tuple[Floats, NDArray[np.intp]]:
         """(frames, markers, 3) with NaN where one is hidden, and which are held."""
         assert self.description.markers
-        tracks, held = read_markers(sequence / "markers.csv", self.description.markers)
+        tracks, held = read_markers(sequence / "markers.csv", self.description.markers, self.marker_names)
         return self.placed(tracks), held
 
     def footage(self, sequence: Path) -> list[Footage]:
@@ -132,6 +134,7 @@ class Rig:
             "scene": self.description.model_dump(mode="json"),
             "cameras": [each.to_json() for each in self.recorded],
             "width": self.width,
+            "markers": list(self.marker_names),
             "from_robot": self.from_robot.tolist(),
         }
         write_json(folder / "rig.json", stored)
@@ -144,5 +147,10 @@ class Rig:
         cameras = cameras_from(stored["cameras"], str(path)) if stored["cameras"] else ()
         transform = np.array(stored["from_robot"])
         return cls(
-            describe(stored["scene"], path), cameras, stored["width"], transform, folder / "robot.urdf"
+            describe(stored["scene"], path),
+            cameras,
+            stored["width"],
+            transform,
+            folder / "robot.urdf",
+            stored["markers"],
         )

@@ -130,9 +130,10 @@ def _to_and_fro(action: Action) -> Action:
 
 
 def _is_stable(take: Take, motion: Motion) -> bool:
-    """Nor may it fly apart. A held marker may be measured just under the table."""
+    """Nor may it fly apart. A cluster or a held marker may have been measured just under the table."""
     size = (motion.positions.amax(1) - motion.positions.amin(1)).norm(dim=1)
-    lowest = -1e-6 if take.driven is None else min(take.action.points[..., 2].min(), 0.0) - 1e-6
+    held = 0.0 if take.driven is None else take.action.points[..., 2].min()
+    lowest = min(float(take.body.floor.min()), held, 0.0) - 1e-6
     finite = all(each.isfinite().all() for each in motion)
     return bool(finite and motion.positions[..., 2].min() >= lowest and size.max() < 3 * size[0])
 

@@ -43,9 +43,9 @@ class NetworkSettings(Section):
 class TrainingSettings(Section):
     stride: int = Field(default=5, ge=1)
     """The first stage runs the network once in this many frames, on rollouts that lengthen."""
-    coarse_steps: int = Field(default=300, ge=0)
+    coarse_steps: int = Field(default=200, ge=0)
     """Of that stage; 0 leaves it out."""
-    steps: int = Field(default=400, ge=1)
+    steps: int = Field(default=200, ge=1)
     """Of the second stage, at the frame rate."""
     window: int = Field(default=20, ge=2)
     """Its frames in one rollout."""
@@ -54,6 +54,8 @@ class TrainingSettings(Section):
     """Drawn and compared in each step."""
     momentum: float = Field(default=0.1, ge=0)
     """The weight of the consistency between the two levels of clusters."""
+    restraint: float = Field(default=0.05, ge=0)
+    """Holds the network back towards a uniform material; raise it if resimulation is far better than unseen actions."""
     learning_rate: float = Field(default=0.003, gt=0)
 
 

@@ -112,7 +112,8 @@ class _Stage(Lesson):
                 tensor.register_hook(partial(_tamed, len(takes)))
         miss = _miss(takes, frames[list(steps)], torch.stack([each.state.x for each in steps.values()]))
         drift = torch.stack([each.drift for each in steps.values()]).mean() / (_UNIT_M * self.stride) ** 2
-        loss = miss + self.settings.momentum * drift
+        effort = torch.stack([each.effort for each in steps.values()]).mean()
+        loss = miss + self.settings.momentum * drift + self.settings.restraint * effort
         for _ in range(self.settings.pictures if takes[0].splats else 0):
             k, at = int(self.rng.integers(len(takes))), int(self.rng.choice(list(steps)))
             if frames[at, k] < len(takes[k]):

@@ -23,11 +23,15 @@ from softgate.pipelines.registry.tracking import numbers_in, params_of
 from softgate.pipelines.registry.versions import IDENTITY_TAG, version_of
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
+# Softgate itself is left out: it is on no index, so pip would take its name for a stranger's.
+_NEEDED = ("numba", "numpy", "pandas", "pillow", "pyarrow", "pydantic", "scipy", "torch")
+
 
 def register(
     registry: Registry, workspace: SceneWorkspace, certificate: Certificate, figures: Mapping
 ) -> Release:
     """The same model with the same outcomes keeps the version that it has."""
+    needed = _NEEDED + ("pytorch-kinematics",) * (workspace.bundle / "robot.urdf").exists()
     facts = [
         certificate.digest,
         certificate.scored_on,
@@ -55,9 +59,7 @@ def register(
                     "bundle": workspace.bundle.as_uri(),
                     "certificate": workspace.final_certificate.as_uri(),
                 },
-                pip_requirements=[
-                    f"{package}=={installed(package)}" for package in ("numba", "numpy", "pandas")
-                ],
+                pip_requirements=[f"{package}=={installed(package)}" for package in needed],
             )
             created = client.create_model_version(
                 registry.name,

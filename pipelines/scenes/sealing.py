@@ -28,22 +28,22 @@ def place_new(workspace: SceneWorkspace, now: datetime) -> int:
     """Returns how many. A place is for good, so they are checked first. A spent seal retires once it has successors."""
     scene, places, looks = Scene.open(workspace.data), Places.load(workspace.ledger), _looks(workspace)
     present = by_digest(scene)
-    new, spent = (
-        present.keys() - places.sequences.keys(),
-        looks.seal(places.seal).is_spent(workspace.settings.seal, now),
-    )
-    if len(new) < (FRESH if spent else 1):
+    if not (new := present.keys() - places.sequences.keys()):
         return 0
+    fresh = {present[digest].name for digest in new} - {each.name for each in places.sequences.values()}
+    spent = looks.seal(places.seal).is_spent(workspace.settings.seal, now)
+    if spent and len(fresh) < FRESH:  # those wait, and only sequences that were edited are placed again
+        present, spent = {digest: path for digest, path in present.items() if path.name not in fresh}, False
     check_scene(scene, Rig.of(scene, scene.sequences[0], workspace.settings.frames.width))
     if spent:
         looks.retire(places.seal, now)
         places = places.rotated()
     places.with_new(present).save(workspace.ledger)
-    return len(new)
+    return len(new & present.keys())
 
 
 def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | None]:
-    """Each model is scored once. If the seal is spent or empty, the certificate rests on validation alone."""
+    """A model is scored once, and again if the seal grows. A spent or empty seal leaves only validation."""
     model, looks, folders = (
         SceneModel.load(workspace.bundle),
         _looks(workspace),
@@ -54,7 +54,8 @@ def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | 
     if folders and looks.record_look(
         number, Look(digest=model.digest, at=now, sealed_s=length_s), workspace.settings.seal
     ):
-        if not (path := looks.answer_path(number, model.digest)).exists():
+        path = looks.answer_path(number, model.digest)
+        if not path.exists() or load_card(path).sequences != [each.name for each in folders]:
             splats = (first_splats(rig, each, model.splats) if rig.filmed else None for each in folders)
             takes = [
                 Take(rig, folder, own, model.hierarchy) for folder, own in zip(folders, splats, strict=True)

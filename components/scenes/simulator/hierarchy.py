@@ -14,11 +14,13 @@ from softgate.components.scenes.cameras import Floats
 from softgate.components.scenes.settings import HierarchySettings
 from softgate.components.scenes.splatting.seeding import farthest_points
 from softgate.components.scenes.splatting.splats import Cloud
+from softgate.edge.errors import InputError
 
-ATTRIBUTES = 8
+ATTRIBUTES = 2
 _ROUNDS, _COARSE_NEIGHBOURS, _PARENTS = 15, 3, 4
 _LIGHTEST, _HEAVIEST = 0.7, 1.4  # of the mean: the integrator's step must suit the lightest
 _RIDGE = 0.02
+_THICKEST_M, _THIN_M, _DEEPEST_M = 0.045, 0.01, 0.02
 
 
 class Level(NamedTuple):
@@ -41,7 +43,7 @@ class Level(NamedTuple):
     axis: Tensor
     """(M, 3) the ring's longest direction; as long as the ring is thin, so nearly 1 on a rope and 0 on a sheet"""
     attributes: Tensor
-    """(M, ATTRIBUTES) its colour, and the shape around it"""
+    """(M, ATTRIBUTES) how thin its ring is, and how near an edge. With colours too, sequences are learnt by heart."""
 
 
 class Body(NamedTuple):
@@ -72,35 +74,39 @@ def _means(values: Floats, masses: Floats, owner: NDArray, count: int) -> Floats
 
 def body_of_splats(cloud: Cloud, settings: HierarchySettings) -> Body:
     """A splat's mass is its opacity."""
-    points, colours, masses = (
-        each.double().numpy() for each in (cloud.means, cloud.colours, cloud.opacities)
-    )
+    points, masses = cloud.means.double().numpy(), cloud.opacities.double().numpy()
     owner = cluster(points, masses, settings.fine)
-    rest, tints = (_means(each, masses, owner, settings.fine) for each in (points, colours))
-    return _body(
-        rest, np.bincount(owner, masses, settings.fine).astype(float), tints, rest[:, 2].clip(min=0), settings
-    )
+    rest = _means(points, masses, owner, settings.fine)
+    heights = rest[:, 2].clip(min=0)
+    # Only the top of a lying object is seen, and it must not sink. What is higher than any such top is in the air.
+    floor = np.where(heights < _THICKEST_M, heights, min(heights.min(), _THIN_M))
+    return _body(rest, np.bincount(owner, masses, settings.fine).astype(float), floor, settings)
 
 
 def body_of_markers(points: Floats, settings: HierarchySettings) -> Body:
     """Each marker is a fine cluster. The object may start in the air, so its lowest marker shows its thickness."""
-    floor = np.full(len(points), points[:, 2].min().clip(0, 0.02))
-    return _body(points, np.ones(len(points)), np.full(points.shape, 0.5), floor, settings)
-
-
-def _body(rest: Floats, masses: Floats, tints: Floats, floor: Floats, settings: HierarchySettings) -> Body:
-    masses, count = (masses / masses.mean()).clip(_LIGHTEST, _HEAVIEST), min(settings.coarse, len(rest) // 2)
-    parent = cluster(rest, masses, count)
-    centres, coarse_tints = (_means(each, masses, parent, count) for each in (rest, tints))
-    return Body(
-        _level(rest, masses, tints, settings.neighbours),
-        _level(centres, np.bincount(parent, masses) * count / len(rest), coarse_tints, _COARSE_NEIGHBOURS),
-        torch.tensor(parent),
-        torch.tensor(floor, dtype=torch.float32),
+    return _body(
+        points, np.ones(len(points)), np.full(len(points), points[:, 2].min().clip(0, 0.02)), settings
     )
 
 
-def _level(rest: Floats, masses: Floats, tints: Floats, neighbours: int) -> Level:
+def _body(rest: Floats, masses: Floats, floor: Floats, settings: HierarchySettings) -> Body:
+    if (lowest := rest[:, 2].min()) < -_DEEPEST_M:
+        raise InputError(
+            f"The object starts {-lowest:.3f} m under the table. Declare the table's point and normal in scene.json."
+        )
+    masses, count = (masses / masses.mean()).clip(_LIGHTEST, _HEAVIEST), min(settings.coarse, len(rest) // 2)
+    parent = cluster(rest, masses, count)
+    centres = _means(rest, masses, parent, count)
+    return Body(
+        _level(rest, masses, settings.neighbours),
+        _level(centres, np.bincount(parent, masses) * count / len(rest), _COARSE_NEIGHBOURS),
+        torch.tensor(parent),
+        torch.tensor(np.minimum(floor, rest[:, 2]), dtype=torch.float32),
+    )
+
+
+def _level(rest: Floats, masses: Floats, neighbours: int) -> Level:
     distances, ring = KDTree(rest).query(rest, min(neighbours + 1, len(rest)))
     spacing = max(float(np.median(distances[:, 1:3])), 1e-4)
     pairs = np.c_[np.repeat(ring[:, 0], ring.shape[1] - 1), ring[:, 1:].ravel()]
@@ -117,7 +123,7 @@ def _level(rest: Floats, masses: Floats, tints: Floats, neighbours: int) -> Leve
     extents = np.sqrt(variances.clip(1e-12))
     axis = directions[..., 2] * (1 - extents[:, 1:2] / extents[:, 2:]) ** 2
     lopsided = np.linalg.norm(around.mean(axis=1), axis=1)
-    attributes = np.c_[tints - 0.5, extents - 0.5, lopsided, masses - 1]
+    attributes = np.c_[np.linalg.norm(axis, axis=1), lopsided]
     edges, spacings = np.unique(np.sort(pairs), axis=0), np.full(len(rest), spacing)
     arrays = rest, masses, spacings, edges, ring, bend, room, axis, attributes
     return Level(

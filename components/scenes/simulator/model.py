@@ -28,6 +28,8 @@ class Step(NamedTuple):
     """What the network said of each fine cluster's parent and of itself, both (M, 8)."""
     drift: Tensor
     """The momentum term: the mean over coarse clusters of |m_c x_c − Σ m_i x_i|², with masses about 1."""
+    effort: Tensor
+    """The mean square of what the network added to the material as a whole."""
 
     def deformations(self, rows: slice = slice(None)) -> Tensor:
         """(M, 3, 3) from rest: the ring's rotation, and then each level's change of shape."""
@@ -98,7 +100,10 @@ class Simulator(nn.Module):
                 body, state, forces, drive.at(frame), drive.at(frame + 1), self.driven, self.period, self.h
             )
         drift = (body.coarse.mass[:, None] * (centres - _gathered(body, state.x))).square().sum(1).mean()
-        return Step(state, (above.shape[body.parent], answer.shape), drift)
+        effort = sum(
+            (each.square().mean() for each in (answer.pushes, answer.material, answer.edges)), 0 * drift
+        )
+        return Step(state, (above.shape[body.parent], answer.shape), drift, effort)
 
     def _coarse(
         self, body: Body, state: State, held: Tensor, now: Drive, then: Drive, seconds: float

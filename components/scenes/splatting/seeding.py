@@ -65,12 +65,17 @@ def _along_rays(
         pixels = pixels[rng.permutation(len(pixels))[: _RAYS * bool(reach)]]
         depths = reach * (np.arange(1, _DEPTHS) + rng.random((len(pixels), 1))) / _DEPTHS
     points = camera.position + depths[..., None] * camera.rays(pixels[:, ::-1])[:, None]
-    inside = np.ones(depths.shape, np.bool_)
+    inside, views = np.ones(depths.shape, np.bool_), np.zeros(depths.shape, np.int8)
     for other, mask in zip(cameras, allowed, strict=True):
         places, ahead = other.project(points[inside])
         x, y = np.rint(places.clip(-1, 1e5)).astype(int).T
         framed = (ahead > 0) & (x >= 0) & (x < other.width) & (y >= 0) & (y < other.height)
-        inside[inside] = np.where(framed, mask[y * framed, x * framed], shot.depth is not None)
+        views[inside] += framed
+        inside[inside] = ~framed | mask[y * framed, x * framed]
+    if (
+        shot.depth is None
+    ):  # a camera that does not frame a point says nothing of it, so take the best attested
+        inside &= views >= (views * inside).max(axis=1, keepdims=True, initial=2)
     rays = np.flatnonzero(inside.any(axis=1))
     # The surface lies within the hull, and nearer its front than its back.
     steps = (inside[rays].cumsum(axis=1) >= 0.3 * inside[rays].sum(axis=1, keepdims=True)).argmax(axis=1)

@@ -149,6 +149,8 @@ def test_the_split_is_seven_to_three_and_new_sequences_move_nothing(tmp_path):
     later = first.with_new(present(40))
     assert (sizes(first, 30), sizes(later, 40)) == ([21, 4, 5], [28, 6, 6])
     assert all(later.sequences[digest] == place for digest, place in first.sequences.items())
+    edited = {f"x{digest[::-1]}": path for digest, path in present(30).items()}
+    assert first.with_new(edited).folders(edited, "sealed") == first.folders(present(30), "sealed")
     rotated = first.rotated().with_new(present(33))
     assert (rotated.seal, sizes(rotated, 33)) == (2, [26, 4, 3])
 

@@ -14,6 +14,7 @@ from softgate.components.scenes.simulator.model import Simulator, deformation
 from softgate.components.scenes.simulator.senses import contacts
 from softgate.components.scenes.tracking import track
 from softgate.components.scenes.watch import decisions, fit_gap_limits
+from softgate.edge.errors import InputError
 from tests.components.scenes.stage import CAMERAS, SMALL, cord, cord_body, photograph, pull
 
 H = 1e-3
@@ -133,6 +134,15 @@ def test_the_gripper_takes_only_what_it_closes_on_and_lets_go():
     assert (held.positions[-1, end] - torch.tensor(pull().poses[-1, :3, 3])).norm() < 0.02
     assert dropped.positions[19, end, 2] > 0.03 > dropped.positions[-1, :, 2].max()
     assert (missed.positions - body.fine.rest).abs().max() < 0.003
+
+
+def test_what_starts_in_the_air_falls_and_what_starts_under_the_table_is_refused():
+    def raised(by):
+        return body_of_splats(cord().cloud()._replace(means=cord().means + torch.tensor([0, 0, by])), SMALL)
+
+    assert predict(simulator(), [raised(0.2)], [pull(release=1)])[0].positions[-1, :, 2].max() < 0.015
+    with pytest.raises(InputError, match="under the table"):
+        raised(-0.05)
 
 
 def test_it_does_not_matter_which_way_the_scene_is_turned():
