@@ -60,6 +60,7 @@ class Follower:
             return b"".join(source.readline() for _ in range(count))
 
     def _read_lines(self, lines: bytes) -> list[Episode]:
+        assert self._header is not None
         with tempfile.TemporaryDirectory(prefix="softgate-") as folder:
             (piece := Path(folder) / self._path.name).write_bytes(self._header + lines)
             return self._read(piece)

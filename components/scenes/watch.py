@@ -57,7 +57,7 @@ class Watch:
         ones = np.ones(count := len(limits.scales), np.int64)
         reading, mean, jump = np.zeros((3, count))
         self._gaps = _Gaps(
-            reading, mean, jump, np.array(limits.scales), _FREEDOM * ones, 0 * ones, ones, ones
+            reading, mean, jump, np.array(limits.scales), np.full(count, _FREEDOM), 0 * ones, ones, ones
         )
         self._limits = TrustLimits(choose_pace(ones, rate_hz), float(limits.hedge), float(limits.fallback))
         self._state = new_residuals(count), new_steering(count, rate_hz, Easing(), no_policy())

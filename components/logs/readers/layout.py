@@ -170,7 +170,7 @@ def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
     names = [as_named(cell) for cell in heading[header] + [""] * width][:width]
     repeats = len(set(filter(None, names))) < sum(map(bool, names))
     if repeats and header - 1 in heading:  # as tip, tip over x, y
-        owners = accumulate(heading[header - 1] + [""] * width, lambda before, cell: cell or before)
+        owners = accumulate(heading[header - 1] + [""] * width, _spread)
         names = [".".join(filter(None, pair)) for pair in zip(owners, names, strict=False)]
     units = dict(zip(names, heading[below[0]], strict=False)) if below else {}
     start = max([header, *below]) + 1
@@ -202,3 +202,8 @@ def _mark(lines: list[str], delimiter: str) -> DecimalMark | None:
     columns = zip_longest(*(split_cells(line, delimiter) for line in lines), fillvalue="")
     marks = set(map(mark_shown, columns))
     return "." if "." in marks else "," if "," in marks else "." if delimiter == "," else None
+
+
+def _spread(before: str, cell: str) -> str:
+    """A merged heading is written in its first cell only."""
+    return cell or before
