@@ -247,6 +247,16 @@ seal:
   # How long a seal lasts from its first look.
   max_days: 91
 
+# Learning from what the robot has recorded in service.
+field:
+  # How far from any alarm a recorded stretch must be if it is to be trained on.
+  clear_s: 300.0
+
+# Spreading the work over other machines. It does not change the results.
+compute:
+  # A Dask scheduler's address, as tcp://host:8786; null does everything on this machine.
+  scheduler: null
+
 # For `softgate recalibrate`: fitting a simulator to the robot from a few probes.
 recalibrate:
   # "tentacle", a function as "sim.py:respond", or a program as ["./sim", "--fast"].

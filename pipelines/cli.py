@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.scene import scene
+from softgate.pipelines.field.cli import maintenance
 
 app = typer.Typer(
     help="From a soft robot's logs to a certified gate in its control loop.",
@@ -207,6 +208,7 @@ qubo = typer.Typer(
 )
 app.add_typer(qubo, name="qubo")
 app.add_typer(scene, name="scene")
+app.add_typer(maintenance, name="maintenance")
 
 
 @qubo.command("export")

@@ -6,6 +6,7 @@ from pydantic.fields import FieldInfo
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
 from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
+from softgate.components.compute.settings import ComputeSettings
 from softgate.components.degraded.settings import DegradedSettings
 from softgate.components.dynamics.settings import (
     ConditioningSettings,
@@ -13,6 +14,7 @@ from softgate.components.dynamics.settings import (
     StudentSettings,
     TeacherSettings,
 )
+from softgate.components.field.settings import FieldSettings
 from softgate.components.logs.settings import IngestSettings, SplitSettings, ValidateSettings
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.seal.settings import SealSettings
@@ -70,6 +72,10 @@ class Settings(Section):
     """The checks that a candidate must not fail if it is to become champion."""
     seal: SealSettings = Field(default_factory=SealSettings)
     """When the sealed logs retire into training, and fresh ones take their place."""
+    field: FieldSettings = Field(default_factory=FieldSettings)
+    """Learning from what the robot has recorded in service."""
+    compute: ComputeSettings = Field(default_factory=ComputeSettings)
+    """Spreading the work over other machines. It does not change the results."""
     recalibrate: RecalibrateSettings = Field(default_factory=RecalibrateSettings)
     """For `softgate recalibrate`: fitting a simulator to the robot from a few probes."""
     registry: RegistrySettings = Field(default_factory=RegistrySettings)

@@ -1,0 +1,1 @@
+"""Where the work runs: here, or on the workers of a cluster."""

@@ -1,0 +1,1 @@
+"""Life after release: returning a robot to service, and learning from its recordings."""

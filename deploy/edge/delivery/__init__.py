@@ -1,0 +1,1 @@
+"""Taking signed releases onto a robot."""

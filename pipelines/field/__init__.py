@@ -1,0 +1,1 @@
+"""A workspace's record of alarms, repairs and field logs."""

@@ -1,0 +1,1 @@
+"""Running unattended: servers, schedules and webhooks."""
