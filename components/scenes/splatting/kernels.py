@@ -75,103 +75,80 @@ def project(
 
 
 @compiled
-def _span(own: NDArray, box: NDArray, dy: float, reach: float) -> tuple[int, int]:
-    """The columns of one row in which α is large enough."""
-    room = (own[B] * own[B] - own[A] * own[C]) * dy * dy + own[A] * reach
-    if room < 0:
-        return 0, 0
-    centre, half = own[U] - own[B] * dy / own[A], math.sqrt(room) / own[A]
-    return math.ceil(max(centre - half, box[0])), min(math.floor(min(centre + half, box[1])) + 1, box[1])
+def blend(
+    flat: NDArray, boxes: NDArray, order: NDArray, rgb: NDArray, depth: NDArray, cover: NDArray, fragments: NDArray,
+    ends: NDArray, keep: bool, band: int, bands: int,
+) -> None:  # fmt: skip
+    """The three pictures start at zero.
+
+    Each splat first lists the pixels that it reaches and that still let light through, in a loop without a branch.
+    With `keep` the lists stay in `fragments`, as rows of x, y, α and T, and the n-th splat's stops at `ends[n]`.
+    """
+    light, end = np.ones(((len(cover) + bands - 1) // bands, cover.shape[1]), flat.dtype), np.uint64(0)
+    for n, i in enumerate(order):
+        u, v, a, b, c, opacity = flat[i, U], flat[i, V], flat[i, A], flat[i, B], flat[i, C], flat[i, OPACITY]
+        least, x0, x1 = math.log(LEAST_ALPHA / opacity), np.uint64(boxes[i, 0]), np.uint64(boxes[i, 1])
+        start = end = end if keep else np.uint64(0)
+        for row in range(_rows(boxes[i, 2], band, bands), _rows(boxes[i, 3], band, bands)):
+            y = row * bands + band
+            dy = y - v
+            for x in range(x0, x1):
+                dx, left = x - u, light[row, x]
+                power = -0.5 * (a * dx * dx + c * dy * dy) - b * dx * dy
+                fragments[end, 0], fragments[end, 1], fragments[end, 2] = x, row, power
+                end += np.uint64((power >= least) & (left > 0))
+        for k in range(start, end):
+            x, row = np.uint32(fragments[k, 0]), np.uint32(fragments[k, 1])
+            y, left = np.uint64(row * bands + band), light[row, x]
+            alpha = min(opacity * math.exp(fragments[k, 2]), MOST_ALPHA)
+            if left * (1 - alpha) < LEAST_LIGHT:
+                left = 0
+            share = alpha * left
+            light[row, x], fragments[k, 2], fragments[k, 3] = left - share, alpha, left
+            for channel in range(3):
+                rgb[y, x, channel] += share * flat[i, RED + channel]
+            depth[y, x] += share * flat[i, DEPTH]
+            cover[y, x] += share
+        ends[n] = end
 
 
 @compiled
-def blend(flat: NDArray, boxes: NDArray, order: NDArray, picture: NDArray, band: int, bands: int) -> None:
-    """`picture` is (height, width, 5) and starts at zero."""
-    light = np.ones(((len(picture) + bands - 1) // bands, picture.shape[1]), flat.dtype)
-    for i in order:
-        own, box = flat[i], boxes[i]
-        reach = 2 * math.log(own[OPACITY] / LEAST_ALPHA)
-        for y in range(box[2] + (band - box[2]) % bands, box[3], bands):
-            dy, left = y - own[V], light[y // bands]
-            first, stop = _span(own, box, dy, reach)
-            for x in range(first, stop):
-                if left[x] == 0:
-                    continue
-                dx = x - own[U]
-                power = -0.5 * (own[A] * dx * dx + own[C] * dy * dy) - own[B] * dx * dy
-                share = min(own[OPACITY] * math.exp(np.float32(power)), MOST_ALPHA) * left[x]
-                if left[x] - share < LEAST_LIGHT:
-                    left[x] = 0
-                    continue
-                left[x] -= share
-                for k in range(4):
-                    picture[y, x, k] += share * own[RED + k]
-                picture[y, x, 4] += share
+def _rows(y: int, band: int, bands: int) -> np.uint64:
+    """How many of a band's rows lie above row y."""
+    return np.uint64((y - band + bands - 1) // bands)
 
 
 @compiled
 def blend_back(
-    flat: NDArray,
-    boxes: NDArray,
-    order: NDArray,
-    picture: NDArray,
-    pull: NDArray,
-    out: NDArray,
-    band: int,
-    bands: int,
-) -> None:
-    """From `pull`, the picture's gradient, to that of `flat`.
-
-    It goes front to back again. What lies behind a splat is the whole pixel less what has been passed.
-    """
-    light = np.zeros(((len(picture) + bands - 1) // bands, picture.shape[1]), flat.dtype)
-    behind = np.empty(light.shape)
-    for y in range(band, len(picture), bands):
-        for x in range(picture.shape[1]):
-            if picture[y, x, 4] > 0:
-                total = 0.0
-                for k in range(5):
-                    total += np.float64(pull[y, x, k]) * picture[y, x, k]
-                light[y // bands, x], behind[y // bands, x] = 1, total
-    for i in order:
-        own, box = flat[i], boxes[i]
-        reach = 2 * math.log(own[OPACITY] / LEAST_ALPHA)
+    flat: NDArray, order: NDArray, by_rgb: NDArray, by_depth: NDArray, by_cover: NDArray, fragments: NDArray,
+    ends: NDArray, out: NDArray, band: int, bands: int,
+) -> None:  # fmt: skip
+    """From the pictures' gradients to that of `flat`, back to front through the fragments that `blend` kept."""
+    behind = np.zeros(((len(by_cover) + bands - 1) // bands, by_cover.shape[1]), flat.dtype)
+    for n in range(len(order) - 1, -1, -1):
+        i = order[n]
         whole = by_x = by_y = by_xx = by_xy = by_yy = red = green = blue = depth = 0.0
-        for y in range(box[2] + (band - box[2]) % bands, box[3], bands):
-            dy, left, rest = y - own[V], light[y // bands], behind[y // bands]
-            first, stop = _span(own, box, dy, reach)
-            for x in range(first, stop):
-                if left[x] == 0:
-                    continue
-                dx = x - own[U]
-                power = -0.5 * (own[A] * dx * dx + own[C] * dy * dy) - own[B] * dx * dy
-                alpha = min(own[OPACITY] * math.exp(np.float32(power)), MOST_ALPHA)
-                share = alpha * left[x]
-                if left[x] - share < LEAST_LIGHT:
-                    left[x] = 0
-                    continue
-                r, g, b, d = pull[y, x, 0], pull[y, x, 1], pull[y, x, 2], pull[y, x, 3]
-                worth = r * own[RED] + g * own[GREEN] + b * own[BLUE] + d * own[DEPTH] + pull[y, x, 4]
-                red, green, blue, depth = (
-                    red + share * r,
-                    green + share * g,
-                    blue + share * b,
-                    depth + share * d,
-                )
-                left[x] -= share
-                rest[x] -= share * worth
-                if alpha < MOST_ALPHA:
-                    by_power = share * worth - alpha * rest[x] / (1 - alpha)
-                    whole, by_x, by_y = whole + by_power, by_x + by_power * dx, by_y + by_power * dy
-                    by_xx, by_xy = by_xx + by_power * dx * dx, by_xy + by_power * dx * dy
-                    by_yy += by_power * dy * dy
-        out[i, U], out[i, V] = own[A] * by_x + own[B] * by_y, own[C] * by_y + own[B] * by_x
-        out[i, A], out[i, B], out[i, C], out[i, OPACITY] = (
-            -by_xx / 2,
-            -by_xy,
-            -by_yy / 2,
-            whole / own[OPACITY],
-        )
+        for k in range(ends[n - 1] if n else np.uint64(0), ends[n]):
+            x, row, alpha = np.uint32(fragments[k, 0]), np.uint32(fragments[k, 1]), fragments[k, 2]
+            y, share = np.uint64(row * bands + band), alpha * fragments[k, 3]
+            r, g, b, d = by_rgb[y, x, 0], by_rgb[y, x, 1], by_rgb[y, x, 2], by_depth[y, x]
+            red, green, blue, depth = red + share * r, green + share * g, blue + share * b, depth + share * d
+            worth = share * (
+                r * flat[i, RED]
+                + g * flat[i, GREEN]
+                + b * flat[i, BLUE]
+                + d * flat[i, DEPTH]
+                + by_cover[y, x]
+            )
+            by_power = (worth - alpha * behind[row, x] / (1 - alpha)) * (alpha < MOST_ALPHA)
+            behind[row, x] += worth
+            dx, dy = x - flat[i, U], y - flat[i, V]
+            whole, by_x, by_y = whole + by_power, by_x + by_power * dx, by_y + by_power * dy
+            by_xx, by_xy = by_xx + by_power * dx * dx, by_xy + by_power * dx * dy
+            by_yy += by_power * dy * dy
+        out[i, U], out[i, V] = flat[i, A] * by_x + flat[i, B] * by_y, flat[i, C] * by_y + flat[i, B] * by_x
+        out[i, A], out[i, B], out[i, C] = -by_xx / 2, -by_xy, -by_yy / 2
+        out[i, OPACITY] = whole / flat[i, OPACITY]
         out[i, RED], out[i, GREEN], out[i, BLUE], out[i, DEPTH] = red, green, blue, depth
 
 
@@ -182,13 +159,12 @@ def project_back(
     pose: NDArray,
     lens: NDArray,
     flat: NDArray,
-    order: NDArray,
     pull: NDArray,
     by_means: NDArray,
     by_covariances: NDArray,
 ) -> None:
     m, sm, by_j = np.empty((2, 3)), np.empty((2, 3)), np.empty((2, 3))
-    for i in order:
+    for i in np.flatnonzero(flat[:, DEPTH]):
         x, y, z, near_x, near_y = _view(means[i], pose, lens, m)
         a, b, c, by_a, by_b, by_c = flat[i, A], flat[i, B], flat[i, C], pull[i, A], pull[i, B], pull[i, C]
         # The gradient of S is −S⁻¹ (that of S⁻¹) S⁻¹.

@@ -37,7 +37,9 @@ class Picture(NamedTuple):
 
 
 def render(cloud: Cloud, camera: Camera) -> Picture:
-    layers = _Rasterise.apply(*cloud, camera) if cloud.means.is_cpu else render_plain(cloud, camera)
+    if cloud.means.is_cpu:
+        return Picture(*_Rasterise.apply(*cloud, camera))
+    layers = render_plain(cloud, camera)
     return Picture(layers[..., :3], layers[..., 3], layers[..., 4])
 
 
@@ -57,32 +59,42 @@ class _Rasterise(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, means: Tensor, covariances: Tensor, colours: Tensor, opacities: Tensor, camera: Camera
-    ) -> Tensor:
+    ) -> tuple[Tensor, ...]:
         lens = np.r_[camera.intrinsics.diagonal()[:2], camera.intrinsics[:2, 2], camera.width, camera.height]
         pose = np.array(camera.pose, order="C")
         geometry = means.contiguous().numpy(), covariances.contiguous().numpy(), pose, lens
         flat, boxes = np.zeros((len(means), 10), geometry[0].dtype), np.zeros((len(means), 4), np.int64)
         flat[:, kernels.OPACITY], flat[:, kernels.RED : kernels.DEPTH] = opacities.numpy(), colours.numpy()
         kernels.project(*geometry, flat, boxes)
-        areas = (boxes[:, 1] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 2])
-        order = np.flatnonzero(areas > 0)
+        widths, heights = boxes[:, 1] - boxes[:, 0], boxes[:, 3] - boxes[:, 2]
+        order = np.flatnonzero(widths * heights)
         order = order[np.argsort(flat[order, kernels.DEPTH])]
-        bands = int(np.clip(areas.sum() // _PIXELS_A_THREAD, 1, torch.get_num_threads()))
-        picture = np.zeros((camera.height, camera.width, 5), flat.dtype)
-        _in_bands(bands, lambda band: kernels.blend(flat, boxes, order, picture, band, bands))
-        ctx.kept = geometry, flat, boxes, order, picture, bands
-        return torch.from_numpy(picture)
+        bands = int(np.clip(widths @ heights // _PIXELS_A_THREAD, 1, torch.get_num_threads()))
+        keep, areas = any(ctx.needs_input_grad), widths * ((heights + bands - 1) // bands)
+        # Room for every pixel of every box. Only the part that is written to takes memory.
+        fragments = np.empty((bands, areas.sum() if keep else areas.max(initial=0), 4), flat.dtype)
+        ends, size = np.empty((bands, len(order)), np.uint64), (camera.height, camera.width)
+        layers = [np.zeros(shape, flat.dtype) for shape in ((*size, 3), size, size)]
+        _in_bands(
+            bands, lambda k: kernels.blend(flat, boxes, order, *layers, fragments[k], ends[k], keep, k, bands)
+        )
+        ctx.kept = geometry, flat, order, fragments, ends
+        return tuple(map(torch.from_numpy, layers))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (means, covariances, pose, lens), flat, boxes, order, picture, bands = ctx.kept
-        pull, parts = gradients[0].contiguous().numpy(), np.zeros((bands, *flat.shape), flat.dtype)
-        _in_bands(bands, lambda k: kernels.blend_back(flat, boxes, order, picture, pull, parts[k], k, bands))
+        (means, covariances, pose, lens), flat, order, fragments, ends = ctx.kept
+        pulls, bands = [each.contiguous().numpy() for each in gradients], len(ends)
+        parts = np.zeros((bands, *flat.shape), flat.dtype)
+        _in_bands(
+            bands,
+            lambda k: kernels.blend_back(flat, order, *pulls, fragments[k], ends[k], parts[k], k, bands),
+        )
         by_flat, by_means, by_covariances = (
             parts.sum(axis=0),
             np.zeros_like(means),
             np.zeros_like(covariances),
         )
-        kernels.project_back(means, covariances, pose, lens, flat, order, by_flat, by_means, by_covariances)
+        kernels.project_back(means, covariances, pose, lens, flat, by_flat, by_means, by_covariances)
         found = by_means, by_covariances, by_flat[:, kernels.RED : kernels.DEPTH], by_flat[:, kernels.OPACITY]
         return *map(torch.from_numpy, found), None
