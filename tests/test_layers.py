@@ -25,12 +25,15 @@ def within(name, package):
     return name == package or name.startswith(package + ".")
 
 
-def test_the_edge_needs_only_numpy_and_numba():
+def test_the_edge_needs_only_numpy_and_numba_and_its_agent_cryptography():
     def allowed(name):
         top = name.partition(".")[0]
         return top in sys.stdlib_module_names or top in {"numpy", "numba"} or within(name, "softgate.edge")
 
-    assert offences("softgate.edge", allowed) == []
+    def excused(offence):
+        return offence.startswith("deploy/edge/delivery/") and " imports cryptography." in offence
+
+    assert [each for each in offences("softgate.edge", allowed) if not excused(each)] == []
 
 
 def test_components_know_nothing_of_the_pipeline_or_its_machinery():

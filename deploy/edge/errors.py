@@ -11,3 +11,7 @@ class InputError(SoftgateError):
 
 class BundleError(InputError):
     """A bundle is missing, damaged, or of a format that this release does not know."""
+
+
+class ReleaseError(InputError):
+    """A release cannot be fetched, or may not run on this robot. What ran before is untouched."""

@@ -1,0 +1,76 @@
+"""Test vectors: inputs, and what the gate made of them where it was released.
+
+The inputs are the model's own dream of the robot, so a release carries no logs, and nothing of the seal.
+"""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.bundle import Bundle
+from softgate.edge.errors import ReleaseError
+from softgate.edge.gate import Gate
+from softgate.edge.model import Arrays, load_arrays, save_arrays
+
+VECTORS = "vectors.npz"
+_FORMAT = 1
+_TICKS, _FORECAST_EVERY, _AHEAD = 600, 50, 20
+_SHIFT_STDS = 3.0
+# Processors round float32 sums differently. These are in spreads, or of 1.
+_TOLERANCES = {"mean": 2e-3, "std": 2e-3, "confidence": 1e-2, "weight": 2e-2}
+
+Floats = NDArray[np.float64]
+
+
+def dream(bundle: Bundle, ticks: int = _TICKS) -> tuple[Floats, Floats]:
+    """(ticks, S) sensors, and the (ticks, C) commands before them. The last sixth is surprising."""
+    gate, prior, count = Gate(bundle), bundle.model.prior, len(bundle.sensors)
+    rng, usual = np.random.default_rng(0), slice(count, count + len(gate.commands))
+    periods = rng.uniform(0.5, 2.0, len(gate.commands)) * len(prior.error)
+    commands = prior.centre[usual] + prior.spread[usual] * np.sin(np.pi * np.arange(ticks)[:, None] / periods)
+    sensors = np.tile(prior.centre[:count], (ticks, 1))
+    for tick in range(ticks):
+        mean, std = (each[0] for each in gate.forecast(commands[tick, None]))
+        noise = rng.normal(size=count) * (_SHIFT_STDS if tick > ticks * 5 / 6 else 1.0)
+        drawn = mean + std * noise if tick else sensors[0] + 0.01 * prior.spread[:count] * noise
+        sensors[tick] = np.where(tick % prior.interval == 0, drawn, np.nan)
+        gate.step(sensors[tick], commands[tick])
+    return sensors, commands
+
+
+def _answers(bundle: Bundle, sensors: Floats, commands: Floats) -> dict[str, Floats]:
+    gate, decisions, forecasts = Gate(bundle), [], []
+    for tick, (row, command) in enumerate(zip(sensors, commands, strict=True)):
+        decisions.append(gate.step(row, command))
+        if tick % _FORECAST_EVERY == 0:
+            forecasts.append(gate.forecast(commands[tick + 1 : tick + 1 + _AHEAD]))
+    mean, std = np.concatenate(forecasts, axis=1) / bundle.model.prior.spread[: len(bundle.sensors)]
+    confidence, weight = np.array([(each.confidence, each.weight) for each in decisions]).T
+    return {"mean": mean, "std": std, "confidence": confidence, "weight": weight}
+
+
+def record_vectors(folder: Path) -> None:
+    bundle = Bundle.load(folder)
+    sensors, commands = dream(bundle)
+    inputs: Arrays = {"format": np.array(_FORMAT), "sensors": sensors, "commands": commands}
+    save_arrays(folder / VECTORS, {**inputs, **_answers(bundle, sensors, commands)})
+
+
+def check_vectors(folder: Path, bundle: Bundle) -> None:
+    """Does the gate answer here as it did where it was released?"""
+    try:
+        stored = load_arrays(folder / VECTORS)
+        if stored["format"] != _FORMAT:
+            raise ReleaseError("The test vectors are of a later format. Upgrade Softgate on the robot.")
+        found = _answers(bundle, stored["sensors"], stored["commands"])
+        gaps = {name: np.abs(found[name] - stored[name]).max() for name in _TOLERANCES}
+    except (OSError, EOFError, ValueError, LookupError, zipfile.BadZipFile) as error:
+        raise ReleaseError(f"The release has no usable test vectors ({error}).") from error
+    for name, gap in gaps.items():
+        if not gap <= _TOLERANCES[name]:
+            raise ReleaseError(
+                f"The test vectors come out differently on this device: {name} by {gap:.3g}, where "
+                f"{_TOLERANCES[name]:g} is allowed. Install the release of Softgate that the workspace has."
+            )
