@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -19,6 +19,16 @@ def _flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def _flush_names(folder: Path) -> None:
+    """Or a power cut could undo a rename. Some file systems cannot do it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` when the block ends without an error."""
@@ -27,6 +37,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
         yield scratch
         _flush(scratch)
         scratch.replace(path)
+        _flush_names(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -38,9 +49,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     scratch.mkdir()
     try:
         yield scratch
-        for file in scratch.rglob("*"):
-            if file.is_file():
-                _flush(file)
+        for entry in (*scratch.rglob("*"), scratch):
+            if entry.is_file():
+                _flush(entry)
+            elif entry.is_dir():
+                _flush_names(entry)
         if path.exists():
             path.rename(previous)
         try:
@@ -49,6 +62,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             if previous.exists():
                 previous.rename(path)
             raise
+        _flush_names(path.parent)
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
