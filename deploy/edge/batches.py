@@ -119,3 +119,16 @@ def forecast_plans(
                 mean[plan, t, c] = m.prior.centre[c] + spread * m.activity.mean[c]
                 std[plan, t, c] = spread * m.activity.scale[c] * math.sqrt(freedom / (freedom - 2.0))
                 std[plan, t, c] *= temperature_at(m.prior, now.warmth, c, m.track.age[c])
+
+
+@long_driver
+def forecast_aside(
+    handle: Any,
+    spare: Any,
+    plans: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    std: NDArray[np.float64],
+    features: NDArray[np.float32],
+) -> None:
+    """`forecast_plans` for a thread that must not hold up a control loop."""
+    forecast_plans(handle, spare, plans, mean, std, features)

@@ -7,7 +7,7 @@ import numpy as np
 from numba import typeof, types
 from numpy.typing import NDArray
 
-from softgate.edge.batches import Recording, forecast_plans, new_recording, replay_rows
+from softgate.edge.batches import Recording, forecast_aside, forecast_plans, new_recording, replay_rows
 from softgate.edge.bundle import Bundle
 from softgate.edge.compiling import plain
 from softgate.edge.cycle import Machine, advance_blind, cycle
@@ -142,13 +142,14 @@ class Engine:
         return Condition(self._wear.effects, len(self.machine.prior.error) - 1, severities)
 
     def forecast(
-        self, plans: NDArray[np.float64], condition: Condition | None = None
+        self, plans: NDArray[np.float64], condition: Condition | None = None, *, aside: bool = False
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """(plans, H, C) to the mean and standard deviation, (plans, H, S)."""
+        """(plans, H, C) to the mean and standard deviation, (plans, H, S). `aside` lets other threads run."""
         mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
         kept = len(self.machine.network.head_weights) if condition else 0
         features = np.empty((*plans.shape[:2], kept), np.float32)
-        forecast_plans(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std, features)
+        roll = forecast_aside if aside else forecast_plans
+        roll(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std, features)
         if condition is None:
             return mean, std
         shift, variance = condition.shift(features, np.arange(1, plans.shape[1] + 1))

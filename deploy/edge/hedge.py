@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from softgate.edge.compiling import driver
 from softgate.edge.gate import Gate
 from softgate.edge.poses import Floats, command_limits
+from softgate.edge.succession import Change, follow
 
 Controller = Callable[[Any, Any], ArrayLike]
 """From the sensors and the targets, whatever those are to it, to a command."""
@@ -74,6 +75,8 @@ class Hedge:
         self._rows, self._weight = np.zeros((_OFFSET + _LAGS, len(gate.commands))), 0.0
         self._rows[_LOW], self._rows[_HIGH] = command_limits(gate, limits)
         _blend(self._rows, 0.0, 0.0, self._pace)  # so that the first real call is as quick as the rest
+        self._begun = self._swapped = False
+        follow(gate, self)
 
     def __call__(self, weight: float, sensors: Any, targets: Any = None) -> Floats:
         """The command for this cycle, given `decision.weight`. It is always finite: if the conservative controller's
@@ -82,13 +85,25 @@ class Hedge:
             raise ValueError(f"weight must be from 0 to 1, not {weight}")
         if self._episode != self._engine.episode:
             self._episode, self._weight, self._rows[_OFFSET:] = self._engine.episode, 0.0, 0.0
+            self._begun = False
+        last = self._rows[_LAST].copy() if self._swapped and self._begun else None
         self._put(_CONSERVATIVE, self._conservative(sensors, targets))
         if weight:
             if self._spend:
                 self._spend(weight)
             self._put(_MODEL_BASED, self._model_based(sensors, targets))
         self._weight = _blend(self._rows, self._weight, float(weight), self._pace)
+        if last is not None:  # what a new model changes in the command dies away like any other bump
+            self._rows[_OFFSET:] += last - self._rows[_LAST]
+            self._rows[_LAST] = last
+        self._begun, self._swapped = True, False
         return self._rows[_LAST].copy()
+
+    def prepare(self, incoming: Gate) -> Change:
+        def change() -> None:
+            self._engine, self._swapped = incoming.engine, True
+
+        return change
 
     def _put(self, row: int, command: ArrayLike) -> None:
         values = np.asarray(command, np.float64)

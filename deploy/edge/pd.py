@@ -13,6 +13,7 @@ from softgate.edge.compiling import driver, plain
 from softgate.edge.freshness import mark_fresh
 from softgate.edge.gate import Gate
 from softgate.edge.poses import Floats, learn_poses
+from softgate.edge.succession import Change, follow
 
 _BELIEVABLE_SPREADS = 10.0
 _SMOOTHING = 0.5  # each of two lags, in the slowest tracked sensor's intervals
@@ -88,7 +89,9 @@ class PD:
         self._error, self._waited = np.zeros((3, len(gate.commands))), 0
         self._engine, self._episode = gate.engine, -1
         self(np.full(self._sensor_count, np.nan), poses.centre)  # compiles its kernels
-        self._episode = -1
+        self._episode, self._tracked = -1, tuple(tracked)
+        self._tuning = {"kp": kp, "kd_s": kd_s, "lead_s": lead_s}
+        follow(gate, self)
 
     def __call__(self, sensors: ArrayLike, targets: ArrayLike) -> Floats:
         """The next command; NaN if the target is. `sensors` is as for `gate.step`, and `targets` as for `Tracker`."""
@@ -106,3 +109,13 @@ class PD:
         self._rows[0] = rows[0]
         ahead = poses.of(rows[None, min(self._lead, len(rows) - 1)].copy())[0]
         return _correct(self._error, *self._gains, ahead, poses.low, poses.high)
+
+    def prepare(self, incoming: Gate) -> Change:
+        """The readings and the smoothed error stay."""
+        new = PD(incoming, self._tracked, (self._poses.low, self._poses.high), **self._tuning)
+
+        def change() -> None:
+            self._engine, self._poses, self._gains = new._engine, new._poses, new._gains
+            self._hold, self._screen = new._hold, new._screen
+
+        return change

@@ -90,7 +90,7 @@ def command_limits(gate: Gate, limits: tuple[ArrayLike, ArrayLike]) -> tuple[Flo
 def _imagine(engine: Engine, sensors: Floats, command: Floats, plans: Floats) -> tuple[Floats, Floats]:
     engine.reset()
     engine.replay(sensors[None], command[None])
-    return engine.forecast(plans)
+    return engine.forecast(plans, aside=True)
 
 
 def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats) -> Poses:

@@ -19,9 +19,11 @@ from softgate.edge.errors import InputError
 from softgate.edge.evidence import evidence_levels, evidence_names
 from softgate.edge.gate import Gate
 from softgate.edge.ring import LEADING, Ring
+from softgate.edge.succession import Change, follow
 
 _RING_S, _FEWEST_ROWS = 60.0, 20_000
 _LONGEST_CELL = 25  # bytes
+_SPARE_PARTS = 256  # for a later release that knows more faults
 _MEMORY = "/dev/shm"  # a page that is backed by a disk can stall a write
 
 
@@ -55,7 +57,7 @@ class Recorder:
             int(self._machine.clock[0]),
             slice(len(LEADING), len(LEADING) + len(gate.sensors)),
         )
-        shape = max(round(_RING_S * gate.rate_hz), _FEWEST_ROWS), channels, len(names)
+        shape = max(round(_RING_S * gate.rate_hz), _FEWEST_ROWS), channels, len(names) + _SPARE_PARTS
         plan = {
             "sensors": gate.sensors,
             "commands": gate.commands,
@@ -105,6 +107,7 @@ class Recorder:
             raise InputError(f"The recorder's process could not start in {folder}.")
         self._pipe = self._scribe.stdin.fileno()
         os.set_blocking(self._pipe, False)
+        follow(gate, self)
 
     def record(self, decision: Decision, elapsed_ms: float = 0.0) -> None:
         """Call it after each `gate.step`, with that step's decision and `elapsed_ms`. It never waits, nor raises."""
@@ -122,7 +125,8 @@ class Recorder:
         )
         row[self._sensors], row[self._sensors.stop :] = machine.row, machine.command
         if not self._count % machine.monitor.wear.block:
-            ring.evidence[:] = evidence_levels(self._gate.engine)
+            levels = evidence_levels(self._gate.engine)[: len(ring.evidence)]
+            ring.evidence[: len(levels)] = levels
         if decision.suspect is not self._suspect:
             self._suspect = suspect = decision.suspect
             with suppress(OSError):  # a later one takes its place
@@ -130,6 +134,17 @@ class Recorder:
                     self._pipe, json.dumps([self._count, suspect and suspect._asdict()]).encode() + b"\n"
                 )
         ring.count[0] = self._count = self._count + 1
+
+    def prepare(self, incoming: Gate) -> Change:
+        """A new field log begins with the new gate."""
+        news = json.dumps({"digest": incoming.digest, "parts": evidence_names(incoming.engine)})
+
+        def change() -> None:
+            self._machine = incoming.engine.machine
+            with suppress(OSError):
+                os.write(self._pipe, f"[{self._count}, {news}]\n".encode())
+
+        return change
 
     def close(self) -> None:
         """Wait until all is on disk. Warns of anything that could not be kept."""

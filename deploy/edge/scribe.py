@@ -41,6 +41,8 @@ class Scribe:
         self.elapsed: deque[float] = deque(maxlen=max(round(_LATENCY_S * self.rate_hz), 100))
         self.news: deque[tuple[int, dict | None]] = deque()
         """What the alarm points at, from each row on."""
+        self.swaps: deque[tuple[int, dict]] = deque()
+        """The digest and the parts of the gate that took over, from each row on."""
         self.waiting = ring.rows[:0].copy()
         self.field: Path | None = None
         self.alarm: _Alarm | None = None
@@ -57,8 +59,12 @@ class Scribe:
         first, rows = self.ring.taken - len(rows), rows if last else rows[:-1]
         self.elapsed.extend(rows[:, ELAPSED])
         longest = round(self.rate_hz) + 1  # so that no field log outgrows its share by much
-        cuts = sorted({*range(0, len(rows), longest), *alarm_starts(rows, self.latched), len(rows)})
+        swaps = (row - first for row, _ in self.swaps if 0 < row - first < len(rows))
+        cuts = sorted({*range(0, len(rows), longest), *alarm_starts(rows, self.latched), *swaps, len(rows)})
         for start, stop in pairwise(cuts):
+            while self.swaps and self.swaps[0][0] <= first + start:
+                self.plan |= self.swaps.popleft()[1]
+                self.shelves.digest, self.field = self.plan["digest"], None
             try:
                 self._keep(rows[start:stop], first + stop)
             except OSError as error:
@@ -127,7 +133,7 @@ class Scribe:
             "confidence": row[CONFIDENCE],
             "weight": row[WEIGHT],
             "suspect": (self.alarm and self.alarm.record["suspect"]) or {} if row[ALARM] else None,
-            "evidence": dict(zip(self.plan["parts"], self.ring.evidence.tolist(), strict=True)),
+            "evidence": dict(zip(self.plan["parts"], self.ring.evidence.tolist(), strict=False)),
             "latency_ms": np.quantile(elapsed, (0.5, 0.99, 1.0)).tolist(),
             "problem": self.problems,
         }
@@ -159,7 +165,8 @@ def main() -> None:
             ended = not (more := os.read(0, 1 << 20))
             *messages, unread = (unread + more).split(b"\n")
             ended |= b"" in messages  # a child of the loop may hold the pipe open
-            scribe.news.extend(map(json.loads, filter(None, messages)))
+            for row, news in map(json.loads, filter(None, messages)):
+                (scribe.swaps if news and "digest" in news else scribe.news).append((row, news))
         scribe.drain(ended)
     with suppress(OSError):  # the loop may have crashed
         os.write(1, scribe.problems.encode())

@@ -40,7 +40,7 @@ class Shelves:
         # A spreadsheet would run a name such as =A1.
         names = (f"'{name}" if name.startswith(("=", "+", "-", "@")) else name for name in channels)
         csv.writer(header, lineterminator="\n").writerow([*LEADING, *names])
-        self._header = f"{SIGNATURE}{FORMAT}, gate {digest}\n{header.getvalue()}".encode()
+        self.digest, self._columns = digest, header.getvalue()
         self._sizes = {path: _size(path) for path in (*self._own(FIELD), *self._own(ALARMS))}
 
     def _own(self, shelf: str) -> list[Path]:
@@ -58,7 +58,8 @@ class Shelves:
         """An alarm's log is put on the disk at once, as a power cut may be what follows."""
         alarm, content = entry.parent.name == ALARMS, b"".join(lines)
         path = entry / LOG if alarm else entry
-        content = content if path.exists() else self._header + content
+        if not path.exists():
+            content = f"{SIGNATURE}{FORMAT}, gate {self.digest}\n{self._columns}".encode() + content
         self._make_room(len(content), in_use)
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab", buffering=0) as file:

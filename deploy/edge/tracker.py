@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from softgate.edge.compiling import driver, plain
 from softgate.edge.gate import Gate
 from softgate.edge.poses import Floats, learn_poses
+from softgate.edge.succession import Change, follow
 
 _KNOTS = 6
 _KNOTS_A_RISE, _RISEN = 3, 0.63
@@ -122,7 +123,8 @@ class Tracker:
         self._planned, self._episode = 0, -1
         self(np.empty(0), self._poses.centre)  # so that the first real calls are as quick as the rest
         self._move_on(stride)
-        self._episode = -1
+        self._episode, self._tracked, self._smoothness = -1, tuple(tracked), smoothness
+        follow(gate, self)
 
     def __call__(self, sensors: ArrayLike, targets: ArrayLike) -> Floats:
         """The next command. The gate has seen the sensors already.
@@ -141,6 +143,12 @@ class Tracker:
     def spend(self, share: float) -> None:
         """From the next plan on, forecast this share as far: quicker, and less exact. `Hedge` passes its weight."""
         self._foreseen = max(math.ceil(min(share, 1.0) * _FORESEEN_KNOTS * self._stride), 1)
+
+    def prepare(self, incoming: Gate) -> Change:
+        """The new model plans afresh, from the command in force."""
+        limits = self._poses.low, self._poses.high
+        successor = Tracker(incoming, self._tracked, limits, smoothness=self._smoothness)
+        return lambda: vars(self).update(vars(successor))
 
     def _move_on(self, ticks: int) -> None:
         if ticks < 2 * self._stride:
