@@ -1,14 +1,17 @@
-"""The runtime that runs on the robot. It needs NumPy and Numba only."""
+"""The runtime that runs on the robot. It needs NumPy and Numba only, and `cryptography` for the agent."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from softgate.edge.decision import Decision, Suspect
-from softgate.edge.errors import BundleError, InputError, SoftgateError
+from softgate.edge.errors import BundleError, InputError, ReleaseError, SoftgateError
 from softgate.edge.faults import Fault
+from softgate.edge.installation import clash
 from softgate.edge.realtime import claim_processor
 
 if TYPE_CHECKING:
+    from softgate.edge.delivery.agent import Agent
     from softgate.edge.gate import Gate
     from softgate.edge.hedge import Hedge
     from softgate.edge.pd import PD
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PD",
+    "Agent",
     "BundleError",
     "Decision",
     "Fault",
@@ -24,15 +28,21 @@ __all__ = [
     "Hedge",
     "InputError",
     "Recorder",
+    "ReleaseError",
     "SoftgateError",
     "Suspect",
     "Tracker",
     "claim_processor",
 ]
 
+if _clash := clash():
+    warnings.warn(_clash, RuntimeWarning, stacklevel=2)
+
 
 def __getattr__(name: str) -> Any:
     # On first use, so that the errors alone do not load Numba.
     if name in ("Gate", "Hedge", "PD", "Recorder", "Tracker"):
         return getattr(import_module(f"softgate.edge.{name.lower()}"), name)
+    if name == "Agent":
+        return import_module("softgate.edge.delivery.agent").Agent
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,69 @@
+"""An incoming gate in its shadow, and the rules for when it may take over."""
+
+import math
+
+from softgate.edge.bundle import Bundle
+from softgate.edge.decision import Decision
+from softgate.edge.gate import Gate
+from softgate.edge.succession import Change
+
+_NOTABLE = 0.5  # of the evidence that raises the alarm
+_LEVELLED_S = 60.0
+_AGREED_S = 0.5
+_ROLLBACK_PATIENCE_S = 5.0
+
+SHADOW, WEAR, DOUBT = "shadow", "wear_rising", "less_trusted"
+
+
+def longest_window(bundle: Bundle) -> int:
+    """The ticks after which a gate no longer shows that it started late."""
+    prior, limits = bundle.model.prior, bundle.thresholds
+    return math.ceil(
+        max(
+            len(prior.error),  # the horizon, over which the open-loop forecast runs
+            prior.lags.sum(),  # the chain of filters
+            prior.hold.max(),
+            (prior.interval / limits.trust.pace).max(),  # the mean behind surprise
+            limits.wear.block,
+            (limits.easing.hold_s + limits.easing.rise_s) * bundle.rate_hz,
+        )
+    )
+
+
+class Arrival:
+    """All its times are in cycles: it reads no clock."""
+
+    def __init__(self, gate: Gate, rollback: bool = False) -> None:
+        self.gate, self.rollback = gate, rollback
+        self.changes: list[Change] = []
+        self.prepared = 0
+        """How many of the running gate's followers those changes are for."""
+        self.waiting: str | None = SHADOW
+        """Why it may not take over yet."""
+        self.begun = False
+        self.retired: object = None
+        """What it has replaced, kept for the agent's thread to free."""
+        self._window = longest_window(gate.engine.bundle)
+        self._cycles = self._agreed = self._peaked = 0
+        self._peak = 0.0
+
+    def compare(self, running: Decision, incoming: Decision, evidence: float) -> None:
+        """Take both gates' decisions on one input, and the running one's evidence of wear, over its limit."""
+        self._cycles += 1
+        self._agreed = self._agreed + 1 if incoming.weight >= running.weight and incoming.weight > 0 else 0
+        if evidence < _NOTABLE:
+            self._peak = 0.0
+        elif evidence > self._peak:
+            self._peak, self._peaked = evidence, self._cycles
+        rate_hz = self.gate.rate_hz
+        # A swap starts the evidence from nothing, and so would put off an alarm that is on its way.
+        rising = self._peak and not running.alarm and self._cycles - self._peaked < _LEVELLED_S * rate_hz
+        overdue = self.rollback and self._cycles >= self._window + _ROLLBACK_PATIENCE_S * rate_hz
+        if self._cycles < self._window:
+            self.waiting = SHADOW
+        elif rising and not self.rollback:
+            self.waiting = WEAR
+        elif self._agreed < _AGREED_S * rate_hz and not overdue:
+            self.waiting = DOUBT
+        else:
+            self.waiting = None

@@ -1,0 +1,122 @@
+"""The robot's own folder of releases that have passed every check.
+
+    accepted/SEQUENCE/latest.json    the announcement
+    accepted/SEQUENCE/release/       what it announced
+    fetch.json, loop.json            notes from whoever fetches, and from the control loop
+
+An entry appears and goes by one rename, so no crash leaves half of one, and no index can disagree with them.
+"""
+
+import fcntl
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from softgate.edge.atomic import write_json
+from softgate.edge.delivery.announcement import LATEST, Announcement
+from softgate.edge.delivery.contents import verify_folder
+from softgate.edge.delivery.device import Device
+from softgate.edge.delivery.papers import Release
+from softgate.edge.delivery.signing import read_keys
+from softgate.edge.errors import ReleaseError
+
+FORMAT = 1
+FETCH, LOOP, RELEASE = "fetch.json", "loop.json", "release"
+_KEPT = 2  # beside the one that the loop runs
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: Path
+    announcement: Announcement
+
+    @property
+    def folder(self) -> Path:
+        return self.place / RELEASE
+
+
+class Store:
+    def __init__(self, root: Path, device: Device) -> None:
+        self.root, self.device, self.keys = root, device, read_keys(device.key)
+        self.accepted = root / "accepted"
+
+    def places(self) -> list[Path]:
+        """Newest first."""
+        try:
+            places = [path for path in self.accepted.iterdir() if path.name.isdecimal()]
+        except OSError:
+            return []
+        return sorted(places, key=lambda path: int(path.name), reverse=True)
+
+    def entries(self) -> list[Entry]:
+        """Those that a pinned key announced, newest first."""
+        entries = []
+        for place in self.places():
+            with suppress(OSError, ReleaseError):
+                entries.append(
+                    Entry(place, Announcement.read((place / LATEST).read_bytes(), self.keys, place))
+                )
+        return entries
+
+    def verify(self, entry: Entry) -> None:
+        if verify_folder(entry.folder, self.keys) != entry.announcement.contents:
+            raise ReleaseError(f"{entry.folder} is not the release that was announced.")
+
+    def vouch(self, entry: Entry, before: Entry | None = None) -> Release:
+        """The disk may have decayed, and the opt-in may be gone, since the entry was accepted."""
+        self.verify(entry)
+        return self.device.admit(entry.folder, before.folder if before else None)
+
+    def last_good(self) -> tuple[Entry, Release]:
+        """What a loop starts with: the release that it ran last, or else the newest that it can. None rolled back."""
+        entries, ran = self.entries(), self.note(LOOP).get("running")
+        errors = [ReleaseError(f"{self.root} holds no release signed by the key in {self.device.key}.")]
+        for entry in sorted(entries, key=lambda entry: entry.place.name != ran):
+            newest, own = entries[0].announcement, entry.announcement
+            if own.contents == newest.contents or not newest.withdraws(own):
+                try:
+                    return entry, self.vouch(entry)
+                except ReleaseError as error:
+                    errors.append(error)
+        raise errors[-1]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One writer at a time. It first clears what a killed one has left."""
+        self.accepted.mkdir(parents=True, exist_ok=True)
+        with (self.root / ".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for leftover in self.accepted.glob(".*.partial"):
+                shutil.rmtree(leftover, ignore_errors=True)
+            yield
+
+    def prune(self) -> None:
+        kept = {entry.place.name for entry in self.entries()[:_KEPT]} | {self.note(LOOP).get("running")}
+        for place in self.places():
+            if place.name not in kept:
+                with suppress(OSError):
+                    shutil.rmtree(place.rename(place.with_name(f".{place.name}.partial")))
+
+    def note(self, name: str) -> dict[str, Any]:
+        try:
+            note = json.loads((self.root / name).read_text(encoding="utf-8"))
+            return note if note["format"] == FORMAT else {}
+        except (OSError, ValueError, LookupError, TypeError):
+            return {}
+
+    def leave_note(self, name: str, **facts: str | None) -> None:
+        """Only a change is written, which spares flash memory. A note that cannot be written stops nothing."""
+        if facts.items() <= self.note(name).items():
+            return
+        note = {"format": FORMAT, "since": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **facts}
+        try:
+            write_json(self.root / name, note)
+        except OSError:  # a full disk has room in the block that the old note has
+            with suppress(OSError), (self.root / name).open("r+", encoding="utf-8") as file:
+                file.write(json.dumps(note))
+                file.truncate()
