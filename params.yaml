@@ -123,6 +123,10 @@ teacher:
   flow_steps: 40
   # Where to train; auto takes a GPU when there is one.
   accelerator: "auto"
+  # How many GPUs, or processes on the CPU, share each batch.
+  devices: 1
+  # Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner.
+  strategy: "auto"
 
 # The one-step model that runs on the robot.
 student:
@@ -134,6 +138,10 @@ student:
   learning_rate: 0.0005
   # Where to train; auto takes a GPU when there is one.
   accelerator: "auto"
+  # How many GPUs, or processes on the CPU, share each batch.
+  devices: 1
+  # Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner.
+  strategy: "auto"
 
 # Teaching both models what wear looks like.
 condition:
@@ -141,6 +149,10 @@ condition:
   steps: null
   # Where to train; auto takes a GPU when there is one.
   accelerator: "auto"
+  # How many GPUs, or processes on the CPU, share each batch.
+  devices: 1
+  # Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner.
+  strategy: "auto"
 
 # The budgets that the gate's thresholds are fitted to.
 thresholds:
@@ -256,6 +268,8 @@ field:
 compute:
   # A Dask scheduler's address, as tcp://host:8786; null does everything on this machine.
   scheduler: null
+  # How long to wait while the scheduler has no worker. Raise it if workers start on demand.
+  wait_s: 60.0
 
 # For `softgate recalibrate`: fitting a simulator to the robot from a few probes.
 recalibrate:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -71,15 +72,17 @@ class _HeadLesson(Lesson):
         return self.held_out_shares().mean()
 
     def batches(self, seed: int) -> Iterator[Batch]:
-        generator = torch.Generator().manual_seed(seed)
+        generator = torch.Generator().manual_seed(self.own_seed(seed))
         for _ in count():
-            rows = torch.randint(len(self.fitting[0]), (_BATCH,), generator=generator)
+            rows = torch.randint(len(self.fitting[0]), (self.own_share(_BATCH),), generator=generator)
             yield [each[rows] for each in self.fitting]
 
 
 def _plan(settings: ConditioningSettings, stretches: int) -> Plan:
     steps = settings.steps or min(max(_STEPS_A_STRETCH * stretches, _STEPS[0]), _STEPS[1])
-    return Plan(steps, _LEARNING_RATE, _WEIGHT_DECAY, settings.accelerator)
+    return Plan(
+        steps, _LEARNING_RATE, _WEIGHT_DECAY, settings.accelerator, settings.devices, settings.strategy
+    )
 
 
 def _teaches(run: WornRun, copies: Copies) -> bool:
@@ -111,14 +114,14 @@ def condition(
     with one_thread():
         torch.manual_seed(seed)
         lesson = _HeadLesson(SignatureHead, near, plan)
-        teach(lesson, lesson.batches(seed), lambda point, steps: progress(point, 2 * steps))
+        teach(lesson, partial(lesson.batches, seed), lambda point, steps: progress(point, 2 * steps))
         assert isinstance(lesson.model, SignatureHead)
         signatures = lesson.model.to_signatures()
 
         lesson = _HeadLesson(EffectHead, far, plan)
         teach(
             lesson,
-            lesson.batches(seed),
+            partial(lesson.batches, seed),
             lambda point, steps: progress(point._replace(step=steps + point.step), 2 * steps),
         )
         assert isinstance(lesson.model, EffectHead)

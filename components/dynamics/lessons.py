@@ -1,6 +1,7 @@
 """What the teacher's training and the student's share: the streams of ticks, and the held-out tenth."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -31,6 +32,11 @@ class StreamLesson(Lesson):
         self._checking = sample_chunks(prior, division.held_out, _CHECKING_TICKS, seed)
         self._carried: Tensor | None = None
 
+    def take_rank(self, rank: int) -> None:
+        super().take_rank(rank)
+        if rank:
+            self.generator.manual_seed(self.own_seed(self.seed))
+
     def encode(self, chunk: Chunk) -> Encoded:
         ticks, self._carried = encode(self.backbone, chunk, self._carried)
         return ticks
@@ -38,9 +44,8 @@ class StreamLesson(Lesson):
     def flow_rows(self, ticks: Encoded) -> Tensor:
         """Neighbouring ticks tell the flow much the same, so it gets a few, mostly those with many readings."""
         chances = ticks.present.sum(-1).cpu() + 1e-6
-        return torch.multinomial(chances, min(_FLOW_TICKS, len(chances)), generator=self.generator).to(
-            self.device
-        )
+        count = min(self.own_share(_FLOW_TICKS), len(chances))
+        return torch.multinomial(chances, count, generator=self.generator).to(self.device)
 
     def held_out_loss(self) -> Tensor:
         """As it will be once widened, so that overconfidence which is mended later does not count."""
@@ -51,14 +56,14 @@ class StreamLesson(Lesson):
 
     def run(self, batch_ticks: int, progress: Progress) -> list[CurvePoint]:
         """Train, and leave the backbone widened."""
-        curve = teach(self, self._batches(batch_ticks), progress)
+        curve = teach(self, partial(self._batches, batch_ticks), progress)
         self._widen(sample_chunks(self.prior, self.division.held_out, _WIDENING_TICKS, self.seed))
         return curve
 
     def _batches(self, batch_ticks: int) -> Iterator[Chunk]:
         length, fitting = chunk_length(self.prior), self.division.fitting
         streams = min(batch_ticks // length, max(_FEWEST_STREAMS, sum(map(len, fitting)) // length))
-        return chunks(self.prior, fitting, streams, length, self.seed)
+        return chunks(self.prior, fitting, self.own_share(streams), length, self.own_seed(self.seed))
 
     def _widen(self, sample: list[Chunk]) -> Encoded:
         ticks = encode_all(self.backbone, sample)

@@ -7,6 +7,8 @@ from pydantic import Field
 from softgate.components.settings import Section
 
 Accelerator = Literal["auto", "cpu", "gpu"]
+Strategy = Literal["auto", "ddp", "ddp_spawn", "ddp_fork"]
+"""Those that keep each weight matrix whole on every device, as Muon needs it."""
 
 
 class ModelSettings(Section):
@@ -37,6 +39,10 @@ class TeacherSettings(Section):
     """Integration steps from noise to one sample."""
     accelerator: Accelerator = "auto"
     """Where to train; auto takes a GPU when there is one."""
+    devices: int = Field(default=1, ge=1, le=64)
+    """How many GPUs, or processes on the CPU, share each batch."""
+    strategy: Strategy = "auto"
+    """Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner."""
 
 
 class StudentSettings(Section):
@@ -50,6 +56,10 @@ class StudentSettings(Section):
     """The peak learning rate."""
     accelerator: Accelerator = "auto"
     """Where to train; auto takes a GPU when there is one."""
+    devices: int = Field(default=1, ge=1, le=64)
+    """How many GPUs, or processes on the CPU, share each batch."""
+    strategy: Strategy = "auto"
+    """Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner."""
 
 
 class ConditioningSettings(Section):
@@ -59,3 +69,7 @@ class ConditioningSettings(Section):
     """Optimiser steps for each of the two wear heads; null grows with the copies."""
     accelerator: Accelerator = "auto"
     """Where to train; auto takes a GPU when there is one."""
+    devices: int = Field(default=1, ge=1, le=64)
+    """How many GPUs, or processes on the CPU, share each batch."""
+    strategy: Strategy = "auto"
+    """Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner."""

@@ -50,7 +50,9 @@ def distil(
     teacher: Teacher, corpus: Corpus, settings: StudentSettings, seed: int, progress: Progress
 ) -> tuple[Model, list[CurvePoint]]:
     """`corpus` is the one that the teacher trained on, so that the same tenth of it is held out."""
-    plan = Plan(settings.steps, settings.learning_rate, 0.0, settings.accelerator)
+    plan = Plan(
+        settings.steps, settings.learning_rate, 0.0, settings.accelerator, settings.devices, settings.strategy
+    )
     with one_thread():
         lesson = _StudentLesson(teacher, divide(corpus, len(teacher.prior.error) - 1), plan, seed)
         curve = lesson.run(settings.batch_ticks, progress)

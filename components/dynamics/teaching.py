@@ -30,9 +30,8 @@ def _plan(settings: TeacherSettings, ticks: int) -> Plan:
     steps = settings.steps or min(max(round(26 * math.cbrt(ticks)), _STEPS[0]), _STEPS[1])
     decay = min(max(10_000 / ticks, _DECAY[0]), _DECAY[1])
     rate = settings.learning_rate * min(math.sqrt(_LONG_RUN / steps), 1.0)
-    return Plan(
-        steps, rate, decay if settings.weight_decay is None else settings.weight_decay, settings.accelerator
-    )
+    decay = decay if settings.weight_decay is None else settings.weight_decay
+    return Plan(steps, rate, decay, settings.accelerator, settings.devices, settings.strategy)
 
 
 class _TeacherLesson(StreamLesson):

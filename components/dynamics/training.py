@@ -1,20 +1,23 @@
 """The Lightning loop that trains either model for a set number of steps, and keeps its best weights."""
 
-import copy
 import logging
 import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import lightning
+import numpy as np
 import torch
+from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
 
 from softgate.components.dynamics.muon import Muon
-from softgate.components.dynamics.settings import Accelerator
-from softgate.edge.errors import InputError
+from softgate.components.dynamics.ranks import Seat, on_every_rank
+from softgate.components.dynamics.settings import Accelerator, Strategy
+from softgate.edge.errors import InputError, SoftgateError
 
 _CHECKS = 12
 _WARM_UP_STEPS = 20
@@ -29,12 +32,17 @@ class CurvePoint(NamedTuple):
 Progress = Callable[[CurvePoint, int], None]
 """Called with each point of the curve and the number of steps in all."""
 
+Batches = Iterable[Any] | Callable[[], Iterable[Any]]
+"""On several devices, a function. Each process calls it once its copy of the lesson has a rank."""
+
 
 class Plan(NamedTuple):
     steps: int
     learning_rate: float
     weight_decay: float
     accelerator: Accelerator
+    devices: int = 1
+    strategy: Strategy = "auto"
 
 
 class Lesson(lightning.LightningModule, ABC):
@@ -43,6 +51,19 @@ class Lesson(lightning.LightningModule, ABC):
     def __init__(self, model: nn.Module, plan: Plan) -> None:
         super().__init__()
         self.model, self.plan = model, plan
+        self.rank = 0
+
+    def take_rank(self, rank: int) -> None:
+        """Called in each training process, before its first batch."""
+        self.rank = rank
+
+    def own_seed(self, seed: int) -> int:
+        """Each rank draws other batches, or more devices would teach no more than one."""
+        return int(np.random.SeedSequence([seed, self.rank]).generate_state(1)[0]) if self.rank else seed
+
+    def own_share(self, count: int) -> int:
+        """The devices share a step's batch, so that their number changes no other setting."""
+        return -(-count // self.plan.devices)
 
     @abstractmethod
     def held_out_loss(self) -> Tensor: ...
@@ -56,8 +77,13 @@ class Lesson(lightning.LightningModule, ABC):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
+class _Kept(NamedTuple):
+    weights: dict[str, Tensor] | None
+    curve: list[CurvePoint]
+
+
 class _Watch(lightning.Callback):
-    def __init__(self, lesson: Lesson, progress: Progress) -> None:
+    def __init__(self, lesson: Lesson, progress: Progress | None) -> None:
         self.lesson, self.progress = lesson, progress
         self.curve: list[CurvePoint] = []
         self.losses: list[Tensor] = []
@@ -70,17 +96,18 @@ class _Watch(lightning.Callback):
         if step * _CHECKS // steps == (step - 1) * _CHECKS // steps:
             return
         with torch.no_grad():
-            point = CurvePoint(
-                step, float(torch.stack(self.losses).mean()), float(self.lesson.held_out_loss())
-            )
+            shown = trainer.strategy.reduce(torch.stack(self.losses).mean(), reduce_op="mean")
+            # Rank 0's figure, so that all keep the weights of the same step.
+            held_out = trainer.strategy.broadcast(float(self.lesson.held_out_loss()))
+        point = CurvePoint(step, float(shown), held_out)
         self.losses.clear()
         self.curve.append(point)
-        self.progress(point, steps)
+        if self.progress:
+            self.progress(point, steps)
         if point.held_out_loss < self.best_loss:
-            self.best_loss, self.best_weights = (
-                point.held_out_loss,
-                copy.deepcopy(self.lesson.model.state_dict()),
-            )
+            weights = self.lesson.model.state_dict()
+            self.best_loss = point.held_out_loss
+            self.best_weights = {name: each.to("cpu", copy=True) for name, each in weights.items()}
 
 
 def choose_accelerator(wanted: Accelerator) -> str:
@@ -91,16 +118,61 @@ def choose_accelerator(wanted: Accelerator) -> str:
     return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
 
 
-def teach(lesson: Lesson, batches: Iterable[Any], progress: Progress) -> list[CurvePoint]:
+def teach(lesson: Lesson, batches: Batches, progress: Progress) -> list[CurvePoint]:
     """Train `lesson.model` in place, and leave it on the CPU with the weights that did best on held-out data."""
-    watch = _Watch(lesson, progress)
+    plan, accelerator = lesson.plan, choose_accelerator(lesson.plan.accelerator)
+    own = partial(_fit, lesson, batches, accelerator, progress, 0)
+    if plan.devices == 1:
+        kept, *others = [own()]
+    else:
+        _check_devices(plan, accelerator)
+        if not callable(batches):
+            raise TypeError("On several devices, `batches` must be a function that each process can call.")
+        kept, *others = on_every_rank(
+            own,
+            partial(_fit, lesson, batches, accelerator, None),
+            plan.devices,
+            "nccl" if accelerator == "cuda" else "gloo",
+            "fork" if plan.strategy == "ddp_fork" else "spawn",
+        )
+    if kept.weights is None:
+        raise InputError("Training diverged: the loss was never finite. Lower learning_rate in params.yaml.")
+    try:
+        for other in others:
+            torch.testing.assert_close(other.weights, kept.weights, rtol=1e-3, atol=1e-4, equal_nan=True)
+    except (AssertionError, TypeError) as error:
+        raise SoftgateError(
+            "The training processes ended with different weights. Use devices of one kind, or set `devices` to 1."
+        ) from error
+    lesson.model.cpu().load_state_dict(kept.weights)
+    return kept.curve
+
+
+def _check_devices(plan: Plan, accelerator: str) -> None:
+    if accelerator != "cuda":
+        return
+    if plan.devices > (found := torch.cuda.device_count()):
+        raise InputError(
+            f"params.yaml asks for `devices: {plan.devices}`, but PyTorch finds {found}. Lower it."
+        )
+    if plan.strategy == "ddp_fork":
+        raise InputError(
+            "params.yaml asks for `strategy: ddp_fork`, but CUDA cannot be forked. Set it to ddp."
+        )
+
+
+def _fit(lesson: Lesson, batches: Batches, accelerator: str, progress: Progress | None, rank: int) -> _Kept:
+    lesson.take_rank(rank)
+    watch, devices = _Watch(lesson, progress), lesson.plan.devices
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"lightning\.")
         lightning.Trainer(
-            accelerator=choose_accelerator(lesson.plan.accelerator),
-            devices=1,
+            accelerator=accelerator,
+            devices=devices,
+            strategy=DDPStrategy(cluster_environment=Seat(rank)) if devices > 1 else "auto",
+            use_distributed_sampler=False,
             max_steps=lesson.plan.steps,
             gradient_clip_val=1.0,
             deterministic="warn",
@@ -109,8 +181,5 @@ def teach(lesson: Lesson, batches: Iterable[Any], progress: Progress) -> list[Cu
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-        ).fit(lesson, batches)
-    if watch.best_weights is None:
-        raise InputError("Training diverged: the loss was never finite. Lower learning_rate in params.yaml.")
-    lesson.model.cpu().load_state_dict(watch.best_weights)
-    return watch.curve
+        ).fit(lesson, batches() if callable(batches) else batches)
+    return _Kept(watch.best_weights, watch.curve)

@@ -21,6 +21,8 @@ STAGES = load_yaml(ROOT / "dvc.yaml")["stages"]
 PLUMBING = {ROOT / "pipelines/workspace.py", ROOT / "components/settings.py"} | {
     ROOT / "deploy/edge" / name for name in ("atomic.py", "errors.py")
 }
+# And these decide only where it is computed.
+PLUMBING |= {*(ROOT / "components/compute").glob("*.py"), ROOT / "pipelines/cluster/spreading.py"}
 
 
 def code_run_by(stage):
