@@ -13,6 +13,13 @@ ingest:
   sensors: ["p1", "p2", "p3", "p4", "x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"]
   # Names or patterns of the command columns; may be empty.
   commands: ["u1", "u2", "u3", "u4"]
+  # Columns that the model is told and does not monitor, such as a payload or the temperature.
+  context: []
+  # The sensors whose zero moves when the robot is re-mounted, such as x*. A tare shifts these alone.
+  poses: ["x*", "y*"]
+  # What tells one mounting from the next: day, folder, log, none, or labels by pattern, {"old_*": "spring"}.
+  # auto takes a log's day if its time stamps or its path give one, and else its folder.
+  mounting: "auto"
   # The time column; null finds one with an obvious name.
   time: "time"
   # s, ms, us, ns, or ticks for a counter at rate_hz; null reads it from the column's name or steps.

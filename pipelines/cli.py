@@ -67,6 +67,12 @@ def init(
     rate: Rate = None,
     episode: Episode = None,
     decimal: Decimal = None,
+    poses: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="The sensors whose zero moves with a re-mounting.")
+    ] = None,
+    context: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Columns such as a payload: used, and not monitored.")
+    ] = None,
     sentinel: Annotated[
         list[str] | None, Option(metavar="VALUE", help="A value logged in place of a reading. Repeatable.")
     ] = None,
@@ -75,7 +81,8 @@ def init(
     from softgate.pipelines.commands.columns import Columns
     from softgate.pipelines.commands.init import init
 
-    columns = Columns(sensors or [], commands or [], time, time_unit, rate, episode, decimal, sentinel or [])
+    roles = sentinel or [], poses or [], context or []
+    columns = Columns(sensors or [], commands or [], time, time_unit, rate, episode, decimal, *roles)
     init(folder, demo, hours, logs or [], columns)
 
 
@@ -135,11 +142,12 @@ def replay(
     episode: Episode = None,
     as_json: Json = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a page with the timeline.")] = None,
+    tare: Annotated[bool, Option("--tare", help="First tare the poses on the start of the log.")] = False,
 ) -> None:
     """Run a log through a gate, and show what it decides."""
     from softgate.pipelines.commands.replay import replay
 
-    replay(log, bundle, time, episode, as_json, html)
+    replay(log, bundle, time, episode, as_json, html, tare)
 
 
 @app.command()

@@ -26,6 +26,8 @@ class Augmenter:
     rate_hz: float
     sensing: Sensing
     twin: TwinWear | None
+    context: int = 0
+    """How many of the last columns of an episode's commands are context."""
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -53,7 +55,8 @@ class Augmenter:
             ticks = max(_DELAY_S * self.rate_hz, _DELAY_TICKS)
             if self.limits.delay_s is not None:
                 ticks = self.limits.delay_s * self.rate_hz
-            commands = sooner(episode.commands, severity * ticks)
+            steered = slice(episode.commands.shape[1] - self.context)
+            commands[:, steered] = sooner(episode.commands[:, steered], severity * ticks)
         else:
             limit = getattr(self.limits, fault.kind)
             for part in (each for each in self.parts if fault.part in (each.name, None)):
@@ -67,6 +70,7 @@ class Augmenter:
             episode.source,
             self.sensing.shifted(episode.sensors, sensors, rng),
             np.where(changed, filled(episode.commands) + commands, episode.commands),
+            made_up=bool(changed.any()),
         )
 
 
@@ -79,4 +83,5 @@ def make_augmenter(
     """It learns the channels' roles from `training`, and can then wear any episode of the same robot."""
     sample = replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_TICKS, _PIECE_TICKS)))
     twin = TwinWear(training, fitted) if settings.twin else None
-    return Augmenter(find_parts(sample, wear), wear.limits, training.rate_hz, Sensing.of(sample), twin)
+    parts = find_parts(sample, wear)
+    return Augmenter(parts, wear.limits, training.rate_hz, Sensing.of(sample), twin, len(training.context))

@@ -100,7 +100,7 @@ def find_parts(sample: Corpus, settings: WearSettings) -> tuple[Part, ...]:
     """
     stated: dict[str, tuple[int, int | None]] = {}
     for name, part in settings.parts.items():
-        command = _index(part.command, sample.commands, name, "command", "commands")
+        command = _index(part.command, sample.steered, name, "command", "commands")
         pressure = (
             _index(part.pressure, sample.sensors, name, "pressure", "sensors") if part.pressure else None
         )
@@ -110,7 +110,7 @@ def find_parts(sample: Corpus, settings: WearSettings) -> tuple[Part, ...]:
                 f"{part.command!r}, so no log could tell them apart. Make them one part."
             )
         stated[name] = command, pressure
-    stated = stated or {name: (index, None) for index, name in enumerate(sample.commands)}
+    stated = stated or {name: (index, None) for index, name in enumerate(sample.steered)}
     taken, parts = {pressure for _, pressure in stated.values() if pressure is not None}, []
     for name, (command, pressure) in stated.items():
         parts.append(_part(name, command, pressure, sample, taken))

@@ -65,7 +65,7 @@ def replay(gate: Gate, episodes: Sequence[Episode]) -> Replay:
     recordings, first, serial = [], 0, gate.engine.machine.monitor.serial[0]
     suspects = [(0, suspect)] if (suspect := gate.engine.suspect()) else []
     for episode in episodes:
-        gate.reset()
+        gate.engine.reset(episode.made_up)
         recordings.append(recording := gate.engine.replay(episode.sensors, episode.last_commands))
         for end, finding in zip(recording.ends.tolist(), recording.findings, strict=True):
             if recording.serial[end] != serial:

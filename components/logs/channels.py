@@ -50,9 +50,10 @@ def select(table: Named, patterns: Sequence[str], role: str, reserved: Sequence[
         if not found:
             taken = match(pattern, reserved)
             cause = f"only the time, episode or label column {taken[0]!r}" if taken else "no column"
+            key = role if role == "context" else f"{role}s"
             raise MissingChannelError(
                 f"{table.name}: the {role} {pattern!r} matches {cause}. Its columns are "
-                f"{listing(table.names)}. Correct the pattern (--{role}s, or ingest.{role}s in params.yaml), "
+                f"{listing(table.names)}. Correct the pattern (--{key}, or ingest.{key} in params.yaml), "
                 "or leave this log out."
             )
         chosen.update(found)

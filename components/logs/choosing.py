@@ -1,6 +1,7 @@
 """Reads each run with the channels that the settings choose, in the order of the first."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 
 from softgate.components.logs import channels
@@ -19,6 +20,8 @@ class Chooser:
         self.first = ""
         self.sensors: list[str] = []
         self.commands: list[str] = []
+        """With the context after them."""
+        self.context: list[str] = []
 
     def held_by(self, path: Path) -> frozenset[str]:
         """The chosen channels that one file has, whatever it lacks."""
@@ -35,13 +38,17 @@ class Chooser:
         reserved = self._reserved(log)
         sensors = channels.select(log, settings.sensors, "sensor", reserved)
         commands = channels.select(log, settings.commands, "command", reserved)
-        if both := [name for name in sensors if name in commands]:
-            raise InputError(
-                f"{log.name}: {listing(both)} would be both sensor and command. Its columns are "
-                f"{listing(log.names)}. Narrow the patterns so that each column has one role."
-            )
+        context = channels.select(log, settings.context, "context", reserved)
+        roles = {"sensor": sensors, "command": commands, "context": context}
+        for (one, own), (other, theirs) in combinations(roles.items(), 2):
+            if both := [name for name in own if name in theirs]:
+                raise InputError(
+                    f"{log.name}: {listing(both)} would be both {one} and {other}. Its columns are "
+                    f"{listing(log.names)}. Narrow the patterns so that each column has one role."
+                )
+        commands += context
         if not self.first:
-            self.first, self.sensors, self.commands = log.name, sensors, commands
+            self.first, self.sensors, self.commands, self.context = log.name, sensors, commands, context
         sensors = _in_order(sensors, log.name, self.sensors, self.first)
         commands = _in_order(commands, log.name, self.commands, self.first)
         episode = log.episode_column()
@@ -50,7 +57,7 @@ class Chooser:
 
     @property
     def _patterns(self) -> list[str]:
-        return self.settings.sensors + self.settings.commands
+        return self.settings.sensors + self.settings.commands + self.settings.context
 
     def _open(self, paths: Sequence[Path]) -> Log:
         labels = [name for name in (self.settings.episode, self.labels) if name]

@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +50,10 @@ class Episode:
     """(ticks, commands); there may be no columns. NaN means that the last command still holds."""
     origin: Origin | None = None
     """None when the episode was not read from a log."""
+    mounting: str = ""
+    """The same for all the episodes that were recorded without the robot or its sensors being moved."""
+    made_up: bool = False
+    """Whether an augmentation has changed the commands."""
 
     def __len__(self) -> int:
         return len(self.sensors)
@@ -69,7 +73,7 @@ class Episode:
         if origin is not None:
             last = origin.stop if stop >= len(self) else int(origin.rows[stop - 1]) + 1
             origin = Origin(origin.digest, int(origin.rows[start]), last, origin.rows[start:stop])
-        return Episode(self.source, self.sensors[start:stop], commands, origin)
+        return replace(self, sensors=self.sensors[start:stop], commands=commands, origin=origin)
 
 
 def walk(episodes: Iterable[Episode]) -> Iterator[Episode]:
@@ -129,6 +133,20 @@ class Corpus:
     """Stretches that occur twice among the logs."""
     notes: tuple[str, ...] = ()
     """What was repaired or inferred while reading, for the user to see."""
+    context: tuple[str, ...] = ()
+    """The last of `commands`, which nobody steers."""
+    poses: tuple[str, ...] = ()
+    """The sensors whose zero depends on the mounting."""
+    frame: str = ""
+    """The mounting to which the others are tared."""
+
+    @property
+    def steered(self) -> tuple[str, ...]:
+        return self.commands[: len(self.commands) - len(self.context)]
+
+    @property
+    def mountings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(episode.mounting for episode in self.episodes))
 
     @property
     def ticks(self) -> int:

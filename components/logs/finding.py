@@ -7,7 +7,11 @@ from pathlib import Path
 
 from softgate.edge.errors import InputError
 
+GATE_JUDGED, EARLIER, VOUCHED = "gate-judged", "earlier-references", "vouched"
+"""Folders in `data/`: stretches for training only, logs of a robot that has since changed, and logs that are only scored."""
+
 is_passed_over = re.compile(
+    rf"{GATE_JUDGED}$|{EARLIER}$|"
     r"\.|~\$|__MACOSX$|(?:readme|licen[cs]e|copying|changelog|notes?)(?:\.txt)?$|thumbs\.db$|desktop\.ini$"
     r"|.*\.(?:md|rst|pdf|png|jpe?g|svg|mp4|html|py|m|ipynb|json|ya?ml|toml|dvc|tdms_index|db3-(?:wal|shm))$",
     re.IGNORECASE,

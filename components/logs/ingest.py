@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -15,6 +16,7 @@ from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.finding import find_logs
 from softgate.components.logs.grouping import group_files
 from softgate.components.logs.log import Log, open_log
+from softgate.components.logs.mountings import mounting_of
 from softgate.components.logs.overlaps import Fingerprint, find_overlaps, fingerprints
 from softgate.components.logs.readers.table import Table
 from softgate.components.logs.recording import Recording, read_recording
@@ -109,6 +111,8 @@ def _ingest(
         episodes = [
             each for each in episodes if not np.isnan(np.fmax.reduce(each.sensors, axis=None))
         ] or episodes
+        mounting = mounting_of(paths, chooser.root, rows.clock, settings.mounting)
+        episodes = [replace(each, mounting=mounting) for each in episodes]
         summaries.append(summary)
         if read_labels:
             read_labels(paths, rows.table, recording, episodes, rate_hz)
@@ -116,6 +120,7 @@ def _ingest(
 
     episodes = spool(chain.from_iterable(map(read, runs)), scratch)
     pa.default_memory_pool().release_unused()
+    poses = channels.by_channel(dict.fromkeys(settings.poses, True), chooser.sensors, "ingest.poses")
     return Corpus(
         sensors=tuple(chooser.sensors),
         commands=tuple(chooser.commands),
@@ -124,6 +129,8 @@ def _ingest(
         episodes=episodes,
         overlaps=find_overlaps(prints),
         notes=_gather_notes(summaries, rate_hz),
+        context=tuple(chooser.context),
+        poses=tuple(name for name, named in poses.items() if named),
     )
 
 

@@ -35,6 +35,13 @@ class IngestSettings(Section):
     """Names or patterns of the sensor columns, such as x*."""
     commands: list[Name] = Field(default=[])
     """Names or patterns of the command columns; may be empty."""
+    context: list[Name] = Field(default=[])
+    """Columns that the model is told and does not monitor, such as a payload or the temperature."""
+    poses: list[Name] = Field(default=[])
+    """The sensors whose zero moves when the robot is re-mounted, such as x*. A tare shifts these alone."""
+    mounting: Literal["auto", "day", "folder", "log", "none"] | dict[Name, Name] = "auto"
+    """What tells one mounting from the next: day, folder, log, none, or labels by pattern, {"old_*": "spring"}. auto
+    takes a log's day if its time stamps or its path give one, and else its folder."""
     time: Name | None = None
     """The time column; null finds one with an obvious name."""
     time_unit: TimeUnit | None = None

@@ -27,6 +27,9 @@ def save_corpus(corpus: Corpus, folder: Path) -> None:
     index = {
         "sensors": corpus.sensors,
         "commands": corpus.commands,
+        "context": corpus.context,
+        "poses": corpus.poses,
+        "frame": corpus.frame,
         "rate_hz": float(corpus.rate_hz),
         "sentinels": [[float(value) for value in values] for values in corpus.sentinels],
         "notes": corpus.notes,
@@ -46,6 +49,9 @@ def load_corpus(folder: Path) -> Corpus:
             episodes=episodes,
             overlaps=tuple(Overlap(**overlap) for overlap in index["overlaps"]),
             notes=tuple(index["notes"]),
+            context=tuple(index["context"]),
+            poses=tuple(index["poses"]),
+            frame=index["frame"],
         )
 
 
@@ -113,7 +119,7 @@ def _append(files: Sequence[IO[bytes]], episode: Episode, sensors: int, commands
         if array.shape != shape:
             raise ValueError(f"{name} of shape {array.shape} do not fit the corpus's {shape[1:]}")
         file.write(np.ascontiguousarray(array, dtype).data)
-    entry: dict[str, Any] = {"source": episode.source, "ticks": len(episode)}
+    entry: dict[str, Any] = {"source": episode.source, "ticks": len(episode), "mounting": episode.mounting}
     if origin:
         entry |= {"digest": origin.digest, "start": origin.start, "stop": origin.stop}
     return entry
@@ -135,6 +141,6 @@ def _views(entries: list[dict], sensors: NDArray, commands: NDArray, rows: NDArr
         origin = None
         if "digest" in entry:
             origin = Origin(entry["digest"], entry["start"], entry["stop"], rows[ticks])
-        episodes.append(Episode(entry["source"], sensors[ticks], commands[ticks], origin))
+        episodes.append(Episode(entry["source"], sensors[ticks], commands[ticks], origin, entry["mounting"]))
         first = ticks.stop
     return tuple(episodes)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from softgate.components.benchmark.limits import spoken
 from softgate.components.benchmark.replay import Replay
 from softgate.edge.decision import Suspect
-from softgate.edge.faults import DELAY, LEAK, OCCLUSION, SENSOR_FAULT, STIFFNESS
+from softgate.edge.faults import DELAY, LEAK, OCCLUSION, SENSOR_FAULT, SETUP_CHANGED, STIFFNESS
 
 _KINDS = {
     LEAK: "a leak",
@@ -51,6 +51,8 @@ def main_spells(every: list[Spell]) -> list[Spell]:
 def name(suspect: Suspect) -> str:
     if suspect.kind == SENSOR_FAULT:
         return f"sensor {suspect.part} is {suspect.symptom or 'faulty'}"
+    if suspect.kind == SETUP_CHANGED:
+        return f"the setup has changed, clearest in {suspect.part}"
     if suspect.kind is None:
         return "an unknown change" + (f", clearest in {suspect.part}" if suspect.part else "")
     return _KINDS.get(suspect.kind, suspect.kind) + (f" in {suspect.part}" if suspect.part else "")
@@ -85,6 +87,8 @@ def time_left(suspect: Suspect) -> str:
 def particulars(suspect: Suspect) -> dict[str, str]:
     if suspect.kind == SENSOR_FAULT:
         return {"Suspect": f"{name(suspect)} (a sensor fault, not wear)"}
+    if suspect.kind == SETUP_CHANGED:
+        return {"Suspect": f"{name(suspect)} (it was so from start-up: if the robot was re-mounted, tare it)"}
     if suspect.kind is None:
         return {"Suspect": f"{name(suspect)} (a payload or a moved sensor can do this too)"}
     vouched = "" if suspect.time_left is None else f" ({_vouched(suspect.time_left_validated_on)})"

@@ -61,7 +61,7 @@ def _finding(engine: Engine, run: WornRun) -> NDArray[np.float64] | None:
     engine.acknowledge()
     since, first, size = 0, 0, _READ_AFTER // 4 * engine.machine.monitor.wear.block
     for episode in run.episodes:
-        engine.reset()
+        engine.reset(episode.made_up)
         commands = episode.last_commands
         for start in range(0, len(episode), size):
             seen = engine.replay(episode.sensors[start : start + size], commands[start : start + size])

@@ -1,8 +1,6 @@
 """Fitting a gate's thresholds by replaying calibration logs through the runtime's own cycle."""
 
 from collections.abc import Sequence
-from copy import deepcopy
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,12 +16,12 @@ from softgate.edge.bundle import Bundle
 from softgate.edge.engine import Engine
 from softgate.edge.errors import InputError
 from softgate.edge.model import Model
-from softgate.edge.network import new_activity
 from softgate.edge.prior import new_track
 from softgate.edge.sensor_faults import SensorLimits
 from softgate.edge.signatures import frame_ticks
+from softgate.edge.taring import Rows, dark_forecasts
 from softgate.edge.thresholds import Thresholds
-from softgate.edge.tracing import observe, trace
+from softgate.edge.tracing import trace
 from softgate.edge.trust import TrustLimits
 from softgate.edge.wear import SIGNS, WearLimits
 
@@ -39,15 +37,8 @@ def _speed_gain(model: Model, episodes: Sequence[Episode]) -> NDArray[np.float64
 
 def _frames(model: Model, episodes: Sequence[Episode], ticks: int) -> NDArray[np.float64]:
     """The residuals of forecasts like the shadow's, averaged over frames of `ticks`."""
-    parts, horizon = [], len(model.prior.error) - 1
-    for episode in episodes:
-        state, commands = (new_track(model.prior), new_activity(model.network)), episode.last_commands
-        starts = [0, *range(min(horizon, len(episode)) // 4, len(episode), horizon), len(episode)]
-        for start, stop in pairwise(starts):
-            rows = episode.sensors[start:stop], commands[start:stop]
-            dark = observe(model.prior, model.network, deepcopy(state), *rows, dark=True)
-            observe(model.prior, model.network, state, *rows)
-            parts.append((dark.miss / dark.scale).clip(-_USUAL_SCALES, _USUAL_SCALES))
+    darks = (dark_forecasts(model, Rows(each.sensors, each.last_commands)) for each in episodes)
+    parts = [(dark.miss / dark.scale).clip(-_USUAL_SCALES, _USUAL_SCALES) for dark in darks]
     misses, firsts = np.concatenate(parts), np.arange(0, sum(map(len, parts)), ticks)
     totals, counts = (
         np.add.reduceat(each, firsts) for each in (np.nan_to_num(misses), 1.0 * np.isfinite(misses))

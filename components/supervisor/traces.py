@@ -48,7 +48,7 @@ class Traces:
 def _record(bundle: Bundle, stretches: Iterable[tuple[Episode, NDArray[np.floating]]]) -> Traces:
     engine, parts = Engine(bundle), []
     for episode, severity in stretches:
-        engine.reset()
+        engine.reset(episode.made_up)
         engine.acknowledge()
         seen = engine.replay(episode.sensors, episode.last_commands)
         parts.append((seen.surprise, seen.soundness, seen.signs, severity.astype(np.float32)))

@@ -9,7 +9,7 @@ def twin_channels(corpus: Corpus, key: str) -> tuple[list[int], list[int]]:
     """Where the logs have each of the twin's commands, and where the twin has each of the logs' sensors."""
     if (
         corpus.rate_hz != RATE_HZ
-        or set(corpus.commands) != set(COMMANDS)
+        or set(corpus.steered) != set(COMMANDS)
         or set(corpus.sensors) - set(SENSORS)
     ):
         raise InputError(

@@ -35,7 +35,7 @@ class Recording(NamedTuple):
     matches: NDArray[np.float64]
     """(blocks, 2, F + 1)"""
     findings: NDArray[np.float64]
-    """(blocks, 8)"""
+    """(blocks, 11)"""
     abrupt: NDArray[np.float64]
     """(blocks, S)"""
     silent: NDArray[np.int64]

@@ -44,6 +44,7 @@ class Bundle:
 
     @property
     def commands(self) -> tuple[str, ...]:
+        """With the context after them, as the columns of an episode's commands are."""
         return self.model.commands
 
     @property

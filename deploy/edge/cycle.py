@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import driver, routine
-from softgate.edge.decision import OK
+from softgate.edge.decision import JUMP, OK, UNFAMILIAR
+from softgate.edge.envelope import HELD, OUTSIDE, Envelope, Familiarity, allow_commands
 from softgate.edge.handles import address_of
-from softgate.edge.monitor import Monitor, end_block, take_tick
+from softgate.edge.monitor import MUTE_BLOCK, UNFAMILIAR_BLOCK, Monitor, end_block, take_tick
 from softgate.edge.network import Activity, Network
 from softgate.edge.policy import look
 from softgate.edge.prior import Prior, Track, absorb, read
@@ -25,11 +26,13 @@ class Machine(NamedTuple):
 
     prior: Prior
     network: Network
+    envelope: Envelope
     trust: TrustLimits
     track: Track
     activity: Activity
     residuals: Residuals
     silences: Silences
+    familiarity: Familiarity
     shadow: Shadow
     monitor: Monitor
     warmth: Warmth
@@ -64,12 +67,20 @@ def _cycle(address: Any, load: float) -> tuple[int, int, float, float, int, floa
     surprise = score(m.prior, m.trust, m.residuals, m.track, m.activity, m.warmth.temperature[0])
     staleness = find_stale(m.prior, m.silences, m.track, m.activity)
     stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.prior.rests)
-    if take_tick(m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, stale):
+    covered = allow_commands(m.prior, m.envelope, m.familiarity, m.track)
+    unfamiliar = m.residuals.scored[0] > 0 and (covered < 1.0 or m.familiarity.ticks[OUTSIDE] > 0)
+    # In a long hold the model makes one small error over and over, which is no evidence. A surprise still is.
+    idle = m.familiarity.ticks[HELD] > m.envelope.hold[0] and surprise <= m.trust.hedge
+    spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
+    if take_tick(m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, spoilt):
         end_block(m.monitor)
 
     flaw, soundness = screen(
         m.residuals, m.track, m.activity, m.monitor.sensors.jump_size, staleness, believable
     )
+    if unfamiliar and soundness > 0.0:
+        flaw = UNFAMILIAR if flaw in (OK, JUMP) or covered < soundness else flaw
+        soundness = min(soundness, covered)
     if shadowed:
         compare_shadow(m.prior, m.warmth, m.track, m.shadow)
     if m.warmth.every:

@@ -7,15 +7,25 @@ Mode = Literal["trust", "hedge", "fallback"]
 MODES: tuple[Mode, ...] = ("trust", "hedge", "fallback")
 TRUST, HEDGE, FALLBACK = range(len(MODES))
 
-REASONS = ("ok", "surprise", "warming_up", "stale_sensor", "jump", "bad_input", "late", "slow")
-OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE, SLOW = range(len(REASONS))
+REASONS = (
+    "ok",
+    "surprise",
+    "warming_up",
+    "stale_sensor",
+    "jump",
+    "bad_input",
+    "late",
+    "slow",
+    "unfamiliar_operation",
+)
+OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE, SLOW, UNFAMILIAR = range(len(REASONS))
 
 
 class Suspect(NamedTuple):
     """What the maintenance alarm points at. A field that is not known is None. Read it by name."""
 
     kind: str | None = None
-    """A kind of wear, or "sensor_fault"."""
+    """A kind of wear, "sensor_fault" or "setup_changed"."""
     part: str | None = None
     """The part that wears. For a sensor fault, or a change that fits no known wear, the sensor that shows it."""
     severity: float | None = None

@@ -30,6 +30,10 @@ class Diagnosis(NamedTuple):
     """Blocks from the onset to severity 1; NaN for wear that came at once, or does not act as it was taught."""
     doubt: float
     """The standard deviation of the span's logarithm, from the noise alone."""
+    power: float
+    """How much of the residuals' power the fault explains."""
+    share: float
+    """The same, over what they have in excess of a healthy robot's."""
 
 
 @kernel
@@ -81,7 +85,7 @@ def _growth(suspicion: Suspicion, k: int, sign: float, best: float, noise: float
             square += weight * (own * own + noise / fit)
     log_span /= total
     doubt = math.sqrt(max(square / total - log_span * log_span, 0.0))
-    return Diagnosis(k, severity / total, since / total, math.exp(log_span), doubt)
+    return Diagnosis(k, severity / total, since / total, math.exp(log_span), doubt, 0.0, 0.0)
 
 
 @kernel
@@ -126,11 +130,12 @@ def diagnose(limits: FaultLimits, suspicion: Suspicion) -> Diagnosis:
     for i in range(onset, suspicion.used[0]):
         excess += suspicion.history[i, 0, faults]
         variance += suspicion.history[i, 2, faults]
-    if fault == UNEXPLAINED or best < _LEAST_SHARE * (excess - _STANDARD_ERRORS * math.sqrt(variance)):
-        return Diagnosis(UNEXPLAINED, math.nan, math.nan, math.nan, math.nan)
+    share = best / max(excess - _STANDARD_ERRORS * math.sqrt(variance), best, 1e-30)
+    if fault == UNEXPLAINED or share < _LEAST_SHARE:
+        return Diagnosis(UNEXPLAINED, math.nan, math.nan, math.nan, math.nan, 0.0, 0.0)
     if sudden:
-        return Diagnosis(fault, step, now - suspicion.edges[onset], math.nan, math.nan)
+        return Diagnosis(fault, step, now - suspicion.edges[onset], math.nan, math.nan, best, share)
     found = _growth(suspicion, fault, pace, best, noise)
     if _acts_as_taught(limits, suspicion, fault, onset, pace):
-        return found
-    return Diagnosis(fault, found.severity, found.age, math.nan, math.nan)
+        return Diagnosis(fault, found.severity, found.age, found.span, found.doubt, best, share)
+    return Diagnosis(fault, found.severity, found.age, math.nan, math.nan, best, share)

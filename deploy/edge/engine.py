@@ -13,9 +13,10 @@ from softgate.edge.compiling import plain
 from softgate.edge.cycle import Machine, advance_blind, cycle
 from softgate.edge.decision import Suspect
 from softgate.edge.effects import Condition
-from softgate.edge.faults import STIFFNESS, Fault
+from softgate.edge.envelope import new_familiarity, no_envelope, start_afresh
+from softgate.edge.faults import SETUP_CHANGED, STIFFNESS, Fault
 from softgate.edge.handles import handle_of
-from softgate.edge.monitor import CARRIED, CAUSE, QUIET, memory_of, new_monitor
+from softgate.edge.monitor import BY_CHANGE, CARRIED, CAUSE, QUIET, memory_of, new_monitor
 from softgate.edge.naming import Naming
 from softgate.edge.network import new_activity
 from softgate.edge.policy import no_policy
@@ -23,24 +24,29 @@ from softgate.edge.prior import ABSURD, forget, new_track
 from softgate.edge.shadow import new_shadow
 from softgate.edge.signatures import no_signatures
 from softgate.edge.staleness import new_silences
+from softgate.edge.startup import start_up
 from softgate.edge.steering import new_steering, start_episode
-from softgate.edge.temperature import new_warmth, warmth_memory
+from softgate.edge.temperature import follow_heat, new_warmth, warmth_memory
 from softgate.edge.trust import new_residuals
 
 _WORST_SEVERITY = 2.0
+_BUILDING = 0.6  # of the evidence that raises the alarm
 
 
-def _new_machine(bundle: Bundle, recalibrate: bool = False) -> Machine:
+def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool = False) -> Machine:
     model, thresholds = bundle.model, bundle.thresholds
+    envelope = model.envelope or no_envelope(len(model.commands))
     signatures = model.wear.signatures if model.wear else no_signatures(len(model.sensors))
     return Machine(
-        prior=model.prior,
+        prior=model.prior._replace(centre=centre),
         network=model.network,
+        envelope=envelope,
         trust=thresholds.trust,
         track=new_track(model.prior),
         activity=new_activity(model.network),
         residuals=new_residuals(len(model.sensors)),
         silences=new_silences(len(model.sensors)),
+        familiarity=new_familiarity(envelope),
         shadow=new_shadow(model.prior, model.network),
         monitor=new_monitor(signatures, thresholds.wear, thresholds.faults, thresholds.sensors),
         warmth=new_warmth(len(model.sensors), model.rate_hz, recalibrate),
@@ -57,7 +63,12 @@ class Engine:
     """Not public: `Gate` is the interface. Softgate's own stages use this for speed on long logs."""
 
     def __init__(self, bundle: Bundle, recalibrate: bool = False) -> None:
-        self.bundle, self.machine = bundle, _new_machine(bundle, recalibrate)
+        centre = bundle.model.prior.centre.copy()  # a tare moves it
+        self.bundle, self.machine = bundle, _new_machine(bundle, centre, recalibrate)
+        self.offsets = np.zeros(len(bundle.sensors))
+        """The tare, in the log's units. A new tare is a new array."""
+        self.steered = len(bundle.commands) - len(bundle.model.context)
+        self._at_startup: dict[str, NDArray[Any]] = {}
         self.handle = handle_of(self.machine)
         self.episode = 0
         """Counts resets, so that the controllers can start afresh with the gate."""
@@ -68,7 +79,7 @@ class Engine:
         # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
         reach = 0.99 * ABSURD * prior.spread[sensors:]
         self._command_range = prior.centre[sensors:] - reach, prior.centre[sensors:] + reach
-        self._spare = handle_of(_new_machine(bundle))
+        self._spare = handle_of(_new_machine(bundle, centre))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.float64))  # type: ignore[attr-defined]
 
@@ -79,9 +90,12 @@ class Engine:
             advance_blind(self.handle, False)
             advance_blind(self.handle, True)
 
-    def reset(self) -> None:
+    def reset(self, made_up: bool = False) -> None:
+        """`made_up` is for an episode whose commands are an augmentation's."""
         forget(self.machine.track)
         start_episode(self.machine.steering)
+        start_afresh(self.machine.familiarity)
+        self.machine.familiarity.heeded[0] = not made_up
         self.episode += 1
         self.machine.activity.units[:] = self.machine.shadow.ticks[:] = 0
         self.machine.monitor.matching.totals[:], self.machine.monitor.matching.misses[:] = 0.0, np.nan
@@ -95,12 +109,42 @@ class Engine:
         return memory_of(self.machine.monitor) | warmth_memory(self.machine.warmth)
 
     def acknowledge(self) -> None:
-        for array in (*memory_of(self.machine.monitor).values(), self.machine.monitor.serial):
+        """Wear that is acknowledged and not mended comes back as wear, and not as a new setup."""
+        monitor = self.machine.monitor
+        worn = monitor.progress.finding[CAUSE] == BY_CHANGE and not self.setup_changed
+        for array in (*memory_of(monitor).values(), monitor.serial):
             array[...] = 0
+        start_up(monitor.startup, fresh=not worn)
+        self._at_startup = {}
+
+    def resume(self, memory: Mapping[str, NDArray[Any]]) -> None:
+        """Start up with the arrays of `memory`."""
+        self.acknowledge()
+        for name, values in memory.items():
+            self.memory[name][...] = values
+        start_up(self.machine.monitor.startup, fresh=self.machine.monitor.progress.level[0] < _BUILDING)
+        self._at_startup = dict(memory)
+
+    @property
+    def setup_changed(self) -> bool:
+        return (suspect := self.suspect()) is not None and suspect.kind == SETUP_CHANGED
+
+    def set_offsets(self, offsets: NDArray[np.float64]) -> None:
+        self.offsets, sensors = offsets.copy(), slice(len(offsets))
+        self.machine.prior.centre[sensors] = self.bundle.model.prior.centre[sensors] + offsets
+        self.reset()
+
+    def tare(self, offsets: NDArray[np.float64]) -> None:
+        """An alarm for the setup goes, with the evidence since start-up. Any other alarm, and its evidence, stay."""
+        if self.setup_changed:
+            before = self._at_startup
+            self.resume({} if before and before["progress.finding"][CAUSE] != QUIET else before)
+            follow_heat(self.machine.warmth)
+        self.set_offsets(offsets)
 
     def command_in_force(self) -> NDArray[np.float64]:
         """The latest believable command; before there is one, the centre of those in the logs."""
-        prior, commands = self.machine.prior, slice(len(self.machine.row), len(self.machine.prior.centre))
+        prior, commands = self.machine.prior, slice(len(self.offsets), len(self.offsets) + self.steered)
         return prior.centre[commands] + prior.spread[commands] * self.machine.track.memory[commands]
 
     def suspect(self) -> Suspect | None:
@@ -144,7 +188,12 @@ class Engine:
     def forecast(
         self, plans: NDArray[np.float64], condition: Condition | None = None, *, aside: bool = False
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """(plans, H, C) to the mean and standard deviation, (plans, H, S). `aside` lets other threads run."""
+        """(plans, H, C) to the mean and standard deviation, (plans, H, S). `aside` lets other threads run.
+
+        Context that is left out stays as it is.
+        """
+        if lacking := len(self.machine.command) - plans.shape[2]:
+            plans = np.concatenate([plans, np.full((*plans.shape[:2], lacking), np.nan)], axis=2)
         mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
         kept = len(self.machine.network.head_weights) if condition else 0
         features = np.empty((*plans.shape[:2], kept), np.float32)

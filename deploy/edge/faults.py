@@ -6,6 +6,8 @@ KINDS = ("leak", "stiffness", "occlusion", "delay")
 LEAK, STIFFNESS, OCCLUSION, DELAY = KINDS
 SENSOR_FAULT = "sensor_fault"
 """The kind of an alarm that is about a sensor, and not about wear."""
+SETUP_CHANGED = "setup_changed"
+"""The kind of an alarm about a step that was there from start-up, and that no known wear explains."""
 
 
 class Fault(NamedTuple):

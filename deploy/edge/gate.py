@@ -12,7 +12,9 @@ from softgate.edge import state
 from softgate.edge.bundle import Bundle
 from softgate.edge.decision import MODES, REASONS, Decision, Suspect
 from softgate.edge.engine import Engine
+from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
+from softgate.edge.taring import Rows, find_offsets, require_fit_for_tare
 
 Values = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
 
@@ -29,13 +31,15 @@ class Gate:
         if budget_ms is not None and not budget_ms > 0:
             raise ValueError(f"budget_ms must be above 0, not {budget_ms}")
         self.sensors = bundle.sensors
-        self.commands = bundle.commands
+        self.context, self.poses = bundle.model.context, bundle.model.poses
+        self.commands = bundle.commands[: len(bundle.commands) - len(self.context)]
         self.rate_hz = bundle.rate_hz
         self.digest = bundle.digest
         self.faults = bundle.model.faults
         self.engine = engine = Engine(bundle, recalibrate)
         self._budget_ms = budget_ms or 1000.0 / bundle.rate_hz
-        self._row, self._command = engine.machine.row, engine.machine.command
+        self._row, self._inputs = engine.machine.row, engine.machine.command
+        self._command, self._context = np.split(self._inputs, [len(self.commands)])
         self._sensor_count, self._command_count = len(self.sensors), len(self.commands)
         self._cycle, self._handle = engine.cycle, engine.handle
         self._serial = 0
@@ -58,7 +62,13 @@ class Gate:
         return cls(Bundle.load(bundle), budget_ms, recalibrate)
 
     def step(
-        self, sensors: Values, last_command: Values | None = None, elapsed_ms: float = 0.0, skipped: int = 0
+        self,
+        sensors: Values,
+        last_command: Values | None = None,
+        elapsed_ms: float = 0.0,
+        skipped: int = 0,
+        *,
+        context: Values | None = None,
     ) -> Decision:
         """Decide one cycle. No value of a reading raises; a wrong shape raises `ValueError`.
 
@@ -68,6 +78,8 @@ class Gate:
             elapsed_ms: how long the previous control cycle took in all. Past half of the budget the weight
                 falls, and past 80% the gate falls back.
             skipped: ticks dropped since the last step. The model coasts through them.
+            context: the values of `gate.context`. They hold, across episodes too, until others are given. They may
+                follow the commands in `last_command` instead.
         """
         try:
             if len(sensors) != self._sensor_count:
@@ -75,15 +87,19 @@ class Gate:
             self._row[...] = sensors
             if last_command is None:
                 self._command.fill(math.nan)
-            elif len(last_command) != self._command_count:
-                raise ValueError
-            else:
+            elif len(last_command) == self._command_count:
                 self._command[...] = last_command
+            elif len(last_command) == len(self._inputs):
+                self._inputs[...] = last_command
+            else:
+                raise ValueError
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"step takes {self._sensor_count} numbers for the sensors {self.sensors} and "
                 f"{self._command_count} for the commands {self.commands}, not {sensors!r} and {last_command!r}"
             ) from error
+        if context is not None:
+            self._set_context(context)
         if skipped:
             self._skip(skipped)
         mode, reason, confidence, weight, serial, _ = self._cycle(self._handle, elapsed_ms / self._budget_ms)
@@ -105,7 +121,7 @@ class Gate:
         `wear` gives severities for any of `gate.faults`: what would the sensors show if that wear set in now?
         """
         plans = np.asarray(commands, np.float64)
-        if plans.ndim < 2 or plans.shape[-1] != self._command_count:
+        if plans.ndim < 2 or plans.shape[-1] not in (self._command_count, len(self._inputs)):
             raise ValueError(
                 f"commands must have the shape (..., H, {self._command_count}), not {plans.shape}"
             )
@@ -123,19 +139,75 @@ class Gate:
         self.engine.acknowledge()
         self._serial, self._suspect = 0, None
 
+    def tare(self, sensors: ArrayLike, commands: ArrayLike | None = None) -> dict[str, float]:
+        """Remove the offsets of a new mounting from `gate.poses`, and return them. It begins a new episode.
+
+        `sensors` (ticks, S) and `commands` (ticks, C) are a minute or so of ordinary operation, as a log holds it: row
+        k's command came after row k's readings. It takes some seconds, so call it outside the control loop. Rows that
+        cannot tell an offset from wear raise `InputError`, and change nothing.
+        """
+        rows = np.asarray(sensors, np.float64)
+        sent = np.empty((len(rows), 0)) if commands is None else np.asarray(commands, np.float64)
+        widths = self._command_count, len(self._inputs)
+        if rows.shape[1:] != self._row.shape or sent.shape not in [(len(rows), width) for width in widths]:
+            raise ValueError(
+                f"tare takes (ticks, {self._sensor_count}) sensors and (ticks, {self._command_count}) commands, "
+                f"not {rows.shape} and {sent.shape}"
+            )
+        sent = np.c_[sent, np.tile(self._inputs[sent.shape[1] :], (len(rows), 1))]
+        return self.tare_on([Rows(rows, np.vstack([np.full(len(self._inputs), np.nan), sent])[:-1])])
+
+    def tare_on(self, episodes: list[Rows]) -> dict[str, float]:
+        """Not public: `tare`, for several episodes."""
+        if not self.poses:
+            raise InputError(
+                "This gate has no poses to tare. Name them under ingest.poses in params.yaml, and run again."
+            )
+        require_fit_for_tare(self.engine.bundle.model, episodes)
+        self.engine.tare(find_offsets(self.engine.bundle.model, episodes))
+        self._serial = -1
+        return self.offsets
+
+    @property
+    def offsets(self) -> dict[str, float]:
+        """The tare in force: what is taken off each pose, in the log's units."""
+        return state.named_offsets(self.engine)
+
+    def take_over(self, other: "Gate", *, alarm: bool = True) -> None:
+        """Not public: take the tare and the context of the gate that this one replaces, and a latched alarm."""
+        offsets = state.offsets_from(other.offsets, self.engine)
+        if (offsets != self.engine.offsets).any():
+            self.engine.set_offsets(offsets)
+        if other.context == self.context:
+            self._context[...] = other._context
+        if alarm and (suspect := other.engine.suspect()):
+            self.engine.resume_alarm(suspect)
+            self._serial = -1
+
     def save_state(self, path: str | os.PathLike[str]) -> None:
-        """Write the wear evidence, the alarm and the temperature. It waits for the disk: call it between episodes."""
+        """Write the wear evidence, the alarm, the temperature and the tare. It waits for the disk."""
         state.save_state(Path(path), self.engine, self.digest)
 
     def restore_state(self, path: str | os.PathLike[str]) -> bool:
         """Take up what `save_state` wrote. Returns whether it came from this same bundle.
 
-        From another bundle only a latched alarm carries over, as evidence means nothing under other thresholds.
+        From another bundle only the tare and a latched alarm carry over: evidence depends on the thresholds.
         A missing or damaged file raises `InputError`, and changes nothing.
         """
         own = state.restore_state(Path(path), self.engine, self.digest)
         self._serial = -1
         return own
+
+    def _set_context(self, context: Values) -> None:
+        try:
+            if len(context) != len(self._context):
+                raise ValueError
+            values = np.asarray(context, np.float64)
+            np.copyto(self._context, values, where=~np.isnan(values))
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"context takes one number for each of {self.context}, not {context!r}"
+            ) from error
 
     def _skip(self, ticks: int) -> None:
         if ticks < 0:

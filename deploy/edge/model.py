@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from softgate.edge.atomic import atomic_file, atomic_folder, write_json
 from softgate.edge.effects import CLOCK_INPUTS, Effects
+from softgate.edge.envelope import Envelope
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
 from softgate.edge.network import Network
@@ -56,11 +57,16 @@ class WearModel:
 class Model:
     sensors: tuple[str, ...]
     commands: tuple[str, ...]
+    """All that the model is told and does not predict: the robot's commands, and then the context."""
     rate_hz: float
     prior: Prior
     network: Network
     wear: WearModel | None = None
     """None where there was no wear to learn from, as on a robot without commands."""
+    context: tuple[str, ...] = ()
+    poses: tuple[str, ...] = ()
+    """The sensors that a tare may shift."""
+    envelope: Envelope | None = None
 
     def __post_init__(self) -> None:
         """The kernels check no bounds, so every shape is checked here."""
@@ -97,6 +103,20 @@ class Model:
         )
         if self.wear:
             self.wear.check(inputs + hidden, sensors)
+        steered = len(self.commands) - len(self.context)
+        if self.commands[steered:] != self.context or not set(self.poses) <= set(self.sensors):
+            raise ValueError("the context or the poses are not among the channels")
+        if self.envelope:
+            axes = (len(self.envelope.low),)
+            check_shapes(
+                self.envelope,
+                axes=(*axes, len(self.commands)),
+                low=axes,
+                high=axes,
+                fade=axes,
+                stir=(steered,),
+                hold=(1,),
+            )
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -105,7 +125,9 @@ class Model:
     def describe(self) -> dict[str, Any]:
         return {
             "sensors": list(self.sensors),
-            "commands": list(self.commands),
+            "commands": list(self.commands[: len(self.commands) - len(self.context)]),
+            "context": list(self.context),
+            "poses": list(self.poses),
             "rate_hz": float(self.rate_hz),
             "faults": [fault._asdict() for fault in self.faults],
         }
@@ -114,7 +136,7 @@ class Model:
         arrays = to_arrays("prior", self.prior) | to_arrays("network", self.network)
         if self.wear:
             arrays |= to_arrays("signatures", self.wear.signatures) | to_arrays("effects", self.wear.effects)
-        return arrays
+        return arrays | to_arrays("envelope", self.envelope) if self.envelope else arrays
 
     @classmethod
     def assemble(cls, description: Mapping[str, Any], arrays: Arrays) -> "Model":
@@ -125,11 +147,14 @@ class Model:
             wear = WearModel(faults, Signatures(**signatures), Effects(**effects))
         return cls(
             tuple(description["sensors"]),
-            tuple(description["commands"]),
+            (*description["commands"], *description["context"]),
             float(description["rate_hz"]),
             Prior(**from_arrays("prior", arrays)),
             Network(**from_arrays("network", arrays)),
             wear,
+            tuple(description["context"]),
+            tuple(description["poses"]),
+            Envelope(**covered) if (covered := from_arrays("envelope", arrays)) else None,
         )
 
     def save(self, folder: Path) -> None:
@@ -156,7 +181,9 @@ def check_shapes(record: Any, **shapes: tuple[int, ...]) -> None:
             raise ValueError(f"{name} is not finite")
 
 
-def to_arrays(prefix: str, record: Prior | Network | Signatures | Effects) -> dict[str, NDArray[Any]]:
+def to_arrays(
+    prefix: str, record: Prior | Network | Signatures | Effects | Envelope
+) -> dict[str, NDArray[Any]]:
     return {f"{prefix}.{name}": array for name, array in record._asdict().items()}
 
 

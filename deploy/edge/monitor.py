@@ -24,25 +24,29 @@ from softgate.edge.sensor_faults import (
 from softgate.edge.shadow import Shadow
 from softgate.edge.signatures import Matching, Signatures, collect, frame_ticks, match, new_matching
 from softgate.edge.staleness import Silences
+from softgate.edge.startup import Startup, add_frame, from_the_start, new_startup, offset_power, widespread
 from softgate.edge.suspicion import FaultLimits, Suspicion, new_suspicion, suspect_faults
 from softgate.edge.trust import Residuals
 from softgate.edge.wear import Evidence, WearLimits, gather, new_evidence, weigh
 
 QUIET, BY_SENSOR, BY_CHANGE, CARRIED = range(4)
 """What the alarm was raised by. The last is an alarm from another bundle's state."""
-CAUSE, SENSOR, SYMPTOM, FAULT, SEVERITY, AGE, SPAN, DOUBT = range(8)
-"""The entries of a finding. The last five are a `Diagnosis`."""
+CAUSE, SENSOR, SYMPTOM, FAULT, SEVERITY, AGE, SPAN, DOUBT, AT_START, SHARE, OVER_OFFSET = range(11)
+"""The entries of a finding. `FAULT` to `DOUBT`, and `SHARE`, are a `Diagnosis`. `AT_START` is whether the change was there
+from start-up, and `OVER_OFFSET` the power that the fault explains over that which offsets would."""
+MUTE_BLOCK, UNFAMILIAR_BLOCK = 1, 2
+"""Why a block is spoilt. In the second, jumps do not count either."""
 
 
 class Progress(NamedTuple):
     ticks: NDArray[np.int64]
     """(1,) of the block in progress"""
-    spoilt: NDArray[np.bool_]
-    """(1,) whether a sensor was stale in it"""
+    spoilt: NDArray[np.int64]
+    """(1,) 0, or why it is no evidence of wear"""
     level: NDArray[np.float64]
     """(1,) the highest evidence, over its limit"""
     finding: NDArray[np.float64]
-    """(8,)"""
+    """(11,)"""
 
 
 class Monitor(NamedTuple):
@@ -57,6 +61,7 @@ class Monitor(NamedTuple):
     suspicion: Suspicion
     watch: SensorWatch
     progress: Progress
+    startup: Startup
     serial: NDArray[np.int64]
     """(1,): 0 while there is no alarm, and a new number whenever the finding changes"""
 
@@ -74,7 +79,7 @@ def memory_of(monitor: Monitor) -> dict[str, NDArray[Any]]:
 def new_monitor(
     signatures: Signatures, wear: WearLimits, faults: FaultLimits, sensors: SensorLimits
 ) -> Monitor:
-    progress = Progress(np.zeros(1, np.int64), np.zeros(1, np.bool_), np.zeros(1), np.zeros(DOUBT + 1))
+    progress = Progress(np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1), np.zeros(OVER_OFFSET + 1))
     memory = new_evidence(wear), new_suspicion(faults), new_watch(len(sensors.silence)), progress
     return Monitor(
         signatures,
@@ -84,6 +89,7 @@ def new_monitor(
         frame_ticks(wear.block),
         new_matching(signatures),
         *memory,
+        new_startup(*memory[:2]),
         np.zeros(1, np.int64),
     )
 
@@ -103,23 +109,25 @@ def take_tick(
     track: Track,
     activity: Activity,
     shadow: Shadow,
-    stale: bool,
+    spoilt: int,
 ) -> bool:
     """Returns whether the tick ends a block."""
     progress = m.progress
     if progress.ticks[0] >= m.wear.block:
-        progress.ticks[0], progress.spoilt[0] = 0, False
+        progress.ticks[0], progress.spoilt[0] = 0, 0
         _clear(m.evidence.sums)
         _clear(m.suspicion.sums)
         for c in range(len(m.watch.abrupt)):
             m.watch.abrupt[c] = 0.0
     progress.ticks[0] += 1
-    progress.spoilt[0] |= stale
+    progress.spoilt[0] = max(progress.spoilt[0], spoilt)
     gather(m.wear, m.evidence, residuals, track)
     if len(m.faults.limit):
         collect(m.matching, track.reading, shadow)
         if progress.ticks[0] % m.frame == 0:
             match(m.signatures, m.faults.precision, m.matching, shadow, m.suspicion.sums)
+            if not progress.spoilt[0]:
+                add_frame(m.startup, m.matching)
     watch_sensors(m.watch, silences, track, activity)
     return progress.ticks[0] >= m.wear.block
 
@@ -132,6 +140,9 @@ def _explain(m: Monitor) -> None:
         m.serial[0] += 1
     finding[FAULT], finding[SEVERITY], finding[AGE] = found.fault, found.severity, found.age
     finding[SPAN], finding[DOUBT] = found.span, found.doubt
+    finding[SHARE] = found.share
+    if m.startup.misses[len(levels)] > 0.0 and finding[AT_START]:
+        finding[OVER_OFFSET] = found.power / max(offset_power(m.startup, m.faults.precision), 1e-30)
     if math.isnan(finding[SENSOR]):
         sensor = 0
         for c in range(len(levels)):
@@ -141,18 +152,23 @@ def _explain(m: Monitor) -> None:
 
 @kernel
 def end_block(m: Monitor) -> None:
-    """A block with a stale sensor is no evidence of wear, and one with a jump is none of a known fault."""
+    """A spoilt block is no evidence of wear, and one with a jump is none of a known fault."""
     progress, finding = m.progress, m.progress.finding
+    for c in range(len(m.watch.abrupt) if progress.spoilt[0] == UNFAMILIAR_BLOCK else 0):
+        m.watch.abrupt[c] = 0.0
     if count_jumps(m.sensors, m.watch, m.evidence.levels) or progress.spoilt[0]:
         _clear(m.suspicion.sums)
     if progress.spoilt[0]:
         _clear(m.evidence.sums)
     progress.level[0] = max(weigh(m.wear, m.evidence), suspect_faults(m.faults, m.suspicion))
     over, changed = progress.level[0] > 1.0, False
+    at_start = not progress.spoilt[0] and from_the_start(m.startup, m.wear, m.evidence, m.faults, m.suspicion)
     if finding[CAUSE] == QUIET:
         sensor, symptom = faulty_sensor(m.sensors, m.watch)
         if sensor == NO_SENSOR and over:
             sensor = blamed_sensor(m.sensors, m.watch, m.evidence.levels)
+        if symptom == JUMPING and at_start and widespread(m.evidence.levels):
+            sensor = NO_SENSOR  # a model that is far out misses by leaps
         if sensor != NO_SENSOR:
             finding[CAUSE], finding[SENSOR], finding[SYMPTOM] = BY_SENSOR, sensor, symptom
             m.serial[0] += 1
@@ -162,6 +178,7 @@ def end_block(m: Monitor) -> None:
         changed = over and blamed_sensor(m.sensors, m.watch, m.evidence.levels) == NO_SENSOR
     if changed:
         finding[CAUSE], finding[SENSOR], finding[FAULT] = BY_CHANGE, math.nan, UNEXPLAINED
+        finding[AT_START] = at_start
         m.serial[0] += 1
     if finding[CAUSE] == BY_CHANGE:
         _explain(m)

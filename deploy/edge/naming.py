@@ -7,10 +7,11 @@ from typing import NamedTuple
 from softgate.edge import monitor
 from softgate.edge.decision import Suspect
 from softgate.edge.diagnosis import UNEXPLAINED
-from softgate.edge.faults import SENSOR_FAULT, Fault
+from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, Fault
 from softgate.edge.sensor_faults import SYMPTOMS
 
 _FAINTEST = 0.08  # of the limit. So early, wear that keeps its pace cannot be told from wear that speeds up.
+_PLAINLY_WEAR = 0.4  # of the residuals' excess power, that a fault must explain to be named from start-up
 
 
 class Claims(NamedTuple):
@@ -38,6 +39,10 @@ class Naming(NamedTuple):
         sensor = self.sensors[int(finding[monitor.SENSOR])]
         if finding[monitor.CAUSE] == monitor.BY_SENSOR:
             return Suspect(SENSOR_FAULT, sensor, symptom=SYMPTOMS[int(finding[monitor.SYMPTOM])])
+        if finding[monitor.AT_START] and (
+            finding[monitor.SHARE] < _PLAINLY_WEAR or finding[monitor.OVER_OFFSET] < 1.0
+        ):
+            return Suspect(SETUP_CHANGED, sensor)
         if finding[monitor.FAULT] == UNEXPLAINED:
             return Suspect(part=sensor)
         kind, part = self.faults[int(finding[monitor.FAULT])]

@@ -5,7 +5,7 @@ linear in its sensors, but near enough in its poses for one step response to ser
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -60,10 +60,13 @@ class Poses:
     """(terms, C) of a quadratic along the axes"""
     step_response: Floats
     """(ticks, C, C): of each pose to a unit step in each command"""
+    engine: Engine | None = None
+    """Whose tare the readings carry."""
 
     def of(self, rows: Floats) -> Floats:
         """(n, T) readings to (n, C) poses. A NaN gives NaN."""
-        return _locate(self.centre, self.axes, self.weights, rows)
+        centre = self.centre + self.engine.offsets[self.tracked] if self.engine else self.centre
+        return _locate(centre, self.axes, self.weights, rows)
 
     def checked(self, targets: ArrayLike) -> Floats:
         rows = np.asarray(targets, np.float64)
@@ -89,14 +92,15 @@ def command_limits(gate: Gate, limits: tuple[ArrayLike, ArrayLike]) -> tuple[Flo
 
 def _imagine(engine: Engine, sensors: Floats, command: Floats, plans: Floats) -> tuple[Floats, Floats]:
     engine.reset()
-    engine.replay(sensors[None], command[None])
+    context = engine.machine.prior.centre[len(sensors) + len(command) :]
+    engine.replay(sensors[None], np.r_[command, context][None])
     return engine.forecast(plans, aside=True)
 
 
 def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats) -> Poses:
     prior, rng = engine.machine.prior, np.random.default_rng(0)
     (centre, command), (spread, reach) = (
-        np.split(x, [len(prior.bias)]) for x in (prior.centre, prior.spread)
+        np.split(x[: len(prior.bias) + len(low)], [len(prior.bias)]) for x in (prior.centre, prior.spread)
     )
     least, most = ((command + side * _USUAL_SPREADS * reach).clip(low, high) for side in (-1, 1))
     if (least == most).any():
@@ -145,4 +149,4 @@ def learn_poses(gate: Gate, tracked: Sequence[str], limits: tuple[ArrayLike, Arr
     if key not in _LEARNT:
         places = np.array([gate.sensors.index(name) for name in tracked])
         _LEARNT[key] = _learn(Engine(gate.engine.bundle), places, low, high)
-    return _LEARNT[key]
+    return replace(_LEARNT[key], engine=gate.engine if gate.poses else None)

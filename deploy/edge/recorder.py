@@ -41,7 +41,7 @@ class Recorder:
     ) -> None:
         """Past `max_mb`, the oldest field logs go first, and then the oldest alarms."""
         channels, names, self._folder = (
-            len(gate.sensors) + len(gate.commands),
+            len(gate.sensors) + len(gate.commands) + len(gate.context),
             evidence_names(gate.engine),
             Path(folder),
         )
@@ -53,6 +53,7 @@ class Recorder:
         if not least_mb <= max_mb < math.inf:
             raise ValueError(f"max_mb is {max_mb}, and one alarm's minutes need {math.ceil(least_mb)}")
         self._gate, self._machine, self._count, self._suspect = gate, gate.engine.machine, 0, object()
+        self._offsets: object = None
         self._start, self._sensors = (
             int(self._machine.clock[0]),
             slice(len(LEADING), len(LEADING) + len(gate.sensors)),
@@ -60,7 +61,8 @@ class Recorder:
         shape = max(round(_RING_S * gate.rate_hz), _FEWEST_ROWS), channels, len(names) + _SPARE_PARTS
         plan = {
             "sensors": gate.sensors,
-            "commands": gate.commands,
+            "commands": gate.commands + gate.context,
+            "sentinels": self._machine.prior.sentinels.tolist(),
             "rate_hz": gate.rate_hz,
             "digest": gate.digest,
         }
@@ -127,6 +129,10 @@ class Recorder:
         if not self._count % machine.monitor.wear.block:
             levels = evidence_levels(self._gate.engine)[: len(ring.evidence)]
             ring.evidence[: len(levels)] = levels
+        if (offsets := self._gate.engine.offsets) is not self._offsets:
+            with suppress(OSError):  # it is tried again
+                os.write(self._pipe, json.dumps([self._count, {"tare": offsets.tolist()}]).encode() + b"\n")
+                self._offsets = offsets
         if decision.suspect is not self._suspect:
             self._suspect = suspect = decision.suspect
             with suppress(OSError):  # a later one takes its place

@@ -19,6 +19,7 @@ from softgate.edge.atomic import write_json
 from softgate.edge.decision import MODES, REASONS
 from softgate.edge.ring import ALARM, CONFIDENCE, ELAPSED, EPISODE, LEADING, MODE, REASON, TIME, WEIGHT, Ring
 from softgate.edge.shelves import ALARM_RECORD, ALARMS, FIELD, FORMAT, STATUS, Shelves, alarm_starts, as_lines
+from softgate.edge.tares import Tares
 
 _PAUSE_S, _LATENCY_S = 0.25, 10.0
 _FIELD_S, _FIELD_SHARE = 600.0, 0.05  # one field log's most, in time and of the room
@@ -43,6 +44,7 @@ class Scribe:
         """What the alarm points at, from each row on."""
         self.swaps: deque[tuple[int, dict]] = deque()
         """The digest and the parts of the gate that took over, from each row on."""
+        self.tares = Tares(folder, plan["sensors"], plan["sentinels"])
         self.waiting = ring.rows[:0].copy()
         self.field: Path | None = None
         self.alarm: _Alarm | None = None
@@ -58,6 +60,7 @@ class Scribe:
         rows[-1, commands] = np.nan
         first, rows = self.ring.taken - len(rows), rows if last else rows[:-1]
         self.elapsed.extend(rows[:, ELAPSED])
+        self.tares.take_off(rows[:, len(LEADING) : commands.start], first)
         longest = round(self.rate_hz) + 1  # so that no field log outgrows its share by much
         swaps = (row - first for row, _ in self.swaps if 0 < row - first < len(rows))
         cuts = sorted({*range(0, len(rows), longest), *alarm_starts(rows, self.latched), *swaps, len(rows)})
@@ -166,7 +169,10 @@ def main() -> None:
             *messages, unread = (unread + more).split(b"\n")
             ended |= b"" in messages  # a child of the loop may hold the pipe open
             for row, news in map(json.loads, filter(None, messages)):
-                (scribe.swaps if news and "digest" in news else scribe.news).append((row, news))
+                if news and "tare" in news:
+                    scribe.tares.add(row, news["tare"])
+                else:
+                    (scribe.swaps if news and "digest" in news else scribe.news).append((row, news))
         scribe.drain(ended)
     with suppress(OSError):  # the loop may have crashed
         os.write(1, scribe.problems.encode())

@@ -1,7 +1,8 @@
-"""The wear evidence, the temperature and the alarm on disk, so that a restart does not forget them."""
+"""The wear evidence, the temperature, the tare and the alarm on disk, so that a restart does not forget them."""
 
 import json
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,22 @@ def save_state(path: Path, engine: Engine, digest: str) -> None:
     evidence = {name: array.tolist() for name, array in memory.items()}
     evidence[_FINDING] = [None if math.isnan(each) else each for each in evidence[_FINDING]]
     state = {"format": FORMAT, "digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
+    state["tare"] = named_offsets(engine)
     write_json(path, state)
+
+
+def named_offsets(engine: Engine) -> dict[str, float]:
+    model = engine.bundle.model
+    return {name: float(engine.offsets[model.sensors.index(name)]) for name in model.poses}
+
+
+def offsets_from(named: Mapping[str, float], engine: Engine) -> NDArray[np.float64]:
+    """A channel that is no pose of this gate is never shifted."""
+    model = engine.bundle.model
+    offsets = np.array([named.get(name, 0.0) * (name in model.poses) for name in model.sensors], np.float64)
+    if not np.isfinite(offsets).all():
+        raise ValueError("the tare is not finite")
+    return offsets
 
 
 def _read_memory(stored: dict[str, Any], engine: Engine) -> dict[str, NDArray[Any]]:
@@ -72,17 +88,17 @@ def restore_state(path: Path, engine: Engine, digest: str) -> bool:
         if state["format"] != FORMAT:
             raise InputError(f"{path} has state format {state['format']!r}, not {FORMAT}. Upgrade Softgate.")
         suspect = None if state["alarm"] is None else _read_suspect(state["alarm"], path, engine)
-        own = state["digest"] == digest
+        own, offsets = state["digest"] == digest, offsets_from(state["tare"], engine)
         memory = _read_memory(state["evidence"], engine) if own else {}
         if own and (suspect is None) != (memory[_FINDING][CAUSE] == QUIET):
             raise ValueError("the alarm and its evidence disagree")
-    except (OSError, ValueError, LookupError, TypeError, ArithmeticError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise InputError(
             f"{path} is not a readable gate state ({error}). Delete it to start afresh."
         ) from error
-    engine.acknowledge()
-    for name, values in memory.items():
-        engine.memory[name][...] = values
+    engine.resume(memory)
+    if (offsets != engine.offsets).any():
+        engine.set_offsets(offsets)
     follow_heat(engine.machine.warmth)
     if suspect is not None:
         engine.resume_alarm(suspect)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel
-from softgate.edge.decision import FALLBACK, HEDGE, LATE, OK, SLOW, SURPRISE, TRUST, WARMING_UP
+from softgate.edge.decision import FALLBACK, HEDGE, LATE, OK, SLOW, SURPRISE, TRUST, UNFAMILIAR, WARMING_UP
 from softgate.edge.easing import CAUSE, WEIGHT, Easing, ease, new_poise
 from softgate.edge.lateness import allow_load, new_lateness
 from softgate.edge.policy import Outlook, Policy, choose, new_outlook
@@ -71,7 +71,11 @@ def steer(
     if ease(s.easing, s.period_s, s.poise, timely * soundness * ceiling, timely * soundness * goal):
         if timely == 0.0:
             s.poise[CAUSE] = LATE
-        elif soundness == 0.0 or (soundness < 1.0 and ceiling > 0.0):
+        elif (
+            soundness == 0.0
+            or (soundness < 1.0 and ceiling > 0.0)
+            or (flaw == UNFAMILIAR and min(soundness, ceiling) <= timely)
+        ):
             s.poise[CAUSE] = flaw
         else:
             s.poise[CAUSE] = SURPRISE if ceiling <= timely else SLOW

@@ -21,6 +21,8 @@ class Columns:
     episode: str | None
     decimal: str | None
     sentinels: Sequence[str] = ()
+    poses: Sequence[str] = ()
+    context: Sequence[str] = ()
 
     @property
     def given(self) -> bool:
@@ -42,6 +44,8 @@ class Columns:
         values = {
             "sensors": _listed(self.sensors),
             "commands": _listed(self.commands),
+            "poses": _listed(self.poses),
+            "context": _listed(self.context),
             "time": self.time,
             "time_unit": self.time_unit,
             "rate_hz": self.rate,

@@ -41,9 +41,15 @@ def _announce(folder: Path, corpus: Corpus, source: str) -> None:
         f"Made the workspace {folder} from {corpus.duration_s:,.0f} s of {source} at {corpus.rate_hz:g} Hz."
     )
     print(f"  Episodes: {len(corpus.episodes)}")
-    for kind, names in (("Sensors: ", corpus.sensors), ("Commands:", corpus.commands)):
+    roles = {"Sensors: ": corpus.sensors, "Commands:": corpus.steered}
+    roles |= {
+        kind: names for kind, names in (("Context: ", corpus.context), ("Poses:   ", corpus.poses)) if names
+    }
+    for kind, names in roles.items():
         more = f" and {len(names) - 16} more" if len(names) > 16 else ""
         print(f"  {kind} {', '.join(names[:16]) or 'none'}{more}")
+    if len(corpus.mountings) > 1:
+        print(f"  Mountings: {len(corpus.mountings)}, by day or folder (ingest.mounting)")
     for note in corpus.notes:
         print(f"  Note: {note}")
     step = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "

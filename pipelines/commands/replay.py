@@ -7,6 +7,7 @@ from pathlib import Path
 
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.replay import replay as replay_episodes
+from softgate.components.field.remounting import tare_rows
 from softgate.components.report import suspects
 from softgate.components.report.findings import findings
 from softgate.edge import Gate
@@ -15,7 +16,13 @@ from softgate.pipelines.commands.gate_inputs import check_page, choose_bundle, r
 
 
 def replay(
-    log: Path, folder: Path | None, time: str | None, episode: str | None, as_json: bool, page: Path | None
+    log: Path,
+    folder: Path | None,
+    time: str | None,
+    episode: str | None,
+    as_json: bool,
+    page: Path | None,
+    tare: bool = False,
 ) -> None:
     if page:
         check_page(page)
@@ -25,7 +32,11 @@ def replay(
     )  # a mistake in it should not wait for the kernels to compile
     remarks = sys.stderr if as_json else sys.stdout
     print(f"Using {chosen}", file=remarks)
-    result = replay_episodes(Gate(chosen.bundle), episodes)
+    gate = Gate(chosen.bundle)
+    if tare:
+        offsets = gate.tare_on(tare_rows(chosen.bundle.model, episodes))
+        print(f"Tared: {', '.join(f'{name} {each:+.4g}' for name, each in offsets.items())}", file=remarks)
+    result = replay_episodes(gate, episodes)
     if page:
         from softgate.components.report.page import render_replay  # Matplotlib is slow to load
 

@@ -54,7 +54,11 @@ def create_demo(folder: Path, hours: float) -> Corpus:
 def demo_settings(registry: RegistrySettings, full: bool = False) -> Settings:
     """The quick demo trains no supervisor, and runs few closed-loop episodes."""
     ingest = IngestSettings(
-        sensors=list(demo.SENSORS), commands=list(demo.COMMANDS), time="time", rate_hz=demo.RATE_HZ
+        sensors=list(demo.SENSORS),
+        commands=list(demo.COMMANDS),
+        poses=["x*", "y*"],
+        time="time",
+        rate_hz=demo.RATE_HZ,
     )
     parts = {name: Part(command=f"u{n}", pressure=f"p{n}") for n, name in enumerate(PARTS, start=1)}
     return Settings(

@@ -21,11 +21,12 @@ class GateModel(PythonModel):
         self, context: PythonModelContext, model_input: pd.DataFrame, params: dict | None = None
     ) -> pd.DataFrame:
         gate = Gate.load(Path(context.artifacts["bundle"]))  # afresh, so that one call cannot sway the next
-        if missing := [name for name in (*gate.sensors, *gate.commands) if name not in model_input]:
+        inputs = (*gate.commands, *gate.context)
+        if missing := [name for name in (*gate.sensors, *inputs) if name not in model_input]:
             raise InputError(f"The frame lacks these columns: {', '.join(missing)}. Add them.")
         sensors, commands = (
             np.array(model_input[list(names)].to_numpy(dtype=np.float64, na_value=np.nan), order="C")
-            for names in (gate.sensors, gate.commands)
+            for names in (gate.sensors, inputs)
         )
         result = replay(gate, [Episode("the frame", sensors, commands)])
         decisions = {

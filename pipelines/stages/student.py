@@ -1,5 +1,6 @@
 """Distil the teacher into the one-step model."""
 
+from softgate.components.dynamics.coverage import with_coverage
 from softgate.components.dynamics.student import distil
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.dynamics.training import CurvePoint
@@ -12,5 +13,5 @@ def run(workspace: Workspace) -> None:
     settings, corpus = workspace.settings, load_corpus(workspace.part("train"))
     teacher = Teacher.load(workspace.teacher)
     student, curve = distil(teacher, corpus, settings.student, settings.seed, progress_printer())
-    student.save(workspace.student)
+    with_coverage(student, corpus).save(workspace.student)
     write_table(workspace.curve("student"), CurvePoint._fields, curve)

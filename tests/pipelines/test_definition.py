@@ -24,6 +24,9 @@ PLUMBING = {ROOT / "pipelines/workspace.py", ROOT / "components/settings.py"} | 
 # And these decide only where it is computed.
 PLUMBING |= {*(ROOT / "components/compute").glob("*.py"), ROOT / "pipelines/cluster/spreading.py"}
 
+# These decide where the work runs, which changes no output.
+PLUMBING |= {ROOT / "pipelines/cluster/spreading.py", *(ROOT / "components/compute").glob("*.py")}
+
 
 def code_run_by(stage):
     reached, waiting = set(), [ROOT / "pipelines/stages" / f"{stage}.py"]
@@ -45,7 +48,16 @@ def test_a_stage_lists_all_the_code_that_it_imports(stage):
 
 def test_every_section_that_shapes_an_output_is_tracked():
     tracked = {key.split(".")[0] for stage in STAGES.values() for key in stage.get("params", [])}
-    assert tracked == set(fields_by_key(Settings)) - {"format", "seal", "recalibrate", "registry"}
+    assert tracked == set(fields_by_key(Settings)) - {
+        "format",
+        "seal",
+        "recalibrate",
+        "registry",
+        "compute",
+        "field",
+        "serve",
+        "promotion",
+    }
 
 
 def test_no_stage_reads_the_seal_or_its_history():

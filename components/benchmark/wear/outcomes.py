@@ -47,7 +47,7 @@ def glances(gate: Gate, episodes: Iterable[Episode]) -> Iterator[tuple[int, Deci
     """Run the gate, and give the tick and the decision four times a second. Alarms latch, so none is lost."""
     first, every = 0, max(round(_GLANCE_S * gate.rate_hz), 1)
     for episode in episodes:
-        gate.reset()
+        gate.engine.reset(episode.made_up)
         sensors, commands = episode.sensors, episode.last_commands
         for start in range(0, len(episode), every):
             last = min(start + every, len(episode)) - 1

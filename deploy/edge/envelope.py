@@ -1,0 +1,106 @@
+"""Whether the robot is being asked for something that training covered. Outside that, a miss is the model's fault.
+
+The commands and the context are held to a range along each of several axes: each channel, and the principal directions
+of the commands, which show combinations that never occurred. Each command is also held to its *stir*, the mean size over a
+horizon of what passes two high-pass filters, which tells a vibration from a step or a sweep.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.compiling import kernel
+from softgate.edge.prior import NEVER, Prior, Track
+
+SMOOTHING = 0.01  # of the horizon, and at least a tick: the lag of those filters
+STILL = 0.1  # spreads: commands that stay this near to one place are held
+OUTSIDE, HELD = range(2)
+
+
+class Envelope(NamedTuple):
+    """A axes over C commands and context channels, in spreads. With no axes, everything is covered."""
+
+    axes: NDArray[np.float64]
+    """(A, C)"""
+    low: NDArray[np.float64]
+    """(A,)"""
+    high: NDArray[np.float64]
+    """(A,)"""
+    fade: NDArray[np.float64]
+    """(A,) how far past either end the weight reaches 0"""
+    stir: NDArray[np.float64]
+    """(commands,) the most. The weight reaches 0 at twice this. The context has none."""
+    hold: NDArray[np.int64]
+    """(1,) the ticks for which training shows the commands held"""
+
+
+class Familiarity(NamedTuple):
+    smooth: NDArray[np.float64]
+    """(2, commands) what each filter takes away; NaN until the command is known"""
+    stir: NDArray[np.float64]
+    """(commands,)"""
+    anchor: NDArray[np.float64]
+    """(commands,) where the commands have been held."""
+    ticks: NDArray[np.int64]
+    """(2,) until the last excursion has left the model's memory, and since the commands moved"""
+    heeded: NDArray[np.bool_]
+    """(1,) false for the made-up commands of a worn copy, which stand for commands that were covered"""
+
+
+def no_envelope(channels: int) -> Envelope:
+    return Envelope(np.zeros((0, channels)), *np.zeros((4, 0)), np.array([NEVER]))
+
+
+def new_familiarity(envelope: Envelope) -> Familiarity:
+    count = len(envelope.stir)
+    familiarity = Familiarity(
+        np.zeros((2, count)), *np.zeros((2, count)), np.zeros(2, np.int64), np.ones(1, np.bool_)
+    )
+    start_afresh(familiarity)
+    return familiarity
+
+
+def start_afresh(familiarity: Familiarity) -> None:
+    familiarity.smooth[:] = np.nan
+    familiarity.stir[:] = familiarity.anchor[:] = familiarity.ticks[:] = 0
+
+
+@kernel
+def follow_commands(prior: Prior, f: Familiarity, track: Track) -> None:
+    sensors, horizon, moved = len(prior.bias), len(prior.error) - 1, len(f.stir) == 0
+    keep = 1.0 - 1.0 / (1.0 + max(SMOOTHING * horizon, 1.0))
+    for j in range(len(f.stir)):
+        if track.age[sensors + j] < NEVER:
+            value = gap = track.memory[sensors + j]
+            for stage in range(2):
+                passed = 0.0 if math.isnan(f.smooth[stage, j]) else keep * (gap - f.smooth[stage, j])
+                f.smooth[stage, j], gap = gap - passed, passed
+            f.stir[j] += (abs(gap) - f.stir[j]) / horizon
+            moved |= abs(value - f.anchor[j]) > STILL
+    f.ticks[HELD] = 0 if moved else f.ticks[HELD] + 1
+    for j in range(len(f.stir) if moved else 0):
+        f.anchor[j] = track.memory[sensors + j]
+
+
+@kernel
+def allow_commands(prior: Prior, envelope: Envelope, f: Familiarity, track: Track) -> float:
+    """The weight that this tick's commands and context allow. Context that has not been given allows none."""
+    follow_commands(prior, f, track)
+    sensors, excess, known = len(prior.bias), 0.0, True
+    for a in range(len(envelope.axes)):
+        along = 0.0
+        for j in range(envelope.axes.shape[1]):
+            if j < len(f.stir) and track.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
+                along = np.nan  # a command that is not known yet is no excursion
+            along += envelope.axes[a, j] * track.memory[sensors + j]
+        if not math.isnan(along):
+            excess = max(excess, max(along - envelope.high[a], envelope.low[a] - along) / envelope.fade[a])
+    for j in range(len(f.stir)):
+        excess = max(excess, f.stir[j] / envelope.stir[j] - 1.0)
+    for j in range(len(f.stir), envelope.axes.shape[1] if len(envelope.axes) else 0):
+        known &= track.age[sensors + j] < NEVER
+    excess *= f.heeded[0]
+    f.ticks[OUTSIDE] = len(prior.error) if excess > 0.0 else max(f.ticks[OUTSIDE] - 1, 0)
+    return max(1.0 - excess, 0.0) if known else 0.0
