@@ -7,11 +7,18 @@ from pathlib import Path
 
 from softgate.edge.errors import InputError
 
-GATE_JUDGED, EARLIER, VOUCHED = "gate-judged", "earlier-references", "vouched"
-"""Folders in `data/`: stretches for training only, logs of a robot that has since changed, and logs that are only scored."""
+# Folders in `data/`.
+GATE_JUDGED = "gate-judged"
+"""Stretches that only the gate has called healthy. They are trained on, and no more."""
+VOUCHED = "vouched"
+"""Whole runs that are only scored, so that they change no bundle."""
+FALSE_ALARMS = "false-alarms"
+"""Never trained on."""
+EARLIER = "earlier-references"
+"""Logs of the robot before an accepted change. Nothing reads them."""
 
 is_passed_over = re.compile(
-    rf"{GATE_JUDGED}$|{EARLIER}$|"
+    rf"{EARLIER}$|"
     r"\.|~\$|__MACOSX$|(?:readme|licen[cs]e|copying|changelog|notes?)(?:\.txt)?$|thumbs\.db$|desktop\.ini$"
     r"|.*\.(?:md|rst|pdf|png|jpe?g|svg|mp4|html|py|m|ipynb|json|ya?ml|toml|dvc|tdms_index|db3-(?:wal|shm))$",
     re.IGNORECASE,

@@ -1,8 +1,8 @@
 """Whether the robot is being asked for something that training covered. Outside that, a miss is the model's fault.
 
 The commands and the context are held to a range along each of several axes: each channel, and the principal directions
-of the commands, which show combinations that never occurred. Each command is also held to its *stir*, the mean size over a
-horizon of what passes two high-pass filters, which tells a vibration from a step or a sweep.
+of the commands, which show combinations that never occurred. Each command is also held to its *stir*, the mean size
+over a horizon of what passes two high-pass filters, which tells a vibration from a step or a sweep.
 """
 
 import math

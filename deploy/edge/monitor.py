@@ -32,8 +32,8 @@ from softgate.edge.wear import Evidence, WearLimits, gather, new_evidence, weigh
 QUIET, BY_SENSOR, BY_CHANGE, CARRIED = range(4)
 """What the alarm was raised by. The last is an alarm from another bundle's state."""
 CAUSE, SENSOR, SYMPTOM, FAULT, SEVERITY, AGE, SPAN, DOUBT, AT_START, SHARE, OVER_OFFSET = range(11)
-"""The entries of a finding. `FAULT` to `DOUBT`, and `SHARE`, are a `Diagnosis`. `AT_START` is whether the change was there
-from start-up, and `OVER_OFFSET` the power that the fault explains over that which offsets would."""
+"""The entries of a finding. `FAULT` to `DOUBT`, and `SHARE`, are a `Diagnosis`. `AT_START` is whether the change was
+there from start-up, and `OVER_OFFSET` the power that the fault explains over that which offsets would."""
 MUTE_BLOCK, UNFAMILIAR_BLOCK = 1, 2
 """Why a block is spoilt. In the second, jumps do not count either."""
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 def shifted(
     sensors: NDArray[np.float64], offsets: NDArray[np.float64], sentinels: Sequence[Sequence[float]]
 ) -> NDArray[np.float64]:
-    """(ticks, S) less the offsets. Sentinels and all-zero placeholder rows stay as they are, so that they are still known."""
+    """(ticks, S) less the offsets. Sentinels and all-zero placeholder rows stay, so that they are still known."""
     if not offsets.any():
         return sensors
     values = np.isfinite(sensors)

@@ -4,8 +4,8 @@ The offsets δ minimise the residuals of forecasts like the shadow's, by Gauss-N
 
     readings − δ = forecast(δ) + s · signature + noise
 
-A fault's signature joins the fit if it explains the residuals far better than offsets alone, so that what wear does to the
-poses on average is left to the alarm. No other channel is shifted, and nothing is scaled.
+A fault's signature joins the fit if it explains the residuals far better than offsets alone, so that what wear does to
+the poses on average is left to the alarm. No other channel is shifted, and nothing is scaled.
 """
 
 from copy import deepcopy
