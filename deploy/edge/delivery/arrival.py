@@ -10,6 +10,9 @@ from softgate.edge.succession import Change
 _NOTABLE = 0.5  # of the evidence that raises the alarm
 _LEVELLED_S = 60.0
 _AGREED_S = 0.5
+_SHORTFALL = (
+    0.1  # of the weight, on average. Without it, a gate that seldom trusts could pass in a lucky moment.
+)
 _ROLLBACK_PATIENCE_S = 5.0
 
 SHADOW, WEAR, DOUBT = "shadow", "wear_rising", "less_trusted"
@@ -45,12 +48,14 @@ class Arrival:
         """What it has replaced, kept for the agent's thread to free."""
         self._window = longest_window(gate.engine.bundle)
         self._cycles = self._agreed = self._peaked = 0
-        self._peak = 0.0
+        self._peak = self._shortfall = 0.0
 
     def compare(self, running: Decision, incoming: Decision, evidence: float) -> None:
         """Take both gates' decisions on one input, and the running one's evidence of wear, over its limit."""
         self._cycles += 1
         self._agreed = self._agreed + 1 if incoming.weight >= running.weight and incoming.weight > 0 else 0
+        pace = 1 / min(self._cycles, self._window)
+        self._shortfall += pace * (running.weight - incoming.weight - self._shortfall)
         if evidence < _NOTABLE:
             self._peak = 0.0
         elif evidence > self._peak:
@@ -63,7 +68,7 @@ class Arrival:
             self.waiting = SHADOW
         elif rising and not self.rollback:
             self.waiting = WEAR
-        elif self._agreed < _AGREED_S * rate_hz and not overdue:
+        elif (self._agreed < _AGREED_S * rate_hz or self._shortfall > _SHORTFALL) and not overdue:
             self.waiting = DOUBT
         else:
             self.waiting = None

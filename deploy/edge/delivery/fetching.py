@@ -79,6 +79,7 @@ class Fetcher:
                 entries = store.entries()
                 if entries and news == entries[0].announcement:
                     if _is_whole(store, entries[0]):
+                        store.prune()  # in case the last fetch was killed before it could
                         return store.device.admit(entries[0].folder)
                 elif entries:
                     self._check_order(news, entries[0].announcement)
@@ -88,7 +89,7 @@ class Fetcher:
                     release = store.device.admit(scratch / RELEASE, before)
                     try:
                         try_apart(scratch / RELEASE, store.device.budget_ms)
-                    except ReleaseError as error:
+                    except InputError as error:
                         cause = str(error).replace(str((scratch / RELEASE).absolute()), news.folder)
                         raise ReleaseError(f"{release}: {cause}") from error
                     (scratch / LATEST).write_bytes(signed)
