@@ -33,6 +33,7 @@ class Agent:
         model: str | None = None,
         sensors: Sequence[str] | None = None,
         commands: Sequence[str] | None = None,
+        context: Sequence[str] | None = None,
         rate_hz: float | None = None,
         budget_ms: float | None = None,
         recalibrate: bool = True,
@@ -43,7 +44,7 @@ class Agent:
             store: this robot's folder of releases.
             key: a copy of the workspace's `releases/key.pub`.
             source: that `releases/`, as a folder or an address. Leave it out if `softgate-edge fetch` fills the store.
-            model, sensors, commands, rate_hz: what a release must be for. Those left out are as in the first one.
+            model, sensors, commands, context, rate_hz: what a release must be for. By default, as in the first one.
             budget_ms, recalibrate: as for `Gate.load`.
         """
         check_poll(poll_s)
@@ -54,6 +55,7 @@ class Agent:
             model=model,
             sensors=None if sensors is None else list(sensors),
             commands=None if commands is None else list(commands),
+            context=None if context is None else list(context),
             rate_hz=rate_hz,
         )
         kept = Store(Path(store).expanduser().absolute(), device)

@@ -41,12 +41,16 @@ class Arrival:
         self.changes: list[Change] = []
         self.prepared = 0
         """How many of the running gate's followers those changes are for."""
-        self.waiting: str | None = SHADOW
-        """Why it may not take over yet."""
-        self.begun = False
         self.retired: object = None
         """What it has replaced, kept for the agent's thread to free."""
         self._window = longest_window(gate.engine.bundle)
+        self.begin(None)
+
+    def begin(self, tare: object) -> None:
+        self.tare = tare
+        """The running gate's offsets when the shadow began."""
+        self.waiting: str | None = SHADOW
+        """Why it may not take over yet."""
         self._cycles = self._agreed = self._peaked = 0
         self._peak = self._shortfall = 0.0
 

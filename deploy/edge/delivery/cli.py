@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
         "--poll", type=float, default=30.0, metavar="S", help="seconds between polls (default: 30)"
     )
     fetch.add_argument("--model", metavar="NAME", help="the robot's name in the registry")
-    for name in ("--sensors", "--commands"):
+    for name in ("--sensors", "--commands", "--context"):
         fetch.add_argument(name, type=_names, metavar="A,B", help="the channels, in the loop's order")
     fetch.add_argument("--rate", type=float, metavar="HZ", help="the control rate")
     bench.add_argument("bundle", metavar="BUNDLE", type=Path, help="a bundle's or a release's folder")
@@ -74,6 +74,7 @@ def _fetch(given: argparse.Namespace) -> int:
         model=given.model,
         sensors=given.sensors,
         commands=given.commands,
+        context=given.context,
         rate_hz=given.rate,
     )
     fetcher, last = Fetcher(Source(given.source), Store(given.store, device)), None

@@ -101,7 +101,7 @@ class Keeper:
     def _check_fits(self, gate: Gate, release: Release) -> None:
         """Whoever fetched it may have been told of other channels than this loop passes."""
         for name in ("sensors", "commands", "context", "rate_hz"):
-            if getattr(gate, name, ()) != getattr(self.relay, name, ()):
+            if getattr(gate, name) != getattr(self.relay, name):
                 raise ReleaseError(f"{release} has other {name} than the gate that is running.")
         if release.model != self._running.release.model:
             raise ReleaseError(f"{release} is for another robot than {self._running.release.model}.")

@@ -1,7 +1,6 @@
 """A gate whose bundle can change between two cycles."""
 
 import weakref
-from typing import Any
 
 from softgate.edge.bundle import Bundle
 from softgate.edge.decision import Decision
@@ -34,17 +33,18 @@ class Relay(Gate):
         last_command: Values | None = None,
         elapsed_ms: float = 0.0,
         skipped: int = 0,
-        **more: Any,
+        *,
+        context: Values | None = None,
     ) -> Decision:
         arrival = self._in_shadow()
-        if arrival and not arrival.begun:
+        if arrival and arrival.tare is not self.engine.offsets:
             self._begin(arrival)
         elif arrival and not arrival.waiting and arrival.prepared == len(self.followers):
             self._install(arrival)
             arrival = None
-        decision = Gate.step(self, sensors, last_command, elapsed_ms, skipped, **more)
+        decision = Gate.step(self, sensors, last_command, elapsed_ms, skipped, context=context)
         if arrival:
-            incoming = arrival.gate.step(sensors, last_command, elapsed_ms, skipped, **more)
+            incoming = arrival.gate.step(sensors, last_command, elapsed_ms, skipped, context=context)
             arrival.compare(decision, incoming, self.engine.machine.monitor.progress.level[0])
         return decision
 
@@ -63,14 +63,16 @@ class Relay(Gate):
         return None if arrival is self.installed else arrival
 
     def _begin(self, arrival: Arrival) -> None:
-        arrival.gate.engine.machine.steering.lateness[:] = self.engine.machine.steering.lateness
-        arrival.begun = True
+        """Again after each tare, since what the shadow saw before it was of another mounting."""
+        gate = arrival.gate
+        gate.acknowledge()
+        gate.take_over(self, alarm=False)
+        gate.engine.machine.steering.lateness[:] = self.engine.machine.steering.lateness
+        arrival.begin(self.engine.offsets)
 
     def _install(self, arrival: Arrival) -> None:
         old, new = self.engine, arrival.gate.engine
-        if (suspect := old.suspect()) is not None:
-            new.resume_alarm(suspect)
-            arrival.gate._serial = -1
+        arrival.gate.take_over(self)
         new.episode, new.machine.clock[0] = old.episode, old.machine.clock[0]
         arrival.retired = old, self.installed
         vars(self).update(vars(arrival.gate))

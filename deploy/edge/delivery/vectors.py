@@ -25,10 +25,10 @@ Floats = NDArray[np.float64]
 
 
 def dream(bundle: Bundle, ticks: int = _TICKS) -> tuple[Floats, Floats]:
-    """(ticks, S) sensors, and the (ticks, C) commands before them. The last sixth is surprising."""
+    """(ticks, S) sensors, and the (ticks, C) commands and context before them. The last sixth is surprising."""
     gate, prior, count = Gate(bundle), bundle.model.prior, len(bundle.sensors)
-    rng, usual = np.random.default_rng(0), slice(count, count + len(gate.commands))
-    periods = rng.uniform(0.5, 2.0, len(gate.commands)) * len(prior.error)
+    rng, usual = np.random.default_rng(0), slice(count, count + len(bundle.commands))
+    periods = rng.uniform(0.5, 2.0, len(bundle.commands)) * len(prior.error)
     commands = prior.centre[usual] + prior.spread[usual] * np.sin(np.pi * np.arange(ticks)[:, None] / periods)
     sensors = np.tile(prior.centre[:count], (ticks, 1))
     for tick in range(ticks):

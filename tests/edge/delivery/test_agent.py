@@ -4,12 +4,12 @@ import json
 import shutil
 import threading
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, islice
 
 import numpy as np
 import pytest
 
-from softgate.edge import PD, Agent, Gate, Hedge, ReleaseError, Suspect, Tracker
+from softgate.edge import PD, Agent, Gate, Hedge, Recorder, ReleaseError, Suspect, Tracker
 from softgate.edge.bundle import Bundle
 from softgate.edge.delivery.arrival import Arrival, longest_window
 from softgate.edge.delivery.relay import Relay
@@ -74,6 +74,56 @@ def test_a_latched_alarm_is_on_in_every_cycle_of_a_swap(spring_bundle):
     assert {(each.alarm, each.suspect) for each in decisions} == {(True, suspect)}
     relay.acknowledge()
     assert not relay.step(*next(rows)).alarm
+
+
+@pytest.mark.parametrize("tared_at", [0, 300])
+def test_a_swap_carries_the_tare_even_one_made_during_the_shadow(spring_bundle, tared_at):
+    bundle = replace(spring_bundle, model=replace(spring_bundle.model, poses=("position",)))
+    relay, offsets, rows = Relay(bundle), np.array([0.0, 3.0, 0.0]), rows_of()
+    moved = ((sensors + offsets, command) for sensors, command in rows)
+    offer(relay, new := variant(bundle, 1))
+    for _ in range(tared_at):
+        relay.step(*next(moved))
+    relay.engine.tare(offsets)
+    relay.acknowledge()
+    decisions = run_until_swap(relay, moved)
+    assert (relay.digest, relay.offsets) == (new.digest, {"position": 3.0})
+    assert len(decisions) > longest_window(new)
+    assert (decisions[-1].mode, decisions[-1].alarm) == ("trust", False)
+
+
+def test_context_reaches_the_vectors_the_shadow_and_the_new_gate(publisher, fetcher, store):
+    """The valve stands in for a context channel."""
+    bundle = replace(publisher.bundle, model=replace(publisher.bundle.model, context=("valve",)))
+    publisher.publish(1, bundle=bundle)
+    with pytest.raises(ReleaseError, match="it has context"):
+        fetcher(context=[]).fetch()
+    fetcher().fetch()
+    with Agent(store, key=publisher.key, context=["valve"]) as agent:
+        relay = agent.gate
+    relay.step(EPISODE.sensors[0], context=[0.25])
+    arrival = offer(relay, new := variant(bundle, 1))
+    relay.step(EPISODE.sensors[1])
+    assert arrival.gate.engine.machine.command.tolist() == [0.25]
+    for sensors, valve in islice(rows_of(), 2, 1000):
+        relay.step(sensors, context=valve)
+    assert (relay.digest, relay.context) == (new.digest, ("valve",))
+    assert relay.engine.machine.command.tolist() == EPISODE.last_commands[999].tolist()
+
+
+def test_a_recording_loses_no_cycle_to_a_swap_and_names_each_gate(spring_bundle, tmp_path):
+    relay, digests = Relay(spring_bundle), []
+    with Recorder(relay, tmp_path) as recorder:
+        offer(relay, variant(spring_bundle, 1))
+        for row in islice(rows_of(), 1000):
+            recorder.record(relay.step(*row))
+            digests.append(relay.digest)
+    logs = [path.read_text().splitlines() for path in sorted((tmp_path / "field").iterdir())]
+    assert len(logs) == 2
+    for lines, digest in zip(logs, dict.fromkeys(digests), strict=True):
+        assert digest in lines[0]
+        assert len(lines) - 2 == digests.count(digest)
+    assert float(logs[1][-1].partition(",")[0]) == 999 / RATE_HZ
 
 
 def test_a_routine_swap_does_not_put_off_an_alarm_and_a_rollback_does_not_wait(spring_bundle):

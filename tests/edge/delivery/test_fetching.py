@@ -111,6 +111,7 @@ def test_one_signed_release_cannot_stand_in_for_another(publisher, refused):
     [
         ({"sensors": ("position", "force", "camera")}, "sensors"),
         ({"commands": ("pump",)}, "commands"),
+        ({"context": ("valve",)}, "commands"),
         ({"rate_hz": 100.0}, "rate_hz"),
     ],
 )
