@@ -1,6 +1,5 @@
 """Bringing a workspace up to date with this release and with the place where it now lies."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -14,6 +13,8 @@ from softgate.pipelines.params import written_keys
 from softgate.pipelines.params_text import render_keys
 from softgate.pipelines.project import definition
 from softgate.pipelines.project.links import link_code
+from softgate.pipelines.project.scratch import SCRATCH, sweep
+from softgate.pipelines.project.spares import mend
 from softgate.pipelines.settings import fields_by_key
 from softgate.pipelines.workspace import Workspace
 
@@ -26,7 +27,10 @@ def bring_up_to_date(workspace: Workspace) -> list[str]:
         changes.append(f"Added an empty {workspace.calibration.name}.")
     link_code(workspace)
     match_git(workspace)
-    _sweep(workspace)
+    mend(workspace)
+    for folder in (workspace.artifacts, workspace.reports, workspace.looks, workspace.versions):
+        sweep(folder.rglob(SCRATCH))
+    sweep(workspace.root.glob(SCRATCH))
     return changes
 
 
@@ -53,16 +57,6 @@ def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     except FileNotFoundError:
         return subprocess.CompletedProcess(command, 128, "", "")
-
-
-def _sweep(workspace: Workspace) -> None:
-    """Remove the scratch files of a stage that was stopped in the middle of a write."""
-    for folder in (workspace.artifacts, workspace.reports):
-        for scratch in list(folder.rglob(".*.partial")):
-            if scratch.is_dir():
-                shutil.rmtree(scratch)
-            else:
-                scratch.unlink(missing_ok=True)
 
 
 def _add_missing_sections(workspace: Workspace) -> list[str]:

@@ -13,6 +13,7 @@ from dvc.repo import Repo
 from dvc.repo.reproduce import plan_repro
 
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.project.spares import with_spare
 from softgate.pipelines.workspace import Workspace
 
 REMOTE_VARIABLE = "SOFTGATE_DVC_REMOTE"
@@ -39,14 +40,13 @@ def is_current(workspace: Workspace, stage: str) -> bool:
 
 
 def reproduce(workspace: Workspace, stage: str) -> None:
-    with _opened(workspace) as repo:
+    with with_spare(workspace, workspace.root / "dvc.lock"), _opened(workspace) as repo:
         repo.reproduce(stage, single_item=True)
 
 
 def track(workspace: Workspace, folder: Path) -> bool:
     """Record a folder in its `.dvc` file, and say whether it had changed."""
-    with _opened(workspace) as repo:
-        pointer = folder.with_suffix(".dvc")
+    with with_spare(workspace, pointer := folder.with_suffix(".dvc")), _opened(workspace) as repo:
         if pointer.exists() and not repo.status(targets=[pointer.name]):
             return False
         repo.add(folder.name)

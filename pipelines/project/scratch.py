@@ -1,0 +1,16 @@
+"""What a process leaves behind when it is killed in the middle of an atomic write."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+SCRATCH = ".*.partial"
+
+
+def sweep(leftovers: Iterable[Path]) -> None:
+    """The caller holds the lock under which they are written."""
+    for path in list(leftovers):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
