@@ -6,14 +6,14 @@ IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick shared-servers setup scenes lint types params lock demo-data
+.PHONY: run test quick shared-servers setup scenes chromium lint types params lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
 	$(BIN)/dvc pull --quiet
 	$(BIN)/softgate run
 
-test: lint types scenes  ## Lint, type-check and run every test
+test: lint types scenes chromium  ## Lint, type-check and run every test
 	$(BIN)/pytest $(IN_TWO)
 
 quick: lint types scenes  ## The same without the slow tests
@@ -35,6 +35,11 @@ scenes: setup  ## Install OSMesa, with which MuJoCo films the demo scenes
 	@test -n "$$MUJOCO_GL" || $(BIN)/python -c 'import ctypes.util, sys; sys.exit(not ctypes.util.find_library("OSMesa"))' || { \
 		echo 'Installing libosmesa6 with apt-get.'; root=$$(test "$$(id -u)" = 0 || echo sudo); \
 		$$root apt-get update -qq && $$root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends libosmesa6; }
+
+chromium:  ## Install Chromium, in which a test promotes a version by hand
+	@test -n "$$CHROMIUM" || command -v chromium >/dev/null || { \
+		echo 'Installing chromium with apt-get.'; root=$$(test "$$(id -u)" = 0 || echo sudo); \
+		$$root apt-get update -qq && $$root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; }
 
 lint: setup
 	$(BIN)/ruff check .

@@ -309,3 +309,27 @@ recalibrate:
 registry:
   # The MLflow experiment and registered model. Robots that share a server need different names.
   name: "demo"
+
+# Who makes a challenger champion. Nobody can promote a refused candidate.
+promotion:
+  # With "automatic", a run promotes a challenger that is no worse than the champion. With "manual", a person
+  # sets the alias `champion` in MLflow, or types `softgate promote`.
+  mode: "automatic"
+
+# For `softgate serve`, which takes up changes while it runs. A webhook's address goes in SOFTGATE_WEBHOOK.
+serve:
+  # When to look for new logs, settings or code, and run the flow if there are any. A cron line; null for
+  # never.
+  retrain: "0 2 * * *"
+  # When to see whether the seal is spent, and retire it if the next one is ready.
+  rotate: "0 1 * * *"
+  # Of those two.
+  timezone: "UTC"
+  # A scheduled run waits until data/ has been still for this long, so that it takes no half-copied log.
+  quiet_s: 60.0
+  # Further tries after a failure that may pass, such as a server that is down. Bad input is not tried again.
+  retries: 3
+  # The wait before the first of them. Each wait is four times the last.
+  retry_delay_s: 60.0
+  # How often the alias, the schedules and recordings/ are looked at.
+  poll_s: 5.0

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it is called."""
 
+import errno
 import io
 import os
 import sys
@@ -34,6 +35,8 @@ Sensors = Annotated[list[str] | None, Option(metavar="NAMES", help="Sensor colum
 Commands = Annotated[list[str] | None, Option(metavar="NAMES", help="Command columns, as 'u*'.")]
 TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="s, ms, us, ns or ticks.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="'.' or ',', if the numbers leave it open.")]
+Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1; 0 takes any free port.")]
+Reason = Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -88,10 +91,46 @@ def init(
 
 @app.command()
 def run() -> None:
-    """Build a gate, score it on validation and sealed logs, and promote it unless it is refused."""
+    """Build a gate, score it on validation and sealed logs, and promote it if it holds up."""
     from softgate.pipelines.commands.run import run
 
     run()
+
+
+@app.command()
+def serve(
+    mlflow_port: Port = 5000,
+    prefect_port: Port = 4200,
+    releases_port: Port = 8470,
+) -> None:
+    """Run unattended: retrain on schedule, answer promotions made in MLflow, and serve releases to robots."""
+    from softgate.pipelines.commands.serve import serve
+
+    serve(mlflow_port, prefect_port, releases_port)
+
+
+@app.command()
+def promote(
+    version: Annotated[
+        int | None, Argument(min=1, help="Its number in MLflow. [default: the challenger]")
+    ] = None,
+    reason: Reason = None,
+) -> None:
+    """Make a version champion, if its certificate allows it."""
+    from softgate.pipelines.commands.promote import promote
+
+    promote(version, reason)
+
+
+@app.command()
+def rollback(
+    version: Annotated[int | None, Argument(min=1, help="An earlier champion. [default: the last]")] = None,
+    reason: Reason = None,
+) -> None:
+    """Go back to an earlier champion, and tell the robots to."""
+    from softgate.pipelines.commands.promote import rollback
+
+    rollback(version, reason)
 
 
 @app.command()
@@ -256,6 +295,14 @@ def stage(name: str) -> None:
 
 
 @app.command(hidden=True)
+def job(name: str) -> None:
+    """Do the work of one of the deployments of `softgate serve`."""
+    from softgate.pipelines.commands.serve import job
+
+    job(name)
+
+
+@app.command(hidden=True)
 def sealed_benchmark() -> None:
     """Finish the look at the seal that the flow has recorded."""
     from softgate.pipelines.orchestration.stage_process import run_step
@@ -287,7 +334,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         place = f"{error.filename}: " if error.filename else ""
         print(f"{place}{os.strerror(error.errno)}.", file=sys.stderr)
-        sys.exit(2 if error.filename else 1)
+        sys.exit(2 if error.filename and error.errno not in (errno.ENOSPC, errno.EDQUOT) else 1)
 
 
 def _spread_logs(arguments: Sequence[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """Everything that `params.yaml` can say."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 from pydantic.fields import FieldInfo
 
@@ -22,6 +24,7 @@ from softgate.components.settings import Section
 from softgate.components.supervisor.learning.settings import SupervisorSettings
 from softgate.components.supervisor.search.settings import SearchSettings
 from softgate.components.supervisor.settings import ThresholdSettings
+from softgate.pipelines.serving.settings import ServeSettings
 
 FORMAT = 1
 """The newest workspace format that this release opens."""
@@ -30,6 +33,12 @@ FORMAT = 1
 class RegistrySettings(Section):
     name: str = Field(default="robot", pattern=r"^\w([\w. -]*\w)?$", max_length=200)
     """The MLflow experiment and registered model. Robots that share a server need different names."""
+
+
+class PromotionSettings(Section):
+    mode: Literal["automatic", "manual"] = "automatic"
+    """With "automatic", a run promotes a challenger that is no worse than the champion. With "manual", a person
+    sets the alias `champion` in MLflow, or types `softgate promote`."""
 
 
 class Settings(Section):
@@ -80,6 +89,10 @@ class Settings(Section):
     """For `softgate recalibrate`: fitting a simulator to the robot from a few probes."""
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
     """Where runs and versions are recorded."""
+    promotion: PromotionSettings = Field(default_factory=PromotionSettings)
+    """Who makes a challenger champion. Nobody can promote a refused candidate."""
+    serve: ServeSettings = Field(default_factory=ServeSettings)
+    """For `softgate serve`, which takes up changes while it runs. A webhook's address goes in SOFTGATE_WEBHOOK."""
 
 
 def fields_by_key(model: type[BaseModel]) -> dict[str, FieldInfo]:

@@ -62,6 +62,11 @@ class Workspace:
         return self.root / "recalibrations"
 
     @property
+    def recordings(self) -> Path:
+        """The folders of the robots' recorders, at any depth."""
+        return self.root / "recordings"
+
+    @property
     def artifacts(self) -> Path:
         return self.root / "artifacts"
 
@@ -184,6 +189,11 @@ class Workspace:
     def state(self) -> Path:
         """What belongs to this machine and is never versioned: databases, locks and logs."""
         return self.root / ".softgate"
+
+    @property
+    def versions(self) -> Path:
+        """A copy of each version that was registered from here."""
+        return self.state / "versions"
 
     def log(self, name: str) -> Path:
         """Where a process leaves the details that are kept out of the terminal."""

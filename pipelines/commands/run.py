@@ -1,5 +1,6 @@
 """`softgate run`"""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from softgate.edge.errors import SoftgateError
 from softgate.pipelines.commands.flows import details_to_log, serving
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.orchestration.interrupts import InterruptError, interruptibly
-from softgate.pipelines.orchestration.last_run import LastRun, only_run
+from softgate.pipelines.orchestration.last_run import LastRun, fingerprint, only_run
 from softgate.pipelines.registry.releases import champion_folder
 from softgate.pipelines.workspace import Workspace
 
@@ -21,20 +22,28 @@ def run() -> None:
     workspace = current_workspace()
     _ = workspace.settings  # a mistake there is reported before anything is started or written
     with only_run(workspace):
-        record = LastRun.starting()
-        record.save(workspace)
-        try:
-            with details_to_log(workspace, "run"):
-                promotion, found = interruptibly(partial(_run_flow, workspace))
-        except SoftgateError as error:
-            stopped = isinstance(error, InterruptError)
+        run_in(workspace)
+
+
+def run_in(workspace: Workspace, rotate: bool = False) -> "Promotion":
+    """The caller holds the run's lock."""
+    record = LastRun.starting()
+    record.save(workspace)
+    try:
+        with details_to_log(workspace, "run"):
+            promotion, found = interruptibly(partial(_run_flow, workspace, rotate))
+    except SoftgateError as error:
+        stopped = isinstance(error, InterruptError)
+        with suppress(OSError):  # a full disk must not hide what it caused
             replace(record, outcome="interrupted" if stopped else "failed", message=str(error)).save(
                 workspace
             )
-            raise
-        replace(record, outcome="completed", message=promotion.headline).save(workspace)
-
+        raise
+    replace(record, outcome="completed", message=promotion.headline, state=fingerprint(workspace)).save(
+        workspace
+    )
     _conclude(workspace, promotion, found)
+    return promotion
 
 
 def _conclude(workspace: Workspace, promotion: "Promotion", found: "Assessment") -> None:
@@ -42,7 +51,7 @@ def _conclude(workspace: Workspace, promotion: "Promotion", found: "Assessment")
     print(f"\n{promotion.headline}")
     if promotion.outcome == "waiting":
         print(seal.finding)
-    elif promotion.grounds and promotion.outcome == "champion":
+    elif promotion.grounds and promotion.outcome != "refused":
         print("It is provisional because these need more data:")
     for sentence in promotion.grounds:
         print(f"  - {sentence}")
@@ -54,12 +63,14 @@ def _conclude(workspace: Workspace, promotion: "Promotion", found: "Assessment")
         print(
             f"The champion stays {promotion.champion}." if promotion.champion else "There is no champion yet."
         )
+    if promotion.outcome == "challenger":
+        print("To promote it, type `softgate promote`, or give it the alias `champion` in MLflow.")
     if promotion.champion:
         print(f"Robots load: {shown(champion_folder(workspace))}")
     print(f"Seal:        {found.standing}")
     print(f"Report:      {shown(workspace.report)}")
 
 
-def _run_flow(workspace: Workspace) -> "tuple[Promotion, Assessment]":
+def _run_flow(workspace: Workspace, rotate: bool) -> "tuple[Promotion, Assessment]":
     with serving(workspace, "softgate.pipelines.orchestration.flow") as module:
-        return module.build_and_release(workspace.root)
+        return module.build_and_release(workspace.root, rotate)

@@ -6,16 +6,20 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.orchestration.last_run import LastRun
 from softgate.pipelines.recalibration.campaign import Campaign
+from softgate.pipelines.registry.challenger import Challenger
+from softgate.pipelines.registry.moves import History
 from softgate.pipelines.registry.releases import Release, champion_folder, read_champion, short
 from softgate.pipelines.sealing.assessment import assess
 from softgate.pipelines.sealing.standing import Standing
+from softgate.pipelines.serving.alarms import AlarmLog
+from softgate.pipelines.serving.presence import addresses_of
 from softgate.pipelines.workspace import Workspace
 
 
 def status() -> None:
     """Reads files only, so it is quick and answers while a run is at work or a server is down."""
     workspace = current_workspace()
-    champion, now = read_champion(workspace), datetime.now(UTC)
+    champion, history, now = read_champion(workspace), History.load(workspace), datetime.now(UTC)
     rows = {
         "Champion": f"{champion}, in {shown(champion_folder(workspace))}" if champion else "none",
         "Challenger": _challenger(workspace, champion, now),
@@ -26,29 +30,48 @@ def status() -> None:
         rows["Probe"] = (
             f"{shown(campaign.probe(campaign.awaited))} waits for `softgate recalibrate --log FILE`"
         )
+    if history.moves:
+        move = history.moves[-1]
+        who = {"run": "a run", "mlflow": "the alias in MLflow"}.get(move.origin, move.user or "a terminal")
+        rows["Last move"] = f"{datetime.fromisoformat(move.at).astimezone():%Y-%m-%d %H:%M}, by {who}\n{move}"
+        if history.mirrored < len(history.moves):
+            rows["Last move"] += (
+                "\nIt is not finished everywhere: `softgate serve` or the next run finishes it."
+            )
+    if alarm := AlarmLog.load(workspace).last:
+        rows["Last alarm"] = alarm
+    if addresses := addresses_of(workspace):
+        rows["Serving"] = "\n".join(f"{name} at {url}" for name, url in addresses.items())
     for label, text in rows.items():
         print(f"{label:<12}" + text.replace("\n", "\n" + " " * 12))
 
 
 def _challenger(workspace: Workspace, champion: Release | None, now: datetime) -> str:
+    challenger = Challenger.load(workspace)
+    waiting = f"{challenger.release}\n{challenger.why}" if challenger else None
     if not (workspace.bundle.exists() and workspace.certificate.exists()):
-        return "none"
+        return waiting or "none"
     try:
         found = assess(workspace, now)
     except InputError as error:
-        return f"none. {error}"
+        return waiting or f"none. {error}"
     candidate = found.candidate
     name = f"digest {short(candidate.bundle.digest)}"
     if candidate.verdict == "refused":
-        text = "\n- ".join([f"none: the last candidate, {name}, is refused", *candidate.grounds])
+        lead = f"{waiting}\nThe" if waiting else "none: the"
+        text = "\n- ".join([f"{lead} last candidate, {name}, is refused", *candidate.grounds])
     elif found.due:
         text = f"{name}, not refused on the validation logs: `softgate run` scores it on the seal"
     elif not candidate.releasable:
         text = f"{name}, waiting. {found.seal.finding}"
     elif champion and (champion.digest, champion.verdict) == (candidate.bundle.digest, candidate.verdict):
         text = "none: the last candidate is the champion"
+    elif waiting and challenger and challenger.release.digest == candidate.bundle.digest:
+        text = f"{waiting} `softgate promote` makes it champion."
+    elif History.load(workspace).withdrawal(candidate.bundle.digest):
+        text = f"none: a person has replaced the last candidate, {name}"
     else:
-        text = f"{name}, {candidate.verdict}: `softgate run` promotes it"
+        text = f"{name}, {candidate.verdict}: `softgate run` registers it, and compares it with the champion"
     return "\nWarning: ".join([text, *found.seal.drift])
 
 

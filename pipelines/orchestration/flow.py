@@ -12,11 +12,13 @@ from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.degraded.sharing import record_runs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.store import load_corpus
+from softgate.edge.errors import InputError
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.orchestration.reproducing import reproduce_stage, version_data
 from softgate.pipelines.orchestration.stage_process import alongside
 from softgate.pipelines.orchestration.steps import say, step
 from softgate.pipelines.project import versioning
+from softgate.pipelines.registry.aliases import heed
 from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.promotion import Promotion, promote
 from softgate.pipelines.registry.store import Registry
@@ -30,8 +32,11 @@ from softgate.pipelines.workspace import Workspace
 
 
 @flow(name="softgate", persist_result=False)
-def build_and_release(root: Path) -> tuple[Promotion, Assessment]:
-    """Bring the workspace's candidate up to date, score it on the seal, register it, and promote it if it passes."""
+def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Assessment]:
+    """Bring the workspace's candidate up to date, score it on the seal, register it, and promote it if it passes.
+
+    With `rotate`, a spent seal retires even if there is nothing else to train for.
+    """
     # The clock is read once, so that a seal that is open when training starts can score its result.
     workspace, now = Workspace(root), datetime.now(UTC).replace(microsecond=0)
     first_run = not workspace.bundle.exists()
@@ -42,7 +47,7 @@ def build_and_release(root: Path) -> tuple[Promotion, Assessment]:
         for index, stage in enumerate(stages):
             stop_if_asked()
             if stage.name == "split":
-                _rotate.with_options(name="rotate")(workspace, now, stages[index:])
+                _rotate.with_options(name="rotate")(workspace, now, stages[index:], rotate)
             _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
     stop_if_asked()
     _push.with_options(name="push")(workspace)
@@ -67,14 +72,16 @@ def bring_up_to_split(workspace: Workspace) -> None:
 
 
 @step
-def _rotate(workspace: Workspace, now: datetime, remaining: Sequence[versioning.Stage]) -> None:
+def _rotate(
+    workspace: Workspace, now: datetime, remaining: Sequence[versioning.Stage], at_once: bool
+) -> None:
     def bundle_is_current() -> bool:
         names = [stage.name for stage in remaining]
         return all(versioning.is_current(workspace, name) for name in names[: names.index("bundle") + 1])
 
     if kept := keep_places_in_use(workspace):
         say("split", f"logs recorded in {workspace.ledger.name} where `dvc repro` put them: {kept}")
-    if retired := rotate_if_due(workspace, now, bundle_is_current):
+    if retired := rotate_if_due(workspace, now, lambda: not at_once and bundle_is_current()):
         say("seal", f"number {retired} has retired, and its runs join training")
 
 
@@ -115,4 +122,9 @@ def _register(workspace: Workspace, registry: Registry, found: Assessment) -> in
 
 @step
 def _promote(workspace: Workspace, registry: Registry, candidate: Candidate, version: int) -> Promotion:
+    try:
+        if move := heed(registry, workspace):  # someone set the alias while nothing was watching it
+            say("alias", str(move))
+    except InputError as error:  # a champion that cannot be published again must not bar its successor
+        say("champion", str(error))
     return promote(registry, workspace, candidate, version)

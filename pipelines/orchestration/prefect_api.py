@@ -4,11 +4,12 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.addresses import LOOPBACK, sqlite_url, without_password
+from softgate.edge.errors import SoftgateError
+from softgate.pipelines.addresses import LOOPBACK, UnreachableError, sqlite_url, without_password
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.workspace import Workspace
 
@@ -27,43 +28,62 @@ _IDLE_SERVICES = (
 )
 _SERVER_SETTINGS = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
-    "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+}
+_FOR_ONE_RUN = {
+    "PREFECT_SERVER_UI_ENABLED": "false",
     **{f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in _IDLE_SERVICES},
 }
+
+
+def configured_api() -> str | None:
+    """Prefect reads its settings on import, so ask this first."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
+    return os.environ.get(_URL_VARIABLE) or None
 
 
 @contextmanager
 def prefect_api(workspace: Workspace) -> Iterator[subprocess.Popen[bytes] | None]:
     """Start what is needed, without waiting. Prefect reads its settings on import, so import it inside."""
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
-    if os.environ.get(_URL_VARIABLE):
+    if configured_api():
         yield None
         return
-    home, log = workspace.state / "prefect", workspace.log("prefect")
-    home.mkdir(parents=True, exist_ok=True)
-    log.parent.mkdir(parents=True, exist_ok=True)
-    os.environ["PREFECT_HOME"] = str(home)
-    database = sqlite_url(home / "prefect.db", "sqlite+aiosqlite")
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        use_server(workspace, listener)
+        server = start_server(workspace, listener, workspace.log("prefect"), _FOR_ONE_RUN)
+    with server:  # leaving closes the pipe, and waits
+        try:
+            yield server
+        finally:
+            del os.environ[_URL_VARIABLE]
+
+
+def use_server(workspace: Workspace, listener: socket.socket) -> None:
+    """Point this process and its children at the local server on that socket."""
+    os.environ["PREFECT_HOME"] = str(workspace.state / "prefect")
     bypass = ",".join(filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK)))
     os.environ["no_proxy"] = os.environ["NO_PROXY"] = bypass
-    with socket.create_server((LOOPBACK, 0)) as listener, log.open("wb") as output:
-        server = subprocess.Popen(
+    os.environ[_URL_VARIABLE] = f"http://{LOOPBACK}:{listener.getsockname()[1]}/api"
+
+
+def start_server(
+    workspace: Workspace, listener: socket.socket, log: Path, settings: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    home = workspace.state / "prefect"
+    home.mkdir(parents=True, exist_ok=True)
+    log.parent.mkdir(parents=True, exist_ok=True)
+    database = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": sqlite_url(home / "prefect.db", "sqlite+aiosqlite")}
+    with log.open("wb") as output:
+        return subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.local_server", str(listener.fileno())],
-            env=os.environ | _SERVER_SETTINGS | {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database},
+            env={**os.environ, **_SERVER_SETTINGS, **settings, **database},
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,  # it must outlive Ctrl-C long enough to record how the run ended
         )
-        os.environ[_URL_VARIABLE] = f"http://{LOOPBACK}:{listener.getsockname()[1]}/api"
-    with server:  # leaving closes the pipe, and waits
-        try:
-            yield server
-        finally:
-            del os.environ[_URL_VARIABLE]
 
 
 @contextmanager
@@ -79,7 +99,7 @@ def connected(workspace: Workspace, server: subprocess.Popen[bytes] | None) -> I
         with get_client(sync_client=True) as client:
             problem = client.api_healthcheck()
         if problem:
-            raise InputError(
+            raise UnreachableError(
                 f"{_URL_VARIABLE} is {without_password(os.environ[_URL_VARIABLE])}, but no Prefect server "
                 f"answers there ({type(problem).__name__}). Start it, or unset the variable for a local one."
             )

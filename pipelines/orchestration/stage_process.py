@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ FLOW_VARIABLE = "SOFTGATE_FLOW_PID"
 """Set for the stages that a flow starts."""
 
 _SOFTGATE = (sys.executable, "-P", "-m", "softgate.pipelines")
+_POLL_S = 0.1
 _FAILURES = {"bad_input": InputError, "failure": SoftgateError}
 
 
@@ -42,7 +44,7 @@ def run_step(workspace: Workspace, name: str, module: str, reported: bool = True
     # for compiled code, and Lightning would answer it with messages of its own.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if flow := os.environ.get(FLOW_VARIABLE):
-        threading.Thread(target=_end_with, args=(int(flow),), daemon=True).start()
+        end_with(int(flow), signal.SIGKILL)
     if flow and reported:
         _run_for_flow(workspace, name, module)
     else:
@@ -126,8 +128,14 @@ def _leave(workspace: Workspace, kind: str, message: str) -> NoReturn:
     raise SystemExit(1)
 
 
-def _end_with(flow: int) -> None:
-    """A flow that is killed outright must not leave a stage writing into the next run."""
-    with suppress(psutil.NoSuchProcess):
-        psutil.Process(flow).wait()
-    os.kill(os.getpid(), signal.SIGKILL)
+def end_with(parent: int, number: int) -> None:
+    """A parent that is killed outright must not leave this process writing into the next run."""
+
+    def await_parent() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_POLL_S)
+        os.kill(os.getpid(), number)
+
+    threading.Thread(target=await_parent, daemon=True).start()

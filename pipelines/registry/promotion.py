@@ -1,59 +1,94 @@
-"""Who becomes champion."""
+"""What a run does with its candidate."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
-from softgate.components.benchmark.certificate import Certificate
-from softgate.edge.bundle import Bundle
-from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.registry import releases
+from softgate.pipelines.registry import crowning
+from softgate.pipelines.registry.aliases import CHAMPION, mirror, version_for
 from softgate.pipelines.registry.candidate import Candidate
+from softgate.pipelines.registry.challenger import Challenger
+from softgate.pipelines.registry.contest import Contest, hold_contest
+from softgate.pipelines.registry.descriptions import remark
+from softgate.pipelines.registry.moves import History, only_mover
 from softgate.pipelines.registry.releases import Release
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.workspace import Workspace
 
-CHAMPION = "champion"
+__all__ = ["CHAMPION", "Promotion", "promote"]
 
 
 @dataclass(frozen=True)
 class Promotion:
     """How a candidate fared."""
 
-    outcome: Literal["champion", "refused", "waiting"]
+    outcome: Literal["champion", "challenger", "refused", "waiting"]
+    version: int
     headline: str
     grounds: tuple[str, ...]
     """The checks that failed, or else those that need more data."""
     champion: Release | None
     """What robots load now."""
+    unchanged: bool = False
+    """Whether it was champion already."""
 
 
 def promote(registry: Registry, workspace: Workspace, candidate: Candidate, version: int) -> Promotion:
-    """Crown a candidate that a seal has scored and not refused. Doing it again mends one that was cut short."""
+    """Crown a candidate that a seal has passed and that is no worse than the champion, or leave it challenger."""
     release = Release(registry.name, version, candidate.bundle.digest, candidate.verdict)
-    grounds = tuple(candidate.grounds)
     if candidate.verdict == "refused":
-        return Promotion("refused", f"Not promoted: {release}.", grounds, releases.read_champion(workspace))
+        champion = crowning.champion_of(workspace)
+        return Promotion("refused", version, f"Not promoted: {release}.", tuple(candidate.grounds), champion)
+    while True:  # the contest is held outside the lock, so a person may move the champion meanwhile
+        champion = crowning.champion_of(workspace)
+        contest = hold_contest(workspace, candidate, champion)
+        with only_mover(workspace):
+            if crowning.champion_of(workspace) == champion:
+                promotion = _conclude(workspace, candidate, release, contest)
+                _show(registry, workspace, release, contest, promotion)
+                return promotion
+
+
+def _conclude(workspace: Workspace, candidate: Candidate, release: Release, contest: Contest) -> Promotion:
+    champion, grounds, history = (
+        crowning.champion_of(workspace),
+        tuple(candidate.grounds),
+        History.load(workspace),
+    )
+    checks = "Every check passed." if candidate.verdict == "certified" else "No check failed."
+    if release == champion:
+        Challenger.forget(workspace)
+        crowning.follow_record(workspace)
+        return Promotion(
+            "champion", release.version, f"Already champion: {release}. {checks}", grounds, release, True
+        )
     if not candidate.releasable:
-        return Promotion("waiting", f"Promotion waits: {release}.", (), releases.read_champion(workspace))
+        Challenger(release, "It waits for the seal.", len(history.moves)).save(workspace)
+        return Promotion("waiting", release.version, f"Promotion waits: {release}.", (), champion)
+    if withdrawal := history.withdrawal(release.digest):
+        why = f"A person replaced this bundle on {withdrawal.at[:10]}, so only a person promotes it again."
+    elif workspace.settings.promotion.mode == "manual":
+        why = f"{contest.finding} Promotion is manual.".strip()
+    elif not contest.won:
+        why = contest.finding
+    else:
+        Challenger.forget(workspace)
+        move = crowning.crown(workspace, release, "run", f"{checks} {contest.finding}".strip())
+        return Promotion("champion", release.version, str(move), grounds, release)
+    Challenger(release, why, len(history.moves)).save(workspace)
+    return Promotion("challenger", release.version, f"Challenger: {release}. {why}", grounds, champion)
 
-    unchanged = _holds(releases.champion_folder(workspace), release)
-    folder = workspace.releases / release.folder_name
-    if not _holds(folder, release) and not _holds(releases.publish(workspace, release), release):
-        raise SoftgateError(f"{folder} does not match the candidate, which changed meanwhile. Run again.")
-    registry.client.set_registered_model_alias(registry.name, CHAMPION, str(version))
-    releases.crown(workspace, release)
-    why = "Every check passed." if candidate.verdict == "certified" else "No check failed."
-    news = "Already champion" if unchanged else "Promoted"
-    return Promotion("champion", f"{news}: {release}. {why}", grounds, release)
+
+def _show(
+    registry: Registry, workspace: Workspace, release: Release, contest: Contest, promotion: Promotion
+) -> None:
+    if version := version_for(registry, workspace, release):
+        if contest.figures:
+            against = " ".join([contest.finding.partition(". ")[0].rstrip(".") + ".", *_details(contest)])
+            registry.client.set_model_version_tag(registry.name, str(release.version), "comparison", against)
+        if promotion.outcome != "champion" and (challenger := Challenger.load(workspace)):
+            remark(registry, version, f"Not published. {challenger.why}")
+    mirror(registry, workspace)
 
 
-def _holds(folder: Path, release: Release) -> bool:
-    """Whether the folder is that release, whole, and vouched for by its own certificate."""
-    try:
-        if releases.read_release(folder) != release:
-            return False
-        found = Candidate(Bundle.load(folder), Certificate.load(folder / "certificate.json"))
-    except InputError:
-        return False
-    return found.releasable and (found.bundle.digest, found.verdict) == (release.digest, release.verdict)
+def _details(contest: Contest) -> list[str]:
+    return [figure.detail for figure in contest.figures]

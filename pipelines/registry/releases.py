@@ -12,6 +12,7 @@ from softgate.pipelines.workspace import Workspace
 
 _FORMAT = 1
 _RECORD = "release.json"
+CERTIFICATE = "certificate.json"
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,16 @@ def publish(workspace: Workspace, release: Release) -> Path:
     """Copy the candidate, with its evidence, to a folder of its own. Robots do not see it yet."""
     folder = workspace.releases / release.folder_name
     with atomic_folder(folder) as scratch:
-        # Plain copies: a release must not share DVC's links or its read-only modes.
-        shutil.copytree(workspace.bundle, scratch, copy_function=shutil.copyfile, dirs_exist_ok=True)
-        shutil.copyfile(workspace.final_certificate, scratch / "certificate.json")
-        shutil.copyfile(workspace.report, scratch / "report.html")
-        write_json(scratch / _RECORD, {"format": _FORMAT, **asdict(release)})
+        assemble(workspace, release, scratch)
     return folder
+
+
+def assemble(workspace: Workspace, release: Release, folder: Path) -> None:
+    # Plain copies: a release must not share DVC's links or its read-only modes.
+    shutil.copytree(workspace.bundle, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    shutil.copyfile(workspace.final_certificate, folder / CERTIFICATE)
+    shutil.copyfile(workspace.report, folder / "report.html")
+    write_json(folder / _RECORD, {"format": _FORMAT, **asdict(release)})
 
 
 def crown(workspace: Workspace, release: Release) -> None:

@@ -9,8 +9,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import LifecycleStage
 
-from softgate.edge.errors import InputError
-from softgate.pipelines.addresses import without_password
+from softgate.pipelines.addresses import UnreachableError, without_password
 from softgate.pipelines.registry import location
 from softgate.pipelines.workspace import Workspace
 
@@ -25,6 +24,7 @@ class Registry:
     def open(cls, workspace: Workspace) -> "Registry":
         # By default MLflow tries a server that is down for some minutes.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
         configured, name = location.configured_uri(), workspace.settings.registry.name
         uri = configured or location.local_uri(workspace)
         try:
@@ -33,7 +33,7 @@ class Registry:
         except Exception as error:  # each kind of store has errors of its own
             if not configured:
                 raise
-            raise InputError(
+            raise UnreachableError(
                 f"{location.URI_VARIABLE} is {without_password(uri)}, but MLflow cannot use it "
                 f"({type(error).__name__}). Check the server and the credentials, or unset the variable "
                 "to use the workspace's own store."

@@ -4,33 +4,55 @@ from importlib.metadata import version as installed
 from pathlib import Path
 
 import mlflow
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from softgate.components.benchmark.scorecard import Scorecard
+from softgate.pipelines.registry import shelf
 from softgate.pipelines.registry.candidate import Candidate
+from softgate.pipelines.registry.descriptions import describe, headline_figures
+from softgate.pipelines.registry.releases import Release
 from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.sealing.standing import look_ledger
 from softgate.pipelines.workspace import Workspace
 
 IDENTITY_TAG = "identity"
 
 
 def version_of(registry: Registry, identity: str) -> int | None:
-    """The version that has this identity. The registered model is made if there is none."""
+    """The version that has this identity."""
+    return next((int(each.version) for each in _tagged(registry, identity)), None)
+
+
+def _tagged(registry: Registry, identity: str) -> list[ModelVersion]:
+    """The registered model is made if there is none."""
     try:
         registry.client.create_registered_model(registry.name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    same = registry.client.search_model_versions(
-        f"name = '{registry.name}' and tags.{IDENTITY_TAG} = '{identity}'"
-    )
-    return int(same[0].version) if same else None
+    query = f"name = '{registry.name}' and tags.{IDENTITY_TAG} = '{identity}'"
+    return sorted(registry.client.search_model_versions(query), key=lambda each: int(each.version))
 
 
 def register(registry: Registry, workspace: Workspace, candidate: Candidate, run_id: str) -> int:
     """The candidate's version number. The same bundle with the same outcomes keeps the number that it has."""
-    client, name = registry.client, registry.name
-    if (known := version_of(registry, candidate.identity)) is not None:
-        return known
+    known = (each for each in _tagged(registry, candidate.identity) if _may_be(workspace, each, candidate))
+    version = next(known, None) or _create(registry, workspace, candidate, run_id)
+    release = Release(registry.name, int(version.version), candidate.bundle.digest, candidate.verdict)
+    shelf.keep(workspace, candidate, release, version.run_id or "")
+    return release.version
+
+
+def _may_be(workspace: Workspace, version: ModelVersion, candidate: Candidate) -> bool:
+    """A tag can be edited, so the workspace's own copy has the last word."""
+    kept = shelf.kept_version(workspace, int(version.version), version.run_id or "")
+    return kept is None or shelf.identity_of(kept.files) in (None, candidate.identity)
+
+
+def _create(registry: Registry, workspace: Workspace, candidate: Candidate, run_id: str) -> ModelVersion:
+    answer = look_ledger(workspace).answer(candidate.bundle.digest) if candidate.certificate.seal else None
+    card = answer.card if answer else Scorecard.load(workspace.benchmark)
     with registry.active(), mlflow.start_run(run_id):
         model = mlflow.pyfunc.log_model(
             name="gate",
@@ -43,8 +65,8 @@ def register(registry: Registry, workspace: Workspace, candidate: Candidate, run
             # Softgate itself is left out: it is on no index, so pip would take its name for a stranger's.
             pip_requirements=[f"{package}=={installed(package)}" for package in ("numba", "numpy", "pandas")],
         )
-        created = client.create_model_version(
-            name,
+        return registry.client.create_model_version(
+            registry.name,
             model.model_uri,
             run_id=run_id,
             model_id=model.model_id,
@@ -53,7 +75,7 @@ def register(registry: Registry, workspace: Workspace, candidate: Candidate, run
                 "digest": candidate.bundle.digest,
                 "verdict": candidate.verdict,
                 "scored_on": candidate.certificate.scored_on,
+                **headline_figures(card),
             },
-            description="\n\n".join([f"{candidate.verdict.capitalize()}.", *candidate.grounds]),
+            description=describe(registry, candidate, card, run_id),
         )
-    return int(created.version)

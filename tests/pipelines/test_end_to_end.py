@@ -25,16 +25,12 @@ from softgate.components.supervisor.learning.contest import Contest, load_contes
 from softgate.edge import Gate
 from softgate.edge.bundle import Bundle
 from softgate.edge.policy import SIGNS, Policy
-from softgate.pipelines.project.upkeep import match_git
-from softgate.pipelines.registry.promotion import promote
 from softgate.pipelines.registry.releases import champion_folder, read_champion
 from softgate.pipelines.registry.store import Registry
-from softgate.pipelines.registry.tracking import record_run
-from softgate.pipelines.registry.versions import register
-from softgate.pipelines.sealing.looking import look_if_due
 from softgate.pipelines.sealing.standing import look_ledger
 from softgate.pipelines.stages import bundle as bundle_stage
 from softgate.pipelines.workspace import Workspace
+from tests.pipelines.candidates import release
 from tests.pipelines.logs import write_log
 from tests.pipelines.terminal import call, git, start, survivors
 
@@ -44,14 +40,6 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def workspace(built):
     return built
-
-
-def release(workspace):
-    """The flow's last tasks."""
-    match_git(workspace)
-    registry, found = Registry.open(workspace), look_if_due(workspace, datetime.now(UTC), print)
-    version = register(registry, workspace, found.candidate, record_run(registry, workspace, found))
-    return promote(registry, workspace, found.candidate, version)
 
 
 def champion_version(workspace):

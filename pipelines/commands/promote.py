@@ -1,0 +1,84 @@
+"""`softgate promote` and `softgate rollback`. Robots get the move even while MLflow is down."""
+
+from contextlib import suppress
+
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.commands.flows import details_to_log
+from softgate.pipelines.commands.whereabouts import current_workspace, shown
+from softgate.pipelines.registry import crowning
+from softgate.pipelines.registry.challenger import Challenger
+from softgate.pipelines.registry.moves import History, Move, only_mover
+from softgate.pipelines.registry.releases import Release, champion_folder
+from softgate.pipelines.registry.shelf import kept_release, kept_version
+from softgate.pipelines.workspace import Workspace
+
+
+def promote(version: int | None, reason: str | None) -> None:
+    workspace = current_workspace()
+    _ = workspace.settings
+    with only_mover(workspace):
+        champion = crowning.champion_of(workspace)
+        if version is not None:
+            kept = kept_version(workspace, version)
+        elif challenger := Challenger.load(workspace):
+            version, kept = challenger.release.version, kept_release(workspace, challenger.release)
+        else:
+            crowning.follow_record(workspace)
+            stays = f"The champion is {champion}. Name another version" if champion else "Type `softgate run`"
+            raise InputError(f"There is no challenger. {stays}.")
+        if kept is None:
+            raise InputError(
+                f"This workspace has not registered a version {version}. `softgate ui` shows those that it has."
+            )
+        if champion and kept.name == champion.folder_name:
+            crowning.follow_record(workspace)
+            news: Move | str = f"Already champion: {champion}."
+        else:
+            news = crowning.request(workspace, version, kept, "terminal", _sentence(reason))
+    _conclude(workspace, news)
+
+
+def rollback(version: int | None, reason: str | None) -> None:
+    workspace = current_workspace()
+    _ = workspace.settings
+    with only_mover(workspace):
+        target = _earlier(workspace, version)
+        move = crowning.crown(workspace, target, "terminal", _sentence(reason), "rolled_back")
+    _conclude(workspace, move)
+
+
+def _earlier(workspace: Workspace, version: int | None) -> Release:
+    line = History.load(workspace).line
+    others = [each for each in line if each.digest != line[-1].digest]
+    if not others:
+        raise InputError(
+            "There is no earlier champion to go back to. `softgate promote VERSION` takes any version."
+        )
+    if not (named := [each for each in others if version in (None, each.version)]):
+        numbers = ", ".join(dict.fromkeys(str(each.version) for each in reversed(others)))
+        raise InputError(
+            f"Version {version} is not among the earlier champions, which are {numbers}. "
+            f"`softgate promote {version}` takes any version."
+        )
+    return named[-1]
+
+
+def _sentence(reason: str | None) -> str:
+    text = " ".join((reason or "").encode(errors="replace").decode().split())
+    return text + "." * (text[-1] not in ".!?") if text else "It was asked for in a terminal."
+
+
+def _conclude(workspace: Workspace, news: Move | str) -> None:
+    declined = isinstance(news, Move) and news.kind == "declined"
+    if not declined:
+        print(news, f"Robots load: {shown(champion_folder(workspace))}", sep="\n", flush=True)
+    with suppress(SoftgateError, OSError), details_to_log(workspace, "promote"):
+        from softgate.pipelines.registry.aliases import heed
+        from softgate.pipelines.registry.store import Registry
+
+        if asked := heed(Registry.open(workspace), workspace):
+            print(f"The alias had been moved in MLflow. {asked}")
+    if (history := History.load(workspace)).mirrored < len(history.moves):
+        print("MLflow does not show this yet. `softgate serve` or the next run tells it.")
+    if declined:
+        raise InputError(str(news))

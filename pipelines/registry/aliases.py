@@ -1,0 +1,132 @@
+"""MLflow's aliases. They mirror the record of moves, and a person's change to `champion` is a request."""
+
+from dataclasses import replace
+
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from softgate.pipelines.registry import crowning
+from softgate.pipelines.registry.challenger import Challenger
+from softgate.pipelines.registry.descriptions import remark
+from softgate.pipelines.registry.moves import History, Move, only_mover
+from softgate.pipelines.registry.releases import Release
+from softgate.pipelines.registry.shelf import Kept, kept_version
+from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.workspace import Workspace
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+
+
+def heed(registry: Registry, workspace: Workspace) -> Move | None:
+    """Finish any move that was cut short, and then answer a change of the alias."""
+    if not _needs_attention(registry, workspace):
+        return None
+    with only_mover(workspace):
+        move = None
+        if not _is_stale(workspace) and (asked := _request(registry, workspace)):
+            number, kept = int(asked.version), _kept(workspace, asked)
+            move = crowning.request(workspace, number, kept, "mlflow", "The alias was set in MLflow.")
+        try:
+            if crowning.is_behind(workspace):
+                crowning.follow_record(workspace)
+        finally:
+            mirror(registry, workspace)
+        return move
+
+
+def mirror(registry: Registry, workspace: Workspace) -> None:
+    """Show the moves in MLflow. The caller holds `only_mover`."""
+    history, champion = History.load(workspace), crowning.champion_of(workspace)
+    news, held = history.moves[history.mirrored :], _holder(registry, CHAMPION)
+    for move in news:
+        _tell(registry, workspace, move)
+    involved = {move.version for move in news} | {move.previous.version for move in news if move.previous}
+    if (asked := _request(registry, workspace)) and int(asked.version) not in involved:
+        remark(registry, asked, "Not promoted: another move was under way. Set the alias again.")
+    challenger = Challenger.load(workspace)
+    if champion or (held and _kept(workspace, held)) or news:
+        _point(registry, workspace, CHAMPION, champion)
+        _point(registry, workspace, CHALLENGER, challenger.release if challenger else None)
+    elif challenger:  # the champion in MLflow is another workspace's
+        _point(registry, workspace, CHALLENGER, challenger.release)
+    if news:
+        replace(history, mirrored=len(history.moves)).save(workspace)
+
+
+def version_for(registry: Registry, workspace: Workspace, release: Release) -> ModelVersion | None:
+    """None if it has been deleted, or was registered with another server."""
+    found = _version(registry, release.version)
+    kept = _kept(workspace, found) if found else None
+    return found if kept and kept.name == release.folder_name else None
+
+
+def _needs_attention(registry: Registry, workspace: Workspace) -> bool:
+    if _is_stale(workspace) or crowning.is_behind(workspace) or _request(registry, workspace):
+        return True
+    champion = crowning.champion_of(workspace)
+    return bool(champion and not _holder(registry, CHAMPION) and version_for(registry, workspace, champion))
+
+
+def _is_stale(workspace: Workspace) -> bool:
+    history = History.load(workspace)
+    return history.mirrored < len(history.moves)
+
+
+def _request(registry: Registry, workspace: Workspace) -> ModelVersion | None:
+    """The version that has the alias, unless it is the champion."""
+    if (held := _holder(registry, CHAMPION)) is None:
+        return None
+    champion, kept = crowning.champion_of(workspace), _kept(workspace, held)
+    if kept is None:
+        # A new clone has no say in what a shared server calls champion, until it has one of its own.
+        return held if champion and champion.version != int(held.version) else None
+    return None if champion and champion.folder_name == kept.name else held
+
+
+def _tell(registry: Registry, workspace: Workspace, move: Move) -> None:
+    when = f"{move.at[:16].replace('T', ' ')} UTC"
+    if move.kind == "declined":
+        stays = f"The champion stays version {move.champion.version}." if move.champion else ""
+        if asked := _version(registry, move.version):
+            remark(registry, asked, f"Not promoted, on {when}. {move.reason} {stays}".strip())
+        return
+    if move.previous and (replaced := version_for(registry, workspace, move.previous)):
+        how = "a rollback to " * (move.kind == "rolled_back")
+        remark(registry, replaced, f"Replaced by {how}version {move.version} on {when}.")
+    if move.champion and (crowned := version_for(registry, workspace, move.champion)):
+        remark(registry, crowned, f"Published on {when}. {move.reason}")
+
+
+def _point(registry: Registry, workspace: Workspace, alias: str, release: Release | None) -> None:
+    held, wanted = _holder(registry, alias), version_for(registry, workspace, release) if release else None
+    if wanted and not (held and str(held.version) == str(wanted.version)):
+        registry.client.set_registered_model_alias(registry.name, alias, str(wanted.version))
+    elif held and not wanted and not (release and _is_forgotten(workspace, held, release)):
+        registry.client.delete_registered_model_alias(registry.name, alias)
+
+
+def _is_forgotten(workspace: Workspace, held: ModelVersion, release: Release) -> bool:
+    """The workspace's copy of it is lost, but it has that release's number."""
+    return int(held.version) == release.version and _kept(workspace, held) is None
+
+
+def _kept(workspace: Workspace, version: ModelVersion) -> Kept | None:
+    return kept_version(workspace, int(version.version), version.run_id or "")
+
+
+def _holder(registry: Registry, alias: str) -> ModelVersion | None:
+    try:
+        return registry.client.get_model_version_by_alias(registry.name, alias)
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+        return None
+
+
+def _version(registry: Registry, number: int) -> ModelVersion | None:
+    try:
+        return registry.client.get_model_version(registry.name, str(number))
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None

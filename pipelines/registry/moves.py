@@ -1,0 +1,124 @@
+"""`releases/moves.json`: every change of champion, and every one that was turned down.
+
+A move counts from the moment that it is written here. The link, the robots' pointer and the alias follow it.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from softgate.edge.atomic import write_json
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.project.scratch import SCRATCH, sweep
+from softgate.pipelines.registry.releases import Release
+from softgate.pipelines.workspace import Workspace
+
+FORMAT = 1
+Kind = Literal["promoted", "rolled_back", "declined"]
+Origin = Literal["run", "mlflow", "terminal"]
+_PATIENCE_S = 120
+
+
+@dataclass(frozen=True)
+class Move:
+    kind: Kind
+    origin: Origin
+    version: int
+    """The one that was asked for."""
+    champion: Release | None
+    """After the move."""
+    previous: Release | None
+    reason: str
+    user: str | None = None
+    """Of a terminal. MLflow does not say who moved an alias."""
+    at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    def __str__(self) -> str:
+        if self.kind == "declined":
+            return f"Version {self.version} was not promoted. {self.reason}"
+        return (
+            f"{'Promoted' if self.kind == 'promoted' else 'Rolled back to'}: {self.champion}. {self.reason}"
+        )
+
+    @property
+    def goes_back(self) -> bool:
+        """Robots take an older release only if they are told that it is meant."""
+        return self.kind == "rolled_back" or bool(self.previous and self.version < self.previous.version)
+
+
+@dataclass(frozen=True)
+class History:
+    moves: tuple[Move, ...] = ()
+    mirrored: int = 0
+    """How many of them MLflow shows. Until it shows all, its alias is stale, and asks for nothing."""
+
+    @classmethod
+    def load(cls, workspace: Workspace) -> "History":
+        path = moves_path(workspace)
+        try:
+            stored = json.loads(path.read_text(encoding="utf-8-sig"))
+            if stored["format"] != FORMAT:
+                raise InputError(f"{path} is from a newer release of Softgate. Upgrade it.")
+            return TypeAdapter(cls).validate_python({key: stored[key] for key in ("moves", "mirrored")})
+        except FileNotFoundError:
+            return cls()
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{path} is damaged. Restore it from a backup. Deleting it keeps the champion, and forgets the "
+                "moves that `softgate rollback` would undo."
+            ) from None
+
+    def save(self, workspace: Workspace) -> None:
+        stored = TypeAdapter(History).dump_python(self, mode="json")
+        write_json(moves_path(workspace), {"format": FORMAT, **stored})
+
+    def with_move(self, move: Move) -> "History":
+        return History((*self.moves, move), self.mirrored)
+
+    @property
+    def changes(self) -> list[Move]:
+        return [move for move in self.moves if move.kind != "declined"]
+
+    @property
+    def line(self) -> list[Release]:
+        """The champions in order, without those that were rolled back."""
+        line = [move.previous for move in self.changes[:1] if move.previous]
+        for move in self.changes:
+            if move.kind == "rolled_back":
+                while line and line.pop() != move.champion:
+                    pass
+            line += [move.champion] if move.champion else []
+        return line
+
+    def withdrawal(self, digest: str) -> Move | None:
+        """The move by which a person last replaced that bundle, unless it has been champion since."""
+        for move in reversed(self.changes):
+            if move.champion and move.champion.digest == digest:
+                return None
+            if move.previous and move.previous.digest == digest and move.origin != "run":
+                return move
+        return None
+
+
+def moves_path(workspace: Workspace) -> Path:
+    return workspace.releases / "moves.json"
+
+
+@contextmanager
+def only_mover(workspace: Workspace) -> Iterator[None]:
+    """It is not the run's lock, so that a rollback need not wait for a training."""
+    workspace.state.mkdir(exist_ok=True)
+    try:
+        lock = FileLock(workspace.state / "moves.lock").acquire(timeout=_PATIENCE_S)
+    except Timeout:
+        raise SoftgateError(f"Another promotion is at work in {workspace.root}. Let it finish.") from None
+    with lock:
+        sweep(workspace.releases.glob(SCRATCH))
+        yield

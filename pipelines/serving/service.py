@@ -1,0 +1,112 @@
+"""`softgate serve` at work: its servers, and the duties that it repeats until it is stopped."""
+
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+from softgate.edge.errors import SoftgateError
+from softgate.pipelines.addresses import LOOPBACK, listen, without_password
+from softgate.pipelines.collector import loading
+from softgate.pipelines.orchestration.prefect_api import configured_api, connected
+from softgate.pipelines.serving import notices
+from softgate.pipelines.serving.alarms import AlarmWatch
+from softgate.pipelines.serving.mlflow_server import MlflowServer, web_address
+from softgate.pipelines.serving.prefect_server import PrefectServer
+from softgate.pipelines.serving.presence import show_addresses
+from softgate.pipelines.serving.release_server import serving_releases
+from softgate.pipelines.serving.watching import Shift
+from softgate.pipelines.workspace import Workspace
+
+Server = MlflowServer | PrefectServer
+_START_S, _STOP_S = 300.0, 60.0
+
+
+@dataclass(frozen=True)
+class Ports:
+    """0 takes any that is free."""
+
+    mlflow: int
+    prefect: int
+    releases: int
+
+
+def stop_on_signals(shift: Shift) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # `nohup` asks for that, and it stands
+            signal.signal(number, lambda *_: shift.over.set())
+
+
+def await_servers(shift: Shift, servers: Sequence[Server]) -> None:
+    deadline = time.monotonic() + _START_S
+    for server in servers:
+        while not server.answers() and not shift.over.wait(0.3):
+            if not server.is_running() or time.monotonic() > deadline:
+                raise SoftgateError(f"{server.name}'s server did not start: see {server.log}.")
+
+
+def serve(workspace: Workspace, ports: Ports) -> None:
+    shift = Shift(workspace)
+    stop_on_signals(shift)
+    with ExitStack() as stack:
+        # Every port is tried before anything starts.
+        listener = stack.enter_context(listen(ports.releases, "--releases-port"))
+        api, pages = configured_api(), web_address()
+        servers: list[Server] = [] if api else [PrefectServer(workspace, ports.prefect, "--prefect-port")]
+        servers += [] if pages else [MlflowServer(workspace, ports.mlflow, "--mlflow-port")]
+        for server in servers:
+            stack.callback(server.stop)
+            server.start()
+        with loading():
+            from softgate.pipelines.serving.alias_watch import AliasWatch
+            from softgate.pipelines.serving.deployments import Dispatcher, schedules_of
+        schedules_of(workspace)
+        aliases, alarms = AliasWatch(shift), AlarmWatch(workspace)
+        await_servers(shift, servers)
+        if shift.over.is_set():
+            return
+        stack.enter_context(connected(workspace, None))
+        stack.enter_context(serving_releases(workspace, listener))
+
+        addresses = {"MLflow": pages or "", "Prefect": (api or "").removesuffix("/api")}
+        addresses |= {server.name: server.url for server in servers}
+        addresses = {name: without_password(url) for name, url in addresses.items()}
+        addresses["Releases"] = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        show_addresses(workspace, addresses)
+        _introduce(workspace, addresses)
+
+        shift.watch("settings", shift.reread)
+        shift.watch("recordings", lambda: alarms.look(shift.workspace))
+        shift.watch("webhook", lambda: notices.deliver(shift.workspace), notices=False)
+        finishing = [shift.watch("schedule", Dispatcher(shift)), shift.watch("alias", aliases)]
+        finishing += [shift.watch(server.name, partial(_revive, shift, server)) for server in servers]
+        shift.over.wait()
+        deadline = time.monotonic() + _STOP_S
+        for thread in finishing:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+
+def _introduce(workspace: Workspace, addresses: dict[str, str]) -> None:
+    settings = workspace.settings.serve
+    times = {"Retraining": settings.retrain, "Rotation": settings.rotate}
+    rows = addresses | {
+        name: f"{line} ({settings.timezone})" if line else "off" for name, line in times.items()
+    }
+    rows["Promotion"] = workspace.settings.promotion.mode
+    rows["Webhook"] = "on" if notices.webhook() else f"off: set {notices.WEBHOOK_VARIABLE}"
+    print(
+        *(f"{name:<12}{text}" for name, text in rows.items()),
+        "Serving. Ctrl-C stops it.",
+        sep="\n",
+        flush=True,
+    )
+
+
+def _revive(shift: Shift, server: Server) -> None:
+    if not server.is_running():
+        notices.tell(server.name, "Its server has ended, and is started again.")
+        server.stop()
+        server.start()
+        await_servers(shift, [server])

@@ -1,0 +1,211 @@
+"""Who becomes champion, by a run, by the alias in MLflow, or from a terminal."""
+
+import errno
+import json
+import os
+import shutil
+
+import pytest
+
+from softgate.components.benchmark.comparison import Figure
+from softgate.edge.bundle import Bundle
+from softgate.edge.delivery.announcement import LATEST, Announcement
+from softgate.edge.delivery.contents import SIGNATURE, verify_folder
+from softgate.edge.delivery.signing import read_keys
+from softgate.pipelines.commands.promote import promote
+from softgate.pipelines.registry.aliases import heed
+from softgate.pipelines.registry.contest import decide
+from softgate.pipelines.registry.moves import History, moves_path
+from softgate.pipelines.registry.releases import Release, champion_folder, read_champion
+from softgate.pipelines.registry.shelf import kept_version
+from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.workspace import Workspace
+from tests.pipelines.candidates import recertify, release, retune, with_settings
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def rivals(first_run, tmp_path_factory):
+    """Version 1 is champion, 2 is the challenger and the candidate, and 3 is refused. Promotion is manual."""
+    root = shutil.copytree(first_run[0].root, tmp_path_factory.mktemp("rivals") / "robot", symlinks=True)
+    workspace = with_settings(Workspace(root), promotion={"mode": "manual"})
+    retune(workspace, 1.01)
+    assert release(workspace).outcome == "challenger"
+    usual = workspace.settings.release.max_error_ratio
+    recertify(strict := with_settings(workspace, release={"max_error_ratio": 0.01}))
+    assert release(strict).outcome == "refused"
+    recertify(workspace := with_settings(workspace, release={"max_error_ratio": usual}))
+    assert release(workspace).version == 2
+    return workspace
+
+
+@pytest.fixture
+def workspace(rivals, softgate, tmp_path, monkeypatch):
+    monkeypatch.chdir(root := shutil.copytree(rivals.root, tmp_path / "robot", symlinks=True))
+    return Workspace(root)
+
+
+def announcement(workspace):
+    keys = read_keys(workspace.releases / "key.pub")
+    news = Announcement.read((workspace.releases / LATEST).read_bytes(), keys, LATEST)
+    assert verify_folder(workspace.releases / news.folder, keys) == news.contents
+    return news
+
+
+def aliases(workspace):
+    held = Registry.open(workspace).client.get_registered_model("robot").aliases
+    return {alias: int(number) for alias, number in held.items()}
+
+
+def champion(workspace):
+    """The version on which the link, the robots' pointer, the record and the alias all agree."""
+    recorded = History.load(workspace).changes[-1].champion
+    (number,) = {
+        read_champion(workspace).version,
+        announcement(workspace).version,
+        recorded.version,
+        aliases(workspace)["champion"],
+    }
+    return number
+
+
+def shown(workspace, number):
+    return Registry.open(workspace).client.get_model_version("robot", str(number))
+
+
+def click(workspace, number):
+    registry = Registry.open(workspace)
+    registry.client.set_registered_model_alias("robot", "champion", str(number))
+    return heed(registry, workspace)
+
+
+def test_a_challenger_waits_for_a_person_and_shows_its_figures(workspace, softgate):
+    assert (champion(workspace), aliases(workspace)["challenger"]) == (1, 2)
+    assert len(list(workspace.releases.glob("v*"))) == 1
+    version = shown(workspace, 2)
+    assert "level with version 1" in version.tags["comparison"]
+    assert {"verdict", "forecast_error", "trust", "false_alarms"} <= set(version.tags)
+    assert f"runs/{version.run_id}/artifacts/index.html" in version.description
+    assert "Promotion is manual" in softgate("status").out
+
+
+def test_a_run_promotes_an_equal_and_holds_back_a_worse_one(workspace):
+    workspace = with_settings(workspace, promotion={"mode": "automatic"}, release={"min_trust_share": 0.0})
+    assert "level with version 1" in release(workspace).headline
+    assert (champion(workspace), aliases(workspace)) == (2, {"champion": 2})
+
+    retune(workspace, 0.3)
+    promotion = release(workspace)
+
+    assert (promotion.outcome, champion(workspace), aliases(workspace)["challenger"]) == ("challenger", 2, 4)
+    assert "It is worse than version 2 on the same logs. It trusts" in promotion.headline
+
+
+@pytest.mark.parametrize(
+    ("standings", "champion_fails", "verdicts", "won"),
+    [
+        (("better", "worse"), False, ("certified", "certified"), False),
+        (("level", "worse"), True, ("provisional", "certified"), True),
+        (("level", "level"), False, ("provisional", "certified"), False),
+        (("level", "better"), False, ("provisional", "certified"), True),
+        (("level", "level"), False, ("certified", "certified"), True),
+    ],
+)
+def test_the_order_of_the_contests_rules(standings, champion_fails, verdicts, won):
+    figures = tuple(Figure("figure", 1, 1, standing, "", champion_fails) for standing in standings)
+    assert decide(figures, verdicts[0], Release("robot", 1, "0" * 64, verdicts[1])).won == won
+
+
+def test_a_rollback_is_signed_as_one_and_no_run_undoes_it(workspace, softgate):
+    assert "no earlier champion" in softgate("rollback", status=2).err
+    assert softgate("promote").out.startswith("Promoted: robot version 2")
+    promoted = announcement(workspace)
+    assert "which are 1" in softgate("rollback", 3, status=2).err
+
+    softgate("rollback", "--reason", "it <b>hums</b>")
+
+    announcement(workspace).check_follows(promoted)
+    assert champion(workspace) == 1
+    assert "it &lt;b>hums" in shown(workspace, 1).description
+    promotion = release(with_settings(workspace, promotion={"mode": "automatic"}))
+    assert (promotion.outcome, champion(workspace)) == ("challenger", 1)
+    moves = [(move.kind, move.origin, move.version) for move in History.load(workspace).moves]
+    assert moves == [("promoted", "run", 1), ("promoted", "terminal", 2), ("rolled_back", "terminal", 1)]
+
+
+def test_the_alias_moves_the_champion_both_ways(workspace):
+    assert (click(workspace, 2).kind, champion(workspace)) == ("promoted", 2)
+    promoted = announcement(workspace)
+    assert (click(workspace, 1).origin, champion(workspace)) == ("mlflow", 1)
+    announcement(workspace).check_follows(promoted)
+
+    registry = Registry.open(workspace)
+    registry.client.delete_registered_model_alias("robot", "champion")
+    assert (heed(registry, workspace), champion(workspace)) == (None, 1)
+
+
+def test_a_refused_version_is_declined_whatever_its_tags_say(workspace, softgate):
+    before = announcement(workspace)
+    Registry.open(workspace).client.set_model_version_tag("robot", "3", "verdict", "certified")
+
+    assert click(workspace, 3).kind == "declined"
+    assert "certificate refuses it" in softgate("promote", 3, status=2).err
+    assert "has not registered a version 9" in softgate("promote", 9, status=2).err
+
+    assert (champion(workspace), announcement(workspace)) == (1, before)
+    assert not list(workspace.releases.glob("v3*"))
+    assert "Its certificate refuses it" in shown(workspace, 3).description
+    assert [move.kind for move in History.load(workspace).moves] == ["promoted", "declined", "declined"]
+
+
+def test_a_damaged_or_unknown_version_is_declined(workspace):
+    (kept_version(workspace, 2).files / "weights.npz").write_bytes(b"damaged")
+    assert "is damaged" in click(workspace, 2).reason
+
+    Registry.open(workspace).client.create_model_version("robot", workspace.bundle.as_uri())
+    assert "did not register it" in click(workspace, 4).reason
+    assert champion(workspace) == 1
+
+
+def test_a_disk_that_fills_at_any_write_of_a_promotion_loses_nothing(rivals, softgate, tmp_path, monkeypatch):
+    flush, ends = os.fsync, []
+    for room in range(100):
+        monkeypatch.chdir(root := shutil.copytree(rivals.root, tmp_path / str(room), symlinks=True))
+        workspace, writes = Workspace(root), iter(range(room))
+
+        def flush_while_there_is_room(descriptor, writes=writes):
+            if next(writes, None) is None:
+                raise OSError(errno.ENOSPC, "full")
+            flush(descriptor)
+
+        with monkeypatch.context() as full:
+            full.setattr(os, "fsync", flush_while_there_is_room)
+            try:
+                promote(2, None)
+            except OSError as error:
+                assert error.errno == errno.ENOSPC  # noqa: PT017  (the last rounds succeed)
+        assert announcement(workspace).version in (1, 2)
+        assert Bundle.load(champion_folder(workspace)).digest == read_champion(workspace).digest
+        heed(Registry.open(workspace), workspace)
+        ends.append(champion(workspace))
+        if next(writes, None) is not None:
+            break
+    assert (ends[0], ends[-3:], ends) == (1, [2, 2, 2], sorted(ends))
+
+
+def test_a_champion_from_before_signing_is_signed_and_can_be_returned_to(workspace, softgate):
+    for path in (moves_path(workspace), workspace.releases / LATEST, champion_folder(workspace) / SIGNATURE):
+        path.unlink()
+    shutil.rmtree(kept_version(workspace, 1).folder)
+
+    softgate("promote", 2)
+    softgate("rollback")
+
+    assert (read_champion(workspace).version, announcement(workspace).version) == (1, 1)
+
+
+def test_a_damaged_record_of_moves_is_named_and_kept(workspace, softgate):
+    moves_path(workspace).write_text(damaged := json.dumps({"format": 1, "moves": [{}], "mirrored": 0}))
+    assert "moves.json is damaged" in softgate("promote", status=2).err
+    assert (moves_path(workspace).read_text(), read_champion(workspace).version) == (damaged, 1)

@@ -1,0 +1,178 @@
+"""The parts of `softgate serve` that need no Prefect or MLflow server."""
+
+import http.client
+import os
+import socket
+import sys
+import time
+from contextlib import closing
+
+import pytest
+from prefect.logging import disable_run_logger
+
+from softgate.components.logs.settings import IngestSettings
+from softgate.edge.atomic import write_json
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.params_text import render_params
+from softgate.pipelines.project import versioning
+from softgate.pipelines.project.creating import write_project
+from softgate.pipelines.project.spares import mend, with_spare
+from softgate.pipelines.project.upkeep import match_git
+from softgate.pipelines.serving import attending, news
+from softgate.pipelines.serving.alarms import AlarmWatch, proposal_flag
+from softgate.pipelines.serving.deployments import schedules_of
+from softgate.pipelines.serving.notices import deliver, post
+from softgate.pipelines.serving.release_server import serving_releases
+from softgate.pipelines.serving.watching import Shift
+from softgate.pipelines.settings import Settings
+from softgate.pipelines.workspace import Workspace
+from tests.pipelines.candidates import with_settings
+from tests.pipelines.webhook import receiving
+
+JOB = """
+import pathlib, sys, time
+tries = pathlib.Path("tries")
+tries.write_text(done := (tries.read_text() if tries.exists() else "") + ".")
+if sys.argv[1] == "endless":
+    time.sleep(600)
+statuses = [int(each) for each in sys.argv[1].split(",")]
+print("It went wrong.", file=sys.stderr)
+sys.exit(statuses[min(len(done), len(statuses)) - 1])
+"""
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    workspace = Workspace(tmp_path)
+    workspace.data.mkdir()
+    (workspace.data / "log.csv").write_text("x\n1\n")
+    write_project(workspace, render_params(Settings(ingest=IngestSettings(sensors=["x"]))))
+    return with_settings(workspace, serve={"retries": 2, "retry_delay_s": 0, "poll_s": 0.1})
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    with receiving() as hook:
+        monkeypatch.setenv("SOFTGATE_WEBHOOK", hook.url)
+        yield hook
+
+
+@pytest.fixture
+def attend(workspace, monkeypatch):
+    """A job's name lists the exit statuses of its tries."""
+    monkeypatch.setattr(attending, "JOB_COMMAND", (sys.executable, "-c", JOB))
+    with disable_run_logger():
+        yield attending.Attendant(Shift(workspace)).attend
+
+
+@pytest.mark.parametrize(
+    ("statuses", "tries", "completed"), [("1,1,0", 3, True), ("1", 3, False), ("1,2", 2, False)]
+)
+def test_a_job_is_tried_again_unless_its_input_is_bad(workspace, hook, attend, statuses, tries, completed):
+    assert attend(statuses, lambda: False).is_completed() == completed
+    assert len((workspace.root / "tries").read_text()) == tries
+
+    attend(statuses, lambda: False)
+    deliver(workspace)
+    assert [notice["text"].endswith("It went wrong.") for notice in hook.notices] == [True] * (not completed)
+
+
+def test_a_job_that_is_cancelled_ends_and_is_no_failure(workspace, hook, attend):
+    assert attend("endless", (workspace.root / "tries").exists).is_cancelled()
+    deliver(workspace)
+    assert hook.notices == []
+
+
+def test_notices_wait_in_order_for_a_receiver_that_is_down(workspace, hook):
+    hook.status = 503
+    for text in ("first", "second"):
+        post(workspace, "failure", text)
+    with pytest.raises(SoftgateError, match="503"):
+        deliver(workspace)
+    hook.status = 200
+    deliver(workspace)
+    deliver(workspace)
+    assert [notice["text"].split()[-1] for notice in hook.notices] == ["first", "second"]
+
+
+def test_each_alarm_is_told_once_and_only_wear_proposes_a_recalibration(workspace, hook):
+    def look_after_restart():
+        AlarmWatch(workspace).look(workspace)
+        deliver(workspace)
+        return len(hook.notices), proposal_flag(workspace).exists()
+
+    first, second = (workspace.recordings / f"arm/alarms/{number}/alarm.json" for number in (1, 2))
+    write_json(first, {"format": 1, "at": "2026-03-02T09:00:00Z", "suspect": {"kind": "sensor_fault"}})
+    second.parent.mkdir()
+    second.write_text('{"format": 1, "at": "2026-')  # still being copied
+    assert look_after_restart() == (1, False)
+    write_json(second, {"format": 1, "at": "2026-03-02T10:00:00Z", "suspect": {"kind": "leak"}})
+    assert look_after_restart() == (2, True)
+    (workspace.recordings / "arm").rename(workspace.recordings / "left arm")
+    assert look_after_restart() == (2, True)
+
+
+def test_a_run_waits_for_a_log_that_is_being_copied(workspace, monkeypatch):
+    log, waits = workspace.data / "log.csv", []
+
+    def wait(seconds):
+        waits.append(seconds)
+        os.utime(log, (time.time() - (61 if len(waits) == 3 else 1),) * 2)
+
+    monkeypatch.setattr(news.time, "sleep", wait)
+    news.await_stillness(workspace)
+    assert len(waits) == 3
+    log.touch()
+    with pytest.raises(SoftgateError, match=r"log\.csv keeps changing"):
+        news.await_stillness(workspace)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"retrain": "nightly"}, "no cron"),
+        ({"rotate": "61 * * * *"}, "no cron"),
+        ({"timezone": "Mars"}, "zone"),
+    ],
+)
+def test_a_bad_schedule_is_named(workspace, setting, cause):
+    with pytest.raises(InputError, match=rf"serve\.{next(iter(setting))}.*{cause}"):
+        schedules_of(with_settings(workspace, serve=setting))
+
+
+def test_only_finished_releases_are_served(workspace):
+    for name in ("latest.json", "moves.json", ".v2.partial/release.json", "v1/release.json"):
+        write_json(workspace.releases / name, {})
+    paths = (
+        "latest.json",
+        "v1/release.json",
+        "moves.json",
+        ".v2.partial/release.json",
+        "../params.yaml",
+        "v1/",
+    )
+
+    def status(path):
+        with closing(http.client.HTTPConnection(*listener.getsockname())) as connection:
+            connection.request("GET", f"/{path}")
+            return connection.getresponse().status
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, serving_releases(workspace, listener):
+        assert [status(path) for path in paths] == [200, 200, 404, 404, 404, 404]
+
+
+@pytest.mark.parametrize("length", [0, 4, 30])
+def test_dvc_recovers_from_a_kill_in_the_middle_of_its_writes(workspace, length):
+    match_git(workspace)
+    versioning.track(workspace, workspace.data)
+    pointer = workspace.root / "data.dvc"
+    whole = pointer.read_bytes()
+    killed = with_spare(workspace, pointer)
+    killed.__enter__()
+    pointer.write_bytes(whole[:length])
+    (workspace.root / ".dvc/tmp/rwlock").write_bytes(b"")
+
+    mend(workspace)
+
+    assert pointer.read_bytes() == whole
+    assert not versioning.track(workspace, workspace.data)
