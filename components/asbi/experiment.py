@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from softgate.components.asbi.black_box import BlackBox, Simulate
+from softgate.components.asbi.batches import Simulate
+from softgate.components.asbi.black_box import BlackBox
 from softgate.components.asbi.box import Box, numbers
 from softgate.components.asbi.learners import Learner, LikelihoodLearner, PosteriorLearner, fewest_simulations
 from softgate.components.asbi.mixture import Floats
 from softgate.components.asbi.record import Record, Round, Search
 from softgate.components.asbi.search import search
 from softgate.components.asbi.update import update
+from softgate.components.compute.mapping import Mapper
 from softgate.components.dynamics.threads import one_thread
 from softgate.edge.errors import InputError
 
@@ -51,21 +53,25 @@ class Experiment:
         simulations: int = 10_000,
         min_gain: float = 0.1,
         method: str = "asbi",
+        mapper: Mapper | None = None,
     ) -> None:
         """`simulate(theta[n, d], action[n, k], rng)` returns x[n, m] or x[n, times, channels], with the robot's noise.
 
         The prior is uniform between `low` and `high`, and `actions` is (a, k). `simulations` is each round's budget:
         raise it if the posterior is wider than the noise explains. `min_gain` is the fewest nats worth a probe.
+        `mapper`, such as a process pool's `map`, runs the batches of simulations. Every mapper gives the same result.
         """
         box, self._actions = Box.checked(low, high), _checked_actions(actions)
         least = _LEAST_BUDGET * fewest_simulations(len(box.low))
         if not callable(simulate):
             raise InputError(f"simulate must be a function, not {simulate!r}.")
+        if mapper is not None and not callable(mapper):
+            raise InputError(f"mapper must be a function such as an executor's map, not {mapper!r}.")
         if method not in METHODS:
             raise InputError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
         if not min_gain >= 0:
             raise InputError(f"min_gain must be 0 or more, not {min_gain}.")
-        self._simulate, self._seed = simulate, _whole("seed", seed, 0)
+        self._simulate, self._mapper, self._seed = simulate, mapper, _whole("seed", seed, 0)
         self._budget = _whole(f"For {len(box.low)} parameters, simulations", simulations, least)
         self._min_gain, (self._learner, self._active) = min_gain, METHODS[method]
         self._record = Record(box, box.prior)
@@ -173,7 +179,7 @@ class Experiment:
         """Random streams depend on the seed and the round alone, so a restart changes nothing."""
         own, simulators = np.random.default_rng([self._seed, len(self.rounds), purpose]).spawn(2)
         with one_thread(), threadpool_limits(1):
-            yield BlackBox(self._simulate, self._record.box, simulators), own
+            yield BlackBox(self._simulate, self._record.box, simulators, self._mapper), own
 
 
 def _whole(name: str, value: int, least: int) -> int:

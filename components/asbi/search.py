@@ -41,7 +41,7 @@ def search(
     fewest, training = fewest_simulations(belief.means.shape[1]), round(_TRAINING_SHARE * budget)
     listed = _shortlist(actions, max(training // (2 * fewest), 2), rng)
     z = belief.sample(training // len(listed), rng)
-    data = {int(index): black_box.run(z, actions[index]) for index in listed}
+    data = dict(zip(listed.tolist(), black_box.run_each(z, actions[listed]), strict=True))
     usable = [index for index, each in data.items() if len(each.z) >= fewest]
     if not usable:
         raise black_box.too_few()
@@ -51,8 +51,10 @@ def search(
     totals, counts, running = np.zeros(len(usable)), np.zeros(len(usable)), np.arange(len(usable))
     for _ in range(_HEATS):
         z = belief.sample(max((budget - training) // (_HEATS * len(running)), 1), rng)
-        for each in running.tolist():
-            if len((fresh := black_box.run(z, actions[usable[each]])).z):
+        for each, fresh in zip(
+            running.tolist(), black_box.run_each(z, actions[usable][running]), strict=True
+        ):
+            if len(fresh.z):
                 totals[each] += learnt.gains(each, fresh, belief).clip(-_WORST_LOSS).sum()
             counts[each] += len(z)
         running = running[np.argsort(-totals[running] / counts[running], kind="stable")]

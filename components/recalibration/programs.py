@@ -5,8 +5,10 @@ import runpy
 import subprocess
 import sys
 import tempfile
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from softgate.components.asbi.mixture import Floats
 from softgate.edge.errors import InputError
 
 _TIMEOUT_S = 3600
+_added_to_path: list[str] = []
 
 
 def load_function(name: str, root: Path, key: str) -> Callable[..., Any]:
@@ -28,6 +31,7 @@ def load_function(name: str, root: Path, key: str) -> Callable[..., Any]:
     is_file = source.endswith(".py")
     if (folder := str((root / source).parent if is_file else root)) not in sys.path:
         sys.path.append(folder)  # last, so that no file of the user's hides a library
+        _added_to_path.append(folder)
     try:
         found = runpy.run_path(str(root / source)) if is_file else vars(importlib.import_module(source))
     except Exception as error:  # the user's code may fail in any way
@@ -35,6 +39,35 @@ def load_function(name: str, root: Path, key: str) -> Callable[..., Any]:
     if not callable(found.get(attribute)):
         raise InputError(f"{where}, but {source} has no function {attribute}.")
     return found[attribute]
+
+
+class Function:
+    """What `load_function` finds. It travels by name, and is loaded again from the same files where it arrives."""
+
+    def __init__(self, name: str, root: Path, key: str) -> None:
+        self._function = load_function(name, root, key)
+        self._origin = name, root.absolute(), key, uuid.uuid4().hex
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_afresh, self._origin
+
+
+@lru_cache(maxsize=1)
+def _load_afresh(name: str, root: Path, key: str, occasion: str) -> Callable[..., Any]:
+    """A worker lives long: what it imported for another `occasion` may be another workspace's, or since edited."""
+    while _added_to_path:
+        folder = _added_to_path.pop()
+        for module_name, module in list(sys.modules.items()):
+            stem = str(Path(folder, module_name.partition(".")[0]))
+            if str(getattr(module, "__dict__", {}).get("__file__")).startswith((f"{stem}.py", f"{stem}/")):
+                del sys.modules[module_name]
+        if folder in sys.path:
+            sys.path.remove(folder)
+    importlib.invalidate_caches()
+    return load_function(name, root, key)
 
 
 @dataclass(frozen=True)

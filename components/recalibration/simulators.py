@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from softgate.components.asbi.mixture import Floats
 from softgate.components.asbi.tasks import tentacle
 from softgate.components.logs.episodes import Corpus
-from softgate.components.recalibration.programs import Program, load_function
+from softgate.components.recalibration.programs import Function, Program
 from softgate.components.recalibration.settings import TENTACLE, Parameter
 from softgate.components.twin.channels import twin_channels
 from softgate.edge.errors import InputError
@@ -74,20 +75,18 @@ def load_simulator(
     name: str | list[str], given: Mapping[str, Parameter], corpus: Corpus, root: Path
 ) -> Simulator:
     parameters = parameters_of(name, given)
+    respond: Respond
     if name == TENTACLE:
-        respond = _tentacle(corpus)
+        respond = partial(_tentacle, *twin_channels(corpus, "recalibrate.simulator"))
     elif isinstance(name, str):
-        respond = load_function(name, root, "recalibrate.simulator")
+        respond = Function(name, root, "recalibrate.simulator")
     else:
         respond = Program(name, root, list(parameters), corpus.commands, corpus.sensors)
     return Simulator(respond, parameters, len(corpus.sensors))
 
 
-def _tentacle(corpus: Corpus) -> Respond:
-    commands, sensors = twin_channels(corpus, "recalibrate.simulator")
-
-    def respond(theta: Floats, given: Floats, rng: np.random.Generator) -> Floats:
-        readings = tentacle.respond(theta, given[:, commands], rng)
-        return readings if sensors == list(range(readings.shape[2])) else readings[..., sensors]
-
-    return respond
+def _tentacle(
+    commands: list[int], sensors: list[int], theta: Floats, given: Floats, rng: np.random.Generator
+) -> Floats:
+    readings = tentacle.respond(theta, given[:, commands], rng)
+    return readings if sensors == list(range(readings.shape[2])) else readings[..., sensors]

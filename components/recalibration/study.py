@@ -8,6 +8,7 @@ import numpy as np
 
 from softgate.components.asbi.experiment import Experiment, MismatchWarning
 from softgate.components.asbi.record import Round
+from softgate.components.compute.mapping import Mapper
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
 from softgate.components.recalibration.probes import SafeLimits, make_probes, probe_ticks
 from softgate.components.recalibration.rig import Rig
@@ -32,8 +33,15 @@ def take_sample(training: Corpus, settings: RecalibrateSettings) -> Corpus:
 
 
 class Study:
-    def __init__(self, settings: RecalibrateSettings, sample: Corpus, root: Path, seed: int) -> None:
-        self.settings, self.sample, self._seed = settings, sample, seed
+    def __init__(
+        self,
+        settings: RecalibrateSettings,
+        sample: Corpus,
+        root: Path,
+        seed: int,
+        mapper: Mapper | None = None,
+    ) -> None:
+        self.settings, self.sample, self._seed, self._mapper = settings, sample, seed, mapper
         assert settings.simulator is not None
         self.simulator = load_simulator(settings.simulator, settings.parameters, sample, root)
         limits, ticks = SafeLimits.of(sample, settings), probe_ticks(settings, sample.rate_hz)
@@ -54,6 +62,7 @@ class Study:
             simulations=self.settings.simulations,
             min_gain=self.settings.min_gain,
             method=method,
+            mapper=self._mapper,
         )
 
     def healthy_stretches(self) -> list[Episode]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from softgate.components.asbi.black_box import Simulate
+from softgate.components.asbi.batches import Simulate
 from softgate.components.asbi.mixture import Floats
 
 

@@ -16,6 +16,7 @@ from softgate.components.benchmark.closed_loop.card import (
 )
 from softgate.components.benchmark.closed_loop.outcomes import Outcomes, compare
 from softgate.components.benchmark.closed_loop.policies import ABRUPT, contenders, ruled_by
+from softgate.components.compute.mapping import Mapper, on_all_cores
 from softgate.components.twin import tasks
 from softgate.components.twin.demo import COMMANDS, SENSORS
 from softgate.edge.bundle import Bundle
@@ -83,10 +84,12 @@ def _fits_twin(bundle: Bundle) -> bool:
     return (bundle.sensors, bundle.commands) == (SENSORS, COMMANDS)
 
 
-def measure_closed_loop(bundle: Bundle, learned: Policy | None, episodes: int) -> ClosedLoopCard | None:
+def measure_closed_loop(
+    bundle: Bundle, learned: Policy | None, episodes: int, mapper: Mapper = on_all_cores
+) -> ClosedLoopCard | None:
     """None if the bundle is not for the simulated tentacle."""
     seeds = range(tasks.SCORING, tasks.SCORING + episodes)
-    return summarise(compare(contenders(bundle, learned), seeds)) if _fits_twin(bundle) else None
+    return summarise(compare(contenders(bundle, learned), seeds, mapper)) if _fits_twin(bundle) else None
 
 
 def failures_on_trial(bundle: Bundle, learned: Policy) -> tuple[int, int] | None:

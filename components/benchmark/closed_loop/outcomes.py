@@ -1,11 +1,6 @@
-"""What is kept of each episode, and running many of them on all cores."""
+"""What is kept of each episode, and running many of them in batches."""
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from softgate.components.benchmark.closed_loop.loop import Course, Heats, grow_old, run_tasks
 from softgate.components.benchmark.closed_loop.policies import Contender
+from softgate.components.compute.mapping import Mapper, on_all_cores
 from softgate.components.twin.demo import RATE_HZ
 from softgate.components.twin.tasks import SETTLING_TICKS, Task, make_task, tripped_watchdog, went_astray
 
-_SMALLEST_BATCH, _LARGEST_BATCH, _MOST_WORKERS = 10, 25, 16
+_SMALLEST_BATCH, _LARGEST_BATCH, _ENOUGH_BATCHES = 10, 25, 16
 
 
 @dataclass(frozen=True)
@@ -65,26 +61,11 @@ def _run_batch(field: Mapping[str, Contender], heats: Heats, seeds: Sequence[int
     return list(outcomes)
 
 
-def _end_with_parent() -> None:
-    """A worker must not outlive a stage that is interrupted or killed."""
-
-    def watch(parent: multiprocessing.process.BaseProcess) -> None:
-        parent.join()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
-
-
-def compare(field: Mapping[str, Contender], seeds: Sequence[int]) -> dict[str, list[Outcome]]:
+def compare(
+    field: Mapping[str, Contender], seeds: Sequence[int], mapper: Mapper = on_all_cores
+) -> dict[str, list[Outcome]]:
     """Every contender on the same episodes, which come back in order. They share one model."""
-    workers = max(min(os.cpu_count() or 1, len(seeds) // _SMALLEST_BATCH, _MOST_WORKERS), 1)
-    size = min(-(-len(seeds) // workers), _LARGEST_BATCH)
-    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-    work = partial(_run_batch, field, grow_old(next(iter(field.values())).bundle))
-    if workers == 1:
-        done = list(map(work, batches))
-    else:
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent) as pool:
-            done = list(pool.map(work, batches))
+    count = max(min(len(seeds) // _SMALLEST_BATCH, _ENOUGH_BATCHES), -(-len(seeds) // _LARGEST_BATCH), 1)
+    batches = [seeds[len(seeds) * at // count : len(seeds) * (at + 1) // count] for at in range(count)]
+    done = list(mapper(partial(_run_batch, field, grow_old(next(iter(field.values())).bundle)), batches))
     return {name: [each for batch in done for each in batch[index]] for index, name in enumerate(field)}
