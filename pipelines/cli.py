@@ -134,6 +134,19 @@ def rollback(
 
 
 @app.command()
+def fleet(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="The workspaces.")],
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler. [default: compute.scheduler]")
+    ] = None,
+) -> None:
+    """Do `softgate run` in several workspaces: on a Dask scheduler's workers, or here in turn."""
+    from softgate.pipelines.commands.fleet import fleet
+
+    fleet(folders, scheduler)
+
+
+@app.command()
 def status() -> None:
     """Show the champion, the challenger, the seal and the last run."""
     from softgate.pipelines.commands.status import status

@@ -6,16 +6,19 @@ from pathlib import Path
 from prefect import flow
 
 from softgate.components.asbi.record import Record, Round
+from softgate.components.compute.mapping import Mapper, in_turn
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.ledger import read_ledger
 from softgate.components.logs.store import load_corpus
 from softgate.components.recalibration.findings import Findings
 from softgate.components.recalibration.matching import find_probe
 from softgate.components.recalibration.robots import load_robot
+from softgate.components.recalibration.settings import TENTACLE
 from softgate.components.recalibration.study import Study, take_sample
 from softgate.components.report.recalibration_page import render_recalibration
 from softgate.edge.atomic import write_json, write_text
 from softgate.edge.errors import InputError
+from softgate.pipelines.cluster.spreading import spreading
 from softgate.pipelines.orchestration.flow import bring_up_to_split
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.orchestration.steps import say, step
@@ -33,14 +36,17 @@ def recalibrate(root: Path, log: Path | None, restart: bool) -> tuple[Campaign, 
     """Choose probes, learn from their logs, and publish the posterior. Without findings, it is waiting for a log."""
     workspace = Workspace(root)
     registry, campaign = Registry.open(workspace), Campaign.latest(workspace)
-    if campaign is None or campaign.finished or restart:
-        campaign = _begin.with_options(name="begin")(workspace)
-    study = _resume(workspace, campaign)
-    if log:
-        _take_log.with_options(name="log")(workspace, campaign, study, log)
-    _learn_healthy.with_options(name="healthy")(campaign, study)
+    own_code = None if workspace.settings.recalibrate.simulator == TENTACLE else root
+    with spreading(workspace.settings.compute, otherwise=in_turn, folder=own_code) as mapper:
+        if campaign is None or campaign.finished or restart:
+            campaign = _begin.with_options(name="begin")(workspace)
+        study = _resume(workspace, campaign, mapper)
+        if log:
+            _take_log.with_options(name="log")(workspace, campaign, study, log)
+        _learn_healthy.with_options(name="healthy")(campaign, study)
+        over = _probe(workspace, campaign, study)
     findings = None
-    if _probe(workspace, campaign, study):
+    if over:
         findings = _publish.with_options(name="publish")(workspace, registry, campaign, study)
     _version.with_options(name="version")(workspace)
     return campaign, findings
@@ -57,7 +63,7 @@ def _begin(workspace: Workspace) -> Campaign:
     return Campaign.begin(workspace, sample, sorted({each.digest for each in known}))
 
 
-def _resume(workspace: Workspace, campaign: Campaign) -> Study:
+def _resume(workspace: Workspace, campaign: Campaign, mapper: Mapper) -> Study:
     settings = workspace.settings.recalibrate
     then, now = (each.model_dump(exclude=FREE_SETTINGS) for each in (campaign.start.settings, settings))
     if differing := [key for key in now if repr(now[key]) != repr(then[key])]:
@@ -65,7 +71,7 @@ def _resume(workspace: Workspace, campaign: Campaign) -> Study:
             f"params.yaml: recalibrate.{differing[0]} has changed since recalibration {campaign.number} began. "
             "Change it back, or begin another with --restart."
         )
-    study = Study(settings, campaign.sample, workspace.root, campaign.start.seed)
+    study = Study(settings, campaign.sample, workspace.root, campaign.start.seed, mapper)
     for experiment, path in ((study.healthy, campaign.healthy), (study.present, campaign.posterior)):
         if path.exists():
             experiment.restore(path)

@@ -1,9 +1,11 @@
 """Let the candidate steer the simulated tentacle, beside simpler policies."""
 
 from softgate.components.benchmark.closed_loop.card import save_closed_loop
+from softgate.components.compute.mapping import on_all_cores
 from softgate.components.supervisor.learning.contest import load_contest
 from softgate.edge.atomic import write_json
 from softgate.edge.bundle import Bundle
+from softgate.pipelines.cluster.spreading import spreading
 from softgate.pipelines.workspace import Workspace
 
 
@@ -16,7 +18,9 @@ def run(workspace: Workspace) -> None:
 
         contest = load_contest(workspace.supervisor)
         policy = contest.thresholds.policy if contest else None
-        card = measure_closed_loop(Bundle.load(workspace.bundle), policy, settings.closed_loop.episodes)
+        bundle = Bundle.load(workspace.bundle)
+        with spreading(settings.compute, otherwise=on_all_cores) as mapper:
+            card = measure_closed_loop(bundle, policy, settings.closed_loop.episodes, mapper)
         if card is None:
             print("not applicable: the logs do not have the twin's channels, all of them and in its order")
     save_closed_loop(workspace.closed_loop, card)

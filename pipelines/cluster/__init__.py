@@ -1,0 +1,1 @@
+"""Spreading work over the workers of a Dask scheduler."""
