@@ -1,5 +1,6 @@
 """Softgate from a wheel, and from a fresh clone."""
 
+import os
 import shutil
 import sysconfig
 import venv
@@ -34,6 +35,14 @@ def test_a_wheel_makes_workspaces_whose_stages_follow_an_upgrade(tmp_path):
     shipped = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
     own = {path.name for name in packages for path in (source / name).rglob("*") if path.is_file()}
     assert own - shipped == set()
+    assert {name.partition("/")[0].partition("-")[0] for name in zipfile.ZipFile(wheel).namelist()} == {
+        "softgate"
+    }
+    # In the checkout this is a link, which a wheel cannot hold.
+    assert (
+        zipfile.ZipFile(wheel).read("softgate/pipelines/template/stages.yaml")
+        == (ROOT / "dvc.yaml").read_bytes()
+    )
 
     venv.create(environment, symlinks=True)
     site = Path(sysconfig.get_path("purelib", vars={"base": str(environment)}))
@@ -45,6 +54,7 @@ def test_a_wheel_makes_workspaces_whose_stages_follow_an_upgrade(tmp_path):
     call(tmp_path, environment / "bin/softgate", "init", robot, "--logs", log, "--sensors", "x*")
     assert "Running stage 'ingest'" in call(robot, "dvc", "repro", "ingest").stdout
 
+    robot = robot.rename(tmp_path / "moved here")
     (site / "softgate/components/logs/__pycache__").mkdir(exist_ok=True)
     (site / "softgate/components/logs/__pycache__/kernel.nbi").write_text("compiled")
     with (site / "softgate/components/dynamics/__init__.py").open("a") as unrelated:
@@ -54,6 +64,29 @@ def test_a_wheel_makes_workspaces_whose_stages_follow_an_upgrade(tmp_path):
     with (site / "softgate/components/logs/store.py").open("a") as used:
         used.write("print('the upgraded code ran')\n")
     assert "the upgraded code ran" in call(robot, "dvc", "repro", "ingest").stdout
+
+
+def test_a_finished_workspace_does_not_depend_on_where_it_lies(first_run):
+    """MLflow's records are corrected after a move, and the rest of .softgate/ is history."""
+    workspace = first_run[0]
+    kept = [
+        Path(folder, name)
+        for folder, folders, files in os.walk(workspace.root)
+        for name in folders + files
+        if not any(map(Path(folder).is_relative_to, (workspace.state, workspace.root / ".dvc/tmp")))
+    ]
+    assert workspace.releases / "champion" in kept
+
+    def content(path):
+        return (
+            os.fsencode(path.readlink())
+            if path.is_symlink()
+            else path.read_bytes()
+            if path.is_file()
+            else b""
+        )
+
+    assert [path for path in kept if os.fsencode(workspace.root) in content(path)] == []
 
 
 def test_a_fresh_clone_pulls_the_demo_logs_and_stays_clean(tmp_path):
