@@ -13,6 +13,7 @@ from dvc.repo import Repo
 from dvc.repo.reproduce import plan_repro
 
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.addresses import without_password
 from softgate.pipelines.project.spares import with_spare
 from softgate.pipelines.workspace import Workspace
 
@@ -68,8 +69,19 @@ def push(workspace: Workspace, remote: str | None = None) -> None:
     """Send the logs, and whatever else DVC caches, to the remote that is named or in force."""
     with _opened(workspace) as repo:
         # The demo remote is kept in git, where nobody's own logs should land unasked.
-        if (remote or repo.config["core"].get("remote")) not in (None, _DEMO_REMOTE):
+        if (name := remote or repo.config["core"].get("remote")) in (None, _DEMO_REMOTE):
+            return
+        try:
             repo.push(remote=remote)
+        except LockError:
+            raise
+        except Exception as error:  # each kind of remote has errors of its own
+            url = repo.config["remote"].get(name, {}).get("url", name)
+            cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+            raise SoftgateError(
+                without_password(f"DVC could not push to {url} ({cause}). ")
+                + "Check the remote and its credentials, and run this again: what was built is kept."
+            ) from error
 
 
 def data_version(workspace: Workspace) -> str:
