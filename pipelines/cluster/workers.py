@@ -18,6 +18,7 @@ from prefect_dask import DaskTaskRunner
 
 from softgate.components.compute.mapping import Piece, Result
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.addresses import UnreachableError
 from softgate.pipelines.cluster.errands import REMEDY
 from softgate.pipelines.cluster.installation import difference, installation
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
@@ -58,7 +59,7 @@ class Workers:
             workers = cls(runner.client, address, wait_s)
         except (OSError, RuntimeError) as error:
             cause = "" if isinstance(error, OSError) else f" ({error})"
-            raise InputError(
+            raise UnreachableError(
                 f"No Dask scheduler answers at {address}{cause}. Start it, or set compute.scheduler in "
                 "params.yaml to null to work on this machine."
             ) from error

@@ -18,6 +18,7 @@ import psutil
 
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.addresses import UnreachableError
 from softgate.pipelines.collector import loading
 from softgate.pipelines.orchestration.interrupts import STEP_VARIABLE
 from softgate.pipelines.workspace import Workspace
@@ -27,7 +28,7 @@ FLOW_VARIABLE = "SOFTGATE_FLOW_PID"
 
 _SOFTGATE = (sys.executable, "-P", "-m", "softgate.pipelines")
 _POLL_S = 0.1
-_FAILURES = {"bad_input": InputError, "failure": SoftgateError}
+_FAILURES = {"unreachable": UnreachableError, "bad_input": InputError, "failure": SoftgateError}
 
 
 def run_stage(workspace: Workspace, name: str) -> None:
@@ -113,6 +114,8 @@ def _run_for_flow(workspace: Workspace, name: str, module: str) -> None:
     logging.captureWarnings(True)
     try:
         _run(workspace, module)
+    except UnreachableError as error:
+        _leave(workspace, "unreachable", str(error))
     except InputError as error:
         _leave(workspace, "bad_input", str(error))
     except SoftgateError as error:
