@@ -6,7 +6,7 @@ IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick shared-servers setup scenes chromium lint types params lock demo-data
+.PHONY: run test quick extended shared-servers setup scenes chromium lint types params lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
@@ -18,6 +18,9 @@ test: lint types scenes chromium  ## Lint, type-check and run every test
 
 quick: lint types scenes  ## The same without the slow tests
 	$(BIN)/pytest $(IN_TWO) -m "not slow"
+
+extended: setup  ## The longer tests of Dask clusters, which `test` leaves out
+	$(BIN)/pytest -m extended
 
 shared-servers: setup  ## Run the flow against MLflow on PostgreSQL and a DVC remote on S3, all on loopback
 	tests/shared_servers/run.sh

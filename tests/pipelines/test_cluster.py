@@ -1,6 +1,5 @@
 """Work spread over real Dask worker processes, some of which are killed."""
 
-import os
 import shutil
 import socket
 import time
@@ -28,7 +27,7 @@ from tests import lagging
 from tests.cluster import Cluster, until
 from tests.training import untrained_bundle
 
-slow = pytest.mark.slow
+slow, extended = pytest.mark.slow, pytest.mark.extended
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +41,7 @@ def on(cluster, folder=None, **settings):
 
 
 @slow
-def test_a_users_simulator_gives_the_same_posterior_on_two_workers(cluster, tmp_path):
+def test_a_users_simulator_gives_the_same_posterior_though_a_worker_is_killed(cluster, tmp_path):
     (tmp_path / "sim.py").write_text(
         "import os, lagging\n"
         "def respond(*given):\n"
@@ -65,12 +64,15 @@ def test_a_users_simulator_gives_the_same_posterior_on_two_workers(cluster, tmp_
         return done, study.present.sample(100).tolist()
 
     cluster.have(2)
-    with on(cluster, tmp_path) as mapper:
+    both = {each.pid for each in cluster.workers.values()}
+
+    def took_part():
+        return {int(path.stem) for path in tmp_path.glob("*.pid")}
+
+    with on(cluster, tmp_path) as mapper, cluster.losing_one(lambda: took_part() == both):
         spread = learn(mapper)
     assert spread == learn(in_turn)
     assert spread[0].explained
-    took_part = {int(path.stem) for path in tmp_path.glob("*.pid")}
-    assert took_part == {os.getpid(), *(each.pid for each in cluster.workers.values())}
 
 
 @slow
@@ -88,6 +90,7 @@ def test_a_worker_forgets_the_simulator_that_it_loaded_before(cluster, tmp_path)
 
 
 @slow
+@extended
 def test_episodes_go_as_they_do_here_though_one_of_two_workers_is_killed(cluster):
     def corpus(seed, seconds):
         return Corpus(SENSORS, COMMANDS, RATE_HZ, ((),) * len(SENSORS), (demo_episode(seed, seconds),))
@@ -113,6 +116,7 @@ def test_a_worker_that_cannot_see_the_workspace_is_named(cluster, tmp_path, monk
 
 
 @slow
+@extended
 def test_a_worker_with_other_code_is_refused_whenever_it_joins(cluster, tmp_path):
     (tmp_path / "softgate-0.0.1.dist-info").mkdir()
     (tmp_path / "softgate-0.0.1.dist-info/METADATA").write_text("Name: softgate\nVersion: 0.0.1\n")

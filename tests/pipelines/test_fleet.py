@@ -40,6 +40,7 @@ def is_running(workspace):
     return (workspace.state / "last_run.json").exists()
 
 
+@pytest.mark.extended
 def test_a_fleet_outlives_a_worker_and_a_run_that_fails(robots, first_run, tmp_path):
     left, right, broken = robots
     with Cluster(tmp_path) as cluster, prefect_api(Workspace(tmp_path / "shared")):
@@ -68,7 +69,7 @@ def test_a_fleet_outlives_a_worker_and_a_run_that_fails(robots, first_run, tmp_p
         assert str(read_champion(each)) in lines[each.root.name]
 
 
-@pytest.mark.parametrize("spread", [True, False])
+@pytest.mark.parametrize("spread", [True, pytest.param(False, marks=pytest.mark.extended)])
 def test_an_interrupted_fleet_stops_its_runs(robots, tmp_path, spread):
     left, right, _ = robots
     with Cluster(tmp_path) as cluster:
