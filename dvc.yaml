@@ -64,6 +64,7 @@ stages:
       - artifacts/split/calibration: {cache: false}
       - artifacts/split/validation: {cache: false}
       - artifacts/split/sealed: {cache: false}
+      - artifacts/split/reference: {cache: false}
       - artifacts/degraded/train: {cache: false}
       - artifacts/degraded/calibration: {cache: false}
       - artifacts/degraded/validation: {cache: false}
@@ -94,12 +95,13 @@ stages:
     deps:
       - artifacts/split/train
       - ${code}/pipelines/stages/teacher.py
+      - ${code}/pipelines/field/starting.py
       - ${code}/pipelines/tables.py
       - ${code}/components/dynamics
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/store.py
       - ${code}/deploy/edge
-    params: [seed, model, teacher]
+    params: [seed, model, teacher, field.start_from, field.steps, field.learning_rate]
     outs:
       - artifacts/teacher: {cache: false}
       - reports/curves/teacher.csv: {cache: false}
@@ -116,7 +118,7 @@ stages:
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/store.py
       - ${code}/deploy/edge
-    params: [seed, student]
+    params: [seed, student, field.start_from]
     outs:
       - artifacts/student: {cache: false}
       - reports/curves/student.csv: {cache: false}
@@ -149,6 +151,7 @@ stages:
       - artifacts/conditioned
       - twin.json
       - ${code}/pipelines/stages/thresholds.py
+      - ${code}/components/field/remounting.py
       - ${code}/pipelines/augmenting.py
       - ${code}/components/augmentation
       - ${code}/components/dynamics/channels.py
@@ -173,6 +176,7 @@ stages:
       - artifacts/thresholds.json
       - twin.json
       - ${code}/pipelines/stages/supervisor.py
+      - ${code}/components/field/remounting.py
       - ${code}/pipelines/augmenting.py
       - ${code}/components/augmentation
       - ${code}/components/benchmark/closed_loop
@@ -211,6 +215,7 @@ stages:
     deps:
       - artifacts/split/train
       - artifacts/split/validation
+      - artifacts/split/reference
       - artifacts/degraded/train
       - artifacts/degraded/validation
       - artifacts/teacher
@@ -219,6 +224,8 @@ stages:
       - ${code}/pipelines/stages/benchmark.py
       - ${code}/pipelines/augmenting.py
       - ${code}/pipelines/scoring.py
+      - ${code}/components/field/drift.py
+      - ${code}/components/field/remounting.py
       - ${code}/pipelines/tables.py
       - ${code}/components/augmentation
       - ${code}/components/benchmark
@@ -262,6 +269,8 @@ stages:
     cmd: sh .dvc/stage.sh report
     deps:
       - artifacts/ingested
+      - artifacts/split/train
+      - artifacts/split/calibration
       - artifacts/benchmark.json
       - artifacts/certificate.json
       - artifacts/search.json

@@ -240,6 +240,8 @@ release:
   max_alarm_delay_s: null
   # The share of a control period that a step's CPU time may take, at the 99.9th percentile.
   max_step_share: 0.2
+  # How much wear later logs may teach the model to take for normal, as a share of that wear's limit.
+  max_learned_wear: 0.05
   # The limits on the maintenance monitor and the what-if forecasts.
   wear:
     # The least share of worn runs with no alarm before the onset, and one before the limit.
@@ -268,8 +270,18 @@ seal:
 
 # Learning from what the robot has recorded in service.
 field:
+  # Whether scheduled retraining first takes data from recordings/, as `softgate maintenance collect` does.
+  collect: false
   # How far from any alarm a recorded stretch must be if it is to be trained on.
   clear_s: 300.0
+  # The most of such stretches that data/ holds. The oldest make room.
+  max_hours: 2.0
+  # The digest of a bundle in releases/, in quotes, to tune on the energy score; null trains from nothing.
+  start_from: null
+  # Optimiser steps of that tuning.
+  steps: 300
+  # Its peak learning rate. Raise it if the robot's work has changed much.
+  learning_rate: 0.003
 
 # Spreading the work over other machines. It does not change the results.
 compute:

@@ -14,6 +14,19 @@ from typer import Argument, Option
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.scene import scene
 from softgate.pipelines.field.cli import maintenance
+from softgate.pipelines.options import (
+    Bundle,
+    Commands,
+    Decimal,
+    Episode,
+    Json,
+    Log,
+    Logs,
+    Rate,
+    Sensors,
+    Time,
+    TimeUnit,
+)
 
 app = typer.Typer(
     help="From a soft robot's logs to a certified gate in its control loop.",
@@ -24,20 +37,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Log = Annotated[Path, Argument(metavar="LOG", help="A log, or a folder with the files of one run.")]
-Time = Annotated[str | None, Option(metavar="COLUMN", help="The time column, if its name is not obvious.")]
-Rate = Annotated[float | None, Option(metavar="HZ", help="The control rate. Needed without a time column.")]
-Episode = Annotated[str | None, Option(metavar="COLUMN", help="A column that changes with each episode.")]
-Bundle = Annotated[
-    Path | None, Option(metavar="DIR", help="The bundle. [default: the champion, else the candidate]")
-]
-Sensors = Annotated[list[str] | None, Option(metavar="NAMES", help="Sensor columns, as 'x*,y*'.")]
-Commands = Annotated[list[str] | None, Option(metavar="NAMES", help="Command columns, as 'u*'.")]
-TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="s, ms, us, ns or ticks.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="'.' or ',', if the numbers leave it open.")]
 Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1; 0 takes any free port.")]
 Reason = Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")]
-Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -177,9 +178,7 @@ def inspect(
 
 
 @app.command()
-def add(
-    logs: Annotated[list[Path], Argument(metavar="LOG...", help="Log files, or folders of them.")],
-) -> None:
+def add(logs: Logs) -> None:
     """Check new logs, and version them in the workspace. If one is refused, nothing changes."""
     from softgate.pipelines.commands.add import add
 

@@ -4,6 +4,7 @@ from softgate.components.benchmark.certificate import Certificate
 from softgate.components.benchmark.closed_loop.card import load_closed_loop
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealSummary
+from softgate.components.logs.mountings import lack_of_mountings
 from softgate.components.logs.store import load_corpus
 from softgate.components.report.control_section import ControlSection
 from softgate.components.report.page import render_report
@@ -27,4 +28,5 @@ def report_page(workspace: Workspace, certificate: Certificate, seal: SealSummar
             load_closed_loop(workspace.closed_loop),
         ),
         load_corpus(workspace.ingested).notes,
+        lack_of_mountings(load_corpus(workspace.part("train")), load_corpus(workspace.part("calibration"))),
     )

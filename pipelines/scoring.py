@@ -11,6 +11,8 @@ from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.wear.card import WearCard
 from softgate.components.benchmark.wear.measuring import Logs, measure_wear
 from softgate.components.dynamics.teacher import Teacher
+from softgate.components.field.drift import measure_drift
+from softgate.components.field.remounting import tared
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.calibration import Calibration
 from softgate.edge.bundle import Bundle
@@ -26,6 +28,7 @@ def score(workspace: Workspace, part: str) -> Scorecard:
         Logs(name, load_corpus(workspace.part(name)), load_worn_runs(workspace.degraded(name)))
         for name in ("train", part)
     )
+    scored = replace(scored, healthy=tared(bundle.model, scored.healthy, workspace.root))
     gate, worn_gate = (
         Gate(bundle, recalibrate=False) for _ in range(2)
     )  # or it would cover for a poor model
@@ -40,4 +43,7 @@ def score(workspace: Workspace, part: str) -> Scorecard:
         bench = Bench(gate, teacher, training.healthy, settings.benchmark, settings.seed)
         card = bench.score(scored.healthy, part, wear.result)
     carried = filter(Calibration.load(workspace.calibration).carries, scored.healthy.episodes)
+    if part == "validation":
+        reference = tared(bundle.model, load_corpus(workspace.part("reference")), workspace.root)
+        card = replace(card, drift=measure_drift(bundle, reference))
     return replace(card, carried_s=sum(map(len, carried)) / bundle.rate_hz)

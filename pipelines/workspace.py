@@ -62,6 +62,11 @@ class Workspace:
         return self.root / "recalibrations"
 
     @property
+    def journal(self) -> Path:
+        """Alarms' outcomes, checks of repairs and changes of reference. It is versioned, and no stage reads it."""
+        return self.root / "maintenance.json"
+
+    @property
     def recordings(self) -> Path:
         """The folders of the robots' recorders, at any depth."""
         return self.root / "recordings"
@@ -84,7 +89,7 @@ class Workspace:
         return self.artifacts / "validated.json"
 
     def part(self, name: str) -> Path:
-        """One part of the split: train, calibration, validation or sealed."""
+        """One part of the split: train, calibration, validation or sealed; or the healthy reference."""
         return self.artifacts / "split" / name
 
     def degraded(self, name: str) -> Path:

@@ -78,6 +78,21 @@ def _present_robot(card: Scorecard) -> tuple[Check, ...]:
     return (Check("present_robot", "not_enough_data", detail),) if card.carried_s else ()
 
 
+def _healthy_reference(card: Scorecard, most: float) -> tuple[Check, ...]:
+    """The reference never grows, so there is no waiting for more data."""
+    if card.drift is None:
+        return ()
+    severity = card.drift.severity
+    detail = (
+        f"By {spoken(card.drift.reference_s)} of the first healthy logs, the model takes {max(severity.value, 0):.1%} "
+        f"of the limit of {card.drift.fault} for normal (at most {most:.0%})."
+    )
+    if (severity.value if severity.low is None else severity.low) <= most:
+        return (Check("healthy_reference", "passed", detail),)
+    remedy = "Inspect that part, and take the later logs out of data/."
+    return (Check("healthy_reference", "failed", f"{detail} {remedy}"),)
+
+
 def _false_alarms(card: Scorecard, most: float) -> Check:
     alarms, rate = card.behaviour.alarms, card.behaviour.alarms_per_hour
     assert rate.low is not None
@@ -168,5 +183,6 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
         *wear_checks(card.wear, limits.wear),
         _latency(card, limits.max_step_share, 1e6 / rate_hz),
         *_present_robot(card),
+        *_healthy_reference(card, limits.max_learned_wear),
     )
     return Certificate(card.digest, checks, card.scored_on)

@@ -104,6 +104,16 @@ class Behaviour:
 
 
 @dataclass(frozen=True)
+class Drift:
+    """The wear that the model takes for normal, by the healthy reference."""
+
+    fault: str
+    severity: Estimate
+    """As a share of the limit."""
+    reference_s: float
+
+
+@dataclass(frozen=True)
 class Scorecard:
     digest: str
     training_s: float
@@ -121,6 +131,8 @@ class Scorecard:
     wear: WearCard = field(default_factory=WearCard)
     carried_s: float = 0.0
     """How much of those logs a simulator has carried over from before an accepted change."""
+    drift: Drift | None = None
+    """None while training has no logs but the reference's."""
     format: int = 1
 
     @property

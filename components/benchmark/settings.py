@@ -46,6 +46,8 @@ class ReleaseSettings(Section):
     """Time to notice a robot that moves twice as far as it should; null means 120 s, more for slow sensors."""
     max_step_share: float = Field(default=0.2, gt=0, le=1)
     """The share of a control period that a step's CPU time may take, at the 99.9th percentile."""
+    max_learned_wear: float = Field(default=0.05, gt=0)
+    """How much wear later logs may teach the model to take for normal, as a share of that wear's limit."""
     wear: WearReleaseSettings = Field(default_factory=WearReleaseSettings)
     """The limits on the maintenance monitor and the what-if forecasts."""
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from softgate.components.degraded.column import HEALTHY, read_labels
 from softgate.components.degraded.settings import DegradedSettings, FileLabel, Label
+from softgate.components.degraded.sidecar import read_sidecar, sidecar_of
 from softgate.components.logs import channels
 from softgate.components.logs.episodes import Episode
+from softgate.components.logs.finding import EARLIER
 from softgate.components.logs.readers.table import Table, listing
 from softgate.components.logs.recording import Recording
 from softgate.edge.errors import InputError
@@ -40,12 +42,15 @@ class Labeller:
         self.named: set[str] = set()
         """The logs that are labelled by their names. Not one row of them is healthy."""
         self.column = settings.column
-        self._codes, self._column_seen = settings.codes, False
+        self._codes, self._column_seen = settings.codes, (folder / EARLIER).exists()
         self._by_file: dict[Path, list[tuple[str, FileLabel]]] = {}
         for index, label in enumerate(settings.runs):
             key = f"degraded.runs[{index}]"
             for path in _matching(label.files, folder, logs, key):
                 self._by_file.setdefault(path, []).append((key, label))
+        for log in logs:
+            if beside := read_sidecar(log):
+                self._by_file.setdefault(log, []).append((sidecar_of(log).name, beside))
 
     def read(
         self,
@@ -103,6 +108,8 @@ def _matching(pattern: str, folder: Path, logs: Sequence[Path], key: str) -> lis
         found = {*channels.match(glob, list(paths)), *channels.match(glob.rstrip("/") + "/*", list(paths))}
         if matched := [log for path, log in paths.items() if path in found or log.name in names]:
             return matched
+    if (folder / EARLIER).exists():  # the labelled log may be there
+        return []
     raise InputError(
         f"params.yaml, {key}: {pattern!r} matches no log in {folder.name}/, which holds {listing(list(paths))}. "
         "Correct the pattern, add the log, or remove the label."

@@ -102,6 +102,16 @@ class Backbone(Layers):
     def freedom_by_age(self) -> Tensor:
         return self._freedom(self.far_share)
 
+    @torch.no_grad()
+    def take_up(self, network: Network) -> None:
+        """The inverse of `to_network`, but for the widening, which training sets anew."""
+        for name, weights in self.weights().items():
+            weights.copy_(torch.from_numpy(getattr(network, name)))
+        far, excess = network.far_share, network.freedom - _FEWEST_FREEDOM
+        slope = (excess[-1] - excess[0]) / np.maximum(far[-1] - far[0], 1e-9)
+        ends = np.r_[excess[0] - slope * far[0], excess[0] + slope * (1 - far[0])]
+        self.tails.copy_(torch.from_numpy(np.log(np.maximum(ends, 1e-6))))
+
     def to_network(self) -> Network:
         return Network(
             **{name: to_array(each) for name, each in self.weights().items()},

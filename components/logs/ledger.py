@@ -67,8 +67,15 @@ class Ledger(BaseModel):
     """Which seal the sealed spans form."""
     retired_s: float = Field(default=0.0, ge=0, allow_inf_nan=False)
     """The length of the seal before it."""
+    reference: tuple[NonNegativeInt, NonNegativeInt] | None = None
+    """Which of `logs`, from and up to, first showed the present robot in health. None is all of them."""
     degraded: tuple[PlacedLog, ...] = ()
     """One entry for each degraded run."""
+
+    @property
+    def awaits_reference(self) -> bool:
+        """Whether the next logs are split as the first were."""
+        return self.reference == (len(self.logs), len(self.logs))
 
     def adopting(self, logs: Iterable[PlacedLog]) -> "Ledger":
         """With those of `logs` that it lacks."""
@@ -80,8 +87,8 @@ class Ledger(BaseModel):
     def rotated(self, retired_s: float) -> "Ledger":
         """The seal's rows join training, and the reserve's become the next seal."""
         logs, degraded = (tuple(log.rotated() for log in logs) for logs in (self.logs, self.degraded))
-        return Ledger(
-            method=self.method, logs=logs, seal=self.seal + 1, retired_s=retired_s, degraded=degraded
+        return self.model_copy(
+            update={"logs": logs, "seal": self.seal + 1, "retired_s": retired_s, "degraded": degraded}
         )
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from softgate.components.logs import channels
 from softgate.components.logs.clock import Clock
-from softgate.components.logs.finding import log_name
+from softgate.components.logs.episodes import Corpus
+from softgate.components.logs.finding import GATE_JUDGED, log_name
 from softgate.edge.errors import InputError
 
 _EPOCH_S = (1e9, 4e9)  # the years 2001 to 2096
@@ -26,13 +27,31 @@ def _day(name: str, clock: Clock | None) -> str | None:
     return None
 
 
+def lack_of_mountings(training: Corpus, calibration: Corpus) -> str | None:
+    """A warning, if the thresholds have met no mounting but those that the model was trained on."""
+    if set(calibration.mountings) - set(training.mountings):
+        return None
+    cause = "The logs show only one mounting of the robot"
+    if len(set(training.mountings) - {GATE_JUDGED}) > 1:
+        cause = "No mounting could be held out of training, as they differ too much in length or in operation"
+    poses = "" if training.poses else ", and name under ingest.poses the sensors that a tare may shift"
+    return (
+        f"{cause}, so the thresholds allow for no re-mounting. Add logs of another day, with its date in their "
+        f"names or in a folder of their own{poses}."
+    )
+
+
 def mounting_of(
     paths: Sequence[Path], root: Path | None, clock: Clock | None, by: str | Mapping[str, str]
 ) -> str:
     """For the files of one run. Outside a workspace's `data/` a log has none."""
-    if by == "none" or root is None or not paths[0].absolute().is_relative_to(root.absolute() / "data"):
+    if root is None or not paths[0].absolute().is_relative_to(root.absolute() / "data"):
         return ""
     name = log_name(paths[0], root / "data")
+    if name.startswith(f"{GATE_JUDGED}/"):
+        return GATE_JUDGED
+    if by == "none":
+        return ""
     if not isinstance(by, str):
         for pattern, label in by.items():
             if any(

@@ -1,18 +1,18 @@
 """Gives every row of every log its part of the split, once."""
 
-import hashlib
-import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.balancing import TRAIN, UNUSED, Sizes, share_out
-from softgate.components.logs.episodes import Corpus, Episode, Origin
+from softgate.components.logs.balancing import TRAIN, UNUSED, Sizes
+from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.finding import GATE_JUDGED, shelf_of
+from softgate.components.logs.holding_out import share_first
+from softgate.components.logs.later_logs import LaterLogs
 from softgate.components.logs.ledger import (
     PARTS,
     PLACES,
@@ -22,12 +22,11 @@ from softgate.components.logs.ledger import (
     read_ledger,
     write_ledger,
 )
+from softgate.components.logs.rows import SHORTEST_EPISODE, Rows, origin_of, stretches
 from softgate.components.logs.settings import SplitSettings
 from softgate.components.logs.stock import SealStock
 from softgate.edge.errors import InputError
 
-# One tick shows no motion.
-_SHORTEST_EPISODE = 2
 _SEALED, _RESERVE = PLACES.index("sealed"), PLACES.index("reserve")
 # A seal goes on growing once it is open, so a steady flow of logs leaves a reserve of half its final length.
 _OPENING_SHARE = 1 / 3
@@ -42,6 +41,8 @@ class Placement:
     new_runs: int
     parts: dict[str, Corpus]
     """Only the sealed part may be empty."""
+    reference: Corpus
+    """The first healthy logs' rows in calibration and validation; empty while training has no other logs."""
     stock: SealStock
     repeated_s: float
     """Time that occurs more than once among the logs, and is used once."""
@@ -58,9 +59,10 @@ def record_placement(corpus: Corpus, settings: SplitSettings, ledger: Path) -> i
 def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Placement:
     """Split `corpus` as `ledger` says, and logs that it lacks as `record_placement` would record them."""
     recorded = ledger.logs if ledger else ()
-    rows, sizes = _Rows(corpus, recorded), Sizes.of(settings, corpus.rate_hz)
+    rows, sizes = Rows(corpus, recorded), Sizes.of(settings, corpus.rate_hz)
     runs = {digest: rows.own_runs(digest, sizes.guard) for digest in rows.logs}
-    _require_enough(corpus, [run for own in runs.values() for run in own], sizes)
+    ordinary = [digest for digest, log in rows.logs.items() if not shelf_of(log[0].source)]
+    _require_enough(corpus, [run for digest in ordinary for run in runs[digest]], sizes)
 
     for log in recorded:
         if log.digest in rows.logs:
@@ -75,31 +77,50 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
         enough = max(_OPENING_SHARE * wanted, _NEARLY * sizes.block) if retired_s else 1
         return 0 if held >= enough else wanted - held
 
-    if ledger is None:
-        method, parts = share_out(all_runs, rate_hz, settings)
-        rows.assign(all_runs, parts)
-        ledger = Ledger(method=method, logs=())
-    else:
+    first = (
+        [digest for digest in ordinary if digest in new] if ledger is None or ledger.awaits_reference else []
+    )
+    if first:
+        own = [run for digest in sorted(first) for run in runs[digest]]
+        _require_enough(corpus, own, sizes)
+        method, parts = share_first(own, rate_hz, settings, rows.logs[first[0]][0].mounting)
+        rows.assign(own, parts)
+        reference = len(recorded), len(recorded) + len(first)
+        ledger = (ledger or Ledger(method=method, logs=())).model_copy(
+            update={"method": method, "reference": reference}
+        )
+    assert ledger
+    others = [digest for digest in new if digest not in first]
+    if others:
+        placed = (run for digest in runs if digest not in others for run in runs[digest])
+        later = LaterLogs(
+            ((run, rows.parts[rows.at_ticks(run)]) for run in placed), ledger.method, rate_hz, settings
+        )
         missing = shortfall(rows.count(all_runs, _SEALED), ledger.retired_s)
         replaced = _replaced_rows(recorded, rows.logs.keys())
-        for digest in new:
-            parts = _place_later(runs[digest], ledger.method, rate_hz, settings)
+        for digest in others:
+            parts, shelf = later.place(runs[digest]), shelf_of(rows.logs[digest][0].source)
             for run, ticks in zip(runs[digest], parts, strict=True):
                 fresh = _withhold_used(run, ticks, replaced[run.source], ledger.seal, sizes.guard)
-                missing -= _fill_seal(fresh, missing, ledger.method, sizes)
+                if shelf != GATE_JUDGED:
+                    missing -= _fill_seal(fresh, missing, "runs" if shelf else ledger.method, sizes)
             rows.assign(runs[digest], parts)
 
     # A copy is recorded in its original's place, so deleting the original later leaks nothing.
     inherited = rows.parts[rows.original]
-    added = [_entry(rows.logs[digest], inherited[rows.of(digest)]) for digest in rows.logs if digest in new]
+    order = [*first, *(digest for digest in rows.logs if digest in others)]
+    added = [_entry(rows.logs[digest], inherited[rows.of(digest)]) for digest in order]
     repeated = sum(len(run) for run in corpus.episodes) - sum(
         len(run) for own in runs.values() for run in own
     )
     sealed, reserve = (rows.count(all_runs, place) for place in (_SEALED, _RESERVE))
+    ledger = ledger.adopting(added)
+    gathered = _gather(corpus, all_runs, rows, ledger)
     return Placement(
-        ledger=ledger.adopting(added),
+        ledger=ledger,
         new_runs=sum(len(rows.logs[digest]) for digest in new),
-        parts=_gather(corpus, all_runs, rows),
+        parts=gathered,
+        reference=_reference(gathered, ledger),
         stock=SealStock(
             number=ledger.seal,
             sealed_s=sealed / rate_hz,
@@ -112,82 +133,8 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
     )
 
 
-class _Rows:
-    """The data rows of all distinct logs, end to end: recorded logs first, then new ones, longest first."""
-
-    def __init__(self, corpus: Corpus, recorded: tuple[PlacedLog, ...]) -> None:
-        logs: dict[str, dict[int, Episode]] = {}
-        for episode in corpus.episodes:
-            logs.setdefault(_origin(episode).digest, {}).setdefault(_origin(episode).start, episode)
-        lengths = {digest: max(_origin(e).stop for e in log.values()) for digest, log in logs.items()}
-        rank = {log.digest: index for index, log in enumerate(recorded)}
-        order = sorted(logs, key=lambda digest: (rank.get(digest, math.inf), -lengths[digest], digest))
-        firsts = np.cumsum([0, *(lengths[digest] for digest in order)]).tolist()
-        self._slices = {digest: slice(*ends) for digest, ends in zip(order, pairwise(firsts), strict=True)}
-
-        self.logs = {digest: list(logs[digest].values()) for digest in order}
-        self.parts = np.full(firsts[-1], UNUSED, np.int8)
-        self.original = np.arange(firsts[-1])
-        """For each row, the first row that holds the same data."""
-        pairs = [
-            (
-                self.original[self.of(overlap.digest)][overlap.start :][: overlap.rows],
-                self.original[self.of(overlap.other_digest)][overlap.other_start :][: overlap.rows],
-            )
-            for overlap in corpus.overlaps
-            if {overlap.digest, overlap.other_digest} <= logs.keys()
-        ]
-        while unsettled := [(one, other) for one, other in pairs if not np.array_equal(one, other)]:
-            for one, other in unsettled:
-                one[:] = other[:] = np.minimum(one, other)
-
-    def of(self, digest: str) -> slice:
-        return self._slices[digest]
-
-    def at_ticks(self, episode: Episode) -> NDArray[np.int64]:
-        origin = _origin(episode)
-        return self.of(origin.digest).start + origin.rows
-
-    def own_runs(self, digest: str, guard: int) -> list[Episode]:
-        """A log's runs, less what repeats earlier data and a guard gap beside that."""
-        runs = []
-        for episode in self.logs[digest]:
-            rows = self.at_ticks(episode)
-            for start, stop, own in _stretches(self.original[rows] == rows):
-                start, stop = start + guard * (start > 0), stop - guard * (stop < len(episode))
-                if own and stop > start:
-                    runs.append(episode.cut(start, stop))
-        return runs
-
-    def count(self, runs: list[Episode], place: int) -> int:
-        """The usable ticks of `runs` in one place."""
-        stretches = (each for run in runs for each in _stretches(self.parts[self.at_ticks(run)]))
-        return sum(
-            stop - start for start, stop, at in stretches if at == place and stop - start >= _SHORTEST_EPISODE
-        )
-
-    def assign(self, runs: list[Episode], parts: list[NDArray[np.int8]]) -> None:
-        for run, ticks in zip(runs, parts, strict=True):
-            origin = _origin(run)
-            # Rows that no tick uses at this rate go with the tick before them.
-            tick = np.searchsorted(origin.rows, np.arange(origin.start, origin.stop), side="right") - 1
-            self.parts[self.of(origin.digest)][origin.start : origin.stop] = ticks[np.maximum(tick, 0)]
-
-
-def _origin(episode: Episode) -> Origin:
-    if episode.origin is None:
-        raise ValueError(f"{episode.source} has no origin: only episodes from ingest_logs can be placed")
-    return episode.origin
-
-
-def _stretches(values: NDArray) -> Iterator[tuple[int, int, int]]:
-    """(start, stop, value) for each stretch of equal values."""
-    cuts = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
-    return ((start, stop, int(values[start])) for start, stop in pairwise(cuts))
-
-
 def _require_enough(corpus: Corpus, runs: list[Episode], sizes: Sizes) -> None:
-    usable = sum(len(run) for run in runs if len(run) >= _SHORTEST_EPISODE)
+    usable = sum(len(run) for run in runs if len(run) >= SHORTEST_EPISODE)
     if usable >= sizes.needed:
         return
     names = list(dict.fromkeys(episode.source for episode in corpus.episodes)) or ["The logs"]
@@ -198,40 +145,6 @@ def _require_enough(corpus: Corpus, runs: list[Episode], sizes: Sizes) -> None:
         f"({usable / corpus.rate_hz:.1f} s){counted}; training, calibration, validation and the seal need "
         f"at least {sizes.needed} ({sizes.needed / corpus.rate_hz:.0f} s). Record more, or add logs."
     )
-
-
-def _place_later(
-    runs: list[Episode], method: Method, rate_hz: float, settings: SplitSettings
-) -> list[NDArray[np.int8]]:
-    """Place one log's runs without regard to any other log."""
-    sizes, total = Sizes.of(settings, rate_hz), sum(map(len, runs))
-    if method == "blocks" and total >= sizes.needed and total * sizes.shares.min() >= sizes.block:
-        return _cut_reserve(share_out(runs, rate_hz, settings)[1], settings.reserve, sizes)
-    parts = []
-    for run in runs:
-        key = f"{settings.seed} {_origin(run).digest} {_origin(run).start}"
-        draw = int.from_bytes(hashlib.sha256(key.encode()).digest()[:6]) / 2**48
-        part = np.searchsorted(np.cumsum(sizes.shares)[:-1], draw)
-        parts.append(
-            np.full(len(run), _RESERVE if draw < settings.reserve * settings.train else part, np.int8)
-        )
-    return parts
-
-
-def _cut_reserve(parts: list[NDArray[np.int8]], share: float, sizes: Sizes) -> list[NDArray[np.int8]]:
-    """Move `share` of one log's training ticks, and at least a block, to the reserve: longest stretch first."""
-    training = [ticks[start:stop] for ticks in parts for start, stop, at in _stretches(ticks) if at == TRAIN]
-    wanted = max(round(share * sum(map(len, training))), sizes.block) if share else 0
-    for ticks in sorted(training, key=len, reverse=True):
-        if wanted <= 0:
-            break
-        kept = len(ticks) - wanted - sizes.guard
-        if kept >= sizes.block:
-            ticks[kept:], ticks[-wanted:] = UNUSED, _RESERVE
-            break
-        ticks[:] = _RESERVE
-        wanted -= len(ticks)
-    return parts
 
 
 def _replaced_rows(recorded: tuple[PlacedLog, ...], present: Collection[str]) -> dict[str, int]:
@@ -250,7 +163,7 @@ def _withhold_used(
 
     The first seal may still take those rows, or mending a workspace's only log would leave it with no seal.
     """
-    used = int(np.searchsorted(_origin(run).rows, used_rows))
+    used = int(np.searchsorted(origin_of(run).rows, used_rows))
     if not used:
         return ticks
     head = ticks[:used]
@@ -267,12 +180,12 @@ def _fill_seal(ticks: NDArray[np.int8], missing: int, method: Method, sizes: Siz
 
     More new logs can only make this take less, so a row that `dvc repro` has trained on is not sealed later.
     """
-    if missing <= 0 or len(ticks) < _SHORTEST_EPISODE:
+    if missing <= 0 or len(ticks) < SHORTEST_EPISODE:
         return 0
     stop = len(ticks)
     if method == "blocks":
         stop = min(max(missing, sizes.block), stop)
-        end = next(end for _, end, _ in _stretches(ticks) if end >= stop)
+        end = next(end for _, end, _ in stretches(ticks) if end >= stop)
         if end - stop < sizes.block + sizes.guard:  # the rest of that stretch would be a scrap
             stop = end
     ticks[:stop], ticks[stop : stop + sizes.guard] = _SEALED, UNUSED
@@ -280,15 +193,15 @@ def _fill_seal(ticks: NDArray[np.int8], missing: int, method: Method, sizes: Siz
 
 
 def _entry(episodes: list[Episode], parts: NDArray[np.int8]) -> PlacedLog:
-    spans = tuple((start, stop, PLACES[part]) for start, stop, part in _stretches(parts) if part != UNUSED)
-    return PlacedLog(digest=_origin(episodes[0]).digest, name=episodes[0].source, spans=spans)
+    spans = tuple((start, stop, PLACES[part]) for start, stop, part in stretches(parts) if part != UNUSED)
+    return PlacedLog(digest=origin_of(episodes[0]).digest, name=episodes[0].source, spans=spans)
 
 
-def _gather(corpus: Corpus, runs: list[Episode], rows: _Rows) -> dict[str, Corpus]:
+def _gather(corpus: Corpus, runs: list[Episode], rows: Rows, ledger: Ledger) -> dict[str, Corpus]:
     episodes: dict[str, list[Episode]] = {part: [] for part in PARTS}
     for run in runs:
-        for start, stop, part in _stretches(rows.parts[rows.at_ticks(run)]):
-            if part not in (UNUSED, _RESERVE) and stop - start >= _SHORTEST_EPISODE:
+        for start, stop, part in stretches(rows.parts[rows.at_ticks(run)]):
+            if part not in (UNUSED, _RESERVE) and stop - start >= SHORTEST_EPISODE:
                 episodes[PARTS[part]].append(run.cut(start, stop))
     if empty := [part for part in PARTS if not episodes[part] and part != "sealed"]:
         raise InputError(
@@ -296,4 +209,21 @@ def _gather(corpus: Corpus, runs: list[Episode], rows: _Rows) -> dict[str, Corpu
             "have been edited or are labelled as degraded. Restore them or add more logs. Deleting splits.json "
             "splits all logs anew, sealed ones included."
         )
-    return {part: replace(corpus, episodes=tuple(episodes[part]), overlaps=(), notes=()) for part in PARTS}
+    trained = {origin_of(each).digest: each.mounting for each in episodes["train"]}
+    frame = next(trained[log.digest] for log in ledger.logs if log.digest in trained)
+    return {
+        part: replace(corpus, episodes=tuple(episodes[part]), overlaps=(), notes=(), frame=frame)
+        for part in PARTS
+    }
+
+
+def _reference(parts: dict[str, Corpus], ledger: Ledger) -> Corpus:
+    first = {log.digest for log in ledger.logs[slice(*ledger.reference or (None,))]}
+
+    def is_first(episode: Episode) -> bool:
+        return origin_of(episode).digest in first and not shelf_of(episode.source)
+
+    unseen = filter(is_first, (*parts["calibration"].episodes, *parts["validation"].episodes))
+    return replace(
+        parts["train"], episodes=() if all(map(is_first, parts["train"].episodes)) else tuple(unseen)
+    )

@@ -9,6 +9,7 @@ from softgate.components.benchmark.seal_summary import SealSummary
 from softgate.components.benchmark.whatif import WhatIf
 from softgate.components.report import plots, replay_plots, suspects, whatif_plots
 from softgate.components.report.control_section import ControlSection
+from softgate.components.report.covered import covered_channels
 from softgate.components.report.findings import conclusion, findings
 from softgate.components.report.lapses import longest_lapses
 from softgate.components.report.rendering import render
@@ -27,6 +28,7 @@ def render_report(
     seal: SealSummary | None = None,
     control: ControlSection = _NO_CONTROL,
     repairs: Sequence[str] = (),
+    warning: str | None = None,
 ) -> str:
     images = {
         **control.images(),
@@ -34,7 +36,7 @@ def render_report(
         "reliability": plots.reliability(card.behaviour.calibration, card.fidelity.calibration),
         "example": plots.example(card.fidelity.example, bundle.sensors, bundle.rate_hz),
         "timeline": plots.timeline(card.behaviour, bundle.thresholds.trust),
-        "training": plots.training(curves),
+        "training": plots.training({name: curve for name, curve in curves.items() if curve["step"]}),
     }
     return render(
         "report.html",
@@ -46,6 +48,8 @@ def render_report(
         control=control,
         wear=wear_section(card.wear),
         repairs=repairs,
+        warning=warning,
+        covered=covered_channels(bundle.model),
     )
 
 

@@ -7,6 +7,7 @@ from softgate.components.benchmark.certificate import Check
 _QUESTIONS = {
     "seal": "Has it been scored on sealed logs?",
     "present_robot": "Has it been scored on the robot as it is now?",
+    "healthy_reference": "Has it kept from learning wear as normal?",
     "false_alarms": "Are false alarms rare?",
     "alarm_sounds": "Can the alarm sound?",
     "recorded_wear_caught": "Does it catch recorded wear?",

@@ -17,6 +17,8 @@ from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
 
 FORMAT = 1
+_GROWN = 1.25
+"""A seal that has grown by this factor may score a bundle again."""
 
 
 class Look(BaseModel):
@@ -36,8 +38,9 @@ class Seal(BaseModel):
     retired: AwareDatetime | None = None
     """When its runs were handed to training. No setting opens it again."""
 
-    def has_seen(self, digest: str) -> bool:
-        return any(look.digest == digest for look in self.looks)
+    def has_seen(self, digest: str, sealed_s: float = 0.0) -> bool:
+        """Whether it has scored the bundle while it was nearly that long."""
+        return any(look.digest == digest and look.sealed_s * _GROWN > sealed_s for look in self.looks)
 
     def expiry(self, settings: SealSettings) -> datetime | None:
         return self.looks[0].at + timedelta(days=settings.max_days) if self.looks else None
@@ -58,6 +61,9 @@ class Answer:
     look: Look
     card: Scorecard
 
+    def is_outgrown(self, number: int, sealed_s: float) -> bool:
+        return number == self.seal and sealed_s >= _GROWN * self.card.scored_s
+
 
 @dataclass(frozen=True)
 class LookLedger:
@@ -74,9 +80,9 @@ class LookLedger:
         return self._current(self._read(), number)
 
     def record_look(self, number: int, look: Look, settings: SealSettings) -> bool:
-        """Whether the bundle may be scored. Only its first look is charged."""
+        """Whether the bundle may be scored. A look is charged once, until the seal has grown."""
         with self._editing(number) as seal:
-            if seal.has_seen(look.digest):
+            if seal.has_seen(look.digest, look.sealed_s):
                 return not seal.retired
             if seal.is_spent(settings, look.at):
                 return False
@@ -84,9 +90,9 @@ class LookLedger:
             return True
 
     def record_answer(self, number: int, card: Scorecard) -> None:
-        """The first answer stands."""
+        """The first answer stands, but for one from a longer seal."""
         with self._editing(number):
-            if self._card(number, card.digest) is None:
+            if (first := self._card(number, card.digest)) is None or card.scored_s > first.scored_s:
                 card.save(self.answer_path(number, card.digest))
 
     def retire(self, number: int, now: datetime) -> None:
@@ -96,7 +102,7 @@ class LookLedger:
     def answer(self, digest: str) -> Answer | None:
         """What the latest seal to score this bundle measured."""
         for number, seal in reversed(list(enumerate(self._read(), start=1))):
-            for count, look in enumerate(seal.looks, start=1):
+            for count, look in reversed(list(enumerate(seal.looks, start=1))):
                 if look.digest == digest and (card := self._card(number, digest)):
                     return Answer(number, count, look, card)
         return None

@@ -50,14 +50,14 @@ class Familiarity(NamedTuple):
 
 
 def no_envelope(channels: int) -> Envelope:
-    return Envelope(np.zeros((0, channels)), *np.zeros((4, 0)), np.array([NEVER]))
+    none = np.zeros(0)
+    return Envelope(np.zeros((0, channels)), none, none, none, none, np.array([NEVER]))
 
 
 def new_familiarity(envelope: Envelope) -> Familiarity:
     count = len(envelope.stir)
-    familiarity = Familiarity(
-        np.zeros((2, count)), *np.zeros((2, count)), np.zeros(2, np.int64), np.ones(1, np.bool_)
-    )
+    smooth, (stir, anchor) = np.zeros((2, count)), np.zeros((2, count))
+    familiarity = Familiarity(smooth, stir, anchor, np.zeros(2, np.int64), np.ones(1, np.bool_))
     start_afresh(familiarity)
     return familiarity
 

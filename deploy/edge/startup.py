@@ -33,8 +33,8 @@ class Startup(NamedTuple):
 
 
 def new_startup(evidence: Evidence, suspicion: Suspicion) -> Startup:
-    zeros = (np.zeros(shape, np.int64) for shape in (1, evidence.rising.shape, suspicion.evidence.shape))
-    return Startup(*zeros, np.zeros(len(evidence.levels) + 1))
+    change, fault = (np.zeros(each.shape, np.int64) for each in (evidence.rising, suspicion.evidence))
+    return Startup(np.zeros(1, np.int64), change, fault, np.zeros(len(evidence.levels) + 1))
 
 
 def start_up(startup: Startup, fresh: bool) -> None:

@@ -75,13 +75,13 @@ def require_fit_for_tare(model: Model, episodes: list[Rows]) -> None:
             raise InputError(f"The pose {name!r} has no reading in these rows. Tare while it can be seen.")
 
 
-def _framed(values: Floats, ticks: int) -> Floats:
+def framed(values: Floats, ticks: int) -> Floats:
     firsts = np.arange(0, len(values), ticks)
     counts = np.add.reduceat(1.0 * np.isfinite(values), firsts)
     return np.add.reduceat(np.nan_to_num(values), firsts) / np.maximum(counts, 1.0)
 
 
-def _signatures(model: Model, seen: Observation, frame: int) -> Floats:
+def framed_signatures(model: Model, seen: Observation, frame: int) -> Floats:
     """(F, frames, S) in scales."""
     if model.wear is None:
         return np.zeros((0, len(seen.miss[::frame]), len(model.sensors)))
@@ -93,7 +93,7 @@ def _signatures(model: Model, seen: Observation, frame: int) -> Floats:
     shifts = (
         np.einsum("tw,sfw->fts", hidden / (1 + np.exp(-hidden)), net.out_weights) + net.out_bias.T[:, None]
     )
-    return shifts * (seen.unit / seen.scale)[middles] * (_framed(seen.miss, frame) != 0)
+    return shifts * (seen.unit / seen.scale)[middles] * (framed(seen.miss, frame) != 0)
 
 
 def _step(misses: Floats, slopes: Floats, signatures: Floats) -> Floats:
@@ -142,9 +142,11 @@ def find_offsets(model: Model, episodes: list[Rows]) -> Floats:
         offsets[poses] += middle(forecast(offsets).miss * spread)
     for _ in range(_FINE_STEPS):
         seen, slopes = forecast(offsets), []
-        misses = _framed(seen.miss / seen.scale, frame)
+        misses = framed(seen.miss / seen.scale, frame)
         for c, nudge in zip(poses, _NUDGE * middle(seen.scale), strict=True):
             nudged = forecast(offsets + nudge * spread * (np.arange(count) == c))
-            slopes.append((misses - _framed(nudged.miss / nudged.scale, frame)) / nudge)
-        offsets[poses] += spread[poses] * _step(misses, np.array(slopes), _signatures(model, seen, frame))
+            slopes.append((misses - framed(nudged.miss / nudged.scale, frame)) / nudge)
+        offsets[poses] += spread[poses] * _step(
+            misses, np.array(slopes), framed_signatures(model, seen, frame)
+        )
     return offsets

@@ -16,8 +16,8 @@ def any_workspace(announced: bool = True) -> Workspace:
     return workspace_at(root)
 
 
-def current_workspace() -> Workspace:
-    if isinstance(workspace := any_workspace(), SceneWorkspace):
+def current_workspace(announced: bool = True) -> Workspace:
+    if isinstance(workspace := any_workspace(announced), SceneWorkspace):
         raise InputError(
             f"{workspace.root} is a scene's workspace. Use `softgate scene`, or change into a robot's."
         )

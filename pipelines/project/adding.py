@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from softgate.components.degraded.separating import ingest_labelled
-from softgate.components.logs.finding import find_logs
+from softgate.components.degraded.sidecar import sidecar_of
+from softgate.components.logs.episodes import Corpus
+from softgate.components.logs.finding import EARLIER, find_logs
 from softgate.components.logs.ingest import ingest_runs
 from softgate.edge.errors import InputError
 from softgate.pipelines.project import versioning
@@ -27,8 +29,11 @@ class Added:
     notes: tuple[str, ...] = ()
 
 
-def add_logs(workspace: Workspace, logs: Sequence[Path]) -> Added:
-    """The new logs must pass ingest and validation beside the old ones, just as they will in the next run."""
+def add_logs(workspace: Workspace, logs: Sequence[Path], shelf: Path = Path()) -> Added:
+    """The new logs must pass ingest and validation beside the old ones, just as they will in the next run.
+
+    `shelf` is their folder within `data/`.
+    """
     files, settings = find_logs(logs), workspace.settings
     match_git(workspace)
     if not workspace.data.exists():
@@ -48,14 +53,17 @@ def add_logs(workspace: Workspace, logs: Sequence[Path]) -> Added:
             files, settings.ingest, scratch=trial.root, labels=settings.degraded.column
         )
         runs = [run for run in runs if not all(file in known for file in run)]
-        names = names_in(workspace.data, runs) if runs else {}
-        for path in old:
+        names = names_in(workspace.data / shelf, runs) if runs else {}
+        beside = {
+            sidecar_of(file): sidecar_of(name) for file, name in names.items() if sidecar_of(file).exists()
+        }
+        for path in (*old, *filter(Path.exists, (*map(sidecar_of, old), workspace.data / EARLIER))):
             _made(trial.data / path.relative_to(workspace.data)).symlink_to(path.resolve())
-        for file, name in names.items():
-            shutil.copyfile(file, _made(trial.data / name))
-        _validate(trial, workspace)
-        _move_in(trial, workspace, sorted({name.parts[0] for name in names.values()}))
-    copies = {file: workspace.data / name for file, name in names.items()}
+        for file, name in (names | beside).items():
+            shutil.copyfile(file, _made(trial.data / shelf / name))
+        validate_trial(trial, workspace)
+        _move_in(trial, workspace, sorted({shelf / name.parts[0] for name in (names | beside).values()}))
+    copies = {file: workspace.data / shelf / name for file, name in names.items()}
     known = {file: twin for file, twin in known.items() if file not in copies}
     repeated = {str(file) for file in known}
     ticks = sum(len(episode) for episode in corpus.episodes if episode.source not in repeated)
@@ -79,7 +87,8 @@ def _made(path: Path) -> Path:
     return path
 
 
-def _validate(trial: Workspace, workspace: Workspace) -> None:
+def validate_trial(trial: Workspace, workspace: Workspace) -> Corpus:
+    """Read and check the logs of `trial` with the settings of `workspace`."""
     settings = workspace.settings
     corpus, _ = ingest_labelled(
         trial.data, settings.ingest, settings.degraded, trial.root, scratch=trial.root
@@ -90,13 +99,14 @@ def _validate(trial: Workspace, workspace: Workspace) -> None:
         validate_corpus(corpus, settings.validation, data_docs=None)
     except InputError as error:
         raise InputError(f"{error}\nNothing was added.") from None
+    return corpus
 
 
-def _move_in(trial: Workspace, workspace: Workspace, entries: Sequence[str]) -> None:
+def _move_in(trial: Workspace, workspace: Workspace, entries: Sequence[Path]) -> None:
     moved = []
     try:
         for entry in entries:
-            shutil.move(trial.data / entry, workspace.data / entry)
+            shutil.move(trial.data / entry, _made(workspace.data / entry))
             moved.append(entry)
         versioning.track(workspace, workspace.data)
     except BaseException:

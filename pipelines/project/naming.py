@@ -22,8 +22,13 @@ def names_in(data: Path, runs: Sequence[Sequence[Path]]) -> dict[Path, Path]:
     places = {file: file.parent.resolve() / file.name for file in files}
     common = Path(os.path.commonpath([place.parent for place in places.values()]))
     names = {file: Path(file.name) for file in files}
-    # Folders may be what tells which files form a run.
-    if len({file.name.casefold() for file in files}) < len(files) or len(runs) < len(files):
+    # Folders may be what tells which files form a run, and which runs a mounting.
+    folders = {place.parent for place in places.values()}
+    if (
+        len({file.name.casefold() for file in files}) < len(files)
+        or len(runs) < len(files)
+        or len(folders) > 1
+    ):
         names = {file: _visible(place.relative_to(common)) for file, place in places.items()}
     taken = {entry.name.casefold() for entry in data.iterdir()} if data.is_dir() else set()
     if taken.isdisjoint(name.parts[0].casefold() for name in names.values()):

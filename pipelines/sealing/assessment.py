@@ -68,7 +68,10 @@ def assess(workspace: Workspace, now: datetime) -> Assessment:
             f"{spoken(answer.card.scored_s)} of sealed logs."
         )
         seal = replace(summary("scored", finding), checks=sealed.checks, drift=drift)
-        return Assessment(Candidate(bundle, combine(validation, sealed, look)), seal, standing, answer)
+        candidate = Candidate(bundle, combine(validation, sealed, look))
+        # More hours may settle what was open. They cannot undo a refusal.
+        again = candidate.verdict == "provisional" and answer.is_outgrown(stock.number, stock.sealed_s)
+        return Assessment(candidate, seal, standing, answer, due=again and not standing.spent)
 
     if stock.missing_s:
         if stock.number == 1:

@@ -26,7 +26,7 @@ def look_if_due(
         stock, history, settings = found.standing.stock, found.standing.history, found.standing.settings
         look = Look(digest=found.candidate.bundle.digest, at=now, sealed_s=stock.sealed_s)
         if look_ledger(workspace).record_look(stock.number, look, settings):
-            if history.has_seen(look.digest):
+            if history.has_seen(look.digest, look.sealed_s):
                 say("Finish the look that is on record for this bundle")
             else:
                 say(f"Score the sealed logs: look {len(history.looks) + 1} of {settings.max_looks}")

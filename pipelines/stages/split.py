@@ -1,11 +1,14 @@
 """Cuts the logs into training, calibration, validation and sealed parts. It only reads the ledger."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from softgate.components.augmentation.recorded import load_worn_runs, save_worn_runs
 from softgate.components.degraded.parts import with_known_parts
 from softgate.components.degraded.sharing import share_runs
-from softgate.components.logs.episodes import walk
+from softgate.components.logs.aligning import aligned, mounting_offsets
+from softgate.components.logs.episodes import Episode, walk
 from softgate.components.logs.ledger import read_ledger
 from softgate.components.logs.placement import place
 from softgate.components.logs.store import load_corpus, save_corpus, spool
@@ -15,28 +18,36 @@ from softgate.pipelines.workspace import Workspace
 
 def run(workspace: Workspace) -> None:
     settings, corpus = workspace.settings, load_corpus(workspace.ingested)
-    runs = with_known_parts(load_worn_runs(workspace.labelled), settings.wear, corpus.commands)
+    runs = with_known_parts(load_worn_runs(workspace.labelled), settings.wear, corpus.steered)
     placement = place(corpus, settings.split, read_ledger(workspace.ledger))
     degraded, _ = share_runs(runs, placement.ledger)
-    parts = placement.parts
+    parts = placement.parts | {"reference": placement.reference}
+    changes: list[Callable[[Episode], Episode]] = []
+    if offsets := mounting_offsets(parts):
+        changes.append(partial(aligned, offsets=offsets, corpus=corpus))
+        print(
+            f"Mountings whose poses are brought to the zero of {parts['train'].frame or 'the first'}: {len(offsets)}."
+        )
     if accepted := Calibration.load(workspace.calibration).accepted:
         from softgate.components.recalibration.carrying import Carrier  # it loads the simulator
 
-        carrier = Carrier(accepted, parts["train"], workspace.root)
-        parts = {
-            name: replace(part, episodes=spool(map(carrier, walk(part.episodes)), workspace.artifacts))
-            for name, part in parts.items()
-        }
-        degraded = {
-            name: [replace(run, episodes=tuple(map(carrier, run.episodes))) for run in own]
-            for name, own in degraded.items()
-        }
+        changes.append(Carrier(accepted, parts["train"], workspace.root))
         print(
             f"Logs from before recalibration {accepted[-1].recalibration} are carried over to the accepted robot."
         )
+    for change in changes:
+        parts = {
+            name: replace(part, episodes=spool(map(change, walk(part.episodes)), workspace.artifacts))
+            for name, part in parts.items()
+        }
+        degraded = {
+            name: [replace(run, episodes=tuple(map(change, run.episodes))) for run in own]
+            for name, own in degraded.items()
+        }
     for name, part in parts.items():
         save_corpus(part, workspace.part(name))
-        save_worn_runs(workspace.degraded(name), degraded[name])
+    for name, own in degraded.items():
+        save_worn_runs(workspace.degraded(name), own)
     placement.stock.save(workspace.seal_stock)
     sizes = ", ".join(f"{name} {part.duration_s:.0f} s" for name, part in placement.parts.items())
     print(f"Split by {placement.ledger.method}: {sizes}.")

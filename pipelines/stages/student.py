@@ -5,6 +5,7 @@ from softgate.components.dynamics.student import distil
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.dynamics.training import CurvePoint
 from softgate.components.logs.store import load_corpus
+from softgate.edge.model import Model
 from softgate.pipelines.tables import progress_printer, write_table
 from softgate.pipelines.workspace import Workspace
 
@@ -12,6 +13,13 @@ from softgate.pipelines.workspace import Workspace
 def run(workspace: Workspace) -> None:
     settings, corpus = workspace.settings, load_corpus(workspace.part("train"))
     teacher = Teacher.load(workspace.teacher)
-    student, curve = distil(teacher, corpus, settings.student, settings.seed, progress_printer())
+    curve: list[CurvePoint] = []
+    if settings.field.start_from:
+        print("the tuned network is the student")
+        student = Model(
+            corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, teacher.backbone.to_network()
+        )
+    else:
+        student, curve = distil(teacher, corpus, settings.student, settings.seed, progress_printer())
     with_coverage(student, corpus).save(workspace.student)
     write_table(workspace.curve("student"), CurvePoint._fields, curve)

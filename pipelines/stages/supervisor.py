@@ -32,6 +32,7 @@ def run(workspace: Workspace) -> None:
 def _train(workspace: Workspace, model: Model) -> Contest:
     # These take seconds to load, and some are of an extra.
     from softgate.components.benchmark.closed_loop.measuring import failures_on_trial
+    from softgate.components.field.remounting import tared
     from softgate.components.logs.store import load_corpus
     from softgate.components.supervisor.learning.training import judge_policy, train_policy
     from softgate.components.supervisor.traces import healthy_traces, worn_traces
@@ -43,7 +44,10 @@ def _train(workspace: Workspace, model: Model) -> Contest:
     augmenter = augmenter_of(workspace)
     taught, judged = (
         healthy_traces(bundle, corpus).then(worn_traces(bundle, augmenter, corpus, settings.seed))
-        for corpus in (load_corpus(workspace.part(name)) for name in ("calibration", "validation"))
+        for corpus in (
+            tared(model, load_corpus(workspace.part(name)), workspace.artifacts)
+            for name in ("calibration", "validation")
+        )
     )
     policy = train_policy(taught, thresholds, settings.supervisor.steps, settings.seed)
     contest = judge_policy(policy, judged, thresholds, settings.thresholds.hedge_share)

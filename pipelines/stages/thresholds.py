@@ -1,6 +1,8 @@
 """Fit the gate's thresholds on the calibration part, try out what it says of known wear, and search others."""
 
 from softgate.components.augmentation.recorded import load_worn_runs
+from softgate.components.field.remounting import tared
+from softgate.components.logs.mountings import lack_of_mountings
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.claims import with_claims
 from softgate.components.supervisor.fitting import fit_thresholds
@@ -15,7 +17,9 @@ from softgate.pipelines.workspace import Workspace
 
 def run(workspace: Workspace) -> None:
     settings, model = workspace.settings, Model.load(workspace.conditioned)
-    calibration = load_corpus(workspace.part("calibration"))
+    calibration = tared(model, load_corpus(workspace.part("calibration")), workspace.artifacts)
+    if warning := lack_of_mountings(load_corpus(workspace.part("train")), calibration):
+        print(f"Warning: {warning}")
     bundle = Bundle(model, fit_thresholds(model, calibration, settings.thresholds))
     augmenter = augmenter_of(workspace)
     recorded = load_worn_runs(workspace.degraded("calibration"))

@@ -54,7 +54,6 @@ def test_every_section_that_shapes_an_output_is_tracked():
         "recalibrate",
         "registry",
         "compute",
-        "field",
         "serve",
         "promotion",
     }

@@ -232,3 +232,18 @@ def test_the_final_page_is_drawn_again_only_when_it_would_change(robot, monkeypa
     shutil.copyfile(robot.workspace.validation_report, report)  # as the report stage does
     write_final_report(robot.workspace, robot.look())
     assert report.read_text() == "final"
+
+
+def test_a_seal_that_has_grown_scores_the_same_bundle_again(robot):
+    robot.card = replace(robot.card, logs={"sealed": SealStock.load(robot.workspace.seal_stock).sealed_s})
+    first = robot.look()
+    for seed in (1, 2):
+        write_log(robot.workspace.data / f"vouched/{seed}.csv", seed, seconds=120, time="stamp")
+    trained_on = (robot.workspace.part("train") / "corpus.json").read_bytes()
+    ingest.run(robot.workspace)
+    robot.rotate(current=True)
+    assert (robot.workspace.part("train") / "corpus.json").read_bytes() == trained_on
+    robot.card = replace(robot.card, logs={"sealed": SealStock.load(robot.workspace.seal_stock).sealed_s})
+    for _ in range(2):
+        assert robot.look().answer.card.scored_s == pytest.approx(first.answer.card.scored_s + 120)
+    assert (robot.looks, robot.scorings) == (2, 2)

@@ -1,0 +1,97 @@
+"""Holding a short log from after a repair to the gate's healthy reference."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from softgate.components.benchmark.replay import replay
+from softgate.components.field.remounting import tare_rows
+from softgate.components.logs.episodes import Episode
+from softgate.edge import monitor
+from softgate.edge.bundle import Bundle
+from softgate.edge.decision import REASONS, Suspect
+from softgate.edge.diagnosis import UNEXPLAINED
+from softgate.edge.errors import InputError
+from softgate.edge.evidence import evidence_levels
+from softgate.edge.faults import LEAK, SENSOR_FAULT, SETUP_CHANGED, Fault
+from softgate.edge.gate import Gate
+from softgate.edge.taring import TARE_HORIZONS
+
+Answer = Literal["restored", "still faulty", "changed"]
+
+_SHORTEST_HORIZONS = 2 * TARE_HORIZONS
+_LEAST_MOTION = 0.3  # of a command's spread in training
+_MOST_UNJUDGED = 0.3
+_ON_ITS_WAY = 0.7  # of the evidence that raises the alarm: one fault is asked about, so less will do
+
+
+class Repair(NamedTuple):
+    fault: Fault | None
+    """What was mended, if it is known."""
+    replaced: bool = False
+
+
+class Finding(NamedTuple):
+    answer: Answer
+    suspect: Suspect | None
+    evidence: float
+    """The highest, where 1 raises the alarm."""
+    offsets: dict[str, float]
+    """The tare that the log needed."""
+
+
+def check_repair(
+    bundle: Bundle, episodes: Sequence[Episode], repair: Repair, commands: Mapping[str, str]
+) -> Finding:
+    """`commands` gives each part's command, where the two have different names."""
+    part = repair.fault and repair.fault.part
+    _require_telling(bundle, episodes, commands.get(part, part) if part else None)
+    gate = Gate(bundle, recalibrate=False)
+    if gate.poses:
+        gate.tare_on(tare_rows(bundle.model, episodes))
+    seen = replay(gate, episodes)
+    peak, suspect = float(seen.evidence.max()), seen.suspect
+    if suspect is None:
+        unjudged = np.isin(
+            seen.reason, [REASONS.index(each) for each in ("unfamiliar_operation", "stale_sensor")]
+        )
+        if unjudged.mean() > _MOST_UNJUDGED:
+            raise InputError(
+                f"The gate cannot judge {unjudged.mean():.0%} of this log: its commands are outside what training "
+                "covered, or a sensor is stale. Record the robot at its ordinary work."
+            )
+        levels = dict(zip(gate.faults, evidence_levels(gate.engine), strict=False))
+        if repair.fault and levels.get(repair.fault, 0.0) > _ON_ITS_WAY:
+            return Finding("still faulty", Suspect(*repair.fault), peak, gate.offsets)
+        return Finding("restored", None, peak, gate.offsets)
+    # A gross fault from the first row can pass for a new setup, and must not become the new reference.
+    best = gate.engine.machine.monitor.progress.finding[monitor.FAULT]
+    if suspect.kind == SETUP_CHANGED and best != UNEXPLAINED and gate.faults[int(best)] == repair.fault:
+        suspect = Suspect(*gate.faults[int(best)])
+    return Finding(_answer(suspect, repair), suspect, peak, gate.offsets)
+
+
+def _answer(suspect: Suspect, repair: Repair) -> Answer:
+    """A new part may be stiffer or slower than the old one was. No sound one leaks."""
+    if suspect.kind in (None, SETUP_CHANGED):
+        return "changed"
+    new_part = repair.replaced and (repair.fault is None or suspect.part == repair.fault.part)
+    return "changed" if new_part and suspect.kind not in (LEAK, SENSOR_FAULT) else "still faulty"
+
+
+def _require_telling(bundle: Bundle, episodes: Sequence[Episode], command: str | None) -> None:
+    model, ticks = bundle.model, sum(map(len, episodes))
+    if ticks < (needed := _SHORTEST_HORIZONS * (len(model.prior.error) - 1)):
+        raise InputError(
+            f"A check takes {needed / model.rate_hz:.0f} s of ordinary operation, and this log lasts "
+            f"{ticks / model.rate_hz:.0f} s. Record for longer."
+        )
+    sent = np.ma.masked_invalid(np.concatenate([each.commands for each in episodes]))
+    motion = (sent.std(axis=0).filled(0.0) / model.prior.spread[len(model.sensors) :]).tolist()
+    steered = dict(zip(model.commands[: len(model.commands) - len(model.context)], motion, strict=False))
+    if steered and steered.get(command or "", max(steered.values())) < _LEAST_MOTION:
+        still = f"The command {command}" if command in steered else "The robot"
+        raise InputError(
+            f"{still} hardly moves in this log, so wear would not show. Record its ordinary work."
+        )

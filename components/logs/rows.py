@@ -1,0 +1,89 @@
+"""The data rows of all logs, and the part of the split that each is in."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.logs.balancing import UNUSED
+from softgate.components.logs.episodes import Corpus, Episode, Origin
+from softgate.components.logs.ledger import PlacedLog
+
+# One tick shows no motion.
+SHORTEST_EPISODE = 2
+
+
+class Rows:
+    """The data rows of all distinct logs, end to end: recorded logs first, then new ones, longest first."""
+
+    def __init__(self, corpus: Corpus, recorded: tuple[PlacedLog, ...]) -> None:
+        logs: dict[str, dict[int, Episode]] = {}
+        for episode in corpus.episodes:
+            logs.setdefault(origin_of(episode).digest, {}).setdefault(origin_of(episode).start, episode)
+        lengths = {digest: max(origin_of(e).stop for e in log.values()) for digest, log in logs.items()}
+        rank = {log.digest: index for index, log in enumerate(recorded)}
+        order = sorted(logs, key=lambda digest: (rank.get(digest, math.inf), -lengths[digest], digest))
+        firsts = np.cumsum([0, *(lengths[digest] for digest in order)]).tolist()
+        self._slices = {digest: slice(*ends) for digest, ends in zip(order, pairwise(firsts), strict=True)}
+
+        self.logs = {digest: list(logs[digest].values()) for digest in order}
+        self.parts = np.full(firsts[-1], UNUSED, np.int8)
+        self.original = np.arange(firsts[-1])
+        """For each row, the first row that holds the same data."""
+        pairs = [
+            (
+                self.original[self.of(overlap.digest)][overlap.start :][: overlap.rows],
+                self.original[self.of(overlap.other_digest)][overlap.other_start :][: overlap.rows],
+            )
+            for overlap in corpus.overlaps
+            if {overlap.digest, overlap.other_digest} <= logs.keys()
+        ]
+        while unsettled := [(one, other) for one, other in pairs if not np.array_equal(one, other)]:
+            for one, other in unsettled:
+                one[:] = other[:] = np.minimum(one, other)
+
+    def of(self, digest: str) -> slice:
+        return self._slices[digest]
+
+    def at_ticks(self, episode: Episode) -> NDArray[np.int64]:
+        origin = origin_of(episode)
+        return self.of(origin.digest).start + origin.rows
+
+    def own_runs(self, digest: str, guard: int) -> list[Episode]:
+        """A log's runs, less what repeats earlier data and a guard gap beside that."""
+        runs = []
+        for episode in self.logs[digest]:
+            rows = self.at_ticks(episode)
+            for start, stop, own in stretches(self.original[rows] == rows):
+                start, stop = start + guard * (start > 0), stop - guard * (stop < len(episode))
+                if own and stop > start:
+                    runs.append(episode.cut(start, stop))
+        return runs
+
+    def count(self, runs: list[Episode], place: int) -> int:
+        """The usable ticks of `runs` in one place."""
+        spans = (each for run in runs for each in stretches(self.parts[self.at_ticks(run)]))
+        return sum(
+            stop - start for start, stop, at in spans if at == place and stop - start >= SHORTEST_EPISODE
+        )
+
+    def assign(self, runs: list[Episode], parts: list[NDArray[np.int8]]) -> None:
+        for run, ticks in zip(runs, parts, strict=True):
+            origin = origin_of(run)
+            # Rows that no tick uses at this rate go with the tick before them.
+            tick = np.searchsorted(origin.rows, np.arange(origin.start, origin.stop), side="right") - 1
+            self.parts[self.of(origin.digest)][origin.start : origin.stop] = ticks[np.maximum(tick, 0)]
+
+
+def origin_of(episode: Episode) -> Origin:
+    if episode.origin is None:
+        raise ValueError(f"{episode.source} has no origin: only episodes from ingest_logs can be placed")
+    return episode.origin
+
+
+def stretches(values: NDArray) -> Iterator[tuple[int, int, int]]:
+    """(start, stop, value) for each stretch of equal values."""
+    cuts = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
+    return ((start, stop, int(values[start])) for start, stop in pairwise(cuts))

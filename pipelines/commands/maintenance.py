@@ -1,0 +1,154 @@
+"""`softgate maintenance`"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from softgate.components.field.repair import Finding, Repair, check_repair
+from softgate.components.field.stretches import holds_alarm
+from softgate.components.logs.finding import VOUCHED, find_logs, log_name
+from softgate.components.report import suspects
+from softgate.edge.errors import InputError
+from softgate.edge.faults import KINDS, Fault
+from softgate.pipelines.commands.gate_inputs import choose_bundle, read_log
+from softgate.pipelines.commands.whereabouts import current_workspace, shown
+from softgate.pipelines.field import collecting
+from softgate.pipelines.field.alarms import alarm_folders, find_alarm, read_alarm
+from softgate.pipelines.field.journal import Checked, Outcome, Reference, note_down, read_journal
+from softgate.pipelines.field.outcomes import Found, record_outcome
+from softgate.pipelines.field.reference import accept_change
+from softgate.pipelines.orchestration.last_run import only_run
+from softgate.pipelines.project.adding import add_logs
+
+_NEXT = {
+    "restored": "On the robot, call gate.acknowledge(){tare}.",
+    "still faulty": "Keep the robot out of service, and check again after more work on it.",
+    "changed": "If the robot is sound, make it the new reference: `softgate maintenance accept LOG...`.",
+}
+
+
+def _plain(text: str) -> str:
+    return "".join(sign if sign.isprintable() else " " for sign in text)
+
+
+def list_alarms(as_json: bool) -> None:
+    workspace = current_workspace(announced=not as_json)
+    journal = read_journal(workspace)
+    outcomes = {each.alarm: each for each in journal if isinstance(each, Outcome)}
+    alarms: list[dict[str, Any]] = []
+    lines = []
+    for folder in alarm_folders(workspace.recordings):
+        try:
+            alarm = read_alarm(folder)
+        except InputError as error:
+            lines.append(str(error))
+            continue
+        outcome = outcomes[alarm.name].outcome if alarm.name in outcomes else None
+        alarms.append(
+            {"name": alarm.name, "at": alarm.at, "suspect": alarm.suspect._asdict(), "outcome": outcome}
+        )
+        lines.append(
+            f"{alarm.name[:8].lstrip('0'):>5}  {alarm.at}  {outcome or 'OPEN':<9} {suspects.name(alarm.suspect)}"
+        )
+    if as_json:
+        print(
+            json.dumps(
+                {"alarms": alarms, "journal": [each.model_dump(mode="json") for each in journal]}, indent=2
+            )
+        )
+        return
+    lines = (
+        ["Alarms", *lines]
+        if lines
+        else [f"No alarm is in {shown(workspace.recordings)}/, where a Recorder's go."]
+    )
+    if journal:
+        lines += ["Journal", *(f"  {each.at:%Y-%m-%d %H:%M}  {_told(each)}" for each in journal)]
+    if any(each["outcome"] is None for each in alarms):
+        lines.append("Close one with `softgate maintenance outcome NUMBER false|repaired|replaced`.")
+    print(*map(_plain, lines), sep="\n")
+
+
+def _told(entry: Outcome | Checked | Reference) -> str:
+    if isinstance(entry, Checked):
+        return f"check of {entry.log}: {entry.answer}. {entry.finding}"
+    note = f" ({entry.note})" if entry.note else ""
+    if isinstance(entry, Reference):
+        return f"reference {entry.number} begins{note}"
+    return f"alarm {entry.alarm}: {entry.outcome}{note}"
+
+
+def outcome(typed: str, outcome: Literal["false", "repaired", "replaced"], found: Found, note: str) -> None:
+    workspace = current_workspace()
+    alarm = find_alarm(workspace.recordings, typed)
+    with only_run(workspace):
+        for line in record_outcome(workspace, alarm, outcome, found, note):
+            print(line, flush=True)
+    if outcome == "false":
+        print("On the robot, call gate.acknowledge().")
+    else:
+        print("Next, record two minutes of its ordinary work, and type `softgate maintenance check LOG`.")
+
+
+def check(log: Path, bundle: Path | None, time: str | None, episode: str | None, as_json: bool) -> None:
+    workspace, chosen, repair = current_workspace(announced=not as_json), choose_bundle(bundle), Repair(None)
+    for entry in read_journal(workspace):
+        if isinstance(entry, Outcome) and entry.outcome != "false":
+            fault = Fault(entry.kind, entry.part) if entry.kind and entry.kind in KINDS else None
+            repair = Repair(fault, entry.outcome == "replaced")
+        elif isinstance(entry, Reference):
+            repair = Repair(None)
+    commands = {name: part.command for name, part in workspace.settings.wear.parts.items()}
+    found = check_repair(chosen.bundle, read_log(log, chosen, time, episode), repair, commands)
+    with only_run(workspace):
+        entry = Checked(
+            log=log_name(log), digest=chosen.bundle.digest, answer=found.answer, finding=_finding(found)
+        )
+        note_down(workspace, entry)
+    if as_json:
+        print(json.dumps(found._asdict() | {"suspect": found.suspect and found.suspect._asdict()}, indent=2))
+        return
+    print(f"Using {chosen}\n{found.answer.capitalize()}. {entry.finding}")
+    print(_NEXT[found.answer].format(tare=", and tare it if it was re-mounted" if found.offsets else ""))
+
+
+def _finding(found: Finding) -> str:
+    if found.suspect is None:
+        return f"The evidence of wear reached {found.evidence:.0%} of what would raise the alarm."
+    size = f", at {abs(found.suspect.severity):.0%} of its limit" if found.suspect.severity else ""
+    return f"The gate finds: {suspects.name(found.suspect)}{size}."
+
+
+def accept(logs: Sequence[Path], note: str) -> None:
+    workspace = current_workspace()
+    with only_run(workspace):
+        entry = accept_change(workspace, logs, note)
+    print(
+        f"Reference {entry.number} begins. The earlier logs are in data/earlier-references/{entry.number - 1}."
+    )
+    print(
+        "`softgate run` trains on the new ones. Once the robot has that gate, tare it and call gate.acknowledge()."
+    )
+
+
+def vouch(logs: Sequence[Path]) -> None:
+    workspace = current_workspace()
+    with only_run(workspace):
+        files = find_logs(logs)
+        fresh = [file for file in files if not collecting.was_collected(workspace, file)]
+        if not fresh:
+            raise InputError("The model trains on these logs, so they cannot score it. Vouch for others.")
+        added = add_logs(workspace, fresh, Path(VOUCHED))
+    if left := len(files) - len(added.copies):
+        print(f"Left out, as they are trained on or in data/ already: {left} of the {len(files)} logs.")
+    if alarmed := sum(map(holds_alarm, added.copies)):
+        print(f"Logs with an alarm, which will count as false: {alarmed}.")
+    if added.copies:
+        print(f"Added {added.duration_s:,.0f} s to data/{VOUCHED}. `softgate run` scores the gate on them.")
+
+
+def collect() -> None:
+    workspace = current_workspace()
+    with only_run(workspace):
+        print(collecting.collect(workspace))

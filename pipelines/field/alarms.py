@@ -1,0 +1,63 @@
+"""The alarms that recorders have left in a folder."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from softgate.components.logs.readers.table import listing
+from softgate.edge.decision import Suspect
+from softgate.edge.errors import InputError
+from softgate.edge.shelves import ALARM_RECORD, ALARMS, FORMAT, LOG
+
+
+@dataclass(frozen=True)
+class Alarm:
+    folder: Path
+    at: str
+    suspect: Suspect
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def log(self) -> Path:
+        return self.folder / LOG
+
+
+def read_alarm(folder: Path) -> Alarm:
+    path = folder / ALARM_RECORD
+    try:
+        record = json.loads(path.read_text(encoding="utf-8-sig"))
+        if record["format"] != FORMAT:
+            raise InputError(f"{path} was recorded by another release of Softgate. Upgrade it.")
+        return Alarm(folder, str(record["at"]), TypeAdapter(Suspect).validate_python(record["suspect"] or {}))
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{path} cannot be read. Copy it from the robot again.") from None
+
+
+def alarm_folders(recordings: Path) -> list[Path]:
+    """At any depth, by name."""
+    return sorted(
+        (path.parent for path in recordings.rglob(f"{ALARMS}/*/{ALARM_RECORD}")), key=lambda each: each.name
+    )
+
+
+def find_alarm(recordings: Path, typed: str) -> Alarm:
+    """By its number, its name or its folder."""
+    if (Path(typed) / ALARM_RECORD).is_file():
+        return read_alarm(Path(typed).absolute())
+    folders = alarm_folders(recordings)
+    found = [each for each in folders if typed == each.name or typed.zfill(8) == each.name[:8]]
+    if len(found) > 1:
+        raise InputError(f"{typed} could be {listing([str(each) for each in found])}. Give the folder.")
+    if not found:
+        known = (
+            f"It has {listing([each.name for each in folders])}"
+            if folders
+            else "Copy the recorder's folder there"
+        )
+        raise InputError(f"{recordings} holds no alarm {typed!r}. {known}.")
+    return read_alarm(found[0])

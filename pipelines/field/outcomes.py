@@ -1,0 +1,112 @@
+"""Recording what an alarm turned out to be, which labels its recording."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+
+from softgate.components.benchmark.replay import replay
+from softgate.components.degraded.settings import FileLabel
+from softgate.components.degraded.sidecar import sidecar_of, write_sidecar
+from softgate.components.logs.finding import FALSE_ALARMS
+from softgate.components.logs.readers.table import listing
+from softgate.components.logs.store import load_corpus
+from softgate.edge.bundle import Bundle
+from softgate.edge.errors import InputError
+from softgate.edge.faults import KINDS
+from softgate.edge.gate import Gate
+from softgate.pipelines.field.alarms import Alarm
+from softgate.pipelines.field.collecting import withdraw_collected
+from softgate.pipelines.field.journal import Outcome, note_down, read_journal
+from softgate.pipelines.project import versioning
+from softgate.pipelines.project.adding import add_logs
+from softgate.pipelines.reading import read_as_at_home
+from softgate.pipelines.registry.releases import champion_folder
+from softgate.pipelines.workspace import Workspace
+
+_TRUE_ALARMS = "alarms"
+_QUIET = 0.2  # of the evidence that raises the alarm
+
+
+class Found(NamedTuple):
+    """What the person found, where it differs from what the gate said."""
+
+    kind: str | None = None
+    part: str | None = None
+    severity: float | None = None
+
+
+def record_outcome(
+    workspace: Workspace,
+    alarm: Alarm,
+    outcome: Literal["false", "repaired", "replaced"],
+    found: Found,
+    note: str,
+) -> Iterator[str]:
+    """Yields what it has done. The caller holds the run's lock. A later outcome replaces an earlier one."""
+    read_journal(workspace)  # a damaged one stops everything
+    real, suspect = outcome != "false", alarm.suspect
+    if not real and any(each is not None for each in found):
+        raise InputError("A false alarm has no kind, part or severity. Leave those options out.")
+    kind, part = (found.kind and found.kind.casefold()) or suspect.kind, found.part or suspect.part
+    label = _label(workspace, alarm, found) if real else None
+    note_down(workspace, Outcome(alarm=alarm.name, outcome=outcome, kind=kind, part=part, note=note))
+    yield f"Alarm {alarm.name}: {outcome}."
+
+    sidecar_of(alarm.log).unlink(missing_ok=True)
+    if label:
+        write_sidecar(alarm.log, label)
+    for shelf in (FALSE_ALARMS, _TRUE_ALARMS):
+        if (earlier := workspace.data / shelf / alarm.name).exists():
+            shutil.rmtree(earlier)
+            versioning.track(workspace, workspace.data)
+    if real and (count := withdraw_collected(workspace)):
+        yield f"The wear may be in the stretches that the gate had judged healthy, so all {count} have left data/."
+    if real and not label:
+        yield "Its recording teaches no kind of wear, and stays out of data/. --kind and --severity would label it."
+        return
+    place = Path(_TRUE_ALARMS if real else FALSE_ALARMS, alarm.name)
+    try:
+        added = add_logs(workspace, [alarm.log], place)
+    except InputError as error:
+        yield f"Its recording stays out of data/: {error}"
+        return
+    if not added.copies:
+        yield f"Its recording is in the workspace already, as {added.known[alarm.log]}. Remove that, and repeat this."
+    elif label:
+        yield f"Its recording is in data/{place}, as {label.fault} at {label.severity:.0%} from {label.onset_s:.0f} s."
+    else:
+        yield f"Its recording is in data/{place} as healthy. It will set thresholds or be scored."
+
+
+def _label(workspace: Workspace, alarm: Alarm, found: Found) -> FileLabel | None:
+    """The gate's own estimate of the severity stands only for the fault that it named."""
+    suspect = alarm.suspect
+    kind, part = found.kind or suspect.kind, found.part or (suspect.part if suspect.kind in KINDS else None)
+    agreed = kind is not None and (kind.casefold(), part) == (suspect.kind, suspect.part)
+    severity = suspect.severity if found.severity is None and agreed else found.severity
+    if not found.kind and kind not in KINDS:
+        return None
+    try:
+        label = FileLabel(files=alarm.log.name, kind=kind or "", part=part, severity=severity)
+    except ValidationError as error:
+        raise InputError(f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+    parts = list(workspace.settings.wear.parts)
+    if not parts and workspace.ingested.exists():
+        parts = list(load_corpus(workspace.ingested).steered)
+    if part and parts and part not in parts:
+        raise InputError(f"The robot has no part {part!r}. Its parts are {listing(parts)}.")
+    return None if severity is None else label.model_copy(update={"onset_s": _onset_s(workspace, alarm)})
+
+
+def _onset_s(workspace: Workspace, alarm: Alarm) -> float:
+    """When the evidence last was low, before it raised the alarm."""
+    if not champion_folder(workspace).exists():
+        return 0.0
+    bundle = Bundle.load(champion_folder(workspace))
+    seen = replay(Gate(bundle), read_as_at_home(alarm.log, bundle, workspace))
+    quiet = np.flatnonzero(seen.evidence[: seen.alarm.argmax()] < _QUIET)
+    return round(float(quiet[-1]) / bundle.rate_hz, 1) if len(quiet) else 0.0

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from softgate.components.field.repair import Repair, check_repair
+from softgate.edge import Fault, InputError
+from tests.bellows import bellows_episode
+from tests.remounting import moved, on_a_rig
+
+pytestmark = pytest.mark.slow
+
+LEAK, STIFF = Fault("leak", "a"), Fault("stiffness", "a")
+
+
+@pytest.mark.parametrize(
+    ("repair", "fault", "severity", "gain", "answer"),
+    [
+        (Repair(LEAK), None, 0, 1, "restored"),
+        (Repair(LEAK), LEAK, 0.4, 1, "still faulty"),
+        (Repair(LEAK, replaced=True), LEAK, 2.0, 1, "still faulty"),
+        (Repair(LEAK), Fault("leak", "b"), 0.6, 1, "still faulty"),
+        (Repair(STIFF), STIFF, 0.6, 1, "still faulty"),
+        (Repair(LEAK, replaced=True), STIFF, -0.6, 1, "changed"),
+        (Repair(LEAK), None, 0, -1, "changed"),
+    ],
+)
+def test_a_remounted_robot_is_judged_by_what_is_left(bellows, repair, fault, severity, gain, answer):
+    log = moved(bellows_episode(50, 1500, fault, severity), (0.2, 0.1), gain)
+    assert check_repair(on_a_rig(bellows), [log], repair, {}).answer == answer
+
+
+def test_a_log_in_which_wear_could_not_show_gets_no_answer(bellows):
+    usual = bellows_episode(51, 1500).commands
+    for commands, cause in (
+        (usual[:900], "takes 120 s"),
+        (np.c_[np.full(1500, 50.0), usual[:, 1]], "command a hardly moves"),
+        (usual + 120, "cannot judge"),
+    ):
+        log = bellows_episode(51, len(commands), commands=commands)
+        with pytest.raises(InputError, match=cause):
+            check_repair(on_a_rig(bellows), [log], Repair(LEAK), {})

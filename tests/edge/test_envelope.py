@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from softgate.components.benchmark.replay import replay
+from softgate.components.dynamics.coverage import with_coverage
+from softgate.components.report.covered import covered_channels
+from softgate.edge import Fault, Gate
+from softgate.edge.bundle import Bundle
+from tests.bellows import bellows_corpus, bellows_episode
+from tests.remounting import on_a_rig
+from tests.training import train
+
+pytestmark = pytest.mark.slow
+
+
+def beyond(seed, ticks):
+    """Above the pressures of training, where the robot does what no log has shown."""
+    episode = bellows_episode(seed, ticks, commands=bellows_episode(seed, ticks).commands + 120)
+    episode.sensors[:, 2:] = np.tanh(episode.sensors[:, 2:])
+    return episode
+
+
+def test_unfamiliar_commands_leave_trust_and_add_no_evidence(bellows):
+    episode = beyond(30, 3000)
+    assert replay(Gate(bellows.bundle), [episode]).alarm[-1]  # without an envelope
+    gate = Gate(on_a_rig(bellows))
+    seen = replay(gate, [episode])
+    assert seen.evidence.max() == 0
+    assert seen.summary()["modes"]["trust"] < 0.01
+    assert seen.summary()["reasons"]["unfamiliar_operation"] > 0.95
+    assert replay(gate, [bellows_episode(31, 2000)]).summary()["modes"]["trust"] > 0.9
+    assert replay(gate, [bellows_episode(32, 3000, Fault("leak", "a"), 0.6)]).suspect.kind == "leak"
+
+
+def test_a_robot_at_rest_is_trusted_and_raises_no_alarm(bellows):
+    summary = replay(
+        Gate(on_a_rig(bellows)), [bellows_episode(33, 9000, commands=np.full((9000, 2), 8.0))]
+    ).summary()
+    assert not summary["alarm"]
+    assert summary["modes"]["trust"] > 0.9
+
+
+def test_the_report_shows_the_range_of_training_with_its_margin(bellows):
+    assert [each[1:3] for each in covered_channels(on_a_rig(bellows).model)] == [
+        pytest.approx((-4.5, 109.5), abs=1)
+    ] * 2
+
+
+def loaded(episode, payload):
+    """A payload bends the first finger less."""
+    sensors = episode.sensors * np.c_[1, 1, 1 - 0.3 * payload, 1]
+    return replace(episode, sensors=sensors, commands=np.c_[episode.commands, np.full(len(episode), payload)])
+
+
+def test_a_declared_payload_raises_no_alarm_and_a_misdeclared_one_does(tmp_path):
+    def corpus(seeds):
+        plain = bellows_corpus(seeds, 1000)
+        episodes = tuple(loaded(each, i % 5 / 4) for i, each in enumerate(plain.episodes))
+        return replace(plain, commands=(*plain.commands, "kg"), context=("kg",), episodes=episodes)
+
+    training = corpus(range(15))
+    bundle = train(training, corpus(range(20, 30)), steps=200)[1]
+    replace(bundle, model=with_coverage(bundle.model, training)).save(tmp_path, b"", {})
+    gate, episode = Gate(Bundle.load(tmp_path)), loaded(bellows_episode(40, 3000), 0.75)
+    assert (gate.commands, gate.context) == (("a", "b"), ("kg",))
+
+    def run(context):
+        gate.reset()
+        return [
+            gate.step(row, command[:2], context=None if tick else context)
+            for tick, (row, command) in enumerate(zip(episode.sensors, episode.last_commands, strict=True))
+        ]
+
+    for unknown in (None, [3.0]):
+        assert run(unknown)[-1][:2] == ("fallback", "unfamiliar_operation")
+    declared = run([0.75])
+    assert not declared[-1].alarm
+    assert np.mean([each.mode == "trust" for each in declared]) > 0.85
+    assert run([0.0])[-1].alarm
+    with pytest.raises(ValueError, match="context takes one number"):
+        gate.step(episode.sensors[0], context=[1, 2])

@@ -1,0 +1,16 @@
+"""The bellows robot with poses and an envelope, as a workspace would give them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from softgate.components.dynamics.coverage import with_coverage
+
+
+def on_a_rig(bellows):
+    model = with_coverage(bellows.bundle.model, replace(bellows.training, poses=("xa", "xb")))
+    return replace(bellows.bundle, model=model)
+
+
+def moved(episode, offsets=(0.0, 0.0), gain=1.0):
+    return replace(episode, sensors=episode.sensors * [1, 1, gain, 1] + np.r_[0, 0, offsets])
