@@ -14,7 +14,7 @@ from softgate.edge.network import Activity, Network
 from softgate.edge.policy import look
 from softgate.edge.prior import Prior, Track, absorb, read
 from softgate.edge.sensor_faults import still_silent
-from softgate.edge.shadow import Shadow, expect, keep_pace, see_nothing
+from softgate.edge.shadow import Shadow, expect, is_settled, keep_pace, see_nothing
 from softgate.edge.staleness import LOST, STALE, Silences, find_stale
 from softgate.edge.steering import Steering, steer
 from softgate.edge.temperature import Warmth, compare_shadow, count_misses, recalibrate
@@ -57,6 +57,7 @@ def _advance_blind(address: Any, shadowed: bool | np.bool_) -> None:
 def _cycle(address: Any, load: float) -> tuple[int, int, float, float, int, float]:
     m = address[0]
     m.clock[0] += 1
+    m.shadow.ticks[0] += 1
     shadowed = len(m.monitor.faults.limit) > 0
     if shadowed:
         keep_pace(m.prior, m.shadow, m.track, m.activity)
@@ -72,7 +73,8 @@ def _cycle(address: Any, load: float) -> tuple[int, int, float, float, int, floa
     # In a long hold the model makes one small error over and over, which is no evidence. A surprise still is.
     idle = m.familiarity.ticks[HELD] > m.envelope.hold[0] and surprise <= m.trust.hedge
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
-    if take_tick(m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, spoilt):
+    settled = is_settled(m.prior, m.shadow)
+    if take_tick(m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, settled, spoilt):
         end_block(m.monitor)
 
     flaw, soundness = screen(

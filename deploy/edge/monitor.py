@@ -109,6 +109,7 @@ def take_tick(
     track: Track,
     activity: Activity,
     shadow: Shadow,
+    settled: bool,
     spoilt: int,
 ) -> bool:
     """Returns whether the tick ends a block."""
@@ -121,8 +122,9 @@ def take_tick(
             m.watch.abrupt[c] = 0.0
     progress.ticks[0] += 1
     progress.spoilt[0] = max(progress.spoilt[0], spoilt)
-    gather(m.wear, m.evidence, residuals, track)
-    if len(m.faults.limit):
+    if settled:
+        gather(m.wear, m.evidence, residuals, track)
+    if settled and len(m.faults.limit):
         collect(m.matching, track.reading, shadow)
         if progress.ticks[0] % m.frame == 0:
             match(m.signatures, m.faults.precision, m.matching, shadow, m.suspicion.sums)

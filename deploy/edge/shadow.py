@@ -13,7 +13,7 @@ from softgate.edge.compiling import kernel
 from softgate.edge.network import Activity, Network, advance, distribute, new_activity
 from softgate.edge.prior import Prior, Track, absorb, apply_command, new_track, overlook, predict
 
-_DARK_FOR_SIGHTED = 4  # early in an episode the state is worth little, so it is not relied on for long
+_SETTLING = 10  # into the horizon: training gives the model that much sight before it asks for a forecast
 
 
 class Shadow(NamedTuple):
@@ -63,10 +63,15 @@ def see_nothing(prior: Prior, track: Track) -> None:
 
 
 @kernel
+def is_settled(prior: Prior, shadow: Shadow) -> bool:
+    """An episode may begin in mid-motion, and until the model has found the state its misses say nothing of wear."""
+    return shadow.ticks[0] > (len(prior.error) - 1) // _SETTLING
+
+
+@kernel
 def keep_pace(prior: Prior, shadow: Shadow, track: Track, activity: Activity) -> None:
-    """Count a tick that is about to begin, and start again from the sighted state if it is time."""
+    """For a tick that has been counted: start again from the sighted state if it is time."""
     if shadow.ticks[1] <= 0:
         branch(track, activity, shadow.track, shadow.activity)
-        shadow.ticks[1] = min(_DARK_FOR_SIGHTED * shadow.ticks[0], len(prior.error) - 1)
-    shadow.ticks[0] += 1
+        shadow.ticks[1] = len(prior.error) - 1 if is_settled(prior, shadow) else 1
     shadow.ticks[1] -= 1
