@@ -81,6 +81,7 @@ def test_an_interrupted_fleet_stops_its_runs(robots, tmp_path, spread):
             run = psutil.Process(host.pid).children(recursive=True)
             fleet.send_signal(signal.SIGTERM)
             assert "Interrupted" in fleet.communicate()[1]
+        until(lambda: LastRun.load(begun).outcome != "running")  # a worker's run stops in its own time
         assert (fleet.returncode, survivors(run)) == (130, [])
     assert LastRun.load(begun).outcome == "interrupted"
     assert [read_champion(each) for each in robots] == [None] * 3

@@ -90,7 +90,7 @@ def postgres(logs):
             data,
         ]
         subprocess.run(make, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        address = f"postgresql://softgate:{PASSWORD}@{HOST}:{port}"
+        address = f"postgresql+psycopg2://softgate:{PASSWORD}@{HOST}:{port}"
         command = ["postgres", "-D", data, "-h", HOST, "-p", str(port), "-k", folder]
         with _serving(
             command,
@@ -103,7 +103,7 @@ def postgres(logs):
 
 
 def sql(address, database, statement):
-    connection = psycopg2.connect(f"{address}/{database}")
+    connection = psycopg2.connect(f"{address}/{database}".replace("+psycopg2", ""))
     try:
         connection.autocommit = True
         with connection.cursor() as cursor:
