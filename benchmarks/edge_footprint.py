@@ -5,6 +5,7 @@
 ENVIRONMENT is made with that Python, and `deploy/` is installed in it; one that exists is used as it is. The package is
 also resolved for aarch64 and Python 3.10. "Ready" runs from the start of the interpreter to the first decision, with
 the release stored and the kernels compiled. Memory is each process's peak resident size, shared libraries included.
+"Together" is that of the largest process, and the pages that each other one does not share.
 """
 
 import argparse
@@ -27,7 +28,7 @@ JETSON = ["--python-version=3.10", "--platform=manylinux_2_28_aarch64", "--platf
 LOOP = """
 import importlib.util, sys, time
 import numpy as np
-from softgate.edge import Agent
+from softgate.edge import Agent, Gate
 
 store, releases, seconds = sys.argv[1:]
 vectors = np.load(f"{releases}/champion/vectors.npz")
@@ -35,8 +36,10 @@ rows = list(zip(vectors["sensors"], vectors["commands"]))
 with Agent(store, key=f"{releases}/key.pub", source=releases, allow_provisional=True, poll_s=1) as agent:
     agent.gate.step(*rows[0])
     print(time.time(), flush=True)
+    second = Gate.load(f"{releases}/champion")  # as during a swap
     for tick in range(round(float(seconds) * agent.gate.rate_hz)):
         agent.gate.step(*rows[tick % len(rows)])
+        second.step(*rows[tick % len(rows)])
         time.sleep(1 / agent.gate.rate_hz)
 assert not importlib.util.find_spec("torch")
 """
@@ -61,19 +64,22 @@ def install(environment: Path, python: str, scratch: Path) -> None:
     print("For a Jetson:", ", ".join(each["download_info"]["url"].rpartition("/")[2] for each in chosen))
 
 
-def peaks(command: list) -> tuple[float, list[float]]:
-    """Seconds, and the MB of the process and of each that it starts."""
-    began, found = time.perf_counter(), {}
+def peaks(command: list) -> tuple[float, list[float], float]:
+    """Seconds, the MB of the process and of each that it starts, and the MB of them together."""
+    began, resident, own = time.perf_counter(), {}, {}
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.Error, OSError, IndexError):
                 for each in (process, *process.children(recursive=True)):
-                    status = Path(f"/proc/{each.pid}/status").read_text()
-                    found[each.pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-            time.sleep(0.05)
+                    status, pid = Path(f"/proc/{each.pid}/status").read_text(), each.pid
+                    own[pid] = max(own.get(pid, 0), each.memory_full_info().uss / 1e6)
+                    resident[pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+            time.sleep(0.1)
     if process.returncode:
         sys.exit(process.returncode)
-    return time.perf_counter() - began, list(found.values())
+    largest, *others = sorted(resident, key=resident.get, reverse=True)
+    together = resident[largest] + sum(own[pid] for pid in others)
+    return time.perf_counter() - began, list(resident.values()), together
 
 
 def main() -> None:
@@ -101,13 +107,12 @@ def main() -> None:
         for _ in range(STARTS):
             began = time.time()
             ready.append(float(subprocess.check_output([*loop, "0"])) - began)
-    print("| | Seconds | MB |\n|---|--:|--:|")
-    for label, (seconds, sizes) in rows.items():
-        print(f"| {label} | {seconds:.1f} | {' + '.join(f'{each:.0f}' for each in sizes)} |")
-    print(
-        f"Ready after {statistics.median(ready):.2f} s at the median of {STARTS}, and {max(ready):.2f} s at worst"
-    )
-    sys.exit(sum(sizes) > MOST_MB or statistics.median(ready) > LONGEST_S)
+    print("| | Seconds | MB, each process | MB, together |\n|---|--:|--:|--:|")
+    for label, (seconds, sizes, together) in rows.items():
+        print(f"| {label} | {seconds:.1f} | {', '.join(f'{each:.0f}' for each in sizes)} | {together:.0f} |")
+    usual = statistics.median(ready)
+    print(f"Ready after {usual:.2f} s at the median of {STARTS}, and {max(ready):.2f} s at worst")
+    sys.exit(together > MOST_MB or usual > LONGEST_S)
 
 
 if __name__ == "__main__":

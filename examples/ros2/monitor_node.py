@@ -7,7 +7,6 @@ docs/delivery.md lists its parameters and topics.
 
 import math
 import os
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +16,6 @@ import numpy as np
 import rclpy
 from channels import topic_of, value_in
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Float64
@@ -47,7 +45,7 @@ class Monitor(Node):
                 f"-p \"channels:=['{strangers[0]}=/topic/field']\"."
             )
         self._row = np.full(len(names), math.nan)
-        self._sensors, self._commands, self._context = np.split(
+        self._sensors, self._commands, self._given = np.split(
             self._row, np.cumsum([len(gate.sensors), len(gate.commands)])
         )
         self._state = store / "state.json"
@@ -93,7 +91,7 @@ class Monitor(Node):
         skipped, self._tick = max(tick - self._tick - 1, 0), tick
         before = self._decision
         self._decision = self._gate.step(
-            self._sensors, self._commands, skipped=skipped, context=self._context
+            self._sensors, self._commands, skipped=skipped, context=self._given
         )
         self._sensors.fill(math.nan)
         self._weight.publish(Float64(data=self._decision.weight))
@@ -144,8 +142,10 @@ def main() -> None:
     except InputError as error:
         raise SystemExit(str(error)) from None
     try:
-        with suppress(KeyboardInterrupt, ExternalShutdownException):
-            rclpy.spin(node)
+        rclpy.spin(node)
+    except (KeyboardInterrupt, Exception):
+        if rclpy.ok():  # a signal shuts ROS down, and whichever call comes next raises
+            raise
     finally:
         node.close()
         rclpy.try_shutdown()

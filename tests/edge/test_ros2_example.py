@@ -91,7 +91,6 @@ def test_the_node_decides_as_a_replay_does_and_its_alarm_outlives_it(
     ros.DiagnosticArray = lambda status: Message(status=status, header=Message())
     for name in [
         "rclpy",
-        "rclpy.executors",
         "rclpy.node",
         "rclpy.qos",
         "diagnostic_msgs.msg",
