@@ -90,9 +90,7 @@ class Monitor(Node):
             self._gate.reset()
         skipped, self._tick = max(tick - self._tick - 1, 0), tick
         before = self._decision
-        self._decision = self._gate.step(
-            self._sensors, self._commands, skipped=skipped, context=self._given
-        )
+        self._decision = self._gate.step(self._sensors, self._commands, skipped=skipped, context=self._given)
         self._sensors.fill(math.nan)
         self._weight.publish(Float64(data=self._decision.weight))
         if self._decision.alarm and not (before and before.alarm):
@@ -143,7 +141,9 @@ def main() -> None:
         raise SystemExit(str(error)) from None
     try:
         rclpy.spin(node)
-    except (KeyboardInterrupt, Exception):
+    except KeyboardInterrupt:
+        pass
+    except Exception:
         if rclpy.ok():  # a signal shuts ROS down, and whichever call comes next raises
             raise
     finally:
