@@ -30,7 +30,7 @@ def shared(tmp_path_factory):
     ):
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
-        for name, value in servers.aws_settings(endpoint).items():
+        for name, value in servers.aws_settings(endpoint, logs).items():
             patch.setenv(name, value)
         store = boto3.client("s3", endpoint_url=endpoint)
         for bucket in ("logs", "models"):
@@ -147,7 +147,7 @@ def test_a_server_that_cannot_be_used_is_named(shared, copy, fault, status, word
         held.bind((servers.HOST, 0))
         faults = {
             "bucket": {"SOFTGATE_DVC_REMOTE": "s3://absent/robot"},
-            "store": servers.aws_settings(f"http://{servers.HOST}:{held.getsockname()[1]}"),
+            "store": servers.aws_settings(f"http://{servers.HOST}:{held.getsockname()[1]}", copy.root.parent),
             "password": {"MLFLOW_TRACKING_URI": shared.postgres.replace("sesame", "barley") + "/mlflow"},
         }
         said = call(copy.root, "softgate", "run", status=status, **shared.variables | faults[fault])

@@ -22,8 +22,9 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def aws_settings(endpoint):
+def aws_settings(endpoint, folder):
     """Made-up credentials, and nothing that would send a client to AWS or to a metadata address."""
+    (empty := folder / "aws").touch()
     return {
         "AWS_ENDPOINT_URL": endpoint,
         "MLFLOW_S3_ENDPOINT_URL": endpoint,
@@ -31,8 +32,8 @@ def aws_settings(endpoint):
         "AWS_SECRET_ACCESS_KEY": "testing",
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_CONFIG_FILE": str(empty),
+        "AWS_SHARED_CREDENTIALS_FILE": str(empty),
         "no_proxy": HOST,
         "NO_PROXY": HOST,
     }
