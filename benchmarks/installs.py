@@ -1,10 +1,10 @@
 """Softgate in a new environment outside the checkout: from a built wheel, and from a local git URL.
 
-    python benchmarks/installs.py [wheel] [git] [--short] [--keep FOLDER]
+    python benchmarks/installs.py [wheel] [git] [--keep FOLDER]
 
 Both take the committed HEAD, and install every library afresh. The source is then deleted. In each, `softgate init
 --demo` and `softgate run` must build and promote a gate. The workspace is then moved: a run there must build nothing,
-and its champion must load from the release and from MLflow. --short trains briefly on fewer logs.
+and its champion must load from the release and from MLflow.
 """
 
 import argparse
@@ -17,8 +17,6 @@ import tempfile
 import venv
 from pathlib import Path
 
-from dvc.utils.serialize import modify_yaml
-
 REPOSITORY = Path(__file__).resolve().parents[1]
 WAYS = ("wheel", "git")
 LEFT_OUT = (
@@ -28,15 +26,6 @@ LEFT_OUT = (
     "SOFTGATE_DVC_REMOTE",
     "PYTHONPATH",
 )
-SHORT_HOURS = "0.1"
-SHORT = {
-    "teacher": {"steps": 150},
-    "student": {"steps": 20},
-    "condition": {"steps": 100},
-    "search": {"evaluations": 50},
-    "benchmark": {"latency_cycles": 2000},
-    "closed_loop": {"episodes": 5},
-}
 LOAD = """
 import softgate.pipelines, mlflow, pandas, pathlib
 from softgate.edge import Gate
@@ -87,14 +76,10 @@ def champion(workspace: Path) -> str:
     return json.loads((workspace / "releases/champion/manifest.json").read_text(encoding="utf-8"))["digest"]
 
 
-def use(programs: Path, folder: Path, short: bool) -> str:
+def use(programs: Path, folder: Path) -> str:
     """Returns the champion's digest."""
     softgate, workspace = programs / "softgate", folder / "demo"
-    call(folder, softgate, "init", workspace, "--demo", *(("--hours", SHORT_HOURS) if short else ()))
-    if short:
-        with modify_yaml(workspace / "params.yaml") as params:
-            for section, values in SHORT.items():
-                params[section].update(values)
+    call(folder, softgate, "init", workspace, "--demo")
     require("Promoted" in call(workspace, softgate, "run"), "nothing was promoted")
     require((workspace / "reports/index.html").is_file(), "there is no report")
     digest = champion(workspace)
@@ -111,7 +96,6 @@ def use(programs: Path, folder: Path, short: bool) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("ways", nargs="*", metavar="wheel|git")
-    parser.add_argument("--short", action="store_true")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     given, digests = parser.parse_args(), {}
     if unknown := set(given.ways) - set(WAYS):
@@ -120,7 +104,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="softgate-install-") as scratch:
             folder = (given.keep or Path(scratch)).resolve() / way
             folder.mkdir(parents=True)
-            digests[way] = use(install(way, folder), folder, given.short)
+            digests[way] = use(install(way, folder), folder)
         print(f"{way}: promoted {digests[way][:12]}, which the moved workspace still serves", flush=True)
     require(len(set(digests.values())) == 1, "the installations built different bundles")
 
