@@ -109,7 +109,7 @@ def test_the_champion_loads_from_the_server_and_decides_as_the_release_does(shar
     )
     call(tmp_path, "python", "-c", script, MLFLOW_TRACKING_URI=shared.uri)
     gate, rows = Gate.load(first.releases / "champion"), pd.read_csv(log)[:200]
-    steps = zip(rows[["x1", "x2"]].to_numpy(), rows[["u"]].shift().bfill().to_numpy(), strict=True)
+    steps = zip(rows[["x1", "x2"]].to_numpy(), rows[["u"]].shift().to_numpy(), strict=True)
     expected = [gate.step(*each).confidence for each in steps]
     assert pd.read_csv(tmp_path / "out.csv").confidence.tolist() == pytest.approx(expected)
 
