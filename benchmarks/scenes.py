@@ -1,10 +1,11 @@
 """The figures of demo scenes, after `softgate scene run` in each workspace.
 
-    python benchmarks/scenes.py WORKSPACE... [--only tables speed slips momentum resolution]
+    python benchmarks/scenes.py WORKSPACE... [--only tables speed slips ablations] [--share 0.2] [--slips 10]
 
 `tables` gives what the run measured; unseen actions are the validation and the sealed sequences together. `slips`
-films 10 new sequences twice, with and without a slip half way. `momentum` and `resolution` each train again without
-that part, for the same number of steps, and score on the unseen sequences. Name the workspace after its object.
+films new sequences twice, with and without a slip half way. `ablations` trains again without the momentum term, and
+at the frame rate alone, and scores on the unseen sequences. With `--share`, those and their control take that share of
+the steps. Name the workspace after its object.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import os
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +32,7 @@ from softgate.pipelines.scenes.cards import load_card, tables_of
 from softgate.pipelines.scenes.takes import folders_of, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
-PARTS = ("tables", "speed", "slips", "momentum", "resolution")
+PARTS = ("tables", "speed", "slips", "ablations")
 COLUMNS = {
     "error_mm": ".1f",
     "psnr": ".1f",
@@ -46,6 +48,13 @@ def row(label: str, figures: dict) -> str:
     return f"| {label} | " + " | ".join(format(figures[key], form) for key, form in COLUMNS.items()) + " |"
 
 
+def gain(own: np.ndarray, rival: np.ndarray) -> str:
+    """From each sequence's error under both, so that a hard sequence counts against neither."""
+    gains = (rival - own) / rival.mean()
+    low, high = stats.t.interval(0.9, len(gains) - 1, gains.mean(), stats.sem(gains))
+    return f"{gains.mean():.1%} (90%: {low:.1%} to {high:.1%})"
+
+
 def tables(workspace: SceneWorkspace, model: SceneModel) -> None:
     sealed = load_card(next(workspace.looks.glob(f"*/{model.digest[:16]}.json")))
     for title, means in tables_of(workspace, sealed).items():
@@ -54,11 +63,7 @@ def tables(workspace: SceneWorkspace, model: SceneModel) -> None:
     errors = {name: np.array([each["error_mm"] for each in rows]) for name, rows in card.methods.items()}
     own = errors.pop(SIMULATOR)
     rival = min(errors, key=lambda name: errors[name].mean())
-    gains = (errors[rival] - own) / errors[rival].mean()
-    low, high = stats.t.interval(0.9, len(gains) - 1, gains.mean(), stats.sem(gains))
-    print(
-        f"{gains.mean():.1%} below {rival} (90%: {low:.1%} to {high:.1%}); stable {sum(card.stable)} of {len(own)}"
-    )
+    print(f"{gain(own, errors[rival])} below {rival}; stable {sum(card.stable)} of {len(own)}")
 
 
 def speed(workspace: SceneWorkspace, model: SceneModel) -> None:
@@ -76,9 +81,9 @@ def speed(workspace: SceneWorkspace, model: SceneModel) -> None:
     )
 
 
-def slips(workspace: SceneWorkspace, model: SceneModel) -> None:
+def slips(count: int, workspace: SceneWorkspace, model: SceneModel) -> None:
     trust, delays = [], []
-    for number in range(10):
+    for number in range(count):
         for slip_at in (np.inf, SLIP_AT):
             with tempfile.TemporaryDirectory() as folder:
                 write_sequence(Path(folder), workspace.root.name, SLIP_SEED, number, slip_at=slip_at)
@@ -93,23 +98,32 @@ def slips(workspace: SceneWorkspace, model: SceneModel) -> None:
     )
 
 
-def ablate(workspace: SceneWorkspace, model: SceneModel, part: str) -> None:
-    settings = workspace.settings
-    own = settings.training
-    change = (
-        {"momentum": 0.0}
-        if part == "momentum"
-        else {"coarse_steps": 0, "steps": own.steps + own.coarse_steps}
-    )
-    takes = load_takes(workspace, "train")
-    simulator, _ = train(
-        takes, settings.network, own.model_copy(update=change), settings.seed, lambda *_: None
-    )
-    model, unseen = replace(model, simulator=simulator), load_takes(workspace, "validation")
+def ablations(share: float, workspace: SceneWorkspace, model: SceneModel) -> None:
+    settings, takes = workspace.settings, load_takes(workspace, "train")
+    coarse, fine = (round(share * each) for each in (settings.training.coarse_steps, settings.training.steps))
+    whole = settings.training.model_copy(update={"coarse_steps": coarse, "steps": fine})
+    unseen = load_takes(workspace, "validation")
     for folder in folders_of(workspace, "sealed"):
         unseen.append(Take(model.rig, folder, first_splats(model.rig, folder, model.splats), model.hierarchy))
-    figures = [figures_of(model, *each) for each in zip(unseen, rollouts(model, unseen), strict=True)]
-    print(row(f"without {part}", means_of({part: figures})[part]))
+
+    def errors(label: str, **change: float) -> np.ndarray:
+        own = model
+        if change or share != 1:
+            training = whole.model_copy(update=change)
+            simulator, _ = train(takes, settings.network, training, settings.seed, lambda *_: None)
+            own = replace(model, simulator=simulator)
+        figures = [figures_of(own, *each) for each in zip(unseen, rollouts(own, unseen), strict=True)]
+        print(row(label, means_of({label: figures})[label]), flush=True)
+        return np.array([each["error_mm"] for each in figures])
+
+    control = errors(f"the whole method, {coarse} + {fine} steps")
+    for label, change in (
+        ("without the momentum term", {"momentum": 0.0}),
+        ("at the frame rate alone", {"coarse_steps": 0, "steps": coarse + fine}),
+    ):
+        print(
+            f"Its error is below the whole method's by {gain(errors(label, **change), control)}", flush=True
+        )
 
 
 @one_thread()
@@ -119,15 +133,22 @@ def main() -> None:
     )
     parser.add_argument("workspaces", nargs="+", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--share", type=float, default=1.0)
+    parser.add_argument("--slips", type=int, default=10)
     given = parser.parse_args()
+    measures = {
+        "tables": tables,
+        "speed": speed,
+        "slips": partial(slips, given.slips),
+        "ablations": partial(ablations, given.share),
+    }
     os.environ.setdefault("MUJOCO_GL", "osmesa")  # the kinematics import MuJoCo before `slips` does
     for root in given.workspaces:
         workspace = SceneWorkspace(root.resolve())
         model = SceneModel.load(workspace.bundle)
         print(f"## {workspace.root.name}", flush=True)
         for part in given.only:
-            measure = {"tables": tables, "speed": speed, "slips": slips}.get(part)
-            measure(workspace, model) if measure else ablate(workspace, model, part)
+            measures[part](workspace, model)
 
 
 if __name__ == "__main__":
