@@ -10,7 +10,7 @@ from softgate.components.scenes.demo.writing import write_scene
 from softgate.components.scenes.places import FEWEST
 from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.scene import Scene
-from softgate.components.scenes.settings import HierarchySettings, NetworkSettings
+from softgate.components.scenes.settings import HierarchySettings, NetworkSettings, TrainingSettings
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
 from softgate.pipelines.params_text import render_params
@@ -19,13 +19,18 @@ from softgate.pipelines.scenes.sealing import place_new
 from softgate.pipelines.scenes.settings import SceneSettings
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
-_HIERARCHIES = {
-    "rope": HierarchySettings(fine=24, coarse=6, neighbours=4),
-    "cloth": HierarchySettings(fine=56),
-    "doll": HierarchySettings(fine=40),
-    "tshirt": HierarchySettings(fine=64),
+_DEMOS = {
+    "rope": SceneSettings(
+        hierarchy=HierarchySettings(fine=24, coarse=6, neighbours=4),
+        # Its bending is strongly damped, and the step limits damping.
+        network=NetworkSettings(substep_ms=0.5),
+        # It is far from a uniform material, and does not overfit as the sheets do.
+        training=TrainingSettings(coarse_steps=300, steps=400, restraint=0.0),
+    ),
+    "cloth": SceneSettings(hierarchy=HierarchySettings(fine=56)),
+    "doll": SceneSettings(hierarchy=HierarchySettings(fine=40)),
+    "tshirt": SceneSettings(hierarchy=HierarchySettings(fine=64)),
 }
-_ROPE_SUBSTEP_MS = 0.5  # its bending is strongly damped, and the step limits damping
 
 
 def create_demo_scene(folder: Path, name: str, sequences: int, seed: int) -> int:
@@ -37,10 +42,7 @@ def create_demo_scene(folder: Path, name: str, sequences: int, seed: int) -> int
     require_empty(folder)
     with building(folder) as root:
         write_scene(SceneWorkspace(root).data, name, sequences, seed)
-        network = NetworkSettings(substep_ms=_ROPE_SUBSTEP_MS) if name == "rope" else NetworkSettings()
-        return _furnish(
-            root, SceneSettings(hierarchy=_HIERARCHIES[name], network=network, registry=registry_for(folder))
-        )
+        return _furnish(root, _DEMOS[name].model_copy(update={"registry": registry_for(folder)}))
 
 
 def create_scene(folder: Path, data: Path) -> int:
