@@ -74,21 +74,26 @@ class _Rasterise(torch.autograd.Function):
         # Room for every pixel of every box. Only the part that is written to takes memory.
         fragments = np.empty((bands, areas.sum() if keep else areas.max(initial=0), 4), flat.dtype)
         ends, size = np.empty((bands, len(order)), np.uint64), (camera.height, camera.width)
-        layers = [np.zeros(shape, flat.dtype) for shape in ((*size, 3), size, size)]
+        rgb, depth, cover = (np.zeros(shape, flat.dtype) for shape in ((*size, 3), size, size))
         _in_bands(
-            bands, lambda k: kernels.blend(flat, boxes, order, *layers, fragments[k], ends[k], keep, k, bands)
+            bands,
+            lambda k: kernels.blend(
+                flat, boxes, order, rgb, depth, cover, fragments[k], ends[k], keep, k, bands
+            ),
         )
         ctx.kept = geometry, flat, order, fragments, ends
-        return tuple(map(torch.from_numpy, layers))
+        return tuple(map(torch.from_numpy, (rgb, depth, cover)))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (means, covariances, pose, lens), flat, order, fragments, ends = ctx.kept
-        pulls, bands = [each.contiguous().numpy() for each in gradients], len(ends)
+        (by_rgb, by_depth, by_cover), bands = (each.contiguous().numpy() for each in gradients), len(ends)
         parts = np.zeros((bands, *flat.shape), flat.dtype)
         _in_bands(
             bands,
-            lambda k: kernels.blend_back(flat, order, *pulls, fragments[k], ends[k], parts[k], k, bands),
+            lambda k: kernels.blend_back(
+                flat, order, by_rgb, by_depth, by_cover, fragments[k], ends[k], parts[k], k, bands
+            ),
         )
         by_flat, by_means, by_covariances = (
             parts.sum(axis=0),
