@@ -98,17 +98,17 @@ def blend(
                 fragments[end, 0], fragments[end, 1], fragments[end, 2] = x, row, power
                 end += np.uint64((power >= least) & (left > 0))
         for k in range(start, end):
-            x, row = np.uint32(fragments[k, 0]), np.uint32(fragments[k, 1])
-            y, left = np.uint64(row * bands + band), light[row, x]
+            px, line = np.uint32(fragments[k, 0]), np.uint32(fragments[k, 1])
+            py, left = np.uint64(line * bands + band), light[line, px]
             alpha = min(opacity * math.exp(fragments[k, 2]), MOST_ALPHA)
             if left * (1 - alpha) < LEAST_LIGHT:
                 left = 0
             share = alpha * left
-            light[row, x], fragments[k, 2], fragments[k, 3] = left - share, alpha, left
+            light[line, px], fragments[k, 2], fragments[k, 3] = left - share, alpha, left
             for channel in range(3):
-                rgb[y, x, channel] += share * flat[i, RED + channel]
-            depth[y, x] += share * flat[i, DEPTH]
-            cover[y, x] += share
+                rgb[py, px, channel] += share * flat[i, RED + channel]
+            depth[py, px] += share * flat[i, DEPTH]
+            cover[py, px] += share
         ends[n] = end
 
 
