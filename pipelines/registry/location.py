@@ -5,6 +5,9 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from filelock import FileLock
+
+from softgate.edge.atomic import atomic_file
 from softgate.pipelines.addresses import sqlite_url
 from softgate.pipelines.workspace import Workspace
 
@@ -35,9 +38,20 @@ def local_uri(workspace: Workspace) -> str:
     """The address of the workspace's own store, made ready for use where the workspace now lies."""
     database = local_database(workspace)
     database.parent.mkdir(parents=True, exist_ok=True)
-    if database.exists():
-        _relocate(database, local_artifacts(workspace))
+    with FileLock(database.with_suffix(".lock")):
+        if database.exists():
+            _relocate(database, local_artifacts(workspace))
+        else:
+            _create(database)
     return sqlite_url(database)
+
+
+def _create(database: Path) -> None:
+    """MLflow builds its tables in many steps, and cannot go on from a kill or a second builder among them."""
+    from mlflow import MlflowClient
+
+    with atomic_file(database) as scratch:
+        MlflowClient(sqlite_url(scratch), sqlite_url(scratch)).search_experiments()
 
 
 def _relocate(database: Path, artifacts: str) -> None:
