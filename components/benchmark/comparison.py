@@ -26,6 +26,8 @@ from softgate.edge.gate import Gate
 Standing = Literal["better", "level", "worse"]
 Pair = tuple[Gate, Gate]
 """The challenger, and then the champion."""
+Views = tuple[Corpus, Corpus]
+"""The same logs, as each of the two has tared them."""
 
 _FORECASTS, _FEWEST_FORECASTS = 300, 3
 _ERROR_MARGIN, _TRUST_MARGIN = 0.05, 0.05
@@ -61,10 +63,10 @@ def unseen_by(ledger: Ledger, corpus: Corpus) -> Corpus:
     return replace(corpus, episodes=tuple(kept))
 
 
-def compare(gates: Pair, healthy: Corpus, worn: Iterable[WornRun], limits: ReleaseSettings) -> list[Figure]:
+def compare(gates: Pair, healthy: Views, worn: Iterable[WornRun], limits: ReleaseSettings) -> list[Figure]:
     """Neither gate may have learned from these logs. A figure that they are too short for is left out."""
     horizon = min(len(gate.engine.machine.prior.error) - 1 for gate in gates)
-    independent = healthy.ticks / (2 * horizon)
+    independent = healthy[0].ticks / (2 * horizon)
     figures = (
         _forecasts(gates, healthy, horizon, independent),
         _trust(gates, healthy, independent, limits),
@@ -86,17 +88,19 @@ def _sign_test(losses: int, wins: int) -> Standing:
     return "worse" if losses > wins else "better"
 
 
-def _forecasts(gates: Pair, corpus: Corpus, horizon: int, independent: float) -> Figure | None:
-    prior, ahead = gates[0].engine.machine.prior, horizon
+def _forecasts(gates: Pair, views: Views, horizon: int, independent: float) -> Figure | None:
+    corpus, prior, ahead = views[0], gates[0].engine.machine.prior, horizon
     while len(cases := choose_cases(corpus, prior, ahead, horizon, _FORECASTS)) < _FEWEST_FORECASTS:
         if (ahead := ahead // 2) == 0:
             return None
-    truth, spread = np.array([case.truth for case in cases]), prior.spread[: len(corpus.sensors)]
-    present = np.isfinite(truth)
+    others = choose_cases(views[1], prior, ahead, horizon, _FORECASTS)
+    own_cases = cases, others if len(others) == len(cases) else cases  # a tare can make a reading wild
+    truths = [np.array([case.truth for case in each]) for each in own_cases]
+    present, spread = np.isfinite(truths[0]), prior.spread[: len(corpus.sensors)]
     weight = present / np.maximum(present.sum(axis=(0, 1)), 1) / len(corpus.sensors)
     squares = [
-        np.nansum(weight * np.square((gate_forecasts(gate, cases).mean - truth) / spread), axis=(1, 2))
-        for gate in gates
+        np.nansum(weight * np.square((gate_forecasts(gate, each).mean - truth) / spread), axis=(1, 2))
+        for gate, each, truth in zip(gates, own_cases, truths, strict=True)
     ]
     ratio = ratio_of_sums(squares[0], squares[1], independent).root()
     low, high = (None if bound is None else bound - 1 for bound in (ratio.low, ratio.high))
@@ -107,15 +111,15 @@ def _forecasts(gates: Pair, corpus: Corpus, horizon: int, independent: float) ->
     )
 
 
-def _trust(gates: Pair, corpus: Corpus, independent: float, limits: ReleaseSettings) -> Figure | None:
+def _trust(gates: Pair, views: Views, independent: float, limits: ReleaseSettings) -> Figure | None:
     trusted, counted, first = np.zeros((2, _TRUST_BINS)), np.zeros(_TRUST_BINS), 0
-    for episode in walk(corpus.episodes):
-        bins = (first + np.arange(len(episode))) * _TRUST_BINS // corpus.ticks
-        replays = [replay(gate, [episode]) for gate in gates]
+    for episodes in zip(*(walk(view.episodes) for view in views), strict=True):
+        bins = (first + np.arange(len(episodes[0]))) * _TRUST_BINS // views[0].ticks
+        replays = [replay(gate, [episode]) for gate, episode in zip(gates, episodes, strict=True)]
         ready = (replays[0].reason != WARMING_UP) & (replays[1].reason != WARMING_UP)
         counted += np.bincount(bins, ready, _TRUST_BINS)
         trusted += [np.bincount(bins, ready & (each.mode == TRUST), _TRUST_BINS) for each in replays]
-        first += len(episode)
+        first += len(bins)
     if not counted.any():
         return None
     new, old = (ratio_of_sums(each, counted, independent) for each in trusted)
@@ -125,9 +129,9 @@ def _trust(gates: Pair, corpus: Corpus, independent: float, limits: ReleaseSetti
     return Figure("trust_share", new.value, old.value, standing, detail, fails)
 
 
-def _false_alarms(gates: Pair, corpus: Corpus, limits: ReleaseSettings) -> Figure:
-    new, old = (count_alarms(gate, walk(corpus.episodes)) for gate in gates)
-    fails = (poisson_rate(old, corpus.duration_s / 3600).low or 0.0) > limits.max_false_alarms_per_hour
+def _false_alarms(gates: Pair, views: Views, limits: ReleaseSettings) -> Figure:
+    new, old = (count_alarms(gate, walk(view.episodes)) for gate, view in zip(gates, views, strict=True))
+    fails = (poisson_rate(old, views[1].duration_s / 3600).low or 0.0) > limits.max_false_alarms_per_hour
     detail = f"It raises {new} false alarm{'' if new == 1 else 's'}, and the champion {old}."
     return Figure("false_alarms", new, old, _sign_test(new, old), detail, fails)
 

@@ -34,7 +34,10 @@ def write_project(workspace: Workspace, params: str) -> None:
         Calibration().save(workspace.calibration)
     write_definition(workspace)
     write_text(workspace.root / ".dvcignore", template("dvcignore"))
-    write_text(workspace.root / ".gitignore", "/data\n/artifacts/\n/reports/\n/releases/\n/.softgate/\n")
+    write_text(
+        workspace.root / ".gitignore",
+        "/data\n/artifacts/\n/reports/\n/releases/\n/recordings/\n/.softgate/\n",
+    )
     write_text(workspace.root / ".dvc" / "config", _DVC_CONFIG)
     write_text(workspace.root / ".dvc" / ".gitignore", "/config.local\n/tmp\n/cache\n")
     link_code(workspace)

@@ -8,6 +8,7 @@ import numpy as np
 from softgate.components.augmentation.drawing import draw_ramps
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.benchmark.comparison import Figure, compare, unseen_by
+from softgate.components.field.remounting import tared
 from softgate.components.logs.ledger import read_ledger
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.calibration import Calibration
@@ -59,10 +60,12 @@ def hold_contest(workspace: Workspace, candidate: Candidate, champion: Release |
     rng, settings = np.random.default_rng(workspace.settings.seed), workspace.settings
     drawn = draw_ramps(augmenter_of(workspace), healthy, _WORN_RUNS, rng) if new.model.faults else ()
     gates = Gate(new, recalibrate=False), Gate(old, recalibrate=False)
-    figures = tuple(compare(gates, healthy, chain(recorded, drawn), settings.release))
+    views = tared(new.model, healthy, workspace.root), tared(old.model, healthy, workspace.root)
+    figures = tuple(compare(gates, views, chain(recorded, drawn), settings.release))
 
     accepted = Calibration.load(workspace.calibration).accepted
-    if kept and Calibration.load(kept.calibration).accepted != accepted:
+    replaced = ledger and (today := read_ledger(workspace.ledger)) and today.reference != ledger.reference
+    if replaced or (kept and Calibration.load(kept.calibration).accepted != accepted):
         return Contest(True, f"The robot that counts as healthy has changed since {name}.", figures)
     return decide(figures, candidate.verdict, champion)
 

@@ -2,9 +2,11 @@
 
 from datetime import UTC, datetime
 
+from softgate.edge.errors import InputError
 from softgate.pipelines.commands.recalibrate import recalibrate
 from softgate.pipelines.commands.run import run_in
 from softgate.pipelines.orchestration.last_run import only_run
+from softgate.pipelines.project.spares import mend
 from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.sealing.standing import Standing
 from softgate.pipelines.serving.news import await_stillness, reason_to_run
@@ -14,6 +16,8 @@ from softgate.pipelines.workspace import Workspace
 
 def retrain(workspace: Workspace) -> None:
     with only_run(workspace, wait=True):
+        if workspace.settings.field.collect:
+            _collect(workspace)
         if reason := reason_to_run(workspace):
             print(reason)
             _run(workspace, rotate=False)
@@ -53,6 +57,18 @@ def propose(workspace: Workspace) -> None:
             text = f"From rest, play {probe} on the robot, and give its log to `softgate recalibrate --log`."
     print(text := f"A recalibration is proposed. {text}")
     post(workspace, "recalibration", text)
+
+
+def _collect(workspace: Workspace) -> None:
+    """Recordings that cannot be used must not hold up the logs that people have added."""
+    from softgate.pipelines.field.collecting import collect
+
+    mend(workspace)
+    try:
+        print(collect(workspace))
+    except InputError as error:
+        print(text := f"Nothing was collected from {workspace.recordings.name}/. {error}")
+        post(workspace, "failure", text, job="retrain")
 
 
 def _run(workspace: Workspace, rotate: bool) -> None:

@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from softgate.components.benchmark.comparison import Figure
+from softgate.components.logs.ledger import read_ledger, write_ledger
 from softgate.edge.bundle import Bundle
 from softgate.edge.delivery.announcement import LATEST, Announcement
 from softgate.edge.delivery.contents import SIGNATURE, verify_folder
@@ -100,6 +101,10 @@ def test_a_run_promotes_an_equal_and_holds_back_a_worse_one(workspace):
 
     assert (promotion.outcome, champion(workspace), aliases(workspace)["challenger"]) == ("challenger", 2, 4)
     assert "It is worse than version 2 on the same logs. It trusts" in promotion.headline
+
+    # As `softgate maintenance accept` leaves it: the champion is of another robot.
+    write_ledger(read_ledger(workspace.ledger).model_copy(update={"reference": (1, 1)}), workspace.ledger)
+    assert "healthy has changed since version 2" in release(workspace).headline
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,13 @@ from prefect.logging import disable_run_logger
 from softgate.components.logs.settings import IngestSettings
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.field import collecting
 from softgate.pipelines.params_text import render_params
 from softgate.pipelines.project import versioning
 from softgate.pipelines.project.creating import write_project
 from softgate.pipelines.project.spares import mend, with_spare
 from softgate.pipelines.project.upkeep import match_git
-from softgate.pipelines.serving import attending, news
+from softgate.pipelines.serving import attending, jobs, news
 from softgate.pipelines.serving.alarms import AlarmWatch, proposal_flag
 from softgate.pipelines.serving.deployments import schedules_of
 from softgate.pipelines.serving.notices import deliver, post
@@ -110,6 +111,25 @@ def test_each_alarm_is_told_once_and_only_wear_proposes_a_recalibration(workspac
     assert look_after_restart() == (2, True)
     (workspace.recordings / "arm").rename(workspace.recordings / "left arm")
     assert look_after_restart() == (2, True)
+
+
+@pytest.mark.parametrize("refused", [False, True])
+def test_retraining_collects_from_the_field_first_and_outlives_a_refusal(
+    workspace, hook, monkeypatch, refused
+):
+    steps = []
+
+    def collect(_):
+        steps.append("collect")
+        if refused:
+            raise InputError("A log is bad.")
+
+    monkeypatch.setattr(collecting, "collect", collect)
+    monkeypatch.setattr(jobs, "_run", lambda *_, rotate: steps.append("run"))
+    jobs.retrain(workspace)
+    jobs.retrain(with_settings(workspace, field={"collect": True}))
+    deliver(workspace)
+    assert (steps, len(hook.notices)) == (["run", "collect", "run"], refused)
 
 
 def test_a_run_waits_for_a_log_that_is_being_copied(workspace, monkeypatch):
