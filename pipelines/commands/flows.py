@@ -1,5 +1,6 @@
 """Running a Prefect flow from a command."""
 
+import errno
 import importlib
 import logging
 import os
@@ -41,11 +42,16 @@ def details_to_log(workspace: Workspace, name: str) -> Iterator[None]:
     # Appending, because a handler that overwrites falls silent once a library has configured logging.
     logging.basicConfig(filename=log, filemode="a", encoding="utf-8", level=logging.WARNING)
     logging.captureWarnings(True)
+    logging.raiseExceptions = False  # on a full disk, each remark would print a traceback
     try:
         yield
     except SoftgateError:
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise SoftgateError(
+                "The disk is full. Make room: the same command goes on from what was finished."
+            ) from error
         logging.exception("The run failed")
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         raise SoftgateError(f"The run failed ({cause}). The traceback is in {log}.") from error

@@ -9,6 +9,10 @@ from softgate.components.benchmark.scorecard import Scorecard
 from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.store import Registry
 
+HOW_TO_PROMOTE = (
+    "Softgate's gates for this robot. To promote a version, give it the alias `champion`; the answer appears in its "
+    "description. The button *Promote model* only copies a version, and no robot gets the copy."
+)
 _LEAD = "**Promotion:** "
 _LONGEST_REMARK, _LONGEST_GROUNDS = 1200, 2500  # MLflow's column takes 5,000 characters
 
@@ -16,7 +20,7 @@ _LONGEST_REMARK, _LONGEST_GROUNDS = 1200, 2500  # MLflow's column takes 5,000 ch
 def headline_figures(card: Scorecard) -> dict[str, str]:
     figures = {
         "forecast_error": f"{card.fidelity.error_ratio.value:.2f} of the baseline's",
-        "coverage_90": f"{card.fidelity.coverage.value:.1%}",
+        "coverage": f"{card.fidelity.coverage.value:.1%} by the 90% intervals",
         "trust": f"{card.behaviour.trust_share.value:.1%}",
         "false_alarms": f"{card.behaviour.alarms} in {card.scored_s / 60:,.1f} min",
     }

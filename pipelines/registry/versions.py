@@ -10,7 +10,7 @@ from mlflow.exceptions import MlflowException
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.pipelines.registry import shelf
 from softgate.pipelines.registry.candidate import Candidate
-from softgate.pipelines.registry.descriptions import describe, headline_figures
+from softgate.pipelines.registry.descriptions import HOW_TO_PROMOTE, describe, headline_figures
 from softgate.pipelines.registry.releases import Release
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.sealing.standing import look_ledger
@@ -24,10 +24,10 @@ def version_of(registry: Registry, identity: str) -> int | None:
     return next((int(each.version) for each in _tagged(registry, identity)), None)
 
 
-def _tagged(registry: Registry, identity: str) -> list[ModelVersion]:
+def _tagged(registry: Registry, identity: str, about: str | None = None) -> list[ModelVersion]:
     """The registered model is made if there is none."""
     try:
-        registry.client.create_registered_model(registry.name)
+        registry.client.create_registered_model(registry.name, description=about)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
@@ -37,7 +37,8 @@ def _tagged(registry: Registry, identity: str) -> list[ModelVersion]:
 
 def register(registry: Registry, workspace: Workspace, candidate: Candidate, run_id: str) -> int:
     """The candidate's version number. The same bundle with the same outcomes keeps the number that it has."""
-    known = (each for each in _tagged(registry, candidate.identity) if _may_be(workspace, each, candidate))
+    tagged = _tagged(registry, candidate.identity, HOW_TO_PROMOTE)
+    known = (each for each in tagged if _may_be(workspace, each, candidate))
     version = next(known, None) or _create(registry, workspace, candidate, run_id)
     release = Release(registry.name, int(version.version), candidate.bundle.digest, candidate.verdict)
     shelf.keep(workspace, candidate, release, version.run_id or "")
@@ -71,11 +72,11 @@ def _create(registry: Registry, workspace: Workspace, candidate: Candidate, run_
             run_id=run_id,
             model_id=model.model_id,
             tags={
-                IDENTITY_TAG: candidate.identity,
-                "digest": candidate.bundle.digest,
                 "verdict": candidate.verdict,
-                "scored_on": candidate.certificate.scored_on,
                 **headline_figures(card),
+                "scored_on": candidate.certificate.scored_on,
+                "digest": candidate.bundle.digest,
+                IDENTITY_TAG: candidate.identity,
             },
             description=describe(registry, candidate, card, run_id),
         )

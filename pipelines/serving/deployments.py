@@ -65,9 +65,8 @@ class Dispatcher:
             self.client = self.client or get_client(sync_client=True).__enter__()
             self.deploy(self.client)
             self._queue_extras(self.client)
-            while not self.shift.over.is_set() and (run := self._next(self.client)):
+            if not self.shift.over.is_set() and (run := self._next(self.client)):
                 self._execute(self.client, run)
-                self._queue_extras(self.client)
         except Exception:
             self.deployed = None  # the server may come back empty, or believing that a run is still going
             raise

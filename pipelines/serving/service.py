@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from urllib.parse import quote
 
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.addresses import LOOPBACK, listen, without_password
@@ -94,7 +95,8 @@ def _introduce(workspace: Workspace, addresses: dict[str, str]) -> None:
     rows = addresses | {
         name: f"{line} ({settings.timezone})" if line else "off" for name, line in times.items()
     }
-    rows["Promotion"] = workspace.settings.promotion.mode
+    versions = f"{addresses['MLflow'].rstrip('/')}/#/models/{quote(workspace.settings.registry.name)}"
+    rows["Promotion"] = f"{workspace.settings.promotion.mode}; the versions are at {versions}"
     rows["Webhook"] = "on" if notices.webhook() else f"off: set {notices.WEBHOOK_VARIABLE}"
     print(
         *(f"{name:<12}{text}" for name, text in rows.items()),

@@ -22,12 +22,16 @@ class Shift:
     workspace: Workspace
     """With the last settings that were sound."""
     over: threading.Event = field(default_factory=threading.Event)
+    _read: bytes = b""
 
     def reread(self) -> None:
+        if (text := self.workspace.params.read_bytes()) == self._read:
+            return
         fresh = type(self.workspace)(self.workspace.root)
         if fresh.settings != self.workspace.settings:
             self.workspace = fresh
             tell("settings", "params.yaml has changed.")
+        self._read = text
 
     def watch(self, topic: str, duty: Callable[[], object], notices: bool = True) -> threading.Thread:
         thread = threading.Thread(target=self._repeat, args=(topic, duty, notices), name=topic, daemon=True)

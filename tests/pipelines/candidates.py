@@ -15,6 +15,7 @@ from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.registry.tracking import record_run
 from softgate.pipelines.registry.versions import register
 from softgate.pipelines.sealing import sealed_benchmark
+from softgate.pipelines.sealing.final_report import write_final_report
 from softgate.pipelines.sealing.looking import look_if_due
 from softgate.pipelines.stages import benchmark
 from softgate.pipelines.workspace import Workspace
@@ -25,6 +26,7 @@ def release(workspace):
     match_git(workspace)
     registry = Registry.open(workspace)
     found = look_if_due(workspace, datetime.now(UTC), print, sealed_benchmark.run)
+    write_final_report(workspace, found)
     version = register(registry, workspace, found.candidate, record_run(registry, workspace, found))
     return promote(registry, workspace, found.candidate, version)
 
