@@ -44,7 +44,9 @@ def _holds(commands: Floats) -> NDArray[np.int64]:
 
 def with_coverage(model: Model, training: Corpus) -> Model:
     """The model with its context, its poses and the envelope of `training`."""
-    model = replace(model, context=training.context, poses=training.poses)
+    model = replace(
+        model, context=training.context, poses=training.poses, zero=training.zero if training.poses else ""
+    )
     prior, steered, horizon = model.prior, len(training.steered), len(model.prior.error) - 1
     centre, spread = (each[len(model.sensors) :] for each in (prior.centre, prior.spread))
     pieces = []

@@ -76,6 +76,11 @@ class _FlowLesson(StreamLesson):
 
 def _require_same_robot(start: Model, corpus: Corpus) -> None:
     theirs, ours = ((each.sensors, each.commands, each.rate_hz) for each in (start, corpus))
+    if start.zero and corpus.zero and start.zero != corpus.zero:
+        raise InputError(
+            "params.yaml, field.start_from: that bundle's poses are measured from a mounting whose logs have left "
+            "data/. Set it to null, to train from nothing."
+        )
     if theirs != ours:
         raise InputError(
             f"params.yaml, field.start_from: that bundle has the sensors, commands and rate {theirs}, and the logs "

@@ -67,7 +67,11 @@ def check_repair(
         return Finding("restored", None, peak, gate.offsets)
     # A gross fault from the first row can pass for a new setup, and must not become the new reference.
     best = gate.engine.machine.monitor.progress.finding[monitor.FAULT]
-    if suspect.kind == SETUP_CHANGED and best != UNEXPLAINED and gate.faults[int(best)] == repair.fault:
+    if (
+        suspect.kind in (None, SETUP_CHANGED)
+        and best != UNEXPLAINED
+        and gate.faults[int(best)] == repair.fault
+    ):
         suspect = Suspect(*gate.faults[int(best)])
     return Finding(_answer(suspect, repair), suspect, peak, gate.offsets)
 
@@ -76,7 +80,7 @@ def _answer(suspect: Suspect, repair: Repair) -> Answer:
     """A new part may be stiffer or slower than the old one was. No sound one leaks."""
     if suspect.kind in (None, SETUP_CHANGED):
         return "changed"
-    new_part = repair.replaced and (repair.fault is None or suspect.part == repair.fault.part)
+    new_part = repair.replaced and repair.fault is not None and suspect.part == repair.fault.part
     return "changed" if new_part and suspect.kind not in (LEAK, SENSOR_FAULT) else "still faulty"
 
 

@@ -139,6 +139,8 @@ class Corpus:
     """The sensors whose zero depends on the mounting."""
     frame: str = ""
     """The mounting to which the others are tared."""
+    zero: str = ""
+    """The start of the digest of that mounting's first log. A label could come to mean another."""
 
     @property
     def steered(self) -> tuple[str, ...]:

@@ -11,9 +11,9 @@ from softgate.edge.errors import InputError
 GATE_JUDGED = "gate-judged"
 """Stretches that only the gate has called healthy. They are trained on, and no more."""
 VOUCHED = "vouched"
-"""Whole runs that are only scored, so that they change no bundle."""
+"""Whole runs for validation and the seal, so that adding them changes no bundle."""
 FALSE_ALARMS = "false-alarms"
-"""Never trained on."""
+"""For calibration, validation and the seal."""
 EARLIER = "earlier-references"
 """Logs of the robot before an accepted change. Nothing reads them."""
 

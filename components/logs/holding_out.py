@@ -92,7 +92,9 @@ def share_held_out(
     shares = np.array([settings.calibration, settings.validation, settings.sealed * with_seal])
     calibration, validation, sealed = shares / shares.sum()
     if sum(map(len, runs)) < Sizes.of(settings, rate_hz).needed:
-        return "runs", [by_lot(run, settings) for run in runs]
+        return "runs", [
+            np.minimum(by_lot(run, settings), SEALED if with_seal else VALIDATION) for run in runs
+        ]
     # Four shares are cut, of which two or more are then given one name.
     four = {"calibration": calibration / 2, "validation": validation, "sealed": sealed}
     if not with_seal:

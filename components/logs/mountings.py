@@ -10,7 +10,9 @@ from softgate.components.logs.clock import Clock
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.finding import GATE_JUDGED, log_name
 from softgate.edge.errors import InputError
+from softgate.edge.shelves import SIGNATURE
 
+AS_TARED = ", as tared"
 _EPOCH_S = (1e9, 4e9)  # the years 2001 to 2096
 _DATE = re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?=\D|$|\d{6}(?!\d))")
 
@@ -52,6 +54,13 @@ def mounting_of(
         return GATE_JUDGED
     if by == "none":
         return ""
+    with paths[0].open("rb") as file:
+        is_recording = file.read(len(SIGNATURE)) == SIGNATURE.encode()
+    # A recorder logs the poses as tared, so they have another zero than the same day's raw logs.
+    return _label(paths, name, clock, by) + AS_TARED * is_recording
+
+
+def _label(paths: Sequence[Path], name: str, clock: Clock | None, by: str | Mapping[str, str]) -> str:
     if not isinstance(by, str):
         for pattern, label in by.items():
             if any(

@@ -91,11 +91,11 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
         )
     assert ledger
     others = [digest for digest in new if digest not in first]
-    if others:
-        placed = (run for digest in runs if digest not in others for run in runs[digest])
-        later = LaterLogs(
-            ((run, rows.parts[rows.at_ticks(run)]) for run in placed), ledger.method, rate_hz, settings
-        )
+    if later_logs := set(others):
+        placed = (run for digest in runs if digest not in later_logs for run in runs[digest])
+        places = ((run, rows.parts[rows.at_ticks(run)]) for run in placed)
+        arriving = (run for digest in others for run in runs[digest])
+        later = LaterLogs(places, arriving, ledger.method, rate_hz, settings)
         missing = shortfall(rows.count(all_runs, _SEALED), ledger.retired_s)
         replaced = _replaced_rows(recorded, rows.logs.keys())
         for digest in others:
@@ -108,7 +108,7 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
 
     # A copy is recorded in its original's place, so deleting the original later leaks nothing.
     inherited = rows.parts[rows.original]
-    order = [*first, *(digest for digest in rows.logs if digest in others)]
+    order = [*first, *(digest for digest in rows.logs if digest in later_logs)]
     added = [_entry(rows.logs[digest], inherited[rows.of(digest)]) for digest in order]
     repeated = sum(len(run) for run in corpus.episodes) - sum(
         len(run) for own in runs.values() for run in own
@@ -210,11 +210,9 @@ def _gather(corpus: Corpus, runs: list[Episode], rows: Rows, ledger: Ledger) -> 
             "splits all logs anew, sealed ones included."
         )
     trained = {origin_of(each).digest: each.mounting for each in episodes["train"]}
-    frame = next(trained[log.digest] for log in ledger.logs if log.digest in trained)
-    return {
-        part: replace(corpus, episodes=tuple(episodes[part]), overlaps=(), notes=(), frame=frame)
-        for part in PARTS
-    }
+    zero = next(log.digest for log in ledger.logs if log.digest in trained)
+    bare = replace(corpus, overlaps=(), notes=(), frame=trained[zero], zero=zero[:16])
+    return {part: replace(bare, episodes=tuple(episodes[part])) for part in PARTS}
 
 
 def _reference(parts: dict[str, Corpus], ledger: Ledger) -> Corpus:

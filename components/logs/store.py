@@ -30,6 +30,7 @@ def save_corpus(corpus: Corpus, folder: Path) -> None:
         "context": corpus.context,
         "poses": corpus.poses,
         "frame": corpus.frame,
+        "zero": corpus.zero,
         "rate_hz": float(corpus.rate_hz),
         "sentinels": [[float(value) for value in values] for values in corpus.sentinels],
         "notes": corpus.notes,
@@ -52,6 +53,7 @@ def load_corpus(folder: Path) -> Corpus:
             context=tuple(index["context"]),
             poses=tuple(index["poses"]),
             frame=index["frame"],
+            zero=index["zero"],
         )
 
 

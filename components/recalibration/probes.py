@@ -31,14 +31,18 @@ class SafeLimits:
     @classmethod
     def of(cls, sample: Corpus, settings: RecalibrateSettings) -> "SafeLimits":
         """What is not set is what the robot has done before."""
-        if unknown := set(settings.safe) - set(sample.commands):
+        if unknown := set(settings.safe) - set(sample.steered):
             raise InputError(
-                f"params.yaml: recalibrate.safe names {min(unknown)}, which is none of {', '.join(sample.commands)}."
+                f"params.yaml: recalibrate.safe names {min(unknown)}, which is none of {', '.join(sample.steered)}."
             )
         logged = [filled(each.commands) for each in sample.episodes]
         low, high = np.quantile(np.concatenate(logged), (0.001, 0.999), axis=0)
         for name, given in settings.safe.items():
             low[sample.commands.index(name)], high[sample.commands.index(name)] = given.low, given.high
+        context = slice(len(sample.steered), None)  # nobody steers it, so a probe holds it at a usual value
+        low[context] = high[context] = np.quantile(
+            np.concatenate(logged)[:, context], 0.5, axis=0, method="nearest"
+        )
         step = np.abs(np.concatenate([np.diff(each, axis=0) for each in logged])).max(axis=0)
         return cls(
             low, high, np.full(len(low), settings.max_slew / sample.rate_hz) if settings.max_slew else step

@@ -26,7 +26,7 @@ def _stretch_ticks(settings: RecalibrateSettings, rate_hz: float) -> int:
 
 def take_sample(training: Corpus, settings: RecalibrateSettings) -> Corpus:
     """All that a recalibration needs of the healthy logs."""
-    if not training.commands:
+    if not training.steered:
         raise InputError("This robot has no commands, so it cannot be probed.")
     ticks = _stretch_ticks(settings, training.rate_hz)
     return replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_STRETCHES * ticks, ticks)))

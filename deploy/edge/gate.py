@@ -139,12 +139,14 @@ class Gate:
         self.engine.acknowledge()
         self._serial, self._suspect = 0, None
 
-    def tare(self, sensors: ArrayLike, commands: ArrayLike | None = None) -> dict[str, float]:
+    def tare(
+        self, sensors: ArrayLike, commands: ArrayLike | None = None, *, context: Values | None = None
+    ) -> dict[str, float]:
         """Remove the offsets of a new mounting from `gate.poses`, and return them. It begins a new episode.
 
         `sensors` (ticks, S) and `commands` (ticks, C) are a minute or so of ordinary operation, as a log holds it: row
         k's command came after row k's readings. It takes some seconds, so call it outside the control loop. Rows that
-        cannot tell an offset from wear raise `InputError`, and change nothing.
+        cannot tell an offset from wear raise `InputError`, and change nothing. `context` is as for `step`.
         """
         rows = np.asarray(sensors, np.float64)
         sent = np.empty((len(rows), 0)) if commands is None else np.asarray(commands, np.float64)
@@ -154,6 +156,8 @@ class Gate:
                 f"tare takes (ticks, {self._sensor_count}) sensors and (ticks, {self._command_count}) commands, "
                 f"not {rows.shape} and {sent.shape}"
             )
+        if context is not None:
+            self._set_context(context)
         sent = np.c_[sent, np.tile(self._inputs[sent.shape[1] :], (len(rows), 1))]
         return self.tare_on([Rows(rows, np.vstack([np.full(len(self._inputs), np.nan), sent])[:-1])])
 
@@ -175,7 +179,7 @@ class Gate:
 
     def take_over(self, other: "Gate", *, alarm: bool = True) -> None:
         """Not public: take the tare and the context of the gate that this one replaces, and a latched alarm."""
-        offsets = state.offsets_from(other.offsets, self.engine)
+        offsets = state.offsets_from(other.offsets, other.engine.bundle.model.zero, self.engine)
         if (offsets != self.engine.offsets).any():
             self.engine.set_offsets(offsets)
         if other.context == self.context:

@@ -67,6 +67,8 @@ class Model:
     poses: tuple[str, ...] = ()
     """The sensors that a tare may shift."""
     envelope: Envelope | None = None
+    zero: str = ""
+    """Names the mounting that the poses are measured from. A tare holds for every model with the same."""
 
     def __post_init__(self) -> None:
         """The kernels check no bounds, so every shape is checked here."""
@@ -128,6 +130,7 @@ class Model:
             "commands": list(self.commands[: len(self.commands) - len(self.context)]),
             "context": list(self.context),
             "poses": list(self.poses),
+            **({"zero": self.zero} if self.zero else {}),
             "rate_hz": float(self.rate_hz),
             "faults": [fault._asdict() for fault in self.faults],
         }
@@ -155,6 +158,7 @@ class Model:
             tuple(description["context"]),
             tuple(description["poses"]),
             Envelope(**covered) if (covered := from_arrays("envelope", arrays)) else None,
+            str(description.get("zero", "")),
         )
 
     def save(self, folder: Path) -> None:

@@ -27,7 +27,7 @@ def save_state(path: Path, engine: Engine, digest: str) -> None:
     evidence = {name: array.tolist() for name, array in memory.items()}
     evidence[_FINDING] = [None if math.isnan(each) else each for each in evidence[_FINDING]]
     state = {"format": FORMAT, "digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
-    state["tare"] = named_offsets(engine)
+    state |= {"tare": named_offsets(engine), "zero": engine.bundle.model.zero}
     write_json(path, state)
 
 
@@ -36,9 +36,10 @@ def named_offsets(engine: Engine) -> dict[str, float]:
     return {name: float(engine.offsets[model.sensors.index(name)]) for name in model.poses}
 
 
-def offsets_from(named: Mapping[str, float], engine: Engine) -> NDArray[np.float64]:
-    """A channel that is no pose of this gate is never shifted."""
+def offsets_from(named: Mapping[str, float], zero: str, engine: Engine) -> NDArray[np.float64]:
+    """A channel that is no pose of this gate is never shifted, and a tare from another `zero` is dropped."""
     model = engine.bundle.model
+    named = named if zero == model.zero else {}
     offsets = np.array([named.get(name, 0.0) * (name in model.poses) for name in model.sensors], np.float64)
     if not np.isfinite(offsets).all():
         raise ValueError("the tare is not finite")
@@ -88,7 +89,7 @@ def restore_state(path: Path, engine: Engine, digest: str) -> bool:
         if state["format"] != FORMAT:
             raise InputError(f"{path} has state format {state['format']!r}, not {FORMAT}. Upgrade Softgate.")
         suspect = None if state["alarm"] is None else _read_suspect(state["alarm"], path, engine)
-        own, offsets = state["digest"] == digest, offsets_from(state["tare"], engine)
+        own, offsets = state["digest"] == digest, offsets_from(state["tare"], state["zero"], engine)
         memory = _read_memory(state["evidence"], engine) if own else {}
         if own and (suspect is None) != (memory[_FINDING][CAUSE] == QUIET):
             raise ValueError("the alarm and its evidence disagree")

@@ -65,6 +65,10 @@ def require_fit_for_tare(model: Model, episodes: list[Rows]) -> None:
     commands = np.ma.masked_invalid(np.concatenate([each.last_commands for each in episodes]))
     motion = commands.std(axis=0).filled(0.0) / prior.spread[len(model.sensors) :]
     steered = len(model.commands) - len(model.context)
+    if commands[:, steered:].count(axis=0).min(initial=1) == 0:
+        raise InputError(
+            f"A tare would absorb what {', '.join(model.context)} does to the poses. Give the context."
+        )
     if steered and motion[:steered].max() < _LEAST_MOTION:
         raise InputError(
             "The robot hardly moves in these rows, so an offset cannot be told from wear. "

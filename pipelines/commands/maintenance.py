@@ -15,7 +15,7 @@ from softgate.pipelines.commands.gate_inputs import choose_bundle, read_log
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.field import collecting
 from softgate.pipelines.field.alarms import alarm_folders, find_alarm, read_alarm
-from softgate.pipelines.field.journal import Checked, Outcome, Reference, note_down, read_journal
+from softgate.pipelines.field.journal import Checked, Entry, Outcome, Reference, note_down, read_journal
 from softgate.pipelines.field.outcomes import Found, record_outcome
 from softgate.pipelines.field.reference import accept_change
 from softgate.pipelines.orchestration.last_run import only_run
@@ -70,7 +70,7 @@ def list_alarms(as_json: bool) -> None:
     print(*map(_plain, lines), sep="\n")
 
 
-def _told(entry: Outcome | Checked | Reference) -> str:
+def _told(entry: Entry) -> str:
     if isinstance(entry, Checked):
         return f"check of {entry.log}: {entry.answer}. {entry.finding}"
     note = f" ({entry.note})" if entry.note else ""
@@ -92,13 +92,8 @@ def outcome(typed: str, outcome: Literal["false", "repaired", "replaced"], found
 
 
 def check(log: Path, bundle: Path | None, time: str | None, episode: str | None, as_json: bool) -> None:
-    workspace, chosen, repair = current_workspace(announced=not as_json), choose_bundle(bundle), Repair(None)
-    for entry in read_journal(workspace):
-        if isinstance(entry, Outcome) and entry.outcome != "false":
-            fault = Fault(entry.kind, entry.part) if entry.kind and entry.kind in KINDS else None
-            repair = Repair(fault, entry.outcome == "replaced")
-        elif isinstance(entry, Reference):
-            repair = Repair(None)
+    workspace, chosen = current_workspace(announced=not as_json), choose_bundle(bundle)
+    repair = _under_repair(read_journal(workspace))
     commands = {name: part.command for name, part in workspace.settings.wear.parts.items()}
     found = check_repair(chosen.bundle, read_log(log, chosen, time, episode), repair, commands)
     with only_run(workspace):
@@ -111,6 +106,24 @@ def check(log: Path, bundle: Path | None, time: str | None, episode: str | None,
         return
     print(f"Using {chosen}\n{found.answer.capitalize()}. {entry.finding}")
     print(_NEXT[found.answer].format(tare=", and tare it if it was re-mounted" if found.offsets else ""))
+
+
+def _under_repair(journal: Sequence[Entry]) -> Repair:
+    """The latest true alarm since the robot was last found sound."""
+    standing: dict[str, Outcome] = {}
+    for entry in journal:
+        if isinstance(entry, Outcome):
+            standing.pop(entry.alarm, None)
+            if entry.outcome != "false":
+                standing[entry.alarm] = entry
+        elif isinstance(entry, Reference) or entry.answer == "restored":
+            standing.clear()
+    if not standing:
+        return Repair(None)
+    last = list(standing.values())[-1]
+    return Repair(
+        Fault(last.kind, last.part) if last.kind and last.kind in KINDS else None, last.outcome == "replaced"
+    )
 
 
 def _finding(found: Finding) -> str:
@@ -136,9 +149,12 @@ def vouch(logs: Sequence[Path]) -> None:
     workspace = current_workspace()
     with only_run(workspace):
         files = find_logs(logs)
-        fresh = [file for file in files if not collecting.was_collected(workspace, file)]
+        taken = collecting.collected_logs(workspace)
+        fresh = [file for file in files if file.stem not in taken]
         if not fresh:
-            raise InputError("The model trains on these logs, so they cannot score it. Vouch for others.")
+            raise InputError(
+                "Models have been given these logs to train on, so they cannot score one. Vouch for others."
+            )
         added = add_logs(workspace, fresh, Path(VOUCHED))
     if left := len(files) - len(added.copies):
         print(f"Left out, as they are trained on or in data/ already: {left} of the {len(files)} logs.")

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from softgate.components.field.stretches import clear_stretches, serial_of
-from softgate.components.logs.finding import GATE_JUDGED
+from softgate.components.logs.finding import GATE_JUDGED, shelf_of
+from softgate.components.logs.ledger import read_ledger
 from softgate.edge.atomic import write_json
 from softgate.edge.shelves import FIELD
 from softgate.pipelines.project import versioning
@@ -58,11 +59,13 @@ def withdraw_collected(workspace: Workspace) -> int:
     return count
 
 
-def was_collected(workspace: Workspace, log: Path) -> bool:
-    """Whether some of a field log is being trained on."""
-    return any(
-        path.name.startswith(f"{log.stem}_") for path in (workspace.data / GATE_JUDGED).glob(_STRETCHES)
-    )
+def collected_logs(workspace: Workspace) -> set[str]:
+    """The stems of the field logs of which training has, or once had, a stretch."""
+    ledger = read_ledger(workspace.ledger)
+    placed = (Path(log.name) for log in (ledger.logs if ledger else ()) if shelf_of(log.name) == GATE_JUDGED)
+    return {
+        path.name.rsplit("_", 2)[0] for path in (*placed, *(workspace.data / GATE_JUDGED).glob(_STRETCHES))
+    }
 
 
 def _series(workspace: Workspace) -> list[list[Path]]:

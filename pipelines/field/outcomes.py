@@ -16,7 +16,7 @@ from softgate.components.logs.readers.table import listing
 from softgate.components.logs.store import load_corpus
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
-from softgate.edge.faults import KINDS
+from softgate.edge.faults import KINDS, SETUP_CHANGED
 from softgate.edge.gate import Gate
 from softgate.pipelines.field.alarms import Alarm
 from softgate.pipelines.field.collecting import withdraw_collected
@@ -63,6 +63,9 @@ def record_outcome(
         if (earlier := workspace.data / shelf / alarm.name).exists():
             shutil.rmtree(earlier)
             versioning.track(workspace, workspace.data)
+    if kind == SETUP_CHANGED:
+        yield "Its recording is of a robot that needed a tare, and stays out of data/."
+        return
     if real and (count := withdraw_collected(workspace)):
         yield f"The wear may be in the stretches that the gate had judged healthy, so all {count} have left data/."
     if real and not label:

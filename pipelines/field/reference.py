@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from softgate.components.logs.finding import EARLIER, find_logs, log_name
@@ -14,8 +15,8 @@ from softgate.pipelines.field.collecting import withdraw_collected
 from softgate.pipelines.field.journal import Checked, Reference, note_down, read_journal
 from softgate.pipelines.project import versioning
 from softgate.pipelines.project.adding import validate_trial
-from softgate.pipelines.project.naming import names_in
-from softgate.pipelines.sealing.rotation import keep_places_in_use
+from softgate.pipelines.project.naming import copy_logs, names_in
+from softgate.pipelines.sealing.rotation import keep_places_in_use, rotate_if_due
 from softgate.pipelines.workspace import Workspace
 
 
@@ -28,17 +29,20 @@ def accept_change(workspace: Workspace, logs: Sequence[Path], note: str) -> Refe
             "'changed'. Run `softgate maintenance check LOG` first."
         )
     files, settings = find_logs(logs), workspace.settings
+    if settings.field.start_from:
+        raise InputError(
+            "params.yaml: field.start_from names a gate of the robot as it was. Set it to null first."
+        )
     if not workspace.data.exists():
         versioning.pull(workspace, workspace.data)
     keep_places_in_use(workspace)
+    rotate_if_due(workspace, datetime.now(UTC), lambda: False)  # or the new sealed rows would retire at once
     ledger = read_ledger(workspace.ledger) or Ledger(method="blocks", logs=())
     number = 2 + sum(isinstance(each, Reference) for each in journal)
     with tempfile.TemporaryDirectory(prefix="accept-", dir=workspace.state) as folder:
         trial = Workspace(Path(folder))
         runs = ingest_runs(files, settings.ingest, scratch=trial.root)[1]
-        for file, name in names_in(trial.data, runs).items():
-            (trial.data / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, trial.data / name)
+        copy_logs(names_in(trial.data, runs), trial.data)
         (trial.data / EARLIER).mkdir()
         corpus = validate_trial(trial, workspace)
         known = {log.digest for log in ledger.logs}

@@ -15,7 +15,7 @@ from softgate.components.logs.finding import EARLIER, find_logs
 from softgate.components.logs.ingest import ingest_runs
 from softgate.edge.errors import InputError
 from softgate.pipelines.project import versioning
-from softgate.pipelines.project.naming import names_in
+from softgate.pipelines.project.naming import copy_logs, names_in
 from softgate.pipelines.project.upkeep import match_git
 from softgate.pipelines.workspace import Workspace
 
@@ -53,16 +53,14 @@ def add_logs(workspace: Workspace, logs: Sequence[Path], shelf: Path = Path()) -
             files, settings.ingest, scratch=trial.root, labels=settings.degraded.column
         )
         runs = [run for run in runs if not all(file in known for file in run)]
-        names = names_in(workspace.data / shelf, runs) if runs else {}
-        beside = {
-            sidecar_of(file): sidecar_of(name) for file, name in names.items() if sidecar_of(file).exists()
-        }
+        # A folder that is added may be a new mounting, which only its name tells.
+        in_folder = shelf == Path() and len(logs) == 1 and logs[0].is_dir()
+        names = names_in(workspace.data / shelf, runs, in_folder) if runs else {}
         for path in (*old, *filter(Path.exists, (*map(sidecar_of, old), workspace.data / EARLIER))):
             _made(trial.data / path.relative_to(workspace.data)).symlink_to(path.resolve())
-        for file, name in (names | beside).items():
-            shutil.copyfile(file, _made(trial.data / shelf / name))
+        written = copy_logs(names, trial.data / shelf)
         validate_trial(trial, workspace)
-        _move_in(trial, workspace, sorted({shelf / name.parts[0] for name in (names | beside).values()}))
+        _move_in(trial, workspace, sorted({shelf / name.parts[0] for name in written}))
     copies = {file: workspace.data / shelf / name for file, name in names.items()}
     known = {file: twin for file, twin in known.items() if file not in copies}
     repeated = {str(file) for file in known}

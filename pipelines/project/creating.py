@@ -1,14 +1,14 @@
 """Making a workspace: all of it, or nothing."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from softgate.components.augmentation.settings import AugmentSettings, Part, WearSettings
 from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
+from softgate.components.degraded.separating import ingest_labelled
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.finding import find_logs
-from softgate.components.logs.ingest import ingest_logs, ingest_runs
+from softgate.components.logs.ingest import ingest_runs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.settings import IngestSettings
 from softgate.components.recalibration.settings import STAND_IN, TENTACLE, RecalibrateSettings
@@ -19,7 +19,7 @@ from softgate.components.twin.scenarios import PARTS
 from softgate.edge.atomic import write_text
 from softgate.pipelines.params_text import render_params
 from softgate.pipelines.project.building import building, registry_for, require_empty, write_project
-from softgate.pipelines.project.naming import names_in
+from softgate.pipelines.project.naming import copy_logs, names_in
 from softgate.pipelines.settings import RegistrySettings, Settings
 from softgate.pipelines.workspace import Workspace
 
@@ -35,9 +35,7 @@ def create_from_logs(folder: Path, logs: Sequence[Path], ingest: IngestSettings)
         workspace = Workspace(root)
         # First where they lie, so that a message names the user's own file.
         runs = ingest_runs(files, ingest, scratch=workspace.root)[1]
-        for file, name in names_in(workspace.data, runs).items():
-            (workspace.data / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, workspace.data / name)
+        copy_logs(names_in(workspace.data, runs), workspace.data)
         return _furnish(workspace, Settings(ingest=ingest, registry=registry_for(folder)), note="")
 
 
@@ -79,7 +77,8 @@ def write_demo_params(path: Path) -> None:
 
 
 def _furnish(workspace: Workspace, settings: Settings, note: str) -> Corpus:
-    corpus = ingest_logs(find_logs([workspace.data]), settings.ingest, workspace.root, scratch=workspace.root)
+    root = workspace.root
+    corpus, _ = ingest_labelled(workspace.data, settings.ingest, settings.degraded, root, scratch=root)
     record_placement(corpus, settings.split, workspace.ledger)
     write_project(workspace, note + render_params(settings))
     return corpus

@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
+from softgate.components.degraded.sidecar import sidecar_of
 from softgate.components.logs.finding import is_passed_over, log_name
 from softgate.edge.errors import InputError
 
 
-def names_in(data: Path, runs: Sequence[Sequence[Path]]) -> dict[Path, Path]:
-    """Each file's path from `data`: its own name if that will do, else with its folders."""
+def names_in(data: Path, runs: Sequence[Sequence[Path]], in_folder: bool = False) -> dict[Path, Path]:
+    """Each file's path from `data`: its own name if that will do and not `in_folder`, else with its folders."""
     files = [file for run in runs for file in run]
     for file in files:
         if is_passed_over(file.name):
@@ -31,11 +33,20 @@ def names_in(data: Path, runs: Sequence[Sequence[Path]]) -> dict[Path, Path]:
     ):
         names = {file: _visible(place.relative_to(common)) for file, place in places.items()}
     taken = {entry.name.casefold() for entry in data.iterdir()} if data.is_dir() else set()
-    if taken.isdisjoint(name.parts[0].casefold() for name in names.values()):
+    if not in_folder and taken.isdisjoint(name.parts[0].casefold() for name in names.values()):
         return names
     stem = str(_visible(Path(common.name or "added", "log")).parent)
     folder = next(name for n in count(1) if (name := stem + f"-{n}" * (n > 1)).casefold() not in taken)
     return {file: folder / name for file, name in names.items()}
+
+
+def copy_logs(names: Mapping[Path, Path], folder: Path) -> set[Path]:
+    """Copy each file to its name in `folder`, with its label if it has one. Returns the names written."""
+    labels = {sidecar_of(file): sidecar_of(name) for file, name in names.items() if sidecar_of(file).exists()}
+    for file, name in {**names, **labels}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / name)
+    return {*names.values(), *labels.values()}
 
 
 def _visible(path: Path) -> Path:

@@ -10,6 +10,7 @@ from softgate.components.degraded.sharing import share_runs
 from softgate.components.logs.aligning import aligned, mounting_offsets
 from softgate.components.logs.episodes import Episode, walk
 from softgate.components.logs.ledger import read_ledger
+from softgate.components.logs.mountings import AS_TARED
 from softgate.components.logs.placement import place
 from softgate.components.logs.store import load_corpus, save_corpus, spool
 from softgate.components.twin.calibration import Calibration
@@ -53,5 +54,11 @@ def run(workspace: Workspace) -> None:
     print(f"Split by {placement.ledger.method}: {sizes}.")
     if runs:
         print(f"  Degraded runs: {', '.join(f'{name} {len(own)}' for name, own in degraded.items())}.")
+    strangers = {each.mounting for run in runs for each in run.episodes} - set(corpus.mountings)
+    if corpus.poses and (untared := sorted(each for each in strangers if not each.endswith(AS_TARED))):
+        print(
+            f"  Warning: the degraded runs of {', '.join(each or 'data/' for each in untared)} cannot be tared. "
+            "If the robot was re-mounted for them, add a healthy log of the same mounting."
+        )
     if placement.repeated_s:
         print(f"  {placement.repeated_s:.1f} s that repeat other logs are left out.")

@@ -88,6 +88,11 @@ def test_a_tare_is_recorded_and_outlives_a_restart(gate, bellows, tmp_path):
     gate.save_state(tmp_path / "state.json")
     (restarted := Gate(on_a_rig(bellows))).restore_state(tmp_path / "state.json")
     assert restarted.offsets == offsets
+    bundle = on_a_rig(bellows)
+    anew = Gate(replace(bundle, model=replace(bundle.model, zero="of a new reference")))
+    anew.restore_state(tmp_path / "state.json")
+    anew.take_over(gate)
+    assert anew.offsets == {"xa": 0.0, "xb": 0.0}
 
 
 def test_shifting_leaves_sentinels_and_placeholders_as_they_are():

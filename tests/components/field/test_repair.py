@@ -20,6 +20,7 @@ LEAK, STIFF = Fault("leak", "a"), Fault("stiffness", "a")
         (Repair(LEAK), Fault("leak", "b"), 0.6, 1, "still faulty"),
         (Repair(STIFF), STIFF, 0.6, 1, "still faulty"),
         (Repair(LEAK, replaced=True), STIFF, -0.6, 1, "changed"),
+        (Repair(None, replaced=True), STIFF, -0.6, 1, "still faulty"),
         (Repair(LEAK), None, 0, -1, "changed"),
     ],
 )

@@ -78,11 +78,22 @@ def test_no_mounting_is_both_trained_on_and_held_out(lab, days):
 def test_one_mounting_is_warned_of_until_a_second_is_held_out(lab):
     parts = lab.add("log.csv", 150).placed().parts
     assert "only one mounting" in lack_of_mountings(parts["train"], parts["calibration"])
-    assert lab.add("2026-05-02.csv", 100).parts_with("2026") == {"calibration", "validation", "sealed"}
+    assert lab.add("2026-05-02.csv", 100).parts_with("2026") == {"calibration", "validation"}
     parts = lab.placed().parts
     assert lack_of_mountings(parts["train"], parts["calibration"]) is None
     assert "train" not in lab.add("2026-05-02_b.csv", 100).parts_with("2026")
     assert lab.add("more.csv", 100).parts_with("more") == {"train"}
+
+
+def test_a_day_of_short_files_is_held_out_and_short_files_still_train(lab):
+    lab.add("first/log.csv", 150).placed()
+    for number in range(30):
+        lab.add(f"second/{number}.csv", 2)
+    assert lab.parts_with("second") == {"calibration", "validation"}
+    before = lab.placed().parts["train"].duration_s
+    for number in range(30):
+        lab.add(f"first/{number}.csv", 2)
+    assert lab.placed().parts["train"].duration_s - before > 40
 
 
 def test_folders_that_hold_other_kinds_of_operation_are_all_trained_on(lab):
