@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import replace
 from importlib import import_module
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
+from time import sleep
 
 import numpy as np
 import pandas as pd
@@ -67,17 +68,13 @@ def tare(gate: Gate, episode: Episode) -> Episode:
 
 def remounting(workspace: Workspace, seeds: Seeds) -> None:
     bundle = Bundle.load(workspace.bundle)
-    gate, alarms, unmoved, named, delays, right = Gate(bundle), 0, 0, 0, [], 0
+    gate, alarms, unmoved, delays, right = Gate(bundle), 0, 0, [], 0
     for _ in range(MOUNTINGS):
         plain = demo_episode(seed := next(seeds), 1860.0)
         moved = remounted(plain, seed)
-        gate.acknowledge()
-        suspect = replay(gate, [moved.cut(0, TARE)]).suspect
-        named += bool(suspect and suspect.kind == "setup_changed")
         alarms += count_alarms(gate, [tare(gate, moved)])
         unmoved += count_alarms(Gate(bundle), [plain.cut(TARE, len(plain))])
     budget = MOUNTINGS / 2 * bundle.thresholds.false_alarms_per_hour
-    print(f"Re-mountings named setup_changed before the tare: {named} of {MOUNTINGS}")
     print(
         f"Alarms in {MOUNTINGS / 2:g} h after the tares: {alarms} (budget {budget:g}; never moved: {unmoved})"
     )
@@ -89,6 +86,17 @@ def remounting(workspace: Workspace, seeds: Seeds) -> None:
     print(
         f"A leak at {FAINT:.0%} that was there at the tare: caught {np.isfinite(delays).sum()} of {MOUNTINGS}, "
         f"after {np.median(delays):.0f} s (at most {max(delays):.0f} s), and named right in {right}"
+    )
+
+
+def untared(workspace: Workspace, seeds: Seeds) -> None:
+    bundle = Bundle.load(workspace.bundle)
+    seen = [
+        replay(Gate(bundle), [remounted(demo_episode(seed, 60.0), seed)]) for seed in islice(seeds, MOUNTINGS)
+    ]
+    named = [each.first_alarm_s for each in seen if each.suspect and each.suspect.kind == "setup_changed"]
+    print(
+        f"Re-mountings without a tare: {len(named)} of {MOUNTINGS} are setup_changed, within {max(named):.0f} s"
     )
 
 
@@ -207,8 +215,10 @@ def serve(gate: Gate, episode: Episode, folder: Path) -> Decision:
     """One run of the control loop, with its recorder."""
     gate.reset()
     with Recorder(gate, folder) as recorder:
-        for row, command in zip(episode.sensors, episode.last_commands, strict=True):
+        for tick, (row, command) in enumerate(zip(episode.sensors, episode.last_commands, strict=True)):
             recorder.record(decision := gate.step(row, command))
+            if not tick % SECOND:
+                sleep(0.02)  # a loop that ran flat out could outrun the recorder
     return decision
 
 
@@ -251,7 +261,7 @@ def story(workspace: Workspace, seeds: Seeds) -> None:
         )
 
 
-PARTS = {each.__name__: each for each in (remounting, episodes, unfamiliar, payload, story)}
+PARTS = {each.__name__: each for each in (remounting, episodes, unfamiliar, payload, story, untared)}
 
 
 def main() -> None:

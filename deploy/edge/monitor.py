@@ -167,7 +167,7 @@ def end_block(m: Monitor) -> None:
     at_start = not progress.spoilt[0] and from_the_start(m.startup, m.wear, m.evidence, m.faults, m.suspicion)
     if finding[CAUSE] == QUIET:
         sensor, symptom = faulty_sensor(m.sensors, m.watch)
-        if sensor == NO_SENSOR and over:
+        if sensor == NO_SENSOR and over and not at_start:  # no jump accounts for what was always there
             sensor = blamed_sensor(m.sensors, m.watch, m.evidence.levels)
         if symptom == JUMPING and at_start and widespread(m.evidence.levels):
             sensor = NO_SENSOR  # a model that is far out misses by leaps
