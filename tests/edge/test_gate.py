@@ -40,7 +40,7 @@ def test_the_alarm_latches_across_episodes_until_acknowledged(gate):
     last = step_through(gate, spring_episode(21, 500))[-1]
     assert last.alarm
     assert last.suspect.part in gate.sensors
-    assert last.suspect.kind is None
+    assert last.suspect.kind == "setup_changed"
     gate.acknowledge()
     gate.reset()
     assert not any(each.alarm for each in step_through(gate, spring_episode(22, 500)))

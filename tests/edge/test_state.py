@@ -17,7 +17,11 @@ def test_a_restart_raises_the_alarm_in_the_same_cycle_as_no_restart(gate, spring
     expected, restored, fresh = (
         step_through(each, worn.cut(210, 1500)) for each in (gate, restarted, forgetful)
     )
-    assert restored == expected
+    # Only the kind differs: what was building before a restart is not taken for a new setup.
+    assert [each._replace(suspect=None) for each in restored] == [
+        each._replace(suspect=None) for each in expected
+    ]
+    assert restored[-1].suspect == expected[-1].suspect._replace(kind=None)
     assert sum(each.alarm for each in restored) > sum(each.alarm for each in fresh)
 
 

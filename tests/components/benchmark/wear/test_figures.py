@@ -27,7 +27,9 @@ class Scripted:
 
     def __init__(self, alarms, sure=0):
         self.alarms, self.sure, self.latched, self.ticks = set(alarms), sure, False, 0
-        self.engine = SimpleNamespace(replay=lambda rows, commands: list(map(self.step, rows, commands)))
+        self.engine = SimpleNamespace(
+            replay=lambda rows, commands: list(map(self.step, rows, commands)), reset=lambda made_up: None
+        )
 
     def step(self, row, command):
         self.latched |= row[0] in self.alarms
@@ -36,9 +38,6 @@ class Scripted:
             LEAK if row[0] >= self.sure else OCCLUSION, "wrist", time_left_interval=(10.0, math.inf)
         )
         return Decision("trust", "ok", 1.0, 1.0, self.latched, suspect if self.latched else None)
-
-    def reset(self):
-        pass
 
     def acknowledge(self):
         self.latched = False
