@@ -69,7 +69,7 @@ def test_a_users_simulator_gives_the_same_posterior_though_a_worker_is_killed(cl
     def took_part():
         return {int(path.stem) for path in tmp_path.glob("*.pid")}
 
-    with on(cluster, tmp_path) as mapper, cluster.losing_one(lambda: took_part() == both):
+    with on(cluster, tmp_path) as mapper, cluster.losing_one(lambda: took_part() >= both):
         spread = learn(mapper)
     assert spread == learn(in_turn)
     assert spread[0].explained
