@@ -103,6 +103,19 @@ def test_an_old_workspace_gains_new_stages_and_sections(workspace, edit):
     assert load_settings(workspace.params).teacher.steps == 5
 
 
+@pytest.mark.parametrize("model", ["", " {}", "\n  # my note\n  width: 32"])
+def test_a_key_that_a_stage_names_may_be_left_out(workspace, model):
+    workspace.params.write_text(f"ingest:\n  sensors: ['no']\nmodel:{model}\nfield:\n  steps: 7\n")
+    before = load_settings(workspace.params)
+
+    assert "model.horizon_s, field.start_from, field.learning_rate" in bring_up_to_date(workspace)[0]
+
+    assert load_settings(workspace.params) == before
+    assert {"horizon_s"} <= set(load_yaml(workspace.params)["model"])
+    assert ("# my note" in workspace.params.read_text()) == ("# my note" in model)
+    assert bring_up_to_date(workspace) == []
+
+
 def test_a_checkouts_own_definition_is_never_replaced(workspace):
     shutil.copyfile(ROOT / "dvc.yaml", workspace.definition)
     assert bring_up_to_date(workspace) == []

@@ -12,6 +12,7 @@ from softgate.components.benchmark.certificate import Certificate
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.calibration import Calibration
 from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.serving.attending import JOB_COMMAND
 from tests import lagging
 from tests.pipelines.terminal import call
 
@@ -76,9 +77,10 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path):
     assert outcomes["present_robot"] == "not_enough_data"
 
 
-def test_a_log_in_other_units_gives_no_answer_and_cannot_be_accepted(built, tmp_path):
+def test_a_proposed_probe_logged_in_other_units_gives_no_answer_and_cannot_be_accepted(built, tmp_path):
     configure(built)
-    call(built.root, "softgate", "recalibrate")
+    proposed = call(built.root, *JOB_COMMAND, "recalibrate").stdout
+    assert "is proposed. From rest, play recalibrations/001/probe_1.csv" in proposed
     log = record(built.recalibrations / "001/probe_1.csv", tmp_path / "mm.csv", factor=1000)
     configure(built, tolerance=0.1)
     assert (

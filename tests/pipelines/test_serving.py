@@ -6,11 +6,14 @@ import socket
 import sys
 import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from prefect.logging import disable_run_logger
 
 from softgate.components.logs.settings import IngestSettings
+from softgate.components.logs.stock import SealStock
+from softgate.components.seal.looks import Look
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.field import collecting
@@ -19,6 +22,7 @@ from softgate.pipelines.project import versioning
 from softgate.pipelines.project.creating import write_project
 from softgate.pipelines.project.spares import mend, with_spare
 from softgate.pipelines.project.upkeep import match_git
+from softgate.pipelines.sealing.standing import look_ledger
 from softgate.pipelines.serving import attending, jobs, news
 from softgate.pipelines.serving.alarms import AlarmWatch, proposal_flag
 from softgate.pipelines.serving.deployments import schedules_of
@@ -130,6 +134,25 @@ def test_retraining_collects_from_the_field_first_and_outlives_a_refusal(
     jobs.retrain(with_settings(workspace, field={"collect": True}))
     deliver(workspace)
     assert (steps, len(hook.notices)) == (["run", "collect", "run"], refused)
+
+
+def test_a_spent_seal_is_rotated_only_once_the_next_has_its_logs(workspace, hook, monkeypatch):
+    rotations, now = [], datetime.now(UTC)
+    monkeypatch.setattr(jobs, "_run", lambda _, rotate: rotations.append(rotate))
+
+    def rotate(next_missing_s):
+        stock = {"sealed_s": 60, "missing_s": 0, "reserve_s": 0, "next_missing_s": next_missing_s}
+        SealStock(number=1, unrecorded=(), **stock).save(workspace.seal_stock)
+        jobs.rotate(workspace)
+        deliver(workspace)
+        return rotations, [notice["event"] for notice in hook.notices]
+
+    assert rotate(0) == ([], [])
+    long_ago = now - timedelta(days=workspace.settings.seal.max_days + 1)
+    look = Look(digest="0" * 64, at=long_ago, sealed_s=60)
+    look_ledger(workspace).record_look(1, look, workspace.settings.seal)
+    assert rotate(45) == rotate(45) == ([], ["seal"])
+    assert rotate(0) == ([True], ["seal"])
 
 
 def test_a_run_waits_for_a_log_that_is_being_copied(workspace, monkeypatch):

@@ -1,0 +1,56 @@
+"""Writing out the defaults that `params.yaml` lacks, since DVC refuses a stage whose section or key is absent."""
+
+import io
+
+from ruamel.yaml import YAML, YAMLError
+
+from softgate.edge.atomic import write_text
+from softgate.edge.errors import InputError
+from softgate.pipelines.params import written_keys
+from softgate.pipelines.params_text import render_keys
+from softgate.pipelines.project import definition
+from softgate.pipelines.settings import fields_by_key
+from softgate.pipelines.workspace import Workspace
+
+
+def complete_params(workspace: Workspace) -> list[str]:
+    """Returns a sentence if the file had to change."""
+    added = _add_sections(workspace) + _add_keys(workspace)
+    return [f"Added the defaults for {', '.join(added)} to params.yaml."] if added else []
+
+
+def _add_sections(workspace: Workspace) -> list[str]:
+    settings, written = workspace.settings, written_keys(workspace.params)
+    missing = [key for key in fields_by_key(type(settings)) if key not in written]
+    if missing:
+        before = workspace.params.read_text(encoding="utf-8")
+        after = before.rstrip().removesuffix("\n...") + "\n\n" + render_keys(settings, missing)
+        if not _is_mapping(after):  # written in one pair of braces, or indented as a whole
+            raise InputError(f"{workspace.params} lacks {', '.join(missing)}. Add each as a top-level key.")
+        write_text(workspace.params, after)
+    return missing
+
+
+def _is_mapping(text: str) -> bool:
+    try:
+        return isinstance(YAML(typ="safe", pure=True).load(text), dict)
+    except YAMLError:
+        return False
+
+
+def _add_keys(workspace: Workspace) -> list[str]:
+    """Those that a stage names one by one. The round trip keeps comments and quotes."""
+    yaml, defaults, added = YAML(), workspace.settings.model_dump(mode="json", by_alias=True), []
+    yaml.preserve_quotes, yaml.width = True, 10_000
+    stages = yaml.load(definition.template(workspace.stages_template))["stages"].values()
+    params = yaml.load(workspace.params.read_text(encoding="utf-8-sig"))
+    for name in (name for stage in stages for name in stage.get("params", ())):
+        section, _, key = name.partition(".")
+        if key and key not in (params[section] or ()):
+            params[section] = params[section] or {}
+            params[section][key] = defaults[section][key]
+            added.append(name)
+    if added:
+        yaml.dump(params, text := io.StringIO())
+        write_text(workspace.params, text.getvalue())
+    return added
