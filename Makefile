@@ -6,21 +6,22 @@ IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick extended shared-servers setup scenes chromium lint types params lock demo-data
+.PHONY: run test quick extended shared-servers setup scenes chromium lint types kernels params lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
 	$(BIN)/dvc pull --quiet
 	$(BIN)/softgate run
 
-test: lint types scenes chromium  ## Lint, type-check and run every test
+test: lint scenes chromium  ## Lint, type-check and run the tests
+	@$(MAKE) --no-print-directory --jobs 2 types kernels
 	$(BIN)/pytest $(IN_TWO)
 
 quick: lint types scenes  ## The same without the slow tests
-	$(BIN)/pytest $(IN_TWO) -m "not slow"
+	$(BIN)/pytest $(IN_TWO) -m "not slow and not extended"
 
-extended: setup  ## The longer tests of Dask clusters, which `test` leaves out
-	$(BIN)/pytest -m extended
+extended: scenes  ## The longer tests, which `test` leaves out
+	$(BIN)/pytest $(IN_TWO) -m extended
 
 shared-servers: setup  ## Run the flow against MLflow on PostgreSQL and a DVC remote on S3, all on loopback
 	tests/shared_servers/run.sh
@@ -31,7 +32,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Softgate needs Python 3.11 or newer: name one, as in make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo 'Installing into .venv: the first time, this takes a few minutes.'
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# pip would compile on one core. As it does, pass over the files that libraries ship for other Pythons.
+	@$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 scenes: setup  ## Install OSMesa, with which MuJoCo films the demo scenes
@@ -57,6 +60,10 @@ $(TYPING):
 	ln -s ../../../components $@/components
 	ln -s ../../../deploy/edge $@/edge
 	ln -s ../../../pipelines $@/pipelines
+
+# Or each test worker would compile them for itself.
+kernels: setup
+	@$(BIN)/python -P -c 'import pathlib, softgate.pipelines.orchestration.warming as w; w.run(w.Workspace(pathlib.Path.cwd()))'
 
 params: setup  ## Write params.yaml afresh from the settings' defaults and docstrings
 	$(BIN)/python -P -c 'import pathlib, softgate.pipelines.project.creating as c; c.write_demo_params(pathlib.Path("params.yaml"))'

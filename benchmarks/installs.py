@@ -25,6 +25,7 @@ LEFT_OUT = (
     "PREFECT_API_URL",
     "SOFTGATE_DVC_REMOTE",
     "PYTHONPATH",
+    "PYTHONDONTWRITEBYTECODE",
 )
 LOAD = """
 import softgate.pipelines, mlflow, pandas, pathlib

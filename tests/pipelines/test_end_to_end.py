@@ -209,6 +209,7 @@ def test_what_needs_a_twin_says_so_and_the_search_is_in_the_report(first_run):
     assert "The Pareto front" in page
 
 
+@pytest.mark.extended
 def test_a_solved_qubo_is_read_back_and_ships(workspace, softgate, monkeypatch):
     monkeypatch.chdir(workspace.root)
     softgate("qubo", "export", "problem.json")

@@ -77,6 +77,7 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path):
     assert outcomes["present_robot"] == "not_enough_data"
 
 
+@pytest.mark.extended
 def test_a_proposed_probe_logged_in_other_units_gives_no_answer_and_cannot_be_accepted(built, tmp_path):
     configure(built)
     proposed = call(built.root, *JOB_COMMAND, "recalibrate").stdout

@@ -124,7 +124,7 @@ def test_from_film_to_a_registered_model_that_sees_a_slip(softgate, tmp_path, mo
         SceneModel.load(workspace.bundle)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.xdist_group("marker flow")
 def test_marker_tracks_serve_in_place_of_film(softgate, tmp_path):
     for number in range(7):
