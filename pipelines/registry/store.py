@@ -1,6 +1,7 @@
 """A workspace's experiment and registered model in MLflow."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import LifecycleStage
+from mlflow.store.db.db_types import DATABASE_ENGINES
 
 from softgate.pipelines.addresses import UnreachableError, without_password
 from softgate.pipelines.registry import location
@@ -39,7 +41,9 @@ class Registry:
                 "to use the workspace's own store."
             ) from error
         if experiment is None:
-            artifacts = None if configured else f"{location.local_artifacts(workspace)}/runs"
+            # A server has a place for files. For a bare database, MLflow would use the current folder.
+            bare = re.split("[+:]", uri)[0] in DATABASE_ENGINES
+            artifacts = f"{location.local_artifacts(workspace)}/runs" if bare else None
             return cls(client, name, client.create_experiment(name, artifacts))
         if experiment.lifecycle_stage == LifecycleStage.DELETED:  # its name stays taken
             client.restore_experiment(experiment.experiment_id)
