@@ -63,7 +63,7 @@ $(TYPING):
 
 # Or each test worker would compile them for itself.
 kernels: setup
-	@$(BIN)/python -P -c 'import pathlib, softgate.pipelines.orchestration.warming as w; w.run(w.Workspace(pathlib.Path.cwd()))'
+	$(BIN)/softgate warm-up
 
 params: setup  ## Write params.yaml afresh from the settings' defaults and docstrings
 	$(BIN)/python -P -c 'import pathlib, softgate.pipelines.project.creating as c; c.write_demo_params(pathlib.Path("params.yaml"))'

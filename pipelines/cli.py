@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs when it is called."""
 
-import errno
 import io
 import os
 import sys
@@ -14,6 +13,7 @@ from typer import Argument, Option
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.scene import scene
 from softgate.pipelines.field.cli import maintenance
+from softgate.pipelines.mishaps import explain_mishap
 from softgate.pipelines.options import (
     Bundle,
     Commands,
@@ -342,11 +342,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else getattr(error, "exit_code", 1))
     except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        if mishap := explain_mishap(error):
+            print(place + mishap, file=sys.stderr)
+            sys.exit(1)
         if not error.errno:
             raise
-        place = f"{error.filename}: " if error.filename else ""
         print(f"{place}{os.strerror(error.errno)}.", file=sys.stderr)
-        sys.exit(2 if error.filename and error.errno not in (errno.ENOSPC, errno.EDQUOT) else 1)
+        sys.exit(2 if error.filename else 1)
 
 
 def _spread_logs(arguments: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Running a Prefect flow from a command."""
 
-import errno
 import importlib
 import logging
 import os
@@ -10,6 +9,7 @@ from types import ModuleType
 
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.collector import loading
+from softgate.pipelines.mishaps import explain_mishap
 from softgate.pipelines.orchestration.prefect_api import connected, prefect_api
 from softgate.pipelines.orchestration.stage_process import FLOW_VARIABLE
 from softgate.pipelines.project.upkeep import bring_up_to_date
@@ -48,10 +48,8 @@ def details_to_log(workspace: Workspace, name: str) -> Iterator[None]:
     except SoftgateError:
         raise
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise SoftgateError(
-                "The disk is full. Make room: the same command goes on from what was finished."
-            ) from error
         logging.exception("The run failed")
+        if mishap := explain_mishap(error):
+            raise SoftgateError(mishap) from error
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         raise SoftgateError(f"The run failed ({cause}). The traceback is in {log}.") from error

@@ -199,6 +199,17 @@ def test_a_disk_that_fills_at_any_write_of_a_promotion_loses_nothing(rivals, sof
     assert (ends[0], ends[-3:], ends) == (1, [2, 2, 2], sorted(ends))
 
 
+def test_a_disk_that_fills_while_a_release_is_copied_is_one_message(rivals, softgate, tmp_path, monkeypatch):
+    monkeypatch.chdir(root := shutil.copytree(rivals.root, tmp_path / "robot", symlinks=True))
+
+    def fail():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(shutil, "copyfile", lambda *_, **__: fail())
+    assert softgate("promote", 2, status=1).err.startswith("The disk is full.")
+    assert announcement(Workspace(root)).version == 1
+
+
 def test_a_champion_from_before_signing_is_signed_and_can_be_returned_to(workspace, softgate):
     for path in (moves_path(workspace), workspace.releases / LATEST, champion_folder(workspace) / SIGNATURE):
         path.unlink()
