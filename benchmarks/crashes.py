@@ -65,6 +65,7 @@ PRELOADED = (
     "mlflow.store.model_registry.sqlalchemy_store",
 )
 PATIENCE_S = 1800
+LINGER_S = 180
 DISK_MB = 128
 
 # Every Python that a command starts loads this. The first to reach the point stops there until it is woken or killed.
@@ -179,8 +180,8 @@ class Command:
             exec(TRIPWIRE, {})
         cli.main(arguments)
 
-    def end(self) -> tuple[int, str]:
-        self.process.join(PATIENCE_S)
+    def end(self, within_s: float = PATIENCE_S) -> tuple[int, str]:
+        self.process.join(within_s)
         assert self.process.exitcode is not None, "it hangs"
         said = Path(self.errors).read_text()
         Path(self.errors).unlink()
@@ -349,7 +350,7 @@ def suffer(case: Case, workspace: Workspace, folder: Path, prefect: PrefectServe
                     rival.process.join(5 if case.work == "promote" else PATIENCE_S)  # that waits its turn
             if case.mishap != "kill":
                 halted.resume()
-            status, said = command.end()
+            status, said = command.end(LINGER_S)
     (folder / "disk/filler").unlink(missing_ok=True)
     if rival:
         assert status == 0, said
