@@ -16,6 +16,8 @@ def explain_mishap(error: BaseException) -> str | None:
             return f"The disk is full. Make room: {_GOES_ON}"
         if type(each).__name__ == "MlflowException" and str(each).startswith("API request to"):
             return f"MLflow's server has stopped answering. Once it is back, {_GOES_ON}"
+        if type(each).__module__ == "httpx" and type(each).__name__ == "ConnectError":  # only Prefect uses it
+            return f"Prefect's server has stopped answering. Once it is back, {_GOES_ON}"
     return None
 
 
