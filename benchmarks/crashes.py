@@ -65,7 +65,7 @@ PRELOADED = (
     "mlflow.store.model_registry.sqlalchemy_store",
 )
 PATIENCE_S = 1800
-LINGER_S = 180
+LINGER_S = 420  # Prefect retries each request to a lost server for about a minute
 DISK_MB = 128
 
 # Every Python that a command starts loads this. The first to reach the point stops there until it is woken or killed.
