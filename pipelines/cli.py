@@ -13,7 +13,7 @@ from typer import Argument, Option
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.scene import scene
 from softgate.pipelines.field.cli import maintenance
-from softgate.pipelines.mishaps import explain_mishap
+from softgate.pipelines.mishaps import LostPrefectError, mishap_behind
 from softgate.pipelines.options import (
     Bundle,
     Commands,
@@ -339,12 +339,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(_spread_logs(sys.argv[1:] if arguments is None else arguments), prog_name="softgate")
     except SoftgateError as error:
-        print(error, file=sys.stderr)
+        print(error, file=sys.stderr, flush=True)
+        if isinstance(error, LostPrefectError):
+            sys.stdout.flush()
+            os._exit(1)
         sys.exit(2 if isinstance(error, InputError) else getattr(error, "exit_code", 1))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        if mishap := explain_mishap(error):
-            print(place + mishap, file=sys.stderr)
+        if mishap := mishap_behind(error):
+            print(f"{place}{mishap}", file=sys.stderr)
             sys.exit(1)
         if not error.errno:
             raise

@@ -9,7 +9,7 @@ from types import ModuleType
 
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.collector import loading
-from softgate.pipelines.mishaps import explain_mishap
+from softgate.pipelines.mishaps import mishap_behind
 from softgate.pipelines.orchestration.prefect_api import connected, prefect_api
 from softgate.pipelines.orchestration.stage_process import FLOW_VARIABLE
 from softgate.pipelines.project.upkeep import bring_up_to_date
@@ -49,7 +49,7 @@ def details_to_log(workspace: Workspace, name: str) -> Iterator[None]:
         raise
     except Exception as error:
         logging.exception("The run failed")
-        if mishap := explain_mishap(error):
-            raise SoftgateError(mishap) from error
+        if mishap := mishap_behind(error):
+            raise mishap from error
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         raise SoftgateError(f"The run failed ({cause}). The traceback is in {log}.") from error

@@ -1,7 +1,6 @@
 """The Prefect server that a run reports to: the one in PREFECT_API_URL, or a local one for this run."""
 
 import os
-import queue
 import socket
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.workspace import Workspace
 
 _URL_VARIABLE = "PREFECT_API_URL"
-_START_TRIES, _HANDOVER_S = 180, 20
+_START_TRIES = 180
 
 # A server that lives for one run schedules nothing, and must not act on what others left in its database.
 _IDLE_SERVICES = (
@@ -91,6 +90,8 @@ def start_server(
 def connected(workspace: Workspace, server: subprocess.Popen[bytes] | None) -> Iterator[None]:
     """Wait until the server answers, and at the end hand it all that is still queued."""
     from prefect.client.orchestration import get_client
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
 
     if server:
         _await_start(workspace, server)
@@ -105,20 +106,8 @@ def connected(workspace: Workspace, server: subprocess.Popen[bytes] | None) -> I
     try:
         yield
     finally:
-        _hand_over()
-
-
-def _hand_over() -> None:
-    """What the server has not taken by then is dropped. At exit, Prefect would retry each event for some seconds."""
-    from prefect.events.worker import EventsWorker
-
-    workers = list(getattr(EventsWorker, "_instances", {}).values())  # the log's worker is among them
-    EventsWorker.drain_all(timeout=_HANDOVER_S, at_exit=False)
-    for backlog in filter(None, (getattr(worker, "_queue", None) for worker in workers)):
-        with suppress(queue.Empty):
-            while True:
-                backlog.get_nowait()
-        backlog.put(None)  # which ends the worker
+        EventsWorker.drain_all(timeout=10, at_exit=False)
+        APILogWorker.drain_all(timeout=10, at_exit=False)
 
 
 def _await_start(workspace: Workspace, server: subprocess.Popen[bytes]) -> None:
