@@ -16,6 +16,9 @@ from softgate.edge.prior import NEVER, Prior, Track
 
 SMOOTHING = 0.01  # of the horizon, and at least a tick: the lag of those filters
 STILL = 0.1  # spreads: commands that stay this near to one place are held
+MOST_STIR = (
+    30.0  # times its limit: it fades over horizons, so a wild command would otherwise be remembered for ten
+)
 OUTSIDE, HELD = range(2)
 
 
@@ -98,6 +101,7 @@ def allow_commands(prior: Prior, envelope: Envelope, f: Familiarity, track: Trac
         if not math.isnan(along):
             excess = max(excess, max(along - envelope.high[a], envelope.low[a] - along) / envelope.fade[a])
     for j in range(len(f.stir)):
+        f.stir[j] = min(f.stir[j], MOST_STIR * envelope.stir[j])
         excess = max(excess, f.stir[j] / envelope.stir[j] - 1.0)
     for j in range(len(f.stir), envelope.axes.shape[1] if len(envelope.axes) else 0):
         known &= track.age[sensors + j] < NEVER

@@ -34,6 +34,20 @@ def test_unfamiliar_commands_leave_trust_and_add_no_evidence(bellows):
     assert replay(gate, [bellows_episode(32, 3000, Fault("leak", "a"), 0.6)]).suspect.kind == "leak"
 
 
+def test_wilder_commands_are_remembered_no_longer(bellows):
+    bundle, episode = on_a_rig(bellows), bellows_episode(34, 3000)
+
+    def unfamiliar_ticks(size):
+        gate, commands = Gate(bundle), np.array(episode.last_commands)
+        commands[200:400] += size * (-1.0) ** np.arange(200)[:, None]
+        steps = (gate.step(*each) for each in zip(episode.sensors, commands, strict=True))
+        return sum(each.reason == "unfamiliar_operation" for each in steps)
+
+    wild, wilder = unfamiliar_ticks(2000), unfamiliar_ticks(20_000)
+    assert wild > 200
+    assert wilder - wild < len(bundle.model.prior.error) / 2
+
+
 def test_a_robot_at_rest_is_trusted_and_raises_no_alarm(bellows):
     summary = replay(
         Gate(on_a_rig(bellows)), [bellows_episode(33, 9000, commands=np.full((9000, 2), 8.0))]
