@@ -11,26 +11,22 @@ import argparse
 import errno
 import hashlib
 import importlib
-import multiprocessing
 import os
 import re
 import shutil
-import signal
 import socket
 import sqlite3
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, chdir, closing, contextmanager, suppress
+from contextlib import ExitStack, chdir, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
-import psutil
+from tripwire import PATIENCE_S, Command, complete, kill, stopped_at
 
 from softgate.pipelines.workspace import Workspace  # first, since it switches off the libraries' reports
 
@@ -46,7 +42,6 @@ from softgate.edge.delivery.device import Device
 from softgate.edge.delivery.signing import read_keys
 from softgate.edge.delivery.store import Store
 from softgate.edge.errors import SoftgateError
-from softgate.pipelines import cli
 from softgate.pipelines.addresses import LOOPBACK
 from softgate.pipelines.orchestration.prefect_api import configured_api
 from softgate.pipelines.registry.location import local_database
@@ -57,43 +52,14 @@ from softgate.pipelines.serving.mlflow_server import MlflowServer
 from softgate.pipelines.serving.prefect_server import PrefectServer
 from softgate.pipelines.serving.release_server import serving_releases
 
-FORK = multiprocessing.get_context("fork")
 PRELOADED = (
     "softgate.pipelines.orchestration.flow",
     "mlflow.pyfunc",
     "mlflow.store.tracking.sqlalchemy_store",
     "mlflow.store.model_registry.sqlalchemy_store",
 )
-PATIENCE_S = 1800
 LINGER_S = 420  # Prefect retries each request to a lost server for about a minute
 DISK_MB = 128
-
-# Every Python that a command starts loads this. The first to reach the point stops there until it is woken or killed.
-TRIPWIRE = """
-import os, re, signal, sys
-
-WHEN, PATTERN = os.environ["TRIP_AT"].split(" ", 1)
-FLAG = os.environ["TRIP_FLAG"]
-
-def hook(event, arguments):
-    if event == "os.rename" and WHEN == "before":
-        path = arguments[1]
-    elif event == "open" and WHEN == "writing" and arguments[2] & os.O_TRUNC:
-        path = arguments[0]
-    else:
-        return
-    if isinstance(path, int) or not re.search(PATTERN, os.path.abspath(os.fsdecode(path))):
-        return
-    try:
-        os.symlink(str(os.getpid()), FLAG)
-    except FileExistsError:
-        return
-    if WHEN == "writing":
-        open(path, "w").close()  # as the call is about to
-    os.kill(os.getpid(), signal.SIGSTOP)
-
-sys.addaudithook(hook)
-"""
 
 
 @dataclass(frozen=True)
@@ -157,77 +123,6 @@ def write_log(path: Path, seed: int) -> None:
         state[k] = 0.8 * state[k - 1] + 0.2 * np.array([command[k - 1], state[k - 1, 0]])
     rows = np.column_stack([np.arange(ticks) / 20, command, state + rng.normal(0, 0.01, state.shape)])
     np.savetxt(path, rows, fmt="%.6f", delimiter=",", header="time,u,x1,x2", comments="")
-
-
-class Command:
-    """`softgate ...` in a fork of this process, which has paid for the imports once. `fetch` is the robot's."""
-
-    def __init__(self, arguments: list[str], folder: Path, **variables: str) -> None:
-        descriptor, self.errors = tempfile.mkstemp(suffix=".err")
-        self.process = FORK.Process(target=self._run, args=(arguments, folder, variables, descriptor))
-        self.process.start()
-        os.close(descriptor)
-
-    @staticmethod
-    def _run(arguments: list[str], folder: Path, variables: dict[str, str], errors: int) -> None:
-        os.chdir(folder)
-        os.environ.update(variables)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        os.dup2(errors, 2)
-        if arguments[0] == "fetch":
-            os.execv(sys.executable, [sys.executable, "-m", "softgate.edge.delivery.cli", *arguments])
-        if "TRIP_AT" in variables:
-            exec(TRIPWIRE, {})
-        cli.main(arguments)
-
-    def end(self, within_s: float = PATIENCE_S) -> tuple[int, str]:
-        self.process.join(within_s)
-        assert self.process.exitcode is not None, "it hangs"
-        said = Path(self.errors).read_text()
-        Path(self.errors).unlink()
-        return self.process.exitcode, said
-
-
-def complete(arguments: list[str], folder: Path) -> None:
-    status, said = Command(arguments, folder).end()
-    assert status == 0, f"`{arguments[0]}` then ended with {status}: {said}"
-
-
-@contextmanager
-def stopped_at(
-    point: str, arguments: list[str], folder: Path, scratch: Path
-) -> Iterator[tuple[Command, psutil.Process]]:
-    """Yields the command, and the one of its processes that stands at the point. None may outlive the block."""
-    (scratch / "sitecustomize.py").write_text(TRIPWIRE)
-    (flag := scratch / "tripped").unlink(missing_ok=True)
-    command = Command(arguments, folder, PYTHONPATH=str(scratch), TRIP_AT=point, TRIP_FLAG=str(flag))
-    while not flag.is_symlink():
-        assert command.process.is_alive(), f"the point was never reached: {command.end()}"
-        time.sleep(0.05)
-    family = [parent := psutil.Process(command.process.pid), *parent.children(recursive=True)]
-    try:
-        while (halted := psutil.Process(int(flag.readlink().name))).status() != psutil.STATUS_STOPPED:
-            time.sleep(0.01)
-        yield command, halted
-        deadline = time.monotonic() + 60
-        while left := [each for each in family if is_alive(each)]:
-            assert time.monotonic() < deadline, f"processes were left behind: {left}"
-            time.sleep(0.1)
-    finally:
-        for each in filter(is_alive, family):
-            each.kill()
-
-
-def kill(command: Command, halted: psutil.Process) -> None:
-    command.process.kill()
-    with suppress(psutil.NoSuchProcess):
-        halted.kill()
-
-
-def is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def set_mode(root: Path, mode: str) -> None:
@@ -339,9 +234,9 @@ def suffer(case: Case, workspace: Workspace, folder: Path, prefect: PrefectServe
                 case "full disk":
                     fill(folder / "disk")
                 case "lose MLflow":
-                    os.killpg(mlflow.process.pid, signal.SIGKILL)
+                    mlflow.kill()
                 case "lose Prefect":
-                    prefect.process.kill()
+                    prefect.kill()
                     prefect.listener.shutdown(socket.SHUT_RDWR)
                 case "lose releases":
                     servers.close()

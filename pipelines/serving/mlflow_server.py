@@ -64,6 +64,11 @@ class MlflowServer:
             return connection.getresponse().status == 200
         return False
 
+    def kill(self) -> None:
+        if self.process:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
     def stop(self) -> None:
         if self.process:
             with self.process, suppress(ProcessLookupError):

@@ -39,6 +39,10 @@ class PrefectServer:
         except httpx.TransportError:
             return False
 
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+
     def stop(self) -> None:
         if self.process:
             with self.process:  # leaving closes its pipe, and waits

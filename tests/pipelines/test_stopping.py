@@ -52,7 +52,11 @@ def root(tmp_path_factory):
 
 def started_stage(root):
     """A run whose stage is at work, and its processes. Reading the line shows that progress arrives live."""
-    run = start(root, "softgate", "run", ENDING="never")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job passes on SIG_IGN
+    try:
+        run = start(root, "softgate", "run", ENDING="never")
+    finally:
+        signal.signal(signal.SIGINT, before)
     assert "step 1 of 2\n" in iter(run.stdout.readline, "")
     return run, psutil.Process(run.pid).children(recursive=True)
 
