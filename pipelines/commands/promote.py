@@ -8,6 +8,7 @@ from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.registry import crowning
 from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.moves import History, Move, only_mover
+from softgate.pipelines.registry.refusals import is_refused
 from softgate.pipelines.registry.releases import Release, champion_folder
 from softgate.pipelines.registry.shelf import kept_release, kept_version
 from softgate.pipelines.workspace import Workspace
@@ -42,23 +43,34 @@ def rollback(version: int | None, reason: str | None) -> None:
     workspace = current_workspace()
     _ = workspace.settings
     with only_mover(workspace):
-        target = _earlier(workspace, version)
-        move = crowning.crown(workspace, target, "terminal", _sentence(reason), "rolled_back")
+        if move := _unfinished_rollback(workspace, version):
+            crowning.follow_record(workspace)
+        else:
+            target = _earlier(workspace, version)
+            move = crowning.crown(workspace, target, "terminal", _sentence(reason), "rolled_back")
     _conclude(workspace, move)
+
+
+def _unfinished_rollback(workspace: Workspace, version: int | None) -> Move | None:
+    """Asking again for one that was cut short must not go back twice."""
+    for last in History.load(workspace).changes[-1:]:
+        if last.kind == "rolled_back" and version in (None, last.version) and crowning.is_behind(workspace):
+            return last
+    return None
 
 
 def _earlier(workspace: Workspace, version: int | None) -> Release:
     line = History.load(workspace).line
-    others = [each for each in line if each.digest != line[-1].digest]
+    others = [each for each in line if each.digest != line[-1].digest and not is_refused(workspace, each)]
     if not others:
         raise InputError(
-            "There is no earlier champion to go back to. `softgate promote VERSION` takes any version."
+            "There is no earlier champion to go back to. `softgate promote VERSION` takes any that is not refused."
         )
     if not (named := [each for each in others if version in (None, each.version)]):
         numbers = ", ".join(dict.fromkeys(str(each.version) for each in reversed(others)))
         raise InputError(
             f"Version {version} is not among the earlier champions, which are {numbers}. "
-            f"`softgate promote {version}` takes any version."
+            f"`softgate promote {version}` takes it unless it is refused."
         )
     return named[-1]
 
@@ -72,6 +84,17 @@ def _conclude(workspace: Workspace, news: Move | str) -> None:
     declined = isinstance(news, Move) and news.kind == "declined"
     if not declined:
         print(news, f"Robots load: {shown(champion_folder(workspace))}", sep="\n", flush=True)
+    if History.load(workspace).is_mirrored_elsewhere:  # as in a shell that lacks the service's variables
+        print(
+            "This shell names another MLflow than the one in use. `softgate serve` or the next run tells that."
+        )
+    else:
+        _tell_mlflow(workspace)
+    if declined:
+        raise InputError(str(news))
+
+
+def _tell_mlflow(workspace: Workspace) -> None:
     with suppress(SoftgateError, OSError), details_to_log(workspace, "promote"):
         from softgate.pipelines.registry.aliases import heed
         from softgate.pipelines.registry.store import Registry
@@ -80,5 +103,3 @@ def _conclude(workspace: Workspace, news: Move | str) -> None:
             print(f"The alias had been moved in MLflow. {asked}")
     if (history := History.load(workspace)).mirrored < len(history.moves):
         print("MLflow does not show this yet. `softgate serve` or the next run tells it.")
-    if declined:
-        raise InputError(str(news))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from softgate.pipelines.registry import crowning
+from softgate.pipelines.registry import crowning, location
 from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.descriptions import remark
 from softgate.pipelines.registry.moves import History, Move, only_mover
@@ -49,8 +49,8 @@ def mirror(registry: Registry, workspace: Workspace) -> None:
         _point(registry, workspace, CHALLENGER, challenger.release if challenger else None)
     elif challenger:  # the champion in MLflow is another workspace's
         _point(registry, workspace, CHALLENGER, challenger.release)
-    if news:
-        replace(history, mirrored=len(history.moves)).save(workspace)
+    if news or history.is_mirrored_elsewhere:
+        replace(history, mirrored=len(history.moves), mirrored_to=location.identity()).save(workspace)
 
 
 def version_for(registry: Registry, workspace: Workspace, release: Release) -> ModelVersion | None:
@@ -69,7 +69,7 @@ def _needs_attention(registry: Registry, workspace: Workspace) -> bool:
 
 def _is_stale(workspace: Workspace) -> bool:
     history = History.load(workspace)
-    return history.mirrored < len(history.moves)
+    return history.mirrored < len(history.moves) or history.is_mirrored_elsewhere
 
 
 def _request(registry: Registry, workspace: Workspace) -> ModelVersion | None:

@@ -10,6 +10,7 @@ from softgate.edge.delivery.contents import SIGNATURE
 from softgate.edge.errors import InputError
 from softgate.pipelines.registry import delivery, releases
 from softgate.pipelines.registry.moves import History, Kind, Move, Origin
+from softgate.pipelines.registry.refusals import require_unrefused
 from softgate.pipelines.registry.releases import Release
 from softgate.pipelines.registry.shelf import Kept, kept_release, vouched_for
 from softgate.pipelines.workspace import Workspace
@@ -33,8 +34,10 @@ def crown(
     with suppress(InputError):  # robots must hear of a rollback that was cut short, or they may refuse this
         if is_behind(workspace):
             follow_record(workspace)
-    user = _user() if origin == "terminal" else None
-    move = Move(kind, origin, release.version, release, champion_of(workspace), reason, user)
+    previous, user = champion_of(workspace), _user() if origin == "terminal" else None
+    if release.verdict == "provisional" and previous and previous.verdict == "certified":
+        reason += f" It is provisional, so robots that have not opted in keep version {previous.version}."
+    move = Move(kind, origin, release.version, release, previous, reason, user)
     History.load(workspace).with_move(move).save(workspace)
     follow_record(workspace)
     return move
@@ -46,6 +49,7 @@ def request(workspace: Workspace, version: int, kept: Kept | None, origin: Origi
         if kept is None:
             raise InputError(_UNKNOWN)
         release = vouched_for(kept.files)
+        require_unrefused(workspace, release)
     except InputError as objection:
         champion, user = champion_of(workspace), _user() if origin == "terminal" else None
         move = Move("declined", origin, version, champion, champion, str(objection), user)

@@ -1,5 +1,6 @@
 """Where MLflow keeps its records: at MLFLOW_TRACKING_URI, or in the workspace."""
 
+import hashlib
 import os
 import sqlite3
 from contextlib import closing
@@ -8,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from softgate.edge.atomic import atomic_file
-from softgate.pipelines.addresses import sqlite_url
+from softgate.pipelines.addresses import sqlite_url, without_password
 from softgate.pipelines.workspace import Workspace
 
 URI_VARIABLE = "MLFLOW_TRACKING_URI"
@@ -24,6 +25,12 @@ _TAIL = "/.softgate/mlflow/artifacts"
 
 def configured_uri() -> str | None:
     return os.environ.get(URI_VARIABLE) or None
+
+
+def identity() -> str:
+    """Tells one MLflow from another, without giving its address away. The workspace's own has none."""
+    uri = os.environ.get("MLFLOW_REGISTRY_URI") or configured_uri()
+    return hashlib.sha256(without_password(uri).rstrip("/").encode()).hexdigest()[:12] if uri else ""
 
 
 def local_database(workspace: Workspace) -> Path:

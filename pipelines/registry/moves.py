@@ -6,7 +6,7 @@ A move counts from the moment that it is written here. The link, the robots' poi
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -17,6 +17,7 @@ from pydantic import TypeAdapter
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.project.scratch import SCRATCH, sweep
+from softgate.pipelines.registry import location
 from softgate.pipelines.registry.releases import Release
 from softgate.pipelines.workspace import Workspace
 
@@ -58,6 +59,8 @@ class History:
     moves: tuple[Move, ...] = ()
     mirrored: int = 0
     """How many of them MLflow shows. Until it shows all, its alias is stale, and asks for nothing."""
+    mirrored_to: str = ""
+    """The `location.identity` of that MLflow. Any other's alias is stale too."""
 
     @classmethod
     def load(cls, workspace: Workspace) -> "History":
@@ -66,7 +69,10 @@ class History:
             stored = json.loads(path.read_text(encoding="utf-8-sig"))
             if stored["format"] != FORMAT:
                 raise InputError(f"{path} is from a newer release of Softgate. Upgrade it.")
-            return TypeAdapter(cls).validate_python({key: stored[key] for key in ("moves", "mirrored")})
+            return TypeAdapter(cls).validate_python(
+                {key: stored[key] for key in ("moves", "mirrored")}
+                | {"mirrored_to": stored.get("mirrored_to", "")}
+            )
         except FileNotFoundError:
             return cls()
         except (ValueError, KeyError, TypeError):
@@ -80,7 +86,11 @@ class History:
         write_json(moves_path(workspace), {"format": FORMAT, **stored})
 
     def with_move(self, move: Move) -> "History":
-        return History((*self.moves, move), self.mirrored)
+        return replace(self, moves=(*self.moves, move))
+
+    @property
+    def is_mirrored_elsewhere(self) -> bool:
+        return self.mirrored > 0 and self.mirrored_to != location.identity()
 
     @property
     def changes(self) -> list[Move]:

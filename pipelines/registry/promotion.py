@@ -10,6 +10,7 @@ from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.contest import Contest, hold_contest
 from softgate.pipelines.registry.descriptions import remark
 from softgate.pipelines.registry.moves import History, only_mover
+from softgate.pipelines.registry.refusals import is_refused, record_sealed
 from softgate.pipelines.registry.releases import Release
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.workspace import Workspace
@@ -35,9 +36,10 @@ class Promotion:
 def promote(registry: Registry, workspace: Workspace, candidate: Candidate, version: int) -> Promotion:
     """Crown a candidate that a seal has passed and that is no worse than the champion, or leave it challenger."""
     release = Release(registry.name, version, candidate.bundle.digest, candidate.verdict)
+    if candidate.certificate.seal:
+        record_sealed(workspace, release)
     if candidate.verdict == "refused":
-        champion = crowning.champion_of(workspace)
-        return Promotion("refused", version, f"Not promoted: {release}.", tuple(candidate.grounds), champion)
+        return _refuse(registry, workspace, release, tuple(candidate.grounds))
     while True:  # the contest is held outside the lock, so a person may move the champion meanwhile
         champion = crowning.champion_of(workspace)
         contest = hold_contest(workspace, candidate, champion)
@@ -46,6 +48,19 @@ def promote(registry: Registry, workspace: Workspace, candidate: Candidate, vers
                 promotion = _conclude(workspace, candidate, release, contest)
                 _show(registry, workspace, release, contest, promotion)
                 return promotion
+
+
+def _refuse(
+    registry: Registry, workspace: Workspace, release: Release, grounds: tuple[str, ...]
+) -> Promotion:
+    with only_mover(workspace):
+        if (challenger := Challenger.load(workspace)) and is_refused(workspace, challenger.release):
+            Challenger.forget(workspace)
+            mirror(registry, workspace)
+    headline, champion = f"Not promoted: {release}.", crowning.champion_of(workspace)
+    if champion and champion.digest == release.digest:
+        headline += f" Robots run this same bundle, as version {champion.version}: see `softgate rollback`."
+    return Promotion("refused", release.version, headline, grounds, champion)
 
 
 def _conclude(workspace: Workspace, candidate: Candidate, release: Release, contest: Contest) -> Promotion:

@@ -4,9 +4,11 @@ import errno
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from softgate.components.benchmark.certificate import Certificate
 from softgate.components.benchmark.comparison import Figure
 from softgate.components.logs.ledger import read_ledger, write_ledger
 from softgate.edge.bundle import Bundle
@@ -14,9 +16,13 @@ from softgate.edge.delivery.announcement import LATEST, Announcement
 from softgate.edge.delivery.contents import SIGNATURE, verify_folder
 from softgate.edge.delivery.signing import read_keys
 from softgate.pipelines.commands.promote import promote
+from softgate.pipelines.registry import delivery
 from softgate.pipelines.registry.aliases import heed
+from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.contest import decide
+from softgate.pipelines.registry.location import local_database
 from softgate.pipelines.registry.moves import History, moves_path
+from softgate.pipelines.registry.promotion import promote as promote_candidate
 from softgate.pipelines.registry.releases import Release, champion_folder, read_champion
 from softgate.pipelines.registry.shelf import kept_version
 from softgate.pipelines.registry.store import Registry
@@ -137,6 +143,66 @@ def test_a_rollback_is_signed_as_one_and_no_run_undoes_it(workspace, softgate):
     assert (promotion.outcome, champion(workspace)) == ("challenger", 1)
     moves = [(move.kind, move.origin, move.version) for move in History.load(workspace).moves]
     assert moves == [("promoted", "run", 1), ("promoted", "terminal", 2), ("rolled_back", "terminal", 1)]
+
+
+def test_a_rollback_that_was_cut_short_is_finished_and_not_repeated(workspace, softgate, monkeypatch):
+    softgate("promote")
+    retune(workspace, 1.01)
+    softgate("promote", release(workspace).version)
+
+    def fill(*_, **__):
+        raise OSError(errno.ENOSPC, "full")
+
+    with monkeypatch.context() as full:
+        full.setattr(delivery, "announce", fill)
+        softgate("rollback", status=1)
+    assert announcement(workspace).version == 4
+    softgate("rollback")
+    assert champion(workspace) == 2
+
+
+@pytest.mark.parametrize("by_a_run", [False, True])
+def test_a_move_from_a_shell_with_another_mlflow_is_not_undone(workspace, softgate, monkeypatch, by_a_run):
+    softgate("promote")
+    with monkeypatch.context() as shell:
+        other = shutil.copyfile(local_database(workspace), workspace.root / "other.db")
+        shell.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{other}")
+        assert "another MLflow" in softgate("rollback").out
+        if by_a_run:
+            heed(Registry.open(workspace), workspace)
+    assert aliases(workspace)["champion"] == 2
+
+    assert (heed(Registry.open(workspace), workspace), champion(workspace)) == (None, 1)
+    assert (click(workspace, 2).kind, champion(workspace)) == ("promoted", 2)
+
+
+def test_a_bundle_that_a_later_look_refuses_loses_its_earlier_version(workspace, softgate):
+    def refuse_sealed():
+        passed = Certificate.load(workspace.final_certificate)
+        failed = replace(passed, checks=(replace(passed.checks[0], outcome="failed"), *passed.checks[1:]))
+        candidate = Candidate(Bundle.load(workspace.bundle), failed)
+        return promote_candidate(Registry.open(workspace), workspace, candidate, 3)
+
+    assert refuse_sealed().outcome == "refused"
+    assert aliases(workspace) == {"champion": 1}
+    assert "no challenger" in softgate("promote", status=2).err
+    assert "has since refused" in click(workspace, 2).reason
+    assert champion(workspace) == 1
+
+    release(workspace)  # as under other limits, which pass it
+    softgate("promote")
+    assert "Robots run this same bundle, as version 2" in refuse_sealed().headline
+    retune(workspace, 1.01)
+    softgate("promote", release(workspace).version)
+    softgate("rollback")
+    assert champion(workspace) == 1
+
+
+def test_a_provisional_champion_after_a_certified_one_says_who_is_left_behind(workspace, softgate):
+    history = History.load(workspace)
+    certified = replace(history.moves[0], champion=replace(history.moves[0].champion, verdict="certified"))
+    replace(history, moves=(certified,)).save(workspace)
+    assert "have not opted in keep version 1" in softgate("promote").out
 
 
 def test_the_alias_moves_the_champion_both_ways(workspace):
