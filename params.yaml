@@ -343,5 +343,7 @@ serve:
   retries: 3
   # The wait before the first of them. Each wait is four times the last.
   retry_delay_s: 60.0
+  # A longer job is ended and reported, or one that hangs would hold up the rest. Null for no limit.
+  max_job_hours: 24.0
   # How often the alias, the schedules and recordings/ are looked at.
   poll_s: 5.0

@@ -1,10 +1,12 @@
 """The flow of a deployment: do its job in a child process, try again if that may help, and tell of a failure."""
 
+import math
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ JOB_COMMAND = (sys.executable, "-P", "-m", "softgate.pipelines", "job")
 
 _BAD_INPUT = 2
 _BACKOFF = 4
+_GRACE_S = 45.0
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class Attendant:
             called_off.set()
 
     def _try(self, job: str, called_off: threading.Event) -> Ending:
+        hours = self.shift.workspace.settings.serve.max_job_hours or math.inf
+        deadline = time.monotonic() + 3600 * hours
         with subprocess.Popen(
             [*JOB_COMMAND, job],
             cwd=self.shift.workspace.root,
@@ -87,22 +92,28 @@ class Attendant:
             complaints: list[str] = []
             reader = threading.Thread(target=complaints.extend, args=(child.stderr,), daemon=True)
             reader.start()
-            threading.Thread(target=_interrupt, args=(child, called_off), daemon=True).start()
+            threading.Thread(target=_interrupt, args=(child, called_off, deadline), daemon=True).start()
             said = [_say(job, line.rstrip()) for line in child.stdout if line.strip()]
             status = child.wait()
             reader.join()
         if status == 0:
             return Ending(0, said[-1] if len(said) == 1 else "")
+        if time.monotonic() > deadline:
+            message = f"It was ended after {hours:g} hours. If it needs longer, raise serve.max_job_hours."
+            return Ending(_BAD_INPUT, _say(job, message))
         message = "".join(complaints).strip()[-2000:] or f"It ended with the status {status}."
         if status < 0:
             message = f"It was killed ({signal.strsignal(-status)})."
         return Ending(status, _say(job, message))
 
 
-def _interrupt(child: subprocess.Popen[str], called_off: threading.Event) -> None:
+def _interrupt(child: subprocess.Popen[str], called_off: threading.Event, deadline: float) -> None:
     while child.poll() is None:
-        if called_off.wait(0.5):
+        if called_off.wait(0.5) or time.monotonic() > deadline:
             child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE_S)
+            child.kill()
             return
 
 

@@ -51,6 +51,7 @@ def propose(workspace: Workspace) -> None:
         with only_run(workspace, wait=True):
             campaign = Campaign.latest(workspace)
         if not (campaign and campaign.awaited):
+            await_stillness(workspace)
             recalibrate(None, restart=False, accept=False)
         if (campaign := Campaign.latest(workspace)) and campaign.awaited:
             probe = campaign.probe(campaign.awaited).relative_to(workspace.root)

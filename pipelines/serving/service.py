@@ -1,11 +1,11 @@
 """`softgate serve` at work: its servers, and the duties that it repeats until it is stopped."""
 
+import shutil
 import signal
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from urllib.parse import quote
 
 from softgate.edge.errors import SoftgateError
@@ -23,6 +23,8 @@ from softgate.pipelines.workspace import Workspace
 
 Server = MlflowServer | PrefectServer
 _START_S, _STOP_S = 300.0, 60.0
+_SILENT_S = 600.0
+_LEAST_FREE_GB = 2.0
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,10 @@ def serve(workspace: Workspace, ports: Ports) -> None:
 
         shift.watch("settings", shift.reread)
         shift.watch("recordings", lambda: alarms.look(shift.workspace))
+        shift.watch("disk", lambda: require_room(workspace))
         shift.watch("webhook", lambda: notices.deliver(shift.workspace), notices=False)
         finishing = [shift.watch("schedule", Dispatcher(shift)), shift.watch("alias", aliases)]
-        finishing += [shift.watch(server.name, partial(_revive, shift, server)) for server in servers]
+        finishing += [shift.watch(server.name, Reviver(shift, server)) for server in servers]
         shift.over.wait()
         deadline = time.monotonic() + _STOP_S
         for thread in finishing:
@@ -106,9 +109,28 @@ def _introduce(workspace: Workspace, addresses: dict[str, str]) -> None:
     )
 
 
-def _revive(shift: Shift, server: Server) -> None:
-    if not server.is_running():
-        notices.tell(server.name, "Its server has ended, and is started again.")
+def require_room(workspace: Workspace) -> None:
+    if (free_gb := shutil.disk_usage(workspace.root).free / 1e9) < _LEAST_FREE_GB:
+        raise SoftgateError(f"Only {free_gb:.1f} GB is free for {workspace.root}. Make room.")
+
+
+class Reviver:
+    def __init__(self, shift: Shift, server: Server) -> None:
+        self.shift, self.server, self.heard = shift, server, time.monotonic()
+
+    def __call__(self) -> None:
+        server, silent_s = self.server, time.monotonic() - self.heard
+        if server.is_running():
+            if silent_s < _SILENT_S / 10:
+                return
+            if server.answers():
+                self.heard = time.monotonic()
+                return
+            if silent_s < _SILENT_S:
+                return
+            server.kill()
+        notices.tell(server.name, "Its server has ended or hangs, and is started again.")
         server.stop()
         server.start()
-        await_servers(shift, [server])
+        self.heard = time.monotonic()
+        await_servers(self.shift, [server])

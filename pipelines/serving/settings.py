@@ -40,5 +40,7 @@ class ServeSettings(Section):
     """Further tries after a failure that may pass, such as a server that is down. Bad input is not tried again."""
     retry_delay_s: float = Field(default=60.0, ge=0, le=3600)
     """The wait before the first of them. Each wait is four times the last."""
+    max_job_hours: float | None = Field(default=24.0, gt=0)
+    """A longer job is ended and reported, or one that hangs would hold up the rest. Null for no limit."""
     poll_s: float = Field(default=5.0, ge=0.1, le=3600)
     """How often the alias, the schedules and recordings/ are looked at."""

@@ -2,11 +2,14 @@
 
 import http.client
 import os
+import signal
 import socket
+import subprocess
 import sys
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from prefect.logging import disable_run_logger
@@ -23,9 +26,10 @@ from softgate.pipelines.project.creating import write_project
 from softgate.pipelines.project.spares import mend, with_spare
 from softgate.pipelines.project.upkeep import match_git
 from softgate.pipelines.sealing.standing import look_ledger
-from softgate.pipelines.serving import attending, jobs, news
+from softgate.pipelines.serving import attending, jobs, news, service
 from softgate.pipelines.serving.alarms import AlarmWatch, proposal_flag
 from softgate.pipelines.serving.deployments import schedules_of
+from softgate.pipelines.serving.mlflow_server import MlflowServer
 from softgate.pipelines.serving.notices import deliver, post
 from softgate.pipelines.serving.release_server import serving_releases
 from softgate.pipelines.serving.watching import Shift
@@ -86,6 +90,46 @@ def test_a_job_that_is_cancelled_ends_and_is_no_failure(workspace, hook, attend)
     assert attend("endless", (workspace.root / "tries").exists).is_cancelled()
     deliver(workspace)
     assert hook.notices == []
+
+
+def test_a_job_that_hangs_is_ended_and_reported(workspace, hook, monkeypatch):
+    monkeypatch.setattr(attending, "JOB_COMMAND", (sys.executable, "-c", JOB))
+    shift = Shift(with_settings(workspace, serve={"max_job_hours": 1e-4}))
+    with disable_run_logger():
+        assert attending.Attendant(shift).attend("endless", lambda: False).is_failed()
+    deliver(workspace)
+    assert ["raise serve.max_job_hours" in notice["text"] for notice in hook.notices] == [True]
+
+
+def test_a_server_that_stays_silent_is_started_again(workspace, monkeypatch):
+    server, started = MlflowServer(workspace, 0, ""), []
+    server.process = hung = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    monkeypatch.setattr(server, "start", lambda: started.append(True))
+    monkeypatch.setattr(server, "answers", lambda: bool(started))
+    reviver = service.Reviver(Shift(workspace), server)
+    try:
+        for silent_s, restarts in ((120, 0), (900, 1)):
+            reviver.heard = time.monotonic() - silent_s
+            reviver()
+            assert len(started) == restarts
+        assert hung.returncode == -signal.SIGKILL
+    finally:
+        server.stop()
+
+
+def test_a_disk_that_is_nearly_full_is_named(workspace, monkeypatch):
+    monkeypatch.setattr(service.shutil, "disk_usage", lambda _: SimpleNamespace(free=1.5e9))
+    with pytest.raises(SoftgateError, match=r"Only 1\.5 GB"):
+        service.require_room(workspace)
+
+
+@pytest.mark.slow
+def test_there_is_a_reason_to_run_only_when_something_is_new(built):
+    news.reason_to_run(built)  # it takes in the workspace's move
+    assert news.reason_to_run(with_settings(built, serve={"retries": 0})) is None
+    assert "settings" in news.reason_to_run(with_settings(built, promotion={"mode": "manual"}))
+    (built.data / "new.csv").write_text("x\n1\n")
+    assert "logs in data/" in news.reason_to_run(built)
 
 
 def test_notices_wait_in_order_for_a_receiver_that_is_down(workspace, hook):
