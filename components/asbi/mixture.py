@@ -44,6 +44,12 @@ class Mixture:
         volumes = np.linalg.slogdet(self.roots)[1] + self.means.shape[1] / 2 * np.log(2 * np.pi)
         return np.log(self.weights) - volumes
 
+    @property
+    def covariance(self) -> Floats:
+        apart = self.means - self.weights @ self.means
+        each = self.roots @ self.roots.transpose(0, 2, 1) + apart[:, :, None] * apart[:, None]
+        return np.tensordot(self.weights, each, 1)
+
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         chosen = rng.choice(len(self.weights), count, p=self.weights)
         points = rng.standard_normal((count, self.means.shape[1]))
@@ -63,10 +69,7 @@ class Mixture:
 
     def with_tail(self, share: float, width: float) -> "Mixture":
         """Give `share` of the mass to one Gaussian that is `width` times as wide as the whole."""
-        mean = self.weights @ self.means
-        apart = self.means - mean
-        each = self.roots @ self.roots.transpose(0, 2, 1) + apart[:, :, None] * apart[:, None]
-        wide = width * root_of(np.tensordot(self.weights, each, 1))
+        mean, wide = self.weights @ self.means, width * root_of(self.covariance)
         return Mixture(
             np.r_[(1 - share) * self.weights, share], np.r_[self.means, [mean]], np.r_[self.roots, [wide]]
         )

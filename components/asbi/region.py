@@ -1,6 +1,6 @@
 """A belief cut down to where the posterior lies.
 
-Within the region it is still proportional to the belief, so what is learnt from its draws needs no correction.
+Within the region it is still proportional to the belief, so what is learnt exactly from its draws needs no correction.
 """
 
 from dataclasses import dataclass
@@ -8,13 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.asbi.mixture import Floats, Mixture
+from softgate.components.asbi.mixture import Floats, Mixture, scatter_of
 from softgate.components.asbi.particles import walk
 
 _CLOUD, _DRAWS = 8000, 20_000
 _MISSED = 2e-4  # the posterior's mass outside the region
 _WIDER = 1.2
 _LEAST_KEPT, _MOST_KEPT = 0.02, 0.8
+_FEW, _MANY = 3, 8  # parameters, between which the draws in a region's middle go from hundreds to a handful
+_UNFENCING = 1.5  # 1 by the theory; the rest is for the network's overfitting
+_LEAST_PRECISION = 0.5  # the share that is kept in any direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,21 @@ class Region:
             return self.belief.sample(count, rng)
         rows = np.resize(rng.permutation(len(self.cloud)), max(count, len(self.cloud) // 8))
         return walk(self.cloud[rows], self.log_density, rng)[:count]
+
+    def unfenced(self, posterior: Mixture) -> Mixture:
+        """Widen a posterior that a network has learnt from this region's draws.
+
+        With many parameters nearly every draw lies near the fence. The network then takes the region for a narrow
+        Gaussian prior, and is too sure of an observation in its middle. This takes that prior's precision off again.
+        """
+        share = np.clip((posterior.means.shape[1] - _FEW) / (_MANY - _FEW), 0, 1)
+        if self.cloud is None or not share:
+            return posterior
+        fenced = scatter_of(self.cloud - self.cloud.mean(axis=0))
+        added = _UNFENCING * share * (np.linalg.inv(fenced) - np.linalg.inv(self.belief.covariance))
+        sizes, axes = np.linalg.eigh(posterior.roots.mT @ added @ posterior.roots)
+        kept = np.clip(1 - sizes, _LEAST_PRECISION, 1)
+        return Mixture(posterior.weights, posterior.means, posterior.roots @ axes / np.sqrt(kept)[:, None])
 
     def narrowed(self, posterior: Mixture, rng: np.random.Generator) -> "Region":
         """Itself, if there is little to cut. It never shrinks so far at once that a wrong `posterior` costs much."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softgate.components.asbi.black_box import BlackBox, Simulations
-from softgate.components.asbi.learners import Learner, fewest_simulations
+from softgate.components.asbi.learners import Learner, PosteriorLearner, fewest_simulations
 from softgate.components.asbi.mismatch import STRANGE, strangeness
 from softgate.components.asbi.mixture import Floats, Mixture
 from softgate.components.asbi.region import Region
@@ -66,6 +66,7 @@ def update(
         steps = _ROUGH_STEPS if shares else _FINE_STEPS
         posterior = learner([pool], action[None], steps, rng).posterior(observed, region)
         if not shares:
+            posterior = region.unfenced(posterior) if learner is PosteriorLearner else posterior
             return Update(posterior.with_tail(_TAIL_SHARE, _TAIL_WIDTH), strangest)
         if (narrower := region.narrowed(posterior, rng)) is region:
             shares = [sum(shares)]

@@ -61,6 +61,20 @@ def test_a_narrowed_region_keeps_the_beliefs_shape_and_both_modes(rng):
     assert drawn[:, 1].std() == pytest.approx(exact[:, 1].std(), rel=0.05)
 
 
+def test_with_many_parameters_the_fence_is_not_taken_for_a_prior(rng):
+    size, noise = 12, 0.1
+    exact = Mixture.normal(np.zeros(size), noise / np.hypot(1, noise) * np.eye(size))
+    ball = rng.standard_normal((8000, size + 2))
+    cloud = 7 * noise * ball[:, :size] / np.linalg.norm(ball, axis=1, keepdims=True)
+    regression, _ = regress(rng.normal(cloud, noise), cloud)
+    learnt = Mixture.normal(np.zeros(size), regression.root)
+
+    widened = Region(Mixture.normal(np.zeros(size), np.eye(size)), cloud=cloud).unfenced(learnt)
+
+    assert learnt.covariance.trace() / exact.covariance.trace() < 0.85
+    assert 1 < widened.covariance.trace() / exact.covariance.trace() < 1.25
+
+
 def test_tempering_reaches_a_posterior_far_narrower_than_the_prior(rng):
     found = temper(
         BOX.prior.sample(2000, rng), BOX.prior.log_density, lambda z: -((z[:, 0] - 1) ** 2) / 2e-6, rng
