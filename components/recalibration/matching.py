@@ -13,10 +13,13 @@ _MOST_OFF = 0.2  # RMS, as a share of how far the probe moves
 
 
 def find_probe(episodes: Sequence[Episode], probe: Floats, log: str, name: str) -> Episode:
-    """The stretch whose commands are nearest to `probe` (ticks, C). What they really were is what gets simulated."""
+    """The stretch whose commands are nearest to `probe` (ticks, C). What they really were is what gets simulated.
+
+    The episodes' further columns are context, which a probe does not set.
+    """
     best, least, size = None, np.inf, np.square(probe - probe[0]).sum()
     for episode in (each for each in episodes if len(each) >= len(probe)):
-        commands, wanted = filled(episode.commands) - probe[0], probe - probe[0]
+        commands, wanted = filled(episode.commands)[:, : probe.shape[1]] - probe[0], probe - probe[0]
         power = signal.convolve(np.square(commands).sum(axis=1), np.ones(len(probe)), "valid")
         misses = power - 2 * signal.correlate(commands, wanted, "valid")[:, 0] + size
         if misses.min() < least:

@@ -1,5 +1,6 @@
 """The user's own code: a Python function, or a simulator that is a program."""
 
+import hashlib
 import importlib
 import runpy
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -39,6 +41,17 @@ def load_function(name: str, root: Path, key: str) -> Callable[..., Any]:
     if not callable(found.get(attribute)):
         raise InputError(f"{where}, but {source} has no function {attribute}.")
     return found[attribute]
+
+
+def digest_of_code(name: str | Sequence[str], root: Path) -> str:
+    """Of the files that a function's or a program's name points at. What they load in turn is not seen."""
+    source = name.rpartition(":")[0] if isinstance(name, str) else ""
+    words = (source, f"{source.replace('.', '/')}.py") if isinstance(name, str) else name
+    digest = hashlib.sha256()
+    for path in (root / word for word in words):
+        with suppress(OSError):  # most words of a command are no file
+            digest.update(path.read_bytes() if path.is_file() else b"")
+    return digest.hexdigest()
 
 
 class Function:

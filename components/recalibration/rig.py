@@ -15,11 +15,19 @@ from softgate.components.recalibration.simulators import Simulator
 from softgate.edge.freshness import fresh_readings
 
 _VALUES_AT_ONCE = 2_000_000
+_HELD_INTERVALS = 3
 _IN_MOTION = 4.0  # a simulator is worst in quick moves
 
 
 def _readings(sensors: Floats, sentinels: tuple[tuple[float, ...], ...]) -> Floats:
-    return held_values(np.where(fresh_readings(sensors, sentinels), sensors, np.nan))
+    """A slow sensor is held between its readings. One that drops out is NaN, and not taken to stand still."""
+    held = held_values(np.where(fresh_readings(sensors, sentinels), sensors, np.nan))
+    ticks = np.arange(len(sensors))
+    for column, logged in zip(held.T, (sensors == held).T, strict=True):
+        if logged.sum() > 1:
+            age = ticks - np.maximum.accumulate(np.where(logged, ticks, 0))
+            column[age > _HELD_INTERVALS * np.median(np.diff(ticks[logged]))] = np.nan
+    return held
 
 
 def _window_means(readings: Floats) -> Floats:
@@ -57,7 +65,8 @@ class Rig:
     def observe(self, episode: Episode, settling: int = 0) -> tuple[Floats, Floats]:
         """A recorded run's action and observation. Its first `settling` ticks only bring the simulator along."""
         readings = _readings(episode.sensors, self._sentinels)[None, settling:]
-        return self._action(filled(episode.commands), settling), _window_means(readings)[0]
+        means = np.where(_window_means(1.0 * np.isnan(readings)) > 0.5, np.nan, _window_means(readings))
+        return self._action(filled(episode.commands), settling), means[0]
 
     def simulate(self, theta: Floats, action: Floats, rng: np.random.Generator) -> Floats:
         """The engine gives one action at a time."""

@@ -10,6 +10,7 @@ from softgate.components.asbi.experiment import Experiment, MismatchWarning
 from softgate.components.asbi.record import Round
 from softgate.components.compute.mapping import Mapper
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
+from softgate.components.logs.finding import GATE_JUDGED, shelf_of
 from softgate.components.recalibration.probes import SafeLimits, make_probes, probe_ticks
 from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import RecalibrateSettings
@@ -25,11 +26,16 @@ def _stretch_ticks(settings: RecalibrateSettings, rate_hz: float) -> int:
 
 
 def take_sample(training: Corpus, settings: RecalibrateSettings) -> Corpus:
-    """All that a recalibration needs of the healthy logs."""
+    """All that a recalibration needs of the healthy logs. Those that only the gate has judged may hold slow wear."""
     if not training.steered:
         raise InputError("This robot has no commands, so it cannot be probed.")
     ticks = _stretch_ticks(settings, training.rate_hz)
-    return replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_STRETCHES * ticks, ticks)))
+    known = [each for each in training.episodes if shelf_of(each.source) != GATE_JUDGED]
+    if not known:
+        raise InputError(
+            f"All the training logs are in data/{GATE_JUDGED}. Add some that are known to be healthy."
+        )
+    return replace(training, episodes=tuple(thinned(known, _SAMPLE_STRETCHES * ticks, ticks)))
 
 
 class Study:

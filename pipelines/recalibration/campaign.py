@@ -11,7 +11,7 @@ import pandas as pd
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.store import load_corpus, save_corpus
 from softgate.components.recalibration.settings import RecalibrateSettings
-from softgate.edge.atomic import atomic_file, atomic_folder, write_json
+from softgate.edge.atomic import atomic_file, atomic_folder, write_json, write_text
 from softgate.edge.errors import InputError
 from softgate.pipelines.workspace import Workspace
 
@@ -90,6 +90,16 @@ class Campaign:
     def finish(self) -> None:
         (self.folder / "finished").touch()
 
+    def adopt_simulator(self, digest: str) -> bool:
+        """Whether it has been edited. Both fits then go, or the edit would pass for a change in the robot."""
+        path = self.folder / "simulator.sha256"
+        if (before := path.read_text(encoding="utf-8").strip() if path.exists() else None) == digest:
+            return False
+        for fit in (self.healthy, self.posterior) if before else ():
+            fit.unlink(missing_ok=True)
+        write_text(path, f"{digest}\n")
+        return before is not None
+
     def probe(self, number: int) -> Path:
         return self.folder / f"probe_{number}.csv"
 
@@ -122,14 +132,24 @@ def save_log(path: Path, log: Episode, sample: Corpus) -> None:
     write_rows(path, np.c_[log.commands, log.sensors], (*sample.commands, *sample.sensors), sample.rate_hz)
 
 
+def load_probe(path: Path, sample: Corpus) -> np.ndarray:
+    """Without its context."""
+    return _read_rows(path, len(sample.commands))[:, : len(sample.steered)]
+
+
 def load_log(path: Path, sample: Corpus) -> Episode:
+    rows = _read_rows(path, len(sample.commands) + len(sample.sensors))
+    commands, sensors = np.split(rows, [len(sample.commands)], axis=1)
+    return Episode(path.name, sensors, commands)
+
+
+def _read_rows(path: Path, columns: int) -> np.ndarray:
     try:
         rows = pd.read_csv(path, float_precision="round_trip").to_numpy(np.float64)
-        if rows.shape[1] != 1 + len(sample.commands) + len(sample.sensors):
+        if rows.shape[1] != 1 + columns:
             raise ValueError("its columns have changed")
     except ValueError as error:
         raise InputError(
             f"{path} is damaged ({error}). Restore it with `dvc checkout`, or give --restart."
         ) from error
-    _, commands, sensors = np.split(rows, [1, 1 + len(sample.commands)], axis=1)
-    return Episode(path.name, sensors, commands)
+    return rows[:, 1:]

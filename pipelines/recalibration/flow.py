@@ -12,6 +12,7 @@ from softgate.components.logs.ledger import read_ledger
 from softgate.components.logs.store import load_corpus
 from softgate.components.recalibration.findings import Findings
 from softgate.components.recalibration.matching import find_probe
+from softgate.components.recalibration.programs import digest_of_code
 from softgate.components.recalibration.robots import load_robot
 from softgate.components.recalibration.settings import TENTACLE
 from softgate.components.recalibration.study import Study, take_sample
@@ -24,7 +25,14 @@ from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.orchestration.steps import say, step
 from softgate.pipelines.project import versioning
 from softgate.pipelines.reading import read_as_at_home
-from softgate.pipelines.recalibration.campaign import FREE_SETTINGS, Campaign, load_log, save_log, write_rows
+from softgate.pipelines.recalibration.campaign import (
+    FREE_SETTINGS,
+    Campaign,
+    load_log,
+    load_probe,
+    save_log,
+    write_rows,
+)
 from softgate.pipelines.recalibration.handover import hand_over
 from softgate.pipelines.recalibration.tracking import record_recalibration
 from softgate.pipelines.registry.store import Registry
@@ -72,6 +80,8 @@ def _resume(workspace: Workspace, campaign: Campaign, mapper: Mapper) -> Study:
             "Change it back, or begin another with --restart."
         )
     study = Study(settings, campaign.sample, workspace.root, campaign.start.seed, mapper)
+    if campaign.adopt_simulator(digest_of_code(settings.simulator or "", workspace.root)):
+        say("simulator", "has been edited, so it is fitted again to the logs so far")
     for experiment, path in ((study.healthy, campaign.healthy), (study.present, campaign.posterior)):
         if path.exists():
             experiment.restore(path)
@@ -83,7 +93,7 @@ def _take_log(workspace: Workspace, campaign: Campaign, study: Study, log: Path)
     number, sample = campaign.awaited, study.sample
     assert number is not None
     episodes = read_as_at_home(log, sample, workspace)
-    probe = study.rig.probes[study.rig.name_of(study.present.ask())]
+    probe = load_probe(campaign.probe(number), sample)
     save_log(campaign.log(number), find_probe(episodes, probe, str(log), campaign.probe(number).name), sample)
 
 

@@ -50,7 +50,11 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path):
 
     configure(built, robot="lagging.py:weakened")  # the second probe runs by itself
     log = record(folder / "probe_1.csv", tmp_path / "monday.csv")
+    with (built.root / "lagging.py").open("a") as simulator:
+        simulator.write("# mended\n")
     said = call(built.root, "softgate", "recalibrate", "--log", log)
+    assert "has been edited" in said.stdout
+    assert "stretch 1 of" in said.stdout
     assert "Changed: motor." in said.stdout
     assert said.stderr == ""
     found = json.loads((folder / "changes.json").read_text())["parameters"]

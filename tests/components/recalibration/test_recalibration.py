@@ -11,8 +11,10 @@ from softgate.components.recalibration.carrying import Carrier
 from softgate.components.recalibration.changes import changed_parts, compare
 from softgate.components.recalibration.matching import find_probe
 from softgate.components.recalibration.probes import SafeLimits, make_probes
+from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import Parameter, RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, parameters_of
+from softgate.components.recalibration.study import take_sample
 from softgate.components.twin.calibration import Acceptance, Calibration
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
 from softgate.components.twin.robot import STAND_IN
@@ -69,6 +71,26 @@ def test_a_probe_is_found_in_a_longer_log_and_another_is_refused(tentacle):
         find_probe([log], second, "log", "probe")
     with pytest.raises(InputError, match="Record all of the probe"):
         find_probe([log.cut(0, 700)], first, "log", "probe")
+    warm = replace(log, commands=np.c_[commands, np.full(len(commands), 900.0)])
+    assert find_probe([warm], first, "log", "probe").sensors[0, 0] == 137
+
+
+def test_a_dropout_is_unknown_and_a_slow_sensor_is_held():
+    rising = np.arange(1.0, 241.0)
+    sensors = np.c_[rising, np.where(rising % 20 == 1, rising, np.nan)]
+    sensors[100:130, 0] = np.nan
+    log = Episode("log", sensors, np.ones((240, 1)))
+    simulator = load_simulator("lagging.py:respond", PARAMETERS, LAGGING, TESTS)
+    rig = Rig(simulator, replace(LAGGING, episodes=(log,)), {"still": log.commands}, 0.05)
+    assert np.argwhere(np.isnan(rig.observe(log)[1])).tolist() == [[10, 0], [11, 0], [12, 0]]
+
+
+def test_logs_that_only_the_gate_has_judged_are_not_the_healthy_robot():
+    logs = [
+        Episode(name, np.ones((50, 2)), np.ones((50, 1))) for name in ("data/a.csv", "data/gate-judged/b.csv")
+    ]
+    sample = take_sample(replace(LAGGING, episodes=tuple(logs)), RecalibrateSettings())
+    assert [each.source for each in sample.episodes] == ["data/a.csv"]
 
 
 @pytest.mark.parametrize(
