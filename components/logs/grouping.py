@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
 
@@ -65,10 +65,14 @@ def _shared_words(parts: Mapping[Path, Kind], word: str) -> Callable[[Path], Has
     # A number in all of a kind's names, as in imu1, tells kinds apart. Any other tells runs apart.
     constant = {kind: _in_all(map(words, paths)) for kind, paths in by_kind.items()}
 
-    def key(path: Path) -> Sequence[str]:
-        return tuple(
-            w for w in words(path) if w in shared or (w not in constant[parts[path]] and not w.isalpha())
-        )
+    alike = Counter((path.parent, kind) for path, kind in parts.items())
+
+    def key(path: Path) -> Hashable:
+        usual = constant[parts[path]]
+        kept = tuple(w for w in words(path) if w in shared or (w not in usual and not w.isalpha()))
+        own = set(words(Path(path.name))) - usual
+        # Among several runs, cmd_ramp is not obs_step's partner just because neither name has a match.
+        return path if alike[path.parent, parts[path]] > 1 and own and own.isdisjoint(kept) else kept
 
     return key
 

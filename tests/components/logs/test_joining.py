@@ -41,10 +41,12 @@ def test_files_find_their_partners(tmp_path, names):
         np.testing.assert_array_equal(np.c_[episode.commands, episode.sensors], frame.iloc[:, 1:6])
 
 
-def test_a_file_without_its_partner_is_named(tmp_path):
+@pytest.mark.parametrize("runs", [("1", "2", "3"), ("slow", "ramp", "step")])
+def test_a_file_without_its_partner_is_named(tmp_path, runs):
     (u1, y1), (u2, _), (_, y3) = (apart(rig(2, seed=seed)) for seed in range(3))
-    save(tmp_path, cmd_1=u1, obs_1=y1, cmd_2=u2, obs_3=y3)
-    with pytest.raises(InputError, match=r"cmd_2\.csv lacks p1, p2, x"):
+    whole, one, other = runs
+    save(tmp_path, **{f"cmd_{whole}": u1, f"obs_{whole}": y1, f"cmd_{one}": u2, f"obs_{other}": y3})
+    with pytest.raises(InputError, match=rf"cmd_{one}\.csv lacks p1, p2, x"):
         ingest(tmp_path)
 
 
