@@ -14,7 +14,7 @@ from softgate.components.scenes.kinematics import read_rows
 from softgate.components.scenes.scene import Markers
 from softgate.edge.errors import InputError
 
-_COLUMN = re.compile(r"(.+?)(?:\.Position)?[._ ]([xyzXYZ])").fullmatch
+_COLUMN = re.compile(r"(.+?)(?:\.Position)?(?<!\.Rotation)[._ ]([xyzXYZ])").fullmatch
 _FEWEST = 4
 _LARGEST_M = 20.0
 

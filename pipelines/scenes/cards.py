@@ -23,6 +23,10 @@ def load_card(path: Path) -> Card:
     return Card(**json.loads(path.read_text(encoding="utf-8"))["card"])
 
 
+def is_card_of(path: Path, digests: list[str]) -> bool:
+    return path.exists() and json.loads(path.read_text(encoding="utf-8")).get("digests") == digests
+
+
 def tables_of(workspace: SceneWorkspace, sealed: Card | None) -> dict[str, dict[str, Figures]]:
     unseen = load_card(workspace.benchmark)
     unseen = unseen.joined(sealed) if sealed else unseen

@@ -8,11 +8,11 @@ from softgate.components.scenes.checking import check_scene
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.places import Places, by_digest
 from softgate.components.scenes.rig import Rig
-from softgate.components.scenes.scene import Scene
+from softgate.components.scenes.scene import Scene, digest_of
 from softgate.components.scenes.scoring import Card, score
 from softgate.components.scenes.takes import Take, first_splats
 from softgate.components.seal.looks import Look, LookLedger
-from softgate.pipelines.scenes.cards import load_card, save_card
+from softgate.pipelines.scenes.cards import is_card_of, load_card, save_card
 from softgate.pipelines.scenes.takes import folders_of, load_baselines
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
@@ -43,7 +43,7 @@ def place_new(workspace: SceneWorkspace, now: datetime) -> int:
 
 
 def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | None]:
-    """A model is scored once, and again if the seal grows. A spent or empty seal leaves only validation."""
+    """A model is scored once, and again if the seal changes. A spent or empty seal leaves only validation."""
     model, looks, folders = (
         SceneModel.load(workspace.bundle),
         _looks(workspace),
@@ -55,12 +55,12 @@ def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | 
         number, Look(digest=model.digest, at=now, sealed_s=length_s), workspace.settings.seal
     ):
         path = looks.answer_path(number, model.digest)
-        if not path.exists() or load_card(path).sequences != [each.name for each in folders]:
+        if not is_card_of(path, digests := [digest_of(each) for each in folders]):
             splats = (first_splats(rig, each, model.splats) if rig.filmed else None for each in folders)
             takes = [
                 Take(rig, folder, own, model.hierarchy) for folder, own in zip(folders, splats, strict=True)
             ]
-            save_card(score(model, load_baselines(workspace), takes), path)
+            save_card(score(model, load_baselines(workspace), takes), path, digests=digests)
         count, own = next(
             each for each in enumerate(looks.seal(number).looks, 1) if each[1].digest == model.digest
         )

@@ -1,6 +1,7 @@
 """`softgate scene`"""
 
 import json
+from datetime import UTC, datetime
 
 import mlflow
 import numpy as np
@@ -15,6 +16,8 @@ from softgate.components.scenes.demo.writing import write_scene, write_sequence
 from softgate.components.scenes.model import SceneModel
 from softgate.edge.errors import InputError
 from softgate.pipelines.project.definition import template
+from softgate.pipelines.scenes import sealing
+from softgate.pipelines.scenes.cards import load_card
 from softgate.pipelines.scenes.settings import SceneSettings
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 from tests.components.logs.rigs import shared
@@ -103,6 +106,13 @@ def test_from_film_to_a_registered_model_that_sees_a_slip(softgate, tmp_path, mo
     assert again.count("up to date") == len(STAGES) + 1
     assert "version 1" in again
     assert Certificate.load(workspace.final_certificate).seal.look == 1
+
+    scored = []
+    monkeypatch.setattr(sealing, "score", lambda *_: scored.append(1) or load_card(workspace.benchmark))
+    for times in (0, 1):
+        sealing.look(workspace, datetime.now(UTC))
+        assert len(scored) == times
+        (workspace.data / "sequences" / sealed[0] / "notes.txt").write_text("mended")
 
     monkeypatch.chdir(workspace.root)
     joints = workspace.data / "sequences/000/joints.csv"

@@ -18,6 +18,7 @@ from softgate.components.scenes.demo.objects import OBJECTS
 from softgate.components.scenes.demo.writing import write_scene
 from softgate.components.scenes.kinematics import Arm
 from softgate.components.scenes.mapping import onto_table
+from softgate.components.scenes.markers import marker_names
 from softgate.components.scenes.places import Places
 from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.scene import Scene, Table
@@ -179,3 +180,9 @@ def card(simulator=5.0, **changes):
 def test_each_check_can_hold_a_model_back(sealed, held_back):
     assert {c.name: c.outcome for c in checks_of(card(), sealed, 20.0) if c.outcome != "passed"} == held_back
     assert checks_of(card(), sealed, 500.0)[-1].outcome == "failed"
+
+
+def test_a_rigid_bodys_rotation_is_no_marker(tmp_path):
+    names = [f"{body}.{axis}" for body in ("hand.Rotation", "hand.Position", "m1") for axis in "XYZ"]
+    (path := tmp_path / "markers.csv").write_text(",".join(names) + "\n" + "1,2,3,4,5,6,7,8,9\n" * 3)
+    assert marker_names(path) == ["hand", "m1"]
