@@ -55,6 +55,13 @@ def gain(own: np.ndarray, rival: np.ndarray) -> str:
     return f"{gains.mean():.1%} (90%: {low:.1%} to {high:.1%})"
 
 
+def unseen_takes(workspace: SceneWorkspace, model: SceneModel) -> list[Take]:
+    return load_takes(workspace, "validation") + [
+        Take(model.rig, folder, first_splats(model.rig, folder, model.splats), model.hierarchy)
+        for folder in folders_of(workspace, "sealed")
+    ]
+
+
 def tables(workspace: SceneWorkspace, model: SceneModel) -> None:
     sealed = load_card(next(workspace.looks.glob(f"*/{model.digest[:16]}.json")))
     for title, means in tables_of(workspace, sealed).items():
@@ -102,9 +109,7 @@ def ablations(share: float, workspace: SceneWorkspace, model: SceneModel) -> Non
     settings, takes = workspace.settings, load_takes(workspace, "train")
     coarse, fine = (round(share * each) for each in (settings.training.coarse_steps, settings.training.steps))
     whole = settings.training.model_copy(update={"coarse_steps": coarse, "steps": fine})
-    unseen = load_takes(workspace, "validation")
-    for folder in folders_of(workspace, "sealed"):
-        unseen.append(Take(model.rig, folder, first_splats(model.rig, folder, model.splats), model.hierarchy))
+    unseen = unseen_takes(workspace, model)
 
     def errors(label: str, **change: float) -> np.ndarray:
         own = model

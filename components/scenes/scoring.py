@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,15 +62,20 @@ def figures_of(model: SceneModel, take: Take, motion: Motion) -> Figures:
         particles = Skin.of(torch.tensor(truth[0]), take.body.fine).move(*motion)[0].numpy()
         found["error_mm"] = 1000 * float(np.linalg.norm(particles - truth, axis=2)[1:].mean())
     seen: dict[str, list[float]] = defaultdict(list)
-    for frame in (
-        np.unique(np.linspace(0, len(take) - 1, _FRAMES_DRAWN + 1, dtype=int)[1:]) if take.splats else ()
-    ):
+    for each in pictures(model, take, motion, _FRAMES_DRAWN) if take.splats else ():
+        for key, value in _compared(*each).items():
+            seen[key] += [value] * bool(np.isfinite(value))
+    return found | {key: float(np.mean(values)) for key, values in seen.items() if values}
+
+
+def pictures(
+    model: SceneModel, take: Take, motion: Motion, frames: int
+) -> Iterator[tuple[Photo, torch.Tensor, torch.Tensor]]:
+    """What each camera filmed, and the predicted colour and depth, in so many evenly spaced frames."""
+    for frame in np.unique(np.linspace(0, len(take) - 1, frames + 1, dtype=int)[1:]):
         cloud = take.skin.carry(take.cloud, motion.positions[frame], motion.deformations[frame])
         for camera, footage, backdrop in zip(take.rig.cameras, take.footage, model.backdrops, strict=True):
-            photo = Photo.of(camera, footage[frame])
-            for key, value in _compared(photo, *backdrop.behind(render(cloud, camera))).items():
-                seen[key] += [value] * bool(np.isfinite(value))
-    return found | {key: float(np.mean(values)) for key, values in seen.items() if values}
+            yield Photo.of(camera, footage[frame]), *backdrop.behind(render(cloud, camera))
 
 
 def _compared(photo: Photo, rgb: torch.Tensor, depth: torch.Tensor) -> Figures:
@@ -93,14 +98,17 @@ def rollouts(model: SceneModel, takes: Sequence[Take]) -> list[Motion]:
     return predict(model.simulator, [each.body for each in takes], [each.action for each in takes])
 
 
-def compare(model: SceneModel, baselines: Fitted, takes: Sequence[Take]) -> dict[str, list[Figures]]:
-    motions: Mapping[str, list[Motion]] = {
+def motions_of(model: SceneModel, baselines: Fitted, takes: Sequence[Take]) -> dict[str, list[Motion]]:
+    return {
         **{name: predictor(takes) for name, predictor in baselines.predictors(model.simulator.h).items()},
         SIMULATOR: rollouts(model, takes),
     }
+
+
+def compare(model: SceneModel, baselines: Fitted, takes: Sequence[Take]) -> dict[str, list[Figures]]:
     return {
         name: [figures_of(model, *each) for each in zip(takes, own, strict=True)]
-        for name, own in motions.items()
+        for name, own in motions_of(model, baselines, takes).items()
     }
 
 
