@@ -20,9 +20,12 @@ _IN_MOTION = 4.0  # a simulator is worst in quick moves
 
 
 def _readings(sensors: Floats, sentinels: tuple[tuple[float, ...], ...]) -> Floats:
+    return held_values(np.where(fresh_readings(sensors, sentinels), sensors, np.nan))
+
+
+def _known_readings(sensors: Floats, sentinels: tuple[tuple[float, ...], ...]) -> Floats:
     """A slow sensor is held between its readings. One that drops out is NaN, and not taken to stand still."""
-    held = held_values(np.where(fresh_readings(sensors, sentinels), sensors, np.nan))
-    ticks = np.arange(len(sensors))
+    held, ticks = _readings(sensors, sentinels), np.arange(len(sensors))
     for column, logged in zip(held.T, (sensors == held).T, strict=True):
         if logged.sum() > 1:
             age = ticks - np.maximum.accumulate(np.where(logged, ticks, 0))
@@ -64,7 +67,7 @@ class Rig:
 
     def observe(self, episode: Episode, settling: int = 0) -> tuple[Floats, Floats]:
         """A recorded run's action and observation. Its first `settling` ticks only bring the simulator along."""
-        readings = _readings(episode.sensors, self._sentinels)[None, settling:]
+        readings = _known_readings(episode.sensors, self._sentinels)[None, settling:]
         means = np.where(_window_means(1.0 * np.isnan(readings)) > 0.5, np.nan, _window_means(readings))
         return self._action(filled(episode.commands), settling), means[0]
 
