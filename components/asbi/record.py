@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from softgate.components.asbi.box import Box
+from softgate.components.asbi.flat import FlatMixture
 from softgate.components.asbi.mixture import Mixture
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
@@ -70,7 +71,7 @@ class Record:
                     f"{path} has the format {saved['format']}, of a later release. Upgrade Softgate."
                 )
             box = Box.checked(saved["low"], saved["high"])
-            belief = Mixture(**{name: np.array(each, np.float64) for name, each in saved["belief"].items()})
+            belief = _belief(**saved["belief"])
             if not np.isfinite(belief.log_density(belief.sample(1, np.random.default_rng(0)) + 0 * box.low)):
                 raise ValueError("its belief is no density")
             rounds = tuple(Round(**_frozen(each)) for each in saved["rounds"])
@@ -79,6 +80,16 @@ class Record:
             raise InputError(
                 f"{path} is damaged, or is no saved experiment ({error}). Restore it, or start afresh."
             ) from None
+
+
+def _belief(weights: list, means: list, roots: list, flat: list | None = None) -> Mixture:
+    plain = Mixture(*(np.array(each, np.float64) for each in (weights, means, roots)))
+    if flat is None:
+        return plain
+    belief = FlatMixture(plain.weights, plain.means, plain.roots, np.array(flat, np.bool_))
+    if not belief.is_usable:
+        raise ValueError("its belief lies outside the bounds")
+    return belief
 
 
 def _frozen(fields: dict) -> dict:

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.asbi.mixture import Floats, Mixture, scatter_of
+from softgate.components.asbi.flat import Mask, flatten
+from softgate.components.asbi.mixture import Floats, Mixture
 from softgate.components.asbi.particles import walk
 
 _CLOUD, _DRAWS = 8000, 20_000
 _MISSED = 2e-4  # the posterior's mass outside the region
 _WIDER = 1.2
 _LEAST_KEPT, _MOST_KEPT = 0.02, 0.8
-_FEW, _MANY = 3, 8  # parameters, between which the draws in a region's middle go from hundreds to a handful
+FEW, _MANY = 3, 8  # parameters, between which the draws in a region's middle go from hundreds to a handful
 _UNFENCING = 1.5  # 1 by the theory; the rest is for the network's overfitting
 _LEAST_PRECISION = 0.5  # the share that is kept in any direction
 
@@ -46,17 +47,19 @@ class Region:
         rows = np.resize(rng.permutation(len(self.cloud)), max(count, len(self.cloud) // 8))
         return walk(self.cloud[rows], self.log_density, rng)[:count]
 
-    def unfenced(self, posterior: Mixture) -> Mixture:
-        """Widen a posterior that a network has learnt from this region's draws.
+    def unfenced(self, posterior: Mixture, flat: Mask, rng: np.random.Generator) -> Mixture:
+        """Widen a posterior that a network has learnt from this region's flattened draws.
 
         With many parameters nearly every draw lies near the fence. The network then takes the region for a narrow
         Gaussian prior, and is too sure of an observation in its middle. This takes that prior's precision off again.
         """
-        share = np.clip((posterior.means.shape[1] - _FEW) / (_MANY - _FEW), 0, 1)
+        share = np.clip((posterior.means.shape[1] - FEW) / (_MANY - FEW), 0, 1)
         if self.cloud is None or not share:
             return posterior
-        fenced = scatter_of(self.cloud - self.cloud.mean(axis=0))
-        added = _UNFENCING * share * (np.linalg.inv(fenced) - np.linalg.inv(self.belief.covariance))
+        fenced, whole = (
+            np.linalg.inv(np.cov(flatten(z, flat).T)) for z in (self.cloud, self.belief.sample(_DRAWS, rng))
+        )
+        added = _UNFENCING * share * (fenced - whole)
         sizes, axes = np.linalg.eigh(posterior.roots.mT @ added @ posterior.roots)
         kept = np.clip(1 - sizes, _LEAST_PRECISION, 1)
         return Mixture(posterior.weights, posterior.means, posterior.roots @ axes / np.sqrt(kept)[:, None])

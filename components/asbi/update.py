@@ -9,15 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from softgate.components.asbi.black_box import BlackBox, Simulations
+from softgate.components.asbi.features import Scaling
+from softgate.components.asbi.flat import FlatMixture, Mask, flatten
 from softgate.components.asbi.learners import Learner, PosteriorLearner, fewest_simulations
 from softgate.components.asbi.mismatch import STRANGE, strangeness
 from softgate.components.asbi.mixture import Floats, Mixture
-from softgate.components.asbi.region import Region
+from softgate.components.asbi.region import FEW, Region
+from softgate.components.asbi.regression import regress
 from softgate.edge.errors import InputError
 
 _STAGES = {1: (1.0,), 2: (0.4, 0.6), 3: (0.25, 0.25, 0.5), 4: (0.18, 0.16, 0.16, 0.5)}
 """Each one's share of the simulations."""
 _ROUGH_STEPS, _FINE_STEPS = 350, 1200
+_PINNED = 0.7  # of the prior's spread. A vaguer parameter stays in z, where it can stay uniform.
 _TAIL_SHARE, _TAIL_WIDTH = 0.005, 2.0  # so that a later probe can bring back what this one wrongly ruled out
 
 
@@ -63,11 +67,35 @@ def update(
         observed = np.nan_to_num(observed)
         if (strangest := max(strangest, strangeness(pool.x, observed, rng))) > STRANGE:
             return Update(None, strangest)
-        steps = _ROUGH_STEPS if shares else _FINE_STEPS
-        posterior = learner([pool], action[None], steps, rng).posterior(observed, region)
         if not shares:
-            posterior = region.unfenced(posterior) if learner is PosteriorLearner else posterior
-            return Update(posterior.with_tail(_TAIL_SHARE, _TAIL_WIDTH), strangest)
+            return Update(_conclude(learner, pool, action, observed, region, rng), strangest)
+        posterior = learner([pool], action[None], _ROUGH_STEPS, rng).posterior(observed, region)
         if (narrower := region.narrowed(posterior, rng)) is region:
             shares = [sum(shares)]
         region = narrower
+
+
+def _conclude(
+    learner: Learner,
+    pool: Simulations,
+    action: Floats,
+    observed: Floats,
+    region: Region,
+    rng: np.random.Generator,
+) -> Mixture:
+    size = pool.z.shape[1]
+    is_hard = learner is PosteriorLearner and size > FEW
+
+    def learn(flat: Mask) -> Mixture:
+        flattened = Simulations(flatten(pool.z, flat), pool.x)
+        posterior = learner([flattened], action[None], _FINE_STEPS, rng).posterior(observed, region)
+        posterior = region.unfenced(posterior, flat, rng) if is_hard else posterior
+        return posterior.with_tail(_TAIL_SHARE, _TAIL_WIDTH)
+
+    if is_hard:
+        rough, _ = regress(Scaling.of(pool.x)(pool.x), pool.z)
+        if (flat := np.linalg.norm(rough.root, axis=1) < _PINNED).any():
+            found = learn(flat)
+            if (belief := FlatMixture(found.weights, found.means, found.roots, flat)).is_usable:
+                return belief
+    return learn(np.zeros(size, np.bool_))

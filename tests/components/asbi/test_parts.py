@@ -6,9 +6,11 @@ from scipy import stats
 
 from softgate.components.asbi.black_box import BlackBox
 from softgate.components.asbi.box import Box
+from softgate.components.asbi.flat import FlatMixture
 from softgate.components.asbi.mismatch import STRANGE, strangeness
 from softgate.components.asbi.mixture import Mixture
 from softgate.components.asbi.particles import temper
+from softgate.components.asbi.record import Record
 from softgate.components.asbi.region import Region
 from softgate.components.asbi.regression import regress
 from softgate.edge.errors import InputError
@@ -69,10 +71,26 @@ def test_with_many_parameters_the_fence_is_not_taken_for_a_prior(rng):
     regression, _ = regress(rng.normal(cloud, noise), cloud)
     learnt = Mixture.normal(np.zeros(size), regression.root)
 
-    widened = Region(Mixture.normal(np.zeros(size), np.eye(size)), cloud=cloud).unfenced(learnt)
+    widened = Region(Mixture.normal(np.zeros(size), np.eye(size)), cloud=cloud).unfenced(
+        learnt, np.zeros(size, bool), rng
+    )
 
     assert learnt.covariance.trace() / exact.covariance.trace() < 0.85
     assert 1 < widened.covariance.trace() / exact.covariance.trace() < 1.25
+
+
+def test_a_flat_belief_is_a_truncated_gaussian_in_the_parameter_and_is_saved_whole(rng, tmp_path):
+    box = Box.checked([0, 0], [1, 1])
+    belief = FlatMixture(
+        np.ones(1), np.array([[0.05, 0.0]]), np.diag([0.1, 1])[None], np.array([True, False])
+    )
+    Record(box, belief).save(tmp_path / "saved.json")
+    belief, exact = Record.load(tmp_path / "saved.json").belief, stats.truncnorm(-0.5, 9.5, 0.05, 0.1)
+
+    theta = box.theta(belief.sample(20_000, rng))
+
+    np.testing.assert_allclose(theta.mean(axis=0), [exact.mean(), 0.5], rtol=0.02)
+    np.testing.assert_allclose(box.log_density(belief, theta[:50]), exact.logpdf(theta[:50, 0]), atol=0.02)
 
 
 def test_tempering_reaches_a_posterior_far_narrower_than_the_prior(rng):
