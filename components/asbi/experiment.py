@@ -16,6 +16,7 @@ from softgate.components.asbi.black_box import BlackBox
 from softgate.components.asbi.box import Box, numbers
 from softgate.components.asbi.learners import Learner, LikelihoodLearner, PosteriorLearner, fewest_simulations
 from softgate.components.asbi.mixture import Floats
+from softgate.components.asbi.race import race
 from softgate.components.asbi.record import Record, Round, Search
 from softgate.components.asbi.search import search
 from softgate.components.asbi.update import update
@@ -31,6 +32,9 @@ METHODS: dict[str, tuple[Learner, bool]] = {
 }
 """What each learns, and whether it chooses its actions."""
 _SEARCH_SHARE, _LEAST_BUDGET = 0.45, 10
+_SCARCE = 2000
+"""Under this many simulations in a round, actions are raced, and several networks share the update."""
+_RACE_SHARE, _SCARCE_NETWORKS = 0.25, 3
 _SEARCHING, _UPDATING, _SAMPLING = range(3)
 _DRAWS = 4000
 
@@ -106,8 +110,9 @@ class Experiment:
         record, found = self._record, self._record.search or self._unsearched(0)
         with self._working(_UPDATING) as (black_box, rng):
             budget = self._budget - found.simulations
+            networks = _SCARCE_NETWORKS if self._budget < _SCARCE else 1
             belief, strangeness = update(
-                self._learner, black_box, record.belief, action, observation, budget, rng
+                self._learner, black_box, record.belief, action, observation, budget, networks, rng
             )
         explained, belief = belief is not None, belief or record.belief
         draws = belief.sample(_DRAWS, rng)
@@ -166,11 +171,14 @@ class Experiment:
         if found := self._record.search:
             return found
         with self._working(_SEARCHING) as (black_box, rng):
-            if self._active and len(self._actions) > 1:
-                budget = int(_SEARCH_SHARE * self._budget)
-                found = search(self._learner, black_box, self._record.belief, self._actions, budget, rng)
+            belief, actions = self._record.belief, self._actions
+            if not self._active or len(actions) == 1:
+                found = self._unsearched(int(rng.integers(len(actions))))
+            elif self._learner.is_direct and self._budget < _SCARCE:
+                found = race(black_box, belief, actions, int(_RACE_SHARE * self._budget), rng)
             else:
-                found = self._unsearched(int(rng.integers(len(self._actions))))
+                budget = int(_SEARCH_SHARE * self._budget)
+                found = search(self._learner, black_box, belief, actions, budget, rng)
         self._record = replace(self._record, search=found)
         return found
 

@@ -22,6 +22,8 @@ _COMPONENT_COUNTS = (1, 3, 8)
 class PosteriorLearner:
     """q(z | x, action). The information gain is the mean of log q − log belief."""
 
+    is_direct = True
+
     def __init__(
         self, data: Sequence[Simulations], actions: Floats, steps: int, rng: np.random.Generator
     ) -> None:
@@ -41,6 +43,8 @@ class PosteriorLearner:
 
 class LikelihoodLearner:
     """p(x | z, action), over x's leading components. The evidence and the update come from sampling."""
+
+    is_direct = False
 
     def __init__(
         self, data: Sequence[Simulations], actions: Floats, steps: int, rng: np.random.Generator

@@ -13,7 +13,7 @@ _HEATS, _QUALIFYING = 3, 3  # after each heat, one action in three goes on
 _WORST_LOSS = 5.0  # nats: one simulation in the network's tail must not sink an action
 
 
-def _shortlist(actions: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+def shortlist(actions: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
     """As unlike each other as they can be, from a random start."""
     if count >= len(actions):
         return np.arange(len(actions))
@@ -39,7 +39,7 @@ def search(
     All actions get the same parameters, which takes much of the noise out of comparing them.
     """
     fewest, training = fewest_simulations(belief.means.shape[1]), round(_TRAINING_SHARE * budget)
-    listed = _shortlist(actions, max(training // (2 * fewest), 2), rng)
+    listed = shortlist(actions, max(training // (2 * fewest), 2), rng)
     z = belief.sample(training // len(listed), rng)
     data = dict(zip(listed.tolist(), black_box.run_each(z, actions[listed]), strict=True))
     usable = [index for index, each in data.items() if len(each.z) >= fewest]

@@ -11,7 +11,7 @@ import numpy as np
 from softgate.components.asbi.black_box import BlackBox, Simulations
 from softgate.components.asbi.features import Scaling
 from softgate.components.asbi.flat import FlatMixture, Mask, flatten
-from softgate.components.asbi.learners import Learner, PosteriorLearner, fewest_simulations
+from softgate.components.asbi.learners import Learner, fewest_simulations
 from softgate.components.asbi.mismatch import STRANGE, strangeness
 from softgate.components.asbi.mixture import Floats, Mixture
 from softgate.components.asbi.region import FEW, Region
@@ -48,9 +48,10 @@ def update(
     action: Floats,
     observation: Floats,
     budget: int,
+    networks: int,
     rng: np.random.Generator,
 ) -> Update:
-    """What is NaN in the observation is blanked in the simulations too."""
+    """What is NaN in the observation is blanked in the simulations too. So many `networks` are averaged."""
     fewest = fewest_simulations(belief.means.shape[1])
     shares = list(_STAGES[int(np.clip(budget // (12 * fewest), 1, len(_STAGES)))])
     region, strangest = Region(belief), 0.0
@@ -68,11 +69,16 @@ def update(
         if (strangest := max(strangest, strangeness(pool.x, observed, rng))) > STRANGE:
             return Update(None, strangest)
         if not shares:
-            return Update(_conclude(learner, pool, action, observed, region, rng), strangest)
+            return Update(_conclude(learner, pool, action, observed, region, networks, rng), strangest)
         posterior = learner([pool], action[None], _ROUGH_STEPS, rng).posterior(observed, region)
         if (narrower := region.narrowed(posterior, rng)) is region:
             shares = [sum(shares)]
         region = narrower
+
+
+def _mean(parts: list[Mixture]) -> Mixture:
+    weights, means, roots = zip(*((each.weights, each.means, each.roots) for each in parts), strict=True)
+    return Mixture(np.concatenate(weights) / len(parts), np.concatenate(means), np.concatenate(roots))
 
 
 def _conclude(
@@ -81,14 +87,18 @@ def _conclude(
     action: Floats,
     observed: Floats,
     region: Region,
+    networks: int,
     rng: np.random.Generator,
 ) -> Mixture:
     size = pool.z.shape[1]
-    is_hard = learner is PosteriorLearner and size > FEW
+    is_hard = learner.is_direct and size > FEW
 
     def learn(flat: Mask) -> Mixture:
-        flattened = Simulations(flatten(pool.z, flat), pool.x)
-        posterior = learner([flattened], action[None], _FINE_STEPS, rng).posterior(observed, region)
+        z = flatten(pool.z, flat)
+        # Turned by a row, the pool gives each network other rows to hold out.
+        turned = (Simulations(np.roll(z, by, axis=0), np.roll(pool.x, by, axis=0)) for by in range(networks))
+        learnt = (learner([each], action[None], _FINE_STEPS, rng) for each in turned)
+        posterior = _mean([each.posterior(observed, region) for each in learnt])
         posterior = region.unfenced(posterior, flat, rng) if is_hard else posterior
         return posterior.with_tail(_TAIL_SHARE, _TAIL_WIDTH)
 
