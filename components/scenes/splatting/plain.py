@@ -1,4 +1,4 @@
-"""The rasteriser in plain PyTorch, on any device: the check on the compiled one, and what a GPU runs.
+"""The rasteriser in plain PyTorch, on any device: the check on the compiled one. No stage runs it.
 
 It lists only the pixels in each splat's box, sorts that list by pixel, and takes the transmittance as a running sum.
 """
