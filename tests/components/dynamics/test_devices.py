@@ -116,12 +116,18 @@ def test_each_process_streams_its_own_half_of_the_ticks(tmp_path):
 def test_the_models_train_alike_in_spawned_and_forked_processes():
     corpus, shape = spring_corpus([0], 3000), ModelSettings(hidden=8, width=8, history_s=0.1)
     (teacher, curve), (again, _) = (
-        train_teacher(corpus, shape, TeacherSettings(steps=24, devices=2, strategy=strategy), 0, quiet)
+        train_teacher(
+            corpus,
+            shape,
+            TeacherSettings(steps=24, accelerator="cpu", devices=2, strategy=strategy),
+            0,
+            quiet,
+        )
         for strategy in ("ddp", "ddp_fork")
     )
     torch.testing.assert_close(teacher.state_dict(), again.state_dict(), rtol=0, atol=0)
     assert curve[-1].held_out_loss < curve[0].held_out_loss
-    _, distilled = distil(teacher, corpus, StudentSettings(steps=2, **TWO), 0, quiet)
+    _, distilled = distil(teacher, corpus, StudentSettings(steps=2, accelerator="cpu", **TWO), 0, quiet)
     assert distilled[-1].held_out_loss == pytest.approx(min(each.held_out_loss for each in curve), abs=0.1)
 
 
