@@ -76,6 +76,7 @@ def test_a_users_simulator_gives_the_same_posterior_though_a_worker_is_killed(cl
 
 
 @slow
+@pytest.mark.extended
 def test_a_worker_forgets_the_simulator_that_it_loaded_before(cluster, tmp_path):
     cluster.have(2)
     for robot, gain in (("a", 2), ("b", 3), ("a", 40)):

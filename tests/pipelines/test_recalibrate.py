@@ -42,7 +42,8 @@ def reach(workspace):
     )
 
 
-def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path):
+@pytest.mark.parametrize("retrained", [False, pytest.param(True, marks=pytest.mark.extended)])
+def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retrained):
     configure(built, max_probes=2, min_gain=0)
     folder, before = built.recalibrations / "001", reach(built)
     assert "play recalibrations/001/probe_1.csv" in call(built.root, "softgate", "recalibrate").stdout
@@ -75,10 +76,11 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path):
 
     call(built.root, "softgate", "recalibrate", "--accept")
     assert "accepted already" in call(built.root, "softgate", "recalibrate", "--accept", status=2).stderr
-    call(built.root, "dvc", "repro", "benchmark")
+    call(built.root, "dvc", "repro", "benchmark" if retrained else "split")
     np.testing.assert_allclose(reach(built) / before, 0.6, atol=0.07)
-    outcomes = {each.name: each.outcome for each in Certificate.load(built.certificate).checks}
-    assert outcomes["present_robot"] == "not_enough_data"
+    if retrained:
+        outcomes = {each.name: each.outcome for each in Certificate.load(built.certificate).checks}
+        assert outcomes["present_robot"] == "not_enough_data"
 
 
 @pytest.mark.extended

@@ -68,6 +68,7 @@ def test_bad_input_inside_a_stage_is_one_message(root):
     assert "failed" in call(root, "softgate", "status").stdout
 
 
+@pytest.mark.extended
 def test_a_bug_leaves_its_traceback_in_a_file(root):
     said = call(root, "softgate", "run", status=1, ENDING="bug")
     log = Workspace(root).log("stand_in")
