@@ -128,12 +128,14 @@ def teach(lesson: Lesson, batches: Batches, progress: Progress) -> list[CurvePoi
         _check_devices(plan, accelerator)
         if not callable(batches):
             raise TypeError("On several devices, `batches` must be a function that each process can call.")
+        # Lightning reads CUDA's random state even when it trains on the CPU, and a forked process cannot.
+        fork = plan.strategy == "ddp_fork" and not torch.cuda.is_available()
         kept, *others = on_every_rank(
             own,
             partial(_fit, lesson, batches, accelerator, None),
             plan.devices,
             "nccl" if accelerator == "cuda" else "gloo",
-            "fork" if plan.strategy == "ddp_fork" else "spawn",
+            "fork" if fork else "spawn",
         )
     if kept.weights is None:
         raise InputError("Training diverged: the loss was never finite. Lower learning_rate in params.yaml.")

@@ -131,6 +131,17 @@ def test_the_models_train_alike_in_spawned_and_forked_processes():
     assert distilled[-1].held_out_loss == pytest.approx(min(each.held_out_loss for each in curve), abs=0.1)
 
 
+@pytest.mark.parametrize(("cuda", "start"), [(False, "fork"), (True, "spawn")])
+def test_processes_are_forked_only_where_there_is_no_cuda(monkeypatch, cuda, start):
+    def refuse(*arguments):
+        raise LookupError(arguments[-1])
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr("softgate.components.dynamics.training.on_every_rank", refuse)
+    with pytest.raises(LookupError, match=start):
+        teach(lesson := Line(2), lesson.batches, quiet)
+
+
 @pytest.mark.parametrize(("devices", "words"), [(3, "PyTorch finds 2"), (2, "CUDA cannot be forked")])
 def test_what_the_gpus_cannot_do_is_said(monkeypatch, devices, words):
     lesson = Line(devices)
