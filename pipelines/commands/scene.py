@@ -19,6 +19,9 @@ scene = typer.Typer(
 Model = Annotated[
     Path | None, Option(metavar="DIR", help="The model. [default: the champion, else the candidate]")
 ]
+Accelerator = Annotated[
+    str, Option(metavar="WHERE", help="Draw on the cpu, on the gpu, or with auto on a GPU if there is one.")
+]
 
 
 @scene.command()
@@ -83,8 +86,10 @@ def simulate(
         Path | None, Option(metavar="PATH", help="A sequence whose first frame to start from, or splats.")
     ] = None,
     model: Model = None,
+    accelerator: Accelerator = "cpu",
 ) -> None:
     """Roll a joint trajectory out to a video."""
+    from softgate.components.scenes.splatting.devices import drawing_on
     from softgate.components.scenes.splatting.ply import read_ply
     from softgate.components.scenes.takes import first_splats
     from softgate.components.scenes.video import check_video, draw_rollout, save_video
@@ -92,11 +97,13 @@ def simulate(
     check_video(out)
     chosen = _choose(model)
     action, splats = chosen.rig.action(chosen.rig.arm.read_joints(joints)), chosen.start
-    if start:
-        splats = first_splats(chosen.rig, start, chosen.splats) if start.is_dir() else read_ply(start)
-    if splats is None or len(splats.means) < 2 * chosen.hierarchy.fine:
-        raise InputError(f"{start} has too few splats for {chosen.hierarchy.fine} clusters.")
-    save_video(list(draw_rollout(chosen, splats, action)), chosen.rig.description.rate_hz, out)
+    with drawing_on(accelerator):
+        if start:
+            splats = first_splats(chosen.rig, start, chosen.splats) if start.is_dir() else read_ply(start)
+        if splats is None or len(splats.means) < 2 * chosen.hierarchy.fine:
+            raise InputError(f"{start} has too few splats for {chosen.hierarchy.fine} clusters.")
+        frames = list(draw_rollout(chosen, splats, action))
+    save_video(frames, chosen.rig.description.rate_hz, out)
     print(f"Wrote {out}: {len(action.closed)} frames of {len(splats.means):,} splats.")
 
 
@@ -105,12 +112,15 @@ def replay(
     sequence: Annotated[Path, Argument(metavar="SEQUENCE", help="A sequence's folder.")],
     model: Model = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
+    accelerator: Accelerator = "cpu",
 ) -> None:
     """Watch a recorded sequence, and say when it left trust."""
     from softgate.components.scenes.gate import replay as replay_sequence
+    from softgate.components.scenes.splatting.devices import drawing_on
 
     chosen = _choose(model)
-    modes = [each.mode for each in replay_sequence(chosen, sequence)]
+    with drawing_on(accelerator):
+        modes = [each.mode for each in replay_sequence(chosen, sequence)]
     left = next(
         (k / chosen.rig.description.rate_hz for k, mode in enumerate(modes, 1) if mode != "trust"), None
     )
@@ -127,18 +137,21 @@ def render(
     splats: Annotated[Path, Argument(metavar="SPLATS", help="A .ply file of 3D Gaussian splats.")],
     cameras: Annotated[Path, Option(metavar="FILE", help="The cameras, as JSON.")],
     out: Annotated[Path, Option(metavar="DIR", help="Gets <camera name>.png, in RGBA.")],
+    accelerator: Accelerator = "cpu",
 ) -> None:
     """Draw splats from each camera."""
     from PIL import Image
 
     from softgate.components.scenes.cameras import load_cameras
+    from softgate.components.scenes.splatting.devices import drawing_on
     from softgate.components.scenes.splatting.ply import read_ply
     from softgate.components.scenes.splatting.rendering import render as draw
     from softgate.edge.atomic import atomic_file
 
     views, stored = load_cameras(cameras), read_ply(splats)
     for camera in views:
-        picture = draw(stored.cloud(stored.means.new_tensor(camera.position)), camera)
+        with drawing_on(accelerator):
+            picture = draw(stored.cloud(stored.means.new_tensor(camera.position)), camera)
         with atomic_file(out / f"{camera.name}.png") as scratch:
             Image.fromarray(picture.rgba()).save(scratch, "PNG")
     print(f"Wrote {len(views)} pictures of {len(stored.means):,} splats to {out}.")

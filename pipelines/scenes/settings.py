@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from softgate.components.dynamics.settings import Accelerator
 from softgate.components.scenes.settings import (
     FrameSettings,
     HierarchySettings,
@@ -20,6 +21,8 @@ class SceneSettings(Section):
     """The version of this workspace's layout. Leave it as it is."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds training."""
+    accelerator: Accelerator = "cpu"
+    """Where splats are drawn and fitted: cpu, gpu, or auto for a GPU if there is one."""
     frames: FrameSettings = Field(default_factory=FrameSettings)
     """How the film is read."""
     splats: SplatSettings = Field(default_factory=SplatSettings)

@@ -23,7 +23,7 @@ stages:
       - ${code}/pipelines/scenes/takes.py
       - ${code}/components/logs
       - ${code}/components/scenes
-    params: [splats]
+    params: [accelerator, splats]
     outs:
       - artifacts/splats: {cache: false}
 
@@ -72,7 +72,7 @@ stages:
       - ${code}/components/scenes
       - ${code}/components/dynamics
       - ${code}/pipelines/tables.py
-    params: [seed, hierarchy, network, training]
+    params: [seed, accelerator, hierarchy, network, training]
     outs:
       - artifacts/simulator: {cache: false}
       - reports/curves/simulator.csv: {cache: false}
@@ -92,7 +92,7 @@ stages:
       - ${code}/components/scenes
       - ${code}/components/supervisor
       - ${code}/deploy/edge
-    params: [splats, hierarchy, network, trust]
+    params: [accelerator, splats, hierarchy, network, trust]
     outs:
       - artifacts/bundle: {cache: false}
 
@@ -115,6 +115,7 @@ stages:
       - ${code}/components/supervisor
       - ${code}/deploy/edge
       - ${code}/pipelines/scenes/cards.py
+    params: [accelerator]
     outs:
       - artifacts/benchmark.json: {cache: false}
       - artifacts/certificate.json: {cache: false}

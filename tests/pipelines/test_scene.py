@@ -1,5 +1,6 @@
 """`softgate scene`"""
 
+import importlib
 import json
 from datetime import UTC, datetime
 
@@ -11,16 +12,21 @@ from dvc.utils.serialize import load_yaml, modify_yaml
 from PIL import Image
 
 from softgate.components.benchmark.certificate import Certificate
+from softgate.components.scenes.cameras import save_cameras
 from softgate.components.scenes.demo.filming import film
 from softgate.components.scenes.demo.writing import write_scene, write_sequence
 from softgate.components.scenes.model import SceneModel
+from softgate.components.scenes.splatting import devices, kernels
+from softgate.components.scenes.splatting.ply import write_ply
 from softgate.edge.errors import InputError
 from softgate.pipelines.project.definition import template
-from softgate.pipelines.scenes import sealing
+from softgate.pipelines.scenes import flow, sealing
 from softgate.pipelines.scenes.cards import load_card
 from softgate.pipelines.scenes.settings import SceneSettings
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 from tests.components.logs.rigs import shared
+from tests.components.scenes.stage import CAMERAS, cord
+from tests.components.scenes.stand_in_gpu import stand_in_gpu
 from tests.pipelines.sources import ROOT, file_of, imports_of
 from tests.pipelines.terminal import call
 
@@ -53,6 +59,22 @@ def test_render_draws_the_real_rope(softgate, tmp_path):
     )
     assert "not Gaussian splats" in said.err
     assert not (tmp_path / "b").exists()
+
+
+def test_render_draws_the_same_on_a_gpu(softgate, tmp_path, monkeypatch):
+    write_ply(cord(), tmp_path / "cord.ply")
+    save_cameras(CAMERAS[:1], tmp_path / "cameras.json")
+    command = ("scene", "render", "cord.ply", "--cameras", "cameras.json", "--out")
+    softgate(*command, "cpu")
+    with stand_in_gpu() as done:
+        softgate(*command, "gpu", "--accelerator", "gpu")
+    cpu, gpu = (np.array(Image.open(*(tmp_path / each).iterdir()), int) for each in ("cpu", "gpu"))
+    assert done["index_add"] == 1
+    assert cpu.any()
+    assert np.abs(cpu - gpu).max() <= 1
+    monkeypatch.setattr(devices, "_find_gpu", lambda: None)
+    assert "no CUDA device" in softgate(*command, "none", "--accelerator", "gpu", status=2).err
+    assert not (tmp_path / "none").exists()
 
 
 @pytest.mark.parametrize(
@@ -132,6 +154,30 @@ def test_from_film_to_a_registered_model_that_sees_a_slip(softgate, tmp_path, mo
         weights.write(b" ")
     with pytest.raises(InputError, match="does not match its digest"):
         SceneModel.load(workspace.bundle)
+
+
+@pytest.mark.extended
+@pytest.mark.xdist_group("scene flow on a GPU")
+def test_with_a_gpu_nothing_is_drawn_on_the_cpu(softgate, tmp_path, monkeypatch):
+    write_scene(tmp_path / "film", "rope", sequences=6, frames=12, width=64)
+    workspace, _ = run_small(tmp_path, "film")
+    before = json.loads(workspace.metrics.read_text())["Resimulation"]["standing still"]
+    with modify_yaml(workspace.params) as params:
+        params["accelerator"] = "gpu"
+        params["training"] |= {"coarse_steps": 2, "steps": 2}
+    workspace, sequence = SceneWorkspace(workspace.root), workspace.data / "sequences/000"
+    monkeypatch.delattr(kernels, "project")
+    monkeypatch.chdir(workspace.root)
+    on_gpu = ("--model", workspace.bundle, "--accelerator", "gpu")
+    with stand_in_gpu():
+        for stage in STAGES:
+            importlib.import_module(f"{workspace.stages_package}.{stage}").run(workspace)
+        certificate, _ = flow._look.fn(workspace, datetime.now(UTC))
+        softgate("scene", "simulate", sequence / "joints.csv", "--start", sequence, *on_gpu)
+        assert json.loads(softgate("scene", "replay", sequence, "--json", *on_gpu).out)["frames"] == 12
+    after = json.loads(workspace.metrics.read_text())["Resimulation"]["standing still"]
+    assert after["psnr_in_mask"] == pytest.approx(before["psnr_in_mask"], abs=0.2)
+    assert certificate.seal.look == 2
 
 
 @pytest.mark.extended

@@ -1,4 +1,4 @@
-"""The rasteriser in plain PyTorch, on any device: the check on the compiled one. No stage runs it.
+"""The rasteriser in plain PyTorch, on any device: it serves on a GPU, and checks the compiled one.
 
 It lists only the pixels in each splat's box, sorts that list by pixel, and takes the transmittance as a running sum.
 """
@@ -25,8 +25,9 @@ def render_plain(cloud: Cloud, camera: Camera) -> Tensor:
     )
     focal, centre, turn = intrinsics.diagonal()[:2], intrinsics[:2, 2], pose[:3, :3].T
     seen = (cloud.means - pose[:3, 3]) @ turn.T
+    finite = (seen.sum(1) + cloud.covariances.sum((1, 2))).isfinite()
     order = seen[:, 2].argsort()
-    order = order[(seen[order, 2] > NEAR) & (cloud.opacities[order] >= LEAST_ALPHA)]
+    order = order[(finite & (seen[:, 2] > NEAR) & (cloud.opacities >= LEAST_ALPHA))[order]]
     seen, (_, covariances, colours, opacities) = seen[order], (each[order] for each in cloud)
 
     slopes = seen[:, :2] / seen[:, 2:]
@@ -34,13 +35,14 @@ def render_plain(cloud: Cloud, camera: Camera) -> Tensor:
     jacobians = (focal / seen[:, 2:])[..., None] * (turn[:2] - near[..., None] * turn[2])
     spread = jacobians @ covariances @ jacobians.mT
     xx, xy, yy = spread[:, 0, 0] + BLUR, (spread[:, 0, 1] + spread[:, 1, 0]) / 2, spread[:, 1, 1] + BLUR
-    middles, conics = focal * slopes + centre, torch.stack([yy, -xy, xx], 1) / (xx * yy - xy * xy)[:, None]
+    determinants = xx * yy - xy * xy
+    middles, conics = focal * slopes + centre, torch.stack([yy, -xy, xx], 1) / determinants[:, None]
 
     with torch.no_grad():
         halves = (2 * (opacities / LEAST_ALPHA).log()[:, None] * torch.stack([xx, yy], 1)).sqrt()
         low = (middles - halves).ceil().clamp(0 * size, size).long()
         sides = (middles + halves + 1).floor().clamp(0 * size, size).long() - low
-        counts = sides.prod(1)
+        counts = sides.prod(1) * ((determinants > 0) & determinants.isfinite() & (xx > 0))
         splat = torch.repeat_interleave(counts)
         within = torch.arange(len(splat), device=splat.device) - (counts.cumsum(0) - counts)[splat]
         x, y = low[splat, 0] + within % sides[splat, 0], low[splat, 1] + within // sides[splat, 0]

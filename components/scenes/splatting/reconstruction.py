@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from softgate.components.scenes.cameras import Camera
 from softgate.components.scenes.footage import Footage
+from softgate.components.scenes.splatting.devices import drawing_device
 from softgate.components.scenes.splatting.likeness import Photo, image_loss
 from softgate.components.scenes.splatting.rendering import render
 from softgate.components.scenes.splatting.seeding import seed_points
@@ -23,15 +24,10 @@ _FAINT, _RESEED_STEPS = 0.05, 100
 
 
 def reconstruct(
-    cameras: Sequence[Camera],
-    shots: Sequence[Footage],
-    count: int,
-    steps: int,
-    seed: int = 0,
-    device: str = "cpu",
+    cameras: Sequence[Camera], shots: Sequence[Footage], count: int, steps: int, seed: int = 0
 ) -> Splats:
     """One frame from each camera. Each step fits one view, before a random colour so that alpha follows the mask."""
-    rng = np.random.default_rng(seed)
+    rng, device = np.random.default_rng(seed), drawing_device()
     points, colours = seed_points(cameras, shots, count, rng)
     spacing = float(np.median(KDTree(points).query(points, 4)[0][:, 1:]))
     start = (

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from softgate.components.scenes.cameras import Camera
 from softgate.components.scenes.splatting import kernels
+from softgate.components.scenes.splatting.devices import drawing_device
 from softgate.components.scenes.splatting.plain import render_plain
 from softgate.components.scenes.splatting.splats import Cloud
 
@@ -37,9 +38,11 @@ class Picture(NamedTuple):
 
 
 def render(cloud: Cloud, camera: Camera) -> Picture:
-    if cloud.means.is_cpu:
+    """The picture lies where the cloud does, wherever it was drawn."""
+    moved = Cloud(*(each.to(drawing_device()) for each in cloud)) if cloud.means.is_cpu else cloud
+    if moved.means.is_cpu:
         return Picture(*_Rasterise.apply(*cloud, camera))
-    layers = render_plain(cloud, camera)
+    layers = render_plain(moved, camera).to(cloud.means.device)
     return Picture(layers[..., :3], layers[..., 3], layers[..., 4])
 
 

@@ -4,6 +4,7 @@ from softgate.components.benchmark.certificate import Certificate
 from softgate.components.scenes.certification import checks_of
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.scoring import compare, means_of, score
+from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.threads import one_thread
 from softgate.edge.atomic import write_json, write_text
 from softgate.pipelines.scenes.cards import page_of, save_card, tables_of
@@ -14,13 +15,11 @@ from softgate.pipelines.scenes.workspace import SceneWorkspace
 @one_thread()
 def run(workspace: SceneWorkspace) -> None:
     model, baselines = SceneModel.load(workspace.bundle), load_baselines(workspace)
-    card = score(model, baselines, load_takes(workspace, "validation"))
-    save_card(
-        card,
-        workspace.benchmark,
-        resimulation=means_of(compare(model, baselines, load_takes(workspace, "train"))),
-    )
-    certificate = Certificate(model.digest, checks_of(card, None, model.rig.description.rate_hz))
-    certificate.save(workspace.certificate)
-    write_json(workspace.metrics, tables_of(workspace, None))
-    write_text(workspace.validation_report, page_of(workspace, certificate, None))
+    with drawing_on(workspace.settings.accelerator):
+        card = score(model, baselines, load_takes(workspace, "validation"))
+        resimulation = means_of(compare(model, baselines, load_takes(workspace, "train")))
+        save_card(card, workspace.benchmark, resimulation=resimulation)
+        certificate = Certificate(model.digest, checks_of(card, None, model.rig.description.rate_hz))
+        certificate.save(workspace.certificate)
+        write_json(workspace.metrics, tables_of(workspace, None))
+        write_text(workspace.validation_report, page_of(workspace, certificate, None))

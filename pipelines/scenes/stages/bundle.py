@@ -7,6 +7,7 @@ from softgate.components.scenes.gaps import gaps_along
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.simulator.model import Simulator
+from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.threads import one_thread
 from softgate.components.scenes.watch import fit_gap_limits
 from softgate.pipelines.scenes.takes import load_arrays, load_takes
@@ -25,7 +26,8 @@ def run(workspace: SceneWorkspace) -> None:
         {name: torch.tensor(each) for name, each in load_arrays(workspace.simulator).items()}
     )
     motions = predict(simulator, [each.body for each in unseen], [each.action for each in unseen])
-    limits = fit_gap_limits(list(map(gaps_along, unseen, motions)), rate_hz, settings.trust)
+    with drawing_on(settings.accelerator):
+        limits = fit_gap_limits(list(map(gaps_along, unseen, motions)), rate_hz, settings.trust)
     backdrops = [Backdrop.of(own) for own in zip(*(each.footage for each in train), strict=True)]
     parts = settings.splats, settings.hierarchy, settings.network, simulator, limits, backdrops
     SceneModel(rig, *parts, train[0].splats).save(workspace.bundle)

@@ -1,6 +1,7 @@
 """Fits splats to the first frames of each sequence that is not sealed."""
 
 from softgate.components.scenes.rig import Rig
+from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.splatting.ply import write_ply
 from softgate.components.scenes.takes import first_splats
 from softgate.components.scenes.threads import one_thread
@@ -12,7 +13,7 @@ from softgate.pipelines.scenes.workspace import SceneWorkspace
 @one_thread()
 def run(workspace: SceneWorkspace) -> None:
     rig = Rig.load(workspace.mapped)
-    with atomic_folder(workspace.splats) as folder:
+    with drawing_on(workspace.settings.accelerator), atomic_folder(workspace.splats) as folder:
         if not rig.filmed:
             write_text(folder / "not-applicable", "This scene has markers.\n")
             return

@@ -1,5 +1,6 @@
 """Trains the simulator."""
 
+from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.threads import one_thread
 from softgate.components.scenes.training import train
 from softgate.edge.atomic import atomic_folder
@@ -18,9 +19,10 @@ def _show(point: tuple[int, float, float], steps: int) -> None:
 @one_thread()
 def run(workspace: SceneWorkspace) -> None:
     settings = workspace.settings
-    simulator, curve = train(
-        load_takes(workspace, "train"), settings.network, settings.training, settings.seed, _show
-    )
+    with drawing_on(settings.accelerator):
+        simulator, curve = train(
+            load_takes(workspace, "train"), settings.network, settings.training, settings.seed, _show
+        )
     with atomic_folder(workspace.simulator) as folder:
         save_arrays(folder, simulator.state_dict())
     write_table(workspace.curve("simulator"), ("step", "windows_mm", "rollouts_mm"), curve)
