@@ -19,6 +19,10 @@ Place = tuple[str | int, ...]
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
+class NewerFormatError(InputError):
+    """A later release made the workspace, so this one must not change it."""
+
+
 def load_settings(path: Path) -> Settings:
     return load_as(Settings, path)
 
@@ -33,10 +37,10 @@ def load_as(schema: type[Schema], path: Path) -> Schema:
         return InputError(f"{path}, line {lines[place]}: {cause}" if place else f"{path}: {cause}")
 
     if isinstance(written := values.get("format"), int) and written > FORMAT:
-        raise mistake(
-            ("format",),
-            f"this workspace has format {written}, and this release reads up to {FORMAT}. Upgrade Softgate.",
+        cause = (
+            f"this workspace has format {written}, and this release reads up to {FORMAT}. Upgrade Softgate."
         )
+        raise NewerFormatError(str(mistake(("format",), cause)))
     for key, field in fields_by_key(schema).items():
         if section_of(field) and values.get(key) is None:
             values[key] = {}

@@ -1,10 +1,12 @@
 """`softgate promote` and `softgate rollback`. Robots get the move even while MLflow is down."""
 
+import sys
 from contextlib import suppress
 
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.flows import details_to_log
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
+from softgate.pipelines.params import NewerFormatError
 from softgate.pipelines.registry import crowning
 from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.moves import History, Move, only_mover
@@ -15,8 +17,7 @@ from softgate.pipelines.workspace import Workspace
 
 
 def promote(version: int | None, reason: str | None) -> None:
-    workspace = current_workspace()
-    _ = workspace.settings
+    workspace = _workspace()
     with only_mover(workspace):
         champion = crowning.champion_of(workspace)
         if version is not None:
@@ -40,8 +41,7 @@ def promote(version: int | None, reason: str | None) -> None:
 
 
 def rollback(version: int | None, reason: str | None) -> None:
-    workspace = current_workspace()
-    _ = workspace.settings
+    workspace = _workspace()
     with only_mover(workspace):
         if move := _unfinished_rollback(workspace, version):
             crowning.follow_record(workspace)
@@ -49,6 +49,18 @@ def rollback(version: int | None, reason: str | None) -> None:
             target = _earlier(workspace, version)
             move = crowning.crown(workspace, target, "terminal", _sentence(reason), "rolled_back")
     _conclude(workspace, move)
+
+
+def _workspace() -> Workspace:
+    """A move needs no setting, so a mistake in one must not hold up a rollback."""
+    workspace = current_workspace()
+    try:
+        _ = workspace.settings
+    except NewerFormatError:
+        raise
+    except InputError as mistake:
+        print(f"Warning: {mistake}", file=sys.stderr)
+    return workspace
 
 
 def _unfinished_rollback(workspace: Workspace, version: int | None) -> Move | None:
@@ -61,6 +73,8 @@ def _unfinished_rollback(workspace: Workspace, version: int | None) -> Move | No
 
 def _earlier(workspace: Workspace, version: int | None) -> Release:
     line = History.load(workspace).line
+    if line and version == line[-1].version:
+        raise InputError(f"Version {version} is the champion now. Name an earlier one, or none for the last.")
     others = [each for each in line if each.digest != line[-1].digest and not is_refused(workspace, each)]
     if not others:
         raise InputError(

@@ -54,7 +54,7 @@ def _challenger(workspace: Workspace, champion: Release | None, now: datetime) -
     try:
         found = assess(workspace, now)
     except InputError as error:
-        return waiting or f"none. {error}"
+        return waiting or f"unknown. {error}"
     candidate = found.candidate
     name = f"digest {short(candidate.bundle.digest)}"
     if candidate.verdict == "refused":

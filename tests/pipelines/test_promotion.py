@@ -130,6 +130,7 @@ def test_the_order_of_the_contests_rules(standings, champion_fails, verdicts, wo
 
 def test_a_rollback_is_signed_as_one_and_no_run_undoes_it(workspace, softgate):
     assert "no earlier champion" in softgate("rollback", status=2).err
+    assert "is the champion now" in softgate("rollback", 1, status=2).err
     assert softgate("promote").out.startswith("Promoted: robot version 2")
     promoted = announcement(workspace)
     assert "which are 1" in softgate("rollback", 3, status=2).err
@@ -143,6 +144,19 @@ def test_a_rollback_is_signed_as_one_and_no_run_undoes_it(workspace, softgate):
     assert (promotion.outcome, champion(workspace)) == ("challenger", 1)
     moves = [(move.kind, move.origin, move.version) for move in History.load(workspace).moves]
     assert moves == [("promoted", "run", 1), ("promoted", "terminal", 2), ("rolled_back", "terminal", 1)]
+
+
+def test_a_mistake_in_the_settings_holds_up_no_move(workspace, softgate):
+    sound = workspace.params.read_text()
+    workspace.params.write_text(sound.replace("format: 1", "format: 99"))
+    assert "Upgrade Softgate" in softgate("promote", status=2).err
+    workspace.params.write_text(sound + "\nserv: 2am\n")
+    for command, version in (("promote", 2), ("rollback", 1)):
+        said = softgate(command)
+        assert "Warning: " in said.err
+        assert "MLflow does not show this yet" in said.out
+        assert announcement(workspace).folder == read_champion(workspace).folder_name
+        assert read_champion(workspace).version == version
 
 
 def test_a_rollback_that_was_cut_short_is_finished_and_not_repeated(workspace, softgate, monkeypatch):
