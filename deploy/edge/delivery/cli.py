@@ -12,7 +12,7 @@ from softgate.edge.delivery.device import Device
 from softgate.edge.delivery.fetching import Fetcher, check_poll
 from softgate.edge.delivery.signing import fingerprint
 from softgate.edge.delivery.sources import Source
-from softgate.edge.delivery.store import FETCH, LOOP, Store
+from softgate.edge.delivery.store import FETCH, LOOP, RELEASE, Store, places_in
 from softgate.edge.errors import InputError, ReleaseError
 
 SOURCE_VARIABLE = "SOFTGATE_SOURCE"
@@ -50,7 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     for name in ("--sensors", "--commands", "--context"):
         fetch.add_argument(name, type=_names, metavar="A,B", help="the channels, in the loop's order")
     fetch.add_argument("--rate", type=float, metavar="HZ", help="the control rate")
-    bench.add_argument("bundle", metavar="BUNDLE", type=Path, help="a bundle's or a release's folder")
+    bench.add_argument(
+        "bundle", metavar="BUNDLE", type=Path, help="a bundle, a release, or a store for its newest"
+    )
     bench.add_argument("--cycles", type=int, metavar="N", help="default: 100,000, or 2,000 if paced")
     bench.add_argument("--paced", action="store_true", help="step at the control rate")
     for each in (fetch, bench):
@@ -124,9 +126,10 @@ def _bench(given: argparse.Namespace) -> int:
     if not _FEWEST_CYCLES <= cycles <= 100_000_000:
         raise InputError(f"--cycles must be from {_FEWEST_CYCLES} to 100000000, not {cycles}.")
     budget_ms = Device("", budget_ms=given.budget_ms).budget_ms
-    bundle = Bundle.load(given.bundle)
-    if has_vectors := (given.bundle / VECTORS).exists():
-        check_vectors(given.bundle, bundle)
+    folder = next((place / RELEASE for place in places_in(given.bundle)), given.bundle)
+    bundle = Bundle.load(folder)
+    if has_vectors := (folder / VECTORS).exists():
+        check_vectors(folder, bundle)
     timing = time_steps(bundle, cycles, budget_ms, given.paced)
     if given.json:
         facts = {"digest": bundle.digest, "rate_hz": bundle.rate_hz, "vectors_checked": has_vectors}

@@ -1,6 +1,7 @@
 """Where releases come from: a workspace's `releases/`, as a folder or over HTTP."""
 
 import base64
+import re
 import time
 from collections.abc import Iterator
 from http.client import HTTPException
@@ -15,6 +16,7 @@ from softgate.edge.errors import InputError, ReleaseError
 
 _SILENCE_S = 20.0
 _SLOWEST = 2_000  # bytes a second
+_HOST_AND_PORT = re.compile(r"[^/]+:\d+(/.*)?")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -33,6 +35,10 @@ class Source:
         self._headers, self._remote = {"Cache-Control": "no-cache"}, "://" in place
         self.address = self._place = place if self._remote else str(Path(place).expanduser().absolute())
         if not self._remote:
+            if _HOST_AND_PORT.fullmatch(place) and not Path(self._place).exists():
+                raise InputError(
+                    "The source looks like a server's address. Put http:// or https:// before it."
+                )
             return
         try:
             url = urlsplit(place)

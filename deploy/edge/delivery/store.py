@@ -27,6 +27,7 @@ from softgate.edge.errors import ReleaseError
 
 FORMAT = 1
 FETCH, LOOP, RELEASE = "fetch.json", "loop.json", "release"
+_ACCEPTED = "accepted"
 _KEPT = 2  # beside the one that the loop runs
 
 
@@ -40,18 +41,22 @@ class Entry:
         return self.place / RELEASE
 
 
+def places_in(root: Path) -> list[Path]:
+    """A store's entries, newest first. None in any other folder."""
+    try:
+        places = [path for path in (root / _ACCEPTED).iterdir() if path.name.isdecimal()]
+    except OSError:
+        return []
+    return sorted(places, key=lambda path: int(path.name), reverse=True)
+
+
 class Store:
     def __init__(self, root: Path, device: Device) -> None:
         self.root, self.device, self.keys = root, device, read_keys(device.key)
-        self.accepted = root / "accepted"
+        self.accepted = root / _ACCEPTED
 
     def places(self) -> list[Path]:
-        """Newest first."""
-        try:
-            places = [path for path in self.accepted.iterdir() if path.name.isdecimal()]
-        except OSError:
-            return []
-        return sorted(places, key=lambda path: int(path.name), reverse=True)
+        return places_in(self.root)
 
     def entries(self) -> list[Entry]:
         """Those that a pinned key announced, newest first."""

@@ -35,6 +35,14 @@ def test_fetch_says_what_it_took_and_status_what_is_in_the_way(edge, publisher):
     assert facts["problems"] == []
 
 
+def test_bench_takes_a_stores_newest_release(edge, publisher, store):
+    for version in (1, 2):
+        folder = publisher.publish(version)
+        edge("fetch")
+    facts = json.loads(edge("bench", store, "--cycles", 1000, "--budget-ms", 10_000, "--json"))
+    assert (facts["digest"], facts["vectors_checked"]) == (digest_of(folder), True)
+
+
 def test_bench_judges_by_the_budget(edge, publisher):
     folder = publisher.publish(1)
     facts = json.loads(edge("bench", folder, "--cycles", 1000, "--budget-ms", 10_000, "--json"))
@@ -47,6 +55,7 @@ def test_bench_judges_by_the_budget(edge, publisher):
     ("arguments", "why"),
     [
         (("fetch", "--source", ""), "--source"),
+        (("fetch", "--source", "127.0.0.1:8470"), "Put http://"),
         (("fetch", "--poll", "0"), "between polls"),
         (("fetch", "--budget-ms", "nan"), "budget_ms"),
         (("fetch", "--key", __file__), "no Ed25519 public key"),
