@@ -96,6 +96,11 @@ def _delay(card: WearCard, most: float) -> Check:
         )
     figure = resampled(figures.capped_delay_ratio, sample.runs, sample.independent)
     finding = f"The alarm's median delay is {figure.value:.2f} of a tuned ARX CUSUM's (at most {most:g})."
+    if any(missed := [figures.misses(sample.runs), figures.misses(sample.runs, ARX)]):
+        finding += (
+            f" A miss counts as an alarm at the limit: the gate misses {missed[0]} of {len(sample.runs)}, "
+            f"and the CUSUM {missed[1]}."
+        )
     check = sample.check("wear_delay", figure, -math.inf, most, finding)
     if check.outcome == "failed" and rivals.shortfall_s:
         more = f"It takes {spoken(rivals.shortfall_s)} more of training logs to set the CUSUM's threshold."

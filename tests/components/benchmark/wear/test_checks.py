@@ -100,8 +100,10 @@ class Dice(Gate):
     ids=["always on", "random", "random within the budget"],
 )
 def test_a_detector_that_ignores_the_robot_is_refused(check, bellows, every_s, reasons):
-    checks = failed(check(Dice(bellows.bundle, 1 / (every_s * RATE_HZ))))
-    assert reasons <= checks <= reasons | {"alarm_sounds", "wear_delay"}
+    checks = check(Dice(bellows.bundle, 1 / (every_s * RATE_HZ)))
+    assert reasons <= failed(checks) <= reasons | {"alarm_sounds", "wear_delay"}
+    if every_s > 3600:
+        assert "A miss counts as an alarm at the limit: the gate misses" in checks["wear_delay"].detail
 
 
 def test_a_monitor_that_names_the_wrong_part_is_refused(check, bellows):
