@@ -2,12 +2,18 @@
 
 from typing import NamedTuple
 
-KINDS = ("leak", "stiffness", "occlusion", "delay")
-LEAK, STIFFNESS, OCCLUSION, DELAY = KINDS
+KINDS = ("leak", "stiffness", "occlusion", "delay", "friction", "backlash")
+"""The built-in kinds. A bundle also knows those that its labelled runs name, so ask `is_wear` of an alarm's kind."""
+LEAK, STIFFNESS, OCCLUSION, DELAY, FRICTION, BACKLASH = KINDS
 SENSOR_FAULT = "sensor_fault"
 """The kind of an alarm that is about a sensor, and not about wear."""
 SETUP_CHANGED = "setup_changed"
 """The kind of an alarm about a step that was there from start-up, and that no known wear explains."""
+
+
+def is_wear(kind: str | None) -> bool:
+    """Whether an alarm's kind names wear, be it built in or the user's own."""
+    return kind not in (None, "", SENSOR_FAULT, SETUP_CHANGED)
 
 
 class Fault(NamedTuple):
