@@ -41,7 +41,7 @@ stages:
       - artifacts/validated.json: {cache: false}
 
   split:
-    desc: Cut the training, calibration, validation and sealed parts
+    desc: Keep the sealed and the vouched logs apart from training
     cmd: sh .dvc/stage.sh split
     deps:
       - artifacts/ingested
@@ -61,13 +61,10 @@ stages:
     params: [split, wear]
     outs:
       - artifacts/split/train: {cache: false}
-      - artifacts/split/calibration: {cache: false}
       - artifacts/split/validation: {cache: false}
       - artifacts/split/sealed: {cache: false}
       - artifacts/split/reference: {cache: false}
       - artifacts/degraded/train: {cache: false}
-      - artifacts/degraded/calibration: {cache: false}
-      - artifacts/degraded/validation: {cache: false}
       - artifacts/degraded/sealed: {cache: false}
       - artifacts/split/stock.json: {cache: false}
 

@@ -1,7 +1,6 @@
-"""Shares a set of runs among the parts: whole if there are enough, otherwise in blocks with guard gaps.
+"""Chooses what the seal takes of a set of runs: whole runs if there are enough, otherwise blocks with guard gaps.
 
-The runs are laid end to end and cut. Many seeded layouts are drawn, and the one kept has shares nearest to
-those asked for, no short blocks, and parts that each look like the whole.
+Many seeded choices are drawn. None takes all of a mounting, and the one kept has the lowest `_Pieces.cost`.
 """
 
 import math
@@ -12,18 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode
-from softgate.components.logs.ledger import PARTS, Method
+from softgate.components.logs.ledger import Method
+from softgate.components.logs.motions import motions_of
 from softgate.components.logs.regimes import Regimes
+from softgate.components.logs.rows import SEALED, SHORTEST_EPISODE, TRAIN, UNUSED, Parts, stretches
 from softgate.components.logs.settings import SplitSettings
-
-UNUSED = -1
-TRAIN = PARTS.index("train")
 
 # Slow logs are limited by their number of ticks, not by their seconds.
 _FEWEST_TICKS = 500
 _FEWEST_BLOCK_TICKS = 50
 _FEWEST_GUARD_TICKS = 3
 _DRAWS = 200
+# In units of `Regimes.mismatch`.
+_CROWDING_COST, _CUT_COST = 0.5, 0.05
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,6 @@ class Sizes:
     guard: int
     needed: int
     """The least that can be split."""
-    shares: NDArray[np.float64]
-    """(parts,)"""
 
     @classmethod
     def of(cls, settings: SplitSettings, rate_hz: float) -> "Sizes":
@@ -44,91 +42,108 @@ class Sizes:
             block=max(block, _FEWEST_BLOCK_TICKS),
             guard=max(guard, _FEWEST_GUARD_TICKS) if guard else 0,
             needed=max(4 * block, _FEWEST_TICKS),
-            shares=np.array([getattr(settings, part) for part in PARTS]),
         )
 
-    def shortest(self, total: int) -> int:
-        """The shortest useful block: a short log trades some length for a training part worth having."""
-        return min(self.block, total // 8)
 
-    def targets(self, total: int) -> NDArray[np.float64]:
-        """(parts,) ticks. No held-out part is less than one block."""
-        targets = np.maximum(self.shares * total, self.shortest(total))
-        targets[TRAIN] += total - targets.sum()
-        return targets
+def share_out(runs: Sequence[Episode], rate_hz: float, settings: SplitSettings) -> tuple[Method, Parts]:
+    """Each tick is TRAIN, SEALED, or UNUSED in a guard gap."""
+    sizes, lengths = Sizes.of(settings, rate_hz), np.array([len(run) for run in runs])
+    total = int(lengths.sum())
+    shortest = min(sizes.block, total // 8)  # a short log trades some length for a training part worth having
+    mountings = np.unique([run.mounting for run in runs], return_inverse=True)[1]
+    motions, regimes = motions_of(runs, rate_hz), Regimes(runs, rate_hz)
+    wanted = max(settings.sealed * total, shortest)
 
+    def seal(counts: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """(ticks,) over the runs laid end to end, when each is cut into so many equal pieces."""
+        run = np.repeat(np.arange(len(runs)), counts)
+        ticks = np.concatenate(
+            [np.diff(np.arange(n + 1) * length // n) for length, n in zip(lengths, counts, strict=True)]
+        )
+        pieces = _Pieces(ticks, run, mountings[run], motions[run], regimes, wanted, shortest)
+        random = np.random.default_rng(settings.seed)
+        return np.repeat(min((pieces.draw(random) for _ in range(_DRAWS)), key=pieces.cost), ticks)
 
-def share_out(
-    runs: Sequence[Episode], rate_hz: float, settings: SplitSettings
-) -> tuple[Method, list[NDArray[np.int8]]]:
-    """For each run, (ticks,) its part as an index into PARTS, or UNUSED in a guard gap."""
-    sizes, regimes = Sizes.of(settings, rate_hz), Regimes(runs, rate_hz)
-    ends = np.cumsum([len(run) for run in runs])
-    random = np.random.default_rng(settings.seed)
-    if len(runs) >= settings.min_runs and (whole := _by_runs(ends, sizes, regimes, random)) is not None:
-        return "runs", [np.full(len(run), part, np.int8) for run, part in zip(runs, whole, strict=True)]
-    return "blocks", np.split(_by_blocks(ends, sizes, regimes, random), ends[:-1])
+    if len(runs) >= settings.min_runs and lengths.max() <= total / 2:
+        sealed = seal(np.ones_like(lengths))
+        if max(wanted / 2, 0.75 * shortest) <= sealed.sum() <= 1.5 * wanted:
+            return "runs", _guarded(sealed, lengths, sizes.guard)
 
-
-def _by_runs(
-    ends: NDArray[np.int64], sizes: Sizes, regimes: Regimes, random: np.random.Generator
-) -> NDArray[np.int64] | None:
-    """(runs,) parts; None if the runs are so unequal that some part would be left short."""
-    lengths, total = np.diff(ends, prepend=0), int(ends[-1])
-    targets = sizes.targets(total)
-    least = np.maximum(targets / 2, 0.75 * sizes.shortest(total))
-    sampled = np.searchsorted(ends, regimes.ticks, side="right")
-    best, lowest = None, math.inf
-    for _ in range(_DRAWS):
-        order = random.permutation(len(ends))
-        # A run that straddles two parts may fall to either.
-        anchors = np.cumsum(lengths[order]) - lengths[order] * random.random(len(ends))
-        parts = np.empty(len(ends), np.int64)
-        parts[order] = np.searchsorted(np.cumsum(targets)[:-1], anchors)
-        got = np.bincount(parts, lengths, len(PARTS))
-        if np.all(got >= least):
-            cost = _share_error(got, targets) + regimes.mismatch(parts[sampled])
-            if cost < lowest:
-                best, lowest = parts, cost
-    return best
-
-
-def _by_blocks(
-    ends: NDArray[np.int64], sizes: Sizes, regimes: Regimes, random: np.random.Generator
-) -> NDArray[np.int8]:
-    """(ticks,) parts, over the runs laid end to end."""
-    total = int(ends[-1])
-    targets, shortest = sizes.targets(total), sizes.shortest(total)
     # Blocks grow in number and in length alike, since each start costs warm-up and each cut a guard gap.
-    counts = np.maximum(np.sqrt(2 * targets / (shortest + sizes.guard / 2)).astype(np.int64), 1)
-    counts[TRAIN] = max(1, min(counts.sum() - counts[TRAIN] + 1, targets[TRAIN] // (2 * sizes.block)))
-    blocks = np.repeat(np.arange(len(PARTS)), counts)
-    edges = np.concatenate([[0], ends])
+    block = wanted / max(int(math.sqrt(2 * wanted / (shortest + sizes.guard / 2))), 1)
+    is_alone = np.bincount(mountings)[mountings] == 1
+    counts = np.maximum(np.rint(lengths / block).astype(np.int64), 1 + is_alone)
+    most = np.maximum(
+        lengths // (2 * sizes.guard + SHORTEST_EPISODE), 1
+    )  # a piece must outlast its guard gaps
+    return "blocks", _guarded(seal(np.minimum(counts, most)), lengths, sizes.guard)
 
-    def draw() -> tuple[float, NDArray[np.int64], NDArray[np.int64]]:
-        parts = random.permutation(blocks)
-        cuts = np.rint(np.cumsum((targets / counts)[parts])).astype(np.int64)
-        nearest = edges[np.abs(cuts[:, None] - edges).argmin(axis=1)]
-        cuts = np.where(np.abs(nearest - cuts) < shortest / 3, nearest, cuts)
-        last_of_part = np.diff(parts, append=UNUSED) != 0
-        parts, cuts = parts[last_of_part], cuts[last_of_part]
-        pieces = np.diff(np.union1d(cuts, edges))
-        cost = (
-            _share_error(np.bincount(parts, np.diff(cuts, prepend=0), len(PARTS)), targets)
-            + np.maximum(1 - pieces / shortest, 0).sum()
-            + regimes.mismatch(parts[np.searchsorted(cuts, regimes.ticks, side="right")])
+
+@dataclass(frozen=True)
+class _Pieces:
+    """What the seal chooses among, in order of time. Each array, and each choice, is (pieces,)."""
+
+    ticks: NDArray[np.int64]
+    run: NDArray[np.int64]
+    mounting: NDArray[np.int64]
+    motion: NDArray[np.int64]
+    regimes: Regimes
+    wanted: float
+    """The seal's length in ticks."""
+    shortest: int
+    """The shortest useful piece."""
+
+    @property
+    def repetition(self) -> float:
+        """The share of the ticks whose motion is in several pieces.
+
+        Where few are, sparing all the others would leave the seal only the odd repeat, such as a rest.
+        """
+        return float(np.average(np.bincount(self.motion)[self.motion] > 1, weights=self.ticks))
+
+    def draw(self, random: np.random.Generator) -> NDArray[np.bool_]:
+        """The mountings take turns in proportion to their pieces, and each keeps its last."""
+        counts = np.bincount(self.mounting)
+        order = np.lexsort((random.random(len(self.ticks)), self.mounting))
+        own = self.mounting[order]
+        rank = np.arange(len(order)) - np.searchsorted(own, own)
+        turn = np.where(
+            rank < counts[own] - 1, (rank + random.random(len(counts))[own]) / counts[own], np.inf
         )
-        return float(cost), parts, cuts
+        queue, free = order[np.argsort(turn, kind="stable")], int(np.isfinite(turn).sum())
+        is_last = np.zeros(len(queue), bool)
+        if random.random() < self.repetition:  # the last piece of each motion goes to the back
+            is_last[::-1][np.unique(self.motion[queue[::-1]], return_index=True)[1]] = True
+        queue = queue[np.argsort(is_last[:free], kind="stable")]
+        sealed = np.zeros(len(order), bool)
+        if free:
+            sealed[queue[: np.abs(np.cumsum(self.ticks[queue]) - self.wanted).argmin() + 1]] = True
+        return sealed
 
-    _, parts, cuts = min((draw() for _ in range(_DRAWS)), key=lambda drawn: drawn[0])
-    ticks = np.repeat(parts, np.diff(cuts, prepend=0)).astype(np.int8)
-    for cut, left, right in zip(cuts, parts, parts[1:], strict=False):
-        if cut not in edges:
-            # Training has the most to spare, so the gap comes out of its side.
-            before = sizes.guard if left == TRAIN else 0 if right == TRAIN else sizes.guard // 2
-            ticks[max(cut - before, 0) : cut - before + sizes.guard] = UNUSED
-    return ticks
+    def cost(self, sealed: NDArray[np.bool_]) -> float:
+        """0 for a seal of the length wanted, in long pieces of different mountings, that looks like the whole,
+        takes no motion away from training and cuts no training run in two."""
+        if not (count := int(sealed.sum())):
+            return math.inf
+        sampled = np.searchsorted(np.cumsum(self.ticks), self.regimes.ticks, side="right")
+        mountings = min(count, int((np.bincount(self.mounting) > 1).sum()))
+        open_runs = self.run[~sealed]
+        cuts = np.sum((np.diff(open_runs) == 0) & (np.diff(np.flatnonzero(~sealed)) > 1))
+        return float(
+            abs(self.ticks[sealed].sum() / self.wanted - 1)
+            + np.maximum(1 - self.ticks[sealed] / self.shortest, 0).mean()
+            + self.regimes.mismatch(sealed[sampled].astype(np.int64))
+            + self.repetition * np.isin(self.motion[sealed], self.motion[~sealed], invert=True).mean()
+            + _CROWDING_COST * (1 - len(np.unique(self.mounting[sealed])) / mountings)
+            + _CUT_COST * cuts / count
+        )
 
 
-def _share_error(got: NDArray, targets: NDArray[np.float64]) -> float:
-    return float(np.mean(np.abs(got / targets - 1)))
+def _guarded(sealed: NDArray[np.bool_], lengths: NDArray[np.int64], guard: int) -> Parts:
+    """Training has the most to spare, so the gaps come out of its side."""
+    parts = np.split(np.where(sealed, np.int8(SEALED), np.int8(TRAIN)), np.cumsum(lengths)[:-1])
+    for ticks in parts:
+        for start, stop, part in list(stretches(ticks)):
+            if part == SEALED:
+                ticks[max(start - guard, 0) : start] = ticks[stop : stop + guard] = UNUSED
+    return parts

@@ -13,7 +13,7 @@ GATE_JUDGED = "gate-judged"
 VOUCHED = "vouched"
 """Whole runs for validation and the seal, so that adding them changes no bundle."""
 FALSE_ALARMS = "false-alarms"
-"""For calibration, validation and the seal."""
+"""For training or the seal, by lot."""
 EARLIER = "earlier-references"
 """Logs of the robot before an accepted change. Nothing reads them."""
 

@@ -15,19 +15,22 @@ from pydantic import (
     model_validator,
 )
 
+from softgate.components.logs.finding import VOUCHED, shelf_of
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
 
 FORMAT_VERSION = 1
 
-Part = Literal["train", "calibration", "validation", "sealed"]
+Part = Literal["train", "validation", "sealed"]
 PARTS: tuple[Part, ...] = get_args(Part)
 Place = Literal[Part, "reserve"]
 """The reserve waits for the next seal. Nothing reads it."""
 PLACES: tuple[Place, ...] = get_args(Place)
+Recorded = Literal[Place, "calibration"]
+"""What a span may say. `PlacedLog.place_of` tells what it counts as."""
 Method = Literal["runs", "blocks"]
 
-_AFTER_ROTATION: dict[Place, Place] = {"sealed": "train", "reserve": "sealed"}
+_AFTER_ROTATION: dict[Recorded, Recorded] = {"sealed": "train", "reserve": "sealed"}
 
 
 class PlacedLog(BaseModel):
@@ -36,7 +39,7 @@ class PlacedLog(BaseModel):
     digest: str
     name: str
     """What the log was called when it was placed. A later log that takes its name counts as an edit of it."""
-    spans: tuple[tuple[NonNegativeInt, NonNegativeInt, Place], ...]
+    spans: tuple[tuple[NonNegativeInt, NonNegativeInt, Recorded], ...]
     """(first data row, one past the last, part), in order. Rows in no span are guard gaps."""
 
     @model_validator(mode="after")
@@ -46,8 +49,14 @@ class PlacedLog(BaseModel):
             raise ValueError(f"the spans of {self.name} overlap or are out of order")
         return self
 
+    def place_of(self, recorded: Recorded) -> Place:
+        """Released ledgers hold logs out for calibration and validation. Of those, only vouched ones stay out."""
+        if recorded == "calibration" or (recorded == "validation" and shelf_of(self.name) != VOUCHED):
+            return "train"
+        return recorded
+
     def rotated(self) -> "PlacedLog":
-        spans: list[tuple[int, int, Place]] = []
+        spans: list[tuple[int, int, Recorded]] = []
         for start, stop, before in self.spans:
             place = _AFTER_ROTATION.get(before, before)
             if spans and spans[-1][2] == place == "train":  # the gap between them guards nothing now

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.balancing import TRAIN, UNUSED, Sizes
+from softgate.components.logs.balancing import Sizes, share_out
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.finding import GATE_JUDGED, shelf_of
-from softgate.components.logs.holding_out import share_first
 from softgate.components.logs.later_logs import LaterLogs
 from softgate.components.logs.ledger import (
     PARTS,
@@ -22,12 +21,21 @@ from softgate.components.logs.ledger import (
     read_ledger,
     write_ledger,
 )
-from softgate.components.logs.rows import SHORTEST_EPISODE, Rows, origin_of, stretches
+from softgate.components.logs.rows import (
+    RESERVE,
+    SEALED,
+    SHORTEST_EPISODE,
+    TRAIN,
+    UNUSED,
+    VALIDATION,
+    Rows,
+    origin_of,
+    stretches,
+)
 from softgate.components.logs.settings import SplitSettings
 from softgate.components.logs.stock import SealStock
 from softgate.edge.errors import InputError
 
-_SEALED, _RESERVE = PLACES.index("sealed"), PLACES.index("reserve")
 # A seal goes on growing once it is open, so a steady flow of logs leaves a reserve of half its final length.
 _OPENING_SHARE = 1 / 3
 # A change of rate alters a block's length a little.
@@ -40,9 +48,8 @@ class Placement:
     """What was recorded before, followed by the new logs."""
     new_runs: int
     parts: dict[str, Corpus]
-    """Only the sealed part may be empty."""
-    reference: Corpus
-    """The first healthy logs' rows in calibration and validation; empty while training has no other logs."""
+    """Each of PARTS, of which only `train` is never empty, and `reference`: the healthy reference's training
+    episodes, or none while training has no others."""
     stock: SealStock
     repeated_s: float
     """Time that occurs more than once among the logs, and is used once."""
@@ -64,10 +71,6 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
     ordinary = [digest for digest, log in rows.logs.items() if not shelf_of(log[0].source)]
     _require_enough(corpus, [run for digest in ordinary for run in runs[digest]], sizes)
 
-    for log in recorded:
-        if log.digest in rows.logs:
-            for start, stop, part in log.spans:
-                rows.parts[rows.of(log.digest)][start:stop] = PLACES.index(part)
     new = sorted(rows.logs.keys() - {log.digest for log in recorded})
     all_runs, rate_hz = [run for digest in sorted(runs) for run in runs[digest]], corpus.rate_hz
 
@@ -83,7 +86,7 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
     if first:
         own = [run for digest in sorted(first) for run in runs[digest]]
         _require_enough(corpus, own, sizes)
-        method, parts = share_first(own, rate_hz, settings, rows.logs[first[0]][0].mounting)
+        method, parts = share_out(own, rate_hz, settings)
         rows.assign(own, parts)
         reference = len(recorded), len(recorded) + len(first)
         ledger = (ledger or Ledger(method=method, logs=())).model_copy(
@@ -91,36 +94,34 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
         )
     assert ledger
     others = [digest for digest in new if digest not in first]
-    if later_logs := set(others):
-        placed = (run for digest in runs if digest not in later_logs for run in runs[digest])
-        places = ((run, rows.parts[rows.at_ticks(run)]) for run in placed)
-        arriving = (run for digest in others for run in runs[digest])
-        later = LaterLogs(places, arriving, ledger.method, rate_hz, settings)
-        missing = shortfall(rows.count(all_runs, _SEALED), ledger.retired_s)
+    if others:
+        scored = {part: rows.count(all_runs, part) for part in (VALIDATION, SEALED)}
+        missing = shortfall(scored[SEALED], ledger.retired_s)
+        later = LaterLogs(ledger.method, rate_hz, settings, scored)
         replaced = _replaced_rows(recorded, rows.logs.keys())
-        for digest in others:
-            parts, shelf = later.place(runs[digest]), shelf_of(rows.logs[digest][0].source)
+        openers = _openers([run for digest in others for run in runs[digest]], all_runs, rows)
+        # A seal that waits takes a mounting's first log last.
+        for digest in sorted(others, key=openers.__contains__):
+            parts, shelf = later.place(runs[digest], digest in openers), shelf_of(rows.logs[digest][0].source)
             for run, ticks in zip(runs[digest], parts, strict=True):
                 fresh = _withhold_used(run, ticks, replaced[run.source], ledger.seal, sizes.guard)
                 if shelf != GATE_JUDGED:
                     missing -= _fill_seal(fresh, missing, "runs" if shelf else ledger.method, sizes)
             rows.assign(runs[digest], parts)
 
-    # A copy is recorded in its original's place, so deleting the original later leaks nothing.
-    inherited = rows.parts[rows.original]
-    order = [*first, *(digest for digest in rows.logs if digest in later_logs)]
-    added = [_entry(rows.logs[digest], inherited[rows.of(digest)]) for digest in order]
+    rows.settle()
+    unplaced = set(others)
+    order = [*first, *(digest for digest in rows.logs if digest in unplaced)]
+    added = [_entry(rows.logs[digest], rows.parts[rows.of(digest)]) for digest in order]
     repeated = sum(len(run) for run in corpus.episodes) - sum(
         len(run) for own in runs.values() for run in own
     )
-    sealed, reserve = (rows.count(all_runs, place) for place in (_SEALED, _RESERVE))
+    sealed, reserve = (rows.count(all_runs, place) for place in (SEALED, RESERVE))
     ledger = ledger.adopting(added)
-    gathered = _gather(corpus, all_runs, rows, ledger)
     return Placement(
         ledger=ledger,
         new_runs=sum(len(rows.logs[digest]) for digest in new),
-        parts=gathered,
-        reference=_reference(gathered, ledger),
+        parts=_gather(corpus, all_runs, rows, ledger),
         stock=SealStock(
             number=ledger.seal,
             sealed_s=sealed / rate_hz,
@@ -142,9 +143,19 @@ def _require_enough(corpus: Corpus, runs: list[Episode], sizes: Sizes) -> None:
     counted = ", leaving out copies and episodes of one row" if usable < corpus.ticks else ""
     raise InputError(
         f"{logs}: too little data. There are {usable} rows at {corpus.rate_hz:g} Hz "
-        f"({usable / corpus.rate_hz:.1f} s){counted}; training, calibration, validation and the seal need "
+        f"({usable / corpus.rate_hz:.1f} s){counted}; training and the seal need "
         f"at least {sizes.needed} ({sizes.needed / corpus.rate_hz:.0f} s). Record more, or add logs."
     )
+
+
+def _openers(arriving: list[Episode], runs: list[Episode], rows: Rows) -> set[str]:
+    """The digest of the first arriving log, by name, of each mounting that training lacks."""
+    trained = {run.mounting for run in runs if rows.count([run], TRAIN)}
+    firsts: dict[str, str] = {}
+    for run in sorted(arriving, key=lambda each: each.source):
+        if run.mounting not in trained and not shelf_of(run.source) and len(run) >= SHORTEST_EPISODE:
+            firsts.setdefault(run.mounting, origin_of(run).digest)
+    return set(firsts.values())
 
 
 def _replaced_rows(recorded: tuple[PlacedLog, ...], present: Collection[str]) -> dict[str, int]:
@@ -167,10 +178,10 @@ def _withhold_used(
     if not used:
         return ticks
     head = ticks[:used]
-    head[head == _RESERVE] = TRAIN
+    head[head == RESERVE] = TRAIN
     if seal == 1:
         return ticks
-    head[head == _SEALED] = TRAIN
+    head[head == SEALED] = TRAIN
     ticks[used : used + guard] = UNUSED
     return ticks[used + guard :]
 
@@ -188,7 +199,7 @@ def _fill_seal(ticks: NDArray[np.int8], missing: int, method: Method, sizes: Siz
         end = next(end for _, end, _ in stretches(ticks) if end >= stop)
         if end - stop < sizes.block + sizes.guard:  # the rest of that stretch would be a scrap
             stop = end
-    ticks[:stop], ticks[stop : stop + sizes.guard] = _SEALED, UNUSED
+    ticks[:stop], ticks[stop : stop + sizes.guard] = SEALED, UNUSED
     return stop
 
 
@@ -201,27 +212,26 @@ def _gather(corpus: Corpus, runs: list[Episode], rows: Rows, ledger: Ledger) -> 
     episodes: dict[str, list[Episode]] = {part: [] for part in PARTS}
     for run in runs:
         for start, stop, part in stretches(rows.parts[rows.at_ticks(run)]):
-            if part not in (UNUSED, _RESERVE) and stop - start >= SHORTEST_EPISODE:
+            if part not in (UNUSED, RESERVE) and stop - start >= SHORTEST_EPISODE:
                 episodes[PARTS[part]].append(run.cut(start, stop))
-    if empty := [part for part in PARTS if not episodes[part] and part != "sealed"]:
+    if not episodes["train"]:
         raise InputError(
-            f"splits.json leaves no data for {' or '.join(empty)}: the logs that were placed there are gone, "
-            "have been edited or are labelled as degraded. Restore them or add more logs. Deleting splits.json "
-            "splits all logs anew, sealed ones included."
+            "splits.json leaves no data for training: the logs that were placed there are gone, have been "
+            "edited or are labelled as degraded. Restore them or add more logs. Deleting splits.json splits all "
+            "logs anew, sealed ones included."
         )
+    episodes["reference"] = _reference(episodes["train"], ledger)
     trained = {origin_of(each).digest: each.mounting for each in episodes["train"]}
-    zero = next(log.digest for log in ledger.logs if log.digest in trained)
+    # Robots' tares are tied to the zero, so a log that a released ledger held out of training does not move it.
+    zero = min(
+        (log for log in ledger.logs if log.digest in trained),
+        key=lambda log: all(name != "train" for _, _, name in log.spans),
+    ).digest
     bare = replace(corpus, overlaps=(), notes=(), frame=trained[zero], zero=zero[:16])
-    return {part: replace(bare, episodes=tuple(episodes[part])) for part in PARTS}
+    return {name: replace(bare, episodes=tuple(own)) for name, own in episodes.items()}
 
 
-def _reference(parts: dict[str, Corpus], ledger: Ledger) -> Corpus:
+def _reference(training: list[Episode], ledger: Ledger) -> list[Episode]:
     first = {log.digest for log in ledger.logs[slice(*ledger.reference or (None,))]}
-
-    def is_first(episode: Episode) -> bool:
-        return origin_of(episode).digest in first and not shelf_of(episode.source)
-
-    unseen = filter(is_first, (*parts["calibration"].episodes, *parts["validation"].episodes))
-    return replace(
-        parts["train"], episodes=() if all(map(is_first, parts["train"].episodes)) else tuple(unseen)
-    )
+    own = [each for each in training if origin_of(each).digest in first and not shelf_of(each.source)]
+    return own if len(own) < len(training) else []

@@ -87,10 +87,6 @@ class ValidateSettings(Section):
 class SplitSettings(Section):
     """How new logs are shared out. Logs that splits.json already records never move."""
 
-    calibration: float = Field(default=0.15, ge=0.01, le=0.5)
-    """The share of the data that sets thresholds."""
-    validation: float = Field(default=0.10, ge=0.01, le=0.5)
-    """The share that scores a candidate."""
     sealed: float = Field(default=0.10, ge=0.01, le=0.5)
     """The share that is kept back for certification; training takes what is left."""
     reserve: float = Field(default=0.15, ge=0, le=0.5)
@@ -98,25 +94,24 @@ class SplitSettings(Section):
     new_seal_s: float = Field(default=300.0, gt=0)
     """A seal that lacks a reserve takes new logs first, up to this length or that of the seal before it."""
     min_runs: int = Field(default=10, ge=4)
-    """With this many runs, each goes whole to one part; fewer are cut into blocks."""
+    """With this many runs, the seal takes whole ones; fewer are cut into blocks."""
     block_s: float = Field(default=10.0, gt=0)
     """The shortest block to aim for; the logs must add up to four times this."""
     guard_s: float = Field(default=1.0, ge=0)
-    """The time left unused between blocks of different parts; raise it for a robot that settles slowly."""
+    """The time left unused on each side of a sealed block; raise it for a robot that settles slowly."""
     seed: int = Field(default=0, ge=0)
     """Chooses among equally good splits."""
 
-    @property
-    def train(self) -> float:
-        return 1.0 - self.calibration - self.validation - self.sealed
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_retired_keys(cls, values: object) -> object:
+        """A released `params.yaml` gives shares to calibration and validation."""
+        if not isinstance(values, dict):
+            return values
+        return {key: value for key, value in values.items() if key not in ("calibration", "validation")}
 
     @model_validator(mode="after")
-    def _check_shares(self) -> Self:
-        if self.train < 0.25 - 1e-9:
-            raise ValueError(
-                f"calibration, validation and sealed add up to {1 - self.train:g}: "
-                "lower them to 0.75 or less, so that data is left for training"
-            )
+    def _check_guard(self) -> Self:
         if self.guard_s > self.block_s / 2:
             raise ValueError(f"guard_s is {self.guard_s:g}: raise block_s to at least twice that")
         return self

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from pathlib import Path
 
 from softgate.components.augmentation.recorded import load_worn_runs
+from softgate.components.augmentation.runs import WornRun
 from softgate.components.degraded.sharing import record_in_use
-from softgate.components.logs.ledger import PARTS, read_ledger, write_ledger
+from softgate.components.logs.ledger import read_ledger, write_ledger
 from softgate.components.logs.stock import SealStock
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
@@ -18,8 +20,14 @@ def keep_places_in_use(workspace: Workspace) -> int:
 
     It may have trained on them, so they must have their places before a new seal looks for fresh runs.
     """
-    shared = {part: load_worn_runs(folder) for part in PARTS if (folder := workspace.degraded(part)).exists()}
-    record_in_use(shared, workspace.ledger)
+
+    def runs_in(*names: str) -> list[WornRun]:
+        folders = filter(Path.exists, map(workspace.degraded, names))
+        return [run for folder in folders for run in load_worn_runs(folder)]
+
+    # An earlier release's split has calibration and validation too.
+    opened = runs_in("train", "calibration", "validation")
+    record_in_use({"train": opened, "sealed": runs_in("sealed")}, workspace.ledger)
     ledger, stock = read_ledger(workspace.ledger), SealStock.load(workspace.seal_stock)
     if ledger is None or stock is None or (kept := ledger.adopting(stock.unrecorded)) == ledger:
         return 0

@@ -1,5 +1,6 @@
-"""Cuts the logs into training, calibration, validation and sealed parts. It only reads the ledger."""
+"""Parts the logs into those that are trained on, vouched for and sealed. It only reads the ledger."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ from softgate.components.degraded.parts import with_known_parts
 from softgate.components.degraded.sharing import share_runs
 from softgate.components.logs.aligning import aligned, mounting_offsets
 from softgate.components.logs.episodes import Episode, walk
-from softgate.components.logs.ledger import read_ledger
+from softgate.components.logs.ledger import PARTS, read_ledger
 from softgate.components.logs.mountings import AS_TARED
 from softgate.components.logs.placement import place
 from softgate.components.logs.store import load_corpus, save_corpus, spool
@@ -21,8 +22,8 @@ def run(workspace: Workspace) -> None:
     settings, corpus = workspace.settings, load_corpus(workspace.ingested)
     runs = with_known_parts(load_worn_runs(workspace.labelled), settings.wear, corpus.steered)
     placement = place(corpus, settings.split, read_ledger(workspace.ledger))
-    degraded, _ = share_runs(runs, placement.ledger)
-    parts = placement.parts | {"reference": placement.reference}
+    shared, _ = share_runs(runs, placement.ledger)
+    parts, degraded = placement.parts, {name: shared[name] for name in ("train", "sealed")}
     changes: list[Callable[[Episode], Episode]] = []
     if offsets := mounting_offsets(parts):
         changes.append(partial(aligned, offsets=offsets, corpus=corpus))
@@ -49,8 +50,15 @@ def run(workspace: Workspace) -> None:
         save_corpus(part, workspace.part(name))
     for name, own in degraded.items():
         save_worn_runs(workspace.degraded(name), own)
+    # An earlier release wrote these, and DVC leaves what is no longer an output.
+    for stale in (workspace.part("calibration"), *map(workspace.degraded, ("calibration", "validation"))):
+        shutil.rmtree(stale, ignore_errors=True)
     placement.stock.save(workspace.seal_stock)
-    sizes = ", ".join(f"{name} {part.duration_s:.0f} s" for name, part in placement.parts.items())
+    sizes = ", ".join(
+        f"{name} {parts[name].duration_s:.0f} s"
+        for name in PARTS
+        if name != "validation" or parts[name].episodes
+    )
     print(f"Split by {placement.ledger.method}: {sizes}.")
     if runs:
         print(f"  Degraded runs: {', '.join(f'{name} {len(own)}' for name, own in degraded.items())}.")

@@ -5,7 +5,7 @@ from dvc.utils.serialize import load_yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from softgate.components.logs.settings import IngestSettings
+from softgate.components.logs.settings import IngestSettings, SplitSettings
 from softgate.edge.errors import InputError
 from softgate.pipelines.params import load_settings
 from softgate.pipelines.params_text import render_params
@@ -50,7 +50,7 @@ def test_what_is_left_out_takes_its_default(params):
         ("  commands: [*u]\n", 3, "not valid YAML"),
         ("teacher:\n\tsteps: 3\n", 4, "Indent with spaces"),
         ("teacher:\n  steps:\xa03\n", 4, "no-break space"),
-        ("split:\n  sealed: 0.5\n  calibration: 0.5\n", 3, "add up to"),
+        ("split:\n  block_s: 2\n  guard_s: 2\n", 3, "raise block_s"),
         ("registry:\n  name: a'b\n", 4, "not allowed"),
         ("format: 99\nsomething_new: 1\n", 3, "Upgrade Softgate"),
     ],
@@ -79,6 +79,16 @@ def test_a_file_that_cannot_serve_says_why(params, content, words):
     params.write_bytes(content)
     with pytest.raises(InputError, match=words):
         load_settings(params)
+
+
+def test_released_shares_of_calibration_and_validation_are_passed_over(params, capsys):
+    text = LEAST + "split:\n  calibration: 0.15\n  validation: 0.1\n  sealed: 0.2\n"
+    params.write_text(text)
+    loaded = load_settings(params)
+    assert loaded.split == SplitSettings(sealed=0.2)
+    assert (params.read_text(), *capsys.readouterr()) == (text, "", "")
+    params.write_text(render_params(loaded))
+    assert load_yaml(params)["split"].keys().isdisjoint({"calibration", "validation"})
 
 
 def test_a_file_saved_on_windows_reads_the_same(params):

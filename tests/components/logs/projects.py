@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from softgate.components.logs.ledger import read_ledger
+from softgate.components.logs.ledger import PARTS, read_ledger
 from softgate.components.logs.placement import place, record_placement
 from softgate.components.logs.settings import SplitSettings
 from tests.components.logs.rigs import ingest, rig, save
@@ -29,7 +29,8 @@ class Project:
         return record_placement(self.corpus(**settings), DEFAULTS, self.ledger)
 
     def parts(self, split=DEFAULTS, **settings):
-        return place(self.corpus(**settings), split, read_ledger(self.ledger)).parts
+        parts = place(self.corpus(**settings), split, read_ledger(self.ledger)).parts
+        return {name: parts[name] for name in PARTS}
 
     def rows(self, split=DEFAULTS, **settings):
         return {
@@ -43,7 +44,7 @@ def runs(count, seconds=20, first=0):
 
 
 def assert_apart(rows, guard):
-    for one, other in combinations(rows.values(), 2):
+    for one, other in combinations(filter(None, rows.values()), 2):
         merged = sorted([(row, 0) for row in one] + [(row, 1) for row in other])
         steps = np.diff(merged, axis=0)
         assert steps[steps[:, 1] != 0, 0].min() > guard

@@ -36,8 +36,7 @@ def test_a_retired_seal_joins_training_and_the_next_one_waits(robot, first):
     robot.rotate()
     after, stock = robot.rows(), robot.stock()
     assert set(after["train"]) >= {*before["train"], *before["sealed"]}
-    assert_apart({name: rows for name, rows in after.items() if rows}, guard=50)
-    assert (after["validation"], after["calibration"]) == (before["validation"], before["calibration"])
+    assert_apart(after, guard=50)
     assert (after["sealed"], stock.number, stock.missing_s) == ([], 2, length_s)
 
 
@@ -86,7 +85,7 @@ def test_later_logs_leave_a_reserve_that_becomes_the_next_seal(robot, first, lat
     robot.add(**first).record()
     robot.add(**later).record()
     seen, stock = robot.seen(), robot.stock()
-    assert stock.reserve_s == pytest.approx(0.1 * 400, rel=0.5)
+    assert stock.reserve_s == pytest.approx(0.15 * 0.9 * 400, rel=0.5)
     robot.rotate()
     rows = robot.rows()
     assert len(rows["sealed"]) == round(50 * stock.reserve_s)

@@ -1,14 +1,16 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 
 from softgate.components.logs.aligning import aligned, mounting_offsets
 from softgate.components.logs.ingest import ingest_logs
-from softgate.components.logs.ledger import read_ledger
-from softgate.components.logs.mountings import lack_of_mountings
+from softgate.components.logs.ledger import PARTS, read_ledger, write_ledger
 from softgate.components.logs.placement import place, record_placement
 from softgate.components.logs.settings import IngestSettings, SplitSettings
 from softgate.edge.errors import InputError
-from tests.components.logs.rigs import rig
+from tests.components.logs.rigs import rig, shared
 
 
 class Rig:
@@ -31,9 +33,8 @@ class Rig:
         return place(self.corpus(), SplitSettings(), read_ledger(self.ledger))
 
     def parts_with(self, name):
-        return {
-            part for part, own in self.placed().parts.items() if any(name in e.source for e in own.episodes)
-        }
+        parts = self.placed().parts
+        return {part for part in PARTS if any(name in e.source for e in parts[part].episodes)}
 
 
 @pytest.fixture
@@ -62,61 +63,86 @@ def test_a_log_without_a_day_is_named_when_days_are_asked_for(lab):
         lab.add("log.csv", 5).corpus(mounting="day")
 
 
-@pytest.mark.parametrize("days", [2, 3, 12])
-def test_no_mounting_is_both_trained_on_and_held_out(lab, days):
+@pytest.mark.parametrize(("days", "seconds"), [(2, 90), (3, 14), (12, 30), (20, 8)])
+def test_every_mounting_is_trained_on_though_each_is_one_run(lab, days, seconds):
     for day in range(days):
-        lab.add(f"day{day}/log.csv", 90 if days < 10 else 30)
+        lab.add(f"day{day}/log.csv", seconds)
     parts = lab.placed().parts
-    for name in ("calibration", "validation", "sealed"):
-        assert parts[name].episodes
-        assert set(parts[name].mountings).isdisjoint(parts["train"].mountings)
-    assert parts["train"].frame in parts["train"].mountings
-    assert parts["train"].ticks >= 0.5 * lab.corpus().ticks
-    assert lack_of_mountings(parts["train"], parts["calibration"]) is None
+    assert len(parts["train"].mountings) == days
+    assert 0.08 <= parts["sealed"].duration_s / (days * seconds) <= 0.17
 
 
-def test_one_mounting_is_warned_of_until_a_second_is_held_out(lab):
-    parts = lab.add("log.csv", 150).placed().parts
-    assert "only one mounting" in lack_of_mountings(parts["train"], parts["calibration"])
-    assert lab.add("2026-05-02.csv", 100).parts_with("2026") == {"calibration", "validation"}
+def test_the_seal_takes_runs_of_different_mountings_and_leaves_each_its_last(lab):
+    for day, count in enumerate([1, 1, 4, 4, 20]):
+        for number in range(count):
+            lab.add(f"day{day}/{number}.csv", 10)
+    sealed = lab.placed().parts["sealed"]
+    assert sorted(each.mounting for each in sealed.episodes) == ["day2", "day3", "day4"]
+
+
+@pytest.mark.slow
+def test_a_real_arm_is_trained_on_every_day_and_every_motion(tmp_path):
+    shutil.copytree(shared("rigs/pneumatic-arm/healthy"), tmp_path / "data")
+    settings = IngestSettings(sensors=["p*", "x", "y", "z"], commands=["u*"], rate_hz=30)
+    corpus = ingest_logs([tmp_path / "data"], settings, tmp_path)
+
+    def motions(part):
+        return {tuple(np.nanmax(each.commands, axis=0).round()) for each in part.episodes}
+
+    for seed in range(3):
+        parts = place(corpus, SplitSettings(seed=seed), None).parts
+        assert set(parts["train"].mountings) == set(corpus.mountings)
+        assert motions(parts["train"]) == motions(corpus)
+        assert len(parts["sealed"].mountings) == len(parts["sealed"].episodes) == 2
+
+
+def test_a_new_mountings_first_log_is_trained_on_and_its_others_go_by_lot(lab):
+    lab.add("log.csv", 150).placed()
+    for day in range(20):
+        for number in range(3):
+            lab.add(f"day{day}/{number}.csv", 2)
+    assert lab.parts_with("/0.csv") == {"train"}
+    assert lab.parts_with("day") == {"train", "sealed"}
+    assert lab.add("long/log.csv", 150).parts_with("long") == {"train", "sealed"}
+
+
+def test_a_seal_that_waits_takes_a_new_mountings_first_log_last(lab):
+    lab.add("log.csv", 150).placed()
+    write_ledger(read_ledger(lab.ledger).rotated(15.0), lab.ledger)
+    corpus = lab.add("day/0.csv", 15).corpus()
+    assert place(corpus, SplitSettings(), read_ledger(lab.ledger)).parts["sealed"].mountings == ("day",)
+    lab.add("day/1.csv", 15)
+    assert (lab.parts_with("day/0"), lab.parts_with("day/1")) == ({"train"}, {"sealed"})
+
+
+def test_a_mounting_that_a_released_ledger_held_out_is_trained_on_and_leaves_the_zero(lab):
+    corpus = lab.add("a/log.csv").add("b/log.csv").add("vouched/log.csv").corpus()
+    logs = [
+        {"digest": each.origin.digest, "name": each.source, "spans": [[0, 3000, name]]}
+        for each, name in zip(corpus.episodes, ["validation", "train", "validation"], strict=True)
+    ]
+    lab.ledger.write_text(json.dumps({"version": 1, "method": "runs", "logs": logs}))
     parts = lab.placed().parts
-    assert lack_of_mountings(parts["train"], parts["calibration"]) is None
-    assert "train" not in lab.add("2026-05-02_b.csv", 100).parts_with("2026")
-    assert lab.add("more.csv", 100).parts_with("more") == {"train"}
-
-
-def test_a_day_of_short_files_is_held_out_and_short_files_still_train(lab):
-    lab.add("first/log.csv", 150).placed()
-    for number in range(30):
-        lab.add(f"second/{number}.csv", 2)
-    assert lab.parts_with("second") == {"calibration", "validation"}
-    before = lab.placed().parts["train"].duration_s
-    for number in range(30):
-        lab.add(f"first/{number}.csv", 2)
-    assert lab.placed().parts["train"].duration_s - before > 40
-
-
-def test_folders_that_hold_other_kinds_of_operation_are_all_trained_on(lab):
-    lab.add("steps/log.csv", 100).add("high/log.csv", 100, u1=5.0, u2=lambda f: 5 + f.time / 1000)
-    parts = lab.placed().parts
-    assert set(parts["train"].mountings) == {"steps", "high"}
-    assert "differ too much" in lack_of_mountings(parts["train"], parts["calibration"])
+    assert (set(parts["train"].mountings), parts["train"].frame) == ({"a", "b"}, "b")
+    assert [each.source for each in parts["validation"].episodes] == ["data/vouched/log.csv"]
 
 
 def test_the_gates_own_stretches_only_train_and_vouched_runs_only_score(lab):
-    before = lab.add("log.csv", 150).placed()
-    assert not before.reference.episodes
+    before = lab.add("log.csv", 150).placed().parts
     for number in range(4):
         lab.add(f"vouched/{number}.csv", 100)
-    vouched = lab.placed().parts
-    assert [vouched[part].ticks - before.parts[part].ticks for part in vouched] == [0, 0, 10_000, 10_000]
-    for number in range(8):
-        lab.add(f"gate-judged/{number}.csv", 20).add(f"false-alarms/{number}/log.csv", 20)
+    after = lab.placed().parts
+    grown = {name: part.ticks - before[name].ticks for name, part in after.items()}
+    assert grown == {"train": 0, "validation": 10_000, "sealed": 10_000, "reference": 0}
+    assert not after["reference"].episodes
+    for number in range(30):
+        lab.add(f"gate-judged/{number}.csv", 2).add(f"false-alarms/{number}/log.csv", 2)
     assert lab.parts_with("gate-judged") == {"train"}
-    assert "train" not in lab.parts_with("false-alarms")
-    reference = lab.placed().reference
-    assert {each.source for each in reference.episodes} == {"data/log.csv"}
-    assert reference.ticks == before.parts["calibration"].ticks + before.parts["validation"].ticks
+    assert lab.parts_with("false-alarms") == {"train", "sealed"}
+    placed = lab.placed()
+    assert placed.stock.reserve_s == 0
+    assert {each.source for each in placed.parts["reference"].episodes} == {"data/log.csv"}
+    assert placed.parts["reference"].ticks == before["train"].ticks
 
 
 def test_a_seal_that_waits_takes_nothing_that_only_the_gate_has_judged(lab):

@@ -1,9 +1,10 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
-from pydantic import ValidationError
 
-from softgate.components.logs.ledger import PARTS, read_ledger
+from softgate.components.logs.ledger import read_ledger, write_ledger
 from softgate.components.logs.settings import SplitSettings
 from softgate.edge.errors import InputError
 from tests.components.logs.projects import Project, assert_apart, runs
@@ -15,14 +16,26 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
+def lengths(part):
+    return [len(episode) for episode in part.episodes]
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_one_long_log_gives_long_guarded_blocks(project, seed):
+def test_one_log_gives_one_sealed_block_and_stays_in_one_piece(project, seed):
     parts = project.add(log=rig(150, seed=seed)).parts()
-    assert [parts[name].duration_s / 150 for name in PARTS] == pytest.approx(
-        [0.63, 0.15, 0.1, 0.1], abs=0.025
-    )
-    assert all(len(parts[name].episodes) <= 2 for name in PARTS[1:])
-    assert min(len(episode) for part in parts.values() for episode in part.episodes) >= 10 * 50
+    assert {name: lengths(part) for name, part in parts.items()} == {
+        "train": [134 * 50],
+        "validation": [],
+        "sealed": [15 * 50],
+    }
+    assert_apart(project.rows(), guard=50)
+
+
+def test_a_log_that_rests_at_both_ends_is_sealed_in_between(project):
+    frame = rig(150)
+    frame.loc[(frame.time < 15) | (frame.time >= 135), ["u1", "u2"]] = 0.0
+    (sealed,) = project.add(log=frame).parts()["sealed"].episodes
+    assert sealed.commands.all()
     assert_apart(project.rows(), guard=50)
 
 
@@ -49,21 +62,38 @@ def test_too_little_data_says_how_much_is_needed(project, seconds, rate_hz, need
 
 def test_enough_runs_stay_whole(project):
     parts = project.add(**runs(20)).parts()
-    assert [[len(episode) for episode in parts[name].episodes] for name in PARTS] == [
-        [1000] * count for count in (13, 3, 2, 2)
-    ]
+    assert (lengths(parts["train"]), lengths(parts["sealed"])) == ([1000] * 18, [1000] * 2)
 
 
-def test_one_long_run_among_short_ones_is_cut(project):
-    parts = project.add(long=rig(300, seed=99), **runs(12, seconds=1)).parts()
-    assert min(part.duration_s for part in parts.values()) > 25
+@pytest.mark.parametrize("seconds", [1, 3])
+def test_one_long_run_among_short_ones_is_cut(project, seconds):
+    sealed = project.add(long=rig(300, seed=99), **runs(12, seconds)).parts()["sealed"]
+    assert sealed.duration_s > 25
+    assert min(lengths(sealed)) >= 10 * 50
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_motions_that_one_run_alone_has_are_trained_on(project, seed):
+    odd = {f"odd{n}": rig(20, seed=50 + n).assign(u1=lambda f, n=n: f.u1 + 2 * n) for n in range(1, 5)}
+    sealed = project.add(**runs(16), **odd).parts(SplitSettings(seed=seed))["sealed"]
+    assert [episode.source[:3] for episode in sealed.episodes] == ["run", "run"]
+
+
+def test_the_seal_is_not_left_with_rests_because_they_alone_repeat(project):
+    works = {
+        f"work{n}": rig(20, seed=n).assign(u1=lambda f, n=n: f.u1 + n % 4, u2=lambda f, n=n: f.u2 + n // 4)
+        for n in range(16)
+    }
+    rests = {f"rest{n}": rig(20, seed=50 + n).assign(u1=0.0, u2=0.0) for n in range(4)}
+    sealed = project.add(**works, **rests).parts()["sealed"]
+    assert any(episode.source.startswith("work") for episode in sealed.episodes)
 
 
 def test_thousands_of_one_second_episodes_stay_whole(project):
     frame = rig(3000, rate_hz=10).assign(time=lambda f: f.index % 10 / 10)
     assert project.add(log=frame).record() == 3000
     parts = project.parts()
-    assert [len(parts[name].episodes) for name in PARTS] == pytest.approx([1950, 450, 300, 300], abs=1)
+    assert [len(part.episodes) for part in parts.values()] == [2700, 0, 300]
     assert {len(episode) for part in parts.values() for episode in part.episodes} == {10}
 
 
@@ -71,7 +101,8 @@ def test_thousands_of_one_second_episodes_stay_whole(project):
 def test_each_part_sees_both_regimes(project, seed):
     frame = rig(600)
     frame.loc[15_000:, ["u1", "u2"]] += 5
-    for part in project.add(log=frame).parts(SplitSettings(seed=seed)).values():
+    parts = project.add(log=frame).parts(SplitSettings(seed=seed))
+    for part in (parts["train"], parts["sealed"]):
         assert 0.25 < np.mean(np.concatenate([e.commands[:, 0] for e in part.episodes]) > 3) < 0.75
 
 
@@ -107,7 +138,8 @@ def test_a_new_log_is_placed_by_itself_and_recorded_there(project, first):
     together = project.add(**runs(30, seconds=2, first=60)).rows()
     assert project.record() == 31
     assert project.rows() == together
-    for name in PARTS:
+    assert not together["validation"]
+    for name in ("train", "sealed"):
         assert set(old[name]) <= set(alone[name]) < set(together[name])
     assert_apart(together, guard=50)
 
@@ -163,12 +195,50 @@ def test_runs_that_share_only_a_rest_are_not_copies(project):
     assert project.add(**logs).corpus().overlaps == ()
 
 
-def test_a_part_whose_logs_are_gone_is_reported(project):
-    (scored,) = project.add(**runs(10)).parts()["validation"].episodes
-    project.record()
-    (project.data / scored.source).unlink()
-    with pytest.raises(InputError, match="no data for validation"):
+def test_it_is_reported_when_no_training_log_is_left(project):
+    project.add(**runs(10, seconds=50)).record()
+    for episode in project.parts()["train"].episodes:
+        (project.data / episode.source).unlink()
+    with pytest.raises(InputError, match="no data for training"):
         project.parts()
+
+
+RELEASED_SPANS = [
+    [0, 2388, "train"],
+    [2438, 3163, "sealed"],
+    [3213, 3750, "calibration"],
+    [3800, 6138, "train"],
+    [6188, 6913, "validation"],
+    [6963, 7500, "calibration"],
+]
+
+
+@pytest.fixture
+def released(project):
+    """LOG, as a release with four parts placed it."""
+    digest = project.add(log=LOG).corpus().episodes[0].origin.digest
+    logs = [{"digest": digest, "name": "log.csv", "spans": RELEASED_SPANS}]
+    project.ledger.write_text(json.dumps({"version": 1, "method": "blocks", "logs": logs}))
+    return project
+
+
+def test_a_released_ledger_trains_on_all_but_its_seal_and_the_gaps_beside_that(released):
+    assert {
+        name: [(each.origin.start, each.origin.stop) for each in part.episodes]
+        for name, part in released.parts().items()
+    } == {"train": [(0, 2388), (3213, 7500)], "validation": [], "sealed": [(2438, 3163)]}
+
+
+def test_a_released_ledger_keeps_its_spans_and_gains_none_like_them(released):
+    assert released.add(new=rig(200, seed=1), copy=LOG[3000:7000]).record() == 2
+    old, *new = json.loads(released.ledger.read_text())["logs"]
+    assert old["spans"] == RELEASED_SPANS
+    assert {name for log in new for _, _, name in log["spans"]} == {"train", "sealed", "reserve"}
+
+
+def test_a_released_ledgers_run_is_whole_once_its_seal_retires(released):
+    write_ledger(read_ledger(released.ledger).rotated(14.5), released.ledger)
+    assert lengths(released.parts()["train"]) == [len(LOG)]
 
 
 @pytest.mark.parametrize(
@@ -187,8 +257,3 @@ def test_a_damaged_ledger_is_refused_and_left_alone(project, old, new, message):
     with pytest.raises(InputError, match=message):
         project.add(new=rig(5, seed=1)).record()
     assert project.ledger.read_text() == damaged
-
-
-def test_shares_must_leave_data_for_training():
-    with pytest.raises(ValidationError, match="left for training"):
-        SplitSettings(calibration=0.4, sealed=0.4)

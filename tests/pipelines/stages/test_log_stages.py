@@ -3,10 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.logs.ledger import PARTS
+from softgate.components.augmentation.recorded import load_worn_runs, save_worn_runs
+from softgate.components.logs.ledger import PARTS, read_ledger
+from softgate.components.logs.placement import record_placement
 from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import InputError
+from softgate.pipelines.sealing.rotation import keep_places_in_use
 from softgate.pipelines.stages import ingest, split, validate
 from softgate.pipelines.workspace import Workspace
 from tests.components.logs.rigs import rig, save
@@ -30,7 +32,7 @@ def test_the_stages_are_quiet_and_give_the_same_bytes_anywhere(tmp_path, capfd):
         outputs.append({path.relative_to(workspace.root): path.read_bytes() for path in files})
     assert outputs[0] == outputs[1]
     assert json.loads(workspace.validated.read_text())["ticks"] == 5000
-    assert 94 <= sum(load_corpus(workspace.part(name)).duration_s for name in PARTS) < 100
+    assert [load_corpus(workspace.part(name)).duration_s for name in PARTS] == [89, 0, 10]
     assert not workspace.ledger.exists()
     printed = capfd.readouterr()
     assert (len(printed.out.splitlines()), printed.err) == (6, "")
@@ -48,9 +50,32 @@ def test_a_degraded_log_is_neither_validated_nor_split_as_healthy(tmp_path):
         "data/log.csv"
     }
     shared = [
-        (name, run.onset, run.ticks) for name in PARTS for run in load_worn_runs(workspace.degraded(name))
+        (name, run.onset, run.ticks)
+        for name in ("train", "sealed")
+        for run in load_worn_runs(workspace.degraded(name))
     ]
-    assert shared == [("validation", 200, 1500)]
+    assert shared == [("train", 200, 1500)]
+
+
+def test_an_earlier_releases_parts_are_recorded_as_used_and_then_removed(tmp_path):
+    workspace = workspace_with(tmp_path, rig(100))
+    save(workspace.data, torn=rig(30, seed=1))
+    with workspace.params.open("a") as params:
+        params.write("degraded:\n  runs:\n    - {files: torn.csv, kind: leak}\n")
+    ingest.run(workspace)
+    record_placement(load_corpus(workspace.ingested), workspace.settings.split, workspace.ledger)
+    save_worn_runs(workspace.degraded("validation"), load_worn_runs(workspace.labelled))
+    workspace.part("calibration").mkdir(parents=True)
+
+    keep_places_in_use(workspace)
+    assert [log.spans for log in read_ledger(workspace.ledger).degraded] == [((0, 1500, "train"),)]
+    split.run(workspace)
+    assert {path.name for path in workspace.part("train").parent.iterdir()} == {
+        *PARTS,
+        "reference",
+        "stock.json",
+    }
+    assert {path.name for path in workspace.degraded("train").parent.iterdir()} == {"train", "sealed"}
 
 
 def test_a_failed_validation_leaves_data_docs_and_no_pass(tmp_path):
