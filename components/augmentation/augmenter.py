@@ -1,22 +1,23 @@
 """Adding wear to a healthy episode."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.augmentation.from_logs import part_wear, sooner
 from softgate.components.augmentation.from_twin import TwinWear
-from softgate.components.augmentation.parts import Part, find_parts
+from softgate.components.augmentation.parts import Part, find_parts, sample_of
 from softgate.components.augmentation.runs import Truth
 from softgate.components.augmentation.sensing import Sensing
 from softgate.components.augmentation.settings import AugmentSettings, Limits, WearSettings
-from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
+from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.edge.faults import DELAY, LEAK, OCCLUSION, STIFFNESS, Fault
 
-_SAMPLE_TICKS, _PIECE_TICKS = 100_000, 5000
+_TWIN_KINDS = (LEAK, STIFFNESS, OCCLUSION)
 _DELAY_S, _DELAY_TICKS = 0.05, 3.0
+_RESOLUTION = 1e-6  # of a command's largest value
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,8 @@ class Augmenter:
 
     @property
     def faults(self) -> tuple[Fault, ...]:
-        """Only a pneumatic part can leak or clog. Tendons pull on one body, which can stiffen as a whole."""
-        kinds = {True: (LEAK, STIFFNESS, OCCLUSION), False: (STIFFNESS,)}
-        faults = [Fault(kind, part.name) for part in self.parts for kind in kinds[part.pneumatic]]
+        """Each part's kinds. Tendons pull on one body, which can also stiffen as a whole."""
+        faults = [Fault(kind, part.name) for part in self.parts for kind in part.kinds]
         if sum(not part.pneumatic for part in self.parts) > 1:
             faults.append(Fault(STIFFNESS, None))
         return (*faults, Fault(DELAY, None)) if faults else ()
@@ -43,7 +43,7 @@ class Augmenter:
         return "augmentation" if self.twin is None else "twin"
 
     def truth_of(self, fault: Fault) -> Truth:
-        return "augmentation" if fault.kind == DELAY else self.truth
+        return self.truth if fault.kind in _TWIN_KINDS else "augmentation"
 
     def wear(
         self, episode: Episode, fault: Fault, severity: NDArray[np.floating], rng: np.random.Generator
@@ -60,18 +60,24 @@ class Augmenter:
         else:
             limit = getattr(self.limits, fault.kind)
             for part in (each for each in self.parts if fault.part in (each.name, None)):
-                if self.twin is not None:
+                if self.twin is not None and fault.kind in _TWIN_KINDS:
                     sensors += self.twin.shift(episode, part.command, fault.kind, severity, limit, rng)
                 else:
                     more = part_wear(episode, part, fault.kind, severity, limit, self.sensing.sentinels)
                     sensors, commands = sensors + more[0], commands + more[1]
-        changed = np.maximum.accumulate(commands != 0, axis=0)
         return Episode(
             episode.source,
             self.sensing.shifted(episode.sensors, sensors, rng),
-            np.where(changed, filled(episode.commands) + commands, episode.commands),
-            made_up=bool(changed.any()),
+            _sent(episode.commands, commands),
+            made_up=bool(commands.any()),
         )
+
+
+def _sent(logged: NDArray[np.float64], added: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Their sum. A blank means that the last command holds, so it stays blank for as long as the sum does hold."""
+    known = filled(logged)
+    steps = np.rint(added / (_RESOLUTION * np.abs(known).max(axis=0).clip(min=_RESOLUTION)))
+    return np.where(np.diff(steps, axis=0, prepend=0) != 0, known, logged) + added
 
 
 def make_augmenter(
@@ -81,7 +87,7 @@ def make_augmenter(
     fitted: Sequence[Mapping[str, float]] = (),
 ) -> Augmenter:
     """It learns the channels' roles from `training`, and can then wear any episode of the same robot."""
-    sample = replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_TICKS, _PIECE_TICKS)))
+    sample = sample_of(training)
     twin = TwinWear(training, fitted) if settings.twin else None
     parts = find_parts(sample, wear)
     return Augmenter(parts, wear.limits, training.rate_hz, Sensing.of(sample), twin, len(training.context))

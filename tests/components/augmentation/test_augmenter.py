@@ -9,7 +9,7 @@ from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.copies import load_copies, make_copies, save_copies
 from softgate.components.augmentation.drawing import draw_ramps
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
-from softgate.components.logs.episodes import Corpus
+from softgate.components.logs.episodes import Corpus, filled
 from softgate.components.twin import demo, scenarios
 from softgate.edge import Fault, InputError
 from tests.bellows import QUANTUM, bellows_corpus, bellows_episode
@@ -38,6 +38,8 @@ def test_pressures_are_found_without_being_named(augmenter):
 def test_a_command_of_both_signs_cannot_leak_or_clog():
     assert augmenter_of(spring_corpus([0], 2000)).faults == (
         Fault("stiffness", "valve"),
+        Fault("friction", "valve"),
+        Fault("backlash", "valve"),
         Fault("delay", None),
     )
 
@@ -53,6 +55,7 @@ def test_a_robot_without_commands_has_nothing_to_wear():
     [
         ({"parts": {"wrist": {"command": "c"}}}, r"wear\.parts\.wrist\.command is 'c'.*a, b"),
         ({"parts": {"wrist": {"command": "a", "pressure": "p"}}}, r"wrist\.pressure is 'p'"),
+        ({"parts": {"wrist": {"command": "a", "pressure": ["pa", "q"]}}}, r"wrist\.pressure is 'q'"),
         ({"parts": {"wrist": {"command": "a"}, "elbow": {"command": "a"}}}, "Make them one part"),
         ({"twin": "tentacle"}, "These logs differ"),
     ],
@@ -92,6 +95,15 @@ def test_added_delay_sends_the_same_commands_sooner(augmenter):
     late = augmenter.wear(healthy, Fault("delay", None), np.ones(200), RNG(0))
     assert late.commands[:-3] == pytest.approx(healthy.commands[3:])
     assert np.array_equal(late.sensors, healthy.sensors)
+
+
+def test_blank_commands_are_filled_in_only_where_the_wear_moves_them(augmenter):
+    dense, fault = bellows_episode(7, 600), Fault("occlusion", "a")
+    sparse = replace(dense, commands=np.where(np.arange(600)[:, None] % 15, np.nan, dense.commands))
+    one, other = (augmenter.wear(each, fault, np.ones(600), RNG(0)).commands for each in (dense, sparse))
+    assert filled(other) == pytest.approx(one, abs=1e-3)
+    faint = augmenter.wear(sparse, fault, np.full(600, 1e-9), RNG(0))
+    assert np.array_equal(np.isnan(faint.commands), np.isnan(sparse.commands))
 
 
 def test_shifted_readings_stay_on_their_grid_and_a_shift_below_one_quantum_survives(augmenter):
