@@ -9,11 +9,8 @@ from softgate.components.augmentation.runs import WornRun
 from softgate.components.degraded.rows import Rows
 from softgate.components.logs.ledger import PARTS, Ledger, Part, PlacedLog, read_ledger, write_ledger
 
-# The only run of its kind is scored: augmentation can stand in for training data, but never for the truth.
-_TURNS: tuple[Part, ...] = (
-    *("validation", "train", "sealed", "train"),
-    *("calibration", "validation", "train", "sealed"),
-)
+# It takes three open runs to learn a kind and to cross-validate it, so none is sealed before there are three.
+_TURNS: tuple[Part, ...] = ("train", "train", "train", "sealed")
 
 
 def share_runs(runs: Sequence[WornRun], ledger: Ledger) -> tuple[dict[str, list[WornRun]], Ledger]:
@@ -25,15 +22,19 @@ def share_runs(runs: Sequence[WornRun], ledger: Ledger) -> tuple[dict[str, list[
             held[run.fault.kind][part] += 1
 
     shared: dict[str, list[WornRun]] = {part: [] for part in PARTS}
+    entered = {
+        (log.digest, start, stop, _counted(place))
+        for log in ledger.degraded
+        for start, stop, place in log.spans
+    }
     added = []
     for run, part in zip(runs, parts, strict=True):
         if part is None:
             part = _free_turn(held[run.fault.kind], may_seal=not _was_open(run, ledger))
             held[run.fault.kind][part] += 1
         shared[part].append(run)
-        entry = _entry(run, part)
-        if not any((log.digest, log.spans) == (entry.digest, entry.spans) for log in ledger.degraded):
-            added.append(entry)
+        if (*Rows.of(run.episodes), part) not in entered:
+            added.append(_entry(run, part))
     return shared, ledger.model_copy(update={"degraded": (*ledger.degraded, *added)})
 
 
@@ -73,9 +74,14 @@ def _places(rows: Rows, logs: Sequence[PlacedLog]) -> set[str]:
     }
 
 
+def _counted(place: str) -> Part:
+    """Every run that is not sealed is learned from, whichever part its entry names."""
+    return "sealed" if place == "sealed" else "train"
+
+
 def _recorded_part(run: WornRun, ledger: Ledger) -> Part | None:
-    """A changed label may join rows of two parts. They go to the one that the models see more of."""
-    places = _places(Rows.of(run.episodes), ledger.degraded)
+    """A changed label may join open rows to sealed ones. The run is then open."""
+    places = set(map(_counted, _places(Rows.of(run.episodes), ledger.degraded)))
     return next((part for part in PARTS if part in places), None)
 
 
