@@ -38,7 +38,7 @@ ingest:
 # Which logs show a worn robot. They are trained on and scored as such, and never as healthy.
 degraded:
   # Such as [{"files": "leak_*.csv", "kind": "leak", "part": "wrist", "onset_s": 40}]. Each may add end_s, and
-  # either limit_s, when the wear reached its limit, or a steady severity.
+  # either limit_s, when the wear reached its limit, or a steady severity. A kind may be one of your own.
   runs: []
   # A column that labels each row: blank, 0 or healthy; or a kind and a part, such as "leak wrist".
   column: null
@@ -60,33 +60,30 @@ validate:
 
 # How new logs are shared between the parts. Logs that splits.json already places never move.
 split:
-  # The share of the data that sets thresholds.
-  calibration: 0.15
-  # The share that scores a candidate.
-  validation: 0.1
   # The share that is kept back for certification; training takes what is left.
   sealed: 0.1
   # Of what later logs would give to training, the share that waits for the next seal.
   reserve: 0.15
   # A seal that lacks a reserve takes new logs first, up to this length or that of the seal before it.
   new_seal_s: 300.0
-  # With this many runs, each goes whole to one part; fewer are cut into blocks.
+  # With this many runs, the seal takes whole ones; fewer are cut into blocks.
   min_runs: 10
   # The shortest block to aim for; the logs must add up to four times this.
   block_s: 10.0
-  # The time left unused between blocks of different parts; raise it for a robot that settles slowly.
+  # The time left unused on each side of a sealed block; raise it for a robot that settles slowly.
   guard_s: 1.0
   # Chooses among equally good splits.
   seed: 0
 
 # What can wear out, and when it counts as worn out.
 wear:
-  # Such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes a part of each command.
+  # Such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes a part of each command. A pressure may
+  # be a list. Set a part's drive to "pneumatic" or "motor" if it is taken for the other.
   parts:
-    "segment1": {"command": "u1", "pressure": "p1"}
-    "segment2": {"command": "u2", "pressure": "p2"}
-    "segment3": {"command": "u3", "pressure": "p3"}
-    "segment4": {"command": "u4", "pressure": "p4"}
+    "segment1": {"command": "u1", "pressure": "p1", "drive": null}
+    "segment2": {"command": "u2", "pressure": "p2", "drive": null}
+    "segment3": {"command": "u3", "pressure": "p3", "drive": null}
+    "segment4": {"command": "u4", "pressure": "p4", "drive": null}
   # Severity is a share of these, and time left counts down to them.
   limits:
     # The share of the pressure that is lost at the highest command.
@@ -95,6 +92,10 @@ wear:
     stiffness: 0.25
     # The share of a valve's flow that is lost.
     occlusion: 0.5
+    # The share of a moving part's load that is lost to added friction.
+    friction: 0.2
+    # The added play, as a share of the range of a part's command.
+    backlash: 0.05
     # Added to the time that commands take to act; null means 0.05 s or 3 ticks, whichever is longer.
     delay_s: null
 

@@ -43,6 +43,7 @@ class Labeller:
         """The logs that are labelled by their names. Not one row of them is healthy."""
         self.column = settings.column
         self._codes, self._column_seen = settings.codes, (folder / EARLIER).exists()
+        self._kinds = settings.kinds
         self._by_file: dict[Path, list[tuple[str, FileLabel]]] = {}
         for index, label in enumerate(settings.runs):
             key = f"degraded.runs[{index}]"
@@ -79,7 +80,7 @@ class Labeller:
     def _by_column(
         self, table: Table, column: str, recording: Recording, episodes: Sequence[Episode]
     ) -> list[Mark]:
-        labels, at_row = read_labels(table, column, self._codes)
+        labels, at_row = read_labels(table, column, self._codes, self._kinds)
         rows = recording.table_rows[_rows_at_ticks(episodes)]
         at_tick, firsts = at_row[rows], np.cumsum([0, *map(len, episodes)])
         marks: list[Mark] = []

@@ -3,30 +3,63 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from softgate.components.augmentation.pairing import counts
 from softgate.components.augmentation.runs import WornRun
 from softgate.components.augmentation.settings import WearSettings
+from softgate.components.degraded.kinds import spelling
+from softgate.components.logs.episodes import Episode
 from softgate.components.logs.readers.table import listing
 from softgate.edge.errors import InputError
+from softgate.edge.faults import DELAY, KINDS, Fault
+
+
+class PartNames:
+    """What a label may call a part. Where no command drives anything, any name will do."""
+
+    def __init__(self, wear: WearSettings, commands: Sequence[str], episodes: Sequence[Episode]) -> None:
+        """`episodes` show which of the steered `commands` only count."""
+        stated = {name: part.command for name, part in wear.parts.items()}
+        parts = stated or {name: name for name in commands}
+        self.parts = list(parts)
+        self._open = not stated and all(counts(episodes, index) for index in range(len(commands)))
+        self._aliases = {
+            spelling(alias): name
+            for side in (parts.values(), parts)
+            for alias, name in zip(side, parts, strict=True)
+        }
+
+    def known(self, part: str) -> str | None:
+        """The part as the robot spells it, or as it was first called. None if the robot has no such part."""
+        if part in self.parts:
+            return part
+        if self._open and part.strip() and part.isprintable():
+            return self._aliases.setdefault(spelling(part), part.strip())
+        return self._aliases.get(spelling(part))
+
+    @property
+    def choices(self) -> str:
+        return "Name it in printable text" if self._open else f"The parts are {listing(self.parts)}"
+
+    def implied(self, kind: str) -> str | None:
+        """Built-in wear of a robot that has one part is in that part."""
+        only = len(self.parts) == 1 and not self._open and kind in KINDS and kind != DELAY
+        return self.parts[0] if only else None
 
 
 def with_known_parts(runs: Sequence[WornRun], wear: WearSettings, commands: Sequence[str]) -> list[WornRun]:
-    """The runs, with each part spelt as the robot's is. A part may also be called by its command."""
-    parts = {name: part.command for name, part in wear.parts.items()} or {name: name for name in commands}
-    aliases = {
-        alias.casefold(): name
-        for side in (parts.values(), parts)
-        for alias, name in zip(side, parts, strict=True)
-    }
+    """The runs, with one spelling for each kind and each part. A part may also be called by its command."""
+    if not runs:
+        return []
+    names = PartNames(wear, commands, [episode for run in runs for episode in run.episodes])
+    kinds: dict[str, str] = {}
     known = []
     for run in runs:
-        part = run.fault.part
-        if part is not None and part not in parts:
-            if part.casefold() not in aliases:
-                choices = f"The parts are {listing(list(parts))}" if parts else "Without commands it has none"
-                raise InputError(
-                    f"{run.episodes[0].source} is labelled with the part {part!r}, which the robot does not have. "
-                    f"{choices}. Correct the label, leave its part out, or add the part to wear.parts in params.yaml."
-                )
-            part = aliases[part.casefold()]
-        known.append(replace(run, fault=run.fault._replace(part=part)))
+        kind, typed = run.fault
+        part = names.implied(kind) if typed is None else names.known(typed)
+        if typed is not None and part is None:
+            raise InputError(
+                f"{run.episodes[0].source} is labelled with the part {typed!r}, which the robot does not have. "
+                f"{names.choices}. Correct the label, leave its part out, or add the part to wear.parts in params.yaml."
+            )
+        known.append(replace(run, fault=Fault(kinds.setdefault(spelling(kind), kind), part)))
     return known

@@ -4,15 +4,17 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
+from softgate.components.degraded.kinds import checked_kind
 from softgate.components.logs.settings import Name
 from softgate.components.settings import Section
-from softgate.edge.faults import KINDS, STIFFNESS, Fault
+from softgate.edge.faults import STIFFNESS, Fault
 
 
 class Label(Section):
     """What is worn."""
 
     kind: Name
+    """A built-in kind, or a name of the user's own."""
     part: Name | None = None
     """None for the robot as a whole, or when it is not known."""
     severity: float | None = None
@@ -25,9 +27,7 @@ class Label(Section):
     @field_validator("kind")
     @classmethod
     def _check_kind(cls, kind: str) -> str:
-        if kind.casefold() not in KINDS:
-            raise ValueError(f"{kind!r} is not a kind of wear. Use one of {', '.join(KINDS)}")
-        return kind.casefold()
+        return checked_kind(kind)
 
     @model_validator(mode="after")
     def _check_severity(self) -> Self:
@@ -67,11 +67,16 @@ class DegradedSettings(Section):
 
     runs: list[FileLabel] = Field(default=[])
     """Such as [{"files": "leak_*.csv", "kind": "leak", "part": "wrist", "onset_s": 40}]. Each may add end_s, and
-    either limit_s, when the wear reached its limit, or a steady severity."""
+    either limit_s, when the wear reached its limit, or a steady severity. A kind may be one of your own."""
     column: Name | None = None
     """A column that labels each row: blank, 0 or healthy; or a kind and a part, such as "leak wrist"."""
     codes: dict[int | Name, Label | None] = Field(default={})
     """What the column's other values mean: {1: {"kind": "leak", "part": "wrist"}}; null is healthy."""
+
+    @property
+    def kinds(self) -> set[str]:
+        """Those that the section names."""
+        return {label.kind for label in (*self.runs, *self.codes.values()) if label}
 
     @model_validator(mode="after")
     def _check_column(self) -> Self:

@@ -30,7 +30,9 @@ def read_sidecar(log: Path) -> FileLabel | None:
         return FileLabel.model_validate(content | {"files": log.name})
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}. Correct it.") from None
+        place, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        remedy = "" if first["type"] == "value_error" else " Correct it."
+        raise InputError(f"{path}: {place + ': ' if place else ''}{cause}.{remedy}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is damaged ({error}). Correct it: without it, the log counts as healthy."

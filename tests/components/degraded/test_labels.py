@@ -143,7 +143,7 @@ def test_a_label_that_does_not_fit_the_logs_says_why(tmp_path, logs, runs, colum
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        ("kind: leek", "'leek' is not a kind of wear. Use one of leak, stiffness, occlusion, delay"),
+        ("kind: leek", "'leek' is not a kind of wear. Did you mean leak"),
         ("part: a", r"degraded.runs\[0\].kind is missing"),
         ("kind: leak, onset: 3", "Did you mean onset_s"),
         ("kind: leak, onset_s: 30, end_s: 20", "end_s is 20, which is not after onset_s"),
