@@ -10,7 +10,7 @@ from softgate.components.field.stretches import holds_alarm
 from softgate.components.logs.finding import VOUCHED, find_logs, log_name
 from softgate.components.report import suspects
 from softgate.edge.errors import InputError
-from softgate.edge.faults import KINDS, Fault
+from softgate.edge.faults import Fault, is_wear
 from softgate.pipelines.commands.gate_inputs import choose_bundle, read_log
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.field import collecting
@@ -122,7 +122,7 @@ def _under_repair(journal: Sequence[Entry]) -> Repair:
         return Repair(None)
     last = list(standing.values())[-1]
     return Repair(
-        Fault(last.kind, last.part) if last.kind and last.kind in KINDS else None, last.outcome == "replaced"
+        Fault(last.kind, last.part) if last.kind and is_wear(last.kind) else None, last.outcome == "replaced"
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from softgate.components.benchmark.whatif import what_if
+from softgate.components.degraded.kinds import spelling
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.store import load_corpus
 from softgate.components.report import suspects
@@ -47,7 +48,7 @@ def whatif(
 ) -> None:
     if page:
         check_page(page)
-    if not (-1 if kind == STIFFNESS else 0) <= severity <= 1:
+    if not (-1 if kind and spelling(kind) == STIFFNESS else 0) <= severity <= 1:
         raise InputError(
             f"--severity is {severity:g}. Give a share of the wear's limit, from 0 to 1; "
             "for a part that softens, give stiffness with a share from -1 to 0."
@@ -90,8 +91,10 @@ def whatif(
 def _fault(kind: str | None, part: str | None, faults: Sequence[Fault]) -> Fault:
     if not faults:
         raise InputError(
-            "This bundle knows no kind of wear, as it was trained without commands to a part. See docs/wear.md."
+            "This bundle knows no kind of wear, as it was trained without commands to a part, and without "
+            "labelled runs. See docs/wear.md."
         )
+    kind, part = _as_known(kind, part, faults)
     of_kind = [each for each in faults if each.kind == kind]
     if part is None and len(of_kind) == 1:
         return of_kind[0]
@@ -100,15 +103,32 @@ def _fault(kind: str | None, part: str | None, faults: Sequence[Fault]) -> Fault
     if kind is None:
         problem = "Name a kind of wear and a part."
     elif of_kind and part is None:
-        problem = f"Name a part after {kind}."
+        problem = f"Name a part after {shlex.quote(kind)}."
     else:
         problem = f"This bundle knows no {Fault(kind, part)}."
     parts: dict[str, list[str]] = {}
     for each in faults:
-        parts.setdefault(each.kind, []).append(shlex.quote(each.part) if each.part else "(no part)")
-    listing = "".join(f"\n  {name:<10} {', '.join(names)}" for name, names in parts.items())
+        parts.setdefault(shlex.quote(each.kind), []).append(
+            shlex.quote(each.part) if each.part else "(no part)"
+        )
+    width = max(map(len, parts))
+    listing = "".join(f"\n  {name:<{width}}  {', '.join(names)}" for name, names in parts.items())
     example = shlex.join(each for each in (of_kind or faults)[0] if each)
     raise InputError(f"{problem} Choose from these, as in `softgate whatif {example}`:{listing}")
+
+
+def _as_known(kind: str | None, part: str | None, faults: Sequence[Fault]) -> tuple[str | None, str | None]:
+    """In the bundle's spelling. A kind of two words that was typed without quotes arrives as a kind and a part."""
+    if kind is None or Fault(kind, part) in faults:
+        return kind, part
+    kinds = {spelling(each.kind): each.kind for each in faults}
+    kind = kinds.get(spelling(kind), kind)
+    if part is None:
+        return kind, None
+    parts = {spelling(each.part): each.part for each in faults if each.kind == kind and each.part}
+    if spelling(part) not in parts and (whole := kinds.get(spelling(f"{kind} {part}"))):
+        return whole, None
+    return kind, parts.get(spelling(part), part)
 
 
 def _episodes(moment: Moment, chosen: Chosen) -> tuple[str, Sequence[Episode]]:
@@ -116,8 +136,10 @@ def _episodes(moment: Moment, chosen: Chosen) -> tuple[str, Sequence[Episode]]:
     if moment.log:
         return moment.log.name, read_log(moment.log, chosen, moment.time, moment.episode)
     bundle, home = chosen.bundle, chosen.home
-    if home and home.part("validation").exists():
-        corpus = load_corpus(home.part("validation"))
+    for part, called in (("validation", "validation"), ("train", "training")):
+        if home is None or not home.part(part).exists():
+            continue
+        corpus = load_corpus(home.part(part))
         same = (corpus.sensors, corpus.commands, corpus.rate_hz) == (
             bundle.sensors,
             bundle.commands,
@@ -125,11 +147,11 @@ def _episodes(moment: Moment, chosen: Chosen) -> tuple[str, Sequence[Episode]]:
         )
         if same and corpus.episodes:
             source = max(corpus.episodes, key=len).source
-            return f"the validation part of {source}", [
+            return f"the {called} part of {source}", [
                 each for each in corpus.episodes if each.source == source
             ]
     raise InputError(
-        f"{shown(chosen.folder)} has no validation logs beside it. Name a log to start from with --log FILE."
+        f"{shown(chosen.folder)} has no logs of its workspace beside it. Name a log to start from with --log FILE."
     )
 
 

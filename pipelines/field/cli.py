@@ -26,7 +26,7 @@ def outcome(
     alarm: Annotated[str, Argument(metavar="ALARM", help="Its number, its name or its folder.")],
     outcome: Annotated[Literal["false", "repaired", "replaced"], Argument(metavar="false|repaired|replaced")],
     kind: Annotated[
-        str | None, Option("--kind", metavar="KIND", help="The wear. [default: the gate's]")
+        str | None, Option("--kind", metavar="KIND", help="Built in, or your own. [default: the gate's]")
     ] = None,
     part: Annotated[
         str | None, Option("--part", metavar="PART", help="The part. [default: the gate's]")

@@ -8,15 +8,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
+from softgate.components.augmentation.parts import sample_of
 from softgate.components.benchmark.replay import replay
+from softgate.components.degraded.parts import PartNames
 from softgate.components.degraded.settings import FileLabel
 from softgate.components.degraded.sidecar import sidecar_of, write_sidecar
 from softgate.components.logs.finding import FALSE_ALARMS
-from softgate.components.logs.readers.table import listing
 from softgate.components.logs.store import load_corpus
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
-from softgate.edge.faults import KINDS, SETUP_CHANGED
+from softgate.edge.faults import KINDS, SETUP_CHANGED, is_wear
 from softgate.edge.gate import Gate
 from softgate.pipelines.field.alarms import Alarm
 from softgate.pipelines.field.collecting import withdraw_collected
@@ -51,8 +52,12 @@ def record_outcome(
     real, suspect = outcome != "false", alarm.suspect
     if not real and any(each is not None for each in found):
         raise InputError("A false alarm has no kind, part or severity. Leave those options out.")
-    kind, part = (found.kind and found.kind.casefold()) or suspect.kind, found.part or suspect.part
     label = _label(workspace, alarm, found) if real else None
+    kind, part = label.fault if label else (suspect.kind, found.part or suspect.part)
+    # Without a severity, a recording would contradict the worn copies of a built-in kind. An own kind has none.
+    if label and label.severity is None and label.kind in KINDS:
+        label = None
+    label = label and label.model_copy(update={"onset_s": _onset_s(workspace, alarm)})
     note_down(workspace, Outcome(alarm=alarm.name, outcome=outcome, kind=kind, part=part, note=note))
     yield f"Alarm {alarm.name}: {outcome}."
 
@@ -80,29 +85,38 @@ def record_outcome(
     if not added.copies:
         yield f"Its recording is in the workspace already, as {added.known[alarm.log]}. Remove that, and repeat this."
     elif label:
-        yield f"Its recording is in data/{place}, as {label.fault} at {label.severity:.0%} from {label.onset_s:.0f} s."
+        size = "" if label.severity is None else f" at {label.severity:.0%}"
+        yield f"Its recording is in data/{place}, as {label.fault}{size} from {label.onset_s:.0f} s."
     else:
-        yield f"Its recording is in data/{place} as healthy. It will set thresholds or be scored."
+        yield f"Its recording is in data/{place} as healthy. It will be learned from, or sealed."
 
 
 def _label(workspace: Workspace, alarm: Alarm, found: Found) -> FileLabel | None:
     """The gate's own estimate of the severity stands only for the fault that it named."""
     suspect = alarm.suspect
-    kind, part = found.kind or suspect.kind, found.part or (suspect.part if suspect.kind in KINDS else None)
-    agreed = kind is not None and (kind.casefold(), part) == (suspect.kind, suspect.part)
-    severity = suspect.severity if found.severity is None and agreed else found.severity
-    if not found.kind and kind not in KINDS:
+    kind, part = (suspect.kind, suspect.part) if is_wear(suspect.kind) else (None, None)
+    if not (kind := found.kind or kind):
         return None
+    part = _known_part(workspace, found.part) if found.part else part
     try:
-        label = FileLabel(files=alarm.log.name, kind=kind or "", part=part, severity=severity)
+        label = FileLabel(files=alarm.log.name, kind=kind, part=part, severity=found.severity)
     except ValidationError as error:
         raise InputError(f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
-    parts = list(workspace.settings.wear.parts)
-    if not parts and workspace.ingested.exists():
-        parts = list(load_corpus(workspace.ingested).steered)
-    if part and parts and part not in parts:
-        raise InputError(f"The robot has no part {part!r}. Its parts are {listing(parts)}.")
-    return None if severity is None else label.model_copy(update={"onset_s": _onset_s(workspace, alarm)})
+    if found.severity is None and suspect.severity and label.fault == (suspect.kind, suspect.part):
+        return label.model_copy(update={"severity": suspect.severity})
+    return label
+
+
+def _known_part(workspace: Workspace, part: str) -> str:
+    wear = workspace.settings.wear
+    if workspace.ingested.exists():
+        corpus = sample_of(load_corpus(workspace.ingested))
+        names = PartNames(wear, corpus.steered, corpus.episodes)
+    else:  # the split will check what the settings alone cannot
+        names = PartNames(wear, (), ())
+    if (known := names.known(part)) is None:
+        raise InputError(f"The robot has no part {part!r}. {names.choices}.")
+    return known
 
 
 def _onset_s(workspace: Workspace, alarm: Alarm) -> float:

@@ -8,6 +8,7 @@ import pytest
 from dvc.utils.serialize import modify_yaml
 
 from softgate.components.augmentation.recorded import load_worn_runs
+from softgate.components.logs.ledger import PARTS
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.store import load_corpus
 from softgate.edge import Fault, Gate, Recorder
@@ -49,10 +50,9 @@ def rig(bellows, softgate, tmp_path, monkeypatch, capsys):
         record_placement(load_corpus(home.ingested), home.settings.split, home.ledger)
         split.run(home)
         capsys.readouterr()
-        names = ("train", "calibration", "validation", "sealed")
         return {
             name: {each.source.split("/")[1] for each in load_corpus(home.part(name)).episodes}
-            for name in names
+            for name in PARTS
         }
 
     def check(episode):
@@ -73,13 +73,13 @@ def test_the_whole_story(rig, softgate):
     assert "OPEN      a leak in a" in softgate("maintenance").out
     assert "holds no alarm '2'" in softgate("maintenance", "outcome", 2, "repaired", status=2).err
     assert (
-        "not a kind of wear"
-        in softgate("maintenance", "outcome", 1, "repaired", "--kind", "rust", status=2).err
+        "Did you mean leak?"
+        in softgate("maintenance", "outcome", 1, "repaired", "--kind", "leek", status=2).err
     )
     assert not rig.workspace.journal.exists()
 
     softgate("maintenance", "outcome", 1, "false")
-    assert [part for part, logs in rig.parts().items() if "false-alarms" in logs] not in ([], ["train"])
+    assert [part for part, logs in rig.parts().items() if "false-alarms" in logs] in (["train"], ["sealed"])
     softgate("maintenance", "outcome", 1, "repaired", "--note", "new seal")
     assert set().union(*rig.parts().values()) == {"first.csv"}
     (run,) = load_worn_runs(rig.workspace.labelled)
@@ -101,6 +101,20 @@ def test_the_whole_story(rig, softgate):
     assert [each["event"] for each in listed["journal"]] == ["outcome", "outcome", "check", "check"]
 
 
+def test_an_outcome_may_name_a_kind_of_the_users_own(rig, softgate):
+    rig.serve(leaking(1))
+    rig.parts()
+    outcome = ("maintenance", "outcome", 1, "repaired", "--kind")
+    assert "the gate's own word" in softgate(*outcome, "sensor_fault", status=2).err
+    assert "has no part 'c'" in softgate(*outcome, "split seam", "--part", "c", status=2).err
+    assert "stays out of data/" in softgate(*outcome, "occlusion").out
+    assert "as split seam in b from" in softgate(*outcome, "Split seam", "--part", "B").out
+    rig.parts()
+    (run,) = load_worn_runs(rig.workspace.labelled)
+    assert (run.fault, run.severity) == (Fault("split seam", "b"), None)
+    assert json.loads(softgate("maintenance", "--json").out)["journal"][-1]["kind"] == "split seam"
+
+
 def test_an_accepted_change_starts_a_new_reference_and_loses_no_log(rig, softgate, tmp_path):
     assert rig.check(moved(bellows_episode(6, 3000), gain=-1.0))["answer"] == "changed"
     short = write(tmp_path / "short.csv", bellows_episode(7, 200))
@@ -108,7 +122,7 @@ def test_an_accepted_change_starts_a_new_reference_and_loses_no_log(rig, softgat
     assert "a place in the split already" in softgate("maintenance", "accept", "../first.csv", status=2).err
     assert set().union(*rig.parts().values()) == {"first.csv"}
     softgate("maintenance", "accept", "../after.csv", "--note", "camera turned round")
-    assert list(rig.parts().values()) == [{"after.csv"}] * 4
+    assert list(rig.parts().values()) == [{"after.csv"}, set(), {"after.csv"}]
     assert (rig.workspace.data / "earlier-references/1/first.csv").exists()
     assert "reference 2 begins (camera turned round)" in softgate("maintenance").out
 
@@ -122,7 +136,7 @@ def test_field_logs_train_or_score_and_never_both(rig, softgate):
     assert "No new stretch" in softgate("maintenance", "collect").out
     assert "1 of the 3 logs" in softgate("maintenance", "vouch", "recordings/field").out
     shelves = {part: logs - {"first.csv"} for part, logs in rig.parts().items()}
-    assert list(shelves.values()) == [{"gate-judged"}, set(), {"vouched"}, {"vouched"}]
+    assert list(shelves.values()) == [{"gate-judged"}, {"vouched"}, {"vouched"}]
     assert load_corpus(rig.workspace.part("reference")).episodes
 
     rig.serve(leaking(13))

@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from softgate.edge import Fault
 from tests.bellows import COMMANDS, SENSORS, bellows_episode
 
 pytestmark = pytest.mark.slow
@@ -51,7 +53,19 @@ def test_a_question_with_no_answer_says_what_to_ask(whatif, tmp_path, arguments,
     assert not (tmp_path / "whatif.html").exists()
 
 
+def test_a_kind_of_the_users_own_is_asked_about_by_name_and_stays_text(whatif, bellows, tmp_path):
+    model, odd = bellows.bundle.model, Fault("worn <i>$x^$", "{a}$\\b$")
+    faults = (Fault("valve late", None), odd, *model.faults[2:])
+    own = replace(bellows.bundle, model=replace(model, wear=replace(model.wear, faults=faults)))
+    own.save(tmp_path / "bundle", b"", {})
+    for typed in (["valve late"], ["Valve", "late"], ["valve_late"]):
+        assert json.loads(whatif(*typed, "--json").out)["kind"] == "valve late"
+    assert f"With {odd} at" in whatif(*odd).out
+    assert "<i>" not in (tmp_path / "whatif.html").read_text()
+    assert "softgate whatif 'valve late'" in whatif(status=2).err
+
+
 def test_a_workspace_needs_only_the_kind(softgate, built, monkeypatch):
     monkeypatch.chdir(built.root)
-    assert "the validation part of" in softgate("whatif", "delay").out
+    assert "the training part of" in softgate("whatif", "delay").out
     assert "teacher" in (built.reports / "whatif.html").read_text()
