@@ -4,7 +4,7 @@ import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from softgate.edge.decision import Decision, Suspect
+from softgate.edge.decision import Decision, Notice, Suspect
 from softgate.edge.errors import BundleError, InputError, ReleaseError, SoftgateError
 from softgate.edge.faults import Fault
 from softgate.edge.installation import clash
@@ -27,6 +27,7 @@ __all__ = [
     "Gate",
     "Hedge",
     "InputError",
+    "Notice",
     "Recorder",
     "ReleaseError",
     "SoftgateError",

@@ -22,6 +22,8 @@ class Recording(NamedTuple):
     weight: NDArray[np.float64]
     serial: NDArray[np.int64]
     """0 while there is no alarm, and a new number whenever the finding changes"""
+    notice: NDArray[np.int16]
+    """0 for none"""
     surprise: NDArray[np.float64]
     soundness: NDArray[np.float32]
     """The weight that the inputs allowed; negative while warming up"""
@@ -30,12 +32,18 @@ class Recording(NamedTuple):
     evidence: NDArray[np.float32]
     residual: NDArray[np.float32]
     """(cycles, S)"""
-    blocks: NDArray[np.float64]
-    """(blocks, signs + 1, S): the sums of each block of evidence that was finished, as are the rest"""
+    white: NDArray[np.float32]
+    """(cycles, S) whitened"""
+    views: NDArray[np.float32]
+    """(frames, views, S) of each frame that was finished; NaN in one that was no evidence"""
+    channels: NDArray[np.float32]
+    """(frames, S + C)"""
     matches: NDArray[np.float64]
-    """(blocks, 2, F + 1)"""
+    """(blocks, 2, F + 1): the sums of each block of evidence that was finished, as are the rest"""
+    roughness: NDArray[np.float64]
+    """(blocks, S)"""
     findings: NDArray[np.float64]
-    """(blocks, 11)"""
+    """(blocks, FINDING)"""
     abrupt: NDArray[np.float64]
     """(blocks, S)"""
     silent: NDArray[np.int64]
@@ -47,18 +55,27 @@ class Recording(NamedTuple):
 def new_recording(machine: Machine, cycles: int) -> Recording:
     monitor = machine.monitor
     blocks = (monitor.progress.ticks[0] % monitor.wear.block + cycles) // monitor.wear.block
+    frames = (
+        (monitor.progress.ticks[0] % monitor.frame + cycles)
+        // monitor.frame
+        * bool(len(monitor.limits.charts.visit))
+    )
     return Recording(
         mode=np.empty(cycles, np.int8),
         reason=np.empty(cycles, np.int8),
         confidence=np.empty(cycles),
         weight=np.empty(cycles),
         serial=np.empty(cycles, np.int64),
+        notice=np.empty(cycles, np.int16),
         surprise=np.empty(cycles),
         soundness=np.empty(cycles, np.float32),
         signs=np.empty((cycles, SIGNS), np.float32),
         evidence=np.empty(cycles, np.float32),
         residual=np.empty((cycles, len(machine.row)), np.float32),
-        blocks=np.empty((blocks, *monitor.evidence.sums.shape)),
+        white=np.empty((cycles, len(machine.row)), np.float32),
+        views=np.full((frames, *monitor.framing.views.shape), np.nan, np.float32),
+        channels=np.empty((frames, len(monitor.framing.channels)), np.float32),
+        roughness=np.empty((blocks, len(machine.row))),
         matches=np.empty((blocks, *monitor.suspicion.sums.shape)),
         findings=np.empty((blocks, len(monitor.progress.finding))),
         abrupt=np.empty((blocks, len(machine.row))),
@@ -71,20 +88,25 @@ def new_recording(machine: Machine, cycles: int) -> Recording:
 def replay_rows(
     handle: Any, sensors: NDArray[np.float64], last_commands: NDArray[np.float64], out: Recording
 ) -> None:
-    m, block = handle.machine, 0
+    m, block, frame = handle.machine, 0, 0
     monitor = m.monitor
     for t in range(len(sensors)):
         copy(sensors[t], m.row)
         copy(last_commands[t], m.command)
-        mode, reason, confidence, weight, serial, surprise = cycle(handle, 0.0)
+        mode, reason, confidence, weight, serial, notice, surprise = cycle(handle, 0.0)
         out.mode[t], out.reason[t], out.confidence[t], out.weight[t] = mode, reason, confidence, weight
-        out.serial[t], out.surprise[t] = serial, surprise
+        out.serial[t], out.notice[t], out.surprise[t] = serial, notice, surprise
         out.evidence[t], out.soundness[t] = monitor.progress.level[0], m.steering.soundness[0]
         copy(m.steering.outlook.signs, out.signs[t])
         copy(m.residuals.latest, out.residual[t])
+        copy(m.residuals.white, out.white[t])
+        if frame < len(out.views) and monitor.progress.ticks[0] % monitor.frame == 0:
+            copy(monitor.framing.channels, out.channels[frame])
+            for view in range(out.views.shape[1] if monitor.framing.usable[0] else 0):
+                copy(monitor.framing.views[view], out.views[frame, view])
+            frame += 1
         if monitor.progress.ticks[0] >= monitor.wear.block:
-            for sign in range(len(monitor.evidence.sums)):
-                copy(monitor.evidence.sums[sign], out.blocks[block, sign])
+            copy(monitor.framing.roughness, out.roughness[block])
             for row in range(len(monitor.suspicion.sums)):
                 copy(monitor.suspicion.sums[row], out.matches[block, row])
             copy(monitor.progress.finding, out.findings[block])

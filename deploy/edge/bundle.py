@@ -14,17 +14,19 @@ import numpy as np
 
 from softgate.edge.atomic import atomic_folder, write_json
 from softgate.edge.errors import BundleError
+from softgate.edge.migration import bundle_from_format_1
 from softgate.edge.model import Arrays, Model, load_arrays, save_arrays
 from softgate.edge.thresholds import Thresholds
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, WEIGHTS, THRESHOLDS, ONNX = "manifest.json", "weights.npz", "thresholds.json", "model.onnx"
+CERTIFICATE = "certificate.json"
 _REMEDY = "Copy it again, or rebuild it with `softgate run`."
 
 
-def _digest(description: Mapping[str, Any], thresholds: Mapping[str, Any], arrays: Arrays) -> str:
+def _digest(form: int, description: Mapping[str, Any], thresholds: Mapping[str, Any], arrays: Arrays) -> str:
     layout = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
-    digest = hashlib.sha256(json.dumps([FORMAT, description, thresholds, layout], sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps([form, description, thresholds, layout], sort_keys=True).encode())
     for name in sorted(arrays):
         digest.update(np.ascontiguousarray(arrays[name]).tobytes())
     return digest.hexdigest()
@@ -36,7 +38,7 @@ class Bundle:
     thresholds: Thresholds
 
     def __post_init__(self) -> None:
-        self.thresholds.check(len(self.sensors), len(self.model.faults))
+        self.thresholds.check(len(self.sensors), len(self.commands), len(self.model.faults))
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -54,19 +56,27 @@ class Bundle:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of what decides behaviour: format, channels, rate, weights, scaling and thresholds."""
-        return _digest(self.model.describe(), self.thresholds.to_json(), self.model.arrays())
+        return _digest(FORMAT, self.model.describe(), self.thresholds.to_json(), self._arrays())
 
-    def save(self, folder: Path, onnx: bytes, lineage: Mapping[str, Any]) -> None:
-        manifest = {"format": FORMAT, "digest": self.digest, **self.model.describe(), "lineage": lineage}
+    def _arrays(self) -> Arrays:
+        return {**self.model.arrays(), **self.thresholds.charts.arrays()}
+
+    def save(self, folder: Path, onnx: bytes | None = None, lineage: Mapping[str, Any] | None = None) -> None:
+        description, thresholds, arrays = self.model.describe(), self.thresholds.to_json(), self._arrays()
+        digest = _digest(FORMAT, description, thresholds, arrays)
         with atomic_folder(folder) as scratch:
-            write_json(scratch / MANIFEST, manifest)
-            write_json(scratch / THRESHOLDS, self.thresholds.to_json())
-            save_arrays(scratch / WEIGHTS, self.model.arrays())
-            (scratch / ONNX).write_bytes(onnx)
+            write_json(
+                scratch / MANIFEST,
+                {"format": FORMAT, "digest": digest, **description, "lineage": lineage or {}},
+            )
+            write_json(scratch / THRESHOLDS, thresholds)
+            save_arrays(scratch / WEIGHTS, arrays)
+            if onnx is not None:
+                (scratch / ONNX).write_bytes(onnx)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Bundle":
-        """Read and verify a bundle. Nothing is compiled."""
+        """Read and verify a bundle. Nothing is compiled. What a certificate beside it withdraws is not claimed."""
         folder = Path(folder)
         root = folder.resolve()  # once, so that a link that moves meanwhile cannot mix two bundles
         if not (root / MANIFEST).is_file():
@@ -76,18 +86,23 @@ class Bundle:
         reading = MANIFEST
         try:
             manifest = json.loads((root / reading).read_text(encoding="utf-8"))
-            stated = manifest["digest"]
-            if manifest["format"] != FORMAT:
+            stated, form = manifest["digest"], manifest["format"]
+            if form not in (1, FORMAT):
                 raise BundleError(
-                    f"{folder} has bundle format {manifest['format']!r}, and this release reads format "
-                    f"{FORMAT}. Upgrade Softgate."
+                    f"{folder} has bundle format {form!r}, and this release reads up to format {FORMAT}. "
+                    "Upgrade Softgate."
                 )
             reading = THRESHOLDS
-            thresholds = Thresholds.from_json(json.loads((root / reading).read_text(encoding="utf-8")))
+            stored = thresholds = json.loads((root / reading).read_text(encoding="utf-8"))
             reading = WEIGHTS
-            arrays = load_arrays(root / reading)
+            kept = arrays = load_arrays(root / reading)
+            reading = CERTIFICATE
+            withdrawn = _withdrawn_by(root / reading, stated)
             reading = "the files do not fit together"
-            bundle = cls(Model.assemble(manifest, arrays), thresholds)
+            if form == 1:
+                thresholds, arrays = bundle_from_format_1(manifest, stored, kept)
+            thresholds = thresholds | {"withdrawn": sorted({*thresholds["withdrawn"], *withdrawn})}
+            bundle = cls(Model.assemble(manifest, arrays), Thresholds.assemble(thresholds, arrays))
         except (
             OSError,
             EOFError,
@@ -98,8 +113,18 @@ class Bundle:
             zipfile.BadZipFile,
         ) as error:
             raise BundleError(f"The bundle {folder} is damaged ({reading}: {error}). {_REMEDY}") from error
-        if bundle.digest != stated:
+        if _digest(form, bundle.model.describe(), stored, kept) != stated:
             raise BundleError(
                 f"The bundle {folder} has been altered: it does not match its digest. {_REMEDY}"
             )
+        vars(bundle)["digest"] = stated  # of what is stored, and not of its migrated form
         return bundle
+
+
+def _withdrawn_by(certificate: Path, digest: str) -> list[str]:
+    """The seal scores a finished bundle, and may change nothing in it. So what fails there is withdrawn here."""
+    if not certificate.exists():
+        return []
+    stored = json.loads(certificate.read_text(encoding="utf-8"))
+    checks = stored["checks"] if stored["digest"] == digest else []
+    return [check["capability"] for check in checks if check["outcome"] == "withdrawn"]

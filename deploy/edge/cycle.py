@@ -6,19 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import driver, routine
-from softgate.edge.decision import JUMP, OK, UNFAMILIAR
+from softgate.edge.correlation import Factors, whiten
+from softgate.edge.decision import JUMP, NOISE, OK, UNFAMILIAR
 from softgate.edge.envelope import HELD, OUTSIDE, Envelope, Familiarity, allow_commands
 from softgate.edge.handles import address_of
-from softgate.edge.monitor import MUTE_BLOCK, UNFAMILIAR_BLOCK, Monitor, end_block, take_tick
+from softgate.edge.monitor import MUTE_BLOCK, UNFAMILIAR_BLOCK, Monitor, end_block, has_charts, take_tick
 from softgate.edge.network import Activity, Network
+from softgate.edge.notices import Noticing, notice
 from softgate.edge.policy import look
 from softgate.edge.prior import Prior, Track, absorb, read
-from softgate.edge.sensor_faults import still_silent
+from softgate.edge.sensor_faults import still_silent, withhold_glitches
 from softgate.edge.shadow import Shadow, expect, is_settled, keep_pace, see_nothing
 from softgate.edge.staleness import LOST, STALE, Silences, find_stale
 from softgate.edge.steering import Steering, steer
 from softgate.edge.temperature import Warmth, compare_shadow, count_misses, recalibrate
-from softgate.edge.trust import Residuals, TrustLimits, confidence_at, score, screen
+from softgate.edge.trust import Residuals, TrustLimits, confidence_at, score, screen, standardise
+
+Outcome = tuple[int, int, float, float, int, int, float]
+"""Mode, reason, confidence, weight, the alarm's serial, the notice, and surprise."""
 
 
 class Machine(NamedTuple):
@@ -31,10 +36,12 @@ class Machine(NamedTuple):
     track: Track
     activity: Activity
     residuals: Residuals
+    factors: Factors
     silences: Silences
     familiarity: Familiarity
     shadow: Shadow
     monitor: Monitor
+    noticing: Noticing
     warmth: Warmth
     steering: Steering
     clock: NDArray[np.int64]
@@ -54,18 +61,21 @@ def _advance_blind(address: Any, shadowed: bool | np.bool_) -> None:
 
 
 @routine
-def _cycle(address: Any, load: float) -> tuple[int, int, float, float, int, float]:
+def _cycle(address: Any, load: float) -> Outcome:
     m = address[0]
     m.clock[0] += 1
     m.shadow.ticks[0] += 1
-    shadowed = len(m.monitor.faults.limit) > 0
+    shadowed = len(m.monitor.faults.limit) > 0 or has_charts(m.monitor)
     if shadowed:
         keep_pace(m.prior, m.shadow, m.track, m.activity)
         _advance_blind(address, np.bool_(True))
     believable = expect(m.prior, m.network, m.track, m.activity, m.command)
     believable &= read(m.prior, m.track, m.row)
+    withhold_glitches(m.prior, m.monitor.sensors, m.monitor.watch, m.track, m.activity)
     absorb(m.prior, m.track)
-    surprise = score(m.prior, m.trust, m.residuals, m.track, m.activity, m.warmth.temperature[0])
+    standardise(m.residuals, m.track, m.activity)
+    whiten(m.network, m.factors, m.track, m.activity, m.residuals.white)
+    surprise = score(m.prior, m.trust, m.residuals, m.track, m.warmth.temperature[0])
     staleness = find_stale(m.prior, m.silences, m.track, m.activity)
     stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.prior.rests)
     covered = allow_commands(m.prior, m.envelope, m.familiarity, m.track)
@@ -74,7 +84,19 @@ def _cycle(address: Any, load: float) -> tuple[int, int, float, float, int, floa
     idle = m.familiarity.ticks[HELD] > m.envelope.hold[0] and surprise <= m.trust.hedge
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
     settled = is_settled(m.prior, m.shadow)
-    if take_tick(m.monitor, m.residuals, m.silences, m.track, m.activity, m.shadow, settled, spoilt):
+    if take_tick(
+        m.monitor,
+        m.prior,
+        m.trust,
+        m.residuals,
+        m.silences,
+        m.track,
+        m.activity,
+        m.shadow,
+        settled,
+        idle,
+        spoilt,
+    ):
         end_block(m.monitor)
 
     flaw, soundness = screen(
@@ -83,15 +105,35 @@ def _cycle(address: Any, load: float) -> tuple[int, int, float, float, int, floa
     if unfamiliar and soundness > 0.0:
         flaw = UNFAMILIAR if flaw in (OK, JUMP) or covered < soundness else flaw
         soundness = min(soundness, covered)
+    roughness, roughest = m.monitor.framing.roughness, m.monitor.sensors.roughness
+    noticed = notice(
+        m.noticing,
+        m.track,
+        m.silences,
+        stale,
+        unfamiliar and covered < 1.0,
+        roughness,
+        roughest,
+        m.monitor.wear.block,
+    )
     if shadowed:
         compare_shadow(m.prior, m.warmth, m.track, m.shadow)
     if m.warmth.every:
-        if flaw == OK and surprise <= m.trust.fallback:  # a plain fault is not something to get used to
+        # A plain fault is not something to get used to.
+        if flaw == OK and surprise <= m.trust.fallback and not m.noticing.left[NOISE]:
             count_misses(m.prior, m.warmth, m.residuals.latest, m.shadow)
         recalibrate(m.warmth)
     look(m.steering.outlook, m.trust.pace, surprise, m.warmth.shadow_miss)
     mode, reason, weight = steer(m.steering, m.trust, flaw, soundness, surprise, load)
-    return mode, reason, soundness * confidence_at(m.trust, surprise), weight, m.monitor.serial[0], surprise
+    return (
+        mode,
+        reason,
+        soundness * confidence_at(m.trust, surprise),
+        weight,
+        m.monitor.serial[0],
+        noticed,
+        surprise,
+    )
 
 
 @driver
@@ -101,9 +143,6 @@ def advance_blind(handle: Any, shadowed: bool | np.bool_) -> None:
 
 
 @driver
-def cycle(handle: Any, load: float) -> tuple[int, int, float, float, int, float]:
-    """Take `row` and `command`, and the last cycle's time as a share of the budget.
-
-    Returns mode, reason, confidence, weight, the alarm's serial, and surprise.
-    """
+def cycle(handle: Any, load: float) -> Outcome:
+    """Take `row` and `command`, and the last cycle's time as a share of the budget."""
     return _cycle(address_of(handle), load)

@@ -20,6 +20,18 @@ REASONS = (
 )
 OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE, SLOW, UNFAMILIAR = range(len(REASONS))
 
+NOTICES = ("glitch", "noise", "dropout", "unfamiliar_operation")
+GLITCH, NOISE, DROPOUT, NEW_TASK = range(len(NOTICES))
+
+
+class Notice(NamedTuple):
+    """Something that costs trust while it lasts, and clears itself. Read it by name."""
+
+    kind: str
+    """One of `NOTICES`."""
+    sensor: str | None
+    """None for unfamiliar operation."""
+
 
 class Suspect(NamedTuple):
     """What the maintenance alarm points at. A field that is not known is None. Read it by name."""
@@ -39,6 +51,10 @@ class Suspect(NamedTuple):
     time_left_validated_on: str | None = None
     symptom: str | None = None
     """Of a sensor fault: "frozen", "missing" or "jumping"."""
+    sensors: tuple[str, ...] | None = None
+    """Those in which a change shows, the clearest first."""
+    operating_points: tuple[str, ...] | None = None
+    """Where in the robot's work it shows, in words."""
 
 
 class Decision(NamedTuple):
@@ -54,3 +70,4 @@ class Decision(NamedTuple):
     alarm: bool
     """The maintenance alarm, latched until `Gate.acknowledge`."""
     suspect: Suspect | None
+    notice: Notice | None = None

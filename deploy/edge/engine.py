@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from softgate.edge.batches import Recording, forecast_aside, forecast_plans, new_recording, replay_rows
 from softgate.edge.bundle import Bundle
+from softgate.edge.capabilities import WHAT_IF
+from softgate.edge.charts import forget_baseline
 from softgate.edge.compiling import plain
+from softgate.edge.correlation import correlations, new_factors
 from softgate.edge.cycle import Machine, advance_blind, cycle
-from softgate.edge.decision import Suspect
+from softgate.edge.decision import NEW_TASK, NOTICES, Notice, Suspect
 from softgate.edge.effects import Condition
 from softgate.edge.envelope import new_familiarity, no_envelope, start_afresh
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, STIFFNESS, Fault
@@ -19,6 +22,8 @@ from softgate.edge.handles import handle_of
 from softgate.edge.monitor import AT_START, BY_CHANGE, CARRIED, CAUSE, QUIET, memory_of, new_monitor
 from softgate.edge.naming import Naming
 from softgate.edge.network import new_activity
+from softgate.edge.notices import new_noticing
+from softgate.edge.operating_points import forget_whereabouts
 from softgate.edge.policy import no_policy
 from softgate.edge.prior import ABSURD, forget, new_track
 from softgate.edge.shadow import new_shadow
@@ -26,6 +31,7 @@ from softgate.edge.signatures import no_signatures
 from softgate.edge.staleness import new_silences
 from softgate.edge.startup import start_up
 from softgate.edge.steering import new_steering, start_episode
+from softgate.edge.tare import Tare
 from softgate.edge.temperature import follow_heat, new_warmth, warmth_memory
 from softgate.edge.trust import new_residuals
 
@@ -45,10 +51,14 @@ def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool 
         track=new_track(model.prior),
         activity=new_activity(model.network),
         residuals=new_residuals(len(model.sensors)),
+        factors=new_factors(model.network),
         silences=new_silences(len(model.sensors)),
         familiarity=new_familiarity(envelope),
         shadow=new_shadow(model.prior, model.network),
-        monitor=new_monitor(signatures, thresholds.wear, thresholds.faults, thresholds.sensors),
+        monitor=new_monitor(
+            signatures, thresholds.wear, thresholds.faults, thresholds.sensors, thresholds.charts
+        ),
+        noticing=new_noticing(),
         warmth=new_warmth(len(model.sensors), model.rate_hz, recalibrate),
         steering=new_steering(
             len(model.sensors), model.rate_hz, thresholds.easing, thresholds.policy or no_policy()
@@ -65,15 +75,28 @@ class Engine:
     def __init__(self, bundle: Bundle, recalibrate: bool = False) -> None:
         centre = bundle.model.prior.centre.copy()  # a tare moves it
         self.bundle, self.machine = bundle, _new_machine(bundle, centre, recalibrate)
-        self.offsets = np.zeros(len(bundle.sensors))
-        """The tare, in the log's units. A new tare is a new array."""
+        self.tare = Tare.none(bundle.model)
+        """A new tare is a new object."""
+        self._turned = False
         self.steered = len(bundle.commands) - len(bundle.model.context)
         self._at_startup: dict[str, NDArray[Any]] = {}
         self.handle = handle_of(self.machine)
         self.episode = 0
         """Counts resets, so that the controllers can start afresh with the gate."""
-        block_s = bundle.thresholds.wear.block / bundle.rate_hz
-        self.naming = Naming(bundle.sensors, bundle.model.faults, bundle.thresholds.claims, block_s)
+        limits = bundle.thresholds
+        block_s = limits.wear.block / bundle.rate_hz
+        self.naming = Naming(
+            bundle.sensors, bundle.model.faults, limits.claims, block_s, limits.cells, limits.withdrawn
+        )
+        self.notices = (
+            None,
+            *(
+                Notice(kind, None if k == NEW_TASK else name)
+                for k, kind in enumerate(NOTICES)
+                for name in bundle.sensors
+            ),
+        )
+        """By the number that a cycle returns."""
         self._wear, self._carried = bundle.model.wear, Suspect()
         prior, sensors = bundle.model.prior, len(bundle.sensors)
         # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
@@ -101,18 +124,24 @@ class Engine:
         self.machine.monitor.matching.totals[:], self.machine.monitor.matching.misses[:] = 0.0, np.nan
         self.machine.monitor.watch.miss[:], self.machine.residuals.power[:] = 0.0, 1.0
         self.machine.residuals.scored[:] = self.machine.silences.ticks[:] = 0
+        monitor = self.machine.monitor
+        forget_whereabouts(monitor.limits.cycle, monitor.whereabouts)
+        monitor.framing.totals[:] = monitor.framing.previous[:] = monitor.framing.bands[:] = 0.0
+        forget_baseline(monitor.baseline)
+        monitor.framing.roughness[:], monitor.watch.pending[:], self.machine.noticing.left[:] = 1.0, 0.0, 0
         self.machine.silences.frozen[:] = self.machine.silences.belied[:] = False
 
     @property
     def memory(self) -> dict[str, NDArray[Any]]:
         """The arrays that outlive an episode, and that a restart must keep."""
-        return memory_of(self.machine.monitor) | warmth_memory(self.machine.warmth)
+        counts = {"noticing.counts": self.machine.noticing.counts}
+        return memory_of(self.machine.monitor) | warmth_memory(self.machine.warmth) | counts
 
     def acknowledge(self) -> None:
         """Wear that is acknowledged and not mended comes back as wear, and not as a new setup."""
         monitor = self.machine.monitor
         worn = monitor.progress.finding[CAUSE] == BY_CHANGE and not self.setup_changed
-        for array in (*memory_of(monitor).values(), monitor.serial):
+        for array in (*memory_of(monitor).values(), monitor.serial, monitor.baseline.means):
             array[...] = 0
         start_up(monitor.startup, fresh=not worn)
         self._at_startup = {}
@@ -129,22 +158,30 @@ class Engine:
     def setup_changed(self) -> bool:
         return (suspect := self.suspect()) is not None and suspect.kind == SETUP_CHANGED
 
-    def set_offsets(self, offsets: NDArray[np.float64]) -> None:
-        self.offsets, sensors = offsets.copy(), slice(len(offsets))
-        self.machine.prior.centre[sensors] = self.bundle.model.prior.centre[sensors] + offsets
+    def set_tare(self, tare: Tare) -> None:
+        m, sensors = self.machine, len(tare.offsets)
+        self.tare, self._turned = Tare(*tare), tare.turns
+        m.prior.centre[:sensors], spread = tare.pivot + tare.offsets, m.prior.spread[:sensors]
+        back = np.linalg.inv(tare.turn) * spread / spread[:, None]
+        m.track.axes[:], m.track.turn[:] = 0, 0.0
+        for c in range(sensors):
+            others = [other for other in np.flatnonzero(tare.turn[c]).tolist() if other != c]
+            m.track.axes[c, : len(others)], m.track.turn[c, : 1 + len(others)] = others, back[c, [c, *others]]
+        m.monitor.baseline.tared[:] = tare.offsets.any()
         self.reset()
 
-    def tare(self, offsets: NDArray[np.float64]) -> None:
+    def remount(self, tare: Tare) -> None:
         """An alarm for the setup goes, with the evidence since start-up. Any other alarm, and its evidence, stay."""
         if self.setup_changed:
             before = self._at_startup
             self.resume({} if before and before["progress.finding"][CAUSE] != QUIET else before)
             follow_heat(self.machine.warmth)
-        self.set_offsets(offsets)
+        self.set_tare(tare)
 
     def command_in_force(self) -> NDArray[np.float64]:
         """The latest believable command; before there is one, the centre of those in the logs."""
-        prior, commands = self.machine.prior, slice(len(self.offsets), len(self.offsets) + self.steered)
+        prior, sensors = self.machine.prior, len(self.machine.row)
+        commands = slice(sensors, sensors + self.steered)
         return prior.centre[commands] + prior.spread[commands] * self.machine.track.memory[commands]
 
     def suspect(self) -> Suspect | None:
@@ -177,6 +214,10 @@ class Engine:
     def condition(self, wear: Mapping[Fault, float] | None) -> Condition | None:
         """None for a healthy robot."""
         faults, severities = self.naming.faults, np.zeros(len(self.naming.faults))
+        if wear and WHAT_IF in self.naming.withdrawn:
+            raise ValueError(
+                "this gate's what-if forecasts failed their checks, and are withdrawn: see its report"
+            )
         for fault, severity in (wear or {}).items():
             if fault not in faults:
                 known = "; ".join(map(str, faults)) or "none"
@@ -198,15 +239,34 @@ class Engine:
 
         Context that is left out stays as it is.
         """
+        kept = len(self.machine.network.head_weights) if condition else 0
+        return self._roll(plans, condition, kept, aside)[:2]
+
+    def forecast_jointly(
+        self, plans: NDArray[np.float64], condition: Condition | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        """The same, and the covariance of the sensors in each tick, (plans, H, S, S)."""
+        m = self.machine
+        mean, std, units = self._roll(plans, condition, len(m.activity.units), False)
+        ages = m.track.age[: len(m.row)] + np.arange(1, plans.shape[1] + 1)[:, None]
+        return mean, std, correlations(m.network, units, ages) * std[..., None] * std[..., None, :]
+
+    def _roll(
+        self, plans: NDArray[np.float64], condition: Condition | None, kept: int, aside: bool
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float32]]:
+        """The mean, the standard deviation, and the first `kept` of the network's units."""
         if lacking := len(self.machine.command) - plans.shape[2]:
             plans = np.concatenate([plans, np.full((*plans.shape[:2], lacking), np.nan)], axis=2)
         mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
-        kept = len(self.machine.network.head_weights) if condition else 0
-        features = np.empty((*plans.shape[:2], kept), np.float32)
+        units = np.empty((*plans.shape[:2], kept), np.float32)
         roll = forecast_aside if aside else forecast_plans
-        roll(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std, features)
-        if condition is None:
-            return mean, std
-        shift, variance = condition.shift(features, np.arange(1, plans.shape[1] + 1))
-        spread = self.machine.prior.spread[: mean.shape[2]]
-        return mean + spread * shift, np.sqrt(std**2 + spread**2 * variance)
+        roll(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std, units)
+        if condition is not None:
+            features = units[..., : len(self.machine.network.head_weights)]
+            shift, variance = condition.shift(features, np.arange(1, plans.shape[1] + 1))
+            spread = self.machine.prior.spread[: mean.shape[2]]
+            mean, std = mean + spread * shift, np.sqrt(std**2 + spread**2 * variance)
+        if self._turned:
+            centre = self.machine.prior.centre[: mean.shape[2]]
+            mean = centre + (mean - centre) @ self.tare.turn.T
+        return mean, std, units

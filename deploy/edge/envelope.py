@@ -1,8 +1,8 @@
 """Whether the robot is being asked for something that training covered. Outside that, a miss is the model's fault.
 
 The commands and the context are held to a range along each of several axes: each channel, and the principal directions
-of the commands, which show combinations that never occurred. Each command is also held to its *stir*, the mean size
-over a horizon of what passes two high-pass filters, which tells a vibration from a step or a sweep.
+of the commands, which show combinations that never occurred. Each command is also held to its *stir*, the recent mean
+size of what passes each of two high-pass filters in turn. The first tells hurried work, and the second a vibration.
 """
 
 import math
@@ -16,9 +16,9 @@ from softgate.edge.prior import NEVER, Prior, Track
 
 SMOOTHING = 0.01  # of the horizon, and at least a tick: the lag of those filters
 STILL = 0.1  # spreads: commands that stay this near to one place are held
-MOST_STIR = (
-    30.0  # times its limit: it fades over horizons, so a wild command would otherwise be remembered for ten
-)
+# Times its limit. It fades over horizons, so a wild command would otherwise be remembered for ten.
+MOST_STIR = (2.5, 30.0)
+STIR_HORIZONS = (2.0, 1.0)  # over which each is averaged
 OUTSIDE, HELD = range(2)
 
 
@@ -34,7 +34,7 @@ class Envelope(NamedTuple):
     fade: NDArray[np.float64]
     """(A,) how far past either end the weight reaches 0"""
     stir: NDArray[np.float64]
-    """(commands,) the most. The weight reaches 0 at twice this. The context has none."""
+    """(2, commands) the most. The weight reaches 0 at twice this. The context has none."""
     hold: NDArray[np.int64]
     """(1,) the ticks for which training shows the commands held"""
 
@@ -43,7 +43,7 @@ class Familiarity(NamedTuple):
     smooth: NDArray[np.float64]
     """(2, commands) what each filter takes away; NaN until the command is known"""
     stir: NDArray[np.float64]
-    """(commands,)"""
+    """(2, commands)"""
     anchor: NDArray[np.float64]
     """(commands,) where the commands have been held."""
     ticks: NDArray[np.int64]
@@ -54,12 +54,11 @@ class Familiarity(NamedTuple):
 
 def no_envelope(channels: int) -> Envelope:
     none = np.zeros(0)
-    return Envelope(np.zeros((0, channels)), none, none, none, none, np.array([NEVER]))
+    return Envelope(np.zeros((0, channels)), none, none, none, np.zeros((2, 0)), np.array([NEVER]))
 
 
 def new_familiarity(envelope: Envelope) -> Familiarity:
-    count = len(envelope.stir)
-    smooth, (stir, anchor) = np.zeros((2, count)), np.zeros((2, count))
+    (smooth, stir), anchor = np.zeros((2, *envelope.stir.shape)), np.zeros(envelope.stir.shape[1])
     familiarity = Familiarity(smooth, stir, anchor, np.zeros(2, np.int64), np.ones(1, np.bool_))
     start_afresh(familiarity)
     return familiarity
@@ -72,18 +71,18 @@ def start_afresh(familiarity: Familiarity) -> None:
 
 @kernel
 def follow_commands(prior: Prior, f: Familiarity, track: Track) -> None:
-    sensors, horizon, moved = len(prior.bias), len(prior.error) - 1, len(f.stir) == 0
+    sensors, horizon, moved = len(prior.bias), len(prior.error) - 1, len(f.anchor) == 0
     keep = 1.0 - 1.0 / (1.0 + max(SMOOTHING * horizon, 1.0))
-    for j in range(len(f.stir)):
+    for j in range(len(f.anchor)):
         if track.age[sensors + j] < NEVER:
             value = gap = track.memory[sensors + j]
             for stage in range(2):
                 passed = 0.0 if math.isnan(f.smooth[stage, j]) else keep * (gap - f.smooth[stage, j])
                 f.smooth[stage, j], gap = gap - passed, passed
-            f.stir[j] += (abs(gap) - f.stir[j]) / horizon
+                f.stir[stage, j] += (abs(gap) - f.stir[stage, j]) / (STIR_HORIZONS[stage] * horizon)
             moved |= abs(value - f.anchor[j]) > STILL
     f.ticks[HELD] = 0 if moved else f.ticks[HELD] + 1
-    for j in range(len(f.stir) if moved else 0):
+    for j in range(len(f.anchor) if moved else 0):
         f.anchor[j] = track.memory[sensors + j]
 
 
@@ -95,15 +94,18 @@ def allow_commands(prior: Prior, envelope: Envelope, f: Familiarity, track: Trac
     for a in range(len(envelope.axes)):
         along = 0.0
         for j in range(envelope.axes.shape[1]):
-            if j < len(f.stir) and track.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
+            if j < len(f.anchor) and track.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
                 along = np.nan  # a command that is not known yet is no excursion
             along += envelope.axes[a, j] * track.memory[sensors + j]
         if not math.isnan(along):
             excess = max(excess, max(along - envelope.high[a], envelope.low[a] - along) / envelope.fade[a])
-    for j in range(len(f.stir)):
-        f.stir[j] = min(f.stir[j], MOST_STIR * envelope.stir[j])
-        excess = max(excess, f.stir[j] / envelope.stir[j] - 1.0)
-    for j in range(len(f.stir), envelope.axes.shape[1] if len(envelope.axes) else 0):
+    for j in range(len(f.anchor)):
+        for stage in range(2):
+            most = envelope.stir[stage, j]
+            f.stir[stage, j] = min(f.stir[stage, j], MOST_STIR[stage] * most)
+            if f.stir[stage, j] > most:
+                excess = max(excess, f.stir[stage, j] / most - 1.0)
+    for j in range(len(f.anchor), envelope.axes.shape[1] if len(envelope.axes) else 0):
         known &= track.age[sensors + j] < NEVER
     excess *= f.heeded[0]
     f.ticks[OUTSIDE] = len(prior.error) if excess > 0.0 else max(f.ticks[OUTSIDE] - 1, 0)

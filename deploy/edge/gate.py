@@ -4,21 +4,37 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from softgate.edge import state
 from softgate.edge.bundle import Bundle
-from softgate.edge.decision import MODES, REASONS, Decision, Suspect
+from softgate.edge.capabilities import CAPABILITIES, NAMING, TIME_LEFT, WHAT_IF
+from softgate.edge.decision import MODES, NOTICES, REASONS, Decision, Suspect
 from softgate.edge.engine import Engine
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
-from softgate.edge.taring import Rows, find_offsets, require_fit_for_tare
+from softgate.edge.tare import Tare
+from softgate.edge.taring import Rows, find_tare, require_fit_for_tare
 
 Values = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
 
+Floats = NDArray[np.float64]
+Wear = Mapping[Fault, float]
+
 _record = tuple.__new__  # twice as quick as a named tuple's own constructor
+
+
+def _claimed(bundle: Bundle) -> tuple[str, ...]:
+    claims, withdrawn = bundle.thresholds.claims.values(), bundle.thresholds.withdrawn
+    lacking = {
+        NAMING: not claims,
+        TIME_LEFT: NAMING in withdrawn or not any(each.time_left_validated_on for each in claims),
+        WHAT_IF: not bundle.model.faults,
+    }
+    return tuple(each for each in CAPABILITIES if each not in withdrawn and not lacking.get(each))
 
 
 class Gate:
@@ -36,12 +52,13 @@ class Gate:
         self.rate_hz = bundle.rate_hz
         self.digest = bundle.digest
         self.faults = bundle.model.faults
+        self.capabilities = _claimed(bundle)
         self.engine = engine = Engine(bundle, recalibrate)
         self._budget_ms = budget_ms or 1000.0 / bundle.rate_hz
         self._row, self._inputs = engine.machine.row, engine.machine.command
         self._command, self._context = np.split(self._inputs, [len(self.commands)])
         self._sensor_count, self._command_count = len(self.sensors), len(self.commands)
-        self._cycle, self._handle = engine.cycle, engine.handle
+        self._cycle, self._handle, self._notices = engine.cycle, engine.handle, engine.notices
         self._serial = 0
         self._suspect: Suspect | None = None
 
@@ -49,6 +66,7 @@ class Gate:
         self.forecast(np.zeros((1, len(self.commands))))
         self.reset()
         self.acknowledge()
+        engine.machine.noticing.counts[:] = 0
 
     @classmethod
     def load(
@@ -102,23 +120,44 @@ class Gate:
             self._set_context(context)
         if skipped:
             self._skip(skipped)
-        mode, reason, confidence, weight, serial, _ = self._cycle(self._handle, elapsed_ms / self._budget_ms)
+        mode, reason, confidence, weight, serial, notice, _ = self._cycle(
+            self._handle, elapsed_ms / self._budget_ms
+        )
         if serial != self._serial:
             self._serial, self._suspect = serial, self.engine.suspect()
         return _record(
             Decision,
-            (MODES[mode], REASONS[reason], confidence, weight, serial > 0, self._suspect),
+            (
+                MODES[mode],
+                REASONS[reason],
+                confidence,
+                weight,
+                serial > 0,
+                self._suspect,
+                self._notices[notice],
+            ),
         )
 
+    @overload
     def forecast(
-        self, commands: ArrayLike, *, wear: Mapping[Fault, float] | None = None
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        self, commands: ArrayLike, *, wear: Wear | None = None, covariance: Literal[False] = False
+    ) -> tuple[Floats, Floats]: ...
+
+    @overload
+    def forecast(
+        self, commands: ArrayLike, *, wear: Wear | None = None, covariance: Literal[True]
+    ) -> tuple[Floats, Floats, Floats]: ...
+
+    def forecast(
+        self, commands: ArrayLike, *, wear: Wear | None = None, covariance: bool = False
+    ) -> tuple[Floats, ...]:
         """The sensors' mean and standard deviation under planned commands, from now. The gate is left as it was.
 
         (..., H, commands) gives two arrays (..., H, sensors), in which row i follows `commands[i]`. Past the
         horizon that was trained, the standard deviation stops growing.
 
         `wear` gives severities for any of `gate.faults`: what would the sensors show if that wear set in now?
+        With `covariance`, a third array (..., H, sensors, sensors) gives the sensors' covariance in each row.
         """
         plans = np.asarray(commands, np.float64)
         if plans.ndim < 2 or plans.shape[-1] not in (self._command_count, len(self._inputs)):
@@ -126,9 +165,14 @@ class Gate:
                 f"commands must have the shape (..., H, {self._command_count}), not {plans.shape}"
             )
         flat = plans.reshape(math.prod(plans.shape[:-2]), *plans.shape[-2:])
-        mean, std = self.engine.forecast(flat, self.engine.condition(wear) if wear else None)
-        shape = (*plans.shape[:-1], self._sensor_count)
-        return mean.reshape(shape), std.reshape(shape)
+        roll = self.engine.forecast_jointly if covariance else self.engine.forecast
+        found = roll(flat, self.engine.condition(wear) if wear else None)
+        return tuple(each.reshape(*plans.shape[:-1], *each.shape[2:]) for each in found)
+
+    @property
+    def notices(self) -> dict[str, int]:
+        """How often each kind of notice has begun. A saved state keeps the counts."""
+        return dict(zip(NOTICES, self.engine.machine.noticing.counts.tolist(), strict=True))
 
     def reset(self) -> None:
         """Begin a new episode: the motion history is cleared; wear evidence, the alarm and the temperature stay."""
@@ -142,11 +186,12 @@ class Gate:
     def tare(
         self, sensors: ArrayLike, commands: ArrayLike | None = None, *, context: Values | None = None
     ) -> dict[str, float]:
-        """Remove the offsets of a new mounting from `gate.poses`, and return them. It begins a new episode.
+        """Remove the shift and the small rotation of a new mounting from `gate.poses`, and return the offsets.
 
-        `sensors` (ticks, S) and `commands` (ticks, C) are a minute or so of ordinary operation, as a log holds it: row
+        `sensors` (ticks, S) and `commands` (ticks, C) are 30 s or more of ordinary operation, as a log holds it: row
         k's command came after row k's readings. It takes some seconds, so call it outside the control loop. Rows that
         cannot tell an offset from wear raise `InputError`, and change nothing. `context` is as for `step`.
+        It begins a new episode.
         """
         rows = np.asarray(sensors, np.float64)
         sent = np.empty((len(rows), 0)) if commands is None else np.asarray(commands, np.float64)
@@ -168,20 +213,22 @@ class Gate:
                 "This gate has no poses to tare. Name them under ingest.poses in params.yaml, and run again."
             )
         require_fit_for_tare(self.engine.bundle.model, episodes)
-        self.engine.tare(find_offsets(self.engine.bundle.model, episodes))
+        self.engine.remount(find_tare(self.engine.bundle.model, episodes))
         self._serial = -1
         return self.offsets
 
     @property
     def offsets(self) -> dict[str, float]:
         """The tare in force: what is taken off each pose, in the log's units."""
-        return state.named_offsets(self.engine)
+        return dict(self.engine.tare.by_name(self.engine.bundle.model)["tare"])
 
     def take_over(self, other: "Gate", *, alarm: bool = True) -> None:
         """Not public: take the tare and the context of the gate that this one replaces, and a latched alarm."""
-        offsets = state.offsets_from(other.offsets, other.engine.bundle.model.zero, self.engine)
-        if (offsets != self.engine.offsets).any():
-            self.engine.set_offsets(offsets)
+        theirs = other.engine.bundle.model
+        tare = Tare.from_names(other.engine.tare.by_name(theirs), theirs.zero, self.engine.bundle.model)
+        if not tare.same_as(self.engine.tare):
+            self.engine.set_tare(tare)
+        self.engine.machine.noticing.counts[:] = other.engine.machine.noticing.counts
         if other.context == self.context:
             self._context[...] = other._context
         if alarm and (suspect := other.engine.suspect()):

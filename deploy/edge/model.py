@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.atomic import atomic_file, atomic_folder, write_json
+from softgate.edge.correlation import rank_of
 from softgate.edge.effects import CLOCK_INPUTS, Effects
 from softgate.edge.envelope import Envelope
 from softgate.edge.errors import InputError
@@ -18,6 +19,7 @@ from softgate.edge.faults import Fault
 from softgate.edge.network import Network
 from softgate.edge.prior import Prior, input_count
 from softgate.edge.signatures import Signatures
+from softgate.edge.tare import Stance
 
 FORMAT = 1
 
@@ -69,6 +71,7 @@ class Model:
     envelope: Envelope | None = None
     zero: str = ""
     """Names the mounting that the poses are measured from. A tare holds for every model with the same."""
+    stance: Stance | None = None
 
     def __post_init__(self) -> None:
         """The kernels check no bounds, so every shape is checked here."""
@@ -102,6 +105,8 @@ class Model:
             far_share=by_age,
             widening=by_age,
             freedom=by_age,
+            loading_weights=(hidden + width, 2 * sensors * rank_of(network)),
+            loading_bias=(2 * sensors * rank_of(network),),
         )
         if self.wear:
             self.wear.check(inputs + hidden, sensors)
@@ -116,9 +121,12 @@ class Model:
                 low=axes,
                 high=axes,
                 fade=axes,
-                stir=(steered,),
+                stir=(2, steered),
                 hold=(1,),
             )
+        if self.stance:
+            poses = len(self.poses)
+            check_shapes(self.stance, weights=(len(self.commands) + 1, poses), precision=(poses, poses))
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -139,6 +147,8 @@ class Model:
         arrays = to_arrays("prior", self.prior) | to_arrays("network", self.network)
         if self.wear:
             arrays |= to_arrays("signatures", self.wear.signatures) | to_arrays("effects", self.wear.effects)
+        if self.stance:
+            arrays |= to_arrays("stance", self.stance)
         return arrays | to_arrays("envelope", self.envelope) if self.envelope else arrays
 
     @classmethod
@@ -159,6 +169,7 @@ class Model:
             tuple(description["poses"]),
             Envelope(**covered) if (covered := from_arrays("envelope", arrays)) else None,
             str(description.get("zero", "")),
+            Stance(**stance) if (stance := from_arrays("stance", arrays)) else None,
         )
 
     def save(self, folder: Path) -> None:
@@ -181,13 +192,11 @@ def check_shapes(record: Any, **shapes: tuple[int, ...]) -> None:
         array = getattr(record, name)
         if array.shape != shape:
             raise ValueError(f"{name} has the shape {array.shape}, not {shape}")
-        if name != "sentinels" and not np.isfinite(array).all():
+        if name not in ("sentinels", "classes") and not np.isfinite(array).all():
             raise ValueError(f"{name} is not finite")
 
 
-def to_arrays(
-    prefix: str, record: Prior | Network | Signatures | Effects | Envelope
-) -> dict[str, NDArray[Any]]:
+def to_arrays(prefix: str, record: Any) -> dict[str, NDArray[Any]]:
     return {f"{prefix}.{name}": array for name, array in record._asdict().items()}
 
 

@@ -6,10 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import kernel
+from softgate.edge.chart_limits import ChartLimits
+from softgate.edge.charts import (
+    Baseline,
+    Charting,
+    add_frame,
+    end_visit,
+    highest_levels,
+    new_baseline,
+    new_charting,
+    weigh_visit,
+)
+from softgate.edge.compiling import kernel, routine
 from softgate.edge.diagnosis import UNEXPLAINED, diagnose
+from softgate.edge.frames import LEVEL, Framing, add_tick, end_frame, new_framing
+from softgate.edge.isolation import MOST_NAMED, likest_pattern, localise, remounted_share
 from softgate.edge.network import Activity
-from softgate.edge.prior import Track
+from softgate.edge.operating_points import EVERYWHERE, Whereabouts, locate, new_whereabouts
+from softgate.edge.prior import Prior, Track
 from softgate.edge.sensor_faults import (
     JUMPING,
     NO_SENSOR,
@@ -24,9 +38,17 @@ from softgate.edge.sensor_faults import (
 from softgate.edge.shadow import Shadow
 from softgate.edge.signatures import Matching, Signatures, collect, frame_ticks, match, new_matching
 from softgate.edge.staleness import Silences
-from softgate.edge.startup import Startup, add_frame, from_the_start, new_startup, offset_power, widespread
+from softgate.edge.startup import (
+    Startup,
+    add_levels,
+    add_misses,
+    from_the_start,
+    new_startup,
+    offset_power,
+    widespread,
+)
 from softgate.edge.suspicion import FaultLimits, Suspicion, new_suspicion, suspect_faults
-from softgate.edge.trust import Residuals
+from softgate.edge.trust import Residuals, TrustLimits
 from softgate.edge.wear import Evidence, WearLimits, gather, new_evidence, weigh
 
 QUIET, BY_SENSOR, BY_CHANGE, CARRIED = range(4)
@@ -34,8 +56,17 @@ QUIET, BY_SENSOR, BY_CHANGE, CARRIED = range(4)
 CAUSE, SENSOR, SYMPTOM, FAULT, SEVERITY, AGE, SPAN, DOUBT, AT_START, SHARE, OVER_OFFSET = range(11)
 """The entries of a finding. `FAULT` to `DOUBT`, and `SHARE`, are a `Diagnosis`. `AT_START` is whether the change was
 there from start-up, and `OVER_OFFSET` the power that the fault explains over that which offsets would."""
+NO_REMOUNTING, PATTERN, SENSORS = range(OVER_OFFSET + 1, OVER_OFFSET + 4)
+CELLS = SENSORS + MOST_NAMED
+FINDING = CELLS + MOST_NAMED
+"""What the charts add: whether no re-mounting would look so; then the labelled fault that does, and where the change
+shows. Each of those is an index plus 1, or 0."""
+_REMOUNTED = 0.75  # of the levels' excess power
+_LEAST_CREDIT = 0.5  # for the tests for known faults
+_WIDELY = 0.3  # of the evidence that raises the alarm
+_SOON = 60  # blocks
 MUTE_BLOCK, UNFAMILIAR_BLOCK = 1, 2
-"""Why a block is spoilt. In the second, jumps do not count either."""
+"""Why a block is spoilt: a sensor is stale or the robot idle; or the work is unfamiliar, and jumps do not count."""
 
 
 class Progress(NamedTuple):
@@ -46,7 +77,9 @@ class Progress(NamedTuple):
     level: NDArray[np.float64]
     """(1,) the highest evidence, over its limit"""
     finding: NDArray[np.float64]
-    """(11,)"""
+    """(FINDING,)"""
+    blocks: NDArray[np.float64]
+    """(1,) that have ended"""
 
 
 class Monitor(NamedTuple):
@@ -54,6 +87,7 @@ class Monitor(NamedTuple):
     wear: WearLimits
     faults: FaultLimits
     sensors: SensorLimits
+    limits: ChartLimits
     frame: int
     """Ticks in a frame."""
     matching: Matching
@@ -61,7 +95,13 @@ class Monitor(NamedTuple):
     suspicion: Suspicion
     watch: SensorWatch
     progress: Progress
+    charting: Charting
     startup: Startup
+    framing: Framing
+    whereabouts: Whereabouts
+    baseline: Baseline
+    work: NDArray[np.float64]
+    """(S + cells,)"""
     serial: NDArray[np.int64]
     """(1,): 0 while there is no alarm, and a new number whenever the finding changes"""
 
@@ -70,28 +110,62 @@ def memory_of(monitor: Monitor) -> dict[str, NDArray[Any]]:
     """The arrays that a restart must keep. All zeros is no evidence and no alarm."""
     return {
         f"{record}.{name}": array
-        for record in ("evidence", "suspicion", "watch", "progress")
+        for record in ("evidence", "suspicion", "watch", "progress", "charting")
         for name, array in getattr(monitor, record)._asdict().items()
-        if array is not monitor.watch.miss  # which is motion history
+        if array is not monitor.watch.miss and array is not monitor.watch.pending  # which are motion history
     }
 
 
 def new_monitor(
-    signatures: Signatures, wear: WearLimits, faults: FaultLimits, sensors: SensorLimits
+    signatures: Signatures, wear: WearLimits, faults: FaultLimits, sensors: SensorLimits, limits: ChartLimits
 ) -> Monitor:
-    progress = Progress(np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1), np.zeros(OVER_OFFSET + 1))
-    memory = new_evidence(wear), new_suspicion(faults), new_watch(len(sensors.silence)), progress
+    count, evidence, suspicion = len(sensors.silence), new_evidence(wear), new_suspicion(faults)
     return Monitor(
-        signatures,
-        wear,
-        faults,
-        sensors,
-        frame_ticks(wear.block),
-        new_matching(signatures),
-        *memory,
-        new_startup(*memory[:2]),
-        np.zeros(1, np.int64),
+        signatures=signatures,
+        wear=wear,
+        faults=faults,
+        sensors=sensors,
+        limits=limits,
+        frame=frame_ticks(wear.block),
+        matching=new_matching(signatures),
+        evidence=evidence,
+        suspicion=suspicion,
+        watch=new_watch(count),
+        progress=Progress(
+            np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1), np.zeros(FINDING), np.zeros(1)
+        ),
+        charting=new_charting(limits.charts),
+        startup=new_startup(evidence, suspicion),
+        framing=new_framing(count, limits.cycle.usual.shape[1]),
+        whereabouts=new_whereabouts(limits.points, limits.cycle),
+        baseline=new_baseline(limits.charts),
+        work=np.zeros(count + len(limits.charts.visit)),
+        serial=np.zeros(1, np.int64),
     )
+
+
+@kernel
+def has_charts(m: Monitor) -> bool:
+    """A bundle of format 1 has the tests of `wear.py` in their place."""
+    return len(m.limits.charts.visit) > 0
+
+
+@routine
+def _chart_frame(
+    limits: ChartLimits,
+    state: Charting,
+    baseline: Baseline,
+    where: Whereabouts,
+    framing: Framing,
+    usable: bool,
+    block: float,
+) -> float:
+    credit = locate(limits.points, limits.cycle, where, framing.channels, framing.views)
+    for cell in where.cells:
+        if usable and add_frame(limits.charts, state, cell, framing.views):
+            end_visit(limits.charts, state, baseline, cell)
+            weigh_visit(limits.charts, state, baseline, cell, block)
+    return credit
 
 
 @kernel
@@ -104,12 +178,15 @@ def _clear(sums: NDArray[np.float64]) -> None:
 @kernel
 def take_tick(
     m: Monitor,
+    prior: Prior,
+    trust: TrustLimits,
     residuals: Residuals,
     silences: Silences,
     track: Track,
     activity: Activity,
     shadow: Shadow,
     settled: bool,
+    idle: bool,
     spoilt: int,
 ) -> bool:
     """Returns whether the tick ends a block."""
@@ -122,16 +199,40 @@ def take_tick(
             m.watch.abrupt[c] = 0.0
     progress.ticks[0] += 1
     progress.spoilt[0] = max(progress.spoilt[0], spoilt)
-    if settled:
+    if has_charts(m):
+        add_tick(prior, m.framing, trust.pace, residuals.latest, track, silences, shadow, m.wear.block)
+        if progress.ticks[0] % m.frame == 0:
+            end_frame(m.framing, track)
+            # The charts go on with the other sensors while one is stale.
+            usable = m.framing.usable[0] = settled and not idle and spoilt != UNFAMILIAR_BLOCK
+            block = progress.blocks[0] + progress.ticks[0] / m.wear.block
+            credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
+            if credit < _LEAST_CREDIT:
+                progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
+            if usable:
+                add_levels(m.startup, m.framing.views[LEVEL])
+    elif settled:
         gather(m.wear, m.evidence, residuals, track)
     if settled and len(m.faults.limit):
         collect(m.matching, track.reading, shadow)
         if progress.ticks[0] % m.frame == 0:
             match(m.signatures, m.faults.precision, m.matching, shadow, m.suspicion.sums)
             if not progress.spoilt[0]:
-                add_frame(m.startup, m.matching)
-    watch_sensors(m.watch, silences, track, activity)
+                add_misses(m.startup, m.matching)
+    watch_sensors(m.sensors, m.watch, silences, track, activity)
     return progress.ticks[0] >= m.wear.block
+
+
+@kernel
+def _isolate(m: Monitor) -> None:
+    """Once the evidence has gone, as after a passing cause, what was last found stays."""
+    finding = m.progress.finding
+    if m.progress.level[0] > 1.0:
+        finding[PATTERN] = likest_pattern(m.limits.patterns, m.charting)[0] + 1
+        localise(m.limits.charts, m.charting, m.work, finding[SENSORS:CELLS], finding[CELLS:])
+        m.serial[0] += 1
+    if finding[SENSORS]:
+        finding[SENSOR] = finding[SENSORS] - 1
 
 
 @kernel
@@ -145,11 +246,21 @@ def _explain(m: Monitor) -> None:
     finding[SHARE] = found.share
     if m.startup.misses[len(levels)] > 0.0 and finding[AT_START]:
         finding[OVER_OFFSET] = found.power / max(offset_power(m.startup, m.faults.precision), 1e-30)
+    if has_charts(m):
+        _isolate(m)
     if math.isnan(finding[SENSOR]):
         sensor = 0
         for c in range(len(levels)):
             sensor = c if levels[c] > levels[sensor] else sensor
         finding[SENSOR] = sensor
+
+
+@kernel
+def _stepped_sensor(m: Monitor) -> int:
+    """A sensor that has stepped is off everywhere. A jolt at one place in the robot's work is the robot's."""
+    sensor = blamed_sensor(m.sensors, m.watch, m.evidence.levels)
+    local = has_charts(m) and sensor != NO_SENSOR and m.charting.levels[EVERYWHERE, sensor] < _WIDELY
+    return NO_SENSOR if local else sensor
 
 
 @kernel
@@ -162,13 +273,16 @@ def end_block(m: Monitor) -> None:
         _clear(m.suspicion.sums)
     if progress.spoilt[0]:
         _clear(m.evidence.sums)
-    progress.level[0] = max(weigh(m.wear, m.evidence), suspect_faults(m.faults, m.suspicion))
+    change = highest_levels(m.charting, m.evidence.levels) if has_charts(m) else weigh(m.wear, m.evidence)
+    progress.level[0] = max(change, suspect_faults(m.faults, m.suspicion, m.baseline.tared[0]))
+    progress.blocks[0] += 1.0
     over, changed = progress.level[0] > 1.0, False
     at_start = not progress.spoilt[0] and from_the_start(m.startup, m.wear, m.evidence, m.faults, m.suspicion)
+    at_start |= has_charts(m) and change > 0.5 and m.startup.age[0] <= _SOON
     if finding[CAUSE] == QUIET:
         sensor, symptom = faulty_sensor(m.sensors, m.watch)
         if sensor == NO_SENSOR and over and not at_start:  # no jump accounts for what was always there
-            sensor = blamed_sensor(m.sensors, m.watch, m.evidence.levels)
+            sensor = _stepped_sensor(m)
         if symptom == JUMPING and at_start and widespread(m.evidence.levels):
             sensor = NO_SENSOR  # a model that is far out misses by leaps
         if sensor != NO_SENSOR:
@@ -177,10 +291,12 @@ def end_block(m: Monitor) -> None:
         changed = over and sensor == NO_SENSOR
     elif finding[CAUSE] == CARRIED or (finding[CAUSE] == BY_SENSOR and finding[SYMPTOM] != JUMPING):
         # An older alarm must not hide wear.
-        changed = over and blamed_sensor(m.sensors, m.watch, m.evidence.levels) == NO_SENSOR
+        changed = over and _stepped_sensor(m) == NO_SENSOR
     if changed:
         finding[CAUSE], finding[SENSOR], finding[FAULT] = BY_CHANGE, math.nan, UNEXPLAINED
         finding[AT_START] = at_start
+        share = remounted_share(m.limits.remounting, m.startup.levels) if has_charts(m) else 1.0
+        finding[NO_REMOUNTING] = share < _REMOUNTED
         m.serial[0] += 1
     if finding[CAUSE] == BY_CHANGE:
         _explain(m)

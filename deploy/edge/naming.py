@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from softgate.edge import monitor
+from softgate.edge.capabilities import NAMING, TIME_LEFT
 from softgate.edge.decision import Suspect
 from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, Fault
@@ -17,8 +18,8 @@ _PLAINLY_WEAR = 0.4  # of the residuals' excess power, that a fault must explain
 class Claims(NamedTuple):
     """What may be said of one kind of wear."""
 
-    validated_on: str
-    """Of the kind's name and its severity."""
+    validated_on: str | None
+    """Of the kind's name and its severity. None for a labelled kind whose runs are too few or too unlike to tell."""
     time_left_validated_on: str | None
     gain: float
     """The true severity over the fitted one."""
@@ -28,29 +29,55 @@ class Claims(NamedTuple):
     """Standard deviations to either end of a 90% interval."""
 
 
+def _plainly_wear(finding: Sequence[float]) -> bool:
+    return finding[monitor.SHARE] >= _PLAINLY_WEAR and finding[monitor.OVER_OFFSET] >= 1.0
+
+
+def fault_in(finding: Sequence[float]) -> int:
+    """The fault that a change is put down to, or `UNEXPLAINED`. A labelled run that looked the same comes first.
+
+    A change from start-up has no onset to set its faults apart, so one of them must explain it plainly.
+    """
+    if finding[monitor.PATTERN]:
+        return int(finding[monitor.PATTERN]) - 1
+    if finding[monitor.AT_START] and finding[monitor.SHARE] < _PLAINLY_WEAR:
+        return UNEXPLAINED
+    return int(finding[monitor.FAULT])
+
+
 class Naming(NamedTuple):
     sensors: tuple[str, ...]
     faults: tuple[Fault, ...]
     claims: Mapping[str, Claims]
     """By kind. A kind that is not here is never named."""
     block_s: float
+    cells: tuple[str, ...]
+    withdrawn: tuple[str, ...]
 
     def suspect(self, finding: Sequence[float]) -> Suspect:
         sensor = self.sensors[int(finding[monitor.SENSOR])]
         if finding[monitor.CAUSE] == monitor.BY_SENSOR:
             return Suspect(SENSOR_FAULT, sensor, symptom=SYMPTOMS[int(finding[monitor.SYMPTOM])])
-        if finding[monitor.AT_START] and (
-            finding[monitor.SHARE] < _PLAINLY_WEAR or finding[monitor.OVER_OFFSET] < 1.0
-        ):
+        sensors = tuple(self.sensors[int(at) - 1] for at in finding[monitor.SENSORS : monitor.CELLS] if at)
+        cells = tuple(self.cells[int(at) - 1] for at in finding[monitor.CELLS :] if at)
+        return self._change(finding, sensor)._replace(sensors=sensors or None, operating_points=cells or None)
+
+    def _change(self, finding: Sequence[float], sensor: str) -> Suspect:
+        fault = fault_in(finding)
+        moved = finding[monitor.AT_START] and not finding[monitor.NO_REMOUNTING]
+        if moved and not (finding[monitor.PATTERN] or _plainly_wear(finding)):
             return Suspect(SETUP_CHANGED, sensor)
-        if finding[monitor.FAULT] == UNEXPLAINED:
+        if fault == UNEXPLAINED or NAMING in self.withdrawn:
             return Suspect(part=sensor)
-        kind, part = self.faults[int(finding[monitor.FAULT])]
+        kind, part = self.faults[fault]
         if (claims := self.claims.get(kind)) is None:
             return Suspect(part=part or sensor)
+        if fault != finding[monitor.FAULT]:
+            return Suspect(kind, part, validated_on=claims.validated_on)
         named = Suspect(kind, part, claims.gain * finding[monitor.SEVERITY], validated_on=claims.validated_on)
         faint = claims.gain * abs(finding[monitor.SEVERITY]) < _FAINTEST
-        if claims.time_left_validated_on is None or faint or math.isnan(finding[monitor.SPAN]):
+        timed = claims.time_left_validated_on is not None and TIME_LEFT not in self.withdrawn
+        if not timed or faint or math.isnan(finding[monitor.SPAN]):
             return named
         span_s, age_s = (
             finding[monitor.SPAN] / claims.gain * self.block_s,

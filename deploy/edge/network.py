@@ -5,7 +5,8 @@
     near, far = out · (h', silu(a) ⊙ b)
 
 `near` serves a sensor that was read as recently as usual and `far` one that has long been dark. Their blend
-gives the centre and log scale of a Student-t distribution, in units of the prior's typical error.
+gives the centre and log scale of a Student-t distribution, in units of the prior's typical error. A second output
+layer gives the loadings from which `correlation.py` makes the sensors' joint distribution.
 """
 
 import math
@@ -43,6 +44,9 @@ class Network(NamedTuple):
     """Multiplies the scale. It is measured on data that the network did not train on."""
     freedom: NDArray[np.float64]
     """Degrees of freedom, above 2."""
+    loading_weights: NDArray[np.float32]
+    """(hidden + width, 2·S·rank): each sensor's loadings, near and then far. At rank 0 the sensors are independent."""
+    loading_bias: NDArray[np.float32]
 
 
 class Activity(NamedTuple):
@@ -77,7 +81,7 @@ def new_activity(network: Network) -> Activity:
 
 
 def _lambert(depth: int) -> tuple[tuple[np.float32, ...], ...]:
-    """tanh(x) / x = 1 / (1 + x² / (3 + x² / (5 + ...))) as two polynomials in x², highest power first."""
+    """_tanh(x) / x = 1 / (1 + x² / (3 + x² / (5 + ...))) as two polynomials in x², highest power first."""
     above, below = Polynomial([1.0]), Polynomial([2.0 * depth + 1])
     for k in reversed(range(depth)):
         above, below = below, (2 * k + 1) * below + Polynomial([0.0, 1.0]) * above

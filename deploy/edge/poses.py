@@ -5,7 +5,8 @@ linear in its sensors, but near enough in its poses for one step response to ser
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,11 +63,18 @@ class Poses:
     """(ticks, C, C): of each pose to a unit step in each command"""
     engine: Engine | None = None
     """Whose tare the readings carry."""
+    _tared: list[Any] = field(default_factory=lambda: [None], init=False, compare=False)
+    """That tare, and the centre and the axes under it."""
 
     def of(self, rows: Floats) -> Floats:
         """(n, T) readings to (n, C) poses. A NaN gives NaN."""
-        centre = self.centre + self.engine.offsets[self.tracked] if self.engine else self.centre
-        return _locate(centre, self.axes, self.weights, rows)
+        if self.engine is None:
+            return _locate(self.centre, self.axes, self.weights, rows)
+        if self._tared[0] is not (tare := self.engine.tare):
+            turn, pivot = tare.turn[np.ix_(self.tracked, self.tracked)], tare.pivot[self.tracked]
+            centre = pivot + tare.offsets[self.tracked] + turn @ (self.centre - pivot)
+            self._tared[:] = tare, centre, plain(self.axes @ np.linalg.inv(turn))
+        return _locate(self._tared[1], self._tared[2], self.weights, rows)
 
     def checked(self, targets: ArrayLike) -> Floats:
         rows = np.asarray(targets, np.float64)

@@ -63,6 +63,8 @@ class Track(NamedTuple):
     """(S,) the latest fresh reading, in the log's units"""
     age: NDArray[np.int64]
     """(N,) since the latest fresh reading"""
+    lead: NDArray[np.int64]
+    """(S,) the age with which this tick's estimate was made: `absorb` clears `age`, and not this"""
     phase: NDArray[np.float64]
     """(N,) since the channel last took a value, read or estimated"""
     due: NDArray[np.float64]
@@ -73,6 +75,8 @@ class Track(NamedTuple):
     """(S,) the estimated change for each tick, in spreads"""
     reading: NDArray[np.float64]
     """(S,) of this tick, in spreads; NaN where there is none that can be scored"""
+    shown: NDArray[np.float64]
+    """(S,) this tick's value in spreads, whether or not it is believed"""
     surprise: NDArray[np.float64]
     """(S,) the latest reading less its estimate, in typical errors; 0 once overdue"""
     unit: NDArray[np.float64]
@@ -83,10 +87,16 @@ class Track(NamedTuple):
     """(S,) whether this tick's value is the last reading again"""
     jump: NDArray[np.float64]
     """(S,) the direction in which this tick's reading jumped, or 0"""
+    leap: NDArray[np.float64]
+    """(S,) the least size that such a jump is known to have, in spreads"""
     doubted: NDArray[np.bool_]
     """(S,) whether the latest reading was a jump, and was withheld"""
     inputs: NDArray[np.float32]
     """(inputs,) for the network"""
+    axes: NDArray[np.int64]
+    """(S, 2) the other axes of a pose's marker"""
+    turn: NDArray[np.float64]
+    """(S, 3) a tare's rotation: the weights of the pose itself and of those two, all in spreads"""
 
 
 def input_count(prior: Prior) -> int:
@@ -101,18 +111,23 @@ def new_track(prior: Prior) -> Track:
         memory=np.zeros(prior.weights.shape[1]),
         last=np.zeros(sensors),
         age=np.zeros(channels, np.int64),
+        lead=np.zeros(sensors, np.int64),
         phase=np.zeros(channels),
         due=np.zeros(channels),
         estimate=np.zeros(sensors),
         rate=np.zeros(sensors),
         reading=np.zeros(sensors),
+        shown=np.zeros(sensors),
         surprise=np.zeros(sensors),
         unit=np.ones(sensors),
         fresh=np.zeros(sensors, np.bool_),
         repeated=np.zeros(sensors, np.bool_),
         jump=np.zeros(sensors),
+        leap=np.zeros(sensors),
         doubted=np.zeros(sensors, np.bool_),
         inputs=np.zeros(input_count(prior), np.float32),
+        axes=np.zeros((sensors, 2), np.int64),
+        turn=np.tile([1.0, 0.0, 0.0], (sensors, 1)),
     )
     forget(track)
     return track
@@ -178,7 +193,7 @@ def predict(prior: Prior, track: Track) -> None:
         track.rate[c] = rate
         track.age[c] += 1
         track.phase[c] += 1.0
-        age = min(track.age[c], horizon)
+        age = track.lead[c] = min(track.age[c], horizon)
         limit = max(_ESTIMATE_LIMIT, abs(memory[c]))
         track.estimate[c] = min(max(memory[c] + track.phase[c] * rate, -limit), limit)
         track.unit[c] = 1.0 if track.age[c] >= NEVER else prior.error[age, c]
@@ -196,9 +211,15 @@ def predict(prior: Prior, track: Track) -> None:
 
 
 @kernel
-def smallest_jump(track: Track, sensor: int) -> float:
-    """In spreads."""
-    return max(_JUMP_ERRORS * track.unit[sensor], _JUMP_SPREADS)
+def _in_spreads(prior: Prior, track: Track, sensor: int, value: float) -> float:
+    """A value in the log's units, as the model sees it. The marker's other axes stand at their last readings."""
+    total = track.turn[sensor, 0] * (value - prior.centre[sensor]) / prior.spread[sensor]
+    for i in range(2):
+        if track.turn[sensor, 1 + i] != 0.0:
+            other = track.axes[sensor, i]
+            along = (track.last[other] - prior.centre[other]) / prior.spread[other]
+            total += track.turn[sensor, 1 + i] * (along if abs(along) < ABSURD else track.estimate[other])
+    return total
 
 
 @kernel
@@ -210,14 +231,15 @@ def read(prior: Prior, track: Track, row: NDArray[np.float64]) -> bool:
     mark_fresh(row, prior.sentinels, track.last, track.fresh)
     sound = True
     for c in range(len(row)):
-        value = (row[c] - prior.centre[c]) / prior.spread[c]
+        value = track.shown[c] = _in_spreads(prior, track, c, row[c])
+        track.leap[c] = max(_JUMP_ERRORS * track.unit[c], _JUMP_SPREADS)
         track.repeated[c] = not track.fresh[c] and row[c] == track.last[c] and math.isfinite(row[c])
         track.jump[c] = 0.0
         withheld = math.isinf(row[c]) or (track.fresh[c] and abs(value) >= ABSURD)
         sound &= not withheld
         if track.fresh[c] and not withheld:
             miss = value - track.estimate[c]
-            if track.age[c] < NEVER and abs(miss) > smallest_jump(track, c):
+            if track.age[c] < NEVER and abs(miss) > track.leap[c]:
                 track.jump[c] = math.copysign(1.0, miss)
                 withheld = not track.doubted[c]
             track.doubted[c] = withheld
@@ -236,7 +258,7 @@ def overlook(track: Track, sensor: int) -> None:
 @kernel
 def last_reading(prior: Prior, track: Track, sensor: int) -> float:
     """In spreads."""
-    return (track.last[sensor] - prior.centre[sensor]) / prior.spread[sensor]
+    return _in_spreads(prior, track, sensor, track.last[sensor])
 
 
 @kernel

@@ -20,6 +20,7 @@ from softgate.edge.evidence import evidence_levels, evidence_names
 from softgate.edge.gate import Gate
 from softgate.edge.ring import LEADING, Ring
 from softgate.edge.succession import Change, follow
+from softgate.edge.tares import packed
 
 _RING_S, _FEWEST_ROWS = 60.0, 20_000
 _LONGEST_CELL = 25  # bytes
@@ -53,7 +54,7 @@ class Recorder:
         if not least_mb <= max_mb < math.inf:
             raise ValueError(f"max_mb is {max_mb}, and one alarm's minutes need {math.ceil(least_mb)}")
         self._gate, self._machine, self._count, self._suspect = gate, gate.engine.machine, 0, object()
-        self._offsets: object = None
+        self._tare: object = None
         self._start, self._sensors = (
             int(self._machine.clock[0]),
             slice(len(LEADING), len(LEADING) + len(gate.sensors)),
@@ -129,10 +130,10 @@ class Recorder:
         if not self._count % machine.monitor.wear.block:
             levels = evidence_levels(self._gate.engine)[: len(ring.evidence)]
             ring.evidence[: len(levels)] = levels
-        if (offsets := self._gate.engine.offsets) is not self._offsets:
+        if (tare := self._gate.engine.tare) is not self._tare:
             with suppress(OSError):  # it is tried again
-                os.write(self._pipe, json.dumps([self._count, {"tare": offsets.tolist()}]).encode() + b"\n")
-                self._offsets = offsets
+                os.write(self._pipe, json.dumps([self._count, {"tare": packed(tare)}]).encode() + b"\n")
+                self._tare = tare
         if decision.suspect is not self._suspect:
             self._suspect = suspect = decision.suspect
             with suppress(OSError):  # a later one takes its place

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel
 from softgate.edge.network import Activity
-from softgate.edge.prior import Track, smallest_jump
+from softgate.edge.prior import Prior, Track
 from softgate.edge.staleness import Silences
 
 SYMPTOMS = ("frozen", "missing", "jumping")
@@ -36,6 +36,10 @@ class SensorLimits(NamedTuple):
     """The most that `SensorWatch.jumps` reaches on the healthy robot."""
     jumps: NDArray[np.float64]
     """The count that makes a fault."""
+    glitch: NDArray[np.float64]
+    """The abrupt miss, in scales, that is withheld from the model until the next reading confirms it; 0 for none."""
+    roughness: NDArray[np.float64]
+    """Above this, the sensor is noticed to be noisy."""
 
 
 class SensorWatch(NamedTuple):
@@ -51,30 +55,52 @@ class SensorWatch(NamedTuple):
     """The largest miss of the block in progress that came without warning."""
     jumps: NDArray[np.float64]
     """A fading count of blocks with a jump."""
+    steps: NDArray[np.float64]
+    """The same for jumps after which the sensor stayed where it had gone."""
+    stepped: NDArray[np.float64]
+    """Whether the block in progress has one. While a jump is withheld, it is marked in `pending`."""
+    pending: NDArray[np.float64]
 
 
 def new_watch(sensors: int) -> SensorWatch:
-    return SensorWatch(
-        np.zeros(sensors, np.int64),
-        np.zeros(sensors, np.int64),
-        np.zeros(sensors),
-        np.zeros(sensors),
-        np.zeros(sensors),
-    )
+    silent, symptom = np.zeros((2, sensors), np.int64)
+    return SensorWatch(silent, symptom, *np.zeros((6, sensors)))
 
 
 @kernel
-def watch_sensors(watch: SensorWatch, silences: Silences, track: Track, activity: Activity) -> None:
+def withhold_glitches(
+    prior: Prior, limits: SensorLimits, watch: SensorWatch, track: Track, activity: Activity
+) -> None:
+    """After `read`, which withholds only what is wild by any measure. This knows how sure the model is."""
+    for c in range(len(limits.glitch)):
+        if track.fresh[c] or track.jump[c] != 0.0:
+            miss = (track.shown[c] - activity.mean[c]) / activity.scale[c]
+            if miss * watch.pending[c] > 0.5 * watch.pending[c] ** 2:
+                watch.stepped[c] = 1.0
+            abrupt = abs(miss) > limits.glitch[c] > 0.0 and abs(miss) > _ABRUPT * watch.miss[c] > 0.0
+            if abrupt and track.jump[c] == 0.0 and watch.pending[c] == 0.0 and track.lead[c] <= prior.hold[c]:
+                track.jump[c], track.leap[c] = math.copysign(1.0, miss), abs(miss) * activity.scale[c]
+                track.fresh[c], track.doubted[c], track.reading[c] = False, True, np.nan
+                if prior.rests[c]:
+                    track.last[c] = np.inf  # so that the same value again confirms it
+            watch.pending[c] = miss if track.doubted[c] else 0.0
+
+
+@kernel
+def watch_sensors(
+    limits: SensorLimits, watch: SensorWatch, silences: Silences, track: Track, activity: Activity
+) -> None:
     for c in range(len(watch.silent)):
         if track.jump[c] != 0.0 or not math.isnan(track.reading[c]):
             # The prior withholds a jump of its own, so only its least size is known.
-            miss = smallest_jump(track, c) if track.jump[c] else abs(track.reading[c] - activity.mean[c])
+            miss = track.leap[c] if track.jump[c] else abs(track.reading[c] - activity.mean[c])
             miss /= activity.scale[c]
             if miss > _ABRUPT * watch.miss[c] > 0.0:
                 watch.abrupt[c] = max(watch.abrupt[c], miss)
             if watch.miss[c] > 0.0:  # even a stuck value is fresh when an episode begins
                 watch.silent[c] = 0
-            watch.miss[c] = max(miss, _MISS_MEMORY * watch.miss[c], _LEAST_MISS)
+            if not (track.doubted[c] and limits.glitch[c] > 0.0):  # or one glitch would hide the next
+                watch.miss[c] = max(miss, _MISS_MEMORY * watch.miss[c], _LEAST_MISS)
         elif silences.belied[c] or silences.gone[c]:
             watch.silent[c] += 1
             watch.symptom[c] = MISSING if silences.gone[c] else FROZEN
@@ -98,6 +124,7 @@ def count_jumps(limits: SensorLimits, watch: SensorWatch, levels: NDArray[np.flo
     for c in range(len(watch.jumps)):
         jump = watch.abrupt[c] > limits.jump_size[c]
         counted = jump and (levels[c] < _WELL_ON or watch.jumps[c] > limits.usual_jumps[c] + _RECENT)
+        watch.steps[c], watch.stepped[c] = JUMP_MEMORY * watch.steps[c] + counted * watch.stepped[c], 0.0
         watch.jumps[c], jumped = JUMP_MEMORY * watch.jumps[c] + counted, jumped or jump
     return jumped
 
@@ -119,11 +146,11 @@ def faulty_sensor(limits: SensorLimits, watch: SensorWatch) -> tuple[int, int]:
 
 @kernel
 def blamed_sensor(limits: SensorLimits, watch: SensorWatch, levels: NDArray[np.float64]) -> int:
-    """A sensor that has just jumped, and shows most of the change. If many jumped, it was the robot that did."""
+    """A sensor that has just stepped, and shows most of the change. If many jumped, it was the robot that did."""
     sensor, count, highest = NO_SENSOR, 0, 0.0
     for c in range(len(levels)):
         highest = max(highest, levels[c])
-        if watch.jumps[c] > limits.usual_jumps[c] + _RECENT:
+        if (watch.steps[c] if limits.glitch[c] > 0.0 else watch.jumps[c]) > limits.usual_jumps[c] + _RECENT:
             count += 1
             if sensor == NO_SENSOR or levels[c] > levels[sensor]:
                 sensor = c

@@ -30,23 +30,35 @@ class Startup(NamedTuple):
     """(tests, F) the same for the known faults"""
     misses: NDArray[np.float64]
     """(S + 1,) the sum of the shadow's residuals over frames, and their number"""
+    levels: NDArray[np.float64]
+    """(3, S) of the frames' levels, less the healthy ones: counts, sums and squares"""
 
 
 def new_startup(evidence: Evidence, suspicion: Suspicion) -> Startup:
     change, fault = (np.zeros(each.shape, np.int64) for each in (evidence.rising, suspicion.evidence))
-    return Startup(np.zeros(1, np.int64), change, fault, np.zeros(len(evidence.levels) + 1))
+    sensors = len(evidence.levels)
+    return Startup(np.zeros(1, np.int64), change, fault, np.zeros(sensors + 1), np.zeros((3, sensors)))
 
 
 def start_up(startup: Startup, fresh: bool) -> None:
     """Unless `fresh`, whatever shows at once is known to be older than this moment."""
-    startup.age[:] = startup.misses[:] = 0
+    startup.age[:] = startup.misses[:] = startup.levels[:] = 0
     startup.change_zero[:] = startup.fault_zero[:] = 0 if fresh else NEVER
     if not fresh:
         startup.age[:] = NEVER
 
 
 @kernel
-def add_frame(startup: Startup, work: Matching) -> None:
+def add_levels(startup: Startup, levels: NDArray[np.float64]) -> None:
+    for c in range(len(levels)):
+        if not np.isnan(levels[c]):
+            startup.levels[0, c] += 1.0
+            startup.levels[1, c] += levels[c]
+            startup.levels[2, c] += levels[c] * levels[c]
+
+
+@kernel
+def add_misses(startup: Startup, work: Matching) -> None:
     for c in range(len(work.misses)):
         if not np.isnan(work.misses[c]):
             startup.misses[c] += work.misses[c]

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,14 @@ from softgate.edge.atomic import write_json
 from softgate.edge.decision import Suspect
 from softgate.edge.engine import Engine
 from softgate.edge.errors import InputError
+from softgate.edge.migration import state_from_format_1
 from softgate.edge.monitor import CARRIED, CAUSE, QUIET
 from softgate.edge.sensor_faults import SYMPTOMS
 from softgate.edge.suspicion import BINS
+from softgate.edge.tare import Tare
 from softgate.edge.temperature import follow_heat
 
-FORMAT = 1
+FORMAT = 2
 _FINDING = "progress.finding"
 
 
@@ -27,23 +28,8 @@ def save_state(path: Path, engine: Engine, digest: str) -> None:
     evidence = {name: array.tolist() for name, array in memory.items()}
     evidence[_FINDING] = [None if math.isnan(each) else each for each in evidence[_FINDING]]
     state = {"format": FORMAT, "digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
-    state |= {"tare": named_offsets(engine), "zero": engine.bundle.model.zero}
+    state |= engine.tare.by_name(engine.bundle.model) | {"zero": engine.bundle.model.zero}
     write_json(path, state)
-
-
-def named_offsets(engine: Engine) -> dict[str, float]:
-    model = engine.bundle.model
-    return {name: float(engine.offsets[model.sensors.index(name)]) for name in model.poses}
-
-
-def offsets_from(named: Mapping[str, float], zero: str, engine: Engine) -> NDArray[np.float64]:
-    """A channel that is no pose of this gate is never shifted, and a tare from another `zero` is dropped."""
-    model = engine.bundle.model
-    named = named if zero == model.zero else {}
-    offsets = np.array([named.get(name, 0.0) * (name in model.poses) for name in model.sensors], np.float64)
-    if not np.isfinite(offsets).all():
-        raise ValueError("the tare is not finite")
-    return offsets
 
 
 def _read_memory(stored: dict[str, Any], engine: Engine) -> dict[str, NDArray[Any]]:
@@ -76,20 +62,19 @@ def _read_suspect(stored: dict[str, Any], path: Path, engine: Engine) -> Suspect
             f"{path} holds an alarm on {suspect.part!r}, which this gate does not watch. "
             "Deal with that alarm, then delete the file."
         )
-    if suspect.time_left_interval is None:
-        return suspect
-    low, high = suspect.time_left_interval
-    return suspect._replace(time_left_interval=(low, high))
+    return Suspect._make(tuple(each) if isinstance(each, list) else each for each in suspect)
 
 
 def restore_state(path: Path, engine: Engine, digest: str) -> bool:
     """Fill the engine's monitor, or leave it as it was and raise. Returns whether the state was this bundle's own."""
     try:
         state = json.loads(path.read_text(encoding="utf-8"))
-        if state["format"] != FORMAT:
+        if state["format"] == 1:
+            state = state_from_format_1(state, engine.memory)
+        elif state["format"] != FORMAT:
             raise InputError(f"{path} has state format {state['format']!r}, not {FORMAT}. Upgrade Softgate.")
         suspect = None if state["alarm"] is None else _read_suspect(state["alarm"], path, engine)
-        own, offsets = state["digest"] == digest, offsets_from(state["tare"], state["zero"], engine)
+        own, tare = state["digest"] == digest, Tare.from_names(state, state["zero"], engine.bundle.model)
         memory = _read_memory(state["evidence"], engine) if own else {}
         if own and (suspect is None) != (memory[_FINDING][CAUSE] == QUIET):
             raise ValueError("the alarm and its evidence disagree")
@@ -98,8 +83,8 @@ def restore_state(path: Path, engine: Engine, digest: str) -> bool:
             f"{path} is not a readable gate state ({error}). Delete it to start afresh."
         ) from error
     engine.resume(memory)
-    if (offsets != engine.offsets).any():
-        engine.set_offsets(offsets)
+    if not tare.same_as(engine.tare):
+        engine.set_tare(tare)
     follow_heat(engine.machine.warmth)
     if suspect is not None:
         engine.resume_alarm(suspect)

@@ -31,7 +31,7 @@ class FaultLimits(NamedTuple):
     scatter: NDArray[np.float64]
     """(F,) one block's own variance, as a share of the long-run one"""
     margin: NDArray[np.float64]
-    """(F,) the severity by which `centre` may be wrong"""
+    """(2, F) the severity by which `centre` may be wrong on another day: without a tare, and with one"""
     severity: NDArray[np.float64]
     """(tests, F) signed; 0 where there is no test"""
     limit: NDArray[np.float64]
@@ -82,7 +82,7 @@ def _make_room(suspicion: Suspicion) -> None:
 
 
 @kernel
-def suspect_faults(limits: FaultLimits, suspicion: Suspicion) -> float:
+def suspect_faults(limits: FaultLimits, suspicion: Suspicion, tared: int) -> float:
     """Feed a finished block to the tests and the history. Returns the highest evidence, over its limit."""
     if suspicion.used[0] == BINS:
         _make_room(suspicion)
@@ -98,7 +98,7 @@ def suspect_faults(limits: FaultLimits, suspicion: Suspicion) -> float:
         for test in range(len(limits.severity) if k < len(limits.limit) else 0):
             severity = limits.severity[test, k]
             step = (
-                severity * matched - abs(severity) * (abs(severity) / 2 + limits.margin[k]) * energy
+                severity * matched - abs(severity) * (abs(severity) / 2 + limits.margin[tared, k]) * energy
             ) / noise
             suspicion.evidence[test, k] = max(suspicion.evidence[test, k] + min(step, STEP_LIMIT), 0.0)
             worst = max(worst, suspicion.evidence[test, k] / limits.limit[k])

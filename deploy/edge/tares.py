@@ -6,27 +6,37 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.atomic import write_json
 from softgate.edge.shelves import FORMAT
-from softgate.edge.shifting import shifted
+from softgate.edge.tare import Tare
 
 TARES = "tares.json"
 _MOST = 1000
 
 
+def packed(tare: Tare) -> list[Any]:
+    """Short enough for one write to a pipe."""
+    places = np.nonzero(tare.turn)
+    return [each.tolist() for each in (tare.offsets, tare.pivot, *places, tare.turn[places])]
+
+
 class Tares:
     def __init__(self, folder: Path, sensors: Sequence[str], sentinels: Sequence[Sequence[float]]) -> None:
         self._path, self._sensors, self._sentinels = folder / TARES, sensors, sentinels
-        self._offsets = np.zeros(len(sensors))
-        self._coming: deque[tuple[int, NDArray[np.float64]]] = deque()
+        self._tare = Tare.shift(np.zeros(len(sensors)))
+        self._coming: deque[tuple[int, Tare]] = deque()
 
-    def add(self, row: int, offsets: Sequence[float]) -> None:
-        """The tare that is in force from `row` on."""
-        self._coming.append((row, np.array(offsets)))
+    def add(self, row: int, tare: Sequence[Any]) -> None:
+        """The `packed` tare that is in force from `row` on."""
+        offsets, pivot, rows, columns, weights = tare
+        turn = np.zeros((len(offsets), len(offsets)))
+        turn[rows, columns] = weights
+        self._coming.append((row, Tare(np.array(offsets), turn, np.array(pivot))))
         named = {name: each for name, each in zip(self._sensors, offsets, strict=True) if each}
         with suppress(OSError):
             self._note(named)
@@ -36,9 +46,9 @@ class Tares:
         start = 0
         while start < len(sensors):
             while self._coming and self._coming[0][0] <= first + start:
-                self._offsets = self._coming.popleft()[1]
+                self._tare = self._coming.popleft()[1]
             stop = self._coming[0][0] - first if self._coming else len(sensors)
-            sensors[start:stop] = shifted(sensors[start:stop], self._offsets, self._sentinels)
+            sensors[start:stop] = self._tare.taken_off(sensors[start:stop], self._sentinels)
             start = stop
 
     def _note(self, named: dict[str, float]) -> None:

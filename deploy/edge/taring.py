@@ -1,38 +1,46 @@
-"""Finding the offsets of a re-mounted robot's poses from a stretch of its operation.
+"""Finding how a re-mounted robot's poses have moved, from a stretch of its operation.
 
-The offsets δ minimise the residuals of forecasts like the shadow's, by Gauss-Newton steps:
+Each pose has an offset, and the markers share one small rotation. Together they minimise the residuals of forecasts
+like the shadow's, by Gauss-Newton steps:
 
-    readings − δ = forecast(δ) + s · signature + noise
+    tared readings = forecast(tared readings) + s · signature + noise
 
-A fault's signature joins the fit if it explains the residuals far better than offsets alone, so that what wear does to
-the poses on average is left to the alarm. No other channel is shifted, and nothing is scaled.
+A fault's signature joins the fit if it explains the residuals far better than the mounting alone, so that what wear
+does to the poses on average is left to the alarm. A forecast carries some shifts along unchanged, such as one between
+markers that always move together. There the model's stance decides. No other channel is moved, and nothing is scaled.
 """
 
 from copy import deepcopy
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from softgate.edge.compiling import plain
+from softgate.edge.envelope import no_envelope
 from softgate.edge.errors import InputError
 from softgate.edge.freshness import fresh_readings
 from softgate.edge.model import Model
 from softgate.edge.network import new_activity
 from softgate.edge.prior import new_track
-from softgate.edge.tracing import Observation, observe
+from softgate.edge.tare import Tare, markers_of
+from softgate.edge.tracing import Observation, covered_ticks, observe
 
 Floats = NDArray[np.float64]
 
-TARE_HORIZONS = 30
-"""The shortest stretch. With 10, the offsets' own errors raised the alarm on the demo robot."""
-_ROUGH_STEPS, _FINE_STEPS = 6, 3
+_TARE_S, _TARE_HORIZONS = 30.0, (5, 15)
+_NEARLY = 0.95  # rows that were cut by their time stamps may be a few short
+_ROUGH_STEPS, _FINE_STEPS = 6, 4
+_USUAL_TURN, _TURN_NUDGE = 0.035, 0.005  # radians
+_FRAMES_AN_ERROR = 20  # a forecast's error lasts, so this many frames say no more than one
 _FRAMES_A_HORIZON = 20
 _NUDGE = 0.3  # scales
 _SHRINKAGE = 0.05
 _RIDGE = 1e-3  # for each spread², on a pose whose level the model does not depend on
 _WILD = 4.0  # times the usual power of a frame
 _CLEARLY = 0.04  # of the residuals' power, that a fault must explain
+_LEAST_FAMILIAR = 0.4  # of the shortest stretch
 _LEAST_MOTION = 0.3  # of a command's spread in training
 
 
@@ -54,10 +62,21 @@ def dark_forecasts(model: Model, rows: Rows) -> Observation:
     return Observation(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def tare_ticks(model: Model) -> int:
+    """The shortest stretch: 30 s, but 5 to 15 horizons."""
+    least, most = (each * (len(model.prior.error) - 1) for each in _TARE_HORIZONS)
+    return min(max(round(_TARE_S * model.rate_hz), least), most)
+
+
+def _familiar(model: Model, episodes: list[Rows]) -> NDArray[np.bool_]:
+    envelope = model.envelope or no_envelope(len(model.commands))
+    return np.concatenate([covered_ticks(model.prior, envelope, each.last_commands) for each in episodes])
+
+
 def require_fit_for_tare(model: Model, episodes: list[Rows]) -> None:
     """In one pose, a change of gain cannot be told from an offset."""
     prior, ticks = model.prior, sum(len(each.sensors) for each in episodes)
-    if ticks < (needed := TARE_HORIZONS * (len(prior.error) - 1)):
+    if ticks < _NEARLY * (needed := tare_ticks(model)):
         raise InputError(
             f"A tare takes {needed / model.rate_hz:.0f} s of ordinary operation, and these rows last "
             f"{ticks / model.rate_hz:.0f} s. Record for longer."
@@ -73,6 +92,11 @@ def require_fit_for_tare(model: Model, episodes: list[Rows]) -> None:
         raise InputError(
             "The robot hardly moves in these rows, so an offset cannot be told from wear. "
             "Tare on its ordinary operation."
+        )
+    if (familiar := _familiar(model, episodes)).sum() < _LEAST_FAMILIAR * needed:
+        raise InputError(
+            f"{1 - familiar.mean():.0%} of these rows are work that training did not cover, where an offset cannot be "
+            "told from the model's own error. Tare on the robot's ordinary operation."
         )
     for name in model.poses:
         if not any(np.isfinite(each.sensors[:, model.sensors.index(name)]).any() for each in episodes):
@@ -100,8 +124,11 @@ def framed_signatures(model: Model, seen: Observation, frame: int) -> Floats:
     return shifts * (seen.unit / seen.scale)[middles] * (framed(seen.miss, frame) != 0)
 
 
-def _step(misses: Floats, slopes: Floats, signatures: Floats) -> Floats:
-    """Weighted least squares of `misses` (frames, S) on `slopes` (poses, frames, S), and perhaps one signature."""
+def _step(misses: Floats, slopes: Floats, signatures: Floats, ridge: Floats, now: Floats) -> Floats:
+    """Weighted least squares of `misses` (frames, S) on `slopes` (unknowns, frames, S), and perhaps one signature.
+
+    `ridge` is the precision with which the unknowns are pulled from `now` towards 0.
+    """
     covariance = misses.T @ misses / len(misses)
     covariance += np.diag(_SHRINKAGE * np.diag(covariance) + 1e-6)
     whiten = np.linalg.cholesky(np.linalg.inv(covariance))
@@ -114,6 +141,8 @@ def _step(misses: Floats, slopes: Floats, signatures: Floats) -> Floats:
         terms @ target,
         list(range(len(slopes))),
     )
+    gram[np.ix_(poses, poses)] += ridge
+    moments[poses] -= ridge @ now
     fits = []
     for used in (poses, *([*poses, k] for k in range(len(poses), len(terms)))):
         solution = np.linalg.solve(gram[np.ix_(used, used)], moments[used])
@@ -122,35 +151,69 @@ def _step(misses: Floats, slopes: Floats, signatures: Floats) -> Floats:
     return max(fits, key=lambda fit: fit[0])[1]
 
 
-def find_offsets(model: Model, episodes: list[Rows]) -> Floats:
-    """(S,) in the log's units, and 0 for every sensor that is no pose."""
-    prior, count = model.prior, len(model.sensors)
+def _generators(model: Model) -> Floats:
+    """(planes, S, S): a turn of one radian in each plane that some marker has, to first order."""
+    generators = []
+    for plane in combinations("xyz", 2):
+        generator = np.zeros((len(model.sensors), len(model.sensors)))
+        for axes in markers_of(model.poses):
+            if set(plane) <= set(axes):
+                a, b = (model.sensors.index(axes[each]) for each in plane)
+                generator[a, b], generator[b, a] = -1.0, 1.0
+        generators += [generator] * bool(generator.any())
+    return np.reshape(generators, (-1, len(model.sensors), len(model.sensors)))
+
+
+def find_tare(model: Model, episodes: list[Rows]) -> Tare:
+    prior, count, generators = model.prior, len(model.sensors), _generators(model)
     poses, spread = [model.sensors.index(name) for name in model.poses], prior.spread[:count]
-    frame = max((len(prior.error) - 1) // _FRAMES_A_HORIZON, 1)
-    # Sentinels and placeholder rows would no longer be known for what they are, once shifted.
+    frame, none = max((len(prior.error) - 1) // _FRAMES_A_HORIZON, 1), [()] * count
+    # Sentinels and placeholder rows would no longer be known for what they are, once moved.
     episodes = [
         Rows(np.where(fresh_readings(sensors, prior.sentinels.tolist()), sensors, np.nan), commands)
         for sensors, commands in episodes
     ]
 
-    def forecast(offsets: Floats) -> Observation:
-        parts = (dark_forecasts(model, Rows(sensors - offsets, commands)) for sensors, commands in episodes)
-        return Observation(*map(np.concatenate, zip(*parts, strict=True)))
+    familiar = _familiar(model, episodes)
+
+    def tare_of(unknowns: Floats) -> Tare:
+        """The offsets in spreads, and then the angles. Cayley's formula makes those an exact rotation."""
+        offsets, half = np.zeros(count), np.tensordot(unknowns[len(poses) :] / 2, generators, 1)
+        offsets[poses] = spread[poses] * unknowns[: len(poses)]
+        turn = np.linalg.solve(np.eye(count) - half, np.eye(count) + half)
+        return Tare(offsets, plain(turn), prior.centre[:count])
+
+    def forecast(unknowns: Floats) -> Observation:
+        tare = tare_of(unknowns)
+        parts = (
+            dark_forecasts(model, Rows(tare.taken_off(sensors, none), sent)) for sensors, sent in episodes
+        )
+        seen = Observation(*map(np.concatenate, zip(*parts, strict=True)))
+        return seen._replace(miss=np.where(familiar[:, None], seen.miss, np.nan))
 
     def middle(values: Floats) -> Floats:
         return np.ma.median(np.ma.masked_invalid(values), axis=0).filled(0.0)[poses]
 
-    offsets = np.zeros(count)
-    offsets[poses] = middle(np.concatenate([each.sensors for each in episodes]) - prior.centre[:count])
-    for _ in range(_ROUGH_STEPS):
-        offsets[poses] += middle(forecast(offsets).miss * spread)
-    for _ in range(_FINE_STEPS):
-        seen, slopes = forecast(offsets), []
-        misses = framed(seen.miss / seen.scale, frame)
-        for c, nudge in zip(poses, _NUDGE * middle(seen.scale), strict=True):
-            nudged = forecast(offsets + nudge * spread * (np.arange(count) == c))
-            slopes.append((misses - framed(nudged.miss / nudged.scale, frame)) / nudge)
-        offsets[poses] += spread[poses] * _step(
-            misses, np.array(slopes), framed_signatures(model, seen, frame)
+    unknowns, angles = np.zeros(len(poses) + len(generators)), np.ones(len(generators))
+    levels = (np.concatenate([each.sensors for each in episodes]) - prior.centre[:count]) / spread
+    likely, ridge = 0 * unknowns, np.diag(np.r_[np.zeros(len(poses)), angles / _USUAL_TURN**2])
+    unknowns[: len(poses)] = middle(levels)
+    if model.stance:
+        commands = np.ma.masked_invalid(np.concatenate([each.last_commands for each in episodes])[familiar])
+        asked = ((commands.mean(axis=0) - prior.centre[count:]) / prior.spread[count:]).filled(0.0)
+        likely[: len(poses)] = (
+            np.ma.masked_invalid(levels[familiar]).mean(axis=0).filled(0.0)[poses]
+            - np.r_[asked, 1.0] @ model.stance.weights
         )
-    return offsets
+        ridge[: len(poses), : len(poses)], unknowns = model.stance.precision, likely.copy()
+    for _ in range(0 if model.stance else _ROUGH_STEPS):
+        unknowns[: len(poses)] += middle(forecast(unknowns).miss)
+    for _ in range(_FINE_STEPS):
+        seen, slopes = forecast(unknowns), []
+        misses = framed(seen.miss / seen.scale, frame)
+        for nudge in np.diag(np.r_[_NUDGE * middle(seen.scale), _TURN_NUDGE * angles]):
+            nudged = forecast(unknowns + nudge)
+            slopes.append((misses - framed(nudged.miss / nudged.scale, frame)) / nudge.sum())
+        signatures = framed_signatures(model, seen, frame)
+        unknowns += _step(misses, np.array(slopes), signatures, _FRAMES_AN_ERROR * ridge, unknowns - likely)
+    return tare_of(unknowns)

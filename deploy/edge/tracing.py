@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import driver, plain
-from softgate.edge.network import Activity, Network, advance, distribute, new_activity
-from softgate.edge.prior import Prior, Track, absorb, apply_command, overlook, predict, read
+from softgate.edge.envelope import OUTSIDE, Envelope, Familiarity, allow_commands, new_familiarity
+from softgate.edge.network import Activity, Network, advance, affine, distribute, new_activity
+from softgate.edge.prior import Prior, Track, absorb, apply_command, new_track, overlook, predict, read
 
 
 class Trace(NamedTuple):
@@ -81,6 +82,28 @@ def _trace(
             out.reading[t, c] = track.reading[c]
 
 
+def covered_ticks(prior: Prior, envelope: Envelope, last_commands: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether the gate would take each tick of an episode for work that training covered."""
+    covered = np.empty(len(last_commands), np.bool_)
+    _cover(prior, envelope, new_familiarity(envelope), new_track(prior), plain(last_commands), covered)
+    return covered
+
+
+@driver
+def _cover(
+    prior: Prior,
+    envelope: Envelope,
+    familiarity: Familiarity,
+    track: Track,
+    last_commands: NDArray[np.float64],
+    covered: NDArray[np.bool_],
+) -> None:
+    for t in range(len(covered)):
+        apply_command(prior, track, last_commands[t])
+        allow_commands(prior, envelope, familiarity, track)
+        covered[t] = familiarity.ticks[OUTSIDE] == 0
+
+
 class Observation(NamedTuple):
     """What the student made of each tick."""
 
@@ -137,10 +160,10 @@ def _observe(
 
 
 def run_network(network: Network, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The network's `out` for each row of (ticks, inputs), from a zero state."""
+    """The network's `out`, and then its loadings, for each row of (ticks, inputs), from a zero state."""
     if inputs.shape[1:] != network.input_weights.shape[:1]:
         raise ValueError(f"the network takes {len(network.input_weights)} inputs, not {inputs.shape[1:]}")
-    out = np.empty((len(inputs), len(network.out_bias)), np.float32)
+    out = np.empty((len(inputs), len(network.out_bias) + len(network.loading_bias)), np.float32)
     _run_network(network, new_activity(network), plain(inputs, np.float32), out)
     return out
 
@@ -151,5 +174,7 @@ def _run_network(
 ) -> None:
     for t in range(len(inputs)):
         advance(network, activity, inputs[t])
-        for i in range(out.shape[1]):
+        for i in range(len(activity.out)):
             out[t, i] = activity.out[i]
+        loadings = out[t, len(activity.out) :]
+        affine(activity.units[inputs.shape[1] :], network.loading_weights, network.loading_bias, loadings)

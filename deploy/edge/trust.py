@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from softgate.edge.compiling import kernel
 from softgate.edge.decision import BAD_INPUT, JUMP, OK, STALE_SENSOR, WARMING_UP
 from softgate.edge.network import Activity
-from softgate.edge.prior import Prior, Track, smallest_jump
+from softgate.edge.prior import Prior, Track
 from softgate.edge.staleness import LOST, STALE, UNREAD
 
 RESIDUAL_LIMIT = 4.0
@@ -29,6 +29,8 @@ class TrustLimits(NamedTuple):
 class Residuals(NamedTuple):
     latest: NDArray[np.float64]
     """(S,) of this tick, standard normal if the model is right; NaN where there is no fresh reading"""
+    white: NDArray[np.float64]
+    """(S,) the same, whitened: independent of each other too. A jump's is infinite."""
     power: NDArray[np.float64]
     """(S,) the running mean of their squares"""
     scored: NDArray[np.int64]
@@ -36,41 +38,39 @@ class Residuals(NamedTuple):
 
 
 def new_residuals(sensors: int) -> Residuals:
-    return Residuals(np.full(sensors, np.nan), np.ones(sensors), np.zeros(1, np.int64))
+    latest, white = np.full((2, sensors), np.nan)
+    return Residuals(latest, white, np.ones(sensors), np.zeros(1, np.int64))
 
 
 @kernel
-def score(
-    prior: Prior,
-    limits: TrustLimits,
-    residuals: Residuals,
-    track: Track,
-    activity: Activity,
-    temperature: NDArray[np.float64],
-) -> float:
-    """Score this tick's readings and return the surprise: the RMS over sensors of their excess power.
-
-    The power is that of the residuals over `temperature` (S,). `latest`, which the monitor reads, is left as it is.
-    """
-    total = 0.0
+def standardise(residuals: Residuals, track: Track, activity: Activity) -> None:
+    """Set `latest` from this tick's readings, and `white` as it stands before whitening."""
     for c in range(len(residuals.power)):
-        z, size = np.nan, np.inf
+        z = np.nan
         if track.jump[c] != 0.0:
-            z = track.jump[c] * RESIDUAL_LIMIT
+            z = track.jump[c] * np.inf
         elif not math.isnan(track.reading[c]):
             t, freedom = (track.reading[c] - activity.mean[c]) / activity.scale[c], activity.freedom[c]
             # Wallace's (1959) map from Student's t to the normal deviate with the same tail probability.
             size = math.sqrt(freedom * math.log(np.float32(1.0 + t * t / freedom)))
-            size = size * (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0)
-            z = math.copysign(min(size, RESIDUAL_LIMIT), t)
-        residuals.latest[c] = z
-        if not math.isnan(z):
-            size = min(size / temperature[c], RESIDUAL_LIMIT)
+            z = math.copysign(size * (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0), t)
+        residuals.white[c] = z
+        residuals.latest[c] = z if math.isnan(z) else min(max(z, -RESIDUAL_LIMIT), RESIDUAL_LIMIT)
+
+
+@kernel
+def score(
+    prior: Prior, limits: TrustLimits, residuals: Residuals, track: Track, temperature: NDArray[np.float64]
+) -> float:
+    """The surprise: the RMS over sensors of the excess power of the whitened residuals, over `temperature` (S,)."""
+    total = 0.0
+    for c in range(len(residuals.power)):
+        if not math.isnan(residuals.white[c]):
+            size = min(abs(residuals.white[c]) / temperature[c], RESIDUAL_LIMIT)
             residuals.power[c] += limits.pace[c] * (size * size - residuals.power[c])
             residuals.scored[0] += 1
-        elif (
-            track.age[c] > prior.hold[c]
-        ):  # or a sensor that has come to rest would keep its last surprise for ever
+        elif track.age[c] > prior.hold[c]:
+            # Or a sensor that has come to rest would keep its last surprise for ever.
             residuals.power[c] += limits.pace[c] / prior.interval[c] * (1.0 - residuals.power[c])
         excess = max(residuals.power[c] - 1.0, 0.0)
         total += excess * excess / limits.pace[c]
@@ -98,7 +98,7 @@ def screen(
         return WARMING_UP, 0.0
     for c in range(len(track.jump)):
         if track.jump[c] != 0.0 and not (
-            track.doubted[c] and smallest_jump(track, c) <= usual_jump[c] * activity.scale[c]
+            track.doubted[c] and track.leap[c] <= usual_jump[c] * activity.scale[c]
         ):
             return JUMP, _DOUBT_WEIGHT
     return (STALE_SENSOR, _DOUBT_WEIGHT) if staleness == STALE else (OK, 1.0)

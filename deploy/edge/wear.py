@@ -1,4 +1,4 @@
-"""Sequential tests for change of any kind: CUSUMs on residuals that stay biased or large.
+"""The tests for change of any kind that a bundle of format 1 holds. Later bundles hold `charts.py`'s in their place.
 
 Each sensor's residual z gives four signs of change: z, z², and z times the sensor's level and its speed. They are
 summed over a block of operating time and standardised as on the healthy robot. Each then feeds a CUSUM in either
@@ -54,6 +54,11 @@ class Evidence(NamedTuple):
     """(tests, signs, S)"""
     levels: NDArray[np.float64]
     """(S,) each sensor's highest evidence, over its limit"""
+
+
+def no_wear_tests(block: int, sensors: int) -> WearLimits:
+    signs, none = np.ones((len(SIGNS), sensors)), np.zeros((0, len(SIGNS), sensors))
+    return WearLimits(block, np.ones(sensors), signs, signs, none, none)
 
 
 def new_evidence(limits: WearLimits) -> Evidence:

@@ -48,7 +48,7 @@ class Arrival:
 
     def begin(self, tare: object) -> None:
         self.tare = tare
-        """The running gate's offsets when the shadow began."""
+        """The running gate's tare when the shadow began."""
         self.waiting: str | None = SHADOW
         """Why it may not take over yet."""
         self._cycles = self._agreed = self._peaked = 0

@@ -7,7 +7,7 @@ from typing import Any
 
 from softgate.edge.errors import ReleaseError
 
-_FORMAT = 1
+_FORMATS = (1, 2)
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Release:
 def read_paper(folder: Path, name: str) -> dict[str, Any]:
     try:
         paper = json.loads((folder / name).read_text(encoding="utf-8"))
-        if paper["format"] != _FORMAT:
+        if paper["format"] not in _FORMATS:
             raise ReleaseError(
-                f"The release's {name} has format {paper['format']!r}, and this runtime reads format {_FORMAT}. "
+                f"The release's {name} has format {paper['format']!r}, and this runtime reads up to {_FORMATS[-1]}. "
                 "Upgrade Softgate on the robot."
             )
     except (OSError, ValueError, LookupError, TypeError) as error:
@@ -41,7 +41,7 @@ def read_release(folder: Path) -> Release:
     try:
         outcomes = {check["outcome"] for check in certificate["checks"]}
         vouches = certificate["digest"] == record["digest"] and certificate.get("seal") and outcomes
-        if not vouches or outcomes - {"passed", "not_enough_data"}:
+        if not vouches or outcomes - {"passed", "not_enough_data", "withdrawn"}:
             verdict = "refused"
         else:
             verdict = "provisional" if "not_enough_data" in outcomes else "certified"

@@ -37,7 +37,7 @@ class Relay(Gate):
         context: Values | None = None,
     ) -> Decision:
         arrival = self._in_shadow()
-        if arrival and arrival.tare is not self.engine.offsets:
+        if arrival and arrival.tare is not self.engine.tare:
             self._begin(arrival)
         elif arrival and not arrival.waiting and arrival.prepared == len(self.followers):
             self._install(arrival)
@@ -68,7 +68,7 @@ class Relay(Gate):
         gate.acknowledge()
         gate.take_over(self, alarm=False)
         gate.engine.machine.steering.lateness[:] = self.engine.machine.steering.lateness
-        arrival.begin(self.engine.offsets)
+        arrival.begin(self.engine.tare)
 
     def _install(self, arrival: Arrival) -> None:
         old, new = self.engine, arrival.gate.engine

@@ -1,0 +1,180 @@
+"""Where in its work the robot is, so that a fault which shows in one place is not averaged away over all the others.
+
+Each of several *partitions* puts a frame in one *cell*, or in none:
+
+    everywhere   one cell
+    commands     each command's level, low to high, and whether it falls, stands or rises
+    clusters     the nearest of the usual combinations of the commands, their recent past and the context
+    duty cycle   the place in it, finely and coarsely, for each class of context
+
+None but the last, on a robot without commands, looks at a reading. So noise cannot choose the cell that judges it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.compiling import kernel
+from softgate.edge.duty_cycle import NO_PLACE, DutyCycle, Following, follow, lose_place, new_following
+from softgate.edge.frames import FORECAST, INNOVATION, LEVEL, SIZE
+
+NO_CELL, EVERYWHERE = -1, 0
+BANDS = 3
+_HALF_CREDIT = 0.4  # spreads
+_NEARLY_ALL = 0.9
+
+
+class OperatingPoints(NamedTuple):
+    """C commands and context channels, each in K low-pass filters, make a memory of M = K·C numbers, in spreads."""
+
+    lags: NDArray[np.float64]
+    """(K,) in frames; the first is 0"""
+    axes: NDArray[np.float64]
+    """(A, M), each cut into three bands"""
+    edges: NDArray[np.float64]
+    """(A, 2)"""
+    metric: NDArray[np.float64]
+    """(D, M): into the space of the clusters"""
+    centroids: NDArray[np.float64]
+    """(clusters, D)"""
+    reach: NDArray[np.float64]
+    """(clusters,) the squared distance within which the training logs lie"""
+    settings: NDArray[np.float64]
+    """(settings, C): the training logs' combinations of commands and context"""
+    spans: NDArray[np.float64]
+    """(settings,) the distance from each within which those logs lie"""
+    classes: NDArray[np.float64]
+    """(classes, C): the context's few values, and NaN for a command. With many values, one class is all NaN."""
+    place_cells: NDArray[np.int64]
+    """(classes·places, 2): the fine cell and the coarse one"""
+    level_by_place: NDArray[np.float64]
+    """(classes·places, S): a healthy level is this plus the next, applied to the memory"""
+    level_weights: NDArray[np.float64]
+    """(S, M)"""
+
+
+class Whereabouts(NamedTuple):
+    memory: NDArray[np.float64]
+    """(M,) NaN until the commands are known"""
+    point: NDArray[np.float64]
+    """(D,)"""
+    cells: NDArray[np.int64]
+    """(partitions,) of the last frame"""
+    place: NDArray[np.int64]
+    """(1,) its row in `place_cells`, or `NO_PLACE`"""
+    following: Following
+
+
+def new_whereabouts(points: OperatingPoints, cycle: DutyCycle) -> Whereabouts:
+    return Whereabouts(
+        np.full(points.level_weights.shape[1], np.nan),
+        np.zeros(len(points.metric)),
+        np.zeros(len(points.axes) + 4, np.int64),
+        np.zeros(1, np.int64),
+        new_following(cycle),
+    )
+
+
+def forget_whereabouts(cycle: DutyCycle, where: Whereabouts) -> None:
+    where.memory[:] = np.nan
+    lose_place(cycle, where.following)
+
+
+@kernel
+def _dot(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
+    total = 0.0
+    for i in range(len(b)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def _remember(lags: NDArray[np.float64], memory: NDArray[np.float64], commands: NDArray[np.float64]) -> None:
+    for k in range(len(lags)):
+        for j in range(len(commands)):
+            i = k * len(commands) + j
+            step = (commands[j] - memory[i]) / (1.0 + lags[k])
+            memory[i] = commands[j] if math.isnan(step) else memory[i] + step
+
+
+@kernel
+def _cluster(points: OperatingPoints, where: Whereabouts) -> int:
+    """`NO_CELL` for work that is unlike any in the training logs."""
+    for d in range(len(where.point)):
+        where.point[d] = _dot(points.metric[d], where.memory)
+    nearest, least = NO_CELL, np.inf
+    for n in range(len(points.centroids)):
+        distance = 0.0
+        for d in range(len(where.point)):
+            distance += (where.point[d] - points.centroids[n, d]) ** 2
+        if distance < least:
+            nearest, least = n, distance
+    return nearest if nearest != NO_CELL and least <= points.reach[nearest] else NO_CELL
+
+
+@kernel
+def _credit(points: OperatingPoints, commands: NDArray[np.float64]) -> float:
+    """The share of a miss that is the robot's. The rest is the model's, at a combination that it never learned."""
+    beyond = np.inf if len(points.spans) else 0.0
+    for n in range(len(points.spans)):
+        distance = 0.0
+        for j in range(len(commands)):
+            distance += 0.0 if math.isnan(commands[j]) else (commands[j] - points.settings[n, j]) ** 2
+        if distance <= points.spans[n] ** 2:
+            return 1.0
+        beyond = min(beyond, math.sqrt(distance) - points.spans[n])
+    return 1.0 / (1.0 + (beyond / _HALF_CREDIT) ** 2)
+
+
+@kernel
+def _class_of(classes: NDArray[np.float64], commands: NDArray[np.float64]) -> int:
+    nearest, least = 0, np.inf
+    for n in range(len(classes)):
+        distance = 0.0
+        for j in range(len(commands)):
+            distance += 0.0 if math.isnan(classes[n, j]) else abs(commands[j] - classes[n, j])
+        if distance < least:
+            nearest, least = n, distance
+    return nearest
+
+
+@kernel
+def locate(
+    points: OperatingPoints,
+    cycle: DutyCycle,
+    where: Whereabouts,
+    channels: NDArray[np.float64],
+    views: NDArray[np.float64],
+) -> float:
+    """Set a frame's cells, and take the healthy level off its level view. Where none is known, that view is NaN.
+
+    Returns the credit, by which the views have been multiplied.
+    """
+    commands, cells, axes = channels[views.shape[1] :], where.cells, len(points.axes)
+    _remember(points.lags, where.memory, commands)
+    cells[0] = EVERYWHERE
+    for a in range(axes):
+        along = _dot(points.axes[a], where.memory)
+        band = (along > points.edges[a, 0]) + (along > points.edges[a, 1])
+        cells[1 + a] = NO_CELL if math.isnan(along) else 1 + BANDS * a + band
+    cluster = _cluster(points, where)
+    cells[1 + axes] = NO_CELL if cluster == NO_CELL else 1 + BANDS * axes + cluster
+    place = follow(cycle, where.following, channels)
+    if place != NO_PLACE:
+        place += len(cycle.usual) * _class_of(points.classes, commands)
+    where.place[0] = place
+    for size in range(2):
+        cells[2 + axes + size] = NO_CELL if place == NO_PLACE else points.place_cells[place, size]
+    unknown = (cluster == NO_CELL and len(points.centroids) > 0) or (
+        place == NO_PLACE and len(cycle.usual) > 0
+    )
+    credit = _credit(points, commands)
+    for c in range(views.shape[1]):
+        usual = 0.0 if place == NO_PLACE else points.level_by_place[place, c]
+        views[LEVEL, c] -= np.nan if unknown else usual + _dot(points.level_weights[c], where.memory)
+        views[INNOVATION, c], views[FORECAST, c] = credit * views[INNOVATION, c], credit * views[FORECAST, c]
+        if credit < _NEARLY_ALL:
+            views[LEVEL, c] = views[SIZE, c] = np.nan
+    return credit
