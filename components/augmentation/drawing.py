@@ -7,6 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
+from softgate.components.augmentation.drift import SensorDrift
 from softgate.components.augmentation.runs import Pair, WornRun
 from softgate.components.logs.episodes import Corpus, Episode, walk
 from softgate.edge.faults import STIFFNESS, Fault
@@ -17,13 +18,15 @@ _NARROWEST_RANGE = 4.0
 _PAIR_SEVERITY = (0.25, 1.0)
 _LEAD_HORIZONS = 2
 
+Wearing = Augmenter | SensorDrift
+
 
 def direction(fault: Fault, rng: np.random.Generator) -> float:
     """Only stiffness can go either way."""
     return float(rng.choice((-1.0, 1.0))) if fault.kind == STIFFNESS else 1.0
 
 
-def _faults_in_turn(augmenter: Augmenter, count: int, rng: np.random.Generator) -> Iterator[Fault]:
+def _faults_in_turn(augmenter: Wearing, count: int, rng: np.random.Generator) -> Iterator[Fault]:
     """Each kind as often as the others, in a random part."""
     kinds = list(dict.fromkeys(fault.kind for fault in augmenter.faults))
     for index in range(count if kinds else 0):
@@ -57,7 +60,7 @@ def _stretch(corpus: Corpus, ticks: int, rng: np.random.Generator) -> Iterator[E
 
 
 def draw_ramps(
-    augmenter: Augmenter, corpus: Corpus, count: int, rng: np.random.Generator, reach: float = 1.0
+    augmenter: Wearing, corpus: Corpus, count: int, rng: np.random.Generator, reach: float = 1.0
 ) -> Iterator[WornRun]:
     """Wear that grows evenly from nothing, to the severity `reach` and a little further.
 

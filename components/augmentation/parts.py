@@ -12,7 +12,6 @@ from softgate.components.augmentation.channel_names import drive_of, namesakes, 
 from softgate.components.augmentation.pairing import Pairing, Responses, extent, lagged, sign_of
 from softgate.components.augmentation.settings import WearSettings
 from softgate.components.logs.episodes import Corpus, thinned
-from softgate.components.logs.episodes import filled as filled
 from softgate.edge.errors import InputError
 from softgate.edge.faults import BACKLASH, FRICTION, LEAK, OCCLUSION, STIFFNESS
 

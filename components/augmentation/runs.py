@@ -1,5 +1,6 @@
 """Runs in which the wear is known, whether it was recorded, simulated or added to healthy logs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,3 +43,16 @@ class Pair:
     fault: Fault
     severity: float
     onset: int
+
+
+def split_worn_runs(runs: Sequence[WornRun], folds: int) -> list[tuple[list[WornRun], list[WornRun]]]:
+    """For each fold, the runs that it learns from and those it holds out. A kind's runs go to the folds in turn."""
+    order = sorted(range(len(runs)), key=lambda index: runs[index].fault.kind)
+    place = {index: turn % max(folds, 1) for turn, index in enumerate(order)}
+    return [
+        (
+            [run for i, run in enumerate(runs) if place[i] != k],
+            [run for i, run in enumerate(runs) if place[i] == k],
+        )
+        for k in range(folds)
+    ]

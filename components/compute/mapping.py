@@ -2,9 +2,12 @@
 
 import multiprocessing
 import os
+import pickle
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from softgate.components.compute.children import end_with_parent
 
@@ -33,3 +36,26 @@ def on_all_cores(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> It
         return in_turn(work, pieces)
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), end_with_parent) as pool:
         return list(pool.map(work, pieces))
+
+
+_inherited: list[Callable[[int], Any]] = []
+
+
+def _do_inherited(index: int) -> bytes:
+    """Pickled here, or PyTorch would pass its tensors through shared memory that ends with this process."""
+    with threadpool_limits(1):
+        return pickle.dumps(_inherited[-1](index))
+
+
+def in_forks(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterable[Result]:
+    """On all cores, in copies of this process: nothing is imported or pickled on the way there.
+
+    Only for a process that has no threads of its own and has not touched a GPU, such as a stage's.
+    """
+    processes = min(os.cpu_count() or 1, len(pieces), _MOST_PROCESSES)
+    _inherited.append(lambda index: work(pieces[index]))
+    try:
+        with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), end_with_parent) as pool:
+            return [pickle.loads(each) for each in pool.map(_do_inherited, range(len(pieces)))]
+    finally:
+        _inherited.pop()

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from softgate.edge.correlation import LOADING_LIMIT, MOST_RANK
 from softgate.edge.network import LOG_SCALE_LIMIT, Network
 from softgate.edge.prior import Prior, input_count
 
@@ -64,14 +65,25 @@ class Spread(NamedTuple):
     scale: Tensor
     freedom: Tensor
 
+    def rows(self, index: Tensor) -> "Spread":
+        return Spread(*(each[index] for each in self))
+
     def surprisal(self, target: Tensor) -> Tensor:
         """The negative log density."""
         return -torch.distributions.StudentT(self.freedom, self.centre, self.scale, False).log_prob(target)
+
+    def deviate(self, target: Tensor) -> Tensor:
+        """The standard normal value with the same tail probability, as the gate works it out."""
+        t, freedom = (target - self.centre) / self.scale, self.freedom
+        size = torch.sqrt(freedom * torch.log1p(t * t / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
+        return size.copysign(t)
 
 
 class Backbone(Layers):
     far_share: Tensor
     widening: Tensor
+    coupling: Tensor
+    """(2,) multiplies the loadings, near and far. Like the widening, it is measured on held-out logs."""
 
     def __init__(self, prior: Prior, hidden: int, width: int) -> None:
         ages, sensors = prior.error.shape
@@ -80,6 +92,10 @@ class Backbone(Layers):
         overdue = np.maximum(np.arange(ages)[:, None] / prior.interval - 1, 0)
         self.register_buffer("far_share", torch.tensor(overdue / (overdue + _HALF_FAR_INTERVALS)).float())
         self.register_buffer("widening", torch.ones(ages, sensors))
+        self.register_buffer("coupling", torch.ones(2))
+        self.rank = min(sensors - 1, MOST_RANK)
+        self.loading_weights = nn.Parameter(0.01 * torch.randn(hidden + width, 2 * sensors * self.rank))
+        self.loading_bias = nn.Parameter(0.1 * torch.randn(2 * sensors * self.rank))
         with torch.no_grad():
             # The units start out remembering from a tick up to a quarter of the horizon, whatever the rate.
             keeping = self.weights()["state_bias"][hidden : 2 * hidden]
@@ -95,6 +111,17 @@ class Backbone(Layers):
         scale = log_scale.exp() * look_up(self.widening, age)
         return Spread(torch.lerp(near_centre, far_centre, far), scale, self._freedom(far))
 
+    def loadings(self, features: Tensor, age: Tensor) -> Tensor:
+        """(..., S, rank), as in `softgate.edge.correlation`."""
+        out = (features @ self.loading_weights + self.loading_bias) * self._coupling_by_column()
+        near, far = out.unflatten(-1, (2, age.shape[-1], self.rank)).unbind(-3)
+        return torch.lerp(near, far, look_up(self.far_share, age)[..., None]).clamp(
+            -LOADING_LIMIT, LOADING_LIMIT
+        )
+
+    def _coupling_by_column(self) -> Tensor:
+        return self.coupling.repeat_interleave(len(self.loading_bias) // 2)
+
     def _freedom(self, far: Tensor) -> Tensor:
         near_tails, far_tails = self.tails.exp().chunk(2)
         return _FEWEST_FREEDOM + torch.lerp(near_tails, far_tails, far)
@@ -104,7 +131,7 @@ class Backbone(Layers):
 
     @torch.no_grad()
     def take_up(self, network: Network) -> None:
-        """The inverse of `to_network`, but for the widening, which training sets anew."""
+        """The inverse of `to_network`, but for the widening and the loadings, which training sets anew."""
         for name, weights in self.weights().items():
             weights.copy_(torch.from_numpy(getattr(network, name)))
         far, excess = network.far_share, network.freedom - _FEWEST_FREEDOM
@@ -118,6 +145,8 @@ class Backbone(Layers):
             far_share=to_array(self.far_share.double()),
             widening=to_array(self.widening.double()),
             freedom=to_array(self.freedom_by_age().double()),
+            loading_weights=to_array(self.loading_weights * self._coupling_by_column()),
+            loading_bias=to_array(self.loading_bias * self._coupling_by_column()),
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from softgate.components.logs.episodes import Corpus, Episode, thinned, walk
+from softgate.components.logs.episodes import Corpus, thinned, walk
 from softgate.edge.errors import InputError
 from softgate.edge.freshness import fresh_readings
 
@@ -88,7 +88,7 @@ def measure_channels(corpus: Corpus) -> Channels:
     return Channels(centre, spread, interval, hold, rests.astype(np.bool_))
 
 
-def without_wild_values(corpus: Corpus) -> list[Episode]:
+def without_wild_values(corpus: Corpus) -> Corpus:
     """A logger's undeclared error code would otherwise decide every least-squares fit."""
     channels, sensors = measure_channels(corpus), len(corpus.sensors)
     episodes = []
@@ -97,4 +97,4 @@ def without_wild_values(corpus: Corpus) -> list[Episode]:
         episodes.append(
             replace(episode, sensors=np.where(wild, np.nan, episode.sensors)) if wild.any() else episode
         )
-    return episodes
+    return replace(corpus, episodes=tuple(episodes))

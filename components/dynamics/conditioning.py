@@ -4,21 +4,31 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from softgate.components.augmentation.copies import Copies
-from softgate.components.augmentation.runs import Truth, WornRun
+from softgate.components.augmentation.runs import Truth, WornRun, split_worn_runs
+from softgate.components.compute.mapping import Mapper, in_turn
 from softgate.components.dynamics.backbone import to_array
 from softgate.components.dynamics.settings import ConditioningSettings
 from softgate.components.dynamics.threads import one_thread
 from softgate.components.dynamics.training import Lesson, Plan, Progress, teach
-from softgate.components.dynamics.wear_examples import Examples, copy_examples, joined, recorded_examples
+from softgate.components.dynamics.wear_examples import (
+    Examples,
+    effect_examples,
+    joined,
+    recorded_examples,
+    signature_examples,
+)
 from softgate.components.dynamics.wear_heads import EffectHead, Head, SignatureHead
+from softgate.edge.effects import Effects
 from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.model import Model, WearModel
+from softgate.edge.signatures import Signatures
 
 _HELD_OUT_EVERY = 10
 _MOST_HELD_OUT = 8000
@@ -30,6 +40,7 @@ _DOUBT: dict[Truth, float] = {"recorded": 0.15, "twin": 0.15, "augmentation": 0.
 """How wrong a source of truth may itself be about the size of an effect."""
 
 Batch = Sequence[Tensor]
+Kind = type[SignatureHead | EffectHead]
 
 
 class _HeadLesson(Lesson):
@@ -38,7 +49,7 @@ class _HeadLesson(Lesson):
     model: Head
     energy: Tensor
 
-    def __init__(self, kind: type[SignatureHead | EffectHead], parts: list[Examples], plan: Plan) -> None:
+    def __init__(self, kind: Kind, parts: list[Examples], plan: Plan) -> None:
         held = range(len(parts) - 1, 0, -_HELD_OUT_EVERY)
         fitting = [torch.from_numpy(a) for a in joined([p for i, p in enumerate(parts) if i not in held])]
         held_out = [torch.from_numpy(a) for a in joined([parts[i] for i in held] or parts)]
@@ -92,41 +103,70 @@ def _teaches(run: WornRun, copies: Copies) -> bool:
     return run.fault.part is not None or all(fault.kind != run.fault.kind for fault in copies.truths)
 
 
+def _quiet(*_: object) -> None:
+    """Only one of the heads that train side by side shows its progress."""
+
+
+def _learn(kind: Kind, parts: list[Examples], plan: Plan, seed: int, progress: Progress) -> _HeadLesson:
+    torch.manual_seed(seed)
+    lesson = _HeadLesson(kind, parts, plan)
+    teach(lesson, partial(lesson.batches, seed), progress)
+    return lesson
+
+
+class _Job(NamedTuple):
+    kind: Kind
+    model: Model
+    recorded: Sequence[WornRun]
+    progress: Progress
+
+
 def condition(
     model: Model,
+    fold_models: Sequence[Model],
     copies: Copies,
     recorded: Sequence[WornRun],
     settings: ConditioningSettings,
     seed: int,
     progress: Progress,
-) -> Model:
-    """The model with its wear heads. With no faults to learn, it is left as it is."""
-    recorded = [run for run in recorded if _teaches(run, copies)]
-    truths: dict[Fault, Truth] = copies.truths | {run.fault: "recorded" for run in recorded}
-    faults, rng = tuple(truths), np.random.default_rng(seed)
-    examples = [copy_examples(model, stretch, len(faults), rng) for stretch in copies]
-    for run in recorded:
-        examples += recorded_examples(model, run, faults.index(run.fault), len(faults), rng)
-    if not examples:
-        return model
-    near, far = map(list, zip(*examples, strict=True))
-    plan = _plan(settings, len(examples))
-    with one_thread():
-        torch.manual_seed(seed)
-        lesson = _HeadLesson(SignatureHead, near, plan)
-        teach(lesson, partial(lesson.batches, seed), lambda point, steps: progress(point, 2 * steps))
-        assert isinstance(lesson.model, SignatureHead)
-        signatures = lesson.model.to_signatures()
+    mapper: Mapper = in_turn,
+) -> list[Model]:
+    """The model with its wear heads, and then each fold's. With no faults to learn, they are left as they are.
 
-        lesson = _HeadLesson(EffectHead, far, plan)
-        teach(
-            lesson,
-            partial(lesson.batches, seed),
-            lambda point, steps: progress(point._replace(step=steps + point.step), 2 * steps),
-        )
-        assert isinstance(lesson.model, EffectHead)
-        left = to_array(lesson.held_out_shares()).astype(np.float64).clip(max=0.8)
-        effects = lesson.model.to_effects(
-            np.sqrt(left / (1 - left) + [_DOUBT[truths[f]] ** 2 for f in faults])
-        )
-    return replace(model, wear=WearModel(faults, signatures, effects))
+    A fold's model learns its signatures without its share of the recorded runs. Nothing asks it what if.
+    """
+    taught = [run for run in recorded if _teaches(run, copies)]
+    truths: dict[Fault, Truth] = copies.truths | {run.fault: "recorded" for run in taught}
+    faults = tuple(truths)
+
+    def learn(job: _Job) -> Signatures | Effects | None:
+        rng, near = np.random.default_rng(seed), job.kind is SignatureHead
+        draw = signature_examples if near else effect_examples
+        parts = [draw(job.model, stretch, len(faults), rng) for stretch in copies]
+        for run in filter(partial(_teaches, copies=copies), job.recorded):
+            parts += recorded_examples(job.model, run, faults.index(run.fault), len(faults), near, rng)
+        if not parts:
+            return None
+        with one_thread():
+            lesson = _learn(job.kind, parts, _plan(settings, len(parts)), seed, job.progress)
+            if isinstance(lesson.model, SignatureHead):
+                return lesson.model.to_signatures()
+            assert isinstance(lesson.model, EffectHead)
+            left = to_array(lesson.held_out_shares()).astype(np.float64).clip(max=0.8)
+        return lesson.model.to_effects(np.sqrt(left / (1 - left) + [_DOUBT[truths[f]] ** 2 for f in faults]))
+
+    shares = split_worn_runs(recorded, len(fold_models))
+    jobs = [_Job(EffectHead, model, taught, progress), _Job(SignatureHead, model, taught, _quiet)]
+    jobs += [
+        _Job(SignatureHead, each, learned, _quiet)
+        for each, (learned, _) in zip(fold_models, shares, strict=True)
+    ]
+    effects, own, *others = mapper(learn, jobs) if faults else (None, None)
+    if not (isinstance(effects, Effects) and isinstance(own, Signatures)):
+        return [model, *fold_models]
+    silent = Signatures(*(0 * each for each in own))
+    heads = [own, *(each if isinstance(each, Signatures) else silent for each in others)]
+    return [
+        replace(each, wear=WearModel(faults, head, effects))
+        for each, head in zip((model, *fold_models), heads, strict=True)
+    ]

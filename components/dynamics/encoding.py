@@ -44,10 +44,10 @@ def encode(backbone: Backbone, chunk: Chunk, state: Tensor | None) -> tuple[Enco
 
 
 def sample_chunks(prior: Prior, episodes: Sequence[Episode], ticks: int, seed: int) -> list[Chunk]:
-    """About `ticks` ticks, in streams that run for several horizons."""
+    """About `ticks` ticks, in streams that run for several horizons and go dark only once they have settled."""
     length = chunk_length(prior)
-    count = max(4, 6 * len(prior.error) // length)
-    return list(islice(chunks(prior, episodes, max(4, ticks // (count * length)), length, seed), count))
+    count = max(4, 12 * len(prior.error) // length)
+    return list(islice(chunks(prior, episodes, max(4, ticks // (count * length)), length, seed, True), count))
 
 
 @torch.no_grad()

@@ -43,8 +43,8 @@ def to_onnx(network: Network) -> bytes:
         "gru_bias": np.r_[network.input_bias[gates], network.state_bias[gates]][None],
         "head_weights": network.head_weights,
         "head_bias": network.head_bias,
-        "out_weights": network.out_weights,
-        "out_bias": network.out_bias,
+        "out_weights": np.c_[network.out_weights, network.loading_weights],
+        "out_bias": np.r_[network.out_bias, network.loading_bias],
     }
     node = helper.make_node
     nodes = [
@@ -74,7 +74,7 @@ def to_onnx(network: Network) -> bytes:
         nodes,
         "student",
         [port("inputs", len(network.input_weights)), port("state", hidden)],
-        [port("out", len(network.out_bias)), port("next_state", hidden)],
+        [port("out", len(constants["out_bias"])), port("next_state", hidden)],
         [numpy_helper.from_array(np.ascontiguousarray(array), name) for name, array in constants.items()],
     )
     model = helper.make_model(
@@ -114,7 +114,8 @@ def compare(network: Network, graph: bytes, inputs: NDArray[np.float32]) -> Agre
     with one_thread():
         for row in inputs[:, None, None]:
             out, torch_state = layers(torch.from_numpy(row), torch_state)
-            from_torch.append(out.numpy()[0, 0])
+            loadings = layers.features(torch.from_numpy(row), torch_state).numpy() @ network.loading_weights
+            from_torch.append(np.r_[out.numpy()[0, 0], loadings[0, 0] + network.loading_bias])
             out, onnx_state = session.run(None, {"inputs": row, "state": onnx_state})
             from_onnx.append(out[0, 0])
     kernels, exported = (

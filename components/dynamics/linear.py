@@ -8,7 +8,7 @@ from scipy import linalg
 
 from softgate.components.dynamics.ages import age_bins, by_age
 from softgate.components.dynamics.channels import measure_channels
-from softgate.components.dynamics.holdout import Division
+from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.streams import sample_ticks
 from softgate.components.logs.episodes import Corpus, Episode, thinned
 from softgate.edge.freshness import sentinel_table
@@ -18,7 +18,7 @@ from softgate.edge.tracing import trace
 _PENALTIES = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 _HISTORIES = (0.25, 0.5, 1.0, 2.0)  # in horizons
 _FIT_TICKS = 80_000  # plenty for a linear fit
-_SCORE_TICKS = 30_000
+_SCORE_TICKS = 30_000  # over all folds
 _SCALE_TICKS = 150_000
 _SMALLEST_ERROR = 1e-6
 _CONSTANT_ERROR = 1e-4  # for a sensor that never moved, so that any movement surprises
@@ -61,9 +61,9 @@ def _regress(prior: Prior, episodes: Sequence[Episode], penalties: Sequence[floa
     return [prior._replace(weights=each[:, :-1] @ to_bands.T, bias=each[:, -1].copy()) for each in solutions]
 
 
-def _badness(prior: Prior, episodes: Sequence[Episode], seed: int) -> float:
+def _badness(prior: Prior, episodes: Sequence[Episode], count: int, seed: int) -> float:
     """Mean log squared error over sensors and doublings of the horizon, so that every horizon counts alike."""
-    ticks = sample_ticks(prior, episodes, _SCORE_TICKS, seed)
+    ticks = sample_ticks(prior, episodes, count, seed)
     logs = [
         np.log(np.mean(np.square(ticks.target[rows, c], dtype=np.float64)) + _SMALLEST_ERROR**2)
         for c in range(len(prior.bias))
@@ -72,15 +72,36 @@ def _badness(prior: Prior, episodes: Sequence[Episode], seed: int) -> float:
     return float(np.mean(logs)) if logs else 0.0
 
 
-def fit_prior(corpus: Corpus, division: Division, horizon: int, history_s: float | None, seed: int) -> Prior:
-    """Fit on one side of the corpus's division and choose on the other. `horizon` is in ticks."""
-    fitting, held_out = division.fitting, division.held_out
-    channels = measure_channels(corpus)
-    sensors, commands = len(corpus.sensors), len(corpus.commands)
-    histories = [history_s * corpus.rate_hz] if history_s else [share * horizon for share in _HISTORIES]
-    sample = thinned(fitting, _FIT_TICKS, 20 * horizon)
+def _with_errors(prior: Prior, episodes: Sequence[Episode], seed: int) -> Prior:
+    ticks = sample_ticks(prior, episodes, _SCALE_TICKS, seed)
+    horizon = len(prior.error) - 1
+    error = by_age(ticks.age, ticks.target, horizon, lambda misses: np.sqrt(np.mean(np.square(misses))))
+    error[:, ~np.isfinite(ticks.target).any(axis=0)] = _CONSTANT_ERROR
+    return prior._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))
 
-    candidates: list[Prior] = []
+
+def fit_priors(
+    corpus: Corpus, folds: Sequence[Fold], horizon: int, history_s: float | None, seed: int
+) -> list[Prior]:
+    """The prior of the whole corpus, and then each fold's. `horizon` is in ticks.
+
+    All share the history and the penalty that forecast best over the folds' held-out logs.
+    """
+    channels, sensors, commands = measure_channels(corpus), len(corpus.sensors), len(corpus.commands)
+    histories = [history_s * corpus.rate_hz] if history_s else [share * horizon for share in _HISTORIES]
+    fitted = [corpus.episodes, *(fold.fitting for fold in folds)]
+    samples = [thinned(each, _FIT_TICKS, 20 * horizon) for each in fitted]
+    weights = np.sqrt([sum(map(len, fold.held_out)) for fold in folds])
+
+    def badness(priors: Sequence[Prior]) -> float:
+        pairs, count = zip(priors[1:], folds, strict=True), _SCORE_TICKS // len(folds)
+        return float(weights @ [_badness(prior, fold.held_out, count, seed) for prior, fold in pairs])
+
+    def refitted(priors: Sequence[Prior]) -> list[Sequence[Prior]]:
+        paths = (_regress(prior, sample, _PENALTIES) for prior, sample in zip(priors, samples, strict=True))
+        return [priors, *zip(*paths, strict=True)]
+
+    candidates: list[Sequence[Prior]] = []
     for lags in {len(each): each for each in map(_lags, histories)}.values():
         holding = Prior(
             centre=channels.centre,
@@ -94,11 +115,6 @@ def fit_prior(corpus: Corpus, division: Division, horizon: int, history_s: float
             bias=np.zeros(sensors),
             error=np.ones((horizon + 1, sensors)),
         )
-        candidates += [holding, *_regress(holding, sample, _PENALTIES)]
-    best = min(candidates, key=lambda each: _badness(each, held_out, seed))
-    best = min([best, *_regress(best, sample, _PENALTIES)], key=lambda each: _badness(each, held_out, seed))
-
-    ticks = sample_ticks(best, fitting, _SCALE_TICKS, seed)
-    error = by_age(ticks.age, ticks.target, horizon, lambda misses: np.sqrt(np.mean(np.square(misses))))
-    error[:, ~np.isfinite(ticks.target).any(axis=0)] = _CONSTANT_ERROR
-    return best._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))
+        candidates += refitted([holding] * len(samples))
+    best = min(refitted(min(candidates, key=badness)), key=badness)
+    return [_with_errors(prior, episodes, seed) for prior, episodes in zip(best, fitted, strict=True)]

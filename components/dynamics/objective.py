@@ -1,17 +1,13 @@
 """The losses that the teacher and the student share. Each sensor counts alike, however often it is read."""
 
-import numpy as np
 import torch
-from scipy import special
 from torch import Tensor
 
-from softgate.components.dynamics.ages import by_age
-from softgate.components.dynamics.backbone import Backbone, Spread, look_up, to_array
+from softgate.components.dynamics.backbone import Backbone, Spread, look_up
 from softgate.components.dynamics.encoding import Encoded
+from softgate.edge.trust import RESIDUAL_LIMIT
 
 _FORECAST_FROM = 0.2  # of the far share: from twice the usual interval
-_COVERAGE = 0.9
-_INDEPENDENT_FORECASTS = 30
 
 
 def sensor_mean(values: Tensor, present: Tensor) -> Tensor:
@@ -33,27 +29,16 @@ def reading_loss(backbone: Backbone, spread: Spread, ticks: Encoded) -> Tensor:
     )
 
 
-@torch.no_grad()
-def widen(backbone: Backbone, held_out: Encoded, distinct_ticks: int) -> None:
-    """Set the widening by which 90% intervals cover 90% of `held_out`, at every horizon.
+def correlation_loss(loadings: Tensor, deviates: Tensor, present: Tensor) -> Tensor:
+    """The negative log density of the Gaussian copula, (...,), from loadings (..., S, rank) and deviates (..., S).
 
-    A network is surer than it should be of data it has not seen. `held_out` was drawn from `distinct_ticks` of
-    logs; the fewer forecasts these hold, the more each sensor borrows from the others, and the less it may narrow.
+    It is 0 for independent sensors, and leaves each sensor's own distribution as it is.
     """
-    backbone.widening.fill_(1.0)
-    spread = backbone.spread(backbone.features(held_out.inputs, held_out.state), held_out.age)
-    misses = to_array(((held_out.target - spread.centre) / spread.scale).abs())
-    ages = len(backbone.widening)
-    observed = by_age(
-        to_array(held_out.age),
-        np.where(to_array(held_out.present), misses, np.nan),
-        ages - 1,
-        lambda each: np.quantile(each, _COVERAGE),
-    )
-    wanted = special.stdtrit(to_array(backbone.freedom_by_age()), (1 + _COVERAGE) / 2)
-    own = np.log(observed / wanted)
-    forecasts = distinct_ticks / np.maximum(np.arange(ages), 1)[:, None]
-    share = forecasts / (forecasts + _INDEPENDENT_FORECASTS)
-    backbone.widening.copy_(
-        torch.from_numpy(np.exp(share * own + (1 - share) * own.mean(1, keepdims=True).clip(min=0)))
-    )
+    loadings, z = loadings * present[..., None], deviates.clamp(-RESIDUAL_LIMIT, RESIDUAL_LIMIT) * present
+    size = 1 + loadings.square().sum(-1)
+    scaled = z * size.sqrt()
+    gram = loadings.mT @ loadings + torch.eye(loadings.shape[-1], device=z.device)
+    root = torch.linalg.cholesky_ex(gram).L
+    common = torch.linalg.solve_triangular(root, loadings.mT @ scaled[..., None], upper=False)
+    squares = (scaled.square() - z.square() - size.log()).sum(-1) - common.square().sum((-1, -2))
+    return (0.5 * squares + root.diagonal(dim1=-2, dim2=-1).log().sum(-1)) / z.shape[-1]

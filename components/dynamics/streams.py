@@ -16,6 +16,7 @@ from softgate.edge.tracing import trace
 
 # Lengths in horizons. Stretches are long so that the GRU learns a state that lasts.
 _SIGHTED = (0.1, 1.0)
+_SETTLED = (1.5, 3.0)  # as on the robot, whose forecasts start from a state that has long seen the readings
 _DARK = (0.3, 1.3)
 _STRETCH = (2.0, 20.0)
 _PARTIAL_SHARE = 0.1
@@ -39,22 +40,29 @@ class Chunk(NamedTuple):
     """(streams,): the stream begins a new stretch with this chunk."""
 
 
-def _blackouts(rng: np.random.Generator, ticks: int, sensors: int, horizon: int) -> NDArray[np.bool_]:
+def _blackouts(
+    rng: np.random.Generator, ticks: int, sensors: int, horizon: int, settled: bool
+) -> NDArray[np.bool_]:
     hidden = np.zeros((ticks, sensors), np.bool_)
     start = 0
     while start < ticks:
-        start += max(2, round(rng.uniform(*_SIGHTED) * horizon))
-        length = max(1, round(rng.uniform(*_DARK) * horizon))
-        partial = rng.random() < _PARTIAL_SHARE
+        sighted = (
+            min(rng.uniform(*_SETTLED) * horizon, ticks / 3) if settled else rng.uniform(*_SIGHTED) * horizon
+        )
+        start += max(2, round(sighted))
+        length = horizon if settled else max(1, round(rng.uniform(*_DARK) * horizon))
+        partial = rng.random() < _PARTIAL_SHARE and not settled
         hidden[start : start + length] = rng.random(sensors) < 0.5 if partial else True
         start += length
     return hidden
 
 
-def _traced(prior: Prior, episode: Episode, rng: np.random.Generator, length: int) -> Iterator[Ticks]:
+def _traced(
+    prior: Prior, episode: Episode, rng: np.random.Generator, length: int, settled: bool = False
+) -> Iterator[Ticks]:
     """An episode from a cold start, with blackouts, in pieces of at most `length` ticks."""
     horizon = len(prior.error) - 1
-    hidden = _blackouts(rng, len(episode), len(prior.bias), horizon)
+    hidden = _blackouts(rng, len(episode), len(prior.bias), horizon, settled)
     track, commands = new_track(prior), episode.last_commands
     for start in range(0, len(episode), length):
         rows = slice(start, start + length)
@@ -97,7 +105,7 @@ def sample_ticks(prior: Prior, episodes: Sequence[Episode], count: int, seed: in
 
 
 def chunks(
-    prior: Prior, episodes: Sequence[Episode], streams: int, length: int, seed: int
+    prior: Prior, episodes: Sequence[Episode], streams: int, length: int, seed: int, settled: bool = False
 ) -> Iterator[Chunk]:
     """Consecutive chunks of parallel streams without end, for a GRU that carries its state between them."""
     rng = np.random.default_rng(seed)
@@ -106,7 +114,7 @@ def chunks(
     def stream() -> Iterator[tuple[Ticks, bool]]:
         for stretch in source:
             restarted = True
-            for piece in _traced(prior, stretch, rng, _CHUNKS_A_TRACE * length):
+            for piece in _traced(prior, stretch, rng, _CHUNKS_A_TRACE * length, settled):
                 for start in range(0, len(piece.inputs), length):
                     yield _padded(piece, start, length), restarted
                     restarted = False

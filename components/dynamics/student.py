@@ -1,15 +1,16 @@
 """Distilling the teacher into a student that needs one step instead of forty.
 
 The student keeps the teacher's GRU. Its head is fitted by likelihood to draws from the teacher and to the real
-readings, so it learns the teacher's spread as well as its mean.
+readings, so it learns the teacher's spread and correlations as well as its mean.
 """
 
 import copy
 
+import torch
 from torch import Tensor
 
-from softgate.components.dynamics.backbone import Spread
-from softgate.components.dynamics.holdout import Division, divide
+from softgate.components.dynamics.channels import without_wild_values
+from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.lessons import StreamLesson
 from softgate.components.dynamics.objective import reading_loss, sensor_mean
 from softgate.components.dynamics.settings import StudentSettings
@@ -25,37 +26,38 @@ _DRAWS = 2
 
 
 class _StudentLesson(StreamLesson):
-    def __init__(self, teacher: Teacher, division: Division, plan: Plan, seed: int) -> None:
+    def __init__(self, teacher: Teacher, logs: Fold, plan: Plan, seed: int) -> None:
         teacher = copy.deepcopy(teacher)
         teacher.backbone.widening.fill_(1.0)  # the draws must match the readings that they stand beside
+        teacher.backbone.coupling.fill_(1.0)
         student = copy.deepcopy(teacher.backbone)
         student.gru.requires_grad_(False)
-        super().__init__(student, student, teacher.prior, division, plan, seed)
+        super().__init__(student, student, teacher.prior, logs, plan, seed)
         self.teacher = teacher.requires_grad_(False)
 
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
         ticks = self.encode(chunk)
-        spread = self.backbone.spread(self.backbone.features(ticks.inputs, ticks.state), ticks.age)
-        fit = reading_loss(self.backbone, spread, ticks)
-        rows = self.flow_rows(ticks)
-        drawn = self.teacher.sample(ticks.rows(rows), _DRAWS, self.generator)
-        surprisal = Spread(*(each[rows] for each in spread)).surprisal(drawn).mean(0)
-        return {
-            "loss": fit + _TEACHER_WEIGHT * sensor_mean(surprisal, ticks.present[rows]),
-            "shown": fit.detach(),
-        }
+        features = self.backbone.features(ticks.inputs, ticks.state)
+        spread = self.backbone.spread(features, ticks.age)
+        fit, rows = reading_loss(self.backbone, spread, ticks), self.joint_rows(ticks)
+        features, spread, ticks = features[rows], spread.rows(rows), ticks.rows(rows)
+        drawn = self.teacher.sample(ticks, _DRAWS, self.generator)
+        taught = _TEACHER_WEIGHT * sensor_mean(spread.surprisal(drawn).mean(0), ticks.present)
+        joint = self.joint_loss(features, spread, ticks, torch.cat([drawn, ticks.target[None]]))
+        return {"loss": fit + taught + joint, "shown": fit.detach()}
 
 
 def distil(
     teacher: Teacher, corpus: Corpus, settings: StudentSettings, seed: int, progress: Progress
 ) -> tuple[Model, list[CurvePoint]]:
-    """`corpus` is the one that the teacher trained on, so that the same tenth of it is held out."""
+    """`corpus` is the one that the teacher trained on. The student takes over the teacher's widening."""
     plan = Plan(
         settings.steps, settings.learning_rate, 0.0, settings.accelerator, settings.devices, settings.strategy
     )
     with one_thread():
-        lesson = _StudentLesson(teacher, divide(corpus, len(teacher.prior.error) - 1), plan, seed)
-        curve = lesson.run(settings.batch_ticks, progress)
-    return Model(
-        corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, lesson.backbone.to_network()
-    ), curve
+        lesson = _StudentLesson(teacher, Fold(without_wild_values(corpus).episodes, ()), plan, seed)
+        curve = lesson.run(settings.batch_ticks, progress).curve
+    lesson.backbone.widening.copy_(teacher.backbone.widening)
+    lesson.backbone.coupling.copy_(teacher.backbone.coupling)
+    network = lesson.backbone.to_network()
+    return Model(corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, network), curve

@@ -20,7 +20,7 @@ from softgate.components.logs.episodes import Episode
 from softgate.edge.atomic import atomic_folder, write_json
 from softgate.edge.effects import Condition
 from softgate.edge.errors import InputError
-from softgate.edge.model import from_arrays, load_arrays, save_arrays, to_arrays
+from softgate.edge.model import Model, from_arrays, load_arrays, save_arrays, to_arrays
 from softgate.edge.prior import Prior, new_track
 from softgate.edge.tracing import trace
 
@@ -36,6 +36,14 @@ class Teacher(nn.Module):
         self.sizes = {"hidden": hidden, "width": width, "flow_steps": flow_steps}
         self.backbone = Backbone(prior, hidden, width)
         self.flow = Flow(hidden + width, len(prior.bias))
+
+    @classmethod
+    def around(cls, student: Model, flow_steps: int) -> "Teacher":
+        """The student's network, with a flow and loadings that are yet to be trained."""
+        network = student.network
+        teacher = cls(student.prior, len(network.state_weights), len(network.head_bias) // 2, flow_steps)
+        teacher.backbone.take_up(network)
+        return teacher
 
     @torch.no_grad()
     def sample(self, ticks: Encoded, draws: int, generator: torch.Generator) -> Tensor:

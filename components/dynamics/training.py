@@ -1,10 +1,9 @@
-"""The Lightning loop that trains either model for a set number of steps, and keeps its best weights."""
+"""The Lightning loop that trains either model for a set number of steps."""
 
 import logging
 import math
 import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ import torch
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
 
+from softgate.components.compute.mapping import Mapper, in_forks, in_turn
 from softgate.components.dynamics.muon import Muon
 from softgate.components.dynamics.ranks import Seat, on_every_rank
 from softgate.components.dynamics.settings import Accelerator, Strategy
@@ -27,6 +27,7 @@ class CurvePoint(NamedTuple):
     step: int
     loss: float
     held_out_loss: float
+    """NaN for a model that learns from all the logs."""
 
 
 Progress = Callable[[CurvePoint, int], None]
@@ -45,7 +46,7 @@ class Plan(NamedTuple):
     strategy: Strategy = "auto"
 
 
-class Lesson(lightning.LightningModule, ABC):
+class Lesson(lightning.LightningModule):
     """A subclass's `training_step` returns the "loss", and the part of it to be "shown" beside the held-out loss."""
 
     def __init__(self, model: nn.Module, plan: Plan) -> None:
@@ -65,8 +66,8 @@ class Lesson(lightning.LightningModule, ABC):
         """The devices share a step's batch, so that their number changes no other setting."""
         return -(-count // self.plan.devices)
 
-    @abstractmethod
-    def held_out_loss(self) -> Tensor: ...
+    def held_out_loss(self) -> Tensor:
+        return torch.tensor(math.nan)
 
     def configure_optimizers(self) -> Any:
         trained = [each for each in self.parameters() if each.requires_grad]
@@ -77,18 +78,24 @@ class Lesson(lightning.LightningModule, ABC):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
-class _Kept(NamedTuple):
-    weights: dict[str, Tensor] | None
+class Course(NamedTuple):
+    """How a training went."""
+
     curve: list[CurvePoint]
+    weights: list[dict[str, Tensor]]
+    """At each point of the curve."""
+
+
+def best_point(losses: Sequence[float]) -> int:
+    """Where the held-out loss is lowest, or the last point if nothing was held out."""
+    return len(losses) - 1 if np.isnan(losses).all() else int(np.nanargmin(losses))
 
 
 class _Watch(lightning.Callback):
     def __init__(self, lesson: Lesson, progress: Progress | None) -> None:
         self.lesson, self.progress = lesson, progress
-        self.curve: list[CurvePoint] = []
+        self.course = Course([], [])
         self.losses: list[Tensor] = []
-        self.best_loss = math.inf
-        self.best_weights: dict[str, Tensor] | None = None
 
     def on_train_batch_end(self, trainer: lightning.Trainer, _: Any, outputs: Any, *__: Any) -> None:
         self.losses.append(outputs["shown"])
@@ -101,13 +108,11 @@ class _Watch(lightning.Callback):
             held_out = trainer.strategy.broadcast(float(self.lesson.held_out_loss()))
         point = CurvePoint(step, float(shown), held_out)
         self.losses.clear()
-        self.curve.append(point)
         if self.progress:
             self.progress(point, steps)
-        if point.held_out_loss < self.best_loss:
-            weights = self.lesson.model.state_dict()
-            self.best_loss = point.held_out_loss
-            self.best_weights = {name: each.to("cpu", copy=True) for name, each in weights.items()}
+        weights = {name: each.to("cpu", copy=True) for name, each in self.lesson.model.state_dict().items()}
+        self.course.curve.append(point)
+        self.course.weights.append(weights)
 
 
 def choose_accelerator(wanted: Accelerator) -> str:
@@ -118,8 +123,13 @@ def choose_accelerator(wanted: Accelerator) -> str:
     return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
 
 
-def teach(lesson: Lesson, batches: Batches, progress: Progress) -> list[CurvePoint]:
-    """Train `lesson.model` in place, and leave it on the CPU with the weights that did best on held-out data."""
+def side_by_side(devices: int) -> Mapper:
+    """How a stage trains several models: on a core each, unless each has a GPU or processes of its own."""
+    return in_turn if devices > 1 or torch.cuda.is_available() else in_forks
+
+
+def teach(lesson: Lesson, batches: Batches, progress: Progress) -> Course:
+    """Train `lesson.model` in place, and leave it on the CPU with the weights of the `best_point`."""
     plan, accelerator = lesson.plan, choose_accelerator(lesson.plan.accelerator)
     own = partial(_fit, lesson, batches, accelerator, progress, 0)
     if plan.devices == 1:
@@ -137,17 +147,20 @@ def teach(lesson: Lesson, batches: Batches, progress: Progress) -> list[CurvePoi
             "nccl" if accelerator == "cuda" else "gloo",
             "fork" if fork else "spawn",
         )
-    if kept.weights is None:
-        raise InputError("Training diverged: the loss was never finite. Lower learning_rate in params.yaml.")
+    best = best_point([point.held_out_loss for point in kept.curve])
+    if not all(each.isfinite().all() for each in kept.weights[best].values()):
+        raise InputError("Training diverged: the loss is not finite. Lower learning_rate in params.yaml.")
     try:
         for other in others:
-            torch.testing.assert_close(other.weights, kept.weights, rtol=1e-3, atol=1e-4, equal_nan=True)
-    except (AssertionError, TypeError) as error:
+            torch.testing.assert_close(
+                other.weights[best], kept.weights[best], rtol=1e-3, atol=1e-4, equal_nan=True
+            )
+    except AssertionError as error:
         raise SoftgateError(
             "The training processes ended with different weights. Use devices of one kind, or set `devices` to 1."
         ) from error
-    lesson.model.cpu().load_state_dict(kept.weights)
-    return kept.curve
+    lesson.model.cpu().load_state_dict(kept.weights[best])
+    return kept
 
 
 def _check_devices(plan: Plan, accelerator: str) -> None:
@@ -163,7 +176,7 @@ def _check_devices(plan: Plan, accelerator: str) -> None:
         )
 
 
-def _fit(lesson: Lesson, batches: Batches, accelerator: str, progress: Progress | None, rank: int) -> _Kept:
+def _fit(lesson: Lesson, batches: Batches, accelerator: str, progress: Progress | None, rank: int) -> Course:
     lesson.take_rank(rank)
     watch, devices = _Watch(lesson, progress), lesson.plan.devices
     for name in ("lightning.pytorch", "lightning.fabric"):
@@ -184,4 +197,4 @@ def _fit(lesson: Lesson, batches: Batches, accelerator: str, progress: Progress 
             enable_progress_bar=False,
             enable_model_summary=False,
         ).fit(lesson, batches() if callable(batches) else batches)
-    return _Kept(watch.best_weights, watch.curve)
+    return watch.course

@@ -4,25 +4,32 @@ A bundle holds the student alone. So its network is tuned first, and a new flow 
 teacher that the benchmark compares it with.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from softgate.components.dynamics.backbone import Backbone, Spread, look_up
-from softgate.components.dynamics.encoding import Encoded, encode_all
-from softgate.components.dynamics.holdout import divide
+from softgate.components.dynamics.backbone import Spread, look_up
+from softgate.components.dynamics.encoding import Encoded
+from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.lessons import StreamLesson
 from softgate.components.dynamics.objective import sensor_mean
 from softgate.components.dynamics.settings import TeacherSettings
 from softgate.components.dynamics.streams import Chunk
 from softgate.components.dynamics.teacher import Teacher
-from softgate.components.dynamics.threads import one_thread
-from softgate.components.dynamics.training import CurvePoint, Plan, Progress
+from softgate.components.dynamics.training import Course, Plan, Progress
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import InputError
 from softgate.edge.model import Model
 
 _PAIRS = 4
+
+
+class Start(NamedTuple):
+    model: Model
+    plan: Plan
+    """Of the tuning."""
 
 
 def energy_loss(spread: Spread, ticks: Encoded, error: Tensor, generator: torch.Generator) -> Tensor:
@@ -42,39 +49,28 @@ def energy_loss(spread: Spread, ticks: Encoded, error: Tensor, generator: torch.
 
 class _EnergyLesson(StreamLesson):
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
-        loss = self._energy(self.encode(chunk), self.generator)
+        ticks = self.encode(chunk)
+        spread = self.backbone.spread(self.backbone.features(ticks.inputs, ticks.state), ticks.age)
+        loss = energy_loss(spread, ticks, torch.from_numpy(self.prior.error).to(ticks.target), self.generator)
         return {"loss": loss, "shown": loss.detach()}
 
-    def held_out_loss(self) -> Tensor:
-        return self._energy(
-            encode_all(self.backbone, self._checking), torch.Generator().manual_seed(self.seed)
-        )
 
-    def _energy(self, ticks: Encoded, generator: torch.Generator) -> Tensor:
-        spread = self.backbone.spread(self.backbone.features(ticks.inputs, ticks.state), ticks.age)
-        return energy_loss(spread, ticks, torch.from_numpy(self.prior.error).to(ticks.target), generator)
-
-
-class _FlowLesson(StreamLesson):
+class _JointLesson(StreamLesson):
     model: Teacher
 
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
         ticks = self.encode(chunk)
-        loss = self._flow_loss(ticks.rows(self.flow_rows(ticks)), self.generator)
-        return {"loss": loss, "shown": loss.detach()}
-
-    def held_out_loss(self) -> Tensor:
-        ticks = encode_all(self.backbone, self._checking)
-        return self._flow_loss(ticks, torch.Generator().manual_seed(self.seed))
-
-    def _flow_loss(self, ticks: Encoded, generator: torch.Generator) -> Tensor:
+        ticks = ticks.rows(self.joint_rows(ticks))
         features = self.backbone.features(ticks.inputs, ticks.state)
         spread = self.backbone.spread(features, ticks.age)
-        residual = (ticks.target - spread.centre) / spread.scale
-        return sensor_mean(self.model.flow.loss(residual, features, ticks.present, generator), ticks.present)
+        errors = self.model.flow.loss(
+            (ticks.target - spread.centre) / spread.scale, features, ticks.present, self.generator
+        )
+        loss = sensor_mean(errors, ticks.present) + self.joint_loss(features, spread, ticks, ticks.target)
+        return {"loss": loss, "shown": loss.detach()}
 
 
-def _require_same_robot(start: Model, corpus: Corpus) -> None:
+def require_same_robot(start: Model, corpus: Corpus) -> None:
     theirs, ours = ((each.sensors, each.commands, each.rate_hz) for each in (start, corpus))
     if start.zero and corpus.zero and start.zero != corpus.zero:
         raise InputError(
@@ -89,22 +85,19 @@ def _require_same_robot(start: Model, corpus: Corpus) -> None:
 
 
 def tune(
-    start: Model, corpus: Corpus, plan: Plan, settings: TeacherSettings, seed: int, progress: Progress
-) -> tuple[Teacher, list[CurvePoint]]:
-    """The teacher's backbone is the tuned student. The curve is of the energy score."""
-    _require_same_robot(start, corpus)
-    prior, network = start.prior, start.network
-    division = divide(corpus, len(prior.error) - 1)
-    with one_thread():
-        torch.manual_seed(seed)
-        teacher = Teacher(prior, len(network.state_weights), len(network.head_bias) // 2, settings.flow_steps)
-        backbone: Backbone = teacher.backbone
-        backbone.take_up(network)
-        backbone.tails.requires_grad_(False)  # the draws carry no gradient to them
-        curve = _EnergyLesson(backbone, backbone, prior, division, plan, seed).run(
-            settings.batch_ticks, progress
-        )
-        backbone.requires_grad_(False).widening.fill_(1.0)
-        plan = plan._replace(steps=2 * plan.steps, learning_rate=settings.learning_rate)
-        _FlowLesson(teacher, backbone, prior, division, plan, seed).run(settings.batch_ticks, lambda *_: None)
-    return teacher, curve
+    teacher: Teacher, logs: Fold, plan: Plan, settings: TeacherSettings, seed: int, progress: Progress
+) -> Course:
+    """The teacher's backbone becomes the tuned student. The curve is of the energy score."""
+    backbone, prior = teacher.backbone, teacher.prior
+    joint = backbone.loading_weights, backbone.loading_bias
+    for weights in (backbone.tails, *joint):  # the draws carry no gradient to them
+        weights.requires_grad_(False)
+    tuned = _EnergyLesson(backbone, backbone, prior, logs, plan, seed).run(settings.batch_ticks, progress)
+    backbone.requires_grad_(False)
+    for weights in joint:
+        weights.requires_grad_(True)
+    plan = plan._replace(steps=2 * plan.steps, learning_rate=settings.learning_rate)
+    whole = _JointLesson(teacher, backbone, prior, logs, plan, seed).run(
+        settings.batch_ticks, lambda *_: None
+    )
+    return Course(tuned.curve, whole.weights)

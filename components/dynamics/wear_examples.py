@@ -86,19 +86,21 @@ def _far(
     )
 
 
-def copy_examples(
-    model: Model, stretch: Stretch, faults: int, rng: np.random.Generator
-) -> tuple[Examples, Examples]:
-    """For wear that has long been there, and for wear that sets in. The stretch's faults are the first of `faults`."""
-    sensors, horizon, onset = len(model.sensors), len(model.prior.error) - 1, stretch.onset
+def _at_onset(model: Model, stretch: Stretch, faults: int) -> tuple[State, Episode, list[Episode], NDArray]:
+    """The model's state, the healthy rows, each worn copy, and the severities. The stretch's faults come first."""
+    sensors, state = len(model.sensors), (new_track(model.prior), new_activity(model.network))
     healthy, copies = (
         stretch.episode(sensors),
         [stretch.episode(sensors, k) for k in range(len(stretch.severity))],
     )
-    state = new_track(model.prior), new_activity(model.network)
-    _observe(model, state, healthy, slice(onset))
-    severity = np.pad(stretch.severity, (0, faults - len(copies)), constant_values=1.0)
+    _observe(model, state, healthy, slice(stretch.onset))
+    return state, healthy, copies, np.pad(stretch.severity, (0, faults - len(copies)), constant_values=1.0)
 
+
+def signature_examples(model: Model, stretch: Stretch, faults: int, rng: np.random.Generator) -> Examples:
+    """For wear that has long been there."""
+    sensors, onset = len(model.sensors), stretch.onset
+    state, healthy, copies, severity = _at_onset(model, stretch, faults)
     settled = (onset + len(healthy) + 1) // 2  # by then the jolt of switching on has passed
     well, *worn = (_shadow(model, state, each, onset, settled) for each in (healthy, *copies))
     rows = _pick(well, _ROWS, rng)
@@ -107,8 +109,13 @@ def copy_examples(
     # Each row's features come from a copy drawn at random, so that no wear changes what the head expects of another.
     choices = np.stack([each.features[rows] for each in (well, *worn)])
     features = choices[rng.integers(len(choices), size=len(rows)), np.arange(len(rows))]
-    near = _near(well, rows, severity, change)._replace(features=features)
+    return _near(well, rows, severity, change)._replace(features=features)
 
+
+def effect_examples(model: Model, stretch: Stretch, faults: int, rng: np.random.Generator) -> Examples:
+    """For wear that sets in."""
+    sensors, horizon, onset = len(model.sensors), len(model.prior.error) - 1, stretch.onset
+    state, healthy, copies, severity = _at_onset(model, stretch, faults)
     ahead = slice(onset, onset + horizon)
     well, far = _branch(model, state, healthy, ahead, dark=True), []
     rows = _pick(well, _ROWS, rng)
@@ -122,20 +129,23 @@ def copy_examples(
             change = np.full((len(few), faults, sensors), np.nan)
             change[:, k] = seen.miss[few] - well.miss[few]
             far.append(_far(seen, few, horizon, severity, change))
-    return near, joined([*far, _far(well, rows, horizon, severity, shared)])
+    return joined([*far, _far(well, rows, horizon, severity, shared)])
 
 
 def severity_of(run: WornRun) -> NDArray[np.float64]:
-    """For each tick. Where the label gives neither a severity nor a limit, the run is taken to end at the limit."""
+    """For each tick. With neither a severity nor a limit in the label, wear that has an onset is taken to reach
+    the limit at the run's end, and wear that was there from the first row to stand at it.
+    """
     since = np.arange(run.ticks, dtype=np.float64) - run.onset
-    if run.severity is not None:
-        return np.where(since >= 0, run.severity, 0.0)
+    if run.severity is not None or (run.limit is None and run.onset == 0):
+        return np.where(since >= 0, 1.0 if run.severity is None else run.severity, 0.0)
     return since.clip(min=0) / max((run.ticks if run.limit is None else run.limit) - run.onset, 1)
 
 
 def recorded_examples(
-    model: Model, run: WornRun, fault: int, faults: int, rng: np.random.Generator
-) -> Iterator[tuple[Examples, Examples]]:
+    model: Model, run: WornRun, fault: int, faults: int, near: bool, rng: np.random.Generator
+) -> Iterator[Examples]:
+    """For the signature head if `near`, and else for the effect head."""
     horizon, severities, first = len(model.prior.error) - 1, severity_of(run), 0
     step = max(horizon, (run.ticks - run.onset) // _RECORDED_STRETCHES)
 
@@ -149,8 +159,6 @@ def recorded_examples(
             if severity[0] != 0:
                 rows = _pick(dark, _ROWS, rng)
                 change = np.where(np.arange(faults)[:, None] == fault, dark.miss[rows, None], np.nan)
-                yield (
-                    _near(dark, rows, severity[rows], change),
-                    _far(dark, rows, horizon, severity[rows], change),
-                )
+                own = severity[rows]
+                yield _near(dark, rows, own, change) if near else _far(dark, rows, horizon, own, change)
         first += len(episode)

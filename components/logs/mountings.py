@@ -13,6 +13,7 @@ from softgate.edge.errors import InputError
 from softgate.edge.shelves import SIGNATURE
 
 AS_TARED = ", as tared"
+_FEWEST = 3
 _EPOCH_S = (1e9, 4e9)  # the years 2001 to 2096
 _DATE = re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?=\D|$|\d{6}(?!\d))")
 
@@ -29,17 +30,15 @@ def _day(name: str, clock: Clock | None) -> str | None:
     return None
 
 
-def lack_of_mountings(training: Corpus, calibration: Corpus) -> str | None:
-    """A warning, if the thresholds have met no mounting but those that the model was trained on."""
-    if set(calibration.mountings) - set(training.mountings):
+def lack_of_mountings(training: Corpus) -> str | None:
+    """A warning, if the logs have too few mountings to show how they differ."""
+    if (count := len(set(training.mountings) - {GATE_JUDGED})) >= _FEWEST:
         return None
-    cause = "The logs show only one mounting of the robot"
-    if len(set(training.mountings) - {GATE_JUDGED}) > 1:
-        cause = "No mounting could be held out of training, as they differ too much in length or in operation"
+    shown = "only one mounting" if count < 2 else f"only {count} mountings"
     poses = "" if training.poses else ", and name under ingest.poses the sensors that a tare may shift"
     return (
-        f"{cause}, so the thresholds allow for no re-mounting. Add logs of another day, with its date in their "
-        f"names or in a folder of their own{poses}."
+        f"The logs show {shown} of the robot, so the thresholds can only guess how much days differ. Add logs "
+        f"of {_FEWEST} days or more, with the date in their names or in a folder for each{poses}."
     )
 
 

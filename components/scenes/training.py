@@ -182,11 +182,11 @@ def train(
         model, takes, settings, settings.coarse_steps, settings.stride if settings.coarse_steps else 1, seed
     )
     if settings.coarse_steps:
-        curve = teach(first, first.windows(from_the_start=True), progress)
+        curve = teach(first, first.windows(from_the_start=True), progress).curve
     first.held_out_loss()
     second = _Stage(model, takes, settings, settings.steps, 1, seed + 1)
     second.states = first.states
-    later = teach(second, second.windows(from_the_start=False), progress)
+    later = teach(second, second.windows(from_the_start=False), progress).curve
     return model.requires_grad_(False), curve + [
         each._replace(step=each.step + settings.coarse_steps) for each in later
     ]

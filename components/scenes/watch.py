@@ -16,7 +16,7 @@ from softgate.edge.decision import MODES, OK, REASONS, STALE_SENSOR, Decision
 from softgate.edge.easing import Easing
 from softgate.edge.policy import no_policy
 from softgate.edge.steering import Steering, new_steering, steer
-from softgate.edge.trust import Residuals, TrustLimits, confidence_at, new_residuals, score
+from softgate.edge.trust import Residuals, TrustLimits, confidence_at, new_residuals, score, standardise
 
 _FREEDOM = 6.0
 _LEAST_SCALE_M = 5e-4
@@ -31,7 +31,7 @@ class GapLimits(NamedTuple):
 
 
 class _Gaps(NamedTuple):
-    """All that `score` reads of a prior, a track and a network's activity. The prediction is a gap of zero."""
+    """All that `standardise` and `score` read of a prior, a track and an activity. The prediction is a gap of zero."""
 
     reading: Floats
     mean: Floats
@@ -45,7 +45,8 @@ class _Gaps(NamedTuple):
 
 @driver
 def _decide(gaps: _Gaps, limits: TrustLimits, residuals: Residuals, steering: Steering, blind: bool) -> tuple:
-    surprise = score(gaps, limits, residuals, gaps, gaps, np.ones(len(gaps.scale)))  # type: ignore[arg-type]
+    standardise(residuals, gaps, gaps)  # type: ignore[arg-type]
+    surprise = score(gaps, limits, residuals, gaps, np.ones(len(gaps.scale)))  # type: ignore[arg-type]
     mode, reason, weight = steer(steering, limits, STALE_SENSOR if blind else OK, 1.0 - blind, surprise, 0.0)
     return mode, reason, confidence_at(limits, surprise) * (1.0 - blind), weight, surprise
 

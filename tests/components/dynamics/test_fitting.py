@@ -5,7 +5,7 @@ import pytest
 
 from softgate.components.dynamics.ages import by_age
 from softgate.components.dynamics.channels import measure_channels
-from softgate.components.dynamics.holdout import choose_horizon, divide
+from softgate.components.dynamics.horizon import choose_horizon, divide
 from softgate.components.dynamics.linear import fit_prior
 from softgate.components.dynamics.streams import chunks
 from softgate.components.logs.episodes import Corpus, Episode
