@@ -1,23 +1,23 @@
 """Taring held-out logs as the robot's own gate would be tared."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from softgate.components.logs.episodes import Corpus, Episode, walk
 from softgate.components.logs.store import spool
 from softgate.edge.errors import InputError
 from softgate.edge.model import Model
-from softgate.edge.shifting import shifted
-from softgate.edge.taring import TARE_HORIZONS, Rows, find_offsets, require_fit_for_tare
+from softgate.edge.tare import Tare
+from softgate.edge.taring import Rows, find_tare, require_fit_for_tare, tare_ticks
+
+_MOST_TRIES = 8
 
 
 def tare_rows(model: Model, episodes: Sequence[Episode]) -> list[Rows]:
     """The start of the episodes, as long as a tare needs."""
-    rows, wanted = [], TARE_HORIZONS * (len(model.prior.error) - 1)
+    rows, wanted = [], tare_ticks(model)
     for episode in episodes:
         if wanted <= 0:
             break
@@ -27,23 +27,31 @@ def tare_rows(model: Model, episodes: Sequence[Episode]) -> list[Rows]:
     return rows
 
 
-def tared(model: Model, corpus: Corpus, scratch: Path | None = None) -> Corpus:
-    """Each other mounting is tared on its first minute, so that thresholds and scores include a tare's own error.
+def tare_for(model: Model, episodes: Sequence[Episode]) -> Tare | None:
+    """On the start of the first episode that allows one, as a person would try again. None if none does."""
+    for first in range(min(len(episodes), _MOST_TRIES)):
+        with suppress(InputError):
+            require_fit_for_tare(model, rows := tare_rows(model, episodes[first:]))
+            return find_tare(model, rows)
+    return None
+
+
+def tared(model: Model, corpus: Corpus, known: Collection[str], scratch: Path | None = None) -> Corpus:
+    """Each mounting that the model has not `known` is tared on its start, so that scores include a tare's own error.
 
     One that is too short for a tare keeps the alignment that the split gave it.
     """
-    offsets = {}
-    for mounting in corpus.mountings if model.poses else ():
-        if mounting != corpus.frame:
-            rows = tare_rows(model, [each for each in corpus.episodes if each.mounting == mounting])
-            with suppress(InputError):
-                require_fit_for_tare(model, rows)
-                offsets[mounting] = find_offsets(model, rows)
-    if not offsets:
+    new = [each for each in corpus.mountings if each not in known and model.poses]
+    tares = {
+        name: tare_for(model, [each for each in corpus.episodes if each.mounting == name]) for name in new
+    }
+    if not any(tares.values()):
         return corpus
-    none = np.zeros(len(corpus.sensors))
-    episodes = (
-        replace(each, sensors=shifted(each.sensors, offsets.get(each.mounting, none), corpus.sentinels))
-        for each in walk(corpus.episodes)
-    )
-    return replace(corpus, episodes=spool(episodes, scratch))
+
+    def taken_off(episode: Episode) -> Episode:
+        tare = tares.get(episode.mounting)
+        return (
+            replace(episode, sensors=tare.taken_off(episode.sensors, corpus.sentinels)) if tare else episode
+        )
+
+    return replace(corpus, episodes=spool(map(taken_off, walk(corpus.episodes)), scratch))

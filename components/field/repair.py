@@ -16,11 +16,10 @@ from softgate.edge.errors import InputError
 from softgate.edge.evidence import evidence_levels
 from softgate.edge.faults import LEAK, SENSOR_FAULT, SETUP_CHANGED, Fault
 from softgate.edge.gate import Gate
-from softgate.edge.taring import TARE_HORIZONS
 
 Answer = Literal["restored", "still faulty", "changed"]
 
-_SHORTEST_HORIZONS = 2 * TARE_HORIZONS
+_SHORTEST_HORIZONS = 60
 _LEAST_MOTION = 0.3  # of a command's spread in training
 _MOST_UNJUDGED = 0.3
 _ON_ITS_WAY = 0.7  # of the evidence that raises the alarm: one fault is asked about, so less will do

@@ -1,8 +1,9 @@
 """What the gate may say about an alarm, from trials in which the wear is known."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -11,18 +12,19 @@ from numpy.typing import NDArray
 from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.augmentation.drawing import draw_ramps
 from softgate.components.augmentation.runs import Truth, WornRun
+from softgate.components.benchmark.held_out import HeldOut
+from softgate.components.benchmark.wear.bounds import share
 from softgate.components.logs.episodes import Corpus
 from softgate.edge import monitor
 from softgate.edge.bundle import Bundle
 from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.engine import Engine
-from softgate.edge.faults import KINDS, Fault
-from softgate.edge.naming import Claims
-from softgate.edge.thresholds import Thresholds
+from softgate.edge.faults import Fault
+from softgate.edge.naming import Claims, fault_in
 
 _READ_AFTER = 60  # blocks from the alarm: 30 s at the usual rates
 _TRIALS_A_KIND = (10, 40)
-_BLOCKS_A_TRIAL = 200  # of calibration logs, for each trial of a kind
+_BLOCKS_A_TRIAL = 1000  # of held-out logs, for each trial of a kind
 _REACH = 0.5
 _FEWEST_NAMED: dict[Truth, int] = {"recorded": 3, "twin": 5, "augmentation": 5}
 _LEAST_RIGHT = 0.7
@@ -47,17 +49,18 @@ class Trial:
 
 
 def _drawn_runs(
-    augmenter: Augmenter, corpus: Corpus, block: int, seed: int
+    augmenter: Augmenter, corpus: Corpus, block: int, each: int, seed: int
 ) -> Iterator[tuple[WornRun, Truth]]:
-    """None on logs that are too short to follow an alarm."""
-    blocks, kinds = corpus.ticks // block, {fault.kind for fault in augmenter.faults}
-    each = min(max(blocks // _BLOCKS_A_TRIAL, _TRIALS_A_KIND[0]), _TRIALS_A_KIND[1])
-    count = each * len(kinds) if blocks >= 2 * _READ_AFTER else 0
+    """So many of each kind; none on logs that are too short to follow an alarm."""
+    count = (
+        each * len({fault.kind for fault in augmenter.faults}) * (corpus.ticks // block >= 2 * _READ_AFTER)
+    )
     for run in draw_ramps(augmenter, corpus, count, np.random.default_rng(seed), _REACH):
         yield run, augmenter.truth_of(run.fault)
 
 
-def _finding(engine: Engine, run: WornRun) -> NDArray[np.float64] | None:
+def _finding(engine: Engine, run: WornRun, to_the_end: bool) -> NDArray[np.float64] | None:
+    """A while after the alarm, or `to_the_end` of a run that stops sooner."""
     engine.acknowledge()
     since, first, size = 0, 0, _READ_AFTER // 4 * engine.machine.monitor.wear.block
     for episode in run.episodes:
@@ -73,18 +76,18 @@ def _finding(engine: Engine, run: WornRun) -> NDArray[np.float64] | None:
             else:
                 since += int(alarmed.sum())
         first += len(episode)
-    return None
+    return engine.machine.monitor.progress.finding.copy() if since and to_the_end else None
 
 
 def run_trials(bundle: Bundle, runs: Iterable[tuple[WornRun, Truth]]) -> Iterator[Trial]:
     engine, block = Engine(bundle), bundle.thresholds.wear.block
     for run, truth in runs:
-        if (finding := _finding(engine, run)) is None:
+        if (finding := _finding(engine, run, truth == "recorded")) is None:
             continue
-        explained = finding[monitor.CAUSE] == monitor.BY_CHANGE and finding[monitor.FAULT] != UNEXPLAINED
-        named = bundle.model.faults[int(finding[monitor.FAULT])] if explained else None
+        fault = fault_in(finding.tolist()) if finding[monitor.CAUSE] == monitor.BY_CHANGE else UNEXPLAINED
+        named = None if fault == UNEXPLAINED else bundle.model.faults[fault]
         error, right = math.nan, named is not None and run.fault in (named, Fault(named.kind, None))
-        if right and run.limit is not None and run.limit > run.onset:
+        if right and fault == finding[monitor.FAULT] and run.limit is not None and run.limit > run.onset:
             error = math.log(finding[monitor.SPAN] * block / (run.limit - run.onset))
         kind = None if named is None else named.kind
         yield Trial(truth, run.fault.kind, kind, right, error, finding[monitor.DOUBT])
@@ -100,29 +103,48 @@ def _timing(trials: Sequence[Trial], truth: Truth) -> tuple[float, float, float]
     return math.exp(centre), doubt, max(reach, _NORMAL_REACH)
 
 
-def _claims(kind: str, trials: Sequence[Trial]) -> Claims | None:
-    """The best source of truth that has trials of this kind decides. A wrong name counts against both kinds."""
+def _claims(kind: str, trials: Sequence[Trial], labelled: bool) -> Claims | None:
+    """The best source of truth that has trials of this kind decides. A wrong name counts against both kinds.
+
+    A kind that the user has labelled is named on their word, until its recorded runs show that to be wrong.
+    """
     sources = {truth: [each for each in trials if each.truth == truth] for truth in _FEWEST_NAMED}
     own = {truth: [each for each in sources[truth] if each.kind == kind] for truth in sources}
     truth = next((truth for truth, fewest in _FEWEST_NAMED.items() if len(own[truth]) >= fewest), None)
-    if truth is None:
-        return None
-    if np.mean([each.right for each in sources[truth] if kind in (each.kind, each.named)]) < _LEAST_RIGHT:
-        return None
+    hits = {
+        source: [each.right for each in sources[source] if kind in (each.kind, each.named)]
+        for source in sources
+    }
+    if truth is None or np.mean(hits[truth]) < _LEAST_RIGHT:
+        refuted = (share(hits["recorded"]).high or 1.0) < _LEAST_RIGHT
+        return Claims(None, None, 1.0, 0.0, 0.0) if labelled and not refuted else None
     for timed_on in sources:
         if len(timed := [each for each in own[timed_on] if math.isfinite(each.span_error)]) >= _FEWEST_TIMED:
             return Claims(truth, timed_on, *_timing(timed, timed_on))
     return Claims(truth, None, 1.0, 0.0, 0.0)
 
 
-def fit_claims(trials: Sequence[Trial]) -> dict[str, Claims]:
-    return {kind: claims for kind in KINDS if (claims := _claims(kind, trials))}
+def fit_claims(trials: Sequence[Trial], labelled: Collection[str] = ()) -> dict[str, Claims]:
+    kinds = sorted({*labelled, *(each.kind for each in trials)})
+    return {kind: claims for kind in kinds if (claims := _claims(kind, trials, kind in labelled))}
 
 
-def with_claims(
-    bundle: Bundle, augmenter: Augmenter, calibration: Corpus, recorded: Sequence[WornRun], seed: int
-) -> Thresholds:
-    """The bundle's thresholds, with claims from `recorded` runs and from wear added to the calibration logs."""
-    real: list[tuple[WornRun, Truth]] = [(run, "recorded") for run in recorded]
-    runs = chain(real, _drawn_runs(augmenter, calibration, bundle.thresholds.wear.block, seed))
-    return replace(bundle.thresholds, claims=fit_claims(list(run_trials(bundle, runs))))
+def measure_claims(held_out: Sequence[HeldOut], augmenter: Augmenter, seed: int) -> dict[str, Claims]:
+    """From each gate's recorded runs, and from wear added to its healthy logs."""
+    ticks, block = (
+        sum(each.logs.ticks for each in held_out),
+        held_out[0].gate.engine.bundle.thresholds.wear.block,
+    )
+    count = min(max(ticks // block // _BLOCKS_A_TRIAL, _TRIALS_A_KIND[0]), _TRIALS_A_KIND[1])
+
+    def trials(index: int) -> list[Trial]:
+        own = held_out[index]
+        runs: list[tuple[WornRun, Truth]] = [(run, "recorded") for run in own.worn]
+        drawn = _drawn_runs(
+            augmenter, own.logs, block, math.ceil(count * own.logs.ticks / ticks), seed + index
+        )
+        return list(run_trials(own.gate.engine.bundle, chain(runs, drawn)))
+
+    with ThreadPoolExecutor(2) as pool:
+        found = list(chain.from_iterable(pool.map(trials, range(len(held_out)))))
+    return fit_claims(found, {run.fault.kind for each in held_out for run in each.worn})

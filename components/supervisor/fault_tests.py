@@ -1,25 +1,53 @@
 """The limits of the tests for known faults, from how well a healthy robot's residuals happen to match them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
-from softgate.components.supervisor.alarm import FEWEST_BLOCKS, highest_evidence, long_run_variance
+from softgate.components.supervisor.units import Units, reach
 from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.suspicion import FaultLimits
 from softgate.edge.wear import STEP_LIMIT
 
 Floats = NDArray[np.float64]
 
+FEWEST_BLOCKS = 8
+_FEWEST_BATCHES = 6
 _SHRINKAGE = 0.05
 _SIZES = (2.0, 1.0, 0.5, 0.25, 0.125)  # tested severities, in standard deviations of an average block
 _SUPPORT = 10.0  # the test of size k needs this many blocks over k², if k is below 1
 _FAINTEST = 0.01  # of the limit: less is not worth an alarm
-_STANDARD_ERRORS = 2.0
-_CAUTION = (2.5, 1.15)  # on the limit that theory gives, with very short and very long calibration logs
+_STANDARD_ERRORS, _DISTURBANCES = 2.0, 3.0
+_CHANCE = 2e-6  # that a healthy run or day lies beyond one fault's margin
+_CAUTION = (2.5, 1.15)  # on the limit that theory gives, with very short and very long logs
 _HALF_CAUTIOUS = 400  # blocks
 _MARGIN_OVER_SEEN = 1.25
-_SHORTEST_CHANGE = 8  # blocks
+_SHORTEST_CHANGE = 16  # blocks
+
+
+class Matches(NamedTuple):
+    """Of held-out healthy blocks, each against the centre of the model that it was held out from."""
+
+    sums: Floats
+    """(blocks, 2, F + 1)"""
+    units: Units
+
+
+def long_run_variance(blocks: Floats) -> Floats:
+    """The variance of a long sum, for each block in it: the largest that batch means show, and at least 1."""
+    variance, size = np.ones(blocks.shape[1:]), 2
+    while (count := len(blocks) // size) >= _FEWEST_BATCHES:
+        sums = blocks[: count * size].reshape(count, size, *blocks.shape[1:]).sum(axis=1)
+        variance = np.maximum(variance, sums.var(axis=0, ddof=1) / size)
+        size *= 2
+    return variance
+
+
+def highest_evidence(increments: Floats) -> Floats:
+    walk = np.cumsum(np.minimum(increments, STEP_LIMIT), axis=0)
+    return (walk - np.minimum(np.minimum.accumulate(walk, axis=0), 0.0)).max(axis=0)
 
 
 def fit_precision(residuals: Floats) -> Floats:
@@ -42,47 +70,88 @@ def _noise(deviation: Floats, energy: Floats) -> Floats:
     return noise
 
 
-def fit_fault_tests(
-    matches: Floats, precision: Floats, faults: tuple[Fault, ...], blocks_between_alarms: float
-) -> FaultLimits:
-    """`matches` is (blocks, 2, F + 1), as a replay of healthy logs records it."""
-    columns = len(faults) + 1
-    centre, noise, margin = (
-        np.zeros(columns),
-        np.array([np.ones(columns), np.zeros(columns)]),
-        np.zeros(len(faults)),
-    )
-    severity, limit = np.zeros((2 * len(_SIZES), len(faults))), np.ones(len(faults))
-    scatter = np.ones(len(faults))
-    tests = len(_SIZES) * sum(1 + (fault.kind == STIFFNESS) for fault in faults)
-    for k in range(columns):
+def _spread(matched: Floats, energy: Floats) -> Floats:
+    """Each block's variance over its energy."""
+    return _noise(matched - energy * matched.sum() / energy.sum(), energy) @ [np.ones_like(energy), energy]
+
+
+def fit_centre(matches: Floats) -> Floats:
+    """(F + 1,) from one model's (blocks, 2, F + 1) on the logs that it learned from."""
+    centre = np.zeros(matches.shape[2])
+    for k in range(len(centre)):
         matched, energy = matches[matches[:, 1, k] > 1e-9, :, k].T
+        if len(energy) >= FEWEST_BLOCKS:
+            spread = _spread(matched, energy)
+            centre[k] = (matched / spread).sum() / (energy / spread).sum()
+    return centre
+
+
+def no_fault_tests(precision: Floats, faults: int) -> FaultLimits:
+    noise = np.array([np.ones(faults + 1), np.zeros(faults + 1)])
+    severity = np.zeros((2 * len(_SIZES), faults))
+    return FaultLimits(
+        precision,
+        np.zeros(faults + 1),
+        noise,
+        np.ones(faults),
+        np.zeros((2, faults)),
+        severity,
+        np.ones(faults),
+    )
+
+
+def fit_fault_tests(
+    matches: Matches,
+    centre: Floats,
+    precision: Floats,
+    faults: tuple[Fault, ...],
+    unseen: Floats,
+    blocks_between_alarms: float,
+) -> FaultLimits:
+    """`unseen` (2, F) is the variance of a fitted severity from another day, and from a tare."""
+    limits = no_fault_tests(precision, len(faults))._replace(centre=centre.copy())
+    tests = len(_SIZES) * sum(1 + (fault.kind == STIFFNESS) for fault in faults)
+    for k in range(len(faults) + 1):
+        used = matches.sums[:, 1, k] > 1e-9
+        (matched, energy), units = (
+            matches.sums[used, :, k].T,
+            np.unique(matches.units.each[used], return_inverse=True)[1],
+        )
         if len(energy) < FEWEST_BLOCKS:
             continue
-        spread = _noise(matched - energy * matched.sum() / energy.sum(), energy) @ [
-            np.ones_like(energy),
-            energy,
-        ]
-        centre[k] = (matched / spread).sum() / (energy / spread).sum()
-        deviation = matched - centre[k] * energy
-        noise[:, k] = _noise(deviation, energy) * long_run_variance(deviation / np.sqrt(spread * energy))
+        # Each run or day has a severity of its own, about which its blocks scatter.
+        spread = _spread(matched, energy)
+        own = np.bincount(units, matched / spread) / np.bincount(units, energy / spread)
+        if k == len(faults):  # a model misses by more on logs that it has not seen
+            limits.centre[k] += matched.sum() / energy.sum()
+        deviation = matched - own[units] * energy
+        spread = _noise(deviation, energy) @ [np.ones_like(energy), energy]
+        limits.noise[:, k] = _noise(deviation, energy) * long_run_variance(
+            deviation / np.sqrt(spread * energy)
+        )
         if k == len(faults):
             break
-        spread = noise[0, k] + noise[1, k] * energy
-        score, information = deviation / spread, energy / spread
-        scatter[k] = np.mean(deviation * score / energy)
-        margin[k] = _STANDARD_ERRORS / np.sqrt(information.sum())
+        spread = limits.noise[0, k] + limits.noise[1, k] * energy
+        information = energy / spread
+        limits.scatter[k] = np.mean(deviation**2 / spread / energy)
+        doubt = 1 / np.bincount(units, information)
+        weight = 1 / (doubt + np.mean(own**2))
+        between = max(weight @ (own**2 - doubt * (1 + np.sqrt(0.5 / len(own)))) / weight.sum(), 0.0)
+        runs = reach(len(own), matches.units.apart, _CHANCE) ** 2 * between + _DISTURBANCES**2 * np.cumsum(
+            unseen[:, k]
+        )
+        limits.margin[:, k] = np.sqrt(_STANDARD_ERRORS**2 / information.sum() + runs)
         sizes = np.array([size for size in _SIZES if size >= 1 or len(energy) >= _SUPPORT / size**2])
         tested = np.maximum(sizes / np.sqrt(information.mean()), _FAINTEST)
         tested = np.r_[tested, -tested] if faults[k].kind == STIFFNESS else tested
-        steps = np.outer(score, tested) - np.outer(
-            information, np.abs(tested) * (np.abs(tested) / 2 + margin[k])
+        steps = np.outer(matched / spread, tested) - np.outer(
+            information, np.abs(tested) * (np.abs(tested) / 2 + limits.margin[0, k])
         )
-        severity[: len(tested), k] = tested
+        limits.severity[: len(tested), k] = tested
         caution = np.interp(len(energy) / (len(energy) + _HALF_CAUTIOUS), (0, 1), _CAUTION)
-        limit[k] = max(
+        limits.limit[k] = max(
             caution * np.log1p(blocks_between_alarms * tests * np.mean(sizes**2) / 2),
             _MARGIN_OVER_SEEN * highest_evidence(steps).max(),
             _SHORTEST_CHANGE * STEP_LIMIT,
         )
-    return FaultLimits(precision, centre, noise, scatter, margin, severity, limit)
+    return limits

@@ -1,7 +1,9 @@
 """What the gate saw of healthy and suddenly worn stretches. Other rules for the weight can be tried on it cheaply."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 
 from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.augmentation.drawing import direction, switch_on, windows
+from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.logs.episodes import Corpus, Episode, thinned
 from softgate.edge.bundle import Bundle
 from softgate.edge.engine import Engine
@@ -58,15 +61,21 @@ def _record(bundle: Bundle, stretches: Iterable[tuple[Episode, NDArray[np.floati
     )
 
 
-def healthy_traces(bundle: Bundle, corpus: Corpus) -> Traces:
-    pieces = thinned(corpus.episodes, _HEALTHY_TICKS, _PIECE_HORIZONS * len(bundle.model.prior.error))
+def healthy_traces(bundle: Bundle, corpus: Corpus, share: float = 1.0) -> Traces:
+    """`share` is of the most that is kept."""
+    pieces = thinned(
+        corpus.episodes, round(share * _HEALTHY_TICKS), _PIECE_HORIZONS * len(bundle.model.prior.error)
+    )
     return _record(bundle, ((piece, np.zeros(len(piece))) for piece in pieces))
 
 
-def worn_traces(bundle: Bundle, augmenter: Augmenter, corpus: Corpus, seed: int) -> Traces:
+def worn_traces(
+    bundle: Bundle, augmenter: Augmenter, corpus: Corpus, seed: int, share: float = 1.0
+) -> Traces:
     """Each stretch is healthy at first. The augmenter must know some wear."""
     rng, horizon = np.random.default_rng(seed), len(bundle.model.prior.error) - 1
-    count = min(max(corpus.ticks // (_WORN_HORIZONS * horizon), _WORN_STRETCHES[0]), _WORN_STRETCHES[1])
+    fewest, most = (math.ceil(share * each) for each in _WORN_STRETCHES)
+    count = min(max(corpus.ticks // (_WORN_HORIZONS * horizon), fewest), most)
 
     def worn(healthy: Episode) -> tuple[Episode, NDArray[np.floating]]:
         fault, size = augmenter.faults[rng.integers(len(augmenter.faults))], rng.uniform(*_SEVERITY)
@@ -77,3 +86,15 @@ def worn_traces(bundle: Bundle, augmenter: Augmenter, corpus: Corpus, seed: int)
     longest = max(map(len, corpus.episodes))
     stretches = windows(corpus, _WORN_HORIZONS * horizon, min(horizon, longest - 1), rng)
     return _record(bundle, map(worn, islice(stretches, count)))
+
+
+def held_out_traces(held_out: Sequence[HeldOut], augmenter: Augmenter, seed: int) -> tuple[Traces, Traces]:
+    """Healthy and worn, each gate on its own logs."""
+    own, share = (
+        [(each.gate.engine.bundle, each.logs) for each in held_out if each.logs.episodes],
+        1 / len(held_out),
+    )
+    return (
+        reduce(Traces.then, (healthy_traces(bundle, logs, share) for bundle, logs in own)),
+        reduce(Traces.then, (worn_traces(bundle, augmenter, logs, seed, share) for bundle, logs in own)),
+    )

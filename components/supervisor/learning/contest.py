@@ -8,7 +8,8 @@ from pydantic import TypeAdapter
 
 from softgate.components.benchmark.estimates import Estimate
 from softgate.edge.atomic import write_json
-from softgate.edge.thresholds import Thresholds
+from softgate.edge.policy import Policy
+from softgate.edge.thresholds import policy_from
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Contest:
     allowed_doubt: float
     """The budget for that, or the thresholds' own share if it is larger."""
     entered: dict[str, Any]
-    """The thresholds with the policy in them, as a bundle holds them."""
+    """Its key `policy` holds the policy, as a bundle's thresholds do."""
     failures: tuple[int, int] | None = None
     """Where there is a twin to steer: the tasks that the policy failed, and those that the thresholds did."""
 
@@ -30,8 +31,8 @@ class Contest:
         return (self.advantage.low or 0.0) > 0 and self.doubt <= self.allowed_doubt and own <= theirs
 
     @property
-    def thresholds(self) -> Thresholds:
-        return Thresholds.from_json(self.entered)
+    def policy(self) -> Policy:
+        return policy_from(self.entered["policy"])
 
 
 def save_contest(path: Path, contest: Contest | None) -> None:

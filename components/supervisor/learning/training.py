@@ -79,5 +79,5 @@ def judge_policy(policy: Policy, traces: Traces, thresholds: Thresholds, hedge_s
         advantage=ratio_of_sums(gains, ticks, len(spans)),
         doubt=float(np.mean(learned[healthy] < 1)),
         allowed_doubt=max(float(np.mean(fitted[healthy] < 1)), hedge_share),
-        entered=replace(thresholds, policy=policy).to_json(),
+        entered={"policy": replace(thresholds, policy=policy).to_json()["policy"]},
     )

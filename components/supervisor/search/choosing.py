@@ -1,23 +1,24 @@
 """From the `search` settings to the thresholds that ship."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.logs.episodes import Corpus
+from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.supervisor.search.fronts import costs_of, undominated
 from softgate.components.supervisor.search.methods import METHODS, sweep
 from softgate.components.supervisor.search.problem import NO_LIMITS, Problem, Setting, choice_at
 from softgate.components.supervisor.search.settings import Choice, SearchSettings
 from softgate.components.supervisor.search.trade_off import Figures, Option, TradeOff
-from softgate.components.supervisor.traces import healthy_traces, worn_traces
+from softgate.components.supervisor.traces import held_out_traces
 from softgate.edge.bundle import Bundle
 from softgate.edge.thresholds import Thresholds
 
 
 def pose(
-    bundle: Bundle, augmenter: Augmenter, corpus: Corpus, settings: SearchSettings, seed: int
+    bundle: Bundle, augmenter: Augmenter, held_out: Sequence[HeldOut], settings: SearchSettings, seed: int
 ) -> Problem:
     """The augmenter must know some wear."""
     fallbacks = settings.max_false_fallbacks_per_hour
@@ -26,9 +27,7 @@ def pose(
         settings.max_delay_s or math.inf,
         settings.min_throughput or 0.0,
     )
-    return Problem(
-        bundle, healthy_traces(bundle, corpus), worn_traces(bundle, augmenter, corpus, seed), limits
-    )
+    return Problem(bundle, *held_out_traces(held_out, augmenter, seed), limits)
 
 
 def try_out(problem: Problem, choice: Choice) -> Option:

@@ -1,0 +1,163 @@
+"""Finding a cycle that the robot repeats: in its commands, or else in its readings.
+
+The autocorrelation gives a period, and one cycle of that length a first template. The runtime's own tracker then
+places every step, and the template, its spread and the pace are fitted to those places, a few times over.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, signal
+
+from softgate.components.logs.episodes import filled
+from softgate.components.supervisor.charts.frames import Floats, Frames, located
+from softgate.edge.chart_limits import no_cycle, no_points
+from softgate.edge.duty_cycle import MOVES, NO_PLACE, WORST_MISFIT, DutyCycle
+from softgate.edge.frames import VIEWS
+
+_SHORTEST, _MOST_PLACES = 8, 128  # frames, and places
+_FEWEST_CYCLES = 12
+_LIKE, _NEARLY_AS_LIKE = 0.6, 0.85  # the autocorrelation of a period, and of a shorter one that is preferred
+_REPEATED = 0.3  # of the variance of a channel that is followed
+_ROUNDS, _STARTS, _JOINED = 5, 3, 8
+_FINEST = 0.15  # spreads. The tracking goes by a cycle's gross shape, and so outlasts a fault or a warm day.
+_FIRST_SPREAD, _FIRST_MOVES = 0.4, (0.15, 0.7, 0.15)
+_RAREST_MOVE, _MOVES_BORROWED = 1e-3, 10.0
+_FOLLOWED, _EXPLAINED = 0.8, 0.85  # of the frames, and of the best-explained half of the channels' variance
+_SUREST_BEGINNING = 0.9
+_MOST_FRAMES = 60_000
+
+
+def _period(values: Floats) -> tuple[int, float] | None:
+    """In frames, and its autocorrelation, over the channels that repeat best. A slow drift is no cycle."""
+    if len(values) < 2 * _SHORTEST + 2 or not values.size:
+        return None
+    values = signal.detrend(values, axis=0)
+    values, length = values[:, values.std(axis=0) > 1e-6], len(values)
+    if not values.size:
+        return None
+    products = fft.irfft(np.abs(fft.rfft(values / values.std(axis=0), 2 * length, axis=0)) ** 2, axis=0)
+    likeness = products[: length // 2] / (length - np.arange(length // 2))[:, None]
+    # Only what has come back after being unlike counts.
+    rise = np.sort(np.minimum(likeness, 1.0) - np.minimum.accumulate(likeness).clip(min=0), axis=1)
+    likeness = rise[:, rise.shape[1] // 2 :].mean(axis=1)
+    peaks = signal.find_peaks(likeness, _LIKE)[0]
+    if not len(peaks := peaks[peaks >= _SHORTEST]):
+        return None
+    period = peaks[np.argmax(likeness[peaks] >= _NEARLY_AS_LIKE * likeness[peaks].max())]
+    near = peaks[(peaks >= period) & (peaks < 1.25 * period)]
+    return int(near[likeness[near].argmax()]), float(likeness[near].max())
+
+
+def places_in(cycle: DutyCycle, channels: NDArray[np.floating], sensors: int) -> NDArray[np.int64]:
+    """Each frame's place as the gate would follow it, or `NO_PLACE`."""
+    count, views = len(cycle.usual), np.zeros((len(channels), len(VIEWS), sensors), np.float32)
+    points = no_points(sensors, channels.shape[1] - sensors)._replace(
+        place_cells=np.zeros((count, 2), np.int64), level_by_place=np.zeros((count, sensors))
+    )
+    return located(points, cycle, Frames(views, channels.astype(np.float32), "", "")).places
+
+
+def _steps(channels: Floats, step: int) -> Floats:
+    return channels[: len(channels) // step * step].reshape(-1, step, channels.shape[1]).mean(axis=1)
+
+
+def _refitted(
+    cycle: DutyCycle, stretches: Sequence[Floats], followed: NDArray[np.bool_]
+) -> tuple[DutyCycle, float, float]:
+    """With the share of steps that were placed, and of the variance that their places explain."""
+    step, count = int(cycle.step[0]), len(cycle.usual)
+    steps = [_steps(each, step) for each in stretches]
+    tracks = [places_in(cycle, each, 1)[::step][: len(each) // step] for each in stretches]
+    values, places = np.concatenate(steps), np.concatenate(tracks)
+    values, share, places = (
+        values[places != NO_PLACE],
+        np.mean(places != NO_PLACE),
+        places[places != NO_PLACE],
+    )
+    if len(places) < count:
+        return cycle, 0.0, 0.0
+    # The template as it stands counts as one more step at each place.
+    visits, totals, squares = (
+        np.bincount(places, minlength=count)[:, None] + 1,
+        cycle.usual.copy(),
+        0 * cycle.usual,
+    )
+    np.add.at(totals, places, values)
+    np.add.at(squares, places, np.square(values - (totals / visits)[places]))
+    moves = np.zeros((count, MOVES))
+    for track in tracks:
+        advance = np.diff(track) % count
+        known = (track[:-1] != NO_PLACE) & (track[1:] != NO_PLACE)
+        # A prediction that is put right by a jump ahead or back stands for a skip or a stay.
+        np.add.at(
+            moves, (track[:-1][known], np.where(advance > count // 2, 0, advance.clip(max=2))[known]), 1.0
+        )
+    moves += _MOVES_BORROWED * (moves.sum(axis=0) + 1) / (moves.sum() + MOVES)
+    moves = np.maximum(moves / moves.sum(axis=1, keepdims=True), _RAREST_MOVE)
+    explained = np.sort(
+        1 - squares.sum(axis=0)[followed] / len(places) / np.maximum(values.var(axis=0)[followed], 1e-9)
+    )
+    precision = followed / (squares / visits + _FINEST**2) / max(followed.sum() / 4, 1)
+    moves /= moves.sum(axis=1, keepdims=True)
+    fitted = cycle._replace(usual=totals / visits, precision=precision, moves=moves)
+    return fitted, float(share), float(explained[len(explained) // 2 :].mean())
+
+
+def _repeating(values: Floats, period: int, spread: Floats) -> NDArray[np.bool_]:
+    """Not a temperature, whose ripple is small beside the difference between two days."""
+    values = signal.detrend(values, axis=0)
+    return (values[period:] * values[:-period]).mean(axis=0) > _REPEATED * spread**2
+
+
+def _with_beginnings(cycle: DutyCycle, episodes: Sequence[Floats]) -> DutyCycle:
+    """A place at which one episode alone began is no habit."""
+    count, began = len(cycle.usual), np.zeros(len(cycle.usual))
+    for steps in (_steps(each, int(cycle.step[0]))[: count // 2] for each in episodes):
+        places = (np.arange(count)[:, None] + np.arange(len(steps))) % count
+        costs = 0.5 * (np.square(steps - cycle.usual[places]) * cycle.precision[places]).sum(axis=2)
+        began[costs.clip(max=WORST_MISFIT).sum(axis=1).argmin()] += 1
+    habit = _SUREST_BEGINNING * (began - 1).clip(min=0) / len(episodes)
+    return cycle._replace(first=habit + (1 - habit.sum()) / count)
+
+
+def _cycle_in(stretches: Sequence[Floats], followed: NDArray[np.bool_]) -> DutyCycle | None:
+    found, frames = [_period(each[:, followed]) for each in stretches], sum(map(len, stretches))
+    cyclic = sorted((own[0], -own[1], index) for index, own in enumerate(found) if own)
+    if 2 * sum(len(stretches[index]) for *_, index in cyclic) < frames:
+        return None
+    best, merit, spread = None, 0.0, np.concatenate(stretches).std(axis=0)
+    for period, _, index in cyclic[max(len(cyclic) // 2 - 1, 0) :][:_STARTS]:
+        step, channels = math.ceil(period / _MOST_PLACES), stretches[index]
+        own = followed & _repeating(channels, period, spread)
+        if frames < _FEWEST_CYCLES * period or not own.any():
+            continue
+        count, start = round(period / step), min(period, len(channels) - period - step)
+        usual = _steps(channels[start : start + count * step], step)
+        precision = np.tile(own / _FIRST_SPREAD**2 / max(own.sum() / 4, 1), (count, 1))
+        moves, anywhere = np.tile(_FIRST_MOVES, (count, 1)), np.full(count, 1 / count)
+        cycle = DutyCycle(np.array([step]), usual, precision, moves, anywhere)
+        for done in range(_ROUNDS):
+            cycle, share, explained = _refitted(cycle, stretches, own)
+            if done and share >= _FOLLOWED and explained >= _EXPLAINED and share * explained > merit:
+                best, merit = cycle, share * explained
+    return best
+
+
+def find_cycle(episodes: Sequence[Frames], steered: int) -> DutyCycle:
+    """The commands are followed if they repeat, since no fault changes them."""
+    sensors, channels = episodes[0].views.shape[2], episodes[0].channels.shape[1]
+    every = math.ceil(sum(len(each.views) for each in episodes) / _MOST_FRAMES)
+    episodes = [each for each in episodes[::every] if len(each.views) > 1]
+    apart = [filled(each.channels.astype(np.float64)) for each in episodes]
+    # Where each episode is one cycle, the period shows only when they are put end to end.
+    joined = [np.concatenate(apart[at : at + _JOINED]) for at in range(0, len(apart), _JOINED)]
+    moving = np.concatenate(apart).std(axis=0) > 1e-6
+    for (first, stop), stretches in product(((sensors, sensors + steered), (0, sensors)), (apart, joined)):
+        followed = moving & np.isin(np.arange(channels), range(first, stop))
+        if followed.any() and (cycle := _cycle_in(stretches, followed)):
+            return _with_beginnings(cycle, apart)
+    return no_cycle(channels)

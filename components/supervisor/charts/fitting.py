@@ -1,0 +1,186 @@
+"""The charts' limits, from each fold's deviations on the logs that it never saw.
+
+A test with allowance k, on unit noise, first passes the limit h after about exp(2·k·h) / (2·k²) visits. The budget is
+shared among all the tests. Where held-out healthy logs came near a limit even so, that chart's is raised.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.supervisor.charts.frames import Floats, peak_evidence
+from softgate.components.supervisor.charts.operating_points import Layout
+from softgate.components.supervisor.charts.reference import LEAST_NOISE, HeldOut, Reference
+from softgate.components.supervisor.charts.variation import Variation, measure_variation, unmixing
+from softgate.components.supervisor.units import STRETCH_BLOCKS, Units, reach, units_of
+from softgate.edge.chart_limits import ChartLimits, no_patterns
+from softgate.edge.charts import EPISODE, HEALTHY, Charts
+from softgate.edge.compiling import plain
+from softgate.edge.frames import FORECAST, INNOVATION, LEVEL, SIZE
+from softgate.edge.isolation import Remounting
+from softgate.edge.model import Model
+from softgate.edge.operating_points import EVERYWHERE
+
+# The allowance, the most that a visit counts for, and the slacks. The last test is for a gross change, and is quicker.
+_TESTS = ((0.3, 2.0, 1.0), (0.8, 3.0, 1.0), (2.0, 1e30, 1.0), (6.0, 1e30, 2.5))
+_SHORTEST_S, _SHORTEST_BLOCKS, _GROSS_BLOCKS = 20.0, 15, 10
+_CHANCES = (2e-5, 1e-3)  # that a healthy run or day lies beyond one chart's slack, for each reference
+_OWN_QUIRKS = 1.4  # the shipped model answers a day's offsets in its own way, and the folds' models in theirs
+_RESIDUAL_ROWS = (INNOVATION, FORECAST, SIZE + 1 + INNOVATION, SIZE + 1 + FORECAST)
+# By row, a lasting miss that no day explains, unless a held-out one came near it. A level has no such scale.
+_PLAINLY_WRONG, _BEYOND_SEEN = (2.5, 6.0, np.inf, 1.5, 2.5, 6.0, np.inf), 1.5
+_DISTURBANCES = 3.0  # standard deviations
+_JITTERS, _MOST_JITTER = 5.0, 0.15  # standard deviations; and the steps beyond which fine places are no use
+_LARGER_SWINGS = (
+    1.2,
+    1.6,
+)  # times the usual, that are no change: with commands, and where the work is not logged
+_NEAREST = 0.6  # of its limit, that a chart may have come on held-out healthy logs
+
+
+class Disturbance(NamedTuple):
+    """The variance that each chart, (cells, views, S), gains from what the logs may be too few to show."""
+
+    day: Floats
+    tare: Floats
+
+
+def _with_rows(variances: Floats, matrices: Floats) -> Floats:
+    """(..., views, S) of independent sensors as (..., rows, S), by one reference's unmixing."""
+    return np.concatenate(
+        [variances, np.einsum("vcs,...vs->...vc", np.square(matrices), variances[..., :SIZE, :])], -2
+    )
+
+
+def _jitter(reference: Reference, between: Floats) -> float:
+    """In steps, how far runs differ in their timing. It shows where the levels change most from step to step."""
+    slips, between = np.square(reference.slips[:, :, LEVEL]).max(axis=0), between[:, HEALTHY, LEVEL]
+    steep = (slips >= np.quantile(slips, 0.9)) & (slips > 0) & np.isfinite(between)
+    return float(np.sqrt(np.quantile(between[steep] / slips[steep], 0.25))) if steep.any() else 0.0
+
+
+class ChartFitter:
+    """Limits for any model, from any choice of folds."""
+
+    def __init__(
+        self,
+        model: Model,
+        layout: Layout,
+        memory: Floats,
+        folds: Sequence[HeldOut],
+        disturbance: Disturbance,
+        blocks_between_alarms: float,
+    ) -> None:
+        self.layout, self.memory, self.disturbance = layout, memory, disturbance
+        self.blocks_between_alarms = blocks_between_alarms
+        self.kin = np.unique([re.sub(r"\d+", "", name) for name in model.sensors], return_inverse=True)[1]
+        self.larger_swings = _LARGER_SWINGS[
+            not (len(model.commands) > len(model.context) or len(layout.cycle.usual))
+        ]
+        # A direction must be quiet in logs that did not choose it, so each fold is unmixed as the others would be.
+        for fold in folds:
+            matrices = self._unmixing([each for each in folds if each is not fold])
+            deviations = fold.visits.deviations
+            deviations[:, :, SIZE + 1 :] = np.einsum(
+                "rvcs,nrvs->nrvc", matrices.astype(np.float32), deviations[:, :, :SIZE]
+            )
+
+    def _units(self, folds: Sequence[HeldOut]) -> tuple[Units, NDArray[np.int64]]:
+        """Each visit's unit of chance, and its run's piece in one fold."""
+        runs, days = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("runs", "days"))
+        fold_of = np.repeat(np.arange(len(folds)) << 32, [len(fold.runs) for fold in folds])
+        stretches = np.concatenate([fold.visits.frame for fold in folds]) // (
+            STRETCH_BLOCKS * self.layout.frames_a_block
+        )
+        return units_of(days, runs, fold_of + stretches), fold_of + runs
+
+    def _unmixing(self, folds: Sequence[HeldOut]) -> Floats:
+        everywhere, (units, runs) = [fold.visits.cell == EVERYWHERE for fold in folds], self._units(folds)
+        deviations = np.concatenate(
+            [f.visits.deviations[at] for f, at in zip(folds, everywhere, strict=True)]
+        )
+        rows, floor = np.concatenate(everywhere), self.disturbance.day[EVERYWHERE]
+        return np.array(
+            [
+                [unmixing(deviations[:, at, view], runs[rows], own, least[view]) for view in range(SIZE)]
+                for at, own, least in (
+                    (HEALTHY, units.each[rows], floor),
+                    (EPISODE, 0 * runs[rows], 0 * floor),
+                )
+            ]
+        )
+
+    def _variation(self, folds: Sequence[HeldOut]) -> tuple[Variation, Floats]:
+        """With the slack that it asks for."""
+        (units, runs), partition = self._units(folds), self.layout.partition
+        deviations = np.concatenate([fold.visits.deviations for fold in folds])
+        cells = np.concatenate([fold.visits.cell for fold in folds])
+        by_reference = (
+            measure_variation(deviations[:, at], cells, runs, own, partition, self.kin)
+            for at, own in ((HEALTHY, units.each), (EPISODE, runs if units.apart else units.each))
+        )
+        variation = Variation(*(np.stack(each, axis=1) for each in zip(*by_reference, strict=True)))
+        reaches = reach(variation.units, units.apart, np.reshape(_CHANCES, (2, 1, 1)))
+        reaches[:, HEALTHY, _RESIDUAL_ROWS] *= _OWN_QUIRKS if units.apart else 1.0
+        # A few days that differ much would leave no miss large enough to count.
+        most = np.maximum(_BEYOND_SEEN * variation.furthest, np.array(_PLAINLY_WRONG)[:, None])
+        return variation, np.minimum(reaches * np.sqrt(variation.between), most)
+
+    def _slack(self, reference: Reference, matrices: Floats, measured: Floats, jitter: float) -> Floats:
+        """Without a tare and with one, in the views' own units."""
+        slack = np.square([measured, measured])
+        day, tare = (_with_rows(each, matrices[HEALTHY]) for each in self.disturbance)
+        slack[:, :, HEALTHY] += _DISTURBANCES**2 * np.array([day, day + tare])
+        slips = reference.slips[:, :, None].repeat(2, axis=2)
+        slips = np.concatenate([slips, np.einsum("rvcs,knrvs->knrvc", matrices, slips[:, :, :, :SIZE])], 3)
+        slack = np.maximum(np.sqrt(slack), min(_JITTERS * jitter, 1.0) * np.abs(slips).max(axis=0))
+        swings = (self.larger_swings**0.5 - 1) * reference.centre[:, None, SIZE]
+        slack[:, :, :, SIZE] = np.maximum(slack[:, :, :, SIZE], swings)
+        return np.nan_to_num(slack)
+
+    def charts(self, reference: Reference, folds: Sequence[HeldOut]) -> Charts:
+        matrices, ((noise, between, *_), slack) = self._unmixing(folds), self._variation(folds)
+        least = np.square(np.broadcast_to(LEAST_NOISE, reference.centre.shape[1:]))
+        noise = np.maximum(noise, [_with_rows(least, each) for each in matrices])
+        whole = np.broadcast_to(reference.known.all(2, keepdims=True), reference.known.shape)
+        gain = np.nan_to_num(np.concatenate([reference.known, whole[:, :SIZE]], 1)[:, None] / np.sqrt(noise))
+        if (jitter := _jitter(reference, between)) > _MOST_JITTER:
+            gain[reference.points.place_cells[:, 0]] = 0.0
+        charts = Charts(
+            self.layout.visit,
+            self.memory,
+            self.layout.fewest,
+            reference.centre,
+            reference.stride,
+            plain(matrices),
+            gain,
+            gain * self._slack(reference, matrices, slack, jitter),
+            np.ones(gain.shape),
+            self._tests(gain),
+        )
+        peaks = [peak_evidence(charts, fold.visits, self.layout.frames_a_block) for fold in folds]
+        return charts._replace(caution=np.maximum(np.max(peaks, axis=0) / _NEAREST, 1.0))
+
+    def _tests(self, gain: Floats) -> Floats:
+        layout, (allowance, most, slacks) = self.layout, np.array(_TESTS).T
+        visits = layout.frames_a_block * layout.share / layout.visit @ (gain > 0).sum(axis=(1, 2, 3))
+        chances = 2 * len(_TESTS) * visits * self.blocks_between_alarms * 2 * allowance**2
+        shortest = np.where(slacks > 1, _GROSS_BLOCKS, max(_SHORTEST_S / layout.block_s, _SHORTEST_BLOCKS))
+        return plain(np.c_[allowance, np.log(np.e + chances) / (2 * allowance), most, slacks, shortest])
+
+    def limits(self, reference: Reference, folds: Sequence[HeldOut], shifts: Floats) -> ChartLimits:
+        """`shifts` (directions, S) are the ways in which a re-mounting moves the levels."""
+        charts, sensors = self.charts(reference, folds), reference.centre.shape[2]
+        levels = np.concatenate(
+            [fold.visits.deviations[fold.visits.cell == EVERYWHERE, HEALTHY, LEVEL] for fold in folds]
+        )
+        seen = np.maximum(np.isfinite(levels).sum(axis=0), 1)
+        precision = 1 / (2 * np.nansum(np.square(levels, dtype=np.float64), axis=0) / seen + 1e-4)
+        basis = np.linalg.qr((shifts * np.sqrt(precision)).T)[0].T / np.sqrt(precision)
+        patterns = no_patterns(len(charts.visit), sensors)
+        return ChartLimits(
+            reference.points, self.layout.cycle, charts, patterns, Remounting(precision, plain(basis))
+        )

@@ -1,0 +1,105 @@
+"""What is healthy for one model, from the logs that it learned from, and how other logs deviate from that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.supervisor.charts.frames import Floats, Frames, Visits, located, visits_in
+from softgate.components.supervisor.charts.operating_points import Layout, with_levels
+from softgate.edge.chart_limits import blank_charts
+from softgate.edge.charts import HEALTHY, Charts
+from softgate.edge.frames import SIZE
+from softgate.edge.operating_points import OperatingPoints
+
+LONGEST_MEMORY = 1200  # blocks
+LEAST_NOISE = np.array([0.02, 0.02, 1e-4, 0.02])[:, None]  # by view
+_STRIDE = 2.25  # times the step from one visit to the next that nine in ten stay within
+_FEWEST_CENTRE = 4  # visits
+
+
+class Reference(NamedTuple):
+    """Its tables are (cells, views, S)."""
+
+    points: OperatingPoints
+    centre: Floats
+    stride: Floats
+    slips: Floats
+    """Two tables: what the means move by if the place in the duty cycle is a step early, or late."""
+    known: NDArray[np.bool_]
+    """Whether those logs show it."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One fold's visits. Their rows of what is left of each sensor are not filled in."""
+
+    visits: Visits
+    runs: NDArray[np.int64]
+    days: NDArray[np.int64]
+    """Of each visit. The numbers are the same in all folds."""
+
+
+def _blank(layout: Layout, sensors: int) -> Charts:
+    return blank_charts(layout.visit, sensors)._replace(fewest=layout.fewest)
+
+
+def _plain_visits(layout: Layout, points: OperatingPoints, episodes: Sequence[Frames]) -> Visits:
+    charts = _blank(layout, episodes[0].views.shape[2])
+    return visits_in(charts, [located(points, layout.cycle, each) for each in episodes])
+
+
+def _means(visits: Visits, cells: int) -> tuple[Floats, Floats]:
+    values = visits.deviations[:, HEALTHY, : SIZE + 1]
+    totals, counts = np.zeros((2, cells, *values.shape[1:]))
+    np.add.at(totals, visits.cell, np.nan_to_num(values).astype(np.float64))
+    np.add.at(counts, visits.cell, np.isfinite(values).astype(np.float64))
+    return totals / np.maximum(counts, 1), counts
+
+
+def cell_means(layout: Layout, points: OperatingPoints, episodes: Sequence[Frames]) -> tuple[Floats, Floats]:
+    """(cells, views, S), and the visits in each."""
+    return _means(_plain_visits(layout, points, episodes), len(layout.visit))
+
+
+def _slipped(layout: Layout, points: OperatingPoints, step: int) -> OperatingPoints:
+    places = np.arange(len(points.place_cells)).reshape(-1, len(layout.cycle.usual))
+    rows = np.roll(places, step, axis=1).ravel()
+    return points._replace(place_cells=points.place_cells[rows], level_by_place=points.level_by_place[rows])
+
+
+def fit_reference(layout: Layout, learned: Sequence[Frames]) -> Reference:
+    points = with_levels(layout, learned)
+    visits = _plain_visits(layout, points, learned)
+    centre, counts = _means(visits, len(layout.visit))
+    stride, slips = np.zeros(centre.shape), np.zeros((2, *centre.shape))
+    for cell in np.unique(visits.cell):
+        steps = np.abs(np.diff(visits.deviations[visits.cell == cell, HEALTHY, : SIZE + 1], axis=0))
+        stride[cell] = _STRIDE * np.quantile(np.nan_to_num(steps), 0.9, axis=0) if len(steps) else 0.0
+    for index, step in enumerate((-1, 1) if len(layout.cycle.usual) else ()):
+        means, seen = cell_means(layout, _slipped(layout, points, step), learned)
+        slips[index] = (means - centre) * (seen > 0)
+    return Reference(points, centre, np.maximum(stride, LEAST_NOISE), slips, counts >= _FEWEST_CENTRE)
+
+
+def episode_memory(layout: Layout, held_out: Sequence[Frames]) -> Floats:
+    """A typical held-out episode, in each cell's visits: no longer than the logs can vouch for."""
+    lengths = np.sort([len(each.views) for each in held_out])
+    typical = lengths[np.searchsorted(np.cumsum(lengths), lengths.sum() / 2)]
+    frames = min(typical, LONGEST_MEMORY * layout.frames_a_block)
+    return np.maximum(frames * layout.share / layout.visit, layout.fewest + 1.0)
+
+
+def held_out_visits(
+    layout: Layout, memory: Floats, reference: Reference, episodes: Sequence[Frames], labels: Sequence[str]
+) -> HeldOut:
+    """`labels` lists every run and day."""
+    charts = _blank(layout, reference.centre.shape[2])
+    charts = charts._replace(centre=reference.centre, stride=reference.stride, memory=memory)
+    visits = visits_in(charts, [located(reference.points, layout.cycle, each) for each in episodes])
+    visits.deviations[:, :, : SIZE + 1] += np.where(reference.known[visits.cell, None], 0.0, np.nan)
+    numbers = {label: number for number, label in enumerate(labels)}
+    runs, days = np.array([(numbers[each.run], numbers[each.day]) for each in episodes], np.int64).T
+    return HeldOut(visits, runs[visits.episode], days[visits.episode])

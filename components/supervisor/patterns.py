@@ -1,0 +1,49 @@
+"""Keeping how each labelled run looked on the control charts, so that an alarm which looks so takes its name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.augmentation.runs import WornRun
+from softgate.edge.bundle import Bundle
+from softgate.edge.charts import Charting
+from softgate.edge.compiling import driver, plain
+from softgate.edge.engine import Engine
+from softgate.edge.isolation import Patterns, pattern_at
+
+_LEAST_LIKENESS = 0.5
+_MOST_A_FAULT = 12  # the latest runs. Each costs time in every block of an alarm.
+_VISIBLE = 0.5  # of the evidence that raises the alarm. A run with less has no pattern but noise.
+
+
+@driver
+def _pattern(state: Charting, out: NDArray[np.float64]) -> None:
+    for cell, row, c in np.ndindex(out.shape):
+        out[cell, row, c] = pattern_at(state, cell, row, c)
+
+
+def with_patterns(bundle: Bundle, runs: Sequence[WornRun]) -> Bundle:
+    """Each run is taken at its end."""
+    engine, limits, faults = Engine(bundle), bundle.thresholds.charts, bundle.model.faults
+    examples, indices = [], []
+    for index, fault in enumerate(faults):
+        for run in [each for each in runs if each.fault == fault][-_MOST_A_FAULT:]:
+            engine.acknowledge()
+            evidence = 0.0
+            for episode in run.episodes:
+                engine.reset()
+                evidence = engine.replay(episode.sensors, episode.last_commands).evidence.max(
+                    initial=evidence
+                )
+            if evidence > _VISIBLE:
+                _pattern(
+                    engine.machine.monitor.charting, example := np.empty(limits.patterns.examples.shape[1:])
+                )
+                examples.append(example)
+                indices.append(index)
+    if not examples:
+        return bundle
+    patterns = Patterns(plain(np.array(examples)), np.array(indices), np.array([_LEAST_LIKENESS]))
+    return Bundle(bundle.model, replace(bundle.thresholds, charts=limits._replace(patterns=patterns)))
