@@ -78,7 +78,7 @@ stages:
       - ${code}/pipelines/augmenting.py
       - ${code}/components/augmentation
       - ${code}/components/dynamics/channels.py
-      - ${code}/components/dynamics/holdout.py
+      - ${code}/components/dynamics/horizon.py
       - ${code}/components/logs
       - ${code}/components/twin
       - ${code}/deploy/edge
@@ -93,14 +93,15 @@ stages:
       - artifacts/split/train
       - ${code}/pipelines/stages/teacher.py
       - ${code}/pipelines/field/starting.py
+      - ${code}/components/supervisor/blocks.py
       - ${code}/pipelines/tables.py
       - ${code}/components/dynamics
-      - ${code}/components/logs/episodes.py
-      - ${code}/components/logs/store.py
+      - ${code}/components/logs
       - ${code}/deploy/edge
     params: [seed, model, teacher, field.start_from, field.steps, field.learning_rate]
     outs:
       - artifacts/teacher: {cache: false}
+      - artifacts/folds/teacher: {cache: false}
       - reports/curves/teacher.csv: {cache: false}
 
   student:
@@ -112,8 +113,7 @@ stages:
       - ${code}/pipelines/stages/student.py
       - ${code}/pipelines/tables.py
       - ${code}/components/dynamics
-      - ${code}/components/logs/episodes.py
-      - ${code}/components/logs/store.py
+      - ${code}/components/logs
       - ${code}/deploy/edge
     params: [seed, student, field.start_from]
     outs:
@@ -127,6 +127,7 @@ stages:
       - artifacts/augmented
       - artifacts/degraded/train
       - artifacts/student
+      - artifacts/folds/teacher
       - ${code}/pipelines/stages/condition.py
       - ${code}/pipelines/tables.py
       - ${code}/components/augmentation
@@ -137,29 +138,32 @@ stages:
     params: [seed, condition]
     outs:
       - artifacts/conditioned: {cache: false}
+      - artifacts/folds/condition: {cache: false}
 
   thresholds:
     desc: Fit the thresholds to their budgets, and search others
     cmd: sh .dvc/stage.sh thresholds
     deps:
       - artifacts/split/train
-      - artifacts/split/calibration
-      - artifacts/degraded/calibration
+      - artifacts/degraded/train
       - artifacts/conditioned
+      - artifacts/folds/condition
       - twin.json
       - ${code}/pipelines/stages/thresholds.py
-      - ${code}/components/field/remounting.py
       - ${code}/pipelines/augmenting.py
+      - ${code}/pipelines/folds.py
       - ${code}/components/augmentation
-      - ${code}/components/dynamics/channels.py
-      - ${code}/components/dynamics/holdout.py
+      - ${code}/components/benchmark
+      - ${code}/components/dynamics
+      - ${code}/components/field/remounting.py
       - ${code}/components/logs
       - ${code}/components/supervisor
       - ${code}/components/twin
       - ${code}/deploy/edge
-    params: [seed, wear, augment, thresholds, search]
+    params: [seed, wear, augment, thresholds, search, release.wear]
     outs:
-      - artifacts/thresholds.json: {cache: false}
+      - artifacts/fitted: {cache: false}
+      - artifacts/folds/thresholds: {cache: false}
       - artifacts/search.json: {cache: false}
 
   supervisor:
@@ -167,19 +171,17 @@ stages:
     cmd: sh .dvc/stage.sh supervisor
     deps:
       - artifacts/split/train
-      - artifacts/split/calibration
-      - artifacts/split/validation
-      - artifacts/conditioned
-      - artifacts/thresholds.json
+      - artifacts/degraded/train
+      - artifacts/fitted
+      - artifacts/folds/thresholds
       - twin.json
       - ${code}/pipelines/stages/supervisor.py
-      - ${code}/components/field/remounting.py
       - ${code}/pipelines/augmenting.py
+      - ${code}/pipelines/folds.py
       - ${code}/components/augmentation
-      - ${code}/components/benchmark/closed_loop
-      - ${code}/components/benchmark/estimates.py
-      - ${code}/components/dynamics/channels.py
-      - ${code}/components/dynamics/threads.py
+      - ${code}/components/benchmark
+      - ${code}/components/dynamics
+      - ${code}/components/field/remounting.py
       - ${code}/components/logs
       - ${code}/components/supervisor
       - ${code}/components/twin
@@ -192,9 +194,8 @@ stages:
     desc: Export the candidate
     cmd: sh .dvc/stage.sh bundle
     deps:
-      - artifacts/split/calibration
-      - artifacts/conditioned
-      - artifacts/thresholds.json
+      - artifacts/split/train
+      - artifacts/fitted
       - artifacts/supervisor.json
       - ${code}/pipelines/stages/bundle.py
       - ${code}/components/benchmark/estimates.py
@@ -214,12 +215,13 @@ stages:
       - artifacts/split/validation
       - artifacts/split/reference
       - artifacts/degraded/train
-      - artifacts/degraded/validation
+      - artifacts/folds/thresholds
       - artifacts/teacher
       - artifacts/bundle
       - twin.json
       - ${code}/pipelines/stages/benchmark.py
       - ${code}/pipelines/augmenting.py
+      - ${code}/pipelines/folds.py
       - ${code}/pipelines/scoring.py
       - ${code}/components/field/drift.py
       - ${code}/components/field/remounting.py
@@ -227,9 +229,8 @@ stages:
       - ${code}/components/augmentation
       - ${code}/components/benchmark
       - ${code}/components/dynamics
-      - ${code}/components/logs/episodes.py
-      - ${code}/components/logs/settings.py
-      - ${code}/components/logs/store.py
+      - ${code}/components/logs
+      - ${code}/components/supervisor
       - ${code}/components/twin
       - ${code}/deploy/edge
     params: [seed, wear, augment, benchmark, release]
@@ -267,7 +268,6 @@ stages:
     deps:
       - artifacts/ingested
       - artifacts/split/train
-      - artifacts/split/calibration
       - artifacts/benchmark.json
       - artifacts/certificate.json
       - artifacts/search.json
@@ -280,6 +280,7 @@ stages:
       - ${code}/pipelines/reporting.py
       - ${code}/pipelines/tables.py
       - ${code}/components/report
+      - ${code}/components/supervisor/charts
       - ${code}/components/supervisor/learning/contest.py
       - ${code}/components/supervisor/search/trade_off.py
       - ${code}/components/augmentation/runs.py
@@ -293,6 +294,6 @@ stages:
 
 plots:
   - reports/curves/teacher.csv: {x: step, y: [loss, held_out_loss], title: Training the teacher}
-  - reports/curves/student.csv: {x: step, y: [loss, held_out_loss], title: Training the student}
+  - reports/curves/student.csv: {x: step, y: loss, title: Training the student}
   - reports/plots/forecast.csv: {x: horizon_s, y: [student, linear, hold], title: Forecast error by horizon}
   - reports/plots/coverage.csv: {x: nominal, y: [next_reading, forecast], title: Coverage of the intervals}

@@ -227,7 +227,7 @@ def whatif(
         float, Option(metavar="SHARE", help="Of the wear's limit; below 0 for softening.")
     ] = 0.5,
     log: Annotated[
-        Path | None, Option(metavar="FILE", help="The log to start from. [default: a validation log]")
+        Path | None, Option(metavar="FILE", help="The log to start from. [default: a log of the workspace]")
     ] = None,
     at: Annotated[
         float | None, Option(metavar="SECONDS", help="The moment. [default: where the wear shows most]")

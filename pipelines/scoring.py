@@ -1,4 +1,4 @@
-"""Scoring the candidate on one part of the split. The validation and the sealed benchmark both do it here."""
+"""Scoring the candidate. The validation and the sealed benchmark both do it here."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -6,10 +6,12 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from softgate.components.augmentation.recorded import load_worn_runs
+from softgate.components.benchmark.comparison import spans_of, within
+from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.wear.card import WearCard
-from softgate.components.benchmark.wear.measuring import Logs, measure_wear
+from softgate.components.benchmark.wear.measuring import measure_wear
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.field.drift import measure_drift
 from softgate.components.field.remounting import tared
@@ -18,32 +20,39 @@ from softgate.components.twin.calibration import Calibration
 from softgate.edge.bundle import Bundle
 from softgate.edge.gate import Gate
 from softgate.pipelines.augmenting import augmenter_of
+from softgate.pipelines.folds import FoldGates, cross_validation
 from softgate.pipelines.workspace import Workspace
+
+
+def _gate(bundle: Bundle) -> Gate:
+    """The temperature would cover for a poor model, and a withdrawn claim could not be measured."""
+    return Gate(replace(bundle, thresholds=replace(bundle.thresholds, withdrawn=())), recalibrate=False)
 
 
 def score(workspace: Workspace, part: str) -> Scorecard:
     """`part` is validation or sealed. Nothing is written: a sealed score may reach no stage's output."""
     settings, bundle = workspace.settings, Bundle.load(workspace.bundle)
-    training, scored = (
-        Logs(name, load_corpus(workspace.part(name)), load_worn_runs(workspace.degraded(name)))
-        for name in ("train", part)
-    )
-    scored = replace(scored, healthy=tared(bundle.model, scored.healthy, workspace.root))
-    gate, worn_gate = (
-        Gate(bundle, recalibrate=False) for _ in range(2)
-    )  # or it would cover for a poor model
-    budget = bundle.thresholds.false_alarms_per_hour
+    training, taught = load_corpus(workspace.part("train")), load_worn_runs(workspace.degraded("train"))
+    logs = tared(bundle.model, load_corpus(workspace.part(part)), training.mountings, workspace.root)
+    folds = FoldGates.load(workspace.folds("thresholds"), bundle) if part == "validation" else None
+    crossed = cross_validation(workspace, folds) if folds else []
+    worn = () if folds else load_worn_runs(workspace.degraded(part))
+    held_out = [*crossed, HeldOut(_gate(bundle), training, logs, worn)]
 
     def score_wear() -> WearCard:
-        augmenter = augmenter_of(workspace)
-        return measure_wear(worn_gate, augmenter, training, scored, budget, settings.seed)
+        own = [replace(each, gate=_gate(each.gate.engine.bundle)) for each in held_out]
+        return measure_wear(
+            _gate(bundle), augmenter_of(workspace), (training, taught), own, part, settings.seed
+        )
 
     with threadpool_limits(1), ThreadPoolExecutor(1) as pool:  # the two halves take a core each
         wear, teacher = pool.submit(score_wear), Teacher.load(workspace.teacher)
-        bench = Bench(gate, teacher, training.healthy, settings.benchmark, settings.seed)
-        card = bench.score(scored.healthy, part, wear.result)
-    carried = filter(Calibration.load(workspace.calibration).carries, scored.healthy.episodes)
-    if part == "validation":
-        reference = tared(bundle.model, load_corpus(workspace.part("reference")), workspace.root)
-        card = replace(card, drift=measure_drift(bundle, reference))
+        bench = Bench(Gate(bundle, recalibrate=False), teacher, training, settings.benchmark, settings.seed)
+        card = bench.score(held_out, part, wear.result)
+    if folds:
+        reference = spans_of(load_corpus(workspace.part("reference")).episodes)
+        drift = measure_drift([(each.gate.engine.bundle, within(reference, each.logs)) for each in crossed])
+        card = replace(card, drift=drift, cross_fitted=folds.unit)
+    scored = (episode for each in held_out for episode in each.logs.episodes)
+    carried = filter(Calibration.load(workspace.calibration).carries, scored)
     return replace(card, carried_s=sum(map(len, carried)) / bundle.rate_hz)

@@ -1,6 +1,7 @@
 """The CSV files behind `dvc plots`, and the lines that show training's progress."""
 
 import csv
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -28,7 +29,8 @@ def progress_printer() -> Callable[[tuple[int, float, float], int], None]:
 
     def show(point: tuple[int, float, float], steps: int) -> None:
         step, loss, held_out_loss = point
-        line = f"step {step:>{len(str(steps))}} of {steps}   loss {loss:6.3f}   held out {held_out_loss:6.3f}"
+        line = f"step {step:>{len(str(steps))}} of {steps}   loss {loss:6.3f}"
+        line += "" if math.isnan(held_out_loss) else f"   held out {held_out_loss:6.3f}"
         if not first:
             first.append((step, time.monotonic()))
         elif step < steps:

@@ -89,7 +89,7 @@ class Workspace:
         return self.artifacts / "validated.json"
 
     def part(self, name: str) -> Path:
-        """One part of the split: train, calibration, validation or sealed; or the healthy reference."""
+        """One part of the split: train, validation (the vouched logs) or sealed; or the healthy reference."""
         return self.artifacts / "split" / name
 
     def degraded(self, name: str) -> Path:
@@ -118,9 +118,14 @@ class Workspace:
         """The student with the wear heads, which serve the teacher too."""
         return self.artifacts / "conditioned"
 
+    def folds(self, stage: str) -> Path:
+        """The folds' models after the stage teacher or condition, or their gates after thresholds."""
+        return self.artifacts / "folds" / stage
+
     @property
-    def thresholds(self) -> Path:
-        return self.artifacts / "thresholds.json"
+    def fitted(self) -> Path:
+        """The model with its thresholds: a bundle, but for the learned supervisor and the ONNX file."""
+        return self.artifacts / "fitted"
 
     @property
     def search(self) -> Path:
@@ -141,7 +146,7 @@ class Workspace:
 
     @property
     def certificate(self) -> Path:
-        """From the validation part alone."""
+        """From the validation benchmark alone."""
         return self.artifacts / "certificate.json"
 
     @property

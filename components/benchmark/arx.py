@@ -7,15 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from softgate.components.benchmark.cases import Case
-from softgate.components.dynamics.channels import WILD_SPREADS, measure_channels
+from softgate.components.benchmark.cases import Case, choose_cases
+from softgate.components.benchmark.excerpts import excerpts
+from softgate.components.dynamics.channels import WILD_SPREADS, Channels, measure_channels
+from softgate.components.dynamics.folds import make_folds
 from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.edge.freshness import fresh_readings
 
 _PENALTIES = 10.0 ** np.arange(-7, 1)
 _DENSE_LAGS, _MOST_LAGS, _MOST_FEATURES = 8, 30, 600
-_MOST_ROWS = 40_000
-_LIMIT = 1e3  # in standard deviations, so that an unstable fit scores badly instead of overflowing
+_MOST_ROWS, _MOST_TICKS = 20_000, 1_000_000
+_BEYOND = (
+    0.25  # of a sensor's range in the logs. A rollout goes no further: a runaway would flatter the gate.
+)
+_TUNING_CASES = 120
 
 
 def spaced_lags(history: int, channels: int) -> NDArray[np.int64]:
@@ -40,6 +45,8 @@ class Arx:
     """The same, given that the next tick brings a fresh reading, which a slow sensor's hardly ever does."""
     lead: NDArray[np.int64]
     """(S,) A held value trails the truth by half its interval, so a rollout is read this many ticks further on."""
+    bounds: NDArray[np.float64]
+    """(2, S) the lowest and the highest that a rollout may reach"""
 
     def scaled(self, episode: Episode) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         fresh = fresh_readings(episode.sensors, self.sentinels)
@@ -57,9 +64,11 @@ class Arx:
         rows = np.stack(
             [self.scaled(c.window)[0][(c.seen + ticks).clip(0, len(c.window) - 2)] for c in cases]
         )
+        start = rows[:, reach - 1, :sensors]
+        low, high = np.minimum(self.bounds[0], start), np.maximum(self.bounds[1], start)
         for t in range(reach - 1, len(ticks) - 1):
             change = rows[:, t - self.lags].reshape(len(cases), -1) @ weights[:-1] + weights[-1]
-            rows[:, t + 1, :sensors] = np.clip(rows[:, t, :sensors] + change, -_LIMIT, _LIMIT)
+            rows[:, t + 1, :sensors] = np.clip(rows[:, t, :sensors] + change, low, high)
         led = rows[:, reach + np.arange(ahead)[:, None] + lead, np.arange(sensors)]
         return self.centre[:sensors] + self.spread[:sensors] * led
 
@@ -76,14 +85,13 @@ def _ridge_path(gram: NDArray[np.float64], moment: NDArray[np.float64]) -> NDArr
     return vectors @ (shrunk[:, :, None] * (vectors.T @ moment))
 
 
-def fit_arx(
-    corpus: Corpus, lags: NDArray[np.int64], long_cases: Sequence[Case], short_cases: Sequence[Case]
-) -> Arx:
-    """Fit on `corpus`. Cases from other rows choose the penalties: many ticks ahead, and one."""
-    sensors, channels = len(corpus.sensors), measure_channels(corpus)
-    spread, empty = channels.spread, np.zeros((len(lags) * len(channels.spread) + 1, sensors))
-    arx = Arx(corpus.sentinels, lags, channels.centre, spread, empty, empty, (channels.interval - 1) // 2)
-
+def _fit_paths(corpus: Corpus, channels: Channels, lags: NDArray[np.int64]) -> list[Arx]:
+    """One fit for each penalty."""
+    sensors, spread = len(corpus.sensors), channels.spread
+    empty = np.zeros((len(lags) * len(spread) + 1, sensors))
+    arx = Arx(
+        corpus.sentinels, lags, channels.centre, spread, empty, empty, (channels.interval - 1) // 2, empty[:2]
+    )
     rng, parts = np.random.default_rng(0), []
     for episode in corpus.episodes:
         rows, fresh = arx.scaled(episode)
@@ -105,16 +113,44 @@ def fit_arx(
             gram - fewer.T @ fewer if mostly else fewer.T @ fewer, moment[:, [c]]
         )
 
-    def error(candidate: Arx, cases: Sequence[Case]) -> float:
-        if not cases:
-            return 0.0
-        misses = candidate.forecast(cases) - np.array([case.truth for case in cases])
-        return float(np.nanmean(np.square(misses / spread[:sensors])))
+    low, high = features[:, :sensors].min(axis=0, initial=0.0), features[:, :sensors].max(axis=0, initial=0.0)
+    bounds = np.array([low - _BEYOND * (high - low), high + _BEYOND * (high - low)])
+    paths = zip(_ridge_path(gram, moment), fresh_path, strict=True)
+    return [replace(arx, weights=weights, fresh_weights=fresh, bounds=bounds) for weights, fresh in paths]
 
-    arx = min(
-        (replace(arx, weights=each) for each in _ridge_path(gram, moment)), key=lambda a: error(a, long_cases)
-    )
-    return min((replace(arx, fresh_weights=each) for each in fresh_path), key=lambda a: error(a, short_cases))
+
+def _error(arx: Arx, cases: Sequence[Case]) -> float:
+    """The sum of squares in spreads."""
+    if not cases:
+        return 0.0
+    misses = arx.forecast(cases) - np.array([case.truth for case in cases])
+    return float(np.nansum(np.square(misses / arx.spread[: misses.shape[2]])))
+
+
+class ArxFitter:
+    """Its penalties are chosen as the gate's own are: by the forecasts on each fold of the training logs."""
+
+    def __init__(self, training: Corpus, horizon: int) -> None:
+        self._horizon, training = horizon, excerpts(training, _MOST_TICKS, 10 * horizon)
+        self._channels = measure_channels(training)
+        self._lags = spaced_lags(max(horizon // 3, 4), len(self._channels.centre))
+        errors, folds = np.zeros((2, len(_PENALTIES))), make_folds(training, horizon)
+        for fold in folds:
+            path, held_out = (
+                _fit_paths(replace(training, episodes=fold.fitting), self._channels, self._lags),
+                replace(training, episodes=fold.held_out),
+            )
+            for row, ahead in enumerate((horizon, 1)):
+                cases = choose_cases(held_out, self._channels, ahead, horizon, _TUNING_CASES // len(folds))
+                cases = cases or choose_cases(
+                    held_out, self._channels, max(ahead // 2, 1), horizon, _TUNING_CASES // len(folds)
+                )
+                errors[row] += [_error(arx, cases) for arx in path]
+        self._long, self._short = errors.argmin(axis=1)
+
+    def fit(self, corpus: Corpus) -> Arx:
+        path = _fit_paths(excerpts(corpus, _MOST_TICKS, 10 * self._horizon), self._channels, self._lags)
+        return replace(path[self._long], fresh_weights=path[self._short].fresh_weights)
 
 
 def error_covariance(arx: Arx, cases: Sequence[Case]) -> NDArray[np.float64]:

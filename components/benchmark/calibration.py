@@ -1,8 +1,8 @@
 """Whether readings fall inside the predicted regions as often as promised.
 
 All of it works on deviates: a reading's miss, mapped through its predicted distribution so that it is standard normal
-if the model is right. The predicted covariance is diagonal, so the joint region of k sensors is a ball in deviates,
-whose squared radius is a quantile of χ² with k degrees of freedom.
+if the model is right. Whitened by the predicted correlations, the deviates of k sensors have a joint region that is a
+ball, whose squared radius is a quantile of χ² with k degrees of freedom.
 """
 
 from dataclasses import dataclass
@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from softgate.components.benchmark.cases import Forecasts
-from softgate.components.benchmark.estimates import Estimate, ratio_of_sums
+from softgate.components.benchmark.cases import Forecasts, joint_rows
+from softgate.components.benchmark.estimates import Estimate, Sampling, ratio_of_sums
 
 NOMINAL = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 _BODY = NOMINAL.index(0.9) + 1
 _ROWS_AT_ONCE = 20_000
+
+Deviates = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
@@ -48,36 +50,34 @@ class Tally:
         self._counts = np.zeros((bins, sensors + 1, len(NOMINAL) + 1))  # the joint one follows the sensors
         self._radii = special.chdtri(np.arange(1, sensors + 1)[:, None], 1 - np.array(NOMINAL))
 
-    def add(self, deviates: NDArray[np.floating[Any]], bins: NDArray[np.integer[Any]]) -> None:
-        """`deviates` (rows, S) is NaN where there is no reading; `bins` (rows,) places each row in time."""
+    def add(self, deviates: Deviates, white: Deviates, bins: NDArray[np.integer[Any]]) -> None:
+        """`deviates` (rows, S) is NaN where there is no reading, as is `white`; `bins` (rows,) places each row."""
         for start in range(0, len(deviates), _ROWS_AT_ONCE):
-            squares, when = (
-                np.square(deviates[start : start + _ROWS_AT_ONCE]),
-                bins[start : start + _ROWS_AT_ONCE],
-            )
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            squares, when = np.square(deviates[rows]), bins[rows]
             present = np.isfinite(squares)
             row, sensor = np.nonzero(present)
             np.add.at(self._counts, (when[row], sensor, np.searchsorted(self._radii[0], squares[present])), 1)
             read = present.sum(axis=1)
-            region = (np.nansum(squares, axis=1)[:, None] > self._radii[read - 1]).sum(axis=1)
+            region = (np.nansum(np.square(white[rows]), axis=1)[:, None] > self._radii[read - 1]).sum(axis=1)
             np.add.at(self._counts, (when[read > 0], -1, region[read > 0]), 1)
 
-    def calibration(self, independent: float) -> Calibration:
+    def calibration(self, sampling: Sampling | float) -> Calibration:
         sensors = self._counts[:, :-1]
         readings = sensors.sum(axis=(0, 2))
         return Calibration(
-            marginal=_reliability((sensors / np.maximum(readings, 1)[:, None]).sum(axis=1), independent),
-            joint=_reliability(self._counts[:, -1], independent),
+            marginal=_reliability((sensors / np.maximum(readings, 1)[:, None]).sum(axis=1), sampling),
+            joint=_reliability(self._counts[:, -1], sampling),
             by_sensor=[
-                _reliability(sensors[:, c], independent).error.value if count else None
+                _reliability(sensors[:, c], sampling).error.value if count else None
                 for c, count in enumerate(readings)
             ],
         )
 
 
-def _reliability(counts: NDArray[np.float64], independent: float) -> Reliability:
+def _reliability(counts: NDArray[np.float64], sampling: Sampling | float) -> Reliability:
     inside, total = counts.cumsum(axis=1).T, counts.sum(axis=1)
-    shares = [ratio_of_sums(each, total, independent) for each in inside[:-1]]
+    shares = [ratio_of_sums(each, total, sampling) for each in inside[:-1]]
     gaps = np.abs(np.array([each.value for each in shares]) - NOMINAL)[:_BODY]
     error = Estimate(float(gaps.mean()), None, None)
     if margins := [each.high - each.value for each in shares[:_BODY] if each.high is not None]:
@@ -88,17 +88,28 @@ def _reliability(counts: NDArray[np.float64], independent: float) -> Reliability
         [each.value for each in shares],
         error,
         *(
-            ratio_of_sums(counts[:, NOMINAL.index(each) + 1 :].sum(axis=1), total, independent)
+            ratio_of_sums(counts[:, NOMINAL.index(each) + 1 :].sum(axis=1), total, sampling)
             for each in (0.99, 0.999)
         ),
     )
 
 
-def forecast_calibration(forecasts: Forecasts, truth: NDArray[np.float64], independent: float) -> Calibration:
-    """Over every tick of the horizon. `truth` is (cases, ahead, S)."""
-    tally = Tally(len(truth), truth.shape[2])
-    for case, (mean, std, freedom) in enumerate(zip(*forecasts, strict=True)):
-        t = np.abs(truth[case] - mean) / (std * np.sqrt(1 - 2 / freedom))
-        tail = np.maximum(special.stdtr(freedom, -t), np.finfo(float).tiny)
-        tally.add(special.ndtri(tail), np.full(len(t), case))
-    return tally.calibration(independent)
+def whitened(deviates: Deviates, correlation: Deviates) -> NDArray[np.float64]:
+    """(rows, S) by (rows, S, S), among the sensors that each row has."""
+    present = np.isfinite(deviates)
+    among = np.where(present[:, None] & present[..., None], correlation, np.eye(present.shape[1]))
+    white = np.linalg.solve(np.linalg.cholesky(among), np.nan_to_num(deviates)[..., None])[..., 0]
+    return np.where(present, white, np.nan)
+
+
+def forecast_calibration(
+    forecasts: Forecasts, truth: NDArray[np.float64], sampling: Sampling | float
+) -> Calibration:
+    """Over the ticks of the horizon that `forecasts.correlation` is given for. `truth` is (cases, ahead, S)."""
+    tally, rows = Tally(len(truth), truth.shape[2]), joint_rows(truth.shape[1])
+    for case, (mean, std, freedom, correlation) in enumerate(zip(*forecasts, strict=True)):
+        t = ((truth[case] - mean) / (std * np.sqrt(1 - 2 / freedom)))[rows]
+        tail = np.maximum(special.stdtr(freedom[rows], -np.abs(t)), np.finfo(float).tiny)
+        deviates = np.copysign(special.ndtri(tail), t)
+        tally.add(deviates, whitened(deviates, correlation), np.full(len(t), case))
+    return tally.calibration(sampling)

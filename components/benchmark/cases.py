@@ -16,6 +16,7 @@ from softgate.edge.prior import Prior
 _HISTORY_HORIZONS = 2
 _CANDIDATES_A_HORIZON = 40
 _SEARCH_INTERVALS = 2
+_JOINT_ROWS = 41
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,18 @@ class Case:
 
 
 class Forecasts(NamedTuple):
-    """(cases, ahead, S) each."""
+    """(cases, ahead, S) each, but for the last."""
 
     mean: NDArray[np.float64]
     std: NDArray[np.float64]
     freedom: NDArray[np.float64]
+    correlation: NDArray[np.float64]
+    """(cases, rows, S, S) in the `joint_rows`"""
+
+
+def joint_rows(ahead: int) -> NDArray[np.int64]:
+    """Evenly spaced rows of a forecast, ending with its last. Every row's correlations would not fit in memory."""
+    return np.unique(np.linspace(ahead - 1, 0, min(ahead, _JOINT_ROWS)).round().astype(np.int64))
 
 
 def choose_cases(
@@ -88,9 +96,24 @@ def freedom_ahead(gate: Gate, ticks: int) -> NDArray[np.float64]:
 
 
 def gate_forecasts(gate: Gate, cases: Sequence[Case]) -> Forecasts:
-    forecasts = Forecasts(*np.empty((3, len(cases), *cases[0].truth.shape)))
-    for i, case in enumerate(cases):
+    forecasts = []
+    for case in cases:
         watch(gate, case)
-        forecasts.mean[i], forecasts.std[i] = gate.forecast(case.plan)
-        forecasts.freedom[i] = freedom_ahead(gate, len(case.truth))
-    return forecasts
+        mean, std, covariance = gate.forecast(case.plan, covariance=True)
+        rows = joint_rows(len(mean))
+        correlation = covariance[rows] / (std[rows, None] * std[rows, :, None])
+        forecasts.append((mean, std, freedom_ahead(gate, len(mean)), correlation))
+    return Forecasts(*map(np.array, zip(*forecasts, strict=True)))
+
+
+def draw_from(
+    std: NDArray[np.float64],
+    freedom: NDArray[np.float64],
+    correlation: NDArray[np.float64],
+    noise: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """Misses as the gate predicts them, from independent standard normal `noise` (..., S)."""
+    normal = (np.linalg.cholesky(correlation) @ noise[..., None])[..., 0]
+    # Wallace's map, which the gate scores by, in reverse.
+    size = normal * (8 * freedom + 3) / (8 * freedom + 1)
+    return std * np.copysign(np.sqrt((freedom - 2) * np.expm1(size**2 / freedom)), normal)

@@ -1,17 +1,21 @@
 """The certificate: a verdict on one bundle, and the checks behind it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
 from softgate.edge.atomic import write_json
+from softgate.edge.capabilities import CAPABILITIES
 from softgate.edge.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
-Outcome = Literal["passed", "failed", "not_enough_data"]
+Outcome = Literal["passed", "failed", "not_enough_data", "withdrawn"]
+"""The last is a failure that costs the gate a capability, and not its release."""
 Verdict = Literal["certified", "provisional", "refused"]
+WORST_FIRST: tuple[Outcome, ...] = ("failed", "withdrawn", "not_enough_data", "passed")
 
 
 @dataclass(frozen=True)
@@ -20,10 +24,25 @@ class Check:
     outcome: Outcome
     detail: str
     """What was measured, against which limit, and what more is needed."""
+    capability: str | None = None
+    """What the check vouches for; None if it is about the gate as a whole."""
+    cause: str | None = None
+    """Of a failure: the logs and the channels in which it shows most."""
+    remedy: str | None = None
+    """Of a failure: the next thing to do."""
 
     def __post_init__(self) -> None:
         if self.outcome not in get_args(Outcome):
             raise ValueError(f"{self.outcome!r} is not one of {get_args(Outcome)}")
+
+    @property
+    def explained(self) -> str:
+        return " ".join(filter(None, (self.detail, self.cause, self.remedy)))
+
+
+def worst(checks: Iterable[Check]) -> Check:
+    """The first of those with the worst outcome."""
+    return min(checks, key=lambda each: WORST_FIRST.index(each.outcome))
 
 
 @dataclass(frozen=True)
@@ -56,16 +75,33 @@ class Certificate:
             return "refused"
         return "provisional" if "not_enough_data" in outcomes else "certified"
 
+    @property
+    def capabilities(self) -> dict[str, Outcome]:
+        """Each one's worst check. One that has none does not apply to this robot, and is left out."""
+        checks = {name: [each for each in self.checks if each.capability == name] for name in CAPABILITIES}
+        return {name: worst(own).outcome for name, own in checks.items() if own}
+
+    @property
+    def next_step(self) -> str | None:
+        """What to do about the check that matters most, if any has failed."""
+        failed = sorted(
+            (each for each in self.checks if each.remedy), key=lambda each: WORST_FIRST.index(each.outcome)
+        )
+        return " ".join(filter(None, (failed[0].cause, failed[0].remedy))) if failed else None
+
     def save(self, path: Path) -> None:
-        write_json(path, {"format": FORMAT, "verdict": self.verdict, **asdict(self)})
+        write_json(
+            path,
+            {"format": FORMAT, "verdict": self.verdict, "capabilities": self.capabilities, **asdict(self)},
+        )
 
     @classmethod
     def load(cls, path: Path) -> "Certificate":
         try:
             stored = json.loads(path.read_text(encoding="utf-8"))
-            if stored["format"] != FORMAT:
+            if stored["format"] not in (1, FORMAT):  # the second only adds to the first
                 raise InputError(
-                    f"{path} has certificate format {stored['format']!r}, and this release reads format {FORMAT}. "
+                    f"{path} has certificate format {stored['format']!r}, and this release reads up to {FORMAT}. "
                     "Upgrade Softgate."
                 )
             checks, seal = tuple(Check(**each) for each in stored["checks"]), stored.get("seal")

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from softgate.components.benchmark.calibration import Calibration
-from softgate.components.benchmark.certificate import Certificate, Check, Outcome
+from softgate.components.benchmark.certificate import Certificate, Check, Outcome, worst
 from softgate.components.benchmark.distance import Distance
 from softgate.components.benchmark.estimates import Estimate, poisson_rate
 from softgate.components.benchmark.limits import spoken, within
+from softgate.components.benchmark.remedies import explained
 from softgate.components.benchmark.scorecard import Energy, Scorecard
 from softgate.components.benchmark.settings import ReleaseSettings
 from softgate.components.benchmark.wear.checks import wear_checks
 
 _FEWEST_CYCLES = 10_000
-_WORST_FIRST = ("failed", "not_enough_data", "passed")
 _ALARM_DELAY_S, _ALARM_DELAY_BLOCKS = 120.0, 60
 
 
@@ -27,7 +27,7 @@ def _calibrated(
     checks = (
         within(name, each, -math.inf, most, detail, card) for each in sorted(figures, key=lambda e: -e.value)
     )
-    return min(checks, key=lambda each: _WORST_FIRST.index(each.outcome))
+    return worst(checks)
 
 
 def _calibration(card: Scorecard, limits: ReleaseSettings) -> tuple[Check, ...]:
@@ -66,7 +66,7 @@ def _alike(name: str, distance: Distance, subject: str, most: float, card: Score
 
 def _distillation(name: str, energy: Energy, when: str, most: float, card: Scorecard) -> Check:
     ratio = energy.student_ratio
-    detail = f"{when}, the student's energy score is {ratio.value:.2f} of the teacher's (at most {most:g})."
+    detail = f"{when}, the student's energy score is {ratio.value:.3g} of the teacher's (at most {most:g})."
     return within(name, ratio, -math.inf, most, detail, card)
 
 
@@ -87,10 +87,8 @@ def _healthy_reference(card: Scorecard, most: float) -> tuple[Check, ...]:
         f"By {spoken(card.drift.reference_s)} of the first healthy logs, the model takes {max(severity.value, 0):.1%} "
         f"of the limit of {card.drift.fault} for normal (at most {most:.0%})."
     )
-    if (severity.value if severity.low is None else severity.low) <= most:
-        return (Check("healthy_reference", "passed", detail),)
-    remedy = "Inspect that part, and take the later logs out of data/."
-    return (Check("healthy_reference", "failed", f"{detail} {remedy}"),)
+    sound = (severity.value if severity.low is None else severity.low) <= most
+    return (Check("healthy_reference", "passed" if sound else "failed", detail),)
 
 
 def _false_alarms(card: Scorecard, most: float) -> Check:
@@ -144,7 +142,7 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
             error,
             -math.inf,
             limits.max_error_ratio,
-            f"The forecast error is {error.value:.2f} of the better baseline's (at most {limits.max_error_ratio:g}).",
+            f"The forecast error is {error.value:.3g} of the better baseline's (at most {limits.max_error_ratio:g}).",
             card,
         ),
         within(
@@ -185,4 +183,4 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
         *_present_robot(card),
         *_healthy_reference(card, limits.max_learned_wear),
     )
-    return Certificate(card.digest, checks, card.scored_on)
+    return Certificate(card.digest, tuple(explained(each, card) for each in checks), card.scored_on)

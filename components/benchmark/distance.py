@@ -9,10 +9,12 @@ points of different blocks, half a block or more apart, are compared: neither th
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 from scipy.spatial.distance import cdist
 
 from softgate.components.benchmark.estimates import Estimate, batch_count, t_margin
@@ -79,4 +81,22 @@ def _floor(sums: NDArray[np.float64], sizes: NDArray[np.intp], rng: np.random.Ge
     a, b = (half / (half @ sizes)[:, None] for half in (first, 1 - first))
     return float(
         _share(2 * ((a @ sums) * b).sum(axis=1), ((a @ sums) * a + (b @ sums) * b).sum(axis=1)).mean()
+    )
+
+
+def pooled_distance(parts: Sequence[Distance]) -> Distance:
+    """The mean over folds. Its bounds are as wide as the folds differ, and no narrower than their own allow."""
+    if len(parts) == 1:
+        return parts[0]
+    values = np.array([each.estimate.value for each in parts])
+    own = [each.estimate.high - each.estimate.value for each in parts if each.estimate.high is not None]
+    margin = t_margin(values.std(ddof=1) / math.sqrt(len(parts)), len(parts))
+    margin, value = max(margin, float(np.linalg.norm(own)) / len(parts)), float(values.mean())
+    return Distance(
+        Estimate(value, max(value - margin, 0.0), value + margin),
+        float(np.mean([each.floor for each in parts])),
+        float(
+            special.chdtrc(2 * len(parts), -2 * np.log([each.p_value for each in parts]).sum())
+        ),  # Fisher's
+        sum(each.blocks for each in parts),
     )

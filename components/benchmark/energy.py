@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 
 from softgate.components.benchmark.arx import Arx
-from softgate.components.benchmark.cases import Case, gate_forecasts
+from softgate.components.benchmark.cases import Case, draw_from, gate_forecasts
 from softgate.components.dynamics.teacher import Teacher
 from softgate.edge.gate import Gate
 
@@ -41,7 +41,7 @@ def energy_scores(
     rng = np.random.default_rng(seed)
     truth = np.array([case.truth[-1] for case in cases])
     spread = teacher.prior.spread[: truth.shape[1]]
-    mean, std, freedom = (each[:, -1] for each in gate_forecasts(gate, cases))
+    mean, std, freedom, correlation = (each[:, -1] for each in gate_forecasts(gate, cases))
     noise = rng.multivariate_normal(
         np.zeros(len(spread)), arx_covariance / np.outer(spread, spread), (draws, len(cases)), method="eigh"
     )
@@ -49,7 +49,7 @@ def energy_scores(
         teacher.sample_last_rows(
             [case.window for case in cases], np.isfinite(truth), len(cases[0].truth), draws, seed
         ),
-        mean + std * np.sqrt(1 - 2 / freedom) * rng.standard_t(freedom, (draws, *freedom.shape)),
+        mean + draw_from(std, freedom, correlation, rng.standard_normal((draws, *mean.shape))),
         arx.forecast(cases)[:, -1] + spread * noise,
     )
     return EnergyScores(*(energy_score(each / spread, truth / spread) for each in samples))

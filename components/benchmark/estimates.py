@@ -1,10 +1,11 @@
-"""Figures with the uncertainty that short, correlated logs leave in them."""
+"""Figures with the uncertainty that short logs, and runs that differ, leave in them."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 _MOST_BATCHES = 20
@@ -34,12 +35,33 @@ def t_margin(standard_error: float, batches: int) -> float:
     return float(special.stdtrit(batches - 1, _CONFIDENCE) * standard_error)
 
 
-def ratio_of_sums(above: ArrayLike, below: ArrayLike, independent: float) -> Estimate:
-    """Σ above / Σ below over a series in time order that holds about `independent` unrelated stretches.
+class Sampling(NamedTuple):
+    """Where a series in time order came from."""
 
-    The error comes from batch means, which stay honest when neighbours are correlated.
+    independent: float
+    """How many unrelated stretches it holds, if its runs are all alike."""
+    units: NDArray[np.int64] | None = None
+    """Each entry's unit of chance: its day, or its run."""
+
+
+def _jackknifed(above: NDArray[np.float64], below: NDArray[np.float64], units: NDArray[np.int64]) -> float:
+    """The margin from leaving out each unit in turn; 0 for one unit."""
+    top, bottom = (np.bincount(units, each) for each in (above, below))
+    top, bottom = top[bottom > 0], bottom[bottom > 0]
+    if len(bottom) < 2:
+        return 0.0
+    without = (top.sum() - top) / np.maximum(bottom.sum() - bottom, np.finfo(float).tiny)
+    return t_margin(math.sqrt((len(bottom) - 1) * without.var()), len(bottom))
+
+
+def ratio_of_sums(above: ArrayLike, below: ArrayLike, sampling: Sampling | float) -> Estimate:
+    """Σ above / Σ below over a series in time order.
+
+    Real runs differ more than the stretches of one run do, so the bounds come from resampling whole runs or days. Batch
+    means over time give their least width, and all of it for a single run.
     """
     above, below = np.asarray(above, np.float64), np.asarray(below, np.float64)
+    independent, units = sampling if isinstance(sampling, Sampling) else Sampling(sampling)
     total = max(float(below.sum()), np.finfo(float).tiny)
     value = float(above.sum()) / total
     batches = batch_count(independent, len(above))
@@ -47,6 +69,7 @@ def ratio_of_sums(above: ArrayLike, below: ArrayLike, independent: float) -> Est
         return Estimate(value, None, None)
     deviations = [each.sum() for each in np.array_split(above - value * below, batches)]
     margin = t_margin(float(np.std(deviations, ddof=1)) * math.sqrt(batches) / total, batches)
+    margin = max(margin, 0.0 if units is None else _jackknifed(above, below, units))
     return Estimate(value, value - margin, value + margin)
 
 

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from softgate.components.benchmark.arx import Arx, hold_forecast
 from softgate.components.benchmark.calibration import forecast_calibration
 from softgate.components.benchmark.cases import Case, Forecasts
-from softgate.components.benchmark.estimates import ratio_of_sums
-from softgate.components.benchmark.scorecard import Doubt, Errors, Example, Fidelity
+from softgate.components.benchmark.estimates import Sampling, ratio_of_sums
+from softgate.components.benchmark.scorecard import Doubt, Errors, Example, Fidelity, LogFidelity
 
 _HORIZON_POINTS = 25
 _SPREAD_BINS = 10
@@ -42,37 +41,50 @@ def _doubt(std: NDArray[np.float64], squares: NDArray[np.float64], weight: NDArr
 
 def measure_fidelity(
     forecasts: Forecasts,
-    arx: Arx,
+    baselines: Sequence[NDArray[np.float64]],
     cases: Sequence[Case],
     spread: NDArray[np.float64],
     rate_hz: float,
-    independent: float,
+    sampling: Sampling,
 ) -> Fidelity:
+    """`baselines` are the forecasts of ARX, and of holding the last reading."""
     truth = np.array([case.truth for case in cases])
     present = np.isfinite(truth)
-    squares = [
-        np.square((each - truth) / spread)
-        for each in (forecasts.mean, arx.forecast(cases), hold_forecast(arx, cases))
-    ]
+    squares = [np.square((each - truth) / spread) for each in (forecasts.mean, *baselines)]
     # Each sensor counts alike, however often it is read.
     weight = present / np.maximum(present.sum(axis=(0, 1)), 1)
     by_case = [np.nansum(each * weight, axis=(1, 2)) for each in squares]
     bins = np.array_split(np.arange(truth.shape[1]), min(_HORIZON_POINTS, truth.shape[1]))
     by_horizon = (np.array([_mean(_mean(each[:, ticks], (0, 1)), 0) for ticks in bins]) for each in squares)
-    inside = ((np.abs(truth - forecasts.mean) <= HALF_WIDTH_90 * forecasts.std) * weight).sum(axis=(1, 2))
+    covered = np.where(present, np.abs(truth - forecasts.mean) <= HALF_WIDTH_90 * forecasts.std, np.nan)
+    inside, scored = np.nansum(covered * weight, axis=(1, 2)), weight.sum(axis=(1, 2))
+    # Each sensor is held to the baseline that does better on it, so that one which ARX gets wrong hides nothing.
+    linear, hold = (np.nansum(each * weight, axis=1) for each in squares[1:])
+    baseline = np.where(linear.sum(axis=0) < hold.sum(axis=0), linear, hold).sum(axis=1)
+    sources = np.array([case.window.source for case in cases])
+    by_log = {
+        str(name): LogFidelity(
+            float(np.sqrt(by_case[0][own].sum() / max(baseline[own].sum(), 1e-30))),
+            float(inside[own].sum() / scored[own].sum()),
+        )
+        for name in np.unique(sources)
+        for own in [sources == name]
+    }
     middling = np.argsort(by_case[0])[len(cases) // 2]
     return Fidelity(
         forecasts=len(cases),
         horizon_s=[float(ticks.mean() + 1) / rate_hz for ticks in bins],
         by_horizon=Errors(*(_listed(np.sqrt(each)) for each in by_horizon)),
         by_sensor=Errors(*(_listed(spread * np.sqrt(_mean(each, (0, 1)))) for each in squares)),
-        error_ratio=ratio_of_sums(by_case[0], min(by_case[1:], key=np.sum), independent).root(),
-        coverage=ratio_of_sums(inside, weight.sum(axis=(1, 2)), independent),
-        calibration=forecast_calibration(forecasts, truth, independent),
+        error_ratio=ratio_of_sums(by_case[0], baseline, sampling).root(),
+        coverage=ratio_of_sums(inside, scored, sampling),
+        calibration=forecast_calibration(forecasts, truth, sampling),
         doubt=_doubt((forecasts.std / spread)[present], squares[0][present], weight[present]),
         example=Example(
             [_listed(each) for each in truth[middling].T],
             forecasts.mean[middling].T.tolist(),
             forecasts.std[middling].T.tolist(),
         ),
+        by_log=by_log,
+        coverage_by_sensor=_listed(_mean(covered, (0, 1))),
     )

@@ -1,110 +1,124 @@
 """The benchmark: a bundle, run by the edge runtime on logs that it has never seen."""
 
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from softgate.components.benchmark.arx import Arx, error_covariance, fit_arx, spaced_lags
+from softgate.components.benchmark.arx import ArxFitter, error_covariance, hold_forecast
 from softgate.components.benchmark.behaviour import doubled, measure_behaviour
-from softgate.components.benchmark.cases import Case, choose_cases, gate_forecasts
-from softgate.components.benchmark.distance import paired_distance
+from softgate.components.benchmark.cases import Case, Forecasts, choose_cases, gate_forecasts
+from softgate.components.benchmark.distance import paired_distance, pooled_distance
 from softgate.components.benchmark.energy import energy_scores
-from softgate.components.benchmark.estimates import ratio_of_sums
+from softgate.components.benchmark.estimates import Sampling, ratio_of_sums
 from softgate.components.benchmark.excerpts import excerpts
 from softgate.components.benchmark.fidelity import measure_fidelity
+from softgate.components.benchmark.held_out import HeldOut, Units
 from softgate.components.benchmark.latency import Latency, measure_latency
-from softgate.components.benchmark.scorecard import Energy, Likeness, Scorecard
+from softgate.components.benchmark.scorecard import Energy, Fidelity, Likeness, Scorecard
 from softgate.components.benchmark.settings import BenchmarkSettings
 from softgate.components.benchmark.trajectories import embed_trajectories
 from softgate.components.benchmark.wear.card import WearCard
-from softgate.components.dynamics.holdout import divide
 from softgate.components.dynamics.teacher import Teacher
 from softgate.components.dynamics.threads import one_thread
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import InputError
 from softgate.edge.gate import Gate
 
-_TUNING_CASES = 100
 _COVARIANCE_CASES = 300
 _FEWEST_CASES = 3
 _TRAJECTORIES = 200
-_BASELINE_TICKS = 1_000_000
 _TIMED_TICKS = 10_000
 
 
 class Bench:
-    """A gate, its teacher, and an ARX baseline fitted and tuned on the logs that they trained on."""
+    """The gate that ships, its teacher, and an ARX baseline tuned on the logs that they trained on."""
 
     def __init__(
         self, gate: Gate, teacher: Teacher, training: Corpus, settings: BenchmarkSettings, seed: int
     ) -> None:
-        self.gate, self.teacher, self.training, self.settings, self.seed = (
-            gate,
-            teacher,
-            training,
-            settings,
-            seed,
-        )
+        self.gate, self.teacher, self.training = gate, teacher, training
+        self.settings, self.seed = settings, seed
         self.prior = gate.engine.machine.prior
         self.horizon = len(self.prior.error) - 1
-        self.arx = self._fit_baseline()
-
-    def _fit_baseline(self) -> Arx:
-        division = divide(excerpts(self.training, _BASELINE_TICKS, 10 * self.horizon), self.horizon)
-        held_out = replace(self.training, episodes=division.held_out)
-        return fit_arx(
-            replace(self.training, episodes=division.fitting),
-            spaced_lags(max(self.horizon // 3, 4), len(self.prior.centre)),
-            self._cases(held_out, self.horizon // 2, _TUNING_CASES),
-            self._cases(held_out, 1, _TUNING_CASES),
-        )
+        self._fitter = ArxFitter(training, self.horizon)
+        self.arx = self._fitter.fit(training)
 
     def _cases(self, corpus: Corpus, ahead: int, most: int) -> list[Case]:
         return choose_cases(corpus, self.prior, ahead, self.horizon, most)
 
-    def _scored_cases(self, corpus: Corpus, ahead: int, at_most: float = math.inf) -> list[Case]:
-        """As far ahead as asked, or as the episodes allow."""
-        most = int(
-            min(self.settings.forecasts or np.clip(corpus.ticks // (2 * self.horizon), 150, 1000), at_most)
+    def _scored_cases(
+        self, corpora: Sequence[Corpus], ahead: int, at_most: float = math.inf
+    ) -> list[list[Case]]:
+        """For each corpus. They reach as far ahead as asked, or as the episodes allow."""
+        ticks = sum(corpus.ticks for corpus in corpora)
+        most = min(self.settings.forecasts or np.clip(ticks // (2 * self.horizon), 150, 1000), at_most)
+        while ahead:
+            cases = [self._cases(corpus, ahead, math.ceil(most * corpus.ticks / ticks)) for corpus in corpora]
+            if sum(map(len, cases)) >= _FEWEST_CASES:
+                return cases
+            ahead //= 2
+        raise InputError(
+            f"Too little data: the logs to be scored last {ticks / self.gate.rate_hz:.3g} s and hold fewer than "
+            f"{_FEWEST_CASES} forecasts that can be scored. Add more healthy logs to data/."
         )
-        while len(cases := self._cases(corpus, ahead, most)) < _FEWEST_CASES:
-            if (ahead := ahead // 2) == 0:
-                raise InputError(
-                    f"Too little data: the logs to be scored last {corpus.duration_s:.3g} s and hold fewer than "
-                    f"{_FEWEST_CASES} forecasts that can be scored. Add more healthy logs to data/."
-                )
-        return cases
 
-    def energy(self, corpus: Corpus, ahead: int) -> Energy:
-        cases = self._scored_cases(corpus, ahead)
+    def fidelity(self, held_out: Sequence[HeldOut], independent: float) -> Fidelity:
+        """Each gate is set beside an ARX model that has learned from the same logs."""
+        parts, cases = [], []
+        for each, own in zip(
+            held_out, self._scored_cases([each.logs for each in held_out], self.horizon), strict=True
+        ):
+            if own:
+                arx = self.arx if each.learned is self.training else self._fitter.fit(each.learned)
+                parts.append((*gate_forecasts(each.gate, own), arx.forecast(own), hold_forecast(arx, own)))
+                cases += own
+        *forecasts, linear, hold = map(np.concatenate, zip(*parts, strict=True))
+        sampling = Sampling(independent, Units(held_out).of(case.window for case in cases))
+        spread = self.prior.spread[: len(self.gate.sensors)]
+        return measure_fidelity(
+            Forecasts(*forecasts), (linear, hold), cases, spread, self.gate.rate_hz, sampling
+        )
+
+    def energy(self, held_out: Sequence[HeldOut], ahead: int) -> Energy:
+        """Only the shipped student has a teacher, so it is scored on all the logs, though both may know them."""
+        cases = [case for own in self._scored_cases([each.logs for each in held_out], ahead) for case in own]
         ahead = len(cases[0].truth)
         covariance = error_covariance(self.arx, self._cases(self.training, ahead, _COVARIANCE_CASES) or cases)
         with one_thread():
             scores = energy_scores(
                 self.gate, self.teacher, self.arx, covariance, cases, self.settings.draws, self.seed
             )
-        independent = corpus.ticks / self.horizon
+        ticks = sum(each.logs.ticks for each in held_out)
+        sampling = Sampling(ticks / self.horizon, Units(held_out).of(case.window for case in cases))
+        # Each forecast counts alike. Or a few at sudden steps, which no one Student-t can fit, would decide.
+        both = np.maximum(scores.student + scores.teacher, 1e-12)
         return Energy(
             ahead_ticks=ahead,
             forecasts=len(cases),
             teacher=float(scores.teacher.mean()),
             student=float(scores.student.mean()),
             arx=float(scores.arx.mean()),
-            student_ratio=ratio_of_sums(scores.student, scores.teacher, independent),
-            teacher_ratio=ratio_of_sums(scores.teacher, scores.arx, independent),
+            student_ratio=ratio_of_sums(scores.student / both, scores.teacher / both, sampling),
+            teacher_ratio=ratio_of_sums(scores.teacher, scores.arx, sampling),
         )
 
-    def likeness(self, corpus: Corpus, independent: float) -> Likeness:
-        cases = self._scored_cases(corpus, max(self.horizon // 4, 2), _TRAJECTORIES)
-        rng = np.random.default_rng(self.seed)
-        drawn, real = embed_trajectories(self.gate, cases, rng)
+    def likeness(self, held_out: Sequence[HeldOut]) -> Likeness:
+        """Each gate has latent states of its own, so the distances are measured for each, and then pooled."""
+        cases = self._scored_cases([each.logs for each in held_out], max(self.horizon // 4, 2), _TRAJECTORIES)
+        rng, shape, latent, most = np.random.default_rng(self.seed), [], [], max(cases, key=len)
+        for each, own in zip(held_out, cases, strict=True):
+            if len(own) >= _FEWEST_CASES or own is most:
+                (drawn, real), independent = (
+                    embed_trajectories(each.gate, own, rng),
+                    each.logs.ticks / (2 * self.horizon),
+                )
+                shape.append(paired_distance(drawn.shape, real.shape, independent, rng))
+                latent.append(paired_distance(drawn.latent, real.latent, independent, rng))
         return Likeness(
-            trajectories=len(cases),
-            ticks=len(cases[0].truth),
-            shape=paired_distance(drawn.shape, real.shape, independent, rng),
-            latent=paired_distance(drawn.latent, real.latent, independent, rng),
+            sum(map(len, cases)), len(most[0].truth), pooled_distance(shape), pooled_distance(latent)
         )
 
     def latency(self, corpus: Corpus) -> Latency:
@@ -114,26 +128,31 @@ class Bench:
         return measure_latency(self.gate, [*healthy, *changed], self.settings.latency_cycles)
 
     def score(
-        self, corpus: Corpus, part: str = "validation", wear: Callable[[], WearCard] = WearCard
+        self,
+        held_out: Sequence[HeldOut] | Corpus,
+        part: str = "validation",
+        wear: Callable[[], WearCard] = WearCard,
     ) -> Scorecard:
-        """`part` names the part of the split that `corpus` is. `wear` is waited for before anything is timed."""
-        logs: dict[str, float] = {}
-        for episode in corpus.episodes:
-            logs[episode.source] = logs.get(episode.source, 0.0) + len(episode) / corpus.rate_hz
-        gate, independent = self.gate, corpus.ticks / (2 * self.horizon)
-        cases, spread = self._scored_cases(corpus, self.horizon), self.prior.spread[: len(gate.sensors)]
+        """A corpus is logs that the shipped gate has not seen. `wear` is waited for before anything is timed."""
+        gate, logs = self.gate, Counter[str]()
+        held_out = [HeldOut(gate, self.training, held_out)] if isinstance(held_out, Corpus) else held_out
+        held_out = [each for each in held_out if each.logs.episodes]
+        episodes = tuple(episode for each in held_out for episode in each.logs.episodes)
+        for episode in episodes:
+            logs[episode.source] += len(episode)
+        independent = logs.total() / (2 * self.horizon)
         return Scorecard(
             digest=gate.digest,
             training_s=self.training.duration_s,
             scored_on=part,
-            logs=logs,
-            fidelity=measure_fidelity(
-                gate_forecasts(gate, cases), self.arx, cases, spread, gate.rate_hz, independent
-            ),
-            likeness=self.likeness(corpus, independent),
-            one_step=self.energy(corpus, 1),
-            ahead=self.energy(corpus, min(max(round(gate.rate_hz), 2), self.horizon)),
-            behaviour=measure_behaviour(gate, corpus, independent),
+            logs={name: ticks / gate.rate_hz for name, ticks in sorted(logs.items())},
+            fidelity=self.fidelity(held_out, independent),
+            likeness=self.likeness(held_out),
+            one_step=self.energy(held_out, 1),
+            ahead=self.energy(held_out, min(max(round(gate.rate_hz), 2), self.horizon)),
+            behaviour=measure_behaviour(gate, held_out, independent),
             wear=wear(),
-            latency=self.latency(corpus),
+            latency=self.latency(replace(self.training, episodes=episodes)),
+            sensors=gate.sensors,
+            days=len(Units(held_out).days),
         )

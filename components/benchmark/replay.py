@@ -27,10 +27,14 @@ class Replay:
     surprise: NDArray[np.float64]
     residual: NDArray[np.float32]
     """(cycles, S): standard normal if the model is right; NaN where there was no fresh reading"""
+    white: NDArray[np.float32]
+    """The same, whitened."""
     evidence: NDArray[np.float32]
     """The highest wear evidence, over its limit: more than 1 raises the alarm."""
     suspects: tuple[tuple[int, Suspect], ...]
     """Each new suspect, and the cycle that named it."""
+    notices: dict[str, int]
+    """How many of each kind began."""
 
     @property
     def suspect(self) -> Suspect | None:
@@ -57,12 +61,14 @@ class Replay:
             "alarm": bool(self.alarm.any()),
             "first_alarm_s": self.first_alarm_s,
             "suspect": self.suspect and self.suspect._asdict(),
+            "notices": self.notices,
         }
 
 
 def replay(gate: Gate, episodes: Sequence[Episode]) -> Replay:
     """Row k's sensors go with row k-1's command. The gate is reset before each episode, and keeps its evidence."""
     recordings, first, serial = [], 0, gate.engine.machine.monitor.serial[0]
+    before = gate.notices
     suspects = [(0, suspect)] if (suspect := gate.engine.suspect()) else []
     for episode in episodes:
         gate.engine.reset(episode.made_up)
@@ -85,15 +91,17 @@ def replay(gate: Gate, episodes: Sequence[Episode]) -> Replay:
         alarm=joined("serial") > 0,
         surprise=joined("surprise"),
         residual=joined("residual"),
+        white=joined("white"),
         evidence=joined("evidence"),
         suspects=tuple(suspects),
+        notices={kind: count - before[kind] for kind, count in gate.notices.items() if count > before[kind]},
     )
 
 
-def count_alarms(gate: Gate, episodes: Iterable[Episode]) -> int:
-    """Replay with each alarm acknowledged as soon as the block of evidence that raised it ends."""
-    monitor = gate.engine.machine.monitor
-    alarms, progress, block = 0, monitor.progress, monitor.wear.block
+def find_alarms(gate: Gate, episodes: Iterable[Episode]) -> list[tuple[Episode, int, Suspect]]:
+    """Each alarm's episode, tick and suspect. It is acknowledged as soon as the block that raised it ends."""
+    monitor, alarms = gate.engine.machine.monitor, []
+    progress, block = monitor.progress, monitor.wear.block
     gate.acknowledge()
     for episode in episodes:
         gate.reset()
@@ -101,7 +109,7 @@ def count_alarms(gate: Gate, episodes: Iterable[Episode]) -> int:
         while start < len(episode):
             stop = start + block - progress.ticks[0] % block
             if gate.engine.replay(episode.sensors[start:stop], commands[start:stop]).serial[-1]:
-                alarms += 1
+                alarms.append((episode, int(stop), gate.engine.suspect() or Suspect()))
                 gate.acknowledge()
             start = stop
     return alarms

@@ -42,6 +42,12 @@ class Doubt:
 
 
 @dataclass(frozen=True)
+class LogFidelity:
+    error_ratio: float
+    coverage: float
+
+
+@dataclass(frozen=True)
 class Fidelity:
     forecasts: int
     horizon_s: list[float]
@@ -56,6 +62,8 @@ class Fidelity:
     calibration: Calibration
     doubt: Doubt
     example: Example
+    by_log: dict[str, LogFidelity] = field(default_factory=dict)
+    coverage_by_sensor: list[float | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,14 @@ class Energy:
 
 
 @dataclass(frozen=True)
+class FalseAlarm:
+    log: str
+    time_s: float
+    """From the start of the stretch that was scored."""
+    sensor: str | None
+
+
+@dataclass(frozen=True)
 class Behaviour:
     """What the gate did on the healthy logs, and on the same logs with every movement doubled."""
 
@@ -101,6 +117,12 @@ class Behaviour:
     block_s: float
     """The length of a block of the alarm's evidence."""
     change_delay_s: float | None
+    trust_by_log: dict[str, float] = field(default_factory=dict)
+    doubt_by_sensor: list[float] = field(default_factory=list)
+    """Each sensor's share of the residuals' power in the cycles that were not trusted."""
+    false_alarms: list[FalseAlarm] = field(default_factory=list)
+    """The first in each log."""
+    notices: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -133,6 +155,11 @@ class Scorecard:
     """How much of those logs a simulator has carried over from before an accepted change."""
     drift: Drift | None = None
     """None while training has no logs but the reference's."""
+    sensors: tuple[str, ...] = ()
+    days: int = 1
+    """Or mountings, among those logs."""
+    cross_fitted: str | None = None
+    """What the folds that were scored had held out whole: "day", "run" or "block". None if the gate itself was."""
     format: int = 1
 
     @property

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.benchmark.cases import Case, freedom_ahead, watch
+from softgate.components.benchmark.cases import Case, draw_from, freedom_ahead, watch
 from softgate.components.logs.episodes import held_values
 from softgate.edge.gate import Gate
 
@@ -41,9 +41,9 @@ def _draw(gate: Gate, case: Case, rng: np.random.Generator) -> NDArray[np.float6
     engine, rows = gate.engine, np.full(case.truth.shape, np.nan)
     for row, command, read in zip(rows, case.plan, np.isfinite(case.truth), strict=True):
         if read.any():
-            (mean,), (std,) = gate.forecast(command[None])
-            (freedom,) = freedom_ahead(gate, 1)
-            row[read] = (mean + std * np.sqrt(1 - 2 / freedom) * rng.standard_t(freedom))[read]
+            (mean,), (std,), (covariance,) = gate.forecast(command[None], covariance=True)
+            (freedom,), noise = freedom_ahead(gate, 1), rng.standard_normal(len(row))
+            row[read] = (mean + draw_from(std, freedom, covariance / np.outer(std, std), noise))[read]
         engine.machine.row[:], engine.machine.command[:] = row, command
         engine.cycle(engine.handle, 0.0)
     return rows

@@ -24,7 +24,7 @@ def covered_channels(model: Model) -> list[Covered]:
             name,
             centre[c] + spread[c] * envelope.low[c],
             centre[c] + spread[c] * envelope.high[c],
-            spread[c] * envelope.stir[c] if c < len(envelope.stir) else None,
+            spread[c] * envelope.stir[1, c] if c < envelope.stir.shape[1] else None,
         )
         for c, name in enumerate(model.commands)
     ]

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from softgate.components.benchmark.advice import next_step
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.scorecard import Scorecard
@@ -41,6 +44,7 @@ def render_report(
     return render(
         "report.html",
         certificate=certificate,
+        next_step=next_step(certificate, seal),
         card=card,
         bundle=bundle,
         images=images,
@@ -49,6 +53,7 @@ def render_report(
         wear=wear_section(card.wear),
         repairs=repairs,
         warning=warning,
+        places=[bundle.thresholds.cells[at] for at in np.unique(bundle.thresholds.charts.points.place_cells)],
         covered=covered_channels(bundle.model),
     )
 

@@ -144,7 +144,8 @@ def training(curves: Curves) -> Figure:
         figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True
     ):
         axes.plot(curve["step"], curve["loss"], ".-", color=GREY, label="training")
-        axes.plot(curve["step"], curve["held_out_loss"], ".-", color=BLUE, label="held out")
+        if "held_out_loss" in curve:
+            axes.plot(curve["step"], curve["held_out_loss"], ".-", color=BLUE, label="the folds, held out")
         axes.set(xlabel="step", ylabel="loss", title=name.capitalize())
         axes.legend()
     return figure

@@ -3,7 +3,16 @@
 from collections.abc import Iterable
 
 from softgate.components.benchmark.certificate import Check
+from softgate.edge.capabilities import DETECTION, FORECAST, NAMING, TIME_LEFT, TRUST, WHAT_IF
 
+CAPABILITIES = {
+    FORECAST: "Forecasts the sensors from the commands, and says how sure it is.",
+    TRUST: "Tells the controller in each cycle whether to trust the model.",
+    DETECTION: "Raises the alarm at a lasting change, and is quiet otherwise.",
+    NAMING: "Names the kind of wear and the part.",
+    TIME_LEFT: "Says how long the robot has until that wear reaches its limit.",
+    WHAT_IF: "Forecasts what a given wear would do.",
+}
 _QUESTIONS = {
     "seal": "Has it been scored on sealed logs?",
     "present_robot": "Has it been scored on the robot as it is now?",
@@ -13,6 +22,7 @@ _QUESTIONS = {
     "recorded_wear_caught": "Does it catch recorded wear?",
     "wear_caught": "Does it catch wear in time?",
     "wear_delay": "Does it warn as early as a simpler detector?",
+    "plain_chart": "Does it warn as early as a plain control chart?",
     "wear_naming": "Does it name the right part?",
     "time_left": "Is the time left right?",
     "counterfactual_direction": "Do what-ifs point the right way?",

@@ -25,6 +25,7 @@ def render(name: str, **values: object) -> str:
         "spoken": spoken,
         "percent": "{:.1%}".format,
         "question": questions.question,
+        "capability": questions.CAPABILITIES.get,
         "in_order": questions.in_order,
         "suspect_name": suspects.name,
         "severity": suspects.severity,

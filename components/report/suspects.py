@@ -6,13 +6,14 @@ from typing import NamedTuple
 from softgate.components.benchmark.limits import spoken
 from softgate.components.benchmark.replay import Replay
 from softgate.edge.decision import Suspect
-from softgate.edge.faults import DELAY, LEAK, OCCLUSION, SENSOR_FAULT, SETUP_CHANGED, STIFFNESS
+from softgate.edge.faults import DELAY, FRICTION, LEAK, OCCLUSION, SENSOR_FAULT, SETUP_CHANGED, STIFFNESS
 
 _KINDS = {
     LEAK: "a leak",
     STIFFNESS: "a change of stiffness",
     OCCLUSION: "a blocked valve",
     DELAY: "added delay",
+    FRICTION: "added friction",
 }
 _TRUTHS = {
     "recorded": "validated on recorded degraded runs",
@@ -54,7 +55,8 @@ def name(suspect: Suspect) -> str:
     if suspect.kind == SETUP_CHANGED:
         return f"the setup has changed, clearest in {suspect.part}"
     if suspect.kind is None:
-        return "an unknown change" + (f", clearest in {suspect.part}" if suspect.part else "")
+        clearest = suspect.sensors[0] if suspect.sensors else suspect.part
+        return "a change that fits no known kind" + (f", clearest in {clearest}" if clearest else "")
     return _KINDS.get(suspect.kind, suspect.kind) + (f" in {suspect.part}" if suspect.part else "")
 
 
@@ -85,10 +87,19 @@ def time_left(suspect: Suspect) -> str:
 
 
 def particulars(suspect: Suspect) -> dict[str, str]:
+    where = {
+        "Sensors": ", ".join(suspect.sensors or ()),
+        "Shows at": "; ".join(suspect.operating_points or ()),
+    }
+    return _finding(suspect) | {label: words for label, words in where.items() if words}
+
+
+def _finding(suspect: Suspect) -> dict[str, str]:
     if suspect.kind == SENSOR_FAULT:
         return {"Suspect": f"{name(suspect)} (a sensor fault, not wear)"}
     if suspect.kind == SETUP_CHANGED:
-        return {"Suspect": f"{name(suspect)} (it was so from start-up: if the robot was re-mounted, tare it)"}
+        advice = "the poses have moved together since start-up: if the robot was re-mounted, tare it"
+        return {"Suspect": f"{name(suspect)} ({advice})"}
     if suspect.kind is None:
         return {"Suspect": f"{name(suspect)} (a payload or a moved sensor can do this too)"}
     vouched = "" if suspect.time_left is None else f" ({_vouched(suspect.time_left_validated_on)})"

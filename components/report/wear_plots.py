@@ -1,21 +1,28 @@
 """The plots of the wear benchmark."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from softgate.components.benchmark.wear import figures
-from softgate.components.benchmark.wear.baselines import ARX, PCA, PLAIN
+from softgate.components.benchmark.wear.baselines import ARX, CHART, PCA, PLAIN
 from softgate.components.benchmark.wear.card import Example
 from softgate.components.benchmark.wear.counterfactual import Shift, cosine, size_ratio
 from softgate.components.benchmark.wear.figures import Outcomes
 from softgate.components.benchmark.wear.outcomes import GATE
 from softgate.components.report.drawing import BLUE, GREY, ORANGE, RED, image, legend_above
 
-_DETECTORS = {GATE: (BLUE, "-"), ARX: (ORANGE, "-"), PLAIN: (GREY, "--"), PCA: (GREY, ":")}
-_KIND_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7")
+_DETECTORS = {
+    GATE: (BLUE, "-"),
+    ARX: (ORANGE, "-"),
+    CHART: ("#009e73", "--"),
+    PLAIN: (GREY, "--"),
+    PCA: (GREY, ":"),
+}
+_KIND_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#56b4e9", GREY)
 _COLUMNS = 4
 _LARGEST_SIZE = 3.0
 _HIGHEST_EVIDENCE = 3.0
@@ -62,7 +69,7 @@ def found(outcomes: Outcomes) -> Figure:
         axes.set_ylabel("% of runs with an alarm" if panel % columns == 0 else "")
     figure.supxlabel("% of the way from the onset to the limit, or to the run's end", fontsize=9)
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles[::-1], labels[::-1], loc="outside upper center", ncols=4)
+    figure.legend(handles[::-1], labels[::-1], loc="outside upper center", ncols=len(labels))
     return figure
 
 
@@ -86,7 +93,7 @@ def _time_left(axes: Axes, outcomes: Outcomes) -> None:
 
 def _counterfactuals(axes: Axes, shifts: Sequence[Shift]) -> None:
     kinds = figures.grouped(shifts, lambda each: each.kind)
-    for (kind, pairs), colour in zip(kinds.items(), _KIND_COLOURS, strict=False):
+    for (kind, pairs), colour in zip(kinds.items(), cycle(_KIND_COLOURS), strict=False):
         effect = np.sqrt([each.true_square for each in pairs])
         axes.scatter(
             [cosine([each]) for each in pairs],

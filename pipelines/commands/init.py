@@ -8,6 +8,7 @@ from pathlib import Path
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.columns import Columns
+from softgate.pipelines.workspace import Workspace
 
 _DEMO_HOURS = 1 / 3
 
@@ -25,8 +26,10 @@ def init(folder: Path, demo: bool, hours: float | None, logs: Sequence[Path], co
         raise InputError("--hours sets the length of the demo's logs. Leave it out with --logs.")
     ingest = columns.settings()
     from softgate.pipelines.project.creating import create_from_logs
+    from softgate.pipelines.project.outlook import outlook, validation_faults
 
-    _announce(folder, create_from_logs(folder, logs, ingest), "logs")
+    corpus, workspace = create_from_logs(folder, logs, ingest), Workspace(folder)
+    _announce(folder, corpus, "logs", outlook(workspace, corpus), validation_faults(workspace, corpus))
 
 
 def _check_demo(hours: float | None, logs: Sequence[Path], columns: Columns) -> None:
@@ -36,7 +39,9 @@ def _check_demo(hours: float | None, logs: Sequence[Path], columns: Columns) -> 
         raise InputError(f"--hours is {hours:g}, but it should be a positive number, such as 0.5.")
 
 
-def _announce(folder: Path, corpus: Corpus, source: str) -> None:
+def _announce(
+    folder: Path, corpus: Corpus, source: str, outlook: Sequence[str] = (), faults: str | None = None
+) -> None:
     print(
         f"Made the workspace {folder} from {corpus.duration_s:,.0f} s of {source} at {corpus.rate_hz:g} Hz."
     )
@@ -52,5 +57,9 @@ def _announce(folder: Path, corpus: Corpus, source: str) -> None:
         print(f"  Mountings: {len(corpus.mountings)}, by day or folder (ingest.mounting)")
     for note in corpus.notes:
         print(f"  Note: {note}")
+    if outlook:
+        print("What to expect:", *outlook, sep="\n  ")
+    if faults:
+        print(f"Mend this first, or the run will stop. {faults}")
     step = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
     print(f"The settings are in {folder / 'params.yaml'}. Next:\n  {step}softgate run")

@@ -4,7 +4,6 @@ import json
 from importlib.util import find_spec
 from pathlib import Path
 
-from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.search.choosing import pose, try_out
 from softgate.components.supervisor.search.problem import Problem, choice_at
 from softgate.edge.atomic import write_json
@@ -12,6 +11,7 @@ from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
 from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.commands.whereabouts import current_workspace
+from softgate.pipelines.folds import FoldGates, cross_validation
 
 
 def export(path: Path) -> None:
@@ -32,7 +32,7 @@ def read(path: Path) -> None:
     option = try_out(problem, choice_at(read_solution(problem, load_samples(path))))
     fallbacks, delay_s, throughput = option.figures
     print(
-        f"On the calibration logs, the best sample gives {fallbacks:.3g} false fallbacks an hour, a delay of "
+        f"On held-out logs, the best sample gives {fallbacks:.3g} false fallbacks an hour, a delay of "
         f"{delay_s:.3g} s and a throughput of {throughput:.1%}."
     )
     if not option.within:
@@ -50,4 +50,5 @@ def _problem() -> Problem:
     if not bundle.model.faults:
         raise InputError("This gate knows no wear, so it has no delay to trade against false fallbacks.")
     augmenter = augmenter_of(workspace)
-    return pose(bundle, augmenter, load_corpus(workspace.part("calibration")), settings.search, settings.seed)
+    held_out = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), bundle))
+    return pose(bundle, augmenter, held_out, settings.search, settings.seed)

@@ -52,6 +52,7 @@ def describe(result: Replay) -> str:
         ("Cycles", f"{found['cycles']:,} in {found['duration_s']:,.1f} s"),
         ("Modes", _shares(found["modes"])),
         ("Reasons", _shares(found["reasons"])),
+        ("Notices", ", ".join(f"{kind} {count}" for kind, count in result.notices.items()) or "none"),
         ("Alarm", f"raised at {found['first_alarm_s']:,.2f} s" if found["alarm"] else quiet),
     ]
     if result.suspect:

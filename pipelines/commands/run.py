@@ -55,6 +55,8 @@ def _conclude(workspace: Workspace, promotion: "Promotion", found: "Assessment")
         print("It is provisional because these need more data:")
     for sentence in promotion.grounds:
         print(f"  - {sentence}")
+    for sentence in found.candidate.withdrawals:
+        print(sentence)
     for sentence in seal.drift:
         print(f"Warning: {sentence}")
     if seal.remedy:

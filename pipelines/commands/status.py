@@ -2,10 +2,12 @@
 
 from datetime import UTC, datetime
 
+from softgate.components.benchmark.advice import next_step
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.orchestration.last_run import LastRun
 from softgate.pipelines.recalibration.campaign import Campaign
+from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.moves import History
 from softgate.pipelines.registry.releases import Release, champion_folder, read_champion, short
@@ -15,12 +17,15 @@ from softgate.pipelines.serving.alarms import AlarmLog
 from softgate.pipelines.serving.presence import addresses_of
 from softgate.pipelines.workspace import Workspace
 
+_RUN = "Type `softgate run`."
+
 
 def status() -> None:
     """Reads files only, so it is quick and answers while a run is at work or a server is down."""
     workspace = current_workspace()
     champion, history, now = read_champion(workspace), History.load(workspace), datetime.now(UTC)
     rows = {
+        "Next": _next_step(workspace, champion, now),
         "Champion": f"{champion}, in {shown(champion_folder(workspace))}" if champion else "none",
         "Challenger": _challenger(workspace, champion, now),
         "Seal": _seal(workspace, now),
@@ -44,6 +49,36 @@ def status() -> None:
         rows["Serving"] = "\n".join(f"{name} at {url}" for name, url in addresses.items())
     for label, text in rows.items():
         print(f"{label:<12}" + text.replace("\n", "\n" + " " * 12))
+
+
+def _next_step(workspace: Workspace, champion: Release | None, now: datetime) -> str:
+    if (run := LastRun.load(workspace)) and run.outcome != "completed":
+        steps = {
+            "running": "Wait for the run.",
+            "failed": "Mend what stopped the last run, and type `softgate run`.",
+        }
+        return steps.get(run.outcome, _RUN)
+    try:
+        found = (
+            assess(workspace, now) if workspace.bundle.exists() and workspace.certificate.exists() else None
+        )
+    except InputError:
+        return _RUN
+    if found is None:
+        return _RUN
+    candidate, challenger = found.candidate, Challenger.load(workspace)
+    if candidate.releasable and not (champion and champion.digest == candidate.bundle.digest):
+        if challenger and challenger.release.digest == candidate.bundle.digest:
+            return "Read why the challenger waits. `softgate promote` makes it champion."
+        if not History.load(workspace).withdrawal(candidate.bundle.digest):
+            return _RUN
+        return "Mend what was wrong with the last candidate, and type `softgate run`."
+    return "\n".join([next_step(candidate.certificate, found.seal), *_withdrawn(candidate)])
+
+
+def _withdrawn(candidate: Candidate) -> list[str]:
+    lost = [name for name, outcome in candidate.certificate.capabilities.items() if outcome == "withdrawn"]
+    return [f"Withdrawn: {', '.join(lost)}."] if lost else []
 
 
 def _challenger(workspace: Workspace, champion: Release | None, now: datetime) -> str:

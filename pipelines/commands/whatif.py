@@ -17,6 +17,7 @@ from softgate.components.report.findings import conclusion
 from softgate.edge import Gate, Suspect
 from softgate.edge.atomic import write_text
 from softgate.edge.bundle import Bundle
+from softgate.edge.capabilities import WHAT_IF
 from softgate.edge.errors import BundleError, InputError
 from softgate.edge.faults import STIFFNESS, Fault
 from softgate.pipelines.commands.gate_inputs import Chosen, check_page, choose_bundle, read_log
@@ -55,6 +56,10 @@ def whatif(
         )
     chosen = choose_bundle(folder)
     fault = _fault(kind, part, chosen.bundle.model.faults)
+    if WHAT_IF in chosen.bundle.thresholds.withdrawn:
+        raise InputError(
+            f"The what-if forecasts of {chosen} failed their checks, and are withdrawn. Its report says what to do."
+        )
     log, episodes = _episodes(moment, chosen)
     gate = Gate(chosen.bundle)
     remarks = sys.stderr if as_json else sys.stdout

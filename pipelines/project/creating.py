@@ -9,7 +9,7 @@ from softgate.components.degraded.separating import ingest_labelled
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.finding import find_logs
 from softgate.components.logs.ingest import ingest_runs
-from softgate.components.logs.placement import record_placement
+from softgate.components.logs.placement import place, record_placement
 from softgate.components.logs.settings import IngestSettings
 from softgate.components.recalibration.settings import STAND_IN, TENTACLE, RecalibrateSettings
 from softgate.components.supervisor.learning.settings import SupervisorSettings, can_learn
@@ -20,6 +20,7 @@ from softgate.edge.atomic import write_text
 from softgate.pipelines.params_text import render_params
 from softgate.pipelines.project.building import building, registry_for, require_empty, write_project
 from softgate.pipelines.project.naming import copy_logs, names_in
+from softgate.pipelines.project.outlook import require_trainable
 from softgate.pipelines.settings import RegistrySettings, Settings
 from softgate.pipelines.workspace import Workspace
 
@@ -79,6 +80,7 @@ def write_demo_params(path: Path) -> None:
 def _furnish(workspace: Workspace, settings: Settings, note: str) -> Corpus:
     root = workspace.root
     corpus, _ = ingest_labelled(workspace.data, settings.ingest, settings.degraded, root, scratch=root)
+    require_trainable(place(corpus, settings.split, None).parts["train"], settings.model.horizon_s)
     record_placement(corpus, settings.split, workspace.ledger)
     write_project(workspace, note + render_params(settings))
     return corpus

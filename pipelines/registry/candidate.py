@@ -29,7 +29,16 @@ class Candidate:
         if self.certificate.digest != self.bundle.digest:
             return [f"The certificate is for another bundle, {short(self.certificate.digest)}."]
         outcome = "failed" if self.verdict == "refused" else "not_enough_data"
-        return [f"{c.name}: {c.detail}" for c in self.certificate.checks if c.outcome == outcome]
+        return [f"{c.name}: {c.explained}" for c in self.certificate.checks if c.outcome == outcome]
+
+    @property
+    def withdrawals(self) -> list[str]:
+        """A sentence for each check that has cost the gate a capability."""
+        return [
+            f"{c.capability} is withdrawn: {c.explained}"
+            for c in self.certificate.checks
+            if c.outcome == "withdrawn"
+        ]
 
     @property
     def identity(self) -> str:

@@ -1,26 +1,33 @@
-"""The candidate against the champion, on today's validation logs. It takes no look at the seal."""
+"""The candidate against the champion, on today's open logs. It takes no look at the seal.
 
+Both have learned from most of those logs, so on each of them a gate is stood in for by the fold that held it out.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
 from softgate.components.augmentation.drawing import draw_ramps
-from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.benchmark.comparison import Figure, compare, unseen_by
+from softgate.components.benchmark.comparison import Bout, Figure, Spans, compare, within
+from softgate.components.benchmark.excerpts import excerpts
+from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.field.remounting import tared
-from softgate.components.logs.ledger import read_ledger
+from softgate.components.logs.ledger import Ledger, read_ledger
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.calibration import Calibration
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
 from softgate.edge.gate import Gate
 from softgate.pipelines.augmenting import augmenter_of
+from softgate.pipelines.folds import FoldGates, cross_validation
 from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.releases import Release
-from softgate.pipelines.registry.shelf import kept_release
+from softgate.pipelines.registry.shelf import Kept, kept_release
 from softgate.pipelines.workspace import Workspace
 
+_MOST_TICKS, _PIECE_TICKS = 1_000_000, 20_000  # of each fold
 _WORN_RUNS = 24
 
 
@@ -29,6 +36,57 @@ class Contest:
     won: bool
     finding: str
     figures: tuple[Figure, ...] = ()
+
+
+def _stand_ins(
+    old: Bundle, kept: Kept | None, ledger: Ledger | None
+) -> tuple[list[tuple[Bundle, Spans]], Spans]:
+    """The champion's folds, each with the rows that it held out, and all the rows that the champion learned from."""
+    folds = FoldGates.load(kept.folds, old) if kept and kept.folds.exists() else None
+    learned: dict[str, list[tuple[int, int]]] = {}
+    for log in (*ledger.logs, *ledger.degraded) if ledger else ():
+        # A champion with no folds is of format 1, and did not learn from what its ledger calls validation.
+        used = (
+            span[:2]
+            for span in log.spans
+            if log.place_of(span[2]) == "train" and (folds or span[2] != "validation")
+        )
+        learned.setdefault(log.digest, []).extend(used)
+    return list(zip(folds.bundles, folds.spans, strict=True)) if folds else [], learned
+
+
+def _bouts(
+    workspace: Workspace, new: Bundle, old: Bundle, kept: Kept | None, ledger: Ledger | None
+) -> Iterator[Bout]:
+    training, (theirs, learned) = load_corpus(workspace.part("train")), _stand_ins(old, kept, ledger)
+    folds = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), new))
+    vouched = tared(new.model, load_corpus(workspace.part("validation")), training.mountings, workspace.root)
+    rng, augmenter = np.random.default_rng(workspace.settings.seed), augmenter_of(workspace)
+    held_out = [*folds, HeldOut(Gate(new, recalibrate=False), training, vouched)]
+    for index, own in enumerate(held_out):
+        logs, unseen = excerpts(own.logs, _MOST_TICKS, _PIECE_TICKS), dict(learned)
+        for _, spans in theirs:
+            unseen |= {digest: [*unseen.get(digest, ()), *rows] for digest, rows in spans.items()}
+        # On logs that are new to it, a fold meets a fold, since each has learned from less than its gate has.
+        rival = theirs[index % len(theirs)][0] if theirs and index < len(folds) else old
+        for bundle, spans, inside in [
+            *((each, spans, True) for each, spans in theirs),
+            (rival, unseen, False),
+        ]:
+            healthy = within(spans, logs, inside)
+            worn = [
+                run
+                for run in own.worn
+                if within(spans, replace(logs, episodes=run.episodes), inside).ticks == run.ticks
+            ]
+            if healthy.episodes:
+                share = healthy.ticks / sum(min(each.logs.ticks, _MOST_TICKS) for each in held_out)
+                drawn = draw_ramps(
+                    augmenter, healthy, round(_WORN_RUNS * share) * bool(new.model.faults), rng
+                )
+                known = healthy.mountings if old.model.zero == new.model.zero else ()
+                views = healthy, tared(bundle.model, healthy, known, workspace.root)
+                yield Bout((own.gate, Gate(bundle, recalibrate=False)), views, chain(worn, drawn))
 
 
 def hold_contest(workspace: Workspace, candidate: Candidate, champion: Release | None) -> Contest:
@@ -47,22 +105,10 @@ def hold_contest(workspace: Workspace, candidate: Candidate, champion: Release |
             True, f"Its channels or rate differ from those of {name}, so the two were not compared."
         )
 
-    # Places in the split never move, but splits.json can be deleted and cut afresh.
-    healthy, ledger = load_corpus(workspace.part("validation")), read_ledger(kept.ledger) if kept else None
-    healthy = unseen_by(ledger, healthy) if ledger else healthy
-    if not healthy.ticks:
-        return Contest(True, f"All of the validation logs have trained {name}, so the two were not compared.")
-    recorded = [
-        run
-        for run in load_worn_runs(workspace.degraded("validation"))
-        if not ledger or unseen_by(ledger, replace(healthy, episodes=run.episodes)).ticks == run.ticks
-    ]
-    rng, settings = np.random.default_rng(workspace.settings.seed), workspace.settings
-    drawn = draw_ramps(augmenter_of(workspace), healthy, _WORN_RUNS, rng) if new.model.faults else ()
-    gates = Gate(new, recalibrate=False), Gate(old, recalibrate=False)
-    views = tared(new.model, healthy, workspace.root), tared(old.model, healthy, workspace.root)
-    figures = tuple(compare(gates, views, chain(recorded, drawn), settings.release))
-
+    ledger = read_ledger(kept.ledger) if kept else None
+    if not (bouts := list(_bouts(workspace, new, old, kept, ledger))):
+        return Contest(True, f"All of the open logs have trained {name}, so the two were not compared.")
+    figures = tuple(compare(bouts, workspace.settings.release))
     accepted = Calibration.load(workspace.calibration).accepted
     replaced = ledger and (today := read_ledger(workspace.ledger)) and today.reference != ledger.reference
     if replaced or (kept and Calibration.load(kept.calibration).accepted != accepted):
@@ -74,7 +120,7 @@ def decide(figures: tuple[Figure, ...], verdict: str, champion: Release) -> Cont
     """Between equals the newer wins, since it has seen more of the robot."""
     name = f"version {champion.version}"
     if any(figure.champion_fails for figure in figures):
-        return Contest(True, f"On today's validation logs, {name} breaks a release limit.", figures)
+        return Contest(True, f"On today's logs, {name} breaks a release limit.", figures)
     if worse := [figure.detail for figure in figures if figure.standing == "worse"]:
         return Contest(False, " ".join([f"It is worse than {name} on the same logs.", *worse]), figures)
     if better := [figure.detail for figure in figures if figure.standing == "better"]:

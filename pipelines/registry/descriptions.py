@@ -36,7 +36,7 @@ def describe(registry: Registry, candidate: Candidate, card: Scorecard, run_id: 
         [
             f"**{candidate.verdict.capitalize()}.** [Open the report]({report})",
             f"On the {card.scored_on} logs: {figures}.",
-            _listed(candidate.grounds),
+            _listed([*candidate.withdrawals, *candidate.grounds]),
         ]
     ).strip()
 

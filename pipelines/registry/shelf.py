@@ -33,6 +33,11 @@ class Kept:
         return self.folder / "splits.json"
 
     @property
+    def folds(self) -> Path:
+        """Its folds' gates, by which a challenger is compared with it. A version of bundle format 1 has none."""
+        return self.folder / "folds"
+
+    @property
     def calibration(self) -> Path:
         return self.folder / "twin.json"
 
@@ -51,6 +56,7 @@ def keep(workspace: Workspace, candidate: Candidate, release: Release, run_id: s
         releases.assemble(workspace, release, copy.files)
         shutil.copyfile(workspace.ledger, copy.ledger)
         shutil.copyfile(workspace.calibration, copy.calibration)
+        shutil.copytree(workspace.folds("thresholds"), copy.folds, copy_function=shutil.copyfile)
         if identity_of(copy.files) != candidate.identity:
             raise SoftgateError(f"{workspace.bundle} changed while it was being registered. Run again.")
 

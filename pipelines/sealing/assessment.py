@@ -8,7 +8,7 @@ from softgate.components.benchmark.checks import certify, spoken
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.seal_summary import SealState, SealSummary
 from softgate.components.seal.drift import find_drift
-from softgate.components.seal.judging import combine, unsealed
+from softgate.components.seal.judging import combine, unsealed, with_run_spread
 from softgate.components.seal.looks import Answer
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
@@ -58,10 +58,8 @@ def assess(workspace: Workspace, now: datetime) -> Assessment:
     if answer := look_ledger(workspace).answer(bundle.digest):
         card = Scorecard.load(workspace.benchmark)
         # Speed owes nothing to the logs, and one busy moment must not be held against a bundle for good.
-        sealed = certify(
-            replace(answer.card, latency=card.latency), workspace.settings.release, bundle.rate_hz
-        )
-        drift = find_drift(card, answer.card)
+        blind = with_run_spread(replace(answer.card, latency=card.latency), card)
+        sealed, drift = certify(blind, workspace.settings.release, bundle.rate_hz), find_drift(card, blind)
         look = SealedLook(answer.seal, answer.count, answer.look.at.isoformat(), drift)
         finding = (
             f"Look {answer.count} at seal {answer.seal}, on {answer.look.at:%Y-%m-%d}, scored this gate on "

@@ -2,7 +2,7 @@
 
 from softgate.components.augmentation.copies import make_copies, save_copies
 from softgate.components.augmentation.parts import describe_parts
-from softgate.components.dynamics.holdout import choose_horizon
+from softgate.components.dynamics.horizon import choose_horizon
 from softgate.components.logs.store import load_corpus
 from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.workspace import Workspace

@@ -1,4 +1,4 @@
-"""Measure the candidate on the validation part, and write its certificate."""
+"""Measure the candidate by cross-validation and on vouched logs, and write its certificate."""
 
 from softgate.components.benchmark.calibration import NOMINAL
 from softgate.components.benchmark.checks import certify

@@ -17,7 +17,7 @@ def run(workspace: Workspace) -> None:
         from softgate.components.benchmark.closed_loop.measuring import measure_closed_loop  # slow to load
 
         contest = load_contest(workspace.supervisor)
-        policy = contest.thresholds.policy if contest else None
+        policy = contest.policy if contest else None
         bundle = Bundle.load(workspace.bundle)
         with spreading(settings.compute, otherwise=on_all_cores) as mapper:
             card = measure_closed_loop(bundle, policy, settings.closed_loop.episodes, mapper)

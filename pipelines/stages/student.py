@@ -22,4 +22,4 @@ def run(workspace: Workspace) -> None:
     else:
         student, curve = distil(teacher, corpus, settings.student, settings.seed, progress_printer())
     with_coverage(student, corpus).save(workspace.student)
-    write_table(workspace.curve("student"), CurvePoint._fields, curve)
+    write_table(workspace.curve("student"), CurvePoint._fields[:2], [point[:2] for point in curve])

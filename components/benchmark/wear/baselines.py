@@ -1,4 +1,4 @@
-"""The three detectors that the gate is compared with, each tuned on worn runs at a given rate of false alarms."""
+"""The four detectors that the gate is compared with, each tuned on worn runs at a given rate of false alarms."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from softgate.components.benchmark.wear.signals import Signals
 from softgate.components.benchmark.wear.statistics import (
     ArxResiduals,
     Pca,
+    PlaceChart,
     PressureGap,
     SensorRange,
     Statistic,
@@ -22,8 +23,9 @@ from softgate.components.benchmark.wear.statistics import (
 from softgate.components.dynamics.channels import measure_channels
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.faults import LEAK
+from softgate.edge.gate import Gate
 
-PLAIN, PCA, ARX = "plain threshold", "PCA T²/Q", "ARX CUSUM"
+PLAIN, CHART, PCA, ARX = "plain threshold", "plain chart", "PCA T²/Q", "ARX CUSUM"
 
 _FITTING_TICKS = 1_000_000
 _UNIT_S, _BLOCK_UNITS = 0.02, 24
@@ -34,6 +36,7 @@ _ARX_SHAPES = ((1, 16, False), (2, 4, False), *product((2, 4, 8), (2, 8), (True,
 # The blocks that are pooled, and the allowance.
 _CHARTS: dict[str, Sequence[tuple[int, float | None]]] = {
     PLAIN: ((1, None), (4, None)),
+    CHART: ((1, None), (4, None), (16, None), (40, None)),
     PCA: ((1, None), (4, None), (16, None), (64, None)),
     ARX: ((1, 0.125), (1, 0.25), (1, 0.5), (1, 1.0), *product((4, 16), (0.25, 0.5, 1.0, 2.0))),
 }
@@ -95,8 +98,13 @@ def deadline(run: WornRun) -> int:
     return run.ticks - 1 if run.limit is None else min(run.limit, run.ticks - 1)
 
 
-def fit_candidates(training: Corpus, pressures: Sequence[tuple[int, int]]) -> Candidates:
-    """`pressures` has the index of the command and of the sensor, for each part whose pressure is measured."""
+def fit_candidates(
+    training: Corpus, pressures: Sequence[tuple[int, int]], gate: Gate | None = None
+) -> Candidates:
+    """`pressures` has the index of the command and of the sensor, for each part whose pressure is measured.
+
+    If the `gate` has found a duty cycle, the plain chart may be kept by place in it.
+    """
     sample, sensors, rate_hz = excerpts(training, _FITTING_TICKS, 1), len(training.sensors), training.rate_hz
     signals = Signals(measure_channels(sample), training.sentinels)
     rows = [signals.rows(episode) for episode in sample.episodes]
@@ -106,6 +114,8 @@ def fit_candidates(training: Corpus, pressures: Sequence[tuple[int, int]]) -> Ca
     if sum(len(each) // block for each in rows) >= _FEWEST_SAMPLES:
         gaps = [PressureGap.fit(rows, columns, n * unit, rate_hz) for n in _SETTLE_UNITS] if columns else []
         statistics += [(PLAIN, each) for each in gaps] if any(gaps) else [(PLAIN, SensorRange(sensors))]
+        statistics += [(CHART, SensorRange(sensors, "moving means against their range"))]
+        statistics += [(CHART, PlaceChart.fit(rows, gate))] if gate else []
         statistics += [(PCA, Pca.fit(rows, explained, 2 * unit)) for explained in _EXPLAINED]
         statistics += [
             (ARX, ArxResiduals.fit(rows, sensors, step * unit, lags, decorrelate, rate_hz))

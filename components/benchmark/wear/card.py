@@ -35,8 +35,6 @@ class Example:
 
 @dataclass(frozen=True)
 class WearCard:
-    """It is empty for a gate that knows no faults, on logs with no recorded wear."""
-
     scored_on: str = "validation"
     scored_s: float = 0.0
     """Of the healthy logs from which the augmented runs and the pairs were made."""

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from softgate.components.augmentation.runs import Truth
-from softgate.components.benchmark.certificate import Check
+from softgate.components.benchmark.certificate import Check, worst
 from softgate.components.benchmark.estimates import Estimate
 from softgate.components.benchmark.limits import spoken, within
 from softgate.components.benchmark.wear import figures
-from softgate.components.benchmark.wear.baselines import ARX
+from softgate.components.benchmark.wear.baselines import ARX, CHART
 from softgate.components.benchmark.wear.bounds import resampled, share
 from softgate.components.benchmark.wear.card import WearCard
 from softgate.components.benchmark.wear.counterfactual import Shift, cosine, size_ratio
@@ -24,7 +24,6 @@ TRUTHS: dict[Truth, str] = {
     "augmentation": "the augmentation alone",
 }
 _VARIED = 4.0  # the longest true time left over the shortest
-_WORST_FIRST = ("failed", "not_enough_data", "passed")
 
 
 def truth_wording(truths: Iterable[Truth]) -> str:
@@ -69,11 +68,10 @@ def _more_runs(runs: int, card: WearCard) -> str:
 
 def _best_sample(card: WearCard, usable: Callable[[Outcomes], Sequence[object]]) -> _Sample:
     """The recorded runs, once enough of them can answer the question."""
-    return _Sample(card, card.recorded if len(usable(card.recorded)) >= FEWEST_RUNS else card.augmented)
-
-
-def _worst(checks: Iterable[Check]) -> Check:
-    return min(checks, key=lambda each: _WORST_FIRST.index(each.outcome))
+    return _Sample(
+        card,
+        card.recorded if len(usable(card.recorded)) >= FEWEST_RUNS or not card.augmented else card.augmented,
+    )
 
 
 def _caught(name: str, sample: _Sample, least: float) -> Check:
@@ -87,23 +85,31 @@ def _caught(name: str, sample: _Sample, least: float) -> Check:
     return sample.check(name, figure, least, math.inf, finding)
 
 
-def _delay(card: WearCard, most: float) -> Check:
+def _visible(card: WearCard) -> _Sample:
+    """Without the copies whose wear no detector finds: the limits under `wear` may be below this robot's noise."""
+    seen = [
+        each
+        for each in card.augmented
+        if each.truth != "augmentation" or any(each.delays_s.values()) or each.early_alarms
+    ]
+    return _Sample(card, seen or card.augmented)
+
+
+def _delay(name: str, card: WearCard, rival: str, most: float) -> Check:
     sample, rivals = _best_sample(card, lambda runs: runs), card.rivals
-    if rivals is None or ARX not in rivals.settings:
+    if rivals is None or rival not in rivals.settings:
         more = "Add longer healthy logs to data/."
-        return Check(
-            "wear_delay", "not_enough_data", f"The training logs are too short for an ARX CUSUM. {more}"
-        )
-    figure = resampled(figures.capped_delay_ratio, sample.runs, sample.independent)
-    finding = f"The alarm's median delay is {figure.value:.2f} of a tuned ARX CUSUM's (at most {most:g})."
-    if any(missed := [figures.misses(sample.runs), figures.misses(sample.runs, ARX)]):
+        return Check(name, "not_enough_data", f"The training logs are too short for the {rival}. {more}")
+    figure = resampled(lambda runs: figures.capped_delay_ratio(runs, rival), sample.runs, sample.independent)
+    finding = f"The alarm's median delay is {figure.value:.2f} of a tuned {rival}'s (at most {most:g})."
+    if any(missed := [figures.misses(sample.runs), figures.misses(sample.runs, rival)]):
         finding += (
             f" A miss counts as an alarm at the limit: the gate misses {missed[0]} of {len(sample.runs)}, "
-            f"and the CUSUM {missed[1]}."
+            f"and the {rival} {missed[1]}."
         )
-    check = sample.check("wear_delay", figure, -math.inf, most, finding)
+    check = sample.check(name, figure, -math.inf, most, finding)
     if check.outcome == "failed" and rivals.shortfall_s:
-        more = f"It takes {spoken(rivals.shortfall_s)} more of training logs to set the CUSUM's threshold."
+        more = f"It takes {spoken(rivals.shortfall_s)} more of training logs to set the {rival}'s threshold."
         return Check(check.name, "not_enough_data", f"{check.detail} {more}")
     return check
 
@@ -141,7 +147,7 @@ def _time_left(card: WearCard, limits: WearReleaseSettings) -> Check:
         return sample.check("time_left", coverage, least, math.inf, finding)
     score = resampled(figures.interval_score_ratio, cases, sample.independent)
     finding = f"{held}, and score {score.value:.2f} of the best constant interval's (at most {most:g})."
-    return _worst(
+    return worst(
         sample.check("time_left", *bounds, finding)
         for bounds in ((coverage, least, math.inf), (score, -math.inf, most))
     )
@@ -160,9 +166,9 @@ def _counterfactual(
     estimates = {
         kind: resampled(figure, shifts, card.scored_s / card.pair_s) for kind, shifts in kinds.items()
     }
-    listed = ", ".join(f"{each.value:.2f} for {kind}" for kind, each in estimates.items())
+    listed = ", ".join(f"{each.value:.3g} for {kind}" for kind, each in estimates.items())
     detail = f"{wording.format(listed)} Truth: {truth_wording(each.truth for each in card.shifts)}."
-    return _worst(within(name, each, least, most, detail, card) for each in estimates.values())
+    return worst(within(name, each, least, most, detail, card) for each in estimates.values())
 
 
 def _realism(card: WearCard, most: float) -> Check:
@@ -177,24 +183,29 @@ def _realism(card: WearCard, most: float) -> Check:
     return within(name, auc, -math.inf, most, detail, card)
 
 
+def whatif_checks(card: WearCard, limits: WearReleaseSettings) -> tuple[Check, ...]:
+    least, factor = limits.min_cosine, limits.max_size_factor
+    direction = f"The forecast effect of wear has a cosine with the true one of {{}} (at least {least:g})."
+    size = f"The forecast effect of wear, over the true one, has a size of {{}} ({1 / factor:.2g} to {factor:g})."
+    return (
+        _counterfactual("counterfactual_direction", card, cosine, least, math.inf, direction),
+        _counterfactual("counterfactual_size", card, size_ratio, 1 / factor, factor, size),
+    )
+
+
 def wear_checks(card: WearCard, limits: WearReleaseSettings) -> tuple[Check, ...]:
-    """A check that does not apply is left out: a gate that knows no faults is checked on recorded wear alone."""
+    """A check that does not apply is left out: a gate that knows no faults names none, and forecasts none."""
     checks = []
     if card.recorded:
         checks.append(_caught("recorded_wear_caught", _Sample(card, card.recorded), limits.min_caught_share))
     if card.augmented:
-        least, factor = limits.min_cosine, limits.max_size_factor
-        direction = (
-            f"The forecast effect of wear has a cosine with the true one of {{}} (at least {least:g})."
-        )
-        size = f"The forecast effect of wear, over the true one, has a size of {{}} ({1 / factor:.2g} to {factor:g})."
         checks += [
-            _caught("wear_caught", _Sample(card, card.augmented), limits.min_caught_share),
-            _delay(card, limits.max_delay_ratio),
-            _naming(card, limits.min_named_share),
-            _time_left(card, limits),
-            _counterfactual("counterfactual_direction", card, cosine, least, math.inf, direction),
-            _counterfactual("counterfactual_size", card, size_ratio, 1 / factor, factor, size),
-            _realism(card, limits.max_realism_auc),
+            _caught("wear_caught", _visible(card), limits.min_caught_share),
+            _delay("wear_delay", card, ARX, limits.max_delay_ratio),
+            _delay("plain_chart", card, CHART, limits.max_delay_ratio),
         ]
+    if card.shifts or figures.namings(card.recorded):
+        checks += [_naming(card, limits.min_named_share), _time_left(card, limits)]
+    if card.shifts:
+        checks += [*whatif_checks(card, limits), _realism(card, limits.max_realism_auc)]
     return tuple(checks)

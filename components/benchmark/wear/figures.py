@@ -66,10 +66,10 @@ def delay_ratio(outcomes: Outcomes) -> float:
     return _geometric_mean(ratios)
 
 
-def capped_delay_ratio(outcomes: Outcomes) -> float:
+def capped_delay_ratio(outcomes: Outcomes, rival: str = ARX) -> float:
     """The same with every miss counted as an alarm at the limit, so that it is always finite."""
     groups = by_group(outcomes).values()
-    return _geometric_mean([_capped_median_s(runs, GATE) / _capped_median_s(runs, ARX) for runs in groups])
+    return _geometric_mean([_capped_median_s(runs, GATE) / _capped_median_s(runs, rival) for runs in groups])
 
 
 def namings(outcomes: Outcomes) -> list[bool]:

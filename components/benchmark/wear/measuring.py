@@ -1,15 +1,17 @@
 """The wear benchmark: recorded worn runs where there are any, and worn copies of logs that the gate never saw."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.augmentation.drawing import draw_pairs, draw_ramps
+from softgate.components.augmentation.drawing import Wearing, draw_pairs, draw_ramps
+from softgate.components.augmentation.drift import SensorDrift
 from softgate.components.augmentation.runs import WornRun
 from softgate.components.benchmark.excerpts import excerpts
+from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.replay import replay
 from softgate.components.benchmark.wear.baselines import Baselines, deadline, fit_candidates, tune
 from softgate.components.benchmark.wear.card import Example, Rivals, WearCard
@@ -17,8 +19,9 @@ from softgate.components.benchmark.wear.charts import FEWEST_ALARMS
 from softgate.components.benchmark.wear.counterfactual import measure_shift
 from softgate.components.benchmark.wear.outcomes import RunOutcome, judge
 from softgate.components.benchmark.wear.realism import augmentation_realism
-from softgate.components.dynamics.holdout import choose_horizon
+from softgate.components.dynamics.horizon import choose_horizon
 from softgate.components.logs.episodes import Corpus
+from softgate.edge.bundle import Bundle
 from softgate.edge.gate import Gate
 
 _RUN_S, _RUN_TICKS = 400.0, 3200  # the mean length of an augmented run, where the logs allow it
@@ -32,25 +35,13 @@ _SPARE_HEALTHY = 1.25
 _EXAMPLE_POINTS = 400
 
 
-@dataclass(frozen=True)
-class Logs:
-    """One part of the split."""
-
-    name: str
-    healthy: Corpus
-    worn: Sequence[WornRun] = ()
-
-
-def _tuned(
-    augmenter: Augmenter, training: Logs, runs: int, alarms_per_hour: float, rng: np.random.Generator
-) -> Baselines:
-    corpus = training.healthy
-    pressures = [(part.command, part.pressure) for part in augmenter.parts if part.pressure is not None]
-    candidates = fit_candidates(corpus, pressures)
-    enough = round(_SPARE_HEALTHY * FEWEST_ALARMS / alarms_per_hour * 3600 * corpus.rate_hz)
+def _tuned(gate: Gate, corpus: Corpus, augmenter: Augmenter, worn: Iterable[WornRun]) -> Baselines:
+    budget = gate.engine.bundle.thresholds.false_alarms_per_hour
+    pressures = [(part.command, pressure.sensor) for part in augmenter.parts for pressure in part.pressures]
+    candidates = fit_candidates(corpus, pressures, gate)
+    enough = round(_SPARE_HEALTHY * FEWEST_ALARMS / budget * 3600 * corpus.rate_hz)
     healthy = [candidates.see([each]) for each in excerpts(corpus, enough, 1).episodes]
-    trials = [candidates.trial(run) for run in chain(training.worn, draw_ramps(augmenter, corpus, runs, rng))]
-    return tune(candidates, healthy, trials, alarms_per_hour)
+    return tune(candidates, healthy, [candidates.trial(run) for run in worn], budget)
 
 
 def _example(gate: Gate, run: WornRun, outcome: RunOutcome) -> Example:
@@ -61,51 +52,76 @@ def _example(gate: Gate, run: WornRun, outcome: RunOutcome) -> Example:
     return Example(str(run.fault), ((ticks - run.onset) / gate.rate_hz).tolist(), shown.tolist(), outcome)
 
 
-def measure_wear(
-    gate: Gate, augmenter: Augmenter, training: Logs, scored: Logs, alarms_per_hour: float, seed: int
-) -> WearCard:
-    """The baselines are fitted and tuned on `training` alone, to the gate's budget of `alarms_per_hour`."""
-    corpus, rate_hz = scored.healthy, gate.rate_hz
-    kinds = len({fault.kind for fault in augmenter.faults}) if gate.faults else 0
-    shortest = _SHORTEST_BLOCKS * gate.engine.machine.monitor.wear.block
-    worn = [run for run in scored.worn if deadline(run) - run.onset >= shortest]
-    if not kinds and not worn:
-        return WearCard(scored.name)
-    run_s = max(_RUN_S, _RUN_TICKS / rate_hz)
-    runs = kinds * int(np.clip(_RUNS_A_STRETCH * corpus.duration_s / run_s / max(kinds, 1), *_RUNS_A_KIND))
-    tuning, ramps, pairs, copies = np.random.default_rng(seed).spawn(4)
-    baselines = _tuned(augmenter, training, round(_TUNING_SHARE * runs), alarms_per_hour, tuning)
+def measure_whatif(bundle: Bundle, augmenter: Augmenter, corpus: Corpus, part: str, seed: int) -> WearCard:
+    """A card that holds the what-if forecasts alone, whether or not the bundle has withdrawn them."""
+    gate = Gate(replace(bundle, thresholds=replace(bundle.thresholds, withdrawn=())), recalibrate=False)
+    horizon = choose_horizon(corpus, (len(bundle.model.prior.error) - 1) / gate.rate_hz)
+    count = _PAIRS_A_KIND * len({fault.kind for fault in augmenter.faults}) * bool(gate.faults)
+    shifts = [
+        measure_shift(gate, pair, augmenter.truth_of(pair.fault), corpus.sentinels)
+        for pair in draw_pairs(augmenter, corpus, count, horizon, np.random.default_rng(seed))
+    ]
+    return WearCard(part, corpus.duration_s, pair_s=_PAIR_HORIZONS * horizon / gate.rate_hz, shifts=shifts)
 
-    recorded = [judge(gate, run, "recorded", baselines.alarms(run.episodes)) for run in worn]
-    example = _example(gate, worn[0], recorded[0]) if recorded else None
-    augmented = []
-    for run in draw_ramps(augmenter, corpus, runs, ramps):
-        augmented.append(judge(gate, run, augmenter.truth_of(run.fault), baselines.alarms(run.episodes)))
-        example = example or _example(gate, run, augmented[0])
-    card = WearCard(
-        scored_on=scored.name,
-        scored_s=corpus.duration_s,
+
+def measure_wear(
+    gate: Gate,
+    augmenter: Augmenter,
+    training: tuple[Corpus, Sequence[WornRun]],
+    held_out: Sequence[HeldOut],
+    part: str,
+    seed: int,
+) -> WearCard:
+    """`gate` is the one that ships, and `training` the healthy logs and the worn runs that it learned from.
+
+    The baselines are fitted and tuned on those, to the gate's budget. With no parts, the wear is a drifting sensor.
+    """
+    (learned, taught), rate_hz = training, gate.rate_hz
+    wearing: Wearing = augmenter
+    if not (augmenter.faults and gate.faults):
+        wearing = SensorDrift(
+            gate.sensors, gate.engine.machine.prior.spread[: len(gate.sensors)], augmenter.sensing
+        )
+    corpus = replace(learned, episodes=tuple(episode for each in held_out for episode in each.logs.episodes))
+    kinds, run_s = len({fault.kind for fault in wearing.faults}), max(_RUN_S, _RUN_TICKS / rate_hz)
+    runs = kinds * int(np.clip(_RUNS_A_STRETCH * corpus.duration_s / run_s / kinds, *_RUNS_A_KIND))
+    tuning, ramps, copies = np.random.default_rng(seed).spawn(3)
+    drawn = draw_ramps(wearing, learned, round(_TUNING_SHARE * runs), tuning)
+    baselines = _tuned(gate, learned, augmenter, chain(taught, drawn))
+    shortest = _SHORTEST_BLOCKS * gate.engine.machine.monitor.wear.block
+    recorded, augmented, example = [], [], None
+    for each in held_out:
+        for run in (run for run in each.worn if deadline(run) - run.onset >= shortest):
+            recorded.append(judge(each.gate, run, "recorded", baselines.alarms(run.episodes)))
+            example = example or _example(each.gate, run, recorded[0])
+    for each, share in zip(
+        held_out, _shares([each.logs.ticks for each in held_out], runs // kinds), strict=True
+    ):
+        for run in draw_ramps(wearing, each.logs, share * kinds, ramps) if share else ():
+            augmented.append(
+                judge(each.gate, run, wearing.truth_of(run.fault), baselines.alarms(run.episodes))
+            )
+            example = example or _example(each.gate, run, augmented[0])
+        each.gate.acknowledge()
+    whatif = measure_whatif(gate.engine.bundle, augmenter, corpus, part, seed)
+    false_alarms = {name: len(ticks) for name, ticks in baselines.alarms(corpus.episodes).items()}
+    return replace(
+        whatif,
         run_s=run_s,
         augmented=augmented,
         recorded=recorded,
+        realism=augmentation_realism(augmenter, corpus, copies) if whatif.shifts else None,
         rivals=Rivals(
             baselines.settings,
-            {name: len(ticks) for name, ticks in baselines.alarms(corpus.episodes).items()},
-            alarms_per_hour,
+            false_alarms,
+            baselines.alarms_per_hour,
             baselines.healthy_s,
             baselines.shortfall_s,
         ),
         example=example,
     )
-    if kinds:
-        horizon = choose_horizon(corpus, (len(gate.engine.machine.prior.error) - 1) / rate_hz)
-        shifts = [
-            measure_shift(gate, pair, augmenter.truth_of(pair.fault), corpus.sentinels)
-            for pair in draw_pairs(augmenter, corpus, kinds * _PAIRS_A_KIND, horizon, pairs)
-        ]
-        pair_s = _PAIR_HORIZONS * horizon / rate_hz
-        card = replace(
-            card, pair_s=pair_s, shifts=shifts, realism=augmentation_realism(augmenter, corpus, copies)
-        )
-    gate.acknowledge()
-    return card
+
+
+def _shares(lengths: Sequence[int], count: int) -> list[int]:
+    """Whole numbers in proportion to the lengths, which add up to `count`."""
+    return np.diff(np.rint(np.cumsum([0, *lengths]) * count / sum(lengths))).astype(int).tolist()

@@ -37,6 +37,9 @@ class RunOutcome:
     """The true time to the limit when the suspect was read, if it is known and has not run out."""
     interval_s: tuple[float, float | None] | None = None
     """The gate's interval for it. None at the top means no end."""
+    fault: str = ""
+    log: str = ""
+    """The run's first, or the one that it is a worn copy of."""
 
     def delay_s(self, detector: str = GATE) -> float:
         delay = self.delays_s.get(detector)
@@ -113,4 +116,6 @@ def judge(gate: Gate, run: WornRun, truth: Truth, rivals: Mapping[str, NDArray[n
         left_s=left / gate.rate_hz if left > 0 else None,
         interval_s=interval
         and (float(interval[0]), float(interval[1]) if np.isfinite(interval[1]) else None),
+        fault=str(run.fault),
+        log=run.episodes[0].source,
     )

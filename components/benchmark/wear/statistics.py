@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from scipy import linalg, ndimage
 
 from softgate.components.benchmark.wear.signals import Rows, pooled
+from softgate.components.supervisor.charts.duty_cycle import places_in
+from softgate.edge.duty_cycle import DutyCycle
+from softgate.edge.gate import Gate
 
 Table = NDArray[np.float32]
 """(blocks, K): a figure that is higher than on the healthy robot speaks of wear."""
@@ -42,6 +45,50 @@ class SensorRange:
     def table(self, rows: Rows, block: int) -> Table:
         level = pooled(rows, block)[:, : self.sensors]
         return np.c_[level, -level]
+
+
+@dataclass(frozen=True)
+class PlaceChart:
+    """How far each sensor gets, in a block, above and below its healthy mean at that place in the duty cycle."""
+
+    cycle: DutyCycle
+    frame: int
+    mean: NDArray[np.float64]
+    std: NDArray[np.float64]
+    """(places + 1, S) each; the last row is for a frame with no place."""
+    setting: str = "each sensor by place in the cycle"
+
+    @classmethod
+    def fit(cls, healthy: Sequence[Rows], gate: Gate) -> "PlaceChart | None":
+        monitor, sensors = gate.engine.machine.monitor, len(gate.sensors)
+        if not (count := len(monitor.limits.cycle.usual)):
+            return None
+        mean, std = np.zeros((count + 1, sensors)), np.full((count + 1, sensors), np.inf)
+        chart = cls(monitor.limits.cycle, monitor.frame, mean, std)
+        values, places = map(np.concatenate, zip(*map(chart._placed, healthy), strict=True))
+        for place in np.flatnonzero(np.bincount(places[places >= 0]) > 2):
+            mean[place], std[place] = (
+                values[places == place].mean(axis=0),
+                values[places == place].std(axis=0) + 1e-3,
+            )
+        return chart
+
+    def _placed(self, rows: Rows) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        frames, sensors = pooled(rows, self.frame), self.mean.shape[1]
+        return frames[:, :sensors], places_in(self.cycle, frames, sensors)
+
+    def table(self, rows: Rows, block: int) -> Table:
+        values, places = self._placed(rows)
+        z, starts = (
+            (values - self.mean[places]) / self.std[places],
+            np.arange(len(rows) // block) * block // self.frame,
+        )
+        both = np.c_[z, -z][: len(starts) * block // self.frame].astype(np.float32)
+        return (
+            np.maximum.reduceat(both, starts.clip(max=len(both) - 1))
+            if len(both)
+            else np.zeros((len(starts), both.shape[1]), np.float32)
+        )
 
 
 def _settled(command: NDArray[np.float32], settle: int) -> NDArray[np.bool_]:
