@@ -13,6 +13,7 @@ import softgate.pipelines  # noqa: F401  (sets the offline switches before any l
 
 # isort: split
 from softgate.components.benchmark.estimates import Estimate
+from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.settings import BenchmarkSettings
 from softgate.components.dynamics.teacher import Teacher
@@ -42,7 +43,7 @@ def main() -> None:
         episodes = read_episodes(arguments.log, gate.sensors, gate.commands, gate.rate_hz)
     else:
         episodes = [demo_episode(seed, 120) for seed in SEEDS]
-    scored = replace(training, episodes=tuple(episodes))
+    scored = [HeldOut(gate, training, replace(training, episodes=tuple(episodes)))]
     bench = Bench(gate, Teacher.load(workspace.teacher), training, BenchmarkSettings(forecasts=3000), seed=0)
     print(
         "| Ahead | Forecasts | ARX | Teacher | Student | Teacher ÷ ARX | Student ÷ teacher |\n|---|"

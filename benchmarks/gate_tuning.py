@@ -27,7 +27,6 @@ from softgate.components.benchmark.closed_loop.policies import (
     binary,
     ruled_by,
 )
-from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.search.choosing import pose
 from softgate.components.supervisor.search.settings import Choice
 from softgate.components.twin import tasks
@@ -35,6 +34,7 @@ from softgate.components.twin.demo import demo_episode
 from softgate.edge import Gate, Tracker
 from softgate.edge.bundle import Bundle
 from softgate.pipelines.augmenting import augmenter_of
+from softgate.pipelines.folds import FoldGates, cross_validation
 from softgate.pipelines.workspace import Workspace
 
 # Tuning starts from the first value of each. For the gates that is near the default, and for the PD near its best.
@@ -103,9 +103,8 @@ def main() -> None:
     bundle, settings = Bundle.load(workspace.bundle), workspace.settings
     time_tracker(bundle)
     augmenter = augmenter_of(workspace)
-    problem = pose(
-        bundle, augmenter, load_corpus(workspace.part("calibration")), settings.search, settings.seed
-    )
+    held_out = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), bundle))
+    problem = pose(bundle, augmenter, held_out, settings.search, settings.seed)
     trusting = compare({"": Contender(bundle, fixed=1.0, conditions=("healthy",))}, seeds)[""]
     most_mm, gains = HEALTHY_MARGIN * error_mm(trusting), PD_GAINS
 

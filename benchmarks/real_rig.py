@@ -19,7 +19,7 @@ from time import sleep
 import numpy as np
 import pandas as pd
 
-from softgate.components.benchmark.replay import count_alarms, replay
+from softgate.components.benchmark.replay import find_alarms, replay
 from softgate.components.field.repair import Repair, check_repair
 from softgate.components.logs.episodes import Episode
 from softgate.components.report.suspects import name
@@ -40,7 +40,7 @@ from softgate.pipelines.workspace import Workspace
 Seeds = Iterator[int]
 
 MOUNTINGS, CAMERA_M, MARKER_M = 20, 0.16, 0.002
-SECOND, TARE = round(RATE_HZ), round(60 * RATE_HZ)
+SECOND, TARE = round(RATE_HZ), round(30 * RATE_HZ)
 FAINT = 0.3  # of the leak's limit
 
 
@@ -61,7 +61,7 @@ def remounted(episode: Episode, seed: int) -> Episode:
 
 
 def tare(gate: Gate, episode: Episode) -> Episode:
-    """On its first minute. Returns the rest."""
+    """On its first 30 s. Returns the rest."""
     gate.tare(episode.sensors[:TARE], episode.commands[:TARE])
     return episode.cut(TARE, len(episode))
 
@@ -70,10 +70,10 @@ def remounting(workspace: Workspace, seeds: Seeds) -> None:
     bundle = Bundle.load(workspace.bundle)
     gate, alarms, unmoved, delays, right = Gate(bundle), 0, 0, [], 0
     for _ in range(MOUNTINGS):
-        plain = demo_episode(seed := next(seeds), 1860.0)
+        plain = demo_episode(seed := next(seeds), 1830.0)
         moved = remounted(plain, seed)
-        alarms += count_alarms(gate, [tare(gate, moved)])
-        unmoved += count_alarms(Gate(bundle), [plain.cut(TARE, len(plain))])
+        alarms += len(find_alarms(gate, [tare(gate, moved)]))
+        unmoved += len(find_alarms(Gate(bundle), [plain.cut(TARE, len(plain))]))
     budget = MOUNTINGS / 2 * bundle.thresholds.false_alarms_per_hour
     print(
         f"Alarms in {MOUNTINGS / 2:g} h after the tares: {alarms} (budget {budget:g}; never moved: {unmoved})"
@@ -203,8 +203,8 @@ def payload(workspace: Workspace, seeds: Seeds) -> None:
         episode = demo_episode(next(seeds), 1800.0, robot=carrying(grams))
         for title, bundle, log in (
             ("declared", knowing, declared(episode, grams)),
-            ("declared as 0", knowing, declared(episode, 0.0).cut(0, 5 * TARE)),
-            ("to the gate that has no context", Bundle.load(workspace.bundle), episode.cut(0, 5 * TARE)),
+            ("declared as 0", knowing, declared(episode, 0.0).cut(0, 300 * SECOND)),
+            ("to the gate that has no context", Bundle.load(workspace.bundle), episode.cut(0, 300 * SECOND)),
         ):
             seen = replay(Gate(bundle), [log])
             found = f"{name(seen.suspect)} after {seen.first_alarm_s:.0f} s" if seen.suspect else "no alarm"

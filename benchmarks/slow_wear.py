@@ -18,6 +18,7 @@ from pathlib import Path
 from dvc.utils.serialize import modify_yaml
 from real_rig import leaking, serve
 
+from softgate.components.benchmark.comparison import spans_of, within
 from softgate.components.benchmark.replay import replay
 from softgate.components.field.drift import measure_drift
 from softgate.components.field.stretches import clear_stretches
@@ -27,6 +28,7 @@ from softgate.components.report.suspects import name
 from softgate.components.twin import scenarios
 from softgate.edge import Gate
 from softgate.edge.bundle import Bundle
+from softgate.pipelines.folds import FoldGates, cross_validation
 from softgate.pipelines.workspace import Workspace
 
 STAGES = ("ingest", "split", "teacher", "student", "condition", "thresholds", "supervisor", "bundle")
@@ -76,7 +78,11 @@ def main() -> None:
             clear_s = sum(each.duration_s for _, found in judged for each in found)
             shutil.move(logs[0], shelf / f"{number}.csv")
             latest = retrain(workspace.root, latest)
-            drift = measure_drift(latest, load_corpus(workspace.part("reference")))
+            crossed = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), latest))
+            reference = spans_of(load_corpus(workspace.part("reference")).episodes)
+            drift = measure_drift(
+                [(each.gate.engine.bundle, within(reference, each.logs)) for each in crossed]
+            )
             assert drift
             refused = (
                 drift.severity.low is not None

@@ -112,8 +112,8 @@ def main() -> None:
     given = parser.parse_args()
     workspace = Workspace(given.workspace)
     bundle, contest = Bundle.load(workspace.bundle), load_contest(workspace.supervisor)
-    gate = Gate(replace(bundle, thresholds=contest.thresholds) if contest else bundle)
-    episode = max(load_corpus(workspace.part("validation")).episodes, key=len)
+    gate = Gate(replace(bundle, thresholds=replace(bundle.thresholds, policy=contest and contest.policy)))
+    episode = max(load_corpus(workspace.part("train")).episodes, key=len)
     episode = Episode(episode.source, np.array(episode.sensors), np.array(episode.commands))
     if len(episode) < ROUND:
         parser.error(f"the validation part needs an episode of {ROUND:,} ticks")

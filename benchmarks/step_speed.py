@@ -2,7 +2,7 @@
 
     python benchmarks/step_speed.py WORKSPACE
 
-All run on one thread, over the workspace's validation rows, taking turns so that they share any change in the
+All run on one thread, over the workspace's training rows, taking turns so that they share any change in the
 machine's speed. Each call is timed on its own. Run it on a quiet machine.
 If the workspace has trained a supervisor, that is switched on, whether or not it ships.
 """
@@ -39,10 +39,10 @@ def main() -> None:
     workspace = Workspace(parser.parse_args().workspace)
     bundle, contest = Bundle.load(workspace.bundle), load_contest(workspace.supervisor)
     model, graph = bundle.model, (workspace.bundle / ONNX).read_bytes()
-    corpus = load_corpus(workspace.part("validation"))
+    corpus = load_corpus(workspace.part("train"))
     episode, inputs = corpus.episodes[0].cut(0, STEPS), real_inputs(model, corpus)
     rows = list(zip(episode.sensors, episode.last_commands, strict=True))
-    gate = Gate(replace(bundle, thresholds=contest.thresholds) if contest else bundle)
+    gate = Gate(replace(bundle, thresholds=replace(bundle.thresholds, policy=contest and contest.policy)))
     session, layers = open_onnx(graph), Layers.of(model.network)
     start_state = np.zeros((1, 1, len(model.network.state_weights)), np.float32)
     torch.set_num_threads(1)

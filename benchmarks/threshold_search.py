@@ -1,8 +1,8 @@
 """Annealing, a grid and random search at equal numbers of evaluations, by the hypervolume of the front that each finds.
 
-    python benchmarks/threshold_search.py WORKSPACE [--part validation]
+    python benchmarks/threshold_search.py WORKSPACE
 
-It also solves the problem's QUBO with Ocean's samplers. Work on the methods with `--part calibration`.
+It also solves the problem's QUBO with Ocean's samplers.
 """
 
 import argparse
@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
 
-from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.search.choosing import pose
 from softgate.components.supervisor.search.fronts import costs_of, front, hypervolume
 from softgate.components.supervisor.search.methods import METHODS, SIZE, grid, sweep
@@ -20,6 +19,7 @@ from softgate.components.supervisor.search.qubo import read_solution, to_qubo
 from softgate.components.supervisor.search.settings import SearchSettings
 from softgate.edge.bundle import Bundle
 from softgate.pipelines.augmenting import augmenter_of
+from softgate.pipelines.folds import FoldGates, cross_validation
 from softgate.pipelines.workspace import Workspace
 
 SEEDS, BUDGETS = range(20), (SIZE // 80, SIZE // 20, SIZE // 5)
@@ -30,16 +30,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("workspace", type=Path)
-    parser.add_argument("--part", choices=("calibration", "validation"), default="validation")
-    given = parser.parse_args()
-    workspace = Workspace(given.workspace)
-    bundle, settings, corpus = (
-        Bundle.load(workspace.bundle),
-        workspace.settings,
-        load_corpus(workspace.part(given.part)),
-    )
-    augmenter = augmenter_of(workspace)
-    problem = pose(bundle, augmenter, corpus, SearchSettings(), settings.seed)
+    workspace = Workspace(parser.parse_args().workspace)
+    bundle = Bundle.load(workspace.bundle)
+    held_out = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), bundle))
+    problem = pose(bundle, augmenter_of(workspace), held_out, SearchSettings(), workspace.settings.seed)
 
     def volume(points: list[Point]) -> float:
         return hypervolume(costs_of(problem, front(problem, points)))

@@ -166,7 +166,8 @@ def measure_still(first: int, pairs: int, hours: float, entrant: Entrant) -> Sti
     logs = Corpus(SENSORS, COMMANDS, RATE_HZ, sentinels, tuple(scenarios.healthy_runs(first + APART, hours)))
     prior, tally = gate.engine.machine.prior, Tally(1, len(SENSORS))
     for episode in logs.episodes:
-        tally.add(replay(gate, [episode]).residual, np.zeros(len(episode), int))
+        seen = replay(gate, [episode])
+        tally.add(seen.residual, seen.white, np.zeros(len(episode), int))
     horizon = len(prior.error) - 1
     cases = choose_cases(logs, prior, horizon, horizon, pairs)
     ahead = forecast_calibration(gate_forecasts(gate, cases), np.array([case.truth for case in cases]), 1)
