@@ -38,27 +38,29 @@ class Contest:
     figures: tuple[Figure, ...] = ()
 
 
-def _stand_ins(
-    old: Bundle, kept: Kept | None, ledger: Ledger | None
-) -> tuple[list[tuple[Bundle, Spans]], Spans]:
-    """The champion's folds, each with the rows that it held out, and all the rows that the champion learned from."""
-    folds = FoldGates.load(kept.folds, old) if kept and kept.folds.exists() else None
+def _learned(then: Ledger, today: Ledger, cross_fitted: bool) -> Spans:
+    """The rows that the champion has learned from, also where a log has since been edited or extended."""
     learned: dict[str, list[tuple[int, int]]] = {}
-    for log in (*ledger.logs, *ledger.degraded) if ledger else ():
+    lengths = {log.name: log.spans[-1][1] for log in then.logs if log.spans}
+    for log in (*then.logs, *then.degraded):
         # A champion with no folds is of format 1, and did not learn from what its ledger calls validation.
         used = (
             span[:2]
             for span in log.spans
-            if log.place_of(span[2]) == "train" and (folds or span[2] != "validation")
+            if log.place_of(span[2]) == "train" and (cross_fitted or span[2] != "validation")
         )
         learned.setdefault(log.digest, []).extend(used)
-    return list(zip(folds.bundles, folds.spans, strict=True)) if folds else [], learned
+    return {log.digest: [(0, lengths[log.name])] for log in today.logs if log.name in lengths} | learned
 
 
 def _bouts(
     workspace: Workspace, new: Bundle, old: Bundle, kept: Kept | None, ledger: Ledger | None
 ) -> Iterator[Bout]:
-    training, (theirs, learned) = load_corpus(workspace.part("train")), _stand_ins(old, kept, ledger)
+    """A champion whose `ledger` is lost may have learned from all that today's gives to training."""
+    training, today = load_corpus(workspace.part("train")), read_ledger(workspace.ledger)
+    stand_ins = FoldGates.load(kept.folds, old) if kept and kept.folds.exists() else None
+    theirs = list(zip(stand_ins.bundles, stand_ins.spans, strict=True)) if stand_ins else []
+    learned = _learned(ledger or today, today, bool(theirs)) if today else {}
     folds = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), new))
     vouched = tared(new.model, load_corpus(workspace.part("validation")), training.mountings, workspace.root)
     rng, augmenter = np.random.default_rng(workspace.settings.seed), augmenter_of(workspace)

@@ -16,10 +16,11 @@ from softgate.edge.delivery.announcement import LATEST, Announcement
 from softgate.edge.delivery.contents import SIGNATURE, verify_folder
 from softgate.edge.delivery.signing import read_keys
 from softgate.pipelines.commands.promote import promote
+from softgate.pipelines.folds import FoldGates
 from softgate.pipelines.registry import delivery
 from softgate.pipelines.registry.aliases import heed
 from softgate.pipelines.registry.candidate import Candidate
-from softgate.pipelines.registry.contest import decide
+from softgate.pipelines.registry.contest import decide, hold_contest
 from softgate.pipelines.registry.location import local_database
 from softgate.pipelines.registry.moves import History, moves_path
 from softgate.pipelines.registry.promotion import promote as promote_candidate
@@ -94,7 +95,9 @@ def test_a_challenger_waits_for_a_person_and_shows_its_figures(workspace, softga
     assert "level with version 1" in version.tags["comparison"]
     assert {"verdict", "forecast_error", "trust", "false_alarms"} <= set(version.tags)
     assert f"runs/{version.run_id}/artifacts/index.html" in version.description
-    assert "Promotion is manual" in softgate("status").out
+    status = softgate("status").out
+    assert status.startswith("Next        Read why the challenger waits. `softgate promote`")
+    assert "Promotion is manual" in status
 
 
 def test_a_run_promotes_an_equal_and_holds_back_a_worse_one(workspace):
@@ -111,6 +114,51 @@ def test_a_run_promotes_an_equal_and_holds_back_a_worse_one(workspace):
     # As `softgate maintenance accept` leaves it: the champion is of another robot.
     write_ledger(read_ledger(workspace.ledger).model_copy(update={"reference": (1, 1)}), workspace.ledger)
     assert "healthy has changed since version 2" in release(workspace).headline
+
+
+def contest_in(workspace):
+    candidate = Candidate(Bundle.load(workspace.bundle), Certificate.load(workspace.final_certificate))
+    return hold_contest(workspace, candidate, read_champion(workspace))
+
+
+def test_on_each_log_the_champion_is_stood_in_for_by_the_fold_that_held_it_out(workspace):
+    # The two have the same models, in another order. Any other pairing would give the champion other errors.
+    folder = kept_version(workspace, 1).folds
+    folds = FoldGates.load(folder, Bundle.load(champion_folder(workspace)))
+    replace(folds, bundles=folds.bundles[::-1], spans=folds.spans[::-1]).save(folder)
+    error = contest_in(workspace).figures[0]
+    assert (error.name, error.champion) == ("forecast_error", pytest.approx(error.challenger, rel=1e-9))
+
+
+def test_a_champion_with_no_folds_is_compared_only_on_rows_that_it_never_learned(workspace, monkeypatch):
+    kept, bouts = kept_version(workspace, 1), []
+    shutil.rmtree(kept.folds)
+    (log,) = (ledger := read_ledger(kept.ledger)).logs
+    *others, last = sorted(log.spans, key=lambda span: span[1] - span[0])
+    start, stop = last[1] - 400, last[1]
+    cut = [(last[0], start - 400, "train"), (start - 400, start, "calibration"), (start, stop, "validation")]
+    log = log.model_copy(update={"spans": tuple(sorted(others + cut))})
+    write_ledger(ledger.model_copy(update={"logs": (log,)}), kept.ledger)
+    monkeypatch.setattr("softgate.pipelines.registry.contest.compare", lambda own, _: bouts.extend(own) or [])
+
+    contest_in(workspace)
+
+    rows = [row for bout in bouts for each in bout.views[1].episodes for row in each.origin.rows.tolist()]
+    assert sorted(rows) == list(range(start, stop))
+
+
+@pytest.mark.parametrize("fate", ["edited", "unrecorded"])
+def test_no_champion_is_scored_on_what_it_may_have_learned(workspace, fate):
+    kept = kept_version(workspace, 1)
+    if fate == "unrecorded":
+        shutil.rmtree(kept.folder)
+    else:
+        digest = read_ledger(kept.ledger).logs[0].digest
+        for path in (kept.ledger, kept.folds / "folds.json"):
+            path.write_text(path.read_text().replace(digest, digest[::-1]))
+    contest = contest_in(workspace)
+    assert (contest.won, contest.figures) == (True, ())
+    assert "All of the open logs have trained version 1" in contest.finding
 
 
 @pytest.mark.parametrize(
