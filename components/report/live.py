@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from softgate.components.logs.readers.table import printable
 from softgate.components.report import suspects
-from softgate.edge.decision import Suspect
+from softgate.edge.decision import Notice, Suspect
 
 _BAR, _MOST_PARTS = 24, 10
 
@@ -25,11 +25,22 @@ class Glance:
     latency_ms: Sequence[float]
     """The median, the 99th percentile and the worst."""
     remark: str = ""
+    notice: Notice | None = None
+    notices: Mapping[str, int] | None = None
+    """How often each kind has begun. None if the recorder does not say."""
 
 
 def _bar(share: float) -> str:
     filled = round(_BAR * min(share, 1.0)) if share > 0 else 0
     return f"[{'#' * filled}{'.' * (_BAR - filled)}] {share:4.0%}"
+
+
+def _notices(glance: Glance) -> list[tuple[str, str]]:
+    if glance.notices is None:
+        return []
+    now = " in ".join(filter(None, glance.notice)) if glance.notice else "none"
+    counts = ", ".join(f"{kind} {count:,}" for kind, count in glance.notices.items() if count)
+    return [("Notice", now + f" (so far: {counts})" * bool(counts))]
 
 
 def describe(title: str, glance: Glance) -> list[str]:
@@ -38,6 +49,7 @@ def describe(title: str, glance: Glance) -> list[str]:
         ("Confidence", _bar(glance.confidence)),
         ("Weight", _bar(glance.weight)),
         (glance.timed, "{:.3g} ms; 99% within {:.3g}; worst {:.3g}".format(*glance.latency_ms)),
+        *_notices(glance),
         ("Alarm", "none" if glance.suspect is None else suspects.name(glance.suspect).upper()),
     ]
     parts = sorted(glance.evidence.items(), key=lambda each: -each[1])[:_MOST_PARTS]

@@ -108,4 +108,5 @@ class _Replayed:
         evidence = dict(zip(evidence_names(engine), evidence_levels(engine).tolist(), strict=True))
         latency_ms = np.quantile(list(self._times), (0.5, 0.99, 1.0)).tolist()
         state = decision.mode, decision.reason, decision.confidence, decision.weight, decision.suspect
-        return Glance(self._ticks / self._gate.rate_hz, *state, evidence, "Gate's step", latency_ms, remark)
+        time_s, notices = self._ticks / self._gate.rate_hz, (decision.notice, self._gate.notices)
+        return Glance(time_s, *state, evidence, "Gate's step", latency_ms, remark, *notices)

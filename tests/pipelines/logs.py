@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tests.rigs import spring_episode
+
 
 def write_log(path, seed=0, seconds=120, rate_hz=20, time="time"):
     """A damped two-sensor robot that follows one command."""
@@ -15,3 +17,11 @@ def write_log(path, seed=0, seconds=120, rate_hz=20, time="time"):
     path.parent.mkdir(parents=True, exist_ok=True)
     np.savetxt(path, rows, fmt="%.6f", delimiter=",", header=f"{time},u,x1,x2", comments="")
     return path
+
+
+def troubled():
+    """30 s of the spring robot. Its force glitches at 6 and 14 s, and its position is missing from 22 to 22.5 s."""
+    episode = spring_episode(20, 1500)
+    episode.sensors[[300, 700], 0] += 5.0
+    episode.sensors[1100:1125, 1] = np.nan
+    return episode

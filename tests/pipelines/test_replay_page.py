@@ -11,6 +11,7 @@ from softgate.components.report.lapses import longest_lapses
 from softgate.components.report.page import render_replay
 from softgate.edge import Suspect
 from softgate.pipelines.commands.replay import describe
+from tests.pipelines.logs import troubled
 from tests.rigs import COMMANDS, SENSORS, spring_episode
 
 
@@ -49,6 +50,19 @@ def test_a_lapse_gives_its_time_and_its_cause(gate):
     assert [each.start_s for each in lapses] == pytest.approx([4, 14], abs=0.3)
 
 
+def test_what_passes_is_counted_as_notices_and_raises_no_alarm(softgate, spring_bundle, tmp_path):
+    spring_bundle.save(tmp_path / "bundle", b"", {})
+    replayed = ("replay", "log.csv", "--bundle", "bundle")
+    write(spring_episode(20, 1500), tmp_path / "log.csv")
+    assert "Notices    none\n" in softgate(*replayed).out
+
+    write(troubled(), tmp_path / "log.csv")
+    assert "Notices    glitch 2, dropout 1\nAlarm      none" in softgate(*replayed).out
+    summary = json.loads(softgate(*replayed, "--json", "--html", "page.html").out)
+    assert summary["notices"] == {"glitch": 2, "dropout": 1}
+    assert "cleared by themselves: <code>glitch</code> 2," in (tmp_path / "page.html").read_text()
+
+
 def naming(gate, suspects):
     """A minute's replay whose alarm names these suspects, one every half second, up to the end."""
     cycles = 3000 - 25 * np.arange(len(suspects), 0, -1)
@@ -82,9 +96,14 @@ def leak(severity):
             ["sensor camera is frozen", "not wear"],
             "synthetic",
         ),
-        (Suspect(part="force"), ["an unknown change, clearest in force"], "synthetic"),
+        (Suspect(part="force"), ["a change that fits no known kind, clearest in force"], "synthetic"),
+        (
+            Suspect(part="wrist", sensors=("camera", "force"), operating_points=("valve high", "at rest")),
+            ["no known kind, clearest in camera", "camera, force", "valve high; at rest"],
+            "synthetic",
+        ),
     ],
-    ids=["leak", "softening", "sensor", "unknown"],
+    ids=["leak", "softening", "sensor", "unknown", "located"],
 )
 def test_the_terminal_and_the_page_describe_the_last_suspect_alike(gate, spring_bundle, last, said, unsaid):
     result = naming(gate, [leak(0.1), leak(0.2), last])

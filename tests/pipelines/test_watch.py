@@ -10,6 +10,7 @@ from softgate.components.logs.following import Follower
 from softgate.components.logs.ingest import read_episodes
 from softgate.edge import Recorder
 from tests.edge.test_recorder import breaking, record
+from tests.pipelines.logs import troubled
 from tests.rigs import COMMANDS, RATE_HZ, SENSORS
 
 
@@ -52,6 +53,21 @@ def test_a_growing_log_is_followed_until_ctrl_c(softgate, spring_bundle, tmp_pat
     assert "TRUST" in early
     assert late.startswith("80.0 s")
     assert "SENSOR POSITION IS MISSING" in late
+
+
+@pytest.mark.parametrize(
+    ("rows", "shown"),
+    [
+        (250, "none"),
+        (1125, "dropout in position (so far: glitch 2, dropout 1)"),
+        (1500, "none (so far: glitch 2, dropout 1)"),
+    ],
+)
+def test_a_notice_is_shown_while_it_lasts_and_counted_after(softgate, spring_bundle, tmp_path, rows, shown):
+    spring_bundle.save(tmp_path / "bundle", b"", {})
+    (tmp_path / "log.csv").write_bytes(as_csv(troubled().cut(0, rows)))
+    lines = softgate("watch", "log.csv", "--bundle", "bundle", "--once").out.splitlines()
+    assert [line.split(maxsplit=1)[1] for line in lines if line.startswith("Notice")] == [shown]
 
 
 @pytest.mark.parametrize("piece", [7001, 90_001])
