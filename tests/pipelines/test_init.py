@@ -2,6 +2,8 @@ import json
 import os
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from softgate.pipelines.workspace import Workspace
@@ -30,6 +32,38 @@ def test_init_records_the_options_and_says_what_comes_next(softgate, tmp_path):
     assert said.err == ""
 
 
+def test_init_says_what_to_expect_of_these_logs(softgate, tmp_path):
+    said = softgate("init", "one", "--logs", write_log(tmp_path / "a.csv"), *COLUMNS).out
+    outlook = said.partition("What to expect:\n")[2]
+    assert "107 s will be trained on, and scored by holding out stretches of the runs in 3 folds" in outlook
+    for words in ("12 s are sealed", "u is driven by a motor", "only one mounting", "provisional at best"):
+        assert words in outlook
+    assert "Mend this first" not in said
+
+    days = [write_log(tmp_path / f"2026-03-0{day}.csv", day) for day in (1, 2, 3)]
+    said = softgate("init", "three", "--logs", *days, *COLUMNS).out
+    assert "by holding out whole days" in said
+    assert "only one mounting" not in said
+
+
+def test_init_names_what_would_stop_the_run(softgate, tmp_path):
+    pd.read_csv(log := write_log(tmp_path / "a.csv")).assign(x2=1.0).to_csv(log, index=False)
+    said = softgate("init", "robot", "--logs", log, *COLUMNS).out
+    assert "x2" in said.partition("Mend this first, or the run will stop.")[2]
+    assert (tmp_path / "robot/params.yaml").exists()
+
+
+def test_logs_too_short_for_the_alarm_are_refused_before_any_training(softgate, tmp_path):
+    frame = pd.read_csv(log := write_log(tmp_path / "a.csv"))
+    frame.loc[frame.index % 20 > 0, ["x1", "x2"]] = np.nan  # read once a second
+    frame.to_csv(log, index=False)
+
+    said = softgate("init", "robot", "--logs", log, *COLUMNS, status=2)
+
+    assert "107 s of the logs are not sealed, and the alarm needs 192 s" in said.err
+    assert (said.out, everything_in(tmp_path)) == ("", [log])
+
+
 def test_logs_with_one_name_are_kept_apart(softgate, tmp_path):
     logs = [write_log(tmp_path / day / "log.csv", seed) for seed, day in enumerate(("mon", "tue"))]
     softgate("init", "robot", "--logs", *logs, *COLUMNS)
@@ -47,7 +81,7 @@ def test_init_can_fill_the_folder_that_it_stands_in(softgate, tmp_path, monkeypa
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
     assert softgate("init", ".", "--logs", log, *COLUMNS).out.endswith("\n  softgate run\n")
-    assert softgate("status").out.startswith("Champion    none")
+    assert softgate("status").out.startswith("Next        Type `softgate run`.\nChampion    none")
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,7 @@ def test_what_dvc_repro_has_trained_on_stays_out_of_the_next_seal(robot):
     robot.look()
     robot.add_log(seed=1)
     split.run(robot.workspace)
-    used = rows("train") | rows("calibration") | rows("validation")
+    used = rows("train") | rows("validation")
     robot.now += timedelta(days=91)
     assert robot.rotate() == 1
     assert rows("sealed")
