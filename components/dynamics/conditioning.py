@@ -96,11 +96,16 @@ def _plan(settings: ConditioningSettings, stretches: int) -> Plan:
     )
 
 
-def _teaches(run: WornRun, copies: Copies) -> bool:
-    """A label that leaves out the part, or the sign of a change in stiffness, would contradict the copies."""
+def _teaches(run: WornRun, copies: Copies, near: bool) -> bool:
+    """A label that leaves out the sign of a change in stiffness would contradict the copies.
+
+    One that leaves out the part is a fault of its own, with no signature: that would vie with those of the parts.
+    Alarms take its name from the control charts' patterns.
+    """
     if run.fault in copies.truths:
         return run.fault.kind != STIFFNESS or run.severity is not None
-    return run.fault.part is not None or all(fault.kind != run.fault.kind for fault in copies.truths)
+    partless = run.fault.part is None and any(fault.kind == run.fault.kind for fault in copies.truths)
+    return not (near and partless)
 
 
 def _quiet(*_: object) -> None:
@@ -135,7 +140,7 @@ def condition(
 
     A fold's model learns its signatures without its share of the recorded runs. Nothing asks it what if.
     """
-    taught = [run for run in recorded if _teaches(run, copies)]
+    taught = [run for run in recorded if _teaches(run, copies, near=False)]
     truths: dict[Fault, Truth] = copies.truths | {run.fault: "recorded" for run in taught}
     faults = tuple(truths)
 
@@ -143,7 +148,7 @@ def condition(
         rng, near = np.random.default_rng(seed), job.kind is SignatureHead
         draw = signature_examples if near else effect_examples
         parts = [draw(job.model, stretch, len(faults), rng) for stretch in copies]
-        for run in filter(partial(_teaches, copies=copies), job.recorded):
+        for run in filter(partial(_teaches, copies=copies, near=near), job.recorded):
             parts += recorded_examples(job.model, run, faults.index(run.fault), len(faults), near, rng)
         if not parts:
             return None

@@ -44,11 +44,15 @@ def measure_drift(references: Sequence[tuple[Bundle, Corpus]]) -> Drift | None:
         Sampling(min(ticks, _MOST_TICKS) / (2 * horizon), np.repeat(runs, [each.shape[1] for each in above])),
     )
     for fault, along, power in zip(model.faults, np.hstack(above), np.hstack(below), strict=True):
+        if not power.any():  # it has no signature
+            continue
         gain = claims.gain if (claims := thresholds.claims.get(fault.kind)) else 1.0
         sign = 1 if fault.kind == STIFFNESS and along.sum() > 0 else -1  # a part may soften too
         drifts.append(
             Drift(str(fault), ratio_of_sums(sign * gain * along, power, sampling), ticks / model.rate_hz)
         )
     return max(
-        drifts, key=lambda each: each.severity.value if each.severity.low is None else each.severity.low
+        drifts,
+        key=lambda each: each.severity.value if each.severity.low is None else each.severity.low,
+        default=None,
     )

@@ -10,8 +10,12 @@ from softgate.components.augmentation.runs import WornRun
 from softgate.edge.bundle import Bundle
 from softgate.edge.charts import Charting
 from softgate.edge.compiling import driver, plain
+from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.engine import Engine
+from softgate.edge.faults import Fault
 from softgate.edge.isolation import Patterns, pattern_at
+from softgate.edge.monitor import BY_CHANGE, CAUSE
+from softgate.edge.naming import fault_in
 
 _LEAST_LIKENESS = 0.5
 _MOST_A_FAULT = 12  # the latest runs. Each costs time in every block of an alarm.
@@ -22,6 +26,13 @@ _VISIBLE = 0.5  # of the evidence that raises the alarm. A run with less has no 
 def _pattern(state: Charting, out: NDArray[np.float64]) -> None:
     for cell, row, c in np.ndindex(out.shape):
         out[cell, row, c] = pattern_at(state, cell, row, c)
+
+
+def _shown(engine: Engine, index: int) -> int:
+    """The fault that a run is an example of: its label's, in the part that the gate has found if that gives none."""
+    faults, finding = engine.bundle.model.faults, engine.machine.monitor.progress.finding.tolist()
+    found = fault_in(finding) if finding[CAUSE] == BY_CHANGE else UNEXPLAINED
+    return found if found != UNEXPLAINED and faults[index] == Fault(faults[found].kind, None) else index
 
 
 def with_patterns(bundle: Bundle, runs: Sequence[WornRun]) -> Bundle:
@@ -42,7 +53,7 @@ def with_patterns(bundle: Bundle, runs: Sequence[WornRun]) -> Bundle:
                     engine.machine.monitor.charting, example := np.empty(limits.patterns.examples.shape[1:])
                 )
                 examples.append(example)
-                indices.append(index)
+                indices.append(_shown(engine, index))
     if not examples:
         return bundle
     patterns = Patterns(plain(np.array(examples)), np.array(indices), np.array([_LEAST_LIKENESS]))

@@ -7,10 +7,13 @@ import pytest
 
 from softgate.components.augmentation.copies import load_copies, make_copies, save_copies
 from softgate.components.augmentation.runs import WornRun
+from softgate.components.benchmark.replay import replay
 from softgate.components.benchmark.wear.counterfactual import cosine, measure_shift, size_ratio
 from softgate.components.dynamics.conditioning import condition
 from softgate.components.dynamics.settings import ConditioningSettings
+from softgate.components.supervisor.claims import fit_claims
 from softgate.components.supervisor.fitting import fit_thresholds
+from softgate.components.supervisor.patterns import with_patterns
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Fault, Gate
 from softgate.edge.bundle import Bundle
@@ -91,27 +94,72 @@ def test_recorded_runs_alone_can_teach_a_fault(bellows, tmp_path):
     save_copies(tmp_path / "copies", replace(bellows.augmenter, parts=()), [])
     none = load_copies(tmp_path / "copies")
     healthy, settings = replace(bellows.bundle.model, wear=None), ConditioningSettings(steps=200)
-    assert condition(healthy, none, [], settings, 0, quiet) is healthy
+    assert condition(healthy, [], none, [], settings, 0, quiet)[0] is healthy
 
     runs = [WornRun((bellows_episode(seed, 1500, LEAK, 0.6),), LEAK, 0, severity=0.6) for seed in (60, 61)]
-    model = condition(healthy, none, runs, settings, 0, quiet)
+    (model,) = condition(healthy, [], none, runs, settings, 0, quiet)
     gate = Gate(Bundle(model, fit_thresholds(model, bellows_corpus([10], 1000), ThresholdSettings())))
     assert gate.faults == (LEAK,)
     assert cosine(shifts(gate, (bellows_pair(seed, "leak") for seed in range(100, 140, 2)))) > 0.8
 
 
-def test_a_label_too_vague_to_teach_leaves_the_model_as_it_was(bellows, tmp_path):
-    save_copies(
-        tmp_path / "copies", bellows.augmenter, make_copies(bellows.augmenter, bellows.training, 20, 12, 0)
-    )
-    copies, settings, worn = (
-        load_copies(tmp_path / "copies"),
-        ConditioningSettings(steps=5),
-        bellows_episode(60, 300),
-    )
-    vague = [WornRun((worn,), fault, 0) for fault in (Fault("leak", None), Fault("stiffness", "a"))]
+@pytest.fixture(scope="module")
+def copies(bellows, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("few") / "copies"
+    save_copies(folder, bellows.augmenter, make_copies(bellows.augmenter, bellows.training, 20, 40, 0))
+    return load_copies(folder)
+
+
+def test_a_label_too_vague_to_teach_leaves_the_model_as_it_was(bellows, copies):
+    settings = ConditioningSettings(steps=5)
+    vague = [WornRun((bellows_episode(60, 300),), Fault("stiffness", "a"), 0)]
     alone, beside = (
-        condition(bellows.bundle.model, copies, runs, settings, 0, quiet).wear for runs in ([], vague)
+        condition(bellows.bundle.model, [], copies, runs, settings, 0, quiet)[0].wear for runs in ([], vague)
     )
     assert beside.faults == alone.faults
     assert np.array_equal(beside.effects.out_weights, alone.effects.out_weights)
+
+
+def test_a_built_in_kind_that_is_labelled_without_a_part_is_named(bellows, copies):
+    def entangled(seed):
+        """Each finger drags the other along, which is nothing like the copies of its kind."""
+        episode = bellows_episode(seed, 1200)
+        episode.sensors[:, 2:] += (
+            np.interp(np.arange(1200), (300, 500), (0, 0.1))[:, None] * episode.sensors[:, :1:-1]
+        )
+        return episode
+
+    def leaking(seed):
+        return bellows_episode(seed, 1200, LEAK, 0.8 * (np.arange(1200) >= 300))
+
+    runs = [
+        WornRun((worn(seed),), Fault(kind, None), 300, severity=0.8)
+        for kind, worn in (("occlusion", entangled), ("leak", leaking))
+        for seed in (60, 61)
+    ]
+    (model,) = condition(bellows.bundle.model, [], copies, runs, ConditioningSettings(steps=150), 0, quiet)
+    thresholds = fit_thresholds(model, bellows_corpus([10], 4000), ThresholdSettings())
+    claims = fit_claims([], {run.fault.kind for run in runs})
+    bundle = with_patterns(Bundle(model, replace(thresholds, claims=claims)), runs)
+    assert replay(Gate(bundle), [entangled(70)]).suspect[:2] == ("occlusion", None)
+    # Where the copies do show the kind, the label costs the alarm neither its part nor its severity.
+    assert replay(Gate(bundle), [leaking(70)]).suspect[:3] == ("leak", "a", pytest.approx(0.8, abs=0.3))
+    assert replay(Gate(bundle), [bellows_episode(70, 1200)]).suspect is None
+
+
+def test_a_folds_signatures_owe_nothing_to_the_runs_that_it_holds_out(bellows, tmp_path):
+    save_copies(tmp_path / "copies", replace(bellows.augmenter, parts=()), [])
+    healthy, run = (
+        replace(bellows.bundle.model, wear=None),
+        WornRun((bellows_episode(60, 300, LEAK, 0.6),), LEAK, 0),
+    )
+    models = condition(
+        healthy,
+        [healthy] * 3,
+        load_copies(tmp_path / "copies"),
+        [run],
+        ConditioningSettings(steps=5),
+        0,
+        quiet,
+    )
+    assert [each.wear.signatures.out_weights.any() for each in models] == [True, False, True, True]
