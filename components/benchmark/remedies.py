@@ -63,8 +63,11 @@ def _trust(card: Scorecard) -> str:
 
 
 def _alarms(card: Scorecard) -> str:
-    alarms = card.behaviour.false_alarms[:_MOST_NAMED]
-    return f"They begin in {', '.join(f'{each.log} after {each.time_s:.0f} s ({each.sensor})' for each in alarms)}."
+    alarms = (
+        f"{each.log} after {each.time_s:.0f} s ({each.sensor or 'no one channel'})"
+        for each in card.behaviour.false_alarms[:_MOST_NAMED]
+    )
+    return f"They begin in {', '.join(alarms)}."
 
 
 def _all_logs(card: Scorecard) -> str:

@@ -48,7 +48,12 @@ def check_repair(
     _require_telling(bundle, episodes, commands.get(part, part) if part else None)
     gate = Gate(bundle, recalibrate=False)
     if gate.poses:
-        gate.tare_on(tare_rows(bundle.model, episodes))
+        try:
+            gate.tare_on(tare_rows(bundle.model, episodes))
+        except InputError as error:
+            raise InputError(
+                f"The gate cannot judge this log, as it cannot tare on its start. {error}"
+            ) from error
     seen = replay(gate, episodes)
     peak, suspect = float(seen.evidence.max()), seen.suspect
     if suspect is None:

@@ -4,7 +4,6 @@ A chart's held-out deviations are cut into windows within each run. What varies 
 averages away. What is left in the windows' means does not average away, and becomes the chart's *slack*.
 """
 
-import warnings
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -69,6 +68,12 @@ def _of_cell(values: Floats, runs: NDArray[np.int64], units: NDArray[np.int64]) 
     return noise, np.maximum(between, 0) + unseen, (weight * own).max(axis=0).clip(min=0), freedom, shown
 
 
+def _median(values: Floats, axis: int) -> Floats:
+    """It keeps the axis, and is NaN where all are. NumPy would warn of that, and threads cannot silence a warning."""
+    none = np.isnan(values).all(axis, keepdims=True)
+    return np.where(none, np.nan, np.nanmedian(np.where(none, 0.0, values), axis, keepdims=True))
+
+
 def measure_variation(
     deviations: NDArray[np.floating],
     cells: NDArray[np.int64],
@@ -97,11 +102,9 @@ def measure_variation(
         noise[own] = np.maximum(noise[own], noise[own] + borrowed * (typical - noise[own]))
     enough = freedom >= FEWEST_VISITS
     noise, between = np.where(enough, noise, np.nan), np.where(enough, between, np.nan)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of charts that no cell shows
-        alike, ratios = np.nanmedian(between, axis=0), np.nanmedian(between / (noise + 1e-30), axis=0)
-        of_kin = np.stack([np.nanmax(ratios[..., kin == each], axis=-1) for each in kin], -1)
-        prior = np.maximum(alike, np.maximum(np.nanmedian(ratios, axis=-1, keepdims=True), of_kin) * noise)
+    alike, ratios = _median(between, 0), _median(between / (noise + 1e-30), 0)
+    of_kin = np.stack([np.fmax.reduce(ratios[..., kin == each], axis=-1) for each in kin], -1)
+    prior = np.maximum(alike, np.maximum(_median(ratios, -1), of_kin) * noise)
     between = np.maximum(between, (shown * between + PRIOR_UNITS * prior) / (shown + PRIOR_UNITS))
     return Variation(noise, between, np.sqrt(largest), shown)
 
