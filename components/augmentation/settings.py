@@ -63,4 +63,4 @@ class AugmentSettings(Section):
     twin: Literal["tentacle"] | None = None
     """The simulator that says what wear does; null works from the logs alone."""
     copies: int | None = Field(default=None, ge=4)
-    """Worn stretches for each fault; null grows with the data. Raise it if the counterfactual check fails."""
+    """Worn stretches for each fault; null grows with the data. Raise it if what-if forecasts are withdrawn."""

@@ -9,7 +9,7 @@ from softgate.components.settings import Section
 
 
 class BenchmarkSettings(Section):
-    """How much is measured on the validation and the sealed logs."""
+    """How much is measured on the folds' held-out logs, and on the sealed ones."""
 
     forecasts: int | None = Field(default=None, ge=20)
     """The most forecasts that are scored; null grows with the logs, from 150 to 1,000."""
@@ -23,7 +23,7 @@ class ReleaseSettings(Section):
     """A candidate that clearly breaks one of these limits is refused, and cannot become champion."""
 
     max_error_ratio: float = Field(default=1.25, gt=0)
-    """Forecast error, over that of the better of ARX and holding the last reading."""
+    """Forecast error, over that of the better for each sensor of ARX and holding the last reading."""
     min_coverage: float = Field(default=0.80, ge=0, le=1)
     """The least share of readings inside the forecasts' 90% intervals."""
     max_coverage: float = Field(default=0.97, ge=0, le=1)
@@ -31,7 +31,7 @@ class ReleaseSettings(Section):
     max_calibration_error: float = Field(default=0.1, gt=0, le=1)
     """The mean gap between promised and observed coverage. 0.1 is a spread that is wrong by about a third."""
     max_joint_calibration_error: float = Field(default=0.3, gt=0, le=1)
-    """The same for all sensors at once. The gate leaves out their correlations, which alone can cost 0.26."""
+    """The same for all sensors at once, by the correlations that the gate predicts."""
     max_tail_share: float = Field(default=0.02, gt=0, le=1)
     """The share of readings outside their 99.9% intervals."""
     max_distance: float = Field(default=0.05, gt=0, le=1)
@@ -49,7 +49,7 @@ class ReleaseSettings(Section):
     max_learned_wear: float = Field(default=0.05, gt=0)
     """How much wear later logs may teach the model to take for normal, as a share of that wear's limit."""
     wear: WearReleaseSettings = Field(default_factory=WearReleaseSettings)
-    """The limits on the maintenance monitor and the what-if forecasts."""
+    """The limits on the maintenance monitor. Failing one on naming, time left or what-if withdraws only that claim."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

@@ -15,7 +15,7 @@ class ModelSettings(Section):
     """The shape that the teacher and the student share."""
 
     history_s: float | None = Field(default=None, gt=0, le=600)
-    """How far back the linear prior looks; null tries several on the training logs."""
+    """How far back the linear prior looks; null tries several on the folds' held-out logs."""
     horizon_s: float | None = Field(default=None, gt=0, le=600)
     """The longest forecast that is trained; null means 2 s or 10 ticks, whichever is longer."""
     hidden: int = Field(default=64, ge=4, le=1024)
@@ -25,10 +25,10 @@ class ModelSettings(Section):
 
 
 class TeacherSettings(Section):
-    """Training the flow-matching model."""
+    """Training the flow-matching model on all the unsealed logs, and a network for each fold."""
 
     steps: int | None = Field(default=None, ge=1)
-    """Optimiser steps; null grows with the data. Raise it if the held-out loss is still falling at the end."""
+    """Optimiser steps; null grows with the data. Raise it if the folds' held-out loss is still falling at the end."""
     batch_ticks: int = Field(default=4096, ge=256)
     """Ticks in one step's batch. Raise it on a GPU."""
     learning_rate: float = Field(default=0.02, gt=0, le=1)

@@ -9,7 +9,7 @@ class WearReleaseSettings(Section):
     min_caught_share: float = Field(default=0.7, ge=0, le=1)
     """The least share of worn runs with no alarm before the onset, and one before the limit."""
     max_delay_ratio: float = Field(default=1.25, gt=0)
-    """The alarm's delay over that of a tuned ARX CUSUM with as many false alarms."""
+    """The alarm's delay over that of a tuned ARX CUSUM, and of a plain chart, with as many false alarms."""
     min_named_share: float = Field(default=0.7, ge=0, le=1)
     """The least share of the alarms that name a kind whose part and kind are right, 30 s on."""
     min_time_left_coverage: float = Field(default=0.7, ge=0, le=1)
