@@ -1,18 +1,26 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import signal
 
-from softgate.components.benchmark.arx import error_covariance, fit_arx, hold_forecast
+from softgate.components.benchmark.arx import ArxFitter, error_covariance, hold_forecast
+from softgate.components.benchmark.cases import gate_forecasts
 from softgate.components.benchmark.energy import energy_score
-from softgate.components.benchmark.estimates import poisson_rate, ratio_of_sums
+from softgate.components.benchmark.estimates import Sampling, poisson_rate, ratio_of_sums
 from softgate.components.benchmark.excerpts import excerpts
-from softgate.components.benchmark.replay import count_alarms, replay
+from softgate.components.benchmark.fidelity import measure_fidelity
+from softgate.components.benchmark.held_out import HeldOut, Units
+from softgate.components.benchmark.replay import find_alarms, replay
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge import Gate
 from softgate.edge.decision import MODES, REASONS
 from tests.rigs import cases_of, spring_corpus, spring_episode, step_through
+
+
+def fitted_arx(training, horizon):
+    return ArxFitter(training, horizon).fit(training)
 
 
 def test_the_energy_score_of_a_normal_is_its_crps_even_from_few_draws():
@@ -28,8 +36,61 @@ def test_poisson_bounds_match_the_tables():
 
 def test_bounds_on_a_correlated_series_hold_nine_times_in_ten():
     series = 1 + signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(500, 2000)))
-    estimates = [ratio_of_sums(each, np.ones(2000), independent=15) for each in series]
+    estimates = [ratio_of_sums(each, np.ones(2000), Sampling(15)) for each in series]
     assert 0.85 < np.mean([each.low < 1 < each.high for each in estimates]) < 0.94
+
+
+def test_bounds_on_runs_that_differ_hold_only_if_whole_runs_are_resampled():
+    rng, runs = np.random.default_rng(0), np.arange(1000) // 200
+    noise = rng.normal(1, 1, (500, 1000))
+    differing = noise + rng.normal(0, 0.5, (500, 5))[:, runs]
+
+    def bounds(series, units):
+        found = [ratio_of_sums(each, np.ones(1000), Sampling(20, units)) for each in series]
+        return np.mean([e.low < 1 < e.high for e in found]), np.mean([e.high - e.low for e in found])
+
+    (by_run, wide), (by_block, narrow) = bounds(differing, runs), bounds(differing, None)
+    assert by_block < 0.7 < 0.86 < by_run < 0.94
+    assert wide > 2 * narrow
+    assert bounds(noise, None)[1] <= bounds(noise, runs)[1] < 1.4 * bounds(noise, None)[1]
+    assert bounds(differing, 0 * runs) == (by_block, narrow)
+
+
+@pytest.mark.parametrize(("days", "expected"), [("aabb", [0, 1, 2, 3]), ("abac", [0, 1, 0, 2])])
+def test_the_unit_of_chance_is_the_day_once_there_are_three(gate, days, expected):
+    logs = spring_corpus(range(4), 10)
+    episodes = tuple(replace(each, mounting=day) for each, day in zip(logs.episodes, days, strict=True))
+    folds = [HeldOut(gate, logs, replace(logs, episodes=each)) for each in (episodes[:1], episodes[1:])]
+    assert Units(folds).of(episodes).tolist() == expected
+
+
+@pytest.fixture(scope="module")
+def springs():
+    logs = spring_corpus([0], 2000)
+    return logs, fitted_arx(logs, 50), cases_of(logs, 50, 50, 30)
+
+
+def test_an_unstable_baseline_stays_near_the_range_of_the_logs(springs):
+    logs, arx, cases = springs
+    readings = logs.episodes[0].sensors
+    runaway = arx.weights.copy()
+    runaway[:3] += 5 * np.eye(3)
+    forecasts = replace(arx, weights=runaway).forecast(cases)
+    middle, reach = (readings.max(axis=0) + readings.min(axis=0)) / 2, np.ptp(readings, axis=0)
+    assert (np.abs(forecasts - middle) / reach).max(axis=(0, 1)) == pytest.approx(0.75, abs=0.01)
+
+
+def test_a_baseline_that_runs_away_never_flatters_the_gate(gate, springs):
+    _, arx, cases = springs
+    forecasts, linear, hold = gate_forecasts(gate, cases), arx.forecast(cases), hold_forecast(arx, cases)
+
+    def ratio(baseline):
+        found = measure_fidelity(forecasts, (baseline, hold), cases, arx.spread[:3], 50.0, Sampling(15))
+        return found.error_ratio.value
+
+    assert ratio(linear + 1e6) == pytest.approx(ratio(hold))
+    # One sensor's runaway leaves the gate held to the baseline on the other two.
+    assert ratio(linear) > ratio(linear + np.array([0, 0, 1e6])) > 1.2 * ratio(hold)
 
 
 def test_the_baseline_identifies_a_linear_system():
@@ -41,8 +102,7 @@ def test_the_baseline_identifies_a_linear_system():
         )
         return Corpus(("y",), ("u",), 10.0, ((),), (Episode("", sensor[:, None], command[:, None]),))
 
-    tuning = [cases_of(logs(1), ahead, 20, 100) for ahead in (10, 1)]
-    arx = fit_arx(logs(0), np.arange(4), *tuning)
+    arx = fitted_arx(logs(0), 20)
     for ahead in (1, 10):
         cases = cases_of(logs(2), ahead, 20, 600)
         assert error_covariance(arx, cases)[0, 0] == pytest.approx(0.01 * (1 - 0.64**ahead) / 0.36, rel=0.15)
@@ -75,8 +135,8 @@ def test_a_replay_decides_exactly_as_step_does(gate, spring_bundle):
 
 
 def test_a_lasting_fault_counts_as_many_alarms(gate):
-    assert count_alarms(gate, [spring_episode(20, 3000)]) == 0
-    assert count_alarms(gate, [spring_episode(20, 3000, gain=3)]) >= 5
+    assert find_alarms(gate, [spring_episode(20, 3000)]) == []
+    assert len(find_alarms(gate, [spring_episode(20, 3000, gain=3)])) >= 5
 
 
 def test_the_baseline_is_not_handicapped_on_a_slow_sensor():
@@ -86,7 +146,7 @@ def test_the_baseline_is_not_handicapped_on_a_slow_sensor():
         sensors = np.c_[position, position[np.arange(6000) // 9 * 9]]
         return Corpus(("fast", "slow"), ("u",), 50.0, ((), ()), (Episode("", sensors, episode.commands),))
 
-    arx = fit_arx(logs(0), np.arange(12), cases_of(logs(1), 50, 100, 50), cases_of(logs(1), 1, 100, 50))
+    arx = fitted_arx(logs(0), 50)
     cases = cases_of(logs(2), 50, 100, 200)
     truth = np.array([case.truth[:, 1] for case in cases])
     # Forecasting the held value misses by about 0.4 of the spread.

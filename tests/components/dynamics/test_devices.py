@@ -9,8 +9,7 @@ import psutil
 import pytest
 import torch
 
-from softgate.components.dynamics.holdout import divide
-from softgate.components.dynamics.linear import fit_prior
+from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
 from softgate.components.dynamics.student import distil
 from softgate.components.dynamics.teacher import Teacher
@@ -18,7 +17,7 @@ from softgate.components.dynamics.teaching import _TeacherLesson, train_teacher
 from softgate.components.dynamics.training import Lesson, Plan, teach
 from softgate.edge.errors import InputError, SoftgateError
 from tests.rigs import spring_corpus
-from tests.training import quiet
+from tests.training import linear_prior, quiet
 
 slow = pytest.mark.slow
 TWO = {"devices": 2, "strategy": "ddp_fork"}
@@ -69,7 +68,7 @@ def test_two_halves_of_each_batch_teach_what_the_whole_does(tmp_path):
 
     before = {each.laddr.ip for each in psutil.Process().net_connections()} | {"127.0.0.1", "::1"}
     alone, shared = Line(1), Line(2)
-    curves = teach(alone, alone.batches, quiet), teach(shared, shared.batches, note)
+    curves = teach(alone, alone.batches, quiet).curve, teach(shared, shared.batches, note).curve
     torch.testing.assert_close(shared.model.state_dict(), alone.model.state_dict(), atol=1e-4, rtol=0)
     np.testing.assert_allclose(*curves, atol=1e-4)
     assert curves[1][-1].held_out_loss < 0.8 * curves[1][0].held_out_loss
@@ -100,10 +99,9 @@ class Noting(_TeacherLesson):
 @slow
 def test_each_process_streams_its_own_half_of_the_ticks(tmp_path):
     corpus = spring_corpus([0], 3000)
-    division = divide(corpus, 100)
-    prior = fit_prior(corpus, division, 100, 0.1, 0)
+    prior, whole = linear_prior(corpus), Fold(corpus.episodes, ())
     teacher = Teacher(prior, 8, 8, 4)
-    lesson = Noting(teacher, teacher.backbone, prior, division, Plan(2, 0.01, 0.0, "cpu", **TWO), 0)
+    lesson = Noting(teacher, teacher.backbone, prior, whole, Plan(2, 0.01, 0.0, "cpu", **TWO), 0)
     lesson.folder = tmp_path
     lesson.run(16 * 48, quiet)
     first, second = (np.load(tmp_path / f"{rank}.npz") for rank in (0, 1))
@@ -115,7 +113,7 @@ def test_each_process_streams_its_own_half_of_the_ticks(tmp_path):
 @slow
 def test_the_models_train_alike_in_spawned_and_forked_processes():
     corpus, shape = spring_corpus([0], 3000), ModelSettings(hidden=8, width=8, history_s=0.1)
-    (teacher, curve), (again, _) = (
+    (teacher, _, curve), (again, *_) = (
         train_teacher(
             corpus,
             shape,
@@ -128,7 +126,7 @@ def test_the_models_train_alike_in_spawned_and_forked_processes():
     torch.testing.assert_close(teacher.state_dict(), again.state_dict(), rtol=0, atol=0)
     assert curve[-1].held_out_loss < curve[0].held_out_loss
     _, distilled = distil(teacher, corpus, StudentSettings(steps=2, accelerator="cpu", **TWO), 0, quiet)
-    assert distilled[-1].held_out_loss == pytest.approx(min(each.held_out_loss for each in curve), abs=0.1)
+    assert distilled[-1].loss == pytest.approx(curve[-1].loss, abs=0.1)
 
 
 @pytest.mark.parametrize(("cuda", "start"), [(False, "fork"), (True, "spawn")])

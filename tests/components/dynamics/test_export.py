@@ -32,4 +32,6 @@ def test_the_graph_takes_any_batch(spring_bundle):
         "inputs": np.ones((1, 5, len(network.input_weights)), np.float32),
         "state": np.zeros((1, 5, 22), np.float32),
     }
-    assert [each.shape for each in open_onnx(to_onnx(network)).run(None, feed)] == [(1, 5, 12), (1, 5, 22)]
+    out, state = open_onnx(to_onnx(network)).run(None, feed)
+    # For each of three sensors, near and far: a centre, a scale and two loadings.
+    assert (out.shape, state.shape) == ((1, 5, 3 * 2 * 4), (1, 5, 22))

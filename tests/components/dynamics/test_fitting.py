@@ -5,12 +5,12 @@ import pytest
 
 from softgate.components.dynamics.ages import by_age
 from softgate.components.dynamics.channels import measure_channels
-from softgate.components.dynamics.horizon import choose_horizon, divide
-from softgate.components.dynamics.linear import fit_prior
+from softgate.components.dynamics.horizon import choose_horizon
 from softgate.components.dynamics.streams import chunks
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.errors import InputError
 from tests.rigs import CAMERA_TICKS, SENTINEL, spring_corpus
+from tests.training import linear_prior
 
 
 def test_placeholders_and_sentinels_do_not_bend_the_scales():
@@ -37,23 +37,12 @@ def test_the_horizon_suits_the_rate_and_the_episodes(rate_hz, ticks, asked, expe
     assert choose_horizon(spring_corpus([0, 1], ticks, rate_hz), asked) == expected
 
 
-@pytest.mark.parametrize("lengths", [[10_000], [3000, 500, 6500], [50] * 200])
-def test_every_row_is_on_exactly_one_side_of_the_division(lengths):
-    rows = np.split(np.arange(10_000.0)[:, None], np.cumsum(lengths)[:-1])
-    division = divide(Corpus(("a",), (), 50.0, ((),), tuple(Episode("", r, r[:, :0]) for r in rows)), 40)
-    sides = [
-        np.concatenate([e.sensors[:, 0] for e in side]) for side in (division.fitting, division.held_out)
-    ]
-    assert np.array_equal(np.sort(np.concatenate(sides)), np.arange(10_000))
-    assert len(sides[1]) == pytest.approx(1000, rel=0.2)
-
-
 def test_the_priors_errors_match_an_autoregression_in_closed_form():
     rng, decay, values = np.random.default_rng(0), 0.9, np.zeros(30_000)
     for t in range(1, len(values)):
         values[t] = decay * values[t - 1] + rng.normal()
     corpus = Corpus(("a",), (), 10.0, ((),), (Episode("", values[:, None], np.zeros((len(values), 0))),))
-    prior, ahead = fit_prior(corpus, divide(corpus, 20), 20, None, seed=0), np.array([1, 3, 6, 12])
+    prior, ahead = linear_prior(corpus, 20), np.array([1, 3, 6, 12])
     assert prior.error[ahead, 0] == pytest.approx(np.sqrt(1 - decay ** (2 * ahead)), rel=0.07)
 
 

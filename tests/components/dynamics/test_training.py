@@ -3,27 +3,68 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy import signal
 
 from softgate.components.benchmark.cases import gate_forecasts
+from softgate.components.benchmark.replay import replay
+from softgate.components.dynamics.folds import Fold
+from softgate.components.dynamics.settings import StudentSettings
+from softgate.components.dynamics.student import distil
 from softgate.components.dynamics.teacher import Teacher
-from softgate.components.dynamics.training import choose_accelerator
-from softgate.components.logs.episodes import Episode
+from softgate.components.dynamics.teaching import _TeacherLesson
+from softgate.components.dynamics.training import Plan, choose_accelerator
+from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.supervisor.fitting import fit_thresholds
+from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Gate, InputError
+from softgate.edge.bundle import Bundle
 from tests.rigs import cases_of, spring_corpus, spring_episode, step_through
-from tests.training import train
+from tests.training import linear_prior, quiet, train
 
 slow = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+def student(trained):
+    """Distilled for as many steps as a workspace's is."""
+    model, _ = distil(trained.teacher, trained.training, StudentSettings(batch_ticks=2048), 0, quiet)
+    return replace(trained.bundle, model=model)
+
+
 @slow
 @pytest.mark.parametrize("ahead", [1, 50])
-def test_the_student_keeps_the_teachers_mean_and_spread(trained, ahead):
+def test_the_student_keeps_the_teachers_mean_and_spread(trained, student, ahead):
     cases = cases_of(spring_corpus([20], 3000), ahead, 100, 40)
     wanted = np.ones((len(cases), 3), bool)
     draws = trained.teacher.sample_last_rows([case.window for case in cases], wanted, ahead, 300, seed=0)
-    mean, std, _ = (each[:, -1] for each in gate_forecasts(Gate(trained.bundle), cases))
+    mean, std, *_ = (each[:, -1] for each in gate_forecasts(Gate(student), cases))
     assert np.median(std / draws.std(axis=0), axis=0) == pytest.approx(1, abs=0.25)
     assert np.median(np.abs(mean - draws.mean(axis=0)) / std) < 0.3
+
+
+@slow
+def test_the_students_covariance_follows_sensors_that_move_together():
+    def rig(seeds):
+        """A draught that no log shows pushes `with` and `against` opposite ways, and misses `apart`."""
+        episodes = []
+        for seed in seeds:
+            draught, *own = np.random.default_rng(seed).normal(size=(4, 1500))
+            pushes = np.c_[draught + 0.3 * own[0], -draught + 0.3 * own[1], own[2]]
+            episodes.append(Episode(str(seed), signal.lfilter([1], [1, -0.8], pushes, axis=0), pushes[:, :0]))
+        return Corpus(("with", "against", "apart"), (), 10.0, ((),) * 3, tuple(episodes))
+
+    logs = rig([0, 1])
+    torch.manual_seed(0)
+    teacher, plan = Teacher(linear_prior(logs, 10), 8, 8, 4), Plan(120, 0.05, 0.0, "cpu")
+    _TeacherLesson(teacher, teacher.backbone, teacher.prior, Fold(logs.episodes, ()), plan, 0).run(512, quiet)
+    model, _ = distil(teacher, logs, StudentSettings(steps=10, batch_ticks=512), 0, quiet)
+    gate = Gate(Bundle(model, fit_thresholds(model, rig([10]), ThresholdSettings())))
+    seen, truth = replay(gate, rig([20]).episodes), np.array([[1, -0.92, 0], [-0.92, 1, 0], [0, 0, 1]])
+    _, std, covariance = gate.forecast(np.zeros((10, 0)), covariance=True)
+    for ahead in (0, 9):
+        assert covariance[ahead] / np.outer(std[ahead], std[ahead]) == pytest.approx(truth, abs=0.15)
+    assert np.corrcoef(seen.residual[20:].T) == pytest.approx(truth, abs=0.1)
+    assert np.corrcoef(seen.white[20:].T) == pytest.approx(np.eye(3), abs=0.2)
 
 
 @slow

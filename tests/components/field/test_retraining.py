@@ -7,9 +7,11 @@ import torch
 from softgate.components.benchmark.energy import energy_score
 from softgate.components.dynamics.backbone import Backbone, Spread
 from softgate.components.dynamics.encoding import Encoded
+from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.settings import TeacherSettings
+from softgate.components.dynamics.teacher import Teacher
 from softgate.components.dynamics.training import Plan
-from softgate.components.dynamics.warm_start import energy_loss, tune
+from softgate.components.dynamics.warm_start import energy_loss, require_same_robot, tune
 from softgate.components.field.drift import measure_drift
 from softgate.components.field.remounting import tared
 from softgate.edge import Fault, InputError
@@ -20,7 +22,9 @@ from tests.training import quiet
 
 def tuned(bundle, corpus, steps=100):
     plan, settings = Plan(steps, 0.01, 0.0, "cpu"), TeacherSettings(batch_ticks=2048)
-    teacher, curve = tune(bundle.model, corpus, plan, settings, 0, quiet)
+    torch.manual_seed(0)
+    teacher = Teacher.around(bundle.model, settings.flow_steps)
+    curve = tune(teacher, Fold(corpus.episodes, ()), plan, settings, 0, quiet).curve
     return replace(bundle, model=replace(bundle.model, network=teacher.backbone.to_network())), curve
 
 
@@ -38,10 +42,11 @@ def test_the_objective_is_the_benchmarks_energy_score():
 def test_a_backbone_takes_up_a_bundles_network(bellows):
     model = bellows.bundle.model
     (backbone := Backbone(model.prior, 24, 16)).take_up(model.network)
-    for name, array in backbone.to_network()._replace(widening=model.network.widening)._asdict().items():
+    anew = {name: getattr(model.network, name) for name in ("widening", "loading_weights", "loading_bias")}
+    for name, array in backbone.to_network()._replace(**anew)._asdict().items():
         np.testing.assert_allclose(array, getattr(model.network, name), rtol=1e-4)
     with pytest.raises(InputError, match="start_from: that bundle has"):
-        tuned(bellows.bundle, replace(bellows.training, rate_hz=20.0))
+        require_same_robot(model, replace(bellows.training, rate_hz=20.0))
 
 
 @pytest.mark.slow
@@ -50,9 +55,9 @@ def test_the_healthy_reference_shows_wear_that_tuning_has_learned(bellows):
     leaking = replace(reference, episodes=tuple(bellows_episode(seed, 4000, fault, 0.5) for seed in (62, 63)))
     sound, _ = tuned(bellows.bundle, bellows_corpus([62, 63], 4000))
     spoilt, curve = tuned(bellows.bundle, leaking)
-    assert curve[-1].held_out_loss < curve[0].held_out_loss
-    assert measure_drift(sound, reference).severity.low < 0.05
-    drift = measure_drift(spoilt, reference)
+    assert curve[-1].loss < curve[0].loss
+    assert measure_drift([(sound, reference)]).severity.low < 0.05
+    drift = measure_drift([(spoilt, reference)])
     assert drift.fault == str(fault)
     assert 0.15 < drift.severity.low < 0.6
 
@@ -63,6 +68,6 @@ def test_held_out_mountings_are_tared_as_the_robot_would_be(bellows):
     episodes = tuple(
         replace(moved(each, (0.3, 0.0)), mounting=m) for each, m in zip(plain.episodes, "ab", strict=True)
     )
-    home, other = tared(on_a_rig(bellows).model, replace(plain, episodes=episodes, frame="a")).episodes
+    home, other = tared(on_a_rig(bellows).model, replace(plain, episodes=episodes), known=["a"]).episodes
     np.testing.assert_array_equal(home.sensors, episodes[0].sensors)
     np.testing.assert_allclose(other.sensors, plain.episodes[1].sensors, atol=0.002)

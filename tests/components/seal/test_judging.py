@@ -18,6 +18,8 @@ def certificate(part, outcome):
         ("not_enough_data", "failed", "refused", "Sealed logs: sealed"),
         ("passed", "not_enough_data", "provisional", "Sealed logs: sealed"),
         ("not_enough_data", "passed", "provisional", "Validation logs: validation"),
+        ("withdrawn", "passed", "certified", "Validation logs: validation"),
+        ("withdrawn", "failed", "refused", "Sealed logs: sealed"),
     ],
 )
 def test_each_check_ends_as_the_worse_of_the_two_parts(on_validation, on_seal, verdict, quoted, tmp_path):

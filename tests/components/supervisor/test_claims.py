@@ -22,6 +22,14 @@ def test_kinds_that_are_taken_for_each_other_are_not_named():
     assert set(fit_claims(mixed)) == {"delay"}
 
 
+def test_a_labelled_kind_is_named_on_the_users_word_until_its_runs_refute_it():
+    def claims(wrong):
+        return fit_claims(trials(wrong, "recorded", "dry", named=None), labelled=["dry"])
+
+    assert claims(0)["dry"][:2] == claims(2)["dry"][:2] == (None, None)
+    assert claims(4) == {}
+
+
 def test_recorded_runs_outrank_the_twin():
     twin = trials(10, errors=[0.0] * 10)
     assert fit_claims(twin + trials(2, "recorded"))["leak"][:2] == ("twin", "twin")

@@ -1,15 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy import signal, stats
 
-from softgate.components.benchmark.replay import count_alarms, replay
-from softgate.components.supervisor.alarm import fit_alarm, long_run_variance
+from softgate.components.benchmark.replay import find_alarms, replay
+from softgate.components.supervisor.blocks import require_enough_blocks
+from softgate.components.supervisor.fault_tests import Matches, fit_fault_tests, long_run_variance
 from softgate.components.supervisor.fitting import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.components.supervisor.surprise import upper_quantile
-from softgate.edge import Gate, InputError
+from softgate.components.supervisor.units import Units
+from softgate.edge import Fault, Gate, InputError
 from softgate.edge.bundle import Bundle
+from softgate.edge.charts import LIMIT
 from tests.rigs import spring_corpus, spring_episode
 
 
@@ -30,15 +35,64 @@ def test_the_long_run_variance_of_an_autoregression():
     assert truth <= np.median(long_run_variance(blocks)) < 1.6 * truth
 
 
+def fault_tests(blocks, between_alarms=1e4, scatter=0.0):
+    """Of one fault, from six runs in which it seems to have severities that differ by `scatter`."""
+    rng, runs, sums = np.random.default_rng(0), np.arange(blocks) * 6 // blocks, np.full((blocks, 2, 2), 25.0)
+    sums[:, 0] = rng.normal(0, 5, (blocks, 2)) + 25 * scatter * (-1.0) ** runs[:, None]
+    matches, faults = Matches(sums, Units(runs, apart=True)), (Fault("leak", "a"),)
+    return fit_fault_tests(matches, np.zeros(2), np.eye(2), faults, np.zeros((2, 1)), between_alarms)
+
+
 def test_short_logs_drop_the_faint_tests_and_a_smaller_budget_raises_the_limits():
-    sums = np.random.default_rng(0).normal(0, 5, (3000, 5, 2))
-    sums[:, -1] = 25
-    short, long, strict = (
-        fit_alarm(sums[:n], 25, np.ones(2), run) for n, run in ((40, 1e4), (3000, 1e4), (3000, 1e8))
+    short, long, strict = fault_tests(40), fault_tests(3000), fault_tests(3000, 1e20)
+    assert 0 < np.count_nonzero(short.severity) < np.count_nonzero(long.severity)
+    assert strict.limit[0] > long.limit[0]
+
+
+def test_a_faults_margin_lies_beyond_what_healthy_runs_differ_by():
+    assert fault_tests(3000).margin[0, 0] < 0.05
+    assert fault_tests(3000, scatter=0.05).margin[0, 0] > 3 * 0.05
+
+
+def offset_logs(offsets, days):
+    """The force sensor's zero differs from run to run."""
+    logs = spring_corpus(range(100, 100 + len(offsets)), 3000)
+    episodes = (
+        replace(each, sensors=each.sensors + np.array([offset, 0, 0]), mounting=day)
+        for each, offset, day in zip(logs.episodes, offsets, days, strict=True)
     )
-    assert len(short.limit) < len(long.limit)
-    assert (strict.limit >= long.limit).all()
-    assert (strict.limit[-1] > long.limit[-1]).all()
+    return replace(logs, episodes=tuple(episodes))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("offsets", "days"),
+    [([-1, 1, 0, 0.5, -0.5, 0], "aaaaaa"), ([-1, -1, 0, 0, 1, 1], "aabbcc")],
+    ids=["runs", "days"],
+)
+def test_the_limits_widen_as_far_as_runs_or_days_differ(spring_bundle, offsets, days):
+    def alarms(spread, shifts):
+        logs = offset_logs(spread * np.array(offsets), days)
+        gate = Gate(
+            Bundle(spring_bundle.model, fit_thresholds(spring_bundle.model, logs, ThresholdSettings()))
+        )
+        return [
+            bool(find_alarms(gate, offset_logs([0] * 6 + [each], "z" * 7).episodes[6:])) for each in shifts
+        ]
+
+    assert alarms(0.0, [0, 0.3]) == [False, True]
+    assert alarms(0.2, [0, 0.3, 3]) == [False, False, True]
+
+
+def test_a_smaller_budget_raises_the_charts_limits(spring_bundle):
+    logs = spring_corpus([100], 3000)
+    lax, strict = (
+        fit_thresholds(
+            spring_bundle.model, logs, ThresholdSettings(false_alarms_per_hour=budget)
+        ).charts.charts
+        for budget in (10, 0.01)
+    )
+    assert (strict.tests[:, LIMIT] > lax.tests[:, LIMIT]).all()
 
 
 @pytest.mark.slow
@@ -48,16 +102,29 @@ def test_the_alarm_keeps_its_budget_and_still_finds_a_weak_valve(spring_bundle):
         settings = ThresholdSettings(false_alarms_per_hour=budget)
         thresholds = fit_thresholds(spring_bundle.model, spring_corpus([100 + seed], 6000), settings)
         gate = Gate(Bundle(spring_bundle.model, thresholds))
-        alarms += count_alarms(gate, [spring_episode(200 + seed, hours * 180_000)])
+        alarms += len(find_alarms(gate, [spring_episode(200 + seed, hours * 180_000)]))
         gate.acknowledge()
         delays.append(replay(gate, [spring_episode(300 + seed, 15_000, gain=0.5)]).first_alarm_s)
     assert stats.poisson.sf(alarms - 1, 10 * hours * budget) > 0.05
     assert None not in delays
 
 
-def test_too_little_calibration_data_is_named(spring_bundle):
-    with pytest.raises(InputError, match=r"calibration part lasts 2 s.*needs 4 s"):
-        fit_thresholds(spring_bundle.model, spring_corpus([0], 100), ThresholdSettings())
+def test_logs_that_are_too_short_for_the_alarm_are_named_before_any_training():
+    with pytest.raises(InputError, match=r"20 s of the logs are not sealed.*needs 23 s.*Record for longer"):
+        require_enough_blocks(spring_corpus([0], 1000))
+    logs = spring_corpus([0], 3000)
+    require_enough_blocks(logs)
+    logs.episodes[0].sensors[np.arange(3000) % 25 > 0] = np.nan
+    with pytest.raises(InputError, match=r"60 s of the logs.*needs 96 s at the least: 48 blocks of 2 s"):
+        require_enough_blocks(logs)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("runs", "ticks"), [(1, 1200), (3, 400), (40, 30)])
+def test_the_shortest_logs_that_are_let_through_give_a_quiet_gate(spring_bundle, runs, ticks):
+    require_enough_blocks(logs := spring_corpus(range(100, 100 + runs), ticks))
+    gate = Gate(Bundle(spring_bundle.model, fit_thresholds(spring_bundle.model, logs, ThresholdSettings())))
+    assert find_alarms(gate, spring_corpus(range(200, 200 + runs), ticks).episodes) == []
 
 
 def test_the_shares_must_be_in_order():

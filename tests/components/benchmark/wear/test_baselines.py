@@ -8,7 +8,7 @@ import pytest
 from scipy import signal
 
 from softgate.components.augmentation.runs import WornRun
-from softgate.components.benchmark.wear.baselines import ARX, PCA, PLAIN, fit_candidates, tune
+from softgate.components.benchmark.wear.baselines import ARX, CHART, PCA, PLAIN, fit_candidates, tune
 from softgate.components.benchmark.wear.charts import Chart
 from softgate.components.benchmark.wear.outcomes import first_delay_s
 from softgate.components.logs.episodes import Corpus, Episode
@@ -52,7 +52,7 @@ def tuned(training, pressures, runs, alarms_per_hour):
 
 def test_the_cusum_hears_a_change_of_gain_in_a_later_episode():
     baselines = tuned(spring_corpus(range(4), 30_000), [], map(stronger_spring, (10, 20)), 5.0)
-    assert set(baselines.settings) == {PLAIN, PCA, ARX}
+    assert set(baselines.settings) == {PLAIN, CHART, PCA, ARX}
     assert "sensor ranges" in baselines.settings[PLAIN]
     assert len(baselines.alarms(spring_corpus([40, 41], 30_000).episodes)[ARX]) <= 6  # 1.7 are expected
     run = stronger_spring(30)
@@ -74,6 +74,26 @@ def test_the_plain_threshold_hears_a_leak_in_a_pressure_of_other_units():
     assert "gap to the command" in baselines.settings[PLAIN]
     alarms = baselines.alarms(second.episodes)[PLAIN]
     assert second.onset < alarms[0] < second.limit
+
+
+def test_the_plain_chart_hears_a_level_that_is_lost_in_the_noise_of_single_blocks():
+    def loop(seed, ticks, shift=0.0):
+        flow = np.random.default_rng(seed).normal([shift, 0.0], size=(ticks, 2))
+        return Episode(str(seed), flow, flow[:, :0])
+
+    def closing(seed):
+        return WornRun((loop(seed, 2000), loop(seed + 1, 6000, -0.15)), Fault("valve closed", None), 2000)
+
+    logs = Corpus(("flow", "level"), (), 50.0, ((), ()), tuple(loop(seed, 60_000) for seed in range(4)))
+    baselines = tuned(logs, [], map(closing, (10, 20, 30)), 6.0)
+    assert "moving means" in baselines.settings[CHART]
+    assert len(baselines.alarms([loop(40, 180_000)])[CHART]) <= 14  # 6 are expected
+    runs = [closing(seed) for seed in range(50, 60, 2)]
+    chart, threshold = (
+        [first_delay_s(baselines.alarms(run.episodes)[name], run, 50.0) or np.inf for run in runs]
+        for name in (CHART, PLAIN)
+    )
+    assert max(chart) < 20 < np.mean(threshold)
 
 
 def test_logs_too_short_for_any_baseline_give_none():

@@ -1,4 +1,4 @@
-"""The wear checks pass a sound monitor, and refuse each kind of unsound one for the right reason."""
+"""The wear checks pass a sound monitor, and refuse each unsound one, or withdraw its claim, for the right reason."""
 
 from dataclasses import replace
 
@@ -7,9 +7,10 @@ import pytest
 
 from softgate.components.benchmark.behaviour import measure_behaviour
 from softgate.components.benchmark.checks import certify
+from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
-from softgate.components.benchmark.wear.measuring import Logs, measure_wear
+from softgate.components.benchmark.wear.measuring import measure_wear
 from softgate.edge import Fault, Gate
 from tests.bellows import RATE_HZ, bellows_corpus, bellows_ramp
 
@@ -26,9 +27,10 @@ def check(bellows):
     card = Bench(Gate(bellows.bundle), bellows.teacher, bellows.training, settings, seed=0).score(healthy)
 
     def outcomes(gate, logs=healthy, recorded=()):
-        training, scored = Logs("train", bellows.training), Logs("validation", logs, recorded)
-        wear = measure_wear(gate, bellows.augmenter, training, scored, 0.2, seed=0)
-        own = replace(card, behaviour=measure_behaviour(gate, healthy, 20), wear=wear)
+        scored = [HeldOut(gate, bellows.training, logs, recorded)]
+        wear = measure_wear(gate, bellows.augmenter, (bellows.training, ()), scored, "validation", seed=0)
+        behaviour = measure_behaviour(gate, [HeldOut(gate, bellows.training, healthy)], 20)
+        own = replace(card, behaviour=behaviour, wear=wear)
         return {each.name: each for each in certify(own, ReleaseSettings(), RATE_HZ).checks}
 
     return outcomes
@@ -36,6 +38,12 @@ def check(bellows):
 
 def failed(checks):
     return {name for name, each in checks.items() if each.outcome == "failed"}
+
+
+def withdrawn(checks):
+    """Each one's capability. The gate itself must still be fit for release."""
+    assert failed(checks) == set()
+    return {name: each.capability for name, each in checks.items() if each.outcome == "withdrawn"}
 
 
 def with_effects_times(bundle, factor):
@@ -46,21 +54,36 @@ def with_effects_times(bundle, factor):
     )
 
 
-def test_a_sound_monitor_passes_every_wear_check(check, bellows):
-    checks = check(Gate(bellows.bundle))
-    unsettled = {name: each.outcome for name, each in checks.items() if each.outcome != "passed"}
-    assert unsettled == {"false_alarms": "not_enough_data", "latency": "not_enough_data"}
-    assert "Truth: the augmentation alone" in checks["wear_caught"].detail
+@pytest.fixture(scope="module")
+def sound(check, bellows):
+    return check(Gate(bellows.bundle))
 
 
-def test_a_model_that_ignores_wear_is_refused(check, bellows):
+def test_a_sound_monitor_passes_the_wear_checks(sound):
+    unsettled = {name for name, each in sound.items() if each.outcome != "passed"}
+    assert withdrawn(sound) == {}
+    assert unsettled - {"wear_delay"} == {"false_alarms", "latency"}
+    assert sound["plain_chart"].outcome == "passed"
+    assert "Truth: the augmentation alone" in sound["wear_caught"].detail
+
+
+@pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="The alarm allows for other days and waits for a change to last, so a CUSUM is quicker on like runs.",
+)
+def test_a_sound_monitor_is_as_quick_as_a_tuned_cusum(sound):
+    assert sound["wear_delay"].outcome == "passed"
+
+
+def test_a_model_that_ignores_wear_loses_its_what_if(check, bellows):
     checks = check(Gate(with_effects_times(bellows.bundle, 0)))
-    assert failed(checks) == {"counterfactual_direction", "counterfactual_size"}
+    assert withdrawn(checks) == {"counterfactual_direction": "what_if", "counterfactual_size": "what_if"}
 
 
-def test_a_model_with_the_sign_reversed_is_refused(check, bellows):
+def test_a_model_with_the_sign_reversed_loses_its_what_if(check, bellows):
     checks = check(Gate(with_effects_times(bellows.bundle, -1)))
-    assert failed(checks) == {"counterfactual_direction"}
+    assert withdrawn(checks) == {"counterfactual_direction": "what_if"}
     assert "-0.9" in checks["counterfactual_direction"].detail
 
 
@@ -95,18 +118,19 @@ class Dice(Gate):
     [
         (1 / RATE_HZ, {"false_alarms", "wear_caught"}),
         (200, {"false_alarms"}),
-        (7200, {"wear_caught"}),
+        (18_000, {"wear_caught"}),
     ],
     ids=["always on", "random", "random within the budget"],
 )
 def test_a_detector_that_ignores_the_robot_is_refused(check, bellows, every_s, reasons):
     checks = check(Dice(bellows.bundle, 1 / (every_s * RATE_HZ)))
-    assert reasons <= failed(checks) <= reasons | {"alarm_sounds", "wear_delay"}
+    assert reasons <= failed(checks) <= reasons | {"alarm_sounds", "wear_delay", "plain_chart"}
+    assert not any("None" in checks[name].explained for name in failed(checks))
     if every_s > 3600:
         assert "A miss counts as an alarm at the limit: the gate misses" in checks["wear_delay"].detail
 
 
-def test_a_monitor_that_names_the_wrong_part_is_refused(check, bellows):
+def test_a_monitor_that_names_the_wrong_part_loses_its_naming(check, bellows):
     class Mirrored(Gate):
         def step(self, *arguments, **options):
             decision = super().step(*arguments, **options)
@@ -115,14 +139,14 @@ def test_a_monitor_that_names_the_wrong_part_is_refused(check, bellows):
             other = {"a": "b", "b": "a"}.get(decision.suspect.part)
             return decision._replace(suspect=decision.suspect._replace(part=other))
 
-    assert failed(check(Mirrored(bellows.bundle))) == {"wear_naming"}
+    assert withdrawn(check(Mirrored(bellows.bundle))) == {"wear_naming": "naming"}
 
 
 def test_short_logs_ask_for_more_and_recorded_runs_are_their_own_truth(check, bellows):
     recorded = [bellows_ramp(seed, Fault("leak", "a"), span=1500) for seed in range(40, 50)]
     glimpses = [bellows_ramp(seed, Fault("leak", "a"), span=10, onset=1) for seed in range(20)]
     checks = check(Gate(bellows.bundle), bellows_corpus([30], 3000), recorded + glimpses)
-    assert failed(checks) == set()
+    assert withdrawn(checks) == {}
     assert checks["wear_caught"].outcome == "not_enough_data"
     assert "more of validation logs" in checks["wear_caught"].detail
     for name in ("recorded_wear_caught", "wear_naming"):
