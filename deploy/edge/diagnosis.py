@@ -108,7 +108,8 @@ def _acts_as_taught(limits: FaultLimits, suspicion: Suspicion, k: int, onset: in
 
 
 @kernel
-def diagnose(limits: FaultLimits, suspicion: Suspicion) -> Diagnosis:
+def diagnose(limits: FaultLimits, suspicion: Suspicion, least: float) -> Diagnosis:
+    """`least` is the power, in variances of its noise, that a fault must explain."""
     now, faults = suspicion.edges[suspicion.used[0]], len(limits.limit)
     fault, onset, best, noise, pace = UNEXPLAINED, 0, 0.0, 1.0, 0.0
     stepped, step_onset, best_step, step_noise, step = UNEXPLAINED, 0, 0.0, 1.0, 0.0
@@ -125,13 +126,13 @@ def diagnose(limits: FaultLimits, suspicion: Suspicion) -> Diagnosis:
                 best_step = step * sums[0]
     sudden = best_step > best + _SUDDEN * step_noise
     if sudden:
-        fault, onset, best = stepped, step_onset, best_step
+        fault, onset, best, noise = stepped, step_onset, best_step, step_noise
     excess = variance = 0.0
     for i in range(onset, suspicion.used[0]):
         excess += suspicion.history[i, 0, faults]
         variance += suspicion.history[i, 2, faults]
     share = best / max(excess - _STANDARD_ERRORS * math.sqrt(variance), best, 1e-30)
-    if fault == UNEXPLAINED or share < _LEAST_SHARE:
+    if fault == UNEXPLAINED or share < _LEAST_SHARE or best < least * noise:
         return Diagnosis(UNEXPLAINED, math.nan, math.nan, math.nan, math.nan, 0.0, 0.0)
     if sudden:
         return Diagnosis(fault, step, now - suspicion.edges[onset], math.nan, math.nan, best, share)

@@ -37,6 +37,7 @@ from softgate.edge.trust import new_residuals
 
 _WORST_SEVERITY = 2.0
 _BUILDING = 0.6  # of the evidence that raises the alarm
+_COUNTS = "noticing.counts"
 
 
 def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool = False) -> Machine:
@@ -134,7 +135,7 @@ class Engine:
     @property
     def memory(self) -> dict[str, NDArray[Any]]:
         """The arrays that outlive an episode, and that a restart must keep."""
-        counts = {"noticing.counts": self.machine.noticing.counts}
+        counts = {_COUNTS: self.machine.noticing.counts}
         return memory_of(self.machine.monitor) | warmth_memory(self.machine.warmth) | counts
 
     def acknowledge(self) -> None:
@@ -152,7 +153,7 @@ class Engine:
         for name, values in memory.items():
             self.memory[name][...] = values
         start_up(self.machine.monitor.startup, fresh=self.machine.monitor.progress.level[0] < _BUILDING)
-        self._at_startup = dict(memory)
+        self._at_startup = {name: values for name, values in memory.items() if name != _COUNTS}
 
     @property
     def setup_changed(self) -> bool:

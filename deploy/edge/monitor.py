@@ -25,6 +25,7 @@ from softgate.edge.network import Activity
 from softgate.edge.operating_points import EVERYWHERE, Whereabouts, locate, new_whereabouts
 from softgate.edge.prior import Prior, Track
 from softgate.edge.sensor_faults import (
+    FROZEN,
     JUMPING,
     NO_SENSOR,
     SensorLimits,
@@ -65,6 +66,8 @@ _REMOUNTED = 0.75  # of the levels' excess power
 _LEAST_CREDIT = 0.5  # for the tests for known faults
 _WIDELY = 0.3  # of the evidence that raises the alarm
 _SOON = 60  # blocks
+_MISLED_HORIZONS = 2
+_BEYOND_CHANCE = 25.0  # variances
 MUTE_BLOCK, UNFAMILIAR_BLOCK = 1, 2
 """Why a block is spoilt: a sensor is stale or the robot idle; or the work is unfamiliar, and jumps do not count."""
 
@@ -176,6 +179,15 @@ def _clear(sums: NDArray[np.float64]) -> None:
 
 
 @kernel
+def _misled(prior: Prior, watch: SensorWatch, shadow: Shadow) -> bool:
+    """Even a stuck value is fresh when an episode begins, and the model takes a while to forget it."""
+    stuck = False
+    for c in range(len(watch.silent)):
+        stuck |= watch.silent[c] > 0 and watch.symptom[c] == FROZEN
+    return stuck and shadow.ticks[0] <= _MISLED_HORIZONS * len(prior.error)
+
+
+@kernel
 def take_tick(
     m: Monitor,
     prior: Prior,
@@ -204,7 +216,8 @@ def take_tick(
         if progress.ticks[0] % m.frame == 0:
             end_frame(m.framing, track)
             # The charts go on with the other sensors while one is stale.
-            usable = m.framing.usable[0] = settled and not idle and spoilt != UNFAMILIAR_BLOCK
+            sound = settled and not _misled(prior, m.watch, shadow)
+            usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
             block = progress.blocks[0] + progress.ticks[0] / m.wear.block
             credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
             if credit < _LEAST_CREDIT:
@@ -238,7 +251,8 @@ def _isolate(m: Monitor) -> None:
 @kernel
 def _explain(m: Monitor) -> None:
     finding, levels = m.progress.finding, m.evidence.levels
-    found = diagnose(m.faults, m.suspicion)
+    # The charts also raise the alarm where the tests for known faults have seen only noise, which some fault fits best.
+    found = diagnose(m.faults, m.suspicion, _BEYOND_CHANCE if has_charts(m) else 0.0)
     if found.fault != UNEXPLAINED or finding[FAULT] != UNEXPLAINED:
         m.serial[0] += 1
     finding[FAULT], finding[SEVERITY], finding[AGE] = found.fault, found.severity, found.age

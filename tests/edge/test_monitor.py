@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from softgate.edge import Fault, Gate
+from softgate.edge import Fault, Gate, Suspect
 from softgate.edge.suspicion import BINS
 from tests.bellows import RATE_HZ, bellows_episode, bellows_ramp
 from tests.rigs import step_through
@@ -64,14 +64,15 @@ def test_a_leak_that_opens_only_at_high_pressure_has_no_time_left(gate):
 def test_a_kind_that_was_not_validated_is_not_named(bellows):
     gate = Gate(replace(bellows.bundle, thresholds=replace(bellows.bundle.thresholds, claims={})))
     suspect = step_through(gate, bellows_ramp(71, LEAK).episodes[0].cut(0, 1500))[-1].suspect
-    assert suspect == type(suspect)(part="b")
+    assert suspect._replace(operating_points=None) == Suspect(part="b", sensors=("pb",))
 
 
-def test_a_change_like_no_known_wear_names_only_its_sensor(gate):
+def test_a_change_like_no_known_wear_names_its_sensor_and_no_kind(gate):
     episode = bellows_episode(73, 1500)
     episode.sensors[:, 3] += np.random.default_rng(0).normal(0, 1, 1500) * np.linspace(0, 0.04, 1500)
     suspect = step_through(gate, episode)[-1].suspect
-    assert suspect == type(suspect)(part="xb")
+    assert suspect._replace(operating_points=None) == Suspect(part="xb", sensors=("xb",))
+    assert suspect.operating_points
 
 
 def test_the_onset_is_still_found_after_the_history_has_filled(gate):
@@ -102,7 +103,7 @@ def missing(column):
 
 
 def jumping(column):
-    column[300::37] += 0.8 * column.std()
+    column[300::6] += 0.8 * column.std()
 
 
 @pytest.mark.parametrize("spoil", [frozen, missing, jumping])
@@ -123,10 +124,22 @@ def test_a_sensor_that_came_back_does_not_hide_later_wear(gate):
     assert (decisions[500].suspect.kind, decisions[-1].suspect.kind) == ("sensor_fault", "leak")
 
 
-def test_a_frozen_sensor_is_found_across_short_episodes(gate):
+@pytest.mark.parametrize("ticks", [40, 100])
+@pytest.mark.parametrize("sensor", [0, 3])
+def test_a_frozen_sensor_is_found_across_short_episodes(gate, sensor, ticks):
     episode = bellows_episode(78, 1500)
-    frozen(episode.sensors[:, 3])
-    for start in range(0, len(episode), 40):
+    frozen(episode.sensors[:, sensor])
+    for start in range(0, len(episode), ticks):
         gate.reset()
-        suspect = step_through(gate, episode.cut(start, start + 40))[-1].suspect
-    assert (suspect.kind, suspect.part, suspect.symptom) == ("sensor_fault", "xb", "frozen")
+        suspect = step_through(gate, episode.cut(start, start + ticks))[-1].suspect
+    assert suspect == Suspect("sensor_fault", gate.sensors[sensor], symptom="frozen")
+
+
+@pytest.mark.parametrize("spoil", [frozen, missing])
+def test_wear_behind_a_dead_sensor_is_found_and_its_kind_is_not_guessed(gate, spoil):
+    """The tests for known wear need every sensor, and the charts do not."""
+    episode = bellows_ramp(76, LEAK, onset=600).episodes[0]
+    spoil(episode.sensors[:, 2])
+    decisions = step_through(gate, episode.cut(0, 2000))
+    assert decisions[500].suspect[:2] == ("sensor_fault", "xa")
+    assert decisions[-1].suspect[:2] == (None, "pb")
