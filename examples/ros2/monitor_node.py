@@ -111,6 +111,7 @@ class Monitor(Node):
             "confidence": decision.confidence,
             "weight": decision.weight,
             **(decision.suspect._asdict() if decision.suspect else {}),
+            "notice": decision.notice and " in ".join(filter(None, decision.notice)),
             "release": agent.running,
             "problem": agent.problem,
         }

@@ -132,6 +132,7 @@ def test_the_node_decides_as_a_replay_does_and_its_alarm_outlives_it(
     ]
     assert status.level is ros.DiagnosticStatus.ERROR
     assert Message(key="part", value="position") in status.values
+    assert Message(key="notice", value="dropout in position") in status.values
 
     node = monitor()
     assert "maintenance alarm" in run(node, rows[:100]).message
