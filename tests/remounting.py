@@ -9,7 +9,10 @@ from softgate.components.dynamics.coverage import with_coverage
 
 def on_a_rig(bellows):
     model = with_coverage(bellows.bundle.model, replace(bellows.training, poses=("xa", "xb")))
-    return replace(bellows.bundle, model=model)
+    thresholds, charts = bellows.bundle.thresholds, bellows.bundle.thresholds.charts
+    remounting = charts.remounting._replace(shifts=np.eye(4)[2:] / np.sqrt(charts.remounting.precision))
+    thresholds = replace(thresholds, charts=charts._replace(remounting=remounting))
+    return replace(bellows.bundle, model=model, thresholds=thresholds)
 
 
 def moved(episode, offsets=(0.0, 0.0), gain=1.0):

@@ -23,13 +23,18 @@ def beyond(seed, ticks):
 
 
 def test_unfamiliar_commands_leave_trust_and_add_no_evidence(bellows):
-    episode = beyond(30, 3000)
-    assert replay(Gate(bellows.bundle), [episode]).alarm[-1]  # without an envelope
+    episode, limits = beyond(30, 3000), bellows.bundle.thresholds
+    # Without an envelope the charts still discount such work, and without that too it raises the alarm.
+    anywhere = limits.charts.points._replace(settings=np.zeros((0, 2)), spans=np.zeros(0))
+    unwary = replace(limits, charts=limits.charts._replace(points=anywhere))
+    assert replay(Gate(replace(bellows.bundle, thresholds=unwary)), [episode]).alarm[-1]
+    assert 0 < replay(Gate(bellows.bundle), [episode]).evidence.max() < 1
     gate = Gate(on_a_rig(bellows))
     seen = replay(gate, [episode])
     assert seen.evidence.max() == 0
     assert seen.summary()["modes"]["trust"] < 0.01
     assert seen.summary()["reasons"]["unfamiliar_operation"] > 0.95
+    assert seen.notices["unfamiliar_operation"] == 1
     assert replay(gate, [bellows_episode(31, 2000)]).summary()["modes"]["trust"] > 0.9
     assert replay(gate, [bellows_episode(32, 3000, Fault("leak", "a"), 0.6)]).suspect.kind == "leak"
 

@@ -40,7 +40,7 @@ def test_the_alarm_latches_across_episodes_until_acknowledged(gate):
     last = step_through(gate, spring_episode(21, 500))[-1]
     assert last.alarm
     assert last.suspect.part in gate.sensors
-    assert last.suspect.kind == "setup_changed"
+    assert last.suspect.kind is None  # it was there from start-up, but no pose has moved
     gate.acknowledge()
     gate.reset()
     assert not any(each.alarm for each in step_through(gate, spring_episode(22, 500)))
@@ -169,6 +169,38 @@ def test_a_residual_is_the_normal_deviate_of_the_forecast_distribution(gate):
     freedom = gate.engine.machine.activity.freedom
     expected = stats.norm.ppf(stats.t.cdf([2.0, -3.0, 0.5] * np.sqrt(freedom / (freedom - 2)), freedom))
     assert gate.engine.machine.residuals.latest == pytest.approx(expected, abs=0.03)
+
+
+@pytest.fixture
+def coupled_gate(spring_bundle):
+    """Its sensors err together: one way in the next tick, and another far ahead."""
+    network = spring_bundle.model.network
+    loadings = np.random.default_rng(0).normal(0, 1.5, network.loading_bias.shape).astype(np.float32)
+    model = replace(spring_bundle.model, network=network._replace(loading_bias=loadings))
+    step_through(gate := Gate(replace(spring_bundle, model=model)), spring_episode(20, 200))
+    return gate
+
+
+def test_a_forecast_can_give_the_covariance_too(coupled_gate):
+    plans = np.random.default_rng(0).normal(size=(2, 4, 150, 1))
+    mean, std, covariance = coupled_gate.forecast(plans, covariance=True)
+    assert np.array_equal(coupled_gate.forecast(plans), (mean, std))
+    assert covariance.shape == (2, 4, 150, 3, 3)
+    np.testing.assert_allclose(covariance, covariance.swapaxes(-1, -2), rtol=1e-6)
+    np.testing.assert_allclose(covariance.diagonal(axis1=-2, axis2=-1), std**2, rtol=1e-5)
+    assert np.linalg.eigvalsh(covariance).min() > 0
+    correlation = covariance / std[..., None] / std[..., None, :]
+    assert np.abs(correlation[..., 0, :, :] - correlation[..., -1, :, :]).max() > 0.3
+    np.testing.assert_allclose(coupled_gate.forecast(plans[1, 2], covariance=True)[2], covariance[1, 2], 1e-5)
+
+
+def test_residuals_are_whitened_by_the_covariance_that_was_forecast(coupled_gate):
+    (mean,), (std,), (covariance,) = coupled_gate.forecast([[0.3]], covariance=True)
+    coupled_gate.step(mean + [2.0, 1.5, -2.0] * std, [0.3])
+    residuals = coupled_gate.engine.machine.residuals
+    expected = np.linalg.solve(np.linalg.cholesky(covariance / np.outer(std, std)), residuals.latest)
+    assert residuals.white == pytest.approx(expected, abs=1e-3)
+    assert np.abs(expected - residuals.latest).max() > 0.5
 
 
 def test_the_runtime_loads_no_training_library(spring_bundle, tmp_path):

@@ -17,11 +17,7 @@ def test_a_restart_raises_the_alarm_in_the_same_cycle_as_no_restart(gate, spring
     expected, restored, fresh = (
         step_through(each, worn.cut(210, 1500)) for each in (gate, restarted, forgetful)
     )
-    # Only the kind differs: what was building before a restart is not taken for a new setup.
-    assert [each._replace(suspect=None) for each in restored] == [
-        each._replace(suspect=None) for each in expected
-    ]
-    assert restored[-1].suspect == expected[-1].suspect._replace(kind=None)
+    assert restored == expected
     assert sum(each.alarm for each in restored) > sum(each.alarm for each in fresh)
 
 
@@ -32,7 +28,8 @@ def test_only_the_alarm_carries_over_to_another_bundle(gate, spring_bundle, tmp_
         replace(spring_bundle, thresholds=replace(spring_bundle.thresholds, false_alarms_per_hour=1.0))
     )
     assert not other.restore_state(tmp_path / "state.json")
-    assert not other.engine.machine.monitor.evidence.rising.any()
+    assert gate.engine.machine.monitor.charting.evidence.any()
+    assert not other.engine.machine.monitor.charting.evidence.any()
     assert other.step([10.0, 0.1, 0.2], [0.0]).suspect == suspect
 
     stranger = Gate(replace(spring_bundle, model=replace(spring_bundle.model, sensors=("a", "b", "c"))))
@@ -43,13 +40,16 @@ def test_only_the_alarm_carries_over_to_another_bundle(gate, spring_bundle, tmp_
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda state: state.update(format=2),
+        lambda state: state.update(format=3),
         lambda state: state.pop("alarm"),
         lambda state: state["evidence"].update({"warmth.heat": [0.0]}),
         lambda state: state["evidence"].update({"suspicion.used": [10_000]}),
         lambda state: state["evidence"].update({"progress.finding": [2, 0, 0, 50, 0, 0, 0, 0]}),
         lambda state: state["evidence"].update({"evidence.falling": [0.0]}),
         lambda state: state["evidence"].update({"progress.ticks": [-5]}),
+        lambda state: state["evidence"].update({"charting.evidence": [0.0]}),
+        lambda state: state["evidence"].pop("noticing.counts"),
+        lambda state: state.pop("rotation"),
     ],
 )
 def test_a_damaged_state_changes_nothing(gate, tmp_path, damage):
@@ -59,8 +59,9 @@ def test_a_damaged_state_changes_nothing(gate, tmp_path, damage):
     damage(state)
     path.write_text(json.dumps(state))
     step_through(gate, spring_episode(20, 1500, gain=2))
-    before = gate.engine.machine.monitor.evidence.rising.copy()
+    before = gate.engine.machine.monitor.charting.evidence.copy()
     with pytest.raises(InputError, match=r"state\.json"):
         gate.restore_state(path)
-    assert (gate.engine.machine.monitor.evidence.rising == before).all()
+    assert before.any()
+    assert (gate.engine.machine.monitor.charting.evidence == before).all()
     assert gate.step([10.0, 0.1, 0.2], [0.0]).alarm

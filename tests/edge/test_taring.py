@@ -1,4 +1,5 @@
 import json
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 from softgate.components.benchmark.replay import replay
 from softgate.components.logs.ingest import read_episodes
 from softgate.edge import Fault, Gate, InputError, Recorder
-from softgate.edge.shifting import shifted
+from softgate.edge.charts import EPISODE
+from softgate.edge.tare import Tare
 from tests.bellows import COMMANDS, RATE_HZ, SENSORS, bellows_episode
 from tests.remounting import moved, on_a_rig
 
@@ -22,7 +24,7 @@ def gate(bellows):
 
 
 def tare(gate, episode):
-    return gate.tare(episode.sensors[:600], episode.commands[:600])
+    return gate.tare(episode.sensors[:300], episode.commands[:300])
 
 
 def test_a_step_from_start_up_is_a_new_setup_and_a_tare_removes_it(gate):
@@ -61,7 +63,7 @@ def test_rows_that_cannot_tell_an_offset_from_wear_are_refused(gate, bellows):
     episode, still = bellows_episode(20, 700), bellows_episode(20, 700, commands=np.full((700, 2), 40.0))
     unseen = replace(episode, sensors=episode.sensors * [1, 1, np.nan, 1])
     for rows, cause in (
-        (episode.cut(0, 100), "takes 60 s"),
+        (episode.cut(0, 100), "takes 30 s"),
         (still, "hardly moves"),
         (unseen, "'xa' has no reading"),
     ):
@@ -98,12 +100,14 @@ def test_a_tare_is_recorded_and_outlives_a_restart(gate, bellows, tmp_path):
 def test_shifting_leaves_sentinels_and_placeholders_as_they_are():
     rows = np.array([[0.0, 0.0], [1.0, -999.9], [0.0, 3.0], [np.nan, 3.0]])
     expected = [[0, 0], [0, -999.9], [-1, 1], [np.nan, 1]]
-    np.testing.assert_array_equal(shifted(rows, np.array([1.0, 2.0]), [[], [-999.9]]), expected)
+    np.testing.assert_array_equal(Tare.shift(np.array([1.0, 2.0])).taken_off(rows, [[], [-999.9]]), expected)
 
 
-def test_a_leak_is_caught_across_short_episodes(gate):
-    episode = bellows_episode(25, 9000, LEAK, np.arange(9000) / 9000)
-    whole_s = replay(gate, [episode]).first_alarm_s
-    gate.acknowledge()
+def test_a_leak_is_caught_across_short_episodes(gate, bellows):
+    """As soon as in one long episode, but for the charts that need an episode's own past."""
+    episode, pastless = bellows_episode(25, 9000, LEAK, np.arange(9000) / 9000), deepcopy(on_a_rig(bellows))
+    pastless.thresholds.charts.charts.gain[:, EPISODE] = 0.0
+    whole_s = replay(Gate(pastless), [episode]).first_alarm_s
     cut = replay(gate, [episode.cut(start, start + 10) for start in range(0, 9000, 10)])
-    assert 0 < cut.first_alarm_s <= 2 * whole_s
+    assert 0 < cut.first_alarm_s <= 1.25 * whole_s
+    assert cut.suspect[:2] == LEAK

@@ -39,13 +39,22 @@ def test_intervals_keep_their_coverage_as_the_sensors_age(bellows, ahead):
 
 
 def test_the_temperature_is_bounded_and_cools_on_a_robot_that_is_new_again(bellows):
-    gate = Gate(bellows.bundle)
+    limits = bellows.bundle.thresholds
+    unnoticed = replace(limits, sensors=limits.sensors._replace(roughness=np.full(4, 1e30)))
+    gate = Gate(replace(bellows.bundle, thresholds=unnoticed))
     run(gate, noisier(40, 30_000, np.linspace(0, 6, 30_000)))
     temperature = gate.engine.machine.warmth.temperature
     assert temperature[0].max() == pytest.approx(HOTTEST[0])
     assert (temperature.max(axis=1) <= np.add(HOTTEST, 1e-9)).all()
     run(gate, bellows_episode(41, 20_000))
     assert 1 <= temperature.min() <= temperature[0].max() < 1.2
+
+
+def test_the_gate_does_not_get_used_to_noise_that_it_has_noticed(bellows):
+    gate = Gate(bellows.bundle)
+    run(gate, noisier(40, 30_000, np.linspace(0, 6, 30_000)))
+    assert gate.notices["noise"]
+    assert 1.3 < gate.engine.machine.warmth.temperature[0].max() < 0.9 * HOTTEST[0]
 
 
 def test_the_monitor_sees_the_same_evidence_however_warm_the_gate(bellows):

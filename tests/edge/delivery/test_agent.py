@@ -13,6 +13,7 @@ from softgate.edge import PD, Agent, Gate, Hedge, Recorder, ReleaseError, Suspec
 from softgate.edge.bundle import Bundle
 from softgate.edge.delivery.arrival import Arrival, longest_window
 from softgate.edge.delivery.relay import Relay
+from softgate.edge.tare import Tare
 from tests.releasing import digest_of, serving, variant, wait_for
 from tests.rigs import RATE_HZ, spring_episode, step_through
 
@@ -84,7 +85,7 @@ def test_a_swap_carries_the_tare_even_one_made_during_the_shadow(spring_bundle, 
     offer(relay, new := variant(bundle, 1))
     for _ in range(tared_at):
         relay.step(*next(moved))
-    relay.engine.tare(offsets)
+    relay.engine.set_tare(Tare.none(bundle.model)._replace(offsets=offsets))
     relay.acknowledge()
     decisions = run_until_swap(relay, moved)
     assert (relay.digest, relay.offsets) == (new.digest, {"position": 3.0})

@@ -1,0 +1,94 @@
+"""Faults that no single reading shows: at one place in a cycle, in a slow level, in a quiet direction."""
+
+import re
+
+import numpy as np
+import pytest
+
+from softgate.components.benchmark.replay import replay
+from softgate.edge import Gate, Suspect
+from tests.edge.robots import CYCLE_TICKS, RATE_HZ, beam, bundle_for, press, water_loop
+from tests.rigs import step_through
+
+ONSET = 1200
+OUT_OF_STEP = pytest.mark.xfail(
+    reason="the charts of forecasts by place are fitted to one phase of the shadow's restarts", strict=True
+)
+
+
+@pytest.fixture(scope="module")
+def bundles():
+    return {
+        press: bundle_for(press, ("ram", "clamp", "oil")),
+        water_loop: bundle_for(water_loop, ("flow", "head", "heat")),
+        beam: bundle_for(beam, ("left", "middle", "right")),
+    }
+
+
+def sticking(place):
+    """For half a second of each cycle, the clamp is off by a tenth of its stroke."""
+    episode, ticks = press(21, 3000), np.arange(3000)
+    episode.sensors[(ticks >= ONSET) & ((ticks - place) % CYCLE_TICKS < 5), 1] += 0.1
+    return episode
+
+
+def drifting(episode, shift, ticks):
+    episode.sensors[:] += np.outer(((np.arange(len(episode)) - ONSET) / ticks).clip(0, 1), shift)
+    return episode
+
+
+@pytest.mark.parametrize("robot", [press, water_loop, beam])
+def test_a_healthy_half_hour_is_trusted_without_an_alarm(bundles, robot):
+    summary = replay(Gate(bundles[robot]), [robot(20, 18_000)]).summary()
+    assert not summary["alarm"]
+    assert summary["modes"]["trust"] > 0.95
+
+
+@pytest.mark.parametrize("place", [30, 90])
+def test_a_fault_at_one_place_in_the_cycle_is_found_and_named_by_that_place(bundles, place):
+    seen = replay(Gate(bundles[press]), [sticking(place)])
+    assert ONSET < seen.alarm.argmax() < ONSET + 6 * CYCLE_TICKS
+    assert (seen.suspect.kind, seen.suspect.part, seen.suspect.sensors[0]) == (None, "clamp", "clamp")
+    assert seen.suspect.operating_points
+    for words in seen.suspect.operating_points:
+        start_s, stop_s = map(float, re.fullmatch(r"(.+) to (.+) s into the 12 s cycle", words).groups())
+        assert start_s < (place + 5) / RATE_HZ
+        assert stop_s > place / RATE_HZ
+
+
+@pytest.mark.parametrize("start", [40, pytest.param(47, marks=OUT_OF_STEP)])
+def test_a_gate_may_be_started_anywhere_in_the_cycle(bundles, start):
+    """Every log that it learned from began at the top."""
+    assert not replay(Gate(bundles[press]), [press(21, 3000).cut(start, 3000)]).alarm.any()
+
+
+def test_a_slow_level_is_found_on_a_robot_without_commands(bundles):
+    seen = replay(Gate(bundles[water_loop]), [drifting(water_loop(21, 6000), [0, 4, 0], 4000)])
+    assert ONSET < seen.alarm.argmax() < ONSET + 4000
+    assert seen.suspect == Suspect(part="head", sensors=("head",), operating_points=("everywhere",))
+    assert np.mean(seen.mode[ONSET : seen.alarm.argmax()] == 0) > 0.95  # no reading was a surprise
+
+
+def test_a_small_fault_is_found_where_the_sensors_otherwise_move_together(bundles):
+    alone, together = (
+        replay(Gate(bundles[beam]), [drifting(beam(21, 3000), shift, 300)])
+        for shift in ([0, 0.04, 0], [0.2, 0.2, 0.2])
+    )
+    assert ONSET < alone.alarm.argmax() < ONSET + 600
+    assert (alone.suspect.kind, alone.suspect.part) == (None, "middle")
+    assert not together.alarm.any()
+
+
+@pytest.mark.parametrize("cycles", [2, 8], ids=["before the alarm", "after it"])
+def test_a_restart_keeps_the_evidence_of_each_place(bundles, tmp_path, cycles):
+    episode, restart = sticking(30), ONSET + cycles * CYCLE_TICKS
+    gate, restarted, forgetful = (Gate(bundles[press]) for _ in range(3))
+    assert step_through(gate, episode.cut(0, restart))[-1].alarm == (cycles == 8)
+    gate.save_state(tmp_path / "state.json")
+    gate.reset()
+    assert restarted.restore_state(tmp_path / "state.json")
+    expected, restored, fresh = (
+        step_through(each, episode.cut(restart, 3000)) for each in (gate, restarted, forgetful)
+    )
+    assert restored == expected
+    assert sum(each.alarm for each in restored) >= sum(each.alarm for each in fresh) + CYCLE_TICKS
