@@ -7,6 +7,7 @@ folds, on logs that they never saw. The shipped gate takes it from all the folds
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -150,12 +151,15 @@ def cross_fit(
         thinned(each.episodes, CHART_BLOCKS * block, PIECE_BLOCKS * block)
         for each in (*(own.learned for own in logs), corpus)
     ]
+    whole = replay_healthy(gates[-1], learned[-1])
+    layout = lay_out(model, whole.frames, block // frame, frame / rate_hz)
+    replay = partial(replay_healthy, staggered=(cyclic := len(layout.cycle.usual) > 0))
     with ThreadPoolExecutor(2) as pool:
         held_out = pool.map(
-            lambda k: replay_healthy(gates[k], logs[k].held_out.episodes, CHART_BLOCKS // len(logs)), folds
+            lambda k: replay(gates[k], logs[k].held_out.episodes, CHART_BLOCKS // len(logs)), folds
         )
-        own, seen = list(pool.map(replay_healthy, gates, learned)), list(held_out)
-    layout = lay_out(model, own[-1].frames, block // frame, frame / rate_hz)
+        own, seen = list(pool.map(replay, gates if cyclic else gates[:-1], learned)), list(held_out)
+    own += [] if cyclic else [whole]
     references, centres = (
         [fit_reference(layout, each.frames) for each in own],
         [fit_centre(each.matches) for each in own],

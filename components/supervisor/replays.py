@@ -17,6 +17,8 @@ from softgate.edge.signatures import frame_ticks
 
 CHART_BLOCKS, PIECE_BLOCKS = 24_000, 2 * LONGEST_MEMORY
 """Of longer logs, the charts are fitted to this much, in pieces."""
+_EVENLY = (math.sqrt(5) - 1) / 2  # however many of its multiples are taken, their fractions are spread evenly
+_MOST_SKIPPED = 0.1  # of an episode
 
 
 class Seen(NamedTuple):
@@ -33,7 +35,18 @@ class Seen(NamedTuple):
     days: NDArray[np.str_]
 
 
-def replay_healthy(bundle: Bundle, episodes: Sequence[Episode], chart_blocks: int = CHART_BLOCKS) -> Seen:
+def _late_start(number: int, episode: Episode, horizon: int) -> int:
+    """In ticks. Logs often begin at the top of a duty cycle, and a gate may be started anywhere in it.
+
+    Its frames and its shadow's restarts then fall elsewhere in the cycle, which the charts must have seen.
+    """
+    return int(number * _EVENLY % 1 * min(horizon, _MOST_SKIPPED * len(episode)))
+
+
+def replay_healthy(
+    bundle: Bundle, episodes: Sequence[Episode], chart_blocks: int = CHART_BLOCKS, staggered: bool = False
+) -> Seen:
+    """If `staggered`, the gate is started a little late in each episode, each time by another amount."""
     engine, block = Engine(bundle), bundle.thresholds.wear.block
     every, piece = (
         math.ceil(sum(map(len, episodes)) / block / chart_blocks),
@@ -41,9 +54,10 @@ def replay_healthy(bundle: Bundle, episodes: Sequence[Episode], chart_blocks: in
     )
     surprise, frames, pieces = [], [], 0
     columns: dict[str, list[NDArray[Any]]] = {name: [] for name in Seen._fields[2:]}
-    for episode in walk(episodes):
+    for number, episode in enumerate(walk(episodes)):
         engine.reset()
-        seen = engine.replay(episode.sensors, episode.last_commands)
+        late = _late_start(number, episode, len(bundle.model.prior.error) - 1) if staggered else 0
+        seen = engine.replay(episode.sensors[late:], episode.last_commands[late:])
         surprise.append(seen.surprise[seen.reason != UNFAMILIAR])
         labels = {"runs": episode.source, "days": episode.mounting}
         for name, parts in columns.items():
@@ -51,6 +65,9 @@ def replay_healthy(bundle: Bundle, episodes: Sequence[Episode], chart_blocks: in
         for start in range(0, len(seen.views), piece):
             if pieces % every == 0:
                 rows = slice(start, start + piece)
-                frames.append(Frames(seen.views[rows].copy(), seen.channels[rows].copy(), *labels.values()))
+                views, channels = seen.views[rows].copy(), seen.channels[rows].copy()
+                frames.append(
+                    Frames(views, channels, episode.source, episode.mounting, late // frame_ticks(block))
+                )
             pieces += 1
     return Seen(np.concatenate(surprise), frames, *map(np.concatenate, columns.values()))

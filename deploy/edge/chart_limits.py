@@ -64,6 +64,7 @@ class ChartLimits(NamedTuple):
             unmixing=(2, SIZE, sensors, sensors),
             gain=table,
             slack=(2, *table),
+            band=(cells, ROWS, sensors),
             caution=table,
             tests=(len(charts.tests), SHORTEST + 1),
         )
@@ -103,6 +104,7 @@ def blank_charts(visit: np.ndarray, sensors: int) -> Charts:
         unmixing,
         np.zeros(table),
         np.zeros((2, *table)),
+        np.zeros((cells, ROWS, sensors)),
         np.ones(table),
         np.zeros((0, SHORTEST + 1)),
     )

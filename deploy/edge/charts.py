@@ -4,7 +4,8 @@ Once a cell has gathered a *visit's* worth of frames, their mean is held to two 
 
     healthy    the cell's mean in the training logs, which never adapts
     episode    the cell's own mean earlier in this episode, against which a day's offsets and gains cancel.
-               A move back towards the healthy mean, as in warming up, does not count.
+               A move counts only as far as it leaves the *band* in which healthy runs of one day lie: warming up
+               does not, nor does a change from one run's conditions to another's.
 
 The directions are each sensor, and what is left of it once the others have explained what they can. The second kind
 is quiet where sensors move together. With x such a deviation in standard deviations, each test keeps
@@ -56,6 +57,8 @@ class Charts(NamedTuple):
     """(N, ...) 1 over the standard deviation within a run; 0 where nothing is tested"""
     slack: NDArray[np.float64]
     """(2, N, ...) without a tare, and with one"""
+    band: NDArray[np.float64]
+    """(N, rows, S) about the healthy mean, in the episode's directions and standard deviations"""
     caution: NDArray[np.float64]
     """(N, ...) multiplies the limits where healthy logs came near them"""
     tests: NDArray[np.float64]
@@ -207,7 +210,8 @@ def weigh_visit(charts: Charts, state: Charting, baseline: Baseline, cell: int, 
                         slack += _REFERENCE_ERRORS / math.sqrt(min(count, memory))
                         if abs(x) > slack:
                             away = _from_healthy(charts, baseline, row, c) * charts.gain[at]
-                            x = min(max(x, min(away, 0.0)), max(away, 0.0))
+                            band = max(charts.band[cell, row, c] - slack, 0.0)
+                            x = min(max(x, min(away + band, 0.0)), max(away - band, 0.0))
                     for t in range(len(tests)):
                         sign = 1.0 if row == SIZE else math.copysign(1.0, evidence[t] if evidence[t] else x)
                         excess = calm * (sign * x - tests[t, SLACKS] * slack) - tests[t, ALLOWANCE]

@@ -58,7 +58,10 @@ def new_following(cycle: DutyCycle) -> Following:
 
 def lose_place(cycle: DutyCycle, following: Following) -> None:
     following.belief[:] = cycle.first
-    following.totals[:] = following.misfit[:] = 0.0
+    following.totals[:], following.misfit[:] = (
+        0.0,
+        _LOST,
+    )  # no place is given before the first steps have fitted it
     following.counts[:] = 0, NO_PLACE
 
 

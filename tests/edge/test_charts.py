@@ -11,9 +11,6 @@ from tests.edge.robots import CYCLE_TICKS, RATE_HZ, beam, bundle_for, press, wat
 from tests.rigs import step_through
 
 ONSET = 1200
-OUT_OF_STEP = pytest.mark.xfail(
-    reason="the charts of forecasts by place are fitted to one phase of the shadow's restarts", strict=True
-)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +53,7 @@ def test_a_fault_at_one_place_in_the_cycle_is_found_and_named_by_that_place(bund
         assert stop_s > place / RATE_HZ
 
 
-@pytest.mark.parametrize("start", [40, pytest.param(47, marks=OUT_OF_STEP)])
+@pytest.mark.parametrize("start", [1, 40, 47, 113])
 def test_a_gate_may_be_started_anywhere_in_the_cycle(bundles, start):
     """Every log that it learned from began at the top."""
     assert not replay(Gate(bundles[press]), [press(21, 3000).cut(start, 3000)]).alarm.any()
@@ -67,6 +64,22 @@ def test_a_slow_level_is_found_on_a_robot_without_commands(bundles):
     assert ONSET < seen.alarm.argmax() < ONSET + 4000
     assert seen.suspect == Suspect(part="head", sensors=("head",), operating_points=("everywhere",))
     assert np.mean(seen.mode[ONSET : seen.alarm.argmax()] == 0) > 0.95  # no reading was a surprise
+
+
+def test_what_sets_healthy_runs_apart_may_also_change_within_one():
+    """The supply is one of three in each log. In service it is switched, and then it fails."""
+
+    def supplied(seed, ticks):
+        episode = beam(seed, ticks)
+        episode.sensors[:, 1] += 0.1 * (seed % 3 - 1)
+        return episode
+
+    bundle = bundle_for(supplied, ("left", "middle", "right"))
+    switched, failed = (
+        replay(Gate(bundle), [drifting(supplied(21, 3000), [0, shift, 0], 1)]) for shift in (0.2, 2.0)
+    )
+    assert not switched.alarm.any()
+    assert ONSET < failed.alarm.argmax() < ONSET + 300
 
 
 def test_a_small_fault_is_found_where_the_sensors_otherwise_move_together(bundles):

@@ -23,7 +23,8 @@ _FEWEST_CYCLES = 12
 _LIKE, _NEARLY_AS_LIKE = 0.6, 0.85  # the autocorrelation of a period, and of a shorter one that is preferred
 _REPEATED = 0.3  # of the variance of a channel that is followed
 _ROUNDS, _STARTS, _JOINED = 5, 3, 8
-_FINEST = 0.15  # spreads. The tracking goes by a cycle's gross shape, and so outlasts a fault or a warm day.
+# In spreads, for commands and for sensors. The second goes by the gross shape, and so outlasts a fault or a warm day.
+_FINEST = (0.03, 0.15)
 _FIRST_SPREAD, _FIRST_MOVES = 0.4, (0.15, 0.7, 0.15)
 _RAREST_MOVE, _MOVES_BORROWED = 1e-3, 10.0
 _FOLLOWED, _EXPLAINED = 0.8, 0.85  # of the frames, and of the best-explained half of the channels' variance
@@ -66,7 +67,7 @@ def _steps(channels: Floats, step: int) -> Floats:
 
 
 def _refitted(
-    cycle: DutyCycle, stretches: Sequence[Floats], followed: NDArray[np.bool_]
+    cycle: DutyCycle, stretches: Sequence[Floats], followed: NDArray[np.bool_], finest: float
 ) -> tuple[DutyCycle, float, float]:
     """With the share of steps that were placed, and of the variance that their places explain."""
     step, count = int(cycle.step[0]), len(cycle.usual)
@@ -101,7 +102,7 @@ def _refitted(
     explained = np.sort(
         1 - squares.sum(axis=0)[followed] / len(places) / np.maximum(values.var(axis=0)[followed], 1e-9)
     )
-    precision = followed / (squares / visits + _FINEST**2) / max(followed.sum() / 4, 1)
+    precision = followed / (squares / visits + finest**2) / max(followed.sum() / 4, 1)
     moves /= moves.sum(axis=1, keepdims=True)
     fitted = cycle._replace(usual=totals / visits, precision=precision, moves=moves)
     return fitted, float(share), float(explained[len(explained) // 2 :].mean())
@@ -124,7 +125,7 @@ def _with_beginnings(cycle: DutyCycle, episodes: Sequence[Floats]) -> DutyCycle:
     return cycle._replace(first=habit + (1 - habit.sum()) / count)
 
 
-def _cycle_in(stretches: Sequence[Floats], followed: NDArray[np.bool_]) -> DutyCycle | None:
+def _cycle_in(stretches: Sequence[Floats], followed: NDArray[np.bool_], finest: float) -> DutyCycle | None:
     found, frames = [_period(each[:, followed]) for each in stretches], sum(map(len, stretches))
     cyclic = sorted((own[0], -own[1], index) for index, own in enumerate(found) if own)
     if 2 * sum(len(stretches[index]) for *_, index in cyclic) < frames:
@@ -141,7 +142,7 @@ def _cycle_in(stretches: Sequence[Floats], followed: NDArray[np.bool_]) -> DutyC
         moves, anywhere = np.tile(_FIRST_MOVES, (count, 1)), np.full(count, 1 / count)
         cycle = DutyCycle(np.array([step]), usual, precision, moves, anywhere)
         for done in range(_ROUNDS):
-            cycle, share, explained = _refitted(cycle, stretches, own)
+            cycle, share, explained = _refitted(cycle, stretches, own, finest)
             if done and share >= _FOLLOWED and explained >= _EXPLAINED and share * explained > merit:
                 best, merit = cycle, share * explained
     return best
@@ -156,8 +157,9 @@ def find_cycle(episodes: Sequence[Frames], steered: int) -> DutyCycle:
     # Where each episode is one cycle, the period shows only when they are put end to end.
     joined = [np.concatenate(apart[at : at + _JOINED]) for at in range(0, len(apart), _JOINED)]
     moving = np.concatenate(apart).std(axis=0) > 1e-6
-    for (first, stop), stretches in product(((sensors, sensors + steered), (0, sensors)), (apart, joined)):
-        followed = moving & np.isin(np.arange(channels), range(first, stop))
-        if followed.any() and (cycle := _cycle_in(stretches, followed)):
+    choices = zip((range(sensors, sensors + steered), range(sensors)), _FINEST, strict=True)
+    for (own, finest), stretches in product(choices, (apart, joined)):
+        followed = moving & np.isin(np.arange(channels), own)
+        if followed.any() and (cycle := _cycle_in(stretches, followed, finest)):
             return _with_beginnings(cycle, apart)
     return no_cycle(channels)

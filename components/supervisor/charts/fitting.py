@@ -14,7 +14,12 @@ from numpy.typing import NDArray
 from softgate.components.supervisor.charts.frames import Floats, peak_evidence
 from softgate.components.supervisor.charts.operating_points import Layout
 from softgate.components.supervisor.charts.reference import LEAST_NOISE, HeldOut, Reference
-from softgate.components.supervisor.charts.variation import Variation, measure_variation, unmixing
+from softgate.components.supervisor.charts.variation import (
+    Variation,
+    less_group_means,
+    measure_variation,
+    unmixing,
+)
 from softgate.components.supervisor.units import STRETCH_BLOCKS, Units, reach, units_of
 from softgate.edge.chart_limits import ChartLimits, no_patterns
 from softgate.edge.charts import EPISODE, HEALTHY, Charts
@@ -29,7 +34,7 @@ _TESTS = ((0.3, 2.0, 1.0), (0.8, 3.0, 1.0), (2.0, 1e30, 1.0), (6.0, 1e30, 2.5))
 _SHORTEST_S, _SHORTEST_BLOCKS, _GROSS_BLOCKS = 20.0, 15, 10
 _CHANCES = (2e-5, 1e-3)  # that a healthy run or day lies beyond one chart's slack, for each reference
 _OWN_QUIRKS = 1.4  # the shipped model answers a day's offsets in its own way, and the folds' models in theirs
-_RESIDUAL_ROWS = (INNOVATION, FORECAST, SIZE + 1 + INNOVATION, SIZE + 1 + FORECAST)
+_RESIDUAL_ROWS = (INNOVATION, FORECAST, SIZE, SIZE + 1 + INNOVATION, SIZE + 1 + FORECAST)
 # By row, a lasting miss that no day explains, unless a held-out one came near it. A level has no such scale.
 _PLAINLY_WRONG, _BEYOND_SEEN = (2.5, 6.0, np.inf, 1.5, 2.5, 6.0, np.inf), 1.5
 _DISTURBANCES = 3.0  # standard deviations
@@ -60,6 +65,15 @@ def _jitter(reference: Reference, between: Floats) -> float:
     slips, between = np.square(reference.slips[:, :, LEVEL]).max(axis=0), between[:, HEALTHY, LEVEL]
     steep = (slips >= np.quantile(slips, 0.9)) & (slips > 0) & np.isfinite(between)
     return float(np.sqrt(np.quantile(between[steep] / slips[steep], 0.25))) if steep.any() else 0.0
+
+
+def _furthest_healthy(variation: Variation, apart: bool, chance: float, quirks: float) -> Floats:
+    """(cells, rows, S): what a new unit's mean lies beyond with that `chance`."""
+    reaches = reach(variation.units, apart, chance)
+    reaches[:, _RESIDUAL_ROWS] *= quirks
+    # A few days that differ much would leave no miss large enough to count.
+    most = np.maximum(_BEYOND_SEEN * variation.furthest, np.array(_PLAINLY_WRONG)[:, None])
+    return np.minimum(reaches * np.sqrt(variation.between), most)
 
 
 class ChartFitter:
@@ -113,21 +127,35 @@ class ChartFitter:
             ]
         )
 
-    def _variation(self, folds: Sequence[HeldOut]) -> tuple[Variation, Floats]:
-        """With the slack that it asks for."""
+    def _variation(self, folds: Sequence[HeldOut], matrices: Floats) -> tuple[Variation, Floats, Floats]:
+        """With the slack and the band that it asks for.
+
+        Whatever sets two runs of a day apart may also change within one episode, so the band is what they differ by.
+        """
         (units, runs), partition = self._units(folds), self.layout.partition
         deviations = np.concatenate([fold.visits.deviations for fold in folds])
-        cells = np.concatenate([fold.visits.cell for fold in folds])
-        by_reference = (
-            measure_variation(deviations[:, at], cells, runs, own, partition, self.kin)
-            for at, own in ((HEALTHY, units.each), (EPISODE, runs if units.apart else units.each))
+        cells, days = np.concatenate([f.visits.cell for f in folds]), np.concatenate([f.days for f in folds])
+        own, by_run = deviations[:, HEALTHY, : SIZE + 1], runs if units.apart else units.each
+        left = np.einsum("vcs,nvs->nvc", matrices[EPISODE].astype(np.float32), own[:, :SIZE])
+        in_the_day = less_group_means(np.hstack([own, left]), days * len(partition) + cells)
+        healthy, episode, between_runs = (
+            measure_variation(values, cells, runs, each, partition, self.kin)
+            for values, each in (
+                (deviations[:, HEALTHY], units.each),
+                (deviations[:, EPISODE], by_run),
+                (in_the_day, by_run),
+            )
         )
-        variation = Variation(*(np.stack(each, axis=1) for each in zip(*by_reference, strict=True)))
-        reaches = reach(variation.units, units.apart, np.reshape(_CHANCES, (2, 1, 1)))
-        reaches[:, HEALTHY, _RESIDUAL_ROWS] *= _OWN_QUIRKS if units.apart else 1.0
-        # A few days that differ much would leave no miss large enough to count.
-        most = np.maximum(_BEYOND_SEEN * variation.furthest, np.array(_PLAINLY_WRONG)[:, None])
-        return variation, np.minimum(reaches * np.sqrt(variation.between), most)
+        quirks = _OWN_QUIRKS if units.apart else 1.0
+        slacks = (
+            _furthest_healthy(healthy, units.apart, _CHANCES[HEALTHY], quirks),
+            _furthest_healthy(episode, units.apart, _CHANCES[EPISODE], 1.0),
+        )
+        return (
+            Variation(*(np.stack(each, axis=1) for each in zip(healthy, episode, strict=True))),
+            np.stack(slacks, axis=1),
+            np.nan_to_num(_furthest_healthy(between_runs, units.apart, _CHANCES[EPISODE], quirks)),
+        )
 
     def _slack(self, reference: Reference, matrices: Floats, measured: Floats, jitter: float) -> Floats:
         """Without a tare and with one, in the views' own units."""
@@ -142,7 +170,8 @@ class ChartFitter:
         return np.nan_to_num(slack)
 
     def charts(self, reference: Reference, folds: Sequence[HeldOut]) -> Charts:
-        matrices, ((noise, between, *_), slack) = self._unmixing(folds), self._variation(folds)
+        matrices = self._unmixing(folds)
+        (noise, between, *_), slack, band = self._variation(folds, matrices)
         least = np.square(np.broadcast_to(LEAST_NOISE, reference.centre.shape[1:]))
         noise = np.maximum(noise, [_with_rows(least, each) for each in matrices])
         whole = np.broadcast_to(reference.known.all(2, keepdims=True), reference.known.shape)
@@ -158,6 +187,7 @@ class ChartFitter:
             plain(matrices),
             gain,
             gain * self._slack(reference, matrices, slack, jitter),
+            gain[:, EPISODE] * band,
             np.ones(gain.shape),
             self._tests(gain),
         )

@@ -33,6 +33,8 @@ class Frames(NamedTuple):
     """(frames, S + C)"""
     run: str
     day: str
+    late: int = 0
+    """The frames of the episode that went by before the gate was started."""
 
 
 class Located(NamedTuple):
@@ -72,6 +74,7 @@ def _locate_all(
 
 
 def located(points: OperatingPoints, cycle: DutyCycle, frames: Frames) -> Located:
+    cycle = cycle._replace(first=np.roll(cycle.first, round(frames.late / cycle.step[0])))
     where, count = new_whereabouts(points, cycle), len(frames.views)
     out = Located(
         frames.views.astype(np.float64),

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from softgate.components.supervisor.charts.frames import Floats
@@ -107,6 +108,12 @@ def measure_variation(
     prior = np.maximum(alike, np.maximum(_median(ratios, -1), of_kin) * noise)
     between = np.maximum(between, (shown * between + PRIOR_UNITS * prior) / (shown + PRIOR_UNITS))
     return Variation(noise, between, np.sqrt(largest), shown)
+
+
+def less_group_means(values: NDArray[np.floating], groups: NDArray[np.int64]) -> NDArray[np.floating]:
+    """(visits, ...) with each group's mean taken off. What is missing stays so."""
+    rows = pd.DataFrame(values.reshape(len(values), -1))
+    return values - rows.groupby(groups).transform("mean").to_numpy().reshape(values.shape)
 
 
 def _means_by(values: Floats, groups: NDArray[np.int64]) -> Floats:
