@@ -106,7 +106,8 @@ def _timing(trials: Sequence[Trial], truth: Truth) -> tuple[float, float, float]
 def _claims(kind: str, trials: Sequence[Trial], labelled: bool) -> Claims | None:
     """The best source of truth that has trials of this kind decides. A wrong name counts against both kinds.
 
-    A kind that the user has labelled is named on their word, until its recorded runs show that to be wrong.
+    A kind that the user has labelled is named on their word, until recorded runs show that its name is given wrongly.
+    That a fold fails to give it shows little: the run that it held out may be the only one at its load.
     """
     sources = {truth: [each for each in trials if each.truth == truth] for truth in _FEWEST_NAMED}
     own = {truth: [each for each in sources[truth] if each.kind == kind] for truth in sources}
@@ -116,7 +117,8 @@ def _claims(kind: str, trials: Sequence[Trial], labelled: bool) -> Claims | None
         for source in sources
     }
     if truth is None or np.mean(hits[truth]) < _LEAST_RIGHT:
-        refuted = (share(hits["recorded"]).high or 1.0) < _LEAST_RIGHT
+        given = [each.right for each in sources["recorded"] if each.named == kind]
+        refuted = (share(given).high or 1.0) < _LEAST_RIGHT
         return Claims(None, None, 1.0, 0.0, 0.0) if labelled and not refuted else None
     for timed_on in sources:
         if len(timed := [each for each in own[timed_on] if math.isfinite(each.span_error)]) >= _FEWEST_TIMED:

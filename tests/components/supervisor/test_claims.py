@@ -23,11 +23,12 @@ def test_kinds_that_are_taken_for_each_other_are_not_named():
 
 
 def test_a_labelled_kind_is_named_on_the_users_word_until_its_runs_refute_it():
-    def claims(wrong):
-        return fit_claims(trials(wrong, "recorded", "dry", named=None), labelled=["dry"])
+    def claims(*recorded):
+        return fit_claims(trials(*recorded), labelled=["dry"])
 
-    assert claims(0)["dry"][:2] == claims(2)["dry"][:2] == (None, None)
-    assert claims(4) == {}
+    assert claims(0)["dry"][:2] == claims(2, "recorded", "leak", "dry")["dry"][:2] == (None, None)
+    assert claims(4, "recorded", "leak", "dry") == {}
+    assert claims(4, "recorded", "dry", None)["dry"][:2] == (None, None)  # silence misleads nobody
 
 
 def test_recorded_runs_outrank_the_twin():
