@@ -7,7 +7,6 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.orchestration.last_run import LastRun
 from softgate.pipelines.recalibration.campaign import Campaign
-from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.moves import History
 from softgate.pipelines.registry.releases import Release, champion_folder, read_champion, short
@@ -73,12 +72,8 @@ def _next_step(workspace: Workspace, champion: Release | None, now: datetime) ->
         if not History.load(workspace).withdrawal(candidate.bundle.digest):
             return _RUN
         return "Mend what was wrong with the last candidate, and type `softgate run`."
-    return "\n".join([next_step(candidate.certificate, found.seal), *_withdrawn(candidate)])
-
-
-def _withdrawn(candidate: Candidate) -> list[str]:
-    lost = [name for name, outcome in candidate.certificate.capabilities.items() if outcome == "withdrawn"]
-    return [f"Withdrawn: {', '.join(lost)}."] if lost else []
+    step, lost = next_step(candidate.certificate, found.seal), ", ".join(candidate.withdrawn)
+    return f"{step}\nWithdrawn: {lost}." if lost else step
 
 
 def _challenger(workspace: Workspace, champion: Release | None, now: datetime) -> str:

@@ -32,6 +32,11 @@ class Candidate:
         return [f"{c.name}: {c.explained}" for c in self.certificate.checks if c.outcome == outcome]
 
     @property
+    def withdrawn(self) -> list[str]:
+        """The capabilities that have failed their checks."""
+        return [name for name, outcome in self.certificate.capabilities.items() if outcome == "withdrawn"]
+
+    @property
     def withdrawals(self) -> list[str]:
         """A sentence for each check that has cost the gate a capability."""
         return [

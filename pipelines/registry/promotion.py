@@ -70,6 +70,8 @@ def _conclude(workspace: Workspace, candidate: Candidate, release: Release, cont
         History.load(workspace),
     )
     checks = "Every check passed." if candidate.verdict == "certified" else "No check failed."
+    if candidate.withdrawn:
+        checks = f"It goes without what failed its checks: {', '.join(candidate.withdrawn)}."
     if release == champion:
         Challenger.forget(workspace)
         crowning.follow_record(workspace)

@@ -1,6 +1,8 @@
 """The real stages, flow and registry on one tiny robot. Each test that changes something takes a copy."""
 
+import html
 import json
+import re
 import shutil
 import socket
 import sqlite3
@@ -19,8 +21,10 @@ import pytest
 from dvc.utils.serialize import load_yaml, modify_yaml
 from dwave.samplers import TabuSampler
 
-from softgate.components.benchmark.certificate import Certificate
+from softgate.components.benchmark.certificate import Certificate, Check
 from softgate.components.benchmark.estimates import Estimate
+from softgate.components.benchmark.remedies import explained
+from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.supervisor.learning.contest import Contest, load_contest, save_contest
 from softgate.edge import Gate
 from softgate.edge.bundle import Bundle
@@ -29,8 +33,9 @@ from softgate.pipelines.registry.releases import champion_folder, read_champion
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.sealing.standing import look_ledger
 from softgate.pipelines.stages import bundle as bundle_stage
+from softgate.pipelines.stages import thresholds as thresholds_stage
 from softgate.pipelines.workspace import Workspace
-from tests.pipelines.candidates import release
+from tests.pipelines.candidates import recertify, release, with_settings
 from tests.pipelines.logs import write_log
 from tests.pipelines.terminal import call, git, start, survivors
 
@@ -44,6 +49,12 @@ def workspace(built):
 
 def champion_version(workspace):
     return Registry.open(workspace).client.get_model_version_by_alias("robot", "champion")
+
+
+def lead_of(page):
+    """The verdict, and the step that stands right under it."""
+    found = re.search(r"<h1>(\w+)[^<]*</h1>\s*<p><strong>Next:</strong> (.*?)</p>", page.read_text())
+    return found[1], html.unescape(found[2])
 
 
 def test_a_run_promotes_a_gate_quietly_and_leaves_dvc_clean(first_run):
@@ -150,7 +161,56 @@ def test_a_refused_candidate_leaves_the_champion_alone(workspace):
     assert "Not promoted: robot version 2, refused" in said
     assert "teacher    up to date" in said
     assert (read_champion(workspace), int(champion_version(workspace).version)) == (before, 1)
-    assert "is refused" in call(workspace.root, "softgate", "status").stdout
+    step = Certificate.load(workspace.certificate).next_step
+    assert step.startswith("It is worst in the logs data/log.csv")
+    assert "Check that ingest.commands" in step
+    assert step in said
+    status = call(workspace.root, "softgate", "status").stdout
+    assert status.startswith(f"Next        {step}\n")
+    assert "is refused" in status
+    assert lead_of(workspace.report) == ("Refused", step.replace("`", ""))
+
+
+def test_the_report_and_the_status_lead_with_the_next_step(workspace, softgate, monkeypatch):
+    monkeypatch.chdir(workspace.root)
+    step = "Try the gate on the robot. To have it certified, add healthy logs of more days to data/."
+    assert lead_of(workspace.report) == ("Provisional", step)
+    assert softgate("status").out.startswith(f"Next        {step}\nChampion    robot version 1")
+    assert "scores this gate on the sealed logs" in lead_of(workspace.validation_report)[1]
+
+
+def test_failed_naming_and_what_ifs_are_withdrawn_and_the_gate_is_promoted(workspace, softgate, monkeypatch):
+    monkeypatch.chdir(workspace.root)
+    assert "what_if" in Gate.load(champion_folder(workspace)).capabilities
+    recertify(workspace := with_settings(workspace, release={"wear": {"min_cosine": 0.999}}))
+    # These logs are too short for the naming check to fail by itself.
+    misnamed = explained(Check("wear_naming", "failed", ""), Scorecard.load(workspace.benchmark))
+    certificate = Certificate.load(workspace.certificate)
+    checks = tuple(misnamed if each.name == misnamed.name else each for each in certificate.checks)
+    replace(certificate, checks=checks).save(workspace.certificate)
+
+    promotion = release(workspace)
+
+    assert (promotion.outcome, read_champion(workspace).version) == ("champion", 2)
+    assert "It goes without what failed its checks: naming, what_if." in promotion.headline
+    assert Bundle.load(champion_folder(workspace)).thresholds.withdrawn == ("naming", "what_if")
+    assert "No check failed" not in workspace.report.read_text()
+    assert Gate.load(champion_folder(workspace)).capabilities == ("forecast", "trust", "detection")
+    assert "what_if is withdrawn" in champion_version(workspace).description
+    step = lead_of(champion_folder(workspace) / "report.html")[1]
+    assert step.startswith("Use the gate, without what is withdrawn.")
+    first, second, *_ = call(workspace.root, "softgate", "status").stdout.replace("`", "").splitlines()
+    assert (first, second.strip()) == (f"Next        {step}", "Withdrawn: naming, what_if.")
+    refusal = softgate("whatif", "delay", status=2).err
+    assert "The what-if forecasts of the champion" in refusal
+    assert "failed their checks, and are withdrawn" in refusal
+    assert not (workspace.reports / "whatif.html").exists()
+
+
+def test_what_ifs_that_fail_on_the_folds_are_withdrawn_from_the_bundle_itself(workspace):
+    assert Bundle.load(workspace.fitted).thresholds.withdrawn == ()
+    thresholds_stage.run(with_settings(workspace, release={"wear": {"min_cosine": 0.999}}))
+    assert Bundle.load(workspace.fitted).thresholds.withdrawn == ("what_if",)
 
 
 def test_a_certificate_for_another_bundle_promotes_nothing(workspace):

@@ -65,7 +65,9 @@ def test_bad_input_inside_a_stage_is_one_message(root):
     said = call(root, "softgate", "run", status=2, ENDING="bad input")
     assert said.stderr == "log.csv, line 3: it is wrong. Mend it.\n"
     assert "Mend it" not in said.stdout
-    assert "failed" in call(root, "softgate", "status").stdout
+    status = call(root, "softgate", "status").stdout
+    assert status.startswith("Next        Mend what stopped the last run")
+    assert "failed" in status
 
 
 @pytest.mark.extended
