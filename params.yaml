@@ -103,12 +103,12 @@ wear:
 augment:
   # The simulator that says what wear does; null works from the logs alone.
   twin: "tentacle"
-  # Worn stretches for each fault; null grows with the data. Raise it if the counterfactual check fails.
+  # Worn stretches for each fault; null grows with the data. Raise it if what-if forecasts are withdrawn.
   copies: null
 
 # What the teacher and the student have in common.
 model:
-  # How far back the linear prior looks; null tries several on the training logs.
+  # How far back the linear prior looks; null tries several on the folds' held-out logs.
   history_s: null
   # The longest forecast that is trained; null means 2 s or 10 ticks, whichever is longer.
   horizon_s: null
@@ -119,7 +119,8 @@ model:
 
 # The flow-matching model.
 teacher:
-  # Optimiser steps; null grows with the data. Raise it if the held-out loss is still falling at the end.
+  # Optimiser steps; null grows with the data. Raise it if the folds' held-out loss is still falling at the
+  # end.
   steps: null
   # Ticks in one step's batch. Raise it on a GPU.
   batch_ticks: 4096
@@ -217,7 +218,7 @@ closed_loop:
 
 # The checks that a candidate must not fail if it is to become champion.
 release:
-  # Forecast error, over that of the better of ARX and holding the last reading.
+  # Forecast error, over that of the better for each sensor of ARX and holding the last reading.
   max_error_ratio: 1.25
   # The least share of readings inside the forecasts' 90% intervals.
   min_coverage: 0.8
@@ -225,7 +226,7 @@ release:
   max_coverage: 0.97
   # The mean gap between promised and observed coverage. 0.1 is a spread that is wrong by about a third.
   max_calibration_error: 0.1
-  # The same for all sensors at once. The gate leaves out their correlations, which alone can cost 0.26.
+  # The same for all sensors at once, by the correlations that the gate predicts.
   max_joint_calibration_error: 0.3
   # The share of readings outside their 99.9% intervals.
   max_tail_share: 0.02
@@ -243,11 +244,12 @@ release:
   max_step_share: 0.2
   # How much wear later logs may teach the model to take for normal, as a share of that wear's limit.
   max_learned_wear: 0.05
-  # The limits on the maintenance monitor and the what-if forecasts.
+  # The limits on the maintenance monitor. Failing one on naming, time left or what-if withdraws only that
+  # claim.
   wear:
     # The least share of worn runs with no alarm before the onset, and one before the limit.
     min_caught_share: 0.7
-    # The alarm's delay over that of a tuned ARX CUSUM with as many false alarms.
+    # The alarm's delay over that of a tuned ARX CUSUM, and of a plain chart, with as many false alarms.
     max_delay_ratio: 1.25
     # The least share of the alarms that name a kind whose part and kind are right, 30 s on.
     min_named_share: 0.7
