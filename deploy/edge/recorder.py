@@ -55,6 +55,7 @@ class Recorder:
             raise ValueError(f"max_mb is {max_mb}, and one alarm's minutes need {math.ceil(least_mb)}")
         self._gate, self._machine, self._count, self._suspect = gate, gate.engine.machine, 0, object()
         self._tare: object = None
+        self._noticed: object = None
         self._start, self._sensors = (
             int(self._machine.clock[0]),
             slice(len(LEADING), len(LEADING) + len(gate.sensors)),
@@ -130,6 +131,10 @@ class Recorder:
         if not self._count % machine.monitor.wear.block:
             levels = evidence_levels(self._gate.engine)[: len(ring.evidence)]
             ring.evidence[: len(levels)] = levels
+            if (noticed := {"notice": decision.notice, "notices": self._gate.notices}) != self._noticed:
+                with suppress(OSError):  # it is tried again
+                    os.write(self._pipe, json.dumps([self._count, noticed]).encode() + b"\n")
+                    self._noticed = noticed
         if (tare := self._gate.engine.tare) is not self._tare:
             with suppress(OSError):  # it is tried again
                 os.write(self._pipe, json.dumps([self._count, {"tare": packed(tare)}]).encode() + b"\n")

@@ -44,6 +44,8 @@ class Scribe:
         """What the alarm points at, from each row on."""
         self.swaps: deque[tuple[int, dict]] = deque()
         """The digest and the parts of the gate that took over, from each row on."""
+        self.noticed: dict[str, Any] = {}
+        """The latest notice, and the count of each kind."""
         self.tares = Tares(folder, plan["sensors"], plan["sentinels"])
         self.waiting = ring.rows[:0].copy()
         self.field: Path | None = None
@@ -139,6 +141,7 @@ class Scribe:
             "evidence": dict(zip(self.plan["parts"], self.ring.evidence.tolist(), strict=False)),
             "latency_ms": np.quantile(elapsed, (0.5, 0.99, 1.0)).tolist(),
             "problem": self.problems,
+            **self.noticed,
         }
         (scratch := self.shelves.folder / f".{STATUS}").write_text(json.dumps(status), encoding="utf-8")
         scratch.replace(self.shelves.folder / STATUS)
@@ -171,6 +174,8 @@ def main() -> None:
             for row, news in map(json.loads, filter(None, messages)):
                 if news and "tare" in news:
                     scribe.tares.add(row, news["tare"])
+                elif news and "notices" in news:
+                    scribe.noticed = news
                 else:
                     (scribe.swaps if news and "digest" in news else scribe.news).append((row, news))
         scribe.drain(ended)

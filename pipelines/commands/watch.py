@@ -14,7 +14,7 @@ from softgate.components.logs.finding import log_name
 from softgate.components.logs.following import Follower
 from softgate.components.report.live import Glance, describe
 from softgate.edge import Gate
-from softgate.edge.decision import Suspect
+from softgate.edge.decision import Notice, Suspect
 from softgate.edge.errors import InputError
 from softgate.edge.evidence import evidence_levels, evidence_names
 from softgate.edge.shelves import FORMAT, STATUS
@@ -67,6 +67,8 @@ def _running(folder: Path) -> Glance:
             key: status[key]
             for key in ("time_s", "mode", "reason", "confidence", "weight", "evidence", "latency_ms")
         }
+        notice = status.get("notice")  # an earlier release's recorder gives none
+        state |= {"notice": notice and Notice(*notice), "notices": status.get("notices")}
         return Glance(**state, suspect=suspect, timed="Cycle", remark=" ".join(filter(None, remarks)))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(

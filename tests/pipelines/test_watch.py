@@ -28,6 +28,7 @@ def test_a_running_gate_is_seen_through_its_recorders_folder(softgate, gate, tmp
         "at 80.0 s",
         "FALLBACK (stale_sensor)",
         "SENSOR POSITION IS MISSING",
+        "dropout in position (so far: dropout 1)",
         "1.5 ms",
         "change in force",
         "has stopped",
