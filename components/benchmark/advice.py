@@ -13,7 +13,8 @@ def next_step(certificate: Certificate, seal: SealSummary | None) -> str:
     if certificate.seal is None:
         return "Type `softgate run`, which scores this gate on the sealed logs."
     if withdrawal := certificate.next_step:
-        return f"Use the gate, without what is withdrawn. {withdrawal}"
+        lost = (name for name, outcome in certificate.capabilities.items() if outcome == "withdrawn")
+        return f"Use the gate without {' or '.join(lost)}. {withdrawal}"
     if certificate.verdict == "provisional":
         return "Try the gate on the robot. To have it certified, add healthy logs of more days to data/."
     return "Put the gate on the robot."
