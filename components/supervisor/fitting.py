@@ -29,7 +29,7 @@ from softgate.components.supervisor.fault_tests import (
     fit_precision,
     no_fault_tests,
 )
-from softgate.components.supervisor.replays import CHART_BLOCKS, PIECE_BLOCKS, Seen, replay_healthy
+from softgate.components.supervisor.replays import CHART_BLOCKS, PIECE_BLOCKS, Seen, replay_healthy, staggered
 from softgate.components.supervisor.sensor_limits import fit_sensor_limits, no_sensor_limits
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.components.supervisor.surprise import choose_pace, fit_trust
@@ -153,7 +153,8 @@ def cross_fit(
     ]
     whole = replay_healthy(gates[-1], learned[-1])
     layout = lay_out(model, whole.frames, block // frame, frame / rate_hz)
-    replay = partial(replay_healthy, staggered=(cyclic := len(layout.cycle.usual) > 0))
+    cyclic = len(layout.cycle.usual) > 0
+    replay = partial(replay_healthy, lateness=staggered(corpus.episodes) if cyclic else None)
     with ThreadPoolExecutor(2) as pool:
         held_out = pool.map(
             lambda k: replay(gates[k], logs[k].held_out.episodes, CHART_BLOCKS // len(logs)), folds

@@ -1,7 +1,7 @@
 """Healthy logs through the runtime's own cycle, with limits that never raise the alarm."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,18 +35,21 @@ class Seen(NamedTuple):
     days: NDArray[np.str_]
 
 
-def _late_start(number: int, episode: Episode, horizon: int) -> int:
-    """In ticks. Logs often begin at the top of a duty cycle, and a gate may be started anywhere in it.
+def staggered(episodes: Sequence[Episode]) -> dict[str, float]:
+    """For each run, how late the gate is started in its episodes, from 0 to 1.
 
-    Its frames and its shadow's restarts then fall elsewhere in the cycle, which the charts must have seen.
+    Logs often begin at the top of a duty cycle, and a gate may be started anywhere in it. Its frames and its shadow's
+    restarts then fall elsewhere in the cycle, and stay there. To the charts, that is one more way in which runs differ.
     """
-    return int(number * _EVENLY % 1 * min(horizon, _MOST_SKIPPED * len(episode)))
+    return {run: number * _EVENLY % 1 for number, run in enumerate(dict.fromkeys(e.source for e in episodes))}
 
 
 def replay_healthy(
-    bundle: Bundle, episodes: Sequence[Episode], chart_blocks: int = CHART_BLOCKS, staggered: bool = False
+    bundle: Bundle,
+    episodes: Sequence[Episode],
+    chart_blocks: int = CHART_BLOCKS,
+    lateness: Mapping[str, float] | None = None,
 ) -> Seen:
-    """If `staggered`, the gate is started a little late in each episode, each time by another amount."""
     engine, block = Engine(bundle), bundle.thresholds.wear.block
     every, piece = (
         math.ceil(sum(map(len, episodes)) / block / chart_blocks),
@@ -54,9 +57,10 @@ def replay_healthy(
     )
     surprise, frames, pieces = [], [], 0
     columns: dict[str, list[NDArray[Any]]] = {name: [] for name in Seen._fields[2:]}
-    for number, episode in enumerate(walk(episodes)):
+    for episode in walk(episodes):
         engine.reset()
-        late = _late_start(number, episode, len(bundle.model.prior.error) - 1) if staggered else 0
+        latest = min(len(bundle.model.prior.error) - 1, _MOST_SKIPPED * len(episode))
+        late = int(lateness[episode.source] * latest) if lateness else 0
         seen = engine.replay(episode.sensors[late:], episode.last_commands[late:])
         surprise.append(seen.surprise[seen.reason != UNFAMILIAR])
         labels = {"runs": episode.source, "days": episode.mounting}

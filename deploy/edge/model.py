@@ -192,7 +192,7 @@ def check_shapes(record: Any, **shapes: tuple[int, ...]) -> None:
         array = getattr(record, name)
         if array.shape != shape:
             raise ValueError(f"{name} has the shape {array.shape}, not {shape}")
-        if name not in ("sentinels", "classes") and not np.isfinite(array).all():
+        if name not in ("sentinels", "classes", "level_by_place") and not np.isfinite(array).all():
             raise ValueError(f"{name} is not finite")
 
 

@@ -50,7 +50,7 @@ class OperatingPoints(NamedTuple):
     place_cells: NDArray[np.int64]
     """(classes·places, 2): the fine cell and the coarse one"""
     level_by_place: NDArray[np.float64]
-    """(classes·places, S): a healthy level is this plus the next, applied to the memory"""
+    """(classes·places, S): a healthy level is this plus the next, applied to the memory; NaN if it is not known"""
     level_weights: NDArray[np.float64]
     """(S, M)"""
 

@@ -5,8 +5,9 @@ places every step, and the template, its spread and the pace are fitted to those
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,28 +19,42 @@ from softgate.edge.chart_limits import no_cycle, no_points
 from softgate.edge.duty_cycle import MOVES, NO_PLACE, WORST_MISFIT, DutyCycle
 from softgate.edge.frames import VIEWS
 
-_SHORTEST, _MOST_PLACES = 8, 128  # frames, and places
+Flags = NDArray[np.bool_]
+
+_SHORTEST = 8  # frames
 _FEWEST_CYCLES = 12
 _LIKE, _NEARLY_AS_LIKE = 0.6, 0.85  # the autocorrelation of a period, and of a shorter one that is preferred
+_PERIOD_DOUBT = 0.03
 _REPEATED = 0.3  # of the variance of a channel that is followed
-_ROUNDS, _STARTS, _JOINED = 5, 3, 8
+_STARTS, _JOINED = 3, 8
+# For a cycle with a pace of its own, and for one that keeps to the clock.
+_MOST_PLACES, _ROUNDS, _FIRST_MOVES = (128, 512), (5, 3), ((0.15, 0.7, 0.15), (0.003, 0.994, 0.003))
+_NEARLY_AS_GOOD = 0.99
 # In spreads, for commands and for sensors. The second goes by the gross shape, and so outlasts a fault or a warm day.
 _FINEST = (0.03, 0.15)
-_FIRST_SPREAD, _FIRST_MOVES = 0.4, (0.15, 0.7, 0.15)
+_FIRST_SPREAD = 0.4
 _RAREST_MOVE, _MOVES_BORROWED = 1e-3, 10.0
 _FOLLOWED, _EXPLAINED = 0.8, 0.85  # of the frames, and of the best-explained half of the channels' variance
 _SUREST_BEGINNING = 0.9
 _MOST_FRAMES = 60_000
 
 
+def _exact(values: Floats, period: int) -> int:
+    """The lag nearby at which the channels repeat best. Over a few cycles, the autocorrelation peaks a little off."""
+    lags = range(max(period - (reach := math.ceil(_PERIOD_DOUBT * period)), _SHORTEST), period + reach + 1)
+    misses = [np.mean((values[lag:] - values[:-lag]).var(axis=0) / values.var(axis=0)) for lag in lags]
+    return lags[int(np.argmin(misses))]
+
+
 def _period(values: Floats) -> tuple[int, float] | None:
     """In frames, and its autocorrelation, over the channels that repeat best. A slow drift is no cycle."""
     if len(values) < 2 * _SHORTEST + 2 or not values.size:
         return None
-    values = signal.detrend(values, axis=0)
-    values, length = values[:, values.std(axis=0) > 1e-6], len(values)
-    if not values.size:
+    level = signal.detrend(values, axis=0)
+    moving, length = level.std(axis=0) > 1e-6, len(values)
+    if not moving.any():
         return None
+    whole, values = values[:, moving], level[:, moving]
     products = fft.irfft(np.abs(fft.rfft(values / values.std(axis=0), 2 * length, axis=0)) ** 2, axis=0)
     likeness = products[: length // 2] / (length - np.arange(length // 2))[:, None]
     # Only what has come back after being unlike counts.
@@ -50,7 +65,7 @@ def _period(values: Floats) -> tuple[int, float] | None:
         return None
     period = peaks[np.argmax(likeness[peaks] >= _NEARLY_AS_LIKE * likeness[peaks].max())]
     near = peaks[(peaks >= period) & (peaks < 1.25 * period)]
-    return int(near[likeness[near].argmax()]), float(likeness[near].max())
+    return _exact(whole, int(near[likeness[near].argmax()])), float(likeness[near].max())
 
 
 def places_in(cycle: DutyCycle, channels: NDArray[np.floating], sensors: int) -> NDArray[np.int64]:
@@ -67,7 +82,7 @@ def _steps(channels: Floats, step: int) -> Floats:
 
 
 def _refitted(
-    cycle: DutyCycle, stretches: Sequence[Floats], followed: NDArray[np.bool_], finest: float
+    cycle: DutyCycle, stretches: Sequence[Floats], followed: Flags, finest: float
 ) -> tuple[DutyCycle, float, float]:
     """With the share of steps that were placed, and of the variance that their places explain."""
     step, count = int(cycle.step[0]), len(cycle.usual)
@@ -108,7 +123,7 @@ def _refitted(
     return fitted, float(share), float(explained[len(explained) // 2 :].mean())
 
 
-def _repeating(values: Floats, period: int, spread: Floats) -> NDArray[np.bool_]:
+def _repeating(values: Floats, period: int, spread: Floats) -> Flags:
     """Not a temperature, whose ripple is small beside the difference between two days."""
     values = signal.detrend(values, axis=0)
     return (values[period:] * values[:-period]).mean(axis=0) > _REPEATED * spread**2
@@ -125,27 +140,47 @@ def _with_beginnings(cycle: DutyCycle, episodes: Sequence[Floats]) -> DutyCycle:
     return cycle._replace(first=habit + (1 - habit.sum()) / count)
 
 
-def _cycle_in(stretches: Sequence[Floats], followed: NDArray[np.bool_], finest: float) -> DutyCycle | None:
+class _Fit(NamedTuple):
+    cycle: DutyCycle | None = None
+    merit: float = 0.0
+    """The share of the steps that are placed, times that of the variance which their places explain."""
+
+
+def _grown(
+    channels: Floats, period: int, stretches: Sequence[Floats], followed: Flags, finest: float, clocked: bool
+) -> Iterator[_Fit]:
+    """From one cycle of `channels`: each round's fit, if it is good enough."""
+    step = math.ceil(period / _MOST_PLACES[clocked])
+    count, start = round(period / step), min(period, len(channels) - period - step)
+    usual = _steps(channels[start : start + count * step], step)
+    precision = np.tile(followed / _FIRST_SPREAD**2 / max(followed.sum() / 4, 1), (count, 1))
+    moves, anywhere = np.tile(_FIRST_MOVES[clocked], (count, 1)), np.full(count, 1 / count)
+    cycle = DutyCycle(np.array([step]), usual, precision, moves, anywhere)
+    for done in range(_ROUNDS[clocked]):
+        cycle, share, explained = _refitted(cycle, stretches, followed, finest)
+        cycle = cycle._replace(moves=moves) if clocked else cycle
+        if done and share >= _FOLLOWED and explained >= _EXPLAINED:
+            yield _Fit(cycle, share * explained)
+
+
+def _cycle_in(stretches: Sequence[Floats], followed: Flags, finest: float) -> DutyCycle | None:
+    """A cycle that keeps to the clock is preferred: one that may linger anywhere can fit by losing its place."""
     found, frames = [_period(each[:, followed]) for each in stretches], sum(map(len, stretches))
     cyclic = sorted((own[0], -own[1], index) for index, own in enumerate(found) if own)
     if 2 * sum(len(stretches[index]) for *_, index in cyclic) < frames:
         return None
-    best, merit, spread = None, 0.0, np.concatenate(stretches).std(axis=0)
-    for period, _, index in cyclic[max(len(cyclic) // 2 - 1, 0) :][:_STARTS]:
-        step, channels = math.ceil(period / _MOST_PLACES), stretches[index]
-        own = followed & _repeating(channels, period, spread)
-        if frames < _FEWEST_CYCLES * period or not own.any():
-            continue
-        count, start = round(period / step), min(period, len(channels) - period - step)
-        usual = _steps(channels[start : start + count * step], step)
-        precision = np.tile(own / _FIRST_SPREAD**2 / max(own.sum() / 4, 1), (count, 1))
-        moves, anywhere = np.tile(_FIRST_MOVES, (count, 1)), np.full(count, 1 / count)
-        cycle = DutyCycle(np.array([step]), usual, precision, moves, anywhere)
-        for done in range(_ROUNDS):
-            cycle, share, explained = _refitted(cycle, stretches, own, finest)
-            if done and share >= _FOLLOWED and explained >= _EXPLAINED and share * explained > merit:
-                best, merit = cycle, share * explained
-    return best
+    spread = np.concatenate(stretches).std(axis=0)
+    starts = [
+        (stretches[index], period, stretches, own, finest)
+        for period, _, index in cyclic[max(len(cyclic) // 2 - 1, 0) :][:_STARTS]
+        if frames >= _FEWEST_CYCLES * period
+        and (own := followed & _repeating(stretches[index], period, spread)).any()
+    ]
+    free, clocked = (
+        max((fit for each in starts for fit in _grown(*each, kind)), key=lambda f: f.merit, default=_Fit())
+        for kind in (False, True)
+    )
+    return clocked.cycle if clocked.merit >= _NEARLY_AS_GOOD * free.merit else free.cycle
 
 
 def find_cycle(episodes: Sequence[Frames], steered: int) -> DutyCycle:

@@ -35,10 +35,15 @@ _SHORTEST_S, _SHORTEST_BLOCKS, _GROSS_BLOCKS = 20.0, 15, 10
 _CHANCES = (2e-5, 1e-3)  # that a healthy run or day lies beyond one chart's slack, for each reference
 _OWN_QUIRKS = 1.4  # the shipped model answers a day's offsets in its own way, and the folds' models in theirs
 _RESIDUAL_ROWS = (INNOVATION, FORECAST, SIZE, SIZE + 1 + INNOVATION, SIZE + 1 + FORECAST)
+# These are not charted by place, where they turn on how the shadow's restarts happen to fall in the cycle.
+_SHADOW_ROWS = (FORECAST, SIZE, SIZE + 1 + FORECAST)
 # By row, a lasting miss that no day explains, unless a held-out one came near it. A level has no such scale.
 _PLAINLY_WRONG, _BEYOND_SEEN = (2.5, 6.0, np.inf, 1.5, 2.5, 6.0, np.inf), 1.5
 _DISTURBANCES = 3.0  # standard deviations
-_JITTERS, _MOST_JITTER = 5.0, 0.15  # standard deviations; and the steps beyond which fine places are no use
+_JITTERS, _MOST_JITTER = (
+    5.0,
+    0.15,
+)  # standard deviations; and the share of a fine cell beyond which it is no use
 _LARGER_SWINGS = (
     1.2,
     1.6,
@@ -94,6 +99,7 @@ class ChartFitter:
         self.larger_swings = _LARGER_SWINGS[
             not (len(model.commands) > len(model.context) or len(layout.cycle.usual))
         ]
+        self.steps_a_cell = int(np.bincount(layout.points.place_cells[:, 0]).max(initial=1))
         # A direction must be quiet in logs that did not choose it, so each fold is unmixed as the others would be.
         for fold in folds:
             matrices = self._unmixing([each for each in folds if each is not fold])
@@ -101,6 +107,9 @@ class ChartFitter:
             deviations[:, :, SIZE + 1 :] = np.einsum(
                 "rvcs,nrvs->nrvc", matrices.astype(np.float32), deviations[:, :, :SIZE]
             )
+            by_place = np.isin(fold.visits.cell, layout.points.place_cells)
+            for row in _SHADOW_ROWS:
+                deviations[by_place, :, row] = np.nan
 
     def _units(self, folds: Sequence[HeldOut]) -> tuple[Units, NDArray[np.int64]]:
         """Each visit's unit of chance, and its run's piece in one fold."""
@@ -164,7 +173,9 @@ class ChartFitter:
         slack[:, :, HEALTHY] += _DISTURBANCES**2 * np.array([day, day + tare])
         slips = reference.slips[:, :, None].repeat(2, axis=2)
         slips = np.concatenate([slips, np.einsum("rvcs,knrvs->knrvc", matrices, slips[:, :, :, :SIZE])], 3)
-        slack = np.maximum(np.sqrt(slack), min(_JITTERS * jitter, 1.0) * np.abs(slips).max(axis=0))
+        slack = np.maximum(
+            np.sqrt(slack), min(_JITTERS * jitter, self.steps_a_cell) * np.abs(slips).max(axis=0)
+        )
         swings = (self.larger_swings**0.5 - 1) * reference.centre[:, None, SIZE]
         slack[:, :, :, SIZE] = np.maximum(slack[:, :, :, SIZE], swings)
         return np.nan_to_num(slack)
@@ -176,7 +187,7 @@ class ChartFitter:
         noise = np.maximum(noise, [_with_rows(least, each) for each in matrices])
         whole = np.broadcast_to(reference.known.all(2, keepdims=True), reference.known.shape)
         gain = np.nan_to_num(np.concatenate([reference.known, whole[:, :SIZE]], 1)[:, None] / np.sqrt(noise))
-        if (jitter := _jitter(reference, between)) > _MOST_JITTER:
+        if (jitter := _jitter(reference, between)) > _MOST_JITTER * self.steps_a_cell:
             gain[reference.points.place_cells[:, 0]] = 0.0
         charts = Charts(
             self.layout.visit,

@@ -26,7 +26,7 @@ _MOST_COMMANDS = 8
 _MOST_CLUSTERS, _BLOCKS_A_CLUSTER, _MOST_DIMENSIONS = 24, 80, 10
 _REACH, _LEAST_REACH = 1.5, 0.3  # times the furthest point of a cluster, and in spreads
 _MOST_CLASSES = 4
-_FINE_CELLS, _COARSE_CELLS = 64, 15
+_FINE_CELLS, _COARSE_CELLS = 128, 15
 _RIDGES, _PARTS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1), 4
 _FEWEST_VISITS, _LASTING_S = (3, 7), 55.0
 _MOST_ROWS = 20_000
@@ -225,7 +225,10 @@ def with_levels(layout: Layout, episodes: Sequence[Frames]) -> OperatingPoints:
             np.c_[memory[rows], level[rows]],
             np.where(places[rows] == NO_PLACE, -1, places[rows]) % len(by_place),
         )
-        counts = np.maximum(np.bincount(at, minlength=len(by_place)), 1)
+        counts = np.bincount(at, minlength=len(by_place))
+        counts = np.where(
+            counts, counts, np.nan
+        )  # a place that the logs never show has no level to be held to
         means = np.stack([np.bincount(at, each, len(by_place)) / counts for each in both.T], axis=1)
         weights[c] = _level_weights(both - means[at], np.arange(len(both)) * _PARTS // len(both))
         by_place[:, c] = means[:, -1] - means[:, :-1] @ weights[c]

@@ -45,6 +45,16 @@ def test_a_cycle_is_found_and_followed_at_another_pace(commands, runs, cycles):
     assert np.quantile(np.abs(np.angle(lag / lag.mean())), 0.95) / (2 * np.pi) * PERIOD < 2
 
 
+def test_a_cycle_that_keeps_to_the_clock_is_followed_to_the_frame():
+    """Long ramps and a dwell say little of the place, and a tracker that may linger drifts along them."""
+    stroke = np.interp(np.arange(300), [0, 115, 185, 299], [-1.5, 1.2, 1.2, -1.5])
+    log = np.tile(stroke[:, None], (5, 3))
+    cycle = find_cycle([frames(log, seed) for seed in range(4)], 1)
+    places = places_in(cycle, frames(log, 100).channels, SENSORS)[300:]
+    assert len(cycle.usual) == 300
+    assert np.abs((places - np.arange(len(places)) + 150) % 300 - 150).max() <= 2
+
+
 def test_the_readings_are_followed_where_the_commands_do_not_repeat():
     channels = np.c_[work(np.arange(1000) / PERIOD)[:, :SENSORS], wandering(0, 1000)[:, 0]]
     assert find_cycle([frames(channels)], 1).precision.any(axis=0).tolist() == [True, True, False]
