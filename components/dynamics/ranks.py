@@ -132,3 +132,5 @@ def _help(group: _Group, rank: int, pipe: Connection) -> None:
         pipe.send_bytes(pickle.dumps((None, result)))
     except Exception as error:
         pipe.send_bytes(pickle.dumps((traceback.format_exception_only(error)[0].splitlines()[0], None)))
+        # Freeing the traceback frees Gloo's group, which can deadlock. The others would then wait on its open sockets.
+        os._exit(1)
