@@ -95,7 +95,8 @@ CDR = ("ros2/sqlite3_cdr_test/cdr_test_0.db3", "ros2/mcap_cdr_test/cdr_test_0.mc
 def test_no_sample_is_left_untested():
     folder = shared("logs")
     names = {path.relative_to(folder).as_posix() for path in find_logs([folder])}
-    assert {name for name in names if not name.startswith("licences")} == {*READ, *REFUSED, TURTLES, *CDR}
+    written = {name for name in names if not name.startswith(("licences", "awkward"))}  # the last are made up
+    assert written == {*READ, *REFUSED, TURTLES, *CDR}
 
 
 @pytest.mark.parametrize("name", READ)
