@@ -22,7 +22,9 @@ from softgate.edge.model import Model
 
 Floats = NDArray[np.float64]
 
-_DAY = (0.0005, 0.025)  # spreads: the least and the most that a day moves an offset, or a gain
+# In spreads: the least and the most that a day moves an offset, or a gain. The least is a thousandth of the span, which
+# is as steady as industrial sensors are, however quiet their readings.
+_DAY = (0.004, 0.025)
 _REMOUNTING = (0.01, 0.015)
 _DAYS_IT_COUNTS_FOR = 1.0
 _DRAWS = 2
