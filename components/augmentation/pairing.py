@@ -166,9 +166,10 @@ class Responses:
             other = fitted(rival)
             apart = np.abs(own - other) > _APART * (high - low)
             misses = [np.square(measured - each)[apart].sum() for each in (own, other)]
+            named = namesakes(self.sample.steered[rival], self.sample.sensors[sensor])
             if apart.sum() < max(_FEWEST_APART, lag):
                 claimants.append(rival)
-            elif misses[1] < _MARGIN * misses[0]:
+            elif misses[1] < _MARGIN * misses[0] or (named and self.correlation[rival, sensor] > _FOLLOWS):
                 return []
         return claimants
 
