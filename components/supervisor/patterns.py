@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from softgate.components.augmentation.runs import WornRun
 from softgate.edge.bundle import Bundle
-from softgate.edge.charts import Charting
+from softgate.edge.charts import Charting, Charts
 from softgate.edge.compiling import driver, plain
 from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.engine import Engine
@@ -23,9 +23,9 @@ _VISIBLE = 0.5  # of the evidence that raises the alarm. A run with less has no 
 
 
 @driver
-def _pattern(state: Charting, out: NDArray[np.float64]) -> None:
+def _pattern(charts: Charts, state: Charting, out: NDArray[np.float64]) -> None:
     for cell, row, c in np.ndindex(out.shape):
-        out[cell, row, c] = pattern_at(state, cell, row, c)
+        out[cell, row, c] = pattern_at(charts, state, cell, row, c)
 
 
 def _shown(engine: Engine, index: int) -> int:
@@ -49,9 +49,8 @@ def with_patterns(bundle: Bundle, runs: Sequence[WornRun]) -> Bundle:
                     initial=evidence
                 )
             if evidence > _VISIBLE:
-                _pattern(
-                    engine.machine.monitor.charting, example := np.empty(limits.patterns.examples.shape[1:])
-                )
+                example = np.empty(limits.patterns.examples.shape[1:])
+                _pattern(limits.charts, engine.machine.monitor.charting, example)
                 examples.append(example)
                 indices.append(_shown(engine, index))
     if not examples:

@@ -2,7 +2,7 @@
 
 A hidden Markov model: in each step the robot stays at its place, moves to the next or skips one, and shows that place's
 usual commands, or its usual readings. Each step's place is predicted before the step is seen, so that a fault
-cannot choose the place at which it is judged.
+cannot choose the place at which it is judged. No fault changes the commands, so they may still rule that place out.
 """
 
 import math
@@ -20,7 +20,7 @@ WORST_MISFIT = 5.0
 _RESTART = 1e-6  # the chance, in each step, of being anywhere
 _NEARBY, _SURE = 2, 0.6  # places to either side, and the chance that they must hold together
 _MISFIT_PACE = 0.15
-_LOST = 0.4 * WORST_MISFIT
+_LOST, _RULED_OUT = 0.4 * WORST_MISFIT, 0.8 * WORST_MISFIT
 
 
 class DutyCycle(NamedTuple):
@@ -100,11 +100,23 @@ def _predict(cycle: DutyCycle, f: Following) -> int:
 
 
 @kernel
-def follow(cycle: DutyCycle, f: Following, channels: NDArray[np.float64]) -> int:
+def _commands_misfit(cycle: DutyCycle, place: int, channels: NDArray[np.float64], sensors: int) -> float:
+    cost = 0.0
+    for c in range(sensors, len(channels)):
+        if not math.isnan(channels[c]):
+            cost += 0.5 * (channels[c] - cycle.usual[place, c]) ** 2 * cycle.precision[place, c]
+    return min(cost, WORST_MISFIT)
+
+
+@kernel
+def follow(cycle: DutyCycle, f: Following, channels: NDArray[np.float64], sensors: int) -> int:
     """Take a frame, and return the place that was predicted for it."""
     place = f.counts[1]
     if len(cycle.usual) == 0:
         return place
+    misfit = 0.0 if place == NO_PLACE else _commands_misfit(cycle, place, channels, sensors)
+    if misfit > _RULED_OUT:
+        f.misfit[0], place = max(f.misfit[0], misfit), NO_PLACE
     for c in range(len(channels)):
         if not math.isnan(channels[c]):
             f.totals[0, c] += channels[c]

@@ -86,8 +86,15 @@ class Engine:
         """Counts resets, so that the controllers can start afresh with the gate."""
         limits = bundle.thresholds
         block_s = limits.wear.block / bundle.rate_hz
+        movable = bundle.model.poses if limits.cells else bundle.sensors
         self.naming = Naming(
-            bundle.sensors, bundle.model.faults, limits.claims, block_s, limits.cells, limits.withdrawn
+            bundle.sensors,
+            bundle.model.faults,
+            limits.claims,
+            block_s,
+            limits.cells,
+            limits.withdrawn,
+            movable,
         )
         self.notices = (
             None,

@@ -112,3 +112,11 @@ def end_frame(work: Framing, track: Track) -> None:
             work.channels[c] = work.views[LEVEL, c]
         else:
             work.channels[c] = track.memory[c] if track.age[c] < NEVER else np.nan
+
+
+@kernel
+def keep_levels(work: Framing) -> None:
+    """While one sensor is stale, the model's residuals are off in the others too. Their levels are not."""
+    for view in range(_VIEWS):
+        for c in range(work.views.shape[1] if view != LEVEL else 0):
+            work.views[view, c] = np.nan

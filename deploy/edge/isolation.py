@@ -1,6 +1,7 @@
 """What the control charts say of an alarm: where it shows, whether a labelled fault looked so, or a re-mounting would.
 
-A *pattern* is the recent mean of every chart against the healthy reference, squashed so that no one chart decides.
+A *pattern* is the recent mean of every chart against the healthy reference, over what a healthy one may be, and
+squashed so that no one chart decides.
 """
 
 import math
@@ -15,7 +16,7 @@ from softgate.edge.frames import LEVEL, SIZE
 
 MOST_NAMED = 3
 NO_PATTERN = -1
-_KNEE = 2.0  # standard deviations
+_KNEE = 2.0
 _DOUBT_VISITS = 1.0
 _NOTABLE = 0.4  # of the evidence that raises the alarm
 _RUNNER_UP = 0.5  # of the strongest
@@ -43,14 +44,14 @@ class Remounting(NamedTuple):
 
 
 @kernel
-def pattern_at(state: Charting, cell: int, row: int, sensor: int) -> float:
+def pattern_at(charts: Charts, state: Charting, cell: int, row: int, sensor: int) -> float:
     total, visits = state.recent[cell, 0, HEALTHY, row, sensor], state.recent[cell, 1, HEALTHY, row, sensor]
-    mean = total / (visits + _DOUBT_VISITS)
+    mean = total / (visits + _DOUBT_VISITS) / (1.0 + charts.slack[0, cell, HEALTHY, row, sensor])
     return mean / (_KNEE + abs(mean))
 
 
 @routine
-def likest_pattern(patterns: Patterns, state: Charting) -> tuple[int, float]:
+def likest_pattern(patterns: Patterns, charts: Charts, state: Charting) -> tuple[int, float]:
     """The fault of the example that is most like the present, and their cosine, over the cells that both have seen."""
     best, highest = NO_PATTERN, 0.0
     for e in range(len(patterns.faults)):
@@ -59,7 +60,7 @@ def likest_pattern(patterns: Patterns, state: Charting) -> tuple[int, float]:
             both = own = other = 0.0
             for row in range(ROWS):
                 for c in range(state.levels.shape[1]):
-                    x, y = pattern_at(state, cell, row, c), patterns.examples[e, cell, row, c]
+                    x, y = pattern_at(charts, state, cell, row, c), patterns.examples[e, cell, row, c]
                     both, own, other = both + x * y, own + x * x, other + y * y
             ours += own
             if own > 0.0 and other > 0.0:

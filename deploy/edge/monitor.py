@@ -19,7 +19,7 @@ from softgate.edge.charts import (
 )
 from softgate.edge.compiling import kernel, routine
 from softgate.edge.diagnosis import UNEXPLAINED, diagnose
-from softgate.edge.frames import LEVEL, Framing, add_tick, end_frame, new_framing
+from softgate.edge.frames import LEVEL, Framing, add_tick, end_frame, keep_levels, new_framing
 from softgate.edge.isolation import MOST_NAMED, likest_pattern, localise, remounted_share
 from softgate.edge.network import Activity
 from softgate.edge.operating_points import EVERYWHERE, Whereabouts, locate, new_whereabouts
@@ -215,7 +215,8 @@ def take_tick(
         add_tick(prior, m.framing, trust.pace, residuals.latest, track, silences, shadow, m.wear.block)
         if progress.ticks[0] % m.frame == 0:
             end_frame(m.framing, track)
-            # The charts go on with the other sensors while one is stale.
+            if spoilt == MUTE_BLOCK:
+                keep_levels(m.framing)
             sound = settled and not _misled(prior, m.watch, shadow)
             usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
             block = progress.blocks[0] + progress.ticks[0] / m.wear.block
@@ -241,7 +242,7 @@ def _isolate(m: Monitor) -> None:
     """Once the evidence has gone, as after a passing cause, what was last found stays."""
     finding = m.progress.finding
     if m.progress.level[0] > 1.0:
-        finding[PATTERN] = likest_pattern(m.limits.patterns, m.charting)[0] + 1
+        finding[PATTERN] = likest_pattern(m.limits.patterns, m.limits.charts, m.charting)[0] + 1
         localise(m.limits.charts, m.charting, m.work, finding[SENSORS:CELLS], finding[CELLS:])
         m.serial[0] += 1
     if finding[SENSORS]:
@@ -271,10 +272,14 @@ def _explain(m: Monitor) -> None:
 
 @kernel
 def _stepped_sensor(m: Monitor) -> int:
-    """A sensor that has stepped is off everywhere. A jolt at one place in the robot's work is the robot's."""
+    """A sensor that has stepped is the clearest, and off everywhere. A jolt at one place in the work is the robot's."""
     sensor = blamed_sensor(m.sensors, m.watch, m.evidence.levels)
-    local = has_charts(m) and sensor != NO_SENSOR and m.charting.levels[EVERYWHERE, sensor] < _WIDELY
-    return NO_SENSOR if local else sensor
+    if sensor == NO_SENSOR or not has_charts(m):
+        return sensor
+    finding = m.progress.finding
+    localise(m.limits.charts, m.charting, m.work, finding[SENSORS:CELLS], finding[CELLS:])
+    clearest = finding[SENSORS] - 1 == sensor
+    return sensor if clearest and m.charting.levels[EVERYWHERE, sensor] >= _WIDELY else NO_SENSOR
 
 
 @kernel

@@ -40,7 +40,7 @@ def fault_in(finding: Sequence[float]) -> int:
     """
     if finding[monitor.PATTERN]:
         return int(finding[monitor.PATTERN]) - 1
-    if finding[monitor.AT_START] and finding[monitor.SHARE] < _PLAINLY_WEAR:
+    if finding[monitor.AT_START] and not _plainly_wear(finding):
         return UNEXPLAINED
     return int(finding[monitor.FAULT])
 
@@ -53,6 +53,8 @@ class Naming(NamedTuple):
     block_s: float
     cells: tuple[str, ...]
     withdrawn: tuple[str, ...]
+    movable: tuple[str, ...]
+    """The sensors that a change of set-up can be laid on."""
 
     def suspect(self, finding: Sequence[float]) -> Suspect:
         sensor = self.sensors[int(finding[monitor.SENSOR])]
@@ -64,7 +66,7 @@ class Naming(NamedTuple):
 
     def _change(self, finding: Sequence[float], sensor: str) -> Suspect:
         fault = fault_in(finding)
-        moved = finding[monitor.AT_START] and not finding[monitor.NO_REMOUNTING]
+        moved = finding[monitor.AT_START] and not finding[monitor.NO_REMOUNTING] and sensor in self.movable
         if moved and not (finding[monitor.PATTERN] or _plainly_wear(finding)):
             return Suspect(SETUP_CHANGED, sensor)
         if fault == UNEXPLAINED or NAMING in self.withdrawn:

@@ -161,7 +161,7 @@ def locate(
         cells[1 + a] = NO_CELL if math.isnan(along) else 1 + BANDS * a + band
     cluster = _cluster(points, where)
     cells[1 + axes] = NO_CELL if cluster == NO_CELL else 1 + BANDS * axes + cluster
-    place = follow(cycle, where.following, channels)
+    place = follow(cycle, where.following, channels, views.shape[1])
     if place != NO_PLACE:
         place += len(cycle.usual) * _class_of(points.classes, commands)
     where.place[0] = place

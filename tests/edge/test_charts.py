@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from softgate.components.benchmark.replay import replay
+from softgate.components.logs.episodes import Episode
 from softgate.edge import Gate, Suspect
 from tests.edge.robots import CYCLE_TICKS, RATE_HZ, beam, bundle_for, press, water_loop
 from tests.rigs import step_through
@@ -57,6 +58,28 @@ def test_a_fault_at_one_place_in_the_cycle_is_found_and_named_by_that_place(bund
 def test_a_gate_may_be_started_anywhere_in_the_cycle(bundles, start):
     """Every log that it learned from began at the top."""
     assert not replay(Gate(bundles[press]), [press(21, 3000).cut(start, 3000)]).alarm.any()
+
+
+def test_a_commanded_dwell_may_be_longer_or_shorter_than_in_the_logs():
+    def commanded(seed, ticks, dwell=30):
+        """The force jumps when the ram turns."""
+        stroke = np.resize(np.r_[np.linspace(0, 1, 45), np.ones(dwell), np.linspace(1, 0, 45)], ticks)
+        sent = np.r_[0, 0, stroke[:-2]]
+        sensors = np.c_[sent, np.diff(sent, prepend=0) * 45]
+        noise = np.random.default_rng(seed).normal(0, 0.01, sensors.shape)
+        return Episode(f"ram {seed}", sensors + noise, stroke[:, None])
+
+    bundle = bundle_for(commanded, ("ram", "force"), ("stroke",))
+    assert len(bundle.thresholds.charts.cycle.usual) == CYCLE_TICKS
+    for dwell in (25, 33, 40):
+        assert not replay(Gate(bundle), [commanded(21, 3000, dwell)]).alarm.any()
+
+
+def test_a_dead_sensor_keeps_the_blame(bundles):
+    episode = press(21, 3000)
+    episode.sensors[ONSET:, 0] = np.nan
+    seen = replay(Gate(bundles[press]), [episode])
+    assert {suspect[:2] for _, suspect in seen.suspects} == {("sensor_fault", "ram")}
 
 
 def test_a_slow_level_is_found_on_a_robot_without_commands(bundles):

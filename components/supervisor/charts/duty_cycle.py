@@ -20,6 +20,7 @@ from softgate.edge.duty_cycle import MOVES, NO_PLACE, WORST_MISFIT, DutyCycle
 from softgate.edge.frames import VIEWS
 
 Flags = NDArray[np.bool_]
+Finest = tuple[float, float]
 
 _SHORTEST = 8  # frames
 _FEWEST_CYCLES = 12
@@ -30,8 +31,9 @@ _STARTS, _JOINED = 3, 8
 # For a cycle with a pace of its own, and for one that keeps to the clock.
 _MOST_PLACES, _ROUNDS, _FIRST_MOVES = (128, 512), (5, 3), ((0.15, 0.7, 0.15), (0.003, 0.994, 0.003))
 _NEARLY_AS_GOOD = 0.99
-# In spreads, for commands and for sensors. The second goes by the gross shape, and so outlasts a fault or a warm day.
-_FINEST = (0.03, 0.15)
+# For commands and for sensors: the finest difference that counts, in spreads, and as a share of the way to the next
+# place. Sensors are followed by their gross shape, which outlasts a fault or a warm day.
+_FINEST = ((0.01, 0.3), (0.15, 0.0))
 _FIRST_SPREAD = 0.4
 _RAREST_MOVE, _MOVES_BORROWED = 1e-3, 10.0
 _FOLLOWED, _EXPLAINED = 0.8, 0.85  # of the frames, and of the best-explained half of the channels' variance
@@ -82,12 +84,12 @@ def _steps(channels: Floats, step: int) -> Floats:
 
 
 def _refitted(
-    cycle: DutyCycle, stretches: Sequence[Floats], followed: Flags, finest: float
+    cycle: DutyCycle, stretches: Sequence[Floats], followed: Flags, finest: Finest
 ) -> tuple[DutyCycle, float, float]:
     """With the share of steps that were placed, and of the variance that their places explain."""
     step, count = int(cycle.step[0]), len(cycle.usual)
     steps = [_steps(each, step) for each in stretches]
-    tracks = [places_in(cycle, each, 1)[::step][: len(each) // step] for each in stretches]
+    tracks = [places_in(cycle, each, each.shape[1])[::step][: len(each) // step] for each in stretches]
     values, places = np.concatenate(steps), np.concatenate(tracks)
     values, share, places = (
         values[places != NO_PLACE],
@@ -117,9 +119,12 @@ def _refitted(
     explained = np.sort(
         1 - squares.sum(axis=0)[followed] / len(places) / np.maximum(values.var(axis=0)[followed], 1e-9)
     )
-    precision = followed / (squares / visits + finest**2) / max(followed.sum() / 4, 1)
+    usual = totals / visits
+    way = np.maximum(*(np.abs(np.roll(usual, side, axis=0) - usual) for side in (-1, 1)))
+    variance = squares / visits + finest[0] ** 2 + (finest[1] * way) ** 2
+    precision = followed / variance / max(followed.sum() / 4, 1)
     moves /= moves.sum(axis=1, keepdims=True)
-    fitted = cycle._replace(usual=totals / visits, precision=precision, moves=moves)
+    fitted = cycle._replace(usual=usual, precision=precision, moves=moves)
     return fitted, float(share), float(explained[len(explained) // 2 :].mean())
 
 
@@ -147,7 +152,7 @@ class _Fit(NamedTuple):
 
 
 def _grown(
-    channels: Floats, period: int, stretches: Sequence[Floats], followed: Flags, finest: float, clocked: bool
+    channels: Floats, period: int, stretches: Sequence[Floats], followed: Flags, finest: Finest, clocked: bool
 ) -> Iterator[_Fit]:
     """From one cycle of `channels`: each round's fit, if it is good enough."""
     step = math.ceil(period / _MOST_PLACES[clocked])
@@ -163,7 +168,7 @@ def _grown(
             yield _Fit(cycle, share * explained)
 
 
-def _cycle_in(stretches: Sequence[Floats], followed: Flags, finest: float) -> DutyCycle | None:
+def _cycle_in(stretches: Sequence[Floats], followed: Flags, finest: Finest) -> DutyCycle | None:
     """A cycle that keeps to the clock is preferred: one that may linger anywhere can fit by losing its place."""
     found, frames = [_period(each[:, followed]) for each in stretches], sum(map(len, stretches))
     cyclic = sorted((own[0], -own[1], index) for index, own in enumerate(found) if own)

@@ -35,8 +35,6 @@ _SHORTEST_S, _SHORTEST_BLOCKS, _GROSS_BLOCKS = 20.0, 15, 10
 _CHANCES = (2e-5, 1e-3)  # that a healthy run or day lies beyond one chart's slack, for each reference
 _OWN_QUIRKS = 1.4  # the shipped model answers a day's offsets in its own way, and the folds' models in theirs
 _RESIDUAL_ROWS = (INNOVATION, FORECAST, SIZE, SIZE + 1 + INNOVATION, SIZE + 1 + FORECAST)
-# These are not charted by place, where they turn on how the shadow's restarts happen to fall in the cycle.
-_SHADOW_ROWS = (FORECAST, SIZE, SIZE + 1 + FORECAST)
 # By row, a lasting miss that no day explains, unless a held-out one came near it. A level has no such scale.
 _PLAINLY_WRONG, _BEYOND_SEEN = (2.5, 6.0, np.inf, 1.5, 2.5, 6.0, np.inf), 1.5
 _DISTURBANCES = 3.0  # standard deviations
@@ -108,7 +106,8 @@ class ChartFitter:
                 "rvcs,nrvs->nrvc", matrices.astype(np.float32), deviations[:, :, :SIZE]
             )
             by_place = np.isin(fold.visits.cell, layout.points.place_cells)
-            for row in _SHADOW_ROWS:
+            # What a model misses at one place turns on where the episode began, and how its shadow's restarts fall.
+            for row in _RESIDUAL_ROWS:
                 deviations[by_place, :, row] = np.nan
 
     def _units(self, folds: Sequence[HeldOut]) -> tuple[Units, NDArray[np.int64]]:
