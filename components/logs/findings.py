@@ -1,19 +1,20 @@
 """The table that validation checks: one row for each log and channel, one column for each measure."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from softgate.components.logs.episodes import Corpus
-from softgate.components.logs.profile import Profile, scale_ratios
+from softgate.components.logs.profile import ChannelProfile, Profile, scale_ratios
 
 # One short episode may lose a marker from start to end without the rig being at fault.
 _SHORT_LOG_S = 3.0
 _SHORT_LOG_TICKS = 10
 # Commands have no noise to tell a gentle experiment from another unit, so their ratio counts for less.
 _COMMAND_LENIENCY = 10.0
+_FEW_VALUES, _FEWEST_STRETCHES = 4, 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Finding:
     usual_log: str = ""
 
 
+def _is_coarse(channels: Sequence[ChannelProfile]) -> bool:
+    """Whether long holds are usual for a sensor, as for a switch or a coarse thermometer."""
+    variety = [count for each in channels for count in each.variety]
+    return len(variety) >= _FEWEST_STRETCHES and bool(np.median(variety) <= _FEW_VALUES)
+
+
 def tabulate(corpus: Corpus, profile: Profile, may_be_constant: Collection[str]) -> list[Finding]:
     """For each channel, a row for all logs together and then one for each log."""
     logs, rate_hz = profile.logs, corpus.rate_hz
@@ -55,7 +62,7 @@ def tabulate(corpus: Corpus, profile: Profile, may_be_constant: Collection[str])
         if not values or spread == 0:
             continue  # each log would only repeat that
 
-        ratios = scale_ratios(channels, by_grain=is_sensor)
+        ratios, brisk = scale_ratios(channels, by_grain=is_sensor), must_move and not _is_coarse(channels)
         sized = [k for k in np.flatnonzero(ratios == 1) if not math.isnan(channels[k].magnitude)]
         usual = sorted(sized, key=lambda k: channels[k].magnitude)[len(sized) // 2] if sized else 0
         for log, channel, ratio in zip(logs, channels, ratios, strict=True):
@@ -66,7 +73,7 @@ def tabulate(corpus: Corpus, profile: Profile, may_be_constant: Collection[str])
                     readings=channel.values if log.ticks >= long_enough else math.nan,
                     gap_s=channel.gap.ticks / rate_hz if is_sensor and channel.values else math.nan,
                     gap_from_s=channel.gap.start / rate_hz,
-                    stuck_s=channel.stuck.ticks / rate_hz if must_move else math.nan,
+                    stuck_s=channel.stuck.ticks / rate_hz if brisk else math.nan,
                     stuck_from_s=channel.stuck.start / rate_hz,
                     scale_ratio=max(1.0, max(ratio, 1 / ratio) / (1 if is_sensor else _COMMAND_LENIENCY)),
                     magnitude=channel.magnitude,

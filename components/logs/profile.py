@@ -15,7 +15,7 @@ from softgate.edge.freshness import fresh_readings
 # A driver counts as moving during a hold if it covers this share of its usual range.
 _MOVING = 0.25
 _FEWEST_FOR_SCALE = 20
-_SAMPLED_TICKS = 100_000
+_SAMPLED_TICKS, _SAMPLED_WINDOWS = 100_000, 16
 _MOST_VALUES = 8_000_000
 
 
@@ -38,6 +38,8 @@ class ChannelProfile:
     """The longest with no reading."""
     stuck: Stretch
     """The longest at one value while the robot moved."""
+    variety: tuple[int, ...]
+    """How many values it took in some stretches as long as the shortest hold, of those in which it changed."""
     magnitude: float
     """The 95th percentile of the absolute readings; NaN when there are too few."""
     grain: float
@@ -172,6 +174,7 @@ def _measure(
     ticks, values = ticks[changed], values[changed]
 
     gap = stuck = Stretch()
+    variety = _variety(values[1:], ticks[1:] // max(shortest_hold, 1)) if len(block) >= shortest_hold else ()
     if channel < motion.sensors:
         edges = np.concatenate([[-1], np.flatnonzero(present[:, channel]), [len(block)]])
         widest = int(np.argmax(np.diff(edges)))
@@ -186,7 +189,12 @@ def _measure(
         moving = (hold for hold in holds if motion.during(hold, channel))
         stuck = max(moving, key=lambda hold: hold.ticks, default=stuck)
     low, high = (float(values.min()), float(values.max())) if len(values) else (math.nan, math.nan)
-    return ChannelProfile(int(present[:, channel].sum()), low, high, gap, stuck, *_scale(values))
+    return ChannelProfile(int(present[:, channel].sum()), low, high, gap, stuck, variety, *_scale(values))
+
+
+def _variety(values: NDArray[np.float64], windows: NDArray[np.int64]) -> tuple[int, ...]:
+    parts = np.split(values, np.flatnonzero(np.diff(windows)) + 1)
+    return tuple(len(np.unique(each)) for each in parts[:: len(parts) // _SAMPLED_WINDOWS + 1] if len(each))
 
 
 def _scale(values: NDArray[np.float64]) -> tuple[float, float]:

@@ -77,6 +77,12 @@ def ordinary_rigs():
     slow["p1"] = slow.p1.where(slow.index % 33 == 0).ffill()
     slow["p2"] = slow.p2.where(slow.index % 33 == 0)
     yield "slow channels", {"log": slow}
+    warming = rig(120)
+    yield (
+        "a coarse thermometer",
+        {"a": warming.assign(x=20 + warming.index // 1400 / 10), "b": LOG.assign(x=21.0)},
+    )
+    yield "a switch", {"log": warming.assign(x=1.0 + (warming.index % 1500 < 100))}
     yield "constant command", {"log": LOG.assign(u2=1.0)}
     yield "rest", {"log": edited(rig(120), slice(1000, 4000), ["u1", "u2", "p1", "p2"], 0.5)}
     yield "one chamber vented", {"log": edited(rig(120), slice(1000, 4000), ["u1", "p1"], 0.0)}
