@@ -124,16 +124,20 @@ def framed_signatures(model: Model, seen: Observation, frame: int) -> Floats:
     return shifts * (seen.unit / seen.scale)[middles] * (framed(seen.miss, frame) != 0)
 
 
-def _step(misses: Floats, slopes: Floats, signatures: Floats, ridge: Floats, now: Floats) -> Floats:
+def _step(
+    misses: Floats, bias: Floats, slopes: Floats, signatures: Floats, ridge: Floats, now: Floats
+) -> Floats:
     """Weighted least squares of `misses` (frames, S) on `slopes` (unknowns, frames, S), and perhaps one signature.
 
-    `ridge` is the precision with which the unknowns are pulled from `now` towards 0.
+    `ridge` is the precision with which the unknowns are pulled from `now` towards 0. The misses' `bias` is what
+    the step should remove. Taken for noise, it would make the worst offsets count least.
     """
-    covariance = misses.T @ misses / len(misses)
+    noise = (misses - bias) * (misses != 0)
+    covariance = noise.T @ noise / len(noise)
     covariance += np.diag(_SHRINKAGE * np.diag(covariance) + 1e-6)
     whiten = np.linalg.cholesky(np.linalg.inv(covariance))
     white = misses @ whiten
-    weight = (1 + np.square(white).mean(axis=1, keepdims=True) / _WILD) ** -0.5
+    weight = (1 + np.square(noise @ whiten).mean(axis=1, keepdims=True) / _WILD) ** -0.5
     target = (white * weight).ravel()
     terms = (np.concatenate([slopes, signatures]) @ whiten * weight).reshape(-1, len(target))
     gram, moments, poses = (
@@ -215,5 +219,12 @@ def find_tare(model: Model, episodes: list[Rows]) -> Tare:
             nudged = forecast(unknowns + nudge)
             slopes.append((misses - framed(nudged.miss / nudged.scale, frame)) / nudge.sum())
         signatures = framed_signatures(model, seen, frame)
-        unknowns += _step(misses, np.array(slopes), signatures, _FRAMES_AN_ERROR * ridge, unknowns - likely)
+        bias = (
+            misses.sum(axis=0)
+            / np.maximum(np.count_nonzero(misses, axis=0), 1)
+            * np.isin(range(count), poses)
+        )
+        unknowns += _step(
+            misses, bias, np.array(slopes), signatures, _FRAMES_AN_ERROR * ridge, unknowns - likely
+        )
     return tare_of(unknowns)
