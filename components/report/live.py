@@ -8,6 +8,7 @@ from softgate.components.report import suspects
 from softgate.edge.decision import Notice, Suspect
 
 _BAR, _MOST_PARTS = 24, 10
+_HIGHEST = 9.99
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Glance:
 
 def _bar(share: float) -> str:
     filled = round(_BAR * min(share, 1.0)) if share > 0 else 0
-    return f"[{'#' * filled}{'.' * (_BAR - filled)}] {share:4.0%}"
+    return f"[{'#' * filled}{'.' * (_BAR - filled)}] {min(share, _HIGHEST):4.0%}" + " or more" * (
+        share > _HIGHEST
+    )
 
 
 def _notices(glance: Glance) -> list[tuple[str, str]]:
