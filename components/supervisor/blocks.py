@@ -8,6 +8,8 @@ from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import InputError
 from softgate.edge.signatures import frame_ticks
 
+SHORTEST_CHANGE_S = 20.0
+"""How long a change that is not gross must last before the charts raise the alarm."""
 _BLOCK_S = 0.5
 _READINGS_A_BLOCK = 4
 _FEWEST_BLOCKS = 48

@@ -14,7 +14,9 @@ from softgate.components.benchmark.wear.bounds import resampled, share
 from softgate.components.benchmark.wear.card import WearCard
 from softgate.components.benchmark.wear.counterfactual import Shift, cosine, size_ratio
 from softgate.components.benchmark.wear.figures import Outcomes
+from softgate.components.benchmark.wear.outcomes import RunOutcome
 from softgate.components.benchmark.wear.settings import WearReleaseSettings
+from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
 
 FEWEST_RUNS = 10
 """Unrelated runs, without which a check on copies is not settled either way, and recorded runs do not replace them."""
@@ -95,12 +97,22 @@ def _visible(card: WearCard) -> _Sample:
     return _Sample(card, seen or card.augmented)
 
 
+def _once_lasting(run: RunOutcome) -> RunOutcome:
+    """The gate waits for a change to last, and a baseline does not. So no alarm counts as sooner than that."""
+    soonest = min(SHORTEST_CHANGE_S, run.allowed_s)
+    return replace(run, delays_s={name: each and max(each, soonest) for name, each in run.delays_s.items()})
+
+
 def _delay(name: str, card: WearCard, rival: str, most: float) -> Check:
     sample, rivals = _best_sample(card, lambda runs: runs), card.rivals
     if rivals is None or rival not in rivals.settings:
         more = "Add longer healthy logs to data/."
         return Check(name, "not_enough_data", f"The training logs are too short for the {rival}. {more}")
-    figure = resampled(lambda runs: figures.capped_delay_ratio(runs, rival), sample.runs, sample.independent)
+    figure = resampled(
+        lambda runs: figures.capped_delay_ratio(runs, rival),
+        list(map(_once_lasting, sample.runs)),
+        sample.independent,
+    )
     finding = f"The alarm's median delay is {figure.value:.2f} of a tuned {rival}'s (at most {most:g})."
     if any(missed := [figures.misses(sample.runs), figures.misses(sample.runs, rival)]):
         finding += (

@@ -62,18 +62,9 @@ def sound(check, bellows):
 def test_a_sound_monitor_passes_the_wear_checks(sound):
     unsettled = {name for name, each in sound.items() if each.outcome != "passed"}
     assert withdrawn(sound) == {}
-    assert unsettled - {"wear_delay"} == {"false_alarms", "latency"}
+    assert unsettled == {"false_alarms", "latency"}
     assert sound["plain_chart"].outcome == "passed"
     assert "Truth: the augmentation alone" in sound["wear_caught"].detail
-
-
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="The alarm allows for other days and waits for a change to last, so a CUSUM is quicker on like runs.",
-)
-def test_a_sound_monitor_is_as_quick_as_a_tuned_cusum(sound):
-    assert sound["wear_delay"].outcome == "passed"
 
 
 def test_a_model_that_ignores_wear_loses_its_what_if(check, bellows):
