@@ -20,7 +20,10 @@ _SIZES = (2.0, 1.0, 0.5, 0.25, 0.125)  # tested severities, in standard deviatio
 _SUPPORT = 10.0  # the test of size k needs this many blocks over k², if k is below 1
 _FAINTEST = 0.01  # of the limit: less is not worth an alarm
 _STANDARD_ERRORS, _DISTURBANCES = 2.0, 3.0
-_CHANCE = 2e-6  # that a healthy run or day lies beyond one fault's margin
+_CHANCE, _RUN_CHANCE = (
+    2e-6,
+    1e-3,
+)  # that a healthy day lies beyond one fault's margin, and a run beyond its own
 _CAUTION = (2.5, 1.15)  # on the limit that theory gives, with very short and very long logs
 _HALF_CAUTIOUS = 400  # blocks
 _MARGIN_OVER_SEEN = 1.25
@@ -33,6 +36,9 @@ class Matches(NamedTuple):
     sums: Floats
     """(blocks, 2, F + 1)"""
     units: Units
+    runs: Units
+    """The same, but never days."""
+    days: NDArray[np.int64]
 
 
 def long_run_variance(blocks: Floats) -> Floats:
@@ -88,16 +94,37 @@ def fit_centre(matches: Floats) -> Floats:
 
 def no_fault_tests(precision: Floats, faults: int) -> FaultLimits:
     noise = np.array([np.ones(faults + 1), np.zeros(faults + 1)])
-    severity = np.zeros((2 * len(_SIZES), faults))
     return FaultLimits(
-        precision,
-        np.zeros(faults + 1),
-        noise,
-        np.ones(faults),
-        np.zeros((2, faults)),
-        severity,
-        np.ones(faults),
+        precision=precision,
+        centre=np.zeros(faults + 1),
+        noise=noise,
+        scatter=np.ones(faults),
+        margin=np.zeros((2, faults)),
+        run_margin=np.zeros(faults),
+        severity=np.zeros((2 * len(_SIZES), faults)),
+        limit=np.ones(faults),
+        most=np.ones(faults),
     )
+
+
+def _own(score: Floats, information: Floats, groups: NDArray[np.int64]) -> Floats:
+    """Each block's group's severity."""
+    return (np.bincount(groups, score) / np.maximum(np.bincount(groups, information), 1e-30))[groups]
+
+
+def _between(
+    score: Floats, information: Floats, units: NDArray[np.int64], means: int = 0
+) -> tuple[float, float, int]:
+    """The variance of a unit's severity beyond its noise, that figure's own error, and its degrees of freedom.
+
+    So many `means` have been taken off the `score`.
+    """
+    units = np.unique(units, return_inverse=True)[1]
+    doubt, freedom = 1 / np.bincount(units, information), max(units.max() + 1 - means, 1)
+    squares = np.square(np.bincount(units, score) * doubt) * len(doubt) / freedom
+    weights = 1 / (doubt + squares.mean())
+    noise = np.average(doubt, weights=weights)
+    return np.average(squares, weights=weights) - noise, noise * np.sqrt(0.5 / freedom), freedom
 
 
 def fit_fault_tests(
@@ -113,18 +140,14 @@ def fit_fault_tests(
     tests = len(_SIZES) * sum(1 + (fault.kind == STIFFNESS) for fault in faults)
     for k in range(len(faults) + 1):
         used = matches.sums[:, 1, k] > 1e-9
-        (matched, energy), units = (
-            matches.sums[used, :, k].T,
-            np.unique(matches.units.each[used], return_inverse=True)[1],
-        )
+        (matched, energy), units = matches.sums[used, :, k].T, matches.units.each[used]
         if len(energy) < FEWEST_BLOCKS:
             continue
         # Each run or day has a severity of its own, about which its blocks scatter.
         spread = _spread(matched, energy)
-        own = np.bincount(units, matched / spread) / np.bincount(units, energy / spread)
         if k == len(faults):  # a model misses by more on logs that it has not seen
             limits.centre[k] += matched.sum() / energy.sum()
-        deviation = matched - own[units] * energy
+        deviation = matched - _own(matched / spread, energy / spread, units) * energy
         spread = _noise(deviation, energy) @ [np.ones_like(energy), energy]
         limits.noise[:, k] = _noise(deviation, energy) * long_run_variance(
             deviation / np.sqrt(spread * energy)
@@ -132,26 +155,34 @@ def fit_fault_tests(
         if k == len(faults):
             break
         spread = limits.noise[0, k] + limits.noise[1, k] * energy
-        information = energy / spread
+        score, information, days = matched / spread, energy / spread, matches.days[used]
         limits.scatter[k] = np.mean(deviation**2 / spread / energy)
-        doubt = 1 / np.bincount(units, information)
-        weight = 1 / (doubt + np.mean(own**2))
-        between = max(weight @ (own**2 - doubt * (1 + np.sqrt(0.5 / len(own)))) / weight.sum(), 0.0)
-        runs = reach(len(own), matches.units.apart, _CHANCE) ** 2 * between + _DISTURBANCES**2 * np.cumsum(
-            unseen[:, k]
+        between, error, shown = _between(score, information, units)
+        apart = reach(shown, matches.units.apart, _CHANCE) ** 2 * max(between - error, 0.0)
+        allowed = _STANDARD_ERRORS**2 / information.sum() + _DISTURBANCES**2 * np.cumsum(unseen[:, k])
+        limits.margin[:, k] = np.sqrt(apart + allowed)
+        in_the_day = score - _own(score, information, days) * information
+        between, error, shown = _between(
+            in_the_day, information, matches.runs.each[used], len(np.unique(days))
         )
-        limits.margin[:, k] = np.sqrt(_STANDARD_ERRORS**2 / information.sum() + runs)
+        apart = reach(shown, matches.runs.apart, _RUN_CHANCE) ** 2 * (max(between, 0.0) + error)
+        # Days of one run each say nothing of how runs differ.
+        limits.run_margin[k] = min(np.sqrt(apart) if shown > 1 else np.inf, limits.margin[0, k])
         sizes = np.array([size for size in _SIZES if size >= 1 or len(energy) >= _SUPPORT / size**2])
         tested = np.maximum(sizes / np.sqrt(information.mean()), _FAINTEST)
         tested = np.r_[tested, -tested] if faults[k].kind == STIFFNESS else tested
-        steps = np.outer(matched / spread, tested) - np.outer(
-            information, np.abs(tested) * (np.abs(tested) / 2 + limits.margin[0, k])
+        seen = max(
+            highest_evidence(
+                np.outer(own, tested) - np.outer(information, np.abs(tested) * (np.abs(tested) / 2 + margin))
+            ).max()
+            for own, margin in ((score, limits.margin[0, k]), (in_the_day, limits.run_margin[k]))
         )
         limits.severity[: len(tested), k] = tested
         caution = np.interp(len(energy) / (len(energy) + _HALF_CAUTIOUS), (0, 1), _CAUTION)
         limits.limit[k] = max(
             caution * np.log1p(blocks_between_alarms * tests * np.mean(sizes**2) / 2),
-            _MARGIN_OVER_SEEN * highest_evidence(steps).max(),
-            _SHORTEST_CHANGE * STEP_LIMIT,
+            _MARGIN_OVER_SEEN * seen,
+            _SHORTEST_CHANGE,
         )
+        limits.most[k] = min(limits.limit[k] / _SHORTEST_CHANGE, STEP_LIMIT)
     return limits

@@ -130,7 +130,8 @@ def _matches(seen: Sequence[Seen], centres: Sequence[Floats]) -> Matches:
     sums = np.concatenate([each.matches for each in seen])
     sums[:, 0] -= sums[:, 1] * np.repeat(centres, [len(each.matches) for each in seen], axis=0)
     runs, days = (np.concatenate([getattr(each, name) for each in seen]) for name in ("runs", "days"))
-    return Matches(sums, units_of(days, runs, np.arange(len(sums)) // STRETCH_BLOCKS))
+    stretches, days = np.arange(len(sums)) // STRETCH_BLOCKS, np.unique(days, return_inverse=True)[1]
+    return Matches(sums, units_of(days, runs, stretches), units_of(0 * days, runs, stretches), days)
 
 
 def cross_fit(

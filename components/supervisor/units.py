@@ -9,7 +9,7 @@ from scipy import special
 STRETCH_BLOCKS = 40
 PRIOR_UNITS = 2
 """What the other charts' variation counts for, beside a chart's own."""
-_FEWEST_UNITS = 3
+FEWEST_UNITS = 3
 _WITHIN_A_RUN = 2.5
 
 
@@ -22,7 +22,7 @@ class Units(NamedTuple):
 
 def units_of(days: NDArray[Any], runs: NDArray[Any], stretches: NDArray[np.int64]) -> Units:
     for labels in (days, runs):
-        if len((found := np.unique(labels, return_inverse=True))[0]) >= _FEWEST_UNITS:
+        if len((found := np.unique(labels, return_inverse=True))[0]) >= FEWEST_UNITS:
             return Units(found[1], True)
     return Units(np.unique(stretches, return_inverse=True)[1], False)
 

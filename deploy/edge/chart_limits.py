@@ -48,7 +48,10 @@ class ChartLimits(NamedTuple):
             classes=(max(len(points.classes), 1), commands),
             place_cells=(rows, 2),
             level_by_place=(rows, sensors),
-            level_weights=(sensors, memory),
+            level_hidden=(len(points.level_bias), memory),
+            level_bias=(len(points.level_bias),),
+            level_weights=(sensors, memory + len(points.level_bias)),
+            level_settling=(sensors,),
         )
         channels, table = (places, sensors + commands), (cells, 2, ROWS, sensors)
         check_shapes(
@@ -58,6 +61,7 @@ class ChartLimits(NamedTuple):
             charts,
             visit=(cells,),
             memory=(cells,),
+            usual=(cells,),
             fewest=(cells,),
             centre=(cells, len(VIEWS), sensors),
             stride=(cells, len(VIEWS), sensors),
@@ -98,6 +102,7 @@ def blank_charts(visit: np.ndarray, sensors: int) -> Charts:
     return Charts(
         visit,
         np.ones(cells),
+        np.ones(cells),
         np.ones(cells, np.int64),
         centre,
         centre.copy(),
@@ -125,7 +130,10 @@ def no_points(sensors: int, commands: int) -> OperatingPoints:
         classes=np.full((1, commands), np.nan),
         place_cells=np.zeros((0, 2), np.int64),
         level_by_place=np.zeros((0, sensors)),
+        level_hidden=none,
+        level_bias=np.zeros(0),
         level_weights=np.zeros((sensors, commands)),
+        level_settling=np.zeros(sensors, np.int64),
     )
 
 

@@ -24,8 +24,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel, routine
-from softgate.edge.frames import SIZE
-from softgate.edge.operating_points import EVERYWHERE, NO_CELL
+from softgate.edge.frames import INNOVATION, SIZE
+from softgate.edge.operating_points import EVERYWHERE, FINE, NO_CELL
 
 HEALTHY, EPISODE = range(2)
 ROWS = 2 * SIZE + 1
@@ -33,9 +33,10 @@ ROWS = 2 * SIZE + 1
 ALLOWANCE, LIMIT, MOST, SLACKS, SHORTEST = range(5)
 """A test's entries. `MOST` is what one visit counts for, `SLACKS` multiplies the slack, and the last is in blocks."""
 _SETTLING_BLOCKS = 10  # of an episode are no part of its mean, since the model is still finding the state
-_REFERENCE_ERRORS = 2.5
+_REFERENCE_ERRORS, _TWO_RUNS = 2.5, math.sqrt(2.0)
 _SCATTER_PACE, _MOST_SCATTER = 0.1, 50.0
 _RECENT_BLOCKS = 120.0
+_LEAP = 8.0  # standard deviations
 
 
 class Charts(NamedTuple):
@@ -45,6 +46,8 @@ class Charts(NamedTuple):
     """(N,) frames in a visit"""
     memory: NDArray[np.float64]
     """(N,) the most visits that the episode's mean spans"""
+    usual: NDArray[np.float64]
+    """(N,) the visits that it spanned in the logs, which is no more"""
     fewest: NDArray[np.int64]
     """(N,) visits that can raise the alarm. It takes one more to make an episode's mean a reference."""
     centre: NDArray[np.float64]
@@ -121,13 +124,21 @@ def forget_baseline(baseline: Baseline) -> None:
 
 
 @kernel
-def add_frame(charts: Charts, state: Charting, cell: int, views: NDArray[np.float64]) -> bool:
-    """Returns whether the frame completes a visit."""
+def add_frame(
+    charts: Charts, state: Charting, cells: NDArray[np.int64], at: int, views: NDArray[np.float64]
+) -> bool:
+    """Add a frame to the cell of one partition, and return whether it completes a visit.
+
+    A level that may be a spike counts only at its own place in the duty cycle, where chance will not bring it again.
+    """
+    cell = cells[at]
     if cell == NO_CELL:
         return False
     for view in range(len(views)):
         for c in range(views.shape[1]):
-            if not math.isnan(views[view, c]):
+            if math.isfinite(views[view, c]) and (
+                at == len(cells) + FINE or not math.isinf(views[INNOVATION, c])
+            ):
                 state.totals[cell, 0, view, c] += views[view, c]
                 state.totals[cell, 1, view, c] += 1.0
     state.frames[cell] += 1
@@ -182,11 +193,49 @@ def _from_healthy(charts: Charts, baseline: Baseline, row: int, sensor: int) -> 
     return left
 
 
+@kernel
+def _beyond_band(
+    charts: Charts, baseline: Baseline, cell: int, row: int, c: int, x: float, slack: float
+) -> float:
+    """As much of a move as leaves the band; or, from a mean that could be healthy, exceeds what two runs differ by."""
+    gain, band = charts.gain[cell, EPISODE, row, c], charts.band[cell, row, c]
+    away = _from_healthy(charts, baseline, row, c) * gain
+    beyond = math.copysign(1.0, x) * away - max(band - slack, 0.0)
+    if abs(away - x) / gain * charts.gain[cell, HEALTHY, row, c] < charts.slack[0, cell, HEALTHY, row, c]:
+        beyond = max(beyond, abs(x) - max(_TWO_RUNS * band - slack, 0.0))
+    return math.copysign(min(max(beyond, 0.0), abs(x)), x)
+
+
+@kernel
+def _episode_slack(charts: Charts, cell: int, count: float, slack: float, band: float) -> float:
+    """The longer the episode, the further its mean lags a drift: up to what two runs of a day differ by."""
+    usual, memory = charts.usual[cell], charts.memory[cell]
+    span = min(count, memory)
+    lag = span / usual * max(2.0 - memory / count, 1.0)
+    drift = max(slack * max(2.0 - usual / count, 1.0), min(slack * lag, band))
+    return drift + _REFERENCE_ERRORS / math.sqrt(span)
+
+
+@kernel
+def _pass_over_leaps(charts: Charts, state: Charting, deviations: NDArray[np.float64], cell: int) -> None:
+    """One sensor's spike shows in what is left of every other, where a few spikes of different sensors would add up."""
+    for reference in range(len(deviations)):
+        for view in range(SIZE):
+            leapt = False
+            for c in range(deviations.shape[2]):
+                x = deviations[reference, view, c] * charts.gain[cell, reference, view, c]
+                leapt |= abs(x) > _LEAP and state.recent[cell, 2, reference, view, c] / x < 0.5
+            for c in range(deviations.shape[2] if leapt else 0):
+                deviations[reference, SIZE + 1 + view, c] = np.nan
+
+
 @routine
 def weigh_visit(charts: Charts, state: Charting, baseline: Baseline, cell: int, block: float) -> None:
     """Feed the `deviations` to the cell's tests."""
     gap, state.visited[cell] = block - state.visited[cell] if state.visited[cell] else np.inf, block
     kept, tests, most = math.exp(-gap / _RECENT_BLOCKS), charts.tests, 1.02 / charts.fewest[cell]
+    if charts.fewest[cell] < charts.fewest[EVERYWHERE]:
+        _pass_over_leaps(charts, state, baseline.deviations, cell)
     for c in range(state.levels.shape[1]):
         level = 0.0
         for reference in range(len(baseline.deviations)):
@@ -204,14 +253,12 @@ def weigh_visit(charts: Charts, state: Charting, baseline: Baseline, cell: int, 
                     recent[0], recent[1] = kept * recent[0] + x, kept * recent[1] + 1.0
                     slack = charts.slack[baseline.tared[0]][at]
                     if reference == EPISODE:
-                        count, memory = baseline.means[cell, 1, row % (SIZE + 1), c], charts.memory[cell]
-                        # In a long episode the mean lags a drift by twice what it did in the logs.
-                        slack *= max(2.0 - memory / count, 1.0)
-                        slack += _REFERENCE_ERRORS / math.sqrt(min(count, memory))
+                        band = charts.band[cell, row, c]
+                        slack = _episode_slack(
+                            charts, cell, baseline.means[cell, 1, row % (SIZE + 1), c], slack, band
+                        )
                         if abs(x) > slack:
-                            away = _from_healthy(charts, baseline, row, c) * charts.gain[at]
-                            band = max(charts.band[cell, row, c] - slack, 0.0)
-                            x = min(max(x, min(away + band, 0.0)), max(away - band, 0.0))
+                            x = _beyond_band(charts, baseline, cell, row, c, x, slack)
                     for t in range(len(tests)):
                         sign = 1.0 if row == SIZE else math.copysign(1.0, evidence[t] if evidence[t] else x)
                         excess = calm * (sign * x - tests[t, SLACKS] * slack) - tests[t, ALLOWANCE]

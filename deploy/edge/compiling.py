@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record", bound=tuple[NDArray[Any], ...])
+
+_CACHE_LINE = 64  # bytes
 
 # Numba keys its cache on a function's own file, so a kernel would outlive a change to another kernel that it
 # calls. Putting a digest of the whole package in each cached name closes that gap.
@@ -49,6 +52,18 @@ def driver(function: Function) -> Function:
 def long_driver(function: Function) -> Function:
     """A driver that lets other threads run. A control loop must not call one: it may wait to get its turn back."""
     return _compile(function, nogil=True)
+
+
+def aligned(record: Record) -> Record:
+    """A copy whose arrays each begin at a cache line, so that no vector load spans two."""
+
+    def placed(array: NDArray[Any]) -> NDArray[Any]:
+        room = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+        own = room[-room.ctypes.data % _CACHE_LINE :][: array.nbytes].view(array.dtype).reshape(array.shape)
+        own[...] = array
+        return own
+
+    return type(record)(*map(placed, record))
 
 
 def plain(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:

@@ -10,13 +10,21 @@ from softgate.edge.correlation import Factors, whiten
 from softgate.edge.decision import JUMP, NOISE, OK, UNFAMILIAR
 from softgate.edge.envelope import HELD, OUTSIDE, Envelope, Familiarity, allow_commands
 from softgate.edge.handles import address_of
-from softgate.edge.monitor import MUTE_BLOCK, UNFAMILIAR_BLOCK, Monitor, end_block, has_charts, take_tick
+from softgate.edge.monitor import (
+    MUTE_BLOCK,
+    UNFAMILIAR_BLOCK,
+    Monitor,
+    end_block,
+    has_charts,
+    take_frame,
+    take_tick,
+)
 from softgate.edge.network import Activity, Network
 from softgate.edge.notices import Noticing, notice
 from softgate.edge.policy import look
 from softgate.edge.prior import Prior, Track, absorb, read
-from softgate.edge.sensor_faults import still_silent, withhold_glitches
-from softgate.edge.shadow import Shadow, expect, is_settled, keep_pace, see_nothing
+from softgate.edge.sensor_faults import still_silent, watch_sensors, withhold_glitches
+from softgate.edge.shadow import Shadow, expect, expect_both, keep_pace, see_nothing
 from softgate.edge.staleness import LOST, STALE, Silences, find_stale
 from softgate.edge.steering import Steering, steer
 from softgate.edge.temperature import Warmth, compare_shadow, count_misses, recalibrate
@@ -60,16 +68,26 @@ def _advance_blind(address: Any, shadowed: bool | np.bool_) -> None:
     see_nothing(m.prior, track)
 
 
+# These two are rare. Within `_cycle`, every tick would pay for fetching their arrays.
+@routine
+def _take_frame(address: Any, idle: bool, spoilt: int) -> None:
+    m = address[0]
+    take_frame(m.monitor, m.prior, m.track, m.shadow, idle, spoilt)
+
+
+@routine
+def _end_block(address: Any) -> None:
+    end_block(address[0].monitor)
+
+
 @routine
 def _cycle(address: Any, load: float) -> Outcome:
     m = address[0]
     m.clock[0] += 1
     m.shadow.ticks[0] += 1
-    shadowed = len(m.monitor.faults.limit) > 0 or has_charts(m.monitor)
-    if shadowed:
-        keep_pace(m.prior, m.shadow, m.track, m.activity)
-        _advance_blind(address, np.bool_(True))
-    believable = expect(m.prior, m.network, m.track, m.activity, m.command)
+    keep_pace(m.prior, m.shadow, m.track, m.activity)
+    believable = expect_both(m.prior, m.network, m.track, m.activity, m.shadow, m.command)
+    see_nothing(m.prior, m.shadow.track)
     believable &= read(m.prior, m.track, m.row)
     withhold_glitches(m.prior, m.monitor.sensors, m.monitor.watch, m.track, m.activity)
     absorb(m.prior, m.track)
@@ -83,21 +101,11 @@ def _cycle(address: Any, load: float) -> Outcome:
     # In a long hold the model makes one small error over and over, which is no evidence. A surprise still is.
     idle = m.familiarity.ticks[HELD] > m.envelope.hold[0] and surprise <= m.trust.hedge
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
-    settled = is_settled(m.prior, m.shadow)
-    if take_tick(
-        m.monitor,
-        m.prior,
-        m.trust,
-        m.residuals,
-        m.silences,
-        m.track,
-        m.activity,
-        m.shadow,
-        settled,
-        idle,
-        spoilt,
-    ):
-        end_block(m.monitor)
+    if take_tick(m.monitor, m.prior, m.trust, m.residuals, m.silences, m.track, m.shadow, spoilt):
+        _take_frame(address, idle, spoilt)
+    watch_sensors(m.monitor.sensors, m.monitor.watch, m.silences, m.track, m.activity)
+    if m.monitor.progress.ticks[0] >= m.monitor.wear.block:
+        _end_block(address)
 
     flaw, soundness = screen(
         m.residuals, m.track, m.activity, m.monitor.sensors.jump_size, staleness, believable
@@ -116,7 +124,7 @@ def _cycle(address: Any, load: float) -> Outcome:
         roughest,
         m.monitor.wear.block,
     )
-    if shadowed:
+    if len(m.monitor.faults.limit) > 0 or has_charts(m.monitor):
         compare_shadow(m.prior, m.warmth, m.track, m.shadow)
     if m.warmth.every:
         # A plain fault is not something to get used to.

@@ -47,21 +47,27 @@ class Following(NamedTuple):
     """(1,) of late"""
     counts: NDArray[np.int64]
     """(2,): frames of that step, and its place or `NO_PLACE`"""
+    ruled_out: NDArray[np.bool_]
+    """(1,) whether the last frame's commands were not those of its place"""
 
 
 def new_following(cycle: DutyCycle) -> Following:
     places, channels = cycle.usual.shape
-    following = Following(np.zeros((2, places)), np.zeros((2, channels)), np.zeros(1), np.zeros(2, np.int64))
+    following = Following(
+        np.zeros((2, places)),
+        np.zeros((2, channels)),
+        np.zeros(1),
+        np.zeros(2, np.int64),
+        np.zeros(1, np.bool_),
+    )
     lose_place(cycle, following)
     return following
 
 
 def lose_place(cycle: DutyCycle, following: Following) -> None:
     following.belief[:] = cycle.first
-    following.totals[:], following.misfit[:] = (
-        0.0,
-        _LOST,
-    )  # no place is given before the first steps have fitted it
+    following.totals[:] = 0.0
+    following.misfit[:] = _RULED_OUT  # no place is given before the first steps have fitted it
     following.counts[:] = 0, NO_PLACE
 
 
@@ -115,7 +121,8 @@ def follow(cycle: DutyCycle, f: Following, channels: NDArray[np.float64], sensor
     if len(cycle.usual) == 0:
         return place
     misfit = 0.0 if place == NO_PLACE else _commands_misfit(cycle, place, channels, sensors)
-    if misfit > _RULED_OUT:
+    f.ruled_out[0] = misfit > _RULED_OUT
+    if f.ruled_out[0]:
         f.misfit[0], place = max(f.misfit[0], misfit), NO_PLACE
     for c in range(len(channels)):
         if not math.isnan(channels[c]):

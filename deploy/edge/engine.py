@@ -11,7 +11,7 @@ from softgate.edge.batches import Recording, forecast_aside, forecast_plans, new
 from softgate.edge.bundle import Bundle
 from softgate.edge.capabilities import WHAT_IF
 from softgate.edge.charts import forget_baseline
-from softgate.edge.compiling import plain
+from softgate.edge.compiling import aligned, plain
 from softgate.edge.correlation import correlations, new_factors
 from softgate.edge.cycle import Machine, advance_blind, cycle
 from softgate.edge.decision import NEW_TASK, NOTICES, Notice, Suspect
@@ -45,8 +45,8 @@ def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool 
     envelope = model.envelope or no_envelope(len(model.commands))
     signatures = model.wear.signatures if model.wear else no_signatures(len(model.sensors))
     return Machine(
-        prior=model.prior._replace(centre=centre),
-        network=model.network,
+        prior=aligned(model.prior)._replace(centre=centre),
+        network=aligned(model.network),
         envelope=envelope,
         trust=thresholds.trust,
         track=new_track(model.prior),
@@ -136,6 +136,7 @@ class Engine:
         forget_whereabouts(monitor.limits.cycle, monitor.whereabouts)
         monitor.framing.totals[:] = monitor.framing.previous[:] = monitor.framing.bands[:] = 0.0
         forget_baseline(monitor.baseline)
+        monitor.severities[:] = 0.0
         monitor.framing.roughness[:], monitor.watch.pending[:], self.machine.noticing.left[:] = 1.0, 0.0, 0
         self.machine.silences.frozen[:] = self.machine.silences.belied[:] = False
 
@@ -149,7 +150,12 @@ class Engine:
         """Wear that is acknowledged and not mended comes back as wear, and not as a new setup."""
         monitor = self.machine.monitor
         worn = monitor.progress.finding[CAUSE] == BY_CHANGE and not self.setup_changed
-        for array in (*memory_of(monitor).values(), monitor.serial, monitor.baseline.means):
+        for array in (
+            *memory_of(monitor).values(),
+            monitor.serial,
+            monitor.baseline.means,
+            monitor.severities,
+        ):
             array[...] = 0
         start_up(monitor.startup, fresh=not worn)
         self._at_startup = {}

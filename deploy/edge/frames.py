@@ -25,6 +25,8 @@ INNOVATION, FORECAST, LEVEL, SIZE = range(len(VIEWS))
 _VIEWS = len(VIEWS)
 _BAND = (0.2, 1.0)  # blocks: the size is of what is slower than the first, and quicker than the second
 _ROUGHNESS_PACE = 0.125  # of surprise's
+_SLOW_READINGS = 4  # in a block
+_FEWEST_READINGS = 3  # that the model must have seen before its misses count
 
 
 class Framing(NamedTuple):
@@ -74,7 +76,11 @@ def add_tick(
     shadow: Shadow,
     block: int,
 ) -> None:
-    """A reading that jumped is left out, unless the sensor is so slow that real steps look like jumps."""
+    """A reading that jumped is left out, unless the sensor is so slow that real steps look like jumps.
+
+    It then counts in the level, and makes the frame's innovation infinite.
+    """
+    sighted = shadow.ticks[0] + shadow.ticks[1] - len(prior.error) + 1
     for c in range(len(innovations)):
         reading = track.reading[c]
         if not math.isnan(reading):
@@ -82,8 +88,9 @@ def add_tick(
             step, work.previous[c] = z - work.previous[c], z
             work.roughness[c] += _ROUGHNESS_PACE * pace[c] * (0.5 * step * step - work.roughness[c])
             calm = 1.0 / math.sqrt(max(work.roughness[c], 1.0))
-            _add(work, INNOVATION, c, calm * z)
-            if shadow.track.age[c] < NEVER:
+            if shadow.ticks[0] > _FEWEST_READINGS * prior.interval[c]:
+                _add(work, INNOVATION, c, calm * z)
+            if shadow.track.age[c] < NEVER and sighted >= _FEWEST_READINGS * prior.interval[c]:
                 miss = min(
                     max((reading - shadow.activity.mean[c]) / shadow.activity.scale[c], -WILDEST), WILDEST
                 )
@@ -92,8 +99,10 @@ def add_tick(
                     keep = 1.0 - min(prior.interval[c] / (_BAND[band] * block), 1.0)
                     work.bands[band, c] = miss + keep * (work.bands[band, c] - miss)
                 _add(work, SIZE, c, math.sqrt(calm * abs(work.bands[0, c] - work.bands[1, c])))
-        elif track.jump[c] != 0.0 and (track.fresh[c] or block <= 4 * prior.interval[c]):
+        elif track.jump[c] != 0.0 and (track.fresh[c] or block <= _SLOW_READINGS * prior.interval[c]):
             reading = track.shown[c]
+            if not track.fresh[c]:
+                _add(work, INNOVATION, c, np.inf)
         elif track.repeated[c] and not (track.doubted[c] or silences.belied[c]):
             reading = last_reading(prior, track, c)
         if not math.isnan(reading):

@@ -7,6 +7,7 @@ import numpy as np
 
 from softgate.edge.chart_limits import no_charts
 from softgate.edge.model import Arrays
+from softgate.edge.wear import STEP_LIMIT
 
 _NO_LIMIT = 1e30
 
@@ -14,7 +15,7 @@ _NO_LIMIT = 1e30
 def bundle_from_format_1(
     manifest: Mapping[str, Any], thresholds: Mapping[str, Any], arrays: Arrays
 ) -> tuple[dict[str, Any], Arrays]:
-    """Its sensors are independent, it has no control charts, and a tare does not widen its margins."""
+    """Its sensors are independent, it has no control charts, and its margins never change."""
     sensors, commands = len(manifest["sensors"]), len(manifest["commands"]) + len(manifest["context"])
     added = no_charts(sensors, commands).arrays() | {
         "network.loading_weights": np.zeros((len(arrays["network.out_weights"]), 0), np.float32),
@@ -22,9 +23,11 @@ def bundle_from_format_1(
     }
     if (stir := arrays.get("envelope.stir")) is not None:
         added["envelope.stir"] = np.array([np.full(len(stir), _NO_LIMIT), stir])
+    margin = thresholds["faults"]["margin"]
     return {
         **thresholds,
-        "faults": thresholds["faults"] | {"margin": [thresholds["faults"]["margin"]] * 2},
+        "faults": thresholds["faults"]
+        | {"margin": [margin] * 2, "run_margin": margin, "most": [STEP_LIMIT] * len(margin)},
         "sensors": thresholds["sensors"] | {"glitch": [0.0] * sensors, "roughness": [_NO_LIMIT] * sensors},
         "cells": [],
         "withdrawn": [],

@@ -21,8 +21,14 @@ from softgate.edge.compiling import kernel, routine
 from softgate.edge.diagnosis import UNEXPLAINED, diagnose
 from softgate.edge.frames import LEVEL, Framing, add_tick, end_frame, keep_levels, new_framing
 from softgate.edge.isolation import MOST_NAMED, likest_pattern, localise, remounted_share
-from softgate.edge.network import Activity
-from softgate.edge.operating_points import EVERYWHERE, Whereabouts, locate, new_whereabouts
+from softgate.edge.operating_points import (
+    EVERYWHERE,
+    NO_CELL,
+    Whereabouts,
+    doubt_last_place,
+    locate,
+    new_whereabouts,
+)
 from softgate.edge.prior import Prior, Track
 from softgate.edge.sensor_faults import (
     FROZEN,
@@ -34,9 +40,8 @@ from softgate.edge.sensor_faults import (
     count_jumps,
     faulty_sensor,
     new_watch,
-    watch_sensors,
 )
-from softgate.edge.shadow import Shadow
+from softgate.edge.shadow import Shadow, copy, is_settled
 from softgate.edge.signatures import Matching, Signatures, collect, frame_ticks, match, new_matching
 from softgate.edge.staleness import Silences
 from softgate.edge.startup import (
@@ -103,6 +108,8 @@ class Monitor(NamedTuple):
     framing: Framing
     whereabouts: Whereabouts
     baseline: Baseline
+    severities: NDArray[np.float64]
+    """(2, F + 1): what the episode has shown so far to the tests for known faults"""
     work: NDArray[np.float64]
     """(S + cells,)"""
     serial: NDArray[np.int64]
@@ -142,6 +149,7 @@ def new_monitor(
         framing=new_framing(count, limits.cycle.usual.shape[1]),
         whereabouts=new_whereabouts(limits.points, limits.cycle),
         baseline=new_baseline(limits.charts),
+        severities=np.zeros_like(suspicion.sums),
         work=np.zeros(count + len(limits.charts.visit)),
         serial=np.zeros(1, np.int64),
     )
@@ -163,11 +171,18 @@ def _chart_frame(
     usable: bool,
     block: float,
 ) -> float:
+    """The charts are a frame behind, since the next frame may put this one's place in doubt."""
     credit = locate(limits.points, limits.cycle, where, framing.channels, framing.views)
-    for cell in where.cells:
-        if usable and add_frame(limits.charts, state, cell, framing.views):
-            end_visit(limits.charts, state, baseline, cell)
-            weigh_visit(limits.charts, state, baseline, cell, block)
+    cells, views = where.held_cells, where.held_views
+    doubt_last_place(where, views)
+    for at in range(len(cells)):
+        if add_frame(limits.charts, state, cells, at, views):
+            end_visit(limits.charts, state, baseline, cells[at])
+            weigh_visit(limits.charts, state, baseline, cells[at], block)
+    for at in range(len(cells)):
+        cells[at] = where.cells[at] if usable else NO_CELL
+    for view in range(len(views)):
+        copy(framing.views[view], views[view])
     return credit
 
 
@@ -195,14 +210,11 @@ def take_tick(
     residuals: Residuals,
     silences: Silences,
     track: Track,
-    activity: Activity,
     shadow: Shadow,
-    settled: bool,
-    idle: bool,
     spoilt: int,
 ) -> bool:
-    """Returns whether the tick ends a block."""
-    progress = m.progress
+    """Returns whether the tick ends a frame."""
+    progress, settled = m.progress, is_settled(prior, shadow)
     if progress.ticks[0] >= m.wear.block:
         progress.ticks[0], progress.spoilt[0] = 0, 0
         _clear(m.evidence.sums)
@@ -213,28 +225,32 @@ def take_tick(
     progress.spoilt[0] = max(progress.spoilt[0], spoilt)
     if has_charts(m):
         add_tick(prior, m.framing, trust.pace, residuals.latest, track, silences, shadow, m.wear.block)
-        if progress.ticks[0] % m.frame == 0:
-            end_frame(m.framing, track)
-            if spoilt == MUTE_BLOCK:
-                keep_levels(m.framing)
-            sound = settled and not _misled(prior, m.watch, shadow)
-            usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
-            block = progress.blocks[0] + progress.ticks[0] / m.wear.block
-            credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
-            if credit < _LEAST_CREDIT:
-                progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
-            if usable:
-                add_levels(m.startup, m.framing.views[LEVEL])
     elif settled:
         gather(m.wear, m.evidence, residuals, track)
     if settled and len(m.faults.limit):
         collect(m.matching, track.reading, shadow)
-        if progress.ticks[0] % m.frame == 0:
-            match(m.signatures, m.faults.precision, m.matching, shadow, m.suspicion.sums)
-            if not progress.spoilt[0]:
-                add_misses(m.startup, m.matching)
-    watch_sensors(m.sensors, m.watch, silences, track, activity)
-    return progress.ticks[0] >= m.wear.block
+    return progress.ticks[0] % m.frame == 0
+
+
+@kernel
+def take_frame(m: Monitor, prior: Prior, track: Track, shadow: Shadow, idle: bool, spoilt: int) -> None:
+    progress, settled = m.progress, is_settled(prior, shadow)
+    if has_charts(m):
+        end_frame(m.framing, track)
+        if spoilt == MUTE_BLOCK:
+            keep_levels(m.framing)
+        sound = settled and not _misled(prior, m.watch, shadow)
+        usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
+        block = progress.blocks[0] + progress.ticks[0] / m.wear.block
+        credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
+        if credit < _LEAST_CREDIT:
+            progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
+        if usable:
+            add_levels(m.startup, m.framing.views[LEVEL])
+    if settled and len(m.faults.limit):
+        match(m.signatures, m.faults.precision, m.matching, shadow, m.suspicion.sums)
+        if not progress.spoilt[0]:
+            add_misses(m.startup, m.matching)
 
 
 @kernel
@@ -293,7 +309,7 @@ def end_block(m: Monitor) -> None:
     if progress.spoilt[0]:
         _clear(m.evidence.sums)
     change = highest_levels(m.charting, m.evidence.levels) if has_charts(m) else weigh(m.wear, m.evidence)
-    progress.level[0] = max(change, suspect_faults(m.faults, m.suspicion, m.baseline.tared[0]))
+    progress.level[0] = max(change, suspect_faults(m.faults, m.suspicion, m.severities, m.baseline.tared[0]))
     progress.blocks[0] += 1.0
     over, changed = progress.level[0] > 1.0, False
     at_start = not progress.spoilt[0] and from_the_start(m.startup, m.wear, m.evidence, m.faults, m.suspicion)

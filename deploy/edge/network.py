@@ -16,8 +16,10 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import kernel
+from softgate.edge.compiling import aligned, kernel
 from softgate.edge.prior import Prior, Track
+
+Pair = tuple[NDArray[np.float32], NDArray[np.float32]]
 
 LOG_SCALE_LIMIT = 7.0
 _ONE, _HALF = np.float32(1.0), np.float32(0.5)
@@ -68,7 +70,7 @@ class Activity(NamedTuple):
 
 def new_activity(network: Network) -> Activity:
     sensors = network.freedom.shape[1]
-    return Activity(
+    activity = Activity(
         units=np.zeros(len(network.input_weights) + len(network.out_weights), np.float32),
         from_inputs=np.zeros_like(network.input_bias),
         from_state=np.zeros_like(network.state_bias),
@@ -78,6 +80,7 @@ def new_activity(network: Network) -> Activity:
         scale=np.ones(sensors),
         freedom=np.ones(sensors),
     )
+    return aligned(activity)
 
 
 def _lambert(depth: int) -> tuple[tuple[np.float32, ...], ...]:
@@ -114,12 +117,17 @@ def affine(
 ) -> None:
     for j in range(len(y)):
         y[j] = bias[j]
-    whole = len(x) - len(x) % 4
-    for i in range(0, whole, 4):  # four rows at a time, so that y is loaded and stored a quarter as often
-        x0, x1, x2, x3 = x[i], x[i + 1], x[i + 2], x[i + 3]
-        w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+    whole = len(x) - len(x) % 8
+    for i in range(0, whole, 8):  # eight rows at a time, so that y is loaded and stored that much less often
+        eight, rows = (
+            (x[i], x[i + 1], x[i + 2], x[i + 3], x[i + 4], x[i + 5], x[i + 6], x[i + 7]),
+            weights[i : i + 8],
+        )
         for j in range(len(y)):
-            y[j] += x0 * w0[j] + x1 * w1[j] + x2 * w2[j] + x3 * w3[j]
+            total = y[j]
+            for row in range(8):
+                total += eight[row] * rows[row, j]
+            y[j] = total
     for i in range(whole, len(x)):
         x0, w0 = x[i], weights[i]
         for j in range(len(y)):
@@ -127,27 +135,77 @@ def affine(
 
 
 @kernel
-def advance(network: Network, activity: Activity, inputs: NDArray[np.float32]) -> None:
-    """Take one recurrent step and set `out`. This much is what `model.onnx` holds."""
-    count, size = len(inputs), len(network.state_weights)
-    units = activity.units
-    state, gated = units[count : count + size], units[count + size :]
-    for i in range(count):
-        units[i] = inputs[i]
-    affine(inputs, network.input_weights, network.input_bias, activity.from_inputs)
-    affine(state, network.state_weights, network.state_bias, activity.from_state)
-    gates, recalled = activity.from_inputs, activity.from_state
+def _affine_both(xs: Pair, weights: NDArray[np.float32], bias: NDArray[np.float32], ys: Pair) -> None:
+    """`affine` twice, in one pass over the weights: fetching them takes longer than the arithmetic."""
+    (x, u), (y, v) = xs, ys
+    for j in range(len(y)):
+        y[j] = v[j] = bias[j]
+    whole = len(x) - len(x) % 4
+    for i in range(0, whole, 4):
+        of_x, of_u = (x[i], x[i + 1], x[i + 2], x[i + 3]), (u[i], u[i + 1], u[i + 2], u[i + 3])
+        rows = weights[i : i + 4]
+        for j in range(len(y)):
+            one, other = y[j], v[j]
+            for row in range(4):
+                one, other = one + of_x[row] * rows[row, j], other + of_u[row] * rows[row, j]
+            y[j], v[j] = one, other
+    for i in range(whole, len(x)):
+        x0, u0, w0 = x[i], u[i], weights[i]
+        for j in range(len(y)):
+            y[j], v[j] = y[j] + x0 * w0[j], v[j] + u0 * w0[j]
+
+
+@kernel
+def _recur(activity: Activity, inputs: NDArray[np.float32], size: int) -> None:
+    """From the GRU's two sums to x and h'."""
+    state, gates, recalled = activity.units[len(inputs) :], activity.from_inputs, activity.from_state
+    for i in range(len(inputs)):
+        activity.units[i] = inputs[i]
     for j in range(2 * size):
         gates[j] = sigmoid(gates[j] + recalled[j])
     keep, drive, echo = gates[size:], gates[2 * size :], recalled[2 * size :]
     for j in range(size):
         new = _tanh(drive[j] + gates[j] * echo[j])
         state[j] = new + keep[j] * (state[j] - new)
-    affine(units[: count + size], network.head_weights, network.head_bias, activity.head)
+
+
+@kernel
+def _gate(activity: Activity, first: int) -> None:
+    gated = activity.units[first:]
     a, b = activity.head, activity.head[len(gated) :]
     for j in range(len(gated)):
         gated[j] = a[j] * sigmoid(a[j]) * b[j]
+
+
+@kernel
+def advance(network: Network, activity: Activity, inputs: NDArray[np.float32]) -> None:
+    """Take one recurrent step and set `out`. This much is what `model.onnx` holds."""
+    units, count, stop = activity.units, len(inputs), len(network.head_weights)
+    affine(inputs, network.input_weights, network.input_bias, activity.from_inputs)
+    affine(units[count:stop], network.state_weights, network.state_bias, activity.from_state)
+    _recur(activity, inputs, stop - count)
+    affine(units[:stop], network.head_weights, network.head_bias, activity.head)
+    _gate(activity, stop)
     affine(units[count:], network.out_weights, network.out_bias, activity.out)
+
+
+@kernel
+def advance_both(n: Network, a: Activity, b: Activity, inputs: Pair) -> None:
+    """`advance` for two copies of the network."""
+    count, stop = len(inputs[0]), len(n.head_weights)
+    _affine_both(inputs, n.input_weights, n.input_bias, (a.from_inputs, b.from_inputs))
+    _affine_both(
+        (a.units[count:stop], b.units[count:stop]),
+        n.state_weights,
+        n.state_bias,
+        (a.from_state, b.from_state),
+    )
+    _recur(a, inputs[0], stop - count)
+    _recur(b, inputs[1], stop - count)
+    _affine_both((a.units[:stop], b.units[:stop]), n.head_weights, n.head_bias, (a.head, b.head))
+    _gate(a, stop)
+    _gate(b, stop)
+    _affine_both((a.units[count:], b.units[count:]), n.out_weights, n.out_bias, (a.out, b.out))
 
 
 @kernel

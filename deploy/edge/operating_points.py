@@ -18,9 +18,11 @@ from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel
 from softgate.edge.duty_cycle import NO_PLACE, DutyCycle, Following, follow, lose_place, new_following
-from softgate.edge.frames import FORECAST, INNOVATION, LEVEL, SIZE
+from softgate.edge.frames import FORECAST, INNOVATION, LEVEL, SIZE, VIEWS
 
 NO_CELL, EVERYWHERE = -1, 0
+FINE = -2
+"""The partition by place in the duty cycle; the coarse one is the last."""
 BANDS = 3
 _HALF_CREDIT = 0.4  # spreads
 _NEARLY_ALL = 0.9
@@ -50,14 +52,23 @@ class OperatingPoints(NamedTuple):
     place_cells: NDArray[np.int64]
     """(classes·places, 2): the fine cell and the coarse one"""
     level_by_place: NDArray[np.float64]
-    """(classes·places, S): a healthy level is this plus the next, applied to the memory; NaN if it is not known"""
+    """(classes·places, S): a healthy level is this plus a network's answer to the memory; NaN if it is not known"""
+    level_hidden: NDArray[np.float64]
+    """(H, M) into the network's units, of which there may be none"""
+    level_bias: NDArray[np.float64]
     level_weights: NDArray[np.float64]
-    """(S, M)"""
+    """(S, M + H) from the memory and those units"""
+    level_settling: NDArray[np.int64]
+    """(S,) the frames of an episode in which the memory is too short to give the level"""
 
 
 class Whereabouts(NamedTuple):
     memory: NDArray[np.float64]
     """(M,) NaN until the commands are known"""
+    frames: NDArray[np.int64]
+    """(1,) of this episode"""
+    units: NDArray[np.float64]
+    """(H,)"""
     point: NDArray[np.float64]
     """(D,)"""
     cells: NDArray[np.int64]
@@ -65,20 +76,27 @@ class Whereabouts(NamedTuple):
     place: NDArray[np.int64]
     """(1,) its row in `place_cells`, or `NO_PLACE`"""
     following: Following
+    held_views: NDArray[np.float64]
+    held_cells: NDArray[np.int64]
+    """Of the frame before, which is yet to be charted."""
 
 
 def new_whereabouts(points: OperatingPoints, cycle: DutyCycle) -> Whereabouts:
     return Whereabouts(
-        np.full(points.level_weights.shape[1], np.nan),
+        np.full(points.level_hidden.shape[1], np.nan),
+        np.zeros(1, np.int64),
+        np.zeros(len(points.level_bias)),
         np.zeros(len(points.metric)),
         np.zeros(len(points.axes) + 4, np.int64),
         np.zeros(1, np.int64),
         new_following(cycle),
+        np.zeros((len(VIEWS), len(points.level_weights))),
+        np.full(len(points.axes) + 4, NO_CELL),
     )
 
 
 def forget_whereabouts(cycle: DutyCycle, where: Whereabouts) -> None:
-    where.memory[:] = np.nan
+    where.memory[:], where.frames[:], where.held_cells[:] = np.nan, 0, NO_CELL
     lose_place(cycle, where.following)
 
 
@@ -91,12 +109,18 @@ def _dot(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
 
 
 @kernel
-def _remember(lags: NDArray[np.float64], memory: NDArray[np.float64], commands: NDArray[np.float64]) -> None:
-    for k in range(len(lags)):
+def _remember(points: OperatingPoints, where: Whereabouts, commands: NDArray[np.float64]) -> None:
+    """A filter that is slower than the episode is long holds the episode's mean."""
+    memory = where.memory
+    for k in range(len(points.lags)):
         for j in range(len(commands)):
             i = k * len(commands) + j
-            step = (commands[j] - memory[i]) / (1.0 + lags[k])
+            step = (commands[j] - memory[i]) / (1.0 + min(points.lags[k], where.frames[0]))
             memory[i] = commands[j] if math.isnan(step) else memory[i] + step
+    where.frames[0] += 1
+    for h in range(len(where.units)):
+        drive = points.level_bias[h] + _dot(points.level_hidden[h], memory)
+        where.units[h] = drive / math.sqrt(1.0 + drive * drive)
 
 
 @kernel
@@ -141,6 +165,13 @@ def _class_of(classes: NDArray[np.float64], commands: NDArray[np.float64]) -> in
 
 
 @kernel
+def doubt_last_place(where: Whereabouts, views: NDArray[np.float64]) -> None:
+    """A command is known a tick late. So if it rules out a frame's place, the `views` before were out of place too."""
+    for c in range(views.shape[1] if where.following.ruled_out[0] else 0):
+        views[LEVEL, c] = np.nan
+
+
+@kernel
 def locate(
     points: OperatingPoints,
     cycle: DutyCycle,
@@ -153,7 +184,7 @@ def locate(
     Returns the credit, by which the views have been multiplied.
     """
     commands, cells, axes = channels[views.shape[1] :], where.cells, len(points.axes)
-    _remember(points.lags, where.memory, commands)
+    _remember(points, where, commands)
     cells[0] = EVERYWHERE
     for a in range(axes):
         along = _dot(points.axes[a], where.memory)
@@ -173,7 +204,9 @@ def locate(
     credit = _credit(points, commands)
     for c in range(views.shape[1]):
         usual = 0.0 if place == NO_PLACE else points.level_by_place[place, c]
-        views[LEVEL, c] -= np.nan if unknown else usual + _dot(points.level_weights[c], where.memory)
+        weights = points.level_weights[c]
+        usual += _dot(weights, where.memory) + _dot(weights[len(where.memory) :], where.units)
+        views[LEVEL, c] -= np.nan if unknown or where.frames[0] <= points.level_settling[c] else usual
         views[INNOVATION, c], views[FORECAST, c] = credit * views[INNOVATION, c], credit * views[FORECAST, c]
         if credit < _NEARLY_ALL:
             views[LEVEL, c] = views[SIZE, c] = np.nan

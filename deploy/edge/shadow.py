@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel
-from softgate.edge.network import Activity, Network, advance, distribute, new_activity
+from softgate.edge.network import Activity, Network, advance, advance_both, distribute, new_activity
 from softgate.edge.prior import Prior, Track, absorb, apply_command, new_track, overlook, predict
 
 _SETTLING = 10  # into the horizon: training gives the model that much sight before it asks for a forecast
@@ -52,6 +52,26 @@ def expect(
     predict(prior, track)
     advance(network, activity, track.inputs)
     distribute(prior, network, track, activity)
+    return sound
+
+
+@kernel
+def expect_both(
+    prior: Prior,
+    network: Network,
+    track: Track,
+    activity: Activity,
+    shadow: Shadow,
+    command: NDArray[np.float64],
+) -> bool:
+    """`expect` for the model and its shadow."""
+    sound = apply_command(prior, track, command)
+    apply_command(prior, shadow.track, command)
+    predict(prior, track)
+    predict(prior, shadow.track)
+    advance_both(network, activity, shadow.activity, (track.inputs, shadow.track.inputs))
+    distribute(prior, network, track, activity)
+    distribute(prior, network, shadow.track, shadow.activity)
     return sound
 
 

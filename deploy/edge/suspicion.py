@@ -3,20 +3,25 @@
 A block's match m and energy e estimate a fault's severity as m / e, with the information I = e² / var(m). The test for
 the severity s is a CUSUM of the log likelihood ratio against a healthy robot:
 
-    evidence = max(0, evidence + min(s·I·(m / e - s / 2), 2))
+    evidence = max(0, evidence + min(s·I·(m / e - s / 2 - margin), most))
+
+The margin is the severity that a healthy day can seem to have. Once an episode has shown its own, which is most of the
+day's, only that and what the runs of one day differ by is allowed for, if it is less.
 
 A block in which the robot does nothing that could show the fault holds no information, and so changes nothing.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel
-from softgate.edge.wear import STEP_LIMIT
 
 BINS = 256
+_EPISODE_MEMORY = 1.0 - 1.0 / 2400.0
+_STANDARD_ERRORS = 2.5
 
 
 class FaultLimits(NamedTuple):
@@ -32,10 +37,14 @@ class FaultLimits(NamedTuple):
     """(F,) one block's own variance, as a share of the long-run one"""
     margin: NDArray[np.float64]
     """(2, F) the severity by which `centre` may be wrong on another day: without a tare, and with one"""
+    run_margin: NDArray[np.float64]
+    """(F,) the same in another run of one day"""
     severity: NDArray[np.float64]
     """(tests, F) signed; 0 where there is no test"""
     limit: NDArray[np.float64]
     """(F,): evidence above this raises the alarm"""
+    most: NDArray[np.float64]
+    """(F,) that one block adds to it"""
 
 
 class Suspicion(NamedTuple):
@@ -82,8 +91,21 @@ def _make_room(suspicion: Suspicion) -> None:
 
 
 @kernel
-def suspect_faults(limits: FaultLimits, suspicion: Suspicion, tared: int) -> float:
-    """Feed a finished block to the tests and the history. Returns the highest evidence, over its limit."""
+def _margin(limits: FaultLimits, episode: NDArray[np.float64], k: int, sign: float, tared: int) -> float:
+    if episode[1, k] <= 0.0:
+        return limits.margin[tared, k]
+    own = (sign * episode[0, k] + _STANDARD_ERRORS * math.sqrt(episode[1, k])) / episode[1, k]
+    return min(limits.run_margin[k] + max(own, 0.0), limits.margin[tared, k])
+
+
+@kernel
+def suspect_faults(
+    limits: FaultLimits, suspicion: Suspicion, episode: NDArray[np.float64], tared: int
+) -> float:
+    """Feed a finished block to the tests and the history. Returns the highest evidence, over its limit.
+
+    `episode` (2, F + 1) has this episode's fading sums of I·m / e, and of I.
+    """
     if suspicion.used[0] == BINS:
         _make_room(suspicion)
     last, worst = suspicion.used[0], 0.0
@@ -97,9 +119,10 @@ def suspect_faults(limits: FaultLimits, suspicion: Suspicion, tared: int) -> flo
         suspicion.history[last, 2, k] = noise * energy
         for test in range(len(limits.severity) if k < len(limits.limit) else 0):
             severity = limits.severity[test, k]
-            step = (
-                severity * matched - abs(severity) * (abs(severity) / 2 + limits.margin[tared, k]) * energy
-            ) / noise
-            suspicion.evidence[test, k] = max(suspicion.evidence[test, k] + min(step, STEP_LIMIT), 0.0)
+            margin = _margin(limits, episode, k, math.copysign(1.0, severity), tared)
+            step = (severity * matched - abs(severity) * (abs(severity) / 2 + margin) * energy) / noise
+            suspicion.evidence[test, k] = max(suspicion.evidence[test, k] + min(step, limits.most[k]), 0.0)
             worst = max(worst, suspicion.evidence[test, k] / limits.limit[k])
+        episode[0, k] = _EPISODE_MEMORY * episode[0, k] + matched / noise
+        episode[1, k] = _EPISODE_MEMORY * episode[1, k] + energy / noise
     return worst

@@ -69,7 +69,7 @@ class Thresholds:
             scatter=(faults,),
             margin=(2, faults),
             severity=(len(self.faults.severity), faults),
-            limit=(faults,),
+            **dict.fromkeys(("run_margin", "limit", "most"), (faults,)),
         )
         check_shapes(self.sensors, **dict.fromkeys(SensorLimits._fields, (sensors,)))
         if not 0 <= self.trust.hedge < self.trust.fallback:

@@ -104,9 +104,10 @@ def test_shifting_leaves_sentinels_and_placeholders_as_they_are():
 
 
 def test_a_leak_is_caught_across_short_episodes(gate, bellows):
-    """As soon as in one long episode, but for the charts that need an episode's own past."""
+    """As soon as in one long episode, but for the tests that need an episode's own past."""
     episode, pastless = bellows_episode(25, 9000, LEAK, np.arange(9000) / 9000), deepcopy(on_a_rig(bellows))
     pastless.thresholds.charts.charts.gain[:, EPISODE] = 0.0
+    pastless.thresholds.faults.run_margin[:] = np.inf
     whole_s = replay(Gate(pastless), [episode]).first_alarm_s
     cut = replay(gate, [episode.cut(start, start + 10) for start in range(0, 9000, 10)])
     assert 0 < cut.first_alarm_s <= 1.25 * whole_s

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
 from softgate.components.supervisor.charts.frames import Floats, peak_evidence
 from softgate.components.supervisor.charts.operating_points import Layout
-from softgate.components.supervisor.charts.reference import LEAST_NOISE, HeldOut, Reference
+from softgate.components.supervisor.charts.reference import LEAST_NOISE, HeldOut, Memory, Reference
 from softgate.components.supervisor.charts.variation import (
     Variation,
     less_group_means,
@@ -22,7 +23,7 @@ from softgate.components.supervisor.charts.variation import (
 )
 from softgate.components.supervisor.units import STRETCH_BLOCKS, Units, reach, units_of
 from softgate.edge.chart_limits import ChartLimits, no_patterns
-from softgate.edge.charts import EPISODE, HEALTHY, Charts
+from softgate.edge.charts import EPISODE, HEALTHY, ROWS, Charts
 from softgate.edge.compiling import plain
 from softgate.edge.frames import FORECAST, INNOVATION, LEVEL, SIZE
 from softgate.edge.isolation import Remounting
@@ -31,7 +32,7 @@ from softgate.edge.operating_points import EVERYWHERE
 
 # The allowance, the most that a visit counts for, and the slacks. The last test is for a gross change, and is quicker.
 _TESTS = ((0.3, 2.0, 1.0), (0.8, 3.0, 1.0), (2.0, 1e30, 1.0), (6.0, 1e30, 2.5))
-_SHORTEST_S, _SHORTEST_BLOCKS, _GROSS_BLOCKS = 20.0, 15, 10
+_SHORTEST_BLOCKS, _GROSS_BLOCKS = 15, 10
 _CHANCES = (2e-5, 1e-3)  # that a healthy run or day lies beyond one chart's slack, for each reference
 _OWN_QUIRKS = 1.4  # the shipped model answers a day's offsets in its own way, and the folds' models in theirs
 _RESIDUAL_ROWS = (INNOVATION, FORECAST, SIZE, SIZE + 1 + INNOVATION, SIZE + 1 + FORECAST)
@@ -70,10 +71,9 @@ def _jitter(reference: Reference, between: Floats) -> float:
     return float(np.sqrt(np.quantile(between[steep] / slips[steep], 0.25))) if steep.any() else 0.0
 
 
-def _furthest_healthy(variation: Variation, apart: bool, chance: float, quirks: float) -> Floats:
+def _furthest_healthy(variation: Variation, apart: bool, chance: float, quirks: Floats) -> Floats:
     """(cells, rows, S): what a new unit's mean lies beyond with that `chance`."""
-    reaches = reach(variation.units, apart, chance)
-    reaches[:, _RESIDUAL_ROWS] *= quirks
+    reaches = reach(variation.units, apart, chance) * quirks[:, None]
     # A few days that differ much would leave no miss large enough to count.
     most = np.maximum(_BEYOND_SEEN * variation.furthest, np.array(_PLAINLY_WRONG)[:, None])
     return np.minimum(reaches * np.sqrt(variation.between), most)
@@ -86,7 +86,7 @@ class ChartFitter:
         self,
         model: Model,
         layout: Layout,
-        memory: Floats,
+        memory: Memory,
         folds: Sequence[HeldOut],
         disturbance: Disturbance,
         blocks_between_alarms: float,
@@ -94,9 +94,7 @@ class ChartFitter:
         self.layout, self.memory, self.disturbance = layout, memory, disturbance
         self.blocks_between_alarms = blocks_between_alarms
         self.kin = np.unique([re.sub(r"\d+", "", name) for name in model.sensors], return_inverse=True)[1]
-        self.larger_swings = _LARGER_SWINGS[
-            not (len(model.commands) > len(model.context) or len(layout.cycle.usual))
-        ]
+        self.larger_swings = _LARGER_SWINGS[len(model.commands) == len(model.context)]
         self.steps_a_cell = int(np.bincount(layout.points.place_cells[:, 0]).max(initial=1))
         # A direction must be quiet in logs that did not choose it, so each fold is unmixed as the others would be.
         for fold in folds:
@@ -154,10 +152,12 @@ class ChartFitter:
                 (in_the_day, by_run),
             )
         )
-        quirks = _OWN_QUIRKS if units.apart else 1.0
+        residual, curved = np.isin(range(ROWS), _RESIDUAL_ROWS), len(self.layout.points.level_bias) > 0
+        quirks = np.where(residual, _OWN_QUIRKS if units.apart else 1.0, 1.0)
+        curves = np.where(residual, 1.0, _OWN_QUIRKS if curved else 1.0)
         slacks = (
-            _furthest_healthy(healthy, units.apart, _CHANCES[HEALTHY], quirks),
-            _furthest_healthy(episode, units.apart, _CHANCES[EPISODE], 1.0),
+            _furthest_healthy(healthy, units.apart, _CHANCES[HEALTHY], quirks * curves),
+            _furthest_healthy(episode, units.apart, _CHANCES[EPISODE], curves),
         )
         return (
             Variation(*(np.stack(each, axis=1) for each in zip(healthy, episode, strict=True))),
@@ -190,7 +190,7 @@ class ChartFitter:
             gain[reference.points.place_cells[:, 0]] = 0.0
         charts = Charts(
             self.layout.visit,
-            self.memory,
+            *self.memory,
             self.layout.fewest,
             reference.centre,
             reference.stride,
@@ -208,7 +208,9 @@ class ChartFitter:
         layout, (allowance, most, slacks) = self.layout, np.array(_TESTS).T
         visits = layout.frames_a_block * layout.share / layout.visit @ (gain > 0).sum(axis=(1, 2, 3))
         chances = 2 * len(_TESTS) * visits * self.blocks_between_alarms * 2 * allowance**2
-        shortest = np.where(slacks > 1, _GROSS_BLOCKS, max(_SHORTEST_S / layout.block_s, _SHORTEST_BLOCKS))
+        shortest = np.where(
+            slacks > 1, _GROSS_BLOCKS, max(SHORTEST_CHANGE_S / layout.block_s, _SHORTEST_BLOCKS)
+        )
         return plain(np.c_[allowance, np.log(np.e + chances) / (2 * allowance), most, slacks, shortest])
 
     def limits(self, reference: Reference, folds: Sequence[HeldOut], shifts: Floats) -> ChartLimits:

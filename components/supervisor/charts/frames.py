@@ -19,7 +19,13 @@ from softgate.edge.charts import (
 )
 from softgate.edge.compiling import long_driver, plain
 from softgate.edge.duty_cycle import DutyCycle
-from softgate.edge.operating_points import OperatingPoints, Whereabouts, locate, new_whereabouts
+from softgate.edge.operating_points import (
+    OperatingPoints,
+    Whereabouts,
+    doubt_last_place,
+    locate,
+    new_whereabouts,
+)
 
 Floats = NDArray[np.float64]
 
@@ -66,6 +72,7 @@ def _locate_all(
 ) -> None:
     for t in range(len(channels)):
         locate(points, cycle, where, channels[t], out.views[t])
+        doubt_last_place(where, out.views[max(t - 1, 0)])
         out.places[t] = where.place[0]
         for i in range(len(where.cells)):
             out.cells[t, i] = where.cells[i]
@@ -92,8 +99,8 @@ def _visit_all(
 ) -> int:
     count = 0
     for t in range(len(usable)):
-        for cell in seen.cells[t]:
-            if usable[t] and add_frame(charts, state, cell, seen.views[t]):
+        for at, cell in enumerate(seen.cells[t]):
+            if usable[t] and add_frame(charts, state, seen.cells[t], at, seen.views[t]):
                 end_visit(charts, state, baseline, cell)
                 out.cell[count], out.frame[count] = cell, t
                 for c in range(out.counts.shape[2]):

@@ -1,4 +1,4 @@
-"""Dividing the robot's work into cells, and fitting the healthy level of each sensor."""
+"""Dividing the robot's work into cells."""
 
 import math
 import warnings
@@ -12,22 +12,23 @@ from scipy.spatial.distance import cdist
 
 from softgate.components.dynamics.coverage import usual_settings
 from softgate.components.supervisor.charts.duty_cycle import find_cycle
-from softgate.components.supervisor.charts.frames import Floats, Frames, Located, located
+from softgate.components.supervisor.charts.frames import Floats, Frames, located
+from softgate.components.supervisor.charts.levels import fit_levels
+from softgate.components.supervisor.units import FEWEST_UNITS
 from softgate.edge.chart_limits import no_points
 from softgate.edge.compiling import plain
-from softgate.edge.duty_cycle import NO_PLACE, DutyCycle
-from softgate.edge.frames import LEVEL
+from softgate.edge.duty_cycle import DutyCycle
 from softgate.edge.model import Model
 from softgate.edge.operating_points import BANDS, OperatingPoints
 
 _LAGS = (0.0, 0.15, 0.5, 1.5, 5.0)  # blocks
+_LONG_LAGS, _LEVEL_UNITS = (15.0,), 32  # for logs of several days
 _PACE = _LAGS.index(0.5)
 _MOST_COMMANDS = 8
 _MOST_CLUSTERS, _BLOCKS_A_CLUSTER, _MOST_DIMENSIONS = 24, 80, 10
 _REACH, _LEAST_REACH = 1.5, 0.3  # times the furthest point of a cluster, and in spreads
 _MOST_CLASSES = 4
 _FINE_CELLS, _COARSE_CELLS = 128, 15
-_RIDGES, _PARTS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1), 4
 _FEWEST_VISITS, _LASTING_S = (3, 7), 55.0
 _MOST_ROWS = 20_000
 
@@ -139,7 +140,9 @@ def lay_out(model: Model, episodes: Sequence[Frames], frames_a_block: int, frame
         len(model.commands),
         len(model.commands) - len(model.context),
     )
-    cycle, lags = find_cycle(episodes, steered), frames_a_block * np.array(_LAGS)
+    curved = width > 0 and len({each.day for each in episodes}) >= FEWEST_UNITS
+    cycle, lags = find_cycle(episodes, steered), frames_a_block * np.array(_LAGS + _LONG_LAGS * curved)
+    units = _LEVEL_UNITS * curved
     empty = np.zeros((0, len(lags) * width))
     points = no_points(sensors, width)._replace(
         lags=lags,
@@ -147,7 +150,9 @@ def lay_out(model: Model, episodes: Sequence[Frames], frames_a_block: int, frame
         metric=empty,
         place_cells=np.zeros((len(cycle.usual), 2), np.int64),
         level_by_place=np.zeros((len(cycle.usual), sensors)),
-        level_weights=np.zeros((sensors, empty.shape[1])),
+        level_hidden=np.zeros((units, empty.shape[1])),
+        level_bias=np.zeros(units),
+        level_weights=np.zeros((sensors, empty.shape[1] + units)),
     )
     memory = _known(np.concatenate([located(points, cycle, each).memory for each in episodes]))
     frames, groups, classes = sum(len(each.views) for each in episodes), [["everywhere"]], [""]
@@ -198,40 +203,11 @@ def lay_out(model: Model, episodes: Sequence[Frames], frames_a_block: int, frame
     )
 
 
-def _level_weights(rows: Floats, parts: NDArray[np.int64]) -> Floats:
-    """The last column on the others, with the ridge that best carries over from the other `parts` to each."""
-    grams = np.array([rows[parts == part].T @ rows[parts == part] for part in np.unique(parts)]) / len(rows)
-
-    def solved(gram: Floats, ridge: float) -> Floats:
-        return np.linalg.solve(gram[:-1, :-1] + ridge * np.eye(len(gram) - 1), gram[:-1, -1]).astype(float)
-
-    def error(ridge: float) -> float:
-        fits = (np.r_[solved(grams.sum(axis=0) - own, ridge), -1.0] for own in grams)
-        return sum(fit @ own @ fit for fit, own in zip(fits, grams, strict=True))
-
-    return solved(grams.sum(axis=0), min(_RIDGES, key=error))
-
-
 def with_levels(layout: Layout, episodes: Sequence[Frames]) -> OperatingPoints:
     """The healthy levels and the clusters' reach, as these episodes show them."""
-    points, seen = layout.points, [located(layout.points, layout.cycle, each) for each in episodes]
-    views, _, places, memory = Located(*map(np.concatenate, zip(*seen, strict=True)))
-    by_place, weights = np.zeros((len(points.level_by_place) + 1, views.shape[2])), 0 * points.level_weights
-    for c, level in enumerate(views[:, LEVEL].T):
-        if not (rows := np.isfinite(level)).any():
-            continue
-        # Each place has its own intercept. Without a cycle, the cells' centres take up the one that there is.
-        both, at = (
-            np.c_[memory[rows], level[rows]],
-            np.where(places[rows] == NO_PLACE, -1, places[rows]) % len(by_place),
-        )
-        counts = np.bincount(at, minlength=len(by_place))
-        counts = np.where(
-            counts, counts, np.nan
-        )  # a place that the logs never show has no level to be held to
-        means = np.stack([np.bincount(at, each, len(by_place)) / counts for each in both.T], axis=1)
-        weights[c] = _level_weights(both - means[at], np.arange(len(both)) * _PARTS // len(both))
-        by_place[:, c] = means[:, -1] - means[:, :-1] @ weights[c]
+    seen = [located(layout.points, layout.cycle, each) for each in episodes]
+    points = fit_levels(layout.points, layout.cycle, episodes, seen)
+    memory = np.concatenate([each.memory for each in seen])
     reach = points.reach
     if len(reach):
         distances = cdist(memory[np.isfinite(memory).all(axis=1)] @ points.metric.T, points.centroids)
@@ -241,4 +217,4 @@ def with_levels(layout: Layout, episodes: Sequence[Frames]) -> OperatingPoints:
         )
         settings, spans = usual_settings(_known(memory)[:, : points.classes.shape[1]])
         points = points._replace(settings=settings, spans=spans)
-    return points._replace(reach=reach, level_by_place=plain(by_place[:-1]), level_weights=weights)
+    return points._replace(reach=reach)

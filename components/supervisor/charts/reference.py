@@ -1,5 +1,6 @@
 """What is healthy for one model, from the logs that it learned from, and how other logs deviate from that."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from softgate.components.supervisor.charts.frames import Floats, Frames, Visits, located, visits_in
 from softgate.components.supervisor.charts.operating_points import Layout, with_levels
+from softgate.components.supervisor.units import FEWEST_UNITS
 from softgate.edge.chart_limits import blank_charts
 from softgate.edge.charts import HEALTHY, Charts
 from softgate.edge.frames import SIZE
@@ -84,20 +86,36 @@ def fit_reference(layout: Layout, learned: Sequence[Frames]) -> Reference:
     return Reference(points, centre, np.maximum(stride, LEAST_NOISE), slips, counts >= _FEWEST_CENTRE)
 
 
-def episode_memory(layout: Layout, held_out: Sequence[Frames]) -> Floats:
-    """A typical held-out episode, in each cell's visits: no longer than the logs can vouch for."""
-    lengths = np.sort([len(each.views) for each in held_out])
-    typical = lengths[np.searchsorted(np.cumsum(lengths), lengths.sum() / 2)]
-    frames = min(typical, LONGEST_MEMORY * layout.frames_a_block)
-    return np.maximum(frames * layout.share / layout.visit, layout.fewest + 1.0)
+class Memory(NamedTuple):
+    """(cells,) each, in visits."""
+
+    longest: Floats
+    usual: Floats
+
+
+def _typical(lengths: Sequence[int]) -> int:
+    """The length of the piece in which a typical frame lies."""
+    ordered = np.sort(lengths)
+    return int(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)])
+
+
+def episode_memory(layout: Layout, held_out: Sequence[Frames]) -> Memory:
+    """No longer than the logs can vouch for: a typical episode, or a day's logs if they show how runs differ."""
+    days = Counter[str]()
+    for each in held_out:
+        days[each.day] += len(each.views)
+    episode, runs = _typical([len(each.views) for each in held_out]), len({each.run for each in held_out})
+    longest = _typical(list(days.values())) if runs - len(days) >= FEWEST_UNITS else episode
+    frames = np.minimum([max(longest, episode), episode], LONGEST_MEMORY * layout.frames_a_block)
+    return Memory(*np.maximum(frames[:, None] * layout.share / layout.visit, layout.fewest + 1.0))
 
 
 def held_out_visits(
-    layout: Layout, memory: Floats, reference: Reference, episodes: Sequence[Frames], labels: Sequence[str]
+    layout: Layout, memory: Memory, reference: Reference, episodes: Sequence[Frames], labels: Sequence[str]
 ) -> HeldOut:
     """`labels` lists every run and day."""
     charts = _blank(layout, reference.centre.shape[2])
-    charts = charts._replace(centre=reference.centre, stride=reference.stride, memory=memory)
+    charts = charts._replace(centre=reference.centre, stride=reference.stride, memory=memory.longest)
     visits = visits_in(charts, [located(reference.points, layout.cycle, each) for each in episodes])
     visits.deviations[:, :, : SIZE + 1] += np.where(reference.known[visits.cell, None], 0.0, np.nan)
     numbers = {label: number for number, label in enumerate(labels)}

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -15,6 +16,7 @@ from softgate.components.supervisor.units import Units
 from softgate.edge import Fault, Gate, InputError
 from softgate.edge.bundle import Bundle
 from softgate.edge.charts import LIMIT
+from softgate.edge.suspicion import new_suspicion, suspect_faults
 from tests.rigs import spring_corpus, spring_episode
 
 
@@ -39,7 +41,8 @@ def fault_tests(blocks, between_alarms=1e4, scatter=0.0):
     """Of one fault, from six runs in which it seems to have severities that differ by `scatter`."""
     rng, runs, sums = np.random.default_rng(0), np.arange(blocks) * 6 // blocks, np.full((blocks, 2, 2), 25.0)
     sums[:, 0] = rng.normal(0, 5, (blocks, 2)) + 25 * scatter * (-1.0) ** runs[:, None]
-    matches, faults = Matches(sums, Units(runs, apart=True)), (Fault("leak", "a"),)
+    units = Units(runs, apart=True)
+    matches, faults = Matches(sums, units, units, 0 * runs), (Fault("leak", "a"),)
     return fit_fault_tests(matches, np.zeros(2), np.eye(2), faults, np.zeros((2, 1)), between_alarms)
 
 
@@ -52,6 +55,25 @@ def test_short_logs_drop_the_faint_tests_and_a_smaller_budget_raises_the_limits(
 def test_a_faults_margin_lies_beyond_what_healthy_runs_differ_by():
     assert fault_tests(3000).margin[0, 0] < 0.05
     assert fault_tests(3000, scatter=0.05).margin[0, 0] > 3 * 0.05
+
+
+def test_a_fault_that_sets_in_during_an_episode_need_not_exceed_what_days_differ_by():
+    rng, runs, sums = np.random.default_rng(0), np.arange(3600) // 300, np.full((3600, 2, 2), 2500.0)
+    sums[:, 0] = rng.normal(0, 50, (3600, 2)) + 2500 * 0.02 * (runs[:, None] // 4 - 1)
+    matches = Matches(sums, Units(runs // 4, apart=True), Units(runs, apart=True), runs // 4)
+    limits = fit_fault_tests(matches, np.zeros(2), np.eye(2), (Fault("leak", "a"),), np.zeros((2, 1)), 1e4)
+    feed = numba.njit(lambda limits, suspicion, episode: suspect_faults(limits, suspicion, episode, 0))
+
+    def alarm(severities):
+        suspicion, episode, levels = new_suspicion(limits), np.zeros((2, 2)), []
+        for severity in severities:
+            suspicion.sums[:] = [[2500 * severity + rng.normal(0, 50)], [2500]]
+            levels.append(feed(limits, suspicion, episode))
+        return max(levels) > 1
+
+    assert not alarm([0.08] * 1000)
+    assert alarm([0.0] * 200 + [0.08] * 40)
+    assert not alarm([0.0] * 200 + [5.0] * 15 + [0.0] * 100)
 
 
 def offset_logs(offsets, days):
