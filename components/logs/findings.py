@@ -14,7 +14,7 @@ _SHORT_LOG_S = 3.0
 _SHORT_LOG_TICKS = 10
 # Commands have no noise to tell a gentle experiment from another unit, so their ratio counts for less.
 _COMMAND_LENIENCY = 10.0
-_FEW_VALUES, _FEWEST_STRETCHES = 4, 3
+_FEW_SWINGS, _FEWEST_STRETCHES = 0.1, 3
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Finding:
 
 def _is_coarse(channels: Sequence[ChannelProfile]) -> bool:
     """Whether long holds are usual for a sensor, as for a switch or a coarse thermometer."""
-    variety = [count for each in channels for count in each.variety]
-    return len(variety) >= _FEWEST_STRETCHES and bool(np.median(variety) <= _FEW_VALUES)
+    swings = [swung for each in channels for swung in each.swings]
+    return len(swings) >= _FEWEST_STRETCHES and sum(swings) <= _FEW_SWINGS * len(swings)
 
 
 def tabulate(corpus: Corpus, profile: Profile, may_be_constant: Collection[str]) -> list[Finding]:

@@ -14,6 +14,7 @@ from softgate.edge.freshness import fresh_readings
 
 # A driver counts as moving during a hold if it covers this share of its usual range.
 _MOVING = 0.25
+_FLICKER = 2.5  # of a sensor's smallest step
 _FEWEST_FOR_SCALE = 20
 _SAMPLED_TICKS, _SAMPLED_WINDOWS = 100_000, 16
 _MOST_VALUES = 8_000_000
@@ -38,8 +39,8 @@ class ChannelProfile:
     """The longest with no reading."""
     stuck: Stretch
     """The longest at one value while the robot moved."""
-    variety: tuple[int, ...]
-    """How many values it took in some stretches as long as the shortest hold, of those in which it changed."""
+    swings: tuple[bool, ...]
+    """Whether it went both up and down, in some of the stretches in which it changed. Each lasts the shortest hold."""
     magnitude: float
     """The 95th percentile of the absolute readings; NaN when there are too few."""
     grain: float
@@ -174,7 +175,7 @@ def _measure(
     ticks, values = ticks[changed], values[changed]
 
     gap = stuck = Stretch()
-    variety = _variety(values[1:], ticks[1:] // max(shortest_hold, 1)) if len(block) >= shortest_hold else ()
+    swings = _swings(values[1:], ticks[1:] // max(shortest_hold, 1)) if len(block) >= shortest_hold else ()
     if channel < motion.sensors:
         edges = np.concatenate([[-1], np.flatnonzero(present[:, channel]), [len(block)]])
         widest = int(np.argmax(np.diff(edges)))
@@ -189,12 +190,24 @@ def _measure(
         moving = (hold for hold in holds if motion.during(hold, channel))
         stuck = max(moving, key=lambda hold: hold.ticks, default=stuck)
     low, high = (float(values.min()), float(values.max())) if len(values) else (math.nan, math.nan)
-    return ChannelProfile(int(present[:, channel].sum()), low, high, gap, stuck, variety, *_scale(values))
+    return ChannelProfile(int(present[:, channel].sum()), low, high, gap, stuck, swings, *_scale(values))
 
 
-def _variety(values: NDArray[np.float64], windows: NDArray[np.int64]) -> tuple[int, ...]:
-    parts = np.split(values, np.flatnonzero(np.diff(windows)) + 1)
-    return tuple(len(np.unique(each)) for each in parts[:: len(parts) // _SAMPLED_WINDOWS + 1] if len(each))
+def _swings(values: NDArray[np.float64], windows: NDArray[np.int64]) -> tuple[bool, ...]:
+    """A flicker between neighbouring values is no swing."""
+    if len(values) < 2:
+        return ()
+    parts, flicker = (
+        np.split(values, np.flatnonzero(np.diff(windows)) + 1),
+        _FLICKER * np.abs(np.diff(values)).min(),
+    )
+    return tuple(
+        bool(
+            min((each - np.minimum.accumulate(each)).max(), (np.maximum.accumulate(each) - each).max())
+            > flicker
+        )
+        for each in parts[:: len(parts) // _SAMPLED_WINDOWS + 1]
+    )
 
 
 def _scale(values: NDArray[np.float64]) -> tuple[float, float]:

@@ -72,6 +72,13 @@ def test_a_stuck_sensor_is_found_without_commands_and_across_episodes(tmp_path):
         validate(tmp_path, {"log": frame}, {"commands": []})
 
 
+def test_a_sensor_that_is_dead_in_most_logs_is_not_taken_for_a_coarse_one(tmp_path):
+    dead = {f"dead{seed}": rig(120, seed=seed) for seed in (2, 3, 4)}
+    dead = {name: each.assign(p1=0.5 + 0.01 * (each.index % 1500 == 9)) for name, each in dead.items()}
+    with pytest.raises(InputError, match="'p1': the sensor is stuck"):
+        validate(tmp_path, {"good": GOOD} | dead)
+
+
 def ordinary_rigs():
     slow = rig(60, rate_hz=98)
     slow["p1"] = slow.p1.where(slow.index % 33 == 0).ffill()
@@ -81,6 +88,10 @@ def ordinary_rigs():
     yield (
         "a coarse thermometer",
         {"a": warming.assign(x=20 + warming.index // 1400 / 10), "b": LOG.assign(x=21.0)},
+    )
+    yield (
+        "a warm-up that settles",
+        {"log": warming.assign(x=np.round(35 - 15 * np.exp(-warming.index / 700), 1))},
     )
     yield "a switch", {"log": warming.assign(x=1.0 + (warming.index % 1500 < 100))}
     yield "constant command", {"log": LOG.assign(u2=1.0)}
