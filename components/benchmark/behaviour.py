@@ -18,13 +18,20 @@ from softgate.edge.gate import Gate
 
 _TIMELINE_POINTS = 1000
 _WARM_UP_SHARE = 0.25
+_STEADY_SHIFT = 6.0  # spreads
 
 
 def doubled(gate: Gate, episode: Episode, corpus: Corpus) -> Episode:
-    """Every sensor is twice as far from its centre: a change that any working alarm must notice."""
-    centre = gate.engine.machine.prior.centre[: len(gate.sensors)]
+    """Every sensor is twice as far from its centre: a change that any working alarm must notice.
+
+    A robot with no commands and no duty cycle only wanders, and may do that on a healthy day. Its centre moves too.
+    """
+    machine, count = gate.engine.machine, len(gate.sensors)
+    centre, spread = machine.prior.centre[:count], machine.prior.spread[:count]
+    steady = not (gate.commands or len(machine.monitor.limits.cycle.usual))
+    moved = centre + steady * _STEADY_SHIFT * spread * (-1.0) ** np.arange(count)
     fresh = fresh_readings(episode.sensors, corpus.sentinels)
-    return replace(episode, sensors=np.where(fresh, centre + 2 * (episode.sensors - centre), np.nan))
+    return replace(episode, sensors=np.where(fresh, moved + 2 * (episode.sensors - centre), np.nan))
 
 
 def _change_delay_s(gate: Gate, corpus: Corpus) -> float | None:
