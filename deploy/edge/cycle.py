@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from softgate.edge.compiling import driver, routine
 from softgate.edge.correlation import Factors, whiten
 from softgate.edge.decision import JUMP, NOISE, OK, UNFAMILIAR
-from softgate.edge.envelope import HELD, OUTSIDE, Envelope, Familiarity, allow_commands
+from softgate.edge.envelope import HELD, OUTSIDE, Envelope, Familiarity, allow_commands, is_idle
 from softgate.edge.handles import address_of
 from softgate.edge.monitor import (
     MUTE_BLOCK,
@@ -98,8 +98,11 @@ def _cycle(address: Any, load: float) -> Outcome:
     stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.prior.rests)
     covered = allow_commands(m.prior, m.envelope, m.familiarity, m.track)
     unfamiliar = m.residuals.scored[0] > 0 and (covered < 1.0 or m.familiarity.ticks[OUTSIDE] > 0)
-    # In a long hold the model makes one small error over and over, which is no evidence. A surprise still is.
-    idle = m.familiarity.ticks[HELD] > m.envelope.hold[0] and surprise <= m.trust.hedge
+    calm = surprise <= m.trust.hedge
+    if has_charts(m.monitor):
+        idle = is_idle(m.prior, m.envelope, m.familiarity, calm, surprise > m.trust.fallback)
+    else:
+        idle = calm and m.familiarity.ticks[HELD] > m.envelope.hold[0]
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
     if take_tick(m.monitor, m.prior, m.trust, m.residuals, m.silences, m.track, m.shadow, spoilt):
         _take_frame(address, idle, spoilt)

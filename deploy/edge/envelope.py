@@ -19,7 +19,8 @@ STILL = 0.1  # spreads: commands that stay this near to one place are held
 # Times its limit. It fades over horizons, so a wild command would otherwise be remembered for ten.
 MOST_STIR = (2.5, 30.0)
 STIR_HORIZONS = (2.0, 1.0)  # over which each is averaged
-OUTSIDE, HELD = range(2)
+OUTSIDE, HELD, CALM = range(3)
+_CALM_HORIZONS, _HOLD_MARGIN = 5, 1.25
 
 
 class Envelope(NamedTuple):
@@ -47,7 +48,7 @@ class Familiarity(NamedTuple):
     anchor: NDArray[np.float64]
     """(commands,) where the commands have been held."""
     ticks: NDArray[np.int64]
-    """(2,) until the last excursion has left the model's memory, and since the commands moved"""
+    """(3,) until the last excursion has left the model's memory, since the commands moved, and of calm since then"""
     heeded: NDArray[np.bool_]
     """(1,) false for the made-up commands of a worn copy, which stand for commands that were covered"""
 
@@ -59,7 +60,7 @@ def no_envelope(channels: int) -> Envelope:
 
 def new_familiarity(envelope: Envelope) -> Familiarity:
     (smooth, stir), anchor = np.zeros((2, *envelope.stir.shape)), np.zeros(envelope.stir.shape[1])
-    familiarity = Familiarity(smooth, stir, anchor, np.zeros(2, np.int64), np.ones(1, np.bool_))
+    familiarity = Familiarity(smooth, stir, anchor, np.zeros(3, np.int64), np.ones(1, np.bool_))
     start_afresh(familiarity)
     return familiarity
 
@@ -110,3 +111,18 @@ def allow_commands(prior: Prior, envelope: Envelope, f: Familiarity, track: Trac
     excess *= f.heeded[0]
     f.ticks[OUTSIDE] = len(prior.error) if excess > 0.0 else max(f.ticks[OUTSIDE] - 1, 0)
     return max(1.0 - excess, 0.0) if known else 0.0
+
+
+@kernel
+def is_idle(prior: Prior, envelope: Envelope, f: Familiarity, calm: bool, startled: bool) -> bool:
+    """In a hold that is longer than training's, the model makes one error over and over, which is no evidence.
+
+    A surprise still is, just beyond that length. So is a plain one, once the model has followed this hold for a while.
+    """
+    if f.ticks[HELD] <= _HOLD_MARGIN * envelope.hold[0]:
+        f.ticks[CALM] = 0
+        return calm and f.ticks[HELD] > envelope.hold[0]
+    followed = f.ticks[CALM] > _CALM_HORIZONS * len(prior.error)
+    if not followed:
+        f.ticks[CALM] = f.ticks[CALM] + 1 if calm else 0
+    return not (followed and startled)

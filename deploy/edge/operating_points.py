@@ -17,7 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel
-from softgate.edge.duty_cycle import NO_PLACE, DutyCycle, Following, follow, lose_place, new_following
+from softgate.edge.duty_cycle import (
+    NO_PLACE,
+    DutyCycle,
+    Following,
+    follow,
+    lose_place,
+    new_following,
+)
 from softgate.edge.frames import FORECAST, INNOVATION, LEVEL, SIZE, VIEWS
 
 NO_CELL, EVERYWHERE = -1, 0

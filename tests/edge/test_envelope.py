@@ -100,3 +100,11 @@ def test_a_declared_payload_raises_no_alarm_and_a_misdeclared_one_does(tmp_path)
     assert run([0.0])[-1].alarm
     with pytest.raises(ValueError, match="context takes one number"):
         gate.step(episode.sensors[0], context=[1, 2])
+
+
+@pytest.mark.parametrize(("onset", "alarm"), [(0, False), (2000, True)], ids=["as it begins", "later"])
+def test_in_a_long_hold_only_a_surprise_after_a_calm_is_evidence(bellows, onset, alarm):
+    """Training has no long hold, so a model that cannot follow one from its start may be at fault itself."""
+    episode = bellows_episode(33, 4000, commands=np.full((4000, 2), 50.0))
+    episode.sensors[onset:, 2] += 0.3 * np.sin(np.arange(4000 - onset) / 8) ** 2
+    assert replay(Gate(on_a_rig(bellows)), [episode]).alarm[-1] == alarm

@@ -36,6 +36,10 @@ _SHORTEST_BLOCKS, _GROSS_BLOCKS = 15, 10
 _CHANCES = (2e-5, 1e-3)  # that a healthy run or day lies beyond one chart's slack, for each reference
 _OWN_QUIRKS = 1.4  # the shipped model answers a day's offsets in its own way, and the folds' models in theirs
 _RESIDUAL_ROWS = (INNOVATION, FORECAST, SIZE, SIZE + 1 + INNOVATION, SIZE + 1 + FORECAST)
+_LEVEL_ROWS = (LEVEL, SIZE + 1 + LEVEL)
+_FINEST_CURVE = (
+    0.04  # spreads: however well the levels' network fits the logs, it may miss by this in another task
+)
 # By row, a lasting miss that no day explains, unless a held-out one came near it. A level has no such scale.
 _PLAINLY_WRONG, _BEYOND_SEEN = (2.5, 6.0, np.inf, 1.5, 2.5, 6.0, np.inf), 1.5
 _DISTURBANCES = 3.0  # standard deviations
@@ -177,6 +181,8 @@ class ChartFitter:
         )
         swings = (self.larger_swings**0.5 - 1) * reference.centre[:, None, SIZE]
         slack[:, :, :, SIZE] = np.maximum(slack[:, :, :, SIZE], swings)
+        if len(reference.points.level_bias):
+            slack[:, :, :, _LEVEL_ROWS] = np.fmax(slack[:, :, :, _LEVEL_ROWS], _FINEST_CURVE)
         return np.nan_to_num(slack)
 
     def charts(self, reference: Reference, folds: Sequence[HeldOut]) -> Charts:
