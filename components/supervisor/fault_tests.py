@@ -15,6 +15,8 @@ Floats = NDArray[np.float64]
 
 FEWEST_BLOCKS = 8
 _FEWEST_BATCHES = 6
+# In blocks. What lasts longer sets runs apart, or the folds' models, and is for the margin.
+_LONGEST_BATCH = 512
 _SHRINKAGE = 0.05
 _SIZES = (2.0, 1.0, 0.5, 0.25, 0.125)  # tested severities, in standard deviations of an average block
 _SUPPORT = 10.0  # the test of size k needs this many blocks over k², if k is below 1
@@ -44,7 +46,7 @@ class Matches(NamedTuple):
 def long_run_variance(blocks: Floats) -> Floats:
     """The variance of a long sum, for each block in it: the largest that batch means show, and at least 1."""
     variance, size = np.ones(blocks.shape[1:]), 2
-    while (count := len(blocks) // size) >= _FEWEST_BATCHES:
+    while (count := len(blocks) // size) >= _FEWEST_BATCHES and size <= _LONGEST_BATCH:
         sums = blocks[: count * size].reshape(count, size, *blocks.shape[1:]).sum(axis=1)
         variance = np.maximum(variance, sums.var(axis=0, ddof=1) / size)
         size *= 2

@@ -37,6 +37,11 @@ def test_the_long_run_variance_of_an_autoregression():
     assert truth <= np.median(long_run_variance(blocks)) < 1.6 * truth
 
 
+def test_a_small_bias_of_each_folds_model_is_not_taken_for_noise_in_long_logs():
+    blocks = np.random.default_rng(0).normal(size=150_000) + np.repeat([-0.02, 0.0, 0.02], 50_000)
+    assert long_run_variance(blocks) < 1.3
+
+
 def fault_tests(blocks, between_alarms=1e4, scatter=0.0):
     """Of one fault, from six runs in which it seems to have severities that differ by `scatter`."""
     rng, runs, sums = np.random.default_rng(0), np.arange(blocks) * 6 // blocks, np.full((blocks, 2, 2), 25.0)
