@@ -280,6 +280,7 @@ stages:
       - ${code}/pipelines/reporting.py
       - ${code}/pipelines/tables.py
       - ${code}/components/report
+      - ${code}/components/supervisor/blocks.py
       - ${code}/components/supervisor/charts
       - ${code}/components/supervisor/learning/contest.py
       - ${code}/components/supervisor/search/trade_off.py

@@ -36,6 +36,7 @@ _SETTLING_BLOCKS = 10  # of an episode are no part of its mean, since the model 
 _REFERENCE_ERRORS, _TWO_RUNS = 2.5, math.sqrt(2.0)
 _SCATTER_PACE, _MOST_SCATTER = 0.1, 50.0
 _RECENT_BLOCKS = 120.0
+_STRIDES = 1.5  # that any visit counts in an episode's mean, so that a short burst does not spoil it
 _LEAP = 8.0  # standard deviations
 
 
@@ -168,6 +169,7 @@ def end_visit(charts: Charts, state: Charting, baseline: Baseline, cell: int) ->
                 elif count > 2:
                     stride = charts.stride[cell, view, c]
                     step = min(max(x - mean, min(last - mean, -stride)), max(last - mean, stride))
+                    step = min(max(step, -_STRIDES * stride), _STRIDES * stride)
                     means[0, view, c] += step / min(count + 1.0, charts.memory[cell])
                 elif count == 0:
                     means[0, view, c] = x
