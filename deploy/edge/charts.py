@@ -36,7 +36,6 @@ _SETTLING_BLOCKS = 10  # of an episode are no part of its mean, since the model 
 _REFERENCE_ERRORS, _TWO_RUNS = 2.5, math.sqrt(2.0)
 _SCATTER_PACE, _MOST_SCATTER = 0.1, 50.0
 _RECENT_BLOCKS = 120.0
-_STRIDES = 1.5  # that any visit counts in an episode's mean, so that a short burst does not spoil it
 _LEAP = 8.0  # standard deviations
 
 
@@ -162,14 +161,11 @@ def end_visit(charts: Charts, state: Charting, baseline: Baseline, cell: int) ->
             )
             if not math.isnan(x) and baseline.blocks[0] > _SETTLING_BLOCKS:
                 mean, count, last = means[0, view, c], means[1, view, c], means[2, view, c]
-                if (
-                    count == 2
-                ):  # the first two have not been averaged, and their median with this is the start
+                if count == 2:  # the median of the first three is the start
                     means[0, view, c] = min(max(x, min(mean, last)), max(mean, last))
                 elif count > 2:
                     stride = charts.stride[cell, view, c]
                     step = min(max(x - mean, min(last - mean, -stride)), max(last - mean, stride))
-                    step = min(max(step, -_STRIDES * stride), _STRIDES * stride)
                     means[0, view, c] += step / min(count + 1.0, charts.memory[cell])
                 elif count == 0:
                     means[0, view, c] = x
@@ -199,11 +195,15 @@ def _from_healthy(charts: Charts, baseline: Baseline, row: int, sensor: int) -> 
 def _beyond_band(
     charts: Charts, baseline: Baseline, cell: int, row: int, c: int, x: float, slack: float
 ) -> float:
-    """As much of a move as leaves the band; or, from a mean that could be healthy, exceeds what two runs differ by."""
+    """As much of a move as leaves the band; or, from a mean that could be healthy, exceeds what two runs differ by.
+
+    The second counts only outwards, since a burst that has passed leaves the episode's mean further out than the robot.
+    """
     gain, band = charts.gain[cell, EPISODE, row, c], charts.band[cell, row, c]
     away = _from_healthy(charts, baseline, row, c) * gain
     beyond = math.copysign(1.0, x) * away - max(band - slack, 0.0)
-    if abs(away - x) / gain * charts.gain[cell, HEALTHY, row, c] < charts.slack[0, cell, HEALTHY, row, c]:
+    healthy = charts.slack[0, cell, HEALTHY, row, c] / charts.gain[cell, HEALTHY, row, c] * gain
+    if abs(away - x) < healthy and abs(away - x) < abs(away):
         beyond = max(beyond, abs(x) - max(_TWO_RUNS * band - slack, 0.0))
     return math.copysign(min(max(beyond, 0.0), abs(x)), x)
 
