@@ -52,6 +52,7 @@ class ChartLimits(NamedTuple):
             level_bias=(len(points.level_bias),),
             level_weights=(sensors, memory + len(points.level_bias)),
             level_settling=(sensors,),
+            slowest=(1,),
         )
         channels, table = (places, sensors + commands), (cells, 2, ROWS, sensors)
         check_shapes(
@@ -134,6 +135,7 @@ def no_points(sensors: int, commands: int) -> OperatingPoints:
         level_bias=np.zeros(0),
         level_weights=np.zeros((sensors, commands)),
         level_settling=np.zeros(sensors, np.int64),
+        slowest=np.zeros(1),
     )
 
 

@@ -26,6 +26,7 @@ from softgate.edge.operating_points import (
     NO_CELL,
     Whereabouts,
     doubt_last_place,
+    is_crawling,
     locate,
     new_whereabouts,
 )
@@ -109,7 +110,7 @@ class Monitor(NamedTuple):
     whereabouts: Whereabouts
     baseline: Baseline
     severities: NDArray[np.float64]
-    """(2, F + 1): what the episode has shown so far to the tests for known faults"""
+    """(4, F + 1): what the episode has shown so far to the tests for known faults"""
     work: NDArray[np.float64]
     """(S + cells,)"""
     serial: NDArray[np.int64]
@@ -149,7 +150,7 @@ def new_monitor(
         framing=new_framing(count, limits.cycle.usual.shape[1]),
         whereabouts=new_whereabouts(limits.points, limits.cycle),
         baseline=new_baseline(limits.charts),
-        severities=np.zeros_like(suspicion.sums),
+        severities=np.zeros((4, len(faults.centre))),
         work=np.zeros(count + len(limits.charts.visit)),
         serial=np.zeros(1, np.int64),
     )
@@ -243,7 +244,7 @@ def take_frame(m: Monitor, prior: Prior, track: Track, shadow: Shadow, idle: boo
         usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
         block = progress.blocks[0] + progress.ticks[0] / m.wear.block
         credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
-        if credit < _LEAST_CREDIT:
+        if credit < _LEAST_CREDIT or is_crawling(m.limits.points, m.whereabouts):
             progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
         if usable:
             add_levels(m.startup, m.framing.views[LEVEL])

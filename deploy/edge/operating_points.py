@@ -33,6 +33,7 @@ FINE = -2
 BANDS = 3
 _HALF_CREDIT = 0.4  # spreads
 _NEARLY_ALL = 0.9
+SPEED_FRAMES, LEAST_MOVE = 60.0, 1e-5  # the second in spreads: less is rounding
 
 
 class OperatingPoints(NamedTuple):
@@ -67,6 +68,8 @@ class OperatingPoints(NamedTuple):
     """(S, M + H) from the memory and those units"""
     level_settling: NDArray[np.int64]
     """(S,) the frames of an episode in which the memory is too short to give the level"""
+    slowest: NDArray[np.float64]
+    """(1,) the least `Whereabouts.speed` that the training logs vouch for; 0 if there is none"""
 
 
 class Whereabouts(NamedTuple):
@@ -74,6 +77,8 @@ class Whereabouts(NamedTuple):
     """(M,) NaN until the commands are known"""
     frames: NDArray[np.int64]
     """(1,) of this episode"""
+    speed: NDArray[np.float64]
+    """(1,) in spreads a frame: a fading geometric mean over the frames in which the commands moved; NaN before any"""
     units: NDArray[np.float64]
     """(H,)"""
     point: NDArray[np.float64]
@@ -92,6 +97,7 @@ def new_whereabouts(points: OperatingPoints, cycle: DutyCycle) -> Whereabouts:
     return Whereabouts(
         np.full(points.level_hidden.shape[1], np.nan),
         np.zeros(1, np.int64),
+        np.full(1, np.nan),
         np.zeros(len(points.level_bias)),
         np.zeros(len(points.metric)),
         np.zeros(len(points.axes) + 4, np.int64),
@@ -103,7 +109,7 @@ def new_whereabouts(points: OperatingPoints, cycle: DutyCycle) -> Whereabouts:
 
 
 def forget_whereabouts(cycle: DutyCycle, where: Whereabouts) -> None:
-    where.memory[:], where.frames[:], where.held_cells[:] = np.nan, 0, NO_CELL
+    where.memory[:], where.speed[:], where.frames[:], where.held_cells[:] = np.nan, np.nan, 0, NO_CELL
     lose_place(cycle, where.following)
 
 
@@ -113,6 +119,22 @@ def _dot(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
     for i in range(len(b)):
         total += a[i] * b[i]
     return total
+
+
+@kernel
+def _follow_speed(points: OperatingPoints, where: Whereabouts, commands: NDArray[np.float64]) -> None:
+    moved = 0.0
+    for j in range(len(commands)):
+        moved += abs(commands[j] - where.memory[j])
+    if moved > LEAST_MOVE and points.slowest[0] > 0.0:
+        speed = 2.0 * points.slowest[0] if math.isnan(where.speed[0]) else where.speed[0]
+        where.speed[0] = speed * (moved / speed) ** (1.0 / SPEED_FRAMES)
+
+
+@kernel
+def is_crawling(points: OperatingPoints, where: Whereabouts) -> bool:
+    """Below the speeds that a model has seen, creep and sticking look like a known fault."""
+    return where.speed[0] < points.slowest[0]
 
 
 @kernel
@@ -191,6 +213,7 @@ def locate(
     Returns the credit, by which the views have been multiplied.
     """
     commands, cells, axes = channels[views.shape[1] :], where.cells, len(points.axes)
+    _follow_speed(points, where, commands)
     _remember(points, where, commands)
     cells[0] = EVERYWHERE
     for a in range(axes):

@@ -21,7 +21,7 @@ from softgate.edge.compiling import kernel
 
 BINS = 256
 _EPISODE_MEMORY = 1.0 - 1.0 / 2400.0
-_STANDARD_ERRORS = 2.5
+_LAG = 120.0  # blocks
 
 
 class FaultLimits(NamedTuple):
@@ -94,8 +94,19 @@ def _make_room(suspicion: Suspicion) -> None:
 def _margin(limits: FaultLimits, episode: NDArray[np.float64], k: int, sign: float, tared: int) -> float:
     if episode[1, k] <= 0.0:
         return limits.margin[tared, k]
-    own = (sign * episode[0, k] + _STANDARD_ERRORS * math.sqrt(episode[1, k])) / episode[1, k]
+    own = sign * episode[0, k] / episode[1, k]
     return min(limits.run_margin[k] + max(own, 0.0), limits.margin[tared, k])
+
+
+@kernel
+def _learn_episode(episode: NDArray[np.float64], k: int, score: float, information: float) -> None:
+    """A block enters the episode's own severity only by degrees, so that a growing fault does not excuse itself."""
+    episode[2, k] += score
+    episode[3, k] += information
+    share = max(information / (episode[1, k] + episode[3, k] + 1e-30), 1.0 / _LAG)
+    for row in range(2):
+        episode[row, k] = _EPISODE_MEMORY * episode[row, k] + share * episode[2 + row, k]
+        episode[2 + row, k] *= 1.0 - share
 
 
 @kernel
@@ -104,7 +115,7 @@ def suspect_faults(
 ) -> float:
     """Feed a finished block to the tests and the history. Returns the highest evidence, over its limit.
 
-    `episode` (2, F + 1) has this episode's fading sums of I·m / e, and of I.
+    `episode` (4, F + 1) has this episode's fading sums of I·m / e and of I, and then what has yet to enter each.
     """
     if suspicion.used[0] == BINS:
         _make_room(suspicion)
@@ -123,6 +134,5 @@ def suspect_faults(
             step = (severity * matched - abs(severity) * (abs(severity) / 2 + margin) * energy) / noise
             suspicion.evidence[test, k] = max(suspicion.evidence[test, k] + min(step, limits.most[k]), 0.0)
             worst = max(worst, suspicion.evidence[test, k] / limits.limit[k])
-        episode[0, k] = _EPISODE_MEMORY * episode[0, k] + matched / noise
-        episode[1, k] = _EPISODE_MEMORY * episode[1, k] + energy / noise
+        _learn_episode(episode, k, matched / noise, energy / noise)
     return worst

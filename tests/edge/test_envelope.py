@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -108,3 +109,26 @@ def test_in_a_long_hold_only_a_surprise_after_a_calm_is_evidence(bellows, onset,
     episode = bellows_episode(33, 4000, commands=np.full((4000, 2), 50.0))
     episode.sensors[onset:, 2] += 0.3 * np.sin(np.arange(4000 - onset) / 8) ** 2
     assert replay(Gate(on_a_rig(bellows)), [episode]).alarm[-1] == alarm
+
+
+def test_work_slower_than_any_in_training_is_left_to_the_charts(bellows):
+    crawl = 50 + 35 * np.sin(np.arange(3000)[:, None] / 100 + [0, 2])
+    sticking = bellows_episode(35, 3000, commands=crawl)
+    sticking.sensors[:, 2] -= 0.012 * np.sign(np.gradient(crawl[:, 0]))
+
+    def known_fault_evidence(bundle):
+        gate = Gate(bundle)
+        replay(gate, [sticking.cut(0, 200)])
+        gate.engine.machine.monitor.suspicion.history[:] = 0.0
+        gate.engine.replay(sticking.sensors[200:], sticking.last_commands[200:])
+        return np.abs(gate.engine.machine.monitor.suspicion.history[:, 0]).sum()
+
+    heedless = deepcopy(bellows.bundle)
+    heedless.thresholds.charts.points.slowest[:] = 0.0
+    assert known_fault_evidence(bellows.bundle) == 0 < known_fault_evidence(heedless)
+    leaking = bellows_episode(35, 3000, Fault("leak", "a"), np.linspace(0, 1, 3000), commands=crawl)
+    assert replay(Gate(bellows.bundle), [leaking]).alarm[-1]
+    usual = bellows_episode(36, 3000, Fault("leak", "a"), np.linspace(0, 1, 3000))
+    assert (
+        replay(Gate(bellows.bundle), [usual]).first_alarm_s == replay(Gate(heedless), [usual]).first_alarm_s
+    )

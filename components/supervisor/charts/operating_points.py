@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
@@ -19,7 +20,7 @@ from softgate.edge.chart_limits import no_points
 from softgate.edge.compiling import plain
 from softgate.edge.duty_cycle import DutyCycle
 from softgate.edge.model import Model
-from softgate.edge.operating_points import BANDS, OperatingPoints
+from softgate.edge.operating_points import BANDS, LEAST_MOVE, SPEED_FRAMES, OperatingPoints
 
 _LAGS = (0.0, 0.15, 0.5, 1.5, 5.0)  # blocks
 _LONG_LAGS, _LEVEL_UNITS = (15.0,), 32  # for logs of several days
@@ -31,6 +32,7 @@ _MOST_CLASSES = 4
 _FINE_CELLS, _COARSE_CELLS = 128, 15
 _FEWEST_VISITS, _LASTING_S = (3, 7), 55.0
 _MOST_ROWS = 20_000
+_SLOWER = 0.7  # than all but a hundredth of the logs
 
 
 class Layout(NamedTuple):
@@ -203,8 +205,17 @@ def lay_out(model: Model, episodes: Sequence[Frames], frames_a_block: int, frame
     )
 
 
+def _slowest(commands: Sequence[Floats]) -> Floats:
+    """From each episode's (frames, C)."""
+    moves = np.concatenate([np.abs(np.diff(each, axis=0)).sum(axis=1) for each in commands])
+    speeds = pd.Series(np.log(moves[moves > LEAST_MOVE])).ewm(
+        alpha=1 / SPEED_FRAMES, min_periods=int(SPEED_FRAMES)
+    )
+    return np.nan_to_num([_SLOWER * np.exp(speeds.mean().quantile(0.01))])
+
+
 def with_levels(layout: Layout, episodes: Sequence[Frames]) -> OperatingPoints:
-    """The healthy levels and the clusters' reach, as these episodes show them."""
+    """The healthy levels, the clusters' reach and the least speed, as these episodes show them."""
     seen = [located(layout.points, layout.cycle, each) for each in episodes]
     points = fit_levels(layout.points, layout.cycle, episodes, seen)
     memory = np.concatenate([each.memory for each in seen])
@@ -217,4 +228,5 @@ def with_levels(layout: Layout, episodes: Sequence[Frames]) -> OperatingPoints:
         )
         settings, spans = usual_settings(_known(memory)[:, : points.classes.shape[1]])
         points = points._replace(settings=settings, spans=spans)
-    return points._replace(reach=reach)
+    commands = [each.memory[:, : points.classes.shape[1]] for each in seen]
+    return points._replace(reach=reach, slowest=_slowest(commands))
