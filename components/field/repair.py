@@ -1,6 +1,7 @@
 """Holding a short log from after a repair to the gate's healthy reference."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _SHORTEST_HORIZONS = 60
 _LEAST_MOTION = 0.3  # of a command's spread in training
 _MOST_UNJUDGED = 0.3
 _ON_ITS_WAY = 0.7  # of the evidence that raises the alarm: one fault is asked about, so less will do
+_OWN_MARGIN = 0.6  # of its usual one, for the same reason
 
 
 class Repair(NamedTuple):
@@ -46,7 +48,7 @@ def check_repair(
     """`commands` gives each part's command, where the two have different names."""
     part = repair.fault and repair.fault.part
     _require_telling(bundle, episodes, commands.get(part, part) if part else None)
-    gate = Gate(bundle, recalibrate=False)
+    gate = Gate(_asking_about(bundle, repair.fault), recalibrate=False)
     if gate.poses:
         try:
             gate.tare_on(tare_rows(bundle.model, episodes))
@@ -78,6 +80,12 @@ def check_repair(
     ):
         suspect = Suspect(*gate.faults[int(best)])
     return Finding(_answer(suspect, repair), suspect, peak, gate.offsets)
+
+
+def _asking_about(bundle: Bundle, fault: Fault | None) -> Bundle:
+    limits = bundle.thresholds.faults
+    margin = limits.margin * [_OWN_MARGIN if each == fault else 1.0 for each in bundle.model.faults]
+    return replace(bundle, thresholds=replace(bundle.thresholds, faults=limits._replace(margin=margin)))
 
 
 def _answer(suspect: Suspect, repair: Repair) -> Answer:

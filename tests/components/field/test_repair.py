@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
@@ -27,6 +29,14 @@ LEAK, STIFF = Fault("leak", "a"), Fault("stiffness", "a")
 def test_a_remounted_robot_is_judged_by_what_is_left(bellows, repair, fault, severity, gain, answer):
     log = moved(bellows_episode(50, 1500, fault, severity), (0.2, 0.1), gain)
     assert check_repair(on_a_rig(bellows), [log], repair, {}).answer == answer
+
+
+def test_the_mended_fault_is_found_within_the_margin_that_other_faults_get(bellows):
+    bundle, log = deepcopy(on_a_rig(bellows)), bellows_episode(50, 1500, LEAK, 0.45)
+    bundle.thresholds.faults.margin[:], bundle.thresholds.faults.run_margin[:] = 0.55, 0.55
+    bundle.thresholds.charts.charts.gain[:] = 0.0
+    answers = [check_repair(bundle, [log], Repair(fault), {}).answer for fault in (LEAK, None)]
+    assert answers == ["still faulty", "restored"]
 
 
 def test_a_log_in_which_wear_could_not_show_gets_no_answer(bellows):
