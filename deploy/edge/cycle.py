@@ -72,7 +72,7 @@ def _advance_blind(address: Any, shadowed: bool | np.bool_) -> None:
 @routine
 def _take_frame(address: Any, idle: bool, spoilt: int) -> None:
     m = address[0]
-    take_frame(m.monitor, m.prior, m.track, m.shadow, idle, spoilt)
+    take_frame(m.monitor, m.prior, m.track, m.shadow, idle, spoilt, m.familiarity.heeded[0])
 
 
 @routine

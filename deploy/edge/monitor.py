@@ -28,6 +28,7 @@ from softgate.edge.operating_points import (
     doubt_last_place,
     is_crawling,
     locate,
+    mostly_away,
     new_whereabouts,
 )
 from softgate.edge.prior import Prior, Track
@@ -234,17 +235,21 @@ def take_tick(
 
 
 @kernel
-def take_frame(m: Monitor, prior: Prior, track: Track, shadow: Shadow, idle: bool, spoilt: int) -> None:
+def take_frame(
+    m: Monitor, prior: Prior, track: Track, shadow: Shadow, idle: bool, spoilt: int, heeded: bool
+) -> None:
+    """Unless `heeded`, the commands are made up, and their speed says nothing of the work."""
     progress, settled = m.progress, is_settled(prior, shadow)
     if has_charts(m):
         end_frame(m.framing, track)
         if spoilt == MUTE_BLOCK:
             keep_levels(m.framing)
-        sound = settled and not _misled(prior, m.watch, shadow)
+        away = mostly_away(m.whereabouts, spoilt == UNFAMILIAR_BLOCK, m.frame / m.wear.block)
+        sound = settled and not away and not _misled(prior, m.watch, shadow)
         usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
         block = progress.blocks[0] + progress.ticks[0] / m.wear.block
         credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
-        if credit < _LEAST_CREDIT or is_crawling(m.limits.points, m.whereabouts):
+        if away or credit < _LEAST_CREDIT or (heeded and is_crawling(m.limits.points, m.whereabouts)):
             progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
         if usable:
             add_levels(m.startup, m.framing.views[LEVEL])

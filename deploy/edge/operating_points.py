@@ -33,6 +33,7 @@ FINE = -2
 BANDS = 3
 _HALF_CREDIT = 0.4  # spreads
 _NEARLY_ALL = 0.9
+_AWAY_BLOCKS, _MOSTLY = 60.0, 0.5
 SPEED_FRAMES, LEAST_MOVE = 60.0, 1e-5  # the second in spreads: less is rounding
 
 
@@ -79,6 +80,8 @@ class Whereabouts(NamedTuple):
     """(1,) of this episode"""
     speed: NDArray[np.float64]
     """(1,) in spreads a frame: a fading geometric mean over the frames in which the commands moved; NaN before any"""
+    away: NDArray[np.float64]
+    """(1,) the share of the recent work that was outside what training covered"""
     units: NDArray[np.float64]
     """(H,)"""
     point: NDArray[np.float64]
@@ -98,6 +101,7 @@ def new_whereabouts(points: OperatingPoints, cycle: DutyCycle) -> Whereabouts:
         np.full(points.level_hidden.shape[1], np.nan),
         np.zeros(1, np.int64),
         np.full(1, np.nan),
+        np.zeros(1),
         np.zeros(len(points.level_bias)),
         np.zeros(len(points.metric)),
         np.zeros(len(points.axes) + 4, np.int64),
@@ -109,7 +113,8 @@ def new_whereabouts(points: OperatingPoints, cycle: DutyCycle) -> Whereabouts:
 
 
 def forget_whereabouts(cycle: DutyCycle, where: Whereabouts) -> None:
-    where.memory[:], where.speed[:], where.frames[:], where.held_cells[:] = np.nan, np.nan, 0, NO_CELL
+    where.memory[:] = where.speed[:] = np.nan
+    where.away[:], where.frames[:], where.held_cells[:] = 0.0, 0, NO_CELL
     lose_place(cycle, where.following)
 
 
@@ -135,6 +140,13 @@ def _follow_speed(points: OperatingPoints, where: Whereabouts, commands: NDArray
 def is_crawling(points: OperatingPoints, where: Whereabouts) -> bool:
     """Below the speeds that a model has seen, creep and sticking look like a known fault."""
     return where.speed[0] < points.slowest[0]
+
+
+@kernel
+def mostly_away(where: Whereabouts, unfamiliar: bool, blocks: float) -> bool:
+    """Take in so many `blocks`. Work that is mostly unfamiliar only grazes the rest, where the model is at its worst."""
+    where.away[0] += blocks / _AWAY_BLOCKS * (unfamiliar - where.away[0])
+    return where.away[0] > _MOSTLY
 
 
 @kernel

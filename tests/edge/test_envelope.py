@@ -132,3 +132,14 @@ def test_work_slower_than_any_in_training_is_left_to_the_charts(bellows):
     assert (
         replay(Gate(bellows.bundle), [usual]).first_alarm_s == replay(Gate(heedless), [usual]).first_alarm_s
     )
+
+
+def test_work_that_only_grazes_what_training_covered_adds_no_evidence(bellows):
+    """The robot differs from its logs throughout, and a fifth of the time its commands are familiar."""
+    ticks = np.arange(9000)[:, None]
+    commands = bellows_episode(37, 9000).commands + 120 * (ticks % 250 < 200)
+    episode = bellows_episode(37, 9000, Fault("leak", "a"), 0.6, commands=commands)
+    gate = Gate(on_a_rig(bellows))
+    assert replay(gate, [episode]).evidence.max() < 0.3
+    back = bellows_episode(38, 1000, Fault("leak", "a"), 0.6)
+    assert gate.engine.replay(back.sensors, back.last_commands).serial[-1]

@@ -70,7 +70,7 @@ def test_a_fault_that_sets_in_during_an_episode_need_not_exceed_what_days_differ
     feed = numba.njit(lambda limits, suspicion, episode: suspect_faults(limits, suspicion, episode, 0))
 
     def alarm(severities):
-        suspicion, episode, levels = new_suspicion(limits), np.zeros((2, 2)), []
+        suspicion, episode, levels = new_suspicion(limits), np.zeros((4, 2)), []
         for severity in severities:
             suspicion.sums[:] = [[2500 * severity + rng.normal(0, 50)], [2500]]
             levels.append(feed(limits, suspicion, episode))
