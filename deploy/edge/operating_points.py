@@ -144,7 +144,7 @@ def is_crawling(points: OperatingPoints, where: Whereabouts) -> bool:
 
 @kernel
 def mostly_away(where: Whereabouts, unfamiliar: bool, blocks: float) -> bool:
-    """Take in so many `blocks`. Work that is mostly unfamiliar only grazes the rest, where the model is at its worst."""
+    """Take in so many `blocks`. Work that is mostly unfamiliar only grazes the rest, where the model is worst."""
     where.away[0] += blocks / _AWAY_BLOCKS * (unfamiliar - where.away[0])
     return where.away[0] > _MOSTLY
 
