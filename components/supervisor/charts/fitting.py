@@ -1,7 +1,7 @@
 """The charts' limits, from each fold's deviations on the logs that it never saw.
 
-A test with allowance k, on unit noise, first passes the limit h after about exp(2·k·h) / (2·k²) visits. The budget is
-shared among all the tests. Where held-out healthy logs came near a limit even so, that chart's is raised.
+A test with allowance k, on unit noise, first passes the limit h after about exp(2·k·(h + 1.166)) / (2·k²) visits.
+The budget is shared among all the tests. Where held-out healthy logs came near a limit even so, that chart's is raised.
 """
 
 import re
@@ -32,6 +32,8 @@ from softgate.edge.operating_points import EVERYWHERE
 
 # The allowance, the most that a visit counts for, and the slacks. The last test is for a gross change, and is quicker.
 _TESTS = ((0.3, 2.0, 1.0), (0.8, 3.0, 1.0), (2.0, 1e30, 1.0), (6.0, 1e30, 2.5))
+_OVERSHOOT = 1.166  # Siegmund's correction, for a CUSUM that moves in steps
+_SPARE_SLACK = 0.05  # standard deviations of its slack that a healthy chart leaves unused
 _SHORTEST_BLOCKS, _GROSS_BLOCKS = 15, 10
 _CHANCES = (2e-5, 1e-3)  # that a healthy run or day lies beyond one chart's slack, for each reference
 _OWN_QUIRKS = 1.4  # the shipped model answers a day's offsets in its own way, and the folds' models in theirs
@@ -217,7 +219,8 @@ class ChartFitter:
         shortest = np.where(
             slacks > 1, _GROSS_BLOCKS, max(SHORTEST_CHANGE_S / layout.block_s, _SHORTEST_BLOCKS)
         )
-        return plain(np.c_[allowance, np.log(np.e + chances) / (2 * allowance), most, slacks, shortest])
+        limits = np.log(np.e + chances) / (2 * (allowance + _SPARE_SLACK)) - _OVERSHOOT
+        return plain(np.c_[allowance, limits.clip(min=1.0), most, slacks, shortest])
 
     def limits(self, reference: Reference, folds: Sequence[HeldOut], shifts: Floats) -> ChartLimits:
         """`shifts` (directions, S) are the ways in which a re-mounting moves the levels."""
