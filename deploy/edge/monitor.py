@@ -25,10 +25,10 @@ from softgate.edge.operating_points import (
     EVERYWHERE,
     NO_CELL,
     Whereabouts,
+    count_unfamiliar,
     doubt_last_place,
     is_crawling,
     locate,
-    mostly_away,
     new_whereabouts,
 )
 from softgate.edge.prior import Prior, Track
@@ -244,12 +244,12 @@ def take_frame(
         end_frame(m.framing, track)
         if spoilt == MUTE_BLOCK:
             keep_levels(m.framing)
-        away = mostly_away(m.whereabouts, spoilt == UNFAMILIAR_BLOCK, m.frame / m.wear.block)
-        sound = settled and not away and not _misled(prior, m.watch, shadow)
+        count_unfamiliar(m.whereabouts, spoilt == UNFAMILIAR_BLOCK, m.frame / m.wear.block)
+        sound = settled and not _misled(prior, m.watch, shadow)
         usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
         block = progress.blocks[0] + progress.ticks[0] / m.wear.block
         credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
-        if away or credit < _LEAST_CREDIT or (heeded and is_crawling(m.limits.points, m.whereabouts)):
+        if credit < _LEAST_CREDIT or (heeded and is_crawling(m.limits.points, m.whereabouts)):
             progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
         if usable:
             add_levels(m.startup, m.framing.views[LEVEL])

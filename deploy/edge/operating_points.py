@@ -143,10 +143,8 @@ def is_crawling(points: OperatingPoints, where: Whereabouts) -> bool:
 
 
 @kernel
-def mostly_away(where: Whereabouts, unfamiliar: bool, blocks: float) -> bool:
-    """Take in so many `blocks`. Work that is mostly unfamiliar only grazes the rest, where the model is worst."""
+def count_unfamiliar(where: Whereabouts, unfamiliar: bool, blocks: float) -> None:
     where.away[0] += blocks / _AWAY_BLOCKS * (unfamiliar - where.away[0])
-    return where.away[0] > _MOSTLY
 
 
 @kernel
@@ -243,7 +241,8 @@ def locate(
     unknown = (cluster == NO_CELL and len(points.centroids) > 0) or (
         place == NO_PLACE and len(cycle.usual) > 0
     )
-    credit = _credit(points, commands)
+    # Work that is mostly unfamiliar only grazes the rest, where the model is at its worst.
+    credit = _credit(points, commands) * min((1.0 - where.away[0]) / (1.0 - _MOSTLY), 1.0)
     for c in range(views.shape[1]):
         usual = 0.0 if place == NO_PLACE else points.level_by_place[place, c]
         weights = points.level_weights[c]

@@ -134,12 +134,14 @@ def test_work_slower_than_any_in_training_is_left_to_the_charts(bellows):
     )
 
 
-def test_work_that_only_grazes_what_training_covered_adds_no_evidence(bellows):
-    """The robot differs from its logs throughout, and a fifth of the time its commands are familiar."""
-    ticks = np.arange(9000)[:, None]
-    commands = bellows_episode(37, 9000).commands + 120 * (ticks % 250 < 200)
-    episode = bellows_episode(37, 9000, Fault("leak", "a"), 0.6, commands=commands)
-    gate = Gate(on_a_rig(bellows))
-    assert replay(gate, [episode]).evidence.max() < 0.3
-    back = bellows_episode(38, 1000, Fault("leak", "a"), 0.6)
-    assert gate.engine.replay(back.sensors, back.last_commands).serial[-1]
+def test_work_that_only_grazes_what_training_covered_counts_for_less(bellows):
+    def first_alarm_s(familiar_ticks, severity):
+        """In seconds of familiar work, which comes once in each 300 ticks."""
+        outside = np.arange(12_000)[:, None] % 300 < 300 - familiar_ticks
+        commands = bellows_episode(37, 12_000).commands + 120 * outside
+        episode = bellows_episode(37, 12_000, Fault("leak", "a"), severity, commands=commands)
+        return (replay(Gate(on_a_rig(bellows)), [episode]).first_alarm_s or np.inf) * familiar_ticks / 300
+
+    assert first_alarm_s(250, 0.3) < 60
+    assert first_alarm_s(60, 0.3) == np.inf
+    assert first_alarm_s(120, 1.0) < 60
