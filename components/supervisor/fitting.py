@@ -161,9 +161,11 @@ def cross_fit(
             lambda k: replay(gates[k], logs[k].held_out.episodes, CHART_BLOCKS // len(logs)), folds
         )
         own, seen = list(pool.map(replay, gates if cyclic else gates[:-1], learned)), list(held_out)
-        own += [] if cyclic else [whole]
-        references = list(pool.map(lambda each: fit_reference(layout, each.frames), own))
-    centres = [fit_centre(each.matches) for each in own]
+    own += [] if cyclic else [whole]
+    references, centres = (
+        [fit_reference(layout, each.frames) for each in own],
+        [fit_centre(each.matches) for each in own],
+    )
     scored = [each for fold in seen for each in fold.frames]
     labels = list(dict.fromkeys(label for each in scored for label in (each.run, each.day)))
     memory, days = episode_memory(layout, scored), len({each.day for each in scored})

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
+from threadpoolctl import threadpool_limits
 
 from softgate.components.supervisor.charts.frames import Floats, Frames, Located, located
 from softgate.edge.compiling import plain
@@ -124,7 +125,8 @@ def fit_levels(
     warm &= np.isfinite(memory).all(axis=1)
     if len(points.level_bias) and warm.any():
         some = np.flatnonzero(warm)[:: warm.sum() // _MOST_ROWS + 1]
-        points = _with_curves(points, memory[some], levels[some], places[some], which[some])
+        with threadpool_limits(1):  # quicker on matrices so small, and the same on any number of cores
+            points = _with_curves(points, memory[some], levels[some], places[some], which[some])
     units, weights = _units(points, memory), 0 * points.level_weights
     by_place, miss = np.zeros((len(points.level_by_place), levels.shape[1])), np.zeros(levels.shape[1])
     for c, level in enumerate(levels.T):
