@@ -119,7 +119,9 @@ def test_a_smaller_budget_raises_the_charts_limits(spring_bundle):
         ).charts.charts
         for budget in (10, 0.01)
     )
-    assert (strict.tests[:, LIMIT] > lax.tests[:, LIMIT]).all()
+    *faint, gross = strict.tests[:, LIMIT] - lax.tests[:, LIMIT]
+    assert min(faint) > 0
+    assert gross >= 0  # it may lie at its floor of one standard deviation
 
 
 @pytest.mark.slow
