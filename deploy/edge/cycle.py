@@ -104,7 +104,7 @@ def _cycle(address: Any, load: float) -> Outcome:
     else:
         idle = calm and m.familiarity.ticks[HELD] > m.envelope.hold[0]
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
-    if take_tick(m.monitor, m.prior, m.trust, m.residuals, m.silences, m.track, m.shadow, spoilt):
+    if take_tick(m.monitor, m.prior, m.trust, m.residuals, m.track, m.shadow, spoilt):
         _take_frame(address, idle, spoilt)
     watch_sensors(m.monitor.sensors, m.monitor.watch, m.silences, m.track, m.activity)
     if m.monitor.progress.ticks[0] >= m.monitor.wear.block:

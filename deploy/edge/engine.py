@@ -19,7 +19,7 @@ from softgate.edge.effects import Condition
 from softgate.edge.envelope import new_familiarity, no_envelope, start_afresh
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, STIFFNESS, Fault
 from softgate.edge.handles import handle_of
-from softgate.edge.monitor import AT_START, BY_CHANGE, CARRIED, CAUSE, QUIET, memory_of, new_monitor
+from softgate.edge.monitor import BY_CHANGE, CARRIED, CAUSE, NO_REMOUNTING, QUIET, memory_of, new_monitor
 from softgate.edge.naming import Naming
 from softgate.edge.network import new_activity
 from softgate.edge.notices import new_noticing
@@ -209,12 +209,10 @@ class Engine:
         monitor, self._carried = self.machine.monitor, suspect
         monitor.progress.finding[CAUSE] = monitor.progress.finding[CAUSE] or CARRIED
         monitor.serial[0] = 1
-        if suspect.kind not in (
-            SETUP_CHANGED,
-            SENSOR_FAULT,
-        ):  # older wear shows at once, and no tare may clear it
+        # Older wear shows at once, and no tare may clear it.
+        if suspect.kind not in (SETUP_CHANGED, SENSOR_FAULT):
             start_up(monitor.startup, fresh=False)
-            monitor.progress.finding[AT_START] = 0
+            monitor.progress.finding[NO_REMOUNTING] = 1
 
     def replay(self, sensors: NDArray[np.float64], last_commands: NDArray[np.float64]) -> Recording:
         """One cycle for each row of (ticks, S) and (ticks, C), from the present state."""

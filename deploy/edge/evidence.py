@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.engine import Engine
+from softgate.edge.monitor import PATTERN
 
 
 def evidence_names(engine: Engine) -> list[str]:
@@ -14,4 +15,6 @@ def evidence_names(engine: Engine) -> list[str]:
 def evidence_levels(engine: Engine) -> NDArray[np.float64]:
     monitor = engine.machine.monitor
     faults = monitor.suspicion.evidence.max(axis=0, initial=0.0) / monitor.faults.limit
+    if like := int(monitor.progress.finding[PATTERN]):  # a labelled run has named the alarm
+        faults[like - 1] = max(faults.max(), monitor.progress.level[0])
     return np.concatenate([faults, monitor.evidence.levels])

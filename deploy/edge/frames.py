@@ -18,7 +18,6 @@ from softgate.edge.compiling import kernel
 from softgate.edge.prior import NEVER, Prior, Track, last_reading
 from softgate.edge.shadow import Shadow
 from softgate.edge.signatures import WILDEST
-from softgate.edge.staleness import Silences
 
 VIEWS = ("innovation", "forecast", "level", "size")
 INNOVATION, FORECAST, LEVEL, SIZE = range(len(VIEWS))
@@ -66,13 +65,20 @@ def _add(work: Framing, view: int, sensor: int, value: float) -> None:
 
 
 @kernel
+def _still_stands(prior: Prior, track: Track, sensor: int) -> bool:
+    """Whether the last reading is still the level: until the next is due, or while a sensor that rests repeats it."""
+    resting = prior.rests[sensor] and track.repeated[sensor]
+    return not track.doubted[sensor] and (resting or 0 < track.age[sensor] < prior.interval[sensor])
+
+
+@kernel
 def add_tick(
     prior: Prior,
     work: Framing,
     pace: NDArray[np.float64],
     innovations: NDArray[np.float64],
     track: Track,
-    silences: Silences,
+    silent: NDArray[np.int64],
     shadow: Shadow,
     block: int,
 ) -> None:
@@ -103,9 +109,9 @@ def add_tick(
             reading = track.shown[c]
             if not track.fresh[c]:
                 _add(work, INNOVATION, c, np.inf)
-        elif track.repeated[c] and not (track.doubted[c] or silences.belied[c]):
+        elif _still_stands(prior, track, c) and not silent[c]:
             reading = last_reading(prior, track, c)
-        if not math.isnan(reading):
+        if math.isfinite(reading):
             _add(work, LEVEL, c, reading)
 
 

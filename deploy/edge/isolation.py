@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from softgate.edge.charts import HEALTHY, ROWS, Charting, Charts
 from softgate.edge.compiling import kernel, routine
 from softgate.edge.frames import LEVEL, SIZE
+from softgate.edge.operating_points import EVERYWHERE
 
 MOST_NAMED = 3
 NO_PATTERN = -1
@@ -129,6 +130,17 @@ def localise(
             break
     _strongest(by_sensor, sensors)
     _strongest(by_cell, cells)
+
+
+@kernel
+def most_deviant(charts: Charts, state: Charting) -> int:
+    """The sensor whose level is furthest from healthy, for an alarm in which no chart has gathered evidence."""
+    sensor, furthest = 0, 0.0
+    for c in range(state.levels.shape[1]):
+        deviation = abs(pattern_at(charts, state, EVERYWHERE, LEVEL, c))
+        if deviation > furthest:
+            sensor, furthest = c, deviation
+    return sensor
 
 
 @kernel

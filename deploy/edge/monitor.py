@@ -20,7 +20,7 @@ from softgate.edge.charts import (
 from softgate.edge.compiling import kernel, routine
 from softgate.edge.diagnosis import UNEXPLAINED, diagnose
 from softgate.edge.frames import LEVEL, Framing, add_tick, end_frame, keep_levels, new_framing
-from softgate.edge.isolation import MOST_NAMED, likest_pattern, localise, remounted_share
+from softgate.edge.isolation import MOST_NAMED, likest_pattern, localise, most_deviant, remounted_share
 from softgate.edge.operating_points import (
     EVERYWHERE,
     NO_CELL,
@@ -31,7 +31,7 @@ from softgate.edge.operating_points import (
     locate,
     new_whereabouts,
 )
-from softgate.edge.prior import Prior, Track
+from softgate.edge.prior import NEVER, Prior, Track
 from softgate.edge.sensor_faults import (
     FROZEN,
     JUMPING,
@@ -45,7 +45,6 @@ from softgate.edge.sensor_faults import (
 )
 from softgate.edge.shadow import Shadow, copy, is_settled
 from softgate.edge.signatures import Matching, Signatures, collect, frame_ticks, match, new_matching
-from softgate.edge.staleness import Silences
 from softgate.edge.startup import (
     Startup,
     add_levels,
@@ -210,7 +209,6 @@ def take_tick(
     prior: Prior,
     trust: TrustLimits,
     residuals: Residuals,
-    silences: Silences,
     track: Track,
     shadow: Shadow,
     spoilt: int,
@@ -226,7 +224,7 @@ def take_tick(
     progress.ticks[0] += 1
     progress.spoilt[0] = max(progress.spoilt[0], spoilt)
     if has_charts(m):
-        add_tick(prior, m.framing, trust.pace, residuals.latest, track, silences, shadow, m.wear.block)
+        add_tick(prior, m.framing, trust.pace, residuals.latest, track, m.watch.silent, shadow, m.wear.block)
     elif settled:
         gather(m.wear, m.evidence, residuals, track)
     if settled and len(m.faults.limit):
@@ -269,6 +267,8 @@ def _isolate(m: Monitor) -> None:
         m.serial[0] += 1
     if finding[SENSORS]:
         finding[SENSOR] = finding[SENSORS] - 1
+    elif math.isnan(finding[SENSOR]):
+        finding[SENSOR] = most_deviant(m.limits.charts, m.charting)
 
 
 @kernel
@@ -281,7 +281,7 @@ def _explain(m: Monitor) -> None:
     finding[FAULT], finding[SEVERITY], finding[AGE] = found.fault, found.severity, found.age
     finding[SPAN], finding[DOUBT] = found.span, found.doubt
     finding[SHARE] = found.share
-    if m.startup.misses[len(levels)] > 0.0 and finding[AT_START]:
+    if m.startup.misses[len(levels)] > 0.0 and finding[AT_START] and m.startup.age[0] < NEVER:
         finding[OVER_OFFSET] = found.power / max(offset_power(m.startup, m.faults.precision), 1e-30)
     if has_charts(m):
         _isolate(m)

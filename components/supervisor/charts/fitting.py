@@ -196,6 +196,10 @@ class ChartFitter:
         gain = np.nan_to_num(np.concatenate([reference.known, whole[:, :SIZE]], 1)[:, None] / np.sqrt(noise))
         if (jitter := _jitter(reference, between)) > _MOST_JITTER * self.steps_a_cell:
             gain[reference.points.place_cells[:, 0]] = 0.0
+        slack = self._slack(reference, matrices, slack, jitter)
+        if not self._units(folds)[0].apart:
+            # One run's stretches may agree in a cell by chance, yet another run's offset shows in every cell.
+            slack[:, :, HEALTHY] = np.maximum(slack[:, :, HEALTHY], slack[:, [EVERYWHERE], HEALTHY])
         charts = Charts(
             self.layout.visit,
             *self.memory,
@@ -204,7 +208,7 @@ class ChartFitter:
             reference.stride,
             plain(matrices),
             gain,
-            gain * self._slack(reference, matrices, slack, jitter),
+            gain * slack,
             gain[:, EPISODE] * band,
             np.ones(gain.shape),
             self._tests(gain),
