@@ -6,23 +6,25 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from softgate.components.benchmark.replay import replay
+from softgate.components.benchmark.replay import Replay, replay
 from softgate.components.field.remounting import tare_rows
 from softgate.components.logs.episodes import Episode
+from softgate.components.supervisor.patterns import looks_like
 from softgate.edge import monitor
 from softgate.edge.bundle import Bundle
 from softgate.edge.decision import REASONS, Suspect
 from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.errors import InputError
 from softgate.edge.evidence import evidence_levels
-from softgate.edge.faults import LEAK, SENSOR_FAULT, SETUP_CHANGED, Fault
+from softgate.edge.faults import DELAY, OCCLUSION, SETUP_CHANGED, STIFFNESS, Fault
 from softgate.edge.gate import Gate
 
 Answer = Literal["restored", "still faulty", "changed"]
 
 _SHORTEST_HORIZONS = 60
 _LEAST_MOTION = 0.3  # of a command's spread in training
-_MOST_UNJUDGED = 0.3
+_MOST_UNJUDGED, _LEAST_TRUST = 0.3, 0.5
+_AS_A_NEW_PART_MAY_BE = (STIFFNESS, OCCLUSION, DELAY)
 _ON_ITS_WAY = 0.7  # of the evidence that raises the alarm: one fault is asked about, so less will do
 _OWN_MARGIN = 0.6  # of its usual one, for the same reason
 
@@ -31,6 +33,8 @@ class Repair(NamedTuple):
     fault: Fault | None
     """What was mended, if it is known."""
     replaced: bool = False
+    recording: Sequence[Episode] = ()
+    """Of the alarm that led to it."""
 
 
 class Finding(NamedTuple):
@@ -40,6 +44,8 @@ class Finding(NamedTuple):
     """The highest, where 1 raises the alarm."""
     offsets: dict[str, float]
     """The tare that the log needed."""
+    as_in_alarm: bool = False
+    """Whether the change looks as it did in the alarm's recording."""
 
 
 def check_repair(
@@ -59,17 +65,11 @@ def check_repair(
     seen = replay(gate, episodes)
     peak, suspect = float(seen.evidence.max()), seen.suspect
     if suspect is None:
-        unjudged = np.isin(
-            seen.reason, [REASONS.index(each) for each in ("unfamiliar_operation", "stale_sensor")]
-        )
-        if unjudged.mean() > _MOST_UNJUDGED:
-            raise InputError(
-                f"The gate cannot judge {unjudged.mean():.0%} of this log: its commands are outside what training "
-                "covered, or a sensor is stale. Record the robot at its ordinary work."
-            )
+        _require_judged(seen)
         levels = dict(zip(gate.faults, evidence_levels(gate.engine), strict=False))
         if repair.fault and levels.get(repair.fault, 0.0) > _ON_ITS_WAY:
             return Finding("still faulty", Suspect(*repair.fault), peak, gate.offsets)
+        _require_trusted(seen)
         return Finding("restored", None, peak, gate.offsets)
     # A gross fault from the first row can pass for a new setup, and must not become the new reference.
     best = gate.engine.machine.monitor.progress.finding[monitor.FAULT]
@@ -79,6 +79,8 @@ def check_repair(
         and gate.faults[int(best)] == repair.fault
     ):
         suspect = Suspect(*gate.faults[int(best)])
+    if looks_like(gate.engine, repair.recording):
+        return Finding("still faulty", suspect, peak, gate.offsets, as_in_alarm=True)
     return Finding(_answer(suspect, repair), suspect, peak, gate.offsets)
 
 
@@ -89,11 +91,29 @@ def _asking_about(bundle: Bundle, fault: Fault | None) -> Bundle:
 
 
 def _answer(suspect: Suspect, repair: Repair) -> Answer:
-    """A new part may be stiffer or slower than the old one was. No sound one leaks."""
     if suspect.kind in (None, SETUP_CHANGED):
         return "changed"
     new_part = repair.replaced and repair.fault is not None and suspect.part == repair.fault.part
-    return "changed" if new_part and suspect.kind not in (LEAK, SENSOR_FAULT) else "still faulty"
+    return "changed" if new_part and suspect.kind in _AS_A_NEW_PART_MAY_BE else "still faulty"
+
+
+def _require_judged(seen: Replay) -> None:
+    unjudged = np.isin(
+        seen.reason, [REASONS.index(each) for each in ("unfamiliar_operation", "stale_sensor")]
+    )
+    if unjudged.mean() > _MOST_UNJUDGED:
+        raise InputError(
+            f"The gate cannot judge {unjudged.mean():.0%} of this log: its commands are outside what training "
+            "covered, or a sensor is stale. Record the robot at its ordinary work."
+        )
+
+
+def _require_trusted(seen: Replay) -> None:
+    if (trust := seen.summary()["modes"]["trust"]) < _LEAST_TRUST:
+        raise InputError(
+            f"The gate finds no lasting change, but trusts only {trust:.0%} of this log. Look for a noisy sensor "
+            "or a loose connector with `softgate replay LOG --html PAGE`, and record again."
+        )
 
 
 def _require_telling(bundle: Bundle, episodes: Sequence[Episode], command: str | None) -> None:

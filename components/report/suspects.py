@@ -34,11 +34,7 @@ class Spell(NamedTuple):
 
 
 def spells(replay: Replay) -> list[Spell]:
-    def identity(named: tuple[int, Suspect | None]) -> object:
-        suspect = named[1]
-        return suspect and (suspect.kind, suspect.part, suspect.symptom)
-
-    runs = [list(run) for _, run in groupby(replay.suspects, identity)]
+    runs = [list(run) for _, run in groupby(replay.suspects, lambda named: name(named[1]))]
     edges_s = [each / replay.rate_hz for each in (*(run[0][0] for run in runs), len(replay.mode))]
     return [Spell(edges_s[i], edges_s[i + 1], run[-1][1]) for i, run in enumerate(runs) if run[-1][1]]
 

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.augmentation.runs import WornRun
+from softgate.components.logs.episodes import Episode
 from softgate.edge.bundle import Bundle
 from softgate.edge.charts import Charting, Charts
 from softgate.edge.compiling import driver, plain
 from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.engine import Engine
 from softgate.edge.faults import Fault
-from softgate.edge.isolation import Patterns, pattern_at
+from softgate.edge.isolation import NO_PATTERN, Patterns, likest_pattern, pattern_at
 from softgate.edge.monitor import BY_CHANGE, CAUSE
 from softgate.edge.naming import fault_in
 
@@ -26,6 +27,36 @@ _VISIBLE = 0.5  # of the evidence that raises the alarm. A run with less has no 
 def _pattern(charts: Charts, state: Charting, out: NDArray[np.float64]) -> None:
     for cell, row, c in np.ndindex(out.shape):
         out[cell, row, c] = pattern_at(charts, state, cell, row, c)
+
+
+@driver
+def _matches(patterns: Patterns, charts: Charts, state: Charting) -> bool:
+    return likest_pattern(patterns, charts, state)[0] != NO_PATTERN
+
+
+def _as_patterns(examples: Sequence[NDArray[np.float64]], faults: Sequence[int]) -> Patterns:
+    return Patterns(plain(np.array(examples)), np.array(faults), np.array([_LEAST_LIKENESS]))
+
+
+def _pattern_after(engine: Engine, episodes: Sequence[Episode]) -> NDArray[np.float64] | None:
+    engine.acknowledge()
+    limits, evidence = engine.bundle.thresholds.charts, 0.0
+    for episode in episodes:
+        engine.reset()
+        evidence = engine.replay(episode.sensors, episode.last_commands).evidence.max(initial=evidence)
+    if evidence <= _VISIBLE:
+        return None
+    example = np.empty(limits.patterns.examples.shape[1:])
+    _pattern(limits.charts, engine.machine.monitor.charting, example)
+    return example
+
+
+def looks_like(engine: Engine, episodes: Sequence[Episode]) -> bool:
+    """Whether the change that the engine sees now is like the one at the end of these episodes."""
+    example, monitor = _pattern_after(Engine(engine.bundle), episodes), engine.machine.monitor
+    return example is not None and _matches(
+        _as_patterns([example], [0]), monitor.limits.charts, monitor.charting
+    )
 
 
 def _shown(engine: Engine, index: int) -> int:
@@ -41,19 +72,10 @@ def with_patterns(bundle: Bundle, runs: Sequence[WornRun]) -> Bundle:
     examples, indices = [], []
     for index, fault in enumerate(faults):
         for run in [each for each in runs if each.fault == fault][-_MOST_A_FAULT:]:
-            engine.acknowledge()
-            evidence = 0.0
-            for episode in run.episodes:
-                engine.reset()
-                evidence = engine.replay(episode.sensors, episode.last_commands).evidence.max(
-                    initial=evidence
-                )
-            if evidence > _VISIBLE:
-                example = np.empty(limits.patterns.examples.shape[1:])
-                _pattern(limits.charts, engine.machine.monitor.charting, example)
+            if (example := _pattern_after(engine, run.episodes)) is not None:
                 examples.append(example)
                 indices.append(_shown(engine, index))
     if not examples:
         return bundle
-    patterns = Patterns(plain(np.array(examples)), np.array(indices), np.array([_LEAST_LIKENESS]))
+    patterns = _as_patterns(examples, indices)
     return Bundle(bundle.model, replace(bundle.thresholds, charts=limits._replace(patterns=patterns)))

@@ -66,9 +66,10 @@ def _add(work: Framing, view: int, sensor: int, value: float) -> None:
 
 @kernel
 def _still_stands(prior: Prior, track: Track, sensor: int) -> bool:
-    """Whether the last reading is still the level: until the next is due, or while a sensor that rests repeats it."""
-    resting = prior.rests[sensor] and track.repeated[sensor]
-    return not track.doubted[sensor] and (resting or 0 < track.age[sensor] < prior.interval[sensor])
+    """Whether the last reading is still the level: until the next is due, or while it is repeated as at rest."""
+    age = track.age[sensor]
+    resting = track.repeated[sensor] and (prior.rests[sensor] or age > prior.hold[sensor])
+    return not track.doubted[sensor] and (resting or 0 < age < prior.interval[sensor])
 
 
 @kernel

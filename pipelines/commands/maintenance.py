@@ -9,9 +9,11 @@ from softgate.components.field.repair import Finding, Repair, check_repair
 from softgate.components.field.stretches import holds_alarm
 from softgate.components.logs.finding import VOUCHED, find_logs, log_name
 from softgate.components.report import suspects
+from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
-from softgate.edge.faults import Fault, is_wear
-from softgate.pipelines.commands.gate_inputs import choose_bundle, read_log
+from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, Fault, is_wear
+from softgate.edge.shelves import LOG
+from softgate.pipelines.commands.gate_inputs import choose_bundle, read_log, sparseness
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.field import collecting
 from softgate.pipelines.field.alarms import alarm_folders, find_alarm, read_alarm
@@ -20,6 +22,8 @@ from softgate.pipelines.field.outcomes import Found, record_outcome
 from softgate.pipelines.field.reference import accept_change
 from softgate.pipelines.orchestration.last_run import only_run
 from softgate.pipelines.project.adding import add_logs
+from softgate.pipelines.reading import read_as_at_home
+from softgate.pipelines.workspace import Workspace
 
 _NEXT = {
     "restored": "On the robot, call gate.acknowledge(){tare}.",
@@ -93,9 +97,11 @@ def outcome(typed: str, outcome: Literal["false", "repaired", "replaced"], found
 
 def check(log: Path, bundle: Path | None, time: str | None, episode: str | None, as_json: bool) -> None:
     workspace, chosen = current_workspace(announced=not as_json), choose_bundle(bundle)
-    repair = _under_repair(read_journal(workspace))
+    repair, episodes = _under_repair(workspace, chosen.bundle), read_log(log, chosen, time, episode)
+    if doubt := sparseness(episodes, chosen.bundle):
+        raise InputError(doubt)
     commands = {name: part.command for name, part in workspace.settings.wear.parts.items()}
-    found = check_repair(chosen.bundle, read_log(log, chosen, time, episode), repair, commands)
+    found = check_repair(chosen.bundle, episodes, repair, commands)
     with only_run(workspace):
         entry = Checked(
             log=log_name(log), digest=chosen.bundle.digest, answer=found.answer, finding=_finding(found)
@@ -108,10 +114,10 @@ def check(log: Path, bundle: Path | None, time: str | None, episode: str | None,
     print(_NEXT[found.answer].format(tare=", and tare it if it was re-mounted" if found.offsets else ""))
 
 
-def _under_repair(journal: Sequence[Entry]) -> Repair:
+def _under_repair(workspace: Workspace, bundle: Bundle) -> Repair:
     """The latest true alarm since the robot was last found sound."""
     standing: dict[str, Outcome] = {}
-    for entry in journal:
+    for entry in read_journal(workspace):
         if isinstance(entry, Outcome):
             standing.pop(entry.alarm, None)
             if entry.outcome != "false":
@@ -121,16 +127,19 @@ def _under_repair(journal: Sequence[Entry]) -> Repair:
     if not standing:
         return Repair(None)
     last = list(standing.values())[-1]
-    return Repair(
-        Fault(last.kind, last.part) if last.kind and is_wear(last.kind) else None, last.outcome == "replaced"
-    )
+    fault = Fault(last.kind, last.part) if last.kind and is_wear(last.kind) else None
+    logs = [each / LOG for each in alarm_folders(workspace.recordings) if each.name == last.alarm]
+    comparable = logs and last.kind not in (SETUP_CHANGED, SENSOR_FAULT)
+    recording = read_as_at_home(logs[0], bundle, workspace) if comparable else ()
+    return Repair(fault, last.outcome == "replaced", recording)
 
 
 def _finding(found: Finding) -> str:
     if found.suspect is None:
         return f"The evidence of wear reached {found.evidence:.0%} of what would raise the alarm."
     size = f", at {abs(found.suspect.severity):.0%} of its limit" if found.suspect.severity else ""
-    return f"The gate finds: {suspects.name(found.suspect)}{size}."
+    likeness = " It looks as it did in the alarm." if found.as_in_alarm else ""
+    return f"The gate finds: {suspects.name(found.suspect)}{size}.{likeness}"
 
 
 def accept(logs: Sequence[Path], note: str) -> None:

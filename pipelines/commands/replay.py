@@ -12,7 +12,7 @@ from softgate.components.report import suspects
 from softgate.components.report.findings import findings
 from softgate.edge import Gate
 from softgate.edge.atomic import write_text
-from softgate.pipelines.commands.gate_inputs import check_page, choose_bundle, read_log
+from softgate.pipelines.commands.gate_inputs import check_page, choose_bundle, read_log, sparseness
 
 
 def replay(
@@ -27,11 +27,11 @@ def replay(
     if page:
         check_page(page)
     chosen = choose_bundle(folder)
-    episodes = read_log(
-        log, chosen, time, episode
-    )  # a mistake in it should not wait for the kernels to compile
+    episodes = read_log(log, chosen, time, episode)  # first, so that a mistake does not wait for the kernels
     remarks = sys.stderr if as_json else sys.stdout
     print(f"Using {chosen}", file=remarks)
+    if doubt := sparseness(episodes, chosen.bundle):
+        print(f"Warning: {doubt}", file=remarks)
     gate = Gate(chosen.bundle)
     if tare:
         offsets = gate.tare_on(tare_rows(chosen.bundle.model, episodes))

@@ -12,6 +12,8 @@ from softgate.components.supervisor.fitting import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Gate, Suspect
 from softgate.edge.bundle import Bundle
+from softgate.edge.charts import HEALTHY
+from softgate.edge.operating_points import EVERYWHERE
 from tests.edge.robots import CYCLE_TICKS, RATE_HZ, beam, bundle_for, press, water_loop
 from tests.rigs import step_through
 
@@ -84,6 +86,28 @@ def test_a_dead_sensor_keeps_the_blame(bundles):
     episode.sensors[ONSET:, 0] = np.nan
     seen = replay(Gate(bundles[press]), [episode])
     assert {suspect[:2] for _, suspect in seen.suspects} == {("sensor_fault", "ram")}
+
+
+def test_a_frozen_sensor_raises_the_alarm_though_the_model_is_too_unsure_to_belie_it(bundles):
+    episode = press(21, 3000)
+    episode.sensors[ONSET:, 0] = episode.sensors[ONSET + 30, 0]
+    suspect = replay(Gate(bundles[press]), [episode]).suspect
+    assert suspect.part == "ram"
+
+
+def test_readings_that_come_more_slowly_may_be_repeated_or_left_out(bundles):
+    repeated, left_out = press(21, 3000), press(21, 3000)
+    repeated.sensors[:] = repeated.sensors[::3].repeat(3, axis=0)
+    left_out.sensors[np.arange(3000) % 3 > 0] = np.nan
+    one, other = (replay(Gate(bundles[press]), [each]) for each in (repeated, left_out))
+    np.testing.assert_array_equal(one.evidence, other.evidence)
+
+
+def test_one_run_gives_no_operating_point_less_slack_than_all_the_work(spring_bundle):
+    charts = spring_bundle.thresholds.charts.charts
+    gain, slack = charts.gain[:, HEALTHY], charts.slack[0, :, HEALTHY]
+    assert len(gain) > 1
+    assert np.all(slack * gain[EVERYWHERE] >= 0.999 * slack[EVERYWHERE] * gain)
 
 
 def test_a_slow_level_is_found_on_a_robot_without_commands(bundles):

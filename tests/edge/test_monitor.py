@@ -1,5 +1,6 @@
 """What the alarm says of a robot that really wears. The gate has seen healthy logs only."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from softgate.edge import Fault, Gate, Suspect
 from softgate.edge.suspicion import BINS
 from tests.bellows import RATE_HZ, bellows_episode, bellows_ramp
+from tests.remounting import moved, on_a_rig
 from tests.rigs import step_through
 
 pytestmark = pytest.mark.slow
@@ -92,6 +94,22 @@ def test_a_restart_changes_no_finding(gate, bellows, tmp_path, restart):
     expected = step_through(gate, episode.cut(restart, 1800))
     assert step_through(restarted, episode.cut(restart, 1800)) == expected
     assert expected[-1].suspect.kind == "leak"
+
+
+def test_a_restart_names_no_part_that_a_change_from_start_up_had_not(gate, bellows, tmp_path):
+    episode, restarted = moved(bellows_episode(75, 600), (0.0, 0.3)), Gate(bellows.bundle)
+    before = step_through(gate, episode)[-1].suspect
+    assert (before.kind, before.part) == (None, "xb")
+    gate.save_state(tmp_path / "state.json")
+    restarted.restore_state(tmp_path / "state.json")
+    assert {each.suspect[:2] for each in step_through(restarted, episode.cut(0, 50))} == {(None, "xb")}
+
+
+def test_a_shift_that_only_the_tests_for_known_faults_find_is_laid_on_its_own_sensor(bellows):
+    bundle = deepcopy(on_a_rig(bellows))
+    bundle.thresholds.charts.charts.slack[:] = 1e4
+    suspect = step_through(Gate(bundle), moved(bellows_episode(75, 1200), (0.0, 0.1)))[-1].suspect
+    assert suspect[:2] == ("setup_changed", "xb")
 
 
 def frozen(column):

@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from dvc.utils.serialize import modify_yaml
 
@@ -86,7 +87,8 @@ def test_the_whole_story(rig, softgate):
     assert (run.fault, run.severity) == (LEAK, pytest.approx(0.6, abs=0.2))
     assert run.onset == pytest.approx(2500, abs=200)
 
-    assert rig.check(moved(bellows_episode(2, 1500, LEAK, 0.4), (0.2, 0.0)))["answer"] == "still faulty"
+    botched = rig.check(moved(bellows_episode(2, 1500, LEAK, 0.4), (0.2, 0.0)))
+    assert (botched["answer"], botched["as_in_alarm"]) == ("still faulty", True)
     assert "no check that answered" in softgate("maintenance", "accept", "../after.csv", status=2).err
     mended = moved(bellows_episode(3, 1500), (0.2, 0.0))
     assert rig.check(mended)["answer"] == "restored"
@@ -99,6 +101,14 @@ def test_the_whole_story(rig, softgate):
     listed = json.loads(softgate("maintenance", "--json").out)
     assert [each["outcome"] for each in listed["alarms"]] == ["repaired", None]
     assert [each["event"] for each in listed["journal"]] == ["outcome", "outcome", "check", "check"]
+
+
+def test_a_log_saved_at_a_lower_rate_is_not_judged_without_a_word(rig, softgate, tmp_path):
+    log = write(tmp_path / "thinned.csv", bellows_episode(3, 1500))
+    assert "Warning" not in softgate("replay", log).out
+    pd.read_csv(log)[::2].to_csv(log, index=False)
+    assert "Warning: This log has 5 rows a second" in softgate("replay", log).out
+    assert "Record at the full rate" in softgate("maintenance", "check", log, status=2).err
 
 
 def test_an_outcome_may_name_a_kind_of_the_users_own(rig, softgate):

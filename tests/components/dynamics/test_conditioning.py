@@ -17,6 +17,7 @@ from softgate.components.supervisor.patterns import with_patterns
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Fault, Gate
 from softgate.edge.bundle import Bundle
+from softgate.edge.evidence import evidence_levels
 from tests.bellows import bellows_corpus, bellows_episode, bellows_pair
 from tests.rigs import step_through
 from tests.training import quiet
@@ -141,7 +142,10 @@ def test_a_built_in_kind_that_is_labelled_without_a_part_is_named(bellows, copie
     thresholds = fit_thresholds(model, bellows_corpus([10], 4000), ThresholdSettings())
     claims = fit_claims([], {run.fault.kind for run in runs})
     bundle = with_patterns(Bundle(model, replace(thresholds, claims=claims)), runs)
-    assert replay(Gate(bundle), [entangled(70)]).suspect[:2] == ("occlusion", None)
+    gate = Gate(bundle)
+    assert replay(gate, [entangled(70)]).suspect[:2] == ("occlusion", None)
+    levels = dict(zip(gate.faults, evidence_levels(gate.engine), strict=False))
+    assert levels["occlusion", None] == max(levels.values()) > 1
     # Where the copies do show the kind, the label costs the alarm neither its part nor its severity.
     assert replay(Gate(bundle), [leaking(70)]).suspect[:3] == ("leak", "a", pytest.approx(0.8, abs=0.3))
     assert replay(Gate(bundle), [bellows_episode(70, 1200)]).suspect is None
