@@ -197,9 +197,6 @@ class ChartFitter:
         if (jitter := _jitter(reference, between)) > _MOST_JITTER * self.steps_a_cell:
             gain[reference.points.place_cells[:, 0]] = 0.0
         slack = self._slack(reference, matrices, slack, jitter)
-        if not self._units(folds)[0].apart:
-            # One run's stretches may agree in a cell by chance, yet another run's offset shows in every cell.
-            slack[:, :, HEALTHY] = np.maximum(slack[:, :, HEALTHY], slack[:, [EVERYWHERE], HEALTHY])
         charts = Charts(
             self.layout.visit,
             *self.memory,
@@ -214,7 +211,10 @@ class ChartFitter:
             self._tests(gain),
         )
         peaks = [peak_evidence(charts, fold.visits, self.layout.frames_a_block) for fold in folds]
-        return charts._replace(caution=np.maximum(np.max(peaks, axis=0) / _NEAREST, 1.0))
+        if not self._units(folds)[0].apart:
+            # One run's stretches may agree in a cell by chance, yet another run's offset shows in every cell.
+            slack[:, :, HEALTHY] = np.maximum(slack[:, :, HEALTHY], slack[:, [EVERYWHERE], HEALTHY])
+        return charts._replace(slack=gain * slack, caution=np.maximum(np.max(peaks, axis=0) / _NEAREST, 1.0))
 
     def _tests(self, gain: Floats) -> Floats:
         layout, (allowance, most, slacks) = self.layout, np.array(_TESTS).T
