@@ -13,6 +13,7 @@ from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Gate, Suspect
 from softgate.edge.bundle import Bundle
 from softgate.edge.charts import HEALTHY
+from softgate.edge.frames import LEVEL, SIZE
 from softgate.edge.operating_points import EVERYWHERE
 from tests.edge.robots import CYCLE_TICKS, RATE_HZ, beam, bundle_for, press, water_loop
 from tests.rigs import step_through
@@ -103,11 +104,14 @@ def test_readings_that_come_more_slowly_may_be_repeated_or_left_out(bundles):
     np.testing.assert_array_equal(one.evidence, other.evidence)
 
 
-def test_one_run_gives_no_operating_point_less_slack_than_all_the_work(spring_bundle):
+def test_one_run_vouches_for_no_closer_level_in_any_cell_or_direction(spring_bundle):
     charts = spring_bundle.thresholds.charts.charts
     gain, slack = charts.gain[:, HEALTHY], charts.slack[0, :, HEALTHY]
     assert len(gain) > 1
-    assert np.all(slack * gain[EVERYWHERE] >= 0.999 * slack[EVERYWHERE] * gain)
+    for row in (LEVEL, SIZE + 1 + LEVEL):
+        assert np.all(
+            slack[:, row] * gain[EVERYWHERE, LEVEL] >= 0.999 * slack[EVERYWHERE, LEVEL] * gain[:, row]
+        )
 
 
 def test_a_slow_level_is_found_on_a_robot_without_commands(bundles):

@@ -85,6 +85,13 @@ def _furthest_healthy(variation: Variation, apart: bool, chance: float, quirks: 
     return np.minimum(reaches * np.sqrt(variation.between), most)
 
 
+def _allow_for_other_runs(slack: Floats) -> None:
+    """Widen (2, cells, rows, S): one run cannot show where, or in which direction, another will be offset."""
+    level, left = _LEVEL_ROWS
+    slack[:, :, left] = np.maximum(slack[:, :, left], slack[:, :, level])
+    slack[:] = np.maximum(slack, slack[:, [EVERYWHERE]])
+
+
 class ChartFitter:
     """Limits for any model, from any choice of folds."""
 
@@ -212,8 +219,7 @@ class ChartFitter:
         )
         peaks = [peak_evidence(charts, fold.visits, self.layout.frames_a_block) for fold in folds]
         if not self._units(folds)[0].apart:
-            # One run's stretches may agree in a cell by chance, yet another run's offset shows in every cell.
-            slack[:, :, HEALTHY] = np.maximum(slack[:, :, HEALTHY], slack[:, [EVERYWHERE], HEALTHY])
+            _allow_for_other_runs(slack[:, :, HEALTHY])
         return charts._replace(slack=gain * slack, caution=np.maximum(np.max(peaks, axis=0) / _NEAREST, 1.0))
 
     def _tests(self, gain: Floats) -> Floats:
