@@ -15,6 +15,9 @@ ingest:
   commands: ["u1", "u2", "u3", "u4"]
   # Columns that the model is told and does not monitor, such as a payload or the temperature.
   context: []
+  # The channels' order in a gate's arrays, which controllers rely on. Any that is left out follows the
+  # others.
+  order: ["p1", "p2", "p3", "p4", "x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4", "u1", "u2", "u3", "u4"]
   # The sensors whose zero moves when the robot is re-mounted, such as x*. A tare shifts these alone.
   poses: ["x*", "y*"]
   # What tells one mounting from the next: day, folder, log, none, or labels by pattern, {"old_*": "spring"}.

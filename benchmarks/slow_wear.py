@@ -81,7 +81,8 @@ def main() -> None:
             crossed = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), latest))
             reference = spans_of(load_corpus(workspace.part("reference")).episodes)
             drift = measure_drift(
-                [(each.gate.engine.bundle, within(reference, each.logs)) for each in crossed]
+                [(each.gate.engine.bundle, within(reference, each.logs)) for each in crossed],
+                [(latest, within(reference, load_corpus(workspace.part("train")), inside=False))],
             )
             assert drift
             refused = (

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from softgate.edge.errors import InputError
 
 LOOPBACK = "127.0.0.1"
+_SECRET = re.compile("pass|pwd|secret|token|sig|key$|odbc_connect", re.IGNORECASE)
 
 
 class UnreachableError(InputError):
@@ -29,5 +30,12 @@ def sqlite_url(database: Path, dialect: str = "sqlite") -> str:
     return f"{dialect}:///" + quote(str(database.resolve()), safe="/ ")
 
 
-def without_password(url: str) -> str:
+def without_login(url: str) -> str:
     return re.sub(r"(?<=//)[^/]*@", "", url)
+
+
+def without_password(url: str) -> str:
+    """A database's address may also give it in the query."""
+    address, _, query = without_login(url).partition("?")
+    kept = [each for each in query.split("&") if each and not _SECRET.search(each.partition("=")[0])]
+    return address + "?" * bool(kept) + "&".join(kept)

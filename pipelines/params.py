@@ -10,13 +10,14 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from softgate.edge.errors import InputError
 from softgate.pipelines.settings import FORMAT, Settings, fields_by_key, section_of
 
 Place = tuple[str | int, ...]
 Schema = TypeVar("Schema", bound=BaseModel)
+_MOST_VALUES = 50_000
 
 
 class NewerFormatError(InputError):
@@ -101,8 +102,15 @@ def _read(path: Path) -> str:
 
 
 def _note_lines(path: Path, node: Node, place: Place, lines: dict[Place, int]) -> None:
+    if len(lines) > _MOST_VALUES:
+        raise InputError(
+            f"{path}, line {lines[place[:1]]}: with its aliases (*name) written out, the file would hold over "
+            f"{_MOST_VALUES:,} values. Remove the aliases that repeat other aliases."
+        )
     if isinstance(node, MappingNode):
         for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise InputError(f"{path}, line {value.start_mark.line + 1}: a key must be a plain name.")
             child, line = (*place, str(key.value)), key.start_mark.line + 1
             if child in lines:
                 raise InputError(

@@ -51,7 +51,10 @@ def score(workspace: Workspace, part: str) -> Scorecard:
         card = bench.score(held_out, part, wear.result)
     if folds:
         reference = spans_of(load_corpus(workspace.part("reference")).episodes)
-        drift = measure_drift([(each.gate.engine.bundle, within(reference, each.logs)) for each in crossed])
+        drift = measure_drift(
+            [(each.gate.engine.bundle, within(reference, each.logs)) for each in crossed],
+            [(bundle, within(reference, training, inside=False))],
+        )
         card = replace(card, drift=drift, cross_fitted=folds.unit)
     scored = (episode for each in held_out for episode in each.logs.episodes)
     carried = filter(Calibration.load(workspace.calibration).carries, scored)

@@ -1,6 +1,6 @@
 """Running a gate over recorded episodes, exactly as if `step` had been called for each row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,7 +65,7 @@ class Replay:
         }
 
 
-def replay(gate: Gate, episodes: Sequence[Episode]) -> Replay:
+def replay(gate: Gate, episodes: Iterable[Episode]) -> Replay:
     """Row k's sensors go with row k-1's command. The gate is reset before each episode, and keeps its evidence."""
     recordings, first, serial = [], 0, gate.engine.machine.monitor.serial[0]
     before = gate.notices

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from softgate.components.benchmark.estimates import Sampling, ratio_of_sums
+from softgate.components.benchmark.estimates import Estimate, Sampling, ratio_of_sums
 from softgate.components.benchmark.scorecard import Drift
 from softgate.components.logs.episodes import Corpus, thinned
 from softgate.edge.bundle import Bundle
-from softgate.edge.faults import STIFFNESS
+from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.signatures import frame_ticks
 from softgate.edge.taring import Rows, dark_forecasts, framed, framed_signatures
 
@@ -20,16 +20,16 @@ _MOST_TICKS, _PIECE_HORIZONS = 400_000, 20
 _USUAL_SCALES = 10.0
 
 
-def measure_drift(references: Sequence[tuple[Bundle, Corpus]]) -> Drift | None:
-    """The fault that the models have learned most of. Each comes with healthy logs that it never trained on."""
-    model, thresholds = references[0][0].model, references[0][0].thresholds
-    if not model.faults or not (ticks := sum(logs.ticks for _, logs in references)):
-        return None
+def _severities(logs: Sequence[tuple[Bundle, Corpus]]) -> dict[Fault, Estimate]:
+    """The wear that the logs seem to have, for each fault with a signature."""
+    model, thresholds = logs[0][0].model, logs[0][0].thresholds
+    if not model.faults or not (ticks := sum(own.ticks for _, own in logs)):
+        return {}
     horizon, frame, above, below = len(model.prior.error) - 1, frame_ticks(thresholds.wear.block), [], []
     pieces = [
         (bundle.model, piece)
-        for bundle, logs in references
-        for piece in thinned(logs.episodes, _MOST_TICKS // len(references), _PIECE_HORIZONS * horizon)
+        for bundle, own in logs
+        for piece in thinned(own.episodes, _MOST_TICKS // len(logs), _PIECE_HORIZONS * horizon)
     ]
     for model, episode in pieces:
         seen = dark_forecasts(model, Rows(episode.sensors, episode.last_commands))
@@ -39,20 +39,39 @@ def measure_drift(references: Sequence[tuple[Bundle, Corpus]]) -> Drift | None:
         above.append((weighed * misses).sum(axis=2))
         below.append((weighed * signatures).sum(axis=2))
     runs = np.unique([episode.source for _, episode in pieces], return_inverse=True)[1]
-    drifts, sampling = (
-        [],
-        Sampling(min(ticks, _MOST_TICKS) / (2 * horizon), np.repeat(runs, [each.shape[1] for each in above])),
+    sampling = Sampling(
+        min(ticks, _MOST_TICKS) / (2 * horizon), np.repeat(runs, [each.shape[1] for each in above])
     )
-    for fault, along, power in zip(model.faults, np.hstack(above), np.hstack(below), strict=True):
-        if not power.any():  # it has no signature
-            continue
-        gain = claims.gain if (claims := thresholds.claims.get(fault.kind)) else 1.0
-        sign = 1 if fault.kind == STIFFNESS and along.sum() > 0 else -1  # a part may soften too
-        drifts.append(
-            Drift(str(fault), ratio_of_sums(sign * gain * along, power, sampling), ticks / model.rate_hz)
-        )
+    gains = {kind: claims.gain for kind, claims in thresholds.claims.items()}
+    return {
+        fault: ratio_of_sums(gains.get(fault.kind, 1.0) * along, power, sampling)
+        for fault, along, power in zip(model.faults, np.hstack(above), np.hstack(below), strict=True)
+        if power.any()
+    }
+
+
+def _learned(fault: Fault, reference: Estimate, later: Estimate | None) -> Estimate:
+    """A model can have learned no more wear than the later logs have over the reference. The rest is its own bias."""
+    sign = 1 if fault.kind == STIFFNESS and reference.value > 0 else -1  # a part may soften too
+    value = sign * reference.value
+    if later:
+        value = min(value, sign * (reference.value - later.value))
+    margin = None if reference.low is None else reference.value - reference.low
+    return Estimate(value, None, None) if margin is None else Estimate(value, value - margin, value + margin)
+
+
+def measure_drift(
+    references: Sequence[tuple[Bundle, Corpus]], later: Sequence[tuple[Bundle, Corpus]]
+) -> Drift | None:
+    """The fault that the models have learned most of. Each comes with the reference's logs that it never trained on,
+    and `later` has the logs that have been added since."""
+    if not (seen := _severities(references)):
+        return None
+    since, duration_s = _severities(later), sum(logs.duration_s for _, logs in references)
     return max(
-        drifts,
+        (
+            Drift(str(fault), _learned(fault, each, since.get(fault)), duration_s)
+            for fault, each in seen.items()
+        ),
         key=lambda each: each.severity.value if each.severity.low is None else each.severity.low,
-        default=None,
     )

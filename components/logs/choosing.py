@@ -1,4 +1,4 @@
-"""Reads each run with the channels that the settings choose, in the order of the first."""
+"""Reads each run with the channels that the settings choose, in their stated order or else in that of the first."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -36,9 +36,9 @@ class Chooser:
     def read(self, paths: Sequence[Path]) -> tuple[Rows, Recording]:
         settings, log = self.settings, self._open(paths)
         reserved = self._reserved(log)
-        sensors = channels.select(log, settings.sensors, "sensor", reserved)
-        commands = channels.select(log, settings.commands, "command", reserved)
-        context = channels.select(log, settings.context, "context", reserved)
+        sensors = self._ordered(channels.select(log, settings.sensors, "sensor", reserved))
+        commands = self._ordered(channels.select(log, settings.commands, "command", reserved))
+        context = self._ordered(channels.select(log, settings.context, "context", reserved))
         roles = {"sensor": sensors, "command": commands, "context": context}
         for (one, own), (other, theirs) in combinations(roles.items(), 2):
             if both := [name for name in own if name in theirs]:
@@ -48,12 +48,25 @@ class Chooser:
                 )
         commands += context
         if not self.first:
-            self.first, self.sensors, self.commands, self.context = log.name, sensors, commands, context
+            self.first = log.name
+            self.sensors, self.commands, self.context = map(self._as_stated, (sensors, commands, context))
         sensors = _in_order(sensors, log.name, self.sensors, self.first)
         commands = _in_order(commands, log.name, self.commands, self.first)
         episode = log.episode_column()
         rows = log.rows(sensors + commands, self._labels(log))
         return rows, read_recording(rows, sensors, commands, episode, settings.hole_s)
+
+    def _as_stated(self, names: list[str]) -> list[str]:
+        """Whatever case this log gives them."""
+        order = self.settings.order
+        lacking = {name.casefold(): name for name in order if name not in names}
+        return [name if name in order else lacking.pop(name.casefold(), name) for name in names]
+
+    def _ordered(self, names: list[str]) -> list[str]:
+        order, stated = self.settings.order, dict(zip(names, self._as_stated(names), strict=True))
+        return sorted(
+            names, key=lambda name: order.index(stated[name]) if stated[name] in order else len(order)
+        )
 
     @property
     def _patterns(self) -> list[str]:

@@ -14,6 +14,7 @@ from great_expectations.data_context.types.base import (
 )
 from great_expectations.expectations import Expectation
 
+from softgate.components.logs.data_docs import make_self_contained
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import SoftgateError
 
@@ -71,8 +72,10 @@ def run_suites(suites: Sequence[Suite], data_docs: Path | None) -> list[list[Out
             )
             by_index = {result["expectation_config"].meta["index"]: result for result in validation.results}
             outcomes.append([_outcome(by_index[index]) for index in range(len(suite.expectations))])
-        if data_docs:
+        if scratch:
             context.build_data_docs()
+            passed = (all(each.success for each in own) for own in outcomes)
+            make_self_contained(scratch, dict(zip((suite.name for suite in suites), passed, strict=True)))
     return outcomes
 
 

@@ -65,6 +65,17 @@ class PlacedLog(BaseModel):
         return PlacedLog(digest=self.digest, name=self.name, spans=tuple(spans))
 
 
+class DoubtedLog(BaseModel):
+    """A new log on which the champion raised the alarm. It gets no place unless a person calls it healthy."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    digest: str
+    name: str
+    finding: str
+    answer: Literal["healthy", "worn", "changed"] | None = None
+
+
 class Ledger(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -80,6 +91,16 @@ class Ledger(BaseModel):
     """Which of `logs`, from and up to, first showed the present robot in health. None is all of them."""
     degraded: tuple[PlacedLog, ...] = ()
     """One entry for each degraded run."""
+    doubted: tuple[DoubtedLog, ...] = ()
+
+    @property
+    def held(self) -> set[str]:
+        """The digests of the logs that are held aside."""
+        return {log.digest for log in self.doubted if log.answer != "healthy"}
+
+    @property
+    def unanswered(self) -> list[DoubtedLog]:
+        return [log for log in self.doubted if log.answer is None]
 
     @property
     def awaits_reference(self) -> bool:
@@ -87,8 +108,8 @@ class Ledger(BaseModel):
         return self.reference == (len(self.logs), len(self.logs))
 
     def adopting(self, logs: Iterable[PlacedLog]) -> "Ledger":
-        """With those of `logs` that it lacks."""
-        known = {log.digest for log in self.logs}
+        """With those of `logs` that it lacks and does not hold aside."""
+        known = {log.digest for log in self.logs} | self.held
         return self.model_copy(
             update={"logs": (*self.logs, *(log for log in logs if log.digest not in known))}
         )
@@ -124,10 +145,10 @@ def read_ledger(path: Path) -> Ledger | None:
 
 def write_ledger(ledger: Ledger, path: Path) -> None:
     """One line for each log, so that a diff shows new logs and nothing else."""
-    fields = {"version": FORMAT_VERSION, **ledger.model_dump(exclude={"logs", "degraded"})}
+    fields = {"version": FORMAT_VERSION, **ledger.model_dump(exclude={"logs", "degraded", "doubted"})}
     entries = [f'  "{name}": {json.dumps(value)}' for name, value in fields.items()]
-    lists = {"degraded": ledger.degraded} if ledger.degraded else {}
-    for name, logs in ({"logs": ledger.logs} | lists).items():
-        lines = ",\n".join(f"    {json.dumps(log.model_dump(), ensure_ascii=False)}" for log in logs)
-        entries.append(f'  "{name}": [\n{lines}\n  ]')
+    for name in ("logs", "degraded", "doubted"):
+        if (logs := getattr(ledger, name)) or name == "logs":
+            lines = ",\n".join(f"    {json.dumps(log.model_dump(), ensure_ascii=False)}" for log in logs)
+            entries.append(f'  "{name}": [\n{lines}\n  ]')
     write_text(path, "{\n" + ",\n".join(entries) + "\n}\n")

@@ -65,7 +65,8 @@ def record_placement(corpus: Corpus, settings: SplitSettings, ledger: Path) -> i
 
 def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Placement:
     """Split `corpus` as `ledger` says, and logs that it lacks as `record_placement` would record them."""
-    recorded = ledger.logs if ledger else ()
+    recorded, held = (ledger.logs, ledger.held) if ledger else ((), set())
+    corpus = replace(corpus, episodes=tuple(e for e in corpus.episodes if origin_of(e).digest not in held))
     rows, sizes = Rows(corpus, recorded), Sizes.of(settings, corpus.rate_hz)
     runs = {digest: rows.own_runs(digest, sizes.guard) for digest in rows.logs}
     ordinary = [digest for digest, log in rows.logs.items() if not shelf_of(log[0].source)]

@@ -37,6 +37,8 @@ class IngestSettings(Section):
     """Names or patterns of the command columns; may be empty."""
     context: list[Name] = Field(default=[])
     """Columns that the model is told and does not monitor, such as a payload or the temperature."""
+    order: list[Name] = Field(default=[])
+    """The channels' order in a gate's arrays, which controllers rely on. Any that is left out follows the others."""
     poses: list[Name] = Field(default=[])
     """The sensors whose zero moves when the robot is re-mounted, such as x*. A tare shifts these alone."""
     mounting: Literal["auto", "day", "folder", "log", "none"] | dict[Name, Name] = "auto"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from softgate.edge.hedge import Hedge
     from softgate.edge.pd import PD
     from softgate.edge.recorder import Recorder
+    from softgate.edge.state_file import StateFile
     from softgate.edge.tracker import Tracker
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Recorder",
     "ReleaseError",
     "SoftgateError",
+    "StateFile",
     "Suspect",
     "Tracker",
     "claim_processor",
@@ -40,10 +42,19 @@ if _clash := clash():
     warnings.warn(_clash, RuntimeWarning, stacklevel=2)
 
 
+_HOMES = {
+    "Agent": "delivery.agent",
+    "Gate": "gate",
+    "Hedge": "hedge",
+    "PD": "pd",
+    "Recorder": "recorder",
+    "StateFile": "state_file",
+    "Tracker": "tracker",
+}
+
+
 def __getattr__(name: str) -> Any:
     # On first use, so that the errors alone do not load Numba.
-    if name in ("Gate", "Hedge", "PD", "Recorder", "Tracker"):
-        return getattr(import_module(f"softgate.edge.{name.lower()}"), name)
-    if name == "Agent":
-        return import_module("softgate.edge.delivery.agent").Agent
+    if name in _HOMES:
+        return getattr(import_module(f"softgate.edge.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

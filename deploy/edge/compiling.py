@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import DTypeLike, NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,13 +24,29 @@ _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__f
 _FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
+class _MendingCache(FunctionCache):
+    """A power cut or a full disk can leave a file empty or cut short. Numba's own cache would raise ever after."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # the kernel is compiled, and only the next start loses time
+            super().save_overload(sig, data)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     options |= {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
     function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # nowhere to write a cache, as on a read-only root file system
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # nowhere to write a cache, as on a read-only root file system
+        compiled._cache = _MendingCache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

@@ -94,7 +94,7 @@ class Gate:
             sensors: just measured, in the log's units and the order of `gate.sensors`. NaN means missing.
             last_command: applied since the last step. NaN, or None for all, means unchanged or not yet known.
             elapsed_ms: how long the previous control cycle took in all. Past half of the budget the weight
-                falls, and past 80% the gate falls back.
+                falls, and past 80% the gate falls back, as it does for NaN or a time below zero.
             skipped: ticks dropped since the last step. The model coasts through them.
             context: the values of `gate.context`. They hold, across episodes too, until others are given. They may
                 follow the commands in `last_command` instead.
@@ -232,8 +232,12 @@ class Gate:
         if other.context == self.context:
             self._context[...] = other._context
         if alarm and (suspect := other.engine.suspect()):
-            self.engine.resume_alarm(suspect)
-            self._serial = -1
+            self.latch(suspect)
+
+    def latch(self, suspect: Suspect) -> None:
+        """Not public: raise an alarm that was found before this gate started."""
+        self.engine.resume_alarm(suspect)
+        self._serial = -1
 
     def save_state(self, path: str | os.PathLike[str]) -> None:
         """Write the wear evidence, the alarm, the temperature and the tare. It waits for the disk."""

@@ -25,7 +25,7 @@ def allow_load(lateness: NDArray[np.float64], period_s: float, hold_s: float, lo
     A loop that drops its model in fallback is quick again at once, though the processor is as slow as before. So
     each time that the model's return is soon followed by a late cycle, the next ban is longer.
     """
-    if load > LATE_SHARE:
+    if not 0.0 <= load <= LATE_SHARE:  # a time that cannot be true counts as late
         resumed_s = -lateness[_LEFT] - hold_s
         if resumed_s > 0.0:
             relapse = resumed_s < max(_RELAPSE_S, _RELAPSE_TICKS * period_s)
@@ -36,7 +36,7 @@ def allow_load(lateness: NDArray[np.float64], period_s: float, hold_s: float, lo
     lateness[_LEFT] -= period_s
     if lateness[_LEFT] >= 0.0:
         return 0.0
-    if not load > SLOW_SHARE:
+    if load <= SLOW_SHARE:
         return 1.0
     room = (LATE_SHARE - load) / (LATE_SHARE - SLOW_SHARE)
     return max(room * room * (3.0 - 2.0 * room), _LEAST_WEIGHT)

@@ -23,13 +23,21 @@ FORMAT = 2
 _FINDING = "progress.finding"
 
 
-def save_state(path: Path, engine: Engine, digest: str) -> None:
-    suspect, memory = engine.suspect(), engine.memory
-    evidence = {name: array.tolist() for name, array in memory.items()}
-    evidence[_FINDING] = [None if math.isnan(each) else each for each in evidence[_FINDING]]
+def _write(path: Path, engine: Engine, digest: str | None, evidence: dict[str, Any]) -> None:
+    suspect, model = engine.suspect(), engine.bundle.model
     state = {"format": FORMAT, "digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
-    state |= engine.tare.by_name(engine.bundle.model) | {"zero": engine.bundle.model.zero}
-    write_json(path, state)
+    write_json(path, state | engine.tare.by_name(model) | {"zero": model.zero})
+
+
+def save_state(path: Path, engine: Engine, digest: str) -> None:
+    evidence = {name: array.tolist() for name, array in engine.memory.items()}
+    evidence[_FINDING] = [None if math.isnan(each) else each for each in evidence[_FINDING]]
+    _write(path, engine, digest, evidence)
+
+
+def save_alarm_and_tare(path: Path, engine: Engine) -> None:
+    """A state that belongs to no bundle. It is small, and can be taken while another thread steps the gate."""
+    _write(path, engine, None, {})
 
 
 def _read_memory(stored: dict[str, Any], engine: Engine) -> dict[str, NDArray[Any]]:

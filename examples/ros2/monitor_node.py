@@ -48,9 +48,6 @@ class Monitor(Node):
         self._sensors, self._commands, self._given = np.split(
             self._row, np.cumsum([len(gate.sensors), len(gate.commands)])
         )
-        self._state = store / "state.json"
-        if self._state.exists():
-            gate.restore_state(self._state)
         self._decision: Decision | None = None
         self._began_ns, self._tick = self.get_clock().now().nanoseconds, 0
 
@@ -95,7 +92,6 @@ class Monitor(Node):
         self._weight.publish(Float64(data=self._decision.weight))
         if self._decision.alarm and not (before and before.alarm):
             self._report()
-            self._gate.save_state(self._state)
 
     def _report(self) -> None:
         if not (decision := self._decision):
@@ -125,13 +121,11 @@ class Monitor(Node):
 
     def _acknowledge(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._gate.acknowledge()
-        self._gate.save_state(self._state)
         response.success = True
         return response
 
     def close(self) -> None:
         self._agent.close()
-        self._gate.save_state(self._state)
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from softgate.edge.errors import SoftgateError
+from softgate.pipelines.addresses import without_password
 from softgate.pipelines.cluster.spreading import ON_WORKER_VARIABLE
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.orchestration.last_run import LastRun
@@ -28,6 +29,7 @@ _POLL_S = 0.25
 class Member:
     root: Path
     servers: dict[str, str]
+    """Their addresses, with no login or password."""
     ticket: Path
     """Dask cannot stop a task that has begun, so the run goes on only while this file is there."""
 
@@ -50,6 +52,16 @@ def report_all(endings: Iterable[tuple[Member, Callable[[], str]]], report: Repo
         raise SoftgateError(f"{len(failed)} of {count} runs failed: {', '.join(failed)}.")
 
 
+def configured_servers() -> dict[str, str]:
+    return {name: without_password(url) for name in SERVER_VARIABLES if (url := os.environ.get(name))}
+
+
+def _with_own_logins(servers: dict[str, str]) -> dict[str, str]:
+    """Where this machine's own variable names the same server."""
+    own = configured_servers()
+    return {name: os.environ[name] if own.get(name) == url else url for name, url in servers.items()}
+
+
 def run_member(member: Member) -> str:
     """How its candidate fared. A run that fails raises what it said."""
     if not member.ticket.exists():
@@ -60,7 +72,7 @@ def run_member(member: Member) -> str:
         with subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             cwd=member.root,
-            env=own | member.servers | {ON_WORKER_VARIABLE: "1"},
+            env=own | _with_own_logins(member.servers) | {ON_WORKER_VARIABLE: "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
         ) as process:  # leaving closes the pipe, and waits

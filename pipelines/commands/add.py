@@ -5,6 +5,7 @@ from pathlib import Path
 
 from softgate.components.logs.finding import log_name
 from softgate.pipelines.commands.whereabouts import current_workspace
+from softgate.pipelines.field.questions import question
 from softgate.pipelines.orchestration.last_run import only_run
 from softgate.pipelines.project.adding import add_logs
 
@@ -20,7 +21,9 @@ def add(logs: Sequence[Path]) -> None:
         print(f"Added {log_name(log)} as {log_name(copy, workspace.root)}.")
     for note in added.notes:
         print(f"  Note: {note}")
-    if added.copies:
+    if added.held:
+        print(question(added.held))
+    elif added.copies:
         print(
             f"That is {added.duration_s:,.0f} s, and data.dvc has the new version. `softgate run` trains on it."
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from softgate.components.compute.settings import checked_address
 from softgate.edge.errors import InputError
-from softgate.pipelines.cluster.members import SERVER_VARIABLES, Member, report_all, run_member
+from softgate.pipelines.cluster.members import Member, configured_servers, report_all, run_member
 from softgate.pipelines.cluster.spreading import require_extra
 from softgate.pipelines.commands.flows import details_to_log
 from softgate.pipelines.commands.whereabouts import shown
@@ -20,7 +20,7 @@ from softgate.pipelines.workspace import Workspace
 
 def fleet(folders: Sequence[Path], scheduler: str | None) -> None:
     workspaces = [_workspace(root) for root in dict.fromkeys(folder.resolve() for folder in folders)]
-    servers = {name: value for name in SERVER_VARIABLES if (value := os.environ.get(name))}
+    servers = configured_servers()
     address = _address(workspaces, scheduler)
     if servers.keys() & {"MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"}:
         _require_own_names(workspaces)

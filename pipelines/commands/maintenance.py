@@ -19,16 +19,23 @@ from softgate.pipelines.field import collecting
 from softgate.pipelines.field.alarms import alarm_folders, find_alarm, read_alarm
 from softgate.pipelines.field.journal import Checked, Entry, Outcome, Reference, note_down, read_journal
 from softgate.pipelines.field.outcomes import Found, record_outcome
+from softgate.pipelines.field.questions import Answer, question, record_answer
 from softgate.pipelines.field.reference import accept_change
 from softgate.pipelines.orchestration.last_run import only_run
 from softgate.pipelines.project.adding import add_logs
 from softgate.pipelines.reading import read_as_at_home
+from softgate.pipelines.registry.releases import champion_folder
 from softgate.pipelines.workspace import Workspace
 
 _NEXT = {
     "restored": "On the robot, call gate.acknowledge(){tare}.",
     "still faulty": "Keep the robot out of service, and check again after more work on it.",
     "changed": "If the robot is sound, make it the new reference: `softgate maintenance accept LOG...`.",
+}
+_AFTER_ANSWER = {
+    "healthy": "`softgate run` uses it as any other log.",
+    "worn": "No model learns from it, and each challenger must find it too. To teach its kind, label it as degraded.",
+    "changed": "Give logs of the changed robot, as many as for a new one, to `softgate maintenance accept LOG...`.",
 }
 
 
@@ -168,9 +175,22 @@ def vouch(logs: Sequence[Path]) -> None:
     if left := len(files) - len(added.copies):
         print(f"Left out, as they are trained on or in data/ already: {left} of the {len(files)} logs.")
     if alarmed := sum(map(holds_alarm, added.copies)):
-        print(f"Logs with an alarm, which will count as false: {alarmed}.")
+        print(f"Logs with an alarm, which count as false unless they are held aside: {alarmed}.")
     if added.copies:
         print(f"Added {added.duration_s:,.0f} s to data/{VOUCHED}. `softgate run` scores the gate on them.")
+    if added.held:
+        print(question(added.held))
+
+
+def answer(answer: Answer, logs: Sequence[Path]) -> None:
+    workspace = current_workspace()
+    with only_run(workspace):
+        for log in record_answer(workspace, logs, answer):
+            print(f"{log.name}: {answer}.")
+            if answer == "changed":
+                digest = Bundle.load(champion_folder(workspace)).digest
+                note_down(workspace, Checked(log=log.name, digest=digest, answer=answer, finding=log.finding))
+    print(_AFTER_ANSWER[answer])
 
 
 def collect() -> None:

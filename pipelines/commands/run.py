@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.commands.flows import details_to_log, serving
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
+from softgate.pipelines.field.questions import question, unanswered
 from softgate.pipelines.orchestration.interrupts import InterruptError, interruptibly
 from softgate.pipelines.orchestration.last_run import LastRun, fingerprint, only_run
 from softgate.pipelines.registry.releases import champion_folder
@@ -71,6 +72,8 @@ def _conclude(workspace: Workspace, promotion: "Promotion", found: "Assessment")
         print(f"Robots load: {shown(champion_folder(workspace))}")
     print(f"Seal:        {found.standing}")
     print(f"Report:      {shown(workspace.report)}")
+    if asked := question(unanswered(workspace)):
+        print(f"\n{asked}")
 
 
 def _run_flow(workspace: Workspace, rotate: bool) -> "tuple[Promotion, Assessment]":

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from softgate.components.benchmark.advice import next_step
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
+from softgate.pipelines.field.questions import question, unanswered
 from softgate.pipelines.orchestration.last_run import LastRun
 from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.registry.challenger import Challenger
@@ -30,6 +31,8 @@ def status() -> None:
         "Seal": _seal(workspace, now),
         "Last run": _last_run(workspace),
     }
+    if asked := question(unanswered(workspace)):
+        rows["Held aside"] = asked
     if (campaign := Campaign.latest(workspace)) and campaign.awaited:
         rows["Probe"] = (
             f"{shown(campaign.probe(campaign.awaited))} waits for `softgate recalibrate --log FILE`"
@@ -57,6 +60,8 @@ def _next_step(workspace: Workspace, champion: Release | None, now: datetime) ->
             "failed": "Mend what stopped the last run, and type `softgate run`.",
         }
         return steps.get(run.outcome, _RUN)
+    if unanswered(workspace):
+        return "Say what the robot was in the logs that are held aside."
     try:
         found = (
             assess(workspace, now) if workspace.bundle.exists() and workspace.certificate.exists() else None

@@ -70,6 +70,17 @@ def vouch(logs: Logs) -> None:
 
 
 @maintenance.command()
+def answer(
+    answer: Annotated[Literal["healthy", "worn", "changed"], Argument(metavar="healthy|worn|changed")],
+    logs: Logs,
+) -> None:
+    """Say what the robot was in logs that are held aside because they look worn."""
+    from softgate.pipelines.commands import maintenance
+
+    maintenance.answer(answer, logs)
+
+
+@maintenance.command()
 def collect() -> None:
     """Take training data from the stretches of recordings/ that the gate judged healthy."""
     from softgate.pipelines.commands.maintenance import collect

@@ -13,6 +13,7 @@ from softgate.components.logs.finding import GATE_JUDGED, shelf_of
 from softgate.components.logs.ledger import read_ledger
 from softgate.edge.atomic import write_json
 from softgate.edge.shelves import FIELD
+from softgate.pipelines.field.questions import question
 from softgate.pipelines.project import versioning
 from softgate.pipelines.project.adding import add_logs
 from softgate.pipelines.workspace import Workspace
@@ -42,12 +43,13 @@ def collect(workspace: Workspace) -> str:
         if not (new := [path for path in found if path in kept]):
             return f"No new stretch in {workspace.recordings.name}/ is {settings.clear_s:g} s clear of any alarm."
         names = {path.name for path in kept}
-        add_logs(workspace, new, Path(GATE_JUDGED))
+        held = add_logs(workspace, new, Path(GATE_JUDGED)).held
     for path in list(shelf.glob(_STRETCHES)):
         if path.name not in names:
             path.unlink()
     versioning.track(workspace, workspace.data)
-    return f"Added {sum(map(_seconds, new)):,} s that the gate judged healthy to data/{GATE_JUDGED}, for training only."
+    done = f"Added {sum(map(_seconds, new)):,} s that the gate judged healthy to data/{GATE_JUDGED}, for training only."
+    return f"{done}\n{question(held)}".strip()
 
 
 def withdraw_collected(workspace: Workspace) -> int:

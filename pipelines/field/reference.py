@@ -52,7 +52,7 @@ def accept_change(workspace: Workspace, logs: Sequence[Path], note: str) -> Refe
             raise InputError(
                 f"{old.source} has a place in the split already. Give logs that are new to the workspace."
             )
-        awaiting = ledger.model_copy(update={"reference": (len(ledger.logs),) * 2})
+        awaiting = ledger.model_copy(update={"reference": (len(ledger.logs),) * 2, "doubted": ()})
         placed = place(corpus, settings.split, awaiting).ledger
         (trial.data / EARLIER).rmdir()
         _exchange(workspace, trial.data, workspace.data / EARLIER / str(number - 1), placed)

@@ -13,6 +13,7 @@ from softgate.components.degraded.sharing import record_runs
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import InputError
+from softgate.pipelines.field.screening import screen_new_logs
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.orchestration.reproducing import reproduce_stage, version_data
 from softgate.pipelines.orchestration.stage_process import alongside
@@ -47,6 +48,7 @@ def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Asse
         for index, stage in enumerate(stages):
             stop_if_asked()
             if stage.name == "split":
+                _screen.with_options(name="screen")(workspace)
                 _rotate.with_options(name="rotate")(workspace, now, stages[index:], rotate)
             _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
     stop_if_asked()
@@ -65,10 +67,17 @@ def bring_up_to_split(workspace: Workspace) -> None:
     for stage in versioning.list_stages(workspace):
         stop_if_asked()
         if stage.name == "split":
+            _screen.with_options(name="screen")(workspace)
             keep_places_in_use(workspace)
         _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
         if stage.name == "split":
             return
+
+
+@step
+def _screen(workspace: Workspace) -> None:
+    if held := screen_new_logs(workspace, load_corpus(workspace.ingested)):
+        say("screen", f"new logs that look worn, and are held aside: {len(held)}")
 
 
 @step

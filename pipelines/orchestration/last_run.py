@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import SoftgateError
+from softgate.pipelines.project.scratch import TRIALS, sweep
 from softgate.pipelines.workspace import Workspace
 
 _FORMAT = 1
@@ -63,6 +64,7 @@ def only_run(workspace: Workspace, wait: bool = False) -> Iterator[None]:
             f"Another run is at work in {workspace.root}. Let it finish: `softgate status` shows when it has."
         ) from None
     with lock:
+        sweep(path for pattern in TRIALS for path in workspace.state.glob(pattern))
         yield
 
 

@@ -22,7 +22,9 @@ def serve(descriptor: int) -> None:
         import uvicorn
         from prefect.server.api.server import create_app
 
-        app = create_app(final=True)
+        from softgate.pipelines.guarding import is_foreign, refusing
+
+        app = refusing(create_app(final=True), is_foreign)
 
     class Server(uvicorn.Server):
         async def on_tick(self, counter: int) -> bool:

@@ -74,10 +74,11 @@ def start_server(
     home.mkdir(parents=True, exist_ok=True)
     log.parent.mkdir(parents=True, exist_ok=True)
     database = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": sqlite_url(home / "prefect.db", "sqlite+aiosqlite")}
+    origin = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"http://{LOOPBACK}:{listener.getsockname()[1]}"}
     with log.open("wb") as output:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.local_server", str(listener.fileno())],
-            env={**os.environ, **_SERVER_SETTINGS, **settings, **database},
+            env={**os.environ, **_SERVER_SETTINGS, **settings, **database, **origin},
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=output,

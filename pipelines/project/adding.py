@@ -13,7 +13,10 @@ from softgate.components.degraded.sidecar import sidecar_of
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.finding import EARLIER, find_logs
 from softgate.components.logs.ingest import ingest_runs
+from softgate.components.logs.ledger import DoubtedLog
+from softgate.components.logs.rows import origin_of
 from softgate.edge.errors import InputError
+from softgate.pipelines.field.screening import screen_new_logs
 from softgate.pipelines.project import versioning
 from softgate.pipelines.project.naming import copy_logs, names_in
 from softgate.pipelines.project.upkeep import match_git
@@ -27,6 +30,7 @@ class Added:
     copies: dict[Path, Path] = field(default_factory=dict)
     duration_s: float = 0.0
     notes: tuple[str, ...] = ()
+    held: Sequence[DoubtedLog] = ()
 
 
 def add_logs(workspace: Workspace, logs: Sequence[Path], shelf: Path = Path()) -> Added:
@@ -59,13 +63,14 @@ def add_logs(workspace: Workspace, logs: Sequence[Path], shelf: Path = Path()) -
         for path in (*old, *filter(Path.exists, (*map(sidecar_of, old), workspace.data / EARLIER))):
             _made(trial.data / path.relative_to(workspace.data)).symlink_to(path.resolve())
         written = copy_logs(names, trial.data / shelf)
-        validate_trial(trial, workspace)
+        whole = validate_trial(trial, workspace)
         _move_in(trial, workspace, sorted({shelf / name.parts[0] for name in written}))
+        held = screen_new_logs(workspace, whole, {origin_of(each).digest for each in corpus.episodes})
     copies = {file: workspace.data / shelf / name for file, name in names.items()}
     known = {file: twin for file, twin in known.items() if file not in copies}
     repeated = {str(file) for file in known}
     ticks = sum(len(episode) for episode in corpus.episodes if episode.source not in repeated)
-    return Added(known, copies, ticks / corpus.rate_hz, corpus.notes)
+    return Added(known, copies, ticks / corpus.rate_hz, corpus.notes, held)
 
 
 def _already_there(files: Sequence[Path], old: Sequence[Path]) -> dict[Path, Path]:

@@ -1,6 +1,7 @@
 """Writing out the defaults that `params.yaml` lacks, since DVC refuses a stage whose section or key is absent."""
 
 import io
+import json
 
 from ruamel.yaml import YAML, YAMLError
 
@@ -9,7 +10,8 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.params import written_keys
 from softgate.pipelines.params_text import render_keys
 from softgate.pipelines.project import definition
-from softgate.pipelines.settings import fields_by_key
+from softgate.pipelines.registry.releases import champion_folder
+from softgate.pipelines.settings import Settings, fields_by_key
 from softgate.pipelines.workspace import Workspace
 
 
@@ -38,10 +40,38 @@ def _is_mapping(text: str) -> bool:
         return False
 
 
-def _add_keys(workspace: Workspace) -> list[str]:
-    """Those that a stage names one by one. The round trip keeps comments and quotes."""
-    yaml, defaults, added = YAML(), workspace.settings.model_dump(mode="json", by_alias=True), []
+def _round_trip() -> YAML:
+    """It keeps comments and quotes."""
+    yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 10_000
+    return yaml
+
+
+def _save(workspace: Workspace, params: object) -> None:
+    _round_trip().dump(params, text := io.StringIO())
+    write_text(workspace.params, text.getvalue())
+
+
+def fix_channel_order(workspace: Workspace) -> list[str]:
+    """Where none is stated, it is the champion's, since controllers are written for that."""
+    manifest = champion_folder(workspace) / "manifest.json"
+    if not isinstance(settings := workspace.settings, Settings) or settings.ingest.order:
+        return []
+    try:
+        channels = json.loads(manifest.read_text(encoding="utf-8"))
+        order = [*channels["sensors"], *channels["commands"], *channels.get("context", ())]
+    except (OSError, ValueError, KeyError, TypeError):  # there is no champion, or a run must publish it again
+        return []
+    params = _round_trip().load(workspace.params.read_text(encoding="utf-8-sig"))
+    params["ingest"]["order"] = _round_trip().load(json.dumps(order, ensure_ascii=False))
+    _save(workspace, params)
+    del vars(workspace)["settings"]  # they are read again
+    return ["Added the champion's order of channels to params.yaml, as ingest.order."]
+
+
+def _add_keys(workspace: Workspace) -> list[str]:
+    """Those that a stage names one by one."""
+    yaml, defaults, added = _round_trip(), workspace.settings.model_dump(mode="json", by_alias=True), []
     stages = yaml.load(definition.template(workspace.stages_template))["stages"].values()
     params = yaml.load(workspace.params.read_text(encoding="utf-8-sig"))
     for name in (name for stage in stages for name in stage.get("params", ())):
@@ -51,6 +81,5 @@ def _add_keys(workspace: Workspace) -> list[str]:
             params[section][key] = defaults[section][key]
             added.append(name)
     if added:
-        yaml.dump(params, text := io.StringIO())
-        write_text(workspace.params, text.getvalue())
+        _save(workspace, params)
     return added

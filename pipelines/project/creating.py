@@ -55,6 +55,7 @@ def demo_settings(registry: RegistrySettings, full: bool = False) -> Settings:
     ingest = IngestSettings(
         sensors=list(demo.SENSORS),
         commands=list(demo.COMMANDS),
+        order=[*demo.SENSORS, *demo.COMMANDS],
         poses=["x*", "y*"],
         time="time",
         rate_hz=demo.RATE_HZ,
@@ -82,5 +83,6 @@ def _furnish(workspace: Workspace, settings: Settings, note: str) -> Corpus:
     corpus, _ = ingest_labelled(workspace.data, settings.ingest, settings.degraded, root, scratch=root)
     require_trainable(place(corpus, settings.split, None).parts["train"], settings.model.horizon_s)
     record_placement(corpus, settings.split, workspace.ledger)
-    write_project(workspace, note + render_params(settings))
+    ingest = settings.ingest.model_copy(update={"order": [*corpus.sensors, *corpus.commands]})
+    write_project(workspace, note + render_params(settings.model_copy(update={"ingest": ingest})))
     return corpus

@@ -1,10 +1,12 @@
-"""What a process leaves behind when it is killed in the middle of an atomic write."""
+"""What a process leaves behind when it is killed in the middle of an atomic write, or of a trial."""
 
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 SCRATCH = ".*.partial"
+TRIALS = ("add-*", "accept-*", "collect-*")
+"""Folders in the workspace's own state, which are used only under the run's lock."""
 
 
 def sweep(leftovers: Iterable[Path]) -> None:

@@ -7,7 +7,7 @@ from dvc.config import Config
 
 from softgate.components.twin.calibration import Calibration
 from softgate.pipelines.project import definition
-from softgate.pipelines.project.completing import complete_params
+from softgate.pipelines.project.completing import complete_params, fix_channel_order
 from softgate.pipelines.project.links import link_code
 from softgate.pipelines.project.scratch import SCRATCH, sweep
 from softgate.pipelines.project.spares import mend
@@ -16,7 +16,7 @@ from softgate.pipelines.workspace import Workspace
 
 def bring_up_to_date(workspace: Workspace) -> list[str]:
     """Returns a sentence for each versioned file that had to change."""
-    changes = complete_params(workspace) + _refresh_definition(workspace)
+    changes = complete_params(workspace) + fix_channel_order(workspace) + _refresh_definition(workspace)
     if lacks_calibration(workspace):
         Calibration().save(workspace.calibration)
         changes.append(f"Added an empty {workspace.calibration.name}.")

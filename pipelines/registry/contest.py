@@ -16,7 +16,6 @@ from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.field.remounting import tared
 from softgate.components.logs.ledger import Ledger, read_ledger
 from softgate.components.logs.store import load_corpus
-from softgate.components.twin.calibration import Calibration
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
 from softgate.edge.gate import Gate
@@ -24,7 +23,8 @@ from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.folds import FoldGates, cross_validation
 from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.releases import Release
-from softgate.pipelines.registry.shelf import Kept, kept_release
+from softgate.pipelines.registry.sensitivity import lost_sensitivity
+from softgate.pipelines.registry.shelf import Kept, bundle_of, is_of_another_robot, kept_release
 from softgate.pipelines.workspace import Workspace
 
 _MOST_TICKS, _PIECE_TICKS = 1_000_000, 20_000  # of each fold
@@ -97,25 +97,24 @@ def hold_contest(workspace: Workspace, candidate: Candidate, champion: Release |
     name, new = f"version {champion.version}", candidate.bundle
     if champion.digest == new.digest:
         return Contest(True, f"It is the bundle of {name}, with a new certificate.")
-    kept = kept_release(workspace, champion)
+    if is_of_another_robot(workspace, champion):
+        return Contest(True, f"The robot that counts as healthy has changed since {name}.")
     try:
-        old = Bundle.load(kept.files if kept else workspace.releases / champion.folder_name)
+        old = bundle_of(workspace, champion)
     except InputError:
-        return Contest(True, f"The files of {name} cannot be read, so the two were not compared.")
+        return Contest(False, f"The files of {name} cannot be read, so the two cannot be compared.")
     if (old.sensors, old.commands, old.rate_hz) != (new.sensors, new.commands, new.rate_hz):
         return Contest(
-            True, f"Its channels or rate differ from those of {name}, so the two were not compared."
+            False, f"Its channels or rate differ from those of {name}, so the two cannot be compared."
         )
 
-    ledger = read_ledger(kept.ledger) if kept else None
-    if not (bouts := list(_bouts(workspace, new, old, kept, ledger))):
-        return Contest(True, f"All of the open logs have trained {name}, so the two were not compared.")
-    figures = tuple(compare(bouts, workspace.settings.release))
-    accepted = Calibration.load(workspace.calibration).accepted
-    replaced = ledger and (today := read_ledger(workspace.ledger)) and today.reference != ledger.reference
-    if replaced or (kept and Calibration.load(kept.calibration).accepted != accepted):
-        return Contest(True, f"The robot that counts as healthy has changed since {name}.", figures)
-    return decide(figures, candidate.verdict, champion)
+    kept = kept_release(workspace, champion)
+    if not (bouts := list(_bouts(workspace, new, old, kept, read_ledger(kept.ledger) if kept else None))):
+        return Contest(False, f"All of the open logs have trained {name}, so the two cannot be compared.")
+    contest = decide(tuple(compare(bouts, workspace.settings.release)), candidate.verdict, champion)
+    if contest.won and (loss := lost_sensitivity(workspace, new, champion)):
+        return Contest(False, loss, contest.figures)
+    return contest
 
 
 def decide(figures: tuple[Figure, ...], verdict: str, champion: Release) -> Contest:

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from softgate.edge.atomic import atomic_file
-from softgate.pipelines.addresses import sqlite_url, without_password
+from softgate.pipelines.addresses import sqlite_url, without_login
 from softgate.pipelines.workspace import Workspace
 
 URI_VARIABLE = "MLFLOW_TRACKING_URI"
@@ -30,7 +30,7 @@ def configured_uri() -> str | None:
 def identity() -> str:
     """Tells one MLflow from another, without giving its address away. The workspace's own has none."""
     uri = os.environ.get("MLFLOW_REGISTRY_URI") or configured_uri()
-    return hashlib.sha256(without_password(uri).rstrip("/").encode()).hexdigest()[:12] if uri else ""
+    return hashlib.sha256(without_login(uri).rstrip("/").encode()).hexdigest()[:12] if uri else ""
 
 
 def local_database(workspace: Workspace) -> Path:

@@ -4,10 +4,13 @@ Anyone at MLflow can edit a version's tags and files, so a promotion takes nothi
 """
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from softgate.components.benchmark.certificate import Certificate
+from softgate.components.logs.ledger import read_ledger
+from softgate.components.twin.calibration import Calibration
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError, SoftgateError
@@ -61,6 +64,14 @@ def keep(workspace: Workspace, candidate: Candidate, release: Release, run_id: s
             raise SoftgateError(f"{workspace.bundle} changed while it was being registered. Run again.")
 
 
+def bundle_of(workspace: Workspace, release: Release) -> Bundle:
+    """From its copy here or in `releases/`, whichever is whole."""
+    with suppress(InputError):
+        if kept := kept_release(workspace, release):
+            return Bundle.load(kept.files)
+    return Bundle.load(workspace.releases / release.folder_name)
+
+
 def kept_version(workspace: Workspace, version: int, run_id: str | None = None) -> Kept | None:
     """Without the run, the latest that was given that number."""
     return _latest(
@@ -70,6 +81,16 @@ def kept_version(workspace: Workspace, version: int, run_id: str | None = None) 
 
 def kept_release(workspace: Workspace, release: Release) -> Kept | None:
     return _latest(list(workspace.versions.glob(f"{release.folder_name}_*")))
+
+
+def is_of_another_robot(workspace: Workspace, release: Release) -> bool:
+    """Whether a changed robot or a recalibration has been accepted as healthy since it was trained."""
+    if (kept := kept_release(workspace, release)) is None:
+        return False
+    then, today = read_ledger(kept.ledger), read_ledger(workspace.ledger)
+    if then and today and then.reference != today.reference:
+        return True
+    return Calibration.load(kept.calibration).accepted != Calibration.load(workspace.calibration).accepted
 
 
 def _run_of(folder: Path) -> str:

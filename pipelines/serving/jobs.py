@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.recalibrate import recalibrate
 from softgate.pipelines.commands.run import run_in
+from softgate.pipelines.field.questions import question, unanswered
 from softgate.pipelines.orchestration.last_run import only_run
 from softgate.pipelines.project.spares import mend
 from softgate.pipelines.recalibration.campaign import Campaign
@@ -76,6 +77,8 @@ def _run(workspace: Workspace, rotate: bool) -> None:
     await_stillness(workspace)
     # The wait for the lock may have been long, so the settings are read again.
     promotion = run_in(Workspace(workspace.root), rotate)
+    if asked := question(unanswered(workspace)):
+        post(workspace, "held", asked)
     if not promotion.unchanged:
         grounds = promotion.grounds if promotion.outcome == "refused" else ()
         text = " ".join([promotion.headline, *grounds])

@@ -41,7 +41,7 @@ class MlflowServer:
         # MLflow's defaults, four workers and a job queue, take six times the memory.
         options = ["--host", LOOPBACK, "--port", str(self.port), "--workers", "1", "--no-serve-artifacts"]
         options += ["--default-artifact-root", location.local_artifacts(workspace)]
-        options += ["--uvicorn-opts", "--no-access-log"]
+        options += ["--app-name", "softgate", "--uvicorn-opts", "--no-access-log"]
         with self.log.open("wb") as output:
             self.process = subprocess.Popen(
                 ["sh", "-c", _TETHER, "sh", sys.executable, "-P", "-m", "mlflow", "server", *options],

@@ -15,7 +15,7 @@ from softgate.pipelines.workspace import Workspace
 
 WEBHOOK_VARIABLE = "SOFTGATE_WEBHOOK"
 FORMAT = 1
-Event = Literal["failure", "alarm", "recalibration", "promotion", "seal"]
+Event = Literal["failure", "alarm", "recalibration", "promotion", "seal", "held"]
 
 _MOST_WAITING = 200
 _unwritten: deque[dict[str, Any]] = deque(maxlen=_MOST_WAITING)

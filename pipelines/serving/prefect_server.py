@@ -26,7 +26,6 @@ class PrefectServer:
             "PREFECT_UI_API_URL": "/api",
             "PREFECT_UI_STATIC_DIRECTORY": str(self.workspace.state / "prefect" / "ui"),
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.url,  # or any web page could call it
         }
         self.process = start_server(self.workspace, self.listener, self.log, settings)
 

@@ -101,6 +101,13 @@ def test_a_late_cycle_falls_back(gate, spring_bundle):
     assert Gate(spring_bundle, budget_ms=1.0).step(row, [0.0], elapsed_ms=0.9).reason == "late"
 
 
+@pytest.mark.parametrize("elapsed_ms", [np.nan, -0.1, -np.inf, np.inf])
+def test_a_time_that_cannot_be_true_counts_as_late(gate, elapsed_ms):
+    episode = spring_episode(20, 300)
+    assert step_through(gate, episode.cut(0, 299))[-1].mode == "trust"
+    assert gate.step(episode.sensors[-1], episode.last_commands[-1], elapsed_ms)[:2] == ("fallback", "late")
+
+
 def test_skipped_ticks_move_the_model_as_missing_rows_do(gate, spring_bundle):
     other, episode = Gate(spring_bundle), spring_episode(20, 200)
     for each in (gate, other):

@@ -1,11 +1,18 @@
 import json
 import os
+import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from softgate.components.logs.ingest import ingest_logs
+from softgate.edge.atomic import write_json
+from softgate.pipelines.orchestration.last_run import only_run
+from softgate.pipelines.project.upkeep import bring_up_to_date
 from softgate.pipelines.workspace import Workspace
 from tests.pipelines.logs import write_log
 from tests.pipelines.sources import ROOT
@@ -179,3 +186,61 @@ def test_a_workspace_inside_a_repository_can_be_cloned_and_reproduced(softgate, 
     call(clone / "robot", "dvc", "repro", "ingest", PATH=f"{BIN}:{os.defpath}")
     assert (clone / "robot/artifacts/ingested").is_dir()
     assert git(clone, "status", "--porcelain") == ""
+
+
+KILLED = """
+import os, pathlib, sys
+from softgate.pipelines.cli import main
+from softgate.pipelines.project import adding, building
+
+rename, die = pathlib.Path.rename, lambda *_: os.kill(os.getpid(), 9)
+if sys.argv[1] == "moving in":
+    pathlib.Path.rename = lambda path, to: die() if path.name == ".dvc" else rename(path, to)
+else:
+    building.link_code = adding.validate_trial = die
+main(sys.argv[2:])
+"""
+
+
+def killed(folder, *words):
+    return subprocess.run([sys.executable, "-c", KILLED, *words], cwd=folder, check=False).returncode == -9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("moment", ["building", "moving in"])
+def test_a_killed_init_does_not_stand_in_the_way_of_the_next(softgate, tmp_path, moment):
+    write_log(tmp_path / "a.csv")
+    assert killed(tmp_path, moment, "init", "robot", "--logs", "a.csv", *COLUMNS)
+    (own := tmp_path / "robot/notes.txt").write_text("mine")
+    assert "is not empty" in softgate("init", "robot", "--logs", "a.csv", *COLUMNS, status=2).err
+    own.unlink()
+    softgate("init", "robot", "--logs", "a.csv", *COLUMNS)
+    assert not list((tmp_path / "robot").glob(".softgate-init-*"))
+    assert [path.name for path in (tmp_path / "robot/data").iterdir()] == ["a.csv"]
+
+
+@pytest.mark.slow
+def test_what_a_killed_add_left_is_swept_up(softgate, tmp_path):
+    softgate("init", "robot", "--logs", write_log(tmp_path / "a.csv"), *COLUMNS)
+    workspace = Workspace(tmp_path / "robot")
+    assert killed(workspace.root, "trying", "add", write_log(tmp_path / "b.csv", 1))
+    (left,) = workspace.state.glob("add-*")
+    with only_run(workspace):
+        assert not left.exists()
+
+
+@pytest.mark.parametrize("stated", [True, False], ids=["by init", "by the champion"])
+def test_a_log_that_sorts_first_does_not_reorder_the_channels(softgate, tmp_path, stated):
+    softgate("init", "robot", "--logs", write_log(tmp_path / "b.csv"), *COLUMNS)
+    workspace = Workspace(tmp_path / "robot")
+    if not stated:
+        workspace.params.write_text(re.sub(r"(?m)^  order: .*\n", "", workspace.params.read_text()))
+        write_json(
+            workspace.releases / "champion/manifest.json", {"sensors": ["x1", "x2"], "commands": ["u"]}
+        )
+        assert "ingest.order" in " ".join(bring_up_to_date(workspace))
+    frame = pd.read_csv(first := write_log(workspace.data / "a.csv", 1))
+    frame[frame.columns[::-1]].rename(columns={"x2": "X2", "x1": "X1"}).to_csv(first, index=False)
+    corpus = ingest_logs([workspace.data], workspace.settings.ingest)
+    assert corpus.sensors == ("x1", "x2")
+    np.testing.assert_allclose(corpus.episodes[0].sensors, frame[["x1", "x2"]])

@@ -1,6 +1,8 @@
 """`softgate maintenance` in a workspace of the bellows robot, whose gate stands in as its champion."""
 
 import json
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,10 +11,13 @@ import pytest
 from dvc.utils.serialize import modify_yaml
 
 from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.logs.ledger import PARTS
+from softgate.components.logs.ledger import PARTS, read_ledger
 from softgate.components.logs.placement import record_placement
 from softgate.components.logs.store import load_corpus
 from softgate.edge import Fault, Gate, Recorder
+from softgate.pipelines.field.questions import question
+from softgate.pipelines.field.screening import screen_new_logs
+from softgate.pipelines.sealing.rotation import keep_places_in_use
 from softgate.pipelines.stages import ingest, split
 from softgate.pipelines.workspace import Workspace
 from tests.bellows import COMMANDS, SENSORS, bellows_episode
@@ -157,3 +162,59 @@ def test_field_logs_train_or_score_and_never_both(rig, softgate):
 def test_a_damaged_journal_is_named_and_kept(rig, softgate):
     rig.workspace.journal.write_text('{"format": 1, "entries": [{"event": "check"}]}')
     assert "maintenance.json is damaged at entries.0" in softgate("maintenance", status=2).err
+
+
+@pytest.mark.parametrize("way", ["add", "add a folder", "vouch", "copy", "dvc repro"])
+def test_a_worn_log_is_held_aside_however_it_arrives(rig, softgate, tmp_path, way):
+    home = rig.workspace
+    (folder := (home.data if way in ("copy", "dvc repro") else tmp_path) / "tuesday").mkdir()
+    logs = write(folder / "worn.csv", leaking(1)), write(folder / "sound.csv", bellows_episode(2, 3000))
+    if way in ("copy", "dvc repro"):
+        ingest.run(home)
+        if way == "dvc repro":
+            split.run(home)
+        said = question(screen_new_logs(home, load_corpus(home.ingested)))
+        keep_places_in_use(home)
+    else:
+        words = {
+            "add": ("add", *logs),
+            "add a folder": ("add", folder),
+            "vouch": ("maintenance", "vouch", *logs),
+        }
+        said = softgate(*words[way]).out
+    assert re.findall(r"(\w+).csv is held aside", said) == ["worn"]
+    assert "a leak in a" in said
+    rig.parts()
+    placed = [Path(log.name).name for log in read_ledger(home.ledger).logs]
+    assert placed == ["first.csv", "sound.csv"]
+    assert len(list(home.data.rglob("worn.csv"))) == 1
+    assert "worn.csv is held aside" in softgate("status").out
+
+
+def test_a_person_says_what_a_held_log_is(rig, softgate, tmp_path):
+    def used():
+        return "worn.csv" in set().union(*rig.parts().values())
+
+    softgate("add", write(tmp_path / "worn.csv", leaking(1)))
+    assert "Name one of data/worn.csv" in softgate("maintenance", "answer", "worn", "first.csv", status=2).err
+    softgate("maintenance", "answer", "worn", "data/worn.csv")
+    assert not used()
+    assert "held aside" not in softgate("status").out
+    softgate("maintenance", "answer", "healthy", "worn.csv")
+    assert used()
+
+
+def test_a_held_log_of_a_changed_robot_can_become_the_reference(rig, softgate, tmp_path):
+    softgate("add", write(tmp_path / "sleeve.csv", bellows_episode(1, 3000, Fault("stiffness", "a"), 0.6)))
+    softgate("maintenance", "answer", "changed", "sleeve.csv")
+    softgate("maintenance", "accept", "data/sleeve.csv")
+    assert rig.parts()["train"] == {"sleeve.csv"}
+
+
+def test_a_remounted_robot_is_not_held_aside_and_faint_wear_in_short_logs_is(rig, softgate, tmp_path):
+    (folder := tmp_path / "tuesday").mkdir()
+    write(folder / "moved.csv", moved(bellows_episode(3, 1500), (0.2, 0.1)))
+    assert "held aside" not in softgate("add", folder).out
+    whole = bellows_episode(4, 900, LEAK, 0.3)
+    logs = [write(tmp_path / f"{start}.csv", whole.cut(start, start + 60)) for start in range(0, 900, 60)]
+    assert "with the logs beside it" in softgate("add", *logs).out

@@ -120,3 +120,23 @@ def test_every_setting_is_written_under_a_comment():
 
 def test_the_repositorys_own_settings_load():
     assert load_settings(ROOT / "params.yaml").registry.name == "demo"
+
+
+@pytest.mark.parametrize(
+    ("level", "last", "words"),
+    [
+        ("[{0}]", "", "aliases"),
+        ("{{<<: [{0}]}}", "", "aliases"),
+        ("[{0}]", "? *a2\n: 1\n", "plain name"),
+    ],
+    ids=["lists", "merges", "a key"],
+)
+def test_nested_aliases_are_refused_before_they_are_written_out(params, level, last, words):
+    """Twelve levels of nine would never end."""
+    levels = [
+        f"a{n}: &a{n} " + level.format(", ".join([f"*a{n - 1}"] * 9)) + "\n"
+        for n in range(1, 3 if last else 13)
+    ]
+    params.write_text(LEAST + "a0: &a0 {b: 1}\n" + "".join(levels) + last)
+    with pytest.raises(InputError, match=words):
+        load_settings(params)

@@ -11,7 +11,7 @@ import pytest
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.benchmark.comparison import Figure
 from softgate.components.logs.ledger import read_ledger, write_ledger
-from softgate.edge.bundle import Bundle
+from softgate.edge.bundle import ONNX, Bundle
 from softgate.edge.delivery.announcement import LATEST, Announcement
 from softgate.edge.delivery.contents import SIGNATURE, verify_folder
 from softgate.edge.delivery.signing import read_keys
@@ -27,6 +27,7 @@ from softgate.pipelines.registry.promotion import promote as promote_candidate
 from softgate.pipelines.registry.releases import Release, champion_folder, read_champion
 from softgate.pipelines.registry.shelf import kept_version
 from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.stages import benchmark
 from softgate.pipelines.workspace import Workspace
 from tests.pipelines.candidates import recertify, release, retune, with_settings
 
@@ -116,6 +117,35 @@ def test_a_run_promotes_an_equal_and_holds_back_a_worse_one(workspace):
     assert "healthy has changed since version 2" in release(workspace).headline
 
 
+def dulled(workspace, factor):
+    """Release a candidate that needs a change that much larger than the last one did."""
+    bundle = Bundle.load(workspace.bundle)
+    bundle.thresholds.charts.charts.gain[:] /= factor
+    bundle.thresholds.faults.margin[:] *= factor
+    bundle.thresholds.faults.limit[:] *= factor
+    replace(bundle).save(workspace.bundle, (workspace.bundle / ONNX).read_bytes(), {})
+    benchmark.run(workspace)
+    return release(workspace)
+
+
+def test_small_losses_of_sensitivity_do_not_add_up_without_a_persons_word(workspace, softgate):
+    workspace = with_settings(workspace, promotion={"mode": "automatic"})
+    assert dulled(workspace, 1.2).outcome == "champion"
+    held_back = dulled(workspace, 1.25)
+    assert held_back.outcome == "challenger"
+    assert "It is less sensitive than version 1" in held_back.headline
+    softgate("promote")
+    assert dulled(workspace, 1.05).outcome == "champion"
+
+
+def test_a_challenger_with_other_channels_waits(workspace):
+    bundle = Bundle.load(workspace.bundle)
+    swapped = replace(bundle, model=replace(bundle.model, sensors=bundle.sensors[::-1]))
+    candidate = Candidate(swapped, Certificate.load(workspace.final_certificate))
+    contest = hold_contest(workspace, candidate, read_champion(workspace))
+    assert (contest.won, "cannot be compared" in contest.finding) == (False, True)
+
+
 def contest_in(workspace):
     candidate = Candidate(Bundle.load(workspace.bundle), Certificate.load(workspace.final_certificate))
     return hold_contest(workspace, candidate, read_champion(workspace))
@@ -157,7 +187,7 @@ def test_no_champion_is_scored_on_what_it_may_have_learned(workspace, fate):
         for path in (kept.ledger, kept.folds / "folds.json"):
             path.write_text(path.read_text().replace(digest, digest[::-1]))
     contest = contest_in(workspace)
-    assert (contest.won, contest.figures) == (True, ())
+    assert (contest.won, contest.figures) == (False, ())
     assert "All of the open logs have trained version 1" in contest.finding
 
 

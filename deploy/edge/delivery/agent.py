@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from softgate.edge.delivery.courier import Courier
@@ -15,6 +16,7 @@ from softgate.edge.delivery.sources import Source
 from softgate.edge.delivery.store import Store
 from softgate.edge.errors import ReleaseError
 from softgate.edge.gate import Gate
+from softgate.edge.state_file import StateFile
 
 _LOOK_S = 0.5
 
@@ -41,7 +43,7 @@ class Agent:
         """It waits for the source only if the store holds nothing that it may run, and then may raise `ReleaseError`.
 
         Args:
-            store: this robot's folder of releases.
+            store: this robot's folder of releases. The alarm and the tare are kept there too, for the next start.
             key: a copy of the workspace's `releases/key.pub`.
             source: that `releases/`, as a folder or an address. Leave it out if `softgate-edge fetch` fills the store.
             model, sensors, commands, context, rate_hz: what a release must be for. By default, as in the first one.
@@ -68,6 +70,7 @@ class Agent:
             Fetcher(origin, kept).fetch()
             self._keeper = Keeper(kept, recalibrate)
         self.gate: Gate = self._keeper.relay
+        self._state = StateFile(self.gate, kept.root / "state.json")
         self._courier = Courier(origin.address, kept, poll_s) if origin else None
         self._closed, self._poll_s = threading.Event(), poll_s
         self._thread = threading.Thread(target=self._keep, name="softgate-agent", daemon=True)
@@ -76,7 +79,8 @@ class Agent:
     @property
     def status(self) -> Status:
         """As of half a second ago at most, unless a release is being loaded. `gate.digest` is never behind."""
-        return self._keeper.status
+        status = self._keeper.status
+        return replace(status, problem=self._state.problem or status.problem)
 
     def _keep(self) -> None:
         leave_the_loops_processor()
@@ -87,12 +91,13 @@ class Agent:
                     self._courier.revive()
 
     def close(self) -> None:
-        """Stop following the source. The gate goes on working, with the bundle that it has."""
+        """Stop following the source, and save the state. The gate goes on working, with the bundle that it has."""
         self._closed.set()
         self._thread.join()
         if self._courier:
             self._courier.close()
         self._keeper.close()
+        self._state.close()
 
     def __enter__(self) -> "Agent":
         return self

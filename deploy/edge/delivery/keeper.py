@@ -28,7 +28,7 @@ class Status:
     waiting: str | None = None
     """Why it has not taken over: "shadow", "wear_rising" or "less_trusted"."""
     problem: str | None = None
-    """Why the release that is announced is not on its way, as a sentence."""
+    """Why the state cannot be kept, or the release that is announced is not on its way, as a sentence."""
 
 
 @dataclass(frozen=True)

@@ -53,13 +53,15 @@ def test_a_backbone_takes_up_a_bundles_network(bellows):
 def test_the_healthy_reference_shows_wear_that_tuning_has_learned(bellows):
     reference, fault = bellows_corpus([60, 61], 3000), Fault("leak", "b")
     leaking = replace(reference, episodes=tuple(bellows_episode(seed, 4000, fault, 0.5) for seed in (62, 63)))
-    sound, _ = tuned(bellows.bundle, bellows_corpus([62, 63], 4000))
+    sound, _ = tuned(bellows.bundle, healthy := bellows_corpus([62, 63], 4000))
     spoilt, curve = tuned(bellows.bundle, leaking)
     assert curve[-1].loss < curve[0].loss
-    assert measure_drift([(sound, reference)]).severity.low < 0.05
-    drift = measure_drift([(spoilt, reference)])
+    assert measure_drift([(sound, reference)], [(sound, healthy)]).severity.low < 0.05
+    drift = measure_drift([(spoilt, reference)], [(spoilt, leaking)])
     assert drift.fault == str(fault)
     assert 0.15 < drift.severity.low < 0.6
+    # The same bias is not the doing of later logs that are just like the reference.
+    assert measure_drift([(spoilt, reference)], [(spoilt, healthy)]).severity.low < 0.05
 
 
 @pytest.mark.slow

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -132,6 +133,10 @@ def test_data_docs_name_the_fault_and_keep_names_as_text(tmp_path):
     assert "＜u＞monday" in pages
     assert "<u>monday" not in pages
     assert "<blink>" not in pages
+    assert "<script" not in pages
+    assert not re.search(r"""(src=|<link[^>]*href=|url\()["']?(https?:)?//""", pages)
+    (failed,) = re.findall(r'href="([^"]+)">Failed', (tmp_path / "docs/index.html").read_text())
+    assert "＜u＞monday" in (tmp_path / "docs" / failed).read_text(encoding="utf-8")
 
 
 def test_the_trunk_passes(tmp_path):

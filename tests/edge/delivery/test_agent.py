@@ -357,3 +357,10 @@ def test_over_http_the_old_release_runs_on_through_bad_ones_and_an_outage(publis
     assert list(dict.fromkeys(digests)) == [digest_of(first), digest_of(last)]
     assert courier.poll() is not None
     assert json.loads((store / "loop.json").read_text())["problem"] is None
+
+
+def test_the_next_start_has_the_alarm(agent, publisher, store):
+    suspect = step_through(agent.gate, spring_episode(20, 1500, gain=2))[-1].suspect
+    agent.close()
+    with Agent(store, key=publisher.key) as again:
+        assert again.gate.step(EPISODE.sensors[0]).suspect == suspect is not None

@@ -1,0 +1,62 @@
+"""Holding aside the new logs on which the champion raises the alarm, until a person says what they are."""
+
+from collections.abc import Collection
+
+from softgate.components.field.screening import Doubt, Screen, logs_of
+from softgate.components.logs.episodes import Corpus
+from softgate.components.logs.finding import FALSE_ALARMS, shelf_of
+from softgate.components.logs.ledger import DoubtedLog, read_ledger, write_ledger
+from softgate.components.logs.rows import origin_of
+from softgate.components.report.suspects import name
+from softgate.edge.bundle import Bundle
+from softgate.edge.errors import InputError
+from softgate.pipelines.registry.releases import champion_folder, read_champion
+from softgate.pipelines.registry.shelf import is_of_another_robot
+from softgate.pipelines.workspace import Workspace
+
+
+def _champion(workspace: Workspace, corpus: Corpus) -> Bundle | None:
+    """If it can judge these logs. Where it cannot, no challenger can be compared with it, and none is promoted."""
+    try:
+        bundle, release = Bundle.load(champion_folder(workspace)), read_champion(workspace)
+    except InputError:
+        return None
+    fits = (bundle.sensors, bundle.commands, bundle.rate_hz) == (
+        corpus.sensors,
+        corpus.commands,
+        corpus.rate_hz,
+    )
+    return bundle if fits and not (release and is_of_another_robot(workspace, release)) else None
+
+
+def _entry(doubt: Doubt) -> DoubtedLog:
+    when = "with the logs beside it" if doubt.after_s is None else f"after {doubt.after_s:.0f} s"
+    finding = f"The champion raises the alarm {when}: {name(doubt.suspect)}."
+    return DoubtedLog(digest=origin_of(doubt.log[0]).digest, name=doubt.log[0].source, finding=finding)
+
+
+def screen_new_logs(
+    workspace: Workspace, corpus: Corpus, only: Collection[str] | None = None
+) -> list[DoubtedLog]:
+    """`corpus` is all the healthy logs, and `only` some digests. Returns those that it newly holds aside.
+
+    A false alarm's recording is passed: a person has judged that very alarm. The caller holds the run's lock.
+    """
+    if (ledger := read_ledger(workspace.ledger)) is None:
+        return []
+    sources = {origin_of(each).digest: each.source for each in corpus.episodes}
+    # A question about a log that has gone, or has been labelled, is dropped.
+    standing = [
+        log.model_copy(update={"name": sources.get(log.digest, log.name)})
+        for log in ledger.doubted
+        if log.answer or log.digest in sources
+    ]
+    known = {log.digest for log in ledger.logs} | {log.digest for log in standing}
+    new = {
+        each for each in only or sources if each in sources and shelf_of(sources[each]) != FALSE_ALARMS
+    } - known
+    bundle = _champion(workspace, corpus) if new else None
+    held = list(map(_entry, Screen(bundle, corpus).doubts(logs_of(corpus, new)))) if bundle else []
+    if (doubted := (*standing, *held)) != ledger.doubted:
+        write_ledger(ledger.model_copy(update={"doubted": doubted}), workspace.ledger)
+    return held
