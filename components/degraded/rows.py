@@ -23,11 +23,18 @@ class Rows(NamedTuple):
     def sides(cls, overlap: Overlap) -> tuple["Rows", "Rows"]:
         return (
             cls(overlap.digest, overlap.start, overlap.start + overlap.rows),
-            cls(overlap.other_digest, overlap.other_start, overlap.other_start + overlap.rows),
+            cls(
+                overlap.other_digest,
+                overlap.other_start,
+                overlap.other_start + (overlap.other_rows or overlap.rows),
+            ),
         )
 
     def meets(self, other: "Rows") -> bool:
         return self.digest == other.digest and self.start < other.stop and other.start < self.stop
+
+    def holds(self, other: "Rows") -> bool:
+        return self.digest == other.digest and self.start <= other.start and other.stop <= self.stop
 
 
 def copies_of(stretches: Iterable[Rows], overlaps: Sequence[Overlap]) -> set[Rows]:
@@ -40,8 +47,14 @@ def copies_of(stretches: Iterable[Rows], overlaps: Sequence[Overlap]) -> set[Row
         found.add(rows)
         for here, there in links:
             if rows.meets(here):
-                shift = there.start - here.start
-                waiting.append(
-                    Rows(there.digest, max(rows.start, here.start) + shift, min(rows.stop, here.stop) + shift)
+                scale = (there.stop - there.start) / (here.stop - here.start)
+                start, stop = (
+                    max(rows.start, here.start) - here.start,
+                    min(rows.stop, here.stop) - here.start,
                 )
+                copy = Rows(
+                    there.digest, there.start + round(start * scale), there.start + round(stop * scale)
+                )
+                if not any(each.holds(copy) for each in found):
+                    waiting.append(copy)
     return found

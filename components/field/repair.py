@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.benchmark.replay import Replay, replay
 from softgate.components.field.remounting import tare_rows
-from softgate.components.logs.episodes import Episode
+from softgate.components.logs.episodes import Episode, filled
 from softgate.components.supervisor.patterns import looks_like
 from softgate.edge import monitor
 from softgate.edge.bundle import Bundle
@@ -24,6 +25,7 @@ Answer = Literal["restored", "still faulty", "changed"]
 _SHORTEST_HORIZONS = 60
 _LEAST_MOTION = 0.3  # of a command's spread in training
 _MOST_UNJUDGED, _LEAST_TRUST = 0.3, 0.5
+_SIZES = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0)
 _AS_A_NEW_PART_MAY_BE = (STIFFNESS, OCCLUSION, DELAY)
 _ON_ITS_WAY = 0.7  # of the evidence that raises the alarm: one fault is asked about, so less will do
 _OWN_MARGIN = 0.6  # of its usual one, for the same reason
@@ -37,6 +39,14 @@ class Repair(NamedTuple):
     """Of the alarm that led to it."""
 
 
+class Faintest(NamedTuple):
+    """The least change that this log would have shown."""
+
+    of: Literal["fault", "gain"]
+    """The mended fault, as a share of its limit; or, where that cannot be imitated, the gain of every sensor."""
+    size: float
+
+
 class Finding(NamedTuple):
     answer: Answer
     suspect: Suspect | None
@@ -46,10 +56,16 @@ class Finding(NamedTuple):
     """The tare that the log needed."""
     as_in_alarm: bool = False
     """Whether the change looks as it did in the alarm's recording."""
+    faintest: Faintest | None = None
+    """With the answer "restored"."""
 
 
 def check_repair(
-    bundle: Bundle, episodes: Sequence[Episode], repair: Repair, commands: Mapping[str, str]
+    bundle: Bundle,
+    episodes: Sequence[Episode],
+    repair: Repair,
+    commands: Mapping[str, str],
+    augmenter: Augmenter | None = None,
 ) -> Finding:
     """`commands` gives each part's command, where the two have different names."""
     part = repair.fault and repair.fault.part
@@ -66,11 +82,11 @@ def check_repair(
     peak, suspect = float(seen.evidence.max()), seen.suspect
     if suspect is None:
         _require_judged(seen)
-        levels = dict(zip(gate.faults, evidence_levels(gate.engine), strict=False))
-        if repair.fault and levels.get(repair.fault, 0.0) > _ON_ITS_WAY:
+        if repair.fault and _on_its_way(gate, repair.fault):
             return Finding("still faulty", Suspect(*repair.fault), peak, gate.offsets)
         _require_trusted(seen)
-        return Finding("restored", None, peak, gate.offsets)
+        faintest = _faintest(gate, episodes, repair.fault, augmenter)
+        return Finding("restored", None, peak, gate.offsets, faintest=faintest)
     # A gross fault from the first row can pass for a new setup, and must not become the new reference.
     best = gate.engine.machine.monitor.progress.finding[monitor.FAULT]
     if (
@@ -82,6 +98,38 @@ def check_repair(
     if looks_like(gate.engine, repair.recording):
         return Finding("still faulty", suspect, peak, gate.offsets, as_in_alarm=True)
     return Finding(_answer(suspect, repair), suspect, peak, gate.offsets)
+
+
+def _on_its_way(gate: Gate, fault: Fault | None) -> bool:
+    return fault in gate.faults and evidence_levels(gate.engine)[gate.faults.index(fault)] > _ON_ITS_WAY
+
+
+def _faintest(
+    gate: Gate, episodes: Sequence[Episode], fault: Fault | None, augmenter: Augmenter | None
+) -> Faintest:
+    """Found by laying ever more of it on the log itself."""
+    imitated, rng = augmenter is not None and fault in augmenter.faults, np.random.default_rng(0)
+
+    def changed(episode: Episode, size: float) -> Episode:
+        if augmenter and fault and imitated:
+            return augmenter.wear(episode, fault, np.full(len(episode), size), rng)
+        readings = np.where(
+            np.isin(episode.sensors, gate.engine.machine.prior.sentinels), np.nan, episode.sensors
+        )
+        middle = np.median(filled(readings), axis=0)
+        return replace(episode, sensors=middle + (1 - size) * (readings - middle))
+
+    def shows(size: float) -> bool:
+        gate.acknowledge()
+        return bool(replay(gate, [changed(each, size) for each in episodes]).suspect) or _on_its_way(
+            gate, fault
+        )
+
+    if (size := next(filter(shows, _SIZES), None)) is None:
+        raise InputError(
+            "Not even wear at its limit would show in this log. Record for longer, at more varied work."
+        )
+    return Faintest("fault" if imitated else "gain", size)
 
 
 def _asking_about(bundle: Bundle, fault: Fault | None) -> Bundle:

@@ -31,6 +31,15 @@ class Overlap:
     other_digest: str
     other_start: int
     rows: int
+    other_rows: int | None = None
+    """For a near copy, whose rows do not match one to one, and whose ends are known only roughly."""
+
+    def across(self, digest: str, row: int) -> str | None:
+        """The digest on the other side, if that row is on one."""
+        if digest == self.digest and 0 <= row - self.start < self.rows:
+            return self.other_digest
+        there = digest == self.other_digest and 0 <= row - self.other_start < (self.other_rows or self.rows)
+        return self.digest if there else None
 
 
 @dataclass(frozen=True)

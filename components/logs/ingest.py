@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from softgate.components.logs import channels
 from softgate.components.logs.choosing import Chooser
@@ -17,6 +18,7 @@ from softgate.components.logs.finding import find_logs
 from softgate.components.logs.grouping import group_files
 from softgate.components.logs.log import Log, open_log
 from softgate.components.logs.mountings import mounting_of
+from softgate.components.logs.near_copies import Run, find_near_copies, stamps_before_ticks
 from softgate.components.logs.overlaps import Fingerprint, find_overlaps, fingerprints
 from softgate.components.logs.readers.table import Table
 from softgate.components.logs.recording import Recording, read_recording
@@ -96,6 +98,7 @@ def _ingest(
     rate_hz = settings.rate_hz or _common_rate([_Summary.of(chooser.read(run)[1]) for run in runs])
     summaries: list[_Summary] = []
     prints: list[Fingerprint] = []
+    early: list[NDArray[np.float32]] = []
 
     def read(paths: Sequence[Path]) -> list[Episode]:
         rows, recording = chooser.read(paths)
@@ -114,6 +117,8 @@ def _ingest(
         mounting = mounting_of(paths, chooser.root, rows.clock, settings.mounting)
         episodes = [replace(each, mounting=mounting) for each in episodes]
         summaries.append(summary)
+        seconds = recording.elapsed(rate_hz)
+        early.extend(stamps_before_ticks(each, seconds, rate_hz) for each in episodes)
         if read_labels:
             read_labels(paths, rows.table, recording, episodes, rate_hz)
         return episodes
@@ -121,13 +126,14 @@ def _ingest(
     episodes = spool(chain.from_iterable(map(read, runs)), scratch)
     pa.default_memory_pool().release_unused()
     poses = channels.by_channel(dict.fromkeys(settings.poses, True), chooser.sensors, "ingest.poses")
+    exact = find_overlaps(prints)
     return Corpus(
         sensors=tuple(chooser.sensors),
         commands=tuple(chooser.commands),
         rate_hz=rate_hz,
         sentinels=_sentinels(settings, chooser.sensors),
         episodes=episodes,
-        overlaps=find_overlaps(prints),
+        overlaps=(*exact, *find_near_copies(list(map(Run, episodes, early)), exact)),
         notes=_gather_notes(summaries, rate_hz),
         context=tuple(chooser.context),
         poses=tuple(name for name, named in poses.items() if named),

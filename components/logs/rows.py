@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.episodes import Corpus, Episode, Origin
+from softgate.components.logs.episodes import Corpus, Episode, Origin, Overlap
 from softgate.components.logs.ledger import PLACES, PlacedLog
 
 Parts = list[NDArray[np.int8]]
@@ -40,17 +40,26 @@ class Rows:
                     self.parts[self.of(log.digest)][start:stop] = PLACES.index(log.place_of(name))
         self.original = np.arange(firsts[-1])
         """For each row, the first row that holds the same data."""
-        pairs = [
-            (
-                self.original[self.of(overlap.digest)][overlap.start :][: overlap.rows],
-                self.original[self.of(overlap.other_digest)][overlap.other_start :][: overlap.rows],
-            )
-            for overlap in corpus.overlaps
-            if {overlap.digest, overlap.other_digest} <= logs.keys()
-        ]
+        overlaps = [each for each in corpus.overlaps if {each.digest, each.other_digest} <= logs.keys()]
+        pairs = [self._sides(each) for each in overlaps if each.other_rows is None]
         while unsettled := [(one, other) for one, other in pairs if not np.array_equal(one, other)]:
             for one, other in unsettled:
                 one[:] = other[:] = np.minimum(one, other)
+        # A near copy's ends are rough, so it must never tie one row of the earlier log to another.
+        for overlap in (each for each in overlaps if each.other_rows is not None):
+            later, earlier = self._sides(overlap)
+            if self.of(overlap.digest).start < self.of(overlap.other_digest).start:
+                later, earlier = earlier, later
+            if len(earlier):
+                later[:] = np.minimum(later, earlier[np.arange(len(later)) * len(earlier) // len(later)])
+        while not np.array_equal(self.original, through := self.original[self.original]):
+            self.original = through
+
+    def _sides(self, overlap: Overlap) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Views of `original`."""
+        other = self.original[self.of(overlap.other_digest)][overlap.other_start :]
+        own = self.original[self.of(overlap.digest)][overlap.start :]
+        return own[: overlap.rows], other[: overlap.other_rows or overlap.rows]
 
     def of(self, digest: str) -> slice:
         return self._slices[digest]

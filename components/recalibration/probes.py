@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from softgate.components.asbi.mixture import Floats
 from softgate.components.logs.episodes import Corpus, filled
@@ -12,6 +14,7 @@ from softgate.edge.errors import InputError
 
 _PROBE_S, _FEWEST_TICKS, _SHORTEST = 4.0, 100, 24
 _SINGLES, _SCRAMBLES, _HOLDS = 4, 2, 8
+_AS_LOGGED = 0.05  # of each command's range
 _RETURN = 0.9  # of the probe, after which it heads for rest
 
 
@@ -23,10 +26,23 @@ class SafeLimits:
     high: Floats
     step: Floats
     """The most change in a tick."""
+    unvouched: list[int]
+    """The commands whose safe range nobody has stated, if there are several."""
+    combined: Floats
+    """(rows, unvouched): how the logs have combined them."""
 
-    @property
+    @cached_property
     def rest(self) -> Floats:
-        return np.zeros_like(self.low).clip(self.low, self.high)
+        return self.as_logged(np.zeros((1, len(self.low))).clip(self.low, self.high))[0]
+
+    def as_logged(self, wanted: Floats) -> Floats:
+        """(ticks, commands), with the nearest combination in the logs in place of each that they do not show."""
+        if not self.unvouched:
+            return wanted
+        span, safe = (self.high - self.low)[self.unvouched], wanted.copy()
+        apart, nearest = KDTree(self.combined / span).query(wanted[:, self.unvouched] / span, p=np.inf)
+        safe[np.ix_(apart > _AS_LOGGED, self.unvouched)] = self.combined[nearest[apart > _AS_LOGGED]]
+        return safe
 
     @classmethod
     def of(cls, sample: Corpus, settings: RecalibrateSettings) -> "SafeLimits":
@@ -44,9 +60,12 @@ class SafeLimits:
             np.concatenate(logged)[:, context], 0.5, axis=0, method="nearest"
         )
         step = np.abs(np.concatenate([np.diff(each, axis=0) for each in logged])).max(axis=0)
-        return cls(
-            low, high, np.full(len(low), settings.max_slew / sample.rate_hz) if settings.max_slew else step
-        )
+        step = np.full(len(low), settings.max_slew / sample.rate_hz) if settings.max_slew else step
+        free = [
+            at for at, name in enumerate(sample.steered) if name not in settings.safe and high[at] > low[at]
+        ]
+        free = free if len(free) > 1 else []
+        return cls(low, high, step, free, np.unique(np.concatenate(logged).clip(low, high)[:, free], axis=0))
 
 
 def probe_ticks(settings: RecalibrateSettings, rate_hz: float) -> int:
@@ -91,13 +110,19 @@ def _levels(names: tuple[str, ...], time: Floats, rest: Floats) -> Iterator[tupl
         yield f"random steps {number}", levels[(time[:, 0] * _HOLDS).astype(int)]
 
 
+def _toward(start: Floats, goal: Floats, most: Floats) -> Floats:
+    """In a straight line, so that the way between two safe combinations passes no corner."""
+    gap = np.abs(goal - start)
+    return start + np.divide(most, gap, out=np.ones_like(gap), where=gap > most).min() * (goal - start)
+
+
 def _limited(wanted: Floats, limits: SafeLimits) -> Floats:
     """No further from rest than there is time to come back from."""
     commands, now = np.empty_like(wanted), limits.rest
-    for tick, row in enumerate(wanted):
-        reach = limits.step * min(tick, len(wanted) - 1 - tick)
-        now = row.clip(limits.rest - reach, limits.rest + reach).clip(now - limits.step, now + limits.step)
-        commands[tick] = now = now.clip(limits.low, limits.high)
+    for tick, row in enumerate(np.where(limits.step > 0, limits.as_logged(wanted), limits.rest)):
+        commands[tick] = now = _toward(now, row, limits.step * (tick > 0)).clip(limits.low, limits.high)
+        if np.any(np.abs(now - limits.rest) > limits.step * (len(wanted) - 1 - tick)):
+            commands[tick] = now = _toward(commands[tick - 1], limits.rest, limits.step)
     return commands
 
 

@@ -79,10 +79,10 @@ class LookLedger:
         """The history of the seal that the split holds."""
         return self._current(self._read(), number)
 
-    def record_look(self, number: int, look: Look, settings: SealSettings) -> bool:
-        """Whether the bundle may be scored. A look is charged once, until the seal has grown."""
+    def record_look(self, number: int, look: Look, settings: SealSettings, edited: bool = False) -> bool:
+        """Whether the bundle may be scored. A look is charged once, until the seal has grown or is `edited`."""
         with self._editing(number) as seal:
-            if seal.has_seen(look.digest, look.sealed_s):
+            if seal.has_seen(look.digest, look.sealed_s) and not edited:
                 return not seal.retired
             if seal.is_spent(settings, look.at):
                 return False

@@ -33,6 +33,8 @@ class Acceptance(_Record):
     after: dict[str, float]
     logs: list[str]
     """The digests of the logs from before the change."""
+    code: str | None = None
+    """The digest of the simulator's files, to which `before` and `after` belong."""
 
 
 class Calibration(_Record):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from softgate.components.field.repair import Finding, Repair, check_repair
+from softgate.components.field.repair import Faintest, Finding, Repair, check_repair
 from softgate.components.field.stretches import holds_alarm
 from softgate.components.logs.finding import VOUCHED, find_logs, log_name
 from softgate.components.report import suspects
@@ -13,6 +13,7 @@ from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, Fault, is_wear
 from softgate.edge.shelves import LOG
+from softgate.pipelines.augmenting import augmenter_of
 from softgate.pipelines.commands.gate_inputs import choose_bundle, read_log, sparseness
 from softgate.pipelines.commands.whereabouts import current_workspace, shown
 from softgate.pipelines.field import collecting
@@ -108,14 +109,16 @@ def check(log: Path, bundle: Path | None, time: str | None, episode: str | None,
     if doubt := sparseness(episodes, chosen.bundle):
         raise InputError(doubt)
     commands = {name: part.command for name, part in workspace.settings.wear.parts.items()}
-    found = check_repair(chosen.bundle, episodes, repair, commands)
+    augmenter = augmenter_of(workspace) if repair.fault and workspace.part("train").exists() else None
+    found = check_repair(chosen.bundle, episodes, repair, commands, augmenter)
     with only_run(workspace):
         entry = Checked(
             log=log_name(log), digest=chosen.bundle.digest, answer=found.answer, finding=_finding(found)
         )
         note_down(workspace, entry)
     if as_json:
-        print(json.dumps(found._asdict() | {"suspect": found.suspect and found.suspect._asdict()}, indent=2))
+        records = {"suspect": found.suspect, "faintest": found.faintest}
+        print(json.dumps(found._asdict() | {k: v and v._asdict() for k, v in records.items()}, indent=2))
         return
     print(f"Using {chosen}\n{found.answer.capitalize()}. {entry.finding}")
     print(_NEXT[found.answer].format(tare=", and tare it if it was re-mounted" if found.offsets else ""))
@@ -141,9 +144,19 @@ def _under_repair(workspace: Workspace, bundle: Bundle) -> Repair:
     return Repair(fault, last.outcome == "replaced", recording)
 
 
+def _could_show(faintest: Faintest) -> str:
+    what = (
+        "The mended fault at {:.0%} of its limit"
+        if faintest.of == "fault"
+        else "A loss of {:.0%} in every sensor"
+    )
+    return f"{what.format(faintest.size)} would have shown in this log, and less might not."
+
+
 def _finding(found: Finding) -> str:
     if found.suspect is None:
-        return f"The evidence of wear reached {found.evidence:.0%} of what would raise the alarm."
+        reached = f"The evidence of wear reached {found.evidence:.0%} of what would raise the alarm."
+        return f"{reached} {_could_show(found.faintest)}" if found.faintest else reached
     size = f", at {abs(found.suspect.severity):.0%} of its limit" if found.suspect.severity else ""
     likeness = " It looks as it did in the alarm." if found.as_in_alarm else ""
     return f"The gate finds: {suspects.name(found.suspect)}{size}.{likeness}"

@@ -56,8 +56,14 @@ def _advance(workspace: Workspace, log: Path | None, restart: bool) -> None:
 
 
 def _accept(workspace: Workspace) -> None:
-    from softgate.pipelines.recalibration.handover import accept_latest
+    from softgate.pipelines.recalibration.handover import accept_latest, adopt_edits, edited_since
 
+    if edited_since(workspace):
+        adopt_edits(workspace)
+        print(
+            "What was accepted before now holds for the edited simulator. `softgate run` carries the logs with it."
+        )
+        return
     campaign, findings = accept_latest(workspace)
     print(f"Accepted recalibration {campaign.number}. {findings.headline}")
     print(

@@ -19,6 +19,7 @@ from softgate.pipelines.orchestration.reproducing import reproduce_stage, versio
 from softgate.pipelines.orchestration.stage_process import alongside
 from softgate.pipelines.orchestration.steps import say, step
 from softgate.pipelines.project import versioning
+from softgate.pipelines.recalibration.handover import require_accepted_simulator
 from softgate.pipelines.registry.aliases import heed
 from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.promotion import Promotion, promote
@@ -40,6 +41,7 @@ def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Asse
     """
     # The clock is read once, so that a seal that is open when training starts can score its result.
     workspace, now = Workspace(root), datetime.now(UTC).replace(microsecond=0)
+    require_accepted_simulator(workspace)
     first_run = not workspace.bundle.exists()
     with alongside(workspace, "warm-up") if first_run else nullcontext():
         registry = Registry.open(workspace)  # before training, so that a server that is down costs no time
@@ -63,6 +65,7 @@ def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Asse
 
 def bring_up_to_split(workspace: Workspace) -> None:
     """For another flow that needs the training logs. The seal is left as it is."""
+    require_accepted_simulator(workspace)
     step(version_data).with_options(name="data")(workspace)
     for stage in versioning.list_stages(workspace):
         stop_if_asked()

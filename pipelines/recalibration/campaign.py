@@ -16,6 +16,7 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.workspace import Workspace
 
 FORMAT = 1
+_SIMULATOR = "simulator.sha256"
 FREE_SETTINGS = {"robot", "stand_in_wear", "max_probes", "min_gain"}
 """These may change on the way. The rest define the question."""
 
@@ -31,7 +32,7 @@ class Campaign:
 
     @classmethod
     def begin(cls, workspace: Workspace, sample: Corpus, logs: list[str]) -> "Campaign":
-        """`logs` are the digests of all the logs that are known at its start."""
+        """`logs` are the digests of the logs from before the change."""
         last, settings = cls.latest(workspace), workspace.settings
         folder = workspace.recalibrations / f"{last.number + 1 if last else 1:03d}"
         with atomic_folder(folder) as scratch:
@@ -90,14 +91,19 @@ class Campaign:
     def finish(self) -> None:
         (self.folder / "finished").touch()
 
+    @property
+    def simulator_digest(self) -> str | None:
+        """Of the simulator that was fitted."""
+        path = self.folder / _SIMULATOR
+        return path.read_text(encoding="utf-8").strip() if path.exists() else None
+
     def adopt_simulator(self, digest: str) -> bool:
         """Whether it has been edited. Both fits then go, or the edit would pass for a change in the robot."""
-        path = self.folder / "simulator.sha256"
-        if (before := path.read_text(encoding="utf-8").strip() if path.exists() else None) == digest:
+        if (before := self.simulator_digest) == digest:
             return False
         for fit in (self.healthy, self.posterior) if before else ():
             fit.unlink(missing_ok=True)
-        write_text(path, f"{digest}\n")
+        write_text(self.folder / _SIMULATOR, f"{digest}\n")
         return before is not None
 
     def probe(self, number: int) -> Path:

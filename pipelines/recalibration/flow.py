@@ -68,7 +68,9 @@ def _begin(workspace: Workspace) -> Campaign:
     Study(settings.recalibrate, sample, workspace.root, settings.seed)  # so that a mistake leaves no folder
     load_robot(settings.recalibrate, settings.wear.limits, sample, workspace.root, 0)
     known = (*ledger.logs, *ledger.degraded) if ledger else ()
-    return Campaign.begin(workspace, sample, sorted({each.digest for each in known}))
+    # The champion has raised the alarm on these, so they are from after the change, whatever they were called since.
+    later = {each.digest for each in ledger.doubted} if ledger else set()
+    return Campaign.begin(workspace, sample, sorted({each.digest for each in known} - later))
 
 
 def _resume(workspace: Workspace, campaign: Campaign, mapper: Mapper) -> Study:

@@ -2,6 +2,7 @@
 
 from softgate.components.asbi.record import Record
 from softgate.components.recalibration.findings import Findings
+from softgate.components.recalibration.programs import digest_of_code
 from softgate.components.recalibration.simulators import parameters_of
 from softgate.components.twin.calibration import Acceptance, Calibration, Fit
 from softgate.edge.errors import InputError
@@ -20,6 +21,7 @@ def hand_over(workspace: Workspace, campaign: Campaign, findings: Findings, acce
             before=before,
             after=after,
             logs=campaign.start.logs,
+            code=campaign.simulator_digest,
         )
         accepted = [*accepted, change]
     fit = Fit(recalibration=campaign.number, simulator=simulator, draws=findings.draws_of_healthy(accept))
@@ -42,3 +44,33 @@ def accept_latest(workspace: Workspace) -> tuple[Campaign, Findings]:
         raise InputError(f"Recalibration {campaign.number} cannot be accepted. {findings.headline}")
     hand_over(workspace, campaign, findings, accept=True)
     return campaign, findings
+
+
+def _with_present_code(workspace: Workspace, each: Acceptance) -> Acceptance:
+    return each.model_copy(update={"code": digest_of_code(each.simulator, workspace.root)})
+
+
+def edited_since(workspace: Workspace) -> list[Acceptance]:
+    """The acceptances whose simulator has since been edited."""
+    accepted = Calibration.load(workspace.calibration).accepted
+    return [each for each in accepted if each.code and each != _with_present_code(workspace, each)]
+
+
+def adopt_edits(workspace: Workspace) -> None:
+    """Let the accepted parameters hold for the simulator as it is now."""
+    calibration = Calibration.load(workspace.calibration)
+    if (
+        accepted := [_with_present_code(workspace, each) for each in calibration.accepted]
+    ) != calibration.accepted:
+        calibration.model_copy(update={"accepted": accepted}).save(workspace.calibration)
+
+
+def require_accepted_simulator(workspace: Workspace) -> None:
+    """No stage depends on the user's files, so DVC cannot notice. An acceptance without a digest is given today's."""
+    if edited := edited_since(workspace):
+        raise InputError(
+            f"The simulator has been edited since recalibration {edited[0].recalibration} was accepted, and the "
+            "earlier logs are carried over with it. Restore its file; or, if the accepted parameters still hold, "
+            "type `softgate recalibrate --accept`."
+        )
+    adopt_edits(workspace)

@@ -27,6 +27,22 @@ def champion_of(workspace: Workspace) -> Release | None:
     return None
 
 
+def _left_behind(history: History, release: Release, previous: Release | None, kind: Kind) -> str:
+    """Robots that have not opted in take certified releases only, so they run the last of those that was announced."""
+    announced = [*history.line[:1], *(move.champion for move in history.changes), previous]
+    certified = [each for each in announced if each and each.verdict == "certified"]
+    if release.verdict == "certified" or not certified:
+        return ""
+    said = f" It is provisional, so robots that have not opted in keep version {certified[-1].version}."
+    if kind != "rolled_back" or certified[-1].version < release.version:
+        return said
+    if sound := [each for each in history.line if each in certified and each.version < release.version]:
+        return (
+            f"{said} That one is rolled back too: `softgate rollback {sound[-1].version}` moves every robot."
+        )
+    return f"{said} That one is rolled back too, and no certified version is left: stop them, or let them opt in."
+
+
 def crown(
     workspace: Workspace, release: Release, origin: Origin, reason: str, kind: Kind = "promoted"
 ) -> Move:
@@ -35,8 +51,7 @@ def crown(
         if is_behind(workspace):
             follow_record(workspace)
     previous, user = champion_of(workspace), _user() if origin == "terminal" else None
-    if release.verdict == "provisional" and previous and previous.verdict == "certified":
-        reason += f" It is provisional, so robots that have not opted in keep version {previous.version}."
+    reason += _left_behind(History.load(workspace), release, previous, kind)
     move = Move(kind, origin, release.version, release, previous, reason, user)
     History.load(workspace).with_move(move).save(workspace)
     follow_record(workspace)

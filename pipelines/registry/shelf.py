@@ -90,7 +90,11 @@ def is_of_another_robot(workspace: Workspace, release: Release) -> bool:
     then, today = read_ledger(kept.ledger), read_ledger(workspace.ledger)
     if then and today and then.reference != today.reference:
         return True
-    return Calibration.load(kept.calibration).accepted != Calibration.load(workspace.calibration).accepted
+    before, since = (
+        [(each.recalibration, each.after) for each in Calibration.load(path).accepted]
+        for path in (kept.calibration, workspace.calibration)
+    )
+    return before != since
 
 
 def _run_of(folder: Path) -> str:

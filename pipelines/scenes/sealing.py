@@ -43,7 +43,7 @@ def place_new(workspace: SceneWorkspace, now: datetime) -> int:
 
 
 def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | None]:
-    """A model is scored once, and again if the seal changes. A spent or empty seal leaves only validation."""
+    """A model is scored once, and for another look if the seal changes. A spent or empty seal leaves validation."""
     model, looks, folders = (
         SceneModel.load(workspace.bundle),
         _looks(workspace),
@@ -51,17 +51,19 @@ def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | 
     )
     number, rig, sealed, seen = Places.load(workspace.ledger).seal, model.rig, None, None
     length_s = sum(len(rig.action_of(each).closed) for each in folders) / rig.description.rate_hz
+    path, digests = looks.answer_path(number, model.digest), [digest_of(each) for each in folders]
+    edited = path.exists() and not is_card_of(path, digests)
     if folders and looks.record_look(
-        number, Look(digest=model.digest, at=now, sealed_s=length_s), workspace.settings.seal
+        number, Look(digest=model.digest, at=now, sealed_s=length_s), workspace.settings.seal, edited
     ):
-        path = looks.answer_path(number, model.digest)
-        if not is_card_of(path, digests := [digest_of(each) for each in folders]):
+        if not is_card_of(path, digests):
+            path.unlink(missing_ok=True)  # so that a look which crashes is finished for nothing
             splats = (first_splats(rig, each, model.splats) if rig.filmed else None for each in folders)
             takes = [
                 Take(rig, folder, own, model.hierarchy) for folder, own in zip(folders, splats, strict=True)
             ]
             save_card(score(model, load_baselines(workspace), takes), path, digests=digests)
-        count, own = next(
+        *_, (count, own) = (
             each for each in enumerate(looks.seal(number).looks, 1) if each[1].digest == model.digest
         )
         sealed, seen = load_card(path), SealedLook(number, count, own.at.isoformat(), ())

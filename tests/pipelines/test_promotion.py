@@ -21,8 +21,9 @@ from softgate.pipelines.registry import delivery
 from softgate.pipelines.registry.aliases import heed
 from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.contest import decide, hold_contest
+from softgate.pipelines.registry.crowning import _left_behind
 from softgate.pipelines.registry.location import local_database
-from softgate.pipelines.registry.moves import History, moves_path
+from softgate.pipelines.registry.moves import History, Move, moves_path
 from softgate.pipelines.registry.promotion import promote as promote_candidate
 from softgate.pipelines.registry.releases import Release, champion_folder, read_champion
 from softgate.pipelines.registry.shelf import kept_version
@@ -295,6 +296,19 @@ def test_a_provisional_champion_after_a_certified_one_says_who_is_left_behind(wo
     certified = replace(history.moves[0], champion=replace(history.moves[0].champion, verdict="certified"))
     replace(history, moves=(certified,)).save(workspace)
     assert "have not opted in keep version 1" in softgate("promote").out
+
+
+@pytest.mark.parametrize(
+    ("first", "advice"),
+    [("certified", "`softgate rollback 1` moves every robot"), ("provisional", "stop them")],
+)
+def test_a_rollback_past_the_last_certified_version_says_who_stays_on_it(first, advice):
+    verdicts = first, "provisional", "certified", "provisional"
+    line = [Release("robot", n, str(n) * 64, verdict) for n, verdict in enumerate(verdicts, 1)]
+    history = History(tuple(Move("promoted", "run", each.version, each, None, "") for each in line))
+    said = _left_behind(history, line[1], line[3], "rolled_back")
+    assert "keep version 3. That one is rolled back too" in said
+    assert advice in said
 
 
 def test_the_alias_moves_the_champion_both_ways(workspace):

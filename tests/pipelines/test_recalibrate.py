@@ -11,6 +11,8 @@ from dvc.utils.serialize import modify_yaml
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.calibration import Calibration
+from softgate.edge.errors import InputError
+from softgate.pipelines.recalibration.handover import require_accepted_simulator
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.serving.attending import JOB_COMMAND
 from tests import lagging
@@ -78,6 +80,12 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retraine
     assert "accepted already" in call(built.root, "softgate", "recalibrate", "--accept", status=2).stderr
     call(built.root, "dvc", "repro", "benchmark" if retrained else "split")
     np.testing.assert_allclose(reach(built) / before, 0.6, atol=0.07)
+    with (built.root / "lagging.py").open("a") as simulator:
+        simulator.write("# edited\n")
+    with pytest.raises(InputError, match="edited since recalibration 1 was accepted"):
+        require_accepted_simulator(built)
+    assert "now holds for the edited" in call(built.root, "softgate", "recalibrate", "--accept").stdout
+    require_accepted_simulator(built)
     if retrained:
         outcomes = {each.name: each.outcome for each in Certificate.load(built.certificate).checks}
         assert outcomes["present_robot"] == "not_enough_data"

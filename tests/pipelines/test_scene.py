@@ -132,8 +132,8 @@ def test_from_film_to_a_registered_model_that_sees_a_slip(softgate, tmp_path, mo
     scored = []
     monkeypatch.setattr(sealing, "score", lambda *_: scored.append(1) or load_card(workspace.benchmark))
     for times in (0, 1):
-        sealing.look(workspace, datetime.now(UTC))
-        assert len(scored) == times
+        certificate, _ = sealing.look(workspace, datetime.now(UTC))
+        assert (len(scored), certificate.seal.look) == (times, 1 + times)
         (workspace.data / "sequences" / sealed[0] / "notes.txt").write_text("mended")
 
     monkeypatch.chdir(workspace.root)

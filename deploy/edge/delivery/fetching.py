@@ -73,7 +73,19 @@ class Fetcher:
             ) from error
 
     def _take(self, signed: bytes) -> Release:
-        store, news = self.store, Announcement.read(signed, self.store.keys, f"{self.source}/{LATEST}")
+        news = Announcement.read(signed, self.store.keys, f"{self.source}/{LATEST}")
+        try:
+            return self._store(news, signed)
+        except ReleaseError as error:
+            for held in (each.announcement for each in self.store.entries()[:1]):
+                if news.withdraws(held) and news.version < held.version:
+                    error.args = (
+                        f"{error} This robot is left on version {held.version}, which has been rolled back.",
+                    )
+            raise
+
+    def _store(self, news: Announcement, signed: bytes) -> Release:
+        store = self.store
         try:
             with store.locked():
                 entries = store.entries()

@@ -76,3 +76,14 @@ def test_a_fault_of_no_known_kind_is_known_by_its_recording(bellows, gain, answe
     unnamed = replace(bundle, thresholds=replace(bundle.thresholds, claims={}))
     found = check_repair(unnamed, [scaled(50, gain)], Repair(None, recording=[scaled(52, 1.3)]), {})
     assert (found.suspect.kind, found.answer) == (None, answer)
+
+
+def test_a_restored_robot_is_told_the_faintest_wear_that_would_have_shown(bellows):
+    def check(severity, augmenter=bellows.augmenter):
+        return check_repair(
+            on_a_rig(bellows), [bellows_episode(50, 1500, LEAK, severity)], Repair(LEAK), {}, augmenter
+        )
+
+    of, size = check(0.0).faintest
+    assert (of, check(0.0, None).faintest.of) == ("fault", "gain")
+    assert [check(factor * size).answer for factor in (0.25, 2.0)] == ["restored", "still faulty"]

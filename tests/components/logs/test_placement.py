@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from softgate.components.logs.ledger import read_ledger, write_ledger
 from softgate.components.logs.settings import SplitSettings
@@ -180,6 +181,40 @@ def test_a_copy_keeps_its_originals_place_when_that_is_deleted(project, copy):
     for start, stop, name in after[episode.origin.digest]:
         assert {row for row in episode.sensors[start:stop, -1] if row < 1e6} <= set(before.get(name, ()))
     assert after[episode.origin.digest]
+
+
+def resampled(frame, rate_hz):
+    time = np.arange(0.013, frame.time.max(), 1 / rate_hz)
+    return pd.DataFrame({name: np.interp(time, frame.time, frame[name]) for name in frame})
+
+
+NEAR_COPIES = {
+    "a piece cut out": pd.concat([LOG[:1500], LOG[2500:]]).assign(time=lambda f: np.arange(len(f)) / 50),
+    "rounded": LOG.round(5),
+    "rounded beyond the noise": LOG.round(2),
+    "every other row": LOG[1::2],
+    "at a lower rate": resampled(LOG, 40),
+    "at a higher rate": resampled(LOG, 120),
+    "means of two rows": LOG.groupby(LOG.index // 2).mean(),
+    "tared": LOG[200:].assign(p1=lambda f: f.p1 + 0.03 * f.p2 + 0.4, p2=lambda f: f.p2 - 0.03 * f.p1),
+}
+
+
+@pytest.mark.parametrize("copy", NEAR_COPIES)
+def test_a_near_copy_gives_nothing_fresh(project, copy):
+    project.add(log=LOG).record()
+    before = project.rows(rate_hz=50)
+    assert project.add(copy=NEAR_COPIES[copy]).rows(rate_hz=50) == before
+
+
+def test_a_repeated_task_is_no_copy(project):
+    def again(seed):
+        noise = np.random.default_rng(seed).normal(0, 0.002, (len(LOG), 2))
+        clean = lfilter([0.2], [1, -0.8], LOG[["u1", "u2"]], axis=0)
+        return LOG.assign(p1=clean[:, 0] + noise[:, 0], p2=clean[:, 1] + noise[:, 1])
+
+    assert project.add(log=LOG, again=again(1)).corpus().overlaps == ()
+    assert project.add(third=again(2), fourth=again(3), fifth=again(4)).corpus().overlaps == ()
 
 
 def test_repeated_episodes_in_one_file_are_used_once(project):

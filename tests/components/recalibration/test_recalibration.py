@@ -164,3 +164,17 @@ def test_a_twin_file_that_cannot_be_read_is_refused(tmp_path, text, words):
     (tmp_path / "twin.json").write_text(text)
     with pytest.raises(InputError, match=words):
         Calibration.load(tmp_path / "twin.json")
+
+
+def test_probes_combine_commands_only_as_the_logs_did_unless_their_ranges_are_stated():
+    """Two antagonists, which never pull together."""
+    pull = np.sin(np.arange(4000) / 7)
+    commands = np.c_[pull.clip(min=0), (-pull).clip(min=0)]
+    sample = Corpus(("x",), ("a", "b"), 20.0, ((),), (Episode("", pull[:, None], commands),))
+
+    def most_together(**safe):
+        limits = SafeLimits.of(sample, RecalibrateSettings(safe=safe))
+        return max(each.sum(axis=1).max() for each in make_probes(sample.commands, limits, 200).values())
+
+    assert 0.9 < most_together() <= 1.1
+    assert most_together(a={"low": 0, "high": 1}) > 1.9

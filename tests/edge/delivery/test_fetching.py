@@ -142,6 +142,15 @@ def test_a_provisional_release_needs_the_opt_in_at_every_start(publisher, fetche
     assert fetcher().store.last_good()[1].version == 1
 
 
+def test_a_robot_that_cannot_follow_a_rollback_says_so(publisher, fetcher):
+    earlier = publisher.write(1, "provisional")
+    publisher.publish(2)
+    fetcher().fetch()
+    publisher.announce(earlier, rollback=True)
+    with pytest.raises(ReleaseError, match="left on version 2, which has been rolled back"):
+        fetcher().fetch()
+
+
 @pytest.mark.parametrize("flaw", ["failed", "unsealed", "no checks", "for another bundle"])
 def test_a_refused_release_never_passes_whatever_it_calls_itself(publisher, refused, flaw):
     folder = publisher.write(2)
