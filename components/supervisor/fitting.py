@@ -30,7 +30,7 @@ from softgate.components.supervisor.fault_tests import (
     no_fault_tests,
 )
 from softgate.components.supervisor.replays import CHART_BLOCKS, PIECE_BLOCKS, Seen, replay_healthy, staggered
-from softgate.components.supervisor.sensor_limits import fit_sensor_limits, no_sensor_limits
+from softgate.components.supervisor.sensor_limits import fit_miss, fit_sensor_limits, no_sensor_limits
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.components.supervisor.surprise import choose_pace, fit_trust
 from softgate.components.supervisor.units import STRETCH_BLOCKS, units_of
@@ -41,6 +41,7 @@ from softgate.edge.signatures import frame_ticks
 from softgate.edge.tare import markers_of
 from softgate.edge.taring import Rows, dark_forecasts
 from softgate.edge.thresholds import Thresholds
+from softgate.edge.tracing import Observation
 from softgate.edge.trust import TrustLimits
 from softgate.edge.wear import no_wear_tests
 
@@ -77,11 +78,15 @@ def _sample(model: Model, episodes: Sequence[Episode]) -> list[Episode]:
     return thinned(episodes, _SAMPLE_TICKS, _PIECE_HORIZONS * len(model.prior.error))
 
 
-def _frames(model: Model, episodes: Sequence[Episode], ticks: int) -> Floats:
-    """The residuals of forecasts like the shadow's, averaged over frames of `ticks`."""
-    darks = (
+def _darks(model: Model, episodes: Sequence[Episode]) -> list[Observation]:
+    """Forecasts like the shadow's."""
+    return [
         dark_forecasts(model, Rows(each.sensors, each.last_commands)) for each in _sample(model, episodes)
-    )
+    ]
+
+
+def _frames(darks: Sequence[Observation], ticks: int) -> Floats:
+    """Their residuals, averaged over frames of `ticks`."""
     parts = [(dark.miss / dark.scale).clip(-_USUAL_SCALES, _USUAL_SCALES) for dark in darks]
     misses, firsts = np.concatenate(parts), np.arange(0, sum(map(len, parts)), ticks)
     totals, counts = (
@@ -145,7 +150,8 @@ def cross_fit(
     interval, rate_hz = model.prior.interval, model.rate_hz
     block = choose_block(interval, rate_hz)
     frame, folds = frame_ticks(block), range(len(logs))
-    frames = [_frames(fold_models[k], logs[k].held_out.episodes, 2 * frame) for k in folds]
+    darks = [_darks(fold_models[k], logs[k].held_out.episodes) for k in folds]
+    frames = [_frames(each, 2 * frame) for each in darks]
     precision = fit_precision(np.concatenate(frames))
     gates = [_unfitted(each, block, precision) for each in (*fold_models, model)]
     learned = [
@@ -186,6 +192,7 @@ def cross_fit(
             for name in ("surprise", "silent", "abrupt", "roughness")
         )
         matches = _matches([seen[k] for k in others], [centres[k] for k in others])
+        miss = fit_miss([dark for k in others for dark in darks[k]], len(model.prior.error) - 1)
         thresholds = replace(
             gate.thresholds,
             trust=fit_trust(surprise, gate.thresholds.trust.pace, interval, rate_hz, settings),
@@ -197,7 +204,7 @@ def cross_fit(
                 allowance.severity,
                 between_alarms / _FAULT_SHARE,
             ),
-            sensors=fit_sensor_limits(silent, abrupt, roughness, block),
+            sensors=fit_sensor_limits(silent, abrupt, roughness, block, miss),
             charts=fitter.limits(references[index], [visits[k] for k in others], _shifts(model)),
             cells=tuple(layout.names),
             false_alarms_per_hour=settings.false_alarms_per_hour,

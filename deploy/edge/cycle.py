@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from softgate.edge.compiling import driver, routine
 from softgate.edge.correlation import Factors, whiten
-from softgate.edge.decision import JUMP, NOISE, OK, UNFAMILIAR
+from softgate.edge.decision import JUMP, NOISE, OK, POOR_FORECAST, UNFAMILIAR
 from softgate.edge.envelope import HELD, OUTSIDE, Envelope, Familiarity, allow_commands, is_idle
 from softgate.edge.handles import address_of
 from softgate.edge.monitor import (
@@ -16,6 +16,7 @@ from softgate.edge.monitor import (
     Monitor,
     end_block,
     has_charts,
+    is_deaf,
     take_frame,
     take_tick,
 )
@@ -24,7 +25,8 @@ from softgate.edge.notices import Noticing, notice
 from softgate.edge.policy import look
 from softgate.edge.prior import Prior, Track, absorb, read
 from softgate.edge.sensor_faults import still_silent, watch_sensors, withhold_glitches
-from softgate.edge.shadow import Shadow, expect, expect_both, keep_pace, see_nothing
+from softgate.edge.shadow import Shadow, expect, expect_both, is_settled, keep_pace, see_nothing
+from softgate.edge.skill import Skill, is_useless, score_forecast
 from softgate.edge.staleness import LOST, STALE, Silences, find_stale
 from softgate.edge.steering import Steering, steer
 from softgate.edge.temperature import Warmth, compare_shadow, count_misses, recalibrate
@@ -51,6 +53,7 @@ class Machine(NamedTuple):
     monitor: Monitor
     noticing: Noticing
     warmth: Warmth
+    skill: Skill
     steering: Steering
     clock: NDArray[np.int64]
     """(1,) ticks, skipped ones included"""
@@ -123,12 +126,18 @@ def _cycle(address: Any, load: float) -> Outcome:
         m.silences,
         stale,
         unfamiliar and covered < 1.0,
+        is_deaf(m.monitor),
         roughness,
         roughest,
         m.monitor.wear.block,
     )
     if len(m.monitor.faults.limit) > 0 or has_charts(m.monitor):
         compare_shadow(m.prior, m.warmth, m.track, m.shadow)
+        if covered >= 1.0 and is_settled(m.prior, m.shadow):
+            steered = len(m.familiarity.anchor) > 0
+            score_forecast(m.prior, m.monitor.sensors.miss, m.skill, m.warmth, m.track, m.shadow, steered)
+    if is_useless(m.skill) and soundness > 0.0:
+        flaw, soundness = POOR_FORECAST, 0.0
     if m.warmth.every:
         # A plain fault is not something to get used to.
         if flaw == OK and surprise <= m.trust.fallback and not m.noticing.left[NOISE]:

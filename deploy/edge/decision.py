@@ -17,20 +17,23 @@ REASONS = (
     "late",
     "slow",
     "unfamiliar_operation",
+    "poor_forecast",
 )
-OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE, SLOW, UNFAMILIAR = range(len(REASONS))
+OK, SURPRISE, WARMING_UP, STALE_SENSOR, JUMP, BAD_INPUT, LATE, SLOW, UNFAMILIAR, POOR_FORECAST = range(
+    len(REASONS)
+)
 
-NOTICES = ("glitch", "noise", "dropout", "unfamiliar_operation")
-GLITCH, NOISE, DROPOUT, NEW_TASK = range(len(NOTICES))
+NOTICES = ("glitch", "noise", "dropout", "unfamiliar_operation", "not_listening")
+GLITCH, NOISE, DROPOUT, NEW_TASK, DEAF = range(len(NOTICES))
 
 
 class Notice(NamedTuple):
-    """Something that costs trust while it lasts, and clears itself. Read it by name."""
+    """Trouble that clears itself when its cause has gone. Read it by name."""
 
     kind: str
     """One of `NOTICES`."""
     sensor: str | None
-    """None for unfamiliar operation."""
+    """None where it is of no one sensor."""
 
 
 class Suspect(NamedTuple):

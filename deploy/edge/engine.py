@@ -14,7 +14,7 @@ from softgate.edge.charts import forget_baseline
 from softgate.edge.compiling import aligned, plain
 from softgate.edge.correlation import correlations, new_factors
 from softgate.edge.cycle import Machine, advance_blind, cycle
-from softgate.edge.decision import NEW_TASK, NOTICES, Notice, Suspect
+from softgate.edge.decision import DEAF, NEW_TASK, NOTICES, Notice, Suspect
 from softgate.edge.effects import Condition
 from softgate.edge.envelope import new_familiarity, no_envelope, start_afresh
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, STIFFNESS, Fault
@@ -28,6 +28,7 @@ from softgate.edge.policy import no_policy
 from softgate.edge.prior import ABSURD, forget, new_track
 from softgate.edge.shadow import new_shadow
 from softgate.edge.signatures import no_signatures
+from softgate.edge.skill import new_skill, skill_memory
 from softgate.edge.staleness import new_silences
 from softgate.edge.startup import start_up
 from softgate.edge.steering import new_steering, start_episode
@@ -61,6 +62,7 @@ def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool 
         ),
         noticing=new_noticing(),
         warmth=new_warmth(len(model.sensors), model.rate_hz, recalibrate),
+        skill=new_skill(len(model.sensors)),
         steering=new_steering(
             len(model.sensors), model.rate_hz, thresholds.easing, thresholds.policy or no_policy()
         ),
@@ -99,7 +101,7 @@ class Engine:
         self.notices = (
             None,
             *(
-                Notice(kind, None if k == NEW_TASK else name)
+                Notice(kind, None if k in (NEW_TASK, DEAF) else name)
                 for k, kind in enumerate(NOTICES)
                 for name in bundle.sensors
             ),
@@ -137,14 +139,23 @@ class Engine:
         monitor.framing.totals[:] = monitor.framing.previous[:] = monitor.framing.bands[:] = 0.0
         forget_baseline(monitor.baseline)
         monitor.severities[:] = 0.0
-        monitor.framing.roughness[:], monitor.watch.pending[:], self.machine.noticing.left[:] = 1.0, 0.0, 0
+        monitor.framing.roughness[:], monitor.watch.pending[:], self.machine.noticing.left[:DEAF] = (
+            1.0,
+            0.0,
+            0,
+        )
         self.machine.silences.frozen[:] = self.machine.silences.belied[:] = False
 
     @property
     def memory(self) -> dict[str, NDArray[Any]]:
         """The arrays that outlive an episode, and that a restart must keep."""
         counts = {_COUNTS: self.machine.noticing.counts}
-        return memory_of(self.machine.monitor) | warmth_memory(self.machine.warmth) | counts
+        return (
+            memory_of(self.machine.monitor)
+            | warmth_memory(self.machine.warmth)
+            | skill_memory(self.machine.skill)
+            | counts
+        )
 
     def acknowledge(self) -> None:
         """Wear that is acknowledged and not mended comes back as wear, and not as a new setup."""
@@ -181,6 +192,7 @@ class Engine:
         for c in range(sensors):
             others = [other for other in np.flatnonzero(tare.turn[c]).tolist() if other != c]
             m.track.axes[c, : len(others)], m.track.turn[c, : 1 + len(others)] = others, back[c, [c, *others]]
+        m.skill.sums[:] = m.skill.record[:] = 0.0  # they were of another mounting
         m.monitor.baseline.tared[:] = tare.offsets.any()
         self.reset()
 

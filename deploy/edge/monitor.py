@@ -73,6 +73,7 @@ _LEAST_CREDIT = 0.5  # for the tests for known faults
 _WIDELY = 0.3  # of the evidence that raises the alarm
 _SOON = 60  # blocks
 _MISLED_HORIZONS = 2
+_DEAF_BLOCKS, _HEARD = 60.0, 4.0  # so it is deaf if it hears less than a fifth of the time
 _BEYOND_CHANCE = 25.0  # variances
 MUTE_BLOCK, UNFAMILIAR_BLOCK = 1, 2
 """Why a block is spoilt: a sensor is stale or the robot idle; or the work is unfamiliar, and jumps do not count."""
@@ -111,6 +112,8 @@ class Monitor(NamedTuple):
     baseline: Baseline
     severities: NDArray[np.float64]
     """(4, F + 1): what the episode has shown so far to the tests for known faults"""
+    unheard: NDArray[np.float64]
+    """(1,) the recent blocks that were no evidence, less a multiple of those that were"""
     work: NDArray[np.float64]
     """(S + cells,)"""
     serial: NDArray[np.int64]
@@ -151,6 +154,7 @@ def new_monitor(
         whereabouts=new_whereabouts(limits.points, limits.cycle),
         baseline=new_baseline(limits.charts),
         severities=np.zeros((4, len(faults.centre))),
+        unheard=np.zeros(1),
         work=np.zeros(count + len(limits.charts.visit)),
         serial=np.zeros(1, np.int64),
     )
@@ -204,6 +208,22 @@ def _misled(prior: Prior, watch: SensorWatch, shadow: Shadow) -> bool:
 
 
 @kernel
+def _count_unheard(m: Monitor, usable: bool) -> None:
+    """A frame between a slow sensor's readings is neither heard nor unheard, unless the block is spoilt."""
+    views, shown = m.framing.views, False
+    for view in range(len(views)):
+        for c in range(views.shape[1]):
+            shown |= math.isfinite(views[view, c])
+    step = -_HEARD if usable and shown else 0.0 if usable and not m.progress.spoilt[0] else 1.0
+    m.unheard[0] = min(max(m.unheard[0] + step * m.frame / m.wear.block, 0.0), _DEAF_BLOCKS + _HEARD)
+
+
+@kernel
+def is_deaf(m: Monitor) -> bool:
+    return m.unheard[0] > _DEAF_BLOCKS
+
+
+@kernel
 def take_tick(
     m: Monitor,
     prior: Prior,
@@ -251,6 +271,7 @@ def take_frame(
             progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
         if usable:
             add_levels(m.startup, m.framing.views[LEVEL])
+        _count_unheard(m, usable and credit >= _LEAST_CREDIT)
     if settled and len(m.faults.limit):
         match(m.signatures, m.faults.precision, m.matching, shadow, m.suspicion.sums)
         if not progress.spoilt[0]:

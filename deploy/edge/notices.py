@@ -1,4 +1,4 @@
-"""What passes by itself: a glitch, a short dropout, more noise, unfamiliar work. It is counted, and never latched."""
+"""What passes by itself, and is counted and never latched: glitches, dropouts, noise, unfamiliar work, deafness."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.compiling import kernel
-from softgate.edge.decision import DROPOUT, GLITCH, NEW_TASK, NOISE, NOTICES
+from softgate.edge.decision import DEAF, DROPOUT, GLITCH, NEW_TASK, NOISE, NOTICES
 from softgate.edge.prior import Track
 from softgate.edge.staleness import Silences
 
@@ -40,6 +40,7 @@ def notice(
     silences: Silences,
     stale: bool,
     unfamiliar: bool,
+    deaf: bool,
     roughness: NDArray[np.float64],
     roughest: NDArray[np.float64],
     ticks: int,
@@ -56,6 +57,8 @@ def notice(
             _raise(n, NOISE, c, ticks)
     if unfamiliar:
         _raise(n, NEW_TASK, 0, ticks)
+    if deaf:
+        _raise(n, DEAF, 0, ticks)
     shown = 0
     for kind in range(_KINDS):
         n.left[kind] = max(n.left[kind] - 1, 0)

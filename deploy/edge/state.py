@@ -90,9 +90,9 @@ def restore_state(path: Path, engine: Engine, digest: str) -> bool:
         raise InputError(
             f"{path} is not a readable gate state ({error}). Delete it to start afresh."
         ) from error
-    engine.resume(memory)
     if not tare.same_as(engine.tare):
         engine.set_tare(tare)
+    engine.resume(memory)
     follow_heat(engine.machine.warmth)
     if suspect is not None:
         engine.resume_alarm(suspect)

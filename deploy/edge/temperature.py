@@ -40,13 +40,15 @@ class Warmth(NamedTuple):
     """(knots, S) those of them that were outside their intervals"""
     shadow_miss: NDArray[np.float64]
     """(S,) this tick's reading less the shadow's forecast, in widened standard deviations; NaN if there is none"""
+    shadow_width: NDArray[np.float64]
+    """(S,) the widened scale of that forecast, in spreads"""
 
 
 def new_warmth(sensors: int, rate_hz: float, recalibrate: bool) -> Warmth:
     every = max(round(_EVERY_S * rate_hz), 1) if recalibrate else 0
     heat, seen, outside = np.zeros((3, _KNOTS, sensors))
     return Warmth(
-        every, np.ones_like(heat), heat, np.zeros(1, np.int64), seen, outside, np.full(sensors, np.nan)
+        every, np.ones_like(heat), heat, np.zeros(1, np.int64), seen, outside, *np.full((2, sensors), np.nan)
     )
 
 
@@ -83,9 +85,9 @@ def compare_shadow(prior: Prior, warmth: Warmth, track: Track, shadow: Shadow) -
         age, freedom = shadow.track.age[c], shadow.activity.freedom[c]
         warmth.shadow_miss[c] = np.nan
         if age < NEVER and not math.isnan(track.reading[c]):
-            std = shadow.activity.scale[c] * math.sqrt(freedom / (freedom - 2.0))
+            width = warmth.shadow_width[c] = shadow.activity.scale[c] * temperature_at(prior, warmth, c, age)
             miss = track.reading[c] - shadow.activity.mean[c]
-            warmth.shadow_miss[c] = miss / (std * temperature_at(prior, warmth, c, age))
+            warmth.shadow_miss[c] = miss / (width * math.sqrt(freedom / (freedom - 2.0)))
 
 
 @kernel
