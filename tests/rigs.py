@@ -1,5 +1,7 @@
 """A small made-up robot: a damped spring driven through a saturating valve."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import signal
 
@@ -39,3 +41,11 @@ def step_through(gate, episode):
     return [
         gate.step(row, command) for row, command in zip(episode.sensors, episode.last_commands, strict=True)
     ]
+
+
+def by_surprise_alone(bundle):
+    """With no limit on the forecast's misses, which a gain error would pass too."""
+    limits = bundle.thresholds.sensors
+    return replace(
+        bundle, thresholds=replace(bundle.thresholds, sensors=limits._replace(miss=limits.miss + 1e30))
+    )

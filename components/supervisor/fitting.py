@@ -30,7 +30,12 @@ from softgate.components.supervisor.fault_tests import (
     no_fault_tests,
 )
 from softgate.components.supervisor.replays import CHART_BLOCKS, PIECE_BLOCKS, Seen, replay_healthy, staggered
-from softgate.components.supervisor.sensor_limits import fit_miss, fit_sensor_limits, no_sensor_limits
+from softgate.components.supervisor.sensor_limits import (
+    fit_miss,
+    fit_sensor_limits,
+    no_sensor_limits,
+    staggered_forecasts,
+)
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.components.supervisor.surprise import choose_pace, fit_trust
 from softgate.components.supervisor.units import STRETCH_BLOCKS, units_of
@@ -41,7 +46,6 @@ from softgate.edge.signatures import frame_ticks
 from softgate.edge.tare import markers_of
 from softgate.edge.taring import Rows, dark_forecasts
 from softgate.edge.thresholds import Thresholds
-from softgate.edge.tracing import Observation
 from softgate.edge.trust import TrustLimits
 from softgate.edge.wear import no_wear_tests
 
@@ -78,15 +82,11 @@ def _sample(model: Model, episodes: Sequence[Episode]) -> list[Episode]:
     return thinned(episodes, _SAMPLE_TICKS, _PIECE_HORIZONS * len(model.prior.error))
 
 
-def _darks(model: Model, episodes: Sequence[Episode]) -> list[Observation]:
-    """Forecasts like the shadow's."""
-    return [
+def _frames(model: Model, episodes: Sequence[Episode], ticks: int) -> Floats:
+    """The residuals of forecasts like the shadow's, averaged over frames of `ticks`."""
+    darks = (
         dark_forecasts(model, Rows(each.sensors, each.last_commands)) for each in _sample(model, episodes)
-    ]
-
-
-def _frames(darks: Sequence[Observation], ticks: int) -> Floats:
-    """Their residuals, averaged over frames of `ticks`."""
+    )
     parts = [(dark.miss / dark.scale).clip(-_USUAL_SCALES, _USUAL_SCALES) for dark in darks]
     misses, firsts = np.concatenate(parts), np.arange(0, sum(map(len, parts)), ticks)
     totals, counts = (
@@ -150,8 +150,8 @@ def cross_fit(
     interval, rate_hz = model.prior.interval, model.rate_hz
     block = choose_block(interval, rate_hz)
     frame, folds = frame_ticks(block), range(len(logs))
-    darks = [_darks(fold_models[k], logs[k].held_out.episodes) for k in folds]
-    frames = [_frames(each, 2 * frame) for each in darks]
+    frames = [_frames(fold_models[k], logs[k].held_out.episodes, 2 * frame) for k in folds]
+    darks = [staggered_forecasts(fold_models[k], _sample(model, logs[k].held_out.episodes)) for k in folds]
     precision = fit_precision(np.concatenate(frames))
     gates = [_unfitted(each, block, precision) for each in (*fold_models, model)]
     learned = [
@@ -192,7 +192,7 @@ def cross_fit(
             for name in ("surprise", "silent", "abrupt", "roughness")
         )
         matches = _matches([seen[k] for k in others], [centres[k] for k in others])
-        miss = fit_miss([dark for k in others for dark in darks[k]], len(model.prior.error) - 1)
+        miss = fit_miss([darks[k] for k in others], len(model.prior.error) - 1)
         thresholds = replace(
             gate.thresholds,
             trust=fit_trust(surprise, gate.thresholds.trust.pace, interval, rate_hz, settings),

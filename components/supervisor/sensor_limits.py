@@ -7,7 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import signal
 
+from softgate.components.logs.episodes import Episode
+from softgate.edge.model import Model
 from softgate.edge.sensor_faults import JUMP_MEMORY, SensorLimits
+from softgate.edge.taring import Rows, dark_forecasts
 from softgate.edge.tracing import Observation
 
 _SILENT_BLOCKS = 20
@@ -20,7 +23,17 @@ _TIMES_USUAL, _MISS_RANGE = (
     3.0,
     (0.25, 0.5),
 )  # the second in spreads: what is still of use, and what no longer is
-_MISS_SHARE, _OVER_SHARE = 0.95, 1.2  # a sensor that the model forecasts poorly is held to its own record
+_MISS_SHARE, _OVER_SHARE = 0.95, 1.5  # a sensor that the model forecasts poorly is held to its own record
+_PIECE_HORIZONS = 10.38
+
+
+def staggered_forecasts(model: Model, episodes: Sequence[Episode]) -> Observation:
+    """Like the shadow's. They start ever later in the horizon, or a duty cycle would always meet them at one place."""
+    horizon = len(model.prior.error) - 1
+    step = round(_PIECE_HORIZONS * horizon)
+    pieces = (each.cut(start, start + step) for each in episodes for start in range(0, len(each), step))
+    parts = [dark_forecasts(model, Rows(each.sensors, each.last_commands)) for each in pieces]
+    return Observation(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def fit_miss(forecasts: Sequence[Observation], horizon: int) -> NDArray[np.float64]:

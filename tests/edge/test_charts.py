@@ -13,6 +13,7 @@ from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Gate, Suspect
 from softgate.edge.bundle import Bundle
 from softgate.edge.charts import HEALTHY
+from softgate.edge.decision import SURPRISE
 from softgate.edge.frames import LEVEL, SIZE
 from softgate.edge.operating_points import EVERYWHERE
 from tests.edge.robots import CYCLE_TICKS, RATE_HZ, beam, bundle_for, press, water_loop
@@ -118,7 +119,7 @@ def test_a_slow_level_is_found_on_a_robot_without_commands(bundles):
     seen = replay(Gate(bundles[water_loop]), [drifting(water_loop(21, 6000), [0, 4, 0], 4000)])
     assert ONSET < seen.alarm.argmax() < ONSET + 4000
     assert seen.suspect == Suspect(part="head", sensors=("head",), operating_points=("everywhere",))
-    assert np.mean(seen.mode[ONSET : seen.alarm.argmax()] == 0) > 0.95  # no reading was a surprise
+    assert np.mean(seen.reason[ONSET : seen.alarm.argmax()] == SURPRISE) < 0.05
 
 
 def test_what_sets_healthy_runs_apart_may_also_change_within_one():

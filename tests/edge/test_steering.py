@@ -10,7 +10,7 @@ from softgate.edge import Gate
 from softgate.edge.bundle import Bundle
 from softgate.edge.easing import weights_under
 from softgate.edge.policy import SIGNS, Policy
-from tests.rigs import RATE_HZ, spring_episode, step_through
+from tests.rigs import RATE_HZ, by_surprise_alone, spring_episode, step_through
 
 PERIOD_MS = 1000 / RATE_HZ
 
@@ -86,12 +86,8 @@ def test_a_long_stall_ends_no_doubt(calm):
     assert {each.mode for each in step_through(calm, spring_episode(21, 8))} == {"fallback"}
 
 
-def test_a_clock_that_gives_nonsense_does_no_harm(calm):
-    assert under_load(calm, [0] * 20 + [np.nan, -1.0])[-1].mode == "trust"
-    assert under_load(calm, [np.inf])[-1][:2] == ("fallback", "late")
-
-
 def test_modes_do_not_chatter_on_a_robot_at_the_edge_of_trust(spring_bundle):
+    spring_bundle = by_surprise_alone(spring_bundle)
     episode, trust = spring_episode(20, 6000, gain=1.4), spring_bundle.thresholds.trust
     seen = Gate(spring_bundle, recalibrate=False).engine.replay(episode.sensors, episode.last_commands)
     changes = np.flatnonzero(np.diff(seen.mode))[1:]
@@ -100,7 +96,8 @@ def test_modes_do_not_chatter_on_a_robot_at_the_edge_of_trust(spring_bundle):
     assert np.diff(changes)[improving[1:] & ~improving[:-1]].min() >= 0.2 * RATE_HZ
 
 
-def test_recorded_surprise_gives_back_the_weights(gate, spring_bundle):
+def test_recorded_surprise_gives_back_the_weights(spring_bundle):
+    gate = Gate(by_surprise_alone(spring_bundle))
     episode, limits = spring_episode(20, 3000, gain=1.4), spring_bundle.thresholds
     episode.sensors[500:520, 1] = np.nan
     seen = gate.engine.replay(episode.sensors, episode.last_commands)

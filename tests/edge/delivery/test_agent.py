@@ -15,7 +15,7 @@ from softgate.edge.delivery.arrival import Arrival, longest_window
 from softgate.edge.delivery.relay import Relay
 from softgate.edge.tare import Tare
 from tests.releasing import digest_of, serving, variant, wait_for
-from tests.rigs import RATE_HZ, spring_episode, step_through
+from tests.rigs import RATE_HZ, by_surprise_alone, spring_episode, step_through
 
 EPISODE = spring_episode(20, 6000)
 
@@ -128,6 +128,7 @@ def test_a_recording_loses_no_cycle_to_a_swap_and_names_each_gate(spring_bundle,
 
 
 def test_a_routine_swap_does_not_put_off_an_alarm_and_a_rollback_does_not_wait(spring_bundle):
+    spring_bundle = by_surprise_alone(spring_bundle)
     worn = spring_episode(21, 12_000, gain=1.3)
     alone, levels = Gate(spring_bundle), []
     for row in rows_of(worn):
