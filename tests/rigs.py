@@ -45,7 +45,4 @@ def step_through(gate, episode):
 
 def by_surprise_alone(bundle):
     """With no limit on the forecast's misses, which a gain error would pass too."""
-    limits = bundle.thresholds.sensors
-    return replace(
-        bundle, thresholds=replace(bundle.thresholds, sensors=limits._replace(miss=limits.miss + 1e30))
-    )
+    return replace(bundle, thresholds=replace(bundle.thresholds, skill=None))

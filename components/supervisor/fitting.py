@@ -30,13 +30,9 @@ from softgate.components.supervisor.fault_tests import (
     no_fault_tests,
 )
 from softgate.components.supervisor.replays import CHART_BLOCKS, PIECE_BLOCKS, Seen, replay_healthy, staggered
-from softgate.components.supervisor.sensor_limits import (
-    fit_miss,
-    fit_sensor_limits,
-    no_sensor_limits,
-    staggered_forecasts,
-)
+from softgate.components.supervisor.sensor_limits import fit_sensor_limits, no_sensor_limits
 from softgate.components.supervisor.settings import ThresholdSettings
+from softgate.components.supervisor.skill_limits import fit_skill_limits, measure_horizons
 from softgate.components.supervisor.surprise import choose_pace, fit_trust
 from softgate.components.supervisor.units import STRETCH_BLOCKS, units_of
 from softgate.edge.bundle import Bundle
@@ -151,7 +147,7 @@ def cross_fit(
     block = choose_block(interval, rate_hz)
     frame, folds = frame_ticks(block), range(len(logs))
     frames = [_frames(fold_models[k], logs[k].held_out.episodes, 2 * frame) for k in folds]
-    darks = [staggered_forecasts(fold_models[k], _sample(model, logs[k].held_out.episodes)) for k in folds]
+    horizons = [measure_horizons(fold_models[k], _sample(model, logs[k].held_out.episodes)) for k in folds]
     precision = fit_precision(np.concatenate(frames))
     gates = [_unfitted(each, block, precision) for each in (*fold_models, model)]
     learned = [
@@ -192,7 +188,6 @@ def cross_fit(
             for name in ("surprise", "silent", "abrupt", "roughness")
         )
         matches = _matches([seen[k] for k in others], [centres[k] for k in others])
-        miss = fit_miss([darks[k] for k in others], len(model.prior.error) - 1)
         thresholds = replace(
             gate.thresholds,
             trust=fit_trust(surprise, gate.thresholds.trust.pace, interval, rate_hz, settings),
@@ -204,8 +199,9 @@ def cross_fit(
                 allowance.severity,
                 between_alarms / _FAULT_SHARE,
             ),
-            sensors=fit_sensor_limits(silent, abrupt, roughness, block, miss),
+            sensors=fit_sensor_limits(silent, abrupt, roughness, block),
             charts=fitter.limits(references[index], [visits[k] for k in others], _shifts(model)),
+            skill=fit_skill_limits([horizons[k] for k in others]),
             cells=tuple(layout.names),
             false_alarms_per_hour=settings.false_alarms_per_hour,
         )

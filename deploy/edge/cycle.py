@@ -26,7 +26,7 @@ from softgate.edge.policy import look
 from softgate.edge.prior import Prior, Track, absorb, read
 from softgate.edge.sensor_faults import still_silent, watch_sensors, withhold_glitches
 from softgate.edge.shadow import Shadow, expect, expect_both, is_settled, keep_pace, see_nothing
-from softgate.edge.skill import Skill, is_useless, score_forecast
+from softgate.edge.skill import Skill, follow_shadow, is_useless, score_forecast
 from softgate.edge.staleness import LOST, STALE, Silences, find_stale
 from softgate.edge.steering import Steering, steer
 from softgate.edge.temperature import Warmth, compare_shadow, count_misses, recalibrate
@@ -89,6 +89,7 @@ def _cycle(address: Any, load: float) -> Outcome:
     m.clock[0] += 1
     m.shadow.ticks[0] += 1
     keep_pace(m.prior, m.shadow, m.track, m.activity)
+    follow_shadow(m.prior, m.skill, m.track, m.shadow)
     believable = expect_both(m.prior, m.network, m.track, m.activity, m.shadow, m.command)
     see_nothing(m.prior, m.shadow.track)
     believable &= read(m.prior, m.track, m.row)
@@ -135,7 +136,7 @@ def _cycle(address: Any, load: float) -> Outcome:
         compare_shadow(m.prior, m.warmth, m.track, m.shadow)
         if covered >= 1.0 and is_settled(m.prior, m.shadow):
             steered = len(m.familiarity.anchor) > 0
-            score_forecast(m.prior, m.monitor.sensors.miss, m.skill, m.warmth, m.track, m.shadow, steered)
+            score_forecast(m.prior, m.skill, m.warmth, m.track, m.shadow, steered)
     if is_useless(m.skill) and soundness > 0.0:
         flaw, soundness = POOR_FORECAST, 0.0
     if m.warmth.every:

@@ -62,7 +62,7 @@ def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool 
         ),
         noticing=new_noticing(),
         warmth=new_warmth(len(model.sensors), model.rate_hz, recalibrate),
-        skill=new_skill(len(model.sensors)),
+        skill=new_skill(len(model.sensors), thresholds.skill),
         steering=new_steering(
             len(model.sensors), model.rate_hz, thresholds.easing, thresholds.policy or no_policy()
         ),

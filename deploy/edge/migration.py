@@ -28,8 +28,7 @@ def bundle_from_format_1(
         **thresholds,
         "faults": thresholds["faults"]
         | {"margin": [margin] * 2, "run_margin": margin, "most": [STEP_LIMIT] * len(margin)},
-        "sensors": thresholds["sensors"]
-        | {"glitch": [0.0] * sensors, "roughness": [_NO_LIMIT] * sensors, "miss": [_NO_LIMIT] * sensors},
+        "sensors": thresholds["sensors"] | {"glitch": [0.0] * sensors, "roughness": [_NO_LIMIT] * sensors},
         "cells": [],
         "withdrawn": [],
     }, {**arrays, **added}

@@ -40,8 +40,6 @@ class SensorLimits(NamedTuple):
     """The abrupt miss, in scales, that is withheld from the model until the next reading confirms it; 0 for none."""
     roughness: NDArray[np.float64]
     """Above this, the sensor is noticed to be noisy."""
-    miss: NDArray[np.float64]
-    """The most that its forecast may miss by over a horizon, as a root mean square in spreads."""
 
 
 class SensorWatch(NamedTuple):

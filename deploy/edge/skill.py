@@ -15,77 +15,88 @@ from softgate.edge.prior import Prior, Track
 from softgate.edge.shadow import Shadow
 from softgate.edge.temperature import Warmth
 
-_WILDEST = 3.0  # limits
-_COUNT, _MISSES, _WIDTHS, _READINGS, _SQUARES = range(5)
+MOVED = 0.1  # spreads
+_WILDEST_MISS, _WILDEST_WIDTH = 10.0, 1.5  # limits
+_COUNT, _MISSES, _WIDTHS, _MOVES = range(4)
 _TICKS, _STRIKES, _OUT = range(3)
 _TO_DISTRUST, _MOST_STRIKES = 2.0, 6.0
-_WELL_WITHIN, _MOVED = 0.7, 0.1  # of a limit, and in spreads
+_WELL_WITHIN, _FORESEEN = 0.7, 0.5  # of a limit, and of a move
 _AT_REST = 1 / 15  # of a strike. Any model is right about a robot that does nothing.
 
 
-class Skill(NamedTuple):
-    """It outlives episodes and acknowledgements."""
+class SkillLimits(NamedTuple):
+    miss: NDArray[np.float64]
+    """(S,) the most that a forecast may miss by over a horizon, or be wide, as a root mean square in spreads"""
+    relative: float
+    """Even a larger miss is sound within this share of what holding the last readings would miss by, all together."""
 
+
+class Skill(NamedTuple):
+    limits: SkillLimits
     sums: NDArray[np.float64]
-    """(5, S) over the horizon in progress"""
+    """(4, S) over the horizon in progress"""
     record: NDArray[np.float64]
     """(3,) the ticks of that horizon; the strikes against the forecast; and 1 from two of those until none is left"""
+    start: NDArray[np.float64]
+    """(S,) the readings from which the shadow set out"""
 
 
-def new_skill(sensors: int) -> Skill:
-    return Skill(np.zeros((5, sensors)), np.zeros(3))
+def new_skill(sensors: int, limits: SkillLimits | None) -> Skill:
+    limits = limits or SkillLimits(np.full(sensors, 1e30), 0.0)
+    return Skill(limits, np.zeros((4, sensors)), np.zeros(3), np.zeros(sensors))
 
 
 def skill_memory(skill: Skill) -> dict[str, NDArray[Any]]:
-    return {f"skill.{name}": array for name, array in skill._asdict().items()}
+    """It outlives episodes and acknowledgements too."""
+    return {"skill.sums": skill.sums, "skill.record": skill.record}
 
 
 @kernel
-def _end_horizon(skill: Skill, limits: NDArray[np.float64], steered: bool) -> None:
+def _end_horizon(skill: Skill, steered: bool) -> None:
     """A strike for a miss or a width beyond its limit. One is taken back for a motion that was foreseen."""
-    worst, foreseen, sums = -1.0, not steered, skill.sums
-    for c in range(len(limits)):
+    worst, missed, held, moved, foreseen, sums = -1.0, 0.0, 0.0, False, not steered, skill.sums
+    for c in range(len(skill.start)):
         if sums[_COUNT, c] > 0.0:
-            miss, width, mean = (
-                sums[_MISSES, c] / sums[_COUNT, c],
-                sums[_WIDTHS, c] / sums[_COUNT, c],
-                sums[_READINGS, c] / sums[_COUNT, c],
-            )
-            worst = max(worst, max(miss, width) / limits[c] ** 2)
-            foreseen |= sums[_SQUARES, c] / sums[_COUNT, c] - mean * mean > max(4.0 * miss, _MOVED**2)
+            miss = max(sums[_MISSES, c], sums[_WIDTHS, c]) / sums[_COUNT, c]
+            move = sums[_MOVES, c] / sums[_COUNT, c]
+            worst, missed, held = max(worst, miss / skill.limits.miss[c] ** 2), missed + miss, held + move
+            moved |= move > MOVED**2
+            foreseen |= move > MOVED**2 and miss < _FORESEEN**2 * move
         for row in range(len(sums)):
             sums[row, c] = 0.0
     strikes = skill.record[_STRIKES]
-    if worst > 1.0:
-        strikes = min(strikes + 1.0, _MOST_STRIKES)
+    if (moved and missed < skill.limits.relative**2 * held) or (foreseen and 0.0 <= worst < _WELL_WITHIN**2):
+        strikes -= 1.0
+    elif worst > 1.0:
+        strikes += 1.0
     elif worst >= 0.0:
-        strikes = max(strikes - (1.0 if foreseen and worst < _WELL_WITHIN**2 else _AT_REST), 0.0)
-    skill.record[_TICKS], skill.record[_STRIKES] = 0.0, strikes
+        strikes -= _AT_REST
+    skill.record[_TICKS], skill.record[_STRIKES] = 0.0, min(max(strikes, 0.0), _MOST_STRIKES)
     skill.record[_OUT] = strikes > 0.0 if skill.record[_OUT] else strikes > _TO_DISTRUST - 0.5
 
 
 @kernel
+def follow_shadow(prior: Prior, skill: Skill, track: Track, shadow: Shadow) -> None:
+    """Straight after `keep_pace`."""
+    for c in range(len(skill.start) if shadow.ticks[1] == len(prior.error) - 2 else 0):
+        skill.start[c] = track.memory[c]
+
+
+@kernel
 def score_forecast(
-    prior: Prior,
-    limits: NDArray[np.float64],
-    skill: Skill,
-    warmth: Warmth,
-    track: Track,
-    shadow: Shadow,
-    steered: bool,
+    prior: Prior, skill: Skill, warmth: Warmth, track: Track, shadow: Shadow, steered: bool
 ) -> None:
-    """After `compare_shadow`. `limits` (S,) are root mean squares over a horizon, in spreads."""
-    for c in range(len(limits)):
+    """After `compare_shadow`."""
+    for c in range(len(skill.start)):
         if not math.isnan(warmth.shadow_miss[c]):
-            reading = track.reading[c]
+            reading, limit = track.reading[c], skill.limits.miss[c]
             skill.sums[_COUNT, c] += 1.0
-            skill.sums[_MISSES, c] += min(abs(reading - shadow.activity.mean[c]), _WILDEST * limits[c]) ** 2
-            skill.sums[_WIDTHS, c] += min(warmth.shadow_width[c], _WILDEST * limits[c]) ** 2
-            skill.sums[_READINGS, c] += reading
-            skill.sums[_SQUARES, c] += reading * reading
+            skill.sums[_MISSES, c] += min(abs(reading - shadow.activity.mean[c]), _WILDEST_MISS * limit) ** 2
+            skill.sums[_WIDTHS, c] += min(warmth.shadow_width[c], _WILDEST_WIDTH * limit) ** 2
+            skill.sums[_MOVES, c] += min(abs(reading - skill.start[c]), _WILDEST_MISS * limit) ** 2
     skill.record[_TICKS] += 1.0
     if skill.record[_TICKS] >= len(prior.error) - 1:
-        _end_horizon(skill, limits, steered)
+        _end_horizon(skill, steered)
 
 
 @kernel

@@ -51,11 +51,16 @@ class Rows(NamedTuple):
     last_commands: Floats
 
 
+def dark_starts(model: Model, ticks: int) -> list[int]:
+    horizon = len(model.prior.error) - 1
+    return [0, *range(min(horizon, ticks) // 4, ticks, horizon)]
+
+
 def dark_forecasts(model: Model, rows: Rows) -> Observation:
     """From the commands alone, starting again from the sighted state once a horizon."""
-    horizon, ticks = len(model.prior.error) - 1, len(rows.sensors)
+    ticks = len(rows.sensors)
     state, parts = (new_track(model.prior), new_activity(model.network)), []
-    for start, stop in pairwise([0, *range(min(horizon, ticks) // 4, ticks, horizon), ticks]):
+    for start, stop in pairwise([*dark_starts(model, ticks), ticks]):
         piece = rows.sensors[start:stop], rows.last_commands[start:stop]
         parts.append(observe(model.prior, model.network, deepcopy(state), *piece, dark=True))
         observe(model.prior, model.network, state, *piece)

@@ -13,6 +13,7 @@ from softgate.edge.model import Arrays, check_shapes
 from softgate.edge.naming import Claims
 from softgate.edge.policy import Policy
 from softgate.edge.sensor_faults import SensorLimits
+from softgate.edge.skill import SkillLimits
 from softgate.edge.suspicion import FaultLimits
 from softgate.edge.trust import TrustLimits
 from softgate.edge.wear import SIGNS, WearLimits
@@ -47,6 +48,8 @@ class Thresholds:
     easing: Easing = _USUAL_EASING
     policy: Policy | None = None
     """The learned supervisor, if it has won its place."""
+    skill: SkillLimits | None = None
+    """A bundle of format 1 has none."""
 
     def moved(self, hedge: float, fallback: float, easing: Easing) -> "Thresholds":
         return replace(self, trust=self.trust._replace(hedge=hedge, fallback=fallback), easing=easing)
@@ -76,6 +79,8 @@ class Thresholds:
             raise ValueError("the hedge threshold must lie below the fallback threshold")
         if not (0 < self.easing.release <= 1 and self.easing.hold_s >= 0 and self.easing.rise_s >= 0):
             raise ValueError(f"{self.easing} is out of range")
+        if self.skill:
+            check_shapes(self.skill, miss=(sensors,))
         if self.policy:
             hidden, choices = len(self.policy.hidden_bias), len(policy.CHOICES)
             check_shapes(
@@ -91,7 +96,7 @@ class Thresholds:
             section: {
                 name: np.asarray(value).tolist() for name, value in getattr(self, section)._asdict().items()
             }
-            for section in ("trust", "wear", "faults", "sensors", "easing", "policy")
+            for section in ("trust", "wear", "faults", "sensors", "easing", "policy", "skill")
             if getattr(self, section) is not None
         }
         claims = {kind: each._asdict() for kind, each in self.claims.items()}
@@ -102,6 +107,7 @@ class Thresholds:
     def assemble(cls, stored: Mapping[str, Any], arrays: Arrays) -> "Thresholds":
         """The inverse of `to_json` and `charts.arrays`."""
         trust, wear, learnt = stored["trust"], _tables(stored["wear"]), stored.get("policy")
+        skill = stored.get("skill")
         for name in ("allowance", "limit"):  # JSON keeps no shape of an empty table
             wear[name] = wear[name].reshape(-1, *wear["centre"].shape)
         return cls(
@@ -116,4 +122,5 @@ class Thresholds:
             tuple(map(str, stored["withdrawn"])),
             Easing(**{name: float(value) for name, value in stored["easing"].items()}),
             policy_from(learnt) if learnt else None,
+            SkillLimits(relative=float(skill["relative"]), **_tables(skill)) if skill else None,
         )

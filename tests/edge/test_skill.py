@@ -9,6 +9,7 @@ import pytest
 from softgate.components.benchmark.replay import replay
 from softgate.edge import Fault, Gate, Notice
 from softgate.edge.decision import POOR_FORECAST, TRUST
+from softgate.edge.skill import SkillLimits
 from tests.bellows import RATE_HZ, bellows_episode
 from tests.remounting import on_a_rig
 from tests.rigs import step_through
@@ -97,3 +98,14 @@ def test_a_monitor_that_cannot_listen_for_long_says_so_until_it_can(bellows, epi
     assert gate.notices["not_listening"] == 1
     gate.reset()
     assert step_through(gate, HEALTHY.cut(0, TEN_S))[-1].notice is None
+
+
+def test_a_rough_forecast_of_a_large_motion_is_trusted_where_healthy_days_show_it(bundle):
+    tight = np.array([1.0, 1.0, 1e-3, 1.0])
+
+    def trust(relative):
+        limits = replace(bundle.thresholds, skill=SkillLimits(tight, relative))
+        return np.mean(replay(Gate(replace(bundle, thresholds=limits)), [HEALTHY]).mode == TRUST)
+
+    assert trust(0.0) < 0.05
+    assert trust(0.6) > 0.95
