@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 
 from softgate.components.benchmark.replay import replay
+from softgate.components.dynamics.folds import make_folds
+from softgate.components.supervisor.fitting import cross_fit, fold_logs
+from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Fault, Gate, Notice
 from softgate.edge.decision import POOR_FORECAST, TRUST
 from softgate.edge.skill import SkillLimits
-from tests.bellows import RATE_HZ, bellows_episode
+from tests.bellows import RATE_HZ, bellows_corpus, bellows_episode
 from tests.remounting import on_a_rig
 from tests.rigs import step_through
 
@@ -54,6 +57,14 @@ def test_neither_a_pause_nor_an_acknowledgement_nor_a_restart_wins_trust_back(bu
     restarted.restore_state(tmp_path / "state.json")
     paused = bellows_episode(91, 600, commands=np.full((600, 2), 50.0))
     assert step_through(restarted, paused)[-1][:2] == ("fallback", "poor_forecast")
+
+
+def test_only_the_shipped_gate_is_held_to_the_limits(bellows):
+    model, healthy = bellows.bundle.model, bellows_corpus([10, 11], 2000)
+    models = [model] * len(make_folds(healthy, len(model.prior.error) - 1))
+    fitted = cross_fit(model, healthy, models, fold_logs(healthy, models), ThresholdSettings())
+    assert fitted.shipped.thresholds.skill.miss.max() < 1
+    assert {each.thresholds.skill for each in fitted.folds} == {None}
 
 
 def test_one_bad_moment_is_left_to_surprise(bundle):
