@@ -22,6 +22,10 @@ from softgate.edge.gate import Gate
 
 _MOST_LOSS, _MOST_SENSOR_LOSS = 1.3, 2.0
 """Times the size that another gate finds: over all the changes, and over one sensor's."""
+_MOST_DELAY, _CLEARLY_FOUND = (
+    2.0,
+    2.0,
+)  # times the other gate's delay; and of the evidence that raises the alarm
 _SMALLEST, _GROWTH, _STEPS = 0.01, math.sqrt(2.0), 19  # in spreads, or as a share of the gain
 _STEP_BLOCKS, _MOST_SENSORS = 60, 16
 
@@ -48,14 +52,19 @@ class Loss(NamedTuple):
         return self.overall > _MOST_LOSS or self.worst > _MOST_SENSOR_LOSS
 
 
+def same_channels(one: Bundle, other: Bundle | Corpus) -> bool:
+    """In the same order and at the same rate, without which the two cannot be held to each other."""
+    return (one.sensors, one.commands, one.rate_hz) == (other.sensors, other.commands, other.rate_hz)
+
+
 def misses_what_was_found(own: Replay, other: Replay) -> bool:
     """On one recorded fault. A fault that the other gate only just finds may go either way by chance."""
     if other.first_alarm_s is None:
         return False
-    in_time_s = _MOST_SENSOR_LOSS * max(other.first_alarm_s, SHORTEST_CHANGE_S)
+    in_time_s = _MOST_DELAY * max(other.first_alarm_s, SHORTEST_CHANGE_S)
     if own.first_alarm_s is not None:
         return own.first_alarm_s > in_time_s
-    return len(own.alarm) / own.rate_hz > in_time_s or other.evidence.max() > _MOST_SENSOR_LOSS
+    return len(own.alarm) / own.rate_hz > in_time_s or other.evidence.max() > _CLEARLY_FOUND
 
 
 def _steps(corpus: Corpus, ticks: int) -> Iterator[list[Episode]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from softgate.components.benchmark.sensitivity import same_channels
 from softgate.components.field.screening import Doubt, Screen, logs_of
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.finding import FALSE_ALARMS, shelf_of
@@ -21,12 +22,8 @@ def _champion(workspace: Workspace, corpus: Corpus) -> Bundle | None:
         bundle, release = Bundle.load(champion_folder(workspace)), read_champion(workspace)
     except InputError:
         return None
-    fits = (bundle.sensors, bundle.commands, bundle.rate_hz) == (
-        corpus.sensors,
-        corpus.commands,
-        corpus.rate_hz,
-    )
-    return bundle if fits and not (release and is_of_another_robot(workspace, release)) else None
+    outdated = release and is_of_another_robot(workspace, release)
+    return bundle if same_channels(bundle, corpus) and not outdated else None
 
 
 def _entry(doubt: Doubt) -> DoubtedLog:

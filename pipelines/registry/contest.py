@@ -13,6 +13,7 @@ from softgate.components.augmentation.drawing import draw_ramps
 from softgate.components.benchmark.comparison import Bout, Figure, Spans, compare, within
 from softgate.components.benchmark.excerpts import excerpts
 from softgate.components.benchmark.held_out import HeldOut
+from softgate.components.benchmark.sensitivity import same_channels
 from softgate.components.field.remounting import tared
 from softgate.components.logs.ledger import Ledger, read_ledger
 from softgate.components.logs.store import load_corpus
@@ -103,7 +104,7 @@ def hold_contest(workspace: Workspace, candidate: Candidate, champion: Release |
         old = bundle_of(workspace, champion)
     except InputError:
         return Contest(False, f"The files of {name} cannot be read, so the two cannot be compared.")
-    if (old.sensors, old.commands, old.rate_hz) != (new.sensors, new.commands, new.rate_hz):
+    if not same_channels(old, new):
         return Contest(
             False, f"Its channels or rate differ from those of {name}, so the two cannot be compared."
         )

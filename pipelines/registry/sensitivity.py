@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.benchmark.replay import Replay, replay
-from softgate.components.benchmark.sensitivity import Probe, misses_what_was_found
+from softgate.components.benchmark.sensitivity import Probe, misses_what_was_found, same_channels
 from softgate.components.field.screening import Screen, logs_of
 from softgate.components.logs.ledger import read_ledger
 from softgate.components.logs.store import load_corpus
@@ -49,7 +49,7 @@ def lost_sensitivity(workspace: Workspace, new: Bundle, champion: Release) -> st
             rivals[name] = old = bundle_of(workspace, release)
         except InputError:
             return f"The files of {name} cannot be read, so its sensitivity cannot be compared."
-        if (old.sensors, old.commands, old.rate_hz) != (new.sensors, new.commands, new.rate_hz):
+        if not same_channels(old, new):
             return f"Its channels or rate differ from those of {name}, so its sensitivity cannot be compared."
     ours = list(_on_recorded_faults(workspace, new))
     for name, old in rivals.items():
