@@ -18,9 +18,8 @@ from pathlib import Path
 from dvc.utils.serialize import modify_yaml
 from real_rig import leaking, serve
 
-from softgate.components.benchmark.comparison import spans_of, within
 from softgate.components.benchmark.replay import replay
-from softgate.components.field.drift import measure_drift
+from softgate.components.field.drift import drift_of_folds
 from softgate.components.field.stretches import clear_stretches
 from softgate.components.logs.finding import GATE_JUDGED
 from softgate.components.logs.store import load_corpus
@@ -79,11 +78,7 @@ def main() -> None:
             shutil.move(logs[0], shelf / f"{number}.csv")
             latest = retrain(workspace.root, latest)
             crossed = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), latest))
-            reference = spans_of(load_corpus(workspace.part("reference")).episodes)
-            drift = measure_drift(
-                [(each.gate.engine.bundle, within(reference, each.logs)) for each in crossed],
-                [(latest, within(reference, load_corpus(workspace.part("train")), inside=False))],
-            )
+            drift = drift_of_folds(crossed, load_corpus(workspace.part("reference")))
             assert drift
             refused = (
                 drift.severity.low is not None

@@ -6,14 +6,13 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.benchmark.comparison import spans_of, within
 from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.scorecard import Scorecard
 from softgate.components.benchmark.wear.card import WearCard
 from softgate.components.benchmark.wear.measuring import measure_wear
 from softgate.components.dynamics.teacher import Teacher
-from softgate.components.field.drift import measure_drift
+from softgate.components.field.drift import drift_of_folds
 from softgate.components.field.remounting import tared
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.calibration import Calibration
@@ -50,11 +49,7 @@ def score(workspace: Workspace, part: str) -> Scorecard:
         bench = Bench(Gate(bundle, recalibrate=False), teacher, training, settings.benchmark, settings.seed)
         card = bench.score(held_out, part, wear.result)
     if folds:
-        reference = spans_of(load_corpus(workspace.part("reference")).episodes)
-        drift = measure_drift(
-            [(each.gate.engine.bundle, within(reference, each.logs)) for each in crossed],
-            [(bundle, within(reference, training, inside=False))],
-        )
+        drift = drift_of_folds(crossed, load_corpus(workspace.part("reference")))
         card = replace(card, drift=drift, cross_fitted=folds.unit)
     scored = (episode for each in held_out for episode in each.logs.episodes)
     carried = filter(Calibration.load(workspace.calibration).carries, scored)

@@ -46,7 +46,7 @@ def _change_delay_s(gate: Gate, corpus: Corpus) -> float | None:
 
 def measure_behaviour(shipped: Gate, held_out: Sequence[HeldOut], independent: float) -> Behaviour:
     """One episode is held at a time; what is kept is binned by time, and no bin spans two episodes."""
-    units = Units(held_out)
+    units = Units(each.logs for each in held_out)
     episodes = [episode for each in held_out for episode in each.logs.episodes]
     lengths, rate_hz, sensors = (
         np.array([len(each) for each in episodes]),

@@ -30,9 +30,9 @@ def batch_count(independent: float, length: int) -> int:
     return int(min(independent, _MOST_BATCHES, length))
 
 
-def t_margin(standard_error: float, batches: int) -> float:
-    """From a figure to its one-sided 95% bound."""
-    return float(special.stdtrit(batches - 1, _CONFIDENCE) * standard_error)
+def t_margin(standard_error: float, batches: int, figures: int = 1) -> float:
+    """From a figure to its one-sided 95% bound, which holds for so many `figures` at once."""
+    return float(special.stdtrit(batches - 1, 1 - (1 - _CONFIDENCE) / figures) * standard_error)
 
 
 class Sampling(NamedTuple):
@@ -42,16 +42,20 @@ class Sampling(NamedTuple):
     """How many unrelated stretches it holds, if its runs are all alike."""
     units: NDArray[np.int64] | None = None
     """Each entry's unit of chance: its day, or its run."""
+    figures: int = 1
+    """How many figures the worst will be picked from."""
 
 
-def _jackknifed(above: NDArray[np.float64], below: NDArray[np.float64], units: NDArray[np.int64]) -> float:
+def _jackknifed(
+    above: NDArray[np.float64], below: NDArray[np.float64], units: NDArray[np.int64], figures: int
+) -> float:
     """The margin from leaving out each unit in turn; 0 for one unit."""
     top, bottom = (np.bincount(units, each) for each in (above, below))
     top, bottom = top[bottom > 0], bottom[bottom > 0]
     if len(bottom) < 2:
         return 0.0
     without = (top.sum() - top) / np.maximum(bottom.sum() - bottom, np.finfo(float).tiny)
-    return t_margin(math.sqrt((len(bottom) - 1) * without.var()), len(bottom))
+    return t_margin(math.sqrt((len(bottom) - 1) * without.var()), len(bottom), figures)
 
 
 def ratio_of_sums(above: ArrayLike, below: ArrayLike, sampling: Sampling | float) -> Estimate:
@@ -61,15 +65,15 @@ def ratio_of_sums(above: ArrayLike, below: ArrayLike, sampling: Sampling | float
     means over time give their least width, and all of it for a single run.
     """
     above, below = np.asarray(above, np.float64), np.asarray(below, np.float64)
-    independent, units = sampling if isinstance(sampling, Sampling) else Sampling(sampling)
+    independent, units, figures = sampling if isinstance(sampling, Sampling) else Sampling(sampling)
     total = max(float(below.sum()), np.finfo(float).tiny)
     value = float(above.sum()) / total
     batches = batch_count(independent, len(above))
     if batches < 2:
         return Estimate(value, None, None)
     deviations = [each.sum() for each in np.array_split(above - value * below, batches)]
-    margin = t_margin(float(np.std(deviations, ddof=1)) * math.sqrt(batches) / total, batches)
-    margin = max(margin, 0.0 if units is None else _jackknifed(above, below, units))
+    margin = t_margin(float(np.std(deviations, ddof=1)) * math.sqrt(batches) / total, batches, figures)
+    margin = max(margin, 0.0 if units is None else _jackknifed(above, below, units, figures))
     return Estimate(value, value - margin, value + margin)
 
 

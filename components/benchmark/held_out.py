@@ -32,8 +32,8 @@ class HeldOut:
 class Units:
     """The unit of chance: the day where the logs have three, and else the run."""
 
-    def __init__(self, held_out: Sequence[HeldOut]) -> None:
-        episodes = [episode for each in held_out for episode in each.logs.episodes]
+    def __init__(self, logs: Iterable[Corpus]) -> None:
+        episodes = [episode for each in logs for episode in each.episodes]
         self.days, self.runs = (
             list(dict.fromkeys(getattr(e, key) for e in episodes)) for key in ("mounting", "source")
         )

@@ -76,7 +76,9 @@ class Bench:
                 parts.append((*gate_forecasts(each.gate, own), arx.forecast(own), hold_forecast(arx, own)))
                 cases += own
         *forecasts, linear, hold = map(np.concatenate, zip(*parts, strict=True))
-        sampling = Sampling(independent, Units(held_out).of(case.window for case in cases))
+        sampling = Sampling(
+            independent, Units(each.logs for each in held_out).of(case.window for case in cases)
+        )
         spread = self.prior.spread[: len(self.gate.sensors)]
         return measure_fidelity(
             Forecasts(*forecasts), (linear, hold), cases, spread, self.gate.rate_hz, sampling
@@ -92,7 +94,9 @@ class Bench:
                 self.gate, self.teacher, self.arx, covariance, cases, self.settings.draws, self.seed
             )
         ticks = sum(each.logs.ticks for each in held_out)
-        sampling = Sampling(ticks / self.horizon, Units(held_out).of(case.window for case in cases))
+        sampling = Sampling(
+            ticks / self.horizon, Units(each.logs for each in held_out).of(case.window for case in cases)
+        )
         # Each forecast counts alike. Or a few at sudden steps, which no one Student-t can fit, would decide.
         both = np.maximum(scores.student + scores.teacher, 1e-12)
         return Energy(
@@ -154,5 +158,5 @@ class Bench:
             wear=wear(),
             latency=self.latency(replace(self.training, episodes=episodes)),
             sensors=gate.sensors,
-            days=len(Units(held_out).days),
+            days=len(Units(each.logs for each in held_out).days),
         )

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from softgate.components.benchmark.comparison import spans_of, within
 from softgate.components.benchmark.estimates import Estimate, Sampling, ratio_of_sums
+from softgate.components.benchmark.held_out import HeldOut, Units
 from softgate.components.benchmark.scorecard import Drift
 from softgate.components.logs.episodes import Corpus, thinned
 from softgate.edge.bundle import Bundle
@@ -38,9 +40,11 @@ def _severities(logs: Sequence[tuple[Bundle, Corpus]]) -> dict[Fault, Estimate]:
         weighed = signatures @ thresholds.faults.precision
         above.append((weighed * misses).sum(axis=2))
         below.append((weighed * signatures).sum(axis=2))
-    runs = np.unique([episode.source for _, episode in pieces], return_inverse=True)[1]
+    units = Units(own for _, own in logs).of(episode for _, episode in pieces)
     sampling = Sampling(
-        min(ticks, _MOST_TICKS) / (2 * horizon), np.repeat(runs, [each.shape[1] for each in above])
+        min(ticks, _MOST_TICKS) / (2 * horizon),
+        np.repeat(units, [each.shape[1] for each in above]),
+        len(model.faults),
     )
     gains = {kind: claims.gain for kind, claims in thresholds.claims.items()}
     return {
@@ -63,8 +67,8 @@ def _learned(fault: Fault, reference: Estimate, later: Estimate | None) -> Estim
 def measure_drift(
     references: Sequence[tuple[Bundle, Corpus]], later: Sequence[tuple[Bundle, Corpus]]
 ) -> Drift | None:
-    """The fault that the models have learned most of. Each comes with the reference's logs that it never trained on,
-    and `later` has the logs that have been added since."""
+    """The fault that the models have learned most of. Each comes with logs that it never trained on: the reference's,
+    and in `later` those added since. On logs that it has learned, a model would not show its bias."""
     if not (seen := _severities(references)):
         return None
     since, duration_s = _severities(later), sum(logs.duration_s for _, logs in references)
@@ -75,3 +79,12 @@ def measure_drift(
         ),
         key=lambda each: each.severity.value if each.severity.low is None else each.severity.low,
     )
+
+
+def drift_of_folds(folds: Sequence[HeldOut], reference: Corpus) -> Drift | None:
+    spans = spans_of(reference.episodes)
+    first, later = (
+        [(each.gate.engine.bundle, within(spans, each.logs, inside)) for each in folds]
+        for inside in (True, False)
+    )
+    return measure_drift(first, later)

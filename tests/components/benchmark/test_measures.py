@@ -61,7 +61,7 @@ def test_the_unit_of_chance_is_the_day_once_there_are_three(gate, days, expected
     logs = spring_corpus(range(4), 10)
     episodes = tuple(replace(each, mounting=day) for each, day in zip(logs.episodes, days, strict=True))
     folds = [HeldOut(gate, logs, replace(logs, episodes=each)) for each in (episodes[:1], episodes[1:])]
-    assert Units(folds).of(episodes).tolist() == expected
+    assert Units(each.logs for each in folds).of(episodes).tolist() == expected
 
 
 @pytest.fixture(scope="module")
@@ -165,3 +165,14 @@ def test_excerpts_are_bounded_and_reach_every_log():
     assert sample.ticks == 10_000
     assert {each.source for each in sample.episodes} == {each.source for each in corpus.episodes}
     assert min(map(len, sample.episodes)) == 500
+
+
+def test_bounds_on_the_worst_of_many_figures_hold_for_all_at_once():
+    rng, days = np.random.default_rng(0), np.repeat(np.arange(5), 20)
+    trials = rng.normal(size=(200, 19, 5))[..., days]
+
+    def false_findings(figures):
+        sampling = Sampling(20, days, figures)
+        return np.mean([max(ratio_of_sums(x, np.ones(100), sampling).low for x in t) > 0 for t in trials])
+
+    assert false_findings(19) < 0.08 < 0.5 < false_findings(1)
