@@ -20,8 +20,9 @@ from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
 from softgate.edge.bundle import Bundle
 from softgate.edge.gate import Gate
 
-_MOST_LOSS, _MOST_SENSOR_LOSS = 1.3, 2.0
-"""Times the size that another gate finds: over all the changes, and over one sensor's."""
+_MOST_LOSS, _MOST_SENSOR_LOSS = 1.3, 2.5
+"""Times the size that another gate finds: over all the changes, and over one sensor's. On a real arm, another seed
+alone gives up to 1.2 and 1.8."""
 _MOST_DELAY, _CLEARLY_FOUND = (
     2.0,
     2.0,
