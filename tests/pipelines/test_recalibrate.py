@@ -48,6 +48,9 @@ def reach(workspace):
 def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retrained):
     configure(built, max_probes=2, min_gain=0)
     folder, before = built.recalibrations / "001", reach(built)
+    commands = np.random.default_rng(3).uniform(-1, 1, (150, 1)).repeat(10, axis=0)
+    pd.DataFrame({"u": commands[:, 0]}).to_csv(tmp_path / "work.csv")
+    record(tmp_path / "work.csv", built.data / "since_the_change.csv")
     assert "play recalibrations/001/probe_1.csv" in call(built.root, "softgate", "recalibrate").stdout
     assert "probe_1.csv waits" in call(built.root, "softgate", "status").stdout
 
@@ -78,8 +81,14 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retraine
 
     call(built.root, "softgate", "recalibrate", "--accept")
     assert "accepted already" in call(built.root, "softgate", "recalibrate", "--accept", status=2).stderr
+    call(built.root, "softgate", "maintenance", "answer", "healthy", "data/since_the_change.csv")
     call(built.root, "dvc", "repro", "benchmark" if retrained else "split")
     np.testing.assert_allclose(reach(built) / before, 0.6, atol=0.07)
+    since = [
+        e for e in load_corpus(built.part("train")).episodes if e.source.endswith("since_the_change.csv")
+    ]
+    assert since
+    assert not any(map(Calibration.load(built.calibration).carries, since))
     with (built.root / "lagging.py").open("a") as simulator:
         simulator.write("# edited\n")
     with pytest.raises(InputError, match="edited since recalibration 1 was accepted"):
