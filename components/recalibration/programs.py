@@ -1,5 +1,6 @@
 """The user's own code: a Python function, or a simulator that is a program."""
 
+import ast
 import hashlib
 import importlib
 import runpy
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -43,14 +44,33 @@ def load_function(name: str, root: Path, key: str) -> Callable[..., Any]:
     return found[attribute]
 
 
+def _imported(path: Path, top: Path) -> Iterator[Path]:
+    """The files that a Python file's imports would name, if they were under `top`."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            module, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
+            for alias in node.names:
+                place = path.parents[level - 1] if level else top
+                for part in f"{module}.{alias.name}".strip(".").split("."):
+                    place /= part
+                    yield from (place.with_suffix(".py"), place / "__init__.py")
+
+
 def digest_of_code(name: str | Sequence[str], root: Path) -> str:
-    """Of the files that a function's or a program's name points at. What they load in turn is not seen."""
+    """Of the files that a function's or a program's name points at, and of the user's own modules that they import."""
     source = name.rpartition(":")[0] if isinstance(name, str) else ""
-    words = (source, f"{source.replace('.', '/')}.py") if isinstance(name, str) else name
+    module = source.replace(".", "/")
+    words = (source, f"{module}.py", f"{module}/__init__.py") if isinstance(name, str) else name
+    by_module = source and not source.endswith(".py")
+    files = [(root / word, root if by_module else (root / word).parent) for word in words]
     digest = hashlib.sha256()
-    for path in (root / word for word in words):
-        with suppress(OSError):  # most words of a command are no file
+    for path, top in files:  # the list grows
+        with suppress(OSError, SyntaxError):  # most words of a command are no file
             digest.update(path.read_bytes() if path.is_file() else b"")
+            if path.suffix == ".py":
+                files += [
+                    (each, top) for each in dict.fromkeys(_imported(path, top)) if (each, top) not in files
+                ]
     return digest.hexdigest()
 
 

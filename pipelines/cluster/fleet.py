@@ -1,17 +1,16 @@
 """A fleet's workspaces on a scheduler's workers, one task for each."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import Future
 from functools import partial
-from typing import cast
+from pathlib import Path
 
 import distributed
 from prefect import flow
-from prefect.context import FlowRunContext
-from prefect.states import State
-from prefect_dask import DaskTaskRunner
+from prefect.futures import PrefectFuture, wait
 
-from softgate.pipelines.cluster.errands import do_member
+from softgate.edge.errors import SoftgateError
 from softgate.pipelines.cluster.installation import installation
 from softgate.pipelines.cluster.members import Member, Report, report_all
 from softgate.pipelines.cluster.workers import Workers, by_name, task_runner
@@ -19,51 +18,57 @@ from softgate.pipelines.orchestration.prefect_api import connected
 from softgate.pipelines.orchestration.steps import step
 from softgate.pipelines.workspace import Workspace
 
+Endings = dict[Path, Future[str]]
+
 
 def spread_fleet(members: Sequence[Member], address: str, wait_s: float, report: Report) -> None:
     """A Prefect server of this run's own could not be reached from other machines, so only a shared one is told."""
-    if "PREFECT_API_URL" in members[0].servers:
-        with connected(Workspace(members[0].root), None):
-            _fleet.with_options(task_runner=task_runner(address))(members, wait_s, report)
-        return
-    with task_runner(address) as runner:
-        workers, do = _checked(runner, wait_s, members), by_name("errands", "do_member")
-        submit = partial(workers.client.submit, do, installation(), pure=False)
-        _collect(workers, {submit(pickle.dumps(each)): each for each in members}, report)
+    endings: Endings = {each.root: Future() for each in members}
+    spread = partial(_spread, members, address, wait_s, report, endings)
+    if "PREFECT_API_URL" not in members[0].servers:
+        return spread()
+
+    @flow(name="softgate-fleet", persist_result=False)
+    def fleet() -> None:
+        tasks = [_task_for(*each) for each in endings.items()]
+        try:
+            spread()
+        finally:
+            for ending in endings.values():
+                ending.cancel()
+            wait(tasks)
+
+    with connected(Workspace(members[0].root), None):
+        return fleet()
 
 
-@flow(name="softgate-fleet", persist_result=False, validate_parameters=False)
-def _fleet(members: Sequence[Member], wait_s: float, report: Report) -> None:
-    runner = cast(DaskTaskRunner, cast(FlowRunContext, FlowRunContext.get()).task_runner)
-    workers, futures = _checked(runner, wait_s, members), {}
-    workers.check_scheduler()
-    for member in members:
-        arguments = {"wanted": installation(), "member": pickle.dumps(member)}
-        task = step(do_member).with_options(name="workspace", task_run_name=_literal(member.root.name))
-        futures[runner.submit(task, arguments).wrapped_future] = member
-    _collect(workers, futures, report)
+def _task_for(root: Path, ending: Future[str]) -> PrefectFuture[str]:
+    """It waits here. To a task on a worker, Prefect would send its settings, with their credentials."""
+
+    def workspace() -> str:
+        return ending.result()
+
+    # Prefect would take a name with braces for a template.
+    return step(workspace).with_options(task_run_name=lambda: root.name).submit()
 
 
-def _literal(name: str) -> Callable[[], str]:
-    """Prefect would take a string with braces for a template."""
-    return lambda: name
-
-
-def _checked(runner: DaskTaskRunner, wait_s: float, members: Sequence[Member]) -> Workers:
-    workers = Workers.of(runner, wait_s)
-    for member in members:
-        workers.require_folder(member.root, "a fleet's runs are made in place")
-    workers.announce()
-    return workers
-
-
-def _collect(workers: Workers, futures: dict[distributed.Future, Member], report: Report) -> None:
+def _spread(members: Sequence[Member], address: str, wait_s: float, report: Report, endings: Endings) -> None:
     def outcome(future: distributed.Future) -> str:
-        with workers.explaining():
-            result = future.result()
-        return cast(str, result.result()) if isinstance(result, State) else result
+        ending = endings[futures[future].root]
+        try:
+            with workers.explaining():
+                ending.set_result(future.result())
+        except SoftgateError as error:
+            ending.set_exception(error)
+        return ending.result()
 
-    with workers.explaining():
-        report_all(
-            ((futures[each], partial(outcome, each)) for each in workers.as_they_end(list(futures))), report
-        )
+    with task_runner(address) as runner:
+        workers = Workers.of(runner, wait_s)
+        for member in members:
+            workers.require_folder(member.root, "a fleet's runs are made in place")
+        workers.announce()
+        submit = partial(workers.client.submit, by_name("errands", "do_member"), installation(), pure=False)
+        futures = {submit(pickle.dumps(each)): each for each in members}
+        with workers.explaining():
+            ended = workers.as_they_end(list(futures))
+            report_all(((futures[each], partial(outcome, each)) for each in ended), report)

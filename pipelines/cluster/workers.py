@@ -77,15 +77,6 @@ class Workers:
         with self.explaining():
             print(f"Dask workers at {self.address}: {len(self)}", flush=True)
 
-    def check_scheduler(self) -> None:
-        """It unpickles Prefect's tasks, and so needs their code too."""
-        with self.explaining():
-            try:
-                theirs = self.client.run_on_scheduler(by_name("installation", "installation"))
-            except ImportError as error:
-                theirs = error
-        _require_same(f"The Dask scheduler at {self.address}", theirs)
-
     def require_folder(self, folder: Path, why: str) -> None:
         """A folder of the same name would not do, so each worker looks for a file that has just been made."""
         with tempfile.NamedTemporaryFile(prefix=".", suffix=".seen", dir=folder) as mark, self.explaining():

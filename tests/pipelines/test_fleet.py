@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 
+import distributed
 import httpx
 import psutil
 import pytest
@@ -59,6 +60,9 @@ def test_a_fleet_outlives_a_worker_and_a_run_that_fails(robots, first_run, tmp_p
             return {each["name"]: each["state_type"] for each in runs}
 
         until(lambda: states() == {"left": "COMPLETED", "{right}": "COMPLETED", "broken": "FAILED"})
+        with distributed.Client(cluster.address) as client:  # a task of Prefect's would carry its credentials
+            kinds = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.task_prefixes))
+        assert kinds == ["softgate_do_member"]
 
     assert said.stderr == "1 of 3 runs failed: broken.\n"
     lines = dict(line.split(": ", 1) for line in said.stdout.splitlines()[1:])
