@@ -9,7 +9,7 @@ from urllib.parse import quote
 from softgate.edge.errors import InputError
 
 LOOPBACK = "127.0.0.1"
-_SECRET = re.compile("pass|pwd|secret|token|sig|key$|odbc_connect", re.IGNORECASE)
+_SECRET = re.compile("pass|pwd|secret|token|sig|auth|cred|key$|odbc_connect", re.IGNORECASE)
 
 
 class UnreachableError(InputError):
@@ -31,11 +31,13 @@ def sqlite_url(database: Path, dialect: str = "sqlite") -> str:
 
 
 def without_login(url: str) -> str:
-    return re.sub(r"(?<=//)[^/]*@", "", url)
+    """A password may hold a slash. Only in a web address are digits before the slash taken for a port."""
+    port = r"(?!\d+/)" if url.startswith("http") else ""
+    return re.sub(rf"(?<=://)(?:[^/]*:{port}.*|[^/]*)@", "", url, count=1)
 
 
 def without_password(url: str) -> str:
     """A database's address may also give it in the query."""
-    address, _, query = without_login(url).partition("?")
-    kept = [each for each in query.split("&") if each and not _SECRET.search(each.partition("=")[0])]
+    address, *fields = re.split("[?&;]", without_login(url))
+    kept = [each for each in fields if each and not _SECRET.search(each.partition("=")[0])]
     return address + "?" * bool(kept) + "&".join(kept)

@@ -3,6 +3,7 @@
 import codecs
 import difflib
 import re
+import reprlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -17,7 +18,7 @@ from softgate.pipelines.settings import FORMAT, Settings, fields_by_key, section
 
 Place = tuple[str | int, ...]
 Schema = TypeVar("Schema", bound=BaseModel)
-_MOST_VALUES = 50_000
+_MOST_VALUES, _MOST_CHARACTERS = 50_000, 2000
 
 
 class NewerFormatError(InputError):
@@ -107,6 +108,10 @@ def _note_lines(path: Path, node: Node, place: Place, lines: dict[Place, int]) -
             f"{path}, line {lines[place[:1]]}: with its aliases (*name) written out, the file would hold over "
             f"{_MOST_VALUES:,} values. Remove the aliases that repeat other aliases."
         )
+    if isinstance(node, ScalarNode) and len(node.value) > _MOST_CHARACTERS:
+        raise InputError(
+            f"{path}, line {node.start_mark.line + 1}: a value has over {_MOST_CHARACTERS:,} characters. Shorten it."
+        )
     if isinstance(node, MappingNode):
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
@@ -134,15 +139,17 @@ def _explain(schema: type[BaseModel], error: ErrorDetails, lines: dict[Place, in
     while place and place not in lines:  # pydantic appends the member of a union that it tried
         place = place[:-1]
     name, value = _dotted(place), error["input"]
+    shown = (
+        "empty" if value is None else reprlib.repr(value) if isinstance(value, list | dict) else repr(value)
+    )
     if kind == "value_error":
         return f"{name}: {str(error['ctx']['error']).rstrip('.')}."
     if kind == "model_type":
-        return f"{name} is a section, but it is set to {value!r}. Indent its settings on the lines below it."
+        return f"{name} is a section, but it is set to {shown}. Indent its settings on the lines below it."
     if kind in ("tuple_type", "list_type"):
-        return f"{name} is {value!r}, but it should be a list. Put it in square brackets."
+        return f"{name} is {shown}, but it should be a list. Put it in square brackets."
     if kind == "string_pattern_mismatch":
-        return f"{name} is {value!r}, which is not allowed. Use letters, digits, dots, dashes and spaces."
-    shown = "empty" if value is None else repr(value)
+        return f"{name} is {shown}, which is not allowed. Use letters, digits, dots, dashes and spaces."
     rule = re.sub(r"^\w+ should", "it should", error["msg"]).partition(", unable to parse")[0]
     remedy = "Put it in quotes" if kind == "string_type" else "Correct it, or delete the line for the default"
     return f"{name} is {shown}, but {rule}. {remedy}."

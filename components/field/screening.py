@@ -1,5 +1,6 @@
 """Replaying new logs on the champion before anything learns from them. Whoever calls a log healthy can be wrong."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from softgate.components.benchmark.replay import Replay, replay
 from softgate.components.field.remounting import tare_for
 from softgate.components.logs.episodes import Corpus, Episode, walk
 from softgate.components.logs.rows import origin_of
+from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
 from softgate.edge.bundle import Bundle
 from softgate.edge.decision import Suspect
 from softgate.edge.faults import SETUP_CHANGED
@@ -15,6 +17,7 @@ from softgate.edge.tare import Tare
 
 Log = Sequence[Episode]
 _CONTRIBUTES = 0.15  # of the evidence that raises the alarm
+_STEEP = 0.5  # of the fastest that evidence of a slight change may rise
 
 
 class Doubt(NamedTuple):
@@ -30,6 +33,13 @@ def logs_of(corpus: Corpus, digests: Collection[str]) -> list[Log]:
         if (origin := origin_of(episode)).digest in digests:
             logs.setdefault(origin.digest, {}).setdefault(origin.start, episode)
     return [list(log.values()) for log in logs.values()]
+
+
+def _passes_to_tell(seen: Replay) -> int:
+    """A log may end before the alarm can sound. If evidence rose nearly as fast as it may, it is played again."""
+    ticks, level = len(seen.evidence), float(seen.evidence[-1])
+    lasted = ticks / seen.rate_hz / SHORTEST_CHANGE_S
+    return math.ceil(2 / level) if level > max(_CONTRIBUTES, _STEEP * lasted) else 1
 
 
 class Screen:
@@ -63,15 +73,17 @@ class Screen:
         return None if remounted else seen.suspect
 
     def doubts(self, logs: Iterable[Log]) -> list[Doubt]:
-        """Each log alone, and then a mounting's others in a row, since wear can be too faint for one short log."""
-        found, quiet = [], dict[str, list[Log]]()
+        """Each log alone, and then the quiet ones in a row, since wear can be too faint for one short log."""
+        found, quiet = [], []
         for log in logs:
             seen = self.replay(log)
+            if not seen.suspect and (passes := _passes_to_tell(seen)) > 1:
+                seen = self.replay([*log] * passes)
             if suspect := self._suspect(log, seen):
                 found.append(Doubt(log, suspect, seen.first_alarm_s))
             elif not seen.suspect:
-                quiet.setdefault(log[0].mounting, []).append(log)
-        return found + [doubt for row in quiet.values() if len(row) > 1 for doubt in self._together(row)]
+                quiet.append(log)
+        return found + (self._together(quiet) if len(quiet) > 1 else [])
 
     def _together(self, logs: Sequence[Log]) -> list[Doubt]:
         found, rising, before = [], list[Log](), 0.0

@@ -1,11 +1,11 @@
-"""Finds stretches of one log that another holds again, rounded, resampled, tared or with pieces cut out.
+"""Finds stretches of one log that another holds again, rounded, resampled, smoothed, tared or with rows cut out.
 
 A repeated task gives the same motion with other noise, and a copy gives the same noise too. So landmarks of the motion
 propose an alignment, and it is a copy if the other log then explains what a reading's own neighbours cannot.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from softgate.components.logs.dropped_rows import follow, rounding_step
 from softgate.components.logs.episodes import Episode, Overlap, filled, thinned, walk
 from softgate.components.logs.rows import origin_of
 
@@ -28,7 +29,9 @@ _SLIP, _TAPS = (
     12,
     np.arange(-3, 4),
 )  # ticks by which landmarks may disagree; and those that a resampling may mix
-_MOST_UNEXPLAINED, _NOISELESS = 0.5, 1e-12
+_MOST_UNEXPLAINED, _NOISELESS, _HALF = 0.5, 1e-12, 0.501
+_SMOOTHER, _SLOW, _MOST_SLOW_NOISE = 0.8, np.hanning(21) / 10, 0.6
+_MOST_DROPPED = 0.15  # of a copy's rows
 
 
 class Run(NamedTuple):
@@ -86,9 +89,35 @@ def _unexplained(own: Run, sensor: int, start: int, stop: int, others: Sequence[
 def _rounded(own: Floats, other: Floats) -> bool:
     """Whether one sensor's values differ by no more than half the step in which one of the two is written."""
     both = np.isfinite(own) & np.isfinite(other)
-    steps = (np.diff(np.unique(each[both])) for each in (own, other))
-    step = max((each.min() for each in steps if len(each)), default=np.inf)
-    return bool(np.all(np.abs(own[both] - other[both]) <= 0.501 * step))
+    return bool(np.all(np.abs(own[both] - other[both]) <= _HALF * rounding_step(own[both], other[both])))
+
+
+def _roughness(values: Floats) -> float:
+    """The typical size of white noise that would leave such fourth differences."""
+    return float(np.median(np.abs(np.diff(values, 4)))) / math.sqrt(70)
+
+
+def _by_roughness(own: Floats, other: Floats) -> list[list[Floats]]:
+    """Each sensor's two series, the smoother first, where there is noise to go by."""
+    if len(own) < 2 * _FEWEST_READINGS:
+        return []
+    pairs = [sorted(each, key=_roughness) for each in zip(filled(own).T, filled(other).T, strict=True)]
+    return [each for each in pairs if _roughness(each[1]) > _NOISELESS * np.abs(each[1]).max()]
+
+
+def _one_is_smoother(own: Floats, other: Floats) -> bool:
+    ratios = [_roughness(smooth) / _roughness(rough) for smooth, rough in _by_roughness(own, other)]
+    return bool(ratios and np.median(ratios) <= _SMOOTHER)
+
+
+def _share_slow_noise(own: Floats, other: Floats) -> bool:
+    """Whether their slow parts agree more closely than two runs' own noise would let them."""
+    shares = []
+    for smooth, rough in _by_roughness(own, other):
+        target, slow = (np.convolve(each, _SLOW, "valid") for each in (smooth, rough))
+        left = _left(sliding_window_view(slow, 9)[:, ::2], target[4:-4])
+        shares.append(left / (_roughness(rough) * math.sqrt(2 * _SLOW @ _SLOW)))
+    return bool(shares and np.median(shares) <= _MOST_SLOW_NOISE)
 
 
 class _Finder:
@@ -140,13 +169,35 @@ class _Finder:
         misfit = np.nan_to_num(gaps.var(axis=2) / self.spread**2).sum(axis=1)
         return there.tick - here.tick + int(misfit.argmin()) - _SLIP
 
-    def is_rounded(self, here: _Place, other: int, lag: int) -> bool | None:
-        """None at rest, where any two runs agree."""
+    def _windows(self, here: _Place, other: int, lag: int) -> tuple[Floats, Floats]:
         start, stop = self._around(here, other, lag)
-        own, theirs = (
+        return (
             self.runs[here.run].episode.sensors[start:stop],
             self.runs[other].episode.sensors[start + lag : stop + lag],
         )
+
+    def is_smoothed(self, here: _Place, other: int, lag: int) -> bool:
+        own, theirs = self._windows(here, other, lag)
+        return _one_is_smoother(own, theirs) and _share_slow_noise(own, theirs)
+
+    def with_rows_dropped(self, here: _Place, other: int, lag: int) -> Overlap | None:
+        own, theirs = (self.runs[run].episode.sensors for run in (here.run, other))
+        near = self._windows(here, other, lag)
+        slack = _HALF * np.array([rounding_step(*each) for each in zip(near[0].T, near[1].T, strict=True)])
+        at, there = here.tick, here.tick + lag
+        after, before = follow(own[at:], theirs[there:], slack), follow(own[at::-1], theirs[there::-1], slack)
+        start, stop, dropped = at - max(before[0] - 1, 0), at + after[0], before[2] + after[2]
+        if stop - start < self.window or not 0 < dropped <= _MOST_DROPPED * (stop - start):
+            return None
+        if len(np.unique(np.nan_to_num(own[start:stop]), axis=0)) < self.window // 2:
+            return None  # any two rests agree
+        return self._between(
+            here.run, (start, stop), other, (there - max(before[1] - 1, 0), there + after[1])
+        )
+
+    def is_rounded(self, here: _Place, other: int, lag: int) -> bool | None:
+        """None at rest, where any two runs agree."""
+        own, theirs = self._windows(here, other, lag)
         if not all(map(_rounded, own.T, theirs.T)):
             return False
         both = np.isfinite(own) & np.isfinite(theirs)
@@ -170,8 +221,10 @@ class _Finder:
                 break
         return 1.0 if math.isnan(most) else most
 
-    def copies_at(self, here: _Place, alike: Sequence[_Place]) -> Iterator[tuple[int, int]]:
-        """The run and the lag of each in another log.
+    def copies_at(
+        self, here: _Place, alike: Sequence[_Place], known: Collection[str | None]
+    ) -> Iterator[Overlap]:
+        """Those in other logs than the `known`.
 
         Where the motion is far rougher than the noise, any repeat of it explains much. So among repeats, a copy must
         explain what they leave. The nearest are passed over, as they may be copies too.
@@ -179,17 +232,26 @@ class _Finder:
         lags = [(there.run, self.lag(here, there)) for there in alike]
         logs = [self._log(run) for run in (here.run, *(run for run, _ in lags))]
         repeated = len(alike) == _NEIGHBOURS or len(set(logs)) < len(logs)
-        for each in (each for each, log in zip(lags, logs[1:], strict=True) if log != logs[0]):
+        for each in (
+            each for each, log in zip(lags, logs[1:], strict=True) if log != logs[0] and log not in known
+        ):
             repeats = [other for other in lags if other != each and repeated][-2:]
-            if self.is_rounded(here, *each) or all(
-                self.unexplained(here, *each, repeat) <= _MOST_UNEXPLAINED for repeat in (None, *repeats)
+            if gappy := self.with_rows_dropped(here, *each):
+                yield gappy
+            elif (
+                self.is_rounded(here, *each)
+                or all(
+                    self.unexplained(here, *each, repeat) <= _MOST_UNEXPLAINED for repeat in (None, *repeats)
+                )
+                or (not repeated and self.is_smoothed(here, *each))
             ):
-                yield each
+                start, stop = self.extent(here, *each, repeated)
+                yield self._between(here.run, (start, stop), each[0], (start + each[1], stop + each[1]))
 
     def _log(self, run: int) -> str:
         return origin_of(self.runs[run].episode).digest
 
-    def extent(self, here: _Place, other: int, lag: int) -> tuple[int, int]:
+    def extent(self, here: _Place, other: int, lag: int, repeated: bool) -> tuple[int, int]:
         """The ticks for which the copy goes on, with half a window to spare at an end that lies within both runs."""
 
         def holds(tick: int) -> bool:
@@ -197,6 +259,7 @@ class _Finder:
             return (
                 self.is_rounded(at, other, lag) is not False
                 or self.unexplained(at, other, lag) <= _MOST_UNEXPLAINED
+                or (not repeated and _share_slow_noise(*self._windows(at, other, lag)))
             )
 
         (first, last), spare = self._span(here.run, other, lag), self.window // 2
@@ -204,9 +267,9 @@ class _Finder:
         after = _furthest(lambda ticks: holds(here.tick + ticks), last - here.tick, self.window)
         return max(here.tick - before - spare - _SLIP, first), min(here.tick + after + spare + _SLIP, last)
 
-    def overlap(self, one: int, other: int, lag: int, start: int, stop: int) -> Overlap:
-        own = origin_of(self.runs[one].episode.cut(start, stop))
-        theirs = origin_of(self.runs[other].episode.cut(start + lag, stop + lag))
+    def _between(self, one: int, ticks: tuple[int, int], other: int, others: tuple[int, int]) -> Overlap:
+        own = origin_of(self.runs[one].episode.cut(*ticks))
+        theirs = origin_of(self.runs[other].episode.cut(*others))
         return Overlap(
             own.digest,
             own.start,
@@ -255,7 +318,6 @@ def find_near_copies(runs: Sequence[Run], exact: Sequence[Overlap]) -> Iterator[
             known = {each.across(origin.digest, int(origin.rows[here.tick])) for each in found}
             if {origin_of(runs[there.run].episode).digest for there in alike} <= known | {origin.digest}:
                 continue
-            for other, lag in finder.copies_at(here, alike):
-                if origin_of(runs[other].episode).digest not in known:
-                    found.append(finder.overlap(here.run, other, lag, *finder.extent(here, other, lag)))
-                    yield found[-1]
+            for overlap in finder.copies_at(here, alike, known):
+                found.append(overlap)
+                yield overlap

@@ -1,20 +1,9 @@
 """How the scenes' kernels are compiled. They let other threads run."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from softgate.edge.compiling import Function, cached_njit
 
-import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
-}
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def compiled(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # nowhere to write a cache
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    return cached_njit(function, nogil=True, error_model="numpy", fastmath=_FAST_MATH)

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode, filled
 from softgate.edge.model import Model
-from softgate.edge.skill import MOVED, SkillLimits
+from softgate.edge.skill import MOVED, NO_LIMIT, SkillLimits
 from softgate.edge.taring import Rows, dark_forecasts, dark_starts
 
 _PIECE_HORIZONS = 10.38
 _TIMES_USUAL, _MISS_RANGE = 3.0, (0.25, 0.5)  # in spreads: what is still of use, and what no longer is
+_UNMOVED_TIMES_USUAL = 3.5
 _MISS_SHARE, _OVER_SHARE = 0.95, 1.5  # a sensor that the model forecasts poorly is held to its own record
 _DAY_SHARE, _FEWEST_HORIZONS, _MOST_RELATIVE = 0.9, 5, 0.6
 
@@ -64,9 +65,12 @@ def fit_skill_limits(folds: Sequence[Horizons]) -> SkillLimits:
     """One day's work may be far harder to forecast than the others', so the relative miss is the hardest day's."""
     misses, moves, days = map(np.concatenate, zip(*folds, strict=True))
     usual, seen = pd.DataFrame(misses).quantile([0.5, _MISS_SHARE]).to_numpy()
-    limits = np.nan_to_num(np.fmax(np.clip(_TIMES_USUAL * usual, *_MISS_RANGE), _OVER_SHARE * seen), nan=1e30)
+    limits = np.nan_to_num(
+        np.fmax(np.clip(_TIMES_USUAL * usual, *_MISS_RANGE), _OVER_SHARE * seen), nan=NO_LIMIT
+    )
+    unmoved = np.fmax(_UNMOVED_TIMES_USUAL * usual, _MISS_RANGE[0])
     moved = np.nan_to_num(moves).max(axis=1) > MOVED
     missed, held = (np.linalg.norm(np.nan_to_num(each[moved]), axis=1) for each in (misses, moves))
     by_day = pd.Series(missed / held).groupby(days[moved])
     relative = by_day.quantile(_DAY_SHARE)[by_day.size() >= _FEWEST_HORIZONS].to_numpy().max(initial=0.0)
-    return SkillLimits(limits, float(min(relative, _MOST_RELATIVE)))
+    return SkillLimits(limits, unmoved, float(min(relative, _MOST_RELATIVE)))

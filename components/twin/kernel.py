@@ -9,8 +9,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from softgate.edge.compiling import Function, cached_njit
 
 RATE_HZ = 200.0
 SEGMENTS = 4
@@ -21,7 +22,9 @@ LAMINAR_KPA = 5.0
 Floats = NDArray[np.float64]
 Record = Any  # a row of `Robot.records`, `state.STATE` or `state.WORKSPACE`; Numba reads it by attribute
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
+
+def _compiled(function: Function) -> Function:
+    return cached_njit(function, nogil=True, error_model="numpy")
 
 
 @_compiled

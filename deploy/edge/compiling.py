@@ -1,6 +1,8 @@
 """How the runtime's kernels are compiled."""
 
 import hashlib
+import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numpy.typing import DTypeLike, NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,8 +26,30 @@ _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__f
 _FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "big")
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """Damaged machine code still unpickles, and then kills the process."""
+
+    def _dump(self, obj: Any) -> bytes:
+        data: bytes = super()._dump(obj)
+        return data + _checksum(data)
+
+    def _load_data(self, name: str) -> Any:
+        data = Path(self._data_path(name)).read_bytes()
+        if _checksum(data[:-4]) != data[-4:]:
+            raise ValueError(f"{name} is damaged")
+        return pickle.loads(data)
+
+
 class _MendingCache(FunctionCache):
     """A power cut or a full disk can leave a file empty or cut short. Numba's own cache would raise ever after."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _CheckedFiles
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -40,13 +64,17 @@ class _MendingCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def _compile(function: Function, **options: Any) -> Function:
-    options |= {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
-    function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
+def cached_njit(function: Function, **options: Any) -> Function:
+    """`numba.njit(cache=True)`, with a cache that outlives damage."""
     compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # nowhere to write a cache, as on a read-only root file system
         compiled._cache = _MendingCache(function)
     return cast(Function, compiled)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
+    return cached_njit(function, error_model="numpy", fastmath=_FAST_MATH, no_cfunc_wrapper=True, **options)
 
 
 def kernel(function: Function) -> Function:

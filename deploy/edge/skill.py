@@ -17,16 +17,20 @@ from softgate.edge.temperature import Warmth
 
 MOVED = 0.1  # spreads
 _WILDEST_MISS, _WILDEST_WIDTH = 10.0, 1.5  # limits
+_WORSE_THAN_HOLDING, NO_LIMIT = 1.5, 1e30
 _COUNT, _MISSES, _WIDTHS, _MOVES = range(4)
-_TICKS, _STRIKES, _OUT = range(3)
+_TICKS, _STRIKES, _OUT, _UNTRIED = range(4)
 _TO_DISTRUST, _MOST_STRIKES = 2.0, 6.0
 _WELL_WITHIN, _FORESEEN = 0.7, 0.5  # of a limit, and of a move
-_AT_REST = 1 / 15  # of a strike. Any model is right about a robot that does nothing.
+_WITHIN = 1 / 15  # of a strike
+_SHORTEST_TRIAL = 5  # into the horizon
 
 
 class SkillLimits(NamedTuple):
     miss: NDArray[np.float64]
     """(S,) the most that a forecast may miss by over a horizon, or be wide, as a root mean square in spreads"""
+    unmoved: NDArray[np.float64]
+    """(S,) the most that it may miss by where holding the last reading would have done clearly better"""
     relative: float
     """Even a larger miss is sound within this share of what holding the last readings would miss by, all together."""
 
@@ -36,14 +40,15 @@ class Skill(NamedTuple):
     sums: NDArray[np.float64]
     """(4, S) over the horizon in progress"""
     record: NDArray[np.float64]
-    """(3,) the ticks of that horizon; the strikes against the forecast; and 1 from two of those until none is left"""
+    """(4,) the ticks of that horizon; the strikes against the forecast; 1 from two of those until none is left; and
+    the ticks since an episode was last long enough to try a forecast"""
     start: NDArray[np.float64]
     """(S,) the readings from which the shadow set out"""
 
 
 def new_skill(sensors: int, limits: SkillLimits | None) -> Skill:
-    limits = limits or SkillLimits(np.full(sensors, 1e30), 0.0)
-    return Skill(limits, np.zeros((4, sensors)), np.zeros(3), np.zeros(sensors))
+    limits = limits or SkillLimits(np.full(sensors, NO_LIMIT), np.full(sensors, NO_LIMIT), 0.0)
+    return Skill(limits, np.zeros((4, sensors)), np.zeros(4), np.zeros(sensors))
 
 
 def skill_memory(skill: Skill) -> dict[str, NDArray[Any]]:
@@ -52,34 +57,49 @@ def skill_memory(skill: Skill) -> dict[str, NDArray[Any]]:
 
 
 @kernel
+def _strike(skill: Skill, more: float) -> None:
+    strikes = skill.record[_STRIKES] + more
+    skill.record[_STRIKES] = min(max(strikes, 0.0), _MOST_STRIKES)
+    skill.record[_OUT] = strikes > 0.0 if skill.record[_OUT] else strikes > _TO_DISTRUST - 0.5
+
+
+@kernel
 def _end_horizon(skill: Skill, steered: bool) -> None:
-    """A strike for a miss or a width beyond its limit. One is taken back for a motion that was foreseen."""
+    """A strike for a miss or a width beyond its limit. Only motion takes one back: any model is right at rest."""
     worst, missed, held, moved, foreseen, sums = -1.0, 0.0, 0.0, False, not steered, skill.sums
     for c in range(len(skill.start)):
         if sums[_COUNT, c] > 0.0:
             miss = max(sums[_MISSES, c], sums[_WIDTHS, c]) / sums[_COUNT, c]
             move = sums[_MOVES, c] / sums[_COUNT, c]
             worst, missed, held = max(worst, miss / skill.limits.miss[c] ** 2), missed + miss, held + move
+            if sums[_MISSES, c] > _WORSE_THAN_HOLDING**2 * sums[_MOVES, c]:
+                worst = max(worst, sums[_MISSES, c] / sums[_COUNT, c] / skill.limits.unmoved[c] ** 2)
             moved |= move > MOVED**2
             foreseen |= move > MOVED**2 and miss < _FORESEEN**2 * move
         for row in range(len(sums)):
             sums[row, c] = 0.0
-    strikes = skill.record[_STRIKES]
+    skill.record[_TICKS] = 0.0
     if (moved and missed < skill.limits.relative**2 * held) or (foreseen and 0.0 <= worst < _WELL_WITHIN**2):
-        strikes -= 1.0
+        _strike(skill, -1.0)
     elif worst > 1.0:
-        strikes += 1.0
-    elif worst >= 0.0:
-        strikes -= _AT_REST
-    skill.record[_TICKS], skill.record[_STRIKES] = 0.0, min(max(strikes, 0.0), _MOST_STRIKES)
-    skill.record[_OUT] = strikes > 0.0 if skill.record[_OUT] else strikes > _TO_DISTRUST - 0.5
+        _strike(skill, 1.0)
+    elif moved:
+        _strike(skill, -_WITHIN)
 
 
 @kernel
 def follow_shadow(prior: Prior, skill: Skill, track: Track, shadow: Shadow) -> None:
-    """Straight after `keep_pace`."""
-    for c in range(len(skill.start) if shadow.ticks[1] == len(prior.error) - 2 else 0):
+    """Straight after `keep_pace`. A horizon of episodes that are all too short to try the forecast is a strike."""
+    horizon = len(prior.error) - 1
+    for c in range(len(skill.start) if shadow.ticks[1] == horizon - 1 else 0):
         skill.start[c] = track.memory[c]
+    if shadow.ticks[0] > horizon // _SHORTEST_TRIAL or skill.limits.unmoved[0] >= NO_LIMIT:
+        skill.record[_UNTRIED] = 0.0
+    elif skill.record[_UNTRIED] < horizon:
+        skill.record[_UNTRIED] += 1.0
+    else:
+        skill.record[_UNTRIED] = 0.0
+        _strike(skill, 1.0)
 
 
 @kernel

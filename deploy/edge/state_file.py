@@ -3,14 +3,15 @@
 import atexit
 import logging
 import os
+import shutil
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from softgate.edge.decision import Suspect
-from softgate.edge.delivery.pacing import in_slices, leave_the_loops_processor
 from softgate.edge.errors import InputError
 from softgate.edge.gate import Gate
+from softgate.edge.pacing import in_slices, leave_the_loops_processor
 from softgate.edge.state import save_alarm_and_tare
 
 _LOOK_S = 0.1
@@ -20,7 +21,7 @@ _log = logging.getLogger("softgate.edge")
 class StateFile:
     """Restores the gate from `path`, if that exists, and from then on keeps it up to date from a thread of its own.
 
-    A file that cannot be read may have held an alarm. So it is set aside, and an alarm of no known kind is latched.
+    A file that cannot be read may have held an alarm. So a copy is kept, and an alarm of no known kind is latched.
     """
 
     def __init__(self, gate: Gate, path: str | os.PathLike[str]) -> None:
@@ -43,7 +44,7 @@ class StateFile:
             aside = self._path.with_name(f"{self._path.name}.unread")
             _log.error("An alarm is latched, since %s may have held one. The cause: %s", aside, error)
             self._gate.latch(Suspect())
-            self._attempt(lambda: self._path.replace(aside))
+            self._attempt(lambda: shutil.copyfile(self._path, aside))  # it stays until the alarm replaces it
             return False
         return True
 

@@ -80,7 +80,7 @@ class Thresholds:
         if not (0 < self.easing.release <= 1 and self.easing.hold_s >= 0 and self.easing.rise_s >= 0):
             raise ValueError(f"{self.easing} is out of range")
         if self.skill:
-            check_shapes(self.skill, miss=(sensors,))
+            check_shapes(self.skill, miss=(sensors,), unmoved=(sensors,))
         if self.policy:
             hidden, choices = len(self.policy.hidden_bias), len(policy.CHOICES)
             check_shapes(

@@ -6,12 +6,14 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from email.message import Message
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote, urlsplit
 
+from softgate.pipelines.addresses import LOOPBACK
 from softgate.pipelines.registry.moves import moves_path
 from softgate.pipelines.workspace import Workspace
 
@@ -24,6 +26,9 @@ def serving_releases(workspace: Workspace, listener: socket.socket) -> Iterator[
         timeout = 60
 
         def do_GET(self) -> None:
+            if not _is_meant_for_us(self.headers):
+                self.send_error(HTTPStatus.FORBIDDEN)
+                return
             if (file := _opened(workspace, self.path)) is None:
                 self.send_error(HTTPStatus.NOT_FOUND)
                 return
@@ -51,6 +56,12 @@ def serving_releases(workspace: Workspace, listener: socket.socket) -> Iterator[
             yield
         finally:
             server.shutdown()
+
+
+def _is_meant_for_us(headers: Message) -> bool:
+    """A web page can have its own name resolve to this machine. Unlike a proxy, it must then name the port too."""
+    name, _, port = headers.get("Host", LOOPBACK).partition(":")
+    return name in (LOOPBACK, "localhost") or (not port and "X-Forwarded-For" in headers)
 
 
 def _opened(workspace: Workspace, url: str) -> BinaryIO | None:

@@ -55,8 +55,29 @@ def test_neither_a_pause_nor_an_acknowledgement_nor_a_restart_wins_trust_back(bu
     gate.acknowledge()
     gate.save_state(tmp_path / "state.json")
     restarted.restore_state(tmp_path / "state.json")
-    paused = bellows_episode(91, 600, commands=np.full((600, 2), 50.0))
+    paused = bellows_episode(91, 6000, commands=np.full((6000, 2), 50.0))
     assert step_through(restarted, paused)[-1][:2] == ("fallback", "poor_forecast")
+
+
+def test_episodes_too_short_to_try_the_forecast_are_not_trusted(bundle):
+    horizon = len(bundle.model.prior.error) - 1
+    seen = replay(Gate(bundle), pieces(WRONG["mirrored"], horizon // 5))
+    assert TRUST not in seen.mode[TEN_S:]
+
+
+def test_a_stuck_sensor_is_not_excused_by_its_wide_limit_on_large_motions(bundle):
+    stuck, loose = deepcopy(HEALTHY), np.full(4, 10.0)
+    stuck.sensors[:, 2:] = WRONG["motors off"].sensors[:, 2:]
+
+    def trust(episode, unmoved):
+        limits = replace(bundle.thresholds, skill=SkillLimits(loose, unmoved, 0.0))
+        return np.mean(
+            replay(Gate(replace(bundle, thresholds=limits)), [episode]).reason[TEN_S:] != POOR_FORECAST
+        )
+
+    assert trust(stuck, loose) > 0.5
+    assert trust(stuck, bundle.thresholds.skill.unmoved) < 0.05
+    assert trust(HEALTHY, bundle.thresholds.skill.unmoved) == 1
 
 
 def test_only_the_shipped_gate_is_held_to_the_limits(bellows):
@@ -115,7 +136,7 @@ def test_a_rough_forecast_of_a_large_motion_is_trusted_where_healthy_days_show_i
     tight = np.array([1.0, 1.0, 1e-3, 1.0])
 
     def trust(relative):
-        limits = replace(bundle.thresholds, skill=SkillLimits(tight, relative))
+        limits = replace(bundle.thresholds, skill=SkillLimits(tight, tight, relative))
         return np.mean(replay(Gate(replace(bundle, thresholds=limits)), [HEALTHY]).mode == TRUST)
 
     assert trust(0.0) < 0.05

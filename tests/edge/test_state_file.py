@@ -58,6 +58,7 @@ def test_a_file_that_cannot_be_read_is_kept_and_counts_as_an_alarm(gate, path):
     path.parent.mkdir()
     path.write_text('{"format": 2, "ala')
     with StateFile(gate, path):
+        assert after_a_power_cut(gate.engine.bundle, path).step(ROW).alarm
         assert gate.step(ROW).suspect == Suspect()
     assert path.with_name("state.json.unread").read_text() == '{"format": 2, "ala'
     assert stored(path)["alarm"] is not None

@@ -140,3 +140,11 @@ def test_nested_aliases_are_refused_before_they_are_written_out(params, level, l
     params.write_text(LEAST + "a0: &a0 {b: 1}\n" + "".join(levels) + last)
     with pytest.raises(InputError, match=words):
         load_settings(params)
+
+
+@pytest.mark.parametrize("length", [1000, 60_000])
+def test_a_long_text_that_aliases_repeat_gives_a_short_message(params, length):
+    params.write_text(f"{LEAST}seed: [&a {'x' * length}{', *a' * 5000}]\n")
+    with pytest.raises(InputError) as refusal:
+        load_settings(params)
+    assert len(str(refusal.value)) < 1000

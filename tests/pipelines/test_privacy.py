@@ -58,6 +58,10 @@ def test_mlflow_refuses_other_sites_and_has_no_assistant(tmp_path):
             "postgresql://db.example/mlflow?password=p&sslmode=require",
             "postgresql://db.example/mlflow?sslmode=require",
         ),
+        ("postgresql://me:12/p@db.example:5432/mlflow", "postgresql://db.example:5432/mlflow"),
+        ("https://me:p/ss@mlflow.example?auth=p", "https://mlflow.example"),
+        ("mssql://db.example/mlflow?driver=x;PWD=p", "mssql://db.example/mlflow?driver=x"),
+        ("https://mlflow.example:5000/@team", "https://mlflow.example:5000/@team"),
         ("sqlite:////srv/mlflow.db", "sqlite:////srv/mlflow.db"),
     ],
 )

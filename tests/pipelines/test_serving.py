@@ -239,13 +239,17 @@ def test_only_finished_releases_are_served(workspace):
         "v1/",
     )
 
-    def status(path):
+    def status(path, **headers):
         with closing(http.client.HTTPConnection(*listener.getsockname())) as connection:
-            connection.request("GET", f"/{path}")
+            connection.request("GET", f"/{path}", headers=headers)
             return connection.getresponse().status
 
     with socket.create_server(("127.0.0.1", 0)) as listener, serving_releases(workspace, listener):
         assert [status(path) for path in paths] == [200, 200, 404, 404, 404, 404]
+        proxied = {"X-Forwarded-For": "192.0.2.1"}
+        assert status(paths[0], Host="releases.example", **proxied) == 200
+        assert status(paths[0], Host="page.example") == 403
+        assert status(paths[0], Host="page.example:8470", **proxied) == 403
 
 
 @pytest.mark.parametrize("length", [0, 4, 30])

@@ -11,11 +11,11 @@ from softgate.edge.delivery.courier import Courier
 from softgate.edge.delivery.device import Device
 from softgate.edge.delivery.fetching import Fetcher, check_poll
 from softgate.edge.delivery.keeper import Keeper, Status
-from softgate.edge.delivery.pacing import leave_the_loops_processor
 from softgate.edge.delivery.sources import Source
 from softgate.edge.delivery.store import Store
 from softgate.edge.errors import ReleaseError
 from softgate.edge.gate import Gate
+from softgate.edge.pacing import leave_the_loops_processor
 from softgate.edge.state_file import StateFile
 
 _LOOK_S = 0.5

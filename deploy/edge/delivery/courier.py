@@ -13,9 +13,9 @@ from pathlib import Path
 
 from softgate.edge.delivery.device import Device
 from softgate.edge.delivery.fetching import Fetcher
-from softgate.edge.delivery.pacing import leave_the_loops_processor
 from softgate.edge.delivery.sources import Source
 from softgate.edge.delivery.store import Store
+from softgate.edge.pacing import leave_the_loops_processor
 
 _RESPITE_S = 10.0  # so that one that cannot start does not take a processor
 

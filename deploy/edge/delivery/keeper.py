@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 
 from softgate.edge.bundle import Bundle
 from softgate.edge.delivery.arrival import Arrival
-from softgate.edge.delivery.pacing import in_slices
 from softgate.edge.delivery.papers import Release
 from softgate.edge.delivery.relay import Relay
 from softgate.edge.delivery.store import FETCH, LOOP, Entry, Store
 from softgate.edge.errors import InputError, ReleaseError
 from softgate.edge.gate import Gate
+from softgate.edge.pacing import in_slices
 
 _RETRY_S = 60.0
 _log = logging.getLogger("softgate.edge")

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
+from scipy.signal import lfilter, savgol_filter
 
 from softgate.components.logs.ledger import read_ledger, write_ledger
 from softgate.components.logs.settings import SplitSettings
@@ -191,6 +191,8 @@ def resampled(frame, rate_hz):
 NEAR_COPIES = {
     "a piece cut out": pd.concat([LOG[:1500], LOG[2500:]]).assign(time=lambda f: np.arange(len(f)) / 50),
     "rounded": LOG.round(5),
+    "single rows dropped": LOG[(LOG.index % 97 != 50)].round(5).assign(time=lambda f: np.arange(len(f)) / 50),
+    "smoothed": LOG.assign(**{name: savgol_filter(LOG[name], 11, 3) for name in ("p1", "p2")}),
     "rounded beyond the noise": LOG.round(2),
     "every other row": LOG[1::2],
     "at a lower rate": resampled(LOG, 40),
@@ -215,6 +217,19 @@ def test_a_repeated_task_is_no_copy(project):
 
     assert project.add(log=LOG, again=again(1)).corpus().overlaps == ()
     assert project.add(third=again(2), fourth=again(3), fifth=again(4)).corpus().overlaps == ()
+
+
+def test_a_smoothed_repeat_of_a_slow_task_is_no_copy_but_a_smoothed_log_is(project):
+    def noisy(seed):
+        noise = np.random.default_rng(seed).normal(0, 0.002, (len(LOG), 2))
+        slow = lfilter([0.04], [1, -1.6, 0.64], LOG[["u1", "u2"]], axis=0) + noise
+        return LOG.assign(p1=slow[:, 0], p2=slow[:, 1])
+
+    def smoothed(frame):
+        return frame.assign(**{name: savgol_filter(frame[name], 11, 3) for name in ("p1", "p2")})
+
+    assert project.add(log=noisy(1), other=smoothed(noisy(2))).corpus().overlaps == ()
+    assert project.add(other=smoothed(noisy(1))).corpus().overlaps
 
 
 def test_repeated_episodes_in_one_file_are_used_once(project):
