@@ -55,6 +55,19 @@ def wrong_models(model: Model) -> dict[str, Callable[[Episode], Episode]]:
     }
 
 
+def partly_wrong_models(model: Model) -> dict[str, Callable[[Episode], Episode]]:
+    """The last three sensors, which are the tip on the trunk and the arm, while the others stay right."""
+    noise, rng = 0.003 * model.prior.spread[: len(model.sensors)][-3:], np.random.default_rng(0)
+
+    def tip(change: Callable[[np.ndarray], np.ndarray]) -> Callable[[Episode], Episode]:
+        return lambda e: replace(e, sensors=np.c_[e.sensors[:, :-3], change(e.sensors[:, -3:])])
+
+    return {
+        "the tip stuck": tip(lambda s: filled(s)[0] + rng.normal(0, noise, s.shape)),
+        "the tip mirrored": tip(lambda s: 2 * np.nanmean(s, axis=0) - s),
+    }
+
+
 def trust(gate: Gate, episodes: Sequence[Episode], minutes: float) -> float:
     passes = math.ceil(60 * minutes * gate.rate_hz / sum(map(len, episodes)))
     trusted = np.concatenate([replay(gate, episodes).mode == TRUST for _ in range(passes)])

@@ -14,7 +14,7 @@ from softgate.edge.taring import Rows, dark_forecasts, dark_starts
 
 _PIECE_HORIZONS = 10.38
 _TIMES_USUAL, _MISS_RANGE = 3.0, (0.25, 0.5)  # in spreads: what is still of use, and what no longer is
-_UNMOVED_TIMES_USUAL = 3.5
+_UNMOVED_TIMES_USUAL = 5.0
 _MISS_SHARE, _OVER_SHARE = 0.95, 1.5  # a sensor that the model forecasts poorly is held to its own record
 _DAY_SHARE, _FEWEST_HORIZONS, _MOST_RELATIVE = 0.9, 5, 0.6
 
