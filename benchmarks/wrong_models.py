@@ -124,8 +124,11 @@ def main() -> None:
         else:
             day = [demo_episode(seed, 150.0) for seed in range(30_000, 30_004)]
         tare = champion.gate_for(day, bool(rig and rig.tared)).engine.tare
-        shares = {}
-        for wrong, spoil in ({"healthy": lambda each: each} | wrong_models(champion.bundle.model)).items():
+        shares, model = {}, champion.bundle.model
+        cases = wrong_models(model) | (
+            partly_wrong_models(model) if name in ("trunk", "pneumatic-arm") else {}
+        )
+        for wrong, spoil in ({"healthy": lambda each: each} | cases).items():
             (gate := Gate(champion.bundle)).engine.set_tare(tare)
             shares[wrong] = trust(gate, list(map(spoil, day)), given.minutes)
         print(f"{name}: " + ", ".join(f"{wrong} {share:.1%}" for wrong, share in shares.items()), flush=True)
