@@ -20,9 +20,9 @@ from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
 from softgate.edge.bundle import Bundle
 from softgate.edge.gate import Gate
 
-_MOST_LOSS, _MOST_SENSOR_LOSS = 1.3, 2.5
-"""Times the size that another gate finds: over all the changes, and over one sensor's. On a real arm, another seed
-alone gives up to 1.2 and 1.8."""
+_MOST_LOSSES = ((1.3, 0.0), (1.1, 2.0), (0.0, 2.5))
+"""Times the size that another gate finds, over all the changes and over one sensor's, that may not both be passed.
+On a real arm, another seed alone gives up to 1.2 and 1.8."""
 _MOST_DELAY, _CLEARLY_FOUND = (
     2.0,
     2.0,
@@ -50,7 +50,7 @@ class Loss(NamedTuple):
 
     @property
     def matters(self) -> bool:
-        return self.overall > _MOST_LOSS or self.worst > _MOST_SENSOR_LOSS
+        return any(self.overall > overall and self.worst > worst for overall, worst in _MOST_LOSSES)
 
 
 def same_channels(one: Bundle, other: Bundle | Corpus) -> bool:
