@@ -35,11 +35,14 @@ def logs_of(corpus: Corpus, digests: Collection[str]) -> list[Log]:
     return [list(log.values()) for log in logs.values()]
 
 
+def _steep_rise(seen: Replay) -> float:
+    return _STEEP * len(seen.evidence) / seen.rate_hz / SHORTEST_CHANGE_S
+
+
 def _passes_to_tell(seen: Replay) -> int:
     """A log may end before the alarm can sound. If evidence rose nearly as fast as it may, it is played again."""
-    ticks, level = len(seen.evidence), float(seen.evidence[-1])
-    lasted = ticks / seen.rate_hz / SHORTEST_CHANGE_S
-    return math.ceil(2 / level) if level > max(_CONTRIBUTES, _STEEP * lasted) else 1
+    level = float(seen.evidence[-1])
+    return math.ceil(2 / level) if level > max(_CONTRIBUTES, _steep_rise(seen)) else 1
 
 
 class Screen:
@@ -90,10 +93,11 @@ class Screen:
         for log in logs:
             seen = self.replay(log, afresh=before == 0.0)
             level = float(seen.evidence[-1])
-            rising = [*rising, log] if seen.suspect or level > before + _CONTRIBUTES else rising
+            rose = level > before + min(_CONTRIBUTES, _steep_rise(seen))
+            rising = [*rising, log] if seen.suspect or rose else rising
             if suspect := self._suspect(log, seen):
                 found += [Doubt(each, suspect, None) for each in rising]
-            if seen.suspect or level < _CONTRIBUTES:
+            if seen.suspect or (level < _CONTRIBUTES and not rose):
                 rising = []
             before = 0.0 if seen.suspect else level
         return found

@@ -26,8 +26,10 @@ def _champion(workspace: Workspace, corpus: Corpus) -> Bundle | None:
     return bundle if same_channels(bundle, corpus) and not outdated else None
 
 
-def _entry(doubt: Doubt) -> DoubtedLog:
+def _entry(doubt: Doubt, rate_hz: float) -> DoubtedLog:
     when = "with the logs beside it" if doubt.after_s is None else f"after {doubt.after_s:.0f} s"
+    if (doubt.after_s or 0.0) * rate_hz > sum(map(len, doubt.log)):
+        when += " of playing it over and over"
     finding = f"The champion raises the alarm {when}: {name(doubt.suspect)}."
     return DoubtedLog(digest=origin_of(doubt.log[0]).digest, name=doubt.log[0].source, finding=finding)
 
@@ -53,7 +55,8 @@ def screen_new_logs(
         each for each in only or sources if each in sources and shelf_of(sources[each]) != FALSE_ALARMS
     } - known
     bundle = _champion(workspace, corpus) if new else None
-    held = list(map(_entry, Screen(bundle, corpus).doubts(logs_of(corpus, new)))) if bundle else []
+    doubts = Screen(bundle, corpus).doubts(logs_of(corpus, new)) if bundle else []
+    held = [_entry(each, corpus.rate_hz) for each in doubts]
     if (doubted := (*standing, *held)) != ledger.doubted:
         write_ledger(ledger.model_copy(update={"doubted": doubted}), workspace.ledger)
     return held

@@ -217,4 +217,4 @@ def test_a_remounted_robot_is_not_held_aside_and_faint_wear_in_short_logs_is(rig
     assert "held aside" not in softgate("add", folder).out
     whole = bellows_episode(4, 900, LEAK, 0.3)
     logs = [write(tmp_path / f"{start}.csv", whole.cut(start, start + 60)) for start in range(0, 900, 60)]
-    assert "with the logs beside it" in softgate("add", *logs).out
+    assert "of playing it over and over" in softgate("add", *logs).out

@@ -31,3 +31,8 @@ def test_a_worn_log_that_ends_before_the_alarm_can_sound_is_doubted(screen):
 
 def test_short_healthy_logs_of_many_days_are_not_doubted(screen):
     assert screen.doubts(log(seed, 6) for seed in range(30)) == []
+
+
+def test_logs_too_short_for_that_are_doubted_together_though_of_other_days(screen):
+    doubts = screen.doubts(log(seed, 1, 0.8) for seed in range(60))
+    assert sum(each.after_s is None for each in doubts) > 45
