@@ -10,7 +10,7 @@ from softgate.components.logs.episodes import Corpus, Episode, walk
 from softgate.components.logs.rows import origin_of
 from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
 from softgate.edge.bundle import Bundle
-from softgate.edge.decision import Suspect
+from softgate.edge.decision import DEAF, NOTICES, UNFAMILIAR, Suspect
 from softgate.edge.faults import SETUP_CHANGED
 from softgate.edge.gate import Gate
 from softgate.edge.tare import Tare
@@ -53,6 +53,8 @@ class Screen:
         zero = bundle.model.zero
         self._home = {e.mounting for e in corpus.episodes if zero and origin_of(e).digest.startswith(zero)}
         self._tares: dict[str, Tare | None] = {}
+        self.unheard: list[Log] = []
+        """The logs that `doubts` has passed, although the monitor could not listen to a long stretch of them."""
 
     def _tare(self, log: Log) -> Tare | None:
         """None where one is needed, and neither this log nor an earlier one of its mounting allows it."""
@@ -86,6 +88,8 @@ class Screen:
                 found.append(Doubt(log, suspect, seen.first_alarm_s))
             elif not seen.suspect:
                 quiet.append(log)
+                if NOTICES[DEAF] in seen.notices or (seen.reason == UNFAMILIAR).mean() > 0.5:
+                    self.unheard.append(log)
         return found + (self._together(quiet) if len(quiet) > 1 else [])
 
     def _together(self, logs: Sequence[Log]) -> list[Doubt]:

@@ -191,6 +191,8 @@ def vouch(logs: Sequence[Path]) -> None:
         print(f"Logs with an alarm, which count as false unless they are held aside: {alarmed}.")
     if added.copies:
         print(f"Added {added.duration_s:,.0f} s to data/{VOUCHED}. `softgate run` scores the gate on them.")
+    for note in added.notes:
+        print(f"  Note: {note}")
     if added.held:
         print(question(added.held))
 

@@ -1,6 +1,7 @@
 """Holding aside the new logs on which the champion raises the alarm, until a person says what they are."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from softgate.components.benchmark.sensitivity import same_channels
 from softgate.components.field.screening import Doubt, Screen, logs_of
@@ -14,6 +15,13 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.registry.releases import champion_folder, read_champion
 from softgate.pipelines.registry.shelf import is_of_another_robot
 from softgate.pipelines.workspace import Workspace
+
+
+class Screening(NamedTuple):
+    held: Sequence[DoubtedLog] = ()
+    """The logs that it newly holds aside."""
+    notes: Sequence[str] = ()
+    """One for each log that the champion could not judge."""
 
 
 def _champion(workspace: Workspace, corpus: Corpus) -> Bundle | None:
@@ -34,15 +42,13 @@ def _entry(doubt: Doubt, rate_hz: float) -> DoubtedLog:
     return DoubtedLog(digest=origin_of(doubt.log[0]).digest, name=doubt.log[0].source, finding=finding)
 
 
-def screen_new_logs(
-    workspace: Workspace, corpus: Corpus, only: Collection[str] | None = None
-) -> list[DoubtedLog]:
-    """`corpus` is all the healthy logs, and `only` some digests. Returns those that it newly holds aside.
+def screen_new_logs(workspace: Workspace, corpus: Corpus, only: Collection[str] | None = None) -> Screening:
+    """`corpus` is all the healthy logs, and `only` some digests.
 
     A false alarm's recording is passed: a person has judged that very alarm. The caller holds the run's lock.
     """
     if (ledger := read_ledger(workspace.ledger)) is None:
-        return []
+        return Screening()
     sources = {origin_of(each).digest: each.source for each in corpus.episodes}
     # A question about a log that has gone, or has been labelled, is dropped.
     standing = [
@@ -55,8 +61,14 @@ def screen_new_logs(
         each for each in only or sources if each in sources and shelf_of(sources[each]) != FALSE_ALARMS
     } - known
     bundle = _champion(workspace, corpus) if new else None
-    doubts = Screen(bundle, corpus).doubts(logs_of(corpus, new)) if bundle else []
+    screen = Screen(bundle, corpus) if bundle else None
+    doubts = screen.doubts(logs_of(corpus, new)) if screen else []
     held = [_entry(each, corpus.rate_hz) for each in doubts]
     if (doubted := (*standing, *held)) != ledger.doubted:
         write_ledger(ledger.model_copy(update={"doubted": doubted}), workspace.ledger)
-    return held
+    notes = [
+        f"The champion could not check all of {log[0].source} for wear, because its commands are unfamiliar or "
+        "its readings are missing. It is taken as healthy. If the robot was worn, remove the log or label it."
+        for log in (screen.unheard if screen else ())
+    ]
+    return Screening(held, notes)

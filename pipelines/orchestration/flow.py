@@ -79,7 +79,10 @@ def bring_up_to_split(workspace: Workspace) -> None:
 
 @step
 def _screen(workspace: Workspace) -> None:
-    if held := screen_new_logs(workspace, load_corpus(workspace.ingested)):
+    held, notes = screen_new_logs(workspace, load_corpus(workspace.ingested))
+    for note in notes:
+        say("screen", note)
+    if held:
         say("screen", f"new logs that look worn, and are held aside: {len(held)}")
 
 

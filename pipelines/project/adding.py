@@ -65,12 +65,12 @@ def add_logs(workspace: Workspace, logs: Sequence[Path], shelf: Path = Path()) -
         written = copy_logs(names, trial.data / shelf)
         whole = validate_trial(trial, workspace)
         _move_in(trial, workspace, sorted({shelf / name.parts[0] for name in written}))
-        held = screen_new_logs(workspace, whole, {origin_of(each).digest for each in corpus.episodes})
+        held, notes = screen_new_logs(workspace, whole, {origin_of(each).digest for each in corpus.episodes})
     copies = {file: workspace.data / shelf / name for file, name in names.items()}
     known = {file: twin for file, twin in known.items() if file not in copies}
     repeated = {str(file) for file in known}
     ticks = sum(len(episode) for episode in corpus.episodes if episode.source not in repeated)
-    return Added(known, copies, ticks / corpus.rate_hz, corpus.notes, held)
+    return Added(known, copies, ticks / corpus.rate_hz, (*corpus.notes, *notes), held)
 
 
 def _already_there(files: Sequence[Path], old: Sequence[Path]) -> dict[Path, Path]:

@@ -173,7 +173,7 @@ def test_a_worn_log_is_held_aside_however_it_arrives(rig, softgate, tmp_path, wa
         ingest.run(home)
         if way == "dvc repro":
             split.run(home)
-        said = question(screen_new_logs(home, load_corpus(home.ingested)))
+        said = question(screen_new_logs(home, load_corpus(home.ingested)).held)
         keep_places_in_use(home)
     else:
         words = {

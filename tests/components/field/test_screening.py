@@ -6,7 +6,7 @@ import pytest
 from softgate.components.field.screening import Screen
 from softgate.components.logs.episodes import Origin
 from softgate.edge import Fault
-from tests.bellows import RATE_HZ, bellows_episode
+from tests.bellows import FULL_KPA, RATE_HZ, bellows_episode
 
 pytestmark = pytest.mark.slow
 
@@ -36,3 +36,13 @@ def test_short_healthy_logs_of_many_days_are_not_doubted(screen):
 def test_logs_too_short_for_that_are_doubted_together_though_of_other_days(screen):
     doubts = screen.doubts(log(seed, 1, 0.8) for seed in range(60))
     assert sum(each.after_s is None for each in doubts) > 45
+
+
+def test_a_log_that_the_champion_cannot_listen_to_is_named(screen):
+    ticks = round(30 * RATE_HZ)
+    higher = np.repeat(np.random.default_rng(0).uniform(2, 3, (ticks // 15, 2)), 15, axis=0) * FULL_KPA
+    other_work = replace(
+        bellows_episode(1, ticks, commands=higher), mounting="other work", origin=log(1, 30)[0].origin
+    )
+    assert screen.doubts([log(2, 30), [other_work], log(3, 30)]) == []
+    assert [each[0].mounting for each in screen.unheard] == ["other work"]
