@@ -315,6 +315,15 @@ def job(name: str) -> None:
 
 
 @app.command(hidden=True)
+def fleet_member() -> None:
+    """Do `softgate run` for `softgate fleet`."""
+    from softgate.pipelines.cluster.members import as_member
+
+    with as_member():
+        main(["run"])
+
+
+@app.command(hidden=True)
 def sealed_benchmark() -> None:
     """Finish the look at the seal that the flow has recorded."""
     from softgate.pipelines.orchestration.stage_process import run_step

@@ -13,7 +13,7 @@ from softgate.edge.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_ARROW_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _STAMP = (
     r"^(?:(?P<date>.*?\d),?[ T_]+)?(?:(?P<hour>\d{1,3}):)?(?P<minute>\d\d?):(?P<second>\d\d(?:[.,]\d+)?)"
     r" ?(?P<half>[AaPp][Mm])? ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
@@ -32,7 +32,7 @@ def read_dates(table: Table, name: str) -> tuple[NDArray[np.float64], float]:
             "Name another with --time, or ingest.time in params.yaml."
         )
     counts = column.cast(pa.int32() if pa.types.is_time32(column.type) else pa.int64())
-    first, per_second = counts.drop_null()[0], _PER_SECOND[column.type.unit]
+    first, per_second = counts.drop_null()[0], _ARROW_UNITS[column.type.unit]
     elapsed = pc.subtract(counts, first).cast(pa.float64(), safe=False)
     return elapsed.to_numpy() / per_second, first.as_py() / per_second
 

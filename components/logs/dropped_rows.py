@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_MOST_DROPPED, _AGAIN, _CHUNK = 12, 4, 512  # rows: at one place; that must then agree; compared at once
-_SKIPS = [skip for rows in range(1, _MOST_DROPPED + 1) for skip in ((0, rows), (rows, 0))]
+_LONGEST_DROP, _AGAIN, _CHUNK = 12, 4, 512  # rows: at one place; that must then agree; compared at once
+_SKIPS = [skip for rows in range(1, _LONGEST_DROP + 1) for skip in ((0, rows), (rows, 0))]
 
 
 def rounding_step(own: Floats, other: Floats) -> float:

@@ -13,7 +13,7 @@ from softgate.components.recalibration.settings import STAND_IN, RecalibrateSett
 from softgate.components.twin import robot
 from softgate.components.twin.channels import twin_channels
 from softgate.components.twin.kernel import SEGMENTS
-from softgate.components.twin.scenarios import PARTS
+from softgate.components.twin.robot import PARTS
 from softgate.components.twin.simulator import Simulator, Wear
 from softgate.components.twin.wearing import segment_wear
 from softgate.edge.errors import InputError

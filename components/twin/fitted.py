@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softgate.components.twin.robot import NOMINAL, Robot
-from softgate.components.twin.scenarios import PARTS
+from softgate.components.twin.robot import NOMINAL, PARTS, Robot
 from softgate.components.twin.simulator import Wear
 
 

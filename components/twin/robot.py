@@ -13,6 +13,8 @@ from softgate.components.twin.kernel import RATE_HZ, SEGMENTS
 from softgate.components.twin.limits import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, Limits
 from softgate.edge.errors import InputError
 
+PARTS = tuple(f"segment{number}" for number in range(1, SEGMENTS + 1))
+
 
 def _each(default: float | tuple[float, ...], limits: Limits) -> Any:
     return field(default=default, metadata={"shape": (SEGMENTS,), "limits": limits})

@@ -1,7 +1,7 @@
 """The faults on which the maintenance monitor is scored: the stand-in robot, wearing out as it works.
 
-Wear starts from nothing at a random onset, in a random segment, and reaches its limit 100 to 1,000 s later. The
-limits are fixed here, and equal the defaults in `params.yaml`. Tune on `TUNING`, and publish from `SCORING` alone.
+Wear starts from nothing at a random onset, in a random segment, and reaches its limit 100 to 1,000 s later.
+Tune on `TUNING`, and publish from `SCORING` alone.
 """
 
 from collections.abc import Iterator
@@ -14,18 +14,16 @@ from softgate.components.augmentation.runs import Pair, WornRun
 from softgate.components.logs.episodes import Episode
 from softgate.components.twin.demo import RATE_HZ, demo_episode
 from softgate.components.twin.kernel import SEGMENTS
-from softgate.components.twin.robot import STAND_IN
-from softgate.components.twin.wearing import segment_wear
-from softgate.edge.faults import LEAK, OCCLUSION, STIFFNESS, Fault
+from softgate.components.twin.robot import PARTS, STAND_IN
+from softgate.components.twin.wearing import LIMITS, segment_wear
+from softgate.edge.faults import LEAK, STIFFNESS, Fault
 
 TUNING, SCORING = 1_000_000, 2_000_000
 """The first seeds of two sets of runs that share nothing."""
 RUNS = 40
 """Of each kind."""
-LIMITS = {LEAK: 0.1, STIFFNESS: 0.25, OCCLUSION: 0.5}
 CRACK = "crack"
 """A leak that no augmentation contains: it opens only above 60 kPa, and grows with the square of time."""
-PARTS = tuple(f"segment{number}" for number in range(1, SEGMENTS + 1))
 
 _GROUPS = (*LIMITS, CRACK, "pairs", "healthy", "baselines")
 _SEEDS_A_GROUP = 100_000

@@ -23,6 +23,10 @@ def leak_area(robot: Robot, segment: int, loss: float) -> float:
     return float(max(opening, 0.0) * _flow(record["supply"] - settled) / _flow(settled))
 
 
+LIMITS = {LEAK: 0.1, STIFFNESS: 0.25, OCCLUSION: 0.5}
+"""The wear at which a run of the stand-in counts as worn out. They equal the defaults in `params.yaml`."""
+
+
 def segment_wear(robot: Robot, kind: str, segment: int, severity: NDArray[np.floating], limit: float) -> Wear:
     """Wear of one segment, at `severity` (ticks,) times the `limit` of its kind."""
     amount = severity[:, None] * (np.arange(SEGMENTS) == segment)

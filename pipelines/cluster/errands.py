@@ -10,10 +10,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from softgate.edge.errors import InputError
-from softgate.pipelines.cluster.installation import Installation, difference, installation
-from softgate.pipelines.cluster.members import run_member
-
-REMEDY = "Install the same Softgate there, with its `cluster` extra, and start it again."
+from softgate.pipelines.cluster.installation import REMEDY, Installation, difference, installation
 
 # A user's simulator need not be safe for threads, and the working folder is the whole process's.
 _one_at_a_time = threading.Lock()
@@ -31,8 +28,3 @@ def do_piece(wanted: Installation, folder: Path | None, work: bytes, piece: byte
         function = pickle.loads(work)
         with threadpool_limits(1):  # which reaches only the libraries that are loaded by now
             return function(pickle.loads(piece))
-
-
-def do_member(wanted: Installation, member: bytes) -> str:
-    require_same(wanted)
-    return run_member(pickle.loads(member))

@@ -67,7 +67,12 @@ def _spread(members: Sequence[Member], address: str, wait_s: float, report: Repo
         for member in members:
             workers.require_folder(member.root, "a fleet's runs are made in place")
         workers.announce()
-        submit = partial(workers.client.submit, by_name("errands", "do_member"), installation(), pure=False)
+        submit = partial(
+            workers.client.submit,
+            by_name("softgate.pipelines.cluster.members", "do_member"),
+            installation(),
+            pure=False,
+        )
         futures = {submit(pickle.dumps(each)): each for each in members}
         with workers.explaining():
             ended = workers.as_they_end(list(futures))

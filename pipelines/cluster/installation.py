@@ -9,6 +9,8 @@ from pathlib import Path
 
 Installation = dict[str, str]
 
+REMEDY = "Install the same Softgate there, with its `cluster` extra, and start it again."
+
 _PACKAGES = ("softgate.edge", "softgate.components", "softgate.pipelines")
 _LIBRARIES = ("softgate", "numpy", "scipy", "numba", "distributed", "prefect", "prefect-dask")
 

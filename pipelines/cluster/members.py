@@ -1,12 +1,13 @@
 """One workspace of a fleet: `softgate run` in a process of its own, here or on a worker."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from filelock import FileLock
 
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.addresses import without_password
+from softgate.pipelines.cluster.errands import require_same
+from softgate.pipelines.cluster.installation import Installation
 from softgate.pipelines.cluster.spreading import ON_WORKER_VARIABLE
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
 from softgate.pipelines.orchestration.last_run import LastRun
@@ -70,7 +73,7 @@ def run_member(member: Member) -> str:
     own = {name: value for name, value in os.environ.items() if name not in SERVER_VARIABLES}
     try:
         with subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", "softgate.pipelines", "fleet-member"],
             cwd=member.root,
             env=own | _with_own_logins(member.servers) | {ON_WORKER_VARIABLE: "1"},
             stdin=subprocess.PIPE,
@@ -87,6 +90,12 @@ def run_member(member: Member) -> str:
     raise SoftgateError(_complaint(workspace, process.returncode))
 
 
+def do_member(wanted: Installation, member: bytes) -> str:
+    """`run_member`, as a task on a worker."""
+    require_same(wanted)
+    return run_member(pickle.loads(member))
+
+
 def _complaint(workspace: Workspace, status: int) -> str:
     if status < 0:
         return f"The run was killed ({signal.strsignal(-status)})."
@@ -100,9 +109,9 @@ def _failure(workspace: Workspace) -> Path:
     return workspace.log("fleet-errors")
 
 
-def _run_here() -> None:
-    from softgate.pipelines.cli import main
-
+@contextmanager
+def as_member() -> Iterator[None]:
+    """In the process that `run_member` starts: send its output to the workspace's logs, and end with its parent."""
     workspace = Workspace(Path.cwd())
     workspace.log("fleet").parent.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -112,14 +121,10 @@ def _run_here() -> None:
         for path, stream in ((workspace.log("fleet"), sys.stdout), (_failure(workspace), sys.stderr)):
             with path.open("wb") as file:
                 os.dup2(file.fileno(), stream.fileno())
-        main(["run"])
+        yield
 
 
 def _end_with_pipe() -> None:
     """The pipe closes however the worker ends."""
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
-
-
-if __name__ == "__main__":
-    _run_here()

@@ -19,8 +19,7 @@ from prefect_dask import DaskTaskRunner
 from softgate.components.compute.mapping import Piece, Result
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.addresses import UnreachableError
-from softgate.pipelines.cluster.errands import REMEDY
-from softgate.pipelines.cluster.installation import difference, installation
+from softgate.pipelines.cluster.installation import REMEDY, difference, installation
 from softgate.pipelines.orchestration.interrupts import stop_if_asked
 
 _CONNECT_S, _POLL_S = 10, 0.5
@@ -39,7 +38,7 @@ def by_name(module: str, name: str) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         from importlib import import_module
 
-        return getattr(import_module(f"softgate.pipelines.cluster.{module}"), name)(*arguments)
+        return getattr(import_module(module), name)(*arguments)
 
     call.__name__ = call.__qualname__ = f"softgate_{name}"  # as the dashboard shows it
     return call
@@ -65,7 +64,9 @@ class Workers:
             ) from error
         with workers.explaining():
             workers._await_one()
-            found = workers.client.run(by_name("installation", "installation"), on_error="return")
+            found = workers.client.run(
+                by_name("softgate.pipelines.cluster.installation", "installation"), on_error="return"
+            )
         for worker, theirs in found.items():
             _require_same(f"The Dask worker at {worker}", theirs)
         return workers
@@ -92,7 +93,7 @@ class Workers:
         self, work: Callable[[Piece], Result], pieces: Sequence[Piece], folder: Path | None = None
     ) -> list[Result]:
         """The work travels as bytes, so the scheduler never loads it. `folder` is where it is done."""
-        do, packed = by_name("errands", "do_piece"), cloudpickle.dumps(work)
+        do, packed = by_name("softgate.pipelines.cluster.errands", "do_piece"), cloudpickle.dumps(work)
         columns = zip(*((installation(), folder, packed, pickle.dumps(each)) for each in pieces), strict=True)
         with self.explaining():
             futures = self.client.map(do, *columns, pure=False) if pieces else []

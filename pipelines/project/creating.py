@@ -15,7 +15,7 @@ from softgate.components.recalibration.settings import STAND_IN, TENTACLE, Recal
 from softgate.components.supervisor.learning.settings import SupervisorSettings, can_learn
 from softgate.components.supervisor.search.settings import Choice, SearchSettings
 from softgate.components.twin import demo
-from softgate.components.twin.scenarios import PARTS
+from softgate.components.twin.robot import PARTS
 from softgate.edge.atomic import write_text
 from softgate.pipelines.params_text import render_params
 from softgate.pipelines.project.building import building, registry_for, require_empty, write_project

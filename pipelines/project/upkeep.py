@@ -1,8 +1,5 @@
 """Bringing a workspace up to date with this release and with the place where it now lies."""
 
-import subprocess
-from pathlib import Path
-
 from dvc.config import Config
 
 from softgate.components.twin.calibration import Calibration
@@ -11,6 +8,7 @@ from softgate.pipelines.project.completing import complete_params, fix_channel_o
 from softgate.pipelines.project.links import link_code
 from softgate.pipelines.project.scratch import SCRATCH, sweep
 from softgate.pipelines.project.spares import mend
+from softgate.pipelines.project.versioning import git
 from softgate.pipelines.workspace import Workspace
 
 
@@ -43,15 +41,6 @@ def match_git(workspace: Workspace) -> None:
     if bool(config["core"].get("no_scm")) != outside:
         with config.edit("local") as local:
             local["core"]["no_scm"] = outside
-
-
-def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    """Ask git something. A machine without git answers as a folder outside any repository does."""
-    command = ["git", "-C", str(folder), *arguments]
-    try:
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    except FileNotFoundError:
-        return subprocess.CompletedProcess(command, 128, "", "")
 
 
 def _refresh_definition(workspace: Workspace) -> list[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import subprocess
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
@@ -112,3 +113,12 @@ def _remote_override(workspace: Workspace) -> dict | None:
         return {"core": {"remote": remote}}
     url = remote if "://" in remote else str(workspace.root / Path(remote).expanduser())
     return {"core": {"remote": "environment"}, "remote": {"environment": {"url": url}}}
+
+
+def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    """Ask git something. A machine without git answers as a folder outside any repository does."""
+    command = ["git", "-C", str(folder), *arguments]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    except FileNotFoundError:
+        return subprocess.CompletedProcess(command, 128, "", "")

@@ -13,7 +13,7 @@ from pathlib import Path
 from mlflow.entities import Metric, Param
 
 from softgate.pipelines.project import versioning
-from softgate.pipelines.project.upkeep import git
+from softgate.pipelines.project.versioning import git
 from softgate.pipelines.registry.releases import short
 from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.sealing.assessment import Assessment

@@ -8,8 +8,7 @@ import numpy as np
 from softgate.components.asbi.mixture import Floats
 from softgate.components.recalibration.settings import Parameter
 from softgate.components.twin.fitted import fitted_twin
-from softgate.components.twin.robot import NOMINAL
-from softgate.components.twin.scenarios import PARTS
+from softgate.components.twin.robot import NOMINAL, PARTS
 from softgate.components.twin.simulator import Simulator
 
 _EACH = {

@@ -10,7 +10,7 @@ from softgate.edge.delivery.signing import Keys, open_statement, sign_statement
 from softgate.edge.errors import ReleaseError
 
 LATEST = "latest.json"
-_KIND = "announcement"
+_ANNOUNCEMENT = "announcement"
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Announcement:
     """The SHA-256 of that folder's `signature.json`."""
 
     def signed(self, key: Ed25519PrivateKey) -> str:
-        return sign_statement(key, _KIND, asdict(self))
+        return sign_statement(key, _ANNOUNCEMENT, asdict(self))
 
     @classmethod
     def read(cls, data: bytes, keys: Keys, place: object) -> "Announcement":
-        content = open_statement(data, _KIND, keys, place)
+        content = open_statement(data, _ANNOUNCEMENT, keys, place)
         for field in fields(cls):
             if type(content.get(field.name)) is not field.type:
                 raise ReleaseError(f"{place} is damaged: it has no {field.name}.")

@@ -12,7 +12,7 @@ from softgate.edge.errors import ReleaseError
 
 SIGNATURE = "signature.json"
 CHUNK = 1 << 16
-_KIND = "files"
+_FILES = "files"
 
 
 class Entry(NamedTuple):
@@ -42,11 +42,11 @@ def _files_in(folder: Path) -> set[str]:
 
 def sign_folder(folder: Path, key: Ed25519PrivateKey) -> None:
     files = {name: measure(folder / name)._asdict() for name in sorted(_files_in(folder))}
-    write_text(folder / SIGNATURE, sign_statement(key, _KIND, files))
+    write_text(folder / SIGNATURE, sign_statement(key, _FILES, files))
 
 
 def read_contents(data: bytes, keys: Keys, place: object) -> dict[str, Entry]:
-    files = open_statement(data, _KIND, keys, place)
+    files = open_statement(data, _FILES, keys, place)
     try:
         contents = {name: Entry(int(each["size"]), str(each["sha256"])) for name, each in files.items()}
     except (ValueError, LookupError, TypeError) as error:
