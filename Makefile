@@ -6,7 +6,7 @@ IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick extended shared-servers setup scenes chromium lint types kernels params lock demo-data
+.PHONY: run test quick extended shared-servers setup scenes chromium lint types kernels params stages lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
@@ -66,9 +66,12 @@ kernels: setup
 	$(BIN)/softgate warm-up
 
 params: setup  ## Write params.yaml afresh from the settings' defaults and docstrings
-	$(BIN)/python -P -c 'import pathlib, softgate.pipelines.project.creating as c; c.write_demo_params(pathlib.Path("params.yaml"))'
+	$(BIN)/python -P -c 'import pathlib, softgate.pipelines.project.create as c; c.write_demo_params(pathlib.Path("params.yaml"))'
 
-lock: setup  ## Bring dvc.lock up to date, running whichever stages have changed
+stages: setup  ## Write dvc.yaml afresh from the list of stages and from what each imports
+	$(BIN)/python -P -c 'import pathlib, softgate.pipelines.project.dvc_yaml as d; pathlib.Path("dvc.yaml").write_text(d.checkout_definition())'
+
+lock: stages  ## Bring dvc.yaml and dvc.lock up to date, running whichever stages have changed
 	$(BIN)/dvc pull --quiet
 	$(BIN)/dvc repro
 

@@ -1,8 +1,4 @@
-# The one definition of Softgate's stages. `softgate init` derives each workspace's copy from this file, with
-# its own `vars`. Every stage lists the code that it runs, so a change of code rebuilds what it can affect.
-#
-# No output is cached, because `dvc pull` fails on one that has not been built and pushed. DVC versions the
-# logs, dvc.lock records what was built from them, and MLflow and releases/ keep the bundles.
+# Written by `make stages` from pipelines/template/stages.yaml, with the code that each stage imports.
 vars:
   - code: .
 
@@ -12,15 +8,36 @@ stages:
     cmd: sh .dvc/stage.sh ingest
     deps:
       - data
-      - ${code}/pipelines/stages/ingest.py
+      - ${code}/components/settings.py
       - ${code}/components/augmentation/recorded.py
-      - ${code}/components/augmentation/runs.py
-      - ${code}/components/degraded
-      - ${code}/components/logs
-      - ${code}/deploy/edge/faults.py
+      - ${code}/components/augmentation/worn_runs.py
+      - ${code}/components/degraded/kinds.py
+      - ${code}/components/degraded/labels.py
+      - ${code}/components/degraded/rows.py
+      - ${code}/components/degraded/settings.py
+      - ${code}/components/degraded/split.py
+      - ${code}/components/logs/column_names.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/ingest/corpus.py
+      - ${code}/components/logs/ingest/discovery.py
+      - ${code}/components/logs/ingest/mountings.py
+      - ${code}/components/logs/ingest/overlaps.py
+      - ${code}/components/logs/ingest/resample.py
+      - ${code}/components/logs/ingest/streams.py
+      - ${code}/components/logs/ingest/timestamps.py
+      - ${code}/components/logs/readers
+      - ${code}/components/logs/split/ledger.py
+      - ${code}/components/logs/split/near_copies.py
+      - ${code}/components/logs/split/rows.py
       - ${code}/deploy/edge/decision.py
-      - ${code}/deploy/edge/ring.py
-      - ${code}/deploy/edge/shelves.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/recorder/folder.py
+      - ${code}/deploy/edge/recorder/ring.py
+      - ${code}/pipelines/stages/ingest.py
     params: [ingest, degraded]
     outs:
       - artifacts/ingested: {cache: false}
@@ -31,10 +48,18 @@ stages:
     cmd: sh .dvc/stage.sh validate
     deps:
       - artifacts/ingested
+      - ${code}/components/settings.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/readers/files.py
+      - ${code}/components/logs/readers/numbers.py
+      - ${code}/components/logs/readers/table.py
+      - ${code}/components/logs/validate
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model/freshness.py
       - ${code}/pipelines/stages/validate.py
-      - ${code}/components/logs
-      - ${code}/deploy/edge/compiling.py
-      - ${code}/deploy/edge/freshness.py
     params: [validate]
     # reports/data_docs is no output: it holds generated ids, and must survive a failure.
     outs:
@@ -49,15 +74,58 @@ stages:
       - artifacts/validated.json
       - splits.json
       - twin.json
-      - ${code}/pipelines/stages/split.py
-      - ${code}/components/asbi/mixture.py
-      - ${code}/components/asbi/tasks/tentacle.py
-      - ${code}/components/augmentation
+      - ${code}/components/settings.py
+      - ${code}/components/asbi/beliefs.py
+      - ${code}/components/augmentation/pairing.py
+      - ${code}/components/augmentation/recorded.py
+      - ${code}/components/augmentation/sensor_response.py
+      - ${code}/components/augmentation/settings.py
+      - ${code}/components/augmentation/worn_runs.py
       - ${code}/components/degraded
-      - ${code}/components/logs
-      - ${code}/components/recalibration
-      - ${code}/components/twin
-      - ${code}/deploy/edge
+      - ${code}/components/logs/column_names.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/ingest/corpus.py
+      - ${code}/components/logs/ingest/discovery.py
+      - ${code}/components/logs/ingest/mountings.py
+      - ${code}/components/logs/ingest/overlaps.py
+      - ${code}/components/logs/ingest/resample.py
+      - ${code}/components/logs/ingest/streams.py
+      - ${code}/components/logs/ingest/timestamps.py
+      - ${code}/components/logs/readers
+      - ${code}/components/logs/split
+      - ${code}/components/recalibration/carry_over.py
+      - ${code}/components/recalibration/settings.py
+      - ${code}/components/recalibration/simulators.py
+      - ${code}/components/recalibration/tentacle.py
+      - ${code}/components/recalibration/user_code.py
+      - ${code}/components/twin/channels.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/state.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model/correlation.py
+      - ${code}/deploy/edge/model/envelope.py
+      - ${code}/deploy/edge/model/freshness.py
+      - ${code}/deploy/edge/model/linear.py
+      - ${code}/deploy/edge/model/network.py
+      - ${code}/deploy/edge/model/open_loop.py
+      - ${code}/deploy/edge/model/student.py
+      - ${code}/deploy/edge/model/tare.py
+      - ${code}/deploy/edge/model/wear_heads.py
+      - ${code}/deploy/edge/recorder/folder.py
+      - ${code}/deploy/edge/recorder/ring.py
+      - ${code}/pipelines/stages/split.py
     params: [split, wear]
     outs:
       - artifacts/split/train: {cache: false}
@@ -74,14 +142,37 @@ stages:
     deps:
       - artifacts/split/train
       - twin.json
-      - ${code}/pipelines/stages/augment.py
-      - ${code}/pipelines/augmenting.py
-      - ${code}/components/augmentation
+      - ${code}/components/settings.py
+      - ${code}/components/augmentation/augmenter.py
+      - ${code}/components/augmentation/from_logs.py
+      - ${code}/components/augmentation/from_twin.py
+      - ${code}/components/augmentation/pairing.py
+      - ${code}/components/augmentation/parts.py
+      - ${code}/components/augmentation/samples.py
+      - ${code}/components/augmentation/sensor_drift.py
+      - ${code}/components/augmentation/sensor_response.py
+      - ${code}/components/augmentation/settings.py
+      - ${code}/components/augmentation/worn_runs.py
       - ${code}/components/dynamics/channels.py
-      - ${code}/components/dynamics/horizon.py
-      - ${code}/components/logs
-      - ${code}/components/twin
-      - ${code}/deploy/edge
+      - ${code}/components/logs/column_names.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/twin/channels.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/state.py
+      - ${code}/components/twin/wear.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model/freshness.py
+      - ${code}/pipelines/artifacts/augmenter.py
+      - ${code}/pipelines/stages/augment.py
     params: [seed, wear, augment, model.horizon_s]
     outs:
       - artifacts/augmented: {cache: false}
@@ -91,13 +182,50 @@ stages:
     cmd: sh .dvc/stage.sh teacher
     deps:
       - artifacts/split/train
-      - ${code}/pipelines/stages/teacher.py
-      - ${code}/pipelines/field/starting.py
+      - ${code}/components/settings.py
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/envelope.py
+      - ${code}/components/dynamics/folds.py
+      - ${code}/components/dynamics/linear.py
+      - ${code}/components/dynamics/mean_poses.py
+      - ${code}/components/dynamics/settings.py
+      - ${code}/components/dynamics/streams.py
+      - ${code}/components/dynamics/threads.py
+      - ${code}/components/dynamics/networks/backbone.py
+      - ${code}/components/dynamics/networks/teacher.py
+      - ${code}/components/dynamics/training/calibration.py
+      - ${code}/components/dynamics/training/distributed.py
+      - ${code}/components/dynamics/training/losses.py
+      - ${code}/components/dynamics/training/muon.py
+      - ${code}/components/dynamics/training/teacher.py
+      - ${code}/components/dynamics/training/trainer.py
+      - ${code}/components/dynamics/training/warm_start.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/split/balance.py
+      - ${code}/components/logs/split/ledger.py
+      - ${code}/components/logs/split/motions.py
+      - ${code}/components/logs/split/rows.py
       - ${code}/components/supervisor/blocks.py
-      - ${code}/pipelines/tables.py
-      - ${code}/components/dynamics
-      - ${code}/components/logs
-      - ${code}/deploy/edge
+      - ${code}/deploy/edge/capabilities.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/monitor
+      - ${code}/deploy/edge/runtime/bundle.py
+      - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/trust/forecast_record.py
+      - ${code}/deploy/edge/trust/policy.py
+      - ${code}/deploy/edge/trust/residuals.py
+      - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/deploy/edge/trust/temperature.py
+      - ${code}/deploy/edge/trust/weight.py
+      - ${code}/pipelines/artifacts/start_from.py
+      - ${code}/pipelines/artifacts/tables.py
+      - ${code}/pipelines/stages/teacher.py
     params: [seed, model, teacher, field.start_from, field.steps, field.learning_rate]
     outs:
       - artifacts/teacher: {cache: false}
@@ -110,11 +238,39 @@ stages:
     deps:
       - artifacts/split/train
       - artifacts/teacher
+      - ${code}/components/settings.py
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/envelope.py
+      - ${code}/components/dynamics/folds.py
+      - ${code}/components/dynamics/linear.py
+      - ${code}/components/dynamics/mean_poses.py
+      - ${code}/components/dynamics/settings.py
+      - ${code}/components/dynamics/streams.py
+      - ${code}/components/dynamics/threads.py
+      - ${code}/components/dynamics/networks/backbone.py
+      - ${code}/components/dynamics/networks/teacher.py
+      - ${code}/components/dynamics/training/calibration.py
+      - ${code}/components/dynamics/training/distributed.py
+      - ${code}/components/dynamics/training/losses.py
+      - ${code}/components/dynamics/training/muon.py
+      - ${code}/components/dynamics/training/student.py
+      - ${code}/components/dynamics/training/trainer.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/split/balance.py
+      - ${code}/components/logs/split/ledger.py
+      - ${code}/components/logs/split/motions.py
+      - ${code}/components/logs/split/rows.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/trust/residuals.py
+      - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/pipelines/artifacts/tables.py
       - ${code}/pipelines/stages/student.py
-      - ${code}/pipelines/tables.py
-      - ${code}/components/dynamics
-      - ${code}/components/logs
-      - ${code}/deploy/edge
     params: [seed, student, field.start_from]
     outs:
       - artifacts/student: {cache: false}
@@ -128,13 +284,50 @@ stages:
       - artifacts/degraded/train
       - artifacts/student
       - artifacts/folds/teacher
-      - ${code}/pipelines/stages/condition.py
-      - ${code}/pipelines/tables.py
+      - ${code}/components/settings.py
       - ${code}/components/augmentation
-      - ${code}/components/dynamics
-      - ${code}/components/logs
-      - ${code}/components/twin
-      - ${code}/deploy/edge
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/envelope.py
+      - ${code}/components/dynamics/folds.py
+      - ${code}/components/dynamics/linear.py
+      - ${code}/components/dynamics/mean_poses.py
+      - ${code}/components/dynamics/settings.py
+      - ${code}/components/dynamics/streams.py
+      - ${code}/components/dynamics/threads.py
+      - ${code}/components/dynamics/networks/backbone.py
+      - ${code}/components/dynamics/networks/wear_heads.py
+      - ${code}/components/dynamics/training/calibration.py
+      - ${code}/components/dynamics/training/distributed.py
+      - ${code}/components/dynamics/training/losses.py
+      - ${code}/components/dynamics/training/muon.py
+      - ${code}/components/dynamics/training/trainer.py
+      - ${code}/components/dynamics/training/wear.py
+      - ${code}/components/logs/column_names.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/split/balance.py
+      - ${code}/components/logs/split/ledger.py
+      - ${code}/components/logs/split/motions.py
+      - ${code}/components/logs/split/rows.py
+      - ${code}/components/twin/channels.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/state.py
+      - ${code}/components/twin/wear.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/trust/residuals.py
+      - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/pipelines/artifacts/tables.py
+      - ${code}/pipelines/stages/condition.py
     params: [seed, condition]
     outs:
       - artifacts/conditioned: {cache: false}
@@ -149,17 +342,83 @@ stages:
       - artifacts/conditioned
       - artifacts/folds/condition
       - twin.json
-      - ${code}/pipelines/stages/thresholds.py
-      - ${code}/pipelines/augmenting.py
-      - ${code}/pipelines/folds.py
+      - ${code}/components/settings.py
       - ${code}/components/augmentation
-      - ${code}/components/benchmark
-      - ${code}/components/dynamics
-      - ${code}/components/field/remounting.py
-      - ${code}/components/logs
-      - ${code}/components/supervisor
-      - ${code}/components/twin
-      - ${code}/deploy/edge
+      - ${code}/components/benchmark/cases.py
+      - ${code}/components/benchmark/certificate.py
+      - ${code}/components/benchmark/held_out.py
+      - ${code}/components/benchmark/replay.py
+      - ${code}/components/benchmark/settings.py
+      - ${code}/components/benchmark/statistics.py
+      - ${code}/components/benchmark/tares.py
+      - ${code}/components/benchmark/certification/comparison.py
+      - ${code}/components/benchmark/wear/baseline_statistics.py
+      - ${code}/components/benchmark/wear/baselines.py
+      - ${code}/components/benchmark/wear/checks.py
+      - ${code}/components/benchmark/wear/counterfactual.py
+      - ${code}/components/benchmark/wear/evaluate.py
+      - ${code}/components/benchmark/wear/outcomes.py
+      - ${code}/components/benchmark/wear/realism.py
+      - ${code}/components/benchmark/wear/results.py
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/envelope.py
+      - ${code}/components/dynamics/folds.py
+      - ${code}/components/dynamics/mean_poses.py
+      - ${code}/components/logs/column_names.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/ingest/mountings.py
+      - ${code}/components/logs/ingest/timestamps.py
+      - ${code}/components/logs/readers/files.py
+      - ${code}/components/logs/readers/numbers.py
+      - ${code}/components/logs/readers/table.py
+      - ${code}/components/logs/split/balance.py
+      - ${code}/components/logs/split/ledger.py
+      - ${code}/components/logs/split/motions.py
+      - ${code}/components/logs/split/rows.py
+      - ${code}/components/supervisor/blocks.py
+      - ${code}/components/supervisor/settings.py
+      - ${code}/components/supervisor/traces.py
+      - ${code}/components/supervisor/units.py
+      - ${code}/components/supervisor/charts
+      - ${code}/components/supervisor/limits
+      - ${code}/components/supervisor/search/choose.py
+      - ${code}/components/supervisor/search/methods.py
+      - ${code}/components/supervisor/search/problem.py
+      - ${code}/components/supervisor/search/settings.py
+      - ${code}/components/supervisor/search/trade_off.py
+      - ${code}/components/twin/channels.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/state.py
+      - ${code}/components/twin/wear.py
+      - ${code}/deploy/edge/capabilities.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/monitor
+      - ${code}/deploy/edge/recorder/folder.py
+      - ${code}/deploy/edge/recorder/ring.py
+      - ${code}/deploy/edge/runtime/bundle.py
+      - ${code}/deploy/edge/runtime/cycle.py
+      - ${code}/deploy/edge/runtime/engine.py
+      - ${code}/deploy/edge/runtime/gate.py
+      - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/state.py
+      - ${code}/deploy/edge/runtime/tare_fit.py
+      - ${code}/deploy/edge/trust
+      - ${code}/pipelines/artifacts/augmenter.py
+      - ${code}/pipelines/artifacts/folds.py
+      - ${code}/pipelines/stages/thresholds.py
     params: [seed, wear, augment, thresholds, search, release.wear]
     outs:
       - artifacts/fitted: {cache: false}
@@ -175,17 +434,70 @@ stages:
       - artifacts/fitted
       - artifacts/folds/thresholds
       - twin.json
-      - ${code}/pipelines/stages/supervisor.py
-      - ${code}/pipelines/augmenting.py
-      - ${code}/pipelines/folds.py
+      - ${code}/components/settings.py
       - ${code}/components/augmentation
-      - ${code}/components/benchmark
-      - ${code}/components/dynamics
-      - ${code}/components/field/remounting.py
-      - ${code}/components/logs
-      - ${code}/components/supervisor
+      - ${code}/components/benchmark/cases.py
+      - ${code}/components/benchmark/certificate.py
+      - ${code}/components/benchmark/held_out.py
+      - ${code}/components/benchmark/replay.py
+      - ${code}/components/benchmark/settings.py
+      - ${code}/components/benchmark/statistics.py
+      - ${code}/components/benchmark/tares.py
+      - ${code}/components/benchmark/certification/comparison.py
+      - ${code}/components/benchmark/closed_loop/evaluate.py
+      - ${code}/components/benchmark/closed_loop/results.py
+      - ${code}/components/benchmark/closed_loop/simulate.py
+      - ${code}/components/benchmark/wear/baseline_statistics.py
+      - ${code}/components/benchmark/wear/baselines.py
+      - ${code}/components/benchmark/wear/counterfactual.py
+      - ${code}/components/benchmark/wear/outcomes.py
+      - ${code}/components/benchmark/wear/results.py
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/envelope.py
+      - ${code}/components/dynamics/folds.py
+      - ${code}/components/dynamics/mean_poses.py
+      - ${code}/components/dynamics/threads.py
+      - ${code}/components/logs/column_names.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/split/balance.py
+      - ${code}/components/logs/split/ledger.py
+      - ${code}/components/logs/split/motions.py
+      - ${code}/components/logs/split/rows.py
+      - ${code}/components/supervisor/blocks.py
+      - ${code}/components/supervisor/settings.py
+      - ${code}/components/supervisor/traces.py
+      - ${code}/components/supervisor/units.py
+      - ${code}/components/supervisor/charts
+      - ${code}/components/supervisor/learning
+      - ${code}/components/supervisor/limits/disturbance.py
+      - ${code}/components/supervisor/limits/faults.py
+      - ${code}/components/supervisor/limits/forecast.py
+      - ${code}/components/supervisor/limits/replays.py
+      - ${code}/components/supervisor/limits/sensors.py
+      - ${code}/components/supervisor/limits/surprise.py
+      - ${code}/components/supervisor/limits/thresholds.py
       - ${code}/components/twin
-      - ${code}/deploy/edge
+      - ${code}/deploy/edge/capabilities.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/control
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/monitor
+      - ${code}/deploy/edge/runtime/bundle.py
+      - ${code}/deploy/edge/runtime/cycle.py
+      - ${code}/deploy/edge/runtime/engine.py
+      - ${code}/deploy/edge/runtime/gate.py
+      - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/state.py
+      - ${code}/deploy/edge/runtime/tare_fit.py
+      - ${code}/deploy/edge/trust
+      - ${code}/pipelines/artifacts/augmenter.py
+      - ${code}/pipelines/artifacts/folds.py
+      - ${code}/pipelines/stages/supervisor.py
     params: [seed, wear, augment, thresholds.hedge_share, supervisor]
     outs:
       - artifacts/supervisor.json: {cache: false}
@@ -197,13 +509,30 @@ stages:
       - artifacts/split/train
       - artifacts/fitted
       - artifacts/supervisor.json
-      - ${code}/pipelines/stages/bundle.py
-      - ${code}/components/benchmark/estimates.py
-      - ${code}/components/supervisor/learning/contest.py
-      - ${code}/components/dynamics
+      - ${code}/components/benchmark/certificate.py
+      - ${code}/components/benchmark/statistics.py
+      - ${code}/components/dynamics/streams.py
+      - ${code}/components/dynamics/threads.py
+      - ${code}/components/dynamics/networks/backbone.py
+      - ${code}/components/dynamics/networks/export.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/store.py
-      - ${code}/deploy/edge
+      - ${code}/components/supervisor/learning/comparison.py
+      - ${code}/deploy/edge/capabilities.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/monitor
+      - ${code}/deploy/edge/runtime/bundle.py
+      - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/trust/forecast_record.py
+      - ${code}/deploy/edge/trust/policy.py
+      - ${code}/deploy/edge/trust/residuals.py
+      - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/deploy/edge/trust/temperature.py
+      - ${code}/deploy/edge/trust/weight.py
+      - ${code}/pipelines/stages/bundle.py
     outs:
       - artifacts/bundle: {cache: false}
 
@@ -219,20 +548,92 @@ stages:
       - artifacts/teacher
       - artifacts/bundle
       - twin.json
-      - ${code}/pipelines/stages/benchmark.py
-      - ${code}/pipelines/augmenting.py
-      - ${code}/pipelines/folds.py
-      - ${code}/pipelines/scoring.py
-      - ${code}/components/field/drift.py
-      - ${code}/components/field/remounting.py
-      - ${code}/pipelines/tables.py
+      - ${code}/components/settings.py
       - ${code}/components/augmentation
-      - ${code}/components/benchmark
-      - ${code}/components/dynamics
-      - ${code}/components/logs
-      - ${code}/components/supervisor
-      - ${code}/components/twin
-      - ${code}/deploy/edge
+      - ${code}/components/benchmark/arx.py
+      - ${code}/components/benchmark/calibration.py
+      - ${code}/components/benchmark/cases.py
+      - ${code}/components/benchmark/certificate.py
+      - ${code}/components/benchmark/held_out.py
+      - ${code}/components/benchmark/latency.py
+      - ${code}/components/benchmark/replay.py
+      - ${code}/components/benchmark/settings.py
+      - ${code}/components/benchmark/statistics.py
+      - ${code}/components/benchmark/tares.py
+      - ${code}/components/benchmark/certification/behaviour.py
+      - ${code}/components/benchmark/certification/checks.py
+      - ${code}/components/benchmark/certification/comparison.py
+      - ${code}/components/benchmark/certification/energy_scores.py
+      - ${code}/components/benchmark/certification/evaluate.py
+      - ${code}/components/benchmark/certification/forecasts.py
+      - ${code}/components/benchmark/certification/remedies.py
+      - ${code}/components/benchmark/certification/scorecard.py
+      - ${code}/components/benchmark/wear/baseline_statistics.py
+      - ${code}/components/benchmark/wear/baselines.py
+      - ${code}/components/benchmark/wear/checks.py
+      - ${code}/components/benchmark/wear/counterfactual.py
+      - ${code}/components/benchmark/wear/evaluate.py
+      - ${code}/components/benchmark/wear/outcomes.py
+      - ${code}/components/benchmark/wear/realism.py
+      - ${code}/components/benchmark/wear/results.py
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/envelope.py
+      - ${code}/components/dynamics/folds.py
+      - ${code}/components/dynamics/mean_poses.py
+      - ${code}/components/dynamics/streams.py
+      - ${code}/components/dynamics/threads.py
+      - ${code}/components/dynamics/networks/backbone.py
+      - ${code}/components/dynamics/networks/teacher.py
+      - ${code}/components/field/drift.py
+      - ${code}/components/logs/column_names.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/split/balance.py
+      - ${code}/components/logs/split/ledger.py
+      - ${code}/components/logs/split/motions.py
+      - ${code}/components/logs/split/rows.py
+      - ${code}/components/supervisor/blocks.py
+      - ${code}/components/supervisor/settings.py
+      - ${code}/components/supervisor/units.py
+      - ${code}/components/supervisor/charts
+      - ${code}/components/supervisor/limits/disturbance.py
+      - ${code}/components/supervisor/limits/faults.py
+      - ${code}/components/supervisor/limits/forecast.py
+      - ${code}/components/supervisor/limits/replays.py
+      - ${code}/components/supervisor/limits/sensors.py
+      - ${code}/components/supervisor/limits/surprise.py
+      - ${code}/components/supervisor/limits/thresholds.py
+      - ${code}/components/twin/channels.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/state.py
+      - ${code}/components/twin/wear.py
+      - ${code}/deploy/edge/capabilities.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/monitor
+      - ${code}/deploy/edge/runtime/bundle.py
+      - ${code}/deploy/edge/runtime/cycle.py
+      - ${code}/deploy/edge/runtime/engine.py
+      - ${code}/deploy/edge/runtime/gate.py
+      - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/state.py
+      - ${code}/deploy/edge/runtime/tare_fit.py
+      - ${code}/deploy/edge/trust
+      - ${code}/pipelines/artifacts/augmenter.py
+      - ${code}/pipelines/artifacts/folds.py
+      - ${code}/pipelines/artifacts/scoring.py
+      - ${code}/pipelines/artifacts/tables.py
+      - ${code}/pipelines/stages/benchmark.py
     params: [seed, wear, augment, benchmark, release]
     outs:
       - artifacts/benchmark.json: {cache: false}
@@ -248,14 +649,37 @@ stages:
     deps:
       - artifacts/bundle
       - artifacts/supervisor.json
-      - ${code}/pipelines/stages/closed_loop.py
-      - ${code}/components/benchmark/closed_loop
-      - ${code}/components/benchmark/estimates.py
-      - ${code}/components/supervisor/learning/contest.py
-      - ${code}/components/augmentation/runs.py
+      - ${code}/components/benchmark/certificate.py
+      - ${code}/components/benchmark/statistics.py
+      - ${code}/components/benchmark/closed_loop/evaluate.py
+      - ${code}/components/benchmark/closed_loop/results.py
+      - ${code}/components/benchmark/closed_loop/simulate.py
       - ${code}/components/logs/episodes.py
-      - ${code}/components/twin
-      - ${code}/deploy/edge
+      - ${code}/components/supervisor/learning/comparison.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/state.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/wear.py
+      - ${code}/deploy/edge/capabilities.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/control
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/monitor
+      - ${code}/deploy/edge/runtime/bundle.py
+      - ${code}/deploy/edge/runtime/cycle.py
+      - ${code}/deploy/edge/runtime/engine.py
+      - ${code}/deploy/edge/runtime/gate.py
+      - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/state.py
+      - ${code}/deploy/edge/runtime/tare_fit.py
+      - ${code}/deploy/edge/trust
+      - ${code}/pipelines/stages/closed_loop.py
     params: [augment.twin, closed_loop]
     outs:
       - artifacts/closed_loop.json: {cache: false}
@@ -276,19 +700,84 @@ stages:
       - artifacts/bundle
       - reports/curves/teacher.csv
       - reports/curves/student.csv
-      - ${code}/pipelines/stages/report.py
-      - ${code}/pipelines/reporting.py
-      - ${code}/pipelines/tables.py
-      - ${code}/components/report
+      - ${code}/components/settings.py
+      - ${code}/components/augmentation/worn_runs.py
+      - ${code}/components/benchmark/calibration.py
+      - ${code}/components/benchmark/cases.py
+      - ${code}/components/benchmark/certificate.py
+      - ${code}/components/benchmark/latency.py
+      - ${code}/components/benchmark/replay.py
+      - ${code}/components/benchmark/settings.py
+      - ${code}/components/benchmark/statistics.py
+      - ${code}/components/benchmark/whatif.py
+      - ${code}/components/benchmark/certification/forecasts.py
+      - ${code}/components/benchmark/certification/remedies.py
+      - ${code}/components/benchmark/certification/scorecard.py
+      - ${code}/components/benchmark/closed_loop/results.py
+      - ${code}/components/benchmark/wear/baseline_statistics.py
+      - ${code}/components/benchmark/wear/baselines.py
+      - ${code}/components/benchmark/wear/checks.py
+      - ${code}/components/benchmark/wear/counterfactual.py
+      - ${code}/components/benchmark/wear/outcomes.py
+      - ${code}/components/benchmark/wear/results.py
+      - ${code}/components/dynamics/channels.py
+      - ${code}/components/dynamics/streams.py
+      - ${code}/components/dynamics/networks/backbone.py
+      - ${code}/components/dynamics/networks/teacher.py
+      - ${code}/components/logs/column_names.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/ingest/mountings.py
+      - ${code}/components/logs/ingest/timestamps.py
+      - ${code}/components/logs/readers/files.py
+      - ${code}/components/logs/readers/numbers.py
+      - ${code}/components/logs/readers/table.py
+      - ${code}/components/report/base.html
+      - ${code}/components/report/control.html
+      - ${code}/components/report/control.py
+      - ${code}/components/report/html.py
+      - ${code}/components/report/page.py
+      - ${code}/components/report/plot_style.py
+      - ${code}/components/report/plots.py
+      - ${code}/components/report/questions.py
+      - ${code}/components/report/recalibration.html
+      - ${code}/components/report/replay.html
+      - ${code}/components/report/replay_plots.py
+      - ${code}/components/report/replay_summary.py
+      - ${code}/components/report/report.html
+      - ${code}/components/report/scene.html
+      - ${code}/components/report/suspects.py
+      - ${code}/components/report/wear.html
+      - ${code}/components/report/wear.py
+      - ${code}/components/report/whatif.html
+      - ${code}/components/report/whatif_plots.py
       - ${code}/components/supervisor/blocks.py
-      - ${code}/components/supervisor/charts
-      - ${code}/components/supervisor/learning/contest.py
+      - ${code}/components/supervisor/charts/duty_cycle.py
+      - ${code}/components/supervisor/charts/frames.py
+      - ${code}/components/supervisor/learning/comparison.py
       - ${code}/components/supervisor/search/trade_off.py
-      - ${code}/components/augmentation/runs.py
-      - ${code}/components/benchmark
-      - ${code}/components/dynamics
-      - ${code}/components/logs
-      - ${code}/deploy/edge
+      - ${code}/deploy/edge/capabilities.py
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/monitor
+      - ${code}/deploy/edge/recorder/folder.py
+      - ${code}/deploy/edge/recorder/ring.py
+      - ${code}/deploy/edge/runtime/bundle.py
+      - ${code}/deploy/edge/runtime/cycle.py
+      - ${code}/deploy/edge/runtime/engine.py
+      - ${code}/deploy/edge/runtime/gate.py
+      - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/state.py
+      - ${code}/deploy/edge/runtime/tare_fit.py
+      - ${code}/deploy/edge/trust
+      - ${code}/pipelines/artifacts/report_page.py
+      - ${code}/pipelines/artifacts/tables.py
+      - ${code}/pipelines/stages/report.py
     # It is copied to reports/index.html, which is no output: the flow adds the seal's findings there.
     outs:
       - reports/validation.html: {cache: false}

@@ -14,14 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from softgate.components.benchmark.replay import replay
-from softgate.components.twin import scenarios, tasks
+from softgate.components.benchmark.wear import scenarios
+from softgate.components.twin import tasks
 from softgate.components.twin.demo import RATE_HZ, demo_episode
 from softgate.edge import Gate
 from softgate.edge.decision import TRUST
 from softgate.edge.faults import LEAK
-from softgate.edge.freshness import fresh_readings
-from softgate.edge.temperature import follow_heat
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.model.freshness import fresh_readings
+from softgate.edge.trust.temperature import follow_heat
+from softgate.pipelines.workspace.paths import Workspace
 
 RUN_S, EVERY, QUARTERS, LEAKS = 60.0, 50, 4, 30
 AHEAD = {"next reading": 0, "0.25 s": 50, "1 s": 200}

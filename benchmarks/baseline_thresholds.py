@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from wear import APART, PRESSURES, see_healthy, see_worn, shifts_of, table
 
+from softgate.components.benchmark.wear import scenarios
 from softgate.components.benchmark.wear.baselines import (
     ARX,
     PLAIN,
@@ -22,8 +23,7 @@ from softgate.components.benchmark.wear.baselines import (
     tune,
 )
 from softgate.components.logs.store import load_corpus
-from softgate.components.twin import scenarios
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 BUDGET, HOURS = 0.2, 48.0
 LENGTHS_H = {"12 min": 0.2, "1 h": 1.0, "4 h": 4.0}

@@ -28,29 +28,26 @@ from urllib.parse import urlsplit
 import numpy as np
 from tripwire import PATIENCE_S, Command, complete, kill, stopped_at
 
-from softgate.pipelines.workspace import Workspace  # first, since it switches off the libraries' reports
+from softgate.pipelines.workspace.paths import Workspace
 
 # isort: split
 from dvc.repo import Repo
 from dvc.utils.serialize import modify_yaml
 
-from softgate.components.logs.ledger import read_ledger
-from softgate.edge.bundle import Bundle
-from softgate.edge.delivery.announcement import LATEST, Announcement
-from softgate.edge.delivery.contents import verify_folder
-from softgate.edge.delivery.device import Device
-from softgate.edge.delivery.signing import read_keys
-from softgate.edge.delivery.store import Store
+from softgate.components.logs.split.ledger import read_ledger
+from softgate.edge.delivery.signatures import LATEST, Announcement, read_keys, verify_folder
+from softgate.edge.delivery.store import Device, Store
 from softgate.edge.errors import SoftgateError
-from softgate.pipelines.addresses import LOOPBACK
+from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.orchestration.prefect_api import configured_api
-from softgate.pipelines.registry.location import local_database
-from softgate.pipelines.registry.moves import History
-from softgate.pipelines.registry.releases import champion_folder, read_champion
-from softgate.pipelines.sealing.standing import look_ledger
+from softgate.pipelines.registry.history import History
+from softgate.pipelines.registry.mlflow_location import local_database
+from softgate.pipelines.sealing.status import look_ledger
 from softgate.pipelines.serving.mlflow_server import MlflowServer
 from softgate.pipelines.serving.prefect_server import PrefectServer
 from softgate.pipelines.serving.release_server import serving_releases
+from softgate.pipelines.workspace.failures import LOOPBACK
+from softgate.pipelines.workspace.releases import champion_folder, read_champion
 
 PRELOADED = (
     "softgate.pipelines.orchestration.flow",

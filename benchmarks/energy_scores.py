@@ -12,16 +12,16 @@ from pathlib import Path
 import softgate.pipelines  # noqa: F401  (sets the offline switches before any library loads)
 
 # isort: split
-from softgate.components.benchmark.estimates import Estimate
+from softgate.components.benchmark.certification.evaluate import Bench
 from softgate.components.benchmark.held_out import HeldOut
-from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.settings import BenchmarkSettings
-from softgate.components.dynamics.teacher import Teacher
-from softgate.components.logs.ingest import read_episodes
+from softgate.components.benchmark.statistics import Estimate
+from softgate.components.dynamics.networks.teacher import Teacher
+from softgate.components.logs.ingest.corpus import read_episodes
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.demo import demo_episode
 from softgate.edge import Gate
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 SEEDS = range(20_000, 20_010)
 

@@ -16,26 +16,28 @@ from pathlib import Path
 
 import numpy as np
 
-from softgate.components.benchmark.closed_loop.loop import LIMITS, TRACKED
-from softgate.components.benchmark.closed_loop.measuring import only
-from softgate.components.benchmark.closed_loop.outcomes import Outcomes, compare
-from softgate.components.benchmark.closed_loop.policies import (
+from softgate.components.benchmark.closed_loop.evaluate import only
+from softgate.components.benchmark.closed_loop.simulate import (
     BINARY_EASING,
     BINARY_THRESHOLD,
+    LIMITS,
     PD_GAINS,
+    TRACKED,
     Contender,
+    Outcomes,
     binary,
+    compare,
     ruled_by,
 )
-from softgate.components.supervisor.search.choosing import pose
+from softgate.components.supervisor.search.choose import pose
 from softgate.components.supervisor.search.settings import Choice
 from softgate.components.twin import tasks
 from softgate.components.twin.demo import demo_episode
 from softgate.edge import Gate, Tracker
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.augmenting import augmenter_of
-from softgate.pipelines.folds import FoldGates, cross_validation
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.augmenter import augmenter_of
+from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
+from softgate.pipelines.workspace.paths import Workspace
 
 # Tuning starts from the first value of each. For the gates that is near the default, and for the PD near its best.
 GATE_AXES = {

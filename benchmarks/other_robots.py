@@ -16,12 +16,12 @@ import pandas as pd
 from scipy import signal
 
 from softgate.components.benchmark.certificate import Certificate
+from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.replay import replay
-from softgate.components.benchmark.scorecard import Scorecard
-from softgate.components.logs.ingest import read_episodes
+from softgate.components.logs.ingest.corpus import read_episodes
 from softgate.components.twin.demo import demo_episode
 from softgate.edge import Gate
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def log(rate_hz: float, sensors: np.ndarray, commands: np.ndarray) -> pd.DataFrame:

@@ -20,22 +20,22 @@ import numpy as np
 import pandas as pd
 
 from softgate.components.benchmark.replay import find_alarms, replay
+from softgate.components.benchmark.wear import scenarios
 from softgate.components.field.repair import Repair, check_repair
 from softgate.components.logs.episodes import Episode
 from softgate.components.report.suspects import name
-from softgate.components.twin import scenarios
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
 from softgate.components.twin.operation import Operation
 from softgate.components.twin.robot import STAND_IN, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator
-from softgate.components.twin.wearing import segment_wear
+from softgate.components.twin.wear import segment_wear
 from softgate.edge import Decision, Fault, Gate, Recorder
-from softgate.edge.bundle import Bundle
 from softgate.edge.faults import LEAK
+from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.cli import app
-from softgate.pipelines.project.creating import create_from_logs, demo_settings
-from softgate.pipelines.settings import RegistrySettings
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.project.create import create_from_logs, demo_settings
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.settings import RegistrySettings
 
 Seeds = Iterator[int]
 

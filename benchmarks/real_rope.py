@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from softgate.components.scenes.cameras import Camera, load_cameras
-from softgate.components.scenes.footage import Footage
-from softgate.components.scenes.splatting.likeness import psnr
+from softgate.components.scenes.capture.cameras import Camera, load_cameras
+from softgate.components.scenes.capture.footage import Footage
+from softgate.components.scenes.splatting.losses import psnr
 from softgate.components.scenes.splatting.plain import render_plain
 from softgate.components.scenes.splatting.ply import read_ply
 from softgate.components.scenes.splatting.reconstruction import reconstruct

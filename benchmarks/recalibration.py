@@ -21,14 +21,14 @@ from dvc.utils.serialize import modify_yaml
 
 from softgate.components.logs.episodes import Episode
 from softgate.components.recalibration.robots import stand_in_wear
-from softgate.components.twin.calibration import Calibration
 from softgate.components.twin.demo import RATE_HZ, demo_episode
+from softgate.components.twin.fit_file import Calibration
 from softgate.components.twin.fitted import fitted_twin
 from softgate.components.twin.robot import NOMINAL, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
 from softgate.edge import Gate
 from softgate.pipelines.recalibration.campaign import Campaign
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 AGEING = [
     {"kind": "stiffness", "part": "segment3", "severity": 1.2},

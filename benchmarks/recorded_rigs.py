@@ -10,14 +10,14 @@ import trunk
 from softgate.components.benchmark.arx import ArxFitter
 from softgate.components.benchmark.cases import Case
 from softgate.components.benchmark.replay import Replay, replay
-from softgate.components.field.remounting import tare_rows
+from softgate.components.benchmark.tares import tare_rows
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.store import load_corpus
 from softgate.edge import Gate
-from softgate.edge.bundle import Bundle
-from softgate.edge.freshness import fresh_readings
-from softgate.pipelines.reading import read_as_at_home
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.model.freshness import fresh_readings
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.workspace.log_reader import read_as_at_home
+from softgate.pipelines.workspace.paths import Workspace
 
 KINDS, LOADS = ("dry", "backlash", "spalled"), ("pull40", "push20", "push40")
 LABELLED = [f"{kind}/{load}_01.csv.gz" for kind in KINDS for load in LOADS]

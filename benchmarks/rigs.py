@@ -24,11 +24,11 @@ from simulated_rigs import trial
 from simulated_rigs.rig import Rig
 
 from softgate.components.benchmark.certificate import Certificate
-from softgate.components.benchmark.wear import figures
+from softgate.components.benchmark.wear import results as figures
 from softgate.components.benchmark.wear.baselines import ARX, CHART
 from softgate.components.logs.store import load_corpus
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.workspace.paths import Workspace
 
 HEALTHY_HOURS, WORN_RUNS, BASELINE_RUNS = 50.0, 20, 8  # the last two for each kind of fault
 

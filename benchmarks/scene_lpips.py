@@ -20,11 +20,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from softgate.components.scenes.baselines import Fitted
+from softgate.components.scenes.evaluate import motions_of, pictures
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.scoring import motions_of, pictures
-from softgate.components.scenes.takes import Take
+from softgate.components.scenes.sequences import Take
 from softgate.components.scenes.threads import one_thread
-from softgate.pipelines.scenes.takes import load_baselines, load_takes
+from softgate.pipelines.scenes.sequences import load_baselines, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))

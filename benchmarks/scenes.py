@@ -19,17 +19,17 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
-from softgate.components.scenes.demo.filming import RATE_HZ
-from softgate.components.scenes.demo.writing import FRAMES, write_sequence
+from softgate.components.scenes.demo.film import RATE_HZ
+from softgate.components.scenes.demo.write import FRAMES, write_sequence
+from softgate.components.scenes.evaluate import SIMULATOR, figures_of, means_of, rollouts
 from softgate.components.scenes.gate import replay
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.scoring import SIMULATOR, figures_of, means_of, rollouts
+from softgate.components.scenes.sequences import Take, first_splats
 from softgate.components.scenes.splatting.rendering import render
-from softgate.components.scenes.takes import Take, first_splats
 from softgate.components.scenes.threads import one_thread
 from softgate.components.scenes.training import train
-from softgate.pipelines.scenes.cards import load_card, tables_of
-from softgate.pipelines.scenes.takes import folders_of, load_takes
+from softgate.pipelines.scenes.scores import load_card, tables_of
+from softgate.pipelines.scenes.sequences import folders_of, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 PARTS = ("tables", "speed", "slips", "ablations")

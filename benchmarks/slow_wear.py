@@ -19,16 +19,16 @@ from dvc.utils.serialize import modify_yaml
 from real_rig import leaking, serve
 
 from softgate.components.benchmark.replay import replay
+from softgate.components.benchmark.wear import scenarios
 from softgate.components.field.drift import drift_of_folds
 from softgate.components.field.stretches import clear_stretches
-from softgate.components.logs.finding import GATE_JUDGED
+from softgate.components.logs.folders import GATE_JUDGED
 from softgate.components.logs.store import load_corpus
 from softgate.components.report.suspects import name
-from softgate.components.twin import scenarios
 from softgate.edge import Gate
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.folds import FoldGates, cross_validation
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
+from softgate.pipelines.workspace.paths import Workspace
 
 STAGES = ("ingest", "split", "teacher", "student", "condition", "thresholds", "supervisor", "bundle")
 SEGMENT, MORE_A_ROUND, ROUND_S = 1, 0.03, 300.0

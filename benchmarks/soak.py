@@ -24,10 +24,10 @@ import psutil
 
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.store import load_corpus
-from softgate.components.supervisor.learning.contest import load_contest
+from softgate.components.supervisor.learning.comparison import load_contest
 from softgate.edge import Gate, claim_processor
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.workspace.paths import Workspace
 
 ROUND, CLEAN, SPELLS, LONGEST_SPELL = 10_000, 3000, 20, 600
 BAD = (np.nan, np.inf, -np.inf, 1e308, -1e308, 1e30, 1e6, -999.0, 5e-324, 0.0)

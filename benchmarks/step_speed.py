@@ -19,13 +19,13 @@ import softgate.pipelines  # noqa: F401  (sets the offline switches before any l
 import numpy as np
 import torch
 
-from softgate.components.dynamics.backbone import Layers
-from softgate.components.dynamics.export import STEPS, compare, open_onnx, real_inputs
+from softgate.components.dynamics.networks.backbone import Layers
+from softgate.components.dynamics.networks.export import STEPS, compare, open_onnx, real_inputs
 from softgate.components.logs.store import load_corpus
-from softgate.components.supervisor.learning.contest import load_contest
+from softgate.components.supervisor.learning.comparison import load_contest
 from softgate.edge import Gate
-from softgate.edge.bundle import ONNX, Bundle
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import ONNX, Bundle
+from softgate.pipelines.workspace.paths import Workspace
 
 ROUNDS = 100
 clock = time.perf_counter_ns

@@ -11,16 +11,15 @@ from pathlib import Path
 import numpy as np
 from dwave.samplers import SimulatedAnnealingSampler, TabuSampler
 
-from softgate.components.supervisor.search.choosing import pose
-from softgate.components.supervisor.search.fronts import costs_of, front, hypervolume
+from softgate.components.supervisor.search.choose import pose
 from softgate.components.supervisor.search.methods import METHODS, SIZE, grid, sweep
-from softgate.components.supervisor.search.problem import Point
+from softgate.components.supervisor.search.problem import Point, costs_of, front, hypervolume
 from softgate.components.supervisor.search.qubo import read_solution, to_qubo
 from softgate.components.supervisor.search.settings import SearchSettings
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.augmenting import augmenter_of
-from softgate.pipelines.folds import FoldGates, cross_validation
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.augmenter import augmenter_of
+from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
+from softgate.pipelines.workspace.paths import Workspace
 
 SEEDS, BUDGETS = range(20), (SIZE // 80, SIZE // 20, SIZE // 5)
 

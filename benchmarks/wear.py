@@ -23,12 +23,12 @@ from pathlib import Path
 import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.augmentation.runs import WornRun
+from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.benchmark.calibration import Tally, forecast_calibration
 from softgate.components.benchmark.cases import choose_cases, gate_forecasts
-from softgate.components.benchmark.estimates import poisson_rate
 from softgate.components.benchmark.replay import replay
-from softgate.components.benchmark.wear import figures
+from softgate.components.benchmark.statistics import poisson_rate
+from softgate.components.benchmark.wear import results, scenarios
 from softgate.components.benchmark.wear.baselines import (
     PLAIN,
     Baselines,
@@ -39,18 +39,17 @@ from softgate.components.benchmark.wear.baselines import (
     tune,
 )
 from softgate.components.benchmark.wear.counterfactual import Shift, cosine, measure_shift, size_ratio
-from softgate.components.benchmark.wear.figures import Outcomes
 from softgate.components.benchmark.wear.outcomes import RunOutcome, false_alarms, first_delay_s, judge
 from softgate.components.benchmark.wear.realism import augmentation_realism
+from softgate.components.benchmark.wear.results import Outcomes
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.store import load_corpus
-from softgate.components.twin import scenarios
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS
 from softgate.edge import Gate, InputError
-from softgate.edge.bundle import Bundle
 from softgate.edge.faults import LEAK, Fault
-from softgate.pipelines.augmenting import augmenter_of
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.augmenter import augmenter_of
+from softgate.pipelines.workspace.paths import Workspace
 
 GROUPS = (*scenarios.LIMITS, scenarios.CRACK)
 PRESSURES = [(COMMANDS.index(f"u{n}"), SENSORS.index(f"p{n}")) for n in range(1, len(COMMANDS) + 1)]
@@ -210,13 +209,13 @@ def of(hits: Sequence[bool]) -> str:
 
 def group_row(group: str, runs: Outcomes) -> list[object]:
     delays = [
-        f"{figures.median_delay_s(runs, name):.1f} ({figures.misses(runs, name)})"
+        f"{results.median_delay_s(runs, name):.1f} ({results.misses(runs, name)})"
         for name in runs[0].delays_s
     ]
-    cases = figures.countdowns(runs)
-    score = f"{figures.interval_score_ratio(cases):.2f}" if cases else "–"
+    cases = results.countdowns(runs)
+    score = f"{results.interval_score_ratio(cases):.2f}" if cases else "–"
     early = sum(each.early_alarms for each in runs)
-    return [group, len(runs), *delays, early, of(figures.namings(runs)), of(figures.covered(cases)), score]
+    return [group, len(runs), *delays, early, of(results.namings(runs)), of(results.covered(cases)), score]
 
 
 def goals(
@@ -224,14 +223,14 @@ def goals(
 ) -> list[tuple[str, str, bool]]:
     """Each goal, what was measured, and whether it is met. The crack counts wherever no kinds are named."""
     rate = poisson_rate(alarms, hours).high or math.inf
-    lead = figures.median_lead_s(window) if window else math.nan
+    lead = results.median_lead_s(window) if window else math.nan
     taught = [each for each in outcomes if each.group in scenarios.LIMITS]
-    ratio, timed = figures.delay_ratio(taught), figures.countdowns(taught)
-    ramps = figures.interval_score_ratio(timed) if timed else math.nan
-    named, cases = figures.namings(outcomes), figures.countdowns(outcomes)
-    covered, score = figures.covered(cases), figures.interval_score_ratio(cases) if cases else math.nan
+    ratio, timed = results.delay_ratio(taught), results.countdowns(taught)
+    ramps = results.interval_score_ratio(timed) if timed else math.nan
+    named, cases = results.namings(outcomes), results.countdowns(outcomes)
+    covered, score = results.covered(cases), results.interval_score_ratio(cases) if cases else math.nan
     unknown = [False] * (len(cases) - len(covered))
-    kinds = figures.grouped(still.shifts, lambda each: each.kind).values()
+    kinds = results.grouped(still.shifts, lambda each: each.kind).values()
     lowest, sizes = min(map(cosine, kinds)), sorted(map(size_ratio, kinds))
     return [
         (
@@ -241,8 +240,8 @@ def goals(
         ),
         (
             "Lead on leaks that trip the threshold after 100 to 150 s: 60 s, none missed",
-            f"{lead:.1f} s on {len(window)} leaks, {figures.misses(window)} missed",
-            lead >= 60 and not figures.misses(window),
+            f"{lead:.1f} s on {len(window)} leaks, {results.misses(window)} missed",
+            lead >= 60 and not results.misses(window),
         ),
         ("Delay over the ARX CUSUM's: at most 0.6", f"{ratio:.2f}", ratio <= 0.6),
         ("Part and kind right: 90%", of(named), bool(named) and sum(named) >= 0.9 * len(named)),
@@ -285,7 +284,7 @@ def report(rivals: Baselines, outcomes: Outcomes, window: Outcomes, still: Still
         "Time left covered",
         "Score",
     ]
-    groups = figures.by_group(outcomes) | ({"leaks in the window": list(window)} if window else {})
+    groups = results.by_group(outcomes) | ({"leaks in the window": list(window)} if window else {})
     table(heading, (group_row(*each) for each in groups.items()))
     wrong = Counter(f"{r.group} as {r.named}" for r in outcomes if r.named_right is False)
     print(
@@ -301,7 +300,7 @@ def report(rivals: Baselines, outcomes: Outcomes, window: Outcomes, still: Still
                 f"{size_ratio(s):.2f}",
                 f"{np.median([cosine([x]) for x in s]):.3f}",
             ]
-            for kind, s in figures.grouped(still.shifts, lambda each: each.kind).items()
+            for kind, s in results.grouped(still.shifts, lambda each: each.kind).items()
         ),
     )
     table(["Baseline", "Tuned to"], rivals.settings.items(), words=2)

@@ -19,10 +19,10 @@ from pathlib import Path
 import pandas as pd
 from recorded_rigs import RIGS, Champion
 
-from softgate.components.logs.ledger import read_ledger
+from softgate.components.logs.split.ledger import read_ledger
 from softgate.edge import Gate, Recorder
-from softgate.pipelines.orchestration.last_run import LastRun
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.run_lock import LastRun
 
 
 def call(workspace: Workspace, *words: object, program: str = "softgate.pipelines") -> None:

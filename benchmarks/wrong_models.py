@@ -21,8 +21,8 @@ from softgate.components.logs.episodes import Episode, filled
 from softgate.components.twin.demo import demo_episode
 from softgate.edge import Gate
 from softgate.edge.decision import TRUST
-from softgate.edge.model import Model
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.model.student import Model
+from softgate.pipelines.workspace.paths import Workspace
 
 NAMES = ("trunk", "ballscrew", "hydraulics", "pneumatic-arm")
 

@@ -1,5 +1,5 @@
 """Stages, flows, the registry, workspaces and the command line."""
 
-from softgate.pipelines.offline import stay_offline
+from softgate.pipelines.workspace.process import stay_offline
 
 stay_offline()

@@ -5,28 +5,116 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.scene import scene
-from softgate.pipelines.field.cli import maintenance
-from softgate.pipelines.mishaps import LostPrefectError, mishap_behind
-from softgate.pipelines.options import (
-    Bundle,
-    Commands,
-    Decimal,
-    Episode,
-    Json,
-    Log,
-    Logs,
-    Rate,
-    Sensors,
-    Time,
-    TimeUnit,
-)
+from softgate.pipelines.workspace.failures import LostPrefectError, mishap_behind
+
+# The arguments and options that several commands take.
+
+
+Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Log files, or folders of them.")]
+Log = Annotated[Path, Argument(metavar="LOG", help="A log, or a folder with the files of one run.")]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="The time column, if its name is not obvious.")]
+Rate = Annotated[float | None, Option(metavar="HZ", help="The control rate. Needed without a time column.")]
+Episode = Annotated[str | None, Option(metavar="COLUMN", help="A column that changes with each episode.")]
+Bundle = Annotated[
+    Path | None, Option(metavar="DIR", help="The bundle. [default: the champion, else the candidate]")
+]
+Sensors = Annotated[list[str] | None, Option(metavar="NAMES", help="Sensor columns, as 'x*,y*'.")]
+Commands = Annotated[list[str] | None, Option(metavar="NAMES", help="Command columns, as 'u*'.")]
+TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="s, ms, us, ns or ticks.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="'.' or ',', if the numbers leave it open.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
+
+
+# `softgate maintenance ...`. Each command imports what it needs when it is called.
+
+
+maintenance = typer.Typer(rich_markup_mode=None)
+
+Note = Annotated[str, Option(metavar="TEXT", help="For the journal.")]
+
+
+@maintenance.callback(invoke_without_command=True)
+def _list(context: typer.Context, as_json: Json = False) -> None:
+    """List alarms, record their outcomes, check a repair, and learn from the field."""
+    if context.invoked_subcommand is None:
+        from softgate.pipelines.commands.maintenance import list_alarms
+
+        list_alarms(as_json)
+
+
+@maintenance.command()
+def outcome(
+    alarm: Annotated[str, Argument(metavar="ALARM", help="Its number, its name or its folder.")],
+    outcome: Annotated[Literal["false", "repaired", "replaced"], Argument(metavar="false|repaired|replaced")],
+    kind: Annotated[
+        str | None, Option("--kind", metavar="KIND", help="Built in, or your own. [default: the gate's]")
+    ] = None,
+    part: Annotated[
+        str | None, Option("--part", metavar="PART", help="The part. [default: the gate's]")
+    ] = None,
+    severity: Annotated[
+        float | None, Option(metavar="SHARE", help="Of the limit. [default: the gate's]")
+    ] = None,
+    note: Note = "",
+) -> None:
+    """Record what an alarm turned out to be, and label its recording."""
+    from softgate.pipelines.commands import maintenance
+    from softgate.pipelines.field.outcomes import Found
+
+    maintenance.outcome(alarm, outcome, Found(kind, part, severity), note)
+
+
+@maintenance.command()
+def check(
+    log: Log, bundle: Bundle = None, time: Time = None, episode: Episode = None, as_json: Json = False
+) -> None:
+    """Say from a short log whether the robot is restored, still faulty or changed."""
+    from softgate.pipelines.commands.maintenance import check
+
+    check(log, bundle, time, episode, as_json)
+
+
+@maintenance.command()
+def accept(logs: Logs, note: Note = "") -> None:
+    """Make logs of the changed robot the new healthy reference."""
+    from softgate.pipelines.commands.maintenance import accept
+
+    accept(logs, note)
+
+
+@maintenance.command()
+def vouch(logs: Logs) -> None:
+    """Declare whole runs healthy, to tighten the certificate without retraining."""
+    from softgate.pipelines.commands.maintenance import vouch
+
+    vouch(logs)
+
+
+@maintenance.command()
+def answer(
+    answer: Annotated[Literal["healthy", "worn", "changed"], Argument(metavar="healthy|worn|changed")],
+    logs: Logs,
+) -> None:
+    """Say what the robot was in logs that are held aside because they look worn."""
+    from softgate.pipelines.commands import maintenance
+
+    maintenance.answer(answer, logs)
+
+
+@maintenance.command()
+def collect() -> None:
+    """Take training data from the stretches of recordings/ that the gate judged healthy."""
+    from softgate.pipelines.commands.maintenance import collect
+
+    collect()
+
 
 app = typer.Typer(
     help="From a soft robot's logs to a certified gate in its control loop.",
@@ -82,7 +170,7 @@ def init(
     ] = None,
 ) -> None:
     """Make a workspace from your logs, or from the demo robot."""
-    from softgate.pipelines.commands.columns import Columns
+    from softgate.pipelines.commands.arguments import Columns
     from softgate.pipelines.commands.init import init
 
     roles = sentinel or [], poses or [], context or []
@@ -169,7 +257,7 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Show how a log is understood: channels, rate, gaps, repairs and delay."""
-    from softgate.pipelines.commands.columns import Columns
+    from softgate.pipelines.commands.arguments import Columns
     from softgate.pipelines.commands.inspect import inspect
 
     inspect(
@@ -300,8 +388,8 @@ def ui(
 @app.command(hidden=True)
 def stage(name: str) -> None:
     """Run one stage, as dvc.yaml does."""
-    from softgate.pipelines.orchestration.stage_process import run_stage
     from softgate.pipelines.scenes.workspace import workspace_at
+    from softgate.pipelines.workspace.stage_process import run_stage
 
     run_stage(workspace_at(Path.cwd()), name)
 
@@ -317,7 +405,7 @@ def job(name: str) -> None:
 @app.command(hidden=True)
 def fleet_member() -> None:
     """Do `softgate run` for `softgate fleet`."""
-    from softgate.pipelines.cluster.members import as_member
+    from softgate.pipelines.fleet.member import as_member
 
     with as_member():
         main(["run"])
@@ -326,8 +414,8 @@ def fleet_member() -> None:
 @app.command(hidden=True)
 def sealed_benchmark() -> None:
     """Finish the look at the seal that the flow has recorded."""
-    from softgate.pipelines.orchestration.stage_process import run_step
-    from softgate.pipelines.workspace import Workspace
+    from softgate.pipelines.workspace.paths import Workspace
+    from softgate.pipelines.workspace.stage_process import run_step
 
     run_step(Workspace(Path.cwd()), "sealed-benchmark", "softgate.pipelines.sealing.sealed_benchmark")
 
@@ -335,10 +423,10 @@ def sealed_benchmark() -> None:
 @app.command(hidden=True)
 def warm_up() -> None:
     """Compile the kernels that the flow's later stages will need."""
-    from softgate.pipelines.orchestration.stage_process import run_step
-    from softgate.pipelines.workspace import Workspace
+    from softgate.pipelines.workspace.paths import Workspace
+    from softgate.pipelines.workspace.stage_process import run_step
 
-    run_step(Workspace(Path.cwd()), "warm-up", "softgate.pipelines.orchestration.warming", reported=False)
+    run_step(Workspace(Path.cwd()), "warm-up", "softgate.pipelines.orchestration.warm_up", reported=False)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import signal
 
-from softgate.components.augmentation.runs import Pair, WornRun
 from softgate.components.augmentation.settings import Limits
+from softgate.components.augmentation.worn_runs import Pair, WornRun
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge import Fault
 

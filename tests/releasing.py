@@ -9,8 +9,8 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from softgate.components.benchmark.certificate import Certificate, Check, SealedLook
-from softgate.pipelines.registry import delivery
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.registry import publish as delivery
+from softgate.pipelines.workspace.paths import Workspace
 
 OUTCOMES = {"certified": "passed", "provisional": "not_enough_data", "refused": "failed"}
 SEAL = SealedLook(1, 1, "2026-01-01T00:00:00+00:00", ())

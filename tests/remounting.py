@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from softgate.components.dynamics.coverage import with_coverage
+from softgate.components.dynamics.envelope import with_coverage
 
 
 def on_a_rig(bellows):

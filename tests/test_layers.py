@@ -1,11 +1,13 @@
-"""Imports run one way: pipelines, components, edge."""
+"""Imports run one way: pipelines, components, edge, and likewise between the packages within each."""
 
 import sys
 import tomllib
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
 
 import pytest
 
-from tests.pipelines.sources import FOLDERS, ROOT, imports_of, modules_in
+from tests.sources import FOLDERS, ROOT, file_of, imports_of, modules_in
 
 MACHINERY = {"prefect", "mlflow", "dvc", "typer", "click"}
 
@@ -49,11 +51,31 @@ def test_no_module_is_imported_by_its_place_in_the_checkout(package):
     assert offences(package, lambda name: name.partition(".")[0] not in checkout) == []
 
 
-def test_a_wheel_gets_every_package():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+def test_no_packages_import_each_other_in_a_cycle():
+    needs = defaultdict(set)
+    for package in FOLDERS:
+        # The edge's own __init__ only hands on the public names of the packages below it.
+        for path in set(modules_in(package)) - {FOLDERS["softgate.edge"] / "__init__.py"}:
+            needs[path.parent] |= {file.parent for file in map(file_of, imports_of(path)) if file} - {
+                path.parent
+            }
+    order = list(TopologicalSorter(needs).static_order())  # raises, and names the cycle, if there is one
+    assert order.index(ROOT / "pipelines/workspace") < order.index(ROOT / "pipelines/commands")
+
+
+def test_no_folder_but_the_readers_has_over_twenty_modules():
+    sizes = Counter(path.parent for package in FOLDERS for path in modules_in(package))
+    assert {folder.name for folder, size in sizes.items() if size > 20} <= {"readers"}
+
+
+@pytest.mark.parametrize(
+    ("project", "roots"), [("pyproject.toml", FOLDERS), ("deploy/pyproject.toml", ["softgate.edge"])]
+)
+def test_a_wheel_gets_every_package(project, roots):
+    listed = tomllib.loads((ROOT / project).read_text())["tool"]["setuptools"]["packages"]
     found = {
-        ".".join([package, *path.parent.relative_to(folder).parts])
-        for package, folder in FOLDERS.items()
+        ".".join([package, *path.parent.relative_to(FOLDERS[package]).parts])
+        for package in roots
         for path in modules_in(package)
     }
     assert set(listed) == found

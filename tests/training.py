@@ -7,26 +7,26 @@ from dataclasses import replace
 
 import torch
 
-from softgate.components.augmentation.copies import load_copies, make_copies, save_copies
+from softgate.components.augmentation.samples import load_copies, make_copies, save_copies
 from softgate.components.benchmark.held_out import HeldOut
-from softgate.components.dynamics.backbone import Backbone
-from softgate.components.dynamics.conditioning import condition
 from softgate.components.dynamics.folds import make_folds
 from softgate.components.dynamics.linear import fit_priors
+from softgate.components.dynamics.networks.backbone import Backbone
 from softgate.components.dynamics.settings import (
     ConditioningSettings,
     ModelSettings,
     StudentSettings,
     TeacherSettings,
 )
-from softgate.components.dynamics.student import distil
-from softgate.components.dynamics.teaching import train_teacher
-from softgate.components.supervisor.claims import measure_claims
-from softgate.components.supervisor.fitting import fit_thresholds
+from softgate.components.dynamics.training.student import distil
+from softgate.components.dynamics.training.teacher import train_teacher
+from softgate.components.dynamics.training.wear import condition
+from softgate.components.supervisor.limits.claims import measure_claims
+from softgate.components.supervisor.limits.thresholds import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
-from softgate.edge.bundle import Bundle
-from softgate.edge.gate import Gate
-from softgate.edge.model import Model
+from softgate.edge.model.student import Model
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.gate import Gate
 
 
 def linear_prior(training, horizon=100):

@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simulated_rigs.rig import Rig
-from softgate.components.augmentation.runs import WornRun
+from softgate.components.augmentation.worn_runs import WornRun
+from softgate.components.benchmark.tares import tare_for
 from softgate.components.benchmark.wear.baselines import (
     Baselines,
     Candidates,
@@ -22,11 +23,10 @@ from softgate.components.benchmark.wear.baselines import (
     tune,
 )
 from softgate.components.benchmark.wear.outcomes import RunOutcome, judge
-from softgate.components.field.remounting import tare_for
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge import Fault, Gate, Suspect
-from softgate.edge.bundle import Bundle
-from softgate.edge.tare import Tare
+from softgate.edge.model.tare import Tare
+from softgate.edge.runtime.bundle import Bundle
 
 SCORING, TUNING = 100_000, 1000
 """The first day of each set of days. Nothing may be changed by what the first shows."""

@@ -11,16 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from softgate.components.asbi.batches import Simulate
-from softgate.components.asbi.black_box import BlackBox
-from softgate.components.asbi.box import Box, numbers
-from softgate.components.asbi.learners import Learner, LikelihoodLearner, PosteriorLearner, fewest_simulations
-from softgate.components.asbi.mixture import Floats
-from softgate.components.asbi.race import race
+from softgate.components.asbi.beliefs import Box, Floats, numbers
+from softgate.components.asbi.design import race, search
+from softgate.components.asbi.posterior import (
+    Learner,
+    LikelihoodLearner,
+    PosteriorLearner,
+    fewest_simulations,
+    update,
+)
 from softgate.components.asbi.record import Record, Round, Search
-from softgate.components.asbi.search import search
-from softgate.components.asbi.update import update
-from softgate.components.compute.mapping import Mapper
+from softgate.components.asbi.simulation import BlackBox, Simulate
+from softgate.components.compute.workers import Mapper
 from softgate.components.dynamics.threads import one_thread
 from softgate.edge.errors import InputError
 

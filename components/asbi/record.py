@@ -6,9 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from softgate.components.asbi.box import Box
-from softgate.components.asbi.flat import FlatMixture
-from softgate.components.asbi.mixture import Mixture
+from softgate.components.asbi.beliefs import Box, FlatMixture, Mixture
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from softgate.components.augmentation.from_logs import part_wear, sooner
 from softgate.components.augmentation.from_twin import TwinWear
 from softgate.components.augmentation.parts import Part, find_parts, sample_of
-from softgate.components.augmentation.runs import Truth
-from softgate.components.augmentation.sensing import Sensing
+from softgate.components.augmentation.sensor_response import Sensing
 from softgate.components.augmentation.settings import AugmentSettings, Limits, WearSettings
+from softgate.components.augmentation.worn_runs import Truth
 from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.edge.faults import DELAY, LEAK, OCCLUSION, STIFFNESS, Fault
 

@@ -17,7 +17,7 @@ from softgate.components.twin.fitted import fitted_twin
 from softgate.components.twin.kernel import SEGMENTS
 from softgate.components.twin.robot import NOMINAL, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
-from softgate.components.twin.wearing import segment_wear
+from softgate.components.twin.wear import segment_wear
 
 _UNCERTAIN = (
     "valve_lag",

@@ -8,8 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.augmentation import settings as stated
-from softgate.components.augmentation.channel_names import drive_of, namesakes, quantity_of
-from softgate.components.augmentation.pairing import Pairing, Responses, extent, lagged, sign_of
+from softgate.components.augmentation.pairing import (
+    Pairing,
+    Responses,
+    drive_of,
+    extent,
+    lagged,
+    namesakes,
+    quantity_of,
+    sign_of,
+)
 from softgate.components.augmentation.settings import WearSettings
 from softgate.components.logs.episodes import Corpus, thinned
 from softgate.edge.errors import InputError

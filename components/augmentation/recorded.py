@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from softgate.components.augmentation.runs import WornRun
+from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.logs.store import save_episodes, stored_episodes
 from softgate.edge.faults import Fault
 

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from softgate.components.benchmark.cases import Case, choose_cases
-from softgate.components.benchmark.excerpts import excerpts
+from softgate.components.benchmark.cases import Case, choose_cases, excerpts
 from softgate.components.dynamics.channels import WILD_SPREADS, Channels, measure_channels
 from softgate.components.dynamics.folds import make_folds
 from softgate.components.logs.episodes import Corpus, Episode, filled
-from softgate.edge.freshness import fresh_readings
+from softgate.edge.model.freshness import fresh_readings
 
 _PENALTIES = 10.0 ** np.arange(-7, 1)
 _DENSE_LAGS, _MOST_LAGS, _MOST_FEATURES = 8, 30, 600

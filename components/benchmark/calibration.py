@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from softgate.components.benchmark.cases import Forecasts, joint_rows
-from softgate.components.benchmark.estimates import Estimate, Sampling, ratio_of_sums
+from softgate.components.benchmark.statistics import Estimate, Sampling, ratio_of_sums
 
 NOMINAL = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 _BODY = NOMINAL.index(0.9) + 1

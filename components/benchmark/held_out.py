@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.augmentation.runs import WornRun
+from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.dynamics.folds import MOST_UNFAMILIAR
 from softgate.components.logs.episodes import Corpus, Episode, thinned
 from softgate.edge.decision import UNFAMILIAR
-from softgate.edge.gate import Gate
+from softgate.edge.runtime.gate import Gate
 
 _FEWEST_DAYS = 3
 _SAMPLE_TICKS, _PIECE_TICKS = 20_000, 2000

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from softgate.components.logs.episodes import Episode
-from softgate.edge.gate import Gate
+from softgate.edge.runtime.gate import Gate
 
 
 @dataclass(frozen=True)

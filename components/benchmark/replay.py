@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode
 from softgate.edge.decision import MODES, REASONS, Suspect
-from softgate.edge.gate import Gate
+from softgate.edge.runtime.gate import Gate
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from softgate.components.benchmark.cases import Case, watch
 from softgate.components.logs.episodes import Episode
-from softgate.edge.effects import Condition
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
-from softgate.edge.freshness import fresh_readings
-from softgate.edge.gate import Gate
+from softgate.edge.model.freshness import fresh_readings
+from softgate.edge.model.wear_heads import Condition
+from softgate.edge.runtime.gate import Gate
 
 if TYPE_CHECKING:
-    from softgate.components.dynamics.teacher import Teacher
+    from softgate.components.dynamics.networks.teacher import Teacher
 
 Wear = Mapping[Fault, float]
 

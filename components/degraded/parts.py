@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from softgate.components.augmentation.pairing import counts
-from softgate.components.augmentation.runs import WornRun
 from softgate.components.augmentation.settings import WearSettings
+from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.degraded.kinds import spelling
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.readers.table import listing

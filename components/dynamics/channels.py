@@ -1,4 +1,4 @@
-"""What the training logs say of each channel: its scale, and how often it is read."""
+"""What the training logs say of each channel, and so how far ahead the models forecast."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,30 @@ from scipy import ndimage
 
 from softgate.components.logs.episodes import Corpus, thinned, walk
 from softgate.edge.errors import InputError
-from softgate.edge.freshness import fresh_readings
+from softgate.edge.model.freshness import fresh_readings
+
+# How far ahead the models are trained to forecast.
+
+
+_HORIZON_S, _HORIZON_TICKS = 2.0, 10
+_SHORTEST_EPISODE = 4
+
+
+def choose_horizon(corpus: Corpus, horizon_s: float | None) -> int:
+    """In ticks. It is cut to what a typical episode can show."""
+    lengths = np.sort([len(episode) for episode in corpus.episodes])
+    typical = int(lengths[np.searchsorted(np.cumsum(lengths), lengths.sum() / 2)]) if len(lengths) else 0
+    if typical < _SHORTEST_EPISODE:
+        raise InputError(
+            f"Too little data: a typical training episode has {typical} rows, and {_SHORTEST_EPISODE} is the "
+            "least. Check ingest.episode and ingest.rate_hz in params.yaml, or add longer logs."
+        )
+    default = max(_HORIZON_S * corpus.rate_hz, _HORIZON_TICKS)
+    return max(2, round(min(horizon_s * corpus.rate_hz if horizon_s else default, 0.75 * typical)))
+
+
+# What the training logs say of each channel: its scale, and how often it is read.
+
 
 WILD_SPREADS = 20.0
 """A reading this far from its centre is left out of fits and scores."""
@@ -22,7 +45,7 @@ _MOST_TICKS, _PIECE_TICKS = 1_000_000, 10_000
 
 @dataclass(frozen=True)
 class Channels:
-    """The fields of the same names in `softgate.edge.prior.Prior`."""
+    """The fields of the same names in `softgate.edge.model.linear.Prior`."""
 
     centre: NDArray[np.float64]
     spread: NDArray[np.float64]

@@ -8,14 +8,30 @@ and runs more than stretches of one run, so the largest unit that the logs allow
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from softgate.components.dynamics.coverage import unfamiliar_shares
+from softgate.components.dynamics.envelope import unfamiliar_shares
 from softgate.components.logs.episodes import Corpus, Episode
-from softgate.components.logs.finding import GATE_JUDGED, shelf_of
-from softgate.components.logs.regimes import Regimes
+from softgate.components.logs.folders import GATE_JUDGED, shelf_of
+from softgate.components.logs.split.balance import Regimes
+from softgate.edge.atomic import atomic_folder
+from softgate.edge.model.student import Model
+
+# The folds' models on disk.
+
+
+def save_fold_models(folder: Path, models: Sequence[Model]) -> None:
+    with atomic_folder(folder) as scratch:
+        for number, model in enumerate(models):
+            model.save(scratch / str(number))
+
+
+def load_fold_models(folder: Path) -> list[Model]:
+    return [Model.load(folder / str(number)) for number in range(len(list(folder.iterdir())))]
+
 
 _FOLDS = 3
 MOST_UNFAMILIAR = 0.2

@@ -1,19 +1,62 @@
-"""Fitting the linear prior: ridge regression, with its history and penalty chosen by held-out forecasts."""
+"""Fitting the linear model: ridge regression, with its history and penalty chosen by held-out forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from softgate.components.dynamics.ages import age_bins, by_age
 from softgate.components.dynamics.channels import measure_channels
 from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.streams import sample_ticks
 from softgate.components.logs.episodes import Corpus, Episode, thinned
-from softgate.edge.freshness import sentinel_table
-from softgate.edge.prior import Prior, new_track
-from softgate.edge.tracing import trace
+from softgate.edge.model.freshness import sentinel_table
+from softgate.edge.model.linear import Prior, new_track
+from softgate.edge.model.offline import trace
+
+# Statistics of errors by the age of the last reading, which is to say by forecast horizon.
+
+
+_FEWEST = 50
+
+
+def age_bins(age: NDArray[np.integer], scored: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    """The scored rows, grouped by doublings of their age. A group too small to measure joins the next."""
+    rows = np.flatnonzero(scored)
+    doubling = np.floor(np.log2(np.maximum(age[rows], 1))).astype(int)
+    bins: list[NDArray[np.intp]] = []
+    for level in np.unique(doubling):
+        if bins and len(bins[-1]) < _FEWEST:
+            bins[-1] = np.r_[bins[-1], rows[doubling == level]]
+        else:
+            bins.append(rows[doubling == level])
+    if len(bins) > 1 and len(bins[-1]) < _FEWEST:
+        bins[-2:] = [np.concatenate(bins[-2:])]
+    return bins
+
+
+def by_age(
+    age: NDArray[np.integer],
+    values: NDArray[np.floating],
+    horizon: int,
+    statistic: Callable[[NDArray[np.float64]], float],
+) -> NDArray[np.float64]:
+    """A positive statistic of `values` (ticks, S) as a table (horizon + 1, S), interpolated on log scales.
+
+    NaN values are left out, and a sensor with none left gets 1.
+    """
+    table = np.ones((horizon + 1, values.shape[1]))
+    log_ages = np.log(np.maximum(np.arange(horizon + 1), 1))
+    for c in range(values.shape[1]):
+        if bins := age_bins(age[:, c], np.isfinite(values[:, c])):
+            knots = [np.log(np.maximum(age[rows, c], 1)).mean() for rows in bins]
+            levels = [max(statistic(values[rows, c].astype(np.float64)), 1e-12) for rows in bins]
+            table[:, c] = np.exp(np.interp(log_ages, knots, np.log(levels)))
+    return table
+
+
+# Fitting the linear prior: ridge regression, with its history and penalty chosen by held-out forecasts.
+
 
 _PENALTIES = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 _HISTORIES = (0.25, 0.5, 1.0, 2.0)  # in horizons

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode, walk
-from softgate.edge.prior import Prior, new_track
-from softgate.edge.tracing import trace
+from softgate.edge.model.linear import Prior, new_track
+from softgate.edge.model.offline import trace
 
 # Lengths in horizons. Stretches are long so that the GRU learns a state that lasts.
 _SIGHTED = (0.1, 1.0)

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from softgate.components.benchmark.comparison import spans_of, within
-from softgate.components.benchmark.estimates import Estimate, Sampling, ratio_of_sums
+from softgate.components.benchmark.certification.comparison import spans_of, within
+from softgate.components.benchmark.certification.scorecard import Drift
 from softgate.components.benchmark.held_out import HeldOut, Units
-from softgate.components.benchmark.scorecard import Drift
+from softgate.components.benchmark.statistics import Estimate, Sampling, ratio_of_sums
 from softgate.components.logs.episodes import Corpus, thinned
-from softgate.edge.bundle import Bundle
 from softgate.edge.faults import STIFFNESS, Fault
-from softgate.edge.signatures import frame_ticks
-from softgate.edge.taring import Rows, dark_forecasts, framed, framed_signatures
+from softgate.edge.model.wear_heads import frame_ticks
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.tare_fit import Rows, dark_forecasts, framed, framed_signatures
 
 _MOST_TICKS, _PIECE_HORIZONS = 400_000, 20
 _USUAL_SCALES = 10.0

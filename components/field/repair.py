@@ -8,17 +8,17 @@ import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.benchmark.replay import Replay, replay
-from softgate.components.field.remounting import tare_rows
+from softgate.components.benchmark.tares import tare_rows
 from softgate.components.logs.episodes import Episode, filled
-from softgate.components.supervisor.patterns import looks_like
-from softgate.edge import monitor
-from softgate.edge.bundle import Bundle
+from softgate.components.supervisor.limits.patterns import looks_like
 from softgate.edge.decision import REASONS, Suspect
-from softgate.edge.diagnosis import UNEXPLAINED
 from softgate.edge.errors import InputError
-from softgate.edge.evidence import evidence_levels
 from softgate.edge.faults import DELAY, OCCLUSION, SETUP_CHANGED, STIFFNESS, Fault
-from softgate.edge.gate import Gate
+from softgate.edge.monitor import alarm
+from softgate.edge.monitor.diagnosis import UNEXPLAINED
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.engine import evidence_levels
+from softgate.edge.runtime.gate import Gate
 
 Answer = Literal["restored", "still faulty", "changed"]
 
@@ -88,7 +88,7 @@ def check_repair(
         faintest = _faintest(gate, episodes, repair.fault, augmenter)
         return Finding("restored", None, peak, gate.offsets, faintest=faintest)
     # A gross fault from the first row can pass for a new setup, and must not become the new reference.
-    best = gate.engine.machine.monitor.progress.finding[monitor.FAULT]
+    best = gate.engine.machine.monitor.progress.finding[alarm.FAULT]
     if (
         suspect.kind in (None, SETUP_CHANGED)
         and best != UNEXPLAINED

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.rows import stretches
+from softgate.components.logs.split.rows import stretches
 from softgate.edge.errors import InputError
-from softgate.edge.ring import ALARM, MODE, REASON, TIME
-from softgate.edge.shelves import FORMAT, SIGNATURE
+from softgate.edge.recorder.folder import FORMAT, SIGNATURE
+from softgate.edge.recorder.ring import ALARM, MODE, REASON, TIME
 
 _HEADER_LINES = 2
 _WINDOW_S, _FEWEST_ROWS = 10.0, 50

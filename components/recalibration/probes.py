@@ -1,16 +1,50 @@
-"""The command profiles to choose from. Each starts and ends at rest, and keeps within the safe limits throughout."""
+"""Probes: the command profiles to choose from, and finding one in the log that was recorded while it ran."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import signal
 from scipy.spatial import KDTree
 
-from softgate.components.asbi.mixture import Floats
-from softgate.components.logs.episodes import Corpus, filled
+from softgate.components.asbi.beliefs import Floats
+from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.edge.errors import InputError
+
+# Finding a probe in the log that was recorded while it ran.
+
+
+_MOST_OFF = 0.2  # RMS, as a share of how far the probe moves
+
+
+def find_probe(episodes: Sequence[Episode], probe: Floats, log: str, name: str) -> Episode:
+    """The stretch whose commands are nearest to `probe` (ticks, C). What they really were is what gets simulated.
+
+    The episodes' further columns are context, which a probe does not set.
+    """
+    best, least, size = None, np.inf, np.square(probe - probe[0]).sum()
+    for episode in (each for each in episodes if len(each) >= len(probe)):
+        commands, wanted = filled(episode.commands)[:, : probe.shape[1]] - probe[0], probe - probe[0]
+        power = signal.convolve(np.square(commands).sum(axis=1), np.ones(len(probe)), "valid")
+        misses = power - 2 * signal.correlate(commands, wanted, "valid")[:, 0] + size
+        if misses.min() < least:
+            best, least = episode.cut(int(misses.argmin()), int(misses.argmin()) + len(probe)), misses.min()
+    if best is None:
+        raise InputError(
+            f"{log} has no unbroken stretch of {len(probe)} ticks, as {name} needs. Record all of the probe."
+        )
+    if least > _MOST_OFF**2 * size:
+        raise InputError(
+            f"{log} does not hold {name}: at best its commands are {np.sqrt(least / size):.0%} off. "
+            "Give the log that was recorded while that file ran."
+        )
+    return best
+
+
+# The command profiles to choose from. Each starts and ends at rest, and keeps within the safe limits throughout.
+
 
 _PROBE_S, _FEWEST_TICKS, _SHORTEST = 4.0, 100, 24
 _SINGLES, _SCRAMBLES, _HOLDS = 4, 2, 8

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from softgate.components.asbi.features import FEW
-from softgate.components.asbi.mixture import Floats
+from softgate.components.asbi.beliefs import Floats
+from softgate.components.asbi.estimator import FEW
 from softgate.components.logs.episodes import Corpus, Episode, filled, held_values
 from softgate.components.recalibration.simulators import Simulator
-from softgate.edge.freshness import fresh_readings
+from softgate.edge.model.freshness import fresh_readings
 
 _VALUES_AT_ONCE = 2_000_000
 _HELD_INTERVALS = 3

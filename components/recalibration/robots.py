@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from softgate.components.asbi.mixture import Floats
+from softgate.components.asbi.beliefs import Floats
 from softgate.components.augmentation.settings import Limits
 from softgate.components.logs.episodes import Corpus
-from softgate.components.recalibration.programs import load_function
 from softgate.components.recalibration.settings import STAND_IN, RecalibrateSettings, StandInWear
+from softgate.components.recalibration.user_code import load_function
 from softgate.components.twin import robot
 from softgate.components.twin.channels import twin_channels
 from softgate.components.twin.kernel import SEGMENTS
 from softgate.components.twin.robot import PARTS
 from softgate.components.twin.simulator import Simulator, Wear
-from softgate.components.twin.wearing import segment_wear
+from softgate.components.twin.wear import segment_wear
 from softgate.edge.errors import InputError
 
 Robot = Callable[[Floats], Floats]

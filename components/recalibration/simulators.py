@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softgate.components.asbi.mixture import Floats
-from softgate.components.asbi.tasks import tentacle
+from softgate.components.asbi.beliefs import Floats
 from softgate.components.logs.episodes import Corpus
-from softgate.components.recalibration.programs import Function, Program
+from softgate.components.recalibration import tentacle
 from softgate.components.recalibration.settings import TENTACLE, Parameter
+from softgate.components.recalibration.user_code import Function, Program
 from softgate.components.twin.channels import twin_channels
 from softgate.edge.errors import InputError
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from softgate.components.asbi.experiment import Experiment, MismatchWarning
 from softgate.components.asbi.record import Round
-from softgate.components.compute.mapping import Mapper
+from softgate.components.compute.workers import Mapper
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
-from softgate.components.logs.finding import GATE_JUDGED, shelf_of
+from softgate.components.logs.folders import GATE_JUDGED, shelf_of
 from softgate.components.recalibration.probes import SafeLimits, make_probes, probe_ticks
 from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import RecalibrateSettings

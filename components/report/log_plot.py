@@ -6,8 +6,8 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from softgate.components.logs.inspection import LogSummary
-from softgate.components.report.drawing import BLUE, GREY, ORANGE, STYLE
+from softgate.components.logs.ingest.inspect import LogSummary
+from softgate.components.report.plot_style import BLUE, GREY, ORANGE, STYLE
 
 _MOST_CHANNELS, _ROWS = 48, 12
 

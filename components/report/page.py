@@ -1,24 +1,51 @@
 """Self-contained pages: the verdict first, then what lies behind it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from softgate.components.benchmark.advice import next_step
-from softgate.components.benchmark.certificate import Certificate
+from softgate.components.benchmark.certificate import Certificate, SealSummary
+from softgate.components.benchmark.certification.remedies import next_step
+from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.replay import Replay
-from softgate.components.benchmark.scorecard import Scorecard
-from softgate.components.benchmark.seal_summary import SealSummary
 from softgate.components.benchmark.whatif import WhatIf
 from softgate.components.report import plots, replay_plots, suspects, whatif_plots
-from softgate.components.report.control_section import ControlSection
-from softgate.components.report.covered import covered_channels
-from softgate.components.report.findings import conclusion, findings
-from softgate.components.report.lapses import longest_lapses
-from softgate.components.report.rendering import render
-from softgate.components.report.wear_section import wear_section
-from softgate.edge.bundle import Bundle
+from softgate.components.report.control import ControlSection
+from softgate.components.report.html import render
+from softgate.components.report.replay_summary import conclusion, findings, longest_lapses
+from softgate.components.report.wear import wear_section
 from softgate.edge.decision import Suspect
+from softgate.edge.model.student import Model
+from softgate.edge.runtime.bundle import Bundle
+
+# What a model's training covered, in the log's units.
+
+
+class Covered(NamedTuple):
+    name: str
+    low: float
+    high: float
+    vibration: float | None
+    """None for context."""
+
+
+def covered_channels(model: Model) -> list[Covered]:
+    if (envelope := model.envelope) is None:
+        return []
+    centre, spread = (
+        each[len(model.sensors) :].tolist() for each in (model.prior.centre, model.prior.spread)
+    )
+    return [
+        Covered(
+            name,
+            centre[c] + spread[c] * envelope.low[c],
+            centre[c] + spread[c] * envelope.high[c],
+            spread[c] * envelope.stir[1, c] if c < envelope.stir.shape[1] else None,
+        )
+        for c, name in enumerate(model.commands)
+    ]
+
 
 _NO_CONTROL = ControlSection()
 

@@ -11,10 +11,10 @@ from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
 from softgate.components.benchmark.calibration import NOMINAL, Calibration
-from softgate.components.benchmark.fidelity import HALF_WIDTH_90
-from softgate.components.benchmark.scorecard import Behaviour, Example, Fidelity
-from softgate.components.report.drawing import BLUE, GREY, ORANGE, RED, image, legend_above
-from softgate.edge.trust import TrustLimits
+from softgate.components.benchmark.certification.forecasts import HALF_WIDTH_90
+from softgate.components.benchmark.certification.scorecard import Behaviour, Example, Fidelity
+from softgate.components.report.plot_style import BLUE, GREY, ORANGE, RED, image, legend_above
+from softgate.edge.trust.residuals import TrustLimits
 
 Curves = Mapping[str, Mapping[str, Sequence[float]]]
 

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from softgate.components.recalibration.findings import Findings
-from softgate.components.report.drawing import BLUE, GREY, ORANGE, image
-from softgate.components.report.rendering import render
+from softgate.components.report.html import render
+from softgate.components.report.plot_style import BLUE, GREY, ORANGE, image
 
 _CORNER, _POINTS = 6, 600
 

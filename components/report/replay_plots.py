@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from softgate.components.benchmark.replay import Replay
-from softgate.components.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, image, legend_above
+from softgate.components.report.plot_style import BLUE, GREEN, GREY, ORANGE, RED, image, legend_above
 from softgate.components.report.plots import draw_evidence, draw_surprise
 from softgate.components.report.suspects import Spell, name
 from softgate.edge.decision import MODES
 from softgate.edge.faults import SENSOR_FAULT
-from softgate.edge.trust import TrustLimits
+from softgate.edge.trust.residuals import TrustLimits
 
 _BINS, _MOST_NAMES, _MOST_SUSPECTS, _LONGEST_LABEL = 400, 30, 6, 24
 _OTHERS = "others"

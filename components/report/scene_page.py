@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image
 
 from softgate.components.benchmark.certificate import Certificate
-from softgate.components.report.rendering import render
+from softgate.components.report.html import render
+from softgate.components.scenes.evaluate import Figures
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.scoring import Figures
-from softgate.components.scenes.takes import Take
+from softgate.components.scenes.sequences import Take
 from softgate.components.scenes.video import draw_rollout
 
 HEADINGS = {

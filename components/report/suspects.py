@@ -3,8 +3,8 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from softgate.components.benchmark.limits import spoken
 from softgate.components.benchmark.replay import Replay
+from softgate.components.benchmark.statistics import spoken
 from softgate.edge.decision import Suspect
 from softgate.edge.faults import DELAY, FRICTION, LEAK, OCCLUSION, SENSOR_FAULT, SETUP_CHANGED, STIFFNESS
 

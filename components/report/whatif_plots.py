@@ -5,9 +5,9 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from softgate.components.benchmark.fidelity import HALF_WIDTH_90
+from softgate.components.benchmark.certification.forecasts import HALF_WIDTH_90
 from softgate.components.benchmark.whatif import WhatIf
-from softgate.components.report.drawing import BLUE, RED, image
+from softgate.components.report.plot_style import BLUE, RED, image
 
 _MOST_PANELS = 12
 

@@ -9,7 +9,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from softgate.components.scenes.footage import Footage
+from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.splatting.rendering import Picture
 
 _FRAMES = 40

@@ -12,12 +12,12 @@ from scipy.stats import qmc
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GroupKFold
 
-from softgate.components.scenes.cameras import Floats
+from softgate.components.scenes.capture.cameras import Floats
+from softgate.components.scenes.sequences import Motion, Take, drive_of
 from softgate.components.scenes.simulator import materials
 from softgate.components.scenes.simulator.hierarchy import together
 from softgate.components.scenes.simulator.integrator import Forces, State, advance, grasp, rotations_along
-from softgate.components.scenes.splatting.seeding import farthest_points
-from softgate.components.scenes.takes import Motion, Take, drive_of
+from softgate.components.scenes.splatting.reconstruction import farthest_points
 
 Predictor = Callable[[Sequence[Take]], list[Motion]]
 

@@ -6,17 +6,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from softgate.components.scenes.cameras import Floats
-from softgate.components.scenes.footage import Footage
-from softgate.components.scenes.gaps import gaps_along, silhouette_gap
+from softgate.components.scenes.capture.cameras import Floats
+from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.model import SceneModel
+from softgate.components.scenes.monitor import Watch, decisions, gaps_along, silhouette_gap
 from softgate.components.scenes.predicting import predict
+from softgate.components.scenes.sequences import Take, drive_of
 from softgate.components.scenes.simulator.hierarchy import Skin, body_of_splats
 from softgate.components.scenes.simulator.integrator import State
 from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.splatting.reconstruction import reconstruct
-from softgate.components.scenes.takes import Take, drive_of
-from softgate.components.scenes.watch import Watch, decisions
 from softgate.edge.decision import Decision
 
 __all__ = ["Footage", "SceneGate", "SceneModel", "drawing_on", "replay"]

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from softgate.components.logs.finding import find_logs
-from softgate.components.logs.log import open_log
+from softgate.components.logs.folders import find_logs
+from softgate.components.logs.ingest.streams import open_log
 from softgate.components.logs.readers.table import Table, listing
 from softgate.components.logs.settings import Hints
-from softgate.components.scenes.cameras import Floats
+from softgate.components.scenes.capture.cameras import Floats
 from softgate.edge.errors import InputError, SoftgateError
 
 OPENING = "opening"

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 
 from softgate.components.scenes.backdrops import Backdrop
-from softgate.components.scenes.cameras import read_json
+from softgate.components.scenes.capture.cameras import read_json
+from softgate.components.scenes.capture.settings import HierarchySettings, NetworkSettings, SplatSettings
+from softgate.components.scenes.monitor import GapLimits
 from softgate.components.scenes.rig import Rig
-from softgate.components.scenes.settings import HierarchySettings, NetworkSettings, SplatSettings
 from softgate.components.scenes.simulator.model import Simulator
 from softgate.components.scenes.splatting.ply import read_ply, write_ply
 from softgate.components.scenes.splatting.splats import Splats
-from softgate.components.scenes.watch import GapLimits
 from softgate.edge.atomic import atomic_folder, write_json
 from softgate.edge.errors import InputError
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 
 from softgate.components.scenes.rig import Action
+from softgate.components.scenes.sequences import Motion, drive_of
 from softgate.components.scenes.simulator.hierarchy import Body, together
 from softgate.components.scenes.simulator.integrator import State
 from softgate.components.scenes.simulator.model import Simulator
-from softgate.components.scenes.takes import Motion, drive_of
 
 
 @torch.no_grad()

@@ -1,22 +1,160 @@
 """A scene's fixed part, on the table's frame: it turns a sequence's files into what the simulator takes."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
-from softgate.components.scenes.cameras import Camera, Floats, cameras_from, read_json
-from softgate.components.scenes.footage import Footage, load_footage
-from softgate.components.scenes.kinematics import Arm
-from softgate.components.scenes.mapping import into_robot_frame, moved, onto_table
-from softgate.components.scenes.markers import marker_names, read_markers
-from softgate.components.scenes.scene import Description, Robot, Scene, describe
+from softgate.components.logs.episodes import held_values
+from softgate.components.logs.readers.table import Table, listing
+from softgate.components.scenes.capture.cameras import Camera, Floats, cameras_from, is_rigid, read_json
+from softgate.components.scenes.capture.description import Description, Markers, Robot, Scene, describe
+from softgate.components.scenes.capture.footage import Footage, load_footage
+from softgate.components.scenes.kinematics import Arm, read_rows
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
+
+# Motion-capture tracks in place of film. The held markers are the action.
+
+
+_COLUMN = re.compile(r"(.+?)(?:\.Position)?(?<!\.Rotation)[._ ]([xyzXYZ])").fullmatch
+_FEWEST = 4
+_LARGEST_M = 20.0
+
+
+def _columns(table: Table) -> dict[tuple[str, str], str]:
+    return {(found[1], found[2].lower()): name for name in table.names if (found := _COLUMN(name))}
+
+
+def _names(table: Table) -> list[str]:
+    columns = _columns(table)
+    return sorted({name for name, _ in columns if all((name, axis) in columns for axis in "xyz")})
+
+
+def marker_names(path: Path) -> list[str]:
+    return _names(read_rows(path))
+
+
+def read_markers(
+    path: Path, markers: Markers, expected: Sequence[str] = ()
+) -> tuple[Floats, NDArray[np.intp]]:
+    """(frames, markers, 3) in metres and in order of name, NaN where one is hidden; and which are held."""
+    table = read_rows(path)
+    columns, names = _columns(table), _names(table)
+    if expected and names != list(expected):
+        raise InputError(
+            f"{path} has the markers {listing(names)}, and the scene has {listing(expected)}. Rename them."
+        )
+    if len(names) < _FEWEST or not set(markers.held) < set(names):
+        raise InputError(
+            f"{path} needs {_FEWEST} markers or more, as columns such as m1.x, m1.y and m1.z, with "
+            f"{listing(markers.held)} among them. It has {listing(names) or 'none'}."
+        )
+    values = markers.metres * table.matrix([columns[name, axis] for name in names for axis in "xyz"])
+    tracks = np.where(np.isfinite(values), values, np.nan).reshape(len(table), -1, 3)
+    if len(hidden := np.flatnonzero(np.isnan(tracks[0]).any(axis=1))):
+        raise InputError(
+            f"{path}: {names[hidden[0]]} is hidden in the first frame. Start where all are seen."
+        )
+    if np.ptp(tracks[0], axis=0).max() > _LARGEST_M:
+        raise InputError(
+            f"{path}: the markers span over {_LARGEST_M:g} m. For millimetres, set markers.metres to 0.001."
+        )
+    held = np.array([names.index(name) for name in markers.held])
+    tracks[:, held] = held_values(tracks[:, held].reshape(len(tracks), -1)).reshape(len(tracks), -1, 3)
+    return tracks, held
+
+
+# Real to sim: one metric frame for cameras and robot, in which the table is z = 0 and gravity is along −z.
+
+
+_TRIES, _POINTS, _FLAT_M = 200, 4000, 0.005
+_NEAR_OBJECT_M = 0.25
+
+
+def into_robot_frame(cameras: Sequence[Camera], description: Description) -> list[Camera]:
+    """The similarity transform: the ruler gives its scale, and the anchor's camera its rotation and shift."""
+    scale = 1.0
+    if ruler := description.ruler:
+        if not (length := float(np.linalg.norm(np.subtract(*ruler.ends)))):
+            raise InputError("scene.json: the ruler's two ends are one point. Correct them.")
+        scale = ruler.metres / length
+    scaled = [replace(each, pose=each.pose * np.r_[[[1, 1, 1, scale]] * 3, [[1] * 4]]) for each in cameras]
+    if (anchor := description.anchor) is None:
+        return scaled
+    own, pose = (
+        next((each for each in scaled if each.name == anchor.camera), None),
+        np.array(anchor.camera_to_robot),
+    )
+    if own is None or not is_rigid(pose):
+        raise InputError("scene.json: the anchor needs the name of a camera, and its rigid pose in metres.")
+    return moved(scaled, pose @ np.linalg.inv(own.pose))
+
+
+def moved(cameras: Sequence[Camera], transform: Floats) -> list[Camera]:
+    return [replace(each, pose=transform @ each.pose) for each in cameras]
+
+
+def onto_table(description: Description, cameras: Sequence[Camera], shots: Sequence[Footage]) -> Floats:
+    """(4, 4) from the robot's frame. The table is as declared, else as the depth shows it, else the robot's z = 0."""
+    point, normal = np.zeros(3), np.array([0.0, 0.0, 1.0])
+    if table := description.table:
+        point, normal = np.array(table.point), np.array(table.normal)
+        if not normal.any():
+            raise InputError("scene.json: table.normal is zero. Give the direction that is up.")
+    elif any(shot.depth is not None for shot in shots):
+        point, normal = _plane(_around_object(cameras, shots))
+    normal = normal / np.linalg.norm(normal)
+    if cameras and np.mean([(each.position - point) @ normal for each in cameras]) < 0:
+        normal = -normal  # a plane has two normals, and the cameras are above the table
+    transform = np.eye(4)
+    transform[:3, :3] = Rotation.align_vectors([0, 0, 1], normal)[0].as_matrix()
+    transform[2, 3] = -point @ normal
+    return transform
+
+
+def _around_object(cameras: Sequence[Camera], shots: Sequence[Footage]) -> Floats:
+    """What the cameras see near the object, other than the robot: a wall further off could outvote the table."""
+    own, rest = [], []
+    for camera, shot in zip(cameras, shots, strict=True):
+        if shot.depth is not None:
+            pixels = np.argwhere((shot.depth > 0) & ~shot.robot)
+            points = camera.position + camera.rays(pixels[:, ::-1]) * shot.depth[*pixels.T, None] / 1000
+            own.append(points[shot.object[*pixels.T]])
+            rest.append(points[~shot.object[*pixels.T]])
+    thing, points = np.concatenate(own), np.concatenate(rest)
+    if len(thing):
+        reach = np.linalg.norm(thing - thing.mean(axis=0), axis=1)
+        points = points[
+            np.linalg.norm(points - thing.mean(axis=0), axis=1) < np.median(reach) + _NEAR_OBJECT_M
+        ]
+    if len(points) < 100:
+        raise InputError("The depth maps show too little of the table. Declare it under table in scene.json.")
+    return points
+
+
+def _plane(points: Floats) -> tuple[Floats, Floats]:
+    """By RANSAC, and then least squares."""
+    rng = np.random.default_rng(0)
+    points = points[rng.permutation(len(points))[:_POINTS]]
+    a, b, c = points[rng.integers(len(points), size=(3, _TRIES))]
+    normals = np.cross(b - a, c - a)
+    sizes = np.linalg.norm(normals, axis=1)
+    flat = np.abs(points @ normals.T - (a * normals).sum(axis=1)) < _FLAT_M * sizes
+    inliers = points[flat[:, flat.sum(axis=0).argmax()]]
+    if len(inliers) < 0.3 * len(points):
+        raise InputError(
+            "The depth maps show no one plane around the object. Check the ruler and the cameras' poses, or declare "
+            "the table in scene.json."
+        )
+    return inliers.mean(axis=0), np.linalg.svd(inliers - inliers.mean(axis=0), full_matrices=False)[2][2]
+
 
 _FINGER_M, _PAD_M = 0.05, 0.008
 
@@ -154,3 +292,20 @@ class Rig:
             folder / "robot.urdf",
             stored["markers"],
         )
+
+
+# Reading every sequence of a scene once, so that a fault is reported before anything is fitted.
+
+
+def check_scene(scene: Scene, rig: Rig) -> None:
+    for sequence in scene.sequences:
+        action = rig.action_of(sequence)
+        rig.truth(sequence, len(action.closed))
+        if not action.closed.any():
+            raise InputError(
+                f"{sequence}: the gripper never closes. Give the opening in metres, or raise robot.closed_below."
+            )
+        if rig.filmed and not any(each.object[0].any() for each in rig.footage(sequence)):
+            raise InputError(
+                f"{sequence}: no camera's first frame shows the object. Start where it can be seen."
+            )

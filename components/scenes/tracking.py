@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from scipy import linalg
 from scipy.spatial import KDTree
 
-from softgate.components.scenes.cameras import Camera, Floats
-from softgate.components.scenes.footage import Footage
+from softgate.components.scenes.capture.cameras import Camera, Floats
+from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.rig import Action
 from softgate.components.scenes.simulator.hierarchy import Body, Skin
 from softgate.components.scenes.simulator.integrator import turned

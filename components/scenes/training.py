@@ -14,14 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from softgate.components.dynamics.training import CurvePoint, Lesson, Plan, Progress, teach
-from softgate.components.scenes.settings import NetworkSettings, TrainingSettings
+from softgate.components.dynamics.training.trainer import CurvePoint, Lesson, Plan, Progress, teach
+from softgate.components.scenes.capture.settings import NetworkSettings, TrainingSettings
+from softgate.components.scenes.sequences import Take, drive_of
 from softgate.components.scenes.simulator.hierarchy import together
 from softgate.components.scenes.simulator.integrator import State
 from softgate.components.scenes.simulator.model import Simulator, Step
-from softgate.components.scenes.splatting.likeness import Photo, image_loss
+from softgate.components.scenes.splatting.losses import Photo, image_loss
 from softgate.components.scenes.splatting.rendering import render
-from softgate.components.scenes.takes import Take, drive_of
 
 _UNIT_M, _NOISE_M = 0.01, 0.003
 _IMAGE_WEIGHT, _MARGIN = 10.0, 8

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from softgate.components.benchmark.scorecard import Scorecard
+from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.seal.settings import SealSettings
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError

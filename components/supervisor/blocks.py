@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from softgate.components.dynamics.channels import measure_channels
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import InputError
-from softgate.edge.signatures import frame_ticks
+from softgate.edge.model.wear_heads import frame_ticks
 
 SHORTEST_CHANGE_S = 20.0
 """How long a change that is not gross must last before the charts raise the alarm."""

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.augmentation.drawing import direction, switch_on, windows
+from softgate.components.augmentation.samples import direction, switch_on, windows
 from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.logs.episodes import Corpus, Episode, thinned
-from softgate.edge.bundle import Bundle
-from softgate.edge.engine import Engine
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.engine import Engine
 
 _HEALTHY_TICKS, _PIECE_HORIZONS = 400_000, 20
 _WORN_HORIZONS, _ONSET_SHARE = 4, 0.375

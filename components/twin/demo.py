@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode
 from softgate.components.twin import kernel
-from softgate.components.twin.limits import POSITIVE, check_seed
 from softgate.components.twin.operation import Operation
-from softgate.components.twin.robot import STAND_IN, Robot
+from softgate.components.twin.robot import POSITIVE, STAND_IN, Robot, check_seed
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import InputError

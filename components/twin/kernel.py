@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.compiling import Function, cached_njit
+from softgate.edge.jit import Function, cached_njit
 
 RATE_HZ = 200.0
 SEGMENTS = 4

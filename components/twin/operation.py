@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.twin.kernel import RATE_HZ, SEGMENTS
-from softgate.components.twin.limits import check_seed
+from softgate.components.twin.robot import check_seed
 from softgate.edge.errors import InputError
 
 WORKING_KPA = 110.0

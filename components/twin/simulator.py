@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from softgate.components.twin import kernel
 from softgate.components.twin.kernel import SEGMENTS
-from softgate.components.twin.limits import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, Limits, check_seed
-from softgate.components.twin.robot import Robot
+from softgate.components.twin.robot import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, Limits, Robot, check_seed
 from softgate.components.twin.state import STATE, WORKSPACE
 from softgate.edge.errors import InputError
 

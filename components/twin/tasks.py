@@ -12,7 +12,7 @@ from softgate.components.twin.kernel import RATE_HZ, SEGMENTS
 from softgate.components.twin.operation import Operation
 from softgate.components.twin.robot import STAND_IN, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
-from softgate.components.twin.wearing import LIMITS, segment_wear
+from softgate.components.twin.wear import LIMITS, segment_wear
 from softgate.edge.faults import STIFFNESS
 
 TUNING, VALIDATION, SCORING = 3_000_000, 3_500_000, 4_000_000

@@ -11,13 +11,13 @@ from softgate.edge.installation import clash
 from softgate.edge.realtime import claim_processor
 
 if TYPE_CHECKING:
+    from softgate.edge.control.hedge import Hedge
+    from softgate.edge.control.pd import PD
+    from softgate.edge.control.tracker import Tracker
     from softgate.edge.delivery.agent import Agent
-    from softgate.edge.gate import Gate
-    from softgate.edge.hedge import Hedge
-    from softgate.edge.pd import PD
-    from softgate.edge.recorder import Recorder
-    from softgate.edge.state_file import StateFile
-    from softgate.edge.tracker import Tracker
+    from softgate.edge.recorder.recorder import Recorder
+    from softgate.edge.runtime.gate import Gate
+    from softgate.edge.runtime.state_file import StateFile
 
 __all__ = [
     "PD",
@@ -44,12 +44,12 @@ if _clash := clash():
 
 _HOMES = {
     "Agent": "delivery.agent",
-    "Gate": "gate",
-    "Hedge": "hedge",
-    "PD": "pd",
-    "Recorder": "recorder",
-    "StateFile": "state_file",
-    "Tracker": "tracker",
+    "Gate": "runtime.gate",
+    "Hedge": "control.hedge",
+    "PD": "control.pd",
+    "Recorder": "recorder.recorder",
+    "StateFile": "runtime.state_file",
+    "Tracker": "control.tracker",
 }
 
 

@@ -16,11 +16,11 @@ import cloudpickle
 import distributed
 from prefect_dask import DaskTaskRunner
 
-from softgate.components.compute.mapping import Piece, Result
+from softgate.components.compute.workers import Piece, Result
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.addresses import UnreachableError
-from softgate.pipelines.cluster.installation import REMEDY, difference, installation
-from softgate.pipelines.orchestration.interrupts import stop_if_asked
+from softgate.pipelines.cluster.tasks import REMEDY, difference, installation
+from softgate.pipelines.workspace.failures import UnreachableError
+from softgate.pipelines.workspace.interrupts import stop_if_asked
 
 _CONNECT_S, _POLL_S = 10, 0.5
 
@@ -65,7 +65,7 @@ class Workers:
         with workers.explaining():
             workers._await_one()
             found = workers.client.run(
-                by_name("softgate.pipelines.cluster.installation", "installation"), on_error="return"
+                by_name("softgate.pipelines.cluster.tasks", "installation"), on_error="return"
             )
         for worker, theirs in found.items():
             _require_same(f"The Dask worker at {worker}", theirs)
@@ -93,7 +93,7 @@ class Workers:
         self, work: Callable[[Piece], Result], pieces: Sequence[Piece], folder: Path | None = None
     ) -> list[Result]:
         """The work travels as bytes, so the scheduler never loads it. `folder` is where it is done."""
-        do, packed = by_name("softgate.pipelines.cluster.errands", "do_piece"), cloudpickle.dumps(work)
+        do, packed = by_name("softgate.pipelines.cluster.tasks", "do_piece"), cloudpickle.dumps(work)
         columns = zip(*((installation(), folder, packed, pickle.dumps(each)) for each in pieces), strict=True)
         with self.explaining():
             futures = self.client.map(do, *columns, pure=False) if pieces else []

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from softgate.components.logs.finding import log_name
-from softgate.pipelines.commands.whereabouts import current_workspace
-from softgate.pipelines.field.questions import question
-from softgate.pipelines.orchestration.last_run import only_run
-from softgate.pipelines.project.adding import add_logs
+from softgate.components.logs.folders import log_name
+from softgate.pipelines.commands.paths import current_workspace
+from softgate.pipelines.field.held_aside import question
+from softgate.pipelines.project.add_logs import add_logs
+from softgate.pipelines.workspace.run_lock import only_run
 
 
 def add(logs: Sequence[Path]) -> None:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from softgate.components.compute.settings import checked_address
 from softgate.edge.errors import InputError
-from softgate.pipelines.cluster.members import Member, configured_servers, report_all, run_member
-from softgate.pipelines.cluster.spreading import require_extra
-from softgate.pipelines.commands.flows import details_to_log
-from softgate.pipelines.commands.whereabouts import shown
-from softgate.pipelines.orchestration.interrupts import interruptibly
+from softgate.pipelines.cluster.mapper import require_extra
+from softgate.pipelines.commands.paths import shown
+from softgate.pipelines.fleet.member import Member, configured_servers, report_all, run_member
+from softgate.pipelines.orchestration.launch import details_to_log
 from softgate.pipelines.scenes.workspace import SceneWorkspace, workspace_at
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.interrupts import interruptibly
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def fleet(folders: Sequence[Path], scheduler: str | None) -> None:
@@ -39,7 +39,7 @@ def fleet(folders: Sequence[Path], scheduler: str | None) -> None:
 def _spread(members: Sequence[Member], address: str, wait_s: float) -> None:
     require_extra()
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from softgate.pipelines.cluster.fleet import spread_fleet
+    from softgate.pipelines.fleet.flow import spread_fleet
 
     spread_fleet(members, address, wait_s, _report)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import InputError
-from softgate.pipelines.commands.columns import Columns
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.commands.arguments import Columns
+from softgate.pipelines.workspace.paths import Workspace
 
 _DEMO_HOURS = 1 / 3
 
@@ -16,7 +16,7 @@ _DEMO_HOURS = 1 / 3
 def init(folder: Path, demo: bool, hours: float | None, logs: Sequence[Path], columns: Columns) -> None:
     if demo:
         _check_demo(hours, logs, columns)
-        from softgate.pipelines.project.creating import create_demo
+        from softgate.pipelines.project.create import create_demo
 
         _announce(folder, create_demo(folder, hours or _DEMO_HOURS), "simulated logs")
         return
@@ -25,7 +25,7 @@ def init(folder: Path, demo: bool, hours: float | None, logs: Sequence[Path], co
     if hours is not None:
         raise InputError("--hours sets the length of the demo's logs. Leave it out with --logs.")
     ingest = columns.settings()
-    from softgate.pipelines.project.creating import create_from_logs
+    from softgate.pipelines.project.create import create_from_logs
     from softgate.pipelines.project.outlook import outlook, validation_faults
 
     corpus, workspace = create_from_logs(folder, logs, ingest), Workspace(folder)

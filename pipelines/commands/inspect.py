@@ -6,14 +6,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from softgate.components.logs.finding import log_name
-from softgate.components.logs.inspection import LogSummary, StreamSummary, inspect_log
+from softgate.components.logs.folders import log_name
+from softgate.components.logs.ingest.inspect import LogSummary, StreamSummary, inspect_log, patterns_for
 from softgate.components.logs.readers.table import printable
 from softgate.components.logs.settings import HIGHEST_RATE_HZ, Hints
-from softgate.components.logs.suggestion import patterns_for
 from softgate.edge.atomic import atomic_file
 from softgate.edge.errors import InputError
-from softgate.pipelines.commands.columns import Columns
+from softgate.pipelines.commands.arguments import Columns
 
 _PICTURES = (".png", ".svg", ".pdf")
 _HOLES_SHOWN = 3
@@ -35,7 +34,7 @@ def inspect(logs: Sequence[Path], columns: Columns, plot: Path | None, as_json: 
             )
         )
     if plot:
-        from softgate.components.report.log_plot import save_log_plot  # Matplotlib is slow to load
+        from softgate.components.report.log_plot import save_log_plot
 
         with atomic_file(plot) as scratch:
             save_log_plot(found, title, scratch, plot.suffix.lower()[1:])

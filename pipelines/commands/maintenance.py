@@ -7,26 +7,26 @@ from typing import Any, Literal
 
 from softgate.components.field.repair import Faintest, Finding, Repair, check_repair
 from softgate.components.field.stretches import holds_alarm
-from softgate.components.logs.finding import VOUCHED, find_logs, log_name
+from softgate.components.logs.folders import VOUCHED, find_logs, log_name
 from softgate.components.report import suspects
-from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, Fault, is_wear
-from softgate.edge.shelves import LOG
-from softgate.pipelines.augmenting import augmenter_of
-from softgate.pipelines.commands.gate_inputs import choose_bundle, read_log, sparseness
-from softgate.pipelines.commands.whereabouts import current_workspace, shown
-from softgate.pipelines.field import collecting
+from softgate.edge.recorder.folder import LOG
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.augmenter import augmenter_of
+from softgate.pipelines.commands.arguments import choose_bundle, read_log, sparseness
+from softgate.pipelines.commands.paths import current_workspace, shown
+from softgate.pipelines.field import collection
 from softgate.pipelines.field.alarms import alarm_folders, find_alarm, read_alarm
+from softgate.pipelines.field.held_aside import Answer, question, record_answer
 from softgate.pipelines.field.journal import Checked, Entry, Outcome, Reference, note_down, read_journal
 from softgate.pipelines.field.outcomes import Found, record_outcome
-from softgate.pipelines.field.questions import Answer, question, record_answer
 from softgate.pipelines.field.reference import accept_change
-from softgate.pipelines.orchestration.last_run import only_run
-from softgate.pipelines.project.adding import add_logs
-from softgate.pipelines.reading import read_as_at_home
-from softgate.pipelines.registry.releases import champion_folder
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.project.add_logs import add_logs
+from softgate.pipelines.workspace.log_reader import read_as_at_home
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import champion_folder
+from softgate.pipelines.workspace.run_lock import only_run
 
 _NEXT = {
     "restored": "On the robot, call gate.acknowledge(){tare}.",
@@ -178,7 +178,7 @@ def vouch(logs: Sequence[Path]) -> None:
     workspace = current_workspace()
     with only_run(workspace):
         files = find_logs(logs)
-        taken = collecting.collected_logs(workspace)
+        taken = collection.collected_logs(workspace)
         fresh = [file for file in files if file.stem not in taken]
         if not fresh:
             raise InputError(
@@ -211,4 +211,4 @@ def answer(answer: Answer, logs: Sequence[Path]) -> None:
 def collect() -> None:
     workspace = current_workspace()
     with only_run(workspace):
-        print(collecting.collect(workspace))
+        print(collection.collect(workspace))

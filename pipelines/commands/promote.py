@@ -4,28 +4,27 @@ import sys
 from contextlib import suppress
 
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.commands.flows import details_to_log
-from softgate.pipelines.commands.whereabouts import current_workspace, shown
-from softgate.pipelines.params import NewerFormatError
-from softgate.pipelines.registry import crowning
+from softgate.pipelines.commands.paths import current_workspace, shown
+from softgate.pipelines.orchestration.launch import details_to_log
+from softgate.pipelines.registry import champions
 from softgate.pipelines.registry.challenger import Challenger
-from softgate.pipelines.registry.moves import History, Move, only_mover
-from softgate.pipelines.registry.refusals import is_refused
-from softgate.pipelines.registry.releases import Release, champion_folder
-from softgate.pipelines.registry.shelf import kept_release, kept_version
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.registry.history import History, Move, is_refused, only_mover
+from softgate.pipelines.registry.local_versions import kept_release, kept_version
+from softgate.pipelines.workspace.params import NewerFormatError
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import Release, champion_folder
 
 
 def promote(version: int | None, reason: str | None) -> None:
     workspace = _workspace()
     with only_mover(workspace):
-        champion = crowning.champion_of(workspace)
+        champion = champions.champion_of(workspace)
         if version is not None:
             kept = kept_version(workspace, version)
         elif challenger := Challenger.load(workspace):
             version, kept = challenger.release.version, kept_release(workspace, challenger.release)
         else:
-            crowning.follow_record(workspace)
+            champions.follow_record(workspace)
             stays = f"The champion is {champion}. Name another version" if champion else "Type `softgate run`"
             raise InputError(f"There is no challenger. {stays}.")
         if kept is None:
@@ -33,10 +32,10 @@ def promote(version: int | None, reason: str | None) -> None:
                 f"This workspace has not registered a version {version}. `softgate ui` shows those that it has."
             )
         if champion and kept.name == champion.folder_name:
-            crowning.follow_record(workspace)
+            champions.follow_record(workspace)
             news: Move | str = f"Already champion: {champion}."
         else:
-            news = crowning.request(workspace, version, kept, "terminal", _sentence(reason))
+            news = champions.request(workspace, version, kept, "terminal", _sentence(reason))
     _conclude(workspace, news)
 
 
@@ -44,10 +43,10 @@ def rollback(version: int | None, reason: str | None) -> None:
     workspace = _workspace()
     with only_mover(workspace):
         if move := _unfinished_rollback(workspace, version):
-            crowning.follow_record(workspace)
+            champions.follow_record(workspace)
         else:
             target = _earlier(workspace, version)
-            move = crowning.crown(workspace, target, "terminal", _sentence(reason), "rolled_back")
+            move = champions.crown(workspace, target, "terminal", _sentence(reason), "rolled_back")
     _conclude(workspace, move)
 
 
@@ -66,7 +65,7 @@ def _workspace() -> Workspace:
 def _unfinished_rollback(workspace: Workspace, version: int | None) -> Move | None:
     """Asking again for one that was cut short must not go back twice."""
     for last in History.load(workspace).changes[-1:]:
-        if last.kind == "rolled_back" and version in (None, last.version) and crowning.is_behind(workspace):
+        if last.kind == "rolled_back" and version in (None, last.version) and champions.is_behind(workspace):
             return last
     return None
 
@@ -111,7 +110,7 @@ def _conclude(workspace: Workspace, news: Move | str) -> None:
 def _tell_mlflow(workspace: Workspace) -> None:
     with suppress(SoftgateError, OSError), details_to_log(workspace, "promote"):
         from softgate.pipelines.registry.aliases import heed
-        from softgate.pipelines.registry.store import Registry
+        from softgate.pipelines.registry.mlflow_store import Registry
 
         if asked := heed(Registry.open(workspace), workspace):
             print(f"The alias had been moved in MLflow. {asked}")

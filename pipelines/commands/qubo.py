@@ -4,14 +4,14 @@ import json
 from importlib.util import find_spec
 from pathlib import Path
 
-from softgate.components.supervisor.search.choosing import pose, try_out
+from softgate.components.supervisor.search.choose import pose, try_out
 from softgate.components.supervisor.search.problem import Problem, choice_at
 from softgate.edge.atomic import write_json
-from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
-from softgate.pipelines.augmenting import augmenter_of
-from softgate.pipelines.commands.whereabouts import current_workspace
-from softgate.pipelines.folds import FoldGates, cross_validation
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.augmenter import augmenter_of
+from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
+from softgate.pipelines.commands.paths import current_workspace
 
 
 def export(path: Path) -> None:

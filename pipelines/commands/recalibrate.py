@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from softgate.edge.errors import InputError
-from softgate.pipelines.commands.flows import details_to_log, serving
-from softgate.pipelines.commands.whereabouts import current_workspace, shown
-from softgate.pipelines.orchestration.interrupts import interruptibly
-from softgate.pipelines.orchestration.last_run import only_run
-from softgate.pipelines.project import versioning
+from softgate.pipelines.commands.paths import current_workspace, shown
+from softgate.pipelines.orchestration.launch import details_to_log, serving
 from softgate.pipelines.recalibration.campaign import Campaign
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.workspace.interrupts import interruptibly
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.run_lock import only_run
 
 
 def recalibrate(log: Path | None, restart: bool, accept: bool) -> None:
@@ -23,7 +23,7 @@ def recalibrate(log: Path | None, restart: bool, accept: bool) -> None:
         )
     with only_run(workspace):
         if workspace.recalibrations.with_suffix(".dvc").exists() and not workspace.recalibrations.exists():
-            versioning.pull(workspace, workspace.recalibrations)
+            dvc_repo.pull(workspace, workspace.recalibrations)
         if accept:
             _accept(workspace)
         else:
@@ -35,7 +35,7 @@ def _advance(workspace: Workspace, log: Path | None, restart: bool) -> None:
         raise InputError("No probe is waiting for a log. `softgate recalibrate` hands one out.")
 
     def work() -> None:
-        with serving(workspace, "softgate.pipelines.recalibration.flow") as module:
+        with serving(workspace, "softgate.pipelines.orchestration.recalibration_flow") as module:
             campaign, findings = module.recalibrate(workspace.root, log, restart)
         if findings is None:
             print(

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.replay import replay as replay_episodes
-from softgate.components.field.remounting import tare_rows
+from softgate.components.benchmark.tares import tare_rows
 from softgate.components.report import suspects
-from softgate.components.report.findings import findings
+from softgate.components.report.replay_summary import findings
 from softgate.edge import Gate
 from softgate.edge.atomic import write_text
-from softgate.pipelines.commands.gate_inputs import check_page, choose_bundle, read_log, sparseness
+from softgate.pipelines.commands.arguments import check_page, choose_bundle, read_log, sparseness
 
 
 def replay(
@@ -38,7 +38,7 @@ def replay(
         print(f"Tared: {', '.join(f'{name} {each:+.4g}' for name, each in offsets.items())}", file=remarks)
     result = replay_episodes(gate, episodes)
     if page:
-        from softgate.components.report.page import render_replay  # Matplotlib is slow to load
+        from softgate.components.report.page import render_replay
 
         write_text(page, render_replay(result, chosen.bundle, log.name, str(chosen.release or "")))
         print(f"Wrote {page}", file=remarks)

@@ -6,17 +6,17 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from softgate.edge.errors import SoftgateError
-from softgate.pipelines.commands.flows import details_to_log, serving
-from softgate.pipelines.commands.whereabouts import current_workspace, shown
-from softgate.pipelines.field.questions import question, unanswered
-from softgate.pipelines.orchestration.interrupts import InterruptError, interruptibly
-from softgate.pipelines.orchestration.last_run import LastRun, fingerprint, only_run
-from softgate.pipelines.registry.releases import champion_folder
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.commands.paths import current_workspace, shown
+from softgate.pipelines.field.held_aside import question, unanswered
+from softgate.pipelines.orchestration.launch import details_to_log, serving
+from softgate.pipelines.workspace.interrupts import InterruptError, interruptibly
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import champion_folder
+from softgate.pipelines.workspace.run_lock import LastRun, fingerprint, only_run
 
 if TYPE_CHECKING:
     from softgate.pipelines.registry.promotion import Promotion
-    from softgate.pipelines.sealing.assessment import Assessment
+    from softgate.pipelines.sealing.status import Assessment
 
 
 def run() -> None:

@@ -35,7 +35,7 @@ def init(
     """Make a scene's workspace from your recordings, or from a simulated demo."""
     if (data is None) == (demo is None):
         raise InputError("Say where the scene comes from: either --data DIR, or --demo rope.")
-    from softgate.pipelines.scenes.creating import create_demo_scene, create_scene
+    from softgate.pipelines.scenes.create import create_demo_scene, create_scene
 
     count = create_scene(folder, data) if data else create_demo_scene(folder, demo or "", sequences, seed)
     print(f"Made the workspace {folder} from {count} {'simulated ' * (not data)}sequences.")
@@ -45,10 +45,10 @@ def init(
 @scene.command()
 def run() -> None:
     """Train the simulator, score it on unseen and sealed sequences, and promote it unless it is refused."""
-    from softgate.pipelines.commands.flows import details_to_log, serving
-    from softgate.pipelines.commands.whereabouts import current_scene, shown
-    from softgate.pipelines.orchestration.interrupts import interruptibly
-    from softgate.pipelines.orchestration.last_run import only_run
+    from softgate.pipelines.commands.paths import current_scene, shown
+    from softgate.pipelines.orchestration.launch import details_to_log, serving
+    from softgate.pipelines.workspace.interrupts import interruptibly
+    from softgate.pipelines.workspace.run_lock import only_run
 
     workspace = current_scene()
     _ = workspace.settings
@@ -89,9 +89,9 @@ def simulate(
     accelerator: Accelerator = "cpu",
 ) -> None:
     """Roll a joint trajectory out to a video."""
+    from softgate.components.scenes.sequences import first_splats
     from softgate.components.scenes.splatting.devices import drawing_on
     from softgate.components.scenes.splatting.ply import read_ply
-    from softgate.components.scenes.takes import first_splats
     from softgate.components.scenes.video import check_video, draw_rollout, save_video
 
     check_video(out)
@@ -142,7 +142,7 @@ def render(
     """Draw splats from each camera."""
     from PIL import Image
 
-    from softgate.components.scenes.cameras import load_cameras
+    from softgate.components.scenes.capture.cameras import load_cameras
     from softgate.components.scenes.splatting.devices import drawing_on
     from softgate.components.scenes.splatting.ply import read_ply
     from softgate.components.scenes.splatting.rendering import render as draw
@@ -159,8 +159,8 @@ def render(
 
 def _choose(folder: Path | None) -> "SceneModel":
     from softgate.components.scenes.model import SceneModel
-    from softgate.pipelines.commands.whereabouts import current_scene
-    from softgate.pipelines.registry.releases import champion_folder
+    from softgate.pipelines.commands.paths import current_scene
+    from softgate.pipelines.workspace.releases import champion_folder
 
     if folder is None:
         workspace = current_scene(announced=False)

@@ -4,12 +4,12 @@ import os
 import signal
 
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.addresses import UnreachableError
-from softgate.pipelines.commands.flows import details_to_log
-from softgate.pipelines.commands.whereabouts import current_workspace
-from softgate.pipelines.orchestration.stage_process import end_with
+from softgate.pipelines.commands.paths import current_workspace
+from softgate.pipelines.orchestration.launch import details_to_log
 from softgate.pipelines.serving.notices import webhook
 from softgate.pipelines.serving.presence import SERVICE_VARIABLE, only_service
+from softgate.pipelines.workspace.failures import UnreachableError
+from softgate.pipelines.workspace.stage_process import end_with
 
 
 def serve(mlflow_port: int, prefect_port: int, releases_port: int) -> None:
@@ -24,7 +24,7 @@ def serve(mlflow_port: int, prefect_port: int, releases_port: int) -> None:
 
 def job(name: str) -> None:
     """Exits 2 only if trying again cannot help."""
-    from softgate.pipelines.serving.jobs import JOBS
+    from softgate.pipelines.commands.jobs import JOBS
 
     if name not in JOBS:
         raise InputError(f"There is no job called {name!r}. The jobs are: {', '.join(JOBS)}.")

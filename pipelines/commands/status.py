@@ -2,20 +2,19 @@
 
 from datetime import UTC, datetime
 
-from softgate.components.benchmark.advice import next_step
+from softgate.components.benchmark.certification.remedies import next_step
 from softgate.edge.errors import InputError
-from softgate.pipelines.commands.whereabouts import current_workspace, shown
-from softgate.pipelines.field.questions import question, unanswered
-from softgate.pipelines.orchestration.last_run import LastRun
+from softgate.pipelines.commands.paths import current_workspace, shown
+from softgate.pipelines.field.held_aside import question, unanswered
 from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.registry.challenger import Challenger
-from softgate.pipelines.registry.moves import History
-from softgate.pipelines.registry.releases import Release, champion_folder, read_champion, short
-from softgate.pipelines.sealing.assessment import assess
-from softgate.pipelines.sealing.standing import Standing
+from softgate.pipelines.registry.history import History
+from softgate.pipelines.sealing.status import Standing, assess
 from softgate.pipelines.serving.alarms import AlarmLog
 from softgate.pipelines.serving.presence import addresses_of
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import Release, champion_folder, read_champion, short
+from softgate.pipelines.workspace.run_lock import LastRun
 
 _RUN = "Type `softgate run`."
 

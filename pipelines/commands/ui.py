@@ -5,15 +5,15 @@ import sys
 import webbrowser
 
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.addresses import without_password
-from softgate.pipelines.commands.flows import details_to_log
-from softgate.pipelines.commands.whereabouts import any_workspace
-from softgate.pipelines.registry import location
+from softgate.pipelines.commands.paths import any_workspace
+from softgate.pipelines.orchestration.launch import details_to_log
+from softgate.pipelines.registry import mlflow_location
 from softgate.pipelines.scenes.workspace import SceneWorkspace
+from softgate.pipelines.serving.duties import Shift
 from softgate.pipelines.serving.mlflow_server import MlflowServer, web_address
 from softgate.pipelines.serving.presence import addresses_of
 from softgate.pipelines.serving.service import await_servers, stop_on_signals
-from softgate.pipelines.serving.watching import Shift
+from softgate.pipelines.workspace.failures import without_password
 
 
 def ui(port: int, browser: bool) -> None:
@@ -24,7 +24,7 @@ def ui(port: int, browser: bool) -> None:
     if served := addresses_of(workspace):
         _show(served["MLflow"], browser)
         return
-    if not location.configured_uri() and not location.local_database(workspace).exists():
+    if not mlflow_location.configured_uri() and not mlflow_location.local_database(workspace).exists():
         raise InputError(f"{workspace.root} has no runs to show yet. Type `softgate run` first.")
     shift, server, watch = Shift(workspace), MlflowServer(workspace, port, "--port"), None
     stop_on_signals(shift)

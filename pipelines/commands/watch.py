@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from softgate.components.logs.finding import log_name
-from softgate.components.logs.following import Follower
+from softgate.components.logs.folders import log_name
+from softgate.components.logs.ingest.tail import Follower
 from softgate.components.report.live import Glance, describe
 from softgate.edge import Gate
 from softgate.edge.decision import Notice, Suspect
 from softgate.edge.errors import InputError
-from softgate.edge.evidence import evidence_levels, evidence_names
-from softgate.edge.shelves import FORMAT, STATUS
-from softgate.pipelines.commands.gate_inputs import Chosen, choose_bundle, read_log
+from softgate.edge.recorder.folder import FORMAT, STATUS
+from softgate.edge.runtime.engine import evidence_levels, evidence_names
+from softgate.pipelines.commands.arguments import Chosen, choose_bundle, read_log
 
 _REFRESH_S, _PIPED_S, _SILENT_S = 0.5, 5.0, 3.0
 _TIMED_STEPS = 2000

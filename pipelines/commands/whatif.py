@@ -13,18 +13,18 @@ from softgate.components.degraded.kinds import spelling
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.store import load_corpus
 from softgate.components.report import suspects
-from softgate.components.report.findings import conclusion
+from softgate.components.report.replay_summary import conclusion
 from softgate.edge import Gate, Suspect
 from softgate.edge.atomic import write_text
-from softgate.edge.bundle import Bundle
 from softgate.edge.capabilities import WHAT_IF
 from softgate.edge.errors import BundleError, InputError
 from softgate.edge.faults import STIFFNESS, Fault
-from softgate.pipelines.commands.gate_inputs import Chosen, check_page, choose_bundle, read_log
-from softgate.pipelines.commands.whereabouts import shown
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.commands.arguments import Chosen, check_page, choose_bundle, read_log
+from softgate.pipelines.commands.paths import shown
 
 if TYPE_CHECKING:
-    from softgate.components.dynamics.teacher import Teacher
+    from softgate.components.dynamics.networks.teacher import Teacher
 
 _PAGE = "whatif.html"
 _LISTED = 5
@@ -66,7 +66,7 @@ def whatif(
     print(f"Using {chosen}", file=remarks)
     answer = what_if(gate, _teacher(chosen), episodes, {fault: severity}, moment.at_s)
 
-    from softgate.components.report.page import render_whatif  # Matplotlib is slow to load
+    from softgate.components.report.page import render_whatif
 
     suspect = Suspect(fault.kind, fault.part, severity)
     page = page or (chosen.home.reports / _PAGE if chosen.home and not folder else Path(_PAGE))
@@ -172,6 +172,6 @@ def _teacher(chosen: Chosen) -> "Teacher | None":
             return None
     except BundleError:
         return None
-    from softgate.components.dynamics.teacher import Teacher  # PyTorch is slow to load
+    from softgate.components.dynamics.networks.teacher import Teacher
 
     return Teacher.load(home.teacher)

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from softgate.components.logs.readers.table import listing
 from softgate.edge.decision import Suspect
 from softgate.edge.errors import InputError
-from softgate.edge.shelves import ALARM_RECORD, ALARMS, FORMAT, LOG
+from softgate.edge.recorder.folder import ALARM_RECORD, ALARMS, FORMAT, LOG
 
 
 @dataclass(frozen=True)

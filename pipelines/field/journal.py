@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, V
 from softgate.components.field.repair import Answer
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 FORMAT = 1
 

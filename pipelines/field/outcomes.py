@@ -10,23 +10,23 @@ from pydantic import ValidationError
 
 from softgate.components.augmentation.parts import sample_of
 from softgate.components.benchmark.replay import replay
+from softgate.components.degraded.labels import sidecar_of, write_sidecar
 from softgate.components.degraded.parts import PartNames
 from softgate.components.degraded.settings import FileLabel
-from softgate.components.degraded.sidecar import sidecar_of, write_sidecar
-from softgate.components.logs.finding import FALSE_ALARMS
+from softgate.components.logs.folders import FALSE_ALARMS
 from softgate.components.logs.store import load_corpus
-from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
 from softgate.edge.faults import KINDS, SETUP_CHANGED, is_wear
-from softgate.edge.gate import Gate
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.gate import Gate
 from softgate.pipelines.field.alarms import Alarm
-from softgate.pipelines.field.collecting import withdraw_collected
+from softgate.pipelines.field.collection import withdraw_collected
 from softgate.pipelines.field.journal import Outcome, note_down, read_journal
-from softgate.pipelines.project import versioning
-from softgate.pipelines.project.adding import add_logs
-from softgate.pipelines.reading import read_as_at_home
-from softgate.pipelines.registry.releases import champion_folder
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.project.add_logs import add_logs
+from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.workspace.log_reader import read_as_at_home
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import champion_folder
 
 _TRUE_ALARMS = "alarms"
 _QUIET = 0.2  # of the evidence that raises the alarm
@@ -67,7 +67,7 @@ def record_outcome(
     for shelf in (FALSE_ALARMS, _TRUE_ALARMS):
         if (earlier := workspace.data / shelf / alarm.name).exists():
             shutil.rmtree(earlier)
-            versioning.track(workspace, workspace.data)
+            dvc_repo.track(workspace, workspace.data)
     if kind == SETUP_CHANGED:
         yield "Its recording is of a robot that needed a tare, and stays out of data/."
         return

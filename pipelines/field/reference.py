@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from softgate.components.logs.finding import EARLIER, find_logs, log_name
-from softgate.components.logs.ingest import ingest_runs
-from softgate.components.logs.ledger import Ledger, read_ledger, write_ledger
-from softgate.components.logs.placement import place
+from softgate.components.logs.folders import EARLIER, find_logs, log_name
+from softgate.components.logs.ingest.corpus import ingest_runs
+from softgate.components.logs.split.assign import place
+from softgate.components.logs.split.ledger import Ledger, read_ledger, write_ledger
 from softgate.edge.errors import InputError
-from softgate.pipelines.field.collecting import withdraw_collected
+from softgate.pipelines.field.collection import withdraw_collected
 from softgate.pipelines.field.journal import Checked, Reference, note_down, read_journal
-from softgate.pipelines.project import versioning
-from softgate.pipelines.project.adding import validate_trial
-from softgate.pipelines.project.naming import copy_logs, names_in
+from softgate.pipelines.project.add_logs import copy_logs, names_in, validate_trial
 from softgate.pipelines.sealing.rotation import keep_places_in_use, rotate_if_due
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def accept_change(workspace: Workspace, logs: Sequence[Path], note: str) -> Reference:
@@ -34,7 +33,7 @@ def accept_change(workspace: Workspace, logs: Sequence[Path], note: str) -> Refe
             "params.yaml: field.start_from names a gate of the robot as it was. Set it to null first."
         )
     if not workspace.data.exists():
-        versioning.pull(workspace, workspace.data)
+        dvc_repo.pull(workspace, workspace.data)
     keep_places_in_use(workspace)
     rotate_if_due(workspace, datetime.now(UTC), lambda: False)  # or the new sealed rows would retire at once
     ledger = read_ledger(workspace.ledger) or Ledger(method="blocks", logs=())
@@ -73,7 +72,7 @@ def _exchange(workspace: Workspace, new: Path, earlier: Path, ledger: Ledger) ->
                 raise InputError(f"{target} is in the way. Move it elsewhere.")
             shutil.move(source, target)
             done.append((source, target))
-        versioning.track(workspace, workspace.data)
+        dvc_repo.track(workspace, workspace.data)
         write_ledger(ledger, workspace.ledger)
     except BaseException:
         for source, target in reversed(done):

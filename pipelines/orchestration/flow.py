@@ -9,28 +9,26 @@ from pathlib import Path
 from prefect import flow
 
 from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.degraded.sharing import record_runs
-from softgate.components.logs.placement import record_placement
+from softgate.components.degraded.split import record_runs
+from softgate.components.logs.split.assign import record_placement
 from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import InputError
-from softgate.pipelines.field.screening import screen_new_logs
-from softgate.pipelines.orchestration.interrupts import stop_if_asked
-from softgate.pipelines.orchestration.reproducing import reproduce_stage, version_data
-from softgate.pipelines.orchestration.stage_process import alongside
-from softgate.pipelines.orchestration.steps import say, step
-from softgate.pipelines.project import versioning
+from softgate.pipelines.orchestration.flow_steps import reproduce_stage, say, step, version_data
+from softgate.pipelines.project.screen import screen_new_logs
 from softgate.pipelines.recalibration.handover import require_accepted_simulator
 from softgate.pipelines.registry.aliases import heed
-from softgate.pipelines.registry.candidate import Candidate
+from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.registry.mlflow_versions import register
 from softgate.pipelines.registry.promotion import Promotion, promote
-from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.registry.tracking import record_run
-from softgate.pipelines.registry.versions import register
-from softgate.pipelines.sealing.assessment import Assessment
-from softgate.pipelines.sealing.final_report import write_final_report
-from softgate.pipelines.sealing.looking import look_if_due
+from softgate.pipelines.sealing.evaluate import look_if_due, write_final_report
 from softgate.pipelines.sealing.rotation import keep_places_in_use, rotate_if_due
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.sealing.status import Assessment
+from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.workspace.candidate import Candidate
+from softgate.pipelines.workspace.interrupts import stop_if_asked
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.stage_process import alongside
 
 
 @flow(name="softgate", persist_result=False)
@@ -46,7 +44,7 @@ def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Asse
     with alongside(workspace, "warm-up") if first_run else nullcontext():
         registry = Registry.open(workspace)  # before training, so that a server that is down costs no time
         step(version_data).with_options(name="data")(workspace)
-        stages = versioning.list_stages(workspace)
+        stages = dvc_repo.list_stages(workspace)
         for index, stage in enumerate(stages):
             stop_if_asked()
             if stage.name == "split":
@@ -67,7 +65,7 @@ def bring_up_to_split(workspace: Workspace) -> None:
     """For another flow that needs the training logs. The seal is left as it is."""
     require_accepted_simulator(workspace)
     step(version_data).with_options(name="data")(workspace)
-    for stage in versioning.list_stages(workspace):
+    for stage in dvc_repo.list_stages(workspace):
         stop_if_asked()
         if stage.name == "split":
             _screen.with_options(name="screen")(workspace)
@@ -87,12 +85,10 @@ def _screen(workspace: Workspace) -> None:
 
 
 @step
-def _rotate(
-    workspace: Workspace, now: datetime, remaining: Sequence[versioning.Stage], at_once: bool
-) -> None:
+def _rotate(workspace: Workspace, now: datetime, remaining: Sequence[dvc_repo.Stage], at_once: bool) -> None:
     def bundle_is_current() -> bool:
         names = [stage.name for stage in remaining]
-        return all(versioning.is_current(workspace, name) for name in names[: names.index("bundle") + 1])
+        return all(dvc_repo.is_current(workspace, name) for name in names[: names.index("bundle") + 1])
 
     if kept := keep_places_in_use(workspace):
         say("split", f"logs recorded in {workspace.ledger.name} where `dvc repro` put them: {kept}")
@@ -101,7 +97,7 @@ def _rotate(
 
 
 @step
-def _reproduce(workspace: Workspace, stage: versioning.Stage) -> None:
+def _reproduce(workspace: Workspace, stage: dvc_repo.Stage) -> None:
     reproduce_stage(workspace, stage, lambda: _place_new_runs(workspace) if stage.name == "split" else None)
 
 
@@ -115,7 +111,7 @@ def _place_new_runs(workspace: Workspace) -> None:
 
 @step
 def _push(workspace: Workspace) -> None:
-    versioning.push(workspace)
+    dvc_repo.push(workspace)
 
 
 @step

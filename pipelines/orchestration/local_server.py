@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 
-from softgate.pipelines.collector import loading
+from softgate.pipelines.workspace.process import loading
 
 _GRACE_S = 15
 
@@ -22,7 +22,7 @@ def serve(descriptor: int) -> None:
         import uvicorn
         from prefect.server.api.server import create_app
 
-        from softgate.pipelines.guarding import is_foreign, refusing
+        from softgate.pipelines.workspace.loopback import is_foreign, refusing
 
         app = refusing(create_app(final=True), is_foreign)
 

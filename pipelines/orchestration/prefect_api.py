@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from softgate.edge.errors import SoftgateError
-from softgate.pipelines.addresses import LOOPBACK, UnreachableError, sqlite_url, without_password
-from softgate.pipelines.orchestration.interrupts import stop_if_asked
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.failures import LOOPBACK, UnreachableError, sqlite_url, without_password
+from softgate.pipelines.workspace.interrupts import stop_if_asked
+from softgate.pipelines.workspace.paths import Workspace
 
 _URL_VARIABLE = "PREFECT_API_URL"
 _START_TRIES = 180

@@ -1,18 +1,17 @@
 """What can be said of a workspace's logs before any training."""
 
 from softgate.components.augmentation.parts import describe_parts
-from softgate.components.benchmark.estimates import poisson_rate
-from softgate.components.benchmark.limits import spoken
-from softgate.components.dynamics.coverage import unfamiliar_shares
+from softgate.components.benchmark.statistics import poisson_rate, spoken
+from softgate.components.dynamics.channels import choose_horizon
+from softgate.components.dynamics.envelope import unfamiliar_shares
 from softgate.components.dynamics.folds import MOST_UNFAMILIAR, make_folds
-from softgate.components.dynamics.horizon import choose_horizon
 from softgate.components.logs.episodes import Corpus
-from softgate.components.logs.ledger import read_ledger
-from softgate.components.logs.mountings import lack_of_mountings
-from softgate.components.logs.placement import place
+from softgate.components.logs.ingest.mountings import lack_of_mountings
+from softgate.components.logs.split.assign import place
+from softgate.components.logs.split.ledger import read_ledger
 from softgate.components.supervisor.blocks import require_enough_blocks
 from softgate.edge.errors import InputError
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 _HELD_OUT = {"day": "whole days", "run": "whole runs", "block": "stretches of the runs"}
 _MOST_NAMED = 3
@@ -59,7 +58,7 @@ def outlook(workspace: Workspace, corpus: Corpus) -> list[str]:
 
 def validation_faults(workspace: Workspace, corpus: Corpus) -> str | None:
     """What would stop a run. Some of the remedies are settings, so the workspace is made even so."""
-    from softgate.components.logs.validation import validate_corpus  # Great Expectations is slow to load
+    from softgate.components.logs.validate.suites import validate_corpus
 
     try:
         validate_corpus(corpus, workspace.settings.validation, None)

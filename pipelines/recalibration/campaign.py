@@ -13,7 +13,7 @@ from softgate.components.logs.store import load_corpus, save_corpus
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.edge.atomic import atomic_file, atomic_folder, write_json, write_text
 from softgate.edge.errors import InputError
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 FORMAT = 1
 _SIMULATOR = "simulator.sha256"

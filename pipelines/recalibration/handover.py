@@ -2,12 +2,12 @@
 
 from softgate.components.asbi.record import Record
 from softgate.components.recalibration.findings import Findings
-from softgate.components.recalibration.programs import digest_of_code
 from softgate.components.recalibration.simulators import parameters_of
-from softgate.components.twin.calibration import Acceptance, Calibration, Fit
+from softgate.components.recalibration.user_code import digest_of_code
+from softgate.components.twin.fit_file import Acceptance, Calibration, Fit
 from softgate.edge.errors import InputError
 from softgate.pipelines.recalibration.campaign import Campaign
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def hand_over(workspace: Workspace, campaign: Campaign, findings: Findings, accept: bool) -> None:

@@ -8,7 +8,7 @@ from mlflow.entities import Metric, Param
 
 from softgate.components.recalibration.findings import Findings
 from softgate.pipelines.recalibration.campaign import FREE_SETTINGS, Campaign
-from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.registry.mlflow_store import Registry
 
 _LONGEST_PARAM = 6000
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from softgate.pipelines.registry import crowning, location
+from softgate.pipelines.registry import champions, mlflow_location
 from softgate.pipelines.registry.challenger import Challenger
-from softgate.pipelines.registry.descriptions import remark
-from softgate.pipelines.registry.moves import History, Move, only_mover
-from softgate.pipelines.registry.releases import Release
-from softgate.pipelines.registry.shelf import Kept, kept_version
-from softgate.pipelines.registry.store import Registry
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.registry.history import History, Move, only_mover
+from softgate.pipelines.registry.local_versions import Kept, kept_version
+from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.registry.mlflow_versions import remark
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import Release
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 
@@ -25,10 +25,10 @@ def heed(registry: Registry, workspace: Workspace) -> Move | None:
         move = None
         if not _is_stale(workspace) and (asked := _request(registry, workspace)):
             number, kept = int(asked.version), _kept(workspace, asked)
-            move = crowning.request(workspace, number, kept, "mlflow", "The alias was set in MLflow.")
+            move = champions.request(workspace, number, kept, "mlflow", "The alias was set in MLflow.")
         try:
-            if crowning.is_behind(workspace):
-                crowning.follow_record(workspace)
+            if champions.is_behind(workspace):
+                champions.follow_record(workspace)
         finally:
             mirror(registry, workspace)
         return move
@@ -36,7 +36,7 @@ def heed(registry: Registry, workspace: Workspace) -> Move | None:
 
 def mirror(registry: Registry, workspace: Workspace) -> None:
     """Show the moves in MLflow. The caller holds `only_mover`."""
-    history, champion = History.load(workspace), crowning.champion_of(workspace)
+    history, champion = History.load(workspace), champions.champion_of(workspace)
     news, held = history.moves[history.mirrored :], _holder(registry, CHAMPION)
     for move in news:
         _tell(registry, workspace, move)
@@ -50,7 +50,7 @@ def mirror(registry: Registry, workspace: Workspace) -> None:
     elif challenger:  # the champion in MLflow is another workspace's
         _point(registry, workspace, CHALLENGER, challenger.release)
     if news or history.is_mirrored_elsewhere:
-        replace(history, mirrored=len(history.moves), mirrored_to=location.identity()).save(workspace)
+        replace(history, mirrored=len(history.moves), mirrored_to=mlflow_location.identity()).save(workspace)
 
 
 def version_for(registry: Registry, workspace: Workspace, release: Release) -> ModelVersion | None:
@@ -61,9 +61,9 @@ def version_for(registry: Registry, workspace: Workspace, release: Release) -> M
 
 
 def _needs_attention(registry: Registry, workspace: Workspace) -> bool:
-    if _is_stale(workspace) or crowning.is_behind(workspace) or _request(registry, workspace):
+    if _is_stale(workspace) or champions.is_behind(workspace) or _request(registry, workspace):
         return True
-    champion = crowning.champion_of(workspace)
+    champion = champions.champion_of(workspace)
     return bool(champion and not _holder(registry, CHAMPION) and version_for(registry, workspace, champion))
 
 
@@ -76,7 +76,7 @@ def _request(registry: Registry, workspace: Workspace) -> ModelVersion | None:
     """The version that has the alias, unless it is the champion."""
     if (held := _holder(registry, CHAMPION)) is None:
         return None
-    champion, kept = crowning.champion_of(workspace), _kept(workspace, held)
+    champion, kept = champions.champion_of(workspace), _kept(workspace, held)
     if kept is None:
         # A new clone has no say in what a shared server calls champion, until it has one of its own.
         return held if champion and champion.version != int(held.version) else None

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from softgate.edge.atomic import write_json
-from softgate.pipelines.registry.moves import History
-from softgate.pipelines.registry.releases import Release
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.registry.history import History
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import Release
 
 _FORMAT = 1
 

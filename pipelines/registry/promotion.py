@@ -3,17 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from softgate.pipelines.registry import crowning
+from softgate.pipelines.registry import champions
 from softgate.pipelines.registry.aliases import CHAMPION, mirror, version_for
-from softgate.pipelines.registry.candidate import Candidate
 from softgate.pipelines.registry.challenger import Challenger
-from softgate.pipelines.registry.contest import Contest, hold_contest
-from softgate.pipelines.registry.descriptions import remark
-from softgate.pipelines.registry.moves import History, only_mover
-from softgate.pipelines.registry.refusals import is_refused, record_sealed
-from softgate.pipelines.registry.releases import Release
-from softgate.pipelines.registry.store import Registry
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.registry.comparison import Contest, hold_contest
+from softgate.pipelines.registry.history import History, is_refused, only_mover, record_sealed
+from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.registry.mlflow_versions import remark
+from softgate.pipelines.workspace.candidate import Candidate
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import Release
 
 __all__ = ["CHAMPION", "Promotion", "promote"]
 
@@ -41,10 +40,10 @@ def promote(registry: Registry, workspace: Workspace, candidate: Candidate, vers
     if candidate.verdict == "refused":
         return _refuse(registry, workspace, release, tuple(candidate.grounds))
     while True:  # the contest is held outside the lock, so a person may move the champion meanwhile
-        champion = crowning.champion_of(workspace)
+        champion = champions.champion_of(workspace)
         contest = hold_contest(workspace, candidate, champion)
         with only_mover(workspace):
-            if crowning.champion_of(workspace) == champion:
+            if champions.champion_of(workspace) == champion:
                 promotion = _conclude(workspace, candidate, release, contest)
                 _show(registry, workspace, release, contest, promotion)
                 return promotion
@@ -57,7 +56,7 @@ def _refuse(
         if (challenger := Challenger.load(workspace)) and is_refused(workspace, challenger.release):
             Challenger.forget(workspace)
             mirror(registry, workspace)
-    headline, champion = f"Not promoted: {release}.", crowning.champion_of(workspace)
+    headline, champion = f"Not promoted: {release}.", champions.champion_of(workspace)
     if champion and champion.digest == release.digest:
         headline += f" Robots run this same bundle, as version {champion.version}: see `softgate rollback`."
     return Promotion("refused", release.version, headline, grounds, champion)
@@ -65,7 +64,7 @@ def _refuse(
 
 def _conclude(workspace: Workspace, candidate: Candidate, release: Release, contest: Contest) -> Promotion:
     champion, grounds, history = (
-        crowning.champion_of(workspace),
+        champions.champion_of(workspace),
         tuple(candidate.grounds),
         History.load(workspace),
     )
@@ -74,7 +73,7 @@ def _conclude(workspace: Workspace, candidate: Candidate, release: Release, cont
         checks = f"It goes without what failed its checks: {', '.join(candidate.withdrawn)}."
     if release == champion:
         Challenger.forget(workspace)
-        crowning.follow_record(workspace)
+        champions.follow_record(workspace)
         return Promotion(
             "champion", release.version, f"Already champion: {release}. {checks}", grounds, release, True
         )
@@ -89,7 +88,7 @@ def _conclude(workspace: Workspace, candidate: Candidate, release: Release, cont
         why = contest.finding
     else:
         Challenger.forget(workspace)
-        move = crowning.crown(workspace, release, "run", f"{checks} {contest.finding}".strip())
+        move = champions.crown(workspace, release, "run", f"{checks} {contest.finding}".strip())
         return Promotion("champion", release.version, str(move), grounds, release)
     Challenger(release, why, len(history.moves)).save(workspace)
     return Promotion("challenger", release.version, f"Challenger: {release}. {why}", grounds, champion)

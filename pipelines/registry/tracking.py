@@ -12,13 +12,12 @@ from pathlib import Path
 
 from mlflow.entities import Metric, Param
 
-from softgate.pipelines.project import versioning
-from softgate.pipelines.project.versioning import git
-from softgate.pipelines.registry.releases import short
-from softgate.pipelines.registry.store import Registry
-from softgate.pipelines.sealing.assessment import Assessment
-from softgate.pipelines.sealing.standing import look_ledger
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.sealing.status import Assessment, look_ledger
+from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.workspace.dvc_repo import git
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import short
 
 _STATE_TAG = "pipeline_state"
 _LONGEST_PARAM = 6000
@@ -40,7 +39,7 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
         "seal": str(found.answer.seal if found.answer else seal.number),
         "seal_state": seal.state,
         "seal_drift": str(bool(seal.drift)).lower(),
-        "data_version": versioning.data_version(workspace),
+        "data_version": dvc_repo.data_version(workspace),
         "softgate_version": version("softgate"),
         **_commit_tags(workspace),
     }

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from softgate.components.dynamics.settings import Accelerator
-from softgate.components.scenes.settings import (
+from softgate.components.scenes.capture.settings import (
     FrameSettings,
     HierarchySettings,
     NetworkSettings,
@@ -13,7 +13,7 @@ from softgate.components.scenes.settings import (
 )
 from softgate.components.seal.settings import SealSettings
 from softgate.components.settings import Section
-from softgate.pipelines.settings import FORMAT, RegistrySettings
+from softgate.pipelines.workspace.settings import FORMAT, RegistrySettings
 
 
 class SceneSettings(Section):

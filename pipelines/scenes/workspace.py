@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from softgate.pipelines.scenes.settings import SceneSettings
@@ -18,8 +18,8 @@ class SceneWorkspace(Workspace):
 
     @cached_property
     def settings(self) -> "SceneSettings":  # type: ignore[override]
-        from softgate.pipelines.params import load_as
         from softgate.pipelines.scenes.settings import SceneSettings
+        from softgate.pipelines.workspace.params import load_as
 
         return load_as(SceneSettings, self.params)
 

@@ -5,14 +5,13 @@ from datetime import datetime
 from pathlib import Path
 
 from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.augmentation.runs import WornRun
-from softgate.components.degraded.sharing import record_in_use
-from softgate.components.logs.ledger import read_ledger, write_ledger
-from softgate.components.logs.stock import SealStock
-from softgate.edge.bundle import Bundle
+from softgate.components.augmentation.worn_runs import WornRun
+from softgate.components.degraded.split import record_in_use
+from softgate.components.logs.split.ledger import SealStock, read_ledger, write_ledger
 from softgate.edge.errors import InputError
-from softgate.pipelines.sealing.standing import look_ledger
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.sealing.status import look_ledger
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def keep_places_in_use(workspace: Workspace) -> int:

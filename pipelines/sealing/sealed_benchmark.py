@@ -1,11 +1,11 @@
 """The only code that reads the sealed part. The flow runs it in a process of its own, to get the memory back."""
 
-from softgate.components.logs.stock import SealStock
-from softgate.edge.bundle import Bundle
+from softgate.components.logs.split.ledger import SealStock
 from softgate.edge.errors import SoftgateError
-from softgate.pipelines.scoring import score
-from softgate.pipelines.sealing.standing import look_ledger
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.scoring import score
+from softgate.pipelines.sealing.status import look_ledger
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from softgate.edge.atomic import write_json
-from softgate.edge.shelves import ALARM_RECORD, ALARMS, FIELD
+from softgate.edge.recorder.folder import ALARM_RECORD, ALARMS, FIELD
 from softgate.pipelines.serving.notices import post, tell
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 _FORMAT = 1
 _MOST_LISTED = 20

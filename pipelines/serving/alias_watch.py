@@ -1,9 +1,9 @@
 """Answering a click on the alias in MLflow."""
 
 from softgate.pipelines.registry.aliases import heed
-from softgate.pipelines.registry.store import Registry
+from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.serving.duties import Shift
 from softgate.pipelines.serving.notices import post, tell
-from softgate.pipelines.serving.watching import Shift
 
 
 class AliasWatch:

@@ -2,7 +2,7 @@
 
 from starlette.types import ASGIApp
 
-from softgate.pipelines.guarding import is_foreign, refusing
+from softgate.pipelines.workspace.loopback import is_foreign, refusing
 
 
 def create_app() -> ASGIApp:

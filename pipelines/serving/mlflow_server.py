@@ -7,9 +7,9 @@ import sys
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 
-from softgate.pipelines.addresses import LOOPBACK, listen
-from softgate.pipelines.registry import location
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.registry import mlflow_location
+from softgate.pipelines.workspace.failures import LOOPBACK, listen
+from softgate.pipelines.workspace.paths import Workspace
 
 # The pipe closes however the parent ends, and that ends the whole group: `mlflow server` only starts the real one.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill 0) & exec "$@" </dev/null 3<&-'
@@ -17,7 +17,7 @@ _TETHER = 'exec 3<&0; (read -r _ <&3; kill 0) & exec "$@" </dev/null 3<&-'
 
 def web_address() -> str | None:
     """Of the configured server, if it has pages of its own."""
-    uri = location.configured_uri()
+    uri = mlflow_location.configured_uri()
     return uri if uri and uri.startswith(("http://", "https://")) else None
 
 
@@ -36,11 +36,11 @@ class MlflowServer:
 
     def start(self) -> None:
         workspace = self.workspace
-        uri = location.configured_uri() or location.local_uri(workspace)
+        uri = mlflow_location.configured_uri() or mlflow_location.local_uri(workspace)
         self.log.parent.mkdir(parents=True, exist_ok=True)
         # MLflow's defaults, four workers and a job queue, take six times the memory.
         options = ["--host", LOOPBACK, "--port", str(self.port), "--workers", "1", "--no-serve-artifacts"]
-        options += ["--default-artifact-root", location.local_artifacts(workspace)]
+        options += ["--default-artifact-root", mlflow_location.local_artifacts(workspace)]
         options += ["--app-name", "softgate", "--uvicorn-opts", "--no-access-log"]
         with self.log.open("wb") as output:
             self.process = subprocess.Popen(

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 WEBHOOK_VARIABLE = "SOFTGATE_WEBHOOK"
 FORMAT = 1

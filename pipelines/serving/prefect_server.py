@@ -4,9 +4,9 @@ import subprocess
 
 import httpx
 
-from softgate.pipelines.addresses import LOOPBACK, listen
 from softgate.pipelines.orchestration.prefect_api import start_server, use_server
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.failures import LOOPBACK, listen
+from softgate.pipelines.workspace.paths import Workspace
 
 
 class PrefectServer:

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import SoftgateError
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 SERVICE_VARIABLE = "SOFTGATE_SERVICE_PID"
 """Set for the jobs that it starts."""

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote, urlsplit
 
-from softgate.pipelines.addresses import LOOPBACK
-from softgate.pipelines.registry.moves import moves_path
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.registry.history import moves_path
+from softgate.pipelines.workspace.failures import LOOPBACK
+from softgate.pipelines.workspace.paths import Workspace
 
 _TYPES = {".json": "application/json", ".html": "text/html; charset=utf-8"}
 

@@ -9,17 +9,17 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from softgate.edge.errors import SoftgateError
-from softgate.pipelines.addresses import LOOPBACK, listen, without_password
-from softgate.pipelines.collector import loading
 from softgate.pipelines.orchestration.prefect_api import configured_api, connected
 from softgate.pipelines.serving import notices
 from softgate.pipelines.serving.alarms import AlarmWatch
+from softgate.pipelines.serving.duties import Shift
 from softgate.pipelines.serving.mlflow_server import MlflowServer, web_address
 from softgate.pipelines.serving.prefect_server import PrefectServer
 from softgate.pipelines.serving.presence import show_addresses
 from softgate.pipelines.serving.release_server import serving_releases
-from softgate.pipelines.serving.watching import Shift
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.failures import LOOPBACK, listen, without_password
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.process import loading
 
 Server = MlflowServer | PrefectServer
 _START_S, _STOP_S = 300.0, 60.0
@@ -64,7 +64,7 @@ def serve(workspace: Workspace, ports: Ports) -> None:
             server.start()
         with loading():
             from softgate.pipelines.serving.alias_watch import AliasWatch
-            from softgate.pipelines.serving.deployments import Dispatcher, schedules_of
+            from softgate.pipelines.serving.scheduler import Dispatcher, schedules_of
         schedules_of(workspace)
         aliases, alarms = AliasWatch(shift), AlarmWatch(workspace)
         await_servers(shift, servers)

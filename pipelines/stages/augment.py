@@ -1,11 +1,11 @@
 """Make worn copies of the training logs."""
 
-from softgate.components.augmentation.copies import make_copies, save_copies
 from softgate.components.augmentation.parts import describe_parts
-from softgate.components.dynamics.horizon import choose_horizon
+from softgate.components.augmentation.samples import make_copies, save_copies
+from softgate.components.dynamics.channels import choose_horizon
 from softgate.components.logs.store import load_corpus
-from softgate.pipelines.augmenting import augmenter_of
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.artifacts.augmenter import augmenter_of
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

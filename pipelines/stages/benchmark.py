@@ -1,12 +1,12 @@
 """Measure the candidate by cross-validation and on vouched logs, and write its certificate."""
 
 from softgate.components.benchmark.calibration import NOMINAL
-from softgate.components.benchmark.checks import certify
+from softgate.components.benchmark.certification.checks import certify
 from softgate.edge.atomic import write_json
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.scoring import score
-from softgate.pipelines.tables import write_table
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.scoring import score
+from softgate.pipelines.artifacts.tables import write_table
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

@@ -3,11 +3,11 @@
 from dataclasses import asdict, replace
 from importlib.metadata import version
 
-from softgate.components.dynamics.export import export
+from softgate.components.dynamics.networks.export import export
 from softgate.components.logs.store import load_corpus
-from softgate.components.supervisor.learning.contest import load_contest
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.workspace import Workspace
+from softgate.components.supervisor.learning.comparison import load_contest
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

@@ -1,12 +1,12 @@
 """Let the candidate steer the simulated tentacle, beside simpler policies."""
 
-from softgate.components.benchmark.closed_loop.card import save_closed_loop
-from softgate.components.compute.mapping import on_all_cores
-from softgate.components.supervisor.learning.contest import load_contest
+from softgate.components.benchmark.closed_loop.results import save_closed_loop
+from softgate.components.compute.workers import on_all_cores
+from softgate.components.supervisor.learning.comparison import load_contest
 from softgate.edge.atomic import write_json
-from softgate.edge.bundle import Bundle
-from softgate.pipelines.cluster.spreading import spreading
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.cluster.mapper import spreading
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
@@ -14,7 +14,7 @@ def run(workspace: Workspace) -> None:
     if settings.augment.twin is None:
         print("not applicable: there is no twin to steer")
     else:
-        from softgate.components.benchmark.closed_loop.measuring import measure_closed_loop  # slow to load
+        from softgate.components.benchmark.closed_loop.evaluate import measure_closed_loop
 
         contest = load_contest(workspace.supervisor)
         policy = contest.policy if contest else None

@@ -1,13 +1,13 @@
 """Teach the models what wear looks like, from the worn copies and any recorded degraded runs."""
 
-from softgate.components.augmentation.copies import load_copies
 from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.dynamics.conditioning import condition
-from softgate.components.dynamics.fold_store import load_fold_models, save_fold_models
-from softgate.components.dynamics.training import side_by_side
-from softgate.edge.model import Model
-from softgate.pipelines.tables import progress_printer
-from softgate.pipelines.workspace import Workspace
+from softgate.components.augmentation.samples import load_copies
+from softgate.components.dynamics.folds import load_fold_models, save_fold_models
+from softgate.components.dynamics.training.trainer import side_by_side
+from softgate.components.dynamics.training.wear import condition
+from softgate.edge.model.student import Model
+from softgate.pipelines.artifacts.tables import progress_printer
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

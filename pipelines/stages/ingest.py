@@ -1,9 +1,9 @@
 """Reads the logs in `data/` and brings them to the control rate, with the degraded runs set apart."""
 
 from softgate.components.augmentation.recorded import save_worn_runs
-from softgate.components.degraded.separating import ingest_labelled
+from softgate.components.degraded.split import ingest_labelled
 from softgate.components.logs.store import save_corpus
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 _NOTES_SHOWN = 8
 

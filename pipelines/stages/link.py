@@ -1,7 +1,7 @@
 """Link a workspace to the installed code. Only derived workspaces have this stage."""
 
-from softgate.pipelines.project.links import link_code
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.code_links import link_code
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

@@ -2,8 +2,8 @@
 
 from softgate.components.benchmark.certificate import Certificate
 from softgate.edge.atomic import write_text
-from softgate.pipelines.reporting import report_page
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.artifacts.report_page import report_page
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

@@ -7,15 +7,15 @@ from functools import partial
 
 from softgate.components.augmentation.recorded import load_worn_runs, save_worn_runs
 from softgate.components.degraded.parts import with_known_parts
-from softgate.components.degraded.sharing import share_runs
-from softgate.components.logs.aligning import aligned, mounting_offsets
+from softgate.components.degraded.split import share_runs
 from softgate.components.logs.episodes import Episode, walk
-from softgate.components.logs.ledger import PARTS, read_ledger
-from softgate.components.logs.mountings import AS_TARED
-from softgate.components.logs.placement import place
+from softgate.components.logs.ingest.mountings import AS_TARED
+from softgate.components.logs.split.align_poses import aligned, mounting_offsets
+from softgate.components.logs.split.assign import place
+from softgate.components.logs.split.ledger import PARTS, read_ledger
 from softgate.components.logs.store import load_corpus, save_corpus, spool
-from softgate.components.twin.calibration import Calibration
-from softgate.pipelines.workspace import Workspace
+from softgate.components.twin.fit_file import Calibration
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
@@ -31,7 +31,7 @@ def run(workspace: Workspace) -> None:
             f"Mountings whose poses are brought to the zero of {parts['train'].frame or 'the first'}: {len(offsets)}."
         )
     if accepted := Calibration.load(workspace.calibration).accepted:
-        from softgate.components.recalibration.carrying import Carrier  # it loads the simulator
+        from softgate.components.recalibration.carry_over import Carrier
 
         changes.append(Carrier(accepted, parts["train"], workspace.root))
         print(

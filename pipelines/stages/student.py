@@ -1,13 +1,13 @@
 """Distil the teacher into the one-step model."""
 
-from softgate.components.dynamics.coverage import with_coverage
-from softgate.components.dynamics.student import distil
-from softgate.components.dynamics.teacher import Teacher
-from softgate.components.dynamics.training import CurvePoint
+from softgate.components.dynamics.envelope import with_coverage
+from softgate.components.dynamics.networks.teacher import Teacher
+from softgate.components.dynamics.training.student import distil
+from softgate.components.dynamics.training.trainer import CurvePoint
 from softgate.components.logs.store import load_corpus
-from softgate.edge.model import Model
-from softgate.pipelines.tables import progress_printer, write_table
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.model.student import Model
+from softgate.pipelines.artifacts.tables import progress_printer, write_table
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from softgate.components.supervisor.learning.contest import Contest, save_contest
+from softgate.components.supervisor.learning.comparison import Contest, save_contest
 from softgate.components.supervisor.learning.settings import can_learn
-from softgate.edge.bundle import Bundle
 from softgate.edge.errors import InputError
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
@@ -28,11 +28,11 @@ def run(workspace: Workspace) -> None:
 
 def _train(workspace: Workspace, bundle: Bundle) -> Contest:
     # These take seconds to load, and some are of an extra.
-    from softgate.components.benchmark.closed_loop.measuring import failures_on_trial
+    from softgate.components.benchmark.closed_loop.evaluate import failures_on_trial
     from softgate.components.supervisor.learning.training import judge_policy, train_policy
     from softgate.components.supervisor.traces import Traces, held_out_traces
-    from softgate.pipelines.augmenting import augmenter_of
-    from softgate.pipelines.folds import FoldGates, cross_validation
+    from softgate.pipelines.artifacts.augmenter import augmenter_of
+    from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
 
     settings, thresholds, augmenter = workspace.settings, bundle.thresholds, augmenter_of(workspace)
     folds = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), bundle))

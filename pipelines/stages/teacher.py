@@ -1,14 +1,14 @@
 """Train the flow-matching model on all the open logs, and a network for each fold."""
 
-from softgate.components.dynamics.fold_store import save_fold_models
-from softgate.components.dynamics.teaching import train_teacher
-from softgate.components.dynamics.training import CurvePoint, Plan, choose_accelerator, side_by_side
-from softgate.components.dynamics.warm_start import Start
+from softgate.components.dynamics.folds import save_fold_models
+from softgate.components.dynamics.training.teacher import train_teacher
+from softgate.components.dynamics.training.trainer import CurvePoint, Plan, choose_accelerator, side_by_side
+from softgate.components.dynamics.training.warm_start import Start
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.blocks import require_enough_blocks
-from softgate.pipelines.field.starting import starting_bundle
-from softgate.pipelines.tables import progress_printer, write_table
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.artifacts.start_from import starting_bundle
+from softgate.pipelines.artifacts.tables import progress_printer, write_table
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

@@ -3,23 +3,23 @@
 from dataclasses import replace
 
 from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.augmentation.runs import split_worn_runs
+from softgate.components.augmentation.worn_runs import split_worn_runs
 from softgate.components.benchmark.wear.checks import whatif_checks
-from softgate.components.benchmark.wear.measuring import measure_whatif
-from softgate.components.dynamics.fold_store import load_fold_models
-from softgate.components.logs.mountings import lack_of_mountings
+from softgate.components.benchmark.wear.evaluate import measure_whatif
+from softgate.components.dynamics.folds import load_fold_models
+from softgate.components.logs.ingest.mountings import lack_of_mountings
 from softgate.components.logs.store import load_corpus
-from softgate.components.supervisor.claims import measure_claims
-from softgate.components.supervisor.fitting import cross_fit, fold_logs
-from softgate.components.supervisor.patterns import with_patterns
-from softgate.components.supervisor.search.choosing import pose, search
+from softgate.components.supervisor.limits.claims import measure_claims
+from softgate.components.supervisor.limits.patterns import with_patterns
+from softgate.components.supervisor.limits.thresholds import cross_fit, fold_logs
+from softgate.components.supervisor.search.choose import pose, search
 from softgate.components.supervisor.search.trade_off import save_trade_off
-from softgate.edge.bundle import Bundle
 from softgate.edge.capabilities import WHAT_IF
-from softgate.edge.model import Model
-from softgate.pipelines.augmenting import augmenter_of
-from softgate.pipelines.folds import FoldGates, only_familiar, with_logs
-from softgate.pipelines.workspace import Workspace
+from softgate.edge.model.student import Model
+from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.augmenter import augmenter_of
+from softgate.pipelines.artifacts.folds import FoldGates, only_familiar, with_logs
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:

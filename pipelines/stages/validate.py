@@ -2,13 +2,13 @@
 
 from softgate.components.logs.store import load_corpus
 from softgate.edge.atomic import write_json
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
     settings = workspace.settings.validation
     corpus = load_corpus(workspace.ingested)
-    from softgate.components.logs.validation import validate_corpus  # Great Expectations takes 5 s to import
+    from softgate.components.logs.validate.suites import validate_corpus
 
     workspace.validated.unlink(missing_ok=True)
     validation = validate_corpus(corpus, settings, workspace.data_docs)

@@ -6,9 +6,6 @@ stages:
     deps:
       - data
       - splits.json
-      - ${code}/pipelines/scenes/stages/map.py
-      - ${code}/components/logs
-      - ${code}/components/scenes
     params: [frames]
     outs:
       - artifacts/mapped: {cache: false}
@@ -19,10 +16,6 @@ stages:
     deps:
       - data
       - artifacts/mapped
-      - ${code}/pipelines/scenes/stages/reconstruct.py
-      - ${code}/pipelines/scenes/takes.py
-      - ${code}/components/logs
-      - ${code}/components/scenes
     params: [accelerator, splats]
     outs:
       - artifacts/splats: {cache: false}
@@ -34,10 +27,6 @@ stages:
       - data
       - artifacts/mapped
       - artifacts/splats
-      - ${code}/pipelines/scenes/stages/track.py
-      - ${code}/pipelines/scenes/takes.py
-      - ${code}/components/logs
-      - ${code}/components/scenes
     params: [hierarchy]
     outs:
       - artifacts/tracks: {cache: false}
@@ -50,10 +39,6 @@ stages:
       - artifacts/mapped
       - artifacts/splats
       - artifacts/tracks
-      - ${code}/pipelines/scenes/stages/baselines.py
-      - ${code}/pipelines/scenes/takes.py
-      - ${code}/components/logs
-      - ${code}/components/scenes
     params: [hierarchy, network.substep_ms]
     outs:
       - artifacts/baselines: {cache: false}
@@ -66,12 +51,6 @@ stages:
       - artifacts/mapped
       - artifacts/splats
       - artifacts/tracks
-      - ${code}/pipelines/scenes/stages/train.py
-      - ${code}/pipelines/scenes/takes.py
-      - ${code}/components/logs
-      - ${code}/components/scenes
-      - ${code}/components/dynamics
-      - ${code}/pipelines/tables.py
     params: [seed, accelerator, hierarchy, network, training]
     outs:
       - artifacts/simulator: {cache: false}
@@ -86,12 +65,6 @@ stages:
       - artifacts/splats
       - artifacts/tracks
       - artifacts/simulator
-      - ${code}/pipelines/scenes/stages/bundle.py
-      - ${code}/pipelines/scenes/takes.py
-      - ${code}/components/logs
-      - ${code}/components/scenes
-      - ${code}/components/supervisor
-      - ${code}/deploy/edge
     params: [accelerator, splats, hierarchy, network, trust]
     outs:
       - artifacts/bundle: {cache: false}
@@ -106,15 +79,6 @@ stages:
       - artifacts/tracks
       - artifacts/baselines
       - artifacts/bundle
-      - ${code}/pipelines/scenes/stages/benchmark.py
-      - ${code}/pipelines/scenes/takes.py
-      - ${code}/components/logs
-      - ${code}/components/scenes
-      - ${code}/components/benchmark
-      - ${code}/components/report
-      - ${code}/components/supervisor
-      - ${code}/deploy/edge
-      - ${code}/pipelines/scenes/cards.py
     params: [accelerator]
     outs:
       - artifacts/benchmark.json: {cache: false}

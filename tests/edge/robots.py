@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from scipy import signal
 
-from softgate.components.dynamics.backbone import Backbone
-from softgate.components.dynamics.coverage import with_coverage
+from softgate.components.dynamics.envelope import with_coverage
+from softgate.components.dynamics.networks.backbone import Backbone
 from softgate.components.logs.episodes import Corpus, Episode
-from softgate.components.supervisor.fitting import fit_thresholds
+from softgate.components.supervisor.limits.thresholds import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
-from softgate.edge.bundle import Bundle
-from softgate.edge.model import Model
+from softgate.edge.model.student import Model
+from softgate.edge.runtime.bundle import Bundle
 from tests.training import linear_prior
 
 RATE_HZ = 10.0

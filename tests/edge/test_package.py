@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from softgate.edge.cycle import cycle
 from softgate.edge.delivery.cli import _parser
-from tests.pipelines.sources import ROOT
+from softgate.edge.runtime.cycle import cycle
 from tests.pipelines.terminal import call
 from tests.releasing import Publisher
+from tests.sources import ROOT
 
 DEPLOY = ROOT / "deploy"
 LOOP = """

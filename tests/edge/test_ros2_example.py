@@ -10,12 +10,12 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 
-from softgate.components.logs.readers.messages import flatten, parts
+from softgate.components.logs.readers.ros_messages import flatten, parts
 from softgate.edge import Gate, InputError
-from softgate.edge.delivery import fetching
-from tests.pipelines.sources import ROOT
+from softgate.edge.delivery import fetch
 from tests.releasing import Publisher
 from tests.rigs import RATE_HZ, spring_episode
+from tests.sources import ROOT
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_the_node_decides_as_a_replay_does_and_its_alarm_outlives_it(
         "std_srvs.srv",
     ]:
         monkeypatch.setitem(sys.modules, name, ros)
-    monkeypatch.setattr(fetching, "try_apart", lambda *_: None)
+    monkeypatch.setattr(fetch, "try_apart", lambda *_: None)
     publisher, episode = Publisher(tmp_path, spring_bundle), spring_episode(5, 1500)
     publisher.publish(1)
     episode.sensors[500:, 1] = np.nan

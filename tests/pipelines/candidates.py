@@ -5,20 +5,19 @@ from datetime import UTC, datetime
 
 from dvc.utils.serialize import dump_yaml, load_yaml
 
-from softgate.components.benchmark.checks import certify
-from softgate.components.benchmark.scorecard import Scorecard
+from softgate.components.benchmark.certification.checks import certify
+from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.edge.atomic import atomic_file
-from softgate.edge.bundle import ONNX, Bundle
-from softgate.pipelines.project.upkeep import match_git
+from softgate.edge.runtime.bundle import ONNX, Bundle
+from softgate.pipelines.project.upgrade import match_git
+from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.registry.mlflow_versions import register
 from softgate.pipelines.registry.promotion import promote
-from softgate.pipelines.registry.store import Registry
 from softgate.pipelines.registry.tracking import record_run
-from softgate.pipelines.registry.versions import register
 from softgate.pipelines.sealing import sealed_benchmark
-from softgate.pipelines.sealing.final_report import write_final_report
-from softgate.pipelines.sealing.looking import look_if_due
+from softgate.pipelines.sealing.evaluate import look_if_due, write_final_report
 from softgate.pipelines.stages import benchmark
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 
 
 def release(workspace):

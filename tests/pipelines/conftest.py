@@ -5,7 +5,7 @@ import pytest
 from dvc.utils.serialize import modify_yaml
 
 from softgate.pipelines.cli import main
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 from tests.pipelines.logs import write_log
 from tests.pipelines.terminal import call, git
 

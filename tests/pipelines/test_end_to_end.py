@@ -22,19 +22,19 @@ from dvc.utils.serialize import load_yaml, modify_yaml
 from dwave.samplers import TabuSampler
 
 from softgate.components.benchmark.certificate import Certificate, Check
-from softgate.components.benchmark.estimates import Estimate
-from softgate.components.benchmark.remedies import explained
-from softgate.components.benchmark.scorecard import Scorecard
-from softgate.components.supervisor.learning.contest import Contest, load_contest, save_contest
+from softgate.components.benchmark.certification.remedies import explained
+from softgate.components.benchmark.certification.scorecard import Scorecard
+from softgate.components.benchmark.statistics import Estimate
+from softgate.components.supervisor.learning.comparison import Contest, load_contest, save_contest
 from softgate.edge import Gate
-from softgate.edge.bundle import Bundle
-from softgate.edge.policy import SIGNS, Policy
-from softgate.pipelines.registry.releases import champion_folder, read_champion
-from softgate.pipelines.registry.store import Registry
-from softgate.pipelines.sealing.standing import look_ledger
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.trust.policy import SIGNS, Policy
+from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.sealing.status import look_ledger
 from softgate.pipelines.stages import bundle as bundle_stage
 from softgate.pipelines.stages import thresholds as thresholds_stage
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import champion_folder, read_champion
 from tests.pipelines.candidates import recertify, release, with_settings
 from tests.pipelines.logs import write_log
 from tests.pipelines.terminal import call, git, start, survivors

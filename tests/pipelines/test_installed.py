@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.pipelines.logs import write_log
-from tests.pipelines.sources import FOLDERS, ROOT
 from tests.pipelines.terminal import call, git
+from tests.sources import FOLDERS, ROOT
 
 pytestmark = pytest.mark.slow
 

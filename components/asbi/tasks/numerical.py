@@ -8,7 +8,7 @@ It is linear and Gaussian, so its exact posterior and information gain are known
 import numpy as np
 from scipy import special, stats
 
-from softgate.components.asbi.mixture import Floats
+from softgate.components.asbi.beliefs import Floats
 from softgate.components.asbi.tasks.task import Task
 
 TRUTH = np.array([-3.0, 1.0])

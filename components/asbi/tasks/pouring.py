@@ -9,7 +9,7 @@ import itertools
 import mujoco
 import numpy as np
 
-from softgate.components.asbi.mixture import Floats
+from softgate.components.asbi.beliefs import Floats
 from softgate.components.asbi.tasks.contacts import rebounding
 from softgate.components.asbi.tasks.task import Task
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from softgate.components.asbi.batches import Simulate
-from softgate.components.asbi.mixture import Floats
+from softgate.components.asbi.beliefs import Floats
+from softgate.components.asbi.simulation import Simulate
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,18 +4,15 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from softgate.components.augmentation.runs import Truth
+from softgate.components.augmentation.worn_runs import Truth
 from softgate.components.benchmark.certificate import Check, worst
-from softgate.components.benchmark.estimates import Estimate
-from softgate.components.benchmark.limits import spoken, within
-from softgate.components.benchmark.wear import figures
+from softgate.components.benchmark.settings import WearReleaseSettings
+from softgate.components.benchmark.statistics import Estimate, resampled, share, spoken, within
+from softgate.components.benchmark.wear import results
 from softgate.components.benchmark.wear.baselines import ARX, CHART
-from softgate.components.benchmark.wear.bounds import resampled, share
-from softgate.components.benchmark.wear.card import WearCard
 from softgate.components.benchmark.wear.counterfactual import Shift, cosine, size_ratio
-from softgate.components.benchmark.wear.figures import Outcomes
 from softgate.components.benchmark.wear.outcomes import RunOutcome
-from softgate.components.benchmark.wear.settings import WearReleaseSettings
+from softgate.components.benchmark.wear.results import Outcomes, WearCard
 from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
 
 FEWEST_RUNS = 10
@@ -78,10 +75,10 @@ def _best_sample(card: WearCard, usable: Callable[[Outcomes], Sequence[object]])
 
 def _caught(name: str, sample: _Sample, least: float) -> Check:
     runs = sample.runs
-    figure = share([figures.caught(each) for each in runs], sample.independent)
+    figure = share([results.caught(each) for each in runs], sample.independent)
     finding = (
         f"The alarm sounds between the onset and the limit, and no sooner, in {figure.value:.0%} of {len(runs)} "
-        f"worn run{'' if len(runs) == 1 else 's'} (at least {least:.0%}): it misses {figures.misses(runs)}, and "
+        f"worn run{'' if len(runs) == 1 else 's'} (at least {least:.0%}): it misses {results.misses(runs)}, and "
         f"sounds before the onset in {sum(each.early_alarms > 0 for each in runs)}."
     )
     return sample.check(name, figure, least, math.inf, finding)
@@ -109,12 +106,12 @@ def _delay(name: str, card: WearCard, rival: str, most: float) -> Check:
         more = "Add longer healthy logs to data/."
         return Check(name, "not_enough_data", f"The training logs are too short for the {rival}. {more}")
     figure = resampled(
-        lambda runs: figures.capped_delay_ratio(runs, rival),
+        lambda runs: results.capped_delay_ratio(runs, rival),
         list(map(_once_lasting, sample.runs)),
         sample.independent,
     )
     finding = f"The alarm's median delay is {figure.value:.2f} of a tuned {rival}'s (at most {most:g})."
-    if any(missed := [figures.misses(sample.runs), figures.misses(sample.runs, rival)]):
+    if any(missed := [results.misses(sample.runs), results.misses(sample.runs, rival)]):
         finding += (
             f" A miss counts as an alarm at the limit: the gate misses {missed[0]} of {len(sample.runs)}, "
             f"and the {rival} {missed[1]}."
@@ -128,12 +125,12 @@ def _delay(name: str, card: WearCard, rival: str, most: float) -> Check:
 
 def _claims(runs: Outcomes) -> list[bool]:
     """A gate that says it does not know misleads nobody."""
-    return figures.namings([each for each in runs if each.named is not None])
+    return results.namings([each for each in runs if each.named is not None])
 
 
 def _naming(card: WearCard, least: float) -> Check:
     sample = _best_sample(card, _claims)
-    hits, alarms = _claims(sample.runs), len(figures.namings(sample.runs))
+    hits, alarms = _claims(sample.runs), len(results.namings(sample.runs))
     finding = (
         f"30 s on, the gate names a kind for {len(hits)} of {alarms} alarms, and is right in part and kind for "
         f"{sum(hits)} of those (at least {least:.0%})."
@@ -144,20 +141,20 @@ def _naming(card: WearCard, least: float) -> Check:
 
 
 def _time_left(card: WearCard, limits: WearReleaseSettings) -> Check:
-    sample = _best_sample(card, figures.countdowns)
-    cases = figures.countdowns(sample.runs)
-    hits, least, most = figures.covered(cases), limits.min_time_left_coverage, limits.max_interval_score_ratio
+    sample = _best_sample(card, results.countdowns)
+    cases = results.countdowns(sample.runs)
+    hits, least, most = results.covered(cases), limits.min_time_left_coverage, limits.max_interval_score_ratio
     coverage = share(hits, sample.independent)
     if not hits:
         return sample.check(
             "time_left", coverage, least, math.inf, "No alarm came with a time left to check."
         )
     held = f"The 90% intervals on time left hold the truth in {sum(hits)} of {len(hits)} alarms (at least {least:.0%})"
-    shortest, longest = figures.best_constant(cases)
+    shortest, longest = results.best_constant(cases)
     if longest < _VARIED * shortest:
         finding = f"{held}. The true times are too alike for a constant interval to be a fair rival."
         return sample.check("time_left", coverage, least, math.inf, finding)
-    score = resampled(figures.interval_score_ratio, cases, sample.independent)
+    score = resampled(results.interval_score_ratio, cases, sample.independent)
     finding = f"{held}, and score {score.value:.2f} of the best constant interval's (at most {most:g})."
     return worst(
         sample.check("time_left", *bounds, finding)
@@ -174,7 +171,7 @@ def _counterfactual(
     wording: str,
 ) -> Check:
     """`wording` has a place for each kind's figure. The worst kind decides."""
-    kinds = figures.grouped(card.shifts, lambda each: each.kind)
+    kinds = results.grouped(card.shifts, lambda each: each.kind)
     estimates = {
         kind: resampled(figure, shifts, card.scored_s / card.pair_s) for kind, shifts in kinds.items()
     }
@@ -216,7 +213,7 @@ def wear_checks(card: WearCard, limits: WearReleaseSettings) -> tuple[Check, ...
             _delay("wear_delay", card, ARX, limits.max_delay_ratio),
             _delay("plain_chart", card, CHART, limits.max_delay_ratio),
         ]
-    if card.shifts or figures.namings(card.recorded):
+    if card.shifts or results.namings(card.recorded):
         checks += [_naming(card, limits.min_named_share), _time_left(card, limits)]
     if card.shifts:
         checks += [*whatif_checks(card, limits), _realism(card, limits.max_realism_auc)]

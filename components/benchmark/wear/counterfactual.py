@@ -15,10 +15,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softgate.components.augmentation.runs import Pair, Truth
+from softgate.components.augmentation.worn_runs import Pair, Truth
 from softgate.components.dynamics.channels import WILD_SPREADS
-from softgate.edge.freshness import fresh_readings
-from softgate.edge.gate import Gate
+from softgate.edge.model.freshness import fresh_readings
+from softgate.edge.runtime.gate import Gate
 
 _BINS = 20  # means over these weigh slow and quick sensors alike, and shed most of the rounding
 _TINY = 1e-300

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.augmentation.runs import Truth, WornRun
+from softgate.components.augmentation.worn_runs import Truth, WornRun
 from softgate.components.benchmark.wear.baselines import deadline
 from softgate.components.logs.episodes import Episode
 from softgate.edge.decision import Decision, Suspect
-from softgate.edge.gate import Gate
+from softgate.edge.runtime.gate import Gate
 
 GATE = "gate"
 NAMING_S = 30.0

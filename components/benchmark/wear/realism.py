@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import special, stats
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.benchmark.estimates import Estimate, ratio_of_sums
+from softgate.components.benchmark.statistics import Estimate, ratio_of_sums
 from softgate.components.logs.episodes import Corpus, Episode, filled
 
 Floats = NDArray[np.float64]

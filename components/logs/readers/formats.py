@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Protocol
 
 from softgate.components.logs.readers import (
-    delimited,
+    csv,
     hdf5,
     lvm,
     matlab,
     mcap,
     motive,
     parquet,
-    recorded,
+    recorder,
     ros1,
     ros2,
     rostopic,
@@ -39,7 +39,7 @@ class Reader(Protocol):
 # Plain text has no signature, so it comes last.
 READERS: tuple[Reader, ...] = (
     *(parquet, ros1, ros2, mcap, tdms, hdf5, matlab, workbook),
-    *(recorded, lvm, motive, vicon, rostopic, serial, delimited),
+    *(recorder, lvm, motive, vicon, rostopic, serial, csv),
 )
 
 _UNREAD = {

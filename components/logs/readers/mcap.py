@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from softgate.components.logs.readers.decoding import Decode, MessageType
-from softgate.components.logs.readers.files import LogFile, unpacking
-from softgate.components.logs.readers.limits import CHUNK_BYTES
+from softgate.components.logs.readers.files import CHUNK_BYTES, LogFile, unpacking
+from softgate.components.logs.readers.ros_messages import Decode, MessageType, Topics
 from softgate.components.logs.readers.table import Contents
-from softgate.components.logs.readers.topics import Topics
 
 FORMAT = "MCAP recording"
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from softgate.components.logs.readers import text
+from softgate.components.logs.readers.csv import Layout, read_rows, split_cells
 from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.layout import Layout, split_cells
-from softgate.components.logs.readers.numerals import is_number
-from softgate.components.logs.readers.rows import read_rows
+from softgate.components.logs.readers.numbers import is_number
 from softgate.components.logs.readers.table import Contents, Stamps, Table, numbered_apart
 from softgate.edge.errors import InputError
 

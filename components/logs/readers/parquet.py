@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.limits import COLUMNS, check_shape
+from softgate.components.logs.readers.files import COLUMNS, LogFile, check_shape
 from softgate.components.logs.readers.table import Contents, Table
 
 FORMAT = "Parquet file"

@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from softgate.components.logs.readers.decoding import MessageType
 from softgate.components.logs.readers.files import LogFile, unpacking
+from softgate.components.logs.readers.ros_messages import MessageType, Topics
 from softgate.components.logs.readers.table import Contents
-from softgate.components.logs.readers.topics import Topics
 from softgate.edge.errors import InputError
 
 FORMAT = "ROS 1 bag"

@@ -3,10 +3,9 @@
 import sqlite3
 from contextlib import closing
 
-from softgate.components.logs.readers.decoding import MessageType
 from softgate.components.logs.readers.files import LogFile
+from softgate.components.logs.readers.ros_messages import MessageType, Topics
 from softgate.components.logs.readers.table import Contents
-from softgate.components.logs.readers.topics import Topics
 from softgate.edge.errors import InputError
 
 FORMAT = "ROS 2 bag"

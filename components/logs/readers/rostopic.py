@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from softgate.components.logs.readers import delimited, text
+from softgate.components.logs.readers import csv, text
 from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.stamping import Arrivals, choose_stamps
+from softgate.components.logs.readers.ros_messages import Arrivals, choose_stamps
 from softgate.components.logs.readers.table import Contents
 
 FORMAT = "rostopic CSV"
@@ -20,7 +20,7 @@ def matches(file: LogFile) -> bool:
 
 
 def read(file: LogFile) -> Contents:
-    table = delimited.read_table(file)
+    table = csv.read_table(file)
     times = [table.column(name) for name in (_ARRIVAL, _STAMP) if name in table.names]
     if not times or any(column.type != pa.int64() or column.null_count for column in times):
         return Contents([table])  # saved again by a spreadsheet: the time column is read as in any other text

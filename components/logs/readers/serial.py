@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from softgate.components.logs.names import ARRIVAL
-from softgate.components.logs.readers import delimited, text
+from softgate.components.logs.column_names import ARRIVAL
+from softgate.components.logs.readers import csv, text
+from softgate.components.logs.readers.csv import Layout, read_lines
 from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.layout import Layout
-from softgate.components.logs.readers.rows import read_lines
 from softgate.components.logs.readers.table import Contents, Table
 
 FORMAT = "serial capture"
@@ -42,7 +41,7 @@ def read(file: LogFile) -> Contents:
             lines = map(_unstamped, block.decode().split("\n"))
             yield "\n".join(_with_stamp(stamp, body, delimiter) for stamp, body in lines).encode()
 
-    return Contents([delimited.read_table(file.holding(plain()))])
+    return Contents([csv.read_table(file.holding(plain()))])
 
 
 def _unstamped(line: str) -> tuple[str, str]:

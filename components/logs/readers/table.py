@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.limits import check_shape
-from softgate.components.logs.readers.numerals import BadCell, is_number, parse_numbers
+from softgate.components.logs.readers.files import LogFile, check_shape
+from softgate.components.logs.readers.numbers import BadCell, is_number, parse_numbers
 from softgate.components.logs.settings import DecimalMark
 from softgate.edge.errors import InputError
 

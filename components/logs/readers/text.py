@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.limits import LINE_BYTES, LimitError
+from softgate.components.logs.readers.files import LINE_BYTES, LimitError, LogFile
 
 BLOCK_BYTES = 8 << 20
 _BYTE_ORDER_MARKS = (

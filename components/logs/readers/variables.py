@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.names import is_time_name
-from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.limits import check_shape
+from softgate.components.logs.column_names import is_time_name
+from softgate.components.logs.readers.files import LogFile, check_shape
 from softgate.components.logs.readers.table import Contents, Table, listing
 
 Node = NDArray | str | list["Node"] | dict[str, "Node"] | None

@@ -9,10 +9,10 @@ from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 
-from softgate.components.logs.readers import delimited, motive, vicon
-from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.layout import NoRowsError
-from softgate.components.logs.readers.limits import LimitError, check_shape
+from softgate.components.logs.readers import csv as csv_reader
+from softgate.components.logs.readers import motive, vicon
+from softgate.components.logs.readers.csv import NoRowsError
+from softgate.components.logs.readers.files import LimitError, LogFile, check_shape
 from softgate.components.logs.readers.table import Contents, Table
 from softgate.edge.errors import InputError
 
@@ -60,7 +60,7 @@ def _read_sheet(sheet: LogFile) -> Contents:
         return Contents([])
     if vicon.matches(sheet):
         return vicon.read(sheet)
-    return motive.read(sheet) if motive.matches(sheet) else delimited.read(sheet)
+    return motive.read(sheet) if motive.matches(sheet) else csv_reader.read(sheet)
 
 
 def _check_archive(file: LogFile) -> None:

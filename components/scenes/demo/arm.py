@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from softgate.components.scenes.cameras import Floats
+from softgate.components.scenes.capture.cameras import Floats
 
 JOINTS = ("waist", "shoulder", "elbow", "wrist", "twist")
 GRIPPER_LINK = "pinch"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from softgate.components.scenes.cameras import Floats
+from softgate.components.scenes.capture.cameras import Floats
 
 _LINKS, _LINK_M, _ROPE_RADIUS = 20, 0.02, 0.011
 _SHEET_RADIUS = 0.003

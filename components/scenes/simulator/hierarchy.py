@@ -10,9 +10,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from softgate.components.scenes.cameras import Floats
-from softgate.components.scenes.settings import HierarchySettings
-from softgate.components.scenes.splatting.seeding import farthest_points
+from softgate.components.scenes.capture.cameras import Floats
+from softgate.components.scenes.capture.settings import HierarchySettings
+from softgate.components.scenes.splatting.reconstruction import farthest_points
 from softgate.components.scenes.splatting.splats import Cloud
 from softgate.edge.errors import InputError
 

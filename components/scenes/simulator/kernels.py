@@ -14,7 +14,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.scenes.compiling import compiled
+from softgate.components.scenes.capture.jit import compiled
 
 GRAVITY = 9.81
 DRAG, FRICTION, SIDE_FRICTION, BENDING, BEND_DAMPING, AXIS_X, AXIS_Y = range(3, 10)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from softgate.components.scenes.settings import NetworkSettings
+from softgate.components.scenes.capture.settings import NetworkSettings
 from softgate.components.scenes.simulator import materials
+from softgate.components.scenes.simulator.features import contacts, sense
 from softgate.components.scenes.simulator.hierarchy import Body
 from softgate.components.scenes.simulator.integrator import Drive, Forces, State, advance, grasp, turned
 from softgate.components.scenes.simulator.network import Answer, GraphNetwork
-from softgate.components.scenes.simulator.senses import contacts, sense
 from softgate.components.scenes.splatting.splats import rotation_matrices
 
 _MOST_PUSH, _MOST_COARSE_SPEED = 3.0, 0.3  # m/s² and m/s, along each of the network's vectors

@@ -13,7 +13,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.scenes.compiling import compiled
+from softgate.components.scenes.capture.jit import compiled
 
 BLUR, MOST_ALPHA, LEAST_ALPHA, LEAST_LIGHT, NEAR = 0.3, 0.99, 1 / 255, 1e-4, 0.01
 MARGIN = 0.3

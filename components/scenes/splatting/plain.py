@@ -6,7 +6,7 @@ It lists only the pixels in each splat's box, sorts that list by pixel, and take
 import torch
 from torch import Tensor
 
-from softgate.components.scenes.cameras import Camera
+from softgate.components.scenes.capture.cameras import Camera
 from softgate.components.scenes.splatting.kernels import (
     BLUR,
     LEAST_ALPHA,

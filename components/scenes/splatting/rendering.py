@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from softgate.components.scenes.cameras import Camera
+from softgate.components.scenes.capture.cameras import Camera
 from softgate.components.scenes.splatting import kernels
 from softgate.components.scenes.splatting.devices import drawing_device
 from softgate.components.scenes.splatting.plain import render_plain

@@ -15,9 +15,9 @@ from scipy import fft, signal
 
 from softgate.components.logs.episodes import filled
 from softgate.components.supervisor.charts.frames import Floats, Frames, located
-from softgate.edge.chart_limits import no_cycle, no_points
-from softgate.edge.duty_cycle import MOVES, NO_PLACE, WORST_MISFIT, DutyCycle
-from softgate.edge.frames import VIEWS
+from softgate.edge.monitor.chart_limits import no_cycle, no_points
+from softgate.edge.monitor.duty_cycle import MOVES, NO_PLACE, WORST_MISFIT, DutyCycle
+from softgate.edge.monitor.frames import VIEWS
 
 Flags = NDArray[np.bool_]
 Finest = tuple[float, float]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.charts import (
+from softgate.edge.jit import long_driver, plain
+from softgate.edge.monitor.control_charts import (
     Baseline,
     Charting,
     Charts,
@@ -17,9 +18,8 @@ from softgate.edge.charts import (
     new_charting,
     weigh_visit,
 )
-from softgate.edge.compiling import long_driver, plain
-from softgate.edge.duty_cycle import DutyCycle
-from softgate.edge.operating_points import (
+from softgate.edge.monitor.duty_cycle import DutyCycle
+from softgate.edge.monitor.operating_points import (
     OperatingPoints,
     Whereabouts,
     doubt_last_place,

@@ -12,10 +12,10 @@ from scipy import optimize
 from threadpoolctl import threadpool_limits
 
 from softgate.components.supervisor.charts.frames import Floats, Frames, Located, located
-from softgate.edge.compiling import plain
-from softgate.edge.duty_cycle import NO_PLACE, DutyCycle
-from softgate.edge.frames import LEVEL
-from softgate.edge.operating_points import OperatingPoints
+from softgate.edge.jit import plain
+from softgate.edge.monitor.duty_cycle import NO_PLACE, DutyCycle
+from softgate.edge.monitor.frames import LEVEL
+from softgate.edge.monitor.operating_points import OperatingPoints
 
 Groups = NDArray[np.int64]
 

@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
 
-from softgate.components.dynamics.coverage import usual_settings
+from softgate.components.dynamics.envelope import usual_settings
 from softgate.components.supervisor.charts.duty_cycle import find_cycle
 from softgate.components.supervisor.charts.frames import Floats, Frames, located
 from softgate.components.supervisor.charts.levels import fit_levels
 from softgate.components.supervisor.units import FEWEST_UNITS
-from softgate.edge.chart_limits import no_points
-from softgate.edge.compiling import plain
-from softgate.edge.duty_cycle import DutyCycle
-from softgate.edge.model import Model
-from softgate.edge.operating_points import BANDS, LEAST_MOVE, SPEED_FRAMES, OperatingPoints
+from softgate.edge.jit import plain
+from softgate.edge.model.student import Model
+from softgate.edge.monitor.chart_limits import no_points
+from softgate.edge.monitor.duty_cycle import DutyCycle
+from softgate.edge.monitor.operating_points import BANDS, LEAST_MOVE, SPEED_FRAMES, OperatingPoints
 
 _LAGS = (0.0, 0.15, 0.5, 1.5, 5.0)  # blocks
 _LONG_LAGS, _LEVEL_UNITS = (15.0,), 32  # for logs of several days

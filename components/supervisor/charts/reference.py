@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from softgate.components.supervisor.charts.frames import Floats, Frames, Visits, located, visits_in
 from softgate.components.supervisor.charts.operating_points import Layout, with_levels
 from softgate.components.supervisor.units import FEWEST_UNITS
-from softgate.edge.chart_limits import blank_charts
-from softgate.edge.charts import HEALTHY, Charts
-from softgate.edge.frames import SIZE
-from softgate.edge.operating_points import OperatingPoints
+from softgate.edge.monitor.chart_limits import blank_charts
+from softgate.edge.monitor.control_charts import HEALTHY, Charts
+from softgate.edge.monitor.frames import SIZE
+from softgate.edge.monitor.operating_points import OperatingPoints
 
 LONGEST_MEMORY = 1200  # blocks
 LEAST_NOISE = np.array([0.02, 0.02, 1e-4, 0.02])[:, None]  # by view

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.supervisor.traces import Traces
-from softgate.edge.easing import WEIGHT, new_poise, weights_towards
-from softgate.edge.policy import CHOICES, SIGNS
-from softgate.edge.steering import BEYOND_POLICY
-from softgate.edge.thresholds import Thresholds
+from softgate.edge.runtime.bundle import Thresholds
+from softgate.edge.trust.policy import CHOICES, SIGNS
+from softgate.edge.trust.weight import BEYOND_POLICY, WEIGHT, new_poise, weights_towards
 
 Observation = NDArray[np.float32]
 

@@ -9,9 +9,9 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from softgate.components.benchmark.estimates import ratio_of_sums
+from softgate.components.benchmark.statistics import ratio_of_sums
 from softgate.components.dynamics.threads import one_thread
-from softgate.components.supervisor.learning.contest import Contest
+from softgate.components.supervisor.learning.comparison import Contest
 from softgate.components.supervisor.learning.environment import (
     Observation,
     Supervision,
@@ -19,9 +19,9 @@ from softgate.components.supervisor.learning.environment import (
     ticks_a_choice,
 )
 from softgate.components.supervisor.traces import Traces
-from softgate.edge.easing import weights_under
-from softgate.edge.policy import Policy
-from softgate.edge.thresholds import Thresholds
+from softgate.edge.runtime.bundle import Thresholds
+from softgate.edge.trust.policy import Policy
+from softgate.edge.trust.weight import weights_under
 
 _HIDDEN, _ROBOTS, _ROLLOUT = 16, 32, 64
 

@@ -1,18 +1,19 @@
 """The choice of thresholds as a problem with three costs and a limit on each, over a lattice of settings."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from softgate.components.supervisor.limits.surprise import reachable, upper_quantile, window_ticks
 from softgate.components.supervisor.search.settings import Choice
 from softgate.components.supervisor.search.trade_off import Figures
-from softgate.components.supervisor.surprise import reachable, upper_quantile, window_ticks
 from softgate.components.supervisor.traces import Traces
-from softgate.edge.bundle import Bundle
-from softgate.edge.easing import Easing, weights_under
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.trust.weight import Easing, weights_under
 
 Point = tuple[int, ...]
 """An index along each of `AXES`."""
@@ -110,3 +111,35 @@ class Problem:
     def objective(self, point: Point) -> float:
         """The one number by which a single setting is picked."""
         return float(self.penalised(point).mean())
+
+
+# Pareto fronts, and the hypervolume by which they are compared.
+
+
+def undominated(costs: NDArray[np.float64]) -> list[int]:
+    """The rows of (n, costs) that no other row matches or beats in every cost; of equal rows, the first."""
+    kept: list[int] = []
+    for index in np.lexsort(costs.T[::-1]).tolist():
+        if not (costs[kept] <= costs[index]).all(axis=1).any():
+            kept.append(index)
+    return kept
+
+
+def hypervolume(costs: NDArray[np.float64]) -> float:
+    """The share of the unit cube that some row of (n, 3) beats in every cost."""
+    rows = costs.clip(0, 1)[np.argsort(costs[:, 0])]
+    levels, volume = np.unique(np.r_[rows[:, 2], 1.0]), 0.0
+    for level, depth in zip(levels, np.diff(levels), strict=False):
+        first, second, _ = rows[rows[:, 2] <= level].T
+        volume += depth * float(np.diff(first, append=1.0) @ (1 - np.minimum.accumulate(second)))
+    return float(volume)
+
+
+def costs_of(problem: Problem, points: Iterable[Point]) -> NDArray[np.float64]:
+    return np.reshape([problem.costs(problem.figures(point)) for point in points], (-1, 3))
+
+
+def front(problem: Problem, points: Iterable[Point]) -> list[Point]:
+    """Of the points that are within the problem's limits."""
+    within = [point for point in points if not problem.excess(problem.figures(point))]
+    return [within[index] for index in undominated(costs_of(problem, within))]

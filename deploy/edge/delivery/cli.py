@@ -8,11 +8,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from softgate.edge.delivery.device import Device
-from softgate.edge.delivery.fetching import Fetcher, check_poll
-from softgate.edge.delivery.signing import fingerprint
-from softgate.edge.delivery.sources import Source
-from softgate.edge.delivery.store import FETCH, LOOP, RELEASE, Store, places_in
+from softgate.edge.delivery.fetch import Fetcher, Source, check_poll
+from softgate.edge.delivery.signatures import fingerprint
+from softgate.edge.delivery.store import FETCH, LOOP, RELEASE, Device, Store, places_in
 from softgate.edge.errors import InputError, ReleaseError
 
 SOURCE_VARIABLE = "SOFTGATE_SOURCE"
@@ -118,9 +116,9 @@ def _status(given: argparse.Namespace) -> int:
 
 def _bench(given: argparse.Namespace) -> int:
     """Time a bundle on this device. The exit status is 1 if it is too slow."""
-    from softgate.edge.bundle import Bundle  # only this command needs Numba
     from softgate.edge.delivery.timing import time_steps
     from softgate.edge.delivery.vectors import VECTORS, check_vectors
+    from softgate.edge.runtime.bundle import Bundle
 
     cycles = (2000 if given.paced else 100_000) if given.cycles is None else given.cycles
     if not _FEWEST_CYCLES <= cycles <= 100_000_000:

@@ -1,14 +1,8 @@
-"""The robot's own folder of releases that have passed every check.
-
-    accepted/SEQUENCE/latest.json    the announcement
-    accepted/SEQUENCE/release/       what it announced
-    fetch.json, loop.json            notes from whoever fetches, and from the control loop
-
-An entry appears and goes by one rename, so no crash leaves half of one, and no index can disagree with them.
-"""
+"""The robot's own folder of releases that have passed every check, and what it requires of one."""
 
 import fcntl
 import json
+import math
 import shutil
 import time
 from collections.abc import Iterator
@@ -18,12 +12,112 @@ from pathlib import Path
 from typing import Any
 
 from softgate.edge.atomic import write_json
-from softgate.edge.delivery.announcement import LATEST, Announcement
-from softgate.edge.delivery.contents import verify_folder
-from softgate.edge.delivery.device import Device
-from softgate.edge.delivery.papers import Release
-from softgate.edge.delivery.signing import read_keys
-from softgate.edge.errors import ReleaseError
+from softgate.edge.delivery.signatures import LATEST, Announcement, read_keys, verify_folder
+from softgate.edge.errors import InputError, ReleaseError
+
+# What a release says of itself, read without loading its model.
+
+
+_FORMATS = (1, 2)
+
+
+@dataclass(frozen=True)
+class Release:
+    model: str
+    """The robot's name in the registry."""
+    version: int
+    digest: str
+    verdict: str
+    """As it follows from the certificate's checks, whatever any file calls it."""
+
+    def __str__(self) -> str:
+        return f"{self.model} version {self.version}, {self.verdict}, digest {self.digest[:12]}"
+
+
+def read_paper(folder: Path, name: str) -> dict[str, Any]:
+    try:
+        paper = json.loads((folder / name).read_text(encoding="utf-8"))
+        if paper["format"] not in _FORMATS:
+            raise ReleaseError(
+                f"The release's {name} has format {paper['format']!r}, and this runtime reads up to {_FORMATS[-1]}. "
+                "Upgrade Softgate on the robot."
+            )
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise ReleaseError(f"The release has no readable {name} ({error}).") from error
+    return paper
+
+
+def read_release(folder: Path) -> Release:
+    record, certificate = read_paper(folder, "release.json"), read_paper(folder, "certificate.json")
+    try:
+        outcomes = {check["outcome"] for check in certificate["checks"]}
+        vouches = certificate["digest"] == record["digest"] and certificate.get("seal") and outcomes
+        if not vouches or outcomes - {"passed", "not_enough_data", "withdrawn"}:
+            verdict = "refused"
+        else:
+            verdict = "provisional" if "not_enough_data" in outcomes else "certified"
+        return Release(str(record["model"]), int(record["version"]), str(record["digest"]), verdict)
+    except (ValueError, LookupError, TypeError) as error:
+        raise ReleaseError(f"The release's record or certificate is damaged ({error!r}).") from error
+
+
+# What one robot will run.
+
+
+_CHANNELS = ("sensors", "commands", "context", "rate_hz")
+
+
+@dataclass(frozen=True)
+class Device:
+    """A name, channels or a rate that is None must stay as it is in the release before."""
+
+    key: str
+    """The file of pinned public keys."""
+    allow_provisional: bool = False
+    budget_ms: float | None = None
+    model: str | None = None
+    sensors: list[str] | None = None
+    commands: list[str] | None = None
+    context: list[str] | None = None
+    rate_hz: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("budget_ms", "rate_hz"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be above 0, not {value}.")
+
+    def admit(self, folder: Path, before: Path | None = None) -> Release:
+        """Judge a release whose signature has been verified."""
+        release, found = read_release(folder), _identity(folder)
+        if release.verdict == "refused":
+            raise ReleaseError(f"{release}: its certificate does not vouch for it, so no robot may run it.")
+        if read_paper(folder, "manifest.json").get("digest") != release.digest:
+            raise ReleaseError(f"{release}: the bundle is not the one that its certificate names.")
+        usual = _identity(before) if before else found
+        for name, value in found.items():
+            wanted = usual[name] if getattr(self, name) is None else getattr(self, name)
+            if value != wanted:
+                raise ReleaseError(
+                    f"{release} is for another robot: it has {name} {value!r}, not {wanted!r}."
+                )
+        if release.verdict == "provisional" and not self.allow_provisional:
+            raise ReleaseError(
+                f"{release}: this robot takes certified releases only. Opt in with allow_provisional=True, or "
+                "--allow-provisional."
+            )
+        return release
+
+
+def _identity(folder: Path) -> dict[str, Any]:
+    manifest = read_paper(folder, "manifest.json")
+    return {"model": read_release(folder).model, **{name: manifest.get(name, []) for name in _CHANNELS}}
+
+
+# The robot's own folder of releases that have passed every check.
+#     accepted/SEQUENCE/latest.json    the announcement     accepted/SEQUENCE/release/       what it announced
+# fetch.json, loop.json            notes from whoever fetches, and from the control loop
+# An entry appears and goes by one rename, so no crash leaves half of one, and no index can disagree with them.
+
 
 FORMAT = 1
 FETCH, LOOP, RELEASE = "fetch.json", "loop.json", "release"

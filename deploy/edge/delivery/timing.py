@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softgate.edge.bundle import Bundle
 from softgate.edge.delivery.vectors import dream
-from softgate.edge.gate import Gate
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.gate import Gate
 
 STEP_SHARE = 0.2
 """Of the budget. Two gates run during a shadow, and together they must stay under the half at which a gate hedges."""

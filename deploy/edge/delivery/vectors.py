@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.bundle import Bundle
 from softgate.edge.errors import ReleaseError
-from softgate.edge.gate import Gate
-from softgate.edge.model import Arrays, load_arrays, save_arrays
+from softgate.edge.model.student import Arrays, load_arrays, save_arrays
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.gate import Gate
 
 VECTORS = "vectors.npz"
 _FORMAT = 1

@@ -3,7 +3,7 @@
 from softgate.components.scenes.baselines import fit_baselines
 from softgate.components.scenes.threads import one_thread
 from softgate.edge.atomic import atomic_folder
-from softgate.pipelines.scenes.takes import load_takes, save_arrays
+from softgate.pipelines.scenes.sequences import load_takes, save_arrays
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 

@@ -1,14 +1,13 @@
 """Scores the model and its baselines on the training and the validation sequences."""
 
 from softgate.components.benchmark.certificate import Certificate
-from softgate.components.scenes.certification import checks_of
+from softgate.components.scenes.evaluate import checks_of, compare, means_of, score
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.scoring import compare, means_of, score
 from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.threads import one_thread
 from softgate.edge.atomic import write_json, write_text
-from softgate.pipelines.scenes.cards import page_of, save_card, tables_of
-from softgate.pipelines.scenes.takes import load_baselines, load_takes
+from softgate.pipelines.scenes.scores import page_of, save_card, tables_of
+from softgate.pipelines.scenes.sequences import load_baselines, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 

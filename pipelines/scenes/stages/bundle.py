@@ -3,14 +3,13 @@
 import torch
 
 from softgate.components.scenes.backdrops import Backdrop
-from softgate.components.scenes.gaps import gaps_along
 from softgate.components.scenes.model import SceneModel
+from softgate.components.scenes.monitor import fit_gap_limits, gaps_along
 from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.simulator.model import Simulator
 from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.threads import one_thread
-from softgate.components.scenes.watch import fit_gap_limits
-from softgate.pipelines.scenes.takes import load_arrays, load_takes
+from softgate.pipelines.scenes.sequences import load_arrays, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 

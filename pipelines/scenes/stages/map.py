@@ -1,9 +1,8 @@
 """Checks the scene, and puts cameras and robot on the table's frame."""
 
-from softgate.components.scenes.checking import check_scene
-from softgate.components.scenes.places import Places, by_digest
-from softgate.components.scenes.rig import Rig
-from softgate.components.scenes.scene import Scene
+from softgate.components.scenes.capture.description import Scene
+from softgate.components.scenes.capture.split import Places, by_digest
+from softgate.components.scenes.rig import Rig, check_scene
 from softgate.edge.atomic import atomic_folder, write_json
 from softgate.edge.errors import InputError
 from softgate.pipelines.scenes.workspace import SceneWorkspace

@@ -1,12 +1,12 @@
 """Fits splats to the first frames of each sequence that is not sealed."""
 
 from softgate.components.scenes.rig import Rig
+from softgate.components.scenes.sequences import first_splats
 from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.splatting.ply import write_ply
-from softgate.components.scenes.takes import first_splats
 from softgate.components.scenes.threads import one_thread
 from softgate.edge.atomic import atomic_folder, write_text
-from softgate.pipelines.scenes.takes import OPEN_PARTS, folders_of
+from softgate.pipelines.scenes.sequences import OPEN_PARTS, folders_of
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 

@@ -2,7 +2,7 @@
 
 from softgate.components.scenes.threads import one_thread
 from softgate.edge.atomic import atomic_folder
-from softgate.pipelines.scenes.takes import OPEN_PARTS, load_takes, save_arrays
+from softgate.pipelines.scenes.sequences import OPEN_PARTS, load_takes, save_arrays
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 

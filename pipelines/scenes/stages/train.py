@@ -4,9 +4,9 @@ from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.threads import one_thread
 from softgate.components.scenes.training import train
 from softgate.edge.atomic import atomic_folder
-from softgate.pipelines.scenes.takes import load_takes, save_arrays
+from softgate.pipelines.artifacts.tables import write_table
+from softgate.pipelines.scenes.sequences import load_takes, save_arrays
 from softgate.pipelines.scenes.workspace import SceneWorkspace
-from softgate.pipelines.tables import write_table
 
 
 def _show(point: tuple[int, float, float], steps: int) -> None:

@@ -4,15 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from softgate.components.asbi.black_box import BlackBox
-from softgate.components.asbi.box import Box
-from softgate.components.asbi.flat import FlatMixture
-from softgate.components.asbi.mismatch import STRANGE, strangeness
-from softgate.components.asbi.mixture import Mixture
-from softgate.components.asbi.particles import temper
+from softgate.components.asbi.beliefs import Box, FlatMixture, Mixture
+from softgate.components.asbi.estimator import regress
+from softgate.components.asbi.posterior import STRANGE, Region, strangeness, temper
 from softgate.components.asbi.record import Record
-from softgate.components.asbi.region import Region
-from softgate.components.asbi.regression import regress
+from softgate.components.asbi.simulation import BlackBox
 from softgate.edge.errors import InputError
 
 BOX = Box.checked([0, -2], [1, 6])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from softgate.components.asbi.black_box import BlackBox
-from softgate.components.asbi.box import Box
-from softgate.components.asbi.race import race
+from softgate.components.asbi.beliefs import Box
+from softgate.components.asbi.design import race
+from softgate.components.asbi.simulation import BlackBox
 
 BOX = Box.checked([-1, -1], [1, 1])
 

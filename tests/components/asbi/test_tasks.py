@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from softgate.components.asbi.tasks import collision, pouring, tentacle
+from softgate.components.asbi.tasks import collision, pouring
 from softgate.components.asbi.tasks.numerical import (
     TRUTH,
     design,
@@ -9,6 +9,7 @@ from softgate.components.asbi.tasks.numerical import (
     reproduction_error,
     simulate,
 )
+from softgate.components.recalibration import tentacle
 
 
 @pytest.fixture

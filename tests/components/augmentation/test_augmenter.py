@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from softgate.components.augmentation.augmenter import make_augmenter
-from softgate.components.augmentation.copies import load_copies, make_copies, save_copies
-from softgate.components.augmentation.drawing import draw_ramps
+from softgate.components.augmentation.samples import draw_ramps, load_copies, make_copies, save_copies
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.benchmark.wear import scenarios
 from softgate.components.logs.episodes import Corpus, filled
-from softgate.components.twin import demo, scenarios
+from softgate.components.twin import demo
 from softgate.edge import Fault, InputError
 from tests.bellows import QUANTUM, bellows_corpus, bellows_episode
 from tests.rigs import CAMERA_TICKS, SENTINEL, spring_corpus

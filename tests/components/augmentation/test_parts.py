@@ -12,8 +12,8 @@ from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.parts import describe_parts, find_parts
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
 from softgate.components.logs.episodes import Corpus, Episode
-from softgate.components.logs.finding import find_logs
-from softgate.components.logs.ingest import ingest_runs
+from softgate.components.logs.folders import find_logs
+from softgate.components.logs.ingest.corpus import ingest_runs
 from softgate.components.logs.settings import IngestSettings
 from softgate.edge import Fault
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from softgate.components.augmentation.recorded import load_worn_runs, save_worn_runs
-from softgate.components.augmentation.runs import WornRun
+from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.logs.episodes import Episode
 from softgate.edge.faults import Fault
 

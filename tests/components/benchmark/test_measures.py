@@ -6,13 +6,12 @@ import pytest
 from scipy import signal
 
 from softgate.components.benchmark.arx import ArxFitter, error_covariance, hold_forecast
-from softgate.components.benchmark.cases import gate_forecasts
-from softgate.components.benchmark.energy import energy_score
-from softgate.components.benchmark.estimates import Sampling, poisson_rate, ratio_of_sums
-from softgate.components.benchmark.excerpts import excerpts
-from softgate.components.benchmark.fidelity import measure_fidelity
+from softgate.components.benchmark.cases import excerpts, gate_forecasts
+from softgate.components.benchmark.certification.energy_scores import energy_score
+from softgate.components.benchmark.certification.forecasts import measure_fidelity
 from softgate.components.benchmark.held_out import HeldOut, Units
 from softgate.components.benchmark.replay import find_alarms, replay
+from softgate.components.benchmark.statistics import Sampling, poisson_rate, ratio_of_sums
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge import Gate
 from softgate.edge.decision import MODES, REASONS

@@ -1,7 +1,7 @@
 """Labelled logs on disk, whose `row` sensor shows where each logged row ends up."""
 
-from softgate.components.degraded.separating import ingest_labelled
 from softgate.components.degraded.settings import DegradedSettings
+from softgate.components.degraded.split import ingest_labelled
 from softgate.components.logs.settings import IngestSettings
 from tests.components.logs.rigs import save
 

@@ -5,7 +5,7 @@ from softgate.components.augmentation.settings import Part, WearSettings
 from softgate.components.degraded.parts import with_known_parts
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
-from softgate.pipelines.params import load_settings
+from softgate.pipelines.workspace.params import load_settings
 from tests.components.degraded.projects import labelled, leak, rows_of, sources
 from tests.components.logs.rigs import rig, save
 

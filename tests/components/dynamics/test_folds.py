@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from softgate.components.augmentation.runs import WornRun, split_worn_runs
+from softgate.components.augmentation.worn_runs import WornRun, split_worn_runs
 from softgate.components.dynamics.folds import make_folds
 from softgate.components.logs.episodes import Corpus, Episode
-from softgate.components.logs.finding import GATE_JUDGED
+from softgate.components.logs.folders import GATE_JUDGED
 from softgate.edge import Fault
 
 HORIZON = 40

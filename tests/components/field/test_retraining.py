@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from softgate.components.benchmark.energy import energy_score
-from softgate.components.dynamics.backbone import Backbone, Spread
-from softgate.components.dynamics.encoding import Encoded
+from softgate.components.benchmark.certification.energy_scores import energy_score
+from softgate.components.benchmark.tares import tared
 from softgate.components.dynamics.folds import Fold
+from softgate.components.dynamics.networks.backbone import Backbone, Encoded, Spread
+from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import TeacherSettings
-from softgate.components.dynamics.teacher import Teacher
-from softgate.components.dynamics.training import Plan
-from softgate.components.dynamics.warm_start import energy_loss, require_same_robot, tune
+from softgate.components.dynamics.training.trainer import Plan
+from softgate.components.dynamics.training.warm_start import energy_loss, require_same_robot, tune
 from softgate.components.field.drift import measure_drift
-from softgate.components.field.remounting import tared
 from softgate.edge import Fault, InputError
 from tests.bellows import bellows_corpus, bellows_episode
 from tests.remounting import moved, on_a_rig

@@ -2,8 +2,8 @@ import pytest
 
 from softgate.components.field.stretches import clear_stretches
 from softgate.edge.errors import InputError
-from softgate.edge.ring import LEADING
-from softgate.edge.shelves import SIGNATURE
+from softgate.edge.recorder.folder import SIGNATURE
+from softgate.edge.recorder.ring import LEADING
 
 
 def field_log(folder, serial, alarm=(), fallback=()):

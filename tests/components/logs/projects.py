@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from softgate.components.logs.ledger import PARTS, read_ledger
-from softgate.components.logs.placement import place, record_placement
 from softgate.components.logs.settings import SplitSettings
+from softgate.components.logs.split.assign import place, record_placement
+from softgate.components.logs.split.ledger import PARTS, read_ledger
 from tests.components.logs.rigs import ingest, rig, save
 
 DEFAULTS = SplitSettings()

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from softgate.components.logs.ingest import ingest_logs
-from softgate.components.logs.log import open_log
+from softgate.components.logs.ingest.corpus import ingest_logs
+from softgate.components.logs.ingest.streams import open_log
 from softgate.components.logs.readers.table import holds_numbers
 from softgate.components.logs.settings import Hints, IngestSettings
 

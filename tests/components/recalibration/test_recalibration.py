@@ -7,20 +7,19 @@ import pytest
 
 from softgate.components.augmentation.from_twin import TwinWear
 from softgate.components.logs.episodes import Corpus, Episode, Origin
-from softgate.components.recalibration.carrying import Carrier
-from softgate.components.recalibration.changes import changed_parts, compare
-from softgate.components.recalibration.matching import find_probe
-from softgate.components.recalibration.probes import SafeLimits, make_probes
+from softgate.components.recalibration.carry_over import Carrier
+from softgate.components.recalibration.findings import changed_parts, compare
+from softgate.components.recalibration.probes import SafeLimits, find_probe, make_probes
 from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import Parameter, RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, parameters_of
 from softgate.components.recalibration.study import take_sample
-from softgate.components.twin.calibration import Acceptance, Calibration
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
+from softgate.components.twin.fit_file import Acceptance, Calibration
 from softgate.components.twin.robot import STAND_IN
 from softgate.components.twin.simulator import Wear
 from softgate.edge.errors import InputError
-from softgate.edge.freshness import fresh_readings
+from softgate.edge.model.freshness import fresh_readings
 from tests import lagging
 
 TESTS = Path(lagging.__file__).parent

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from softgate.components.scenes.demo.filming import cameras
-from softgate.components.scenes.footage import Footage
+from softgate.components.scenes.capture.footage import Footage
+from softgate.components.scenes.capture.settings import HierarchySettings
+from softgate.components.scenes.demo.film import cameras
 from softgate.components.scenes.rig import Action
-from softgate.components.scenes.settings import HierarchySettings
 from softgate.components.scenes.simulator.hierarchy import body_of_splats
 from softgate.components.scenes.splatting.rendering import render
 from softgate.components.scenes.splatting.splats import DC, Splats

@@ -10,19 +10,15 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from softgate.components.scenes.certification import checks_of
-from softgate.components.scenes.checking import check_scene
+from softgate.components.scenes.capture.description import Scene, Table
+from softgate.components.scenes.capture.split import Places
 from softgate.components.scenes.demo import arm
-from softgate.components.scenes.demo.filming import cameras, film
+from softgate.components.scenes.demo.film import cameras, film
 from softgate.components.scenes.demo.objects import OBJECTS
-from softgate.components.scenes.demo.writing import write_scene
+from softgate.components.scenes.demo.write import write_scene
+from softgate.components.scenes.evaluate import Card, checks_of
 from softgate.components.scenes.kinematics import Arm
-from softgate.components.scenes.mapping import onto_table
-from softgate.components.scenes.markers import marker_names
-from softgate.components.scenes.places import Places
-from softgate.components.scenes.rig import Rig
-from softgate.components.scenes.scene import Scene, Table
-from softgate.components.scenes.scoring import Card
+from softgate.components.scenes.rig import Rig, check_scene, marker_names, onto_table
 from softgate.edge.errors import InputError
 from tests.components.logs.rigs import shared
 

@@ -1,10 +1,9 @@
 import pytest
 
-from softgate.edge.delivery import fetching, trial
-from softgate.edge.delivery.device import Device
-from softgate.edge.delivery.sources import Source
-from softgate.edge.delivery.store import Store
-from softgate.pipelines.registry.delivery import KEY_VARIABLE
+from softgate.edge.delivery import fetch, self_test
+from softgate.edge.delivery.fetch import Source
+from softgate.edge.delivery.store import Device, Store
+from softgate.pipelines.registry.publish import KEY_VARIABLE
 from tests.releasing import Publisher
 
 
@@ -22,10 +21,10 @@ def store(tmp_path):
 @pytest.fixture
 def fetcher(publisher, store, monkeypatch):
     """Makes fetchers whose trials run in this process, which saves a second each."""
-    monkeypatch.setattr(fetching, "try_apart", trial.try_here)
-    monkeypatch.setattr(trial, "_CYCLES", 1000)
+    monkeypatch.setattr(fetch, "try_apart", self_test.try_here)
+    monkeypatch.setattr(self_test, "_CYCLES", 1000)
 
     def make(source=publisher.source, **device):
-        return fetching.Fetcher(Source(str(source)), Store(store, Device(str(publisher.key), **device)))
+        return fetch.Fetcher(Source(str(source)), Store(store, Device(str(publisher.key), **device)))
 
     return make

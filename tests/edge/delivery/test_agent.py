@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 from softgate.edge import PD, Agent, Gate, Hedge, Recorder, ReleaseError, Suspect, Tracker
-from softgate.edge.bundle import Bundle
-from softgate.edge.delivery.arrival import Arrival, longest_window
-from softgate.edge.delivery.relay import Relay
-from softgate.edge.tare import Tare
+from softgate.edge.delivery.hot_swap import Arrival, Relay, longest_window
+from softgate.edge.model.tare import Tare
+from softgate.edge.runtime.bundle import Bundle
 from tests.releasing import digest_of, serving, variant, wait_for
 from tests.rigs import RATE_HZ, by_surprise_alone, spring_episode, step_through
 
@@ -238,7 +237,7 @@ def test_loading_is_off_the_control_thread_and_the_swap_survives_a_restart(
     threads, load = set(), Bundle.load
     folder = publisher.publish(2)
     fetch = fetcher().fetch
-    monkeypatch.setattr("softgate.edge.delivery.fetching.try_apart", lambda *_: None)
+    monkeypatch.setattr("softgate.edge.delivery.fetch.try_apart", lambda *_: None)
     monkeypatch.setattr(Bundle, "load", lambda path: threads.add(threading.current_thread()) or load(path))
     fetch()
     wait_for(lambda: agent.status.incoming)

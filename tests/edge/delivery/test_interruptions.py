@@ -37,7 +37,7 @@ sys.exit(cli.main(sys.argv[3:]))
 @pytest.fixture
 def robot(publisher, fetcher, monkeypatch):
     """It holds versions 1 and 2, and version 3 is announced."""
-    monkeypatch.setattr("softgate.edge.delivery.fetching.try_apart", lambda *_: None)
+    monkeypatch.setattr("softgate.edge.delivery.fetch.try_apart", lambda *_: None)
     for version in (1, 2):
         publisher.publish(version)
         fetcher().fetch()

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from softgate.components.augmentation.recorded import load_worn_runs, save_worn_runs
-from softgate.components.logs.ledger import PARTS, read_ledger
-from softgate.components.logs.placement import record_placement
+from softgate.components.logs.split.assign import record_placement
+from softgate.components.logs.split.ledger import PARTS, read_ledger
 from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import InputError
 from softgate.pipelines.sealing.rotation import keep_places_in_use
 from softgate.pipelines.stages import ingest, split, validate
-from softgate.pipelines.workspace import Workspace
+from softgate.pipelines.workspace.paths import Workspace
 from tests.components.logs.rigs import rig, save
 
 pytestmark = pytest.mark.slow

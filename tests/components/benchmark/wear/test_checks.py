@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from softgate.components.benchmark.behaviour import measure_behaviour
-from softgate.components.benchmark.checks import certify
+from softgate.components.benchmark.certification.behaviour import measure_behaviour
+from softgate.components.benchmark.certification.checks import certify
+from softgate.components.benchmark.certification.evaluate import Bench
 from softgate.components.benchmark.held_out import HeldOut
-from softgate.components.benchmark.measuring import Bench
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
-from softgate.components.benchmark.wear.measuring import measure_wear
+from softgate.components.benchmark.wear.evaluate import measure_wear
 from softgate.edge import Fault, Gate
 from tests.bellows import RATE_HZ, bellows_corpus, bellows_ramp
 

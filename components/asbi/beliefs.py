@@ -1,0 +1,178 @@
+"""Distributions over the parameters: the uniform prior, and the Gaussian mixtures that follow it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from softgate.edge.errors import InputError
+
+# Mixtures of Gaussians with full covariances: the form of every belief.
+
+
+Floats = NDArray[np.float64]
+
+_JITTER = 1e-10
+
+
+def root_of(covariance: Floats) -> Floats:
+    """A Cholesky factor, also where rounding or a constant column has made the covariance singular."""
+    jitter = np.diag(_JITTER * covariance.diagonal() + np.finfo(float).tiny)
+    return np.asarray(np.linalg.cholesky(covariance + jitter), np.float64)
+
+
+def scatter_of(deviations: Floats) -> Floats:
+    """The covariance of (n, d) deviations about zero."""
+    return deviations.T @ deviations / len(deviations)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    weights: Floats
+    """(components,)"""
+    means: Floats
+    """(components, d)"""
+    roots: Floats
+    """(components, d, d): a component's covariance is root @ root.T"""
+
+    @classmethod
+    def normal(cls, mean: Floats, root: Floats) -> "Mixture":
+        return cls(np.ones(1), mean[None], root[None])
+
+    @cached_property
+    def _whiteners(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.roots), np.float64).transpose(0, 2, 1)
+
+    @cached_property
+    def _peaks(self) -> Floats:
+        volumes = np.linalg.slogdet(self.roots)[1] + self.means.shape[1] / 2 * np.log(2 * np.pi)
+        return np.log(self.weights) - volumes
+
+    @property
+    def covariance(self) -> Floats:
+        apart = self.means - self.weights @ self.means
+        each = self.roots @ self.roots.transpose(0, 2, 1) + apart[:, :, None] * apart[:, None]
+        return np.tensordot(self.weights, each, 1)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        chosen = rng.choice(len(self.weights), count, p=self.weights)
+        points = rng.standard_normal((count, self.means.shape[1]))
+        for index, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+            points[chosen == index] = mean + points[chosen == index] @ root.T
+        return points
+
+    def log_density(self, points: Floats) -> Floats:
+        white = (points - self.means[:, None]) @ self._whiteners
+        terms = self._peaks[:, None] - np.einsum("knd,knd->kn", white, white) / 2
+        top = terms.max(axis=0)
+        return top + np.log(np.exp(terms - top).sum(axis=0))
+
+    def moved(self, shift: Floats, root: Floats) -> "Mixture":
+        """The distribution of shift + root @ point."""
+        return Mixture(self.weights, shift + self.means @ root.T, root @ self.roots)
+
+    def with_tail(self, share: float, width: float) -> "Mixture":
+        """Give `share` of the mass to one Gaussian that is `width` times as wide as the whole."""
+        mean, wide = self.weights @ self.means, width * root_of(self.covariance)
+        return Mixture(
+            np.r_[(1 - share) * self.weights, share], np.r_[self.means, [mean]], np.r_[self.roots, [wide]]
+        )
+
+
+# A belief that is Gaussian in some parameters themselves, and cut off at their bounds.
+# Probes pin parameters down along nearly straight lines, which z bends, most of all near a bound. With few parameters
+# a mixture has the components to follow that. With many it has not, and rules out truths that lie near a bound.
+
+
+Mask = NDArray[np.bool_]
+_DRAWS = 40_000
+_LEAST_INSIDE = 0.01
+
+
+def flatten(z: Floats, flat: Mask) -> Floats:
+    """The `flat` parameters become shares of their ranges, and the others stay in z."""
+    return np.where(flat, special.ndtr(z), z)
+
+
+@dataclass(frozen=True, eq=False)
+class FlatMixture(Mixture):
+    """Its means and roots are in flattened coordinates. Like any belief, it is drawn from and evaluated in z."""
+
+    flat: Mask
+    """(d,)"""
+
+    @property
+    def is_usable(self) -> bool:
+        return self._share_inside >= _LEAST_INSIDE
+
+    @cached_property
+    def _share_inside(self) -> float:
+        return len(self._inside(_DRAWS, np.random.default_rng(0))) / _DRAWS
+
+    def _inside(self, tries: int, rng: np.random.Generator) -> Floats:
+        points = Mixture.sample(self, tries, rng)
+        shares = points[:, self.flat]
+        return points[((shares > 0) & (shares < 1)).all(axis=1)]
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        points = np.empty((0, len(self.flat)))
+        while len(points) < count:
+            tries = min(int((count - len(points)) / self._share_inside) + 10, _DRAWS)
+            points = np.r_[points, self._inside(tries, rng)]
+        points[:, self.flat] = special.ndtri(points[:, self.flat])
+        return points[:count]
+
+    def log_density(self, points: Floats) -> Floats:
+        stretch = -(np.square(points[:, self.flat]) + np.log(2 * np.pi)).sum(axis=1) / 2
+        return Mixture.log_density(self, flatten(points, self.flat)) + stretch - np.log(self._share_inside)
+
+
+# The prior, which is uniform in a box, and the coordinates z in which it is a standard normal.
+#     θ = low + (high − low) · Φ(z)
+# Every belief is a density over z. So none leaks out of the box, and a parameter that no probe shows stays uniform.
+
+
+_EDGE = 1e-12
+
+
+def numbers(name: str, values: ArrayLike) -> Floats:
+    try:
+        return np.array(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}.") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def checked(cls, low: ArrayLike, high: ArrayLike) -> "Box":
+        low, high = np.atleast_1d(numbers("low", low), numbers("high", high))
+        if low.shape != high.shape or low.ndim != 1 or not low.size:
+            raise InputError(
+                f"low and high have shapes {low.shape} and {high.shape}. Give each one number for each parameter."
+            )
+        if wrong := np.flatnonzero(~(np.isfinite(low) & np.isfinite(high) & (low < high))).tolist():
+            raise InputError(
+                f"Parameter {wrong[0]} has the bounds {low[wrong[0]]:g} and {high[wrong[0]]:g}. "
+                "Give finite bounds, with low under high."
+            )
+        return cls(low, high)
+
+    @property
+    def prior(self) -> Mixture:
+        return Mixture.normal(np.zeros(len(self.low)), np.eye(len(self.low)))
+
+    def theta(self, z: Floats) -> Floats:
+        return (self.low + (self.high - self.low) * special.ndtr(z)).clip(self.low, self.high)
+
+    def log_density(self, belief: Mixture, theta: Floats) -> Floats:
+        """Of `theta` (n, d), in the parameters' own units."""
+        share = (theta - self.low) / (self.high - self.low)
+        z = special.ndtri(share.clip(_EDGE, 1 - _EDGE))
+        density = belief.log_density(z) - self.prior.log_density(z) - np.log(self.high - self.low).sum()
+        return np.where(((share >= 0) & (share <= 1)).all(axis=1), density, -np.inf)

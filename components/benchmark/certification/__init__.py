@@ -1,0 +1,1 @@
+"""The whole benchmark of a candidate, its release checks, and its comparison with the champion."""

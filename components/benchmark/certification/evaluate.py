@@ -1,0 +1,159 @@
+"""The benchmark: a bundle, run by the edge runtime on logs that it has never seen."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from softgate.components.benchmark.arx import ArxFitter, error_covariance, hold_forecast
+from softgate.components.benchmark.cases import Case, Forecasts, choose_cases, excerpts, gate_forecasts
+from softgate.components.benchmark.certification.behaviour import doubled, measure_behaviour
+from softgate.components.benchmark.certification.energy_scores import energy_scores
+from softgate.components.benchmark.certification.forecasts import embed_trajectories, measure_fidelity
+from softgate.components.benchmark.certification.scorecard import Energy, Fidelity, Likeness, Scorecard
+from softgate.components.benchmark.held_out import HeldOut, Units
+from softgate.components.benchmark.latency import Latency, measure_latency
+from softgate.components.benchmark.settings import BenchmarkSettings
+from softgate.components.benchmark.statistics import Sampling, paired_distance, pooled_distance, ratio_of_sums
+from softgate.components.benchmark.wear.results import WearCard
+from softgate.components.dynamics.networks.teacher import Teacher
+from softgate.components.dynamics.threads import one_thread
+from softgate.components.logs.episodes import Corpus
+from softgate.edge.errors import InputError
+from softgate.edge.runtime.gate import Gate
+
+_COVARIANCE_CASES = 300
+_FEWEST_CASES = 3
+_TRAJECTORIES = 200
+_TIMED_TICKS = 10_000
+
+
+class Bench:
+    """The gate that ships, its teacher, and an ARX baseline tuned on the logs that they trained on."""
+
+    def __init__(
+        self, gate: Gate, teacher: Teacher, training: Corpus, settings: BenchmarkSettings, seed: int
+    ) -> None:
+        self.gate, self.teacher, self.training = gate, teacher, training
+        self.settings, self.seed = settings, seed
+        self.prior = gate.engine.machine.prior
+        self.horizon = len(self.prior.error) - 1
+        self._fitter = ArxFitter(training, self.horizon)
+        self.arx = self._fitter.fit(training)
+
+    def _cases(self, corpus: Corpus, ahead: int, most: int) -> list[Case]:
+        return choose_cases(corpus, self.prior, ahead, self.horizon, most)
+
+    def _scored_cases(
+        self, corpora: Sequence[Corpus], ahead: int, at_most: float = math.inf
+    ) -> list[list[Case]]:
+        """For each corpus. They reach as far ahead as asked, or as the episodes allow."""
+        ticks = sum(corpus.ticks for corpus in corpora)
+        most = min(self.settings.forecasts or np.clip(ticks // (2 * self.horizon), 150, 1000), at_most)
+        while ahead:
+            cases = [self._cases(corpus, ahead, math.ceil(most * corpus.ticks / ticks)) for corpus in corpora]
+            if sum(map(len, cases)) >= _FEWEST_CASES:
+                return cases
+            ahead //= 2
+        raise InputError(
+            f"Too little data: the logs to be scored last {ticks / self.gate.rate_hz:.3g} s and hold fewer than "
+            f"{_FEWEST_CASES} forecasts that can be scored. Add more healthy logs to data/."
+        )
+
+    def fidelity(self, held_out: Sequence[HeldOut], independent: float) -> Fidelity:
+        """Each gate is set beside an ARX model that has learned from the same logs."""
+        parts, cases = [], []
+        for each, own in zip(
+            held_out, self._scored_cases([each.logs for each in held_out], self.horizon), strict=True
+        ):
+            if own:
+                arx = self.arx if each.learned is self.training else self._fitter.fit(each.learned)
+                parts.append((*gate_forecasts(each.gate, own), arx.forecast(own), hold_forecast(arx, own)))
+                cases += own
+        *forecasts, linear, hold = map(np.concatenate, zip(*parts, strict=True))
+        sampling = Sampling(
+            independent, Units(each.logs for each in held_out).of(case.window for case in cases)
+        )
+        spread = self.prior.spread[: len(self.gate.sensors)]
+        return measure_fidelity(
+            Forecasts(*forecasts), (linear, hold), cases, spread, self.gate.rate_hz, sampling
+        )
+
+    def energy(self, held_out: Sequence[HeldOut], ahead: int) -> Energy:
+        """Only the shipped student has a teacher, so it is scored on all the logs, though both may know them."""
+        cases = [case for own in self._scored_cases([each.logs for each in held_out], ahead) for case in own]
+        ahead = len(cases[0].truth)
+        covariance = error_covariance(self.arx, self._cases(self.training, ahead, _COVARIANCE_CASES) or cases)
+        with one_thread():
+            scores = energy_scores(
+                self.gate, self.teacher, self.arx, covariance, cases, self.settings.draws, self.seed
+            )
+        ticks = sum(each.logs.ticks for each in held_out)
+        sampling = Sampling(
+            ticks / self.horizon, Units(each.logs for each in held_out).of(case.window for case in cases)
+        )
+        # Each forecast counts alike. Or a few at sudden steps, which no one Student-t can fit, would decide.
+        both = np.maximum(scores.student + scores.teacher, 1e-12)
+        return Energy(
+            ahead_ticks=ahead,
+            forecasts=len(cases),
+            teacher=float(scores.teacher.mean()),
+            student=float(scores.student.mean()),
+            arx=float(scores.arx.mean()),
+            student_ratio=ratio_of_sums(scores.student / both, scores.teacher / both, sampling),
+            teacher_ratio=ratio_of_sums(scores.teacher, scores.arx, sampling),
+        )
+
+    def likeness(self, held_out: Sequence[HeldOut]) -> Likeness:
+        """Each gate has latent states of its own, so the distances are measured for each, and then pooled."""
+        cases = self._scored_cases([each.logs for each in held_out], max(self.horizon // 4, 2), _TRAJECTORIES)
+        rng, shape, latent, most = np.random.default_rng(self.seed), [], [], max(cases, key=len)
+        for each, own in zip(held_out, cases, strict=True):
+            if len(own) >= _FEWEST_CASES or own is most:
+                (drawn, real), independent = (
+                    embed_trajectories(each.gate, own, rng),
+                    each.logs.ticks / (2 * self.horizon),
+                )
+                shape.append(paired_distance(drawn.shape, real.shape, independent, rng))
+                latent.append(paired_distance(drawn.latent, real.latent, independent, rng))
+        return Likeness(
+            sum(map(len, cases)), len(most[0].truth), pooled_distance(shape), pooled_distance(latent)
+        )
+
+    def latency(self, corpus: Corpus) -> Latency:
+        """On healthy rows and then on changed ones, since a step does more while the alarm is on."""
+        healthy = excerpts(corpus, _TIMED_TICKS, _TIMED_TICKS).episodes
+        changed = [doubled(self.gate, episode, corpus) for episode in healthy]
+        return measure_latency(self.gate, [*healthy, *changed], self.settings.latency_cycles)
+
+    def score(
+        self,
+        held_out: Sequence[HeldOut] | Corpus,
+        part: str = "validation",
+        wear: Callable[[], WearCard] = WearCard,
+    ) -> Scorecard:
+        """A corpus is logs that the shipped gate has not seen. `wear` is waited for before anything is timed."""
+        gate, logs = self.gate, Counter[str]()
+        held_out = [HeldOut(gate, self.training, held_out)] if isinstance(held_out, Corpus) else held_out
+        held_out = [each for each in held_out if each.logs.episodes]
+        episodes = tuple(episode for each in held_out for episode in each.logs.episodes)
+        for episode in episodes:
+            logs[episode.source] += len(episode)
+        independent = logs.total() / (2 * self.horizon)
+        return Scorecard(
+            digest=gate.digest,
+            training_s=self.training.duration_s,
+            scored_on=part,
+            logs={name: ticks / gate.rate_hz for name, ticks in sorted(logs.items())},
+            fidelity=self.fidelity(held_out, independent),
+            likeness=self.likeness(held_out),
+            one_step=self.energy(held_out, 1),
+            ahead=self.energy(held_out, min(max(round(gate.rate_hz), 2), self.horizon)),
+            behaviour=measure_behaviour(gate, held_out, independent),
+            wear=wear(),
+            latency=self.latency(replace(self.training, episodes=episodes)),
+            sensors=gate.sensors,
+            days=len(Units(each.logs for each in held_out).days),
+        )

@@ -1,0 +1,131 @@
+"""How small a change a gate finds, so that no retraining blinds it unnoticed.
+
+Each change is laid on healthy logs, and grows by a step after every few blocks until it raises the alarm. Two gates
+get the same rows and the same changes, so the ratio of the sizes that they find is the alarm's alone.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import cycle
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.benchmark.replay import Replay, replay
+from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.gate import Gate
+
+_MOST_LOSSES = ((1.3, 0.0), (1.1, 2.0), (0.0, 2.5))
+"""Times the size that another gate finds, over all the changes and over one sensor's, that may not both be passed.
+On a real arm, another seed alone gives up to 1.2 and 1.8."""
+_MOST_DELAY, _CLEARLY_FOUND = (
+    2.0,
+    2.0,
+)  # times the other gate's delay; and of the evidence that raises the alarm
+_SMALLEST, _GROWTH, _STEPS = 0.01, math.sqrt(2.0), 19  # in spreads, or as a share of the gain
+_STEP_BLOCKS, _MOST_SENSORS = 60, 16
+
+
+Kind = Literal["offset", "gain", "step"]
+"""The first two are there from each episode's start, and a step sets in half way."""
+
+
+class Change(NamedTuple):
+    kind: Kind
+    sensor: int
+
+
+class Loss(NamedTuple):
+    """Geometric means of the sizes that one gate finds, over those that another does."""
+
+    overall: float
+    worst: float
+    sensor: str
+    """The one with the worst."""
+
+    @property
+    def matters(self) -> bool:
+        return any(self.overall > overall and self.worst > worst for overall, worst in _MOST_LOSSES)
+
+
+def same_channels(one: Bundle, other: Bundle | Corpus) -> bool:
+    """In the same order and at the same rate, without which the two cannot be held to each other."""
+    return (one.sensors, one.commands, one.rate_hz) == (other.sensors, other.commands, other.rate_hz)
+
+
+def misses_what_was_found(own: Replay, other: Replay) -> bool:
+    """On one recorded fault. A fault that the other gate only just finds may go either way by chance."""
+    if other.first_alarm_s is None:
+        return False
+    in_time_s = _MOST_DELAY * max(other.first_alarm_s, SHORTEST_CHANGE_S)
+    if own.first_alarm_s is not None:
+        return own.first_alarm_s > in_time_s
+    return len(own.alarm) / own.rate_hz > in_time_s or other.evidence.max() > _CLEARLY_FOUND
+
+
+def _steps(corpus: Corpus, ticks: int) -> Iterator[list[Episode]]:
+    """Rows for each size, from all over the logs. Sentinels are blanked, or a change would make readings of them."""
+    starts = [(each, at) for each in corpus.episodes for at in range(0, max(len(each) - ticks, 0) + 1, ticks)]
+    order = cycle(np.random.default_rng(0).permutation(len(starts)).tolist())
+    for _ in range(_STEPS):
+        pieces: list[Episode] = []
+        while (left := ticks - sum(map(len, pieces))) > 0:
+            episode, at = starts[next(order)]
+            piece = episode.cut(at, at + left)
+            blank = np.stack(
+                [np.isin(*each) for each in zip(piece.sensors.T, corpus.sentinels, strict=True)], 1
+            )
+            pieces.append(replace(piece, sensors=np.where(blank, np.nan, piece.sensors)))
+        yield pieces
+
+
+class Probe:
+    """The rows and the changes, whose sizes are in the spreads of `like`."""
+
+    def __init__(self, like: Bundle, healthy: Corpus) -> None:
+        self.ticks, self.prior = _STEP_BLOCKS * like.thresholds.wear.block, like.model.prior
+        self.steps, self.healthy = list(_steps(healthy, self.ticks)), healthy
+        count = len(healthy.sensors)
+        self.sensors = np.linspace(0, count - 1, min(count, _MOST_SENSORS)).round().astype(int).tolist()
+
+    def _changed(self, piece: Episode, change: Change, size: float) -> Episode:
+        sensors, at = piece.sensors.copy(), change.sensor
+        if change.kind == "gain":
+            sensors[:, at] += size * (sensors[:, at] - self.prior.centre[at])
+        else:
+            sensors[len(piece) // 2 * (change.kind == "step") :, at] += size * self.prior.spread[at]
+        return replace(piece, sensors=sensors)
+
+    def _found(self, gate: Gate, change: Change) -> float:
+        """In steps, with the share of the last that it took."""
+        gate.acknowledge()
+        for step, pieces in enumerate(self.steps):
+            alarm = replay(
+                gate, (self._changed(each, change, _SMALLEST * _GROWTH**step) for each in pieces)
+            ).alarm
+            if alarm.any():
+                return step + int(alarm.argmax()) / self.ticks
+        return float(_STEPS)
+
+    def sizes(self, bundle: Bundle) -> NDArray[np.float64]:
+        """(sensors, kinds): the smallest of each change that the gate finds."""
+        gate = Gate(bundle, recalibrate=False)
+        steps = [[self._found(gate, Change(kind, at)) for kind in get_args(Kind)] for at in self.sensors]
+        return _SMALLEST * _GROWTH ** np.array(steps)
+
+    def losses(self, bundle: Bundle, others: Sequence[Bundle]) -> list[Loss]:
+        """Against each of the others."""
+        with ThreadPoolExecutor(2) as pool:
+            own, *theirs = pool.map(self.sizes, (bundle, *others))
+        by_sensor = [np.log(own / each).mean(axis=1) for each in theirs]
+        return [
+            Loss(
+                math.exp(each.mean()), math.exp(each.max()), self.healthy.sensors[self.sensors[each.argmax()]]
+            )
+            for each in by_sensor
+        ]

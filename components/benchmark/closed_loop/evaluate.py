@@ -1,0 +1,147 @@
+"""The closed-loop benchmark: every policy on the same unseen episodes, with its figures."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from softgate.components.benchmark.closed_loop.results import (
+    BINARY,
+    CONSERVATIVE,
+    LEARNED,
+    THREE_WAY,
+    TRUST,
+    ClosedLoopCard,
+    Figure,
+    Showing,
+    Standing,
+)
+from softgate.components.benchmark.closed_loop.simulate import ABRUPT, Outcomes, compare, contenders, ruled_by
+from softgate.components.compute.workers import Mapper, on_all_cores
+from softgate.components.twin import tasks
+from softgate.components.twin.demo import COMMANDS, SENSORS
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.trust.policy import Policy
+
+# Figures over episodes, with 95% intervals from resampling them. Ratios keep the episodes paired.
+
+
+_RESAMPLES, _AT_ONCE, _TAILS = 4000, 100, (0.025, 0.975)
+
+
+def _resampled(statistic: Callable[..., np.ndarray], *columns: ArrayLike) -> Figure:
+    arrays = np.array(columns, np.float64)
+    rng, size = np.random.default_rng(0), arrays.shape[1]
+    drawn = [
+        statistic(*arrays[:, rng.integers(size, size=(_AT_ONCE, size))])
+        for _ in range(_RESAMPLES // _AT_ONCE)
+    ]
+    low, high = np.quantile(drawn, _TAILS, method="nearest")
+    return Figure(float(statistic(*arrays)), float(low), float(high))
+
+
+def mean(values: ArrayLike) -> Figure:
+    return _resampled(lambda each: each.mean(axis=-1), values)
+
+
+def ratio(above: ArrayLike, below: ArrayLike) -> Figure:
+    """Of the sums. Nothing over nothing counts as 1."""
+
+    def of_sums(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+        top, bottom = above.sum(axis=-1), below.sum(axis=-1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(top == bottom, 1.0, top / bottom)
+
+    return _resampled(of_sums, above, below)
+
+
+def count(events: Sequence[bool]) -> Figure:
+    """With the exact binomial interval."""
+    hits, total = sum(events), len(events)
+    low = special.betaincinv(hits, total - hits + 1, _TAILS[0]) if hits else 0.0
+    high = special.betaincinv(hits + 1, total - hits, _TAILS[1]) if hits < total else 1.0
+    return Figure(hits, total * float(low), total * float(high))
+
+
+# The closed-loop benchmark: every policy on the same unseen episodes, summed up in a card.
+
+
+_SOUND = ("healthy", "ageing")
+_TRIAL_EPISODES = 200
+
+
+def only(outcomes: Outcomes, *conditions: str) -> Outcomes:
+    return [each for each in outcomes if each.condition in conditions]
+
+
+def _standing(outcomes: Outcomes) -> Standing:
+    return Standing(
+        error_mm=mean([each.error_mm for each in outcomes]),
+        failures=count([each.failed for each in outcomes]),
+        watchdog_failures=sum(each.watchdog for each in outcomes),
+        peak_jerk=mean([each.peak_jerk / 1e6 for each in outcomes]),
+    )
+
+
+def _showing(outcomes: Outcomes) -> Showing:
+    return Showing(
+        _standing(outcomes),
+        {condition: _standing(only(outcomes, condition)) for condition in tasks.CONDITIONS},
+        mean([100 * each.fallback_share for each in only(outcomes, *_SOUND)]),
+    )
+
+
+def _ratios(results: Mapping[str, Outcomes]) -> dict[str, Figure]:
+    failed = {name: [each.failed for each in outcomes] for name, outcomes in results.items()}
+    errors = {
+        name: [each.error_mm for each in only(outcomes, "healthy")] for name, outcomes in results.items()
+    }
+    ratios = {
+        f"{what}: {above} ÷ {below}": ratio(values[above], values[below])
+        for what, values, above, below in (
+            ("Failures", failed, THREE_WAY, BINARY),
+            ("Failures", failed, THREE_WAY, TRUST),
+            ("Failures", failed, LEARNED, THREE_WAY),
+            ("Healthy error", errors, THREE_WAY, TRUST),
+            ("Healthy error", errors, TRUST, CONSERVATIVE),
+        )
+        if above in results
+    }
+    pairs = list(zip(only(results[THREE_WAY], "throttled"), results[ABRUPT], strict=True))
+    for detail in ("sudden", "gradual"):
+        if peaks := [(a.peak_jerk, b.peak_jerk) for a, b in pairs if a.detail == detail and b.fallbacks]:
+            name = f"Peak jerk under {detail} throttling: {THREE_WAY} ÷ {ABRUPT}"
+            ratios[name] = ratio(*zip(*peaks, strict=True))
+    return ratios
+
+
+def summarise(results: Mapping[str, Outcomes]) -> ClosedLoopCard:
+    return ClosedLoopCard(
+        len(results[THREE_WAY]),
+        1000 * tasks.ASTRAY_M,
+        {name: _showing(outcomes) for name, outcomes in results.items() if name != ABRUPT},
+        _ratios(results),
+    )
+
+
+def _fits_twin(bundle: Bundle) -> bool:
+    return (bundle.sensors, bundle.commands) == (SENSORS, COMMANDS)
+
+
+def measure_closed_loop(
+    bundle: Bundle, learned: Policy | None, episodes: int, mapper: Mapper = on_all_cores
+) -> ClosedLoopCard | None:
+    """None if the bundle is not for the simulated tentacle."""
+    seeds = range(tasks.SCORING, tasks.SCORING + episodes)
+    return summarise(compare(contenders(bundle, learned), seeds, mapper)) if _fits_twin(bundle) else None
+
+
+def failures_on_trial(bundle: Bundle, learned: Policy) -> tuple[int, int] | None:
+    """Of a policy and of the thresholds, on episodes that the benchmark does not use."""
+    if not _fits_twin(bundle):
+        return None
+    field = {LEARNED: ruled_by(bundle, learned), THREE_WAY: ruled_by(bundle, None)}
+    results = compare(field, range(tasks.VALIDATION, tasks.VALIDATION + _TRIAL_EPISODES))
+    own, theirs = (sum(each.failed for each in outcomes) for outcomes in results.values())
+    return own, theirs

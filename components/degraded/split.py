@@ -1,0 +1,200 @@
+"""Keeping degraded runs apart from the healthy logs, and giving each its part of the split."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import cycle, groupby
+from pathlib import Path
+
+from softgate.components.augmentation.worn_runs import WornRun
+from softgate.components.degraded.labels import Labeller, Mark
+from softgate.components.degraded.rows import Rows, copies_of
+from softgate.components.degraded.settings import DegradedSettings
+from softgate.components.logs.episodes import Corpus, Episode, Overlap
+from softgate.components.logs.folders import find_logs
+from softgate.components.logs.ingest.corpus import ingest_runs
+from softgate.components.logs.settings import IngestSettings
+from softgate.components.logs.split.ledger import PARTS, Ledger, Part, PlacedLog, read_ledger, write_ledger
+from softgate.edge.errors import InputError
+
+# Gives each degraded run its part of the split, once.
+
+
+# It takes three open runs to learn a kind and to cross-validate it, so none is sealed before there are three.
+_TURNS: tuple[Part, ...] = ("train", "train", "train", "sealed")
+
+
+def share_runs(runs: Sequence[WornRun], ledger: Ledger) -> tuple[dict[str, list[WornRun]], Ledger]:
+    """Each part's runs, and the ledger with those that it lacked. New runs take the free turns of their kind."""
+    parts = [_recorded_part(run, ledger) for run in runs]
+    held: dict[str, Counter[Part]] = defaultdict(Counter)
+    for run, part in zip(runs, parts, strict=True):
+        if part is not None:
+            held[run.fault.kind][part] += 1
+
+    shared: dict[str, list[WornRun]] = {part: [] for part in PARTS}
+    entered = {
+        (log.digest, start, stop, _counted(place))
+        for log in ledger.degraded
+        for start, stop, place in log.spans
+    }
+    added = []
+    for run, part in zip(runs, parts, strict=True):
+        if part is None:
+            part = _free_turn(held[run.fault.kind], may_seal=not _was_open(run, ledger))
+            held[run.fault.kind][part] += 1
+        shared[part].append(run)
+        if (*Rows.of(run.episodes), part) not in entered:
+            added.append(_entry(run, part))
+    return shared, ledger.model_copy(update={"degraded": (*ledger.degraded, *added)})
+
+
+def record_runs(runs: Sequence[WornRun], path: Path) -> int:
+    """Add to the ledger at `path`, in which the healthy logs are already placed. Returns the number added."""
+    if not runs or (before := read_ledger(path)) is None:
+        return 0
+    after = share_runs(runs, before)[1]
+    if added := len(after.degraded) - len(before.degraded):
+        write_ledger(after, path)
+    return added
+
+
+def record_in_use(parts: Mapping[Part, Sequence[WornRun]], path: Path) -> None:
+    """Record where they are the runs that were shared out without being recorded: a model may have seen them."""
+    if (ledger := read_ledger(path)) is None:
+        return
+    added = [
+        _entry(run, part) for part, runs in parts.items() for run in runs if not _recorded_part(run, ledger)
+    ]
+    if added:
+        write_ledger(ledger.model_copy(update={"degraded": (*ledger.degraded, *added)}), path)
+
+
+def _entry(run: WornRun, part: Part) -> PlacedLog:
+    digest, start, stop = Rows.of(run.episodes)
+    return PlacedLog(digest=digest, name=run.episodes[0].source, spans=((start, stop, part),))
+
+
+def _places(rows: Rows, logs: Sequence[PlacedLog]) -> set[str]:
+    return {
+        place
+        for log in logs
+        if log.digest == rows.digest
+        for start, stop, place in log.spans
+        if rows.meets(Rows(log.digest, start, stop))
+    }
+
+
+def _counted(place: str) -> Part:
+    """Every run that is not sealed is learned from, whichever part its entry names."""
+    return "sealed" if place == "sealed" else "train"
+
+
+def _recorded_part(run: WornRun, ledger: Ledger) -> Part | None:
+    """A changed label may join open rows to sealed ones. The run is then open."""
+    places = set(map(_counted, _places(Rows.of(run.episodes), ledger.degraded)))
+    return next((part for part in PARTS if part in places), None)
+
+
+def _was_open(run: WornRun, ledger: Ledger) -> bool:
+    """Whether a model may have seen the run: before it had its label, or before its log was edited."""
+    rows, source = Rows.of(run.episodes), run.episodes[0].source
+    versions = (
+        log for log in (*ledger.logs, *ledger.degraded) if log.name == source and log.digest != rows.digest
+    )
+    places = _places(rows, ledger.logs) | {place for log in versions for _, _, place in log.spans}
+    return not places.isdisjoint({"train", "calibration", "validation"})
+
+
+def _free_turn(held: Counter[Part], may_seal: bool) -> Part:
+    left, turns = held.copy(), cycle(turn for turn in _TURNS if may_seal or turn != "sealed")
+    while left[turn := next(turns)]:
+        left[turn] -= 1
+    return turn
+
+
+# Parting the logs into healthy episodes and degraded runs, which have no row in common.
+
+
+def ingest_labelled(
+    folder: Path, ingest: IngestSettings, degraded: DegradedSettings, root: Path, scratch: Path | None = None
+) -> tuple[Corpus, tuple[WornRun, ...]]:
+    """As `ingest_logs` for a folder, but with the degraded runs set apart from the corpus."""
+    logs = find_logs([folder])
+    labeller = Labeller(degraded, folder, logs)
+    corpus, _ = ingest_runs(logs, ingest, root, scratch, labeller.column, labeller.read)
+    labeller.require_column()
+
+    runs: list[WornRun] = []
+    worn: dict[str, list[Rows]] = {}
+    for source, group in groupby(corpus.episodes, lambda episode: episode.source):
+        if marks := labeller.marks.get(source):
+            episodes = list(group)
+            own = [_run(episodes, mark) for mark in marks]
+            worn[source] = (
+                [Rows.of(episodes)] if source in labeller.named else [Rows.of(r.episodes) for r in own]
+            )
+            runs += own
+    if not runs:
+        return corpus, ()
+    _refuse_copies(worn, corpus.overlaps)
+    return _healthy(corpus, worn), tuple(runs)
+
+
+def _run(episodes: Sequence[Episode], mark: Mark) -> WornRun:
+    pieces, first = [], 0
+    for episode in episodes:
+        start, stop = max(mark.start - first, 0), min(mark.stop - first, len(episode))
+        if start < stop:
+            pieces.append(episode.cut(start, stop))
+        first += len(episode)
+    limit, severity = None if mark.limit is None else mark.limit - mark.start, mark.label.severity
+    run = WornRun(tuple(pieces), mark.label.fault, mark.onset - mark.start, limit, severity)
+    return run if severity is None else replace(run, shape="steady")
+
+
+def _refuse_copies(worn: dict[str, list[Rows]], overlaps: Sequence[Overlap]) -> None:
+    """One copy could be trained on and the other scored, and their labels may disagree."""
+    seen: dict[str, list[tuple[Rows, str]]] = {}
+    for source, own in worn.items():
+        for rows in copies_of(own, overlaps):
+            for other_rows, other in seen.get(rows.digest, ()):
+                if rows.meets(other_rows):
+                    raise InputError(
+                        f"{other} and {source} hold the same readings, and both are labelled as degraded. Remove "
+                        "one of the two."
+                    )
+        for rows in own:
+            seen.setdefault(rows.digest, []).append((rows, source))
+
+
+def _healthy(corpus: Corpus, worn: dict[str, list[Rows]]) -> Corpus:
+    """An episode with any row of a degraded run goes whole, since wear may begin before anyone notices it."""
+    barred = _by_digest(copies_of((rows for own in worn.values() for rows in own), corpus.overlaps))
+    kept, copies = [], {}
+    for episode in corpus.episodes:
+        if not _among(Rows.of([episode]), barred):
+            kept.append(episode)
+        elif episode.source not in worn:
+            copies[episode.source] = f"{episode.source}: an episode that repeats a degraded run is left out"
+    if not kept:
+        raise InputError(
+            "Every episode in the logs is labelled as degraded, or holds a row that is. The models learn from a "
+            "healthy robot: add healthy logs, or narrow the labels under degraded in params.yaml."
+        )
+    healthy = _by_digest(Rows.of([episode]) for episode in kept)
+    overlaps = (each for each in corpus.overlaps if all(_among(rows, healthy) for rows in Rows.sides(each)))
+    return replace(
+        corpus, episodes=tuple(kept), overlaps=tuple(overlaps), notes=(*copies.values(), *corpus.notes)
+    )
+
+
+def _by_digest(stretches: Iterable[Rows]) -> dict[str, list[Rows]]:
+    grouped: dict[str, list[Rows]] = {}
+    for rows in stretches:
+        grouped.setdefault(rows.digest, []).append(rows)
+    return grouped
+
+
+def _among(rows: Rows, others: dict[str, list[Rows]]) -> bool:
+    return any(map(rows.meets, others.get(rows.digest, ())))

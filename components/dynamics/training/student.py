@@ -1,0 +1,62 @@
+"""Distilling the teacher into a student that needs one step instead of forty.
+
+The student keeps the teacher's GRU. Its head is fitted by likelihood to draws from the teacher and to the real
+readings, so it learns the teacher's spread and correlations as well as its mean.
+"""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from softgate.components.dynamics.channels import without_wild_values
+from softgate.components.dynamics.folds import Fold
+from softgate.components.dynamics.networks.teacher import Teacher
+from softgate.components.dynamics.settings import StudentSettings
+from softgate.components.dynamics.streams import Chunk
+from softgate.components.dynamics.threads import one_thread
+from softgate.components.dynamics.training.losses import reading_loss, sensor_mean
+from softgate.components.dynamics.training.trainer import CurvePoint, Plan, Progress, StreamLesson
+from softgate.components.logs.episodes import Corpus
+from softgate.edge.model.student import Model
+
+_TEACHER_WEIGHT = 2.0
+_DRAWS = 2
+
+
+class _StudentLesson(StreamLesson):
+    def __init__(self, teacher: Teacher, logs: Fold, plan: Plan, seed: int) -> None:
+        teacher = copy.deepcopy(teacher)
+        teacher.backbone.widening.fill_(1.0)  # the draws must match the readings that they stand beside
+        teacher.backbone.coupling.fill_(1.0)
+        student = copy.deepcopy(teacher.backbone)
+        student.gru.requires_grad_(False)
+        super().__init__(student, student, teacher.prior, logs, plan, seed)
+        self.teacher = teacher.requires_grad_(False)
+
+    def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
+        ticks = self.encode(chunk)
+        features = self.backbone.features(ticks.inputs, ticks.state)
+        spread = self.backbone.spread(features, ticks.age)
+        fit, rows = reading_loss(self.backbone, spread, ticks), self.joint_rows(ticks)
+        features, spread, ticks = features[rows], spread.rows(rows), ticks.rows(rows)
+        drawn = self.teacher.sample(ticks, _DRAWS, self.generator)
+        taught = _TEACHER_WEIGHT * sensor_mean(spread.surprisal(drawn).mean(0), ticks.present)
+        joint = self.joint_loss(features, spread, ticks, torch.cat([drawn, ticks.target[None]]))
+        return {"loss": fit + taught + joint, "shown": fit.detach()}
+
+
+def distil(
+    teacher: Teacher, corpus: Corpus, settings: StudentSettings, seed: int, progress: Progress
+) -> tuple[Model, list[CurvePoint]]:
+    """`corpus` is the one that the teacher trained on. The student takes over the teacher's widening."""
+    plan = Plan(
+        settings.steps, settings.learning_rate, 0.0, settings.accelerator, settings.devices, settings.strategy
+    )
+    with one_thread():
+        lesson = _StudentLesson(teacher, Fold(without_wild_values(corpus).episodes, ()), plan, seed)
+        curve = lesson.run(settings.batch_ticks, progress).curve
+    lesson.backbone.widening.copy_(teacher.backbone.widening)
+    lesson.backbone.coupling.copy_(teacher.backbone.coupling)
+    network = lesson.backbone.to_network()
+    return Model(corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, network), curve

@@ -1,0 +1,277 @@
+"""The Lightning module and loop that train either model for a set number of steps."""
+
+import logging
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import lightning
+import numpy as np
+import torch
+from lightning.pytorch.strategies import DDPStrategy
+from torch import Tensor, nn
+
+from softgate.components.compute.workers import Mapper, in_forks, in_turn
+from softgate.components.dynamics.folds import Fold
+from softgate.components.dynamics.networks.backbone import (
+    Backbone,
+    Encoded,
+    Spread,
+    chunk_length,
+    encode,
+    encode_all,
+    sample_chunks,
+)
+from softgate.components.dynamics.settings import Accelerator, Strategy
+from softgate.components.dynamics.streams import Chunk, chunks
+from softgate.components.dynamics.training.calibration import measure_misses, widening_for
+from softgate.components.dynamics.training.distributed import Seat, on_every_rank
+from softgate.components.dynamics.training.losses import correlation_loss, reading_loss
+from softgate.components.dynamics.training.muon import Muon
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.edge.model.linear import Prior
+
+# The Lightning loop that trains either model for a set number of steps.
+
+
+_CHECKS = 12
+_WARM_UP_STEPS = 20
+
+
+class CurvePoint(NamedTuple):
+    step: int
+    loss: float
+    held_out_loss: float
+    """NaN for a model that learns from all the logs."""
+
+
+Progress = Callable[[CurvePoint, int], None]
+"""Called with each point of the curve and the number of steps in all."""
+
+Batches = Iterable[Any] | Callable[[], Iterable[Any]]
+"""On several devices, a function. Each process calls it once its copy of the lesson has a rank."""
+
+
+class Plan(NamedTuple):
+    steps: int
+    learning_rate: float
+    weight_decay: float
+    accelerator: Accelerator
+    devices: int = 1
+    strategy: Strategy = "auto"
+
+
+class Lesson(lightning.LightningModule):
+    """A subclass's `training_step` returns the "loss", and the part of it to be "shown" beside the held-out loss."""
+
+    def __init__(self, model: nn.Module, plan: Plan) -> None:
+        super().__init__()
+        self.model, self.plan = model, plan
+        self.rank = 0
+
+    def take_rank(self, rank: int) -> None:
+        """Called in each training process, before its first batch."""
+        self.rank = rank
+
+    def own_seed(self, seed: int) -> int:
+        """Each rank draws other batches, or more devices would teach no more than one."""
+        return int(np.random.SeedSequence([seed, self.rank]).generate_state(1)[0]) if self.rank else seed
+
+    def own_share(self, count: int) -> int:
+        """The devices share a step's batch, so that their number changes no other setting."""
+        return -(-count // self.plan.devices)
+
+    def held_out_loss(self) -> Tensor:
+        return torch.tensor(math.nan)
+
+    def configure_optimizers(self) -> Any:
+        trained = [each for each in self.parameters() if each.requires_grad]
+        optimizer = Muon(trained, self.plan.learning_rate, self.plan.weight_decay)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: min(1.0, (step + 1) / _WARM_UP_STEPS) * (1 - step / self.plan.steps)
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+class Course(NamedTuple):
+    """How a training went."""
+
+    curve: list[CurvePoint]
+    weights: list[dict[str, Tensor]]
+    """At each point of the curve."""
+
+
+def best_point(losses: Sequence[float]) -> int:
+    """Where the held-out loss is lowest, or the last point if nothing was held out."""
+    return len(losses) - 1 if np.isnan(losses).all() else int(np.nanargmin(losses))
+
+
+class _Watch(lightning.Callback):
+    def __init__(self, lesson: Lesson, progress: Progress | None) -> None:
+        self.lesson, self.progress = lesson, progress
+        self.course = Course([], [])
+        self.losses: list[Tensor] = []
+
+    def on_train_batch_end(self, trainer: lightning.Trainer, _: Any, outputs: Any, *__: Any) -> None:
+        self.losses.append(outputs["shown"])
+        step, steps = trainer.global_step, self.lesson.plan.steps
+        if step * _CHECKS // steps == (step - 1) * _CHECKS // steps:
+            return
+        with torch.no_grad():
+            shown = trainer.strategy.reduce(torch.stack(self.losses).mean(), reduce_op="mean")
+            # Rank 0's figure, so that all keep the weights of the same step.
+            held_out = trainer.strategy.broadcast(float(self.lesson.held_out_loss()))
+        point = CurvePoint(step, float(shown), held_out)
+        self.losses.clear()
+        if self.progress:
+            self.progress(point, steps)
+        weights = {name: each.to("cpu", copy=True) for name, each in self.lesson.model.state_dict().items()}
+        self.course.curve.append(point)
+        self.course.weights.append(weights)
+
+
+def choose_accelerator(wanted: Accelerator) -> str:
+    if wanted == "gpu" and not torch.cuda.is_available():
+        raise InputError(
+            "params.yaml asks for `accelerator: gpu`, but PyTorch finds no CUDA device. Set it to auto."
+        )
+    return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def side_by_side(devices: int) -> Mapper:
+    """How a stage trains several models: on a core each, unless each has a GPU or processes of its own."""
+    return in_turn if devices > 1 or torch.cuda.is_available() else in_forks
+
+
+def teach(lesson: Lesson, batches: Batches, progress: Progress) -> Course:
+    """Train `lesson.model` in place, and leave it on the CPU with the weights of the `best_point`."""
+    plan, accelerator = lesson.plan, choose_accelerator(lesson.plan.accelerator)
+    own = partial(_fit, lesson, batches, accelerator, progress, 0)
+    if plan.devices == 1:
+        kept, *others = [own()]
+    else:
+        _check_devices(plan, accelerator)
+        if not callable(batches):
+            raise TypeError("On several devices, `batches` must be a function that each process can call.")
+        # Lightning reads CUDA's random state even when it trains on the CPU, and a forked process cannot.
+        fork = plan.strategy == "ddp_fork" and not torch.cuda.is_available()
+        kept, *others = on_every_rank(
+            own,
+            partial(_fit, lesson, batches, accelerator, None),
+            plan.devices,
+            "nccl" if accelerator == "cuda" else "gloo",
+            "fork" if fork else "spawn",
+        )
+    best = best_point([point.held_out_loss for point in kept.curve])
+    if not all(each.isfinite().all() for each in kept.weights[best].values()):
+        raise InputError("Training diverged: the loss is not finite. Lower learning_rate in params.yaml.")
+    try:
+        for other in others:
+            torch.testing.assert_close(
+                other.weights[best], kept.weights[best], rtol=1e-3, atol=1e-4, equal_nan=True
+            )
+    except AssertionError as error:
+        raise SoftgateError(
+            "The training processes ended with different weights. Use devices of one kind, or set `devices` to 1."
+        ) from error
+    lesson.model.cpu().load_state_dict(kept.weights[best])
+    return kept
+
+
+def _check_devices(plan: Plan, accelerator: str) -> None:
+    if accelerator != "cuda":
+        return
+    if plan.devices > (found := torch.cuda.device_count()):
+        raise InputError(
+            f"params.yaml asks for `devices: {plan.devices}`, but PyTorch finds {found}. Lower it."
+        )
+    if plan.strategy == "ddp_fork":
+        raise InputError(
+            "params.yaml asks for `strategy: ddp_fork`, but CUDA cannot be forked. Set it to ddp."
+        )
+
+
+def _fit(lesson: Lesson, batches: Batches, accelerator: str, progress: Progress | None, rank: int) -> Course:
+    lesson.take_rank(rank)
+    watch, devices = _Watch(lesson, progress), lesson.plan.devices
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"lightning\.")
+        lightning.Trainer(
+            accelerator=accelerator,
+            devices=devices,
+            strategy=DDPStrategy(cluster_environment=Seat(rank)) if devices > 1 else "auto",
+            use_distributed_sampler=False,
+            max_steps=lesson.plan.steps,
+            gradient_clip_val=1.0,
+            deterministic="warn",
+            callbacks=[watch],
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        ).fit(lesson, batches() if callable(batches) else batches)
+    return watch.course
+
+
+# What the teacher's training and the student's share: the streams of ticks, and the loss on held-out logs.
+
+
+_CHECKING_TICKS = 10_000
+_FEWEST_STREAMS = 16
+_JOINT_TICKS = 512
+
+
+class StreamLesson(Lesson):
+    """Trains `model`, of which `backbone` is a part or the whole. The fold may hold nothing out."""
+
+    def __init__(
+        self, model: nn.Module, backbone: Backbone, prior: Prior, fold: Fold, plan: Plan, seed: int
+    ) -> None:
+        super().__init__(model, plan)
+        self.backbone, self.prior, self.fold, self.seed = backbone, prior, fold, seed
+        self.generator = torch.Generator().manual_seed(seed)
+        self._checking = sample_chunks(prior, fold.held_out, _CHECKING_TICKS, seed) if fold.held_out else []
+        self._carried: Tensor | None = None
+
+    def take_rank(self, rank: int) -> None:
+        super().take_rank(rank)
+        if rank:
+            self.generator.manual_seed(self.own_seed(self.seed))
+
+    def encode(self, chunk: Chunk) -> Encoded:
+        ticks, self._carried = encode(self.backbone, chunk, self._carried)
+        return ticks
+
+    def joint_rows(self, ticks: Encoded) -> Tensor:
+        """Neighbouring ticks say much the same of the joint distribution, so it gets a few with many readings."""
+        chances = ticks.present.sum(-1).cpu() + 1e-6
+        count = min(self.own_share(_JOINT_TICKS), len(chances))
+        return torch.multinomial(chances, count, generator=self.generator).to(self.device)
+
+    def joint_loss(self, features: Tensor, spread: Spread, ticks: Encoded, targets: Tensor) -> Tensor:
+        """Of `targets` (..., ticks, S). It moves the loadings alone."""
+        loadings = self.backbone.loadings(features.detach(), ticks.age)
+        return correlation_loss(loadings, spread.deviate(targets).detach(), ticks.present).mean()
+
+    def held_out_loss(self) -> Tensor:
+        """As it will be once widened, so that overconfidence which is mended later does not count."""
+        if not self._checking:
+            return super().held_out_loss()
+        backbone, ticks = self.backbone, encode_all(self.backbone, self._checking)
+        misses = measure_misses(backbone, ticks, sum(map(len, self.fold.held_out)))
+        backbone.widening.copy_(torch.from_numpy(widening_for([misses], len(self.prior.error) - 1)))
+        spread = backbone.spread(backbone.features(ticks.inputs, ticks.state), ticks.age)
+        backbone.widening.fill_(1.0)
+        return reading_loss(backbone, spread, ticks)
+
+    def run(self, batch_ticks: int, progress: Progress) -> Course:
+        return teach(self, partial(self._batches, batch_ticks), progress)
+
+    def _batches(self, batch_ticks: int) -> Iterator[Chunk]:
+        length, fitting = chunk_length(self.prior), self.fold.fitting
+        streams = min(max(batch_ticks // length, 1), max(_FEWEST_STREAMS, sum(map(len, fitting)) // length))
+        return chunks(self.prior, fitting, self.own_share(streams), length, self.own_seed(self.seed))

@@ -1,0 +1,1 @@
+"""From the readers' tables to episodes at the control rate."""

@@ -1,0 +1,80 @@
+"""Reading a log while it is still being written."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from softgate.components.logs.episodes import Episode
+from softgate.components.logs.readers import csv, recorder, text
+from softgate.components.logs.readers.csv import find_layout
+from softgate.components.logs.readers.files import LogFile
+from softgate.components.logs.readers.formats import READERS
+from softgate.edge.errors import InputError
+
+_OVERLAP_BYTES = 1 << 15
+
+
+class Follower:
+    """Of plain text, only the new lines are read, with a few before them. Any other format is read whole each time."""
+
+    def __init__(self, path: Path, read: Callable[[Path], list[Episode]]) -> None:
+        self._path, self._read = path, read
+        self._size = self._offset = self._rows_given = 0
+        self._header: bytes | None = None
+
+    def news(self) -> list[tuple[bool, Episode]]:
+        """The ticks since the last call, each stretch with whether it starts an episode."""
+        if (size := self._path.stat().st_size) < self._size:  # begun afresh
+            self._offset, self._rows_given, self._header = 0, 0, None
+        if size == self._size:
+            return []
+        found, self._size = self._read_on(), size
+        return found
+
+    def _read_on(self) -> list[tuple[bool, Episode]]:
+        self._header = self._plain_header() if self._header is None else self._header
+        if self._header is None:
+            return self._after_given(self._read(self._path))
+        self._offset = max(self._offset, len(self._header))
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            lines = (body := file.read())[: body.rfind(b"\n") + 1]
+        found = self._after_given(self._read_lines(lines))
+        if kept := lines.rfind(b"\n", 0, max(len(lines) - _OVERLAP_BYTES, 0)) + 1:
+            with suppress(InputError):  # too little of it is rows: keep more
+                self._rows_given = _stop(self._read_lines(lines[kept:]))
+                self._offset += kept
+        return found
+
+    def _plain_header(self) -> bytes | None:
+        """All before the first row; None if the file cannot be read in pieces."""
+        file = LogFile(str(self._path), self._path)
+        reader = next((each for each in READERS if each.matches(file)), None)
+        if reader not in (csv, recorder) or b"\0" in file.head:
+            return None
+        count = 2 if reader is recorder else find_layout(file.name, text.first_lines(file, 200)).data_line
+        with self._path.open("rb") as source:
+            return b"".join(source.readline() for _ in range(count))
+
+    def _read_lines(self, lines: bytes) -> list[Episode]:
+        assert self._header is not None
+        with tempfile.TemporaryDirectory(prefix="softgate-") as folder:
+            (piece := Path(folder) / self._path.name).write_bytes(self._header + lines)
+            return self._read(piece)
+
+    def _after_given(self, episodes: list[Episode]) -> list[tuple[bool, Episode]]:
+        found = []
+        for episode in episodes:
+            assert episode.origin
+            if (start := int(np.searchsorted(episode.origin.rows, self._rows_given))) < len(episode):
+                found.append((start == 0, episode.cut(start, len(episode))))
+        self._rows_given = max(self._rows_given, _stop(episodes))
+        return found
+
+
+def _stop(episodes: list[Episode]) -> int:
+    origin = episodes[-1].origin
+    return int(origin.rows[-1]) + 1 if origin else 0

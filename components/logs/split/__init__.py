@@ -1,0 +1,1 @@
+"""Dividing the logs into those that are trained on, vouched for and sealed."""

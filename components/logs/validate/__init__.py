@@ -1,0 +1,1 @@
+"""Checking ingested logs with Great Expectations."""

@@ -1,0 +1,1 @@
+"""A scene as it was recorded: its description, its cameras and their footage."""

@@ -1,0 +1,98 @@
+"""What one camera saw through one sequence: as `<camera>.npz`, or as folders of pictures under `<camera>/`."""
+
+import re
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from softgate.components.scenes.capture.cameras import Camera
+from softgate.edge.atomic import atomic_file
+from softgate.edge.errors import InputError
+
+_KINDS = ("rgb", "object", "robot", "depth")
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    """Each array is (frames, height, width, ...); in a single picture the first axis is gone."""
+
+    rgb: NDArray[np.uint8]
+    object: NDArray[np.bool_]
+    """Where the object shows."""
+    robot: NDArray[np.bool_]
+    """Where the robot shows, and so may hide the object."""
+    depth: NDArray[np.uint16] | None = None
+    """Millimetres along the camera's axis; 0 where unknown."""
+
+    def __getitem__(self, frames: int | slice | NDArray | tuple | None) -> "Footage":
+        depth = None if self.depth is None else self.depth[frames]
+        return Footage(self.rgb[frames], self.object[frames], self.robot[frames], depth)
+
+    def resized(self, width: int, height: int) -> "Footage":
+        """Of many frames. Depth takes the nearest pixel, since a mean would float between object and table."""
+        if self.rgb.shape[1:3] == (height, width):
+            return self
+
+        def each(frames: NDArray, method: Image.Resampling) -> NDArray:
+            return np.array([Image.fromarray(frame).resize((width, height), method) for frame in frames])
+
+        mean, nearest = Image.Resampling.BOX, Image.Resampling.NEAREST
+        thing, robot = (each(mask.astype(np.uint8) * 255, mean) > 127 for mask in (self.object, self.robot))
+        return Footage(
+            each(self.rgb, mean), thing, robot, None if self.depth is None else each(self.depth, nearest)
+        )
+
+    def save(self, path: Path) -> None:
+        with atomic_file(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for kind in _KINDS:
+                if (array := getattr(self, kind)) is not None:
+                    entry = zipfile.ZipInfo(f"{kind}.npy")  # with no date, so equal frames give equal bytes
+                    entry.compress_type, entry._compresslevel = zipfile.ZIP_DEFLATED, 1  # type: ignore[attr-defined]
+                    with archive.open(entry, "w", force_zip64=True) as member:
+                        np.save(member, array, allow_pickle=False)
+
+
+def load_footage(sequence: Path, camera: Camera, frames: int) -> Footage:
+    packed, folder = sequence / f"{camera.name}.npz", sequence / camera.name
+    source = packed if packed.exists() else folder
+    try:
+        if source is packed:
+            with np.load(packed, allow_pickle=False) as stored:
+                arrays = {kind: stored[kind] for kind in _KINDS if kind in stored}
+        else:
+            arrays = {kind: _pictures(folder / kind, kind) for kind in _KINDS if (folder / kind).is_dir()}
+    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{source} cannot be read as frames ({error}). Save it again.") from error
+    if missing := [kind for kind in _KINDS[:3] if kind not in arrays]:
+        raise InputError(
+            f"{source} lacks {' and '.join(missing)}. Each camera needs rgb, object and robot frames."
+        )
+    for kind, array in arrays.items():
+        shape = (frames, camera.height, camera.width, 3)[: 4 if kind == "rgb" else 3]
+        if array.shape != shape:
+            raise InputError(
+                f"{source}: {kind} has the shape {array.shape}, where joints.csv and cameras.json call for {shape}. "
+                "Give one frame for each row, at the camera's size."
+            )
+        if (wanted := {"rgb": np.uint8, "depth": np.uint16}.get(kind)) and array.dtype != wanted:
+            unit = "16-bit millimetres" if kind == "depth" else "8-bit values"
+            raise InputError(f"{source}: {kind} holds {array.dtype} values. Save it as {unit}.")
+    thing = arrays["object"] > 0
+    return Footage(arrays["rgb"], thing, (arrays["robot"] > 0) & ~thing, arrays.get("depth"))
+
+
+def _pictures(folder: Path, kind: str) -> NDArray:
+    """In the order of the numbers in their names."""
+    paths = [path for path in folder.iterdir() if path.suffix.lower() in (".png", ".jpg", ".jpeg")]
+    frames = []
+    for path in sorted(paths, key=lambda path: (list(map(int, re.findall(r"\d+", path.stem))), path.name)):
+        with Image.open(path) as picture:
+            frames.append(
+                np.array(picture if kind == "depth" else picture.convert("RGB" if kind == "rgb" else "L"))
+            )
+    return np.array(frames)

@@ -1,0 +1,77 @@
+"""Each sequence's part of the split, recorded once by its content. Seven in ten train, and the rest are unseen."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from softgate.components.scenes.capture.cameras import read_json
+from softgate.components.scenes.capture.description import Scene, digest_of
+from softgate.edge.atomic import write_json
+from softgate.edge.errors import InputError
+
+Part = Literal["train", "validation", "sealed"]
+FEWEST = 5
+_UNSEEN = 0.3
+
+
+class Place(BaseModel):
+    name: str
+    part: Part
+
+
+class Places(BaseModel):
+    version: Literal[1] = 1
+    seal: int = 1
+    sequences: dict[str, Place] = {}
+    """By digest."""
+
+    @classmethod
+    def load(cls, path: Path) -> "Places":
+        try:
+            return cls.model_validate(read_json(path)) if path.exists() else cls()
+        except ValidationError as error:
+            raise InputError(
+                f"{path} is damaged, or from a newer release ({error.errors()[0]['msg']}). Restore it."
+            ) from None
+
+    def save(self, path: Path) -> None:
+        write_json(path, self.model_dump())
+
+    def folders(self, present: Mapping[str, Path], part: Part) -> list[Path]:
+        return sorted(
+            path
+            for digest, path in present.items()
+            if digest in self.sequences and self.sequences[digest].part == part
+        )
+
+    def with_new(self, present: Mapping[str, Path]) -> "Places":
+        """New sequences fill the seal first. One that replaces another of its name takes that one's part."""
+        if len(present) < FEWEST:
+            raise InputError(
+                f"There are {len(present)} different sequences, and it takes {FEWEST}. Record more."
+            )
+        unseen = max(round(_UNSEEN * len(present)), 2)
+        wanted: dict[Part, int] = {"sealed": (unseen + 1) // 2, "validation": unseen // 2}
+        earlier = {each.name: each.part for each in self.sequences.values()}
+        placed = self.model_copy(deep=True)
+        for digest in sorted(
+            present.keys() - self.sequences.keys(), key=lambda d: (present[d].name not in earlier, d)
+        ):
+            lacking = (part for part, count in wanted.items() if len(placed.folders(present, part)) < count)
+            part: Part = earlier.get(present[digest].name) or next(lacking, "train")
+            placed.sequences[digest] = Place(name=present[digest].name, part=part)
+        return placed
+
+    def rotated(self) -> "Places":
+        opened = {
+            d: Place(name=p.name, part="train") if p.part == "sealed" else p
+            for d, p in self.sequences.items()
+        }
+        return Places(seal=self.seal + 1, sequences=opened)
+
+
+def by_digest(scene: Scene) -> dict[str, Path]:
+    """A copy counts once."""
+    return {digest_of(path): path for path in reversed(scene.sequences)}

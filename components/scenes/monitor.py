@@ -1,0 +1,168 @@
+"""Whether a scene's prediction can be trusted, from its gap to what the cameras see."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+from scipy.spatial import KDTree
+
+from softgate.components.scenes.capture.cameras import Camera, Floats
+from softgate.components.scenes.capture.footage import Footage
+from softgate.components.scenes.capture.settings import TrustSettings
+from softgate.components.scenes.sequences import Motion, Take
+from softgate.components.scenes.splatting.rendering import render
+from softgate.components.scenes.splatting.splats import Cloud
+from softgate.components.supervisor.limits.surprise import choose_pace, fit_trust
+from softgate.components.supervisor.settings import ThresholdSettings
+from softgate.edge.decision import MODES, OK, REASONS, STALE_SENSOR, Decision
+from softgate.edge.jit import driver
+from softgate.edge.trust.policy import no_policy
+from softgate.edge.trust.residuals import (
+    Residuals,
+    TrustLimits,
+    confidence_at,
+    new_residuals,
+    score,
+    standardise,
+)
+from softgate.edge.trust.weight import Easing, Steering, new_steering, steer
+
+# How far what is seen lies from what was predicted, in metres.
+
+
+_ALL_WRONG_M = 1.0
+
+
+def silhouette_gap(cloud: Cloud, camera: Camera, shot: Footage) -> float:
+    """The mean distance from each silhouette to the other. The robot may hide either. NaN if neither shows."""
+    predicted = render(cloud, camera).alpha.numpy() > 0.5
+    pairs = ((shot.object, predicted), (predicted & ~shot.robot, shot.object | shot.robot))
+    if not (pixels := sum(int(own.sum()) for own, _ in pairs)):
+        return np.nan
+    distance = abs(float(camera.project(cloud.means.mean(0).numpy())[1]))
+    return min(
+        sum(_total_distance(own, other) for own, other in pairs) / pixels * distance / camera.focal,
+        _ALL_WRONG_M,
+    )
+
+
+def _total_distance(own: NDArray[np.bool_], other: NDArray[np.bool_]) -> float:
+    return float(KDTree(np.argwhere(other)).query(np.argwhere(own & ~other))[0].sum())
+
+
+def gaps_along(take: Take, motion: Motion, left_behind: bool = False) -> Floats:
+    """(frames, cameras), or (frames, 1) with markers.
+
+    With `left_behind`, the object is seen where it started in every frame, as if the gripper had missed it.
+    """
+    if not take.splats:
+        positions, seen = take.tracks.positions[: 1 if left_behind else None], take.tracks.weights.copy()
+        seen[:, np.asarray(take.driven)] = 0
+        total, count = (
+            (np.linalg.norm(motion.positions.numpy() - positions, axis=2) * seen).sum(axis=1),
+            seen.sum(axis=1),
+        )
+        return (total / np.where(count > 0, count, np.nan))[:, None]
+    gaps = np.empty((len(take), len(take.footage)))
+    for frame, now in enumerate(zip(*motion, strict=True)):
+        cloud = take.skin.carry(take.cloud, *now)
+        for view, (camera, footage) in enumerate(zip(take.rig.cameras, take.footage, strict=True)):
+            shot = footage[frame]
+            shot = Footage(shot.rgb, footage.object[0] & ~shot.robot, shot.robot) if left_behind else shot
+            gaps[frame, view] = silhouette_gap(cloud, camera, shot)
+    return gaps
+
+
+# The gap between prediction and picture, through the gate's own kernels: residuals, surprise, easing and mode.
+
+
+_FREEDOM = 6.0
+_LEAST_SCALE_M = 5e-4
+_WIDEST = 2.0
+
+
+class GapLimits(NamedTuple):
+    scales: tuple[float, ...]
+    """Each camera's usual gap, in metres."""
+    hedge: float
+    fallback: float
+
+
+class _Gaps(NamedTuple):
+    """All that `standardise` and `score` read of a prior, a track and an activity. The prediction is a gap of zero."""
+
+    reading: Floats
+    mean: Floats
+    jump: Floats
+    scale: Floats
+    freedom: Floats
+    age: NDArray[np.int64]
+    hold: NDArray[np.int64]
+    interval: NDArray[np.int64]
+
+
+@driver
+def _decide(gaps: _Gaps, limits: TrustLimits, residuals: Residuals, steering: Steering, blind: bool) -> tuple:
+    standardise(residuals, gaps, gaps)  # type: ignore[arg-type]
+    surprise = score(gaps, limits, residuals, gaps, np.ones(len(gaps.scale)))  # type: ignore[arg-type]
+    mode, reason, weight = steer(steering, limits, STALE_SENSOR if blind else OK, 1.0 - blind, surprise, 0.0)
+    return mode, reason, confidence_at(limits, surprise) * (1.0 - blind), weight, surprise
+
+
+class Watch:
+    """One episode."""
+
+    def __init__(self, limits: GapLimits, rate_hz: float) -> None:
+        ones = np.ones(count := len(limits.scales), np.int64)
+        reading, mean, jump = np.zeros((3, count))
+        self._gaps = _Gaps(
+            reading, mean, jump, np.array(limits.scales), np.full(count, _FREEDOM), 0 * ones, ones, ones
+        )
+        self._limits = TrustLimits(choose_pace(ones, rate_hz), float(limits.hedge), float(limits.fallback))
+        self._state = new_residuals(count), new_steering(count, rate_hz, Easing(), no_policy())
+        self.surprise = 0.0
+
+    def step(self, gaps: Floats) -> Decision:
+        """NaN is a camera that shows nothing."""
+        self._gaps.reading[:] = gaps
+        blind = bool(np.isnan(gaps).all())
+        mode, reason, confidence, weight, self.surprise = _decide(
+            self._gaps, self._limits, *self._state, blind
+        )
+        return Decision(MODES[mode], REASONS[reason], confidence, weight, False, None)
+
+
+def decisions(limits: GapLimits, rate_hz: float, gaps: Floats) -> list[Decision]:
+    return list(map(Watch(limits, rate_hz).step, gaps))
+
+
+def fit_gap_limits(gaps: Sequence[Floats], rate_hz: float, settings: TrustSettings) -> GapLimits:
+    """From healthy sequences that the simulator was not trained on."""
+    pooled = np.concatenate(gaps)
+    spread = np.sqrt(np.nansum(pooled**2, axis=0) / np.maximum(np.isfinite(pooled).sum(axis=0), 1))
+    # A few sequences cannot tell one camera's luck from its view, so none is held to less than their mean.
+    scales = tuple(np.maximum(spread, max(spread.mean(), _LEAST_SCALE_M)).tolist())
+    surprise = []
+    for own in gaps:
+        watch = Watch(GapLimits(scales, 1.0, 2.0), rate_hz)
+        for row in own:
+            watch.step(row)
+            surprise.append(watch.surprise)
+    ones = np.ones(len(scales), np.int64)
+    shares = ThresholdSettings(hedge_share=settings.hedge_share, fallback_share=settings.hedge_share / 10)
+    fitted = fit_trust(np.array(surprise), choose_pace(ones, rate_hz), ones, rate_hz, shares)
+    return GapLimits(tuple(_margin(gaps) * each for each in scales), fitted.hedge, fitted.fallback)
+
+
+def _margin(gaps: Sequence[Floats]) -> float:
+    """A gap lasts, so the sample is the few sequences and not their many frames.
+
+    This is how far a new sequence's gap may pass the worst that was seen, at 95%, if their sizes are log-normal.
+    """
+    if len(gaps) < 2:
+        return _WIDEST
+    logs = np.log([np.sqrt(np.nanmean(own**2)) + _LEAST_SCALE_M for own in gaps])
+    bound = logs.mean() + special.stdtrit(len(logs) - 1, 0.95) * logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
+    return float(np.clip(np.exp(bound - logs.max()), 1.0, _WIDEST))

@@ -1,0 +1,1 @@
+"""Fitting each of a gate's limits to held-out logs."""

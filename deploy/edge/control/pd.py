@@ -1,0 +1,120 @@
+"""The conservative controller: feed-forward and PD on poses. It runs no model, and judges the readings for itself.
+
+command = pose(target, `lead_s` ahead) + kp · e + kd · de/dt,    e = pose(target) − pose(reading), smoothed
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from softgate.edge.control.poses import Floats, learn_poses
+from softgate.edge.jit import driver, plain
+from softgate.edge.model.freshness import mark_fresh
+from softgate.edge.runtime.gate import Change, Gate, follow
+
+_BELIEVABLE_SPREADS = 10.0
+_SMOOTHING = 0.5  # each of two lags, in the slowest tracked sensor's intervals
+
+
+@driver
+def _take(
+    row: Floats, sentinels: Floats, habits: Floats, last: Floats, waits: Floats, fresh: NDArray[np.bool_]
+) -> bool:
+    """Keep each sensor's latest believable reading in `last`. Returns whether they make a new pose.
+
+    One marker's old place among the others' new ones would be a pose far from both, so after any news each sensor
+    must show a value first. `waits` is (2, T): the ticks since each last showed life, and whether it is awaited.
+    """
+    lowest, highest, hold, rests = habits[0], habits[1], habits[2], habits[3]
+    for c in range(len(row)):
+        row[c] = row[c] if lowest[c] <= row[c] <= highest[c] else np.nan
+    mark_fresh(row, sentinels, last, fresh)
+    news, gathering, whole = False, False, True
+    for c in range(len(row)):
+        waits[0, c] = 0.0 if fresh[c] or (row[c] == last[c] and rests[c]) else waits[0, c] + 1.0
+        news, gathering = news or waits[0, c] == 0.0, gathering or waits[1, c] > 0.0
+    for c in range(len(row)):
+        waits[1, c] = row[c] != last[c] and (waits[1, c] > 0.0 if gathering else news)
+        whole &= waits[0, c] <= hold[c] and waits[1, c] == 0.0
+    return (news or gathering) and whole
+
+
+@driver
+def _correct(
+    error: Floats, pace: float, kp: float, kd: float, ahead: Floats, low: Floats, high: Floats
+) -> Floats:
+    """`error` is (3, C): as measured, and after each lag. `kd` is in ticks."""
+    command = np.empty(len(ahead))
+    for j in range(len(ahead)):
+        error[1, j] += pace * ((0.0 if math.isnan(error[0, j]) else error[0, j]) - error[1, j])
+        change = pace * (error[1, j] - error[2, j])
+        error[2, j] += change
+        wanted = ahead[j] + kp * error[2, j] + kd * change
+        command[j] = wanted if math.isnan(wanted) else min(max(wanted, low[j]), high[j])
+    return command
+
+
+class PD:
+    """Follows the same targets as `Tracker`, less closely. Call it in every cycle.
+
+    While a tracked sensor is missing, frozen or absurd, the feedback fades and the feed-forward goes on alone.
+    """
+
+    def __init__(
+        self,
+        gate: Gate,
+        tracked: Sequence[str],
+        limits: tuple[ArrayLike, ArrayLike],
+        *,
+        kp: float = 0.2,
+        kd_s: float = 0.0,
+        lead_s: float = 0.0,
+    ) -> None:
+        """Lower `kp` if the robot rings, and set `lead_s` to the time by which it trails its targets."""
+        if not all(0 <= each < math.inf for each in (kp, kd_s, lead_s)):
+            raise ValueError(f"kp, kd_s and lead_s must be 0 or more, not {kp}, {kd_s} and {lead_s}")
+        self._poses = poses = learn_poses(gate, tracked, limits)
+        prior, places, self._sensor_count = gate.engine.machine.prior, poses.tracked, len(gate.sensors)
+        self._gains = 1 / (1 + _SMOOTHING * prior.interval[places].max()), float(kp), kd_s * gate.rate_hz
+        self._lead, self._hold = round(lead_s * gate.rate_hz), int(prior.hold[places].max())
+        reach = _BELIEVABLE_SPREADS * prior.spread
+        habits = prior.centre - reach, prior.centre + reach, prior.hold, prior.rests
+        self._screen = plain(prior.sentinels[places]), np.array([each[places] for each in habits], np.float64)
+        # The target that the next reading should meet, and the latest reading.
+        self._rows = np.full((2, len(places)), np.nan)
+        self._waits, self._fresh = np.full((2, len(places)), np.inf), np.zeros(len(places), np.bool_)
+        self._error, self._waited = np.zeros((3, len(gate.commands))), 0
+        self._engine, self._episode = gate.engine, -1
+        self(np.full(self._sensor_count, np.nan), poses.centre)  # compiles its kernels
+        self._episode, self._tracked = -1, tuple(tracked)
+        self._tuning = {"kp": kp, "kd_s": kd_s, "lead_s": lead_s}
+        follow(gate, self)
+
+    def __call__(self, sensors: ArrayLike, targets: ArrayLike) -> Floats:
+        """The next command; NaN if the target is. `sensors` is as for `gate.step`, and `targets` as for `Tracker`."""
+        poses, row = self._poses, np.asarray(sensors, np.float64)
+        if row.shape != (self._sensor_count,):
+            raise ValueError(f"sensors must have the shape ({self._sensor_count},), not {row.shape}")
+        if self._episode != self._engine.episode:
+            self._episode, self._rows[:], self._error[:] = self._engine.episode, np.nan, 0.0
+        rows, self._waited = poses.checked(targets), self._waited + 1
+        if _take(row[poses.tracked], *self._screen, self._rows[1], self._waits, self._fresh):
+            wanted, found = poses.of(self._rows)
+            self._error[0], self._waited = wanted - found, 0
+        elif self._waited > self._hold:
+            self._error[0] = 0.0
+        self._rows[0] = rows[0]
+        ahead = poses.of(rows[None, min(self._lead, len(rows) - 1)].copy())[0]
+        return _correct(self._error, *self._gains, ahead, poses.low, poses.high)
+
+    def prepare(self, incoming: Gate) -> Change:
+        """The readings and the smoothed error stay."""
+        new = PD(incoming, self._tracked, (self._poses.low, self._poses.high), **self._tuning)
+
+        def change() -> None:
+            self._engine, self._poses, self._gains = new._engine, new._poses, new._gains
+            self._hold, self._screen = new._hold, new._screen
+
+        return change

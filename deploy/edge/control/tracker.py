@@ -1,0 +1,167 @@
+"""The model-based controller: predictive control on the student's forecasts.
+
+The plan is a line through a few knots. At each knot the student forecasts the first part of the plan from the gate's
+present state, and the mean step response carries that forecast on. One damped Gauss–Newton step, with the same response
+as its Jacobian, then lowers
+
+    Σ |pose(target) − pose(forecast)|² + smoothness · Σ |the plan's second difference|²
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softgate.edge.control.poses import Floats, learn_poses
+from softgate.edge.jit import driver, plain
+from softgate.edge.runtime.gate import Change, Gate, follow
+
+_KNOTS = 6
+_KNOTS_A_RISE, _RISEN = 3, 0.63
+_FORESEEN_KNOTS = 3  # fewer track worse, and more no better
+_DAMPING = 0.02
+
+
+def _rise_ticks(step_response: Floats) -> int:
+    size = np.linalg.norm(step_response, axis=(1, 2))
+    return int(np.argmax(size >= _RISEN * size[-1])) + 1
+
+
+@driver
+def _shift(knots: Floats, expected: Floats, ticks: int, stride: int) -> None:
+    """Let `ticks` pass: from one stride to under two."""
+    for j in range(knots.shape[1]):
+        for share in (1.0, ticks / stride - 1.0):
+            for k in range(len(knots) - 1):
+                knots[k, j] += share * (knots[k + 1, j] - knots[k, j])
+        for t in range(len(expected)):
+            expected[t, j] = expected[min(t + ticks, len(expected) - 1), j]
+
+
+@driver
+def _step(
+    from_error: Floats,
+    from_plan: Floats,
+    effects: Floats,
+    low: Floats,
+    high: Floats,
+    found: Floats,
+    wanted: Floats,
+    expected: Floats,
+    knots: Floats,
+) -> None:
+    """Correct the `expected` poses by those `found` in the forecast, improve the knots, and expect the effect."""
+    count, last = len(low), len(found) - 1
+    error, changes = np.empty(from_error.shape[1]), np.zeros(len(effects))
+    for j in range(count):
+        miss = found[last, j] - expected[last, j]
+        for t in range(len(expected)):
+            expected[t, j] = found[t, j] if t <= last else expected[t, j] + miss
+        for t in range(len(error) // count):
+            gap = wanted[min(t, len(wanted) - 1), j] - expected[t, j]
+            error[t * count + j] = 0.0 if math.isnan(gap) else gap
+    plan, poses = knots.reshape(-1), expected.reshape(-1)
+    for k in range(len(changes)):
+        now = goal = plan[2 * count + k]
+        for i in range(len(error)):
+            goal += from_error[k, i] * error[i]
+        for i in range(len(plan)):
+            goal -= from_plan[k, i] * plan[i]
+        changes[k] = min(max(goal, low[k % count]), high[k % count]) - now
+    for k in range(len(changes)):
+        change = changes[k]
+        plan[2 * count + k] += change
+        for i in range(len(poses)):
+            poses[i] += change * effects[k, i]
+
+
+class Tracker:
+    """Follows targets for some of the sensors. Call it after `gate.step`, in each cycle in which it is needed.
+
+    It has no integrator: it is as right as the model is, and the gate says when that is.
+    """
+
+    def __init__(
+        self,
+        gate: Gate,
+        tracked: Sequence[str],
+        limits: tuple[ArrayLike, ArrayLike],
+        *,
+        smoothness: float = 0.03,
+    ) -> None:
+        """`limits` is the commands' (lowest, highest). Raise `smoothness` if the commands jitter or the robot rings."""
+        if not 0 <= smoothness < math.inf:
+            raise ValueError(f"smoothness must be 0 or more, not {smoothness}")
+        self._engine, self._poses = gate.engine, learn_poses(gate, tracked, limits)
+        self._clock, response = gate.engine.machine.clock, self._poses.step_response
+        self._stride = stride = max(round(_rise_ticks(response) / _KNOTS_A_RISE), 1)
+        ticks, count = _KNOTS * stride, len(gate.commands)
+
+        # Knot 0 is the past one, and knot 1 the command now in force. The rest are free.
+        reach = ticks + len(response)  # by then the last knot has had all its effect
+        times = np.minimum(np.arange(1, reach + 1) / stride, _KNOTS) + 1
+        spline = np.maximum(1 - np.abs(times[:, None] - np.arange(_KNOTS + 2)), 0)
+        lags = np.arange(reach)[:, None] - np.arange(reach)
+        pulses = np.diff(response, axis=0, prepend=0, append=response[-1:])[lags.clip(0, len(response))]
+        effect = np.einsum("tspc,ts,sk->tpkc", pulses, lags >= 0, spline[:, 2:], optimize=True)
+        self._spline, lasting = spline[:ticks], effect.reshape(reach * count, -1)
+        effect = lasting[: ticks * count]
+
+        unit = 1 / np.square(gate.engine.machine.prior.spread[len(gate.sensors) :][:count])
+        weighted = effect.T * np.tile(unit, ticks) / stride
+        bends = np.diff(np.eye(_KNOTS + 2), 2, axis=0)
+        bending = smoothness * np.kron(bends[:, 2:].T @ bends, np.diag(unit))
+        curvature = weighted @ effect + bending[:, 2 * count :] + _DAMPING * np.diag(np.tile(unit, _KNOTS))
+        from_error, from_plan = (plain(np.linalg.solve(curvature, each)) for each in (weighted, bending))
+        self._gains = from_error, from_plan, plain(lasting.T)
+
+        self._knots = np.zeros((_KNOTS + 2, count))
+        self._expected, self._foreseen = np.zeros((reach, count)), _FORESEEN_KNOTS * stride
+        """The poses that the plan should give, and how many ticks of them the student forecasts."""
+        self._planned, self._episode = 0, -1
+        self(np.empty(0), self._poses.centre)  # so that the first real calls are as quick as the rest
+        self._move_on(stride)
+        self._episode, self._tracked, self._smoothness = -1, tuple(tracked), smoothness
+        follow(gate, self)
+
+    def __call__(self, sensors: ArrayLike, targets: ArrayLike) -> Floats:
+        """The next command. The gate has seen the sensors already.
+
+        `targets` is (ticks, tracked): row 0 is what they should read next, and the last row holds from then on.
+        """
+        now = int(self._clock[0])
+        if self._episode != self._engine.episode:
+            self._episode, self._planned = self._engine.episode, now - 2 * self._stride
+        if now - self._planned >= self._stride:
+            self._move_on(now - self._planned)
+            self._improve(self._poses.checked(targets))
+            self._planned = now
+        return self._commands[now - self._planned]
+
+    def spend(self, share: float) -> None:
+        """From the next plan on, forecast this share as far: quicker, and less exact. `Hedge` passes its weight."""
+        self._foreseen = max(math.ceil(min(share, 1.0) * _FORESEEN_KNOTS * self._stride), 1)
+
+    def prepare(self, incoming: Gate) -> Change:
+        """The new model plans afresh, from the command in force."""
+        limits = self._poses.low, self._poses.high
+        successor = Tracker(incoming, self._tracked, limits, smoothness=self._smoothness)
+        return lambda: vars(self).update(vars(successor))
+
+    def _move_on(self, ticks: int) -> None:
+        if ticks < 2 * self._stride:
+            _shift(self._knots, self._expected, ticks, self._stride)
+        else:  # another controller has been in charge
+            self._knots[:] = self._engine.command_in_force().clip(self._poses.low, self._poses.high)
+            self._expected[:] = 0.0
+
+    def _improve(self, targets: Floats) -> None:
+        poses, knots = self._poses, self._knots
+        forecast = self._engine.forecast((self._spline[: self._foreseen] @ knots)[None])[0][0]
+        found, wanted = (
+            poses.of(forecast.take(poses.tracked, 1)),
+            poses.of(targets[: len(self._spline)].copy()),
+        )
+        _step(*self._gains, poses.low, poses.high, found, wanted, self._expected, knots)
+        self._commands: Floats = self._spline[: self._stride] @ knots

@@ -1,0 +1,156 @@
+"""Changing a running gate's bundle between two cycles, after a shadow deployment of the new one."""
+
+import math
+import weakref
+
+from softgate.edge.decision import Decision
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.gate import Change, Follower, Gate, Values
+
+# An incoming gate in its shadow, and the rules for when it may take over.
+
+
+_NOTABLE = 0.5  # of the evidence that raises the alarm
+_LEVELLED_S = 60.0
+_AGREED_S = 0.5
+_SHORTFALL = (
+    0.1  # of the weight, on average. Without it, a gate that seldom trusts could pass in a lucky moment.
+)
+_ROLLBACK_PATIENCE_S = 5.0
+
+SHADOW, WEAR, DOUBT = "shadow", "wear_rising", "less_trusted"
+
+
+def longest_window(bundle: Bundle) -> int:
+    """The ticks after which a gate no longer shows that it started late."""
+    prior, limits = bundle.model.prior, bundle.thresholds
+    return math.ceil(
+        max(
+            len(prior.error),  # the horizon, over which the open-loop forecast runs
+            prior.lags.sum(),  # the chain of filters
+            prior.hold.max(),
+            (prior.interval / limits.trust.pace).max(),  # the mean behind surprise
+            limits.wear.block,
+            (limits.easing.hold_s + limits.easing.rise_s) * bundle.rate_hz,
+        )
+    )
+
+
+class Arrival:
+    """All its times are in cycles: it reads no clock."""
+
+    def __init__(self, gate: Gate, rollback: bool = False) -> None:
+        self.gate, self.rollback = gate, rollback
+        self.changes: list[Change] = []
+        self.prepared = 0
+        """How many of the running gate's followers those changes are for."""
+        self.retired: object = None
+        """What it has replaced, kept for the agent's thread to free."""
+        self._window = longest_window(gate.engine.bundle)
+        self.begin(None)
+
+    def begin(self, tare: object) -> None:
+        self.tare = tare
+        """The running gate's tare when the shadow began."""
+        self.waiting: str | None = SHADOW
+        """Why it may not take over yet."""
+        self._cycles = self._agreed = self._peaked = 0
+        self._peak = self._shortfall = 0.0
+
+    def compare(self, running: Decision, incoming: Decision, evidence: float) -> None:
+        """Take both gates' decisions on one input, and the running one's evidence of wear, over its limit."""
+        self._cycles += 1
+        self._agreed = self._agreed + 1 if incoming.weight >= running.weight and incoming.weight > 0 else 0
+        pace = 1 / min(self._cycles, self._window)
+        self._shortfall += pace * (running.weight - incoming.weight - self._shortfall)
+        if evidence < _NOTABLE:
+            self._peak = 0.0
+        elif evidence > self._peak:
+            self._peak, self._peaked = evidence, self._cycles
+        rate_hz = self.gate.rate_hz
+        # A swap starts the evidence from nothing, and so would put off an alarm that is on its way.
+        rising = self._peak and not running.alarm and self._cycles - self._peaked < _LEVELLED_S * rate_hz
+        overdue = self.rollback and self._cycles >= self._window + _ROLLBACK_PATIENCE_S * rate_hz
+        if self._cycles < self._window:
+            self.waiting = SHADOW
+        elif rising and not self.rollback:
+            self.waiting = WEAR
+        elif (self._agreed < _AGREED_S * rate_hz or self._shortfall > _SHORTFALL) and not overdue:
+            self.waiting = DOUBT
+        else:
+            self.waiting = None
+
+
+# A gate whose bundle can change between two cycles.
+
+
+class Relay(Gate):
+    """Each of `offered` and `installed` is written by one thread only, so the control loop takes no lock."""
+
+    def __init__(self, bundle: Bundle, budget_ms: float | None = None, recalibrate: bool = True) -> None:
+        self.followers: list[weakref.ref[Follower]] = []
+        self.offered: Arrival | None = None
+        """Set by the agent's thread."""
+        self.installed: Arrival | None = None
+        """Set by the control thread."""
+        super().__init__(bundle, budget_ms, recalibrate)
+
+    def prepare_followers(self, arrival: Arrival) -> None:
+        """For the agent's thread. A controller that is made during the shadow holds the swap up until the next call."""
+        while arrival.prepared < len(self.followers):
+            if (follower := self.followers[arrival.prepared]()) is not None:
+                arrival.changes.append(follower.prepare(arrival.gate))
+            arrival.prepared += 1
+
+    def step(
+        self,
+        sensors: Values,
+        last_command: Values | None = None,
+        elapsed_ms: float = 0.0,
+        skipped: int = 0,
+        *,
+        context: Values | None = None,
+    ) -> Decision:
+        arrival = self._in_shadow()
+        if arrival and arrival.tare is not self.engine.tare:
+            self._begin(arrival)
+        elif arrival and not arrival.waiting and arrival.prepared == len(self.followers):
+            self._install(arrival)
+            arrival = None
+        decision = Gate.step(self, sensors, last_command, elapsed_ms, skipped, context=context)
+        if arrival:
+            incoming = arrival.gate.step(sensors, last_command, elapsed_ms, skipped, context=context)
+            arrival.compare(decision, incoming, self.engine.machine.monitor.progress.level[0])
+        return decision
+
+    def reset(self) -> None:
+        super().reset()
+        if arrival := self._in_shadow():
+            arrival.gate.reset()
+
+    def acknowledge(self) -> None:
+        super().acknowledge()
+        if arrival := self._in_shadow():
+            arrival.gate.acknowledge()
+
+    def _in_shadow(self) -> Arrival | None:
+        arrival = self.offered
+        return None if arrival is self.installed else arrival
+
+    def _begin(self, arrival: Arrival) -> None:
+        """Again after each tare, since what the shadow saw before it was of another mounting."""
+        gate = arrival.gate
+        gate.acknowledge()
+        gate.take_over(self, alarm=False)
+        gate.engine.machine.steering.lateness[:] = self.engine.machine.steering.lateness
+        arrival.begin(self.engine.tare)
+
+    def _install(self, arrival: Arrival) -> None:
+        old, new = self.engine, arrival.gate.engine
+        arrival.gate.take_over(self)
+        new.episode, new.machine.clock[0] = old.episode, old.machine.clock[0]
+        arrival.retired = old, self.installed
+        vars(self).update(vars(arrival.gate))
+        for change in arrival.changes:
+            change()
+        self.installed = arrival

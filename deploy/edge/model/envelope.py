@@ -1,0 +1,128 @@
+"""Whether the robot is being asked for something that training covered. Outside that, a miss is the model's fault.
+
+The commands and the context are held to a range along each of several axes: each channel, and the principal directions
+of the commands, which show combinations that never occurred. Each command is also held to its *stir*, the recent mean
+size of what passes each of two high-pass filters in turn. The first tells hurried work, and the second a vibration.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.jit import kernel
+from softgate.edge.model.linear import NEVER, Prior, Track
+
+SMOOTHING = 0.01  # of the horizon, and at least a tick: the lag of those filters
+STILL = 0.1  # spreads: commands that stay this near to one place are held
+# Times its limit. It fades over horizons, so a wild command would otherwise be remembered for ten.
+MOST_STIR = (2.5, 30.0)
+STIR_HORIZONS = (2.0, 1.0)  # over which each is averaged
+OUTSIDE, HELD, CALM = range(3)
+_CALM_HORIZONS, _HOLD_MARGIN = 5, 1.25
+
+
+class Envelope(NamedTuple):
+    """A axes over C commands and context channels, in spreads. With no axes, everything is covered."""
+
+    axes: NDArray[np.float64]
+    """(A, C)"""
+    low: NDArray[np.float64]
+    """(A,)"""
+    high: NDArray[np.float64]
+    """(A,)"""
+    fade: NDArray[np.float64]
+    """(A,) how far past either end the weight reaches 0"""
+    stir: NDArray[np.float64]
+    """(2, commands) the most. The weight reaches 0 at twice this. The context has none."""
+    hold: NDArray[np.int64]
+    """(1,) the ticks for which training shows the commands held"""
+
+
+class Familiarity(NamedTuple):
+    smooth: NDArray[np.float64]
+    """(2, commands) what each filter takes away; NaN until the command is known"""
+    stir: NDArray[np.float64]
+    """(2, commands)"""
+    anchor: NDArray[np.float64]
+    """(commands,) where the commands have been held."""
+    ticks: NDArray[np.int64]
+    """(3,) until the last excursion has left the model's memory, since the commands moved, and of calm since then"""
+    heeded: NDArray[np.bool_]
+    """(1,) false for the made-up commands of a worn copy, which stand for commands that were covered"""
+
+
+def no_envelope(channels: int) -> Envelope:
+    none = np.zeros(0)
+    return Envelope(np.zeros((0, channels)), none, none, none, np.zeros((2, 0)), np.array([NEVER]))
+
+
+def new_familiarity(envelope: Envelope) -> Familiarity:
+    (smooth, stir), anchor = np.zeros((2, *envelope.stir.shape)), np.zeros(envelope.stir.shape[1])
+    familiarity = Familiarity(smooth, stir, anchor, np.zeros(3, np.int64), np.ones(1, np.bool_))
+    start_afresh(familiarity)
+    return familiarity
+
+
+def start_afresh(familiarity: Familiarity) -> None:
+    familiarity.smooth[:] = np.nan
+    familiarity.stir[:] = familiarity.anchor[:] = familiarity.ticks[:] = 0
+
+
+@kernel
+def follow_commands(prior: Prior, f: Familiarity, track: Track) -> None:
+    sensors, horizon, moved = len(prior.bias), len(prior.error) - 1, len(f.anchor) == 0
+    keep = 1.0 - 1.0 / (1.0 + max(SMOOTHING * horizon, 1.0))
+    for j in range(len(f.anchor)):
+        if track.age[sensors + j] < NEVER:
+            value = gap = track.memory[sensors + j]
+            for stage in range(2):
+                passed = 0.0 if math.isnan(f.smooth[stage, j]) else keep * (gap - f.smooth[stage, j])
+                f.smooth[stage, j], gap = gap - passed, passed
+                f.stir[stage, j] += (abs(gap) - f.stir[stage, j]) / (STIR_HORIZONS[stage] * horizon)
+            moved |= abs(value - f.anchor[j]) > STILL
+    f.ticks[HELD] = 0 if moved else f.ticks[HELD] + 1
+    for j in range(len(f.anchor) if moved else 0):
+        f.anchor[j] = track.memory[sensors + j]
+
+
+@kernel
+def allow_commands(prior: Prior, envelope: Envelope, f: Familiarity, track: Track) -> float:
+    """The weight that this tick's commands and context allow. Context that has not been given allows none."""
+    follow_commands(prior, f, track)
+    sensors, excess, known = len(prior.bias), 0.0, True
+    for a in range(len(envelope.axes)):
+        along = 0.0
+        for j in range(envelope.axes.shape[1]):
+            if j < len(f.anchor) and track.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
+                along = np.nan  # a command that is not known yet is no excursion
+            along += envelope.axes[a, j] * track.memory[sensors + j]
+        if not math.isnan(along):
+            excess = max(excess, max(along - envelope.high[a], envelope.low[a] - along) / envelope.fade[a])
+    for j in range(len(f.anchor)):
+        for stage in range(2):
+            most = envelope.stir[stage, j]
+            f.stir[stage, j] = min(f.stir[stage, j], MOST_STIR[stage] * most)
+            if f.stir[stage, j] > most:
+                excess = max(excess, f.stir[stage, j] / most - 1.0)
+    for j in range(len(f.anchor), envelope.axes.shape[1] if len(envelope.axes) else 0):
+        known &= track.age[sensors + j] < NEVER
+    excess *= f.heeded[0]
+    f.ticks[OUTSIDE] = len(prior.error) if excess > 0.0 else max(f.ticks[OUTSIDE] - 1, 0)
+    return max(1.0 - excess, 0.0) if known else 0.0
+
+
+@kernel
+def is_idle(prior: Prior, envelope: Envelope, f: Familiarity, calm: bool, startled: bool) -> bool:
+    """In a hold that is longer than training's, the model makes one error over and over, which is no evidence.
+
+    A surprise still is, just beyond that length. So is a plain one, once the model has followed this hold for a while.
+    """
+    if f.ticks[HELD] <= _HOLD_MARGIN * envelope.hold[0]:
+        f.ticks[CALM] = 0
+        return calm and f.ticks[HELD] > envelope.hold[0]
+    followed = f.ticks[CALM] > _CALM_HORIZONS * len(prior.error)
+    if not followed:
+        f.ticks[CALM] = f.ticks[CALM] + 1 if calm else 0
+    return not (followed and startled)

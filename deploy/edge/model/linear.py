@@ -1,0 +1,290 @@
+"""Preprocessing and the linear prior: what turns raw rows into the network's inputs, in training and in `step`.
+
+Every channel, scaled to unit spread, feeds a chain of low-pass filters whose lags grow geometrically, so that a
+few numbers remember seconds at any rate. When a channel takes a value x, p ticks after its previous one:
+
+    m[0] = x,    m[k] += p / (p + lag[k]) · (m[k-1] - m[k])
+
+A ramp then leaves the same memory however it is sampled, so slow and irregular channels need no other care. The
+prior's estimate of a sensor is m[0] + p · (weights · m + bias). A sensor whose reading is overdue takes that
+estimate as its value; a forecast is the case in which all of them are.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.jit import kernel
+from softgate.edge.model.freshness import mark_fresh
+
+ABSURD = 1e3
+"""A value this many spreads from its channel's centre is not believed."""
+_JUMP_ERRORS, _JUMP_SPREADS = 10.0, 1.0  # a reading that misses by more than both is a jump
+_ESTIMATE_LIMIT = 30.0
+_INPUT_LIMIT = 8.0
+_RECALLS = 3
+NEVER = 1 << 40
+"""The age of a sensor that has not been read in this episode."""
+
+
+class Prior(NamedTuple):
+    """S sensors and C commands make N channels, sensors first. Times are in ticks."""
+
+    centre: NDArray[np.float64]
+    """(N,) in the log's units"""
+    spread: NDArray[np.float64]
+    """(N,) in the log's units"""
+    sentinels: NDArray[np.float64]
+    """(S, any), padded with NaN"""
+    interval: NDArray[np.int64]
+    """(S,) the usual time between fresh readings"""
+    hold: NDArray[np.int64]
+    """(S,) the longest time without a fresh reading that is still normal"""
+    rests: NDArray[np.bool_]
+    """(S,) whether the sensor repeats its value for longer than that when the robot is still"""
+    lags: NDArray[np.float64]
+    """(K,) of the filter chain; the first is 0"""
+    weights: NDArray[np.float64]
+    """(S, K·N): change for each tick, in spreads"""
+    bias: NDArray[np.float64]
+    """(S,)"""
+    error: NDArray[np.float64]
+    """(horizon + 1, S): the prior's typical error by the age of the last reading, in spreads"""
+
+
+class Track(NamedTuple):
+    """What the prior remembers of one episode."""
+
+    memory: NDArray[np.float64]
+    """(K·N,) one row of N for each filter"""
+    last: NDArray[np.float64]
+    """(S,) the latest fresh reading, in the log's units"""
+    age: NDArray[np.int64]
+    """(N,) since the latest fresh reading"""
+    lead: NDArray[np.int64]
+    """(S,) the age with which this tick's estimate was made: `absorb` clears `age`, and not this"""
+    phase: NDArray[np.float64]
+    """(N,) since the channel last took a value, read or estimated"""
+    due: NDArray[np.float64]
+    """(N,) the p with which the channel takes a value in this tick, or 0"""
+    estimate: NDArray[np.float64]
+    """(S,) for this tick, in spreads"""
+    rate: NDArray[np.float64]
+    """(S,) the estimated change for each tick, in spreads"""
+    reading: NDArray[np.float64]
+    """(S,) of this tick, in spreads; NaN where there is none that can be scored"""
+    shown: NDArray[np.float64]
+    """(S,) this tick's value in spreads, whether or not it is believed"""
+    surprise: NDArray[np.float64]
+    """(S,) the latest reading less its estimate, in typical errors; 0 once overdue"""
+    unit: NDArray[np.float64]
+    """(S,) the typical error of this tick's estimate, in spreads"""
+    fresh: NDArray[np.bool_]
+    """(S,)"""
+    repeated: NDArray[np.bool_]
+    """(S,) whether this tick's value is the last reading again"""
+    jump: NDArray[np.float64]
+    """(S,) the direction in which this tick's reading jumped, or 0"""
+    leap: NDArray[np.float64]
+    """(S,) the least size that such a jump is known to have, in spreads"""
+    doubted: NDArray[np.bool_]
+    """(S,) whether the latest reading was a jump, and was withheld"""
+    inputs: NDArray[np.float32]
+    """(inputs,) for the network"""
+    axes: NDArray[np.int64]
+    """(S, 2) the other axes of a pose's marker"""
+    turn: NDArray[np.float64]
+    """(S, 3) a tare's rotation: the weights of the pose itself and of those two, all in spreads"""
+
+
+def input_count(prior: Prior) -> int:
+    """Each sensor's estimate, surprise and age; then each command, now and as its slowest filters recall it."""
+    sensors = len(prior.bias)
+    return 3 * sensors + (1 + _RECALLS) * (len(prior.centre) - sensors)
+
+
+def new_track(prior: Prior) -> Track:
+    sensors, channels = len(prior.bias), len(prior.centre)
+    track = Track(
+        memory=np.zeros(prior.weights.shape[1]),
+        last=np.zeros(sensors),
+        age=np.zeros(channels, np.int64),
+        lead=np.zeros(sensors, np.int64),
+        phase=np.zeros(channels),
+        due=np.zeros(channels),
+        estimate=np.zeros(sensors),
+        rate=np.zeros(sensors),
+        reading=np.zeros(sensors),
+        shown=np.zeros(sensors),
+        surprise=np.zeros(sensors),
+        unit=np.ones(sensors),
+        fresh=np.zeros(sensors, np.bool_),
+        repeated=np.zeros(sensors, np.bool_),
+        jump=np.zeros(sensors),
+        leap=np.zeros(sensors),
+        doubted=np.zeros(sensors, np.bool_),
+        inputs=np.zeros(input_count(prior), np.float32),
+        axes=np.zeros((sensors, 2), np.int64),
+        turn=np.tile([1.0, 0.0, 0.0], (sensors, 1)),
+    )
+    forget(track)
+    return track
+
+
+def forget(track: Track) -> None:
+    """Start a new episode."""
+    track.memory[:] = track.phase[:] = track.surprise[:] = 0.0
+    track.last[:] = np.nan
+    track.age[:] = NEVER
+    track.doubted[:] = False
+
+
+@kernel
+def _filter(prior: Prior, track: Track, first: int, stop: int) -> None:
+    channels = len(track.due)
+    for k in range(1, len(prior.lags)):
+        above = track.memory[(k - 1) * channels + first : (k - 1) * channels + stop]
+        here = track.memory[k * channels + first : k * channels + stop]
+        due, lag = track.due[first:stop], prior.lags[k]
+        for c in range(len(here)):
+            here[c] += due[c] / (due[c] + lag) * (above[c] - here[c])
+
+
+@kernel
+def _shift(track: Track, channel: int, amount: float) -> None:
+    """Move a channel's whole memory, which changes its level and not its apparent speed."""
+    for i in range(channel, len(track.memory), len(track.due)):
+        track.memory[i] += amount
+
+
+@kernel
+def apply_command(prior: Prior, track: Track, command: NDArray[np.float64]) -> bool:
+    """Take the command of the past tick; NaN keeps the one before. Returns whether all were believable."""
+    sensors, sound = len(prior.bias), True
+    for j in range(len(command)):
+        c = sensors + j
+        value = (command[j] - prior.centre[c]) / prior.spread[c]
+        if abs(value) < ABSURD:
+            if track.age[c] >= NEVER:
+                _shift(track, c, value)
+            track.memory[c] = value
+            track.age[c] = 0
+        elif not math.isnan(value):
+            sound = False
+        track.due[c] = 1.0
+    _filter(prior, track, sensors, len(track.due))
+    return sound
+
+
+@kernel
+def predict(prior: Prior, track: Track) -> None:
+    """Set `estimate`, `unit` and `inputs` for the tick that has begun, before its sensors are seen."""
+    sensors, channels, filters = len(prior.bias), len(track.due), len(prior.lags)
+    horizon = len(prior.error) - 1
+    memory, inputs = track.memory, track.inputs
+    for c in range(sensors):
+        weights, rate = prior.weights[c], prior.bias[c]
+        for i in range(len(memory)):
+            rate += weights[i] * memory[i]
+        if track.age[c] >= NEVER:
+            rate = 0.0
+        track.rate[c] = rate
+        track.age[c] += 1
+        track.phase[c] += 1.0
+        age = track.lead[c] = min(track.age[c], horizon)
+        limit = max(_ESTIMATE_LIMIT, abs(memory[c]))
+        track.estimate[c] = min(max(memory[c] + track.phase[c] * rate, -limit), limit)
+        track.unit[c] = 1.0 if track.age[c] >= NEVER else prior.error[age, c]
+        inputs[c] = track.estimate[c]
+        inputs[sensors + c] = track.surprise[c]
+        inputs[2 * sensors + c] = 2.0 * math.sqrt(math.sqrt(np.float32(age / horizon))) - 1.0
+    i = 3 * sensors
+    for c in range(sensors, channels):
+        inputs[i] = memory[c]
+        for k in range(1, 1 + _RECALLS):
+            inputs[i + k] = memory[max(filters - k, 0) * channels + c]
+        i += 1 + _RECALLS
+    for i in range(len(inputs)):
+        inputs[i] = min(max(inputs[i], -_INPUT_LIMIT), _INPUT_LIMIT)
+
+
+@kernel
+def _in_spreads(prior: Prior, track: Track, sensor: int, value: float) -> float:
+    """A value in the log's units, as the model sees it. The marker's other axes stand at their last readings."""
+    total = track.turn[sensor, 0] * (value - prior.centre[sensor]) / prior.spread[sensor]
+    for i in range(2):
+        if track.turn[sensor, 1 + i] != 0.0:
+            other = track.axes[sensor, i]
+            along = (track.last[other] - prior.centre[other]) / prior.spread[other]
+            total += track.turn[sensor, 1 + i] * (along if abs(along) < ABSURD else track.estimate[other])
+    return total
+
+
+@kernel
+def read(prior: Prior, track: Track, row: NDArray[np.float64]) -> bool:
+    """Sort out a row in the log's units. Returns whether all of it was believable.
+
+    One wild value would throw the memory off for seconds, so a jump is withheld until the next value confirms it.
+    """
+    mark_fresh(row, prior.sentinels, track.last, track.fresh)
+    sound = True
+    for c in range(len(row)):
+        value = track.shown[c] = _in_spreads(prior, track, c, row[c])
+        track.leap[c] = max(_JUMP_ERRORS * track.unit[c], _JUMP_SPREADS)
+        track.repeated[c] = not track.fresh[c] and row[c] == track.last[c] and math.isfinite(row[c])
+        track.jump[c] = 0.0
+        withheld = math.isinf(row[c]) or (track.fresh[c] and abs(value) >= ABSURD)
+        sound &= not withheld
+        if track.fresh[c] and not withheld:
+            miss = value - track.estimate[c]
+            if track.age[c] < NEVER and abs(miss) > track.leap[c]:
+                track.jump[c] = math.copysign(1.0, miss)
+                withheld = not track.doubted[c]
+            track.doubted[c] = withheld
+        if withheld and track.fresh[c]:
+            track.fresh[c], track.last[c] = False, np.inf  # so that the same value again is looked at again
+        track.reading[c] = value if track.fresh[c] else np.nan
+    return sound
+
+
+@kernel
+def overlook(track: Track, sensor: int) -> None:
+    """Treat a sensor as missing in this tick, whatever `read` found."""
+    track.fresh[sensor] = track.repeated[sensor] = False
+
+
+@kernel
+def last_reading(prior: Prior, track: Track, sensor: int) -> float:
+    """In spreads."""
+    return _in_spreads(prior, track, sensor, track.last[sensor])
+
+
+@kernel
+def absorb(prior: Prior, track: Track) -> None:
+    """Take each fresh `reading` into the memory, and the estimate in place of each that is overdue."""
+    sensors, horizon = len(prior.bias), len(prior.error) - 1
+    for c in range(sensors):
+        value, age, phase = track.estimate[c], track.age[c], track.phase[c]
+        unforeseeable = age >= NEVER or track.jump[c] != 0.0
+        due = track.fresh[c] or phase >= prior.interval[c]
+        if track.fresh[c]:
+            value, miss = track.reading[c], track.reading[c] - value
+            # A new level, or a miss that built up over a gap, must not look like a sudden movement.
+            if unforeseeable or age > phase:
+                _shift(track, c, miss if unforeseeable else miss * (1.0 - phase / age))
+            scaled = 0.0 if unforeseeable else miss / track.unit[c]
+            track.surprise[c] = scaled / math.sqrt(1.0 + scaled * scaled / 9.0)
+            track.age[c] = 0
+        elif due:
+            track.surprise[c] = 0.0
+            if track.repeated[c] and prior.rests[c] and horizon < age < NEVER:
+                # In a long rest the estimate of an integrator would drift without end.
+                value += (last_reading(prior, track, c) - value) * min(phase / horizon, 1.0)
+        if unforeseeable:
+            track.reading[c] = np.nan
+        track.due[c] = phase if due else 0.0
+        if due:
+            track.memory[c], track.phase[c] = value, 0.0
+    _filter(prior, track, 0, sensors)

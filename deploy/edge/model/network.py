@@ -1,0 +1,223 @@
+"""One step of the student: a GRU and a gated head that correct the prior and say how sure the result is.
+
+    h' = GRU(x, h)
+    a, b = head · (x, h')
+    near, far = out · (h', silu(a) ⊙ b)
+
+`near` serves a sensor that was read as recently as usual and `far` one that has long been dark. Their blend
+gives the centre and log scale of a Student-t distribution, in units of the prior's typical error. A second output
+layer gives the loadings from which `correlation.py` makes the sensors' joint distribution.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from numpy.typing import NDArray
+
+from softgate.edge.jit import aligned, kernel
+from softgate.edge.model.linear import Prior, Track
+
+Pair = tuple[NDArray[np.float32], NDArray[np.float32]]
+
+LOG_SCALE_LIMIT = 7.0
+_ONE, _HALF = np.float32(1.0), np.float32(0.5)
+
+
+class Network(NamedTuple):
+    """Matrices are (from, to). The GRU's gates are in PyTorch's order: reset, update, new."""
+
+    input_weights: NDArray[np.float32]
+    """(inputs, 3·hidden)"""
+    input_bias: NDArray[np.float32]
+    state_weights: NDArray[np.float32]
+    """(hidden, 3·hidden)"""
+    state_bias: NDArray[np.float32]
+    head_weights: NDArray[np.float32]
+    """(inputs + hidden, 2·width)"""
+    head_bias: NDArray[np.float32]
+    out_weights: NDArray[np.float32]
+    """(hidden + width, 4·S): near centre, far centre, near log scale, far log scale"""
+    out_bias: NDArray[np.float32]
+    far_share: NDArray[np.float64]
+    """(horizon + 1, S) by the age of the last reading, as are the next two"""
+    widening: NDArray[np.float64]
+    """Multiplies the scale. It is measured on data that the network did not train on."""
+    freedom: NDArray[np.float64]
+    """Degrees of freedom, above 2."""
+    loading_weights: NDArray[np.float32]
+    """(hidden + width, 2·S·rank): each sensor's loadings, near and then far. At rank 0 the sensors are independent."""
+    loading_bias: NDArray[np.float32]
+
+
+class Activity(NamedTuple):
+    """The network's state, and room for its work."""
+
+    units: NDArray[np.float32]
+    """(inputs + hidden + width,): x, h and the head's units, so that each layer reads one slice"""
+    from_inputs: NDArray[np.float32]
+    from_state: NDArray[np.float32]
+    head: NDArray[np.float32]
+    out: NDArray[np.float32]
+    mean: NDArray[np.float64]
+    """(S,) in spreads"""
+    scale: NDArray[np.float64]
+    """(S,) in spreads"""
+    freedom: NDArray[np.float64]
+    """(S,)"""
+
+
+def new_activity(network: Network) -> Activity:
+    sensors = network.freedom.shape[1]
+    activity = Activity(
+        units=np.zeros(len(network.input_weights) + len(network.out_weights), np.float32),
+        from_inputs=np.zeros_like(network.input_bias),
+        from_state=np.zeros_like(network.state_bias),
+        head=np.zeros_like(network.head_bias),
+        out=np.zeros_like(network.out_bias),
+        mean=np.zeros(sensors),
+        scale=np.ones(sensors),
+        freedom=np.ones(sensors),
+    )
+    return aligned(activity)
+
+
+def _lambert(depth: int) -> tuple[tuple[np.float32, ...], ...]:
+    """_tanh(x) / x = 1 / (1 + x² / (3 + x² / (5 + ...))) as two polynomials in x², highest power first."""
+    above, below = Polynomial([1.0]), Polynomial([2.0 * depth + 1])
+    for k in reversed(range(depth)):
+        above, below = below, (2 * k + 1) * below + Polynomial([0.0, 1.0]) * above
+    return tuple(tuple(np.float32(c / below.coef[0]) for c in each.coef[::-1]) for each in (above, below))
+
+
+_ABOVE, _BELOW = _lambert(12)
+_SATURATED = np.float32(8.5)
+
+
+@kernel
+def _tanh(x: np.float32) -> np.float32:
+    """Within 4e-7 of tanh. Unlike the C library's, it vectorises."""
+    x = min(max(x, -_SATURATED), _SATURATED)
+    square = x * x
+    above, below = _ABOVE[0], _BELOW[0]
+    for k in range(1, len(_ABOVE)):
+        above, below = above * square + _ABOVE[k], below * square + _BELOW[k]
+    return min(max(x * above / below, -_ONE), _ONE)
+
+
+@kernel
+def sigmoid(x: np.float32) -> np.float32:
+    return _HALF + _HALF * _tanh(_HALF * x)
+
+
+@kernel
+def affine(
+    x: NDArray[np.float32], weights: NDArray[np.float32], bias: NDArray[np.float32], y: NDArray[np.float32]
+) -> None:
+    for j in range(len(y)):
+        y[j] = bias[j]
+    whole = len(x) - len(x) % 8
+    for i in range(0, whole, 8):  # eight rows at a time, so that y is loaded and stored that much less often
+        eight, rows = (
+            (x[i], x[i + 1], x[i + 2], x[i + 3], x[i + 4], x[i + 5], x[i + 6], x[i + 7]),
+            weights[i : i + 8],
+        )
+        for j in range(len(y)):
+            total = y[j]
+            for row in range(8):
+                total += eight[row] * rows[row, j]
+            y[j] = total
+    for i in range(whole, len(x)):
+        x0, w0 = x[i], weights[i]
+        for j in range(len(y)):
+            y[j] += x0 * w0[j]
+
+
+@kernel
+def _affine_both(xs: Pair, weights: NDArray[np.float32], bias: NDArray[np.float32], ys: Pair) -> None:
+    """`affine` twice, in one pass over the weights: fetching them takes longer than the arithmetic."""
+    (x, u), (y, v) = xs, ys
+    for j in range(len(y)):
+        y[j] = v[j] = bias[j]
+    whole = len(x) - len(x) % 4
+    for i in range(0, whole, 4):
+        of_x, of_u = (x[i], x[i + 1], x[i + 2], x[i + 3]), (u[i], u[i + 1], u[i + 2], u[i + 3])
+        rows = weights[i : i + 4]
+        for j in range(len(y)):
+            one, other = y[j], v[j]
+            for row in range(4):
+                one, other = one + of_x[row] * rows[row, j], other + of_u[row] * rows[row, j]
+            y[j], v[j] = one, other
+    for i in range(whole, len(x)):
+        x0, u0, w0 = x[i], u[i], weights[i]
+        for j in range(len(y)):
+            y[j], v[j] = y[j] + x0 * w0[j], v[j] + u0 * w0[j]
+
+
+@kernel
+def _recur(activity: Activity, inputs: NDArray[np.float32], size: int) -> None:
+    """From the GRU's two sums to x and h'."""
+    state, gates, recalled = activity.units[len(inputs) :], activity.from_inputs, activity.from_state
+    for i in range(len(inputs)):
+        activity.units[i] = inputs[i]
+    for j in range(2 * size):
+        gates[j] = sigmoid(gates[j] + recalled[j])
+    keep, drive, echo = gates[size:], gates[2 * size :], recalled[2 * size :]
+    for j in range(size):
+        new = _tanh(drive[j] + gates[j] * echo[j])
+        state[j] = new + keep[j] * (state[j] - new)
+
+
+@kernel
+def _gate(activity: Activity, first: int) -> None:
+    gated = activity.units[first:]
+    a, b = activity.head, activity.head[len(gated) :]
+    for j in range(len(gated)):
+        gated[j] = a[j] * sigmoid(a[j]) * b[j]
+
+
+@kernel
+def advance(network: Network, activity: Activity, inputs: NDArray[np.float32]) -> None:
+    """Take one recurrent step and set `out`. This much is what `model.onnx` holds."""
+    units, count, stop = activity.units, len(inputs), len(network.head_weights)
+    affine(inputs, network.input_weights, network.input_bias, activity.from_inputs)
+    affine(units[count:stop], network.state_weights, network.state_bias, activity.from_state)
+    _recur(activity, inputs, stop - count)
+    affine(units[:stop], network.head_weights, network.head_bias, activity.head)
+    _gate(activity, stop)
+    affine(units[count:], network.out_weights, network.out_bias, activity.out)
+
+
+@kernel
+def advance_both(n: Network, a: Activity, b: Activity, inputs: Pair) -> None:
+    """`advance` for two copies of the network."""
+    count, stop = len(inputs[0]), len(n.head_weights)
+    _affine_both(inputs, n.input_weights, n.input_bias, (a.from_inputs, b.from_inputs))
+    _affine_both(
+        (a.units[count:stop], b.units[count:stop]),
+        n.state_weights,
+        n.state_bias,
+        (a.from_state, b.from_state),
+    )
+    _recur(a, inputs[0], stop - count)
+    _recur(b, inputs[1], stop - count)
+    _affine_both((a.units[:stop], b.units[:stop]), n.head_weights, n.head_bias, (a.head, b.head))
+    _gate(a, stop)
+    _gate(b, stop)
+    _affine_both((a.units[count:], b.units[count:]), n.out_weights, n.out_bias, (a.out, b.out))
+
+
+@kernel
+def distribute(prior: Prior, network: Network, track: Track, activity: Activity) -> None:
+    """Turn `out` into each sensor's `mean`, `scale` and `freedom`."""
+    sensors, out = len(activity.mean), activity.out
+    for c in range(sensors):
+        age = min(track.age[c], len(prior.error) - 1)
+        far = network.far_share[age, c]
+        centre = (1.0 - far) * out[c] + far * out[sensors + c]
+        log_scale = (1.0 - far) * out[2 * sensors + c] + far * out[3 * sensors + c]
+        scale = math.exp(np.float32(min(max(log_scale, -LOG_SCALE_LIMIT), LOG_SCALE_LIMIT)))
+        activity.mean[c] = track.estimate[c] + track.unit[c] * centre
+        activity.scale[c] = track.unit[c] * network.widening[age, c] * scale
+        activity.freedom[c] = network.freedom[age, c]

@@ -1,0 +1,370 @@
+"""The maintenance monitor: it gathers evidence in each tick, and at the end of each block decides what it shows."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.jit import kernel, routine
+from softgate.edge.model.linear import NEVER, Prior, Track
+from softgate.edge.model.open_loop import Shadow, copy, is_settled
+from softgate.edge.model.wear_heads import Matching, Signatures, collect, frame_ticks, match, new_matching
+from softgate.edge.monitor.change_cusum import Evidence, WearLimits, gather, new_evidence, weigh
+from softgate.edge.monitor.chart_limits import ChartLimits
+from softgate.edge.monitor.control_charts import (
+    Baseline,
+    Charting,
+    add_frame,
+    end_visit,
+    highest_levels,
+    new_baseline,
+    new_charting,
+    weigh_visit,
+)
+from softgate.edge.monitor.diagnosis import UNEXPLAINED, diagnose
+from softgate.edge.monitor.fault_cusum import FaultLimits, Suspicion, new_suspicion, suspect_faults
+from softgate.edge.monitor.frames import LEVEL, Framing, add_tick, end_frame, keep_levels, new_framing
+from softgate.edge.monitor.isolation import (
+    MOST_NAMED,
+    likest_pattern,
+    localise,
+    most_deviant,
+    remounted_share,
+)
+from softgate.edge.monitor.operating_points import (
+    EVERYWHERE,
+    NO_CELL,
+    Whereabouts,
+    count_unfamiliar,
+    doubt_last_place,
+    is_crawling,
+    locate,
+    new_whereabouts,
+)
+from softgate.edge.monitor.sensor_faults import (
+    FROZEN,
+    JUMPING,
+    NO_SENSOR,
+    SensorLimits,
+    SensorWatch,
+    blamed_sensor,
+    count_jumps,
+    faulty_sensor,
+    new_watch,
+)
+from softgate.edge.monitor.startup import (
+    Startup,
+    add_levels,
+    add_misses,
+    from_the_start,
+    new_startup,
+    offset_power,
+    widespread,
+)
+from softgate.edge.trust.residuals import Residuals, TrustLimits
+
+QUIET, BY_SENSOR, BY_CHANGE, CARRIED = range(4)
+"""What the alarm was raised by. The last is an alarm from another bundle's state."""
+CAUSE, SENSOR, SYMPTOM, FAULT, SEVERITY, AGE, SPAN, DOUBT, AT_START, SHARE, OVER_OFFSET = range(11)
+"""The entries of a finding. `FAULT` to `DOUBT`, and `SHARE`, are a `Diagnosis`. `AT_START` is whether the change was
+there from start-up, and `OVER_OFFSET` the power that the fault explains over that which offsets would."""
+NO_REMOUNTING, PATTERN, SENSORS = range(OVER_OFFSET + 1, OVER_OFFSET + 4)
+CELLS = SENSORS + MOST_NAMED
+FINDING = CELLS + MOST_NAMED
+"""What the charts add: whether no re-mounting would look so; then the labelled fault that does, and where the change
+shows. Each of those is an index plus 1, or 0."""
+_REMOUNTED = 0.75  # of the levels' excess power
+_LEAST_CREDIT = 0.5  # for the tests for known faults
+_WIDELY = 0.3  # of the evidence that raises the alarm
+_SOON = 60  # blocks
+_MISLED_HORIZONS = 2
+_DEAF_BLOCKS, _HEARD = 60.0, 4.0  # so it is deaf if it hears less than a fifth of the time
+_BEYOND_CHANCE = 25.0  # variances
+MUTE_BLOCK, UNFAMILIAR_BLOCK = 1, 2
+"""Why a block is spoilt: a sensor is stale or the robot idle; or the work is unfamiliar, and jumps do not count."""
+
+
+class Progress(NamedTuple):
+    ticks: NDArray[np.int64]
+    """(1,) of the block in progress"""
+    spoilt: NDArray[np.int64]
+    """(1,) 0, or why it is no evidence of wear"""
+    level: NDArray[np.float64]
+    """(1,) the highest evidence, over its limit"""
+    finding: NDArray[np.float64]
+    """(FINDING,)"""
+    blocks: NDArray[np.float64]
+    """(1,) that have ended"""
+
+
+class Monitor(NamedTuple):
+    signatures: Signatures
+    wear: WearLimits
+    faults: FaultLimits
+    sensors: SensorLimits
+    limits: ChartLimits
+    frame: int
+    """Ticks in a frame."""
+    matching: Matching
+    evidence: Evidence
+    suspicion: Suspicion
+    watch: SensorWatch
+    progress: Progress
+    charting: Charting
+    startup: Startup
+    framing: Framing
+    whereabouts: Whereabouts
+    baseline: Baseline
+    severities: NDArray[np.float64]
+    """(4, F + 1): what the episode has shown so far to the tests for known faults"""
+    unheard: NDArray[np.float64]
+    """(1,) the recent blocks that were no evidence, less a multiple of those that were"""
+    work: NDArray[np.float64]
+    """(S + cells,)"""
+    serial: NDArray[np.int64]
+    """(1,): 0 while there is no alarm, and a new number whenever the finding changes"""
+
+
+def memory_of(monitor: Monitor) -> dict[str, NDArray[Any]]:
+    """The arrays that a restart must keep. All zeros is no evidence and no alarm."""
+    return {
+        f"{record}.{name}": array
+        for record in ("evidence", "suspicion", "watch", "progress", "charting")
+        for name, array in getattr(monitor, record)._asdict().items()
+        if array is not monitor.watch.miss and array is not monitor.watch.pending  # which are motion history
+    }
+
+
+def new_monitor(
+    signatures: Signatures, wear: WearLimits, faults: FaultLimits, sensors: SensorLimits, limits: ChartLimits
+) -> Monitor:
+    count, evidence, suspicion = len(sensors.silence), new_evidence(wear), new_suspicion(faults)
+    return Monitor(
+        signatures=signatures,
+        wear=wear,
+        faults=faults,
+        sensors=sensors,
+        limits=limits,
+        frame=frame_ticks(wear.block),
+        matching=new_matching(signatures),
+        evidence=evidence,
+        suspicion=suspicion,
+        watch=new_watch(count),
+        progress=Progress(
+            np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1), np.zeros(FINDING), np.zeros(1)
+        ),
+        charting=new_charting(limits.charts),
+        startup=new_startup(evidence, suspicion),
+        framing=new_framing(count, limits.cycle.usual.shape[1]),
+        whereabouts=new_whereabouts(limits.points, limits.cycle),
+        baseline=new_baseline(limits.charts),
+        severities=np.zeros((4, len(faults.centre))),
+        unheard=np.zeros(1),
+        work=np.zeros(count + len(limits.charts.visit)),
+        serial=np.zeros(1, np.int64),
+    )
+
+
+@kernel
+def has_charts(m: Monitor) -> bool:
+    """A bundle of format 1 has the tests of `change_cusum.py` in their place."""
+    return len(m.limits.charts.visit) > 0
+
+
+@routine
+def _chart_frame(
+    limits: ChartLimits,
+    state: Charting,
+    baseline: Baseline,
+    where: Whereabouts,
+    framing: Framing,
+    usable: bool,
+    block: float,
+) -> float:
+    """The charts are a frame behind, since the next frame may put this one's place in doubt."""
+    credit = locate(limits.points, limits.cycle, where, framing.channels, framing.views)
+    cells, views = where.held_cells, where.held_views
+    doubt_last_place(where, views)
+    for at in range(len(cells)):
+        if add_frame(limits.charts, state, cells, at, views):
+            end_visit(limits.charts, state, baseline, cells[at])
+            weigh_visit(limits.charts, state, baseline, cells[at], block)
+    for at in range(len(cells)):
+        cells[at] = where.cells[at] if usable else NO_CELL
+    for view in range(len(views)):
+        copy(framing.views[view], views[view])
+    return credit
+
+
+@kernel
+def _clear(sums: NDArray[np.float64]) -> None:
+    for i in range(sums.shape[0]):
+        for j in range(sums.shape[1]):
+            sums[i, j] = 0.0
+
+
+@kernel
+def _misled(prior: Prior, watch: SensorWatch, shadow: Shadow) -> bool:
+    """Even a stuck value is fresh when an episode begins, and the model takes a while to forget it."""
+    stuck = False
+    for c in range(len(watch.silent)):
+        stuck |= watch.silent[c] > 0 and watch.symptom[c] == FROZEN
+    return stuck and shadow.ticks[0] <= _MISLED_HORIZONS * len(prior.error)
+
+
+@kernel
+def _count_unheard(m: Monitor, usable: bool) -> None:
+    """A frame between a slow sensor's readings is neither heard nor unheard, unless the block is spoilt."""
+    views, shown = m.framing.views, False
+    for view in range(len(views)):
+        for c in range(views.shape[1]):
+            shown |= math.isfinite(views[view, c])
+    step = -_HEARD if usable and shown else 0.0 if usable and not m.progress.spoilt[0] else 1.0
+    m.unheard[0] = min(max(m.unheard[0] + step * m.frame / m.wear.block, 0.0), _DEAF_BLOCKS + _HEARD)
+
+
+@kernel
+def is_deaf(m: Monitor) -> bool:
+    return m.unheard[0] > _DEAF_BLOCKS
+
+
+@kernel
+def take_tick(
+    m: Monitor,
+    prior: Prior,
+    trust: TrustLimits,
+    residuals: Residuals,
+    track: Track,
+    shadow: Shadow,
+    spoilt: int,
+) -> bool:
+    """Returns whether the tick ends a frame."""
+    progress, settled = m.progress, is_settled(prior, shadow)
+    if progress.ticks[0] >= m.wear.block:
+        progress.ticks[0], progress.spoilt[0] = 0, 0
+        _clear(m.evidence.sums)
+        _clear(m.suspicion.sums)
+        for c in range(len(m.watch.abrupt)):
+            m.watch.abrupt[c] = 0.0
+    progress.ticks[0] += 1
+    progress.spoilt[0] = max(progress.spoilt[0], spoilt)
+    if has_charts(m):
+        add_tick(prior, m.framing, trust.pace, residuals.latest, track, m.watch.silent, shadow, m.wear.block)
+    elif settled:
+        gather(m.wear, m.evidence, residuals, track)
+    if settled and len(m.faults.limit):
+        collect(m.matching, track.reading, shadow)
+    return progress.ticks[0] % m.frame == 0
+
+
+@kernel
+def take_frame(
+    m: Monitor, prior: Prior, track: Track, shadow: Shadow, idle: bool, spoilt: int, heeded: bool
+) -> None:
+    """Unless `heeded`, the commands are made up, and their speed says nothing of the work."""
+    progress, settled = m.progress, is_settled(prior, shadow)
+    if has_charts(m):
+        end_frame(m.framing, track)
+        if spoilt == MUTE_BLOCK:
+            keep_levels(m.framing)
+        count_unfamiliar(m.whereabouts, spoilt == UNFAMILIAR_BLOCK, m.frame / m.wear.block)
+        sound = settled and not _misled(prior, m.watch, shadow)
+        usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
+        block = progress.blocks[0] + progress.ticks[0] / m.wear.block
+        credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
+        if credit < _LEAST_CREDIT or (heeded and is_crawling(m.limits.points, m.whereabouts)):
+            progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
+        if usable:
+            add_levels(m.startup, m.framing.views[LEVEL])
+        _count_unheard(m, usable and credit >= _LEAST_CREDIT)
+    if settled and len(m.faults.limit):
+        match(m.signatures, m.faults.precision, m.matching, shadow, m.suspicion.sums)
+        if not progress.spoilt[0]:
+            add_misses(m.startup, m.matching)
+
+
+@kernel
+def _isolate(m: Monitor) -> None:
+    """Once the evidence has gone, as after a passing cause, what was last found stays."""
+    finding = m.progress.finding
+    if m.progress.level[0] > 1.0:
+        finding[PATTERN] = likest_pattern(m.limits.patterns, m.limits.charts, m.charting)[0] + 1
+        localise(m.limits.charts, m.charting, m.work, finding[SENSORS:CELLS], finding[CELLS:])
+        m.serial[0] += 1
+    if finding[SENSORS]:
+        finding[SENSOR] = finding[SENSORS] - 1
+    elif math.isnan(finding[SENSOR]):
+        finding[SENSOR] = most_deviant(m.limits.charts, m.charting)
+
+
+@kernel
+def _explain(m: Monitor) -> None:
+    finding, levels = m.progress.finding, m.evidence.levels
+    # The charts also raise the alarm where the tests for known faults have seen only noise, which some fault fits best.
+    found = diagnose(m.faults, m.suspicion, _BEYOND_CHANCE if has_charts(m) else 0.0)
+    if found.fault != UNEXPLAINED or finding[FAULT] != UNEXPLAINED:
+        m.serial[0] += 1
+    finding[FAULT], finding[SEVERITY], finding[AGE] = found.fault, found.severity, found.age
+    finding[SPAN], finding[DOUBT] = found.span, found.doubt
+    finding[SHARE] = found.share
+    if m.startup.misses[len(levels)] > 0.0 and finding[AT_START] and m.startup.age[0] < NEVER:
+        finding[OVER_OFFSET] = found.power / max(offset_power(m.startup, m.faults.precision), 1e-30)
+    if has_charts(m):
+        _isolate(m)
+    if math.isnan(finding[SENSOR]):
+        sensor = 0
+        for c in range(len(levels)):
+            sensor = c if levels[c] > levels[sensor] else sensor
+        finding[SENSOR] = sensor
+
+
+@kernel
+def _stepped_sensor(m: Monitor) -> int:
+    """A sensor that has stepped is the clearest, and off everywhere. A jolt at one place in the work is the robot's."""
+    sensor = blamed_sensor(m.sensors, m.watch, m.evidence.levels)
+    if sensor == NO_SENSOR or not has_charts(m):
+        return sensor
+    finding = m.progress.finding
+    localise(m.limits.charts, m.charting, m.work, finding[SENSORS:CELLS], finding[CELLS:])
+    clearest = finding[SENSORS] - 1 == sensor
+    return sensor if clearest and m.charting.levels[EVERYWHERE, sensor] >= _WIDELY else NO_SENSOR
+
+
+@kernel
+def end_block(m: Monitor) -> None:
+    """A spoilt block is no evidence of wear, and one with a jump is none of a known fault."""
+    progress, finding = m.progress, m.progress.finding
+    for c in range(len(m.watch.abrupt) if progress.spoilt[0] == UNFAMILIAR_BLOCK else 0):
+        m.watch.abrupt[c] = 0.0
+    if count_jumps(m.sensors, m.watch, m.evidence.levels) or progress.spoilt[0]:
+        _clear(m.suspicion.sums)
+    if progress.spoilt[0]:
+        _clear(m.evidence.sums)
+    change = highest_levels(m.charting, m.evidence.levels) if has_charts(m) else weigh(m.wear, m.evidence)
+    progress.level[0] = max(change, suspect_faults(m.faults, m.suspicion, m.severities, m.baseline.tared[0]))
+    progress.blocks[0] += 1.0
+    over, changed = progress.level[0] > 1.0, False
+    at_start = not progress.spoilt[0] and from_the_start(m.startup, m.wear, m.evidence, m.faults, m.suspicion)
+    at_start |= has_charts(m) and change > 0.5 and m.startup.age[0] <= _SOON
+    if finding[CAUSE] == QUIET:
+        sensor, symptom = faulty_sensor(m.sensors, m.watch)
+        if sensor == NO_SENSOR and over and not at_start:  # no jump accounts for what was always there
+            sensor = _stepped_sensor(m)
+        if symptom == JUMPING and at_start and widespread(m.evidence.levels):
+            sensor = NO_SENSOR  # a model that is far out misses by leaps
+        if sensor != NO_SENSOR:
+            finding[CAUSE], finding[SENSOR], finding[SYMPTOM] = BY_SENSOR, sensor, symptom
+            m.serial[0] += 1
+        changed = over and sensor == NO_SENSOR
+    elif finding[CAUSE] == CARRIED or (finding[CAUSE] == BY_SENSOR and finding[SYMPTOM] != JUMPING):
+        # An older alarm must not hide wear.
+        changed = over and _stepped_sensor(m) == NO_SENSOR
+    if changed:
+        finding[CAUSE], finding[SENSOR], finding[FAULT] = BY_CHANGE, math.nan, UNEXPLAINED
+        finding[AT_START] = at_start
+        share = remounted_share(m.limits.remounting, m.startup.levels) if has_charts(m) else 1.0
+        finding[NO_REMOUNTING] = share < _REMOUNTED
+        m.serial[0] += 1
+    if finding[CAUSE] == BY_CHANGE:
+        _explain(m)

@@ -1,0 +1,138 @@
+"""The four views of each sensor that the control charts watch, averaged over *frames* of a tenth of a block.
+
+    innovation   the next reading's residual: the quickest sign of a change in the dynamics
+    forecast     the shadow's residual: a change that a model with its eyes open would follow
+    level        the reading itself, which shows what is too slow for any forecast
+    size         the root of the size of that residual's swings: a robot that has become erratic
+
+Noise on a sensor is no wear, so the first and the last are divided by the innovations' own *roughness*.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.jit import kernel
+from softgate.edge.model.linear import NEVER, Prior, Track, last_reading
+from softgate.edge.model.open_loop import Shadow
+from softgate.edge.model.wear_heads import WILDEST
+
+VIEWS = ("innovation", "forecast", "level", "size")
+INNOVATION, FORECAST, LEVEL, SIZE = range(len(VIEWS))
+_VIEWS = len(VIEWS)
+_BAND = (0.2, 1.0)  # blocks: the size is of what is slower than the first, and quicker than the second
+_ROUGHNESS_PACE = 0.125  # of surprise's
+_SLOW_READINGS = 4  # in a block
+_FEWEST_READINGS = 3  # that the model must have seen before its misses count
+
+
+class Framing(NamedTuple):
+    totals: NDArray[np.float64]
+    """(2, views, S) of the frame in progress: sums, and counts"""
+    views: NDArray[np.float64]
+    """(views, S) the last frame's means; NaN where it had nothing to show"""
+    channels: NDArray[np.float64]
+    """(S + C,) each sensor's level and each command at the end of that frame, in spreads; NaN if not known"""
+    usable: NDArray[np.bool_]
+    """(1,) whether that frame was evidence"""
+    previous: NDArray[np.float64]
+    """(S,) the last innovation"""
+    bands: NDArray[np.float64]
+    """(2, S) the forecast residual through each of two low-pass filters"""
+    roughness: NDArray[np.float64]
+    """(S,) half the mean square of the steps between innovations: 1 if the model is right, whatever their bias"""
+
+
+def new_framing(sensors: int, channels: int) -> Framing:
+    shape = len(VIEWS), sensors
+    return Framing(
+        np.zeros((2, *shape)),
+        np.zeros(shape),
+        np.zeros(channels),
+        np.zeros(1, np.bool_),
+        np.zeros(sensors),
+        np.zeros((2, sensors)),
+        np.ones(sensors),
+    )
+
+
+@kernel
+def _add(work: Framing, view: int, sensor: int, value: float) -> None:
+    work.totals[0, view, sensor] += value
+    work.totals[1, view, sensor] += 1.0
+
+
+@kernel
+def _still_stands(prior: Prior, track: Track, sensor: int) -> bool:
+    """Whether the last reading is still the level: until the next is due, or while it is repeated as at rest."""
+    age = track.age[sensor]
+    resting = track.repeated[sensor] and (prior.rests[sensor] or age > prior.hold[sensor])
+    return not track.doubted[sensor] and (resting or 0 < age < prior.interval[sensor])
+
+
+@kernel
+def add_tick(
+    prior: Prior,
+    work: Framing,
+    pace: NDArray[np.float64],
+    innovations: NDArray[np.float64],
+    track: Track,
+    silent: NDArray[np.int64],
+    shadow: Shadow,
+    block: int,
+) -> None:
+    """A reading that jumped is left out, unless the sensor is so slow that real steps look like jumps.
+
+    It then counts in the level, and makes the frame's innovation infinite.
+    """
+    sighted = shadow.ticks[0] + shadow.ticks[1] - len(prior.error) + 1
+    for c in range(len(innovations)):
+        reading = track.reading[c]
+        if not math.isnan(reading):
+            z = innovations[c]
+            step, work.previous[c] = z - work.previous[c], z
+            work.roughness[c] += _ROUGHNESS_PACE * pace[c] * (0.5 * step * step - work.roughness[c])
+            calm = 1.0 / math.sqrt(max(work.roughness[c], 1.0))
+            if shadow.ticks[0] > _FEWEST_READINGS * prior.interval[c]:
+                _add(work, INNOVATION, c, calm * z)
+            if shadow.track.age[c] < NEVER and sighted >= _FEWEST_READINGS * prior.interval[c]:
+                miss = min(
+                    max((reading - shadow.activity.mean[c]) / shadow.activity.scale[c], -WILDEST), WILDEST
+                )
+                _add(work, FORECAST, c, miss)
+                for band in range(2):
+                    keep = 1.0 - min(prior.interval[c] / (_BAND[band] * block), 1.0)
+                    work.bands[band, c] = miss + keep * (work.bands[band, c] - miss)
+                _add(work, SIZE, c, math.sqrt(calm * abs(work.bands[0, c] - work.bands[1, c])))
+        elif track.jump[c] != 0.0 and (track.fresh[c] or block <= _SLOW_READINGS * prior.interval[c]):
+            reading = track.shown[c]
+            if not track.fresh[c]:
+                _add(work, INNOVATION, c, np.inf)
+        elif _still_stands(prior, track, c) and not silent[c]:
+            reading = last_reading(prior, track, c)
+        if math.isfinite(reading):
+            _add(work, LEVEL, c, reading)
+
+
+@kernel
+def end_frame(work: Framing, track: Track) -> None:
+    sensors = work.views.shape[1]
+    for view in range(_VIEWS):
+        for c in range(sensors):
+            work.views[view, c] = work.totals[0, view, c] / work.totals[1, view, c]
+            work.totals[0, view, c] = work.totals[1, view, c] = 0.0
+    for c in range(len(work.channels)):
+        if c < sensors:
+            work.channels[c] = work.views[LEVEL, c]
+        else:
+            work.channels[c] = track.memory[c] if track.age[c] < NEVER else np.nan
+
+
+@kernel
+def keep_levels(work: Framing) -> None:
+    """While one sensor is stale, the model's residuals are off in the others too. Their levels are not."""
+    for view in range(_VIEWS):
+        for c in range(work.views.shape[1] if view != LEVEL else 0):
+            work.views[view, c] = np.nan

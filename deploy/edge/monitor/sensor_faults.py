@@ -1,0 +1,158 @@
+"""Telling a faulty sensor from a worn robot. Wear comes on smoothly, and does not silence a sensor."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.jit import kernel
+from softgate.edge.model.linear import Prior, Track
+from softgate.edge.model.network import Activity
+from softgate.edge.trust.staleness import Silences
+
+SYMPTOMS = ("frozen", "missing", "jumping")
+FROZEN, MISSING, JUMPING = range(len(SYMPTOMS))
+NO_SENSOR = -1
+JUMP_MEMORY = 1.0 - 1.0 / 60.0
+"""What is left of the count of jumps after one block."""
+
+_ABRUPT = 4.0  # times the recent misses
+_MISS_MEMORY = 0.9  # for each reading
+_LEAST_MISS = 1e-9
+_RECENT = 0.4  # what is left of one jump after 55 blocks
+_WELL_ON = 0.5  # of the evidence that raises the alarm
+_FEW = 3  # sensors, such as the axes of one marker
+
+
+class SensorLimits(NamedTuple):
+    """(S,) each"""
+
+    silence: NDArray[np.float64]
+    """Ticks of being stale that make a fault."""
+    jump_size: NDArray[np.float64]
+    """The abrupt miss, in scales, that counts as a jump."""
+    usual_jumps: NDArray[np.float64]
+    """The most that `SensorWatch.jumps` reaches on the healthy robot."""
+    jumps: NDArray[np.float64]
+    """The count that makes a fault."""
+    glitch: NDArray[np.float64]
+    """The abrupt miss, in scales, that is withheld from the model until the next reading confirms it; 0 for none."""
+    roughness: NDArray[np.float64]
+    """Above this, the sensor is noticed to be noisy."""
+
+
+class SensorWatch(NamedTuple):
+    """(S,) each. It outlives episodes."""
+
+    silent: NDArray[np.int64]
+    """Ticks of being stale since the sensor last showed life."""
+    symptom: NDArray[np.int64]
+    """Of that silence."""
+    miss: NDArray[np.float64]
+    """The fading peak of its misses, in scales; 0 before the episode's first reading."""
+    abrupt: NDArray[np.float64]
+    """The largest miss of the block in progress that came without warning."""
+    jumps: NDArray[np.float64]
+    """A fading count of blocks with a jump."""
+    steps: NDArray[np.float64]
+    """The same for jumps after which the sensor stayed where it had gone."""
+    stepped: NDArray[np.float64]
+    """Whether the block in progress has one. While a jump is withheld, it is marked in `pending`."""
+    pending: NDArray[np.float64]
+
+
+def new_watch(sensors: int) -> SensorWatch:
+    silent, symptom = np.zeros((2, sensors), np.int64)
+    return SensorWatch(silent, symptom, *np.zeros((6, sensors)))
+
+
+@kernel
+def withhold_glitches(
+    prior: Prior, limits: SensorLimits, watch: SensorWatch, track: Track, activity: Activity
+) -> None:
+    """After `read`, which withholds only what is wild by any measure. This knows how sure the model is."""
+    for c in range(len(limits.glitch)):
+        if track.fresh[c] or track.jump[c] != 0.0:
+            miss = (track.shown[c] - activity.mean[c]) / activity.scale[c]
+            if miss * watch.pending[c] > 0.5 * watch.pending[c] ** 2:
+                watch.stepped[c] = 1.0
+            abrupt = abs(miss) > limits.glitch[c] > 0.0 and abs(miss) > _ABRUPT * watch.miss[c] > 0.0
+            if abrupt and track.jump[c] == 0.0 and watch.pending[c] == 0.0 and track.lead[c] <= prior.hold[c]:
+                track.jump[c], track.leap[c] = math.copysign(1.0, miss), abs(miss) * activity.scale[c]
+                track.fresh[c], track.doubted[c], track.reading[c] = False, True, np.nan
+                if prior.rests[c]:
+                    track.last[c] = np.inf  # so that the same value again confirms it
+            watch.pending[c] = miss if track.doubted[c] else 0.0
+
+
+@kernel
+def watch_sensors(
+    limits: SensorLimits, watch: SensorWatch, silences: Silences, track: Track, activity: Activity
+) -> None:
+    for c in range(len(watch.silent)):
+        if track.jump[c] != 0.0 or not math.isnan(track.reading[c]):
+            # The prior withholds a jump of its own, so only its least size is known.
+            miss = track.leap[c] if track.jump[c] else abs(track.reading[c] - activity.mean[c])
+            miss /= activity.scale[c]
+            if miss > _ABRUPT * watch.miss[c] > 0.0:
+                watch.abrupt[c] = max(watch.abrupt[c], miss)
+            if watch.miss[c] > 0.0:  # even a stuck value is fresh when an episode begins
+                watch.silent[c] = 0
+            if not (track.doubted[c] and limits.glitch[c] > 0.0):  # or one glitch would hide the next
+                watch.miss[c] = max(miss, _MISS_MEMORY * watch.miss[c], _LEAST_MISS)
+        elif silences.belied[c] or silences.gone[c]:
+            watch.silent[c] += 1
+            watch.symptom[c] = MISSING if silences.gone[c] else FROZEN
+        elif track.repeated[c] and watch.symptom[c] == MISSING:
+            watch.silent[c] = 0
+
+
+@kernel
+def still_silent(watch: SensorWatch, rests: NDArray[np.bool_]) -> bool:
+    """Whether a sensor that never rests has shown no life since it went stale, in this episode or before."""
+    found = False
+    for c in range(len(rests)):
+        found |= watch.silent[c] > 0 and not rests[c]
+    return found
+
+
+@kernel
+def count_jumps(limits: SensorLimits, watch: SensorWatch, levels: NDArray[np.float64]) -> bool:
+    """End a block. Returns whether any sensor jumped in it. A first jump cannot explain evidence that came before."""
+    jumped = False
+    for c in range(len(watch.jumps)):
+        jump = watch.abrupt[c] > limits.jump_size[c]
+        counted = jump and (levels[c] < _WELL_ON or watch.jumps[c] > limits.usual_jumps[c] + _RECENT)
+        watch.steps[c], watch.stepped[c] = JUMP_MEMORY * watch.steps[c] + counted * watch.stepped[c], 0.0
+        watch.jumps[c], jumped = JUMP_MEMORY * watch.jumps[c] + counted, jumped or jump
+    return jumped
+
+
+@kernel
+def faulty_sensor(limits: SensorLimits, watch: SensorWatch) -> tuple[int, int]:
+    """A sensor that has been silent too long or jumps too often, and its symptom."""
+    sensor, symptom, worst = NO_SENSOR, JUMPING, 1.0
+    for c in range(len(watch.jumps)):
+        silence, jumping = watch.silent[c] / limits.silence[c], watch.jumps[c] / limits.jumps[c]
+        if max(silence, jumping) > worst:
+            sensor, symptom, worst = (
+                c,
+                watch.symptom[c] if silence > jumping else JUMPING,
+                max(silence, jumping),
+            )
+    return sensor, symptom
+
+
+@kernel
+def blamed_sensor(limits: SensorLimits, watch: SensorWatch, levels: NDArray[np.float64]) -> int:
+    """A sensor that has just stepped, and shows most of the change. If many jumped, it was the robot that did."""
+    sensor, count, highest = NO_SENSOR, 0, 0.0
+    for c in range(len(levels)):
+        highest = max(highest, levels[c])
+        if (watch.steps[c] if limits.glitch[c] > 0.0 else watch.jumps[c]) > limits.usual_jumps[c] + _RECENT:
+            count += 1
+            if sensor == NO_SENSOR or levels[c] > levels[sensor]:
+                sensor = c
+    few = count == 1 or (count <= _FEW and 2 * count <= len(levels))
+    return sensor if few and levels[sensor] >= 0.5 * highest else NO_SENSOR

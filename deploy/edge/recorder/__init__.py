@@ -1,0 +1,1 @@
+"""Recording what a gate saw, without slowing its control loop."""

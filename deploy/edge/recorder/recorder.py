@@ -1,0 +1,175 @@
+"""Keeping what a gate saw. The control loop only copies a row; a process of its own does the writing.
+
+A thread would not do: while it held the interpreter's lock to format numbers, the loop would wait.
+"""
+
+import fcntl
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+from softgate.edge.decision import MODES, REASONS, Decision
+from softgate.edge.errors import InputError
+from softgate.edge.recorder.ring import LEADING, Ring
+from softgate.edge.recorder.tares import packed
+from softgate.edge.runtime.engine import evidence_levels, evidence_names
+from softgate.edge.runtime.gate import Change, Gate, follow
+
+_RING_S, _FEWEST_ROWS = 60.0, 20_000
+_LONGEST_CELL = 25  # bytes
+_SPARE_PARTS = 256  # for a later release that knows more faults
+_MEMORY = "/dev/shm"  # a page that is backed by a disk can stall a write
+
+
+class Recorder:
+    """Writes `field/`, the latest minutes, and `alarms/`, the minutes around each alarm. `softgate add` takes both."""
+
+    def __init__(
+        self,
+        gate: Gate,
+        folder: str | os.PathLike[str],
+        *,
+        max_mb: float = 1000.0,
+        before_s: float = 300.0,
+        after_s: float = 60.0,
+    ) -> None:
+        """Past `max_mb`, the oldest field logs go first, and then the oldest alarms."""
+        channels, names, self._folder = (
+            len(gate.sensors) + len(gate.commands) + len(gate.context),
+            evidence_names(gate.engine),
+            Path(folder),
+        )
+        if not (0 <= before_s < math.inf and 0 <= after_s < math.inf):
+            raise ValueError(f"before_s and after_s must be 0 or more, not {before_s} and {after_s}")
+        least_mb = (
+            1.5 * _LONGEST_CELL * (channels + len(LEADING)) * (before_s + after_s + 1) * gate.rate_hz / 1e6
+        )
+        if not least_mb <= max_mb < math.inf:
+            raise ValueError(f"max_mb is {max_mb}, and one alarm's minutes need {math.ceil(least_mb)}")
+        self._gate, self._machine, self._count, self._suspect = gate, gate.engine.machine, 0, object()
+        self._tare: object = None
+        self._noticed: object = None
+        self._start, self._sensors = (
+            int(self._machine.clock[0]),
+            slice(len(LEADING), len(LEADING) + len(gate.sensors)),
+        )
+        shape = max(round(_RING_S * gate.rate_hz), _FEWEST_ROWS), channels, len(names) + _SPARE_PARTS
+        plan = {
+            "sensors": gate.sensors,
+            "commands": gate.commands + gate.context,
+            "sentinels": self._machine.prior.sentinels.tolist(),
+            "rate_hz": gate.rate_hz,
+            "digest": gate.digest,
+        }
+        plan |= {
+            "parts": names,
+            "ring": shape,
+            "max_bytes": 1e6 * max_mb,
+            "before_s": before_s,
+            "after_s": after_s,
+        }
+
+        self._folder.mkdir(parents=True, exist_ok=True)
+        scratch = _MEMORY if os.access(_MEMORY, os.W_OK) else None
+        with (self._folder / ".lock").open("w") as lock, tempfile.TemporaryFile(dir=scratch) as shared:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # the other process keeps it
+            except BlockingIOError:
+                raise InputError(
+                    f"Another recorder is writing to {folder}. Give each a folder of its own."
+                ) from None
+            shared.write(bytes(Ring.size(*shape)))
+            shared.flush()
+            self._ring = Ring(shared.fileno(), *shape)
+            self._ring.rows[...] = 0.0  # so that the loop meets no page for the first time
+            self._scribe = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-m",
+                    "softgate.edge.recorder.writer",
+                    str(self._folder.absolute()),
+                    str(shared.fileno()),
+                ],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                cwd=os.sep,
+                pass_fds=(shared.fileno(), lock.fileno()),
+                start_new_session=True,  # Ctrl-C must not end it before it has written all
+            )
+        assert self._scribe.stdin
+        assert self._scribe.stdout
+        self._scribe.stdin.write(json.dumps(plan).encode() + b"\n")
+        self._scribe.stdin.flush()
+        if not self._scribe.stdout.readline():
+            raise InputError(f"The recorder's process could not start in {folder}.")
+        self._pipe = self._scribe.stdin.fileno()
+        os.set_blocking(self._pipe, False)
+        follow(gate, self)
+
+    def record(self, decision: Decision, elapsed_ms: float = 0.0) -> None:
+        """Call it after each `gate.step`, with that step's decision and `elapsed_ms`. It never waits, nor raises."""
+        machine, ring = self._machine, self._ring
+        row = ring.rows[self._count % len(ring.rows)]
+        row[: self._sensors.start] = (
+            (machine.clock[0] - self._start - 1) / self._gate.rate_hz,
+            self._gate.engine.episode,
+            MODES.index(decision.mode),
+            REASONS.index(decision.reason),
+            decision.confidence,
+            decision.weight,
+            decision.alarm,
+            elapsed_ms,
+        )
+        row[self._sensors], row[self._sensors.stop :] = machine.row, machine.command
+        if not self._count % machine.monitor.wear.block:
+            levels = evidence_levels(self._gate.engine)[: len(ring.evidence)]
+            ring.evidence[: len(levels)] = levels
+            if (noticed := {"notice": decision.notice, "notices": self._gate.notices}) != self._noticed:
+                with suppress(OSError):  # it is tried again
+                    os.write(self._pipe, json.dumps([self._count, noticed]).encode() + b"\n")
+                    self._noticed = noticed
+        if (tare := self._gate.engine.tare) is not self._tare:
+            with suppress(OSError):  # it is tried again
+                os.write(self._pipe, json.dumps([self._count, {"tare": packed(tare)}]).encode() + b"\n")
+                self._tare = tare
+        if decision.suspect is not self._suspect:
+            self._suspect = suspect = decision.suspect
+            with suppress(OSError):  # a later one takes its place
+                os.write(
+                    self._pipe, json.dumps([self._count, suspect and suspect._asdict()]).encode() + b"\n"
+                )
+        ring.count[0] = self._count = self._count + 1
+
+    def prepare(self, incoming: Gate) -> Change:
+        """A new field log begins with the new gate."""
+        news = json.dumps({"digest": incoming.digest, "parts": evidence_names(incoming.engine)})
+
+        def change() -> None:
+            self._machine = incoming.engine.machine
+            with suppress(OSError):
+                os.write(self._pipe, f"[{self._count}, {news}]\n".encode())
+
+        return change
+
+    def close(self) -> None:
+        """Wait until all is on disk. Warns of anything that could not be kept."""
+        if self._scribe.returncode is None:
+            self._pipe = -1
+            problem = self._scribe.communicate(b"\n")[0].decode(errors="replace").strip()
+            if problem or self._scribe.returncode:
+                problem = problem or f"its process ended with status {self._scribe.returncode}"
+                warnings.warn(
+                    f"The recording in {self._folder} is incomplete: {problem}.", RuntimeWarning, stacklevel=2
+                )
+
+    def __enter__(self) -> "Recorder":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

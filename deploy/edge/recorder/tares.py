@@ -1,0 +1,62 @@
+"""The recorder's part in a tare: it logs the poses as the gate saw them, and notes what was taken off."""
+
+import json
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.atomic import write_json
+from softgate.edge.model.tare import Tare
+from softgate.edge.recorder.folder import FORMAT
+
+TARES = "tares.json"
+_MOST = 1000
+
+
+def packed(tare: Tare) -> list[Any]:
+    """Short enough for one write to a pipe."""
+    places = np.nonzero(tare.turn)
+    return [each.tolist() for each in (tare.offsets, tare.pivot, *places, tare.turn[places])]
+
+
+class Tares:
+    def __init__(self, folder: Path, sensors: Sequence[str], sentinels: Sequence[Sequence[float]]) -> None:
+        self._path, self._sensors, self._sentinels = folder / TARES, sensors, sentinels
+        self._tare = Tare.shift(np.zeros(len(sensors)))
+        self._coming: deque[tuple[int, Tare]] = deque()
+
+    def add(self, row: int, tare: Sequence[Any]) -> None:
+        """The `packed` tare that is in force from `row` on."""
+        offsets, pivot, rows, columns, weights = tare
+        turn = np.zeros((len(offsets), len(offsets)))
+        turn[rows, columns] = weights
+        self._coming.append((row, Tare(np.array(offsets), turn, np.array(pivot))))
+        named = {name: each for name, each in zip(self._sensors, offsets, strict=True) if each}
+        with suppress(OSError):
+            self._note(named)
+
+    def take_off(self, sensors: NDArray[np.float64], first: int) -> None:
+        """In place, for rows that begin with number `first`."""
+        start = 0
+        while start < len(sensors):
+            while self._coming and self._coming[0][0] <= first + start:
+                self._tare = self._coming.popleft()[1]
+            stop = self._coming[0][0] - first if self._coming else len(sensors)
+            sensors[start:stop] = self._tare.taken_off(sensors[start:stop], self._sentinels)
+            start = stop
+
+    def _note(self, named: dict[str, float]) -> None:
+        try:
+            tares = list(json.loads(self._path.read_bytes())["tares"])
+            latest = tares[-1]["offsets"]
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            tares, latest = [], {}
+        if named != latest:
+            tares.append({"at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "offsets": named})
+            write_json(self._path, {"format": FORMAT, "tares": tares[-_MOST:]})

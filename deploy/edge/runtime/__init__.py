@@ -1,0 +1,1 @@
+"""The gate itself: its bundle, its control cycle and its saved state."""

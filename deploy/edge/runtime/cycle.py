@@ -1,0 +1,324 @@
+"""The control cycle, written once for the robot, for replay, for threshold fitting and for the benchmark."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.decision import JUMP, NOISE, OK, POOR_FORECAST, UNFAMILIAR
+from softgate.edge.jit import address_of, driver, long_driver, routine
+from softgate.edge.model.correlation import Factors, whiten
+from softgate.edge.model.envelope import HELD, OUTSIDE, Envelope, Familiarity, allow_commands, is_idle
+from softgate.edge.model.linear import Prior, Track, absorb, read
+from softgate.edge.model.network import Activity, Network
+from softgate.edge.model.open_loop import (
+    Shadow,
+    branch,
+    copy,
+    expect,
+    expect_both,
+    is_settled,
+    keep_pace,
+    see_nothing,
+)
+from softgate.edge.monitor.alarm import (
+    MUTE_BLOCK,
+    UNFAMILIAR_BLOCK,
+    Monitor,
+    end_block,
+    has_charts,
+    is_deaf,
+    take_frame,
+    take_tick,
+)
+from softgate.edge.monitor.sensor_faults import still_silent, watch_sensors, withhold_glitches
+from softgate.edge.trust.forecast_record import Skill, follow_shadow, is_useless, score_forecast
+from softgate.edge.trust.notices import Noticing, notice
+from softgate.edge.trust.policy import SIGNS, look
+from softgate.edge.trust.residuals import Residuals, TrustLimits, confidence_at, score, screen, standardise
+from softgate.edge.trust.staleness import LOST, STALE, Silences, find_stale
+from softgate.edge.trust.temperature import Warmth, compare_shadow, count_misses, recalibrate, temperature_at
+from softgate.edge.trust.weight import Steering, steer
+
+Outcome = tuple[int, int, float, float, int, int, float]
+"""Mode, reason, confidence, weight, the alarm's serial, the notice, and surprise."""
+
+
+class Machine(NamedTuple):
+    """Every array that a cycle touches."""
+
+    prior: Prior
+    network: Network
+    envelope: Envelope
+    trust: TrustLimits
+    track: Track
+    activity: Activity
+    residuals: Residuals
+    factors: Factors
+    silences: Silences
+    familiarity: Familiarity
+    shadow: Shadow
+    monitor: Monitor
+    noticing: Noticing
+    warmth: Warmth
+    skill: Skill
+    steering: Steering
+    clock: NDArray[np.int64]
+    """(1,) ticks, skipped ones included"""
+    row: NDArray[np.float64]
+    """(S,) the caller leaves this tick's sensors here"""
+    command: NDArray[np.float64]
+    """(C,) and the last command here"""
+
+
+@routine
+def _advance_blind(address: Any, shadowed: bool | np.bool_) -> None:
+    m = address[0]
+    track, activity = (m.shadow.track, m.shadow.activity) if shadowed else (m.track, m.activity)
+    expect(m.prior, m.network, track, activity, m.command)
+    see_nothing(m.prior, track)
+
+
+# These two are rare. Within `_cycle`, every tick would pay for fetching their arrays.
+@routine
+def _take_frame(address: Any, idle: bool, spoilt: int) -> None:
+    m = address[0]
+    take_frame(m.monitor, m.prior, m.track, m.shadow, idle, spoilt, m.familiarity.heeded[0])
+
+
+@routine
+def _end_block(address: Any) -> None:
+    end_block(address[0].monitor)
+
+
+@routine
+def _cycle(address: Any, load: float) -> Outcome:
+    m = address[0]
+    m.clock[0] += 1
+    m.shadow.ticks[0] += 1
+    keep_pace(m.prior, m.shadow, m.track, m.activity)
+    follow_shadow(m.prior, m.skill, m.track, m.shadow)
+    believable = expect_both(m.prior, m.network, m.track, m.activity, m.shadow, m.command)
+    see_nothing(m.prior, m.shadow.track)
+    believable &= read(m.prior, m.track, m.row)
+    withhold_glitches(m.prior, m.monitor.sensors, m.monitor.watch, m.track, m.activity)
+    absorb(m.prior, m.track)
+    standardise(m.residuals, m.track, m.activity)
+    whiten(m.network, m.factors, m.track, m.activity, m.residuals.white)
+    surprise = score(m.prior, m.trust, m.residuals, m.track, m.warmth.temperature[0])
+    staleness = find_stale(m.prior, m.silences, m.track, m.activity)
+    stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.prior.rests)
+    covered = allow_commands(m.prior, m.envelope, m.familiarity, m.track)
+    unfamiliar = m.residuals.scored[0] > 0 and (covered < 1.0 or m.familiarity.ticks[OUTSIDE] > 0)
+    calm = surprise <= m.trust.hedge
+    if has_charts(m.monitor):
+        idle = is_idle(m.prior, m.envelope, m.familiarity, calm, surprise > m.trust.fallback)
+    else:
+        idle = calm and m.familiarity.ticks[HELD] > m.envelope.hold[0]
+    spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
+    if take_tick(m.monitor, m.prior, m.trust, m.residuals, m.track, m.shadow, spoilt):
+        _take_frame(address, idle, spoilt)
+    watch_sensors(m.monitor.sensors, m.monitor.watch, m.silences, m.track, m.activity)
+    if m.monitor.progress.ticks[0] >= m.monitor.wear.block:
+        _end_block(address)
+
+    flaw, soundness = screen(
+        m.residuals, m.track, m.activity, m.monitor.sensors.jump_size, staleness, believable
+    )
+    if unfamiliar and soundness > 0.0:
+        flaw = UNFAMILIAR if flaw in (OK, JUMP) or covered < soundness else flaw
+        soundness = min(soundness, covered)
+    roughness, roughest = m.monitor.framing.roughness, m.monitor.sensors.roughness
+    noticed = notice(
+        m.noticing,
+        m.track,
+        m.silences,
+        stale,
+        unfamiliar and covered < 1.0,
+        is_deaf(m.monitor),
+        roughness,
+        roughest,
+        m.monitor.wear.block,
+    )
+    if len(m.monitor.faults.limit) > 0 or has_charts(m.monitor):
+        compare_shadow(m.prior, m.warmth, m.track, m.shadow)
+        if covered >= 1.0 and is_settled(m.prior, m.shadow):
+            steered = len(m.familiarity.anchor) > 0
+            score_forecast(m.prior, m.skill, m.warmth, m.track, m.shadow, steered)
+    if is_useless(m.skill) and soundness > 0.0:
+        flaw, soundness = POOR_FORECAST, 0.0
+    if m.warmth.every:
+        # A plain fault is not something to get used to.
+        if flaw == OK and surprise <= m.trust.fallback and not m.noticing.left[NOISE]:
+            count_misses(m.prior, m.warmth, m.residuals.latest, m.shadow)
+        recalibrate(m.warmth)
+    look(m.steering.outlook, m.trust.pace, surprise, m.warmth.shadow_miss)
+    mode, reason, weight = steer(m.steering, m.trust, flaw, soundness, surprise, load)
+    return (
+        mode,
+        reason,
+        soundness * confidence_at(m.trust, surprise),
+        weight,
+        m.monitor.serial[0],
+        noticed,
+        surprise,
+    )
+
+
+@driver
+def advance_blind(handle: Any, shadowed: bool | np.bool_) -> None:
+    """Let one tick pass under `command` with no readings, for the model or its shadow. Its forecast stays behind."""
+    _advance_blind(address_of(handle), shadowed)
+
+
+@driver
+def cycle(handle: Any, load: float) -> Outcome:
+    """Take `row` and `command`, and the last cycle's time as a share of the budget."""
+    return _cycle(address_of(handle), load)
+
+
+# Many cycles in one call: forecasts, and replays of recorded rows.
+
+
+class Recording(NamedTuple):
+    """What happened in each cycle of a replay."""
+
+    mode: NDArray[np.int8]
+    reason: NDArray[np.int8]
+    confidence: NDArray[np.float64]
+    weight: NDArray[np.float64]
+    serial: NDArray[np.int64]
+    """0 while there is no alarm, and a new number whenever the finding changes"""
+    notice: NDArray[np.int16]
+    """0 for none"""
+    surprise: NDArray[np.float64]
+    soundness: NDArray[np.float32]
+    """The weight that the inputs allowed; negative while warming up"""
+    signs: NDArray[np.float32]
+    """(cycles, SIGNS): what a policy sees"""
+    evidence: NDArray[np.float32]
+    residual: NDArray[np.float32]
+    """(cycles, S)"""
+    white: NDArray[np.float32]
+    """(cycles, S) whitened"""
+    views: NDArray[np.float32]
+    """(frames, views, S) of each frame that was finished; NaN in one that was no evidence"""
+    channels: NDArray[np.float32]
+    """(frames, S + C)"""
+    matches: NDArray[np.float64]
+    """(blocks, 2, F + 1): the sums of each block of evidence that was finished, as are the rest"""
+    roughness: NDArray[np.float64]
+    """(blocks, S)"""
+    findings: NDArray[np.float64]
+    """(blocks, FINDING)"""
+    abrupt: NDArray[np.float64]
+    """(blocks, S)"""
+    silent: NDArray[np.int64]
+    """(blocks, S)"""
+    ends: NDArray[np.int64]
+    """(blocks,) the cycle that ended each"""
+
+
+def new_recording(machine: Machine, cycles: int) -> Recording:
+    monitor = machine.monitor
+    blocks = (monitor.progress.ticks[0] % monitor.wear.block + cycles) // monitor.wear.block
+    frames = (
+        (monitor.progress.ticks[0] % monitor.frame + cycles)
+        // monitor.frame
+        * bool(len(monitor.limits.charts.visit))
+    )
+    return Recording(
+        mode=np.empty(cycles, np.int8),
+        reason=np.empty(cycles, np.int8),
+        confidence=np.empty(cycles),
+        weight=np.empty(cycles),
+        serial=np.empty(cycles, np.int64),
+        notice=np.empty(cycles, np.int16),
+        surprise=np.empty(cycles),
+        soundness=np.empty(cycles, np.float32),
+        signs=np.empty((cycles, SIGNS), np.float32),
+        evidence=np.empty(cycles, np.float32),
+        residual=np.empty((cycles, len(machine.row)), np.float32),
+        white=np.empty((cycles, len(machine.row)), np.float32),
+        views=np.full((frames, *monitor.framing.views.shape), np.nan, np.float32),
+        channels=np.empty((frames, len(monitor.framing.channels)), np.float32),
+        roughness=np.empty((blocks, len(machine.row))),
+        matches=np.empty((blocks, *monitor.suspicion.sums.shape)),
+        findings=np.empty((blocks, len(monitor.progress.finding))),
+        abrupt=np.empty((blocks, len(machine.row))),
+        silent=np.empty((blocks, len(machine.row)), np.int64),
+        ends=np.empty(blocks, np.int64),
+    )
+
+
+@long_driver
+def replay_rows(
+    handle: Any, sensors: NDArray[np.float64], last_commands: NDArray[np.float64], out: Recording
+) -> None:
+    m, block, frame = handle.machine, 0, 0
+    monitor = m.monitor
+    for t in range(len(sensors)):
+        copy(sensors[t], m.row)
+        copy(last_commands[t], m.command)
+        mode, reason, confidence, weight, serial, notice, surprise = cycle(handle, 0.0)
+        out.mode[t], out.reason[t], out.confidence[t], out.weight[t] = mode, reason, confidence, weight
+        out.serial[t], out.notice[t], out.surprise[t] = serial, notice, surprise
+        out.evidence[t], out.soundness[t] = monitor.progress.level[0], m.steering.soundness[0]
+        copy(m.steering.outlook.signs, out.signs[t])
+        copy(m.residuals.latest, out.residual[t])
+        copy(m.residuals.white, out.white[t])
+        if frame < len(out.views) and monitor.progress.ticks[0] % monitor.frame == 0:
+            copy(monitor.framing.channels, out.channels[frame])
+            for view in range(out.views.shape[1] if monitor.framing.usable[0] else 0):
+                copy(monitor.framing.views[view], out.views[frame, view])
+            frame += 1
+        if monitor.progress.ticks[0] >= monitor.wear.block:
+            copy(monitor.framing.roughness, out.roughness[block])
+            for row in range(len(monitor.suspicion.sums)):
+                copy(monitor.suspicion.sums[row], out.matches[block, row])
+            copy(monitor.progress.finding, out.findings[block])
+            copy(monitor.watch.abrupt, out.abrupt[block])
+            copy(monitor.watch.silent, out.silent[block])
+            out.ends[block] = t
+            block += 1
+
+
+@driver
+def forecast_plans(
+    handle: Any,
+    spare: Any,
+    plans: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    std: NDArray[np.float64],
+    features: NDArray[np.float32],
+) -> None:
+    """Roll a copy of the state, kept in `spare`, through each plan (plans, H, C). Results are in log units.
+
+    `features` (plans, H, n) takes the first n of the network's units.
+    """
+    now, m = handle.machine, spare.machine
+    for plan in range(len(plans)):
+        branch(now.track, now.activity, m.track, m.activity)
+        for t in range(plans.shape[1]):
+            copy(plans[plan, t], m.command)
+            advance_blind(spare, np.bool_(False))
+            copy(m.activity.units, features[plan, t])
+            for c in range(mean.shape[2]):
+                spread, freedom = m.prior.spread[c], m.activity.freedom[c]
+                mean[plan, t, c] = m.prior.centre[c] + spread * m.activity.mean[c]
+                std[plan, t, c] = spread * m.activity.scale[c] * math.sqrt(freedom / (freedom - 2.0))
+                std[plan, t, c] *= temperature_at(m.prior, now.warmth, c, m.track.age[c])
+
+
+@long_driver
+def forecast_aside(
+    handle: Any,
+    spare: Any,
+    plans: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    std: NDArray[np.float64],
+    features: NDArray[np.float32],
+) -> None:
+    """`forecast_plans` for a thread that must not hold up a control loop."""
+    forecast_plans(handle, spare, plans, mean, std, features)

@@ -1,0 +1,327 @@
+"""The memory of one running gate, and the compiled calls that act on it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numba import typeof, types
+from numpy.typing import NDArray
+
+from softgate.edge.capabilities import WHAT_IF
+from softgate.edge.decision import DEAF, NEW_TASK, NOTICES, Notice, Suspect
+from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, STIFFNESS, Fault
+from softgate.edge.jit import aligned, handle_of, plain
+from softgate.edge.model.correlation import correlations, new_factors
+from softgate.edge.model.envelope import new_familiarity, no_envelope, start_afresh
+from softgate.edge.model.linear import ABSURD, forget, new_track
+from softgate.edge.model.network import new_activity
+from softgate.edge.model.open_loop import new_shadow
+from softgate.edge.model.tare import Tare
+from softgate.edge.model.wear_heads import Condition, no_signatures
+from softgate.edge.monitor.alarm import (
+    BY_CHANGE,
+    CARRIED,
+    CAUSE,
+    NO_REMOUNTING,
+    PATTERN,
+    QUIET,
+    memory_of,
+    new_monitor,
+)
+from softgate.edge.monitor.control_charts import forget_baseline
+from softgate.edge.monitor.operating_points import forget_whereabouts
+from softgate.edge.monitor.startup import start_up
+from softgate.edge.monitor.suspects import Naming
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.cycle import (
+    Machine,
+    Recording,
+    advance_blind,
+    cycle,
+    forecast_aside,
+    forecast_plans,
+    new_recording,
+    replay_rows,
+)
+from softgate.edge.trust.forecast_record import new_skill, skill_memory
+from softgate.edge.trust.notices import new_noticing
+from softgate.edge.trust.policy import no_policy
+from softgate.edge.trust.residuals import new_residuals
+from softgate.edge.trust.staleness import new_silences
+from softgate.edge.trust.temperature import follow_heat, new_warmth, warmth_memory
+from softgate.edge.trust.weight import new_steering, start_episode
+
+_WORST_SEVERITY = 2.0
+_BUILDING = 0.6  # of the evidence that raises the alarm
+_COUNTS = "noticing.counts"
+
+
+def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool = False) -> Machine:
+    model, thresholds = bundle.model, bundle.thresholds
+    envelope = model.envelope or no_envelope(len(model.commands))
+    signatures = model.wear.signatures if model.wear else no_signatures(len(model.sensors))
+    return Machine(
+        prior=aligned(model.prior)._replace(centre=centre),
+        network=aligned(model.network),
+        envelope=envelope,
+        trust=thresholds.trust,
+        track=new_track(model.prior),
+        activity=new_activity(model.network),
+        residuals=new_residuals(len(model.sensors)),
+        factors=new_factors(model.network),
+        silences=new_silences(len(model.sensors)),
+        familiarity=new_familiarity(envelope),
+        shadow=new_shadow(model.prior, model.network),
+        monitor=new_monitor(
+            signatures, thresholds.wear, thresholds.faults, thresholds.sensors, thresholds.charts
+        ),
+        noticing=new_noticing(),
+        warmth=new_warmth(len(model.sensors), model.rate_hz, recalibrate),
+        skill=new_skill(len(model.sensors), thresholds.skill),
+        steering=new_steering(
+            len(model.sensors), model.rate_hz, thresholds.easing, thresholds.policy or no_policy()
+        ),
+        clock=np.zeros(1, np.int64),
+        row=np.full(len(model.sensors), np.nan),
+        command=np.full(len(model.commands), np.nan),
+    )
+
+
+class Engine:
+    """Not public: `Gate` is the interface. Softgate's own stages use this for speed on long logs."""
+
+    def __init__(self, bundle: Bundle, recalibrate: bool = False) -> None:
+        centre = bundle.model.prior.centre.copy()  # a tare moves it
+        self.bundle, self.machine = bundle, _new_machine(bundle, centre, recalibrate)
+        self.tare = Tare.none(bundle.model)
+        """A new tare is a new object."""
+        self._turned = False
+        self.steered = len(bundle.commands) - len(bundle.model.context)
+        self._at_startup: dict[str, NDArray[Any]] = {}
+        self.handle = handle_of(self.machine)
+        self.episode = 0
+        """Counts resets, so that the controllers can start afresh with the gate."""
+        limits = bundle.thresholds
+        block_s = limits.wear.block / bundle.rate_hz
+        movable = bundle.model.poses if limits.cells else bundle.sensors
+        self.naming = Naming(
+            bundle.sensors,
+            bundle.model.faults,
+            limits.claims,
+            block_s,
+            limits.cells,
+            limits.withdrawn,
+            movable,
+        )
+        self.notices = (
+            None,
+            *(
+                Notice(kind, None if k in (NEW_TASK, DEAF) else name)
+                for k, kind in enumerate(NOTICES)
+                for name in bundle.sensors
+            ),
+        )
+        """By the number that a cycle returns."""
+        self._wear, self._carried = bundle.model.wear, Suspect()
+        prior, sensors = bundle.model.prior, len(bundle.sensors)
+        # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
+        reach = 0.99 * ABSURD * prior.spread[sensors:]
+        self._command_range = prior.centre[sensors:] - reach, prior.centre[sensors:] + reach
+        self._spare = handle_of(_new_machine(bundle, centre))
+        # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
+        self.cycle = cycle.compile((typeof(self.handle), types.float64))  # type: ignore[attr-defined]
+
+    def coast(self, ticks: int) -> None:
+        """Let ticks pass under the latest command, with no readings."""
+        self.machine.clock[0] += ticks
+        for _ in range(ticks):
+            advance_blind(self.handle, False)
+            advance_blind(self.handle, True)
+
+    def reset(self, made_up: bool = False) -> None:
+        """`made_up` is for an episode whose commands are an augmentation's."""
+        forget(self.machine.track)
+        start_episode(self.machine.steering)
+        start_afresh(self.machine.familiarity)
+        self.machine.familiarity.heeded[0] = not made_up
+        self.episode += 1
+        self.machine.activity.units[:] = self.machine.shadow.ticks[:] = 0
+        self.machine.monitor.matching.totals[:], self.machine.monitor.matching.misses[:] = 0.0, np.nan
+        self.machine.monitor.watch.miss[:], self.machine.residuals.power[:] = 0.0, 1.0
+        self.machine.residuals.scored[:] = self.machine.silences.ticks[:] = 0
+        monitor = self.machine.monitor
+        forget_whereabouts(monitor.limits.cycle, monitor.whereabouts)
+        monitor.framing.totals[:] = monitor.framing.previous[:] = monitor.framing.bands[:] = 0.0
+        forget_baseline(monitor.baseline)
+        monitor.severities[:] = 0.0
+        monitor.framing.roughness[:], monitor.watch.pending[:], self.machine.noticing.left[:DEAF] = (
+            1.0,
+            0.0,
+            0,
+        )
+        self.machine.silences.frozen[:] = self.machine.silences.belied[:] = False
+
+    @property
+    def memory(self) -> dict[str, NDArray[Any]]:
+        """The arrays that outlive an episode, and that a restart must keep."""
+        counts = {_COUNTS: self.machine.noticing.counts}
+        return (
+            memory_of(self.machine.monitor)
+            | warmth_memory(self.machine.warmth)
+            | skill_memory(self.machine.skill)
+            | counts
+        )
+
+    def acknowledge(self) -> None:
+        """Wear that is acknowledged and not mended comes back as wear, and not as a new setup."""
+        monitor = self.machine.monitor
+        worn = monitor.progress.finding[CAUSE] == BY_CHANGE and not self.setup_changed
+        for array in (
+            *memory_of(monitor).values(),
+            monitor.serial,
+            monitor.baseline.means,
+            monitor.severities,
+        ):
+            array[...] = 0
+        start_up(monitor.startup, fresh=not worn)
+        self._at_startup = {}
+
+    def resume(self, memory: Mapping[str, NDArray[Any]]) -> None:
+        """Start up with the arrays of `memory`."""
+        self.acknowledge()
+        for name, values in memory.items():
+            self.memory[name][...] = values
+        start_up(self.machine.monitor.startup, fresh=self.machine.monitor.progress.level[0] < _BUILDING)
+        self._at_startup = {name: values for name, values in memory.items() if name != _COUNTS}
+
+    @property
+    def setup_changed(self) -> bool:
+        return (suspect := self.suspect()) is not None and suspect.kind == SETUP_CHANGED
+
+    def set_tare(self, tare: Tare) -> None:
+        m, sensors = self.machine, len(tare.offsets)
+        self.tare, self._turned = Tare(*tare), tare.turns
+        m.prior.centre[:sensors], spread = tare.pivot + tare.offsets, m.prior.spread[:sensors]
+        back = np.linalg.inv(tare.turn) * spread / spread[:, None]
+        m.track.axes[:], m.track.turn[:] = 0, 0.0
+        for c in range(sensors):
+            others = [other for other in np.flatnonzero(tare.turn[c]).tolist() if other != c]
+            m.track.axes[c, : len(others)], m.track.turn[c, : 1 + len(others)] = others, back[c, [c, *others]]
+        m.skill.sums[:] = m.skill.record[:] = 0.0  # they were of another mounting
+        m.monitor.baseline.tared[:] = tare.offsets.any()
+        self.reset()
+
+    def remount(self, tare: Tare) -> None:
+        """An alarm for the setup goes, with the evidence since start-up. Any other alarm, and its evidence, stay."""
+        if self.setup_changed:
+            before = self._at_startup
+            self.resume({} if before and before["progress.finding"][CAUSE] != QUIET else before)
+            follow_heat(self.machine.warmth)
+        self.set_tare(tare)
+
+    def command_in_force(self) -> NDArray[np.float64]:
+        """The latest believable command; before there is one, the centre of those in the logs."""
+        prior, sensors = self.machine.prior, len(self.machine.row)
+        commands = slice(sensors, sensors + self.steered)
+        return prior.centre[commands] + prior.spread[commands] * self.machine.track.memory[commands]
+
+    def suspect(self) -> Suspect | None:
+        finding = self.machine.monitor.progress.finding.tolist()
+        if finding[CAUSE] == QUIET:
+            return None
+        return self._carried if finding[CAUSE] == CARRIED else self.naming.suspect(finding)
+
+    def resume_alarm(self, suspect: Suspect) -> None:
+        """Latch an alarm from before a restart. Where the monitor has no finding of its own, it shows `suspect`."""
+        monitor, self._carried = self.machine.monitor, suspect
+        monitor.progress.finding[CAUSE] = monitor.progress.finding[CAUSE] or CARRIED
+        monitor.serial[0] = 1
+        # Older wear shows at once, and no tare may clear it.
+        if suspect.kind not in (SETUP_CHANGED, SENSOR_FAULT):
+            start_up(monitor.startup, fresh=False)
+            monitor.progress.finding[NO_REMOUNTING] = 1
+
+    def replay(self, sensors: NDArray[np.float64], last_commands: NDArray[np.float64]) -> Recording:
+        """One cycle for each row of (ticks, S) and (ticks, C), from the present state."""
+        shapes = (len(sensors), len(self.machine.row)), (len(sensors), len(self.machine.command))
+        if (sensors.shape, last_commands.shape) != shapes:
+            raise ValueError(f"rows have the shapes {sensors.shape} and {last_commands.shape}, not {shapes}")
+        recording = new_recording(self.machine, len(sensors))
+        replay_rows(self.handle, plain(sensors), plain(last_commands), recording)
+        return recording
+
+    def condition(self, wear: Mapping[Fault, float] | None) -> Condition | None:
+        """None for a healthy robot."""
+        faults, severities = self.naming.faults, np.zeros(len(self.naming.faults))
+        if wear and WHAT_IF in self.naming.withdrawn:
+            raise ValueError(
+                "this gate's what-if forecasts failed their checks, and are withdrawn: see its report"
+            )
+        for fault, severity in (wear or {}).items():
+            if fault not in faults:
+                known = "; ".join(map(str, faults)) or "none"
+                raise ValueError(f"this gate has not learnt the wear {fault!r}. It knows: {known}")
+            least = -_WORST_SEVERITY if fault[0] == STIFFNESS else 0.0
+            if not least <= severity <= _WORST_SEVERITY:
+                raise ValueError(
+                    f"the severity of {fault} is {severity}, not from {least:g} to {_WORST_SEVERITY:g}"
+                )
+            severities[faults.index(fault)] = severity
+        if self._wear is None or not severities.any():
+            return None
+        return Condition(self._wear.effects, len(self.machine.prior.error) - 1, severities)
+
+    def forecast(
+        self, plans: NDArray[np.float64], condition: Condition | None = None, *, aside: bool = False
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """(plans, H, C) to the mean and standard deviation, (plans, H, S). `aside` lets other threads run.
+
+        Context that is left out stays as it is.
+        """
+        kept = len(self.machine.network.head_weights) if condition else 0
+        return self._roll(plans, condition, kept, aside)[:2]
+
+    def forecast_jointly(
+        self, plans: NDArray[np.float64], condition: Condition | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        """The same, and the covariance of the sensors in each tick, (plans, H, S, S)."""
+        m = self.machine
+        mean, std, units = self._roll(plans, condition, len(m.activity.units), False)
+        ages = m.track.age[: len(m.row)] + np.arange(1, plans.shape[1] + 1)[:, None]
+        return mean, std, correlations(m.network, units, ages) * std[..., None] * std[..., None, :]
+
+    def _roll(
+        self, plans: NDArray[np.float64], condition: Condition | None, kept: int, aside: bool
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float32]]:
+        """The mean, the standard deviation, and the first `kept` of the network's units."""
+        if lacking := len(self.machine.command) - plans.shape[2]:
+            plans = np.concatenate([plans, np.full((*plans.shape[:2], lacking), np.nan)], axis=2)
+        mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
+        units = np.empty((*plans.shape[:2], kept), np.float32)
+        roll = forecast_aside if aside else forecast_plans
+        roll(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std, units)
+        if condition is not None:
+            features = units[..., : len(self.machine.network.head_weights)]
+            shift, variance = condition.shift(features, np.arange(1, plans.shape[1] + 1))
+            spread = self.machine.prior.spread[: mean.shape[2]]
+            mean, std = mean + spread * shift, np.sqrt(std**2 + spread**2 * variance)
+        if self._turned:
+            centre = self.machine.prior.centre[: mean.shape[2]]
+            mean = centre + (mean - centre) @ self.tare.turn.T
+        return mean, std, units
+
+
+# A gate's evidence of wear by part, for people to look at. At 1 the alarm is raised.
+
+
+def evidence_names(engine: Engine) -> list[str]:
+    """Each known fault, and then each sensor's evidence of any change."""
+    return [*map(str, engine.naming.faults), *(f"change in {name}" for name in engine.naming.sensors)]
+
+
+def evidence_levels(engine: Engine) -> NDArray[np.float64]:
+    monitor = engine.machine.monitor
+    faults = monitor.suspicion.evidence.max(axis=0, initial=0.0) / monitor.faults.limit
+    if like := int(monitor.progress.finding[PATTERN]):  # a labelled run has named the alarm
+        faults[like - 1] = max(faults.max(), monitor.progress.level[0])
+    return np.concatenate([faults, monitor.evidence.levels])

@@ -1,0 +1,99 @@
+"""The wear evidence, the temperature, the tare and the alarm on disk, so that a restart does not forget them."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.atomic import write_json
+from softgate.edge.decision import Suspect
+from softgate.edge.errors import InputError
+from softgate.edge.model.tare import Tare
+from softgate.edge.monitor.alarm import CARRIED, CAUSE, QUIET
+from softgate.edge.monitor.fault_cusum import BINS
+from softgate.edge.monitor.sensor_faults import SYMPTOMS
+from softgate.edge.runtime.engine import Engine
+from softgate.edge.runtime.migration import state_from_format_1
+from softgate.edge.trust.temperature import follow_heat
+
+FORMAT = 2
+_FINDING = "progress.finding"
+
+
+def _write(path: Path, engine: Engine, digest: str | None, evidence: dict[str, Any]) -> None:
+    suspect, model = engine.suspect(), engine.bundle.model
+    state = {"format": FORMAT, "digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
+    write_json(path, state | engine.tare.by_name(model) | {"zero": model.zero})
+
+
+def save_state(path: Path, engine: Engine, digest: str) -> None:
+    evidence = {name: array.tolist() for name, array in engine.memory.items()}
+    evidence[_FINDING] = [None if math.isnan(each) else each for each in evidence[_FINDING]]
+    _write(path, engine, digest, evidence)
+
+
+def save_alarm_and_tare(path: Path, engine: Engine) -> None:
+    """A state that belongs to no bundle. It is small, and can be taken while another thread steps the gate."""
+    _write(path, engine, None, {})
+
+
+def _read_memory(stored: dict[str, Any], engine: Engine) -> dict[str, NDArray[Any]]:
+    """The kernels check no bounds, so whatever they index with is checked here."""
+    memory = {}
+    for name, now in engine.memory.items():
+        values = np.array(stored[name], now.dtype)
+        if values.size == now.size == 0:
+            values = now
+        if values.shape != now.shape or (name != _FINDING and not np.isfinite(values).all()):
+            raise ValueError(f"{name} does not fit the bundle")
+        memory[name] = values
+    ranges = {
+        "progress.ticks": engine.machine.monitor.wear.block,
+        "suspicion.used": BINS,
+        "watch.symptom": len(SYMPTOMS) - 1,
+    }
+    for name, most in ranges.items():
+        if memory[name].min() < 0 or memory[name].max() > most:
+            raise ValueError(f"{name} is out of range")
+    if memory[_FINDING][CAUSE] not in (QUIET, CARRIED):
+        engine.naming.suspect(memory[_FINDING].tolist())
+    return memory
+
+
+def _read_suspect(stored: dict[str, Any], path: Path, engine: Engine) -> Suspect:
+    suspect = Suspect(**stored)
+    if suspect.part not in (None, *engine.naming.sensors, *(fault.part for fault in engine.naming.faults)):
+        raise InputError(
+            f"{path} holds an alarm on {suspect.part!r}, which this gate does not watch. "
+            "Deal with that alarm, then delete the file."
+        )
+    return Suspect._make(tuple(each) if isinstance(each, list) else each for each in suspect)
+
+
+def restore_state(path: Path, engine: Engine, digest: str) -> bool:
+    """Fill the engine's monitor, or leave it as it was and raise. Returns whether the state was this bundle's own."""
+    try:
+        state = json.loads(path.read_text(encoding="utf-8"))
+        if state["format"] == 1:
+            state = state_from_format_1(state, engine.memory)
+        elif state["format"] != FORMAT:
+            raise InputError(f"{path} has state format {state['format']!r}, not {FORMAT}. Upgrade Softgate.")
+        suspect = None if state["alarm"] is None else _read_suspect(state["alarm"], path, engine)
+        own, tare = state["digest"] == digest, Tare.from_names(state, state["zero"], engine.bundle.model)
+        memory = _read_memory(state["evidence"], engine) if own else {}
+        if own and (suspect is None) != (memory[_FINDING][CAUSE] == QUIET):
+            raise ValueError("the alarm and its evidence disagree")
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise InputError(
+            f"{path} is not a readable gate state ({error}). Delete it to start afresh."
+        ) from error
+    if not tare.same_as(engine.tare):
+        engine.set_tare(tare)
+    engine.resume(memory)
+    follow_heat(engine.machine.warmth)
+    if suspect is not None:
+        engine.resume_alarm(suspect)
+    return own

@@ -1,0 +1,124 @@
+"""Whether the forecast from the commands, which is what a controller steers by, is still of any use.
+
+A model that sees each reading is nearly right one tick ahead even with the motors off. So once a horizon, the shadow's
+misses and the width of its forecast are held to fixed limits in the sensors' own spreads, which nothing adapts.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.jit import kernel
+from softgate.edge.model.linear import Prior, Track
+from softgate.edge.model.open_loop import Shadow
+from softgate.edge.trust.temperature import Warmth
+
+MOVED = 0.1  # spreads
+_WILDEST_MISS, _WILDEST_WIDTH = 10.0, 1.5  # limits
+_WORSE_THAN_HOLDING, NO_LIMIT = 1.5, 1e30
+_COUNT, _MISSES, _WIDTHS, _MOVES = range(4)
+_TICKS, _STRIKES, _OUT, _UNTRIED = range(4)
+_TO_DISTRUST, _MOST_STRIKES = 2.0, 6.0
+_WELL_WITHIN, _FORESEEN = 0.7, 0.5  # of a limit, and of a move
+_WITHIN = 1 / 15  # of a strike
+_SHORTEST_TRIAL = 5  # into the horizon
+
+
+class SkillLimits(NamedTuple):
+    miss: NDArray[np.float64]
+    """(S,) the most that a forecast may miss by over a horizon, or be wide, as a root mean square in spreads"""
+    unmoved: NDArray[np.float64]
+    """(S,) the most that it may miss by where holding the last reading would have done clearly better"""
+    relative: float
+    """Even a larger miss is sound within this share of what holding the last readings would miss by, all together."""
+
+
+class Skill(NamedTuple):
+    limits: SkillLimits
+    sums: NDArray[np.float64]
+    """(4, S) over the horizon in progress"""
+    record: NDArray[np.float64]
+    """(4,) the ticks of that horizon; the strikes against the forecast; 1 from two of those until none is left; and
+    the ticks since an episode was last long enough to try a forecast"""
+    start: NDArray[np.float64]
+    """(S,) the readings from which the shadow set out"""
+
+
+def new_skill(sensors: int, limits: SkillLimits | None) -> Skill:
+    limits = limits or SkillLimits(np.full(sensors, NO_LIMIT), np.full(sensors, NO_LIMIT), 0.0)
+    return Skill(limits, np.zeros((4, sensors)), np.zeros(4), np.zeros(sensors))
+
+
+def skill_memory(skill: Skill) -> dict[str, NDArray[Any]]:
+    """It outlives episodes and acknowledgements too."""
+    return {"skill.sums": skill.sums, "skill.record": skill.record}
+
+
+@kernel
+def _strike(skill: Skill, more: float) -> None:
+    strikes = skill.record[_STRIKES] + more
+    skill.record[_STRIKES] = min(max(strikes, 0.0), _MOST_STRIKES)
+    skill.record[_OUT] = strikes > 0.0 if skill.record[_OUT] else strikes > _TO_DISTRUST - 0.5
+
+
+@kernel
+def _end_horizon(skill: Skill, steered: bool) -> None:
+    """A strike for a miss or a width beyond its limit. Only motion takes one back: any model is right at rest."""
+    worst, missed, held, moved, foreseen, sums = -1.0, 0.0, 0.0, False, not steered, skill.sums
+    for c in range(len(skill.start)):
+        if sums[_COUNT, c] > 0.0:
+            miss = max(sums[_MISSES, c], sums[_WIDTHS, c]) / sums[_COUNT, c]
+            move = sums[_MOVES, c] / sums[_COUNT, c]
+            worst, missed, held = max(worst, miss / skill.limits.miss[c] ** 2), missed + miss, held + move
+            if sums[_MISSES, c] > _WORSE_THAN_HOLDING**2 * sums[_MOVES, c]:
+                worst = max(worst, sums[_MISSES, c] / sums[_COUNT, c] / skill.limits.unmoved[c] ** 2)
+            moved |= move > MOVED**2
+            foreseen |= move > MOVED**2 and miss < _FORESEEN**2 * move
+        for row in range(len(sums)):
+            sums[row, c] = 0.0
+    skill.record[_TICKS] = 0.0
+    if (moved and missed < skill.limits.relative**2 * held) or (foreseen and 0.0 <= worst < _WELL_WITHIN**2):
+        _strike(skill, -1.0)
+    elif worst > 1.0:
+        _strike(skill, 1.0)
+    elif moved:
+        _strike(skill, -_WITHIN)
+
+
+@kernel
+def follow_shadow(prior: Prior, skill: Skill, track: Track, shadow: Shadow) -> None:
+    """Straight after `keep_pace`. A horizon of episodes that are all too short to try the forecast is a strike."""
+    horizon = len(prior.error) - 1
+    for c in range(len(skill.start) if shadow.ticks[1] == horizon - 1 else 0):
+        skill.start[c] = track.memory[c]
+    if shadow.ticks[0] > horizon // _SHORTEST_TRIAL or skill.limits.unmoved[0] >= NO_LIMIT:
+        skill.record[_UNTRIED] = 0.0
+    elif skill.record[_UNTRIED] < horizon:
+        skill.record[_UNTRIED] += 1.0
+    else:
+        skill.record[_UNTRIED] = 0.0
+        _strike(skill, 1.0)
+
+
+@kernel
+def score_forecast(
+    prior: Prior, skill: Skill, warmth: Warmth, track: Track, shadow: Shadow, steered: bool
+) -> None:
+    """After `compare_shadow`."""
+    for c in range(len(skill.start)):
+        if not math.isnan(warmth.shadow_miss[c]):
+            reading, limit = track.reading[c], skill.limits.miss[c]
+            skill.sums[_COUNT, c] += 1.0
+            skill.sums[_MISSES, c] += min(abs(reading - shadow.activity.mean[c]), _WILDEST_MISS * limit) ** 2
+            skill.sums[_WIDTHS, c] += min(warmth.shadow_width[c], _WILDEST_WIDTH * limit) ** 2
+            skill.sums[_MOVES, c] += min(abs(reading - skill.start[c]), _WILDEST_MISS * limit) ** 2
+    skill.record[_TICKS] += 1.0
+    if skill.record[_TICKS] >= len(prior.error) - 1:
+        _end_horizon(skill, steered)
+
+
+@kernel
+def is_useless(skill: Skill) -> bool:
+    return skill.record[_OUT] > 0.0

@@ -1,0 +1,66 @@
+"""What passes by itself, and is counted and never latched: glitches, dropouts, noise, unfamiliar work, deafness."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.decision import DEAF, DROPOUT, GLITCH, NEW_TASK, NOISE, NOTICES
+from softgate.edge.jit import kernel
+from softgate.edge.model.linear import Track
+from softgate.edge.trust.staleness import Silences
+
+_KINDS = len(NOTICES)
+_CALMER = 0.7  # of the roughness that began a notice of noise, below which it ends
+
+
+class Noticing(NamedTuple):
+    left: NDArray[np.int64]
+    """(kinds,) ticks until each notice clears"""
+    sensor: NDArray[np.int64]
+    """(kinds,) the latest that each was about"""
+    counts: NDArray[np.int64]
+    """(kinds,) how often each has begun"""
+
+
+def new_noticing() -> Noticing:
+    return Noticing(*np.zeros((3, _KINDS), np.int64))
+
+
+@kernel
+def _raise(n: Noticing, kind: int, sensor: int, ticks: int) -> None:
+    n.counts[kind] += n.left[kind] == 0
+    n.left[kind], n.sensor[kind] = ticks + 1, sensor
+
+
+@kernel
+def notice(
+    n: Noticing,
+    track: Track,
+    silences: Silences,
+    stale: bool,
+    unfamiliar: bool,
+    deaf: bool,
+    roughness: NDArray[np.float64],
+    roughest: NDArray[np.float64],
+    ticks: int,
+) -> int:
+    """Each lasts `ticks` beyond its cause. Returns 0, or 1 + sensor + kind · sensors for the one that matters most."""
+    sensors, worst = len(roughness), _CALMER if n.left[NOISE] else 1.0
+    for c in range(sensors):
+        if track.jump[c] != 0.0:
+            _raise(n, GLITCH, c, ticks)
+        if stale and (silences.gone[c] or silences.frozen[c]):
+            _raise(n, DROPOUT, c, ticks)
+        if roughness[c] > worst * roughest[c]:
+            worst = roughness[c] / roughest[c]
+            _raise(n, NOISE, c, ticks)
+    if unfamiliar:
+        _raise(n, NEW_TASK, 0, ticks)
+    if deaf:
+        _raise(n, DEAF, 0, ticks)
+    shown = 0
+    for kind in range(_KINDS):
+        n.left[kind] = max(n.left[kind] - 1, 0)
+        shown = 1 + n.sensor[kind] + kind * sensors if n.left[kind] else shown
+    return shown

@@ -1,0 +1,85 @@
+"""The learned supervisor: a small network that chooses the weight in place of the thresholds on surprise."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.jit import kernel
+
+SIGNS = 4
+"""Surprise, and its mean of late; the mean and the highest of the sensors' recent misses of the shadow. All in logs."""
+CHOICES = (1.0, 0.5, 0.0)
+_WINDOWS = 4.0  # the slow means last this many of surprise's windows
+_WORST_MISS = 10.0
+
+
+class Policy(NamedTuple):
+    """Its inputs are the signs, and then the present weight."""
+
+    every: int
+    """Ticks between choices; 0 where there is no policy."""
+    hidden_weights: NDArray[np.float64]
+    """(hidden, SIGNS + 1)"""
+    hidden_bias: NDArray[np.float64]
+    out_weights: NDArray[np.float64]
+    """(choices, hidden)"""
+    out_bias: NDArray[np.float64]
+
+
+class Outlook(NamedTuple):
+    signs: NDArray[np.float64]
+    power: NDArray[np.float64]
+    """(S,) the running mean of the shadow's squared misses"""
+    scores: NDArray[np.float64]
+    """(choices,)"""
+    choice: NDArray[np.float64]
+    """(2,): the latest, and the ticks for which it still holds"""
+
+
+def no_policy() -> Policy:
+    return Policy(
+        0, np.zeros((0, SIGNS + 1)), np.zeros(0), np.zeros((len(CHOICES), 0)), np.zeros(len(CHOICES))
+    )
+
+
+def new_outlook(sensors: int) -> Outlook:
+    return Outlook(np.zeros(SIGNS), np.ones(sensors), np.zeros(len(CHOICES)), np.zeros(2))
+
+
+@kernel
+def look(
+    outlook: Outlook, pace: NDArray[np.float64], surprise: float, shadow_miss: NDArray[np.float64]
+) -> None:
+    total, highest, quickest = 0.0, 0.0, 1.0
+    for c in range(len(pace)):
+        if not math.isnan(shadow_miss[c]):
+            size = min(abs(shadow_miss[c]), _WORST_MISS)
+            outlook.power[c] += pace[c] * (size * size - outlook.power[c])
+        total, highest = total + outlook.power[c], max(highest, outlook.power[c])
+        quickest = min(quickest, pace[c])
+    signs = outlook.signs
+    signs[0] = 0.5 * math.log(np.float32(1.0 + surprise))
+    signs[1] += quickest / _WINDOWS * (signs[0] - signs[1])
+    signs[2] = 0.5 * math.log(np.float32(1.0 + total / len(pace)))
+    signs[3] = 0.5 * math.log(np.float32(1.0 + highest))
+
+
+@kernel
+def choose(policy: Policy, outlook: Outlook, weight: float) -> float:
+    if outlook.choice[1] <= 0.0:
+        scores, best = outlook.scores, 0
+        for k in range(len(scores)):
+            scores[k] = policy.out_bias[k]
+        for j in range(len(policy.hidden_bias)):
+            unit = policy.hidden_bias[j] + policy.hidden_weights[j, SIGNS] * weight
+            for i in range(SIGNS):
+                unit += policy.hidden_weights[j, i] * outlook.signs[i]
+            for k in range(len(scores)):
+                scores[k] += policy.out_weights[k, j] * max(unit, 0.0)
+        for k in range(len(scores)):
+            best = k if scores[k] > scores[best] else best
+        outlook.choice[0], outlook.choice[1] = CHOICES[best], policy.every
+    outlook.choice[1] -= 1.0
+    return outlook.choice[0]

@@ -1,0 +1,198 @@
+"""The weight that the gate gives the model in each cycle, and the mode and reason that go with it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.edge.decision import FALLBACK, HEDGE, LATE, OK, SLOW, SURPRISE, TRUST, UNFAMILIAR, WARMING_UP
+from softgate.edge.jit import driver, kernel
+from softgate.edge.trust.policy import Outlook, Policy, choose, new_outlook
+from softgate.edge.trust.residuals import TrustLimits, allow_surprise
+
+# The latency rule: how much weight the time that a cycle took allows.
+
+
+SLOW_SHARE, LATE_SHARE = 0.5, 0.8
+"""Of the budget. Between them the weight falls smoothly, and past the second the gate falls back."""
+_LEAST_WEIGHT = 1e-3  # only a late cycle is a fallback
+_FIRST_BAN_S, _LONGEST_BAN_S, _BAN_GROWTH = 0.125, 8.0, 4.0
+_RELAPSE_S, _RELAPSE_TICKS = 0.25, 3
+_LEFT, _BAN = range(2)
+
+
+def new_lateness() -> NDArray[np.float64]:
+    """The seconds that are left of the last ban on the model, negative once it is over; and how long it was."""
+    return np.array([-np.inf, 0.0])
+
+
+@kernel
+def allow_load(lateness: NDArray[np.float64], period_s: float, hold_s: float, load: float) -> float:
+    """`load` is the last cycle's time over the budget. The model runs again `hold_s` after a ban.
+
+    A loop that drops its model in fallback is quick again at once, though the processor is as slow as before. So
+    each time that the model's return is soon followed by a late cycle, the next ban is longer.
+    """
+    if not 0.0 <= load <= LATE_SHARE:  # a time that cannot be true counts as late
+        resumed_s = -lateness[_LEFT] - hold_s
+        if resumed_s > 0.0:
+            relapse = resumed_s < max(_RELAPSE_S, _RELAPSE_TICKS * period_s)
+            lateness[_BAN] = min(_BAN_GROWTH * lateness[_BAN], _LONGEST_BAN_S) if relapse else _FIRST_BAN_S
+            lateness[_LEFT] = lateness[_BAN]
+        lateness[_LEFT] = max(lateness[_LEFT], _FIRST_BAN_S)
+        return 0.0
+    lateness[_LEFT] -= period_s
+    if lateness[_LEFT] >= 0.0:
+        return 0.0
+    if load <= SLOW_SHARE:
+        return 1.0
+    room = (LATE_SHARE - load) / (LATE_SHARE - SLOW_SHARE)
+    return max(room * room * (3.0 - 2.0 * room), _LEAST_WEIGHT)
+
+
+# How the weight moves: down at once, and back up only after a wait, and gradually. The mode follows the weight.
+
+
+WEIGHT, WAIT, CAUSE = range(3)
+"""The entries of a poise: the weight; the seconds until it may rise; and the reason for which it last fell."""
+_CALM = (1.0, 0.0, 0.0)
+
+
+class Easing(NamedTuple):
+    release: float = 0.8
+    """The weight comes back only as far as it would if the thresholds were this share of what they are."""
+    hold_s: float = 0.2
+    """How long a doubt must have been gone before the weight rises. No mode improves sooner."""
+    rise_s: float = 0.3
+    """From 0 to 1, and never under two ticks."""
+
+
+def new_poise() -> NDArray[np.float64]:
+    """An episode begins with no doubt to recover from."""
+    return np.array(_CALM)
+
+
+@kernel
+def ease(easing: Easing, period_s: float, poise: NDArray[np.float64], ceiling: float, goal: float) -> bool:
+    """Let the weight fall to `ceiling`, or rise towards `goal`. Returns whether the ceiling is what holds it down."""
+    weight = poise[WEIGHT]
+    if ceiling < 1.0 and ceiling <= weight:
+        poise[WEIGHT], poise[WAIT] = ceiling, easing.hold_s
+        return True
+    if poise[WAIT] > 0.0:
+        poise[WAIT] -= period_s
+    elif goal > weight:
+        poise[WEIGHT] = min(weight + period_s / max(easing.rise_s, 2.0 * period_s), goal)
+    return False
+
+
+@driver
+def weights_under(
+    hedge: float,
+    fallback: float,
+    easing: Easing,
+    period_s: float,
+    surprise: NDArray[np.float64],
+    soundness: NDArray[np.float32],
+) -> NDArray[np.float64]:
+    """The weights that other thresholds would have given recorded episodes, end to end.
+
+    Cycles of warming up count as 1, and begin a new episode.
+    """
+    poise, weights = np.array(_CALM), np.ones(len(surprise))
+    for t in range(len(surprise)):
+        if soundness[t] >= 0.0:
+            ceiling = allow_surprise(hedge, fallback, surprise[t])
+            goal = allow_surprise(hedge, fallback, surprise[t] / easing.release)
+            ease(easing, period_s, poise, soundness[t] * ceiling, soundness[t] * goal)
+            weights[t] = poise[WEIGHT]
+        else:
+            poise[WEIGHT], poise[WAIT] = _CALM[WEIGHT], _CALM[WAIT]
+    return weights
+
+
+@driver
+def weights_towards(
+    easing: Easing, period_s: float, poise: NDArray[np.float64], choice: float, soundness: NDArray[np.float32]
+) -> NDArray[np.float64]:
+    """The same for a stretch over which a policy keeps to one choice."""
+    weights = np.ones(len(soundness))
+    for t in range(len(soundness)):
+        if soundness[t] >= 0.0:
+            ease(easing, period_s, poise, soundness[t] * choice, soundness[t] * choice)
+            weights[t] = poise[WEIGHT]
+    return weights
+
+
+# From all that a cycle has found to its mode, reason and weight.
+# Three things each allow a weight from 0 to 1: the inputs, the clock, and surprise or the learned policy. Their
+# product is the ceiling, so no policy can overrule the first two.
+
+
+WARMING = -1.0
+"""The soundness of a cycle in which the gate is still warming up."""
+BEYOND_POLICY = 2.0
+"""Surprise of this many times the fallback threshold falls back whatever a policy says: it has seen little of that."""
+
+
+class Steering(NamedTuple):
+    period_s: float
+    easing: Easing
+    policy: Policy
+    outlook: Outlook
+    poise: NDArray[np.float64]
+    lateness: NDArray[np.float64]
+    soundness: NDArray[np.float64]
+    """(1,) what this cycle's inputs allowed, for a replay to record"""
+
+
+def new_steering(sensors: int, rate_hz: float, easing: Easing, policy: Policy) -> Steering:
+    return Steering(
+        1.0 / rate_hz, easing, policy, new_outlook(sensors), new_poise(), new_lateness(), np.ones(1)
+    )
+
+
+def start_episode(steering: Steering) -> None:
+    """Lateness stays: it belongs to the processor."""
+    steering.poise[:], steering.outlook.power[:] = new_poise(), 1.0
+    steering.outlook.signs[:] = steering.outlook.choice[:] = 0.0
+
+
+@kernel
+def _allow_model(s: Steering, limits: TrustLimits, surprise: float) -> tuple[float, float]:
+    """The weight to fall to, and the weight to rise towards."""
+    if s.policy.every:
+        choice = choose(s.policy, s.outlook, s.poise[WEIGHT])
+        choice *= surprise <= BEYOND_POLICY * limits.fallback
+        return choice, choice
+    return (
+        allow_surprise(limits.hedge, limits.fallback, surprise),
+        allow_surprise(limits.hedge, limits.fallback, surprise / s.easing.release),
+    )
+
+
+@kernel
+def steer(
+    s: Steering, limits: TrustLimits, flaw: int, soundness: float, surprise: float, load: float
+) -> tuple[int, int, float]:
+    """`flaw` and `soundness` are what `screen` found. Returns the mode, the reason and the weight."""
+    timely = allow_load(s.lateness, s.period_s, s.easing.hold_s, load)
+    s.soundness[0] = WARMING if flaw == WARMING_UP else soundness
+    ceiling, goal = _allow_model(s, limits, surprise)
+    if flaw == WARMING_UP and timely > 0.0:
+        return FALLBACK, WARMING_UP, 0.0
+    if ease(s.easing, s.period_s, s.poise, timely * soundness * ceiling, timely * soundness * goal):
+        if timely == 0.0:
+            s.poise[CAUSE] = LATE
+        elif (
+            soundness == 0.0
+            or (soundness < 1.0 and ceiling > 0.0)
+            or (flaw == UNFAMILIAR and min(soundness, ceiling) <= timely)
+        ):
+            s.poise[CAUSE] = flaw
+        else:
+            s.poise[CAUSE] = SURPRISE if ceiling <= timely else SLOW
+    weight = s.poise[WEIGHT]
+    if weight >= 1.0:
+        return TRUST, OK, 1.0
+    return HEDGE if weight > 0.0 else FALLBACK, int(s.poise[CAUSE]), weight

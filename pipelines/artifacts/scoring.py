@@ -1,0 +1,56 @@
+"""Scoring the candidate. The validation and the sealed benchmark both do it here."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from threadpoolctl import threadpool_limits
+
+from softgate.components.augmentation.recorded import load_worn_runs
+from softgate.components.benchmark.certification.evaluate import Bench
+from softgate.components.benchmark.certification.scorecard import Scorecard
+from softgate.components.benchmark.held_out import HeldOut
+from softgate.components.benchmark.tares import tared
+from softgate.components.benchmark.wear.evaluate import measure_wear
+from softgate.components.benchmark.wear.results import WearCard
+from softgate.components.dynamics.networks.teacher import Teacher
+from softgate.components.field.drift import drift_of_folds
+from softgate.components.logs.store import load_corpus
+from softgate.components.twin.fit_file import Calibration
+from softgate.edge.runtime.bundle import Bundle
+from softgate.edge.runtime.gate import Gate
+from softgate.pipelines.artifacts.augmenter import augmenter_of
+from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
+from softgate.pipelines.workspace.paths import Workspace
+
+
+def _gate(bundle: Bundle) -> Gate:
+    """The temperature would cover for a poor model, and a withdrawn claim could not be measured."""
+    return Gate(replace(bundle, thresholds=replace(bundle.thresholds, withdrawn=())), recalibrate=False)
+
+
+def score(workspace: Workspace, part: str) -> Scorecard:
+    """`part` is validation or sealed. Nothing is written: a sealed score may reach no stage's output."""
+    settings, bundle = workspace.settings, Bundle.load(workspace.bundle)
+    training, taught = load_corpus(workspace.part("train")), load_worn_runs(workspace.degraded("train"))
+    logs = tared(bundle.model, load_corpus(workspace.part(part)), training.mountings, workspace.root)
+    folds = FoldGates.load(workspace.folds("thresholds"), bundle) if part == "validation" else None
+    crossed = cross_validation(workspace, folds) if folds else []
+    worn = () if folds else load_worn_runs(workspace.degraded(part))
+    held_out = [*crossed, HeldOut(_gate(bundle), training, logs, worn)]
+
+    def score_wear() -> WearCard:
+        own = [replace(each, gate=_gate(each.gate.engine.bundle)) for each in held_out]
+        return measure_wear(
+            _gate(bundle), augmenter_of(workspace), (training, taught), own, part, settings.seed
+        )
+
+    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:  # the two halves take a core each
+        wear, teacher = pool.submit(score_wear), Teacher.load(workspace.teacher)
+        bench = Bench(Gate(bundle, recalibrate=False), teacher, training, settings.benchmark, settings.seed)
+        card = bench.score(held_out, part, wear.result)
+    if folds:
+        drift = drift_of_folds(crossed, load_corpus(workspace.part("reference")))
+        card = replace(card, drift=drift, cross_fitted=folds.unit)
+    scored = (episode for each in held_out for episode in each.logs.episodes)
+    carried = filter(Calibration.load(workspace.calibration).carries, scored)
+    return replace(card, carried_s=sum(map(len, carried)) / bundle.rate_hz)

@@ -1,0 +1,89 @@
+"""What each deployment does. It runs in a process of its own, with the code and settings of that moment."""
+
+from datetime import UTC, datetime
+
+from softgate.edge.errors import InputError
+from softgate.pipelines.commands.recalibrate import recalibrate
+from softgate.pipelines.commands.run import run_in
+from softgate.pipelines.field.held_aside import question, unanswered
+from softgate.pipelines.recalibration.campaign import Campaign
+from softgate.pipelines.sealing.status import Standing
+from softgate.pipelines.serving.notices import post
+from softgate.pipelines.serving.pending_work import await_stillness, reason_to_run
+from softgate.pipelines.workspace.dvc_repo import mend
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.run_lock import only_run
+
+
+def retrain(workspace: Workspace) -> None:
+    with only_run(workspace, wait=True):
+        if workspace.settings.field.collect:
+            _collect(workspace)
+        if reason := reason_to_run(workspace):
+            print(reason)
+            _run(workspace, rotate=False)
+        else:
+            print("Nothing is new.")
+
+
+def rotate(workspace: Workspace) -> None:
+    """Without fresh logs the spent seal stays: retiring it would train a gate that nothing can score."""
+    with only_run(workspace, wait=True):
+        standing = Standing.read(workspace, datetime.now(UTC))
+        print(f"Seal: {standing or 'not cut yet'}.")
+        if standing and standing.spent and not standing.stock.next_missing_s:
+            _run(workspace, rotate=True)
+        elif standing and standing.advice:
+            print(standing.advice)
+            told = workspace.state / "seal_advice"
+            if not told.exists() or told.read_text(encoding="utf-8") != standing.advice:
+                post(workspace, "seal", standing.advice)
+                told.write_text(standing.advice, encoding="utf-8")
+
+
+def propose(workspace: Workspace) -> None:
+    """It never moves a robot: where Softgate could run the probes itself, a person has to start it."""
+    settings = workspace.settings.recalibrate
+    if settings.simulator is None:
+        print("No recalibration is proposed: params.yaml names no simulator under recalibrate.")
+        return
+    text = "`softgate recalibrate` runs a few probes on the robot, and says what has changed."
+    if settings.robot is None:
+        with only_run(workspace, wait=True):
+            campaign = Campaign.latest(workspace)
+        if not (campaign and campaign.awaited):
+            await_stillness(workspace)
+            recalibrate(None, restart=False, accept=False)
+        if (campaign := Campaign.latest(workspace)) and campaign.awaited:
+            probe = campaign.probe(campaign.awaited).relative_to(workspace.root)
+            text = f"From rest, play {probe} on the robot, and give its log to `softgate recalibrate --log`."
+    print(text := f"A recalibration is proposed. {text}")
+    post(workspace, "recalibration", text)
+
+
+def _collect(workspace: Workspace) -> None:
+    """Recordings that cannot be used must not hold up the logs that people have added."""
+    from softgate.pipelines.field.collection import collect
+
+    mend(workspace)
+    try:
+        print(collect(workspace))
+    except InputError as error:
+        print(text := f"Nothing was collected from {workspace.recordings.name}/. {error}")
+        post(workspace, "failure", text, job="retrain")
+
+
+def _run(workspace: Workspace, rotate: bool) -> None:
+    await_stillness(workspace)
+    # The wait for the lock may have been long, so the settings are read again.
+    promotion = run_in(Workspace(workspace.root), rotate)
+    if asked := question(unanswered(workspace)):
+        post(workspace, "held", asked)
+    if not promotion.unchanged:
+        grounds = promotion.grounds if promotion.outcome == "refused" else ()
+        text = " ".join([promotion.headline, *grounds])
+        outcome = "promoted" if promotion.outcome == "champion" else promotion.outcome
+        post(workspace, "promotion", text, outcome=outcome, version=promotion.version)
+
+
+JOBS = {"retrain": retrain, "rotate": rotate, "recalibrate": propose}

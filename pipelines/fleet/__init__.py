@@ -1,0 +1,1 @@
+"""Running several workspaces at once."""

@@ -1,0 +1,164 @@
+"""Adding logs to a workspace: all of them, or none."""
+
+import filecmp
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from softgate.components.degraded.labels import sidecar_of
+from softgate.components.degraded.split import ingest_labelled
+from softgate.components.logs.episodes import Corpus
+from softgate.components.logs.folders import EARLIER, find_logs, is_passed_over, log_name
+from softgate.components.logs.ingest.corpus import ingest_runs
+from softgate.components.logs.split.ledger import DoubtedLog
+from softgate.components.logs.split.rows import origin_of
+from softgate.edge.errors import InputError
+from softgate.pipelines.project.screen import screen_new_logs
+from softgate.pipelines.project.upgrade import match_git
+from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.workspace.paths import Workspace
+
+# What a user's logs are called in `data/`. No two get one name, even where the file system ignores case.
+
+
+def names_in(data: Path, runs: Sequence[Sequence[Path]], in_folder: bool = False) -> dict[Path, Path]:
+    """Each file's path from `data`: its own name if that will do and not `in_folder`, else with its folders."""
+    files = [file for run in runs for file in run]
+    for file in files:
+        if is_passed_over(file.name):
+            raise InputError(
+                f"{log_name(file)} would be passed over in data/, since its name is that of a hidden file or a note. "
+                "Rename it, to log.csv for instance."
+            )
+    places = {file: file.parent.resolve() / file.name for file in files}
+    common = Path(os.path.commonpath([place.parent for place in places.values()]))
+    names = {file: Path(file.name) for file in files}
+    # Folders may be what tells which files form a run, and which runs a mounting.
+    folders = {place.parent for place in places.values()}
+    if (
+        len({file.name.casefold() for file in files}) < len(files)
+        or len(runs) < len(files)
+        or len(folders) > 1
+    ):
+        names = {file: _visible(place.relative_to(common)) for file, place in places.items()}
+    taken = {entry.name.casefold() for entry in data.iterdir()} if data.is_dir() else set()
+    if not in_folder and taken.isdisjoint(name.parts[0].casefold() for name in names.values()):
+        return names
+    stem = str(_visible(Path(common.name or "added", "log")).parent)
+    folder = next(name for n in count(1) if (name := stem + f"-{n}" * (n > 1)).casefold() not in taken)
+    return {file: folder / name for file, name in names.items()}
+
+
+def copy_logs(names: Mapping[Path, Path], folder: Path) -> set[Path]:
+    """Copy each file to its name in `folder`, with its label if it has one. Returns the names written."""
+    labels = {sidecar_of(file): sidecar_of(name) for file, name in names.items() if sidecar_of(file).exists()}
+    for file, name in {**names, **labels}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / name)
+    return {*names.values(), *labels.values()}
+
+
+def _visible(path: Path) -> Path:
+    folders = (re.sub(r"\W", "_", f"{part}_") if is_passed_over(part) else part for part in path.parent.parts)
+    return Path(*folders, path.name)
+
+
+@dataclass(frozen=True)
+class Added:
+    known: dict[Path, Path]
+    """The logs that the workspace had already, and where."""
+    copies: dict[Path, Path] = field(default_factory=dict)
+    duration_s: float = 0.0
+    notes: tuple[str, ...] = ()
+    held: Sequence[DoubtedLog] = ()
+
+
+def add_logs(workspace: Workspace, logs: Sequence[Path], shelf: Path = Path()) -> Added:
+    """The new logs must pass ingest and validation beside the old ones, just as they will in the next run.
+
+    `shelf` is their folder within `data/`.
+    """
+    files, settings = find_logs(logs), workspace.settings
+    match_git(workspace)
+    if not workspace.data.exists():
+        dvc_repo.pull(workspace, workspace.data)
+    old: list[Path] = []
+    with suppress(InputError):  # it holds none
+        old = find_logs([workspace.data])
+    known = _already_there(files, old)
+    if len(known) == len(files) and dvc_repo.is_current(
+        workspace, "data.dvc"
+    ):  # else they were copied in by hand
+        return Added(known)
+    with tempfile.TemporaryDirectory(prefix="add-", dir=workspace.state) as folder:
+        trial = Workspace(Path(folder))
+        # First where they lie, so that a message names the user's own file.
+        corpus, runs = ingest_runs(
+            files, settings.ingest, scratch=trial.root, labels=settings.degraded.column
+        )
+        runs = [run for run in runs if not all(file in known for file in run)]
+        # A folder that is added may be a new mounting, which only its name tells.
+        in_folder = shelf == Path() and len(logs) == 1 and logs[0].is_dir()
+        names = names_in(workspace.data / shelf, runs, in_folder) if runs else {}
+        for path in (*old, *filter(Path.exists, (*map(sidecar_of, old), workspace.data / EARLIER))):
+            _made(trial.data / path.relative_to(workspace.data)).symlink_to(path.resolve())
+        written = copy_logs(names, trial.data / shelf)
+        whole = validate_trial(trial, workspace)
+        _move_in(trial, workspace, sorted({shelf / name.parts[0] for name in written}))
+        held, notes = screen_new_logs(workspace, whole, {origin_of(each).digest for each in corpus.episodes})
+    copies = {file: workspace.data / shelf / name for file, name in names.items()}
+    known = {file: twin for file, twin in known.items() if file not in copies}
+    repeated = {str(file) for file in known}
+    ticks = sum(len(episode) for episode in corpus.episodes if episode.source not in repeated)
+    return Added(known, copies, ticks / corpus.rate_hz, (*corpus.notes, *notes), held)
+
+
+def _already_there(files: Sequence[Path], old: Sequence[Path]) -> dict[Path, Path]:
+    by_size: dict[int, list[Path]] = {}
+    for path in old:
+        by_size.setdefault(path.stat().st_size, []).append(path)
+    return {
+        file: twin
+        for file in files
+        for twin in by_size.get(file.stat().st_size, ())
+        if filecmp.cmp(file, twin, shallow=False)
+    }
+
+
+def _made(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def validate_trial(trial: Workspace, workspace: Workspace) -> Corpus:
+    """Read and check the logs of `trial` with the settings of `workspace`."""
+    settings = workspace.settings
+    corpus, _ = ingest_labelled(
+        trial.data, settings.ingest, settings.degraded, trial.root, scratch=trial.root
+    )
+    from softgate.components.logs.validate.suites import validate_corpus
+
+    try:
+        validate_corpus(corpus, settings.validation, data_docs=None)
+    except InputError as error:
+        raise InputError(f"{error}\nNothing was added.") from None
+    return corpus
+
+
+def _move_in(trial: Workspace, workspace: Workspace, entries: Sequence[Path]) -> None:
+    moved = []
+    try:
+        for entry in entries:
+            shutil.move(trial.data / entry, _made(workspace.data / entry))
+            moved.append(entry)
+        dvc_repo.track(workspace, workspace.data)
+    except BaseException:
+        for entry in moved:
+            shutil.move(workspace.data / entry, trial.data / entry)
+        raise

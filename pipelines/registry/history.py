@@ -1,0 +1,160 @@
+"""Every change of champion, and every bundle that was turned down."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from softgate.edge.atomic import write_json, write_text
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.registry import mlflow_location
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.releases import Release, short
+from softgate.pipelines.workspace.scratch import SCRATCH, sweep
+
+# The bundles that a seal has refused. A grown seal can refuse one that an earlier look passed as provisional.
+
+
+def record_sealed(workspace: Workspace, release: Release) -> None:
+    """The seal's latest verdict on a bundle stands for all its versions."""
+    if release.verdict == "refused":
+        write_text(_mark(workspace, release), f"{release}\n")
+    else:
+        _mark(workspace, release).unlink(missing_ok=True)
+
+
+def is_refused(workspace: Workspace, release: Release) -> bool:
+    return _mark(workspace, release).exists()
+
+
+def require_unrefused(workspace: Workspace, release: Release) -> None:
+    if is_refused(workspace, release):
+        raise InputError(f"The seal has since refused the bundle of version {release.version}.")
+
+
+def _mark(workspace: Workspace, release: Release) -> Path:
+    """Only its name counts."""
+    return workspace.state / "refused" / short(release.digest)
+
+
+# `releases/moves.json`: every change of champion, and every one that was turned down.
+# A move counts from the moment that it is written here. The link, the robots' pointer and the alias follow it.
+
+
+FORMAT = 1
+Kind = Literal["promoted", "rolled_back", "declined"]
+Origin = Literal["run", "mlflow", "terminal"]
+_PATIENCE_S = 120
+
+
+@dataclass(frozen=True)
+class Move:
+    kind: Kind
+    origin: Origin
+    version: int
+    """The one that was asked for."""
+    champion: Release | None
+    """After the move."""
+    previous: Release | None
+    reason: str
+    user: str | None = None
+    """Of a terminal. MLflow does not say who moved an alias."""
+    at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    def __str__(self) -> str:
+        if self.kind == "declined":
+            return f"Version {self.version} was not promoted. {self.reason}"
+        return (
+            f"{'Promoted' if self.kind == 'promoted' else 'Rolled back to'}: {self.champion}. {self.reason}"
+        )
+
+    @property
+    def goes_back(self) -> bool:
+        """Robots take an older release only if they are told that it is meant."""
+        return self.kind == "rolled_back" or bool(self.previous and self.version < self.previous.version)
+
+
+@dataclass(frozen=True)
+class History:
+    moves: tuple[Move, ...] = ()
+    mirrored: int = 0
+    """How many of them MLflow shows. Until it shows all, its alias is stale, and asks for nothing."""
+    mirrored_to: str = ""
+    """The `location.identity` of that MLflow. Any other's alias is stale too."""
+
+    @classmethod
+    def load(cls, workspace: Workspace) -> "History":
+        path = moves_path(workspace)
+        try:
+            stored = json.loads(path.read_text(encoding="utf-8-sig"))
+            if stored["format"] != FORMAT:
+                raise InputError(f"{path} is from a newer release of Softgate. Upgrade it.")
+            return TypeAdapter(cls).validate_python(
+                {key: stored[key] for key in ("moves", "mirrored")}
+                | {"mirrored_to": stored.get("mirrored_to", "")}
+            )
+        except FileNotFoundError:
+            return cls()
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{path} is damaged. Restore it from a backup. Deleting it keeps the champion, and forgets the "
+                "moves that `softgate rollback` would undo."
+            ) from None
+
+    def save(self, workspace: Workspace) -> None:
+        stored = TypeAdapter(History).dump_python(self, mode="json")
+        write_json(moves_path(workspace), {"format": FORMAT, **stored})
+
+    def with_move(self, move: Move) -> "History":
+        return replace(self, moves=(*self.moves, move))
+
+    @property
+    def is_mirrored_elsewhere(self) -> bool:
+        return self.mirrored > 0 and self.mirrored_to != mlflow_location.identity()
+
+    @property
+    def changes(self) -> list[Move]:
+        return [move for move in self.moves if move.kind != "declined"]
+
+    @property
+    def line(self) -> list[Release]:
+        """The champions in order, without those that were rolled back."""
+        line = [move.previous for move in self.changes[:1] if move.previous]
+        for move in self.changes:
+            if move.kind == "rolled_back":
+                while line and line.pop() != move.champion:
+                    pass
+            line += [move.champion] if move.champion else []
+        return line
+
+    def withdrawal(self, digest: str) -> Move | None:
+        """The move by which a person last replaced that bundle, unless it has been champion since."""
+        for move in reversed(self.changes):
+            if move.champion and move.champion.digest == digest:
+                return None
+            if move.previous and move.previous.digest == digest and move.origin != "run":
+                return move
+        return None
+
+
+def moves_path(workspace: Workspace) -> Path:
+    return workspace.releases / "moves.json"
+
+
+@contextmanager
+def only_mover(workspace: Workspace) -> Iterator[None]:
+    """It is not the run's lock, so that a rollback need not wait for a training."""
+    workspace.state.mkdir(exist_ok=True)
+    try:
+        lock = FileLock(workspace.state / "moves.lock").acquire(timeout=_PATIENCE_S)
+    except Timeout:
+        raise SoftgateError(f"Another promotion is at work in {workspace.root}. Let it finish.") from None
+    with lock:
+        sweep(workspace.releases.glob(SCRATCH))
+        yield

@@ -1,0 +1,60 @@
+"""A workspace's experiment and registered model in MLflow."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.entities import LifecycleStage
+from mlflow.store.db.db_types import DATABASE_ENGINES
+
+from softgate.pipelines.registry import mlflow_location
+from softgate.pipelines.workspace.failures import UnreachableError, without_password
+from softgate.pipelines.workspace.paths import Workspace
+
+
+@dataclass(frozen=True)
+class Registry:
+    client: MlflowClient
+    name: str
+    experiment_id: str
+
+    @classmethod
+    def open(cls, workspace: Workspace) -> "Registry":
+        # By default MLflow tries a server that is down for some minutes.
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "30")
+        configured, name = mlflow_location.configured_uri(), workspace.settings.registry.name
+        uri = configured or mlflow_location.local_uri(workspace)
+        try:
+            client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+            experiment = client.get_experiment_by_name(name)
+        except Exception as error:  # each kind of store has errors of its own
+            if not configured:
+                raise
+            raise UnreachableError(
+                f"{mlflow_location.URI_VARIABLE} is {without_password(uri)}, but MLflow cannot use it "
+                f"({type(error).__name__}). Check the server and the credentials, or unset the variable "
+                "to use the workspace's own store."
+            ) from error
+        if experiment is None:
+            # A server has a place for files. For a bare database, MLflow would use the current folder.
+            bare = re.split("[+:]", uri)[0] in DATABASE_ENGINES
+            artifacts = f"{mlflow_location.local_artifacts(workspace)}/runs" if bare else None
+            return cls(client, name, client.create_experiment(name, artifacts))
+        if experiment.lifecycle_stage == LifecycleStage.DELETED:  # its name stays taken
+            client.restore_experiment(experiment.experiment_id)
+        return cls(client, name, experiment.experiment_id)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Point MLflow's module-level functions at this store. Models can be logged only through those."""
+        configured = mlflow_location.configured_uri()
+        mlflow.set_tracking_uri(self.client.tracking_uri)  # which also sets the environment variable
+        try:
+            yield
+        finally:
+            mlflow.set_tracking_uri(configured)  # type: ignore[arg-type]  # None unsets it

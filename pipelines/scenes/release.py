@@ -1,0 +1,84 @@
+"""A scene's model in MLflow, and in `releases/`."""
+
+import hashlib
+import json
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import version as installed
+from pathlib import Path
+
+import mlflow
+from mlflow.entities import Metric
+
+from softgate.components.benchmark.certificate import Certificate
+from softgate.components.scenes.model import SceneModel
+from softgate.edge.errors import InputError
+from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.registry.mlflow_versions import IDENTITY_TAG, version_of
+from softgate.pipelines.registry.promotion import CHAMPION
+from softgate.pipelines.registry.tracking import numbers_in, params_of
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+from softgate.pipelines.workspace import dvc_repo, releases
+from softgate.pipelines.workspace.releases import Release, short
+
+# Softgate itself is left out: it is on no index, so pip would take its name for a stranger's.
+_NEEDED = ("numba", "numpy", "pandas", "pillow", "pyarrow", "pydantic", "scipy", "torch")
+
+
+def register(
+    registry: Registry, workspace: SceneWorkspace, certificate: Certificate, figures: Mapping
+) -> Release:
+    """The same model with the same outcomes keeps the version that it has."""
+    needed = _NEEDED + ("pytorch-kinematics",) * (workspace.bundle / "robot.urdf").exists()
+    facts = [
+        certificate.digest,
+        certificate.scored_on,
+        [(each.name, each.outcome) for each in certificate.checks],
+    ]
+    identity, client = hashlib.sha256(json.dumps(facts).encode()).hexdigest(), registry.client
+    if (number := version_of(registry, identity)) is None:
+        tags = {
+            "digest": certificate.digest,
+            "verdict": certificate.verdict,
+            "scored_on": certificate.scored_on,
+        }
+        name, now_ms = f"{short(certificate.digest)} {certificate.verdict}", int(time.time() * 1000)
+        own = tags | {"data_version": dvc_repo.data_version(workspace)}
+        run_id = client.create_run(registry.experiment_id, tags=own, run_name=name).info.run_id
+        with registry.active(), mlflow.start_run(run_id):
+            metrics = [Metric(key, value, now_ms, 0) for key, value in numbers_in(figures)]
+            client.log_batch(run_id, metrics=metrics, params=list(params_of(workspace)))
+            for path in (workspace.report, workspace.final_certificate, workspace.params, workspace.ledger):
+                client.log_artifact(run_id, str(path))
+            model = mlflow.pyfunc.log_model(
+                name="scene",
+                python_model=str(Path(__file__).with_name("scene_model.py")),  # an object would be pickled
+                artifacts={
+                    "bundle": workspace.bundle.as_uri(),
+                    "certificate": workspace.final_certificate.as_uri(),
+                },
+                pip_requirements=[f"{package}=={installed(package)}" for package in needed],
+            )
+            created = client.create_model_version(
+                registry.name,
+                model.model_uri,
+                run_id=run_id,
+                model_id=model.model_id,
+                tags=tags | {IDENTITY_TAG: identity},
+                description="\n\n".join(
+                    [f"{certificate.verdict.capitalize()}.", *(c.detail for c in certificate.checks)]
+                ),
+            )
+        number = int(created.version)
+    return Release(registry.name, number, certificate.digest, certificate.verdict)
+
+
+def promote(registry: Registry, workspace: SceneWorkspace, release: Release) -> None:
+    whole = False
+    with suppress(InputError):
+        whole = SceneModel.load(workspace.releases / release.folder_name).digest == release.digest
+    if not whole:
+        releases.publish(workspace, release)
+    registry.client.set_registered_model_alias(registry.name, CHAMPION, str(release.version))
+    releases.crown(workspace, release)

@@ -1,0 +1,46 @@
+"""The sequences of one part of the split, with what the stages have made of them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from softgate.components.scenes.baselines import Fitted
+from softgate.components.scenes.capture.split import Part
+from softgate.components.scenes.rig import Rig
+from softgate.components.scenes.sequences import Take
+from softgate.components.scenes.splatting.ply import read_ply
+from softgate.components.scenes.tracking import Tracks
+from softgate.pipelines.scenes.workspace import SceneWorkspace
+
+OPEN_PARTS: tuple[Part, ...] = ("train", "validation")
+
+
+def folders_of(workspace: SceneWorkspace, *parts: Part) -> list[Path]:
+    names = json.loads((workspace.mapped / "parts.json").read_text(encoding="utf-8"))
+    return [workspace.data / "sequences" / name for part in parts for name in names[part]]
+
+
+def load_takes(workspace: SceneWorkspace, *parts: Part, tracked: bool = True) -> list[Take]:
+    rig, takes = Rig.load(workspace.mapped), []
+    for folder in folders_of(workspace, *parts):
+        splats = read_ply(workspace.splats / f"{folder.name}.ply") if rig.filmed else None
+        tracks = Tracks(**load_arrays(workspace.tracks / folder.name)) if tracked else None
+        takes.append(Take(rig, folder, splats, workspace.settings.hierarchy, tracks))
+    return takes
+
+
+def load_baselines(workspace: SceneWorkspace) -> Fitted:
+    return Fitted(**load_arrays(workspace.baselines))
+
+
+def save_arrays(folder: Path, arrays: dict[str, np.ndarray] | dict[str, torch.Tensor]) -> None:
+    """A file for each, since an archive would hold the date."""
+    folder.mkdir(exist_ok=True)
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", np.asarray(array))
+
+
+def load_arrays(folder: Path) -> dict[str, np.ndarray]:
+    return {path.stem: np.load(path) for path in folder.glob("*.npy")}

@@ -1,0 +1,252 @@
+"""The workspace's deployments in Prefect, and running their jobs one at a time."""
+
+import math
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from uuid import UUID
+
+from prefect import State, flow, get_run_logger
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas import filters
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.client.schemas.responses import SetStateStatus
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.flow_engine import run_flow
+from prefect.states import Cancelled, Completed, Crashed, Failed, Pending
+
+from softgate.edge.errors import InputError
+from softgate.pipelines.serving.alarms import proposal_flag
+from softgate.pipelines.serving.duties import Shift
+from softgate.pipelines.serving.notices import post, tell
+from softgate.pipelines.serving.presence import SERVICE_VARIABLE
+from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.run_lock import LastRun
+
+# The flow of a deployment: do its job in a child process, try again if that may help, and tell of a failure.
+
+
+JOB_COMMAND = (sys.executable, "-P", "-m", "softgate.pipelines", "job")
+
+_BAD_INPUT = 2
+_BACKOFF = 4
+_GRACE_S = 45.0
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: int
+    message: str
+
+
+class Attendant:
+    def __init__(self, shift: Shift) -> None:
+        self.shift = shift
+        self.told: dict[str, str] = {}
+        """Each job's failure, until it has succeeded again."""
+
+    def attend(self, job: str, is_cancelled: Callable[[], bool]) -> State:
+        settings, called_off, done = self.shift.workspace.settings.serve, threading.Event(), threading.Event()
+        threading.Thread(target=self._listen, args=(is_cancelled, called_off, done), daemon=True).start()
+        try:
+            for attempt in range(settings.retries + 1):
+                ending = self._try(job, called_off)
+                if ending.status == 0:
+                    self.told.pop(job, None)
+                    return Completed(message=ending.message)
+                if called_off.is_set() or ending.status == _BAD_INPUT or attempt == settings.retries:
+                    break
+                delay_s = settings.retry_delay_s * _BACKOFF**attempt
+                _say(job, f"That failed, and is tried again in {delay_s:g} s.")
+                if called_off.wait(delay_s):
+                    break
+        finally:
+            done.set()
+        if called_off.is_set():
+            return Cancelled(message="It was stopped. What was finished is kept.")
+        if self.told.get(job) != ending.message:
+            self.told[job] = ending.message
+            post(self.shift.workspace, "failure", f"The {job} job failed. {ending.message}", job=job)
+        return Failed(message=ending.message)
+
+    def _listen(
+        self, is_cancelled: Callable[[], bool], called_off: threading.Event, done: threading.Event
+    ) -> None:
+        while not done.is_set():
+            if self.shift.over.wait(self.shift.workspace.settings.serve.poll_s):
+                break
+            with suppress(Exception):  # a job does not end because Prefect is down
+                if is_cancelled():
+                    break
+        if not done.is_set():
+            called_off.set()
+
+    def _try(self, job: str, called_off: threading.Event) -> Ending:
+        hours = self.shift.workspace.settings.serve.max_job_hours or math.inf
+        deadline = time.monotonic() + 3600 * hours
+        with subprocess.Popen(
+            [*JOB_COMMAND, job],
+            cwd=self.shift.workspace.root,
+            env=os.environ | {SERVICE_VARIABLE: str(os.getpid()), "PYTHONUNBUFFERED": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            start_new_session=True,  # Ctrl-C reaches it once, through this process
+        ) as child:
+            assert child.stdout
+            assert child.stderr
+            complaints: list[str] = []
+            reader = threading.Thread(target=complaints.extend, args=(child.stderr,), daemon=True)
+            reader.start()
+            threading.Thread(target=_interrupt, args=(child, called_off, deadline), daemon=True).start()
+            said = [_say(job, line.rstrip()) for line in child.stdout if line.strip()]
+            status = child.wait()
+            reader.join()
+        if status == 0:
+            return Ending(0, said[-1] if len(said) == 1 else "")
+        if time.monotonic() > deadline:
+            message = f"It was ended after {hours:g} hours. If it needs longer, raise serve.max_job_hours."
+            return Ending(_BAD_INPUT, _say(job, message))
+        message = "".join(complaints).strip()[-2000:] or f"It ended with the status {status}."
+        if status < 0:
+            message = f"It was killed ({signal.strsignal(-status)})."
+        return Ending(status, _say(job, message))
+
+
+def _interrupt(child: subprocess.Popen[str], called_off: threading.Event, deadline: float) -> None:
+    while child.poll() is None:
+        if called_off.wait(0.5) or time.monotonic() > deadline:
+            child.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE_S)
+            child.kill()
+            return
+
+
+def _say(job: str, line: str) -> str:
+    tell(job, line)
+    get_run_logger().info("%s", line)
+    return line
+
+
+# The workspace's deployments in Prefect, and taking up their runs one at a time.
+# Prefect's own runner lets a backlog build up behind a long training, gives up on a server that stays away, and holds
+# a killed run's concurrency slot. Here the due runs of a deployment count as one, and a file lock keeps runs apart.
+
+
+PURPOSES = {
+    "retrain": "Run the flow if the logs, the settings or the code have changed, or the last run did not complete.",
+    "rotate": "Retire a spent seal if the next one is ready, and train with its runs.",
+    "recalibrate": "Propose a recalibration after an alarm. It never moves the robot.",
+}
+_STOPPING = (StateType.CANCELLING, StateType.CANCELLED)
+_UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+
+
+def schedules_of(workspace: Workspace) -> dict[str, CronSchedule]:
+    settings = workspace.settings.serve
+    schedules: dict[str, CronSchedule] = {}
+    for job, line in (("retrain", settings.retrain), ("rotate", settings.rotate)):
+        try:
+            schedules |= {job: CronSchedule(cron=line, timezone=settings.timezone)} if line else {}
+        except ValueError:
+            raise InputError(
+                f"{workspace.params}: serve.{job} is {line!r}, which is no cron line. Give minute, hour, day, "
+                'month and weekday, as "0 2 * * *".'
+            ) from None
+    return schedules
+
+
+class Dispatcher:
+    def __init__(self, shift: Shift) -> None:
+        self.shift, self.attendant = shift, Attendant(shift)
+        self.deployed: tuple[str, Mapping[str, CronSchedule]] | None = None
+        self.jobs: dict[UUID, str] = {}
+        last = LastRun.load(shift.workspace)
+        self.unfinished = bool(
+            last and last.outcome == "interrupted" and shift.workspace.settings.serve.retrain
+        )
+        self.client: SyncPrefectClient | None = None
+
+    def __call__(self) -> None:
+        try:
+            self.client = self.client or get_client(sync_client=True).__enter__()
+            self.deploy(self.client)
+            self._queue_extras(self.client)
+            if not self.shift.over.is_set() and (run := self._next(self.client)):
+                self._execute(self.client, run)
+        except Exception:
+            self.deployed = None  # the server may come back empty, or believing that a run is still going
+            raise
+
+    def deploy(self, client: SyncPrefectClient) -> None:
+        workspace = self.shift.workspace
+        name, schedules = wanted = workspace.settings.registry.name, schedules_of(workspace)
+        if wanted == self.deployed:
+            return
+        self.jobs = {
+            client.create_deployment(
+                client.create_flow_from_name(f"softgate-{job}-job"),
+                name,
+                schedules=[DeploymentScheduleCreate(schedule=schedules[job])] if job in schedules else [],
+                description=purpose,
+                tags=["softgate"],
+            ): job
+            for job, purpose in PURPOSES.items()
+        }
+        state = filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=_UNDER_WAY))
+        ours = filters.FlowRunFilterDeploymentId(any_=list(self.jobs))
+        for run in client.read_flow_runs(
+            flow_run_filter=filters.FlowRunFilter(state=state, deployment_id=ours)
+        ):
+            client.set_flow_run_state(
+                run.id, Crashed(message="`softgate serve` lost sight of it."), force=True
+            )
+        self.deployed = wanted
+
+    def _queue_extras(self, client: SyncPrefectClient) -> None:
+        ids, flag = {job: each for each, job in self.jobs.items()}, proposal_flag(self.shift.workspace)
+        if self.unfinished:  # a restart should not cost a night
+            client.create_flow_run_from_deployment(ids["retrain"])
+            self.unfinished = False
+        if flag.exists():
+            client.create_flow_run_from_deployment(ids["recalibrate"])
+            flag.unlink()
+
+    def _next(self, client: SyncPrefectClient) -> FlowRun | None:
+        due = client.get_scheduled_flow_runs_for_deployments(list(self.jobs), datetime.now(UTC))
+        if not due:
+            return None
+        first = min(due, key=lambda run: run.next_scheduled_start_time or datetime.now(UTC))
+        for run in due:
+            if run.deployment_id == first.deployment_id and run.id != first.id:
+                client.set_flow_run_state(
+                    run.id, Cancelled(name="Skipped", message=f"{first.name} covers it.")
+                )
+        claimed = client.set_flow_run_state(first.id, Pending()).status == SetStateStatus.ACCEPT
+        return client.read_flow_run(first.id) if claimed else None
+
+    def _execute(self, client: SyncPrefectClient, run: FlowRun) -> None:
+        assert run.deployment_id
+        job = self.jobs[run.deployment_id]
+
+        def attend() -> State:
+            return self.attendant.attend(job, partial(_is_cancelled, client, run.id))
+
+        work = flow(name=f"softgate-{job}-job", persist_result=False)(attend)
+        run_flow(work, run, parameters={}, return_type="state")
+
+
+def _is_cancelled(client: SyncPrefectClient, run: UUID) -> bool:
+    return client.read_flow_run(run).state_type in _STOPPING

@@ -1,0 +1,176 @@
+"""What Softgate asks of DVC and git."""
+
+import json
+import logging
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from dvc.exceptions import DvcException
+from dvc.lock import LockError
+from dvc.repo import Repo
+from dvc.repo.reproduce import plan_repro
+from dvc.schema import COMPILED_LOCKFILE_SCHEMA, COMPILED_SINGLE_STAGE_SCHEMA
+from dvc.utils.serialize import load_yaml
+
+from softgate.edge.atomic import atomic_file
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.workspace.failures import without_password
+from softgate.pipelines.workspace.paths import Workspace
+
+# DVC rewrites its own files in place, so a kill or a full disk can leave half of one, which it then cannot open.
+
+
+@contextmanager
+def with_spare(workspace: Workspace, path: Path) -> Iterator[None]:
+    """Keep a copy of `dvc.lock` or of a `.dvc` file for as long as DVC may write it."""
+    spare = _spares(workspace) / path.name
+    if path.exists():
+        with atomic_file(spare) as scratch:
+            shutil.copyfile(path, scratch)
+    try:
+        yield
+    except BaseException:
+        mend(workspace)  # a rename needs no room
+        raise
+    spare.unlink(missing_ok=True)
+
+
+def mend(workspace: Workspace) -> None:
+    """The caller holds the run's lock."""
+    for spare in list(_spares(workspace).glob("*")):
+        if spare.name.startswith(".") or _is_whole(path := workspace.root / spare.name):
+            spare.unlink()
+        else:
+            shutil.move(spare, path)
+    claims = workspace.root / ".dvc" / "tmp" / "rwlock"
+    try:
+        json.loads(claims.read_bytes())
+    except (FileNotFoundError, ValueError):
+        claims.unlink(missing_ok=True)
+
+
+def _spares(workspace: Workspace) -> Path:
+    return workspace.state / "spares"
+
+
+def _is_whole(path: Path) -> bool:
+    schema = COMPILED_LOCKFILE_SCHEMA if path.name == "dvc.lock" else COMPILED_SINGLE_STAGE_SCHEMA
+    try:
+        content = schema(load_yaml(path))
+    except Exception:  # the parser and the schema each have errors of their own
+        return False
+    return path.read_bytes().endswith(b"\n") and bool(content.get("stages") or content.get("outs"))
+
+
+# What Softgate asks of DVC.
+
+
+REMOTE_VARIABLE = "SOFTGATE_DVC_REMOTE"
+_DEMO_REMOTE = "demo"
+_DATA = "data.dvc"
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    purpose: str
+
+
+def list_stages(workspace: Workspace) -> list[Stage]:
+    """Every stage that has a command, each after those that it needs."""
+    with _opened(workspace) as repo:
+        ordered = plan_repro(repo.index.graph)
+        return [Stage(stage.addressing, stage.short_description() or "") for stage in ordered if stage.cmd]
+
+
+def is_current(workspace: Workspace, stage: str) -> bool:
+    with _opened(workspace) as repo:
+        return not repo.status(targets=[stage])
+
+
+def reproduce(workspace: Workspace, stage: str) -> None:
+    with with_spare(workspace, workspace.root / "dvc.lock"), _opened(workspace) as repo:
+        repo.reproduce(stage, single_item=True)
+
+
+def track(workspace: Workspace, folder: Path) -> bool:
+    """Record a folder in its `.dvc` file, and say whether it had changed."""
+    with with_spare(workspace, pointer := folder.with_suffix(".dvc")), _opened(workspace) as repo:
+        if pointer.exists() and not repo.status(targets=[pointer.name]):
+            return False
+        repo.add(folder.name)
+        return True
+
+
+def pull(workspace: Workspace, folder: Path) -> None:
+    try:
+        with _opened(workspace) as repo:
+            repo.pull([folder.with_suffix(".dvc").name])
+    except SoftgateError as error:
+        raise InputError(
+            f"{folder} is missing, and DVC could not fetch it. Put its files there, "
+            f"or set {REMOTE_VARIABLE} to a remote that holds them."
+        ) from error
+
+
+def push(workspace: Workspace, remote: str | None = None) -> None:
+    """Send the logs, and whatever else DVC caches, to the remote that is named or in force."""
+    with _opened(workspace) as repo:
+        # The demo remote is kept in git, where nobody's own logs should land unasked.
+        if (name := remote or repo.config["core"].get("remote")) in (None, _DEMO_REMOTE):
+            return
+        try:
+            repo.push(remote=remote)
+        except LockError:
+            raise
+        except Exception as error:  # each kind of remote has errors of its own
+            url = repo.config["remote"].get(name, {}).get("url", name)
+            cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+            raise SoftgateError(
+                without_password(f"DVC could not push to {url} ({cause}). ")
+                + "Check the remote and its credentials, and run this again: what was built is kept."
+            ) from error
+
+
+def data_version(workspace: Workspace) -> str:
+    with _opened(workspace) as repo:
+        return repo.stage.load_one(_DATA).outs[0].hash_info.value
+
+
+@contextmanager
+def _opened(workspace: Workspace) -> Iterator[Repo]:
+    # Above ERROR, DVC's progress bars are off too. Its failures arrive as exceptions.
+    logging.getLogger("dvc").setLevel(logging.CRITICAL)
+    try:
+        # DVC reads targets relative to the working directory.
+        with chdir(workspace.root), Repo(str(workspace.root), config=_remote_override(workspace)) as repo:
+            yield repo
+    except LockError as error:
+        raise SoftgateError(f"Another DVC command is at work in {workspace.root}. Let it finish.") from error
+    except DvcException as error:
+        causes = [error, error.__cause__] if error.__cause__ else [error]
+        raise SoftgateError("DVC: " + ": ".join(" ".join(str(cause).split()) for cause in causes)) from error
+
+
+def _remote_override(workspace: Workspace) -> dict | None:
+    remote = os.environ.get(REMOTE_VARIABLE)
+    if not remote:
+        return None
+    if "/" not in remote:
+        return {"core": {"remote": remote}}
+    url = remote if "://" in remote else str(workspace.root / Path(remote).expanduser())
+    return {"core": {"remote": "environment"}, "remote": {"environment": {"url": url}}}
+
+
+def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    """Ask git something. A machine without git answers as a folder outside any repository does."""
+    command = ["git", "-C", str(folder), *arguments]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    except FileNotFoundError:
+        return subprocess.CompletedProcess(command, 128, "", "")

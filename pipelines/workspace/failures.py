@@ -1,0 +1,80 @@
+"""Failures of the machine and its servers, and how each is shown."""
+
+import errno
+import os
+import re
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from softgate.edge.errors import InputError, SoftgateError
+
+# Telling a full disk and a lost server from a bug, however a library has wrapped them.
+
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+# `shutil.copytree`, DVC and SQLite keep the words, and drop the number.
+_NO_ROOM_WORDS = (*map(os.strerror, _NO_ROOM), "database or disk is full")
+_GOES_ON = "the same command goes on from what was finished."
+
+
+class LostPrefectError(SoftgateError):
+    """The process must not exit in the usual way, or Prefect retries each queued event and log line for minutes."""
+
+
+def mishap_behind(error: BaseException) -> SoftgateError | None:
+    for each in _causes(error):
+        kind = type(each)
+        if getattr(each, "errno", None) in _NO_ROOM or any(words in str(each) for words in _NO_ROOM_WORDS):
+            return SoftgateError(f"The disk is full. Make room: {_GOES_ON}")
+        if kind.__name__ == "MlflowException" and str(each).startswith("API request to"):
+            return SoftgateError(f"MLflow's server has stopped answering. Once it is back, {_GOES_ON}")
+        # In a flow, only Prefect uses httpx.
+        if any((base.__module__, base.__name__) == ("httpx", "TransportError") for base in kind.__mro__):
+            return LostPrefectError(f"Prefect's server has stopped answering. Once it is back, {_GOES_ON}")
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__
+
+
+# Where Softgate's servers listen, and how any server's address is shown.
+
+
+LOOPBACK = "127.0.0.1"
+_SECRET = re.compile("pass|pwd|secret|token|sig|auth|cred|key$|odbc_connect", re.IGNORECASE)
+
+
+class UnreachableError(InputError):
+    """A configured server does not answer. Unlike other bad input, this may mend by itself."""
+
+
+def listen(port: int, option: str) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Give another with {option}."
+        ) from None
+
+
+def sqlite_url(database: Path, dialect: str = "sqlite") -> str:
+    """Quoted, or a ? or a % in the workspace's path would name another file."""
+    return f"{dialect}:///" + quote(str(database.resolve()), safe="/ ")
+
+
+def without_login(url: str) -> str:
+    """A password may hold a slash. Only in a web address are digits before the slash taken for a port."""
+    port = r"(?!\d+/)" if url.startswith("http") else ""
+    return re.sub(rf"(?<=://)(?:[^/]*:{port}.*|[^/]*)@", "", url, count=1)
+
+
+def without_password(url: str) -> str:
+    """A database's address may also give it in the query."""
+    address, *fields = re.split("[?&;]", without_login(url))
+    kept = [each for each in fields if each and not _SECRET.search(each.partition("=")[0])]
+    return address + "?" * bool(kept) + "&".join(kept)
