@@ -33,8 +33,10 @@ stages:
       - ${code}/components/logs/split/ledger.py
       - ${code}/components/logs/split/near_copies.py
       - ${code}/components/logs/split/rows.py
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/recorder/folder.py
       - ${code}/deploy/edge/recorder/ring.py
       - ${code}/pipelines/stages/ingest.py
@@ -58,6 +60,7 @@ stages:
       - ${code}/components/logs/readers/table.py
       - ${code}/components/logs/validate
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model/freshness.py
       - ${code}/pipelines/stages/validate.py
     params: [validate]
@@ -111,9 +114,11 @@ stages:
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
       - ${code}/components/twin/state.py
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model/correlation.py
       - ${code}/deploy/edge/model/envelope.py
       - ${code}/deploy/edge/model/freshness.py
@@ -168,8 +173,10 @@ stages:
       - ${code}/components/twin/simulator.py
       - ${code}/components/twin/state.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model/freshness.py
       - ${code}/pipelines/artifacts/augmenter.py
       - ${code}/pipelines/stages/augment.py
@@ -213,6 +220,7 @@ stages:
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/monitor
       - ${code}/deploy/edge/runtime/bundle.py
@@ -223,6 +231,7 @@ stages:
       - ${code}/deploy/edge/trust/staleness.py
       - ${code}/deploy/edge/trust/temperature.py
       - ${code}/deploy/edge/trust/weight.py
+      - ${code}/pipelines/artifacts/progress.py
       - ${code}/pipelines/artifacts/start_from.py
       - ${code}/pipelines/artifacts/tables.py
       - ${code}/pipelines/stages/teacher.py
@@ -266,9 +275,11 @@ stages:
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/trust/residuals.py
       - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/pipelines/artifacts/progress.py
       - ${code}/pipelines/artifacts/tables.py
       - ${code}/pipelines/stages/student.py
     params: [seed, student, field.start_from]
@@ -320,13 +331,15 @@ stages:
       - ${code}/components/twin/simulator.py
       - ${code}/components/twin/state.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/trust/residuals.py
       - ${code}/deploy/edge/trust/staleness.py
-      - ${code}/pipelines/artifacts/tables.py
+      - ${code}/pipelines/artifacts/progress.py
       - ${code}/pipelines/stages/condition.py
     params: [seed, condition]
     outs:
@@ -400,10 +413,12 @@ stages:
       - ${code}/components/twin/simulator.py
       - ${code}/components/twin/state.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/monitor
       - ${code}/deploy/edge/recorder/folder.py
@@ -480,10 +495,12 @@ stages:
       - ${code}/components/supervisor/limits/surprise.py
       - ${code}/components/supervisor/limits/thresholds.py
       - ${code}/components/twin
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/control
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/monitor
@@ -522,6 +539,7 @@ stages:
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/monitor
       - ${code}/deploy/edge/runtime/bundle.py
@@ -615,10 +633,12 @@ stages:
       - ${code}/components/twin/simulator.py
       - ${code}/components/twin/state.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/monitor
       - ${code}/deploy/edge/runtime/bundle.py
@@ -668,6 +688,7 @@ stages:
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/control
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/monitor
@@ -742,7 +763,6 @@ stages:
       - ${code}/components/report/page.py
       - ${code}/components/report/plot_style.py
       - ${code}/components/report/plots.py
-      - ${code}/components/report/questions.py
       - ${code}/components/report/recalibration.html
       - ${code}/components/report/replay.html
       - ${code}/components/report/replay_plots.py
@@ -759,10 +779,12 @@ stages:
       - ${code}/components/supervisor/charts/frames.py
       - ${code}/components/supervisor/learning/comparison.py
       - ${code}/components/supervisor/search/trade_off.py
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/monitor
       - ${code}/deploy/edge/recorder/folder.py

@@ -21,7 +21,7 @@ from softgate.edge import Gate
 from softgate.edge.decision import TRUST
 from softgate.edge.faults import LEAK
 from softgate.edge.model.freshness import fresh_readings
-from softgate.edge.trust.temperature import follow_heat
+from softgate.edge.trust.temperature import update_temperature
 from softgate.pipelines.workspace.paths import Workspace
 
 RUN_S, EVERY, QUARTERS, LEAKS = 60.0, 50, 4, 30
@@ -57,12 +57,12 @@ def grow_old(gate: Gate, first: int) -> tuple[np.ndarray, np.ndarray]:
 
 def leak_delays_s(gate: Gate, first: int) -> list[float]:
     """Each run begins with no evidence, and the gate as warm as old age has made it."""
-    delays, warmth = [], gate.engine.machine.warmth
-    heat = warmth.heat.copy()
+    delays, temperature_state = [], gate.engine.machine.temperature_state
+    heat = temperature_state.heat.copy()
     for run in islice(scenarios.worn_runs(first, LEAK), LEAKS):
         gate.acknowledge()
-        warmth.heat[:] = heat
-        follow_heat(warmth)
+        temperature_state.heat[:] = heat
+        update_temperature(temperature_state)
         alarm_s = replay(gate, [run.episodes[0].cut(0, run.onset + round(120 * RATE_HZ))]).first_alarm_s
         delays.append(math.inf if alarm_s is None else alarm_s - run.onset / RATE_HZ)
     return delays

@@ -12,7 +12,7 @@ from pathlib import Path
 import softgate.pipelines  # noqa: F401  (sets the offline switches before any library loads)
 
 # isort: split
-from softgate.components.benchmark.certification.evaluate import Bench
+from softgate.components.benchmark.certification.evaluate import Benchmark
 from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.settings import BenchmarkSettings
 from softgate.components.benchmark.statistics import Estimate
@@ -44,7 +44,9 @@ def main() -> None:
     else:
         episodes = [demo_episode(seed, 120) for seed in SEEDS]
     scored = [HeldOut(gate, training, replace(training, episodes=tuple(episodes)))]
-    bench = Bench(gate, Teacher.load(workspace.teacher), training, BenchmarkSettings(forecasts=3000), seed=0)
+    bench = Benchmark(
+        gate, Teacher.load(workspace.teacher), training, BenchmarkSettings(forecasts=3000), seed=0
+    )
     print(
         "| Ahead | Forecasts | ARX | Teacher | Student | Teacher ÷ ARX | Student ÷ teacher |\n|---|"
         + "--:|" * 6

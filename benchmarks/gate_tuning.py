@@ -23,7 +23,7 @@ from softgate.components.benchmark.closed_loop.simulate import (
     LIMITS,
     PD_GAINS,
     TRACKED,
-    Contender,
+    ComparedPolicy,
     Outcomes,
     binary,
     compare,
@@ -75,7 +75,10 @@ def error_mm(outcomes: Outcomes) -> float:
 
 
 def tune(
-    make: Callable[..., Contender], axes: Mapping[str, Sequence[float]], seeds: range, most_healthy_mm: float
+    make: Callable[..., ComparedPolicy],
+    axes: Mapping[str, Sequence[float]],
+    seeds: range,
+    most_healthy_mm: float,
 ) -> dict[str, float]:
     best, ranks = {name: values[0] for name, values in axes.items()}, {}
     for name, values in axes.items():
@@ -107,13 +110,13 @@ def main() -> None:
     augmenter = augmenter_of(workspace)
     held_out = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), bundle))
     problem = pose(bundle, augmenter, held_out, settings.search, settings.seed)
-    trusting = compare({"": Contender(bundle, fixed=1.0, conditions=("healthy",))}, seeds)[""]
+    trusting = compare({"": ComparedPolicy(bundle, fixed=1.0, conditions=("healthy",))}, seeds)[""]
     most_mm, gains = HEALTHY_MARGIN * error_mm(trusting), PD_GAINS
 
-    def two_way(**choice: float) -> Contender:
+    def two_way(**choice: float) -> ComparedPolicy:
         return replace(binary(bundle, *problem.setting(Choice(**choice))[1:]), pd=gains)
 
-    def three_way(**choice: float) -> Contender:
+    def three_way(**choice: float) -> ComparedPolicy:
         thresholds = bundle.thresholds.moved(*problem.setting(Choice(**choice)))
         return replace(ruled_by(replace(bundle, thresholds=thresholds), None), pd=gains)
 

@@ -22,7 +22,7 @@ from dvc.utils.serialize import modify_yaml
 from softgate.components.logs.episodes import Episode
 from softgate.components.recalibration.robots import stand_in_wear
 from softgate.components.twin.demo import RATE_HZ, demo_episode
-from softgate.components.twin.fit_file import Calibration
+from softgate.components.twin.fit_file import FitFile
 from softgate.components.twin.fitted import fitted_twin
 from softgate.components.twin.robot import NOMINAL, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
@@ -94,7 +94,7 @@ def main() -> None:
     wear = stand_in_wear(new.settings.recalibrate.stand_in_wear, new.settings.wear.limits)
     runs, change = (
         [demo_episode(seed, FRESH_S, wear) for seed in FRESH_SEEDS],
-        Calibration.load(new.calibration).accepted[-1],
+        FitFile.load(new.calibration).accepted[-1],
     )
     print("\n| Twin, on the aged robot | Markers | Pressures |\n|---|--:|--:|")
     print(f"| Nominal | {twin_error(NOMINAL, HEALTHY, runs)} |")

@@ -16,7 +16,7 @@ from softgate.components.logs.store import load_corpus
 from softgate.edge import Gate
 from softgate.edge.model.freshness import fresh_readings
 from softgate.edge.runtime.bundle import Bundle
-from softgate.pipelines.workspace.log_reader import read_as_at_home
+from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
 from softgate.pipelines.workspace.paths import Workspace
 
 KINDS, LOADS = ("dry", "backlash", "spalled"), ("pull40", "push20", "push40")
@@ -60,7 +60,11 @@ class Champion:
         self.workspace, self.bundle = workspace, Bundle.load(workspace.releases / "champion")
 
     def read(self, paths: Iterable[Path]) -> list[Episode]:
-        return [e for path in paths for e in read_as_at_home(path, self.bundle, self.workspace, None, None)]
+        return [
+            e
+            for path in paths
+            for e in read_with_workspace_settings(path, self.bundle, self.workspace, None, None)
+        ]
 
     def replay(self, *paths: Path) -> Replay:
         return replay(Gate(self.bundle), self.read(paths))

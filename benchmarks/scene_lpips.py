@@ -22,7 +22,7 @@ from torch.nn import functional
 from softgate.components.scenes.baselines import Fitted
 from softgate.components.scenes.evaluate import motions_of, pictures
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.sequences import Take
+from softgate.components.scenes.sequences import PreparedSequence
 from softgate.components.scenes.threads import one_thread
 from softgate.pipelines.scenes.sequences import load_baselines, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
@@ -54,7 +54,7 @@ class Lpips:
 
 
 def means(
-    lpips: Lpips, model: SceneModel, baselines: Fitted, takes: list[Take], frames: int
+    lpips: Lpips, model: SceneModel, baselines: Fitted, takes: list[PreparedSequence], frames: int
 ) -> dict[str, float]:
     methods, scores = motions_of(model, baselines, takes), []
     for take, *motions in zip(takes, *methods.values(), strict=True):

@@ -24,7 +24,7 @@ from softgate.components.scenes.demo.write import FRAMES, write_sequence
 from softgate.components.scenes.evaluate import SIMULATOR, figures_of, means_of, rollouts
 from softgate.components.scenes.gate import replay
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.sequences import Take, first_splats
+from softgate.components.scenes.sequences import PreparedSequence, first_splats
 from softgate.components.scenes.splatting.rendering import render
 from softgate.components.scenes.threads import one_thread
 from softgate.components.scenes.training import train
@@ -55,9 +55,9 @@ def gain(own: np.ndarray, rival: np.ndarray) -> str:
     return f"{gains.mean():.1%} (90%: {low:.1%} to {high:.1%})"
 
 
-def unseen_takes(workspace: SceneWorkspace, model: SceneModel) -> list[Take]:
+def unseen_takes(workspace: SceneWorkspace, model: SceneModel) -> list[PreparedSequence]:
     return load_takes(workspace, "validation") + [
-        Take(model.rig, folder, first_splats(model.rig, folder, model.splats), model.hierarchy)
+        PreparedSequence(model.rig, folder, first_splats(model.rig, folder, model.splats), model.hierarchy)
         for folder in folders_of(workspace, "sealed")
     ]
 

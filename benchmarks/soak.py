@@ -24,20 +24,23 @@ import psutil
 
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.store import load_corpus
-from softgate.components.supervisor.learning.comparison import load_contest
+from softgate.components.supervisor.learning.comparison import load_comparison
 from softgate.edge import Gate, claim_processor
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.workspace.paths import Workspace
 
-ROUND, CLEAN, SPELLS, LONGEST_SPELL = 10_000, 3000, 20, 600
+ROUND, CLEAN, PERIODS, LONGEST_PERIOD = 10_000, 3000, 20, 600
 BAD = (np.nan, np.inf, -np.inf, 1e308, -1e308, 1e30, 1e6, -999.0, 5e-324, 0.0)
 MOST_GROWTH_MB = 1.0
 
 
 def spoil(rows: np.ndarray, rng: np.random.Generator) -> None:
     """Spells of a bad value, a frozen value or wild noise, in some of the channels, before the last `CLEAN` rows."""
-    for _ in range(SPELLS if rows.size else 0):
-        start, length = rng.integers(len(rows) - CLEAN - LONGEST_SPELL), round(LONGEST_SPELL ** rng.random())
+    for _ in range(PERIODS if rows.size else 0):
+        start, length = (
+            rng.integers(len(rows) - CLEAN - LONGEST_PERIOD),
+            round(LONGEST_PERIOD ** rng.random()),
+        )
         channels, kind = rng.random(rows.shape[1]) < rng.choice((0.1, 0.5, 1.0)), rng.integers(len(BAD) + 3)
         spell = rows[start : start + length]
         if kind < len(BAD):
@@ -111,7 +114,7 @@ def main() -> None:
     parser.add_argument("--priority", type=int)
     given = parser.parse_args()
     workspace = Workspace(given.workspace)
-    bundle, contest = Bundle.load(workspace.bundle), load_contest(workspace.supervisor)
+    bundle, contest = Bundle.load(workspace.bundle), load_comparison(workspace.supervisor)
     gate = Gate(replace(bundle, thresholds=replace(bundle.thresholds, policy=contest and contest.policy)))
     episode = max(load_corpus(workspace.part("train")).episodes, key=len)
     episode = Episode(episode.source, np.array(episode.sensors), np.array(episode.commands))

@@ -22,7 +22,7 @@ import torch
 from softgate.components.dynamics.networks.backbone import Layers
 from softgate.components.dynamics.networks.export import STEPS, compare, open_onnx, real_inputs
 from softgate.components.logs.store import load_corpus
-from softgate.components.supervisor.learning.comparison import load_contest
+from softgate.components.supervisor.learning.comparison import load_comparison
 from softgate.edge import Gate
 from softgate.edge.runtime.bundle import ONNX, Bundle
 from softgate.pipelines.workspace.paths import Workspace
@@ -37,7 +37,7 @@ def main() -> None:
     )
     parser.add_argument("workspace", type=Path)
     workspace = Workspace(parser.parse_args().workspace)
-    bundle, contest = Bundle.load(workspace.bundle), load_contest(workspace.supervisor)
+    bundle, contest = Bundle.load(workspace.bundle), load_comparison(workspace.supervisor)
     model, graph = bundle.model, (workspace.bundle / ONNX).read_bytes()
     corpus = load_corpus(workspace.part("train"))
     episode, inputs = corpus.episodes[0].cut(0, STEPS), real_inputs(model, corpus)

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.scene import scene
-from softgate.pipelines.workspace.failures import LostPrefectError, mishap_behind
+from softgate.pipelines.workspace.failures import LostPrefectError, failure_behind
 
 # The arguments and options that several commands take.
 
@@ -443,8 +443,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2 if isinstance(error, InputError) else getattr(error, "exit_code", 1))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        if mishap := mishap_behind(error):
-            print(f"{place}{mishap}", file=sys.stderr)
+        if failure := failure_behind(error):
+            print(f"{place}{failure}", file=sys.stderr)
             sys.exit(1)
         if not error.errno:
             raise

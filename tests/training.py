@@ -10,7 +10,7 @@ import torch
 from softgate.components.augmentation.samples import load_copies, make_copies, save_copies
 from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.dynamics.folds import make_folds
-from softgate.components.dynamics.linear import fit_priors
+from softgate.components.dynamics.linear import fit_linear_models
 from softgate.components.dynamics.networks.backbone import Backbone
 from softgate.components.dynamics.settings import (
     ConditioningSettings,
@@ -30,7 +30,7 @@ from softgate.edge.runtime.gate import Gate
 
 
 def linear_prior(training, horizon=100):
-    return fit_priors(training, make_folds(training, horizon), horizon, None, seed=0)[0]
+    return fit_linear_models(training, make_folds(training, horizon), horizon, None, seed=0)[0]
 
 
 def untrained_bundle(training, healthy):

@@ -51,9 +51,11 @@ def tendon_finger(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     """
     aim = 7 * c.motion(2, 1.2)
     asked = aim[:, :1] * [1, -0.5, -0.5] + aim[:, 1:] * [0, 0.87, -0.87]
-    warmth = c.warmth(3, 240)
-    modulus = (1 + c.level("modulus", 0.015, 0.005) - 0.006 * warmth) * (1 + 1.2 * c.wear["stiffening"])
-    preload = 4 + c.level("preload", 0.06, 0.02) - 0.015 * warmth
+    temperature_state = c.temperature_state(3, 240)
+    modulus = (1 + c.level("modulus", 0.015, 0.005) - 0.006 * temperature_state) * (
+        1 + 1.2 * c.wear["stiffening"]
+    )
+    preload = 4 + c.level("preload", 0.06, 0.02) - 0.015 * temperature_state
     rubbing = 0.08 * np.exp(c.level("friction", 0.08, 0.04)) * (1 + 4 * c.wear["friction"])
     out = _finger(c.dt, asked, modulus, preload, rubbing, c.wander("tremor", 0.2, 0.3), c.wear["slack"])
     return np.c_[out[:, :3], arc_ends(out[:, 3:5], out[:, 5:], 0.06)], asked
@@ -77,14 +79,14 @@ TENDON_FINGER = Rig(
 
 
 @njit(cache=True)
-def _screw(dt, set_point, load, warmth, rubbing, backlash, spall):
+def _screw(dt, set_point, load, temperature_state, rubbing, backlash, spall):
     out, h = np.empty((len(load), 3)), dt / 8
     nut, rod, speed, current, integral, heating = set_point[0], set_point[0], 0.0, 0.0, 0.0, 4.0
     for k in range(len(load)):
         # The rod gives under load, and grows with its temperature.
-        out[k, 0] = rod * (1 + 1.2e-5 * warmth[k]) - 1e-4 * load[k]
-        out[k, 1], out[k, 2] = current, ROOM_C + warmth[k] + heating
-        viscous, gap = 0.008 * math.exp(-0.03 * warmth[k]), 0.02 + 0.4 * backlash[k]
+        out[k, 0] = rod * (1 + 1.2e-5 * temperature_state[k]) - 1e-4 * load[k]
+        out[k, 1], out[k, 2] = current, ROOM_C + temperature_state[k] + heating
+        viscous, gap = 0.008 * math.exp(-0.03 * temperature_state[k]), 0.02 + 0.4 * backlash[k]
         for _ in range(8):
             error = clip(6 * (set_point[k] - nut), -35.0, 35.0) - speed
             integral = clip(integral + h * 0.8 * error, -3.0, 3.0)
@@ -93,7 +95,9 @@ def _screw(dt, set_point, load, warmth, rubbing, backlash, spall):
             # Forces are in amperes of the motor: friction has a Stribeck peak, and ripples with the 5 mm lead.
             friction = rubbing[k] * (0.25 + 3e-4 * abs(load[k])) * (1 + 0.3 / (1 + (speed / 2) ** 2))
             friction = friction * (1 + 0.06 * math.sin(2 * math.pi * nut / 5)) + 0.7 * pit
-            drive = current * (1 - 0.0012 * (warmth[k] + heating)) - load[k] / 800 - viscous * speed
+            drive = (
+                current * (1 - 0.0012 * (temperature_state[k] + heating)) - load[k] / 800 - viscous * speed
+            )
             speed = beyond(speed + h * 400 * drive, h * 400 * friction)
             nut += h * speed
             # A load that overcomes the guides' 200 N pushes the rod to one side of the gap.
@@ -111,10 +115,12 @@ def ball_screw(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     _, weight = c.spells("load", 30, 1)
     load = 100 * np.round(8 * weight[:, 0] - 4)
     felt = load * (1 + c.level("load", 0.02, 0.01)) + c.wander("load", 8, 0.5)
-    warmth = c.warmth(4, 400)
-    rubbing = np.exp(c.level("friction", 0.03, 0.015) + c.wander("friction", 0.04, 0.15) - 0.006 * warmth)
+    temperature_state = c.temperature_state(4, 400)
+    rubbing = np.exp(
+        c.level("friction", 0.03, 0.015) + c.wander("friction", 0.04, 0.15) - 0.006 * temperature_state
+    )
     rubbing *= 1 + 1.2 * c.wear["friction"]
-    out = _screw(c.dt, set_point[:, 0], felt, warmth, rubbing, c.wear["backlash"], c.wear["spall"])
+    out = _screw(c.dt, set_point[:, 0], felt, temperature_state, rubbing, c.wear["backlash"], c.wear["spall"])
     return out, np.c_[set_point, load]
 
 
@@ -192,10 +198,12 @@ def elastic_arm(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     target = origin + (stops[move] - origin) * through**3 * (10 - 15 * through + 6 * through**2)
     grip = 1.0 * ((move % 2 == 0) == (since > move_s + 0.2))
     payload = 0.3 * grip * (1 + c.level("parts", 0.03, 0.02))
-    warmth = c.warmth(8, 400)
-    rubbing = np.exp(c.level("friction", 0.05, 0.02) + c.wander("friction", 0.05, 0.3) - 0.008 * warmth)
+    temperature_state = c.temperature_state(8, 400)
+    rubbing = np.exp(
+        c.level("friction", 0.05, 0.02) + c.wander("friction", 0.05, 0.3) - 0.008 * temperature_state
+    )
     rubbing = np.c_[rubbing * (1 + 3 * c.wear["friction"]), rubbing]
-    viscous = 1.2 * np.exp(-0.03 * warmth)
+    viscous = 1.2 * np.exp(-0.03 * temperature_state)
     out = _elastic_arm(c.dt, target, payload, viscous, rubbing, c.wear["backlash"], c.wear["softening"])
     return out, np.c_[target, grip]
 

@@ -13,11 +13,11 @@ PRESS_CYCLE_S = 24.0
 
 
 @njit(cache=True)
-def _press(dt, place, warmth, relief, hardness, contact, late, pump_leak, seal_leak):
+def _press(dt, place, temperature_state, relief, hardness, contact, late, pump_leak, seal_leak):
     out, h = np.empty((len(place), 6)), dt / 20
     pump, cylinder, ram, spool, flow, heating = 6.0, 0.0, 0.0, 0.0, 0.0, 14.0
     for k in range(len(place)):
-        oil = ROOM_C + warmth[k] + heating
+        oil = ROOM_C + temperature_state[k] + heating
         thinness = math.exp(0.03 * (oil - 42))
         power = 0.5 + 0.055 * pump + 0.15 / thinness
         out[k, 0], out[k, 1], out[k, 2], out[k, 3], out[k, 4], out[k, 5] = (
@@ -65,7 +65,9 @@ def hydraulic_press(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     )
     relief = 160 + c.level("relief", 0.3, 0.1) + c.wander("relief", 0.15, 20)
     wear = c.wear["late_valve"], c.wear["pump_leak"], c.wear["seal_leak"]
-    return _press(c.dt, place, c.warmth(6, 900), relief, hardness, contact, *wear), np.empty((len(place), 0))
+    return _press(c.dt, place, c.temperature_state(6, 900), relief, hardness, contact, *wear), np.empty(
+        (len(place), 0)
+    )
 
 
 HYDRAULIC_PRESS = Rig(
@@ -89,13 +91,17 @@ HYDRAULIC_PRESS = Rig(
 
 
 @njit(cache=True)
-def _loop(dt, demand, speed, warmth, heat, valve, cooler):
+def _loop(dt, demand, speed, temperature_state, heat, valve, cooler):
     out, h = np.empty((len(demand), 8)), dt / 4
-    tap, motor, tank = demand[0], ROOM_C + warmth[0] + 24, ROOM_C + warmth[0] + heat[0] / (0.5 * cooler[0])
+    tap, motor, tank = (
+        demand[0],
+        ROOM_C + temperature_state[0] + 24,
+        ROOM_C + temperature_state[0] + heat[0] / (0.5 * cooler[0]),
+    )
     flow = math.sqrt(2.6 / (6e-5 + 3e-5 / valve[0] ** 2 + 6e-5 / tap**2))
     returning = tank + heat[0] / (0.07 * flow)
     for k in range(len(demand)):
-        room, pipes = ROOM_C + warmth[k], 6e-5 * (1 - 0.003 * (tank - 34))
+        room, pipes = ROOM_C + temperature_state[k], 6e-5 * (1 - 0.003 * (tank - 34))
         head = 2.6 * speed[k] ** 2 - 6e-5 * flow**2
         current = speed[k] ** 3 * (1.4 + 0.009 * flow)
         out[k, 0], out[k, 1], out[k, 2], out[k, 3] = flow, head, pipes * (flow / tap) ** 2, current
@@ -122,7 +128,7 @@ def water_loop(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     speed = 1 + c.level("mains", 0.002, 0.001) + c.wander("mains", 0.002, 20)
     heat = 7.5 * demand * (1 + c.level("heat", 0.04, 0.02) + c.wander("heat", 0.03, 200))
     valve = (1 + c.level("valve", 0.01, 0.003)) * (1 - 0.45 * c.wear["valve_closing"])
-    out = _loop(c.dt, demand, speed, c.warmth(2, 1200), heat, valve, 1 - 0.65 * c.wear["fouling"])
+    out = _loop(c.dt, demand, speed, c.temperature_state(2, 1200), heat, valve, 1 - 0.65 * c.wear["fouling"])
     out[:, 0] *= 1 - 0.12 * c.wear["sensor_drift"]
     return out, np.empty((len(out), 0))
 

@@ -40,7 +40,9 @@ def sma_wire(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     cooling = np.exp(c.level("draught", 0.03, 0.015) + c.wander("draught", 0.03, 15))
     cooling *= 1 - 0.35 * c.wear["poor_cooling"]
     contact = 0.15 + c.level("crimp", 0.01, 0.003) + 0.6 * c.wear["bad_contact"]
-    return _wire(c.dt, duty[:, 0], ROOM_C + c.warmth(3, 600), cooling, contact, c.wear["fatigue"]), duty
+    return _wire(
+        c.dt, duty[:, 0], ROOM_C + c.temperature_state(3, 600), cooling, contact, c.wear["fatigue"]
+    ), duty
 
 
 SMA_WIRE = Rig(
@@ -93,13 +95,17 @@ def dielectric_elastomer(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     where they took 0.015 s.
     """
     asked = 1.8 + 1.5 * c.motion(1, 0.8)
-    warmth = c.warmth(1.5, 200)
-    modulus = np.exp(c.level("modulus", 0.015, 0.005) - 0.008 * warmth) * (1 + 0.45 * c.wear["stiffening"])
-    conductance = 0.08 * np.exp(c.level("humidity", 0.2, 0.05) + 0.02 * warmth) * (1 + 9 * c.wear["leakage"])
+    temperature_state = c.temperature_state(1.5, 200)
+    modulus = np.exp(c.level("modulus", 0.015, 0.005) - 0.008 * temperature_state) * (
+        1 + 0.45 * c.wear["stiffening"]
+    )
+    conductance = (
+        0.08 * np.exp(c.level("humidity", 0.2, 0.05) + 0.02 * temperature_state) * (1 + 9 * c.wear["leakage"])
+    )
     charging_s = 0.015 * np.exp(c.level("electrodes", 0.05, 0.02)) + 0.085 * c.wear["cracked_electrode"]
     tremor = c.wander("tremor", 2e-4, 0.05)
     return _membrane(
-        c.dt, asked[:, 0], modulus, np.exp(0.05 * warmth), conductance, charging_s, tremor
+        c.dt, asked[:, 0], modulus, np.exp(0.05 * temperature_state), conductance, charging_s, tremor
     ), asked
 
 

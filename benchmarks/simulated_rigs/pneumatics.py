@@ -75,7 +75,7 @@ def bellows_arm(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     """
     asked = 55 + 45 * c.motion(5, 2.0)
     mains = 250 + c.level("mains", 8, 3) + c.wander("mains", 3, 60)
-    modulus = 1 + c.level("modulus", 0.015, 0.005) - 0.005 * c.warmth(2, 300)
+    modulus = 1 + c.level("modulus", 0.015, 0.005) - 0.005 * c.temperature_state(2, 300)
     draught = c.wander("draught", 0.002, 0.5)
     out = _bellows(c.dt, asked, mains, modulus, draught, c.wear["leak"], c.wear["softening"])
     out[:, 3] += 15 * c.wear["sensor_drift"]
@@ -134,7 +134,7 @@ def mckibben_joint(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     asked = 160 + 80 * tone + c.motion(1, 1.5) * [90, -90]
     heard = np.c_[asked[:, 0], c.delayed(asked[:, 1], 0.2 * c.wear["late_valve"])]
     supply = 500 + c.level("mains", 15, 5) + c.wander("mains", 8, 40)
-    rubbing = np.exp(c.level("friction", 0.06, 0.03) - 0.015 * c.warmth(5, 200)) * (
+    rubbing = np.exp(c.level("friction", 0.06, 0.03) - 0.015 * c.temperature_state(5, 200)) * (
         1 + 2 * c.wear["friction"]
     )
     return _mckibben(c.dt, heard, supply, rubbing, c.wander("jolt", 0.01, 0.2), c.wear["leak"]), asked
@@ -196,10 +196,10 @@ def vacuum_gripper(c: Conditions) -> tuple[np.ndarray, np.ndarray]:
     )
     suction, blow = 1.0 * ((place > 0.15) & (place < 0.77)), 1.0 * ((place > 0.77) & (place < 0.88))
     opened = np.minimum(blow, c.delayed(blow, 0.3 * c.wear["late_valve"]))
-    warmth = c.warmth(4, 300)
+    temperature_state = c.temperature_state(4, 300)
     mains = 500 + c.level("mains", 12, 4) + c.wander("mains", 8, 30)
-    density = 1 + c.level("barometer", 0.008, 0.001) - 0.002 * warmth
-    seepage = 2.5 * np.exp(c.level("board", 0.12, 0.06) + 0.12 * cartons[:, 0] - 0.01 * warmth)
+    density = 1 + c.level("barometer", 0.008, 0.001) - 0.002 * temperature_state
+    seepage = 2.5 * np.exp(c.level("board", 0.12, 0.06) + 0.12 * cartons[:, 0] - 0.01 * temperature_state)
     mass = 0.4 * np.exp(c.level("carton", 0.04, 0.03) + 0.03 * cartons[:, 1])
     seepage += 13 * c.wear["leak"]
     out = _gripper(c.dt, lift, suction, opened, mains, density, seepage, mass, c.wear["clogging"])

@@ -111,7 +111,7 @@ class Conditions:
         shocks[1:] *= np.sqrt(1 - kept**2)
         return lfilter([1.0], [1.0, -kept], shocks)
 
-    def warmth(self, rise: float, warm_up_s: float) -> np.ndarray:
+    def temperature_state(self, rise: float, warm_up_s: float) -> np.ndarray:
         """(ticks,) Kelvin above `ROOM_C`, of a rig that starts part warm and settles `rise` above the day's room."""
         to_go = self.of_run("warm-up").random() * np.exp(-self.time / warm_up_s)
         air, kept = self.wander("room", 0.4, 900), np.exp(-self.dt / 60)

@@ -1,16 +1,14 @@
 """What an experiment has found so far, and its file."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from softgate.components.asbi.beliefs import Box, FlatMixture, Mixture
-from softgate.edge.atomic import write_json
-from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 
-FORMAT = 1
+FORMAT = JsonFormat(1, "It should be a saved experiment. Restore it, or start afresh.")
 
 
 @dataclass(frozen=True)
@@ -48,10 +46,9 @@ class Record:
     """For the next round, once it has been made."""
 
     def save(self, path: Path) -> None:
-        write_json(
+        FORMAT.write(
             path,
             {
-                "format": FORMAT,
                 "low": self.box.low.tolist(),
                 "high": self.box.high.tolist(),
                 "belief": {name: each.tolist() for name, each in asdict(self.belief).items()},
@@ -62,22 +59,13 @@ class Record:
 
     @classmethod
     def load(cls, path: Path) -> "Record":
-        try:
-            saved = json.loads(path.read_text(encoding="utf-8-sig"))
-            if saved["format"] != FORMAT:
-                raise InputError(
-                    f"{path} has the format {saved['format']}, of a later release. Upgrade Softgate."
-                )
+        with FORMAT.reading(path) as saved:
             box = Box.checked(saved["low"], saved["high"])
             belief = _belief(**saved["belief"])
             if not np.isfinite(belief.log_density(belief.sample(1, np.random.default_rng(0)) + 0 * box.low)):
                 raise ValueError("its belief is no density")
             rounds = tuple(Round(**_frozen(each)) for each in saved["rounds"])
             return cls(box, belief, rounds, saved["search"] and Search(**_frozen(saved["search"])))
-        except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
-            raise InputError(
-                f"{path} is damaged, or is no saved experiment ({error}). Restore it, or start afresh."
-            ) from None
 
 
 def _belief(weights: list, means: list, roots: list, flat: list | None = None) -> Mixture:

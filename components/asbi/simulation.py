@@ -29,15 +29,15 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class BatchResult:
     rows: list[Floats | None] = field(default_factory=list)
     """None where the simulator raised."""
     trouble: str = ""
     """The last thing that it raised."""
 
 
-def run_batch(simulate: Simulate, batch: Batch) -> Outcome:
-    outcome = Outcome()
+def run_batch(simulate: Simulate, batch: Batch) -> BatchResult:
+    outcome = BatchResult()
 
     def call(theta: Floats) -> Floats | None:
         try:
@@ -120,7 +120,7 @@ class BlackBox:
             "Mend the simulator, narrow the bounds, or raise the simulation budget."
         )
 
-    def _sound(self, z: Floats, outcomes: list[Outcome]) -> Simulations:
+    def _sound(self, z: Floats, outcomes: list[BatchResult]) -> Simulations:
         rows = [row for each in outcomes for row in each.rows]
         for each in outcomes:
             self.trouble = each.trouble or self.trouble

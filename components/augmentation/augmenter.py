@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from softgate.components.augmentation.from_logs import part_wear, sooner
 from softgate.components.augmentation.from_twin import TwinWear
 from softgate.components.augmentation.parts import Part, find_parts, sample_of
-from softgate.components.augmentation.sensor_response import Sensing
+from softgate.components.augmentation.sensor_response import SensorResponse
 from softgate.components.augmentation.settings import AugmentSettings, Limits, WearSettings
 from softgate.components.augmentation.worn_runs import Truth
 from softgate.components.logs.episodes import Corpus, Episode, filled
+from softgate.components.wear_kinds import KINDS
 from softgate.edge.faults import DELAY, LEAK, OCCLUSION, STIFFNESS, Fault
 
 _TWIN_KINDS = (LEAK, STIFFNESS, OCCLUSION)
@@ -25,7 +26,7 @@ class Augmenter:
     parts: tuple[Part, ...]
     limits: Limits
     rate_hz: float
-    sensing: Sensing
+    sensing: SensorResponse
     twin: TwinWear | None
     context: int = 0
     """How many of the last columns of an episode's commands are context."""
@@ -58,7 +59,7 @@ class Augmenter:
             steered = slice(episode.commands.shape[1] - self.context)
             commands[:, steered] = sooner(episode.commands[:, steered], severity * ticks)
         else:
-            limit = getattr(self.limits, fault.kind)
+            limit = getattr(self.limits, fault.kind + KINDS[fault.kind].limit.suffix)
             for part in (each for each in self.parts if fault.part in (each.name, None)):
                 if self.twin is not None and fault.kind in _TWIN_KINDS:
                     sensors += self.twin.shift(episode, part.command, fault.kind, severity, limit, rng)
@@ -90,4 +91,6 @@ def make_augmenter(
     sample = sample_of(training)
     twin = TwinWear(training, fitted) if settings.twin else None
     parts = find_parts(sample, wear)
-    return Augmenter(parts, wear.limits, training.rate_hz, Sensing.of(sample), twin, len(training.context))
+    return Augmenter(
+        parts, wear.limits, training.rate_hz, SensorResponse.of(sample), twin, len(training.context)
+    )

@@ -20,8 +20,9 @@ from softgate.components.augmentation.pairing import (
 )
 from softgate.components.augmentation.settings import WearSettings
 from softgate.components.logs.episodes import Corpus, thinned
+from softgate.components.wear_kinds import KINDS
+from softgate.components.wear_kinds.kind import Drive
 from softgate.edge.errors import InputError
-from softgate.edge.faults import BACKLASH, FRICTION, LEAK, OCCLUSION, STIFFNESS
 
 Floats = NDArray[np.float64]
 
@@ -31,7 +32,7 @@ _STILL = 0.01  # of its range
 _DELAYS_TRIED = 41
 
 
-class Follower(NamedTuple):
+class SensorFit(NamedTuple):
     """A sensor that settles at `gain` times a command, plus `offset`."""
 
     sensor: int
@@ -65,8 +66,8 @@ class Part:
     """In ticks, of the part behind its command, where no pressure shows it."""
     speed: float
     """The root mean square of the lagged command's change in a tick."""
-    pressures: tuple[Follower, ...] = ()
-    feedback: Follower | None = None
+    pressures: tuple[SensorFit, ...] = ()
+    feedback: SensorFit | None = None
     """The sensor that a servo brings to the command."""
     upstream: bool = False
     """Whether the feedback is the motor's own, so that the wear lies between it and the movement that others see."""
@@ -81,7 +82,8 @@ class Part:
 
     @property
     def kinds(self) -> tuple[str, ...]:
-        return (LEAK, STIFFNESS, OCCLUSION) if self.pneumatic else (STIFFNESS, FRICTION, BACKLASH)
+        drive = "pneumatic" if self.pneumatic else "motor"
+        return tuple(name for name, kind in KINDS.items() if drive in kind.drives)
 
 
 def sample_of(corpus: Corpus) -> Corpus:
@@ -199,7 +201,7 @@ def _part(
     responses: Responses,
     name: str,
     command: int,
-    drive: stated.Drive | None,
+    drive: Drive | None,
     pairing: Pairing | None,
     effort: int | None,
 ) -> Part:
@@ -231,23 +233,23 @@ def _part(
     return part
 
 
-def _follower(responses: Responses, command: int, sensor: int) -> Follower:
+def _follower(responses: Responses, command: int, sensor: int) -> SensorFit:
     """Moving rows count little towards its line, because a chamber fills and vents at different rates."""
     lag = float(responses.lag[command, sensor])
     asked, slow = responses.asked(command, lag), responses.asked(command, 2 * lag)
     motion = np.abs(responses.sent(command) - slow) + np.abs(asked - slow)
     gain, offset = np.polyfit(asked, responses.sensors[:, sensor], 1, w=1 / (motion + _STILL * np.ptp(asked)))
-    return Follower(sensor, lag, float(gain), float(offset))
+    return SensorFit(sensor, lag, float(gain), float(offset))
 
 
-def _delayed(responses: Responses, command: int, feedback: Follower) -> Follower:
+def _delayed(responses: Responses, command: int, feedback: SensorFit) -> SensorFit:
     """A servo repeats its command a little later, which a delay fits better than a time constant does."""
     sent, measured = responses.sent(command), responses.sensors[:, feedback.sensor]
     longest = min(max(2 * feedback.lag, _FEWEST_LAG_TICKS), len(sent) / 2)
     delays = np.unique(np.linspace(1, longest, _DELAYS_TRIED).round().astype(int))
     delay = int(min(delays, key=lambda ticks: np.var(measured[ticks:] - sent[:-ticks])))
     gain, offset = np.polyfit(sent[:-delay], measured[delay:], 1)
-    return Follower(feedback.sensor, delay, float(gain), float(offset))
+    return SensorFit(feedback.sensor, delay, float(gain), float(offset))
 
 
 def _with_upstream(parts: Sequence[Part], sample: Corpus) -> tuple[Part, ...]:

@@ -1,6 +1,5 @@
 """Worn samples made from healthy logs: random runs for scoring, and short copies for training."""
 
-import json
 import math
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -15,9 +14,9 @@ from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.augmentation.sensor_drift import SensorDrift
 from softgate.components.augmentation.worn_runs import Pair, Truth, WornRun
 from softgate.components.logs.episodes import Corpus, Episode, filled, walk
-from softgate.edge.atomic import atomic_folder, write_json
-from softgate.edge.errors import InputError
+from softgate.edge.atomic import atomic_folder
 from softgate.edge.faults import STIFFNESS, Fault
+from softgate.edge.json_file import JsonFormat
 
 # Random worn runs, made from healthy logs.
 
@@ -118,7 +117,7 @@ def draw_pairs(
 # The worn copies that the models learn from: short stretches of the training logs, once with each fault.
 
 
-FORMAT = 1
+FORMAT = JsonFormat(1)
 _HEALTHY_HORIZONS, _WORN_HORIZONS = 1, 2
 _FAINTEST = 0.1
 _FEWEST, _MOST = 48, 1200
@@ -195,12 +194,10 @@ def save_copies(folder: Path, augmenter: Augmenter, stretches: Iterable[Stretch]
                     with archive.open(f"{name}{count - 1}.npy", "w") as file:
                         np.save(file, getattr(stretch, name), allow_pickle=False)
         faults = [{**fault._asdict(), "truth": augmenter.truth_of(fault)} for fault in augmenter.faults]
-        write_json(scratch / "copies.json", {"format": FORMAT, "faults": faults, "count": count})
+        FORMAT.write(scratch / "copies.json", {"faults": faults, "count": count})
 
 
 def load_copies(folder: Path) -> Copies:
-    index = json.loads((folder / "copies.json").read_text(encoding="utf-8"))
-    if index["format"] != FORMAT:
-        raise InputError(f"{folder} was written by a later release. Upgrade Softgate, or delete the folder.")
-    truths = {Fault(each["kind"], each["part"]): each["truth"] for each in index["faults"]}
-    return Copies(folder, truths, index["count"])
+    with FORMAT.reading(folder / "copies.json") as index:
+        truths = {Fault(each["kind"], each["part"]): each["truth"] for each in index["faults"]}
+        return Copies(folder, truths, index["count"])

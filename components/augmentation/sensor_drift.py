@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.augmentation.sensor_response import Sensing
+from softgate.components.augmentation.sensor_response import SensorResponse
 from softgate.components.augmentation.worn_runs import Truth
 from softgate.components.logs.episodes import Episode
 from softgate.edge.faults import Fault
@@ -20,7 +20,7 @@ class SensorDrift:
 
     sensors: tuple[str, ...]
     spread: NDArray[np.float64]
-    sensing: Sensing
+    sensing: SensorResponse
 
     @property
     def faults(self) -> tuple[Fault, ...]:

@@ -30,7 +30,7 @@ def grid_step(values: NDArray[np.float64]) -> float:
 
 
 @dataclass(frozen=True)
-class Sensing:
+class SensorResponse:
     sentinels: tuple[tuple[float, ...], ...]
     steps: tuple[float, ...]
     """Each sensor's quantum, or 0."""
@@ -38,12 +38,12 @@ class Sensing:
     """Whether a repeated value is a new reading that happens to be equal, and not a held one."""
 
     @staticmethod
-    def of(sample: Corpus) -> "Sensing":
+    def of(sample: Corpus) -> "SensorResponse":
         sensors = np.concatenate([each.sensors for each in sample.episodes])
         fresh = np.concatenate([fresh_readings(each.sensors, sample.sentinels) for each in sample.episodes])
         steps = tuple(grid_step(sensors[fresh[:, c], c]) for c in range(sensors.shape[1]))
         quick = (fresh[1:] & fresh[:-1]).sum(axis=0) > 0.5 * fresh.sum(axis=0)
-        return Sensing(sample.sentinels, steps, tuple((quick & (np.array(steps) > 0)).tolist()))
+        return SensorResponse(sample.sentinels, steps, tuple((quick & (np.array(steps) > 0)).tolist()))
 
     def shifted(
         self, sensors: NDArray[np.float64], shift: NDArray[np.float64], rng: np.random.Generator

@@ -1,13 +1,13 @@
 """The `wear` and `augment` sections of `params.yaml`."""
 
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from softgate.components.logs.settings import Name
 from softgate.components.settings import Section
-
-Drive = Literal["pneumatic", "motor"]
+from softgate.components.wear_kinds import KINDS
+from softgate.components.wear_kinds.kind import Drive
 
 
 class Part(Section):
@@ -30,21 +30,24 @@ class Part(Section):
         return self
 
 
-class Limits(Section):
-    """Severity is a share of these, and time left counts down to them."""
+def _limit_fields() -> dict[str, Any]:
+    limits = {name + kind.limit.suffix: kind.limit for name, kind in KINDS.items()}
+    return {
+        key: (
+            float | None if limit.default is None else float,
+            Field(default=limit.default, gt=0, le=limit.most, description=limit.description),
+        )
+        for key, limit in limits.items()
+    }
 
-    leak: float = Field(default=0.1, gt=0, le=0.5)
-    """The share of the pressure that is lost at the highest command."""
-    stiffness: float = Field(default=0.25, gt=0, le=0.5)
-    """The relative change of a part's stiffness, up or down."""
-    occlusion: float = Field(default=0.5, gt=0, le=0.75)
-    """The share of a valve's flow that is lost."""
-    friction: float = Field(default=0.2, gt=0, le=0.5)
-    """The share of a moving part's load that is lost to added friction."""
-    backlash: float = Field(default=0.05, gt=0, le=0.5)
-    """The added play, as a share of the range of a part's command."""
-    delay_s: float | None = Field(default=None, gt=0)
-    """Added to the time that commands take to act; null means 0.05 s or 3 ticks, whichever is longer."""
+
+if TYPE_CHECKING:
+
+    class Limits(Section):
+        def __getattr__(self, name: str) -> Any: ...
+
+else:
+    Limits = create_model("Limits", __base__=Section, __module__=__name__, **_limit_fields())
 
 
 class WearSettings(Section):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from softgate.components.dynamics.channels import WILD_SPREADS, Channels
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.model.freshness import fresh_readings
-from softgate.edge.model.linear import Prior
+from softgate.edge.model.linear import LinearModel
 from softgate.edge.runtime.gate import Gate
 
 # A sample of long logs, so that fitting a baseline costs the same however many hours there are.
@@ -72,7 +72,7 @@ def joint_rows(ahead: int) -> NDArray[np.int64]:
 
 
 def choose_cases(
-    corpus: Corpus, channels: Channels | Prior, ahead: int, horizon: int, most: int
+    corpus: Corpus, channels: Channels | LinearModel, ahead: int, horizon: int, most: int
 ) -> list[Case]:
     """Evenly spaced forecasts, `ahead` ticks long and in time order.
 

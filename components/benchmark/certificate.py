@@ -1,17 +1,15 @@
 """The certificate: a verdict on one bundle, and the checks behind it."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
 from typing import Literal, get_args
 
-from softgate.edge.atomic import write_json
 from softgate.edge.capabilities import CAPABILITIES
-from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 
-FORMAT = 2
+FORMAT = JsonFormat(2, "`softgate run` writes a new certificate.")
 
 Outcome = Literal["passed", "failed", "not_enough_data", "withdrawn"]
 """The last is a failure that costs the gate a capability, and not its release."""
@@ -91,27 +89,17 @@ class Certificate:
         return " ".join(filter(None, (failed[0].cause, failed[0].remedy))) if failed else None
 
     def save(self, path: Path) -> None:
-        write_json(
+        FORMAT.write(
             path,
-            {"format": FORMAT, "verdict": self.verdict, "capabilities": self.capabilities, **asdict(self)},
+            {"verdict": self.verdict, "capabilities": self.capabilities, **asdict(self)},
         )
 
     @classmethod
     def load(cls, path: Path) -> "Certificate":
-        try:
-            stored = json.loads(path.read_text(encoding="utf-8"))
-            if stored["format"] not in (1, FORMAT):  # the second only adds to the first
-                raise InputError(
-                    f"{path} has certificate format {stored['format']!r}, and this release reads up to {FORMAT}. "
-                    "Upgrade Softgate."
-                )
+        with FORMAT.reading(path) as stored:  # format 2 only adds to format 1
             checks, seal = tuple(Check(**each) for each in stored["checks"]), stored.get("seal")
             look = SealedLook(**{**seal, "drift": tuple(seal["drift"])}) if seal else None
             return cls(stored["digest"], checks, stored["scored_on"], look)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"{path} is not a readable certificate ({error}). `softgate run` writes one."
-            ) from error
 
 
 # What the seal says about one candidate, in words and numbers that a page or a terminal can show.

@@ -10,19 +10,19 @@ from softgate.components.logs.store import spool
 from softgate.edge.errors import InputError
 from softgate.edge.model.student import Model
 from softgate.edge.model.tare import Tare
-from softgate.edge.runtime.tare_fit import Rows, find_tare, require_fit_for_tare, tare_ticks
+from softgate.edge.runtime.tare_fit import TareRows, find_tare, require_fit_for_tare, tare_ticks
 
 _MOST_TRIES = 8
 
 
-def tare_rows(model: Model, episodes: Sequence[Episode]) -> list[Rows]:
+def tare_rows(model: Model, episodes: Sequence[Episode]) -> list[TareRows]:
     """The start of the episodes, as long as a tare needs."""
     rows, wanted = [], tare_ticks(model)
     for episode in episodes:
         if wanted <= 0:
             break
         piece = episode.cut(0, wanted)
-        rows.append(Rows(piece.sensors, piece.last_commands))
+        rows.append(TareRows(piece.sensors, piece.last_commands))
         wanted -= len(piece)
     return rows
 

@@ -2,7 +2,8 @@
 
 import re
 
-from softgate.edge.faults import KINDS, SENSOR_FAULT, SETUP_CHANGED
+from softgate.components.wear_kinds import KINDS
+from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED
 
 HEALTHY_WORDS = frozenset({"", "0", "-", "healthy", "ok", "normal", "none", "nan", "na", "n/a", "null"})
 _NO_WEAR = HEALTHY_WORDS | {"good", "fine", "okay", "nominal", "no fault", "no wear", "false"}

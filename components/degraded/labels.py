@@ -1,6 +1,5 @@
 """Which ticks of each log are worn, from `params.yaml`, a label column or a label file."""
 
-import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from softgate.components.degraded.kinds import HEALTHY_WORDS
 from softgate.components.degraded.settings import DegradedSettings, FileLabel, Label
@@ -21,14 +19,14 @@ from softgate.components.logs.folders import EARLIER
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.resample import Recording
 from softgate.components.logs.readers.table import Table, listing
-from softgate.edge.atomic import write_json
+from softgate.components.wear_kinds import KINDS
 from softgate.edge.errors import InputError
-from softgate.edge.faults import KINDS
+from softgate.edge.json_file import JsonFormat
 
 # A label that lies beside its log, and so goes wherever the log goes.
 
 
-FORMAT = 1
+FORMAT = JsonFormat(1, "Correct it: without it, the log counts as healthy.")
 
 
 def sidecar_of(log: Path) -> Path:
@@ -36,26 +34,14 @@ def sidecar_of(log: Path) -> Path:
 
 
 def write_sidecar(log: Path, label: FileLabel) -> None:
-    write_json(sidecar_of(log), {"format": FORMAT, **label.model_dump(exclude={"files"}, exclude_none=True)})
+    FORMAT.write(sidecar_of(log), {**label.model_dump(exclude={"files"}, exclude_none=True)})
 
 
 def read_sidecar(log: Path) -> FileLabel | None:
     if not (path := sidecar_of(log)).exists():
         return None
-    try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-        if content.pop("format") != FORMAT:
-            raise InputError(f"{path} is from another release of Softgate. Upgrade it.")
+    with FORMAT.reading(path) as content:
         return FileLabel.model_validate(content | {"files": log.name})
-    except ValidationError as error:
-        first = error.errors()[0]
-        place, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-        remedy = "" if first["type"] == "value_error" else " Correct it."
-        raise InputError(f"{path}: {place + ': ' if place else ''}{cause}.{remedy}") from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{path} is damaged ({error}). Correct it: without it, the log counts as healthy."
-        ) from None
 
 
 # Reading a column that labels each row as healthy or worn.

@@ -9,8 +9,9 @@ from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.degraded.kinds import spelling
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.readers.table import listing
+from softgate.components.wear_kinds import KINDS
 from softgate.edge.errors import InputError
-from softgate.edge.faults import DELAY, KINDS, Fault
+from softgate.edge.faults import DELAY, Fault
 
 
 class PartNames:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from softgate.components.logs.episodes import Episode, Overlap
 
 
-class Rows(NamedTuple):
+class RowRange(NamedTuple):
     digest: str
     start: int
     stop: int
 
     @classmethod
-    def of(cls, episodes: Sequence[Episode]) -> "Rows":
+    def of(cls, episodes: Sequence[Episode]) -> "RowRange":
         """From the first to the last of consecutive episodes of one log."""
         first, last = episodes[0].origin, episodes[-1].origin
         if first is None or last is None:
@@ -20,7 +20,7 @@ class Rows(NamedTuple):
         return cls(first.digest, first.start, last.stop)
 
     @classmethod
-    def sides(cls, overlap: Overlap) -> tuple["Rows", "Rows"]:
+    def sides(cls, overlap: Overlap) -> tuple["RowRange", "RowRange"]:
         return (
             cls(overlap.digest, overlap.start, overlap.start + overlap.rows),
             cls(
@@ -30,16 +30,16 @@ class Rows(NamedTuple):
             ),
         )
 
-    def meets(self, other: "Rows") -> bool:
+    def meets(self, other: "RowRange") -> bool:
         return self.digest == other.digest and self.start < other.stop and other.start < self.stop
 
-    def holds(self, other: "Rows") -> bool:
+    def holds(self, other: "RowRange") -> bool:
         return self.digest == other.digest and self.start <= other.start and other.stop <= self.stop
 
 
-def copies_of(stretches: Iterable[Rows], overlaps: Sequence[Overlap]) -> set[Rows]:
+def copies_of(stretches: Iterable[RowRange], overlaps: Sequence[Overlap]) -> set[RowRange]:
     """The stretches, and every other that repeats some of their rows, directly or through a third."""
-    links = [link for one, other in map(Rows.sides, overlaps) for link in ((one, other), (other, one))]
+    links = [link for one, other in map(RowRange.sides, overlaps) for link in ((one, other), (other, one))]
     found, waiting = set(), list(stretches)
     while waiting:
         if (rows := waiting.pop()) in found:
@@ -52,7 +52,7 @@ def copies_of(stretches: Iterable[Rows], overlaps: Sequence[Overlap]) -> set[Row
                     max(rows.start, here.start) - here.start,
                     min(rows.stop, here.stop) - here.start,
                 )
-                copy = Rows(
+                copy = RowRange(
                     there.digest, there.start + round(start * scale), there.start + round(stop * scale)
                 )
                 if not any(each.holds(copy) for each in found):

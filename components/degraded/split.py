@@ -8,7 +8,7 @@ from pathlib import Path
 
 from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.degraded.labels import Labeller, Mark
-from softgate.components.degraded.rows import Rows, copies_of
+from softgate.components.degraded.rows import RowRange, copies_of
 from softgate.components.degraded.settings import DegradedSettings
 from softgate.components.logs.episodes import Corpus, Episode, Overlap
 from softgate.components.logs.folders import find_logs
@@ -44,7 +44,7 @@ def share_runs(runs: Sequence[WornRun], ledger: Ledger) -> tuple[dict[str, list[
             part = _free_turn(held[run.fault.kind], may_seal=not _was_open(run, ledger))
             held[run.fault.kind][part] += 1
         shared[part].append(run)
-        if (*Rows.of(run.episodes), part) not in entered:
+        if (*RowRange.of(run.episodes), part) not in entered:
             added.append(_entry(run, part))
     return shared, ledger.model_copy(update={"degraded": (*ledger.degraded, *added)})
 
@@ -71,17 +71,17 @@ def record_in_use(parts: Mapping[Part, Sequence[WornRun]], path: Path) -> None:
 
 
 def _entry(run: WornRun, part: Part) -> PlacedLog:
-    digest, start, stop = Rows.of(run.episodes)
+    digest, start, stop = RowRange.of(run.episodes)
     return PlacedLog(digest=digest, name=run.episodes[0].source, spans=((start, stop, part),))
 
 
-def _places(rows: Rows, logs: Sequence[PlacedLog]) -> set[str]:
+def _places(rows: RowRange, logs: Sequence[PlacedLog]) -> set[str]:
     return {
         place
         for log in logs
         if log.digest == rows.digest
         for start, stop, place in log.spans
-        if rows.meets(Rows(log.digest, start, stop))
+        if rows.meets(RowRange(log.digest, start, stop))
     }
 
 
@@ -92,13 +92,13 @@ def _counted(place: str) -> Part:
 
 def _recorded_part(run: WornRun, ledger: Ledger) -> Part | None:
     """A changed label may join open rows to sealed ones. The run is then open."""
-    places = set(map(_counted, _places(Rows.of(run.episodes), ledger.degraded)))
+    places = set(map(_counted, _places(RowRange.of(run.episodes), ledger.degraded)))
     return next((part for part in PARTS if part in places), None)
 
 
 def _was_open(run: WornRun, ledger: Ledger) -> bool:
     """Whether a model may have seen the run: before it had its label, or before its log was edited."""
-    rows, source = Rows.of(run.episodes), run.episodes[0].source
+    rows, source = RowRange.of(run.episodes), run.episodes[0].source
     versions = (
         log for log in (*ledger.logs, *ledger.degraded) if log.name == source and log.digest != rows.digest
     )
@@ -126,13 +126,15 @@ def ingest_labelled(
     labeller.require_column()
 
     runs: list[WornRun] = []
-    worn: dict[str, list[Rows]] = {}
+    worn: dict[str, list[RowRange]] = {}
     for source, group in groupby(corpus.episodes, lambda episode: episode.source):
         if marks := labeller.marks.get(source):
             episodes = list(group)
             own = [_run(episodes, mark) for mark in marks]
             worn[source] = (
-                [Rows.of(episodes)] if source in labeller.named else [Rows.of(r.episodes) for r in own]
+                [RowRange.of(episodes)]
+                if source in labeller.named
+                else [RowRange.of(r.episodes) for r in own]
             )
             runs += own
     if not runs:
@@ -153,9 +155,9 @@ def _run(episodes: Sequence[Episode], mark: Mark) -> WornRun:
     return run if severity is None else replace(run, shape="steady")
 
 
-def _refuse_copies(worn: dict[str, list[Rows]], overlaps: Sequence[Overlap]) -> None:
+def _refuse_copies(worn: dict[str, list[RowRange]], overlaps: Sequence[Overlap]) -> None:
     """One copy could be trained on and the other scored, and their labels may disagree."""
-    seen: dict[str, list[tuple[Rows, str]]] = {}
+    seen: dict[str, list[tuple[RowRange, str]]] = {}
     for source, own in worn.items():
         for rows in copies_of(own, overlaps):
             for other_rows, other in seen.get(rows.digest, ()):
@@ -168,12 +170,12 @@ def _refuse_copies(worn: dict[str, list[Rows]], overlaps: Sequence[Overlap]) -> 
             seen.setdefault(rows.digest, []).append((rows, source))
 
 
-def _healthy(corpus: Corpus, worn: dict[str, list[Rows]]) -> Corpus:
+def _healthy(corpus: Corpus, worn: dict[str, list[RowRange]]) -> Corpus:
     """An episode with any row of a degraded run goes whole, since wear may begin before anyone notices it."""
     barred = _by_digest(copies_of((rows for own in worn.values() for rows in own), corpus.overlaps))
     kept, copies = [], {}
     for episode in corpus.episodes:
-        if not _among(Rows.of([episode]), barred):
+        if not _among(RowRange.of([episode]), barred):
             kept.append(episode)
         elif episode.source not in worn:
             copies[episode.source] = f"{episode.source}: an episode that repeats a degraded run is left out"
@@ -182,19 +184,21 @@ def _healthy(corpus: Corpus, worn: dict[str, list[Rows]]) -> Corpus:
             "Every episode in the logs is labelled as degraded, or holds a row that is. The models learn from a "
             "healthy robot: add healthy logs, or narrow the labels under degraded in params.yaml."
         )
-    healthy = _by_digest(Rows.of([episode]) for episode in kept)
-    overlaps = (each for each in corpus.overlaps if all(_among(rows, healthy) for rows in Rows.sides(each)))
+    healthy = _by_digest(RowRange.of([episode]) for episode in kept)
+    overlaps = (
+        each for each in corpus.overlaps if all(_among(rows, healthy) for rows in RowRange.sides(each))
+    )
     return replace(
         corpus, episodes=tuple(kept), overlaps=tuple(overlaps), notes=(*copies.values(), *corpus.notes)
     )
 
 
-def _by_digest(stretches: Iterable[Rows]) -> dict[str, list[Rows]]:
-    grouped: dict[str, list[Rows]] = {}
+def _by_digest(stretches: Iterable[RowRange]) -> dict[str, list[RowRange]]:
+    grouped: dict[str, list[RowRange]] = {}
     for rows in stretches:
         grouped.setdefault(rows.digest, []).append(rows)
     return grouped
 
 
-def _among(rows: Rows, others: dict[str, list[Rows]]) -> bool:
+def _among(rows: RowRange, others: dict[str, list[RowRange]]) -> bool:
     return any(map(rows.meets, others.get(rows.digest, ())))

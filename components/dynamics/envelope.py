@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import signal
 from scipy.spatial.distance import cdist
 
-from softgate.components.dynamics.mean_poses import fit_stance
+from softgate.components.dynamics.mean_poses import fit_mean_poses
 from softgate.components.logs.episodes import Corpus, Episode, held_values, thinned
 from softgate.edge.jit import driver, plain
 from softgate.edge.model.envelope import SMOOTHING, STILL, STIR_HORIZONS, Envelope
@@ -108,7 +108,7 @@ def with_coverage(model: Model, training: Corpus) -> Model:
     model = replace(
         model, context=training.context, poses=training.poses, zero=training.zero if training.poses else ""
     )
-    model = replace(model, stance=fit_stance(model, training))
+    model = replace(model, stance=fit_mean_poses(model, training))
     prior, steered, horizon = model.prior, len(training.steered), len(model.prior.error) - 1
     centre, spread = (each[len(model.sensors) :] for each in (prior.centre, prior.spread))
     if not model.commands or not (pieces := _commands(training.episodes, centre, spread, horizon)):

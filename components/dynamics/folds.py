@@ -15,7 +15,7 @@ import numpy as np
 
 from softgate.components.dynamics.envelope import unfamiliar_shares
 from softgate.components.logs.episodes import Corpus, Episode
-from softgate.components.logs.folders import GATE_JUDGED, shelf_of
+from softgate.components.logs.folders import GATE_JUDGED, category_of
 from softgate.components.logs.split.balance import Regimes
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.model.student import Model
@@ -57,7 +57,7 @@ class _Piece(NamedTuple):
 def make_folds(corpus: Corpus, horizon: int) -> list[Fold]:
     """The same corpus always gives the same folds. Logs that only the gate has called healthy are never held out."""
     episodes = corpus.episodes
-    scored = [i for i, each in enumerate(episodes) if shelf_of(each.source) != GATE_JUDGED]
+    scored = [i for i, each in enumerate(episodes) if category_of(each.source) != GATE_JUDGED]
     scored = scored or list(range(len(episodes)))
     pieces, own = [_Piece(i, 0, len(episodes[i])) for i in scored], [episodes[i] for i in scored]
     lengths, whole = np.array([len(each) for each in own]), _whole_days(corpus, own, horizon)

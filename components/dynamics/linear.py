@@ -11,7 +11,7 @@ from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.streams import sample_ticks
 from softgate.components.logs.episodes import Corpus, Episode, thinned
 from softgate.edge.model.freshness import sentinel_table
-from softgate.edge.model.linear import Prior, new_track
+from softgate.edge.model.linear import LinearModel, new_input_history
 from softgate.edge.model.offline import trace
 
 # Statistics of errors by the age of the last reading, which is to say by forecast horizon.
@@ -72,9 +72,13 @@ def _lags(history_ticks: float) -> NDArray[np.float64]:
     return np.r_[0.0, 0.5 * 2.0 ** np.arange(max(2, round(np.log2(2 * history_ticks + 1))))]
 
 
-def _regress(prior: Prior, episodes: Sequence[Episode], penalties: Sequence[float]) -> list[Prior]:
+def _regress(
+    prior: LinearModel, episodes: Sequence[Episode], penalties: Sequence[float]
+) -> list[LinearModel]:
     """One prior for each penalty. The given one fills in for missing readings."""
-    traces = [trace(prior, new_track(prior), e.sensors, e.last_commands, keep_memory=True) for e in episodes]
+    traces = [
+        trace(prior, new_input_history(prior), e.sensors, e.last_commands, keep_memory=True) for e in episodes
+    ]
     memory = np.concatenate([each.memory for each in traces])
     age = np.concatenate([each.age for each in traces])
     sensors, channels, width = len(prior.bias), len(prior.centre), memory.shape[1]
@@ -104,7 +108,7 @@ def _regress(prior: Prior, episodes: Sequence[Episode], penalties: Sequence[floa
     return [prior._replace(weights=each[:, :-1] @ to_bands.T, bias=each[:, -1].copy()) for each in solutions]
 
 
-def _badness(prior: Prior, episodes: Sequence[Episode], count: int, seed: int) -> float:
+def _badness(prior: LinearModel, episodes: Sequence[Episode], count: int, seed: int) -> float:
     """Mean log squared error over sensors and doublings of the horizon, so that every horizon counts alike."""
     ticks = sample_ticks(prior, episodes, count, seed)
     logs = [
@@ -115,7 +119,7 @@ def _badness(prior: Prior, episodes: Sequence[Episode], count: int, seed: int) -
     return float(np.mean(logs)) if logs else 0.0
 
 
-def _with_errors(prior: Prior, episodes: Sequence[Episode], seed: int) -> Prior:
+def _with_errors(prior: LinearModel, episodes: Sequence[Episode], seed: int) -> LinearModel:
     ticks = sample_ticks(prior, episodes, _SCALE_TICKS, seed)
     horizon = len(prior.error) - 1
     error = by_age(ticks.age, ticks.target, horizon, lambda misses: np.sqrt(np.mean(np.square(misses))))
@@ -123,9 +127,9 @@ def _with_errors(prior: Prior, episodes: Sequence[Episode], seed: int) -> Prior:
     return prior._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))
 
 
-def fit_priors(
+def fit_linear_models(
     corpus: Corpus, folds: Sequence[Fold], horizon: int, history_s: float | None, seed: int
-) -> list[Prior]:
+) -> list[LinearModel]:
     """The prior of the whole corpus, and then each fold's. `horizon` is in ticks.
 
     All share the history and the penalty that forecast best over the folds' held-out logs.
@@ -136,17 +140,17 @@ def fit_priors(
     samples = [thinned(each, _FIT_TICKS, 20 * horizon) for each in fitted]
     weights = np.sqrt([sum(map(len, fold.held_out)) for fold in folds])
 
-    def badness(priors: Sequence[Prior]) -> float:
+    def badness(priors: Sequence[LinearModel]) -> float:
         pairs, count = zip(priors[1:], folds, strict=True), _SCORE_TICKS // len(folds)
         return float(weights @ [_badness(prior, fold.held_out, count, seed) for prior, fold in pairs])
 
-    def refitted(priors: Sequence[Prior]) -> list[Sequence[Prior]]:
+    def refitted(priors: Sequence[LinearModel]) -> list[Sequence[LinearModel]]:
         paths = (_regress(prior, sample, _PENALTIES) for prior, sample in zip(priors, samples, strict=True))
         return [priors, *zip(*paths, strict=True)]
 
-    candidates: list[Sequence[Prior]] = []
+    candidates: list[Sequence[LinearModel]] = []
     for lags in {len(each): each for each in map(_lags, histories)}.values():
-        holding = Prior(
+        holding = LinearModel(
             centre=channels.centre,
             spread=channels.spread,
             sentinels=sentinel_table(corpus.sentinels),

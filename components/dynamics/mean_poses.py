@@ -5,14 +5,14 @@ import numpy as np
 from softgate.components.logs.episodes import Corpus, filled, thinned
 from softgate.edge.model.freshness import fresh_readings
 from softgate.edge.model.student import Model
-from softgate.edge.model.tare import Stance
+from softgate.edge.model.tare import MeanPoses
 
 _MOST_TICKS, _PIECE_HORIZONS = 500_000, 20
 _RIDGE = 0.01
 _LEAST_ERROR = 0.02  # spreads
 
 
-def fit_stance(model: Model, training: Corpus) -> Stance | None:
+def fit_mean_poses(model: Model, training: Corpus) -> MeanPoses | None:
     """From means over one horizon. A tare has several of those, and is on another day, so it is taken to be as sure."""
     prior, horizon, means = model.prior, len(model.prior.error) - 1, []
     for piece in thinned(training.episodes, _MOST_TICKS, _PIECE_HORIZONS * horizon) if model.poses else ():
@@ -28,4 +28,4 @@ def fit_stance(model: Model, training: Corpus) -> Stance | None:
     weights = np.linalg.solve(gram, inputs.T @ poses)
     left = poses - inputs @ weights
     covariance = left.T @ left / (len(left) - len(weights)) + _LEAST_ERROR**2 * np.eye(left.shape[1])
-    return Stance(weights, np.linalg.inv(covariance))
+    return MeanPoses(weights, np.linalg.inv(covariance))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode, walk
-from softgate.edge.model.linear import Prior, new_track
+from softgate.edge.model.linear import LinearModel, new_input_history
 from softgate.edge.model.offline import trace
 
 # Lengths in horizons. Stretches are long so that the GRU learns a state that lasts.
@@ -58,12 +58,12 @@ def _blackouts(
 
 
 def _traced(
-    prior: Prior, episode: Episode, rng: np.random.Generator, length: int, settled: bool = False
+    prior: LinearModel, episode: Episode, rng: np.random.Generator, length: int, settled: bool = False
 ) -> Iterator[Ticks]:
     """An episode from a cold start, with blackouts, in pieces of at most `length` ticks."""
     horizon = len(prior.error) - 1
     hidden = _blackouts(rng, len(episode), len(prior.bias), horizon, settled)
-    track, commands = new_track(prior), episode.last_commands
+    track, commands = new_input_history(prior), episode.last_commands
     for start in range(0, len(episode), length):
         rows = slice(start, start + length)
         seen = trace(prior, track, episode.sensors[rows], commands[rows], hidden[rows])
@@ -92,7 +92,7 @@ def stretches(episodes: Sequence[Episode], horizon: int, rng: np.random.Generato
             yield episode.cut(max(start, 0), start + length)
 
 
-def sample_ticks(prior: Prior, episodes: Sequence[Episode], count: int, seed: int) -> Ticks:
+def sample_ticks(prior: LinearModel, episodes: Sequence[Episode], count: int, seed: int) -> Ticks:
     """At least `count` ticks of random stretches, end to end."""
     rng = np.random.default_rng(seed)
     pieces: list[Ticks] = []
@@ -105,7 +105,12 @@ def sample_ticks(prior: Prior, episodes: Sequence[Episode], count: int, seed: in
 
 
 def chunks(
-    prior: Prior, episodes: Sequence[Episode], streams: int, length: int, seed: int, settled: bool = False
+    prior: LinearModel,
+    episodes: Sequence[Episode],
+    streams: int,
+    length: int,
+    seed: int,
+    settled: bool = False,
 ) -> Iterator[Chunk]:
     """Consecutive chunks of parallel streams without end, for a GRU that carries its state between them."""
     rng = np.random.default_rng(seed)

@@ -16,7 +16,7 @@ from softgate.components.logs.episodes import Corpus, thinned
 from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.model.wear_heads import frame_ticks
 from softgate.edge.runtime.bundle import Bundle
-from softgate.edge.runtime.tare_fit import Rows, dark_forecasts, framed, framed_signatures
+from softgate.edge.runtime.tare_fit import TareRows, framed, framed_signatures, open_loop_forecasts
 
 _MOST_TICKS, _PIECE_HORIZONS = 400_000, 20
 _USUAL_SCALES = 10.0
@@ -34,7 +34,7 @@ def _severities(logs: Sequence[tuple[Bundle, Corpus]]) -> dict[Fault, Estimate]:
         for piece in thinned(own.episodes, _MOST_TICKS // len(logs), _PIECE_HORIZONS * horizon)
     ]
     for model, episode in pieces:
-        seen = dark_forecasts(model, Rows(episode.sensors, episode.last_commands))
+        seen = open_loop_forecasts(model, TareRows(episode.sensors, episode.last_commands))
         misses = framed((seen.miss / seen.scale).clip(-_USUAL_SCALES, _USUAL_SCALES), frame)
         signatures = framed_signatures(model, seen, frame)
         weighed = signatures @ thresholds.faults.precision

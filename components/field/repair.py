@@ -11,9 +11,10 @@ from softgate.components.benchmark.replay import Replay, replay
 from softgate.components.benchmark.tares import tare_rows
 from softgate.components.logs.episodes import Episode, filled
 from softgate.components.supervisor.limits.patterns import looks_like
+from softgate.components.wear_kinds import KINDS
 from softgate.edge.decision import REASONS, Suspect
 from softgate.edge.errors import InputError
-from softgate.edge.faults import DELAY, OCCLUSION, SETUP_CHANGED, STIFFNESS, Fault
+from softgate.edge.faults import SETUP_CHANGED, Fault
 from softgate.edge.monitor import alarm
 from softgate.edge.monitor.diagnosis import UNEXPLAINED
 from softgate.edge.runtime.bundle import Bundle
@@ -26,7 +27,7 @@ _SHORTEST_HORIZONS = 60
 _LEAST_MOTION = 0.3  # of a command's spread in training
 _MOST_UNJUDGED, _LEAST_TRUST = 0.3, 0.5
 _SIZES = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0)
-_AS_A_NEW_PART_MAY_BE = (STIFFNESS, OCCLUSION, DELAY)
+_AS_A_NEW_PART_MAY_BE = {name for name, kind in KINDS.items() if kind.differs_when_new}
 _ON_ITS_WAY = 0.7  # of the evidence that raises the alarm: one fault is asked about, so less will do
 _OWN_MARGIN = 0.6  # of its usual one, for the same reason
 

@@ -20,7 +20,7 @@ _CONTRIBUTES = 0.15  # of the evidence that raises the alarm
 _STEEP = 0.5  # of the fastest that evidence of a slight change may rise
 
 
-class Doubt(NamedTuple):
+class SuspectLog(NamedTuple):
     log: Log
     suspect: Suspect
     after_s: float | None
@@ -77,7 +77,7 @@ class Screen:
         remounted = seen.suspect and seen.suspect.kind == SETUP_CHANGED and self._tare(log) is None
         return None if remounted else seen.suspect
 
-    def doubts(self, logs: Iterable[Log]) -> list[Doubt]:
+    def doubts(self, logs: Iterable[Log]) -> list[SuspectLog]:
         """Each log alone, and then the quiet ones in a row, since wear can be too faint for one short log."""
         found, quiet = [], []
         for log in logs:
@@ -85,14 +85,14 @@ class Screen:
             if not seen.suspect and (passes := _passes_to_tell(seen)) > 1:
                 seen = self.replay([*log] * passes)
             if suspect := self._suspect(log, seen):
-                found.append(Doubt(log, suspect, seen.first_alarm_s))
+                found.append(SuspectLog(log, suspect, seen.first_alarm_s))
             elif not seen.suspect:
                 quiet.append(log)
                 if NOTICES[DEAF] in seen.notices or (seen.reason == UNFAMILIAR).mean() > 0.5:
                     self.unheard.append(log)
         return found + (self._together(quiet) if len(quiet) > 1 else [])
 
-    def _together(self, logs: Sequence[Log]) -> list[Doubt]:
+    def _together(self, logs: Sequence[Log]) -> list[SuspectLog]:
         found, rising, before = [], list[Log](), 0.0
         for log in logs:
             seen = self.replay(log, afresh=before == 0.0)
@@ -100,7 +100,7 @@ class Screen:
             rose = level > before + min(_CONTRIBUTES, _steep_rise(seen))
             rising = [*rising, log] if seen.suspect or rose else rising
             if suspect := self._suspect(log, seen):
-                found += [Doubt(each, suspect, None) for each in rising]
+                found += [SuspectLog(each, suspect, None) for each in rising]
             if seen.suspect or (level < _CONTRIBUTES and not rose):
                 rising = []
             before = 0.0 if seen.suspect else level

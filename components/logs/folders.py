@@ -25,7 +25,7 @@ is_passed_over = re.compile(
 ).match
 
 
-def shelf_of(source: str) -> str | None:
+def category_of(source: str) -> str | None:
     """Which of the folders with rules of their own a log lies in, by its name from the workspace's root."""
     return next(
         (each for each in (GATE_JUDGED, VOUCHED, FALSE_ALARMS) if source.startswith(f"data/{each}/")), None

@@ -1,6 +1,5 @@
 """Episodes on disk: one index and three arrays, however many there are. Loading maps the arrays into memory."""
 
-import json
 import math
 import mmap
 import tempfile
@@ -14,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Corpus, Episode, Origin, Overlap, walk
-from softgate.edge.atomic import atomic_folder, write_json
+from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 
-FORMAT_VERSION = 1
-_REMEDY = "Delete the folder and run the pipeline again."
+FORMAT = JsonFormat(1, "Delete the folder and run the pipeline again.", key="version")
 _ARRAYS = {"sensors": "<f8", "commands": "<f8", "rows": "<i8"}
 
 
@@ -71,7 +70,7 @@ def save_episodes(
                 file, {"descr": dtype, "fortran_order": False, "shape": shape}
             )
         entries = [_append(files, episode, sensors, commands) for episode in walk(episodes)]
-        write_json(scratch / path.name, {"version": FORMAT_VERSION, **index, "episodes": entries})
+        FORMAT.write(scratch / path.name, {**index, "episodes": entries})
 
 
 @contextmanager
@@ -80,16 +79,9 @@ def stored_episodes(path: Path) -> Iterator[tuple[dict[str, Any], tuple[Episode,
     folder = path.parent
     if not path.is_file():
         raise InputError(f"{folder} holds no ingested logs. Run `softgate run` or `dvc repro` first.")
-    try:
-        index = json.loads(path.read_text(encoding="utf-8"))
-        if index["version"] != FORMAT_VERSION:
-            raise InputError(
-                f"{folder} is in format {index['version']}; this release reads {FORMAT_VERSION}. {_REMEDY}"
-            )
+    with FORMAT.reading(path) as index:
         arrays = [np.asarray(np.load(folder / f"{name}.npy", "r", allow_pickle=False)) for name in _ARRAYS]
         yield index, _views(index["episodes"], *arrays)
-    except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder} is damaged ({error}). {_REMEDY}") from error
 
 
 def spool(episodes: Iterable[Episode], scratch: Path | None = None) -> tuple[Episode, ...]:

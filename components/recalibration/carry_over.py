@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from softgate.components.asbi.beliefs import Floats
-from softgate.components.augmentation.sensor_response import Sensing
+from softgate.components.augmentation.sensor_response import SensorResponse
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
 from softgate.components.recalibration.settings import Parameter
 from softgate.components.recalibration.simulators import load_simulator
@@ -40,7 +40,7 @@ def _difference(before: Floats, after: Floats) -> Floats:
 class Carrier:
     def __init__(self, accepted: Sequence[Acceptance], training: Corpus, root: Path) -> None:
         sample = replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_TICKS, _PIECE_TICKS)))
-        self._sensing, self._settling = Sensing.of(sample), round(_SETTLING_S * training.rate_hz)
+        self._sensing, self._settling = SensorResponse.of(sample), round(_SETTLING_S * training.rate_hz)
         self._changes = [
             (
                 each,

@@ -10,7 +10,7 @@ from softgate.components.asbi.experiment import Experiment, MismatchWarning
 from softgate.components.asbi.record import Round
 from softgate.components.compute.workers import Mapper
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
-from softgate.components.logs.folders import GATE_JUDGED, shelf_of
+from softgate.components.logs.folders import GATE_JUDGED, category_of
 from softgate.components.recalibration.probes import SafeLimits, make_probes, probe_ticks
 from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import RecalibrateSettings
@@ -30,7 +30,7 @@ def take_sample(training: Corpus, settings: RecalibrateSettings) -> Corpus:
     if not training.steered:
         raise InputError("This robot has no commands, so it cannot be probed.")
     ticks = _stretch_ticks(settings, training.rate_hz)
-    known = [each for each in training.episodes if shelf_of(each.source) != GATE_JUDGED]
+    known = [each for each in training.episodes if category_of(each.source) != GATE_JUDGED]
     if not known:
         raise InputError(
             f"All the training logs are in data/{GATE_JUDGED}. Add some that are known to be healthy."

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from softgate.components.benchmark.closed_loop.results import ClosedLoopCard
 from softgate.components.report.plot_style import BLUE, GREY, ORANGE, RED, image
-from softgate.components.supervisor.learning.comparison import Contest
+from softgate.components.supervisor.learning.comparison import PolicyComparison
 from softgate.components.supervisor.search.trade_off import Option, TradeOff
 
 # The plots of the threshold search and of the closed loop.
@@ -83,7 +83,7 @@ class ControlSection:
     """Each is None where its step was switched off or not applicable."""
 
     search: TradeOff | None = None
-    contest: Contest | None = None
+    contest: PolicyComparison | None = None
     loop: ClosedLoopCard | None = None
 
     def images(self) -> dict[str, str]:

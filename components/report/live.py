@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from softgate.components.logs.readers.table import printable
 from softgate.components.report import suspects
+from softgate.components.report.terminal import table
 from softgate.edge.decision import Notice, Suspect
 
 _BAR, _MOST_PARTS = 24, 10
@@ -12,7 +13,7 @@ _HIGHEST = 9.99
 
 
 @dataclass(frozen=True)
-class Glance:
+class LiveState:
     time_s: float
     mode: str
     reason: str
@@ -38,7 +39,7 @@ def _bar(share: float) -> str:
     )
 
 
-def _notices(glance: Glance) -> list[tuple[str, str]]:
+def _notices(glance: LiveState) -> list[tuple[str, str]]:
     if glance.notices is None:
         return []
     now = " in ".join(filter(None, glance.notice)) if glance.notice else "none"
@@ -46,7 +47,11 @@ def _notices(glance: Glance) -> list[tuple[str, str]]:
     return [("Notice", now + f" (so far: {counts})" * bool(counts))]
 
 
-def describe(title: str, glance: Glance) -> list[str]:
+def _lines(rows: list[tuple[str, str]]) -> list[str]:
+    return table([printable(cell) for cell in row] for row in rows).splitlines()
+
+
+def describe(title: str, glance: LiveState) -> list[str]:
     rows = [
         ("Mode", glance.mode.upper() + f" ({glance.reason})" * (glance.mode != "trust")),
         ("Confidence", _bar(glance.confidence)),
@@ -56,11 +61,11 @@ def describe(title: str, glance: Glance) -> list[str]:
         ("Alarm", "none" if glance.suspect is None else suspects.name(glance.suspect).upper()),
     ]
     parts = sorted(glance.evidence.items(), key=lambda each: -each[1])[:_MOST_PARTS]
-    width = max(len(name) for name, _ in (*rows, *parts)) + 2
-    lines = [f"{title}, at {glance.time_s:,.1f} s", *(f"{label:<{width}}{words}" for label, words in rows)]
-    lines += [
+    lines = [
+        f"{title}, at {glance.time_s:,.1f} s",
+        *_lines(rows),
         "",
         "Evidence of wear; 100% raises the alarm",
-        *(f"{name:<{width}}{_bar(level)}" for name, level in parts),
     ]
+    lines += _lines([(name, _bar(level)) for name, level in parts])
     return [printable(line) for line in lines + ["", glance.remark] * bool(glance.remark)]

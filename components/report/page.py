@@ -87,16 +87,16 @@ def render_report(
 
 def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None) -> str:
     """`release` says which version the bundle is, and its verdict, if it has been released."""
-    spells, suspect = suspects.spells(replay), replay.suspect
+    periods, suspect = suspects.alarm_periods(replay), replay.suspect
     images = {
-        "timeline": replay_plots.timeline(replay, spells, bundle.sensors, bundle.thresholds.trust),
+        "timeline": replay_plots.timeline(replay, periods, bundle.sensors, bundle.thresholds.trust),
         "course": replay_plots.course(replay) if suspect and suspect.severity is not None else None,
     }
     return render(
         "replay.html",
         summary=findings(replay),
         particulars=suspects.particulars(suspect) if suspect else {},
-        spells=suspects.main_spells(spells),
+        periods=suspects.main_periods(periods),
         lapses=longest_lapses(replay, bundle.sensors),
         images=images,
         bundle=bundle,

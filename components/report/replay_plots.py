@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from softgate.components.benchmark.replay import Replay
 from softgate.components.report.plot_style import BLUE, GREEN, GREY, ORANGE, RED, image, legend_above
 from softgate.components.report.plots import draw_evidence, draw_surprise
-from softgate.components.report.suspects import Spell, name
+from softgate.components.report.suspects import AlarmPeriod, name
 from softgate.edge.decision import MODES
 from softgate.edge.faults import SENSOR_FAULT
 from softgate.edge.trust.residuals import TrustLimits
@@ -20,29 +20,29 @@ _BINS, _MOST_NAMES, _MOST_SUSPECTS, _LONGEST_LABEL = 400, 30, 6, 24
 _OTHERS = "others"
 
 
-def _label(spell: Spell) -> str:
-    suspect = spell.suspect
+def _label(period: AlarmPeriod) -> str:
+    suspect = period.suspect
     words = suspect.symptom or "faulty" if suspect.kind == SENSOR_FAULT else suspect.kind or "unknown"
     label = f"{words}: {suspect.part}" if suspect.part else words
     return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
 
 
-def _rows(spells: Sequence[Spell]) -> dict[str, list[Spell]]:
+def _rows(periods: Sequence[AlarmPeriod]) -> dict[str, list[AlarmPeriod]]:
     """Those named for longest get a row each, in the order in which they were first named."""
-    rows: dict[str, list[Spell]] = {}
-    for spell in spells:
-        rows.setdefault(name(spell.suspect), []).append(spell)
+    rows: dict[str, list[AlarmPeriod]] = {}
+    for period in periods:
+        rows.setdefault(name(period.suspect), []).append(period)
     ranked = sorted(rows, key=lambda row: sum(each.start_s - each.end_s for each in rows[row]))
-    others = [spell for row in ranked[_MOST_SUSPECTS:] for spell in rows.pop(row)]
+    others = [period for row in ranked[_MOST_SUSPECTS:] for period in rows.pop(row)]
     return rows | ({_OTHERS: others} if others else {})
 
 
-def _suspects(axes: Axes, rows: dict[str, list[Spell]]) -> None:
-    for height, spells in enumerate(rows.values()):
+def _suspects(axes: Axes, rows: dict[str, list[AlarmPeriod]]) -> None:
+    for height, periods in enumerate(rows.values()):
         axes.broken_barh(
-            [(each.start_s, each.end_s - each.start_s) for each in spells], (height - 0.35, 0.7), color=RED
+            [(each.start_s, each.end_s - each.start_s) for each in periods], (height - 0.35, 0.7), color=RED
         )
-    labels = [row if row == _OTHERS else _label(spells[0]) for row, spells in rows.items()]
+    labels = [row if row == _OTHERS else _label(periods[0]) for row, periods in rows.items()]
     axes.set_yticks(range(len(rows)), labels)
     axes.set_ylim(len(rows) - 0.5, -0.5)
 
@@ -73,12 +73,14 @@ def _residuals(axes: Axes, replay: Replay, starts: NDArray[np.int64], sensors: S
 
 
 @image
-def timeline(replay: Replay, spells: Sequence[Spell], sensors: Sequence[str], limits: TrustLimits) -> Figure:
+def timeline(
+    replay: Replay, periods: Sequence[AlarmPeriod], sensors: Sequence[str], limits: TrustLimits
+) -> Figure:
     # A bin must be longer than a slow sensor's interval, or that sensor would look absent.
     readings = np.isfinite(replay.residual).sum(axis=0)
     bins = int(np.clip(np.quantile(readings, 0.25) // 3, 50, _BINS))
     starts = np.unique(np.linspace(0, len(replay.mode), bins, endpoint=False).astype(int))
-    time_s, rows = starts / replay.rate_hz, _rows(spells)
+    time_s, rows = starts / replay.rate_hz, _rows(periods)
     heights = {
         "modes": 0.7,
         "evidence": 1.6,

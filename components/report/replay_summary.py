@@ -8,7 +8,7 @@ import numpy as np
 from softgate.components.benchmark.certification.forecasts import HALF_WIDTH_90
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.whatif import WhatIf
-from softgate.components.report.suspects import spells
+from softgate.components.report.suspects import alarm_periods
 from softgate.edge.decision import MODES, REASONS, TRUST
 
 
@@ -18,7 +18,7 @@ def findings(replay: Replay) -> dict[str, Any]:
         "peak_evidence": float(replay.evidence.max()),
         "suspects": [
             {"start_s": each.start_s, "end_s": each.end_s, **each.suspect._asdict()}
-            for each in spells(replay)
+            for each in alarm_periods(replay)
         ],
     }
 

@@ -11,7 +11,7 @@ from softgate.components.benchmark.certificate import Certificate
 from softgate.components.report.html import render
 from softgate.components.scenes.evaluate import Figures
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.sequences import Take
+from softgate.components.scenes.sequences import PreparedSequence
 from softgate.components.scenes.video import draw_rollout
 
 HEADINGS = {
@@ -27,7 +27,10 @@ _SHOWN = 6
 
 
 def render_scene(
-    certificate: Certificate, model: SceneModel, tables: Mapping[str, Mapping[str, Figures]], example: Take
+    certificate: Certificate,
+    model: SceneModel,
+    tables: Mapping[str, Mapping[str, Figures]],
+    example: PreparedSequence,
 ) -> str:
     strip = _strip(model, example)
     return render(
@@ -35,7 +38,7 @@ def render_scene(
     )
 
 
-def _strip(model: SceneModel, take: Take) -> str | None:
+def _strip(model: SceneModel, take: PreparedSequence) -> str | None:
     if not take.splats:
         return None
     frames, camera = np.linspace(0, len(take) - 1, _SHOWN, dtype=int), model.rig.cameras[0]

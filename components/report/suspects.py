@@ -5,16 +5,10 @@ from typing import NamedTuple
 
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.statistics import spoken
+from softgate.components.wear_kinds import KINDS
 from softgate.edge.decision import Suspect
-from softgate.edge.faults import DELAY, FRICTION, LEAK, OCCLUSION, SENSOR_FAULT, SETUP_CHANGED, STIFFNESS
+from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, STIFFNESS
 
-_KINDS = {
-    LEAK: "a leak",
-    STIFFNESS: "a change of stiffness",
-    OCCLUSION: "a blocked valve",
-    DELAY: "added delay",
-    FRICTION: "added friction",
-}
 _TRUTHS = {
     "recorded": "validated on recorded degraded runs",
     "twin": "validated on the simulated twin, not on this robot",
@@ -24,7 +18,7 @@ _MOST_LISTED = 8
 _LONGEST_S = 1000 * 3600.0
 
 
-class Spell(NamedTuple):
+class AlarmPeriod(NamedTuple):
     """A stretch in which the alarm names the same thing."""
 
     start_s: float
@@ -33,13 +27,13 @@ class Spell(NamedTuple):
     """The last word on it."""
 
 
-def spells(replay: Replay) -> list[Spell]:
+def alarm_periods(replay: Replay) -> list[AlarmPeriod]:
     runs = [list(run) for _, run in groupby(replay.suspects, lambda named: name(named[1]))]
     edges_s = [each / replay.rate_hz for each in (*(run[0][0] for run in runs), len(replay.mode))]
-    return [Spell(edges_s[i], edges_s[i + 1], run[-1][1]) for i, run in enumerate(runs) if run[-1][1]]
+    return [AlarmPeriod(edges_s[i], edges_s[i + 1], run[-1][1]) for i, run in enumerate(runs) if run[-1][1]]
 
 
-def main_spells(every: list[Spell]) -> list[Spell]:
+def main_periods(every: list[AlarmPeriod]) -> list[AlarmPeriod]:
     """The first, the last and the longest, in time order."""
     longest = sorted(every[1:-1], key=lambda each: each.start_s - each.end_s)[: _MOST_LISTED - 2]
     return [each for i, each in enumerate(every) if i in (0, len(every) - 1) or each in longest]
@@ -53,7 +47,8 @@ def name(suspect: Suspect) -> str:
     if suspect.kind is None:
         clearest = suspect.sensors[0] if suspect.sensors else suspect.part
         return "a change that fits no known kind" + (f", clearest in {clearest}" if clearest else "")
-    return _KINDS.get(suspect.kind, suspect.kind) + (f" in {suspect.part}" if suspect.part else "")
+    phrase = KINDS[suspect.kind].phrase if suspect.kind in KINDS else suspect.kind
+    return phrase + (f" in {suspect.part}" if suspect.part else "")
 
 
 def _vouched(truth: str | None) -> str:

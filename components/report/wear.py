@@ -29,6 +29,7 @@ _DETECTORS = {
     PLAIN: (GREY, "--"),
     PCA: (GREY, ":"),
 }
+_OTHER_DETECTOR = (GREY, "-.")
 _KIND_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#56b4e9", GREY)
 _COLUMNS = 4
 _LARGEST_SIZE = 3.0
@@ -43,7 +44,7 @@ def example(run: Example) -> Figure:
     axes.plot(run.time_s, run.evidence, color=BLUE, linewidth=1)
     axes.axhline(1.0, color=RED, linewidth=0.8)
     for name, delay_s in run.outcome.delays_s.items():
-        colour, style = _DETECTORS[name]
+        colour, style = _DETECTORS.get(name, _OTHER_DETECTOR)
         axes.axvline(
             np.nan if delay_s is None else delay_s,
             color=colour,
@@ -69,7 +70,7 @@ def found(outcomes: Outcomes) -> Figure:
         for name in reversed(runs[0].delays_s):
             progress = np.sort([100 * each.delay_s(name) / each.allowed_s for each in runs])
             points = np.r_[0, progress[np.isfinite(progress)], 100]
-            colour, style = _DETECTORS[name]
+            colour, style = _DETECTORS.get(name, _OTHER_DETECTOR)
             heard = 100 * np.searchsorted(progress, points, side="right") / len(runs)
             axes.step(points, heard, where="post", color=colour, linestyle=style, label=name)
         axes.set(title=group, xlim=(0, 100), ylim=(-3, 103))

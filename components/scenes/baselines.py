@@ -13,13 +13,13 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GroupKFold
 
 from softgate.components.scenes.capture.cameras import Floats
-from softgate.components.scenes.sequences import Motion, Take, drive_of
+from softgate.components.scenes.sequences import Motion, PreparedSequence, drive_of
 from softgate.components.scenes.simulator import materials
 from softgate.components.scenes.simulator.hierarchy import together
 from softgate.components.scenes.simulator.integrator import Forces, State, advance, grasp, rotations_along
 from softgate.components.scenes.splatting.reconstruction import farthest_points
 
-Predictor = Callable[[Sequence[Take]], list[Motion]]
+Predictor = Callable[[Sequence[PreparedSequence]], list[Motion]]
 
 _LAGS_S = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8)
 _CENTRES, _MOST_ROWS = 16, 30_000
@@ -46,17 +46,19 @@ class Fitted(NamedTuple):
         }
 
 
-def fit_baselines(takes: Sequence[Take], h: float) -> Fitted:
+def fit_baselines(takes: Sequence[PreparedSequence], h: float) -> Fitted:
     offsets = np.concatenate([_from_grasp(take) for take in takes])
     centres = offsets[farthest_points(offsets, min(_CENTRES, len(takes[0].body.floor)))]
     return Fitted(centres, _fit_ridge(takes, centres), _fit_springs(takes, h))
 
 
-def _each(positions: Callable[[Take], Floats], takes: Sequence[Take]) -> list[Motion]:
+def _each(positions: Callable[[PreparedSequence], Floats], takes: Sequence[PreparedSequence]) -> list[Motion]:
     return _each_of(lambda own: list(map(positions, own)), takes)
 
 
-def _each_of(positions: Callable[[Sequence[Take]], list[Floats]], takes: Sequence[Take]) -> list[Motion]:
+def _each_of(
+    positions: Callable[[Sequence[PreparedSequence]], list[Floats]], takes: Sequence[PreparedSequence]
+) -> list[Motion]:
     motions = []
     for take, own in zip(takes, positions(takes), strict=True):
         x = torch.tensor(own, dtype=torch.float32)
@@ -67,11 +69,11 @@ def _each_of(positions: Callable[[Sequence[Take]], list[Floats]], takes: Sequenc
     return motions
 
 
-def _still(take: Take) -> Floats:
+def _still(take: PreparedSequence) -> Floats:
     return np.tile(take.body.fine.rest.double().numpy(), (len(take), 1, 1))
 
 
-def _holding(take: Take) -> np.ndarray:
+def _holding(take: PreparedSequence) -> np.ndarray:
     """(frames,) closed, from the first closing near the object on. A gripper may approach closed."""
     closed, pinches = take.action.closed, take.action.poses[:, :3, 3]
     near = cdist(pinches, take.body.fine.rest).min(axis=1) < _REACH_M
@@ -79,7 +81,7 @@ def _holding(take: Take) -> np.ndarray:
     return closed & np.maximum.accumulate(closings)
 
 
-def _carried(take: Take) -> Floats:
+def _carried(take: PreparedSequence) -> Floats:
     """(frames, 4, 4): how the gripper has moved while it was closed."""
     poses, closed, total = take.action.poses, _holding(take), [np.eye(4)]
     for before, after, holds in zip(poses, poses[1:], closed, strict=False):
@@ -87,16 +89,16 @@ def _carried(take: Take) -> Floats:
     return np.array(total)
 
 
-def _rigid(take: Take) -> Floats:
+def _rigid(take: PreparedSequence) -> Floats:
     moves = _carried(take)
     return _still(take) @ moves[:, :3, :3].mT + moves[:, None, :3, 3]
 
 
-def _from_grasp(take: Take) -> Floats:
+def _from_grasp(take: PreparedSequence) -> Floats:
     return take.body.fine.rest.double().numpy() - take.action.poses[_holding(take).argmax(), :3, 3]
 
 
-def _features(take: Take, centres: Floats) -> Floats:
+def _features(take: PreparedSequence, centres: Floats) -> Floats:
     """(frames, K, n): the gripper's recent travel and turn, for each of a few regions of the object."""
     action, moves = take.action, _carried(take)
     grasped = action.poses[_holding(take).argmax(), :3, 3]
@@ -113,11 +115,11 @@ def _features(take: Take, centres: Floats) -> Floats:
     return (history[:, None, None] * regions[..., None]).reshape(len(take), len(regions), -1)
 
 
-def _ridge(centres: Floats, slopes: Floats, take: Take) -> Floats:
+def _ridge(centres: Floats, slopes: Floats, take: PreparedSequence) -> Floats:
     return _still(take) + _features(take, centres) @ slopes
 
 
-def _fit_ridge(takes: Sequence[Take], centres: Floats) -> Floats:
+def _fit_ridge(takes: Sequence[PreparedSequence], centres: Floats) -> Floats:
     """The penalty is chosen on held-out sequences."""
     rng, parts = np.random.default_rng(0), []
     for index, take in enumerate(takes):
@@ -139,7 +141,7 @@ def _fit_ridge(takes: Sequence[Take], centres: Floats) -> Floats:
 
 
 @torch.no_grad()
-def _spring_mass(values: Floats, h: float, takes: Sequence[Take]) -> list[Floats]:
+def _spring_mass(values: Floats, h: float, takes: Sequence[PreparedSequence]) -> list[Floats]:
     """Linear springs between the same clusters, in the same integrator, with no network."""
     body, drive, own = (
         together([t.body for t in takes]),
@@ -167,7 +169,7 @@ def _spring_mass(values: Floats, h: float, takes: Sequence[Take]) -> list[Floats
     return [found[: len(take), k] for k, take in enumerate(takes)]
 
 
-def _fit_springs(takes: Sequence[Take], h: float) -> Floats:
+def _fit_springs(takes: Sequence[PreparedSequence], h: float) -> Floats:
     def miss(values: Floats) -> float:
         pairs = zip(takes, _spring_mass(values, h, takes), strict=True)
         misses = [

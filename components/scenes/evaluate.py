@@ -15,7 +15,7 @@ from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.monitor import decisions, gaps_along
 from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.rig import Action
-from softgate.components.scenes.sequences import Motion, Take, track_error
+from softgate.components.scenes.sequences import Motion, PreparedSequence, track_error
 from softgate.components.scenes.simulator.hierarchy import Skin
 from softgate.components.scenes.splatting.losses import Photo, psnr, ssim
 from softgate.components.scenes.splatting.rendering import render
@@ -60,7 +60,7 @@ def means_of(methods: Mapping[str, Sequence[Figures]]) -> dict[str, Figures]:
 
 
 @torch.no_grad()
-def figures_of(model: SceneModel, take: Take, motion: Motion) -> Figures:
+def figures_of(model: SceneModel, take: PreparedSequence, motion: Motion) -> Figures:
     found = {"track_mm": 1000 * track_error(take, motion)}
     if (truth := take.rig.truth(take.folder, len(take))) is not None:
         particles = Skin.of(torch.tensor(truth[0]), take.body.fine).move(*motion)[0].numpy()
@@ -73,7 +73,7 @@ def figures_of(model: SceneModel, take: Take, motion: Motion) -> Figures:
 
 
 def pictures(
-    model: SceneModel, take: Take, motion: Motion, frames: int
+    model: SceneModel, take: PreparedSequence, motion: Motion, frames: int
 ) -> Iterator[tuple[Photo, torch.Tensor, torch.Tensor]]:
     """What each camera filmed, and the predicted colour and depth, in so many evenly spaced frames."""
     for frame in np.unique(np.linspace(0, len(take) - 1, frames + 1, dtype=int)[1:]):
@@ -98,18 +98,22 @@ def _compared(photo: Photo, rgb: torch.Tensor, depth: torch.Tensor) -> Figures:
     return found
 
 
-def rollouts(model: SceneModel, takes: Sequence[Take]) -> list[Motion]:
+def rollouts(model: SceneModel, takes: Sequence[PreparedSequence]) -> list[Motion]:
     return predict(model.simulator, [each.body for each in takes], [each.action for each in takes])
 
 
-def motions_of(model: SceneModel, baselines: Fitted, takes: Sequence[Take]) -> dict[str, list[Motion]]:
+def motions_of(
+    model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence]
+) -> dict[str, list[Motion]]:
     return {
         **{name: predictor(takes) for name, predictor in baselines.predictors(model.simulator.h).items()},
         SIMULATOR: rollouts(model, takes),
     }
 
 
-def compare(model: SceneModel, baselines: Fitted, takes: Sequence[Take]) -> dict[str, list[Figures]]:
+def compare(
+    model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence]
+) -> dict[str, list[Figures]]:
     return {
         name: [figures_of(model, *each) for each in zip(takes, own, strict=True)]
         for name, own in motions_of(model, baselines, takes).items()
@@ -117,8 +121,8 @@ def compare(model: SceneModel, baselines: Fitted, takes: Sequence[Take]) -> dict
 
 
 @torch.no_grad()
-def score(model: SceneModel, baselines: Fitted, takes: Sequence[Take]) -> Card:
-    def trusted(take: Take, motion: Motion, left_behind: bool) -> list[bool]:
+def score(model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence]) -> Card:
+    def trusted(take: PreparedSequence, motion: Motion, left_behind: bool) -> list[bool]:
         gaps = gaps_along(take, motion, left_behind)
         return [each.mode == "trust" for each in decisions(model.limits, model.rig.description.rate_hz, gaps)]
 
@@ -141,7 +145,7 @@ def _to_and_fro(action: Action) -> Action:
     return Action(*(each[frames] for each in action))  # type: ignore[arg-type]
 
 
-def _is_stable(take: Take, motion: Motion) -> bool:
+def _is_stable(take: PreparedSequence, motion: Motion) -> bool:
     """Nor may it fly apart. A cluster or a held marker may have been measured just under the table."""
     size = (motion.positions.amax(1) - motion.positions.amin(1)).norm(dim=1)
     held = 0.0 if take.driven is None else take.action.points[..., 2].min()
@@ -150,7 +154,7 @@ def _is_stable(take: Take, motion: Motion) -> bool:
     return bool(finite and motion.positions[..., 2].min() >= lowest and size.max() < 3 * size[0])
 
 
-def frames_per_second(model: SceneModel, take: Take) -> float:
+def frames_per_second(model: SceneModel, take: PreparedSequence) -> float:
     """Of one rollout that moves every splat, and draws none. It is by processor time, so other work does not count."""
     start = time.process_time()
     for now in zip(*rollouts(model, [take])[0], strict=True):

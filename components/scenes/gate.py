@@ -11,7 +11,7 @@ from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.monitor import Watch, decisions, gaps_along, silhouette_gap
 from softgate.components.scenes.predicting import predict
-from softgate.components.scenes.sequences import Take, drive_of
+from softgate.components.scenes.sequences import PreparedSequence, drive_of
 from softgate.components.scenes.simulator.hierarchy import Skin, body_of_splats
 from softgate.components.scenes.simulator.integrator import State
 from softgate.components.scenes.splatting.devices import drawing_on
@@ -65,7 +65,7 @@ def replay(model: SceneModel, sequence: Path) -> list[Decision]:
     """One for each frame after the first."""
     rig = model.rig
     if not rig.filmed:
-        take = Take(rig, sequence, None, model.hierarchy)
+        take = PreparedSequence(rig, sequence, None, model.hierarchy)
         (motion,) = predict(model.simulator, [take.body], [take.action])
         return decisions(model.limits, rig.description.rate_hz, gaps_along(take, motion)[1:])
     joints, footage = rig.arm.read_joints(sequence / "joints.csv"), rig.footage(sequence)

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from softgate.components.scenes.capture.cameras import Camera, Floats
 from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.capture.settings import TrustSettings
-from softgate.components.scenes.sequences import Motion, Take
+from softgate.components.scenes.sequences import Motion, PreparedSequence
 from softgate.components.scenes.splatting.rendering import render
 from softgate.components.scenes.splatting.splats import Cloud
 from softgate.components.supervisor.limits.surprise import choose_pace, fit_trust
@@ -27,7 +27,7 @@ from softgate.edge.trust.residuals import (
     score,
     standardise,
 )
-from softgate.edge.trust.weight import Easing, Steering, new_steering, steer
+from softgate.edge.trust.weight import Easing, WeightState, decide_weight, new_weight_state
 
 # How far what is seen lies from what was predicted, in metres.
 
@@ -52,7 +52,7 @@ def _total_distance(own: NDArray[np.bool_], other: NDArray[np.bool_]) -> float:
     return float(KDTree(np.argwhere(other)).query(np.argwhere(own & ~other))[0].sum())
 
 
-def gaps_along(take: Take, motion: Motion, left_behind: bool = False) -> Floats:
+def gaps_along(take: PreparedSequence, motion: Motion, left_behind: bool = False) -> Floats:
     """(frames, cameras), or (frames, 1) with markers.
 
     With `left_behind`, the object is seen where it started in every frame, as if the gripper had missed it.
@@ -104,10 +104,14 @@ class _Gaps(NamedTuple):
 
 
 @driver
-def _decide(gaps: _Gaps, limits: TrustLimits, residuals: Residuals, steering: Steering, blind: bool) -> tuple:
+def _decide(
+    gaps: _Gaps, limits: TrustLimits, residuals: Residuals, steering: WeightState, blind: bool
+) -> tuple:
     standardise(residuals, gaps, gaps)  # type: ignore[arg-type]
     surprise = score(gaps, limits, residuals, gaps, np.ones(len(gaps.scale)))  # type: ignore[arg-type]
-    mode, reason, weight = steer(steering, limits, STALE_SENSOR if blind else OK, 1.0 - blind, surprise, 0.0)
+    mode, reason, weight = decide_weight(
+        steering, limits, STALE_SENSOR if blind else OK, 1.0 - blind, surprise, 0.0
+    )
     return mode, reason, confidence_at(limits, surprise) * (1.0 - blind), weight, surprise
 
 
@@ -121,7 +125,7 @@ class Watch:
             reading, mean, jump, np.array(limits.scales), np.full(count, _FREEDOM), 0 * ones, ones, ones
         )
         self._limits = TrustLimits(choose_pace(ones, rate_hz), float(limits.hedge), float(limits.fallback))
-        self._state = new_residuals(count), new_steering(count, rate_hz, Easing(), no_policy())
+        self._state = new_residuals(count), new_weight_state(count, rate_hz, Easing(), no_policy())
         self.surprise = 0.0
 
     def step(self, gaps: Floats) -> Decision:

@@ -31,7 +31,7 @@ class Motion(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Take:
+class PreparedSequence:
     rig: Rig
     folder: Path
     splats: Splats | None
@@ -99,7 +99,7 @@ def drive_of(actions: Sequence[Action], frames: np.ndarray | None = None) -> Dri
     return Drive(poses.float(), closed, points.float())
 
 
-def track_error(take: Take, motion: Motion) -> float:
+def track_error(take: PreparedSequence, motion: Motion) -> float:
     """The mean distance from the tracks in metres, by how well each was seen."""
     positions, weights = take.tracks
     return float(np.average(np.linalg.norm(motion.positions.numpy() - positions, axis=2), weights=weights))

@@ -14,9 +14,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from softgate.components.dynamics.training.trainer import CurvePoint, Lesson, Plan, Progress, teach
+from softgate.components.dynamics.training.trainer import (
+    CurvePoint,
+    Progress,
+    TrainingModule,
+    TrainingPlan,
+    train_module,
+)
 from softgate.components.scenes.capture.settings import NetworkSettings, TrainingSettings
-from softgate.components.scenes.sequences import Take, drive_of
+from softgate.components.scenes.sequences import PreparedSequence, drive_of
 from softgate.components.scenes.simulator.hierarchy import together
 from softgate.components.scenes.simulator.integrator import State
 from softgate.components.scenes.simulator.model import Simulator, Step
@@ -38,20 +44,20 @@ class _Window(NamedTuple):
     frames: int
 
 
-class _Stage(Lesson):
+class _Stage(TrainingModule):
     model: Simulator
 
     def __init__(
         self,
         model: Simulator,
-        takes: Sequence[Take],
+        takes: Sequence[PreparedSequence],
         settings: TrainingSettings,
         steps: int,
         stride: int,
         seed: int,
     ) -> None:
         rate = settings.learning_rate * (_REFINING if stride == 1 and settings.coarse_steps else 1.0)
-        super().__init__(model, Plan(steps, rate, 0.01, "cpu"))
+        super().__init__(model, TrainingPlan(steps, rate, 0.01, "cpu"))
         self.takes, self.settings, self.stride, self.rng = (
             takes,
             settings,
@@ -127,7 +133,7 @@ class _Stage(Lesson):
             if each.grad is not None:
                 each.grad.nan_to_num_(0.0, 0.0, 0.0)
 
-    def _unlikeness(self, take: Take, frame: int, step: Step, rows: slice) -> Tensor:
+    def _unlikeness(self, take: PreparedSequence, frame: int, step: Step, rows: slice) -> Tensor:
         view = int(self.rng.integers(len(take.footage)))
         photo = Photo.of(take.rig.cameras[view], take.footage[view][frame], _MARGIN)
         cloud = take.skin.carry(take.cloud, step.state.x[rows], step.deformations(rows))
@@ -156,7 +162,7 @@ def _tamed(bodies: int, gradient: Tensor) -> Tensor:
     return (own * (_TAMED * sizes.median() / sizes).clamp(max=1)).view_as(gradient)
 
 
-def _miss(takes: Sequence[Take], frames: np.ndarray, x: Tensor) -> Tensor:
+def _miss(takes: Sequence[PreparedSequence], frames: np.ndarray, x: Tensor) -> Tensor:
     """The mean distance of (n, M, 3) positions from the tracks at (n, bodies) frames, softened within their noise."""
     rows = [
         (take.tracks, own.clip(max=len(take) - 1), own < len(take))
@@ -174,7 +180,11 @@ def _miss(takes: Sequence[Take], frames: np.ndarray, x: Tensor) -> Tensor:
 
 
 def train(
-    takes: Sequence[Take], network: NetworkSettings, settings: TrainingSettings, seed: int, progress: Progress
+    takes: Sequence[PreparedSequence],
+    network: NetworkSettings,
+    settings: TrainingSettings,
+    seed: int,
+    progress: Progress,
 ) -> tuple[Simulator, list[CurvePoint]]:
     torch.manual_seed(seed)
     model, curve = Simulator(network, takes[0].rig.description.rate_hz, takes[0].driven), []
@@ -182,11 +192,11 @@ def train(
         model, takes, settings, settings.coarse_steps, settings.stride if settings.coarse_steps else 1, seed
     )
     if settings.coarse_steps:
-        curve = teach(first, first.windows(from_the_start=True), progress).curve
+        curve = train_module(first, first.windows(from_the_start=True), progress).curve
     first.held_out_loss()
     second = _Stage(model, takes, settings, settings.steps, 1, seed + 1)
     second.states = first.states
-    later = teach(second, second.windows(from_the_start=False), progress).curve
+    later = train_module(second, second.windows(from_the_start=False), progress).curve
     return model.requires_grad_(False), curve + [
         each._replace(step=each.step + settings.coarse_steps) for each in later
     ]

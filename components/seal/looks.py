@@ -1,6 +1,5 @@
 """The ledger of looks. A look is on disk before any scoring starts, so one that crashes still counts."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +12,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, V
 
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.seal.settings import SealSettings
-from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 
-FORMAT = 1
+FORMAT = JsonFormat(1)
 _GROWN = 1.25
 """A seal that has grown by this factor may score a bundle again."""
 
@@ -146,27 +145,15 @@ class LookLedger:
             yield seal
             if seal.model_dump() != before:
                 stored = [each.model_dump(mode="json") for each in seals]
-                write_json(self.path, {"format": FORMAT, "seals": stored})
+                FORMAT.write(self.path, {"seals": stored})
                 for folder in (self.folder, self.folder.parent):
                     _sync(folder)
 
     def _read(self) -> list[Seal]:
         if not self.path.exists():
             return []
-        try:
-            content = json.loads(self.path.read_text(encoding="utf-8-sig"))
-            if content["format"] != FORMAT:
-                raise InputError(
-                    f"{self.path} is in format {content['format']!r}, and this release reads {FORMAT}. "
-                    "Use the release of Softgate that wrote it."
-                )
-            return TypeAdapter(list[Seal]).validate_python(content["seals"])
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, ("seals", *first["loc"])))
-            raise InputError(f"{self.path} is damaged at {place} ({first['msg']}). {self._remedy}") from error
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.path} is damaged ({error}). {self._remedy}") from error
+        with FORMAT._replace(remedy=self._remedy).reading(self.path) as content:
+            return TypeAdapter(dict[str, list[Seal]]).validate_python(content)["seals"]
 
 
 def _sync(folder: Path) -> None:

@@ -1,15 +1,15 @@
 """`twin.json`: what recalibrations have told the pipeline."""
 
-import json
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from softgate.components.logs.episodes import Episode
-from softgate.edge.atomic import write_json
-from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 
-FORMAT = 1
+FORMAT = JsonFormat(
+    1, "Restore it from version control. Deleting it forgets every recalibration and acceptance."
+)
 
 
 class _Record(BaseModel):
@@ -37,7 +37,7 @@ class Acceptance(_Record):
     """The digest of the simulator's files, to which `before` and `after` belong."""
 
 
-class Calibration(_Record):
+class FitFile(_Record):
     fit: Fit | None = None
     accepted: list[Acceptance] = []
 
@@ -46,22 +46,11 @@ class Calibration(_Record):
         return any(episode.origin and episode.origin.digest in each.logs for each in self.accepted)
 
     def save(self, path: Path) -> None:
-        write_json(path, {"format": FORMAT, **self.model_dump()})
+        FORMAT.write(path, {**self.model_dump()})
 
     @classmethod
-    def load(cls, path: Path) -> "Calibration":
+    def load(cls, path: Path) -> "FitFile":
         if not path.exists():
             return cls()
-        try:
-            content = json.loads(path.read_text(encoding="utf-8-sig"))
-            if (version := content.pop("format")) != FORMAT:
-                raise InputError(
-                    f"{path.name} has the format {version}, of a later release. Upgrade Softgate."
-                )
+        with FORMAT.reading(path) as content:
             return cls.model_validate(content)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-            raise InputError(
-                f"{path.name} is damaged ({cause}). Restore it from version control. "
-                "Deleting it forgets every recalibration and acceptance."
-            ) from error

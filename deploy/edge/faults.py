@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-KINDS = ("leak", "stiffness", "occlusion", "delay", "friction", "backlash")
-"""The built-in kinds. A bundle also knows those that its labelled runs name, so ask `is_wear` of an alarm's kind."""
-LEAK, STIFFNESS, OCCLUSION, DELAY, FRICTION, BACKLASH = KINDS
+LEAK, STIFFNESS, OCCLUSION, DELAY = "leak", "stiffness", "occlusion", "delay"
+"""The kinds that some code treats apart. A bundle lists all those that it knows."""
 SENSOR_FAULT = "sensor_fault"
 """The kind of an alarm that is about a sensor, and not about wear."""
 SETUP_CHANGED = "setup_changed"

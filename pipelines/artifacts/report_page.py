@@ -7,7 +7,7 @@ from softgate.components.logs.ingest.mountings import lack_of_mountings
 from softgate.components.logs.store import load_corpus
 from softgate.components.report.control import ControlSection
 from softgate.components.report.page import render_report
-from softgate.components.supervisor.learning.comparison import load_contest
+from softgate.components.supervisor.learning.comparison import load_comparison
 from softgate.components.supervisor.search.trade_off import load_trade_off
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.artifacts.tables import read_table
@@ -23,7 +23,7 @@ def report_page(workspace: Workspace, certificate: Certificate, seal: SealSummar
         seal,
         ControlSection(
             load_trade_off(workspace.search),
-            load_contest(workspace.supervisor),
+            load_comparison(workspace.supervisor),
             load_closed_loop(workspace.closed_loop),
         ),
         load_corpus(workspace.ingested).notes,

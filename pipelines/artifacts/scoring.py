@@ -6,7 +6,7 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from softgate.components.augmentation.recorded import load_worn_runs
-from softgate.components.benchmark.certification.evaluate import Bench
+from softgate.components.benchmark.certification.evaluate import Benchmark
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.tares import tared
@@ -15,7 +15,7 @@ from softgate.components.benchmark.wear.results import WearCard
 from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.field.drift import drift_of_folds
 from softgate.components.logs.store import load_corpus
-from softgate.components.twin.fit_file import Calibration
+from softgate.components.twin.fit_file import FitFile
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 from softgate.pipelines.artifacts.augmenter import augmenter_of
@@ -46,11 +46,13 @@ def score(workspace: Workspace, part: str) -> Scorecard:
 
     with threadpool_limits(1), ThreadPoolExecutor(1) as pool:  # the two halves take a core each
         wear, teacher = pool.submit(score_wear), Teacher.load(workspace.teacher)
-        bench = Bench(Gate(bundle, recalibrate=False), teacher, training, settings.benchmark, settings.seed)
+        bench = Benchmark(
+            Gate(bundle, recalibrate=False), teacher, training, settings.benchmark, settings.seed
+        )
         card = bench.score(held_out, part, wear.result)
     if folds:
         drift = drift_of_folds(crossed, load_corpus(workspace.part("reference")))
         card = replace(card, drift=drift, cross_fitted=folds.unit)
     scored = (episode for each in held_out for episode in each.logs.episodes)
-    carried = filter(Calibration.load(workspace.calibration).carries, scored)
+    carried = filter(FitFile.load(workspace.calibration).carries, scored)
     return replace(card, carried_s=sum(map(len, carried)) / bundle.rate_hz)

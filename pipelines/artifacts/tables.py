@@ -1,9 +1,7 @@
-"""The CSV files behind `dvc plots`, and the lines that show training's progress."""
+"""The CSV files behind `dvc plots`."""
 
 import csv
-import math
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from softgate.edge.atomic import atomic_file
@@ -21,22 +19,3 @@ def read_table(path: Path) -> dict[str, list[float]]:
     with path.open(newline="", encoding="utf-8") as file:
         names, *rows = csv.reader(file)
     return {name: [float(row[i]) for row in rows] for i, name in enumerate(names)}
-
-
-def progress_printer() -> Callable[[tuple[int, float, float], int], None]:
-    """Print each point of a training curve, with the time left judged from the pace since the first."""
-    first: list[tuple[int, float]] = []
-
-    def show(point: tuple[int, float, float], steps: int) -> None:
-        step, loss, held_out_loss = point
-        line = f"step {step:>{len(str(steps))}} of {steps}   loss {loss:6.3f}"
-        line += "" if math.isnan(held_out_loss) else f"   held out {held_out_loss:6.3f}"
-        if not first:
-            first.append((step, time.monotonic()))
-        elif step < steps:
-            line += (
-                f"   {(time.monotonic() - first[0][1]) * (steps - step) / (step - first[0][0]):.0f} s left"
-            )
-        print(line, flush=True)
-
-    return show

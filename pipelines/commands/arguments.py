@@ -13,7 +13,7 @@ from softgate.edge.errors import InputError
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.commands.paths import shown
 from softgate.pipelines.project.locate import find_workspace, workspace_around
-from softgate.pipelines.workspace.log_reader import read_as_at_home
+from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release, champion_folder, read_release, short
 
@@ -118,7 +118,7 @@ def _default_bundle(workspace: Workspace | None) -> tuple[str, Path]:
 
 
 def read_log(log: Path, chosen: Chosen, time: str | None, episode: str | None) -> list[Episode]:
-    return read_as_at_home(log, chosen.bundle, chosen.home, time, episode)
+    return read_with_workspace_settings(log, chosen.bundle, chosen.home, time, episode)
 
 
 def sparseness(episodes: Sequence[Episode], bundle: Bundle) -> str | None:

@@ -10,6 +10,7 @@ from softgate.components.logs.folders import log_name
 from softgate.components.logs.ingest.inspect import LogSummary, StreamSummary, inspect_log, patterns_for
 from softgate.components.logs.readers.table import printable
 from softgate.components.logs.settings import HIGHEST_RATE_HZ, Hints
+from softgate.components.report.terminal import table
 from softgate.edge.atomic import atomic_file
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.arguments import Columns
@@ -42,20 +43,25 @@ def inspect(logs: Sequence[Path], columns: Columns, plot: Path | None, as_json: 
 
 
 def _describe(found: LogSummary) -> Iterator[str]:
-    width = max(map(len, ["channel", *found.channels]))
     for stream in found.streams:
         yield ""
         yield (f"{stream.title}: " if found.streams[1:] else "") + _extent(stream)
         if stream.holes_s:
             longest = sorted(stream.holes_s, key=lambda hole: -hole[1])[:_HOLES_SHOWN]
             yield "Longest holes: " + ", ".join(f"{length:,.2f} s at {at:,.2f} s" for at, length in longest)
-        yield f"{'channel':<{width}} {'unit':<7} {'min':>12} {'max':>12} {'missing':>9} {'gap s':>7} {'changes/s':>9}"
-        for name, each in stream.channels.items():
-            low, high = (_shown(end, ".6g") for end in (each.min, each.max))
-            yield (
-                f"{name:<{width}} {printable(each.unit) or '-':<7} {low:>12} {high:>12} {each.missing:>9,} "
-                f"{_shown(each.gap_s or None, '.3g'):>7} {_shown(each.updates_hz, ',.1f'):>9}"
+        rows = [
+            (
+                name,
+                printable(each.unit) or "-",
+                _shown(each.min, ".6g"),
+                _shown(each.max, ".6g"),
+                f"{each.missing:,}",
+                _shown(each.gap_s or None, ".3g"),
+                _shown(each.updates_hz, ",.1f"),
             )
+            for name, each in stream.channels.items()
+        ]
+        yield table(rows, ("channel", "unit", "min", "max", "missing", "gap s", "changes/s"), right=5)
     yield ""
     yield from (f"Note: {printable(note)}" for note in found.notes)
 

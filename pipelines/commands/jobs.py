@@ -7,7 +7,7 @@ from softgate.pipelines.commands.recalibrate import recalibrate
 from softgate.pipelines.commands.run import run_in
 from softgate.pipelines.field.held_aside import question, unanswered
 from softgate.pipelines.recalibration.campaign import Campaign
-from softgate.pipelines.sealing.status import Standing
+from softgate.pipelines.sealing.status import SealStatus
 from softgate.pipelines.serving.notices import post
 from softgate.pipelines.serving.pending_work import await_stillness, reason_to_run
 from softgate.pipelines.workspace.dvc_repo import mend
@@ -29,7 +29,7 @@ def retrain(workspace: Workspace) -> None:
 def rotate(workspace: Workspace) -> None:
     """Without fresh logs the spent seal stays: retiring it would train a gate that nothing can score."""
     with only_run(workspace, wait=True):
-        standing = Standing.read(workspace, datetime.now(UTC))
+        standing = SealStatus.read(workspace, datetime.now(UTC))
         print(f"Seal: {standing or 'not cut yet'}.")
         if standing and standing.spent and not standing.stock.next_missing_s:
             _run(workspace, rotate=True)

@@ -23,7 +23,7 @@ from softgate.pipelines.field.journal import Checked, Entry, Outcome, Reference,
 from softgate.pipelines.field.outcomes import Found, record_outcome
 from softgate.pipelines.field.reference import accept_change
 from softgate.pipelines.project.add_logs import add_logs
-from softgate.pipelines.workspace.log_reader import read_as_at_home
+from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import champion_folder
 from softgate.pipelines.workspace.run_lock import only_run
@@ -140,7 +140,7 @@ def _under_repair(workspace: Workspace, bundle: Bundle) -> Repair:
     fault = Fault(last.kind, last.part) if last.kind and is_wear(last.kind) else None
     logs = [each / LOG for each in alarm_folders(workspace.recordings) if each.name == last.alarm]
     comparable = logs and last.kind not in (SETUP_CHANGED, SENSOR_FAULT)
-    recording = read_as_at_home(logs[0], bundle, workspace) if comparable else ()
+    recording = read_with_workspace_settings(logs[0], bundle, workspace) if comparable else ()
     return Repair(fault, last.outcome == "replaced", recording)
 
 

@@ -46,7 +46,7 @@ def rollback(version: int | None, reason: str | None) -> None:
             champions.follow_record(workspace)
         else:
             target = _earlier(workspace, version)
-            move = champions.crown(workspace, target, "terminal", _sentence(reason), "rolled_back")
+            move = champions.make_champion(workspace, target, "terminal", _sentence(reason), "rolled_back")
     _conclude(workspace, move)
 
 
@@ -109,10 +109,10 @@ def _conclude(workspace: Workspace, news: Move | str) -> None:
 
 def _tell_mlflow(workspace: Workspace) -> None:
     with suppress(SoftgateError, OSError), details_to_log(workspace, "promote"):
-        from softgate.pipelines.registry.aliases import heed
+        from softgate.pipelines.registry.aliases import apply_alias_request
         from softgate.pipelines.registry.mlflow_store import Registry
 
-        if asked := heed(Registry.open(workspace), workspace):
+        if asked := apply_alias_request(Registry.open(workspace), workspace):
             print(f"The alias had been moved in MLflow. {asked}")
     if (history := History.load(workspace)).mirrored < len(history.moves):
         print("MLflow does not show this yet. `softgate serve` or the next run tells it.")

@@ -10,6 +10,7 @@ from softgate.components.benchmark.replay import replay as replay_episodes
 from softgate.components.benchmark.tares import tare_rows
 from softgate.components.report import suspects
 from softgate.components.report.replay_summary import findings
+from softgate.components.report.terminal import table
 from softgate.edge import Gate
 from softgate.edge.atomic import write_text
 from softgate.pipelines.commands.arguments import check_page, choose_bundle, read_log, sparseness
@@ -57,7 +58,7 @@ def describe(result: Replay) -> str:
     ]
     if result.suspect:
         rows += suspects.particulars(result.suspect).items()
-    if len(spells := suspects.main_spells(suspects.spells(result))) > 1:
+    if len(spells := suspects.main_periods(suspects.alarm_periods(result))) > 1:
         rows += [
             (
                 "" if i else "Named",
@@ -65,7 +66,7 @@ def describe(result: Replay) -> str:
             )
             for i, each in enumerate(spells)
         ]
-    return "\n".join(f"{label:<11}{words}" for label, words in rows)
+    return table(rows)
 
 
 def _shares(shares: Mapping[str, float]) -> str:

@@ -3,13 +3,14 @@
 from datetime import UTC, datetime
 
 from softgate.components.benchmark.certification.remedies import next_step
+from softgate.components.report.terminal import table
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.paths import current_workspace, shown
 from softgate.pipelines.field.held_aside import question, unanswered
 from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.history import History
-from softgate.pipelines.sealing.status import Standing, assess
+from softgate.pipelines.sealing.status import SealStatus, assess
 from softgate.pipelines.serving.alarms import AlarmLog
 from softgate.pipelines.serving.presence import addresses_of
 from softgate.pipelines.workspace.paths import Workspace
@@ -48,8 +49,7 @@ def status() -> None:
         rows["Last alarm"] = alarm
     if addresses := addresses_of(workspace):
         rows["Serving"] = "\n".join(f"{name} at {url}" for name, url in addresses.items())
-    for label, text in rows.items():
-        print(f"{label:<12}" + text.replace("\n", "\n" + " " * 12))
+    print(table(rows.items()))
 
 
 def _next_step(workspace: Workspace, champion: Release | None, now: datetime) -> str:
@@ -111,7 +111,7 @@ def _challenger(workspace: Workspace, champion: Release | None, now: datetime) -
 
 def _seal(workspace: Workspace, now: datetime) -> str:
     try:
-        standing = Standing.read(workspace, now)
+        standing = SealStatus.read(workspace, now)
     except InputError as error:
         return f"unknown. {error}"
     return f"{standing}\n{standing.advice or ''}".strip() if standing else "not cut yet"

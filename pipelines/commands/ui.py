@@ -9,7 +9,7 @@ from softgate.pipelines.commands.paths import any_workspace
 from softgate.pipelines.orchestration.launch import details_to_log
 from softgate.pipelines.registry import mlflow_location
 from softgate.pipelines.scenes.workspace import SceneWorkspace
-from softgate.pipelines.serving.duties import Shift
+from softgate.pipelines.serving.duties import RepeatedDuty
 from softgate.pipelines.serving.mlflow_server import MlflowServer, web_address
 from softgate.pipelines.serving.presence import addresses_of
 from softgate.pipelines.serving.service import await_servers, stop_on_signals
@@ -26,7 +26,7 @@ def ui(port: int, browser: bool) -> None:
         return
     if not mlflow_location.configured_uri() and not mlflow_location.local_database(workspace).exists():
         raise InputError(f"{workspace.root} has no runs to show yet. Type `softgate run` first.")
-    shift, server, watch = Shift(workspace), MlflowServer(workspace, port, "--port"), None
+    shift, server, watch = RepeatedDuty(workspace), MlflowServer(workspace, port, "--port"), None
     stop_on_signals(shift)
     try:
         with details_to_log(workspace, "ui"):

@@ -1,6 +1,5 @@
 """`softgate watch`"""
 
-import json
 import sys
 import time
 from collections import deque
@@ -9,51 +8,51 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from rich.live import Live
+from rich.text import Text
 
 from softgate.components.logs.folders import log_name
-from softgate.components.logs.ingest.tail import Follower
-from softgate.components.report.live import Glance, describe
+from softgate.components.logs.ingest.tail import LogTail
+from softgate.components.report.live import LiveState, describe
 from softgate.edge import Gate
 from softgate.edge.decision import Notice, Suspect
 from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.recorder.folder import FORMAT, STATUS
 from softgate.edge.runtime.engine import evidence_levels, evidence_names
 from softgate.pipelines.commands.arguments import Chosen, choose_bundle, read_log
 
 _REFRESH_S, _PIPED_S, _SILENT_S = 0.5, 5.0, 3.0
 _TIMED_STEPS = 2000
-_HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 
 
 def watch(path: Path, bundle: Path | None, time_column: str | None, episode: str | None, once: bool) -> None:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a recorder's folder, or a log.")
-    look: Callable[[], Glance] = (
+    look: Callable[[], LiveState] = (
         (lambda: _running(path))
         if path.is_dir()
         else _Replayed(path, choose_bundle(bundle), time_column, episode)
     )
+
+    def shown() -> str:
+        return "\n".join(describe(log_name(path), look()))
+
+    if once:
+        return print(shown())
     with suppress(KeyboardInterrupt):
-        while True:
-            lines = describe(log_name(path), look())
-            if once or not sys.stdout.isatty():
-                print(*lines, sep="\n", end="\n" if once else "\n\n", flush=True)
-            else:
-                print(
-                    _HOME + "".join(f"{line}{_CLEAR_LINE}\n" for line in lines) + _CLEAR_BELOW,
-                    end="",
-                    flush=True,
-                )
-            if once:
-                return
-            time.sleep(_REFRESH_S if sys.stdout.isatty() else _PIPED_S)
+        while not sys.stdout.isatty():
+            print(shown(), end="\n\n", flush=True)
+            time.sleep(_PIPED_S)
+        with Live(auto_refresh=False) as live:
+            while True:
+                live.update(Text(shown()), refresh=True)
+                time.sleep(_REFRESH_S)
 
 
-def _running(folder: Path) -> Glance:
-    try:
-        status = json.loads((folder / STATUS).read_bytes())
-        if status["format"] != FORMAT:
-            raise InputError(f"{folder} is written by another release of Softgate. Watch it with that one.")
+def _running(folder: Path) -> LiveState:
+    remedy = "Give the folder of a Recorder that has recorded a cycle, or a log."
+    with JsonFormat(FORMAT, remedy).reading(folder / STATUS) as status:
         silent_s, remarks = (
             time.time() - status["written"],
             [status["problem"] and f"Recorder: {status['problem']}."],
@@ -69,18 +68,14 @@ def _running(folder: Path) -> Glance:
         }
         notice = status.get("notice")  # an earlier release's recorder gives none
         state |= {"notice": notice and Notice(*notice), "notices": status.get("notices")}
-        return Glance(**state, suspect=suspect, timed="Cycle", remark=" ".join(filter(None, remarks)))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{folder} holds no readable {STATUS}. Give the folder of a Recorder that has recorded a cycle, or a log."
-        ) from error
+        return LiveState(**state, suspect=suspect, timed="Cycle", remark=" ".join(filter(None, remarks)))
 
 
 class _Replayed:
     """A gate of its own, which is fed each new row of the log."""
 
     def __init__(self, path: Path, chosen: Chosen, time_column: str | None, episode: str | None) -> None:
-        self._follower = Follower(path, lambda own: read_log(own, chosen, time_column, episode))
+        self._follower = LogTail(path, lambda own: read_log(own, chosen, time_column, episode))
         self._gate, self._ticks, self._times = Gate(chosen.bundle), 0, deque[float](maxlen=_TIMED_STEPS)
         self._command: np.ndarray | None = None
         self._feed()
@@ -98,7 +93,7 @@ class _Replayed:
                 self._times.append(1000 * (time.perf_counter() - started))
             self._ticks, self._heard = self._ticks + len(episode), time.monotonic()
 
-    def __call__(self) -> Glance:
+    def __call__(self) -> LiveState:
         remark = ""
         try:
             self._feed()
@@ -111,4 +106,4 @@ class _Replayed:
         latency_ms = np.quantile(list(self._times), (0.5, 0.99, 1.0)).tolist()
         state = decision.mode, decision.reason, decision.confidence, decision.weight, decision.suspect
         time_s, notices = self._ticks / self._gate.rate_hz, (decision.notice, self._gate.notices)
-        return Glance(time_s, *state, evidence, "Gate's step", latency_ms, remark, *notices)
+        return LiveState(time_s, *state, evidence, "Gate's step", latency_ms, remark, *notices)

@@ -1,6 +1,5 @@
 """The alarms that recorders have left in a folder."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from pydantic import TypeAdapter
 from softgate.components.logs.readers.table import listing
 from softgate.edge.decision import Suspect
 from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.recorder.folder import ALARM_RECORD, ALARMS, FORMAT, LOG
 
 
@@ -28,14 +28,8 @@ class Alarm:
 
 
 def read_alarm(folder: Path) -> Alarm:
-    path = folder / ALARM_RECORD
-    try:
-        record = json.loads(path.read_text(encoding="utf-8-sig"))
-        if record["format"] != FORMAT:
-            raise InputError(f"{path} was recorded by another release of Softgate. Upgrade it.")
+    with JsonFormat(FORMAT, "Copy it from the robot again.").reading(folder / ALARM_RECORD) as record:
         return Alarm(folder, str(record["at"]), TypeAdapter(Suspect).validate_python(record["suspect"] or {}))
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(f"{path} cannot be read. Copy it from the robot again.") from None
 
 
 def alarm_folders(recordings: Path) -> list[Path]:

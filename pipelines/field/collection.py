@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from softgate.components.field.stretches import clear_stretches, serial_of
-from softgate.components.logs.folders import GATE_JUDGED, shelf_of
+from softgate.components.logs.folders import GATE_JUDGED, category_of
 from softgate.components.logs.split.ledger import read_ledger
 from softgate.edge.atomic import write_json
 from softgate.edge.recorder.folder import FIELD
@@ -64,7 +64,9 @@ def withdraw_collected(workspace: Workspace) -> int:
 def collected_logs(workspace: Workspace) -> set[str]:
     """The stems of the field logs of which training has, or once had, a stretch."""
     ledger = read_ledger(workspace.ledger)
-    placed = (Path(log.name) for log in (ledger.logs if ledger else ()) if shelf_of(log.name) == GATE_JUDGED)
+    placed = (
+        Path(log.name) for log in (ledger.logs if ledger else ()) if category_of(log.name) == GATE_JUDGED
+    )
     return {
         path.name.rsplit("_", 2)[0] for path in (*placed, *(workspace.data / GATE_JUDGED).glob(_STRETCHES))
     }

@@ -1,17 +1,15 @@
 """`maintenance.json`: what people found, and what they decided."""
 
-import json
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 
 from softgate.components.field.repair import Answer
-from softgate.edge.atomic import write_json
-from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.workspace.paths import Workspace
 
-FORMAT = 1
+FORMAT = JsonFormat(1, "Restore it from version control.")
 
 
 class _Entry(BaseModel):
@@ -47,30 +45,18 @@ class Reference(_Entry):
 
 
 Entry = Outcome | Checked | Reference
-_ENTRIES = TypeAdapter(list[Annotated[Entry, Field(discriminator="event")]])
+_CONTENT = TypeAdapter(dict[str, list[Annotated[Entry, Field(discriminator="event")]]])
 
 
 def read_journal(workspace: Workspace) -> list[Entry]:
     """Oldest first."""
-    path, remedy = workspace.journal, "Restore it from version control."
-    if not path.exists():
+    if not workspace.journal.exists():
         return []
-    try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-        if content["format"] != FORMAT:
-            raise InputError(
-                f"{path} is in format {content['format']!r}, and this release reads {FORMAT}. Upgrade it."
-            )
-        return _ENTRIES.validate_python(content["entries"])
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, ("entries", *first["loc"])))
-        raise InputError(f"{path} is damaged at {place} ({first['msg']}). {remedy}") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}). {remedy}") from error
+    with FORMAT.reading(workspace.journal) as content:
+        return _CONTENT.validate_python(content)["entries"]
 
 
 def note_down(workspace: Workspace, entry: Entry) -> None:
     """The caller holds the run's lock."""
     entries = [each.model_dump(mode="json") for each in (*read_journal(workspace), entry)]
-    write_json(workspace.journal, {"format": FORMAT, "entries": entries})
+    FORMAT.write(workspace.journal, {"entries": entries})

@@ -15,8 +15,9 @@ from softgate.components.degraded.parts import PartNames
 from softgate.components.degraded.settings import FileLabel
 from softgate.components.logs.folders import FALSE_ALARMS
 from softgate.components.logs.store import load_corpus
+from softgate.components.wear_kinds import KINDS
 from softgate.edge.errors import InputError
-from softgate.edge.faults import KINDS, SETUP_CHANGED, is_wear
+from softgate.edge.faults import SETUP_CHANGED, is_wear
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 from softgate.pipelines.field.alarms import Alarm
@@ -24,7 +25,7 @@ from softgate.pipelines.field.collection import withdraw_collected
 from softgate.pipelines.field.journal import Outcome, note_down, read_journal
 from softgate.pipelines.project.add_logs import add_logs
 from softgate.pipelines.workspace import dvc_repo
-from softgate.pipelines.workspace.log_reader import read_as_at_home
+from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import champion_folder
 
@@ -124,6 +125,6 @@ def _onset_s(workspace: Workspace, alarm: Alarm) -> float:
     if not champion_folder(workspace).exists():
         return 0.0
     bundle = Bundle.load(champion_folder(workspace))
-    seen = replay(Gate(bundle), read_as_at_home(alarm.log, bundle, workspace))
+    seen = replay(Gate(bundle), read_with_workspace_settings(alarm.log, bundle, workspace))
     quiet = np.flatnonzero(seen.evidence[: seen.alarm.argmax()] < _QUIET)
     return round(float(quiet[-1]) / bundle.rate_hz, 1) if len(quiet) else 0.0

@@ -16,7 +16,7 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.orchestration.flow_steps import reproduce_stage, say, step, version_data
 from softgate.pipelines.project.screen import screen_new_logs
 from softgate.pipelines.recalibration.handover import require_accepted_simulator
-from softgate.pipelines.registry.aliases import heed
+from softgate.pipelines.registry.aliases import apply_alias_request
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.registry.mlflow_versions import register
 from softgate.pipelines.registry.promotion import Promotion, promote
@@ -134,7 +134,9 @@ def _register(workspace: Workspace, registry: Registry, found: Assessment) -> in
 @step
 def _promote(workspace: Workspace, registry: Registry, candidate: Candidate, version: int) -> Promotion:
     try:
-        if move := heed(registry, workspace):  # someone set the alias while nothing was watching it
+        if move := apply_alias_request(
+            registry, workspace
+        ):  # someone set the alias while nothing was watching it
             say("alias", str(move))
     except InputError as error:  # a champion that cannot be published again must not bar its successor
         say("champion", str(error))

@@ -10,7 +10,7 @@ from types import ModuleType
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.orchestration.prefect_api import connected, prefect_api
 from softgate.pipelines.project.upgrade import bring_up_to_date
-from softgate.pipelines.workspace.failures import mishap_behind
+from softgate.pipelines.workspace.failures import failure_behind
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.process import loading
 from softgate.pipelines.workspace.stage_process import FLOW_VARIABLE
@@ -49,7 +49,7 @@ def details_to_log(workspace: Workspace, name: str) -> Iterator[None]:
         raise
     except Exception as error:
         logging.exception("The run failed")
-        if mishap := mishap_behind(error):
-            raise mishap from error
+        if failure := failure_behind(error):
+            raise failure from error
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         raise SoftgateError(f"The run failed ({cause}). The traceback is in {log}.") from error

@@ -35,7 +35,7 @@ from softgate.pipelines.recalibration.tracking import record_recalibration
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.interrupts import stop_if_asked
-from softgate.pipelines.workspace.log_reader import read_as_at_home
+from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -94,7 +94,7 @@ def _resume(workspace: Workspace, campaign: Campaign, mapper: Mapper) -> Study:
 def _take_log(workspace: Workspace, campaign: Campaign, study: Study, log: Path) -> None:
     number, sample = campaign.awaited, study.sample
     assert number is not None
-    episodes = read_as_at_home(log, sample, workspace)
+    episodes = read_with_workspace_settings(log, sample, workspace)
     probe = load_probe(campaign.probe(number), sample)
     save_log(campaign.log(number), find_probe(episodes, probe, str(log), campaign.probe(number).name), sample)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from softgate.components.dynamics.folds import make_folds
-from softgate.components.dynamics.linear import fit_priors
+from softgate.components.dynamics.linear import fit_linear_models
 from softgate.components.dynamics.networks.backbone import Backbone
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.supervisor.limits.thresholds import fit_thresholds
@@ -24,7 +24,7 @@ def run(workspace: Workspace) -> None:
         demo_episode(0, 0.1)
     sensors, commands = np.random.default_rng(0).normal(size=(2, _TICKS, 1))
     noise = Corpus(("sensor",), ("command",), _RATE_HZ, ((),), (Episode("noise", sensors, commands),))
-    prior = fit_priors(noise, make_folds(noise, _HORIZON), _HORIZON, 1.0, seed=0)[0]
+    prior = fit_linear_models(noise, make_folds(noise, _HORIZON), _HORIZON, 1.0, seed=0)[0]
     model = Model(noise.sensors, noise.commands, _RATE_HZ, prior, Backbone(prior, 4, 4).to_network())
     gate = Gate(Bundle(model, fit_thresholds(model, noise, ThresholdSettings())))
     if workspace.settings.augment.twin:

@@ -20,7 +20,7 @@ from softgate.components.recalibration.settings import STAND_IN, TENTACLE, Recal
 from softgate.components.supervisor.learning.settings import SupervisorSettings, can_learn
 from softgate.components.supervisor.search.settings import Choice, SearchSettings
 from softgate.components.twin import demo
-from softgate.components.twin.fit_file import Calibration
+from softgate.components.twin.fit_file import FitFile
 from softgate.components.twin.robot import PARTS
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
@@ -53,7 +53,7 @@ def write_project(workspace: Workspace, params: str) -> None:
     """Everything that makes a folder of data a DVC project."""
     write_text(workspace.params, params)
     if lacks_calibration(workspace):
-        Calibration().save(workspace.calibration)
+        FitFile().save(workspace.calibration)
     write_definition(workspace)
     write_text(workspace.root / ".dvcignore", template("dvcignore"))
     write_text(

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from softgate.components.benchmark.certification.sensitivity import same_channels
-from softgate.components.field.screen import Doubt, Screen, logs_of
+from softgate.components.field.screen import Screen, SuspectLog, logs_of
 from softgate.components.logs.episodes import Corpus
-from softgate.components.logs.folders import FALSE_ALARMS, shelf_of
+from softgate.components.logs.folders import FALSE_ALARMS, category_of
 from softgate.components.logs.split.ledger import DoubtedLog, read_ledger, write_ledger
 from softgate.components.logs.split.rows import origin_of
 from softgate.components.report.suspects import name
@@ -34,7 +34,7 @@ def _champion(workspace: Workspace, corpus: Corpus) -> Bundle | None:
     return bundle if same_channels(bundle, corpus) and not outdated else None
 
 
-def _entry(doubt: Doubt, rate_hz: float) -> DoubtedLog:
+def _entry(doubt: SuspectLog, rate_hz: float) -> DoubtedLog:
     when = "with the logs beside it" if doubt.after_s is None else f"after {doubt.after_s:.0f} s"
     if (doubt.after_s or 0.0) * rate_hz > sum(map(len, doubt.log)):
         when += " of playing it over and over"
@@ -58,7 +58,7 @@ def screen_new_logs(workspace: Workspace, corpus: Corpus, only: Collection[str] 
     ]
     known = {log.digest for log in ledger.logs} | {log.digest for log in standing}
     new = {
-        each for each in only or sources if each in sources and shelf_of(sources[each]) != FALSE_ALARMS
+        each for each in only or sources if each in sources and category_of(sources[each]) != FALSE_ALARMS
     } - known
     bundle = _champion(workspace, corpus) if new else None
     screen = Screen(bundle, corpus) if bundle else None

@@ -15,6 +15,7 @@ _NO_EFFECT = (
     "softgate.edge.imports",
 )
 """These decide where a file lies, where work runs and how a failure is told. None of them changes an output."""
+_REGISTRY = 'import_module(f"{__package__}.'
 
 
 def code_run_by(module: str) -> list[str]:
@@ -41,7 +42,10 @@ def _modules() -> dict[str, Path]:
 
 @cache
 def _imports(path: Path) -> set[str]:
-    return imported_names(path.read_text(encoding="utf-8"))
+    """A registry, such as that of the readers, loads the modules beside it by name."""
+    source = path.read_text(encoding="utf-8")
+    beside = {name for name, each in _modules().items() if each.parent == path.parent and _REGISTRY in source}
+    return imported_names(source) | beside
 
 
 def _listed(folder: Path, place: Path, reached: set[Path]) -> list[str]:

@@ -6,7 +6,7 @@ import json
 from dvc.config import Config
 from ruamel.yaml import YAML, YAMLError
 
-from softgate.components.twin.fit_file import Calibration
+from softgate.components.twin.fit_file import FitFile
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
 from softgate.pipelines.project import dvc_yaml
@@ -95,7 +95,7 @@ def bring_up_to_date(workspace: Workspace) -> list[str]:
     """Returns a sentence for each versioned file that had to change."""
     changes = complete_params(workspace) + fix_channel_order(workspace) + _refresh_definition(workspace)
     if lacks_calibration(workspace):
-        Calibration().save(workspace.calibration)
+        FitFile().save(workspace.calibration)
         changes.append(f"Added an empty {workspace.calibration.name}.")
     link_code(workspace)
     match_git(workspace)

@@ -1,6 +1,5 @@
 """One recalibration's folder. All of its state is there, so it can wait for a log for as long as it takes."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +10,12 @@ import pandas as pd
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.store import load_corpus, save_corpus
 from softgate.components.recalibration.settings import RecalibrateSettings
-from softgate.edge.atomic import atomic_file, atomic_folder, write_json, write_text
+from softgate.edge.atomic import atomic_file, atomic_folder, write_text
 from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.workspace.paths import Workspace
 
-FORMAT = 1
+FORMAT = JsonFormat(1, "Restore it with `dvc checkout`, or give --restart.")
 _SIMULATOR = "simulator.sha256"
 FREE_SETTINGS = {"robot", "stand_in_wear", "max_probes", "min_gain"}
 """These may change on the way. The rest define the question."""
@@ -38,9 +38,9 @@ class Campaign:
         with atomic_folder(folder) as scratch:
             save_corpus(sample, scratch / "healthy_logs")
             question = settings.recalibrate.model_dump(mode="json", exclude=FREE_SETTINGS)
-            write_json(
+            FORMAT.write(
                 scratch / "start.json",
-                {"format": FORMAT, "seed": settings.seed, "settings": question, "logs": logs},
+                {"seed": settings.seed, "settings": question, "logs": logs},
             )
         return cls(folder)
 
@@ -50,18 +50,8 @@ class Campaign:
 
     @cached_property
     def start(self) -> "Start":
-        path = self.folder / "start.json"
-        try:
-            saved = json.loads(path.read_text(encoding="utf-8"))
-            if saved["format"] != FORMAT:
-                raise InputError(
-                    f"{path} has the format {saved['format']}, of a later release. Upgrade Softgate."
-                )
+        with FORMAT.reading(self.folder / "start.json") as saved:
             return Start(saved["seed"], RecalibrateSettings.model_validate(saved["settings"]), saved["logs"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{path} is damaged ({type(error).__name__}). Restore it with `dvc checkout`, or give --restart."
-            ) from error
 
     @property
     def sample(self) -> Corpus:

@@ -4,14 +4,14 @@ from softgate.components.asbi.record import Record
 from softgate.components.recalibration.findings import Findings
 from softgate.components.recalibration.simulators import parameters_of
 from softgate.components.recalibration.user_code import digest_of_code
-from softgate.components.twin.fit_file import Acceptance, Calibration, Fit
+from softgate.components.twin.fit_file import Acceptance, Fit, FitFile
 from softgate.edge.errors import InputError
 from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.workspace.paths import Workspace
 
 
 def hand_over(workspace: Workspace, campaign: Campaign, findings: Findings, accept: bool) -> None:
-    simulator, accepted = campaign.start.settings.simulator, Calibration.load(workspace.calibration).accepted
+    simulator, accepted = campaign.start.settings.simulator, FitFile.load(workspace.calibration).accepted
     assert simulator is not None
     if accept:
         before, after = findings.typical(findings.healthy), findings.typical(findings.now)
@@ -25,7 +25,7 @@ def hand_over(workspace: Workspace, campaign: Campaign, findings: Findings, acce
         )
         accepted = [*accepted, change]
     fit = Fit(recalibration=campaign.number, simulator=simulator, draws=findings.draws_of_healthy(accept))
-    Calibration(fit=fit, accepted=accepted).save(workspace.calibration)
+    FitFile(fit=fit, accepted=accepted).save(workspace.calibration)
 
 
 def accept_latest(workspace: Workspace) -> tuple[Campaign, Findings]:
@@ -33,9 +33,7 @@ def accept_latest(workspace: Workspace) -> tuple[Campaign, Findings]:
     campaign = Campaign.latest(workspace)
     if campaign is None or not campaign.finished:
         raise InputError("There is no finished recalibration to accept. Type `softgate recalibrate` first.")
-    if any(
-        each.recalibration == campaign.number for each in Calibration.load(workspace.calibration).accepted
-    ):
+    if any(each.recalibration == campaign.number for each in FitFile.load(workspace.calibration).accepted):
         raise InputError(f"Recalibration {campaign.number} has been accepted already.")
     settings = campaign.start.settings
     parameters = parameters_of(settings.simulator, settings.parameters)
@@ -52,13 +50,13 @@ def _with_present_code(workspace: Workspace, each: Acceptance) -> Acceptance:
 
 def edited_since(workspace: Workspace) -> list[Acceptance]:
     """The acceptances whose simulator has since been edited."""
-    accepted = Calibration.load(workspace.calibration).accepted
+    accepted = FitFile.load(workspace.calibration).accepted
     return [each for each in accepted if each.code and each != _with_present_code(workspace, each)]
 
 
 def adopt_edits(workspace: Workspace) -> None:
     """Let the accepted parameters hold for the simulator as it is now."""
-    calibration = Calibration.load(workspace.calibration)
+    calibration = FitFile.load(workspace.calibration)
     if (
         accepted := [_with_present_code(workspace, each) for each in calibration.accepted]
     ) != calibration.accepted:

@@ -8,7 +8,7 @@ from mlflow.exceptions import MlflowException
 from softgate.pipelines.registry import champions, mlflow_location
 from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.history import History, Move, only_mover
-from softgate.pipelines.registry.local_versions import Kept, kept_version
+from softgate.pipelines.registry.local_versions import LocalVersion, kept_version
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.registry.mlflow_versions import remark
 from softgate.pipelines.workspace.paths import Workspace
@@ -17,7 +17,7 @@ from softgate.pipelines.workspace.releases import Release
 CHAMPION, CHALLENGER = "champion", "challenger"
 
 
-def heed(registry: Registry, workspace: Workspace) -> Move | None:
+def apply_alias_request(registry: Registry, workspace: Workspace) -> Move | None:
     """Finish any move that was cut short, and then answer a change of the alias."""
     if not _needs_attention(registry, workspace):
         return None
@@ -110,7 +110,7 @@ def _is_forgotten(workspace: Workspace, held: ModelVersion, release: Release) ->
     return int(held.version) == release.version and _kept(workspace, held) is None
 
 
-def _kept(workspace: Workspace, version: ModelVersion) -> Kept | None:
+def _kept(workspace: Workspace, version: ModelVersion) -> LocalVersion | None:
     return kept_version(workspace, int(version.version), version.run_id or "")
 
 

@@ -1,15 +1,15 @@
 """The latest candidate that was not refused, for as long as it has not been champion."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from softgate.edge.atomic import write_json
+from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.registry.history import History
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release
 
-_FORMAT = 1
+FORMAT = JsonFormat(1)
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Challenger:
     """How many were on record at the time."""
 
     def save(self, workspace: Workspace) -> None:
-        write_json(_path(workspace), {"format": _FORMAT, **asdict(self)})
+        FORMAT.write(_path(workspace), {**asdict(self)})
 
     @classmethod
     def load(cls, workspace: Workspace) -> "Challenger | None":
         try:
-            saved = json.loads(_path(workspace).read_text(encoding="utf-8"))
-            found = cls(Release(**saved["release"]), saved["why"], saved["moves"])
-        except (OSError, ValueError, KeyError, TypeError):
+            with FORMAT.reading(_path(workspace)) as saved:
+                found = cls(Release(**saved["release"]), saved["why"], saved["moves"])
+        except InputError:
             return None
         since = History.load(workspace).moves[found.moves :]
         return None if any(move.champion == found.release for move in since) else found

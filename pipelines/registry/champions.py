@@ -10,7 +10,7 @@ from softgate.edge.delivery.signatures import SIGNATURE
 from softgate.edge.errors import InputError
 from softgate.pipelines.registry import publish
 from softgate.pipelines.registry.history import History, Kind, Move, Origin, require_unrefused
-from softgate.pipelines.registry.local_versions import Kept, kept_release, vouched_for
+from softgate.pipelines.registry.local_versions import LocalVersion, kept_release, vouched_for
 from softgate.pipelines.workspace import releases
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release
@@ -43,7 +43,7 @@ def _left_behind(history: History, release: Release, previous: Release | None, k
     return f"{said} That one is rolled back too, and no certified version is left: stop them, or let them opt in."
 
 
-def crown(
+def make_champion(
     workspace: Workspace, release: Release, origin: Origin, reason: str, kind: Kind = "promoted"
 ) -> Move:
     _publish(workspace, release)
@@ -58,7 +58,9 @@ def crown(
     return move
 
 
-def request(workspace: Workspace, version: int, kept: Kept | None, origin: Origin, reason: str) -> Move:
+def request(
+    workspace: Workspace, version: int, kept: LocalVersion | None, origin: Origin, reason: str
+) -> Move:
     """A person's wish: carried out if the version's certificate allows it, and recorded either way."""
     try:
         if kept is None:
@@ -70,7 +72,7 @@ def request(workspace: Workspace, version: int, kept: Kept | None, origin: Origi
         move = Move("declined", origin, version, champion, champion, str(objection), user)
         History.load(workspace).with_move(move).save(workspace)
         return move
-    return crown(workspace, release, origin, reason)
+    return make_champion(workspace, release, origin, reason)
 
 
 def is_behind(workspace: Workspace) -> bool:
@@ -87,7 +89,7 @@ def follow_record(workspace: Workspace) -> None:
         return
     goes_back = any(move.goes_back for move in History.load(workspace).changes[-1:])
     publish.announce(workspace, _publish(workspace, champion), rollback=goes_back)
-    releases.crown(workspace, champion)
+    releases.point_champion(workspace, champion)
 
 
 def _publish(workspace: Workspace, release: Release) -> Path:

@@ -12,7 +12,7 @@ import numpy as np
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.augmentation.samples import draw_ramps
 from softgate.components.benchmark.cases import excerpts
-from softgate.components.benchmark.certification.comparison import Bout, Figure, Spans, compare, within
+from softgate.components.benchmark.certification.comparison import Figure, PairedRun, Spans, compare, within
 from softgate.components.benchmark.certification.sensitivity import (
     Probe,
     misses_what_was_found,
@@ -30,7 +30,12 @@ from softgate.edge.runtime.gate import Gate
 from softgate.pipelines.artifacts.augmenter import augmenter_of
 from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
 from softgate.pipelines.registry.history import History
-from softgate.pipelines.registry.local_versions import Kept, bundle_of, is_of_another_robot, kept_release
+from softgate.pipelines.registry.local_versions import (
+    LocalVersion,
+    bundle_of,
+    is_of_another_robot,
+    kept_release,
+)
 from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release
@@ -97,7 +102,7 @@ _WORN_RUNS = 24
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     won: bool
     finding: str
     figures: tuple[Figure, ...] = ()
@@ -119,8 +124,8 @@ def _learned(then: Ledger, today: Ledger, cross_fitted: bool) -> Spans:
 
 
 def _bouts(
-    workspace: Workspace, new: Bundle, old: Bundle, kept: Kept | None, ledger: Ledger | None
-) -> Iterator[Bout]:
+    workspace: Workspace, new: Bundle, old: Bundle, kept: LocalVersion | None, ledger: Ledger | None
+) -> Iterator[PairedRun]:
     """A champion whose `ledger` is lost may have learned from all that today's gives to training."""
     training, today = load_corpus(workspace.part("train")), read_ledger(workspace.ledger)
     stand_ins = FoldGates.load(kept.folds, old) if kept and kept.folds.exists() else None
@@ -153,44 +158,46 @@ def _bouts(
                 )
                 known = healthy.mountings if old.model.zero == new.model.zero else ()
                 views = healthy, tared(bundle.model, healthy, known, workspace.root)
-                yield Bout((own.gate, Gate(bundle, recalibrate=False)), views, chain(worn, drawn))
+                yield PairedRun((own.gate, Gate(bundle, recalibrate=False)), views, chain(worn, drawn))
 
 
-def hold_contest(workspace: Workspace, candidate: Candidate, champion: Release | None) -> Contest:
+def compare_with_champion(workspace: Workspace, candidate: Candidate, champion: Release | None) -> Comparison:
     if champion is None:
-        return Contest(True, "")
+        return Comparison(True, "")
     name, new = f"version {champion.version}", candidate.bundle
     if champion.digest == new.digest:
-        return Contest(True, f"It is the bundle of {name}, with a new certificate.")
+        return Comparison(True, f"It is the bundle of {name}, with a new certificate.")
     if is_of_another_robot(workspace, champion):
-        return Contest(True, f"The robot that counts as healthy has changed since {name}.")
+        return Comparison(True, f"The robot that counts as healthy has changed since {name}.")
     try:
         old = bundle_of(workspace, champion)
     except InputError:
-        return Contest(False, f"The files of {name} cannot be read, so the two cannot be compared.")
+        return Comparison(False, f"The files of {name} cannot be read, so the two cannot be compared.")
     if not same_channels(old, new):
-        return Contest(
+        return Comparison(
             False, f"Its channels or rate differ from those of {name}, so the two cannot be compared."
         )
 
     kept = kept_release(workspace, champion)
     if not (bouts := list(_bouts(workspace, new, old, kept, read_ledger(kept.ledger) if kept else None))):
-        return Contest(False, f"All of the open logs have trained {name}, so the two cannot be compared.")
+        return Comparison(False, f"All of the open logs have trained {name}, so the two cannot be compared.")
     contest = decide(tuple(compare(bouts, workspace.settings.release)), candidate.verdict, champion)
     if contest.won and (loss := lost_sensitivity(workspace, new, champion)):
-        return Contest(False, loss, contest.figures)
+        return Comparison(False, loss, contest.figures)
     return contest
 
 
-def decide(figures: tuple[Figure, ...], verdict: str, champion: Release) -> Contest:
+def decide(figures: tuple[Figure, ...], verdict: str, champion: Release) -> Comparison:
     """Between equals the newer wins, since it has seen more of the robot."""
     name = f"version {champion.version}"
     if any(figure.champion_fails for figure in figures):
-        return Contest(True, f"On today's logs, {name} breaks a release limit.", figures)
+        return Comparison(True, f"On today's logs, {name} breaks a release limit.", figures)
     if worse := [figure.detail for figure in figures if figure.standing == "worse"]:
-        return Contest(False, " ".join([f"It is worse than {name} on the same logs.", *worse]), figures)
+        return Comparison(False, " ".join([f"It is worse than {name} on the same logs.", *worse]), figures)
     if better := [figure.detail for figure in figures if figure.standing == "better"]:
-        return Contest(True, " ".join([f"It is better than {name} on the same logs.", *better]), figures)
+        return Comparison(True, " ".join([f"It is better than {name} on the same logs.", *better]), figures)
     if (verdict, champion.verdict) == ("provisional", "certified"):
-        return Contest(False, f"It is provisional, and no better than {name}, which is certified.", figures)
-    return Contest(True, f"It is level with {name} on the same logs.", figures)
+        return Comparison(
+            False, f"It is provisional, and no better than {name}, which is certified.", figures
+        )
+    return Comparison(True, f"It is level with {name} on the same logs.", figures)

@@ -1,6 +1,5 @@
 """Every change of champion, and every bundle that was turned down."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,8 +10,9 @@ from typing import Literal
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from softgate.edge.atomic import write_json, write_text
+from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.registry import mlflow_location
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release, short
@@ -47,7 +47,11 @@ def _mark(workspace: Workspace, release: Release) -> Path:
 # A move counts from the moment that it is written here. The link, the robots' pointer and the alias follow it.
 
 
-FORMAT = 1
+FORMAT = JsonFormat(
+    1,
+    "Restore it from a backup. Deleting it keeps the champion, and forgets the moves that `softgate rollback` "
+    "would undo.",
+)
 Kind = Literal["promoted", "rolled_back", "declined"]
 Origin = Literal["run", "mlflow", "terminal"]
 _PATIENCE_S = 120
@@ -90,26 +94,17 @@ class History:
 
     @classmethod
     def load(cls, workspace: Workspace) -> "History":
-        path = moves_path(workspace)
-        try:
-            stored = json.loads(path.read_text(encoding="utf-8-sig"))
-            if stored["format"] != FORMAT:
-                raise InputError(f"{path} is from a newer release of Softgate. Upgrade it.")
+        if not moves_path(workspace).exists():
+            return cls()
+        with FORMAT.reading(moves_path(workspace)) as stored:
             return TypeAdapter(cls).validate_python(
                 {key: stored[key] for key in ("moves", "mirrored")}
                 | {"mirrored_to": stored.get("mirrored_to", "")}
             )
-        except FileNotFoundError:
-            return cls()
-        except (ValueError, KeyError, TypeError):
-            raise InputError(
-                f"{path} is damaged. Restore it from a backup. Deleting it keeps the champion, and forgets the "
-                "moves that `softgate rollback` would undo."
-            ) from None
 
     def save(self, workspace: Workspace) -> None:
         stored = TypeAdapter(History).dump_python(self, mode="json")
-        write_json(moves_path(workspace), {"format": FORMAT, **stored})
+        FORMAT.write(moves_path(workspace), {**stored})
 
     def with_move(self, move: Move) -> "History":
         return replace(self, moves=(*self.moves, move))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.logs.split.ledger import read_ledger
-from softgate.components.twin.fit_file import Calibration
+from softgate.components.twin.fit_file import FitFile
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.edge.runtime.bundle import Bundle
@@ -21,7 +21,7 @@ from softgate.pipelines.workspace.releases import CERTIFICATE, Release
 
 
 @dataclass(frozen=True)
-class Kept:
+class LocalVersion:
     folder: Path
     """Named after the release, and after MLflow's run: another server gives the same numbers to other versions."""
 
@@ -51,11 +51,11 @@ class Kept:
 
 
 def keep(workspace: Workspace, candidate: Candidate, release: Release, run_id: str) -> None:
-    kept = Kept(workspace.versions / f"{release.folder_name}_{run_id}")
+    kept = LocalVersion(workspace.versions / f"{release.folder_name}_{run_id}")
     if identity_of(kept.files) == candidate.identity:
         return
     with atomic_folder(kept.folder) as scratch:
-        copy = Kept(scratch)
+        copy = LocalVersion(scratch)
         releases.assemble(workspace, release, copy.files)
         shutil.copyfile(workspace.ledger, copy.ledger)
         shutil.copyfile(workspace.calibration, copy.calibration)
@@ -72,14 +72,14 @@ def bundle_of(workspace: Workspace, release: Release) -> Bundle:
     return Bundle.load(workspace.releases / release.folder_name)
 
 
-def kept_version(workspace: Workspace, version: int, run_id: str | None = None) -> Kept | None:
+def kept_version(workspace: Workspace, version: int, run_id: str | None = None) -> LocalVersion | None:
     """Without the run, the latest that was given that number."""
     return _latest(
         [each for each in workspace.versions.glob(f"v{version}-*") if run_id in (None, _run_of(each))]
     )
 
 
-def kept_release(workspace: Workspace, release: Release) -> Kept | None:
+def kept_release(workspace: Workspace, release: Release) -> LocalVersion | None:
     return _latest(list(workspace.versions.glob(f"{release.folder_name}_*")))
 
 
@@ -91,7 +91,7 @@ def is_of_another_robot(workspace: Workspace, release: Release) -> bool:
     if then and today and then.reference != today.reference:
         return True
     before, since = (
-        [(each.recalibration, each.after) for each in Calibration.load(path).accepted]
+        [(each.recalibration, each.after) for each in FitFile.load(path).accepted]
         for path in (kept.calibration, workspace.calibration)
     )
     return before != since
@@ -101,8 +101,8 @@ def _run_of(folder: Path) -> str:
     return folder.name.rpartition("_")[2]
 
 
-def _latest(folders: list[Path]) -> Kept | None:
-    return Kept(max(folders, key=lambda folder: folder.stat().st_mtime_ns)) if folders else None
+def _latest(folders: list[Path]) -> LocalVersion | None:
+    return LocalVersion(max(folders, key=lambda folder: folder.stat().st_mtime_ns)) if folders else None
 
 
 def identity_of(folder: Path) -> str | None:

@@ -6,7 +6,7 @@ from typing import Literal
 from softgate.pipelines.registry import champions
 from softgate.pipelines.registry.aliases import CHAMPION, mirror, version_for
 from softgate.pipelines.registry.challenger import Challenger
-from softgate.pipelines.registry.comparison import Contest, hold_contest
+from softgate.pipelines.registry.comparison import Comparison, compare_with_champion
 from softgate.pipelines.registry.history import History, is_refused, only_mover, record_sealed
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.registry.mlflow_versions import remark
@@ -41,7 +41,7 @@ def promote(registry: Registry, workspace: Workspace, candidate: Candidate, vers
         return _refuse(registry, workspace, release, tuple(candidate.grounds))
     while True:  # the contest is held outside the lock, so a person may move the champion meanwhile
         champion = champions.champion_of(workspace)
-        contest = hold_contest(workspace, candidate, champion)
+        contest = compare_with_champion(workspace, candidate, champion)
         with only_mover(workspace):
             if champions.champion_of(workspace) == champion:
                 promotion = _conclude(workspace, candidate, release, contest)
@@ -62,7 +62,7 @@ def _refuse(
     return Promotion("refused", release.version, headline, grounds, champion)
 
 
-def _conclude(workspace: Workspace, candidate: Candidate, release: Release, contest: Contest) -> Promotion:
+def _conclude(workspace: Workspace, candidate: Candidate, release: Release, contest: Comparison) -> Promotion:
     champion, grounds, history = (
         champions.champion_of(workspace),
         tuple(candidate.grounds),
@@ -88,14 +88,14 @@ def _conclude(workspace: Workspace, candidate: Candidate, release: Release, cont
         why = contest.finding
     else:
         Challenger.forget(workspace)
-        move = champions.crown(workspace, release, "run", f"{checks} {contest.finding}".strip())
+        move = champions.make_champion(workspace, release, "run", f"{checks} {contest.finding}".strip())
         return Promotion("champion", release.version, str(move), grounds, release)
     Challenger(release, why, len(history.moves)).save(workspace)
     return Promotion("challenger", release.version, f"Challenger: {release}. {why}", grounds, champion)
 
 
 def _show(
-    registry: Registry, workspace: Workspace, release: Release, contest: Contest, promotion: Promotion
+    registry: Registry, workspace: Workspace, release: Release, contest: Comparison, promotion: Promotion
 ) -> None:
     if version := version_for(registry, workspace, release):
         if contest.figures:
@@ -106,5 +106,5 @@ def _show(
     mirror(registry, workspace)
 
 
-def _details(contest: Contest) -> list[str]:
+def _details(contest: Comparison) -> list[str]:
     return [figure.detail for figure in contest.figures]

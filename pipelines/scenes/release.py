@@ -81,4 +81,4 @@ def promote(registry: Registry, workspace: SceneWorkspace, release: Release) -> 
     if not whole:
         releases.publish(workspace, release)
     registry.client.set_registered_model_alias(registry.name, CHAMPION, str(release.version))
-    releases.crown(workspace, release)
+    releases.point_champion(workspace, release)

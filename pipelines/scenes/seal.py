@@ -8,7 +8,7 @@ from softgate.components.scenes.capture.split import Places, by_digest
 from softgate.components.scenes.evaluate import Card, checks_of, score
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.rig import Rig, check_scene
-from softgate.components.scenes.sequences import Take, first_splats
+from softgate.components.scenes.sequences import PreparedSequence, first_splats
 from softgate.components.seal.looks import Look, LookLedger
 from softgate.pipelines.scenes.scores import is_card_of, load_card, save_card
 from softgate.pipelines.scenes.sequences import folders_of, load_baselines
@@ -58,7 +58,8 @@ def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | 
             path.unlink(missing_ok=True)  # so that a look which crashes is finished for nothing
             splats = (first_splats(rig, each, model.splats) if rig.filmed else None for each in folders)
             takes = [
-                Take(rig, folder, own, model.hierarchy) for folder, own in zip(folders, splats, strict=True)
+                PreparedSequence(rig, folder, own, model.hierarchy)
+                for folder, own in zip(folders, splats, strict=True)
             ]
             save_card(score(model, load_baselines(workspace), takes), path, digests=digests)
         *_, (count, own) = (

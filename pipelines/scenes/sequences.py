@@ -9,7 +9,7 @@ import torch
 from softgate.components.scenes.baselines import Fitted
 from softgate.components.scenes.capture.split import Part
 from softgate.components.scenes.rig import Rig
-from softgate.components.scenes.sequences import Take
+from softgate.components.scenes.sequences import PreparedSequence
 from softgate.components.scenes.splatting.ply import read_ply
 from softgate.components.scenes.tracking import Tracks
 from softgate.pipelines.scenes.workspace import SceneWorkspace
@@ -22,12 +22,12 @@ def folders_of(workspace: SceneWorkspace, *parts: Part) -> list[Path]:
     return [workspace.data / "sequences" / name for part in parts for name in names[part]]
 
 
-def load_takes(workspace: SceneWorkspace, *parts: Part, tracked: bool = True) -> list[Take]:
+def load_takes(workspace: SceneWorkspace, *parts: Part, tracked: bool = True) -> list[PreparedSequence]:
     rig, takes = Rig.load(workspace.mapped), []
     for folder in folders_of(workspace, *parts):
         splats = read_ply(workspace.splats / f"{folder.name}.ply") if rig.filmed else None
         tracks = Tracks(**load_arrays(workspace.tracks / folder.name)) if tracked else None
-        takes.append(Take(rig, folder, splats, workspace.settings.hierarchy, tracks))
+        takes.append(PreparedSequence(rig, folder, splats, workspace.settings.hierarchy, tracks))
     return takes
 
 

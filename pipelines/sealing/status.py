@@ -26,14 +26,14 @@ def look_ledger(workspace: Workspace) -> LookLedger:
 
 
 @dataclass(frozen=True)
-class Standing:
+class SealStatus:
     stock: SealStock
     history: Seal
     settings: SealSettings
     now: datetime
 
     @classmethod
-    def read(cls, workspace: Workspace, now: datetime) -> "Standing | None":
+    def read(cls, workspace: Workspace, now: datetime) -> "SealStatus | None":
         """None until the split has been cut."""
         stock = SealStock.load(workspace.seal_stock)
         if stock is None:
@@ -90,14 +90,14 @@ class Assessment:
     candidate: Candidate
     """With its final certificate."""
     seal: SealSummary
-    standing: Standing
+    standing: SealStatus
     answer: Answer | None = None
     due: bool = False
     """Whether the candidate has earned a look and can be given one."""
 
 
 def assess(workspace: Workspace, now: datetime) -> Assessment:
-    standing = Standing.read(workspace, now)
+    standing = SealStatus.read(workspace, now)
     if standing is None:
         raise InputError(f"{workspace.seal_stock} is missing. `softgate run` writes it.")
     bundle, validation = Bundle.load(workspace.bundle), Certificate.load(workspace.certificate)

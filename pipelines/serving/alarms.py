@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from softgate.edge.atomic import write_json
+from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.recorder.folder import ALARM_RECORD, ALARMS, FIELD
 from softgate.pipelines.serving.notices import post, tell
 from softgate.pipelines.workspace.paths import Workspace
 
-_FORMAT = 1
+FORMAT = JsonFormat(1)
 _MOST_LISTED = 20
 
 
@@ -49,13 +50,12 @@ class AlarmLog:
 
     @classmethod
     def load(cls, workspace: Workspace) -> "AlarmLog":
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            saved = json.loads((workspace.state / "alarms.json").read_text(encoding="utf-8"))
+        with suppress(InputError), FORMAT.reading(workspace.state / "alarms.json") as saved:
             return cls(tuple(saved["seen"]), saved["last"])
         return cls()
 
     def save(self, workspace: Workspace) -> None:
-        write_json(workspace.state / "alarms.json", {"format": _FORMAT, "seen": self.seen, "last": self.last})
+        FORMAT.write(workspace.state / "alarms.json", {"seen": self.seen, "last": self.last})
 
 
 def proposal_flag(workspace: Workspace) -> Path:

@@ -1,19 +1,19 @@
 """Answering a click on the alias in MLflow."""
 
-from softgate.pipelines.registry.aliases import heed
+from softgate.pipelines.registry.aliases import apply_alias_request
 from softgate.pipelines.registry.mlflow_store import Registry
-from softgate.pipelines.serving.duties import Shift
+from softgate.pipelines.serving.duties import RepeatedDuty
 from softgate.pipelines.serving.notices import post, tell
 
 
 class AliasWatch:
-    def __init__(self, shift: Shift) -> None:
+    def __init__(self, shift: RepeatedDuty) -> None:
         self.shift, self.registry = shift, Registry.open(shift.workspace)
 
     def __call__(self) -> None:
         workspace = self.shift.workspace
         if self.registry.name != workspace.settings.registry.name:
             self.registry = Registry.open(workspace)
-        if move := heed(self.registry, workspace):
+        if move := apply_alias_request(self.registry, workspace):
             tell("alias", str(move))
             post(workspace, "promotion", str(move), outcome=move.kind, version=move.version)

@@ -16,7 +16,7 @@ _LONGEST_PAUSE_POLLS = 12
 
 
 @dataclass
-class Shift:
+class RepeatedDuty:
     """What the duties share."""
 
     workspace: Workspace

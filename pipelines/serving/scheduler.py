@@ -26,7 +26,7 @@ from prefect.states import Cancelled, Completed, Crashed, Failed, Pending
 
 from softgate.edge.errors import InputError
 from softgate.pipelines.serving.alarms import proposal_flag
-from softgate.pipelines.serving.duties import Shift
+from softgate.pipelines.serving.duties import RepeatedDuty
 from softgate.pipelines.serving.notices import post, tell
 from softgate.pipelines.serving.presence import SERVICE_VARIABLE
 from softgate.pipelines.workspace.paths import Workspace
@@ -48,8 +48,8 @@ class Ending:
     message: str
 
 
-class Attendant:
-    def __init__(self, shift: Shift) -> None:
+class JobRunner:
+    def __init__(self, shift: RepeatedDuty) -> None:
         self.shift = shift
         self.told: dict[str, str] = {}
         """Each job's failure, until it has succeeded again."""
@@ -169,8 +169,8 @@ def schedules_of(workspace: Workspace) -> dict[str, CronSchedule]:
 
 
 class Dispatcher:
-    def __init__(self, shift: Shift) -> None:
-        self.shift, self.attendant = shift, Attendant(shift)
+    def __init__(self, shift: RepeatedDuty) -> None:
+        self.shift, self.attendant = shift, JobRunner(shift)
         self.deployed: tuple[str, Mapping[str, CronSchedule]] | None = None
         self.jobs: dict[UUID, str] = {}
         last = LastRun.load(shift.workspace)

@@ -8,11 +8,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from softgate.components.report.terminal import table
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.orchestration.prefect_api import configured_api, connected
 from softgate.pipelines.serving import notices
 from softgate.pipelines.serving.alarms import AlarmWatch
-from softgate.pipelines.serving.duties import Shift
+from softgate.pipelines.serving.duties import RepeatedDuty
 from softgate.pipelines.serving.mlflow_server import MlflowServer, web_address
 from softgate.pipelines.serving.prefect_server import PrefectServer
 from softgate.pipelines.serving.presence import show_addresses
@@ -36,13 +37,13 @@ class Ports:
     releases: int
 
 
-def stop_on_signals(shift: Shift) -> None:
+def stop_on_signals(shift: RepeatedDuty) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # `nohup` asks for that, and it stands
             signal.signal(number, lambda *_: shift.over.set())
 
 
-def await_servers(shift: Shift, servers: Sequence[Server]) -> None:
+def await_servers(shift: RepeatedDuty, servers: Sequence[Server]) -> None:
     deadline = time.monotonic() + _START_S
     for server in servers:
         while not server.answers() and not shift.over.wait(0.3):
@@ -51,7 +52,7 @@ def await_servers(shift: Shift, servers: Sequence[Server]) -> None:
 
 
 def serve(workspace: Workspace, ports: Ports) -> None:
-    shift = Shift(workspace)
+    shift = RepeatedDuty(workspace)
     stop_on_signals(shift)
     with ExitStack() as stack:
         # Every port is tried before anything starts.
@@ -85,7 +86,7 @@ def serve(workspace: Workspace, ports: Ports) -> None:
         shift.watch("disk", lambda: require_room(workspace))
         shift.watch("webhook", lambda: notices.deliver(shift.workspace), notices=False)
         finishing = [shift.watch("schedule", Dispatcher(shift)), shift.watch("alias", aliases)]
-        finishing += [shift.watch(server.name, Reviver(shift, server)) for server in servers]
+        finishing += [shift.watch(server.name, Restarter(shift, server)) for server in servers]
         shift.over.wait()
         deadline = time.monotonic() + _STOP_S
         for thread in finishing:
@@ -102,7 +103,7 @@ def _introduce(workspace: Workspace, addresses: dict[str, str]) -> None:
     rows["Promotion"] = f"{workspace.settings.promotion.mode}; the versions are at {versions}"
     rows["Webhook"] = "on" if notices.webhook() else f"off: set {notices.WEBHOOK_VARIABLE}"
     print(
-        *(f"{name:<12}{text}" for name, text in rows.items()),
+        table(rows.items()),
         "Serving. Ctrl-C stops it.",
         sep="\n",
         flush=True,
@@ -114,8 +115,8 @@ def require_room(workspace: Workspace) -> None:
         raise SoftgateError(f"Only {free_gb:.1f} GB is free for {workspace.root}. Make room.")
 
 
-class Reviver:
-    def __init__(self, shift: Shift, server: Server) -> None:
+class Restarter:
+    def __init__(self, shift: RepeatedDuty, server: Server) -> None:
         self.shift, self.server, self.heard = shift, server, time.monotonic()
 
     def __call__(self) -> None:

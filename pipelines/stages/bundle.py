@@ -5,14 +5,14 @@ from importlib.metadata import version
 
 from softgate.components.dynamics.networks.export import export
 from softgate.components.logs.store import load_corpus
-from softgate.components.supervisor.learning.comparison import load_contest
+from softgate.components.supervisor.learning.comparison import load_comparison
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
     bundle, training = Bundle.load(workspace.fitted), load_corpus(workspace.part("train"))
-    if (contest := load_contest(workspace.supervisor)) and contest.won:
+    if (contest := load_comparison(workspace.supervisor)) and contest.won:
         bundle = Bundle(bundle.model, replace(bundle.thresholds, policy=contest.policy))
     graph, agreement = export(bundle.model, training)
     lineage = {

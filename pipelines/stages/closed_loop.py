@@ -2,7 +2,7 @@
 
 from softgate.components.benchmark.closed_loop.results import save_closed_loop
 from softgate.components.compute.workers import on_all_cores
-from softgate.components.supervisor.learning.comparison import load_contest
+from softgate.components.supervisor.learning.comparison import load_comparison
 from softgate.edge.atomic import write_json
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.cluster.mapper import spreading
@@ -16,7 +16,7 @@ def run(workspace: Workspace) -> None:
     else:
         from softgate.components.benchmark.closed_loop.evaluate import measure_closed_loop
 
-        contest = load_contest(workspace.supervisor)
+        contest = load_comparison(workspace.supervisor)
         policy = contest.policy if contest else None
         bundle = Bundle.load(workspace.bundle)
         with spreading(settings.compute, otherwise=on_all_cores) as mapper:

@@ -14,7 +14,7 @@ from softgate.components.logs.split.align_poses import aligned, mounting_offsets
 from softgate.components.logs.split.assign import place
 from softgate.components.logs.split.ledger import PARTS, read_ledger
 from softgate.components.logs.store import load_corpus, save_corpus, spool
-from softgate.components.twin.fit_file import Calibration
+from softgate.components.twin.fit_file import FitFile
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -30,7 +30,7 @@ def run(workspace: Workspace) -> None:
         print(
             f"Mountings whose poses are brought to the zero of {parts['train'].frame or 'the first'}: {len(offsets)}."
         )
-    if accepted := Calibration.load(workspace.calibration).accepted:
+    if accepted := FitFile.load(workspace.calibration).accepted:
         from softgate.components.recalibration.carry_over import Carrier
 
         changes.append(Carrier(accepted, parts["train"], workspace.root))

@@ -6,7 +6,8 @@ from softgate.components.dynamics.training.student import distil
 from softgate.components.dynamics.training.trainer import CurvePoint
 from softgate.components.logs.store import load_corpus
 from softgate.edge.model.student import Model
-from softgate.pipelines.artifacts.tables import progress_printer, write_table
+from softgate.pipelines.artifacts.progress import training_progress
+from softgate.pipelines.artifacts.tables import write_table
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -20,6 +21,7 @@ def run(workspace: Workspace) -> None:
             corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, teacher.backbone.to_network()
         )
     else:
-        student, curve = distil(teacher, corpus, settings.student, settings.seed, progress_printer())
+        with training_progress() as progress:
+            student, curve = distil(teacher, corpus, settings.student, settings.seed, progress)
     with_coverage(student, corpus).save(workspace.student)
     write_table(workspace.curve("student"), CurvePoint._fields[:2], [point[:2] for point in curve])

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from softgate.components.supervisor.learning.comparison import Contest, save_contest
+from softgate.components.supervisor.learning.comparison import PolicyComparison, save_comparison
 from softgate.components.supervisor.learning.settings import can_learn
 from softgate.edge.errors import InputError
 from softgate.edge.runtime.bundle import Bundle
@@ -23,10 +23,10 @@ def run(workspace: Workspace) -> None:
     else:
         contest = _train(workspace, bundle)
         print("the policy beats the thresholds, and ships" if contest.won else "the thresholds stay")
-    save_contest(workspace.supervisor, contest)
+    save_comparison(workspace.supervisor, contest)
 
 
-def _train(workspace: Workspace, bundle: Bundle) -> Contest:
+def _train(workspace: Workspace, bundle: Bundle) -> PolicyComparison:
     # These take seconds to load, and some are of an extra.
     from softgate.components.benchmark.closed_loop.evaluate import failures_on_trial
     from softgate.components.supervisor.learning.training import judge_policy, train_policy

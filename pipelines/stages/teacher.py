@@ -2,12 +2,18 @@
 
 from softgate.components.dynamics.folds import save_fold_models
 from softgate.components.dynamics.training.teacher import train_teacher
-from softgate.components.dynamics.training.trainer import CurvePoint, Plan, choose_accelerator, side_by_side
+from softgate.components.dynamics.training.trainer import (
+    CurvePoint,
+    TrainingPlan,
+    choose_accelerator,
+    side_by_side,
+)
 from softgate.components.dynamics.training.warm_start import Start
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.blocks import require_enough_blocks
+from softgate.pipelines.artifacts.progress import training_progress
 from softgate.pipelines.artifacts.start_from import starting_bundle
-from softgate.pipelines.artifacts.tables import progress_printer, write_table
+from softgate.pipelines.artifacts.tables import write_table
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -21,11 +27,12 @@ def run(workspace: Workspace) -> None:
     )
     if field.start_from:
         print(f"tuning bundle {field.start_from[:12]} on the energy score", flush=True)
-        plan = Plan(field.steps, field.learning_rate, 0.0, own.accelerator, own.devices, own.strategy)
+        plan = TrainingPlan(field.steps, field.learning_rate, 0.0, own.accelerator, own.devices, own.strategy)
         start = Start(starting_bundle(workspace, field.start_from).model, plan)
-    taught = train_teacher(
-        corpus, settings.model, own, settings.seed, progress_printer(), side_by_side(own.devices), start
-    )
+    with training_progress() as progress:
+        taught = train_teacher(
+            corpus, settings.model, own, settings.seed, progress, side_by_side(own.devices), start
+        )
     taught.teacher.save(workspace.teacher)
     save_fold_models(workspace.folds("teacher"), taught.fold_models)
     write_table(workspace.curve("teacher"), CurvePoint._fields, taught.curve)

@@ -26,7 +26,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 @contextmanager
-def with_spare(workspace: Workspace, path: Path) -> Iterator[None]:
+def with_backup(workspace: Workspace, path: Path) -> Iterator[None]:
     """Keep a copy of `dvc.lock` or of a `.dvc` file for as long as DVC may write it."""
     spare = _spares(workspace) / path.name
     if path.exists():
@@ -94,13 +94,13 @@ def is_current(workspace: Workspace, stage: str) -> bool:
 
 
 def reproduce(workspace: Workspace, stage: str) -> None:
-    with with_spare(workspace, workspace.root / "dvc.lock"), _opened(workspace) as repo:
+    with with_backup(workspace, workspace.root / "dvc.lock"), _opened(workspace) as repo:
         repo.reproduce(stage, single_item=True)
 
 
 def track(workspace: Workspace, folder: Path) -> bool:
     """Record a folder in its `.dvc` file, and say whether it had changed."""
-    with with_spare(workspace, pointer := folder.with_suffix(".dvc")), _opened(workspace) as repo:
+    with with_backup(workspace, pointer := folder.with_suffix(".dvc")), _opened(workspace) as repo:
         if pointer.exists() and not repo.status(targets=[pointer.name]):
             return False
         repo.add(folder.name)

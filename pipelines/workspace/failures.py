@@ -23,7 +23,7 @@ class LostPrefectError(SoftgateError):
     """The process must not exit in the usual way, or Prefect retries each queued event and log line for minutes."""
 
 
-def mishap_behind(error: BaseException) -> SoftgateError | None:
+def failure_behind(error: BaseException) -> SoftgateError | None:
     for each in _causes(error):
         kind = type(each)
         if getattr(each, "errno", None) in _NO_ROOM or any(words in str(each) for words in _NO_ROOM_WORDS):

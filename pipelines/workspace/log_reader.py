@@ -12,7 +12,7 @@ from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.workspace.paths import Workspace
 
 
-def read_as_at_home(
+def read_with_workspace_settings(
     path: Path,
     like: Bundle | Corpus,
     home: Workspace | None,

@@ -1,16 +1,15 @@
 """`releases/`: every bundle that has been champion, and the link that robots load."""
 
-import json
 import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from softgate.edge.atomic import atomic_folder, write_json
-from softgate.edge.errors import InputError
+from softgate.edge.atomic import atomic_folder
+from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.workspace.code_links import point
 from softgate.pipelines.workspace.paths import Workspace
 
-_FORMAT = 1
+FORMAT = JsonFormat(1, "`softgate run` publishes the champion again.")
 _RECORD = "release.json"
 CERTIFICATE = "certificate.json"
 
@@ -43,16 +42,10 @@ def read_champion(workspace: Workspace) -> Release | None:
 
 
 def read_release(folder: Path) -> Release | None:
-    path = folder / _RECORD
-    if not path.exists():
+    if not (path := folder / _RECORD).exists():
         return None
-    try:
-        record = json.loads(path.read_text(encoding="utf-8"))
-        if record["format"] > _FORMAT:
-            raise InputError(f"{path} is from a newer release of Softgate. Upgrade it.")
+    with FORMAT.reading(path) as record:
         return Release(record["model"], record["version"], record["digest"], record["verdict"])
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. `softgate run` publishes the champion again.") from None
 
 
 def publish(workspace: Workspace, release: Release) -> Path:
@@ -68,9 +61,9 @@ def assemble(workspace: Workspace, release: Release, folder: Path) -> None:
     shutil.copytree(workspace.bundle, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     shutil.copyfile(workspace.final_certificate, folder / CERTIFICATE)
     shutil.copyfile(workspace.report, folder / "report.html")
-    write_json(folder / _RECORD, {"format": _FORMAT, **asdict(release)})
+    FORMAT.write(folder / _RECORD, {**asdict(release)})
 
 
-def crown(workspace: Workspace, release: Release) -> None:
+def point_champion(workspace: Workspace, release: Release) -> None:
     """Move the champion's link to a published release. It is relative, so the workspace can move."""
     point(champion_folder(workspace), Path(release.folder_name))

@@ -1,7 +1,6 @@
 """How the last run went, and the lock that keeps two runs apart."""
 
 import hashlib
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -10,12 +9,12 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from softgate.edge.atomic import write_json
-from softgate.edge.errors import SoftgateError
+from softgate.edge.errors import InputError, SoftgateError
+from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.scratch import TRIALS, sweep
 
-_FORMAT = 1
+FORMAT = JsonFormat(1)
 Outcome = Literal["running", "completed", "failed", "interrupted"]
 
 
@@ -33,14 +32,14 @@ class LastRun:
         return cls(datetime.now().astimezone().isoformat(timespec="seconds"), "running")
 
     def save(self, workspace: Workspace) -> None:
-        write_json(workspace.state / "last_run.json", {"format": _FORMAT, **asdict(self)})
+        FORMAT.write(workspace.state / "last_run.json", {**asdict(self)})
 
     @classmethod
     def load(cls, workspace: Workspace) -> "LastRun | None":
         try:
-            saved = json.loads((workspace.state / "last_run.json").read_text(encoding="utf-8"))
-            run = cls(saved["started"], saved["outcome"], saved["message"], saved.get("state", ""))
-        except (OSError, ValueError, KeyError, TypeError):
+            with FORMAT.reading(workspace.state / "last_run.json") as saved:
+                run = cls(saved["started"], saved["outcome"], saved["message"], saved.get("state", ""))
+        except InputError:
             return None
         # A run that was killed outright could not say so, but its lock went with it.
         return cls(run.started, "interrupted") if run.outcome == "running" and _is_idle(workspace) else run

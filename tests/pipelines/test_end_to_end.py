@@ -25,7 +25,11 @@ from softgate.components.benchmark.certificate import Certificate, Check
 from softgate.components.benchmark.certification.remedies import explained
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.statistics import Estimate
-from softgate.components.supervisor.learning.comparison import Contest, load_contest, save_contest
+from softgate.components.supervisor.learning.comparison import (
+    PolicyComparison,
+    load_comparison,
+    save_comparison,
+)
 from softgate.edge import Gate
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.trust.policy import SIGNS, Policy
@@ -283,7 +287,7 @@ def test_a_solved_qubo_is_read_back_and_ships(workspace, softgate, monkeypatch):
         params["supervisor"] = {"learn": True, "steps": 2048}
     call(workspace.root, "softgate", "run")
 
-    thresholds, contest = Bundle.load(workspace.bundle).thresholds, load_contest(workspace.supervisor)
+    thresholds, contest = Bundle.load(workspace.bundle).thresholds, load_comparison(workspace.supervisor)
     assert thresholds.easing[:2] == (choice["release"], choice["hold_s"])
     assert (thresholds.policy is not None) == contest.won
     assert "A learned supervisor was trained" in workspace.report.read_text()
@@ -294,7 +298,7 @@ def test_a_policy_ships_only_if_it_has_won(workspace):
     policy = Policy(1, np.zeros((2, SIGNS + 1)), np.zeros(2), np.zeros((3, 2)), np.zeros(3))
     entered = replace(thresholds, policy=policy).to_json()
     for low, ships in ((0.01, True), (-0.01, False)):
-        save_contest(workspace.supervisor, Contest(Estimate(0.1, low, 0.2), 0.0, 0.02, entered))
+        save_comparison(workspace.supervisor, PolicyComparison(Estimate(0.1, low, 0.2), 0.0, 0.02, entered))
         bundle_stage.run(workspace)
         assert (Bundle.load(workspace.bundle).thresholds.policy is not None) == ships
 

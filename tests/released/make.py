@@ -32,11 +32,11 @@ from dvc.utils.serialize import modify_yaml
 
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
-from softgate.components.dynamics.envelope import with_coverage
-from softgate.components.dynamics.networks.export import export
+from softgate.components.dynamics.coverage import with_coverage
+from softgate.components.dynamics.export import export
 from softgate.edge import Fault
+from softgate.edge.bundle import Bundle
 from softgate.edge.delivery.vectors import record_vectors
-from softgate.edge.runtime.bundle import Bundle
 from tests.bellows import COMMANDS, RATE_HZ, SENSORS, bellows_corpus, bellows_episode, bellows_ramp
 from tests.pipelines.terminal import call
 from tests.released.playing import HERE, gate_for, play

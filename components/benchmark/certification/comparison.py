@@ -34,7 +34,7 @@ _TRUST_BINS = 200
 _CHANCE = 0.05
 
 
-class Bout(NamedTuple):
+class PairedRun(NamedTuple):
     """Two gates, the challenger's and then the champion's, on logs that neither has learned from."""
 
     gates: tuple[Gate, Gate]
@@ -75,7 +75,7 @@ def spans_of(episodes: Iterable[Episode]) -> Spans:
     return dict(spans)
 
 
-def compare(bouts: Sequence[Bout], limits: ReleaseSettings) -> list[Figure]:
+def compare(bouts: Sequence[PairedRun], limits: ReleaseSettings) -> list[Figure]:
     """A figure that the logs are too short for is left out."""
     horizon = min(len(gate.engine.machine.prior.error) - 1 for gate in bouts[0].gates)
     independent = sum(bout.views[0].ticks for bout in bouts) / (2 * horizon)
@@ -104,7 +104,7 @@ def _sign_test(losses: int, wins: int) -> Standing:
     return "worse" if losses > wins else "better"
 
 
-def _forecasts(bouts: Sequence[Bout], horizon: int, independent: float) -> Figure | None:
+def _forecasts(bouts: Sequence[PairedRun], horizon: int, independent: float) -> Figure | None:
     prior, ticks, ahead = (
         bouts[0].gates[0].engine.machine.prior,
         sum(bout.views[0].ticks for bout in bouts),
@@ -140,7 +140,7 @@ def _forecasts(bouts: Sequence[Bout], horizon: int, independent: float) -> Figur
     )
 
 
-def _trust(bouts: Sequence[Bout], independent: float, limits: ReleaseSettings) -> Figure | None:
+def _trust(bouts: Sequence[PairedRun], independent: float, limits: ReleaseSettings) -> Figure | None:
     parts, pieces, ticks = [], [], sum(bout.views[0].ticks for bout in bouts)
     for gates, views, _ in bouts:
         for episodes in zip(*(walk(view.episodes) for view in views), strict=True):
@@ -161,7 +161,7 @@ def _trust(bouts: Sequence[Bout], independent: float, limits: ReleaseSettings) -
     return Figure("trust_share", new.value, old.value, standing, detail, fails)
 
 
-def _false_alarms(bouts: Sequence[Bout], limits: ReleaseSettings) -> Figure:
+def _false_alarms(bouts: Sequence[PairedRun], limits: ReleaseSettings) -> Figure:
     """Each log counts once: one that alarms goes on doing so."""
     new, old = (
         len(
@@ -179,7 +179,7 @@ def _false_alarms(bouts: Sequence[Bout], limits: ReleaseSettings) -> Figure:
     return Figure("false_alarms", new, old, _sign_test(new, old), detail, fails)
 
 
-def _wear(bouts: Sequence[Bout]) -> Figure | None:
+def _wear(bouts: Sequence[PairedRun]) -> Figure | None:
     found = np.array(
         [
             [caught(judge(gate, run, "recorded", {})) for gate in gates]

@@ -12,7 +12,12 @@ from softgate.components.benchmark.cases import Case, Forecasts, choose_cases, e
 from softgate.components.benchmark.certification.behaviour import doubled, measure_behaviour
 from softgate.components.benchmark.certification.energy_scores import energy_scores
 from softgate.components.benchmark.certification.forecasts import embed_trajectories, measure_fidelity
-from softgate.components.benchmark.certification.scorecard import Energy, Fidelity, Likeness, Scorecard
+from softgate.components.benchmark.certification.scorecard import (
+    Energy,
+    Fidelity,
+    Scorecard,
+    TrajectoryDistances,
+)
 from softgate.components.benchmark.held_out import HeldOut, Units
 from softgate.components.benchmark.latency import Latency, measure_latency
 from softgate.components.benchmark.settings import BenchmarkSettings
@@ -30,7 +35,7 @@ _TRAJECTORIES = 200
 _TIMED_TICKS = 10_000
 
 
-class Bench:
+class Benchmark:
     """The gate that ships, its teacher, and an ARX baseline tuned on the logs that they trained on."""
 
     def __init__(
@@ -106,7 +111,7 @@ class Bench:
             teacher_ratio=ratio_of_sums(scores.teacher, scores.arx, sampling),
         )
 
-    def likeness(self, held_out: Sequence[HeldOut]) -> Likeness:
+    def likeness(self, held_out: Sequence[HeldOut]) -> TrajectoryDistances:
         """Each gate has latent states of its own, so the distances are measured for each, and then pooled."""
         cases = self._scored_cases([each.logs for each in held_out], max(self.horizon // 4, 2), _TRAJECTORIES)
         rng, shape, latent, most = np.random.default_rng(self.seed), [], [], max(cases, key=len)
@@ -118,7 +123,7 @@ class Bench:
                 )
                 shape.append(paired_distance(drawn.shape, real.shape, independent, rng))
                 latent.append(paired_distance(drawn.latent, real.latent, independent, rng))
-        return Likeness(
+        return TrajectoryDistances(
             sum(map(len, cases)), len(most[0].truth), pooled_distance(shape), pooled_distance(latent)
         )
 

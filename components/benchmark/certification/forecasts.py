@@ -38,7 +38,7 @@ class Embeddings(NamedTuple):
 def _latent(gate: Gate) -> NDArray[np.float64]:
     machine = gate.engine.machine
     first = len(machine.track.inputs)
-    return machine.activity.units[first : first + len(machine.network.state_weights)].astype(np.float64)
+    return machine.activations.units[first : first + len(machine.network.state_weights)].astype(np.float64)
 
 
 def _shape(start: NDArray[np.float64], rows: NDArray[np.float64]) -> NDArray[np.float64]:

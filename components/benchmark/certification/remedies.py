@@ -1,6 +1,6 @@
-"""What to do about a failed check, and the one thing that a candidate's owner should do next."""
+"""What is said of each check: its question, its capability and its remedy. And a candidate's next step."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -109,44 +109,90 @@ def _missed(card: Scorecard) -> str:
 
 
 class _Entry(NamedTuple):
-    capability: str | None
-    cause: Callable[[Scorecard], str] | None
-    remedy: str
+    question: str
+    capability: str | None = None
+    cause: Callable[[Scorecard], str] | None = None
+    """Names the logs and channels behind a failure."""
+    remedy: str = ""
 
 
 _FORECASTS = f"Check that ingest.commands and ingest.context name all that drives those channels. {_UNLIKE}"
+_NO_WHAT_IF = f"The gate makes no what-if forecasts. Raise augment.copies. {_NOT_WEAR}"
+# Every check, in the order in which the report lists them.
 _ENTRIES = {
-    "forecast_error": _Entry(FORECAST, _errors, _FORECASTS),
-    **dict.fromkeys(
-        ("coverage", "calibration", "joint_calibration", "tails"), _Entry(FORECAST, _coverage, _UNLIKE)
+    "seal": _Entry("Has it been scored on sealed logs?"),
+    "present_robot": _Entry("Has it been scored on the robot as it is now?"),
+    "healthy_reference": _Entry(
+        "Has it kept from learning wear as normal?",
+        DETECTION,
+        None,
+        "Inspect that part, and take the later logs out of data/.",
     ),
-    **dict.fromkeys(("trajectories", "latent_states"), _Entry(FORECAST, _errors, _FORECASTS)),
-    **dict.fromkeys(("distillation_one_step", "distillation_ahead"), _Entry(FORECAST, _all_logs, _STUDENT)),
-    "trust": _Entry(TRUST, _trust, _UNLIKE),
-    "latency": _Entry(
-        TRUST, None, "Lower model.hidden in params.yaml, or run on a quieter or quicker machine."
-    ),
-    "false_alarms": _Entry(DETECTION, _alarms, _UNLIKE),
+    "false_alarms": _Entry("Are false alarms rare?", DETECTION, _alarms, _UNLIKE),
     "alarm_sounds": _Entry(
-        DETECTION, _all_logs, f"The healthy logs differ so much that no change stands out. {_UNLIKE}"
+        "Can the alarm sound?",
+        DETECTION,
+        _all_logs,
+        f"The healthy logs differ so much that no change stands out. {_UNLIKE}",
     ),
-    "recorded_wear_caught": _Entry(DETECTION, _missed, f"Check those labels' onsets. {_MORE_WEAR}"),
-    **dict.fromkeys(("wear_caught", "wear_delay", "plain_chart"), _Entry(DETECTION, _missed, _LIMITS)),
-    "healthy_reference": _Entry(DETECTION, None, "Inspect that part, and take the later logs out of data/."),
-    "wear_naming": _Entry(NAMING, _all_logs, f"Alarms name no kind. {_NOT_WEAR}"),
+    "recorded_wear_caught": _Entry(
+        "Does it catch recorded wear?", DETECTION, _missed, f"Check those labels' onsets. {_MORE_WEAR}"
+    ),
+    "wear_caught": _Entry("Does it catch wear in time?", DETECTION, _missed, _LIMITS),
+    "wear_delay": _Entry("Does it warn as early as a simpler detector?", DETECTION, _missed, _LIMITS),
+    "plain_chart": _Entry("Does it warn as early as a plain control chart?", DETECTION, _missed, _LIMITS),
+    "wear_naming": _Entry(
+        "Does it name the right part?", NAMING, _all_logs, f"Alarms name no kind. {_NOT_WEAR}"
+    ),
     "time_left": _Entry(
-        TIME_LEFT, _all_logs, "Alarms give no time left. Label recorded wear with its `limit_s`."
+        "Is the time left right?",
+        TIME_LEFT,
+        _all_logs,
+        "Alarms give no time left. Label recorded wear with its `limit_s`.",
     ),
-    **dict.fromkeys(
-        ("counterfactual_direction", "counterfactual_size", "augmentation_realism"),
-        _Entry(WHAT_IF, _all_logs, f"The gate makes no what-if forecasts. Raise augment.copies. {_NOT_WEAR}"),
+    "counterfactual_direction": _Entry("Do what-ifs point the right way?", WHAT_IF, _all_logs, _NO_WHAT_IF),
+    "counterfactual_size": _Entry("Are what-ifs the right size?", WHAT_IF, _all_logs, _NO_WHAT_IF),
+    "augmentation_realism": _Entry("Does the synthetic data look real?", WHAT_IF, _all_logs, _NO_WHAT_IF),
+    "trust": _Entry("Does it trust a healthy robot?", TRUST, _trust, _UNLIKE),
+    "latency": _Entry(
+        "Is it quick enough?",
+        TRUST,
+        None,
+        "Lower model.hidden in params.yaml, or run on a quieter or quicker machine.",
+    ),
+    "forecast_error": _Entry("Does it forecast well?", FORECAST, _errors, _FORECASTS),
+    "coverage": _Entry("Do its forecast bands hold?", FORECAST, _coverage, _UNLIKE),
+    "calibration": _Entry("Does it know how sure to be?", FORECAST, _coverage, _UNLIKE),
+    "joint_calibration": _Entry(
+        "Does it know how sure to be of all sensors at once?", FORECAST, _coverage, _UNLIKE
+    ),
+    "tails": _Entry("Are large misses rare?", FORECAST, _coverage, _UNLIKE),
+    "trajectories": _Entry("Does it move as the robot does?", FORECAST, _errors, _FORECASTS),
+    "latent_states": _Entry("Does it take its own motion for real?", FORECAST, _errors, _FORECASTS),
+    "distillation_one_step": _Entry(
+        "Is it as good as its teacher, one step ahead?", FORECAST, _all_logs, _STUDENT
+    ),
+    "distillation_ahead": _Entry(
+        "Is it as good as its teacher, further ahead?", FORECAST, _all_logs, _STUDENT
     ),
 }
 
 
+def question(check: Check) -> str:
+    """The question that a check answers."""
+    return (
+        entry.question if (entry := _ENTRIES.get(check.name)) else check.name.replace("_", " ").capitalize()
+    )
+
+
+def in_order(checks: Iterable[Check]) -> list[Check]:
+    names = list(_ENTRIES)
+    return sorted(checks, key=lambda each: names.index(each.name) if each.name in names else len(names))
+
+
 def explained(check: Check, card: Scorecard) -> Check:
     """A failed check of a capability that the gate can do without is withdrawn."""
-    if (entry := _ENTRIES.get(check.name)) is None:
+    if (entry := _ENTRIES.get(check.name)) is None or entry.capability is None:
         return check
     if check.outcome != "failed":
         return replace(check, capability=entry.capability)

@@ -66,7 +66,7 @@ class Fidelity:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class TrajectoryDistances:
     """How far trajectories drawn from the gate lie from the robot's."""
 
     trajectories: int
@@ -143,7 +143,7 @@ class Scorecard:
     logs: dict[str, float]
     """The seconds of each log that lie in that part."""
     fidelity: Fidelity
-    likeness: Likeness
+    likeness: TrajectoryDistances
     one_step: Energy
     ahead: Energy
     """1 s ahead, within the trained horizon and at least two ticks."""

@@ -14,8 +14,8 @@ from softgate.components.benchmark.closed_loop.results import (
     TRUST,
     ClosedLoopCard,
     Figure,
+    PolicyFigures,
     Showing,
-    Standing,
 )
 from softgate.components.benchmark.closed_loop.simulate import ABRUPT, Outcomes, compare, contenders, ruled_by
 from softgate.components.compute.workers import Mapper, on_all_cores
@@ -75,8 +75,8 @@ def only(outcomes: Outcomes, *conditions: str) -> Outcomes:
     return [each for each in outcomes if each.condition in conditions]
 
 
-def _standing(outcomes: Outcomes) -> Standing:
-    return Standing(
+def _standing(outcomes: Outcomes) -> PolicyFigures:
+    return PolicyFigures(
         error_mm=mean([each.error_mm for each in outcomes]),
         failures=count([each.failed for each in outcomes]),
         watchdog_failures=sum(each.watchdog for each in outcomes),

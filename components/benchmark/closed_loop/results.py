@@ -30,7 +30,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Standing:
+class PolicyFigures:
     """One policy's figures on some episodes."""
 
     error_mm: Figure
@@ -42,8 +42,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Showing:
-    overall: Standing
-    by_condition: dict[str, Standing]
+    overall: PolicyFigures
+    by_condition: dict[str, PolicyFigures]
     needless_fallback: Figure
     """The percentage of the time that a robot with nothing wrong but age spends in fallback."""
 

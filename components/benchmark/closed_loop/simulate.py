@@ -33,7 +33,7 @@ from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.engine import Engine
 from softgate.edge.runtime.gate import Gate
 from softgate.edge.trust.policy import Policy
-from softgate.edge.trust.temperature import follow_heat
+from softgate.edge.trust.temperature import update_temperature
 from softgate.edge.trust.weight import Easing
 
 # The ways of sharing the robot between two controllers that are compared.
@@ -46,7 +46,7 @@ BINARY_THRESHOLD, BINARY_EASING = 19.1, Easing(release=0.95, hold_s=0.2)
 
 
 @dataclass(frozen=True)
-class Contender:
+class ComparedPolicy:
     bundle: Bundle
     fixed: float | None = None
     """A weight that takes the place of the gate's."""
@@ -62,23 +62,23 @@ class Contender:
         return self.fixed if self.fixed is not None else float(given > 0) if self.binary else given
 
 
-def ruled_by(bundle: Bundle, policy: Policy | None) -> Contender:
+def ruled_by(bundle: Bundle, policy: Policy | None) -> ComparedPolicy:
     """The three-way gate under its thresholds, or under a policy."""
-    return Contender(replace(bundle, thresholds=replace(bundle.thresholds, policy=policy)))
+    return ComparedPolicy(replace(bundle, thresholds=replace(bundle.thresholds, policy=policy)))
 
 
-def binary(bundle: Bundle, threshold: float, easing: Easing) -> Contender:
+def binary(bundle: Bundle, threshold: float, easing: Easing) -> ComparedPolicy:
     """It falls back when surprise passes the threshold, and comes back under `easing.release` times that."""
     thresholds = bundle.thresholds.moved(threshold / 2, threshold, easing)
-    return Contender(replace(bundle, thresholds=replace(thresholds, policy=None)), binary=True)
+    return ComparedPolicy(replace(bundle, thresholds=replace(thresholds, policy=None)), binary=True)
 
 
-def contenders(bundle: Bundle, learned: Policy | None) -> dict[str, Contender]:
+def contenders(bundle: Bundle, learned: Policy | None) -> dict[str, ComparedPolicy]:
     """All but the abrupt switch share the controllers and the bumpless transfer, and differ only in the weight."""
     switch = binary(bundle, BINARY_THRESHOLD, BINARY_EASING)
     entered = {
-        TRUST: Contender(bundle, fixed=1.0),
-        CONSERVATIVE: Contender(bundle, fixed=0.0),
+        TRUST: ComparedPolicy(bundle, fixed=1.0),
+        CONSERVATIVE: ComparedPolicy(bundle, fixed=0.0),
         BINARY: switch,
         THREE_WAY: ruled_by(bundle, None),
         ABRUPT: replace(switch, hedge={"transfer_s": 0.0}, conditions=("throttled",)),
@@ -116,17 +116,17 @@ def grow_old(bundle: Bundle) -> Heats:
         episode = demo_episode(_GROWING_OLD_SEED + index, _GROWING_OLD_S, robot=aged(age))
         engine.reset()
         engine.replay(episode.sensors, episode.last_commands)
-        found[age] = engine.machine.warmth.heat.copy()
+        found[age] = engine.machine.temperature_state.heat.copy()
     return found
 
 
 class _Computer:
     """One robot's control loop, on a processor that may be too slow for it."""
 
-    def __init__(self, contender: Contender, task: Task, heats: Heats) -> None:
+    def __init__(self, contender: ComparedPolicy, task: Task, heats: Heats) -> None:
         self.contender, self.gate = contender, Gate(contender.bundle)
-        self.gate.engine.machine.warmth.heat[...] = heats.get(task.age, 0.0)
-        follow_heat(self.gate.engine.machine.warmth)
+        self.gate.engine.machine.temperature_state.heat[...] = heats.get(task.age, 0.0)
+        update_temperature(self.gate.engine.machine.temperature_state)
         tracker = Tracker(self.gate, TRACKED, LIMITS)
         pd = PD(self.gate, TRACKED, LIMITS, **contender.pd)
         self.hedge = Hedge(self.gate, tracker, pd, LIMITS, **contender.hedge)
@@ -154,7 +154,7 @@ def _stacked(values: Sequence[object]) -> Floats:
     return np.stack([np.broadcast_to(np.asarray(each), (TICKS, SEGMENTS)) for each in values], axis=1)
 
 
-def run_tasks(contender: Contender, tasks: Sequence[Task], heats: Heats) -> list[Course]:
+def run_tasks(contender: ComparedPolicy, tasks: Sequence[Task], heats: Heats) -> list[Course]:
     """A task's noise and wear are the same under every contender."""
     robots = Simulator(aged(np.array([task.age for task in tasks])), [task.seed for task in tasks])
     computers = [_Computer(contender, task, heats) for task in tasks]
@@ -186,7 +186,7 @@ _SMALLEST_BATCH, _LARGEST_BATCH, _ENOUGH_BATCHES = 10, 25, 16
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EpisodeResult:
     condition: str
     detail: str
     error_mm: float
@@ -204,12 +204,12 @@ class Outcome:
         return self.astray or self.watchdog
 
 
-Outcomes = Sequence[Outcome]
+Outcomes = Sequence[EpisodeResult]
 
 
-def judge(task: Task, course: Course) -> Outcome:
+def judge(task: Task, course: Course) -> EpisodeResult:
     scored = slice(SETTLING_TICKS, None)
-    return Outcome(
+    return EpisodeResult(
         task.condition,
         task.detail,
         error_mm=1000 * float(np.sqrt(np.mean(np.square(course.error_m[scored])))),
@@ -221,7 +221,7 @@ def judge(task: Task, course: Course) -> Outcome:
     )
 
 
-def _run_batch(field: Mapping[str, Contender], heats: Heats, seeds: Sequence[int]) -> list[Outcomes]:
+def _run_batch(field: Mapping[str, ComparedPolicy], heats: Heats, seeds: Sequence[int]) -> list[Outcomes]:
     tasks, outcomes = [make_task(seed) for seed in seeds], []
     with threadpool_limits(1):
         for each in field.values():
@@ -231,8 +231,8 @@ def _run_batch(field: Mapping[str, Contender], heats: Heats, seeds: Sequence[int
 
 
 def compare(
-    field: Mapping[str, Contender], seeds: Sequence[int], mapper: Mapper = on_all_cores
-) -> dict[str, list[Outcome]]:
+    field: Mapping[str, ComparedPolicy], seeds: Sequence[int], mapper: Mapper = on_all_cores
+) -> dict[str, list[EpisodeResult]]:
     """Every contender on the same episodes, which come back in order. They share one model."""
     count = max(min(len(seeds) // _SMALLEST_BATCH, _ENOUGH_BATCHES), -(-len(seeds) // _LARGEST_BATCH), 1)
     batches = [seeds[len(seeds) * at // count : len(seeds) * (at + 1) // count] for at in range(count)]

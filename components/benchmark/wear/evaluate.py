@@ -23,7 +23,7 @@ from softgate.components.benchmark.wear.baselines import (
 from softgate.components.benchmark.wear.counterfactual import measure_shift
 from softgate.components.benchmark.wear.outcomes import RunOutcome, judge
 from softgate.components.benchmark.wear.realism import augmentation_realism
-from softgate.components.benchmark.wear.results import Example, Rivals, WearCard
+from softgate.components.benchmark.wear.results import BaselineResults, Example, WearCard
 from softgate.components.dynamics.channels import choose_horizon
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.runtime.bundle import Bundle
@@ -116,7 +116,7 @@ def measure_wear(
         augmented=augmented,
         recorded=recorded,
         realism=augmentation_realism(augmenter, corpus, copies) if whatif.shifts else None,
-        rivals=Rivals(
+        rivals=BaselineResults(
             baselines.settings,
             false_alarms,
             baselines.alarms_per_hour,

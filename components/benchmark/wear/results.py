@@ -82,25 +82,27 @@ def namings(outcomes: Outcomes) -> list[bool]:
 
 
 @dataclass(frozen=True)
-class Countdown:
+class TimeLeftEstimate:
     """The true time left after an alarm, and the gate's 90% interval if it gave one. In seconds."""
 
     true: float
     interval: tuple[float, float] | None
 
 
-def countdowns(outcomes: Outcomes) -> list[Countdown]:
+def countdowns(outcomes: Outcomes) -> list[TimeLeftEstimate]:
     found = []
     for each in outcomes:
         if each.left_s is not None:
             given = each.interval_s
             found.append(
-                Countdown(each.left_s, given and (given[0], math.inf if given[1] is None else given[1]))
+                TimeLeftEstimate(
+                    each.left_s, given and (given[0], math.inf if given[1] is None else given[1])
+                )
             )
     return found
 
 
-def covered(cases: Sequence[Countdown]) -> list[bool]:
+def covered(cases: Sequence[TimeLeftEstimate]) -> list[bool]:
     """For those that have an interval."""
     return [each.interval[0] <= each.true <= each.interval[1] for each in cases if each.interval]
 
@@ -110,7 +112,7 @@ def interval_score(true: float, low: float, high: float) -> float:
     return high - low + 2 / _OUTSIDE * (max(low - true, 0.0) + max(true - high, 0.0))
 
 
-def best_constant(cases: Sequence[Countdown]) -> tuple[float, float]:
+def best_constant(cases: Sequence[TimeLeftEstimate]) -> tuple[float, float]:
     """The one interval that scores best on these very cases."""
     low, high = np.quantile(
         [each.true for each in cases], (_OUTSIDE / 2, 1 - _OUTSIDE / 2), method="inverted_cdf"
@@ -118,7 +120,7 @@ def best_constant(cases: Sequence[Countdown]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def interval_score_ratio(cases: Sequence[Countdown]) -> float:
+def interval_score_ratio(cases: Sequence[TimeLeftEstimate]) -> float:
     """The gate's mean score over the best constant interval's. Where it gave none, it scores as the constant does."""
     constant = best_constant(cases)
     own = sum(interval_score(each.true, *(each.interval or constant)) for each in cases)
@@ -129,7 +131,7 @@ def interval_score_ratio(cases: Sequence[Countdown]) -> float:
 
 
 @dataclass(frozen=True)
-class Rivals:
+class BaselineResults:
     """The baselines as they were tuned. The tables are by name."""
 
     settings: dict[str, str]
@@ -165,7 +167,7 @@ class WearCard:
     shifts: list[Shift] = field(default_factory=list)
     realism: Estimate | None = None
     """The AUC of real windows against copies with no wear."""
-    rivals: Rivals | None = None
+    rivals: BaselineResults | None = None
     example: Example | None = None
 
     def metrics(self) -> dict[str, Any]:

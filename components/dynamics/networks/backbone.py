@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from softgate.components.dynamics.streams import Chunk, chunks
 from softgate.components.logs.episodes import Episode
 from softgate.edge.model.correlation import LOADING_LIMIT, MOST_RANK
-from softgate.edge.model.linear import Prior, input_count
+from softgate.edge.model.linear import LinearModel, input_count
 from softgate.edge.model.network import LOG_SCALE_LIMIT, Network
 
 # The network of `softgate.edge.model.network` in PyTorch. The teacher and the student are both built on it.
@@ -92,7 +92,7 @@ class Backbone(Layers):
     coupling: Tensor
     """(2,) multiplies the loadings, near and far. Like the widening, it is measured on held-out logs."""
 
-    def __init__(self, prior: Prior, hidden: int, width: int) -> None:
+    def __init__(self, prior: LinearModel, hidden: int, width: int) -> None:
         ages, sensors = prior.error.shape
         super().__init__(input_count(prior), hidden, width, sensors)
         self.tails = nn.Parameter(torch.ones(2 * sensors))
@@ -186,7 +186,7 @@ class Encoded(NamedTuple):
         return Encoded(*(each[index] for each in self))
 
 
-def chunk_length(prior: Prior) -> int:
+def chunk_length(prior: LinearModel) -> int:
     """How far gradients reach back. The prior carries the long memory, so this can be short."""
     return min(_CHUNK_TICKS, len(prior.error) + len(prior.error) // 3)
 
@@ -200,7 +200,7 @@ def encode(backbone: Backbone, chunk: Chunk, state: Tensor | None) -> tuple[Enco
     return Encoded(*(a.flatten(0, 1) for a in (inputs, states, target.nan_to_num(), present, age))), last
 
 
-def sample_chunks(prior: Prior, episodes: Sequence[Episode], ticks: int, seed: int) -> list[Chunk]:
+def sample_chunks(prior: LinearModel, episodes: Sequence[Episode], ticks: int, seed: int) -> list[Chunk]:
     """About `ticks` ticks, in streams that run for several horizons and go dark only once they have settled."""
     length = chunk_length(prior)
     count = max(4, 12 * len(prior.error) // length)

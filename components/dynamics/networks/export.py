@@ -13,7 +13,7 @@ from softgate.components.dynamics.networks.backbone import Layers
 from softgate.components.dynamics.threads import one_thread
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import SoftgateError
-from softgate.edge.model.linear import new_track
+from softgate.edge.model.linear import new_input_history
 from softgate.edge.model.network import Network
 from softgate.edge.model.offline import run_network, trace
 from softgate.edge.model.student import Model
@@ -99,7 +99,9 @@ def real_inputs(model: Model, corpus: Corpus) -> NDArray[np.float32]:
     pieces: list[NDArray[np.float32]] = []
     for episode in corpus.episodes:
         start = episode.cut(0, STEPS)
-        pieces.append(trace(model.prior, new_track(model.prior), start.sensors, start.last_commands).inputs)
+        pieces.append(
+            trace(model.prior, new_input_history(model.prior), start.sensors, start.last_commands).inputs
+        )
         if sum(map(len, pieces)) >= STEPS:
             break
     return np.resize(np.concatenate(pieces), (STEPS, pieces[0].shape[1]))

@@ -4,7 +4,6 @@ The backbone places and scales the distribution; the flow gives it its shape and
 any number of ticks away, since the sensors may have been dark in between.
 """
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,9 +14,9 @@ from torch import Tensor, nn
 
 from softgate.components.dynamics.networks.backbone import Backbone, Encoded
 from softgate.components.logs.episodes import Episode
-from softgate.edge.atomic import atomic_folder, write_json
-from softgate.edge.errors import InputError
-from softgate.edge.model.linear import Prior, new_track
+from softgate.edge.atomic import atomic_folder
+from softgate.edge.json_file import JsonFormat
+from softgate.edge.model.linear import LinearModel, new_input_history
 from softgate.edge.model.offline import trace
 from softgate.edge.model.student import Model, from_arrays, load_arrays, save_arrays, to_arrays
 from softgate.edge.model.wear_heads import Condition
@@ -76,13 +75,13 @@ class Flow(nn.Module):
         return _KNEE * torch.sinh(point / _KNEE)
 
 
-FORMAT = 1
+FORMAT = JsonFormat(1)
 _SAMPLES_AT_ONCE = 2048  # keeps the flow's activations in the cache
 _WINDOWS_AT_ONCE = 64
 
 
 class Teacher(nn.Module):
-    def __init__(self, prior: Prior, hidden: int, width: int, flow_steps: int) -> None:
+    def __init__(self, prior: LinearModel, hidden: int, width: int, flow_steps: int) -> None:
         super().__init__()
         self.prior, self.flow_steps = prior, flow_steps
         self.sizes = {"hidden": hidden, "width": width, "flow_steps": flow_steps}
@@ -130,7 +129,13 @@ class Teacher(nn.Module):
                 hidden = np.zeros(window.sensors.shape, np.bool_)
                 hidden[-ahead:] = True
                 traces.append(
-                    trace(self.prior, new_track(self.prior), window.sensors, window.last_commands, hidden)
+                    trace(
+                        self.prior,
+                        new_input_history(self.prior),
+                        window.sensors,
+                        window.last_commands,
+                        hidden,
+                    )
                 )
             inputs = nn.utils.rnn.pad_sequence([torch.from_numpy(each.inputs) for each in traces])
             ends = torch.tensor([len(each.inputs) - 1 for each in traces]), torch.arange(len(traces))
@@ -156,18 +161,14 @@ class Teacher(nn.Module):
     def save(self, folder: Path) -> None:
         weights = {f"teacher.{name}": each.numpy() for name, each in self.state_dict().items()}
         with atomic_folder(folder) as scratch:
-            write_json(scratch / "teacher.json", {"format": FORMAT, **self.sizes})
+            FORMAT.write(scratch / "teacher.json", {**self.sizes})
             save_arrays(scratch / "weights.npz", to_arrays("prior", self.prior) | weights)
 
     @classmethod
     def load(cls, folder: Path) -> "Teacher":
-        sizes = json.loads((folder / "teacher.json").read_text(encoding="utf-8"))
-        if sizes.pop("format") != FORMAT:
-            raise InputError(
-                f"{folder} was written by a later release. Upgrade Softgate, or delete the folder."
-            )
-        arrays = load_arrays(folder / "weights.npz")
-        teacher = cls(Prior(**from_arrays("prior", arrays)), **sizes)
+        with FORMAT.reading(folder / "teacher.json") as sizes:
+            arrays = load_arrays(folder / "weights.npz")
+        teacher = cls(LinearModel(**from_arrays("prior", arrays)), **sizes)
         teacher.load_state_dict(
             {name: torch.from_numpy(a) for name, a in from_arrays("teacher", arrays).items()}
         )

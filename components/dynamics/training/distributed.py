@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 _LAST_WORDS_S = 2.0
 
 
-class Seat(LightningEnvironment):
+class RankEnvironment(LightningEnvironment):
     """Tells Lightning that the processes are there already."""
 
     def __init__(self, rank: int) -> None:

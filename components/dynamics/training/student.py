@@ -16,7 +16,7 @@ from softgate.components.dynamics.settings import StudentSettings
 from softgate.components.dynamics.streams import Chunk
 from softgate.components.dynamics.threads import one_thread
 from softgate.components.dynamics.training.losses import reading_loss, sensor_mean
-from softgate.components.dynamics.training.trainer import CurvePoint, Plan, Progress, StreamLesson
+from softgate.components.dynamics.training.trainer import CurvePoint, Progress, StreamModule, TrainingPlan
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.model.student import Model
 
@@ -24,8 +24,8 @@ _TEACHER_WEIGHT = 2.0
 _DRAWS = 2
 
 
-class _StudentLesson(StreamLesson):
-    def __init__(self, teacher: Teacher, logs: Fold, plan: Plan, seed: int) -> None:
+class _StudentLesson(StreamModule):
+    def __init__(self, teacher: Teacher, logs: Fold, plan: TrainingPlan, seed: int) -> None:
         teacher = copy.deepcopy(teacher)
         teacher.backbone.widening.fill_(1.0)  # the draws must match the readings that they stand beside
         teacher.backbone.coupling.fill_(1.0)
@@ -50,13 +50,13 @@ def distil(
     teacher: Teacher, corpus: Corpus, settings: StudentSettings, seed: int, progress: Progress
 ) -> tuple[Model, list[CurvePoint]]:
     """`corpus` is the one that the teacher trained on. The student takes over the teacher's widening."""
-    plan = Plan(
+    plan = TrainingPlan(
         settings.steps, settings.learning_rate, 0.0, settings.accelerator, settings.devices, settings.strategy
     )
     with one_thread():
-        lesson = _StudentLesson(teacher, Fold(without_wild_values(corpus).episodes, ()), plan, seed)
-        curve = lesson.run(settings.batch_ticks, progress).curve
-    lesson.backbone.widening.copy_(teacher.backbone.widening)
-    lesson.backbone.coupling.copy_(teacher.backbone.coupling)
-    network = lesson.backbone.to_network()
+        module = _StudentLesson(teacher, Fold(without_wild_values(corpus).episodes, ()), plan, seed)
+        curve = module.run(settings.batch_ticks, progress).curve
+    module.backbone.widening.copy_(teacher.backbone.widening)
+    module.backbone.coupling.copy_(teacher.backbone.coupling)
+    network = module.backbone.to_network()
     return Model(corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, network), curve

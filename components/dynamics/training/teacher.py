@@ -14,7 +14,7 @@ from softgate.components.compute.workers import Mapper, in_turn
 from softgate.components.dynamics.channels import choose_horizon, without_wild_values
 from softgate.components.dynamics.envelope import with_coverage
 from softgate.components.dynamics.folds import Fold, make_folds
-from softgate.components.dynamics.linear import fit_priors
+from softgate.components.dynamics.linear import fit_linear_models
 from softgate.components.dynamics.networks.backbone import Backbone, encode_all, sample_chunks
 from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import ModelSettings, TeacherSettings
@@ -31,14 +31,14 @@ from softgate.components.dynamics.training.losses import reading_loss, sensor_me
 from softgate.components.dynamics.training.trainer import (
     Course,
     CurvePoint,
-    Plan,
     Progress,
-    StreamLesson,
+    StreamModule,
+    TrainingPlan,
     best_point,
 )
 from softgate.components.dynamics.training.warm_start import Start, require_same_robot, tune
 from softgate.components.logs.episodes import Corpus
-from softgate.edge.model.linear import Prior
+from softgate.edge.model.linear import LinearModel
 from softgate.edge.model.student import Model
 
 _FLOW_WEIGHT = 0.5
@@ -47,7 +47,7 @@ _LONG_RUN = 2500  # steps
 _WIDENING_TICKS, _FEWEST_WIDENING_TICKS = 120_000, 5000
 
 
-class Taught(NamedTuple):
+class TrainedTeacher(NamedTuple):
     teacher: Teacher
     fold_models: list[Model]
     """In the order of `make_folds`. Each is widened by the others' errors, and so has met nothing of its own fold."""
@@ -55,7 +55,7 @@ class Taught(NamedTuple):
     """The teacher's loss, beside the folds' on their held-out logs."""
 
 
-def _plan(settings: TeacherSettings, ticks: int) -> Plan:
+def _plan(settings: TeacherSettings, ticks: int) -> TrainingPlan:
     """More data supports more steps, and needs less to hold the weights back.
 
     Muon's steps never shrink, so the weights wander as the root of their number, until the GRU turns chaotic. A long
@@ -65,10 +65,10 @@ def _plan(settings: TeacherSettings, ticks: int) -> Plan:
     decay = min(max(10_000 / ticks, _DECAY[0]), _DECAY[1])
     rate = settings.learning_rate * min(math.sqrt(_LONG_RUN / steps), 1.0)
     decay = decay if settings.weight_decay is None else settings.weight_decay
-    return Plan(steps, rate, decay, settings.accelerator, settings.devices, settings.strategy)
+    return TrainingPlan(steps, rate, decay, settings.accelerator, settings.devices, settings.strategy)
 
 
-class _TeacherLesson(StreamLesson):
+class _TeacherLesson(StreamModule):
     """A fold's model is the backbone alone: nothing draws from its flow."""
 
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
@@ -87,10 +87,10 @@ class _TeacherLesson(StreamLesson):
 
 def _learn(
     model: Teacher | Backbone,
-    prior: Prior,
+    prior: LinearModel,
     fold: Fold,
     batch_ticks: int,
-    plan: Plan,
+    plan: TrainingPlan,
     seed: int,
     progress: Progress,
 ) -> Course:
@@ -106,7 +106,7 @@ def _on_one_thread(job: Callable[[], Course]) -> Course:
 def _widen(
     shipped: Backbone,
     backbones: Sequence[Backbone],
-    priors: Sequence[Prior],
+    priors: Sequence[LinearModel],
     folds: Sequence[Fold],
     seed: int,
 ) -> None:
@@ -135,7 +135,7 @@ def train_teacher(
     progress: Progress,
     mapper: Mapper = in_turn,
     start: Start | None = None,
-) -> Taught:
+) -> TrainedTeacher:
     """All stop at the step at which the folds did best on their held-out logs.
 
     With a `start`, the teacher is tuned from it. The folds still learn from nothing, since it has seen their logs.
@@ -145,7 +145,7 @@ def train_teacher(
     horizon = len(start.model.prior.error) - 1 if start else choose_horizon(corpus, model.horizon_s)
     corpus = without_wild_values(corpus)
     whole, folds, plan = Fold(corpus.episodes, ()), make_folds(corpus, horizon), _plan(settings, corpus.ticks)
-    prior, *priors = fit_priors(corpus, folds, horizon, model.history_s, seed)
+    prior, *priors = fit_linear_models(corpus, folds, horizon, model.history_s, seed)
     torch.manual_seed(seed)
     if start:
         teacher = Teacher.around(start.model, settings.flow_steps)
@@ -182,4 +182,4 @@ def train_teacher(
     curve = (
         own.curve if start else [point._replace(held_out_loss=losses[i]) for i, point in enumerate(own.curve)]
     )
-    return Taught(teacher, fold_models, curve)
+    return TrainedTeacher(teacher, fold_models, curve)

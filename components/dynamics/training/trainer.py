@@ -27,11 +27,11 @@ from softgate.components.dynamics.networks.backbone import (
 from softgate.components.dynamics.settings import Accelerator, Strategy
 from softgate.components.dynamics.streams import Chunk, chunks
 from softgate.components.dynamics.training.calibration import measure_misses, widening_for
-from softgate.components.dynamics.training.distributed import Seat, on_every_rank
+from softgate.components.dynamics.training.distributed import RankEnvironment, on_every_rank
 from softgate.components.dynamics.training.losses import correlation_loss, reading_loss
 from softgate.components.dynamics.training.muon import Muon
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.edge.model.linear import Prior
+from softgate.edge.model.linear import LinearModel
 
 # The Lightning loop that trains either model for a set number of steps.
 
@@ -54,7 +54,7 @@ Batches = Iterable[Any] | Callable[[], Iterable[Any]]
 """On several devices, a function. Each process calls it once its copy of the lesson has a rank."""
 
 
-class Plan(NamedTuple):
+class TrainingPlan(NamedTuple):
     steps: int
     learning_rate: float
     weight_decay: float
@@ -63,10 +63,10 @@ class Plan(NamedTuple):
     strategy: Strategy = "auto"
 
 
-class Lesson(lightning.LightningModule):
+class TrainingModule(lightning.LightningModule):
     """A subclass's `training_step` returns the "loss", and the part of it to be "shown" beside the held-out loss."""
 
-    def __init__(self, model: nn.Module, plan: Plan) -> None:
+    def __init__(self, model: nn.Module, plan: TrainingPlan) -> None:
         super().__init__()
         self.model, self.plan = model, plan
         self.rank = 0
@@ -109,25 +109,25 @@ def best_point(losses: Sequence[float]) -> int:
 
 
 class _Watch(lightning.Callback):
-    def __init__(self, lesson: Lesson, progress: Progress | None) -> None:
-        self.lesson, self.progress = lesson, progress
+    def __init__(self, module: TrainingModule, progress: Progress | None) -> None:
+        self.module, self.progress = module, progress
         self.course = Course([], [])
         self.losses: list[Tensor] = []
 
     def on_train_batch_end(self, trainer: lightning.Trainer, _: Any, outputs: Any, *__: Any) -> None:
         self.losses.append(outputs["shown"])
-        step, steps = trainer.global_step, self.lesson.plan.steps
+        step, steps = trainer.global_step, self.module.plan.steps
         if step * _CHECKS // steps == (step - 1) * _CHECKS // steps:
             return
         with torch.no_grad():
             shown = trainer.strategy.reduce(torch.stack(self.losses).mean(), reduce_op="mean")
             # Rank 0's figure, so that all keep the weights of the same step.
-            held_out = trainer.strategy.broadcast(float(self.lesson.held_out_loss()))
+            held_out = trainer.strategy.broadcast(float(self.module.held_out_loss()))
         point = CurvePoint(step, float(shown), held_out)
         self.losses.clear()
         if self.progress:
             self.progress(point, steps)
-        weights = {name: each.to("cpu", copy=True) for name, each in self.lesson.model.state_dict().items()}
+        weights = {name: each.to("cpu", copy=True) for name, each in self.module.model.state_dict().items()}
         self.course.curve.append(point)
         self.course.weights.append(weights)
 
@@ -145,10 +145,10 @@ def side_by_side(devices: int) -> Mapper:
     return in_turn if devices > 1 or torch.cuda.is_available() else in_forks
 
 
-def teach(lesson: Lesson, batches: Batches, progress: Progress) -> Course:
+def train_module(module: TrainingModule, batches: Batches, progress: Progress) -> Course:
     """Train `lesson.model` in place, and leave it on the CPU with the weights of the `best_point`."""
-    plan, accelerator = lesson.plan, choose_accelerator(lesson.plan.accelerator)
-    own = partial(_fit, lesson, batches, accelerator, progress, 0)
+    plan, accelerator = module.plan, choose_accelerator(module.plan.accelerator)
+    own = partial(_fit, module, batches, accelerator, progress, 0)
     if plan.devices == 1:
         kept, *others = [own()]
     else:
@@ -159,7 +159,7 @@ def teach(lesson: Lesson, batches: Batches, progress: Progress) -> Course:
         fork = plan.strategy == "ddp_fork" and not torch.cuda.is_available()
         kept, *others = on_every_rank(
             own,
-            partial(_fit, lesson, batches, accelerator, None),
+            partial(_fit, module, batches, accelerator, None),
             plan.devices,
             "nccl" if accelerator == "cuda" else "gloo",
             "fork" if fork else "spawn",
@@ -176,11 +176,11 @@ def teach(lesson: Lesson, batches: Batches, progress: Progress) -> Course:
         raise SoftgateError(
             "The training processes ended with different weights. Use devices of one kind, or set `devices` to 1."
         ) from error
-    lesson.model.cpu().load_state_dict(kept.weights[best])
+    module.model.cpu().load_state_dict(kept.weights[best])
     return kept
 
 
-def _check_devices(plan: Plan, accelerator: str) -> None:
+def _check_devices(plan: TrainingPlan, accelerator: str) -> None:
     if accelerator != "cuda":
         return
     if plan.devices > (found := torch.cuda.device_count()):
@@ -193,9 +193,11 @@ def _check_devices(plan: Plan, accelerator: str) -> None:
         )
 
 
-def _fit(lesson: Lesson, batches: Batches, accelerator: str, progress: Progress | None, rank: int) -> Course:
-    lesson.take_rank(rank)
-    watch, devices = _Watch(lesson, progress), lesson.plan.devices
+def _fit(
+    module: TrainingModule, batches: Batches, accelerator: str, progress: Progress | None, rank: int
+) -> Course:
+    module.take_rank(rank)
+    watch, devices = _Watch(module, progress), module.plan.devices
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -203,9 +205,9 @@ def _fit(lesson: Lesson, batches: Batches, accelerator: str, progress: Progress 
         lightning.Trainer(
             accelerator=accelerator,
             devices=devices,
-            strategy=DDPStrategy(cluster_environment=Seat(rank)) if devices > 1 else "auto",
+            strategy=DDPStrategy(cluster_environment=RankEnvironment(rank)) if devices > 1 else "auto",
             use_distributed_sampler=False,
-            max_steps=lesson.plan.steps,
+            max_steps=module.plan.steps,
             gradient_clip_val=1.0,
             deterministic="warn",
             callbacks=[watch],
@@ -213,7 +215,7 @@ def _fit(lesson: Lesson, batches: Batches, accelerator: str, progress: Progress 
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-        ).fit(lesson, batches() if callable(batches) else batches)
+        ).fit(module, batches() if callable(batches) else batches)
     return watch.course
 
 
@@ -225,11 +227,17 @@ _FEWEST_STREAMS = 16
 _JOINT_TICKS = 512
 
 
-class StreamLesson(Lesson):
+class StreamModule(TrainingModule):
     """Trains `model`, of which `backbone` is a part or the whole. The fold may hold nothing out."""
 
     def __init__(
-        self, model: nn.Module, backbone: Backbone, prior: Prior, fold: Fold, plan: Plan, seed: int
+        self,
+        model: nn.Module,
+        backbone: Backbone,
+        prior: LinearModel,
+        fold: Fold,
+        plan: TrainingPlan,
+        seed: int,
     ) -> None:
         super().__init__(model, plan)
         self.backbone, self.prior, self.fold, self.seed = backbone, prior, fold, seed
@@ -269,7 +277,7 @@ class StreamLesson(Lesson):
         return reading_loss(backbone, spread, ticks)
 
     def run(self, batch_ticks: int, progress: Progress) -> Course:
-        return teach(self, partial(self._batches, batch_ticks), progress)
+        return train_module(self, partial(self._batches, batch_ticks), progress)
 
     def _batches(self, batch_ticks: int) -> Iterator[Chunk]:
         length, fitting = chunk_length(self.prior), self.fold.fitting

@@ -16,7 +16,7 @@ from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import TeacherSettings
 from softgate.components.dynamics.streams import Chunk
 from softgate.components.dynamics.training.losses import sensor_mean
-from softgate.components.dynamics.training.trainer import Course, Plan, Progress, StreamLesson
+from softgate.components.dynamics.training.trainer import Course, Progress, StreamModule, TrainingPlan
 from softgate.components.logs.episodes import Corpus
 from softgate.edge.errors import InputError
 from softgate.edge.model.student import Model
@@ -26,7 +26,7 @@ _PAIRS = 4
 
 class Start(NamedTuple):
     model: Model
-    plan: Plan
+    plan: TrainingPlan
     """Of the tuning."""
 
 
@@ -45,7 +45,7 @@ def energy_loss(spread: Spread, ticks: Encoded, error: Tensor, generator: torch.
     return (scores / unit.norm(dim=-1).clamp(min=1e-12)).sum() / ticks.present.any(-1).sum().clamp(min=1)
 
 
-class _EnergyLesson(StreamLesson):
+class _EnergyLesson(StreamModule):
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
         ticks = self.encode(chunk)
         spread = self.backbone.spread(self.backbone.features(ticks.inputs, ticks.state), ticks.age)
@@ -53,7 +53,7 @@ class _EnergyLesson(StreamLesson):
         return {"loss": loss, "shown": loss.detach()}
 
 
-class _JointLesson(StreamLesson):
+class _JointLesson(StreamModule):
     model: Teacher
 
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
@@ -83,7 +83,7 @@ def require_same_robot(start: Model, corpus: Corpus) -> None:
 
 
 def tune(
-    teacher: Teacher, logs: Fold, plan: Plan, settings: TeacherSettings, seed: int, progress: Progress
+    teacher: Teacher, logs: Fold, plan: TrainingPlan, settings: TeacherSettings, seed: int, progress: Progress
 ) -> Course:
     """The teacher's backbone becomes the tuned student. The curve is of the energy score."""
     backbone, prior = teacher.backbone, teacher.prior

@@ -19,11 +19,11 @@ from softgate.components.dynamics.networks.backbone import to_array
 from softgate.components.dynamics.networks.wear_heads import EffectHead, Head, SignatureHead
 from softgate.components.dynamics.settings import ConditioningSettings
 from softgate.components.dynamics.threads import one_thread
-from softgate.components.dynamics.training.trainer import Lesson, Plan, Progress, teach
+from softgate.components.dynamics.training.trainer import Progress, TrainingModule, TrainingPlan, train_module
 from softgate.components.logs.episodes import Episode
 from softgate.edge.faults import STIFFNESS, Fault
-from softgate.edge.model.linear import Track, new_track
-from softgate.edge.model.network import Activity, new_activity
+from softgate.edge.model.linear import InputHistory, new_input_history
+from softgate.edge.model.network import Activations, new_activations
 from softgate.edge.model.offline import Observation, observe
 from softgate.edge.model.student import Model, WearModel
 from softgate.edge.model.wear_heads import WILDEST, Effects, Signatures, clock
@@ -36,7 +36,7 @@ from softgate.edge.model.wear_heads import WILDEST, Effects, Signatures, clock
 _ROWS = 64  # from each stretch: neighbouring ticks say much the same
 _RECORDED_STRETCHES = 200
 
-State = tuple[Track, Activity]
+State = tuple[InputHistory, Activations]
 
 
 class Examples(NamedTuple):
@@ -66,7 +66,7 @@ def _branch(model: Model, state: State, episode: Episode, rows: slice, dark: boo
     return _observe(model, copy.deepcopy(state), episode, rows, dark)
 
 
-def _shadow(model: Model, state: State, episode: Episode, start: int, dark: int) -> Observation:
+def _open_loop(model: Model, state: State, episode: Episode, start: int, dark: int) -> Observation:
     """A forecast to the episode's end, from a branch that has seen the rows from `start` to `dark`."""
     state = copy.deepcopy(state)
     _observe(model, state, episode, slice(start, dark))
@@ -100,7 +100,7 @@ def _far(
 
 def _at_onset(model: Model, stretch: Stretch, faults: int) -> tuple[State, Episode, list[Episode], NDArray]:
     """The model's state, the healthy rows, each worn copy, and the severities. The stretch's faults come first."""
-    sensors, state = len(model.sensors), (new_track(model.prior), new_activity(model.network))
+    sensors, state = len(model.sensors), (new_input_history(model.prior), new_activations(model.network))
     healthy, copies = (
         stretch.episode(sensors),
         [stretch.episode(sensors, k) for k in range(len(stretch.severity))],
@@ -114,7 +114,7 @@ def signature_examples(model: Model, stretch: Stretch, faults: int, rng: np.rand
     sensors, onset = len(model.sensors), stretch.onset
     state, healthy, copies, severity = _at_onset(model, stretch, faults)
     settled = (onset + len(healthy) + 1) // 2  # by then the jolt of switching on has passed
-    well, *worn = (_shadow(model, state, each, onset, settled) for each in (healthy, *copies))
+    well, *worn = (_open_loop(model, state, each, onset, settled) for each in (healthy, *copies))
     rows = _pick(well, _ROWS, rng)
     change = np.full((len(rows), faults, sensors), np.nan)
     change[:, : len(worn)] = np.stack([each.miss[rows] - well.miss[rows] for each in worn], axis=1)
@@ -162,7 +162,10 @@ def recorded_examples(
     step = max(horizon, (run.ticks - run.onset) // _RECORDED_STRETCHES)
 
     for episode in run.episodes:
-        state, lead = (new_track(model.prior), new_activity(model.network)), min(horizon, len(episode) // 3)
+        state, lead = (
+            (new_input_history(model.prior), new_activations(model.network)),
+            min(horizon, len(episode) // 3),
+        )
         _observe(model, state, episode, slice(lead))
         for start in range(lead, len(episode), step):
             dark = _branch(model, state, episode, slice(start, start + horizon), dark=True)
@@ -189,13 +192,13 @@ Batch = Sequence[Tensor]
 Kind = type[SignatureHead | EffectHead]
 
 
-class _HeadLesson(Lesson):
+class _HeadLesson(TrainingModule):
     """The loss is the share of each fault's effect that is left unexplained, averaged over faults."""
 
     model: Head
     energy: Tensor
 
-    def __init__(self, kind: Kind, parts: list[Examples], plan: Plan) -> None:
+    def __init__(self, kind: Kind, parts: list[Examples], plan: TrainingPlan) -> None:
         held = range(len(parts) - 1, 0, -_HELD_OUT_EVERY)
         fitting = [torch.from_numpy(a) for a in joined([p for i, p in enumerate(parts) if i not in held])]
         held_out = [torch.from_numpy(a) for a in joined([parts[i] for i in held] or parts)]
@@ -235,9 +238,9 @@ class _HeadLesson(Lesson):
             yield [each[rows] for each in self.fitting]
 
 
-def _plan(settings: ConditioningSettings, stretches: int) -> Plan:
+def _plan(settings: ConditioningSettings, stretches: int) -> TrainingPlan:
     steps = settings.steps or min(max(_STEPS_A_STRETCH * stretches, _STEPS[0]), _STEPS[1])
-    return Plan(
+    return TrainingPlan(
         steps, _LEARNING_RATE, _WEIGHT_DECAY, settings.accelerator, settings.devices, settings.strategy
     )
 
@@ -258,11 +261,13 @@ def _quiet(*_: object) -> None:
     """Only one of the heads that train side by side shows its progress."""
 
 
-def _learn(kind: Kind, parts: list[Examples], plan: Plan, seed: int, progress: Progress) -> _HeadLesson:
+def _learn(
+    kind: Kind, parts: list[Examples], plan: TrainingPlan, seed: int, progress: Progress
+) -> _HeadLesson:
     torch.manual_seed(seed)
-    lesson = _HeadLesson(kind, parts, plan)
-    teach(lesson, partial(lesson.batches, seed), progress)
-    return lesson
+    module = _HeadLesson(kind, parts, plan)
+    train_module(module, partial(module.batches, seed), progress)
+    return module
 
 
 class _Job(NamedTuple):
@@ -299,12 +304,12 @@ def condition(
         if not parts:
             return None
         with one_thread():
-            lesson = _learn(job.kind, parts, _plan(settings, len(parts)), seed, job.progress)
-            if isinstance(lesson.model, SignatureHead):
-                return lesson.model.to_signatures()
-            assert isinstance(lesson.model, EffectHead)
-            left = to_array(lesson.held_out_shares()).astype(np.float64).clip(max=0.8)
-        return lesson.model.to_effects(np.sqrt(left / (1 - left) + [_DOUBT[truths[f]] ** 2 for f in faults]))
+            module = _learn(job.kind, parts, _plan(settings, len(parts)), seed, job.progress)
+            if isinstance(module.model, SignatureHead):
+                return module.model.to_signatures()
+            assert isinstance(module.model, EffectHead)
+            left = to_array(module.held_out_shares()).astype(np.float64).clip(max=0.8)
+        return module.model.to_effects(np.sqrt(left / (1 - left) + [_DOUBT[truths[f]] ** 2 for f in faults]))
 
     shares = split_worn_runs(recorded, len(fold_models))
     jobs = [_Job(EffectHead, model, taught, progress), _Job(SignatureHead, model, taught, _quiet)]

@@ -11,7 +11,7 @@ from softgate.components.logs.folders import log_name
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.channels import MissingChannelError
 from softgate.components.logs.ingest.resample import Recording, read_recording
-from softgate.components.logs.ingest.streams import Log, Rows, open_log
+from softgate.components.logs.ingest.streams import Log, StreamRows, open_log
 from softgate.components.logs.readers.table import listing
 from softgate.components.logs.settings import IngestSettings
 from softgate.edge.errors import InputError
@@ -112,7 +112,7 @@ class Chooser:
             name.casefold() for name in found if name in self._patterns or not is_counter_name(name)
         )
 
-    def read(self, paths: Sequence[Path]) -> tuple[Rows, Recording]:
+    def read(self, paths: Sequence[Path]) -> tuple[StreamRows, Recording]:
         settings, log = self.settings, self._open(paths)
         reserved = self._reserved(log)
         sensors = self._ordered(channels.select(log, settings.sensors, "sensor", reserved))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode, Origin, latest_values
 from softgate.components.logs.ingest import timestamps
-from softgate.components.logs.ingest.streams import Rows
+from softgate.components.logs.ingest.streams import StreamRows
 from softgate.components.logs.ingest.timestamps import Clock, Run, count_ticks, extended, usual_step
 from softgate.components.logs.readers.table import Table
 from softgate.edge.errors import InputError
@@ -164,7 +164,7 @@ class Recording:
 
 
 def read_recording(
-    rows: Rows, sensors: Sequence[str], commands: Sequence[str], episode: str | None, hole_s: float
+    rows: StreamRows, sensors: Sequence[str], commands: Sequence[str], episode: str | None, hole_s: float
 ) -> Recording:
     """Read the named columns. Without a clock, every row is kept as it stands."""
     table, clock = rows.table, rows.clock

@@ -249,7 +249,7 @@ def _times(
 
 
 @dataclass(frozen=True)
-class Rows:
+class StreamRows:
     """The streams that hold the chosen columns, as one table."""
 
     name: str
@@ -292,7 +292,9 @@ class Log:
         seconds = [name for name in shared if len(name) > 1 and name not in named and is_time_name(name)]
         return list(dict.fromkeys(found + counters + (seconds if timed else [])))
 
-    def rows(self, columns: Sequence[str], labels: Sequence[str] = (), only: Table | None = None) -> Rows:
+    def rows(
+        self, columns: Sequence[str], labels: Sequence[str] = (), only: Table | None = None
+    ) -> StreamRows:
         """`columns` hold numbers; a label holds until its stream gives another."""
         used = [only] if only else [each for each in self.streams if not set(columns).isdisjoint(each.names)]
         extra = [name for name in labels if not any(name in stream.names for stream in used)]
@@ -305,7 +307,7 @@ class Log:
         )
         parts = sorted(file.digest for file in self.files) + sorted(s.title for s in used if s.title)
         digest = hashlib.sha256("\n".join(parts).encode()).hexdigest() if parts[1:] else parts[0]
-        return Rows(self.name, digest, replace(table, notes=self.notes + table.notes), clock)
+        return StreamRows(self.name, digest, replace(table, notes=self.notes + table.notes), clock)
 
     def _pace(self, stream: Table, columns: Sequence[str]) -> Clock | None:
         """The fullest stream's clock, for a sparser one."""

@@ -17,7 +17,7 @@ from softgate.edge.errors import InputError
 _OVERLAP_BYTES = 1 << 15
 
 
-class Follower:
+class LogTail:
     """Of plain text, only the new lines are read, with a few before them. Any other format is read whole each time."""
 
     def __init__(self, path: Path, read: Callable[[Path], list[Episode]]) -> None:

@@ -17,6 +17,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Protocol
 
+import charset_normalizer
+
 from softgate.components.logs.settings import DecimalMark
 from softgate.edge.errors import InputError
 
@@ -95,7 +97,9 @@ class Allowance:
 
 ZSTD = b"\x28\xb5\x2f\xfd"
 _PACKED = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "xz", re.escape(ZSTD): "zstd"}
-_HEAD_BYTES = 4096
+# With an Asian or a Cyrillic code page beside them, a header such as `T °C` is taken for one.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_HEAD_BYTES, _SAMPLE_BYTES = 4096, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,16 @@ class LogFile:
     def head(self) -> bytes:
         with self.path.open("rb") as file:
             return file.read(_HEAD_BYTES)
+
+    @cached_property
+    def encoding(self) -> str:
+        """Of a text file, judged by its first lines."""
+        with self.path.open("rb") as file:
+            sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
+            sample += file.read(-len(sample) % 4)  # to the end of a character of UTF-16 or UTF-32
+        found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+        # It ranks by looks alone, and would take the two bytes of a lone `θ` for two letters.
+        return min((each.encoding for each in found), key=lambda name: name != "utf_8", default="cp1252")
 
     @cached_property
     def digest(self) -> str:

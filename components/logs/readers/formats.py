@@ -1,25 +1,9 @@
 """Tells a file's format by its content, and hands it to that format's reader."""
 
 from dataclasses import replace
-from typing import Protocol
+from importlib import import_module
+from typing import Protocol, cast
 
-from softgate.components.logs.readers import (
-    csv,
-    hdf5,
-    lvm,
-    matlab,
-    mcap,
-    motive,
-    parquet,
-    recorder,
-    ros1,
-    ros2,
-    rostopic,
-    serial,
-    tdms,
-    vicon,
-    workbook,
-)
 from softgate.components.logs.readers.files import LogFile, opened
 from softgate.components.logs.readers.table import Contents, printable
 from softgate.edge.errors import InputError
@@ -36,11 +20,12 @@ class Reader(Protocol):
         """Raise `InputError`, with the place, the cause and the remedy, rather than guess."""
 
 
-# Plain text has no signature, so it comes last.
-READERS: tuple[Reader, ...] = (
-    *(parquet, ros1, ros2, mcap, tdms, hdf5, matlab, workbook),
-    *(recorder, lvm, motive, vicon, rostopic, serial, csv),
+# One module each, tried in this order. Plain text has no signature, so it comes last.
+_MODULES = (
+    *("parquet", "ros1", "ros2", "mcap", "tdms", "hdf5", "matlab", "workbook"),
+    *("recorder", "lvm", "motive", "vicon", "rostopic", "serial", "csv"),
 )
+READERS = [cast(Reader, import_module(f"{__package__}.{name}")) for name in _MODULES]
 
 _UNREAD = {
     (b"\x93NUMPY",): "a NumPy array, which has no column names",

@@ -8,37 +8,24 @@ from itertools import islice
 from softgate.components.logs.readers.files import LINE_BYTES, LimitError, LogFile
 
 BLOCK_BYTES = 8 << 20
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def is_text(file: LogFile) -> bool:
     """A serial port opened in mid-byte begins with a little noise, and a power cut leaves NULs at the end."""
-    controls = re.findall(rb"[\x00-\x08\x0e-\x19]", file.head.rstrip(b"\0"))
-    return _wide_encoding(file.head) is not None or len(controls) <= 0.02 * len(file.head)
+    head = file.head.decode(file.encoding, errors="replace")
+    return len(re.findall(r"[\x00-\x08\x0e-\x19]", head.rstrip("\0"))) <= 0.02 * len(head)
 
 
 def opening(file: LogFile) -> list[str]:
     """The lines within the first few kilobytes, for telling formats apart. The last may be cut."""
-    if not is_text(file):
-        return []
-    encoding = _wide_encoding(file.head) or "utf-8-sig"
-    return file.head.decode(encoding, errors="replace").splitlines()
+    head = file.head.decode(file.encoding, errors="replace") if is_text(file) else ""
+    return head.removeprefix("\ufeff").splitlines()
 
 
 def blocks(file: LogFile, skip: int = 0) -> Iterator[bytes]:
     """Whole lines with plain ends, after the first `skip`. Only the file's last line may lack its end."""
     for block in _whole_lines(file):
-        if not block.isascii():
-            block = block.removeprefix(codecs.BOM_UTF8)
-            try:
-                block.decode()
-            except UnicodeDecodeError:
-                block = block.decode("cp1252", errors="replace").encode()
+        block = block.removeprefix(codecs.BOM_UTF8)
         if b"\r" in block:
             block = block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if skip:
@@ -57,22 +44,11 @@ def first_lines(file: LogFile, count: int) -> list[str]:
     return list(islice(lines(file), count))
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > 0.45 * len(head) and min(even, odd) < 0.01 * len(head):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
 def _whole_lines(file: LogFile) -> Iterator[bytes]:
-    encoding, rest = _wide_encoding(file.head), b""
-    decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
-    with file.path.open("rb") as source:
+    rest = b""
+    with file.path.open(encoding=file.encoding, errors="replace", newline="") as source:
         while piece := source.read(BLOCK_BYTES):
-            text = rest + (decoder.decode(piece).encode() if decoder else piece)
+            text = rest + piece.encode()
             end = text.rfind(b"\n") + 1 or text.rstrip(b"\r").rfind(b"\r") + 1
             # A quoted cell may span lines. A quote that stays open for long is a stray one.
             if b'"' in text and text.count(b'"', 0, end) % 2:

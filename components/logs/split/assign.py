@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Corpus, Episode
-from softgate.components.logs.folders import FALSE_ALARMS, GATE_JUDGED, VOUCHED, shelf_of
+from softgate.components.logs.folders import FALSE_ALARMS, GATE_JUDGED, VOUCHED, category_of
 from softgate.components.logs.settings import SplitSettings
 from softgate.components.logs.split.balance import Sizes, share_out
 from softgate.components.logs.split.ledger import (
@@ -30,8 +30,8 @@ from softgate.components.logs.split.rows import (
     TRAIN,
     UNUSED,
     VALIDATION,
+    LogRows,
     Parts,
-    Rows,
     origin_of,
     stretches,
 )
@@ -53,7 +53,7 @@ class LaterLogs:
         if not runs:
             return []
         settings, sizes = self.settings, Sizes.of(self.settings, self.rate_hz)
-        shelf, total = shelf_of(runs[0].source), sum(map(len, runs))
+        shelf, total = category_of(runs[0].source), sum(map(len, runs))
         if shelf == GATE_JUDGED:
             return _whole(runs, TRAIN)
         if shelf == VOUCHED:  # a certificate is as weak as the shorter of the two
@@ -130,9 +130,9 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
     """Split `corpus` as `ledger` says, and logs that it lacks as `record_placement` would record them."""
     recorded, held = (ledger.logs, ledger.held) if ledger else ((), set())
     corpus = replace(corpus, episodes=tuple(e for e in corpus.episodes if origin_of(e).digest not in held))
-    rows, sizes = Rows(corpus, recorded), Sizes.of(settings, corpus.rate_hz)
+    rows, sizes = LogRows(corpus, recorded), Sizes.of(settings, corpus.rate_hz)
     runs = {digest: rows.own_runs(digest, sizes.guard) for digest in rows.logs}
-    ordinary = [digest for digest, log in rows.logs.items() if not shelf_of(log[0].source)]
+    ordinary = [digest for digest, log in rows.logs.items() if not category_of(log[0].source)]
     _require_enough(corpus, [run for digest in ordinary for run in runs[digest]], sizes)
 
     new = sorted(rows.logs.keys() - {log.digest for log in recorded})
@@ -166,7 +166,10 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
         openers = _openers([run for digest in others for run in runs[digest]], all_runs, rows)
         # A seal that waits takes a mounting's first log last.
         for digest in sorted(others, key=openers.__contains__):
-            parts, shelf = later.place(runs[digest], digest in openers), shelf_of(rows.logs[digest][0].source)
+            parts, shelf = (
+                later.place(runs[digest], digest in openers),
+                category_of(rows.logs[digest][0].source),
+            )
             for run, ticks in zip(runs[digest], parts, strict=True):
                 fresh = _withhold_used(run, ticks, replaced[run.source], ledger.seal, sizes.guard)
                 if shelf != GATE_JUDGED:
@@ -212,12 +215,12 @@ def _require_enough(corpus: Corpus, runs: list[Episode], sizes: Sizes) -> None:
     )
 
 
-def _openers(arriving: list[Episode], runs: list[Episode], rows: Rows) -> set[str]:
+def _openers(arriving: list[Episode], runs: list[Episode], rows: LogRows) -> set[str]:
     """The digest of the first arriving log, by name, of each mounting that training lacks."""
     trained = {run.mounting for run in runs if rows.count([run], TRAIN)}
     firsts: dict[str, str] = {}
     for run in sorted(arriving, key=lambda each: each.source):
-        if run.mounting not in trained and not shelf_of(run.source) and len(run) >= SHORTEST_EPISODE:
+        if run.mounting not in trained and not category_of(run.source) and len(run) >= SHORTEST_EPISODE:
             firsts.setdefault(run.mounting, origin_of(run).digest)
     return set(firsts.values())
 
@@ -272,7 +275,7 @@ def _entry(episodes: list[Episode], parts: NDArray[np.int8]) -> PlacedLog:
     return PlacedLog(digest=origin_of(episodes[0]).digest, name=episodes[0].source, spans=spans)
 
 
-def _gather(corpus: Corpus, runs: list[Episode], rows: Rows, ledger: Ledger) -> dict[str, Corpus]:
+def _gather(corpus: Corpus, runs: list[Episode], rows: LogRows, ledger: Ledger) -> dict[str, Corpus]:
     episodes: dict[str, list[Episode]] = {part: [] for part in PARTS}
     for run in runs:
         for start, stop, part in stretches(rows.parts[rows.at_ticks(run)]):
@@ -297,5 +300,5 @@ def _gather(corpus: Corpus, runs: list[Episode], rows: Rows, ledger: Ledger) -> 
 
 def _reference(training: list[Episode], ledger: Ledger) -> list[Episode]:
     first = {log.digest for log in ledger.logs[slice(*ledger.reference or (None,))]}
-    own = [each for each in training if origin_of(each).digest in first and not shelf_of(each.source)]
+    own = [each for each in training if origin_of(each).digest in first and not category_of(each.source)]
     return own if len(own) < len(training) else []

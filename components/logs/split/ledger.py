@@ -15,11 +15,15 @@ from pydantic import (
     model_validator,
 )
 
-from softgate.components.logs.folders import VOUCHED, shelf_of
+from softgate.components.logs.folders import VOUCHED, category_of
 from softgate.edge.atomic import write_json, write_text
-from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 
-FORMAT_VERSION = 1
+FORMAT = JsonFormat(
+    1,
+    "Restore it from version control. Deleting it splits all logs anew, sealed ones included.",
+    key="version",
+)
 
 Part = Literal["train", "validation", "sealed"]
 PARTS: tuple[Part, ...] = get_args(Part)
@@ -51,7 +55,7 @@ class PlacedLog(BaseModel):
 
     def place_of(self, recorded: Recorded) -> Place:
         """Released ledgers hold logs out for calibration and validation. Of those, only vouched ones stay out."""
-        if recorded == "calibration" or (recorded == "validation" and shelf_of(self.name) != VOUCHED):
+        if recorded == "calibration" or (recorded == "validation" and category_of(self.name) != VOUCHED):
             return "train"
         return recorded
 
@@ -126,26 +130,13 @@ def read_ledger(path: Path) -> Ledger | None:
     """None when nothing has been recorded yet."""
     if not path.exists():
         return None
-    remedy = "Restore it from version control. Deleting it splits all logs anew, sealed ones included."
-    try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-        if (version := content.pop("version")) != FORMAT_VERSION:
-            raise InputError(
-                f"{path.name} is in format {version}, and this release reads {FORMAT_VERSION}. "
-                "Use the release of Softgate that wrote it."
-            )
+    with FORMAT.reading(path) as content:
         return Ledger.model_validate(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path.name} is damaged at {place} ({first['msg']}). {remedy}") from error
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path.name} is damaged ({error}). {remedy}") from error
 
 
 def write_ledger(ledger: Ledger, path: Path) -> None:
     """One line for each log, so that a diff shows new logs and nothing else."""
-    fields = {"version": FORMAT_VERSION, **ledger.model_dump(exclude={"logs", "degraded", "doubted"})}
+    fields = {FORMAT.key: FORMAT.version, **ledger.model_dump(exclude={"logs", "degraded", "doubted"})}
     entries = [f'  "{name}": {json.dumps(value)}' for name, value in fields.items()]
     for name in ("logs", "degraded", "doubted"):
         if (logs := getattr(ledger, name)) or name == "logs":

@@ -19,7 +19,7 @@ UNUSED = -1
 SHORTEST_EPISODE = 2
 
 
-class Rows:
+class LogRows:
     """The data rows of all distinct logs, end to end: recorded logs first, then new ones, longest first."""
 
     def __init__(self, corpus: Corpus, recorded: tuple[PlacedLog, ...]) -> None:

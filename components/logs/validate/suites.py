@@ -43,7 +43,7 @@ class Suite:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SuiteResult:
     success: bool
     unexpected: int
     rows: tuple[int, ...]
@@ -55,7 +55,7 @@ def page_text(name: str) -> str:
     return name.translate(_LOOK_ALIKES)
 
 
-def run_suites(suites: Sequence[Suite], data_docs: Path | None) -> list[list[Outcome]]:
+def run_suites(suites: Sequence[Suite], data_docs: Path | None) -> list[list[SuiteResult]]:
     """The outcome of each expectation of each suite. `data_docs` is replaced, whatever the outcomes."""
     with atomic_folder(data_docs) if data_docs else nullcontext() as scratch:
         context = gx.get_context(project_config=_configuration(scratch), mode="ephemeral")
@@ -110,7 +110,7 @@ def _configuration(site: Path | None) -> DataContextConfig:
     )
 
 
-def _outcome(result: gx.core.ExpectationValidationResult) -> Outcome:
+def _outcome(result: gx.core.ExpectationValidationResult) -> SuiteResult:
     # Great Expectations reports its own errors as failed expectations, which would blame the logs.
     info = result.exception_info or {}
     for entry in (info, *info.values()):
@@ -119,7 +119,7 @@ def _outcome(result: gx.core.ExpectationValidationResult) -> Outcome:
     details = result.result
     places = details.get("partial_unexpected_index_list", ())
     rows = tuple(int(place["row"] if isinstance(place, dict) else place) for place in places)
-    return Outcome(bool(result.success), int(details.get("unexpected_count", 0)), rows)
+    return SuiteResult(bool(result.success), int(details.get("unexpected_count", 0)), rows)
 
 
 # What logs must satisfy, stated as expectations, and what to tell the user when they do not.
@@ -154,7 +154,7 @@ class Validation:
 @dataclass(frozen=True)
 class _Check:
     expectation: gxe.Expectation
-    explain: Callable[[Outcome], list[str]]
+    explain: Callable[[SuiteResult], list[str]]
     """One message for each fault, with its place, cause and remedy."""
 
 
@@ -222,7 +222,7 @@ def _reading_checks(corpus: Corpus, profile: Profile, settings: ValidateSettings
 
 
 def _range_check(profile: Profile, rate_hz: float, index: int, name: str, low: float, high: float) -> _Check:
-    def explain(outcome: Outcome) -> list[str]:
+    def explain(outcome: SuiteResult) -> list[str]:
         value, tick = profile.readings[outcome.rows[0], index], profile.ticks[outcome.rows[0], index]
         log = next(log for log in reversed(profile.logs) if log.first_tick <= tick)
         place = f"{log.name}, channel {name!r}, {(tick - log.first_tick) / rate_hz:.2f} s in"
@@ -251,7 +251,7 @@ def _measure_checks(
     findings: list[Finding], max_gap_s: float, max_stuck_s: float, max_ratio: float
 ) -> list[_Check]:
     def check(column: str, low: float, high: float, rule: str, fault: Callable[[Finding], str]) -> _Check:
-        def explain(outcome: Outcome) -> list[str]:
+        def explain(outcome: SuiteResult) -> list[str]:
             rows = (findings[row] for row in outcome.rows)
             return [f"{row.log}, channel {row.channel!r}: {fault(row)}" for row in rows]
 

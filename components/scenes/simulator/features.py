@@ -16,7 +16,7 @@ _APART = 1e3  # m between the bodies of a batch, in the search for contacts
 _STRANGERS = 2.5  # spacings in the rest shape
 
 
-class Senses(NamedTuple):
+class NodeFeatures(NamedTuple):
     nodes: Tensor
     """(M, NODE_INPUTS + ATTRIBUTES)"""
     vectors: Tensor
@@ -38,7 +38,7 @@ def contacts(level: Level, x: Tensor, bodies: int) -> Tensor:
 def sense(
     level: Level, x: Tensor, v: Tensor, axes: Tensor, height: Tensor, held: Tensor, lead: Tensor | None, edges: Tensor,
     now: Drive, then: Drive, seconds: float,
-) -> Senses:  # fmt: skip
+) -> NodeFeatures:  # fmt: skip
     """`held` is (M,) from 0 to 1. `lead` is (M, 3): where its parent would take each node, from where it is."""
     bodies, spacing = len(now.closed), level.spacing[:, None]
     own = x.view(bodies, -1, 3)
@@ -100,4 +100,4 @@ def sense(
         (3 * parting.norm(dim=1)).log1p(),
         (torch.arange(len(edges)) >= len(level.edges)).float(),
     )
-    return Senses(nodes, vectors, torch.stack(links, 1))
+    return NodeFeatures(nodes, vectors, torch.stack(links, 1))

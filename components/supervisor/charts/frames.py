@@ -9,22 +9,22 @@ from numpy.typing import NDArray
 from softgate.edge.jit import long_driver, plain
 from softgate.edge.monitor.control_charts import (
     Baseline,
-    Charting,
     Charts,
+    ChartState,
     add_frame,
     end_visit,
     forget_baseline,
     new_baseline,
-    new_charting,
+    new_chart_state,
     weigh_visit,
 )
 from softgate.edge.monitor.duty_cycle import DutyCycle
 from softgate.edge.monitor.operating_points import (
     OperatingPoints,
-    Whereabouts,
+    PositionState,
     doubt_last_place,
     locate,
-    new_whereabouts,
+    new_position,
 )
 
 Floats = NDArray[np.float64]
@@ -68,7 +68,7 @@ class Visits(NamedTuple):
 
 @long_driver
 def _locate_all(
-    points: OperatingPoints, cycle: DutyCycle, where: Whereabouts, channels: Floats, out: Located
+    points: OperatingPoints, cycle: DutyCycle, where: PositionState, channels: Floats, out: Located
 ) -> None:
     for t in range(len(channels)):
         locate(points, cycle, where, channels[t], out.views[t])
@@ -82,7 +82,7 @@ def _locate_all(
 
 def located(points: OperatingPoints, cycle: DutyCycle, frames: Frames) -> Located:
     cycle = cycle._replace(first=np.roll(cycle.first, round(frames.late / cycle.step[0])))
-    where, count = new_whereabouts(points, cycle), len(frames.views)
+    where, count = new_position(points, cycle), len(frames.views)
     out = Located(
         frames.views.astype(np.float64),
         np.empty((count, len(where.cells)), np.int64),
@@ -95,7 +95,12 @@ def located(points: OperatingPoints, cycle: DutyCycle, frames: Frames) -> Locate
 
 @long_driver
 def _visit_all(
-    charts: Charts, state: Charting, baseline: Baseline, seen: Located, usable: NDArray[np.bool_], out: Visits
+    charts: Charts,
+    state: ChartState,
+    baseline: Baseline,
+    seen: Located,
+    usable: NDArray[np.bool_],
+    out: Visits,
 ) -> int:
     count = 0
     for t in range(len(usable)):
@@ -114,7 +119,7 @@ def _visit_all(
 
 
 def visits_in(charts: Charts, episodes: Sequence[Located]) -> Visits:
-    state, baseline, parts, first = new_charting(charts), new_baseline(charts), [], 0
+    state, baseline, parts, first = new_chart_state(charts), new_baseline(charts), [], 0
     for index, seen in enumerate(episodes):
         forget_baseline(baseline)
         waiting = state.frames + np.bincount(seen.cells[seen.cells >= 0], minlength=len(charts.visit))
@@ -135,7 +140,7 @@ def visits_in(charts: Charts, episodes: Sequence[Located]) -> Visits:
 
 @long_driver
 def _weigh_all(
-    charts: Charts, state: Charting, baseline: Baseline, visits: Visits, frames_a_block: int, peaks: Floats
+    charts: Charts, state: ChartState, baseline: Baseline, visits: Visits, frames_a_block: int, peaks: Floats
 ) -> None:
     for i in range(len(visits.cell)):
         cell, deviations = visits.cell[i], baseline.deviations
@@ -156,5 +161,5 @@ def _weigh_all(
 def peak_evidence(charts: Charts, visits: Visits, frames_a_block: int) -> Floats:
     """The highest that each chart reaches, in the shape of `charts.gain`."""
     peaks = np.zeros(charts.gain.shape)
-    _weigh_all(charts, new_charting(charts), new_baseline(charts), visits, frames_a_block, peaks)
+    _weigh_all(charts, new_chart_state(charts), new_baseline(charts), visits, frames_a_block, peaks)
     return peaks

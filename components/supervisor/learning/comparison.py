@@ -13,7 +13,7 @@ from softgate.edge.trust.policy import Policy
 
 
 @dataclass(frozen=True)
-class Contest:
+class PolicyComparison:
     advantage: Estimate
     """The policy's mean reward less that of the thresholds."""
     doubt: float
@@ -35,10 +35,10 @@ class Contest:
         return policy_from(self.entered["policy"])
 
 
-def save_contest(path: Path, contest: Contest | None) -> None:
+def save_comparison(path: Path, contest: PolicyComparison | None) -> None:
     """None means that no policy was trained."""
     write_json(path, contest and asdict(contest))
 
 
-def load_contest(path: Path) -> Contest | None:
-    return TypeAdapter(Contest | None).validate_json(path.read_bytes())
+def load_comparison(path: Path) -> PolicyComparison | None:
+    return TypeAdapter(PolicyComparison | None).validate_json(path.read_bytes())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from softgate.components.supervisor.traces import Traces
 from softgate.edge.runtime.bundle import Thresholds
 from softgate.edge.trust.policy import CHOICES, SIGNS
-from softgate.edge.trust.weight import BEYOND_POLICY, WEIGHT, new_poise, weights_towards
+from softgate.edge.trust.weight import BEYOND_POLICY, WEIGHT, new_hysteresis, weights_towards
 
 Observation = NDArray[np.float32]
 
@@ -48,17 +48,19 @@ class Supervision(gymnasium.Env[Observation, np.int64]):
         """`options` may name the "stretch"."""
         super().reset(seed=seed)
         span = self._spans[(options or {}).get("stretch", self.np_random.integers(len(self._spans)))]
-        self._tick, self._end, self._poise = span.start, span.stop, new_poise()
+        self._tick, self._end, self._hysteresis = span.start, span.stop, new_hysteresis()
         return self._observe(), {}
 
     def step(self, action: np.int64) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         ticks = slice(self._tick, min(self._tick + self._every, self._end))
         weights = weights_towards(
-            self._easing, self._traces.period_s, self._poise, CHOICES[action], self._soundness[ticks]
+            self._easing, self._traces.period_s, self._hysteresis, CHOICES[action], self._soundness[ticks]
         )
         self._tick = ticks.stop
         reward = float(rewards(weights, self._traces.severity[ticks]).sum()) / self._every
         return self._observe(), reward, False, bool(self._tick >= self._end), {"weights": weights}
 
     def _observe(self) -> Observation:
-        return np.append(self._traces.signs[min(self._tick, self._end - 1)], np.float32(self._poise[WEIGHT]))
+        return np.append(
+            self._traces.signs[min(self._tick, self._end - 1)], np.float32(self._hysteresis[WEIGHT])
+        )

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from softgate.components.benchmark.statistics import ratio_of_sums
 from softgate.components.dynamics.threads import one_thread
-from softgate.components.supervisor.learning.comparison import Contest
+from softgate.components.supervisor.learning.comparison import PolicyComparison
 from softgate.components.supervisor.learning.environment import (
     Observation,
     Supervision,
@@ -64,7 +64,9 @@ def policy_weights(policy: Policy, traces: Traces, thresholds: Thresholds) -> ND
     return np.concatenate(parts)
 
 
-def judge_policy(policy: Policy, traces: Traces, thresholds: Thresholds, hedge_share: float) -> Contest:
+def judge_policy(
+    policy: Policy, traces: Traces, thresholds: Thresholds, hedge_share: float
+) -> PolicyComparison:
     """The policy and the thresholds on the same stretches. `hedge_share` is the budget for doubting a healthy robot."""
     trust, spans, healthy = thresholds.trust, traces.spans, traces.severity == 0
     learned = policy_weights(policy, traces, thresholds)
@@ -75,7 +77,7 @@ def judge_policy(policy: Policy, traces: Traces, thresholds: Thresholds, hedge_s
     # Healthy stretches come first and worn ones last, so batches in that order would differ by kind and not by chance.
     order = np.random.default_rng(0).permutation(len(spans))
     gains, ticks = np.array([(gain[span].sum(), span.stop - span.start) for span in spans])[order].T
-    return Contest(
+    return PolicyComparison(
         advantage=ratio_of_sums(gains, ticks, len(spans)),
         doubt=float(np.mean(learned[healthy] < 1)),
         allowed_doubt=max(float(np.mean(fitted[healthy] < 1)), hedge_share),

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode, filled
 from softgate.edge.model.student import Model
-from softgate.edge.runtime.tare_fit import Rows, dark_forecasts, dark_starts
-from softgate.edge.trust.forecast_record import MOVED, NO_LIMIT, SkillLimits
+from softgate.edge.runtime.tare_fit import TareRows, open_loop_forecasts, open_loop_starts
+from softgate.edge.trust.forecast_record import MOVED, NO_LIMIT, ForecastLimits
 
 _PIECE_HORIZONS = 10.38
 _TIMES_USUAL, _MISS_RANGE = 3.0, (0.25, 0.5)  # in spreads: what is still of use, and what no longer is
@@ -31,11 +31,11 @@ class Horizons(NamedTuple):
 
 def _ticks(model: Model, episode: Episode) -> NDArray[np.float64]:
     """(ticks, 3·S): the miss, the width and the move, wherever there is a reading."""
-    dark = dark_forecasts(model, Rows(episode.sensors, episode.last_commands))
+    dark = open_loop_forecasts(model, TareRows(episode.sensors, episode.last_commands))
     readings = filled(
         np.where(np.isnan(dark.miss), np.nan, episode.sensors / model.prior.spread[: len(model.sensors)])
     )
-    starts = dark_starts(model, len(episode))
+    starts = open_loop_starts(model, len(episode))
     before = np.repeat(np.maximum(np.subtract(starts, 1), 0), np.diff([*starts, len(episode)]))
     return np.hstack([each + 0 * dark.miss for each in (dark.miss, dark.scale, readings - readings[before])])
 
@@ -45,7 +45,7 @@ def measure_horizons(model: Model, episodes: Sequence[Episode]) -> Horizons:
     horizon, parts, days = len(model.prior.error) - 1, [], []
     step, cold = (
         round(_PIECE_HORIZONS * horizon),
-        dark_starts(model, 2 * horizon)[2],
+        open_loop_starts(model, 2 * horizon)[2],
     )  # a cut is no real start
     for day in dict.fromkeys(each.mounting for each in episodes):
         own = (each for each in episodes if each.mounting == day)
@@ -61,7 +61,7 @@ def measure_horizons(model: Model, episodes: Sequence[Episode]) -> Horizons:
     return Horizons(np.fmax(misses, widths), moves, np.array(days))
 
 
-def fit_skill_limits(folds: Sequence[Horizons]) -> SkillLimits:
+def fit_forecast_limits(folds: Sequence[Horizons]) -> ForecastLimits:
     """One day's work may be far harder to forecast than the others', so the relative miss is the hardest day's."""
     misses, moves, days = map(np.concatenate, zip(*folds, strict=True))
     usual, seen = pd.DataFrame(misses).quantile([0.5, _MISS_SHARE]).to_numpy()
@@ -73,4 +73,4 @@ def fit_skill_limits(folds: Sequence[Horizons]) -> SkillLimits:
     missed, held = (np.linalg.norm(np.nan_to_num(each[moved]), axis=1) for each in (misses, moves))
     by_day = pd.Series(missed / held).groupby(days[moved])
     relative = by_day.quantile(_DAY_SHARE)[by_day.size() >= _FEWEST_HORIZONS].to_numpy().max(initial=0.0)
-    return SkillLimits(limits, unmoved, float(min(relative, _MOST_RELATIVE)))
+    return ForecastLimits(limits, unmoved, float(min(relative, _MOST_RELATIVE)))

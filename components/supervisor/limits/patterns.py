@@ -11,7 +11,7 @@ from softgate.components.logs.episodes import Episode
 from softgate.edge.faults import Fault
 from softgate.edge.jit import driver, plain
 from softgate.edge.monitor.alarm import BY_CHANGE, CAUSE
-from softgate.edge.monitor.control_charts import Charting, Charts
+from softgate.edge.monitor.control_charts import Charts, ChartState
 from softgate.edge.monitor.diagnosis import UNEXPLAINED
 from softgate.edge.monitor.isolation import NO_PATTERN, Patterns, likest_pattern, pattern_at
 from softgate.edge.monitor.suspects import fault_in
@@ -24,13 +24,13 @@ _VISIBLE = 0.5  # of the evidence that raises the alarm. A run with less has no 
 
 
 @driver
-def _pattern(charts: Charts, state: Charting, out: NDArray[np.float64]) -> None:
+def _pattern(charts: Charts, state: ChartState, out: NDArray[np.float64]) -> None:
     for cell, row, c in np.ndindex(out.shape):
         out[cell, row, c] = pattern_at(charts, state, cell, row, c)
 
 
 @driver
-def _matches(patterns: Patterns, charts: Charts, state: Charting) -> bool:
+def _matches(patterns: Patterns, charts: Charts, state: ChartState) -> bool:
     return likest_pattern(patterns, charts, state)[0] != NO_PATTERN
 
 

@@ -29,7 +29,7 @@ from softgate.components.supervisor.limits.faults import (
     fit_precision,
     no_fault_tests,
 )
-from softgate.components.supervisor.limits.forecast import fit_skill_limits, measure_horizons
+from softgate.components.supervisor.limits.forecast import fit_forecast_limits, measure_horizons
 from softgate.components.supervisor.limits.replays import (
     CHART_BLOCKS,
     PIECE_BLOCKS,
@@ -47,7 +47,7 @@ from softgate.edge.model.wear_heads import frame_ticks
 from softgate.edge.monitor.change_cusum import no_wear_tests
 from softgate.edge.monitor.chart_limits import no_charts
 from softgate.edge.runtime.bundle import Bundle, Thresholds
-from softgate.edge.runtime.tare_fit import Rows, dark_forecasts
+from softgate.edge.runtime.tare_fit import TareRows, open_loop_forecasts
 from softgate.edge.trust.residuals import TrustLimits
 
 Floats = NDArray[np.float64]
@@ -86,7 +86,8 @@ def _sample(model: Model, episodes: Sequence[Episode]) -> list[Episode]:
 def _frames(model: Model, episodes: Sequence[Episode], ticks: int) -> Floats:
     """The residuals of forecasts like the shadow's, averaged over frames of `ticks`."""
     darks = (
-        dark_forecasts(model, Rows(each.sensors, each.last_commands)) for each in _sample(model, episodes)
+        open_loop_forecasts(model, TareRows(each.sensors, each.last_commands))
+        for each in _sample(model, episodes)
     )
     parts = [(dark.miss / dark.scale).clip(-_USUAL_SCALES, _USUAL_SCALES) for dark in darks]
     misses, firsts = np.concatenate(parts), np.arange(0, sum(map(len, parts)), ticks)
@@ -207,7 +208,7 @@ def cross_fit(
             sensors=fit_sensor_limits(silent, abrupt, roughness, block),
             charts=fitter.limits(references[index], [visits[k] for k in others], _shifts(model)),
             # A fold may lack the only day with some motion. Its poor forecasts of that say nothing of the shipped gate.
-            skill=None if index in folds else fit_skill_limits(horizons),
+            skill=None if index in folds else fit_forecast_limits(horizons),
             cells=tuple(layout.names),
             false_alarms_per_hour=settings.false_alarms_per_hour,
         )

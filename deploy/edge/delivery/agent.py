@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from softgate.edge.delivery.downloader import Courier
+from softgate.edge.delivery.downloader import Downloader
 from softgate.edge.delivery.fetch import Fetcher, Source, check_poll
-from softgate.edge.delivery.hot_swap import Arrival, Relay
-from softgate.edge.delivery.store import FETCH, LOOP, Device, Entry, Release, Store
+from softgate.edge.delivery.hot_swap import ShadowDeployment, SwappableGate
+from softgate.edge.delivery.store import FETCH, LOOP, Device, Release, Store, StoredRelease
 from softgate.edge.errors import InputError, ReleaseError
 from softgate.edge.realtime import in_slices, leave_the_loops_processor
 from softgate.edge.runtime.bundle import Bundle
@@ -42,16 +42,18 @@ class Status:
 
 @dataclass(frozen=True)
 class _Held:
-    entry: Entry
+    entry: StoredRelease
     release: Release
 
 
-class Keeper:
+class UpdateThread:
     def __init__(self, store: Store, recalibrate: bool) -> None:
         self._store, self._recalibrate = store, recalibrate
         self._running = _Held(*store.last_good())
-        self.relay = Relay(Bundle.load(self._running.entry.folder), store.device.budget_ms, recalibrate)
-        self._offers: WeakKeyDictionary[Arrival, _Held] = WeakKeyDictionary()
+        self.relay = SwappableGate(
+            Bundle.load(self._running.entry.folder), store.device.budget_ms, recalibrate
+        )
+        self._offers: WeakKeyDictionary[ShadowDeployment, _Held] = WeakKeyDictionary()
         self._seen: object = None
         self._refusal: str | None = None
         self._retry = 0.0
@@ -103,7 +105,7 @@ class Keeper:
             return
         gate = Gate(Bundle.load(held.entry.folder), self._store.device.budget_ms, self._recalibrate)
         self._check_fits(gate, held.release)
-        arrival = Arrival(gate, held.entry.announcement.withdraws(running.entry.announcement))
+        arrival = ShadowDeployment(gate, held.entry.announcement.withdraws(running.entry.announcement))
         self.relay.prepare_followers(arrival)
         self._offers[arrival], self.relay.offered = held, arrival
 
@@ -176,15 +178,15 @@ class Agent:
         kept = Store(Path(store).expanduser().absolute(), device)
         origin = None if source is None else Source(os.fspath(source))
         try:
-            self._keeper = Keeper(kept, recalibrate)
+            self._update_thread = UpdateThread(kept, recalibrate)
         except ReleaseError:
             if origin is None:
                 raise
             Fetcher(origin, kept).fetch()
-            self._keeper = Keeper(kept, recalibrate)
-        self.gate: Gate = self._keeper.relay
+            self._update_thread = UpdateThread(kept, recalibrate)
+        self.gate: Gate = self._update_thread.relay
         self._state = StateFile(self.gate, kept.root / "state.json")
-        self._courier = Courier(origin.address, kept, poll_s) if origin else None
+        self._downloader = Downloader(origin.address, kept, poll_s) if origin else None
         self._closed, self._poll_s = threading.Event(), poll_s
         self._thread = threading.Thread(target=self._keep, name="softgate-agent", daemon=True)
         self._thread.start()
@@ -192,24 +194,24 @@ class Agent:
     @property
     def status(self) -> Status:
         """As of half a second ago at most, unless a release is being loaded. `gate.digest` is never behind."""
-        status = self._keeper.status
+        status = self._update_thread.status
         return replace(status, problem=self._state.problem or status.problem)
 
     def _keep(self) -> None:
         leave_the_loops_processor()
         while not self._closed.wait(min(self._poll_s, _LOOK_S)):
-            self._keeper.look()
-            if self._courier:
+            self._update_thread.look()
+            if self._downloader:
                 with suppress(OSError):  # no memory for a process now; the next look tries again
-                    self._courier.revive()
+                    self._downloader.revive()
 
     def close(self) -> None:
         """Stop following the source, and save the state. The gate goes on working, with the bundle that it has."""
         self._closed.set()
         self._thread.join()
-        if self._courier:
-            self._courier.close()
-        self._keeper.close()
+        if self._downloader:
+            self._downloader.close()
+        self._update_thread.close()
         self._state.close()
 
     def __enter__(self) -> "Agent":

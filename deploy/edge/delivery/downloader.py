@@ -18,7 +18,7 @@ from softgate.edge.realtime import leave_the_loops_processor
 _RESPITE_S = 10.0  # so that one that cannot start does not take a processor
 
 
-class Courier:
+class Downloader:
     def __init__(self, source: str, store: Store, poll_s: float) -> None:
         # Not in the arguments, where anyone could read a password.
         plan = {"source": source, "store": str(store.root), "device": asdict(store.device), "poll_s": poll_s}

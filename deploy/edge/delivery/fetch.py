@@ -26,7 +26,7 @@ from softgate.edge.delivery.signatures import (
     measure,
     read_contents,
 )
-from softgate.edge.delivery.store import FETCH, RELEASE, Entry, Release, Store
+from softgate.edge.delivery.store import FETCH, RELEASE, Release, Store, StoredRelease
 from softgate.edge.errors import InputError, ReleaseError
 
 # Where releases come from: a workspace's `releases/`, as a folder or over HTTP.
@@ -230,7 +230,7 @@ class Fetcher:
             compare(measure(folder / name), entry, f"{place}/{name}")
 
 
-def _is_whole(store: Store, entry: Entry) -> bool:
+def _is_whole(store: Store, entry: StoredRelease) -> bool:
     with suppress(ReleaseError):
         store.verify(entry)
         return True

@@ -36,7 +36,7 @@ def longest_window(bundle: Bundle) -> int:
     )
 
 
-class Arrival:
+class ShadowDeployment:
     """All its times are in cycles: it reads no clock."""
 
     def __init__(self, gate: Gate, rollback: bool = False) -> None:
@@ -84,18 +84,18 @@ class Arrival:
 # A gate whose bundle can change between two cycles.
 
 
-class Relay(Gate):
+class SwappableGate(Gate):
     """Each of `offered` and `installed` is written by one thread only, so the control loop takes no lock."""
 
     def __init__(self, bundle: Bundle, budget_ms: float | None = None, recalibrate: bool = True) -> None:
         self.followers: list[weakref.ref[Follower]] = []
-        self.offered: Arrival | None = None
+        self.offered: ShadowDeployment | None = None
         """Set by the agent's thread."""
-        self.installed: Arrival | None = None
+        self.installed: ShadowDeployment | None = None
         """Set by the control thread."""
         super().__init__(bundle, budget_ms, recalibrate)
 
-    def prepare_followers(self, arrival: Arrival) -> None:
+    def prepare_followers(self, arrival: ShadowDeployment) -> None:
         """For the agent's thread. A controller that is made during the shadow holds the swap up until the next call."""
         while arrival.prepared < len(self.followers):
             if (follower := self.followers[arrival.prepared]()) is not None:
@@ -133,11 +133,11 @@ class Relay(Gate):
         if arrival := self._in_shadow():
             arrival.gate.acknowledge()
 
-    def _in_shadow(self) -> Arrival | None:
+    def _in_shadow(self) -> ShadowDeployment | None:
         arrival = self.offered
         return None if arrival is self.installed else arrival
 
-    def _begin(self, arrival: Arrival) -> None:
+    def _begin(self, arrival: ShadowDeployment) -> None:
         """Again after each tare, since what the shadow saw before it was of another mounting."""
         gate = arrival.gate
         gate.acknowledge()
@@ -145,7 +145,7 @@ class Relay(Gate):
         gate.engine.machine.steering.lateness[:] = self.engine.machine.steering.lateness
         arrival.begin(self.engine.tare)
 
-    def _install(self, arrival: Arrival) -> None:
+    def _install(self, arrival: ShadowDeployment) -> None:
         old, new = self.engine, arrival.gate.engine
         arrival.gate.take_over(self)
         new.episode, new.machine.clock[0] = old.episode, old.machine.clock[0]

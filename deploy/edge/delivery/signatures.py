@@ -96,7 +96,7 @@ CHUNK = 1 << 16
 _FILES = "files"
 
 
-class Entry(NamedTuple):
+class SignedFile(NamedTuple):
     size: int
     sha256: str
 
@@ -106,13 +106,13 @@ def is_plain_name(name: object) -> bool:
     return isinstance(name, str) and not {"", ".", ".."} & set(name.split("/")) and not {*name} & {*"\\\0"}
 
 
-def measure(path: Path) -> Entry:
+def measure(path: Path) -> SignedFile:
     digest, size = hashlib.sha256(), 0
     with path.open("rb") as file:
         while chunk := file.read(CHUNK):
             digest.update(chunk)
             size += len(chunk)
-    return Entry(size, digest.hexdigest())
+    return SignedFile(size, digest.hexdigest())
 
 
 def _files_in(folder: Path) -> set[str]:
@@ -126,10 +126,10 @@ def sign_folder(folder: Path, key: Ed25519PrivateKey) -> None:
     write_text(folder / SIGNATURE, sign_statement(key, _FILES, files))
 
 
-def read_contents(data: bytes, keys: Keys, place: object) -> dict[str, Entry]:
+def read_contents(data: bytes, keys: Keys, place: object) -> dict[str, SignedFile]:
     files = open_statement(data, _FILES, keys, place)
     try:
-        contents = {name: Entry(int(each["size"]), str(each["sha256"])) for name, each in files.items()}
+        contents = {name: SignedFile(int(each["size"]), str(each["sha256"])) for name, each in files.items()}
     except (ValueError, LookupError, TypeError) as error:
         raise ReleaseError(f"{place} is damaged ({error!r}).") from error
     for name in contents:
@@ -138,7 +138,7 @@ def read_contents(data: bytes, keys: Keys, place: object) -> dict[str, Entry]:
     return contents
 
 
-def compare(found: Entry, signed: Entry, place: object) -> None:
+def compare(found: SignedFile, signed: SignedFile, place: object) -> None:
     if found.size < signed.size:
         raise ReleaseError(f"{place} is truncated: it has {found.size:,} of {signed.size:,} bytes.")
     if found != signed:

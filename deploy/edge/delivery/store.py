@@ -14,11 +14,12 @@ from typing import Any
 from softgate.edge.atomic import write_json
 from softgate.edge.delivery.signatures import LATEST, Announcement, read_keys, verify_folder
 from softgate.edge.errors import InputError, ReleaseError
+from softgate.edge.json_file import JsonFormat
 
 # What a release says of itself, read without loading its model.
 
 
-_FORMATS = (1, 2)
+_METADATA = JsonFormat(2, "Publish the release again.", error=ReleaseError)
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,13 @@ class Release:
         return f"{self.model} version {self.version}, {self.verdict}, digest {self.digest[:12]}"
 
 
-def read_paper(folder: Path, name: str) -> dict[str, Any]:
-    try:
-        paper = json.loads((folder / name).read_text(encoding="utf-8"))
-        if paper["format"] not in _FORMATS:
-            raise ReleaseError(
-                f"The release's {name} has format {paper['format']!r}, and this runtime reads up to {_FORMATS[-1]}. "
-                "Upgrade Softgate on the robot."
-            )
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise ReleaseError(f"The release has no readable {name} ({error}).") from error
-    return paper
+def read_metadata(folder: Path, name: str) -> dict[str, Any]:
+    with _METADATA.reading(folder / name) as metadata:
+        return metadata
 
 
 def read_release(folder: Path) -> Release:
-    record, certificate = read_paper(folder, "release.json"), read_paper(folder, "certificate.json")
+    record, certificate = read_metadata(folder, "release.json"), read_metadata(folder, "certificate.json")
     try:
         outcomes = {check["outcome"] for check in certificate["checks"]}
         vouches = certificate["digest"] == record["digest"] and certificate.get("seal") and outcomes
@@ -91,7 +84,7 @@ class Device:
         release, found = read_release(folder), _identity(folder)
         if release.verdict == "refused":
             raise ReleaseError(f"{release}: its certificate does not vouch for it, so no robot may run it.")
-        if read_paper(folder, "manifest.json").get("digest") != release.digest:
+        if read_metadata(folder, "manifest.json").get("digest") != release.digest:
             raise ReleaseError(f"{release}: the bundle is not the one that its certificate names.")
         usual = _identity(before) if before else found
         for name, value in found.items():
@@ -109,7 +102,7 @@ class Device:
 
 
 def _identity(folder: Path) -> dict[str, Any]:
-    manifest = read_paper(folder, "manifest.json")
+    manifest = read_metadata(folder, "manifest.json")
     return {"model": read_release(folder).model, **{name: manifest.get(name, []) for name in _CHANNELS}}
 
 
@@ -119,14 +112,14 @@ def _identity(folder: Path) -> dict[str, Any]:
 # An entry appears and goes by one rename, so no crash leaves half of one, and no index can disagree with them.
 
 
-FORMAT = 1
+FORMAT = JsonFormat(1)
 FETCH, LOOP, RELEASE = "fetch.json", "loop.json", "release"
 _ACCEPTED = "accepted"
 _KEPT = 2  # beside the one that the loop runs
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredRelease:
     place: Path
     announcement: Announcement
 
@@ -152,26 +145,26 @@ class Store:
     def places(self) -> list[Path]:
         return places_in(self.root)
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[StoredRelease]:
         """Those that a pinned key announced, newest first."""
         entries = []
         for place in self.places():
             with suppress(OSError, ReleaseError):
                 entries.append(
-                    Entry(place, Announcement.read((place / LATEST).read_bytes(), self.keys, place))
+                    StoredRelease(place, Announcement.read((place / LATEST).read_bytes(), self.keys, place))
                 )
         return entries
 
-    def verify(self, entry: Entry) -> None:
+    def verify(self, entry: StoredRelease) -> None:
         if verify_folder(entry.folder, self.keys) != entry.announcement.contents:
             raise ReleaseError(f"{entry.folder} is not the release that was announced.")
 
-    def vouch(self, entry: Entry, before: Entry | None = None) -> Release:
+    def vouch(self, entry: StoredRelease, before: StoredRelease | None = None) -> Release:
         """The disk may have decayed, and the opt-in may be gone, since the entry was accepted."""
         self.verify(entry)
         return self.device.admit(entry.folder, before.folder if before else None)
 
-    def last_good(self) -> tuple[Entry, Release]:
+    def last_good(self) -> tuple[StoredRelease, Release]:
         """What a loop starts with: the release that it ran last, or else the newest that it can. None rolled back."""
         entries, ran = self.entries(), self.note(LOOP).get("running")
         errors = [ReleaseError(f"{self.root} holds no release signed by the key in {self.device.key}.")]
@@ -202,17 +195,19 @@ class Store:
                     shutil.rmtree(place.rename(place.with_name(f".{place.name}.partial")))
 
     def note(self, name: str) -> dict[str, Any]:
-        try:
-            note = json.loads((self.root / name).read_text(encoding="utf-8"))
-            return note if note["format"] == FORMAT else {}
-        except (OSError, ValueError, LookupError, TypeError):
-            return {}
+        with suppress(InputError), FORMAT.reading(self.root / name) as note:
+            return note
+        return {}
 
     def leave_note(self, name: str, **facts: str | None) -> None:
         """Only a change is written, which spares flash memory. A note that cannot be written stops nothing."""
         if facts.items() <= self.note(name).items():
             return
-        note = {"format": FORMAT, "since": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **facts}
+        note = {
+            "format": FORMAT.version,
+            "since": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            **facts,
+        }
         try:
             write_json(self.root / name, note)
         except OSError:  # a full disk has room in the block that the old note has

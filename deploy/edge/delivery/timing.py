@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softgate.edge.delivery.vectors import dream
+from softgate.edge.delivery.vectors import synthetic_inputs
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 
@@ -44,7 +44,7 @@ class Timing:
 
 def time_steps(bundle: Bundle, cycles: int, budget_ms: float | None = None, paced: bool = False) -> Timing:
     """Free-running, or `paced` at the control rate, which lets the caches go cold as a real loop does."""
-    gate, rows, spent = Gate(bundle), list(zip(*dream(bundle), strict=True)), np.empty((2, cycles))
+    gate, rows, spent = Gate(bundle), list(zip(*synthetic_inputs(bundle), strict=True)), np.empty((2, cycles))
     began = time.perf_counter()
     for i in range(cycles):
         if i % len(rows) == 0:

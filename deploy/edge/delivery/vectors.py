@@ -24,7 +24,7 @@ _TOLERANCES = {"mean": 2e-3, "std": 2e-3, "confidence": 1e-2, "weight": 2e-2}
 Floats = NDArray[np.float64]
 
 
-def dream(bundle: Bundle, ticks: int = _TICKS) -> tuple[Floats, Floats]:
+def synthetic_inputs(bundle: Bundle, ticks: int = _TICKS) -> tuple[Floats, Floats]:
     """(ticks, S) sensors, and the (ticks, C) commands and context before them. The last sixth is surprising."""
     gate, prior, count = Gate(bundle), bundle.model.prior, len(bundle.sensors)
     rng, usual = np.random.default_rng(0), slice(count, count + len(bundle.commands))
@@ -53,7 +53,7 @@ def _answers(bundle: Bundle, sensors: Floats, commands: Floats) -> dict[str, Flo
 
 def record_vectors(folder: Path) -> None:
     bundle = Bundle.load(folder)
-    sensors, commands = dream(bundle)
+    sensors, commands = synthetic_inputs(bundle)
     inputs: Arrays = {"format": np.array(_FORMAT), "sensors": sensors, "commands": commands}
     save_arrays(folder / VECTORS, {**inputs, **_answers(bundle, sensors, commands)})
 

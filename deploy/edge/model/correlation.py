@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import Track
-from softgate.edge.model.network import Activity, Network, affine
+from softgate.edge.model.linear import InputHistory
+from softgate.edge.model.network import Activations, Network, affine
 
 MOST_RANK = 3
 LOADING_LIMIT = 6.0
@@ -45,13 +45,19 @@ def new_factors(network: Network) -> Factors:
 
 @kernel
 def whiten(
-    network: Network, work: Factors, track: Track, activity: Activity, deviates: NDArray[np.float64]
+    network: Network,
+    work: Factors,
+    track: InputHistory,
+    activations: Activations,
+    deviates: NDArray[np.float64],
 ) -> None:
     """In place, for the sensors that this tick's forecast is of. NaN and infinite deviates stay as they are."""
     rank, sensors = len(work.doubt), len(deviates)
     if rank == 0:
         return
-    affine(activity.units[len(track.inputs) :], network.loading_weights, network.loading_bias, work.loadings)
+    affine(
+        activations.units[len(track.inputs) :], network.loading_weights, network.loading_bias, work.loadings
+    )
     own, doubt = work.own, work.doubt
     for i in range(rank):
         own[1, i] = 0.0

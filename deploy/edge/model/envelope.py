@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import NEVER, Prior, Track
+from softgate.edge.model.linear import NEVER, InputHistory, LinearModel
 
 SMOOTHING = 0.01  # of the horizon, and at least a tick: the lag of those filters
 STILL = 0.1  # spreads: commands that stay this near to one place are held
@@ -40,7 +40,7 @@ class Envelope(NamedTuple):
     """(1,) the ticks for which training shows the commands held"""
 
 
-class Familiarity(NamedTuple):
+class EnvelopeState(NamedTuple):
     smooth: NDArray[np.float64]
     """(2, commands) what each filter takes away; NaN until the command is known"""
     stir: NDArray[np.float64]
@@ -58,20 +58,20 @@ def no_envelope(channels: int) -> Envelope:
     return Envelope(np.zeros((0, channels)), none, none, none, np.zeros((2, 0)), np.array([NEVER]))
 
 
-def new_familiarity(envelope: Envelope) -> Familiarity:
+def new_envelope_state(envelope: Envelope) -> EnvelopeState:
     (smooth, stir), anchor = np.zeros((2, *envelope.stir.shape)), np.zeros(envelope.stir.shape[1])
-    familiarity = Familiarity(smooth, stir, anchor, np.zeros(3, np.int64), np.ones(1, np.bool_))
-    start_afresh(familiarity)
-    return familiarity
+    envelope_state = EnvelopeState(smooth, stir, anchor, np.zeros(3, np.int64), np.ones(1, np.bool_))
+    start_afresh(envelope_state)
+    return envelope_state
 
 
-def start_afresh(familiarity: Familiarity) -> None:
-    familiarity.smooth[:] = np.nan
-    familiarity.stir[:] = familiarity.anchor[:] = familiarity.ticks[:] = 0
+def start_afresh(envelope_state: EnvelopeState) -> None:
+    envelope_state.smooth[:] = np.nan
+    envelope_state.stir[:] = envelope_state.anchor[:] = envelope_state.ticks[:] = 0
 
 
 @kernel
-def follow_commands(prior: Prior, f: Familiarity, track: Track) -> None:
+def follow_commands(prior: LinearModel, f: EnvelopeState, track: InputHistory) -> None:
     sensors, horizon, moved = len(prior.bias), len(prior.error) - 1, len(f.anchor) == 0
     keep = 1.0 - 1.0 / (1.0 + max(SMOOTHING * horizon, 1.0))
     for j in range(len(f.anchor)):
@@ -88,7 +88,7 @@ def follow_commands(prior: Prior, f: Familiarity, track: Track) -> None:
 
 
 @kernel
-def allow_commands(prior: Prior, envelope: Envelope, f: Familiarity, track: Track) -> float:
+def allow_commands(prior: LinearModel, envelope: Envelope, f: EnvelopeState, track: InputHistory) -> float:
     """The weight that this tick's commands and context allow. Context that has not been given allows none."""
     follow_commands(prior, f, track)
     sensors, excess, known = len(prior.bias), 0.0, True
@@ -114,7 +114,7 @@ def allow_commands(prior: Prior, envelope: Envelope, f: Familiarity, track: Trac
 
 
 @kernel
-def is_idle(prior: Prior, envelope: Envelope, f: Familiarity, calm: bool, startled: bool) -> bool:
+def is_idle(prior: LinearModel, envelope: Envelope, f: EnvelopeState, calm: bool, startled: bool) -> bool:
     """In a hold that is longer than training's, the model makes one error over and over, which is no evidence.
 
     A surprise still is, just beyond that length. So is a plain one, once the model has followed this hold for a while.

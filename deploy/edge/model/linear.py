@@ -29,7 +29,7 @@ NEVER = 1 << 40
 """The age of a sensor that has not been read in this episode."""
 
 
-class Prior(NamedTuple):
+class LinearModel(NamedTuple):
     """S sensors and C commands make N channels, sensors first. Times are in ticks."""
 
     centre: NDArray[np.float64]
@@ -54,7 +54,7 @@ class Prior(NamedTuple):
     """(horizon + 1, S): the prior's typical error by the age of the last reading, in spreads"""
 
 
-class Track(NamedTuple):
+class InputHistory(NamedTuple):
     """What the prior remembers of one episode."""
 
     memory: NDArray[np.float64]
@@ -99,15 +99,15 @@ class Track(NamedTuple):
     """(S, 3) a tare's rotation: the weights of the pose itself and of those two, all in spreads"""
 
 
-def input_count(prior: Prior) -> int:
+def input_count(prior: LinearModel) -> int:
     """Each sensor's estimate, surprise and age; then each command, now and as its slowest filters recall it."""
     sensors = len(prior.bias)
     return 3 * sensors + (1 + _RECALLS) * (len(prior.centre) - sensors)
 
 
-def new_track(prior: Prior) -> Track:
+def new_input_history(prior: LinearModel) -> InputHistory:
     sensors, channels = len(prior.bias), len(prior.centre)
-    track = Track(
+    track = InputHistory(
         memory=np.zeros(prior.weights.shape[1]),
         last=np.zeros(sensors),
         age=np.zeros(channels, np.int64),
@@ -133,7 +133,7 @@ def new_track(prior: Prior) -> Track:
     return track
 
 
-def forget(track: Track) -> None:
+def forget(track: InputHistory) -> None:
     """Start a new episode."""
     track.memory[:] = track.phase[:] = track.surprise[:] = 0.0
     track.last[:] = np.nan
@@ -142,7 +142,7 @@ def forget(track: Track) -> None:
 
 
 @kernel
-def _filter(prior: Prior, track: Track, first: int, stop: int) -> None:
+def _filter(prior: LinearModel, track: InputHistory, first: int, stop: int) -> None:
     channels = len(track.due)
     for k in range(1, len(prior.lags)):
         above = track.memory[(k - 1) * channels + first : (k - 1) * channels + stop]
@@ -153,14 +153,14 @@ def _filter(prior: Prior, track: Track, first: int, stop: int) -> None:
 
 
 @kernel
-def _shift(track: Track, channel: int, amount: float) -> None:
+def _shift(track: InputHistory, channel: int, amount: float) -> None:
     """Move a channel's whole memory, which changes its level and not its apparent speed."""
     for i in range(channel, len(track.memory), len(track.due)):
         track.memory[i] += amount
 
 
 @kernel
-def apply_command(prior: Prior, track: Track, command: NDArray[np.float64]) -> bool:
+def apply_command(prior: LinearModel, track: InputHistory, command: NDArray[np.float64]) -> bool:
     """Take the command of the past tick; NaN keeps the one before. Returns whether all were believable."""
     sensors, sound = len(prior.bias), True
     for j in range(len(command)):
@@ -179,7 +179,7 @@ def apply_command(prior: Prior, track: Track, command: NDArray[np.float64]) -> b
 
 
 @kernel
-def predict(prior: Prior, track: Track) -> None:
+def predict(prior: LinearModel, track: InputHistory) -> None:
     """Set `estimate`, `unit` and `inputs` for the tick that has begun, before its sensors are seen."""
     sensors, channels, filters = len(prior.bias), len(track.due), len(prior.lags)
     horizon = len(prior.error) - 1
@@ -211,7 +211,7 @@ def predict(prior: Prior, track: Track) -> None:
 
 
 @kernel
-def _in_spreads(prior: Prior, track: Track, sensor: int, value: float) -> float:
+def _in_spreads(prior: LinearModel, track: InputHistory, sensor: int, value: float) -> float:
     """A value in the log's units, as the model sees it. The marker's other axes stand at their last readings."""
     total = track.turn[sensor, 0] * (value - prior.centre[sensor]) / prior.spread[sensor]
     for i in range(2):
@@ -223,7 +223,7 @@ def _in_spreads(prior: Prior, track: Track, sensor: int, value: float) -> float:
 
 
 @kernel
-def read(prior: Prior, track: Track, row: NDArray[np.float64]) -> bool:
+def read(prior: LinearModel, track: InputHistory, row: NDArray[np.float64]) -> bool:
     """Sort out a row in the log's units. Returns whether all of it was believable.
 
     One wild value would throw the memory off for seconds, so a jump is withheld until the next value confirms it.
@@ -250,19 +250,19 @@ def read(prior: Prior, track: Track, row: NDArray[np.float64]) -> bool:
 
 
 @kernel
-def overlook(track: Track, sensor: int) -> None:
+def overlook(track: InputHistory, sensor: int) -> None:
     """Treat a sensor as missing in this tick, whatever `read` found."""
     track.fresh[sensor] = track.repeated[sensor] = False
 
 
 @kernel
-def last_reading(prior: Prior, track: Track, sensor: int) -> float:
+def last_reading(prior: LinearModel, track: InputHistory, sensor: int) -> float:
     """In spreads."""
     return _in_spreads(prior, track, sensor, track.last[sensor])
 
 
 @kernel
-def absorb(prior: Prior, track: Track) -> None:
+def absorb(prior: LinearModel, track: InputHistory) -> None:
     """Take each fresh `reading` into the memory, and the estimate in place of each that is overdue."""
     sensors, horizon = len(prior.bias), len(prior.error) - 1
     for c in range(sensors):

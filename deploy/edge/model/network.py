@@ -17,7 +17,7 @@ from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
 from softgate.edge.jit import aligned, kernel
-from softgate.edge.model.linear import Prior, Track
+from softgate.edge.model.linear import InputHistory, LinearModel
 
 Pair = tuple[NDArray[np.float32], NDArray[np.float32]]
 
@@ -51,7 +51,7 @@ class Network(NamedTuple):
     loading_bias: NDArray[np.float32]
 
 
-class Activity(NamedTuple):
+class Activations(NamedTuple):
     """The network's state, and room for its work."""
 
     units: NDArray[np.float32]
@@ -68,9 +68,9 @@ class Activity(NamedTuple):
     """(S,)"""
 
 
-def new_activity(network: Network) -> Activity:
+def new_activations(network: Network) -> Activations:
     sensors = network.freedom.shape[1]
-    activity = Activity(
+    activations = Activations(
         units=np.zeros(len(network.input_weights) + len(network.out_weights), np.float32),
         from_inputs=np.zeros_like(network.input_bias),
         from_state=np.zeros_like(network.state_bias),
@@ -80,7 +80,7 @@ def new_activity(network: Network) -> Activity:
         scale=np.ones(sensors),
         freedom=np.ones(sensors),
     )
-    return aligned(activity)
+    return aligned(activations)
 
 
 def _lambert(depth: int) -> tuple[tuple[np.float32, ...], ...]:
@@ -156,11 +156,11 @@ def _affine_both(xs: Pair, weights: NDArray[np.float32], bias: NDArray[np.float3
 
 
 @kernel
-def _recur(activity: Activity, inputs: NDArray[np.float32], size: int) -> None:
+def _recur(activations: Activations, inputs: NDArray[np.float32], size: int) -> None:
     """From the GRU's two sums to x and h'."""
-    state, gates, recalled = activity.units[len(inputs) :], activity.from_inputs, activity.from_state
+    state, gates, recalled = activations.units[len(inputs) :], activations.from_inputs, activations.from_state
     for i in range(len(inputs)):
-        activity.units[i] = inputs[i]
+        activations.units[i] = inputs[i]
     for j in range(2 * size):
         gates[j] = sigmoid(gates[j] + recalled[j])
     keep, drive, echo = gates[size:], gates[2 * size :], recalled[2 * size :]
@@ -170,27 +170,27 @@ def _recur(activity: Activity, inputs: NDArray[np.float32], size: int) -> None:
 
 
 @kernel
-def _gate(activity: Activity, first: int) -> None:
-    gated = activity.units[first:]
-    a, b = activity.head, activity.head[len(gated) :]
+def _gate(activations: Activations, first: int) -> None:
+    gated = activations.units[first:]
+    a, b = activations.head, activations.head[len(gated) :]
     for j in range(len(gated)):
         gated[j] = a[j] * sigmoid(a[j]) * b[j]
 
 
 @kernel
-def advance(network: Network, activity: Activity, inputs: NDArray[np.float32]) -> None:
+def advance(network: Network, activations: Activations, inputs: NDArray[np.float32]) -> None:
     """Take one recurrent step and set `out`. This much is what `model.onnx` holds."""
-    units, count, stop = activity.units, len(inputs), len(network.head_weights)
-    affine(inputs, network.input_weights, network.input_bias, activity.from_inputs)
-    affine(units[count:stop], network.state_weights, network.state_bias, activity.from_state)
-    _recur(activity, inputs, stop - count)
-    affine(units[:stop], network.head_weights, network.head_bias, activity.head)
-    _gate(activity, stop)
-    affine(units[count:], network.out_weights, network.out_bias, activity.out)
+    units, count, stop = activations.units, len(inputs), len(network.head_weights)
+    affine(inputs, network.input_weights, network.input_bias, activations.from_inputs)
+    affine(units[count:stop], network.state_weights, network.state_bias, activations.from_state)
+    _recur(activations, inputs, stop - count)
+    affine(units[:stop], network.head_weights, network.head_bias, activations.head)
+    _gate(activations, stop)
+    affine(units[count:], network.out_weights, network.out_bias, activations.out)
 
 
 @kernel
-def advance_both(n: Network, a: Activity, b: Activity, inputs: Pair) -> None:
+def advance_both(n: Network, a: Activations, b: Activations, inputs: Pair) -> None:
     """`advance` for two copies of the network."""
     count, stop = len(inputs[0]), len(n.head_weights)
     _affine_both(inputs, n.input_weights, n.input_bias, (a.from_inputs, b.from_inputs))
@@ -209,15 +209,15 @@ def advance_both(n: Network, a: Activity, b: Activity, inputs: Pair) -> None:
 
 
 @kernel
-def distribute(prior: Prior, network: Network, track: Track, activity: Activity) -> None:
+def distribute(prior: LinearModel, network: Network, track: InputHistory, activations: Activations) -> None:
     """Turn `out` into each sensor's `mean`, `scale` and `freedom`."""
-    sensors, out = len(activity.mean), activity.out
+    sensors, out = len(activations.mean), activations.out
     for c in range(sensors):
         age = min(track.age[c], len(prior.error) - 1)
         far = network.far_share[age, c]
         centre = (1.0 - far) * out[c] + far * out[sensors + c]
         log_scale = (1.0 - far) * out[2 * sensors + c] + far * out[3 * sensors + c]
         scale = math.exp(np.float32(min(max(log_scale, -LOG_SCALE_LIMIT), LOG_SCALE_LIMIT)))
-        activity.mean[c] = track.estimate[c] + track.unit[c] * centre
-        activity.scale[c] = track.unit[c] * network.widening[age, c] * scale
-        activity.freedom[c] = network.freedom[age, c]
+        activations.mean[c] = track.estimate[c] + track.unit[c] * centre
+        activations.scale[c] = track.unit[c] * network.widening[age, c] * scale
+        activations.freedom[c] = network.freedom[age, c]

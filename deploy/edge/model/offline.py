@@ -6,9 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import driver, plain
-from softgate.edge.model.envelope import OUTSIDE, Envelope, Familiarity, allow_commands, new_familiarity
-from softgate.edge.model.linear import Prior, Track, absorb, apply_command, new_track, overlook, predict, read
-from softgate.edge.model.network import Activity, Network, advance, affine, distribute, new_activity
+from softgate.edge.model.envelope import OUTSIDE, Envelope, EnvelopeState, allow_commands, new_envelope_state
+from softgate.edge.model.linear import (
+    InputHistory,
+    LinearModel,
+    absorb,
+    apply_command,
+    new_input_history,
+    overlook,
+    predict,
+    read,
+)
+from softgate.edge.model.network import Activations, Network, advance, affine, distribute, new_activations
 
 
 class Trace(NamedTuple):
@@ -31,8 +40,8 @@ class Trace(NamedTuple):
 
 
 def trace(
-    prior: Prior,
-    track: Track,
+    prior: LinearModel,
+    track: InputHistory,
     sensors: NDArray[np.float64],
     last_commands: NDArray[np.float64],
     hidden: NDArray[np.bool_] | None = None,
@@ -56,8 +65,8 @@ def trace(
 
 @driver
 def _trace(
-    prior: Prior,
-    track: Track,
+    prior: LinearModel,
+    track: InputHistory,
     sensors: NDArray[np.float64],
     last_commands: NDArray[np.float64],
     hidden: NDArray[np.bool_],
@@ -82,26 +91,30 @@ def _trace(
             out.reading[t, c] = track.reading[c]
 
 
-def covered_ticks(prior: Prior, envelope: Envelope, last_commands: NDArray[np.float64]) -> NDArray[np.bool_]:
+def covered_ticks(
+    prior: LinearModel, envelope: Envelope, last_commands: NDArray[np.float64]
+) -> NDArray[np.bool_]:
     """Whether the gate would take each tick of an episode for work that training covered."""
     covered = np.empty(len(last_commands), np.bool_)
-    _cover(prior, envelope, new_familiarity(envelope), new_track(prior), plain(last_commands), covered)
+    _cover(
+        prior, envelope, new_envelope_state(envelope), new_input_history(prior), plain(last_commands), covered
+    )
     return covered
 
 
 @driver
 def _cover(
-    prior: Prior,
+    prior: LinearModel,
     envelope: Envelope,
-    familiarity: Familiarity,
-    track: Track,
+    envelope_state: EnvelopeState,
+    track: InputHistory,
     last_commands: NDArray[np.float64],
     covered: NDArray[np.bool_],
 ) -> None:
     for t in range(len(covered)):
         apply_command(prior, track, last_commands[t])
-        allow_commands(prior, envelope, familiarity, track)
-        covered[t] = familiarity.ticks[OUTSIDE] == 0
+        allow_commands(prior, envelope, envelope_state, track)
+        covered[t] = envelope_state.ticks[OUTSIDE] == 0
 
 
 class Observation(NamedTuple):
@@ -118,9 +131,9 @@ class Observation(NamedTuple):
 
 
 def observe(
-    prior: Prior,
+    prior: LinearModel,
     network: Network,
-    state: tuple[Track, Activity],
+    state: tuple[InputHistory, Activations],
     sensors: NDArray[np.float64],
     last_commands: NDArray[np.float64],
     dark: bool = False,
@@ -134,10 +147,10 @@ def observe(
 
 @driver
 def _observe(
-    prior: Prior,
+    prior: LinearModel,
     network: Network,
-    track: Track,
-    activity: Activity,
+    track: InputHistory,
+    activations: Activations,
     sensors: NDArray[np.float64],
     last_commands: NDArray[np.float64],
     dark: bool,
@@ -146,17 +159,17 @@ def _observe(
     for t in range(len(sensors)):
         apply_command(prior, track, last_commands[t])
         predict(prior, track)
-        advance(network, activity, track.inputs)
-        distribute(prior, network, track, activity)
+        advance(network, activations, track.inputs)
+        distribute(prior, network, track, activations)
         read(prior, track, sensors[t])
         for i in range(out.features.shape[1]):
-            out.features[t, i] = activity.units[i]
+            out.features[t, i] = activations.units[i]
         for c in range(sensors.shape[1] if dark else 0):
             overlook(track, c)
         absorb(prior, track)
         for c in range(sensors.shape[1]):
-            out.miss[t, c] = track.reading[c] - activity.mean[c]
-            out.scale[t, c], out.unit[t, c] = activity.scale[c], track.unit[c]
+            out.miss[t, c] = track.reading[c] - activations.mean[c]
+            out.scale[t, c], out.unit[t, c] = activations.scale[c], track.unit[c]
 
 
 def run_network(network: Network, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -164,17 +177,17 @@ def run_network(network: Network, inputs: NDArray[np.float32]) -> NDArray[np.flo
     if inputs.shape[1:] != network.input_weights.shape[:1]:
         raise ValueError(f"the network takes {len(network.input_weights)} inputs, not {inputs.shape[1:]}")
     out = np.empty((len(inputs), len(network.out_bias) + len(network.loading_bias)), np.float32)
-    _run_network(network, new_activity(network), plain(inputs, np.float32), out)
+    _run_network(network, new_activations(network), plain(inputs, np.float32), out)
     return out
 
 
 @driver
 def _run_network(
-    network: Network, activity: Activity, inputs: NDArray[np.float32], out: NDArray[np.float32]
+    network: Network, activations: Activations, inputs: NDArray[np.float32], out: NDArray[np.float32]
 ) -> None:
     for t in range(len(inputs)):
-        advance(network, activity, inputs[t])
-        for i in range(len(activity.out)):
-            out[t, i] = activity.out[i]
-        loadings = out[t, len(activity.out) :]
-        affine(activity.units[inputs.shape[1] :], network.loading_weights, network.loading_bias, loadings)
+        advance(network, activations, inputs[t])
+        for i in range(len(activations.out)):
+            out[t, i] = activations.out[i]
+        loadings = out[t, len(activations.out) :]
+        affine(activations.units[inputs.shape[1] :], network.loading_weights, network.loading_bias, loadings)

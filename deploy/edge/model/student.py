@@ -1,6 +1,5 @@
 """The student as plain arrays, and how they are stored."""
 
-import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.atomic import atomic_file, atomic_folder, write_json
-from softgate.edge.errors import InputError
+from softgate.edge.atomic import atomic_file, atomic_folder
 from softgate.edge.faults import Fault
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.model.correlation import rank_of
 from softgate.edge.model.envelope import Envelope
-from softgate.edge.model.linear import Prior, input_count
+from softgate.edge.model.linear import LinearModel, input_count
 from softgate.edge.model.network import Network
-from softgate.edge.model.tare import Stance
+from softgate.edge.model.tare import MeanPoses
 from softgate.edge.model.wear_heads import CLOCK_INPUTS, Effects, Signatures
 
-FORMAT = 1
+FORMAT = JsonFormat(1)
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -60,7 +59,7 @@ class Model:
     commands: tuple[str, ...]
     """All that the model is told and does not predict: the robot's commands, and then the context."""
     rate_hz: float
-    prior: Prior
+    prior: LinearModel
     network: Network
     wear: WearModel | None = None
     """None where there was no wear to learn from, as on a robot without commands."""
@@ -70,7 +69,7 @@ class Model:
     envelope: Envelope | None = None
     zero: str = ""
     """Names the mounting that the poses are measured from. A tare holds for every model with the same."""
-    stance: Stance | None = None
+    stance: MeanPoses | None = None
 
     def __post_init__(self) -> None:
         """The kernels check no bounds, so every shape is checked here."""
@@ -161,29 +160,25 @@ class Model:
             tuple(description["sensors"]),
             (*description["commands"], *description["context"]),
             float(description["rate_hz"]),
-            Prior(**from_arrays("prior", arrays)),
+            LinearModel(**from_arrays("prior", arrays)),
             Network(**from_arrays("network", arrays)),
             wear,
             tuple(description["context"]),
             tuple(description["poses"]),
             Envelope(**covered) if (covered := from_arrays("envelope", arrays)) else None,
             str(description.get("zero", "")),
-            Stance(**stance) if (stance := from_arrays("stance", arrays)) else None,
+            MeanPoses(**stance) if (stance := from_arrays("stance", arrays)) else None,
         )
 
     def save(self, folder: Path) -> None:
         with atomic_folder(folder) as scratch:
-            write_json(scratch / "model.json", {"format": FORMAT, **self.describe()})
+            FORMAT.write(scratch / "model.json", {**self.describe()})
             save_arrays(scratch / "weights.npz", self.arrays())
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
-        description = json.loads((folder / "model.json").read_text(encoding="utf-8"))
-        if description["format"] != FORMAT:
-            raise InputError(
-                f"{folder} was written by a later release. Upgrade Softgate, or delete the folder."
-            )
-        return cls.assemble(description, load_arrays(folder / "weights.npz"))
+        with FORMAT.reading(folder / "model.json") as description:
+            return cls.assemble(description, load_arrays(folder / "weights.npz"))
 
 
 def check_shapes(record: Any, **shapes: tuple[int, ...]) -> None:

@@ -26,7 +26,7 @@ def markers_of(poses: Sequence[str]) -> list[dict[str, str]]:
     return [axes for key, axes in markers.items() if len(axes) > 1 and not _TURNING.search(key)]
 
 
-class Stance(NamedTuple):
+class MeanPoses(NamedTuple):
     """Where the P poses lie on average, given the mean commands, in spreads. It holds a tare where forecasts cannot."""
 
     weights: Floats

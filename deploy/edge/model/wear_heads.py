@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from softgate.edge.jit import kernel
 from softgate.edge.model.linear import NEVER
 from softgate.edge.model.network import affine, sigmoid
-from softgate.edge.model.open_loop import Shadow
+from softgate.edge.model.open_loop import OpenLoop
 
 # What wear would do to a forecast, if it set in now.
 # A network reads the student's inputs and state along the healthy forecast, and the time since its start. For each
@@ -98,7 +98,7 @@ class Signatures(NamedTuple):
     """(S, F)"""
 
 
-class Matching(NamedTuple):
+class MatchState(NamedTuple):
     """The frame in progress, and room for its work."""
 
     totals: NDArray[np.float64]
@@ -118,25 +118,25 @@ def no_signatures(sensors: int) -> Signatures:
     return Signatures(*(np.zeros(shape, np.float32) for shape in ((0, 0), 0, (sensors, 0, 0), (sensors, 0))))
 
 
-def new_matching(signatures: Signatures) -> Matching:
+def new_matching(signatures: Signatures) -> MatchState:
     sensors = len(signatures.out_bias)
     work = np.zeros_like(signatures.hidden_bias), np.zeros(signatures.out_bias.shape)
-    return Matching(np.zeros((2, sensors)), np.full(sensors, np.nan), *work)
+    return MatchState(np.zeros((2, sensors)), np.full(sensors, np.nan), *work)
 
 
 @kernel
-def collect(work: Matching, reading: NDArray[np.float64], shadow: Shadow) -> None:
+def collect(work: MatchState, reading: NDArray[np.float64], open_loop: OpenLoop) -> None:
     """Add this tick's residuals to the frame."""
     for c in range(len(reading)):
-        if not math.isnan(reading[c]) and shadow.track.age[c] < NEVER:
-            miss = (reading[c] - shadow.activity.mean[c]) / shadow.activity.scale[c]
+        if not math.isnan(reading[c]) and open_loop.track.age[c] < NEVER:
+            miss = (reading[c] - open_loop.activations.mean[c]) / open_loop.activations.scale[c]
             work.totals[0, c] += min(max(miss, -WILDEST), WILDEST)
             work.totals[1, c] += 1.0
 
 
 @kernel
-def _end_frame(signatures: Signatures, work: Matching, shadow: Shadow) -> None:
-    hidden, features = work.hidden, shadow.activity.units[: len(signatures.hidden_weights)]
+def _end_frame(signatures: Signatures, work: MatchState, open_loop: OpenLoop) -> None:
+    hidden, features = work.hidden, open_loop.activations.units[: len(signatures.hidden_weights)]
     affine(features, signatures.hidden_weights, signatures.hidden_bias, hidden)
     for j in range(len(hidden)):
         hidden[j] *= sigmoid(hidden[j])
@@ -144,7 +144,7 @@ def _end_frame(signatures: Signatures, work: Matching, shadow: Shadow) -> None:
         if work.totals[1, c] > 0.0:
             work.misses[c] = work.totals[0, c] / work.totals[1, c]
         work.totals[0, c] = work.totals[1, c] = 0.0
-        gain = shadow.track.unit[c] / shadow.activity.scale[c]
+        gain = open_loop.track.unit[c] / open_loop.activations.scale[c]
         for k in range(work.signature.shape[1]):
             weights, total = signatures.out_weights[c, k], signatures.out_bias[c, k]
             for j in range(len(hidden)):
@@ -156,12 +156,12 @@ def _end_frame(signatures: Signatures, work: Matching, shadow: Shadow) -> None:
 def match(
     signatures: Signatures,
     precision: NDArray[np.float64],
-    work: Matching,
-    shadow: Shadow,
+    work: MatchState,
+    open_loop: OpenLoop,
     sums: NDArray[np.float64],
 ) -> None:
     """End a frame, and add it to `sums` (2, F + 1): match and energy, then tᵀ P t and the number of sensors."""
-    _end_frame(signatures, work, shadow)
+    _end_frame(signatures, work, open_loop)
     matched, energy, faults = sums[0], sums[1], work.signature.shape[1]
     for c in range(len(work.misses)):
         if math.isnan(work.misses[c]):

@@ -7,24 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel, routine
-from softgate.edge.model.linear import NEVER, Prior, Track
-from softgate.edge.model.open_loop import Shadow, copy, is_settled
-from softgate.edge.model.wear_heads import Matching, Signatures, collect, frame_ticks, match, new_matching
-from softgate.edge.monitor.change_cusum import Evidence, WearLimits, gather, new_evidence, weigh
+from softgate.edge.model.linear import NEVER, InputHistory, LinearModel
+from softgate.edge.model.open_loop import OpenLoop, copy, is_settled
+from softgate.edge.model.wear_heads import MatchState, Signatures, collect, frame_ticks, match, new_matching
+from softgate.edge.monitor.change_cusum import ChangeCusum, WearLimits, gather, new_change_cusum, weigh
 from softgate.edge.monitor.chart_limits import ChartLimits
 from softgate.edge.monitor.control_charts import (
     Baseline,
-    Charting,
+    ChartState,
     add_frame,
     end_visit,
     highest_levels,
     new_baseline,
-    new_charting,
+    new_chart_state,
     weigh_visit,
 )
 from softgate.edge.monitor.diagnosis import UNEXPLAINED, diagnose
-from softgate.edge.monitor.fault_cusum import FaultLimits, Suspicion, new_suspicion, suspect_faults
-from softgate.edge.monitor.frames import LEVEL, Framing, add_tick, end_frame, keep_levels, new_framing
+from softgate.edge.monitor.fault_cusum import FaultCusum, FaultLimits, new_fault_cusum, update_fault_cusum
+from softgate.edge.monitor.frames import LEVEL, FrameState, add_tick, end_frame, keep_levels, new_frame_state
 from softgate.edge.monitor.isolation import (
     MOST_NAMED,
     likest_pattern,
@@ -35,12 +35,12 @@ from softgate.edge.monitor.isolation import (
 from softgate.edge.monitor.operating_points import (
     EVERYWHERE,
     NO_CELL,
-    Whereabouts,
+    PositionState,
     count_unfamiliar,
     doubt_last_place,
     is_crawling,
     locate,
-    new_whereabouts,
+    new_position,
 )
 from softgate.edge.monitor.sensor_faults import (
     FROZEN,
@@ -106,15 +106,15 @@ class Monitor(NamedTuple):
     limits: ChartLimits
     frame: int
     """Ticks in a frame."""
-    matching: Matching
-    evidence: Evidence
-    suspicion: Suspicion
+    matching: MatchState
+    evidence: ChangeCusum
+    suspicion: FaultCusum
     watch: SensorWatch
     progress: Progress
-    charting: Charting
+    charting: ChartState
     startup: Startup
-    framing: Framing
-    whereabouts: Whereabouts
+    framing: FrameState
+    position: PositionState
     baseline: Baseline
     severities: NDArray[np.float64]
     """(4, F + 1): what the episode has shown so far to the tests for known faults"""
@@ -139,7 +139,7 @@ def memory_of(monitor: Monitor) -> dict[str, NDArray[Any]]:
 def new_monitor(
     signatures: Signatures, wear: WearLimits, faults: FaultLimits, sensors: SensorLimits, limits: ChartLimits
 ) -> Monitor:
-    count, evidence, suspicion = len(sensors.silence), new_evidence(wear), new_suspicion(faults)
+    count, evidence, suspicion = len(sensors.silence), new_change_cusum(wear), new_fault_cusum(faults)
     return Monitor(
         signatures=signatures,
         wear=wear,
@@ -154,10 +154,10 @@ def new_monitor(
         progress=Progress(
             np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1), np.zeros(FINDING), np.zeros(1)
         ),
-        charting=new_charting(limits.charts),
+        charting=new_chart_state(limits.charts),
         startup=new_startup(evidence, suspicion),
-        framing=new_framing(count, limits.cycle.usual.shape[1]),
-        whereabouts=new_whereabouts(limits.points, limits.cycle),
+        framing=new_frame_state(count, limits.cycle.usual.shape[1]),
+        position=new_position(limits.points, limits.cycle),
         baseline=new_baseline(limits.charts),
         severities=np.zeros((4, len(faults.centre))),
         unheard=np.zeros(1),
@@ -175,10 +175,10 @@ def has_charts(m: Monitor) -> bool:
 @routine
 def _chart_frame(
     limits: ChartLimits,
-    state: Charting,
+    state: ChartState,
     baseline: Baseline,
-    where: Whereabouts,
-    framing: Framing,
+    where: PositionState,
+    framing: FrameState,
     usable: bool,
     block: float,
 ) -> float:
@@ -205,12 +205,12 @@ def _clear(sums: NDArray[np.float64]) -> None:
 
 
 @kernel
-def _misled(prior: Prior, watch: SensorWatch, shadow: Shadow) -> bool:
+def _misled(prior: LinearModel, watch: SensorWatch, open_loop: OpenLoop) -> bool:
     """Even a stuck value is fresh when an episode begins, and the model takes a while to forget it."""
     stuck = False
     for c in range(len(watch.silent)):
         stuck |= watch.silent[c] > 0 and watch.symptom[c] == FROZEN
-    return stuck and shadow.ticks[0] <= _MISLED_HORIZONS * len(prior.error)
+    return stuck and open_loop.ticks[0] <= _MISLED_HORIZONS * len(prior.error)
 
 
 @kernel
@@ -232,15 +232,15 @@ def is_deaf(m: Monitor) -> bool:
 @kernel
 def take_tick(
     m: Monitor,
-    prior: Prior,
+    prior: LinearModel,
     trust: TrustLimits,
     residuals: Residuals,
-    track: Track,
-    shadow: Shadow,
+    track: InputHistory,
+    open_loop: OpenLoop,
     spoilt: int,
 ) -> bool:
     """Returns whether the tick ends a frame."""
-    progress, settled = m.progress, is_settled(prior, shadow)
+    progress, settled = m.progress, is_settled(prior, open_loop)
     if progress.ticks[0] >= m.wear.block:
         progress.ticks[0], progress.spoilt[0] = 0, 0
         _clear(m.evidence.sums)
@@ -250,36 +250,44 @@ def take_tick(
     progress.ticks[0] += 1
     progress.spoilt[0] = max(progress.spoilt[0], spoilt)
     if has_charts(m):
-        add_tick(prior, m.framing, trust.pace, residuals.latest, track, m.watch.silent, shadow, m.wear.block)
+        add_tick(
+            prior, m.framing, trust.pace, residuals.latest, track, m.watch.silent, open_loop, m.wear.block
+        )
     elif settled:
         gather(m.wear, m.evidence, residuals, track)
     if settled and len(m.faults.limit):
-        collect(m.matching, track.reading, shadow)
+        collect(m.matching, track.reading, open_loop)
     return progress.ticks[0] % m.frame == 0
 
 
 @kernel
 def take_frame(
-    m: Monitor, prior: Prior, track: Track, shadow: Shadow, idle: bool, spoilt: int, heeded: bool
+    m: Monitor,
+    prior: LinearModel,
+    track: InputHistory,
+    open_loop: OpenLoop,
+    idle: bool,
+    spoilt: int,
+    heeded: bool,
 ) -> None:
     """Unless `heeded`, the commands are made up, and their speed says nothing of the work."""
-    progress, settled = m.progress, is_settled(prior, shadow)
+    progress, settled = m.progress, is_settled(prior, open_loop)
     if has_charts(m):
         end_frame(m.framing, track)
         if spoilt == MUTE_BLOCK:
             keep_levels(m.framing)
-        count_unfamiliar(m.whereabouts, spoilt == UNFAMILIAR_BLOCK, m.frame / m.wear.block)
-        sound = settled and not _misled(prior, m.watch, shadow)
+        count_unfamiliar(m.position, spoilt == UNFAMILIAR_BLOCK, m.frame / m.wear.block)
+        sound = settled and not _misled(prior, m.watch, open_loop)
         usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
         block = progress.blocks[0] + progress.ticks[0] / m.wear.block
-        credit = _chart_frame(m.limits, m.charting, m.baseline, m.whereabouts, m.framing, usable, block)
-        if credit < _LEAST_CREDIT or (heeded and is_crawling(m.limits.points, m.whereabouts)):
+        credit = _chart_frame(m.limits, m.charting, m.baseline, m.position, m.framing, usable, block)
+        if credit < _LEAST_CREDIT or (heeded and is_crawling(m.limits.points, m.position)):
             progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
         if usable:
             add_levels(m.startup, m.framing.views[LEVEL])
         _count_unheard(m, usable and credit >= _LEAST_CREDIT)
     if settled and len(m.faults.limit):
-        match(m.signatures, m.faults.precision, m.matching, shadow, m.suspicion.sums)
+        match(m.signatures, m.faults.precision, m.matching, open_loop, m.suspicion.sums)
         if not progress.spoilt[0]:
             add_misses(m.startup, m.matching)
 
@@ -342,7 +350,9 @@ def end_block(m: Monitor) -> None:
     if progress.spoilt[0]:
         _clear(m.evidence.sums)
     change = highest_levels(m.charting, m.evidence.levels) if has_charts(m) else weigh(m.wear, m.evidence)
-    progress.level[0] = max(change, suspect_faults(m.faults, m.suspicion, m.severities, m.baseline.tared[0]))
+    progress.level[0] = max(
+        change, update_fault_cusum(m.faults, m.suspicion, m.severities, m.baseline.tared[0])
+    )
     progress.blocks[0] += 1.0
     over, changed = progress.level[0] > 1.0, False
     at_start = not progress.spoilt[0] and from_the_start(m.startup, m.wear, m.evidence, m.faults, m.suspicion)

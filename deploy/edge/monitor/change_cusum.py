@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import Track
+from softgate.edge.model.linear import InputHistory
 from softgate.edge.trust.residuals import Residuals
 
 SIGNS = ("bias", "power", "level", "speed")
@@ -43,7 +43,7 @@ class WearLimits(NamedTuple):
     """(tests, signs, S): evidence above this raises the alarm"""
 
 
-class Evidence(NamedTuple):
+class ChangeCusum(NamedTuple):
     """It outlives episodes: only an acknowledgement clears it."""
 
     sums: NDArray[np.float64]
@@ -61,14 +61,14 @@ def no_wear_tests(block: int, sensors: int) -> WearLimits:
     return WearLimits(block, np.ones(sensors), signs, signs, none, none)
 
 
-def new_evidence(limits: WearLimits) -> Evidence:
+def new_change_cusum(limits: WearLimits) -> ChangeCusum:
     sums = np.zeros((len(SIGNS) + 1, limits.centre.shape[1]))
     rising, falling = np.zeros_like(limits.limit), np.zeros_like(limits.limit)
-    return Evidence(sums, rising, falling, np.zeros(sums.shape[1]))
+    return ChangeCusum(sums, rising, falling, np.zeros(sums.shape[1]))
 
 
 @kernel
-def gather(limits: WearLimits, evidence: Evidence, residuals: Residuals, track: Track) -> None:
+def gather(limits: WearLimits, evidence: ChangeCusum, residuals: Residuals, track: InputHistory) -> None:
     """Add this tick's residuals to the block in progress."""
     sums = evidence.sums
     for c in range(sums.shape[1]):
@@ -83,7 +83,7 @@ def gather(limits: WearLimits, evidence: Evidence, residuals: Residuals, track: 
 
 
 @kernel
-def weigh(limits: WearLimits, evidence: Evidence) -> float:
+def weigh(limits: WearLimits, evidence: ChangeCusum) -> float:
     """Feed a finished block to the tests. Returns the highest evidence, over its limit."""
     worst = 0.0
     for c in range(limits.centre.shape[1]):

@@ -68,7 +68,7 @@ class Charts(NamedTuple):
     """(T, 5)"""
 
 
-class Charting(NamedTuple):
+class ChartState(NamedTuple):
     """It outlives episodes: only an acknowledgement clears it."""
 
     totals: NDArray[np.float64]
@@ -100,9 +100,9 @@ class Baseline(NamedTuple):
     """(1,) 0 or 1"""
 
 
-def new_charting(charts: Charts) -> Charting:
+def new_chart_state(charts: Charts) -> ChartState:
     cells, views, sensors = charts.centre.shape
-    return Charting(
+    return ChartState(
         np.zeros((cells, 2, views, sensors)),
         np.zeros(cells, np.int64),
         np.zeros(cells),
@@ -125,7 +125,7 @@ def forget_baseline(baseline: Baseline) -> None:
 
 @kernel
 def add_frame(
-    charts: Charts, state: Charting, cells: NDArray[np.int64], at: int, views: NDArray[np.float64]
+    charts: Charts, state: ChartState, cells: NDArray[np.int64], at: int, views: NDArray[np.float64]
 ) -> bool:
     """Add a frame to the cell of one partition, and return whether it completes a visit.
 
@@ -146,7 +146,7 @@ def add_frame(
 
 
 @routine
-def end_visit(charts: Charts, state: Charting, baseline: Baseline, cell: int) -> None:
+def end_visit(charts: Charts, state: ChartState, baseline: Baseline, cell: int) -> None:
     """Leave the visit's `deviations`; NaN where it had nothing to show."""
     totals, means, out = state.totals[cell], baseline.means[cell], baseline.deviations
     state.frames[cell] = 0
@@ -219,7 +219,7 @@ def _episode_slack(charts: Charts, cell: int, count: float, slack: float, band: 
 
 
 @kernel
-def _pass_over_leaps(charts: Charts, state: Charting, deviations: NDArray[np.float64], cell: int) -> None:
+def _pass_over_leaps(charts: Charts, state: ChartState, deviations: NDArray[np.float64], cell: int) -> None:
     """One sensor's spike shows in what is left of every other, where a few spikes of different sensors would add up."""
     for reference in range(len(deviations)):
         for view in range(SIZE):
@@ -232,7 +232,7 @@ def _pass_over_leaps(charts: Charts, state: Charting, deviations: NDArray[np.flo
 
 
 @routine
-def weigh_visit(charts: Charts, state: Charting, baseline: Baseline, cell: int, block: float) -> None:
+def weigh_visit(charts: Charts, state: ChartState, baseline: Baseline, cell: int, block: float) -> None:
     """Feed the `deviations` to the cell's tests."""
     gap, state.visited[cell] = block - state.visited[cell] if state.visited[cell] else np.inf, block
     kept, tests, most = math.exp(-gap / _RECENT_BLOCKS), charts.tests, 1.02 / charts.fewest[cell]
@@ -275,7 +275,7 @@ def weigh_visit(charts: Charts, state: Charting, baseline: Baseline, cell: int, 
 
 
 @kernel
-def highest_levels(state: Charting, levels: NDArray[np.float64]) -> float:
+def highest_levels(state: ChartState, levels: NDArray[np.float64]) -> float:
     """Set each sensor's highest evidence, and return the highest of all."""
     worst = 0.0
     for c in range(len(levels)):

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from softgate.edge.jit import kernel
-from softgate.edge.monitor.fault_cusum import FaultLimits, Suspicion
+from softgate.edge.monitor.fault_cusum import FaultCusum, FaultLimits
 
 UNEXPLAINED = -1
 _LEAST_SHARE = 0.08  # of the residuals' excess power, that a fault must explain
@@ -37,7 +37,7 @@ class Diagnosis(NamedTuple):
 
 
 @kernel
-def _sums_at(suspicion: Suspicion, k: int, i: int, sums: Moments) -> Moments:
+def _sums_at(suspicion: FaultCusum, k: int, i: int, sums: Moments) -> Moments:
     """Add bin i, going back in time, to the moments of match and energy in the bins' ages."""
     edges, matched, energy = suspicion.edges, suspicion.history[i, 0, k], suspicion.history[i, 1, k]
     age = edges[suspicion.used[0]] - 0.5 * (edges[i] + edges[i + 1])
@@ -68,7 +68,7 @@ def _tested(limits: FaultLimits, k: int, severity: float) -> bool:
 
 
 @kernel
-def _growth(suspicion: Suspicion, k: int, sign: float, best: float, noise: float) -> Diagnosis:
+def _growth(suspicion: FaultCusum, k: int, sign: float, best: float, noise: float) -> Diagnosis:
     """Average over the onsets, each by its likelihood."""
     now, sums = suspicion.edges[suspicion.used[0]], (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     total = severity = since = log_span = square = 0.0
@@ -89,7 +89,7 @@ def _growth(suspicion: Suspicion, k: int, sign: float, best: float, noise: float
 
 
 @kernel
-def _acts_as_taught(limits: FaultLimits, suspicion: Suspicion, k: int, onset: int, growth: float) -> bool:
+def _acts_as_taught(limits: FaultLimits, suspicion: FaultCusum, k: int, onset: int, growth: float) -> bool:
     """Wear that shows in some states and not in others, such as a crack, is worse than its average says."""
     edges, misfit, power = suspicion.edges, 0.0, 0.0
     for i in range(onset, suspicion.used[0]):
@@ -108,7 +108,7 @@ def _acts_as_taught(limits: FaultLimits, suspicion: Suspicion, k: int, onset: in
 
 
 @kernel
-def diagnose(limits: FaultLimits, suspicion: Suspicion, least: float) -> Diagnosis:
+def diagnose(limits: FaultLimits, suspicion: FaultCusum, least: float) -> Diagnosis:
     """`least` is the power, in variances of its noise, that a fault must explain."""
     now, faults = suspicion.edges[suspicion.used[0]], len(limits.limit)
     fault, onset, best, noise, pace = UNEXPLAINED, 0, 0.0, 1.0, 0.0

@@ -38,7 +38,7 @@ class DutyCycle(NamedTuple):
     """(P,) the chance that an episode begins at each"""
 
 
-class Following(NamedTuple):
+class PhaseTracker(NamedTuple):
     belief: NDArray[np.float64]
     """(2, P): the chance of each place for the step in progress, and room to work out the next"""
     totals: NDArray[np.float64]
@@ -51,9 +51,9 @@ class Following(NamedTuple):
     """(1,) whether the last frame's commands were not those of its place"""
 
 
-def new_following(cycle: DutyCycle) -> Following:
+def new_phase_tracker(cycle: DutyCycle) -> PhaseTracker:
     places, channels = cycle.usual.shape
-    following = Following(
+    following = PhaseTracker(
         np.zeros((2, places)),
         np.zeros((2, channels)),
         np.zeros(1),
@@ -64,7 +64,7 @@ def new_following(cycle: DutyCycle) -> Following:
     return following
 
 
-def lose_place(cycle: DutyCycle, following: Following) -> None:
+def lose_place(cycle: DutyCycle, following: PhaseTracker) -> None:
     following.belief[:] = cycle.first
     following.totals[:] = 0.0
     following.misfit[:] = _RULED_OUT  # no place is given before the first steps have fitted it
@@ -72,7 +72,7 @@ def lose_place(cycle: DutyCycle, following: Following) -> None:
 
 
 @kernel
-def _observe(cycle: DutyCycle, f: Following) -> None:
+def _observe(cycle: DutyCycle, f: PhaseTracker) -> None:
     belief, total, misfit = f.belief[0], 0.0, 0.0
     for c in range(f.totals.shape[1]):
         f.totals[0, c] /= max(f.totals[1, c], 1.0)
@@ -91,7 +91,7 @@ def _observe(cycle: DutyCycle, f: Following) -> None:
 
 
 @kernel
-def _predict(cycle: DutyCycle, f: Following) -> int:
+def _predict(cycle: DutyCycle, f: PhaseTracker) -> int:
     places, belief, best = f.belief.shape[1], f.belief[0], 0
     for place in range(places):
         belief[place] = _RESTART / places
@@ -115,7 +115,7 @@ def _commands_misfit(cycle: DutyCycle, place: int, channels: NDArray[np.float64]
 
 
 @kernel
-def follow(cycle: DutyCycle, f: Following, channels: NDArray[np.float64], sensors: int) -> int:
+def follow(cycle: DutyCycle, f: PhaseTracker, channels: NDArray[np.float64], sensors: int) -> int:
     """Take a frame, and return the place that was predicted for it."""
     place = f.counts[1]
     if len(cycle.usual) == 0:

@@ -47,7 +47,7 @@ class FaultLimits(NamedTuple):
     """(F,) that one block adds to it"""
 
 
-class Suspicion(NamedTuple):
+class FaultCusum(NamedTuple):
     """It outlives episodes: only an acknowledgement clears it."""
 
     sums: NDArray[np.float64]
@@ -62,9 +62,9 @@ class Suspicion(NamedTuple):
     """(1,) bins"""
 
 
-def new_suspicion(limits: FaultLimits) -> Suspicion:
+def new_fault_cusum(limits: FaultLimits) -> FaultCusum:
     columns = len(limits.centre)
-    return Suspicion(
+    return FaultCusum(
         np.zeros((2, columns)),
         np.zeros_like(limits.severity),
         np.zeros((BINS, 3, columns)),
@@ -74,7 +74,7 @@ def new_suspicion(limits: FaultLimits) -> Suspicion:
 
 
 @kernel
-def _make_room(suspicion: Suspicion) -> None:
+def _make_room(suspicion: FaultCusum) -> None:
     """Join the two neighbours that are shortest for their age. So a fixed memory spans months, and resolves seconds."""
     history, edges = suspicion.history, suspicion.edges
     first, least = 0, np.inf
@@ -110,8 +110,8 @@ def _learn_episode(episode: NDArray[np.float64], k: int, score: float, informati
 
 
 @kernel
-def suspect_faults(
-    limits: FaultLimits, suspicion: Suspicion, episode: NDArray[np.float64], tared: int
+def update_fault_cusum(
+    limits: FaultLimits, suspicion: FaultCusum, episode: NDArray[np.float64], tared: int
 ) -> float:
     """Feed a finished block to the tests and the history. Returns the highest evidence, over its limit.
 

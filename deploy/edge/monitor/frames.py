@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import NEVER, Prior, Track, last_reading
-from softgate.edge.model.open_loop import Shadow
+from softgate.edge.model.linear import NEVER, InputHistory, LinearModel, last_reading
+from softgate.edge.model.open_loop import OpenLoop
 from softgate.edge.model.wear_heads import WILDEST
 
 VIEWS = ("innovation", "forecast", "level", "size")
@@ -28,7 +28,7 @@ _SLOW_READINGS = 4  # in a block
 _FEWEST_READINGS = 3  # that the model must have seen before its misses count
 
 
-class Framing(NamedTuple):
+class FrameState(NamedTuple):
     totals: NDArray[np.float64]
     """(2, views, S) of the frame in progress: sums, and counts"""
     views: NDArray[np.float64]
@@ -45,9 +45,9 @@ class Framing(NamedTuple):
     """(S,) half the mean square of the steps between innovations: 1 if the model is right, whatever their bias"""
 
 
-def new_framing(sensors: int, channels: int) -> Framing:
+def new_frame_state(sensors: int, channels: int) -> FrameState:
     shape = len(VIEWS), sensors
-    return Framing(
+    return FrameState(
         np.zeros((2, *shape)),
         np.zeros(shape),
         np.zeros(channels),
@@ -59,13 +59,13 @@ def new_framing(sensors: int, channels: int) -> Framing:
 
 
 @kernel
-def _add(work: Framing, view: int, sensor: int, value: float) -> None:
+def _add(work: FrameState, view: int, sensor: int, value: float) -> None:
     work.totals[0, view, sensor] += value
     work.totals[1, view, sensor] += 1.0
 
 
 @kernel
-def _still_stands(prior: Prior, track: Track, sensor: int) -> bool:
+def _still_stands(prior: LinearModel, track: InputHistory, sensor: int) -> bool:
     """Whether the last reading is still the level: until the next is due, or while it is repeated as at rest."""
     age = track.age[sensor]
     resting = track.repeated[sensor] and (prior.rests[sensor] or age > prior.hold[sensor])
@@ -74,20 +74,20 @@ def _still_stands(prior: Prior, track: Track, sensor: int) -> bool:
 
 @kernel
 def add_tick(
-    prior: Prior,
-    work: Framing,
+    prior: LinearModel,
+    work: FrameState,
     pace: NDArray[np.float64],
     innovations: NDArray[np.float64],
-    track: Track,
+    track: InputHistory,
     silent: NDArray[np.int64],
-    shadow: Shadow,
+    open_loop: OpenLoop,
     block: int,
 ) -> None:
     """A reading that jumped is left out, unless the sensor is so slow that real steps look like jumps.
 
     It then counts in the level, and makes the frame's innovation infinite.
     """
-    sighted = shadow.ticks[0] + shadow.ticks[1] - len(prior.error) + 1
+    sighted = open_loop.ticks[0] + open_loop.ticks[1] - len(prior.error) + 1
     for c in range(len(innovations)):
         reading = track.reading[c]
         if not math.isnan(reading):
@@ -95,11 +95,12 @@ def add_tick(
             step, work.previous[c] = z - work.previous[c], z
             work.roughness[c] += _ROUGHNESS_PACE * pace[c] * (0.5 * step * step - work.roughness[c])
             calm = 1.0 / math.sqrt(max(work.roughness[c], 1.0))
-            if shadow.ticks[0] > _FEWEST_READINGS * prior.interval[c]:
+            if open_loop.ticks[0] > _FEWEST_READINGS * prior.interval[c]:
                 _add(work, INNOVATION, c, calm * z)
-            if shadow.track.age[c] < NEVER and sighted >= _FEWEST_READINGS * prior.interval[c]:
+            if open_loop.track.age[c] < NEVER and sighted >= _FEWEST_READINGS * prior.interval[c]:
                 miss = min(
-                    max((reading - shadow.activity.mean[c]) / shadow.activity.scale[c], -WILDEST), WILDEST
+                    max((reading - open_loop.activations.mean[c]) / open_loop.activations.scale[c], -WILDEST),
+                    WILDEST,
                 )
                 _add(work, FORECAST, c, miss)
                 for band in range(2):
@@ -117,7 +118,7 @@ def add_tick(
 
 
 @kernel
-def end_frame(work: Framing, track: Track) -> None:
+def end_frame(work: FrameState, track: InputHistory) -> None:
     sensors = work.views.shape[1]
     for view in range(_VIEWS):
         for c in range(sensors):
@@ -131,7 +132,7 @@ def end_frame(work: Framing, track: Track) -> None:
 
 
 @kernel
-def keep_levels(work: Framing) -> None:
+def keep_levels(work: FrameState) -> None:
     """While one sensor is stale, the model's residuals are off in the others too. Their levels are not."""
     for view in range(_VIEWS):
         for c in range(work.views.shape[1] if view != LEVEL else 0):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel, routine
-from softgate.edge.monitor.control_charts import HEALTHY, ROWS, Charting, Charts
+from softgate.edge.monitor.control_charts import HEALTHY, ROWS, Charts, ChartState
 from softgate.edge.monitor.frames import LEVEL, SIZE
 from softgate.edge.monitor.operating_points import EVERYWHERE
 
@@ -45,14 +45,14 @@ class Remounting(NamedTuple):
 
 
 @kernel
-def pattern_at(charts: Charts, state: Charting, cell: int, row: int, sensor: int) -> float:
+def pattern_at(charts: Charts, state: ChartState, cell: int, row: int, sensor: int) -> float:
     total, visits = state.recent[cell, 0, HEALTHY, row, sensor], state.recent[cell, 1, HEALTHY, row, sensor]
     mean = total / (visits + _DOUBT_VISITS) / (1.0 + charts.slack[0, cell, HEALTHY, row, sensor])
     return mean / (_KNEE + abs(mean))
 
 
 @routine
-def likest_pattern(patterns: Patterns, charts: Charts, state: Charting) -> tuple[int, float]:
+def likest_pattern(patterns: Patterns, charts: Charts, state: ChartState) -> tuple[int, float]:
     """The fault of the example that is most like the present, and their cosine, over the cells that both have seen."""
     best, highest = NO_PATTERN, 0.0
     for e in range(len(patterns.faults)):
@@ -74,7 +74,7 @@ def likest_pattern(patterns: Patterns, charts: Charts, state: Charting) -> tuple
 
 
 @kernel
-def _strength(charts: Charts, state: Charting, cell: int, sensor: int, levels_only: bool) -> float:
+def _strength(charts: Charts, state: ChartState, cell: int, sensor: int, levels_only: bool) -> float:
     """The largest recent deviation that has gathered evidence, over what a healthy one may be."""
     strength = 0.0
     for reference in range(state.evidence.shape[1]):
@@ -106,7 +106,7 @@ def _strongest(strengths: NDArray[np.float64], named: NDArray[np.float64]) -> No
 @routine
 def localise(
     charts: Charts,
-    state: Charting,
+    state: ChartState,
     work: NDArray[np.float64],
     sensors: NDArray[np.float64],
     cells: NDArray[np.float64],
@@ -133,7 +133,7 @@ def localise(
 
 
 @kernel
-def most_deviant(charts: Charts, state: Charting) -> int:
+def most_deviant(charts: Charts, state: ChartState) -> int:
     """The sensor whose level is furthest from healthy, for an alarm in which no chart has gathered evidence."""
     sensor, furthest = 0, 0.0
     for c in range(state.levels.shape[1]):

@@ -17,7 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.monitor.duty_cycle import NO_PLACE, DutyCycle, Following, follow, lose_place, new_following
+from softgate.edge.monitor.duty_cycle import (
+    NO_PLACE,
+    DutyCycle,
+    PhaseTracker,
+    follow,
+    lose_place,
+    new_phase_tracker,
+)
 from softgate.edge.monitor.frames import FORECAST, INNOVATION, LEVEL, SIZE, VIEWS
 
 NO_CELL, EVERYWHERE = -1, 0
@@ -63,10 +70,10 @@ class OperatingPoints(NamedTuple):
     level_settling: NDArray[np.int64]
     """(S,) the frames of an episode in which the memory is too short to give the level"""
     slowest: NDArray[np.float64]
-    """(1,) the least `Whereabouts.speed` that the training logs vouch for; 0 if there is none"""
+    """(1,) the least `PositionState.speed` that the training logs vouch for; 0 if there is none"""
 
 
-class Whereabouts(NamedTuple):
+class PositionState(NamedTuple):
     memory: NDArray[np.float64]
     """(M,) NaN until the commands are known"""
     frames: NDArray[np.int64]
@@ -83,14 +90,14 @@ class Whereabouts(NamedTuple):
     """(partitions,) of the last frame"""
     place: NDArray[np.int64]
     """(1,) its row in `place_cells`, or `NO_PLACE`"""
-    following: Following
+    following: PhaseTracker
     held_views: NDArray[np.float64]
     held_cells: NDArray[np.int64]
     """Of the frame before, which is yet to be charted."""
 
 
-def new_whereabouts(points: OperatingPoints, cycle: DutyCycle) -> Whereabouts:
-    return Whereabouts(
+def new_position(points: OperatingPoints, cycle: DutyCycle) -> PositionState:
+    return PositionState(
         np.full(points.level_hidden.shape[1], np.nan),
         np.zeros(1, np.int64),
         np.full(1, np.nan),
@@ -99,13 +106,13 @@ def new_whereabouts(points: OperatingPoints, cycle: DutyCycle) -> Whereabouts:
         np.zeros(len(points.metric)),
         np.zeros(len(points.axes) + 4, np.int64),
         np.zeros(1, np.int64),
-        new_following(cycle),
+        new_phase_tracker(cycle),
         np.zeros((len(VIEWS), len(points.level_weights))),
         np.full(len(points.axes) + 4, NO_CELL),
     )
 
 
-def forget_whereabouts(cycle: DutyCycle, where: Whereabouts) -> None:
+def forget_position(cycle: DutyCycle, where: PositionState) -> None:
     where.memory[:] = where.speed[:] = np.nan
     where.away[:], where.frames[:], where.held_cells[:] = 0.0, 0, NO_CELL
     lose_place(cycle, where.following)
@@ -120,7 +127,7 @@ def _dot(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
 
 
 @kernel
-def _follow_speed(points: OperatingPoints, where: Whereabouts, commands: NDArray[np.float64]) -> None:
+def _follow_speed(points: OperatingPoints, where: PositionState, commands: NDArray[np.float64]) -> None:
     moved = 0.0
     for j in range(len(commands)):
         moved += abs(commands[j] - where.memory[j])
@@ -130,18 +137,18 @@ def _follow_speed(points: OperatingPoints, where: Whereabouts, commands: NDArray
 
 
 @kernel
-def is_crawling(points: OperatingPoints, where: Whereabouts) -> bool:
+def is_crawling(points: OperatingPoints, where: PositionState) -> bool:
     """Below the speeds that a model has seen, creep and sticking look like a known fault."""
     return where.speed[0] < points.slowest[0]
 
 
 @kernel
-def count_unfamiliar(where: Whereabouts, unfamiliar: bool, blocks: float) -> None:
+def count_unfamiliar(where: PositionState, unfamiliar: bool, blocks: float) -> None:
     where.away[0] += blocks / _AWAY_BLOCKS * (unfamiliar - where.away[0])
 
 
 @kernel
-def _remember(points: OperatingPoints, where: Whereabouts, commands: NDArray[np.float64]) -> None:
+def _remember(points: OperatingPoints, where: PositionState, commands: NDArray[np.float64]) -> None:
     """A filter that is slower than the episode is long holds the episode's mean."""
     memory = where.memory
     for k in range(len(points.lags)):
@@ -156,7 +163,7 @@ def _remember(points: OperatingPoints, where: Whereabouts, commands: NDArray[np.
 
 
 @kernel
-def _cluster(points: OperatingPoints, where: Whereabouts) -> int:
+def _cluster(points: OperatingPoints, where: PositionState) -> int:
     """`NO_CELL` for work that is unlike any in the training logs."""
     for d in range(len(where.point)):
         where.point[d] = _dot(points.metric[d], where.memory)
@@ -197,7 +204,7 @@ def _class_of(classes: NDArray[np.float64], commands: NDArray[np.float64]) -> in
 
 
 @kernel
-def doubt_last_place(where: Whereabouts, views: NDArray[np.float64]) -> None:
+def doubt_last_place(where: PositionState, views: NDArray[np.float64]) -> None:
     """A command is known a tick late. So if it rules out a frame's place, the `views` before were out of place too."""
     for c in range(views.shape[1] if where.following.ruled_out[0] else 0):
         views[LEVEL, c] = np.nan
@@ -207,7 +214,7 @@ def doubt_last_place(where: Whereabouts, views: NDArray[np.float64]) -> None:
 def locate(
     points: OperatingPoints,
     cycle: DutyCycle,
-    where: Whereabouts,
+    where: PositionState,
     channels: NDArray[np.float64],
     views: NDArray[np.float64],
 ) -> float:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import Prior, Track
-from softgate.edge.model.network import Activity
-from softgate.edge.trust.staleness import Silences
+from softgate.edge.model.linear import InputHistory, LinearModel
+from softgate.edge.model.network import Activations
+from softgate.edge.trust.staleness import StalenessCounters
 
 SYMPTOMS = ("frozen", "missing", "jumping")
 FROZEN, MISSING, JUMPING = range(len(SYMPTOMS))
@@ -69,17 +69,21 @@ def new_watch(sensors: int) -> SensorWatch:
 
 @kernel
 def withhold_glitches(
-    prior: Prior, limits: SensorLimits, watch: SensorWatch, track: Track, activity: Activity
+    prior: LinearModel,
+    limits: SensorLimits,
+    watch: SensorWatch,
+    track: InputHistory,
+    activations: Activations,
 ) -> None:
     """After `read`, which withholds only what is wild by any measure. This knows how sure the model is."""
     for c in range(len(limits.glitch)):
         if track.fresh[c] or track.jump[c] != 0.0:
-            miss = (track.shown[c] - activity.mean[c]) / activity.scale[c]
+            miss = (track.shown[c] - activations.mean[c]) / activations.scale[c]
             if miss * watch.pending[c] > 0.5 * watch.pending[c] ** 2:
                 watch.stepped[c] = 1.0
             abrupt = abs(miss) > limits.glitch[c] > 0.0 and abs(miss) > _ABRUPT * watch.miss[c] > 0.0
             if abrupt and track.jump[c] == 0.0 and watch.pending[c] == 0.0 and track.lead[c] <= prior.hold[c]:
-                track.jump[c], track.leap[c] = math.copysign(1.0, miss), abs(miss) * activity.scale[c]
+                track.jump[c], track.leap[c] = math.copysign(1.0, miss), abs(miss) * activations.scale[c]
                 track.fresh[c], track.doubted[c], track.reading[c] = False, True, np.nan
                 if prior.rests[c]:
                     track.last[c] = np.inf  # so that the same value again confirms it
@@ -88,22 +92,26 @@ def withhold_glitches(
 
 @kernel
 def watch_sensors(
-    limits: SensorLimits, watch: SensorWatch, silences: Silences, track: Track, activity: Activity
+    limits: SensorLimits,
+    watch: SensorWatch,
+    staleness: StalenessCounters,
+    track: InputHistory,
+    activations: Activations,
 ) -> None:
     for c in range(len(watch.silent)):
         if track.jump[c] != 0.0 or not math.isnan(track.reading[c]):
             # The prior withholds a jump of its own, so only its least size is known.
-            miss = track.leap[c] if track.jump[c] else abs(track.reading[c] - activity.mean[c])
-            miss /= activity.scale[c]
+            miss = track.leap[c] if track.jump[c] else abs(track.reading[c] - activations.mean[c])
+            miss /= activations.scale[c]
             if miss > _ABRUPT * watch.miss[c] > 0.0:
                 watch.abrupt[c] = max(watch.abrupt[c], miss)
             if watch.miss[c] > 0.0:  # even a stuck value is fresh when an episode begins
                 watch.silent[c] = 0
             if not (track.doubted[c] and limits.glitch[c] > 0.0):  # or one glitch would hide the next
                 watch.miss[c] = max(miss, _MISS_MEMORY * watch.miss[c], _LEAST_MISS)
-        elif silences.belied[c] or silences.gone[c]:
+        elif staleness.belied[c] or staleness.gone[c]:
             watch.silent[c] += 1
-            watch.symptom[c] = MISSING if silences.gone[c] else FROZEN
+            watch.symptom[c] = MISSING if staleness.gone[c] else FROZEN
         elif track.repeated[c] and watch.symptom[c] == MISSING:
             watch.silent[c] = 0
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
 from softgate.edge.model.linear import NEVER
-from softgate.edge.model.wear_heads import Matching
-from softgate.edge.monitor.change_cusum import Evidence, WearLimits
-from softgate.edge.monitor.fault_cusum import FaultLimits, Suspicion
+from softgate.edge.model.wear_heads import MatchState
+from softgate.edge.monitor.change_cusum import ChangeCusum, WearLimits
+from softgate.edge.monitor.fault_cusum import FaultCusum, FaultLimits
 
 _WELL_ON = 0.4  # of the evidence that raises the alarm
 _FIRST_BLOCKS, _FIRST_SHARE = 4, 0.25
@@ -34,7 +34,7 @@ class Startup(NamedTuple):
     """(3, S) of the frames' levels, less the healthy ones: counts, sums and squares"""
 
 
-def new_startup(evidence: Evidence, suspicion: Suspicion) -> Startup:
+def new_startup(evidence: ChangeCusum, suspicion: FaultCusum) -> Startup:
     change, fault = (np.zeros(each.shape, np.int64) for each in (evidence.rising, suspicion.evidence))
     sensors = len(evidence.levels)
     return Startup(np.zeros(1, np.int64), change, fault, np.zeros(sensors + 1), np.zeros((3, sensors)))
@@ -58,7 +58,7 @@ def add_levels(startup: Startup, levels: NDArray[np.float64]) -> None:
 
 
 @kernel
-def add_misses(startup: Startup, work: Matching) -> None:
+def add_misses(startup: Startup, work: MatchState) -> None:
     for c in range(len(work.misses)):
         if not np.isnan(work.misses[c]):
             startup.misses[c] += work.misses[c]
@@ -77,7 +77,7 @@ def offset_power(startup: Startup, precision: NDArray[np.float64]) -> float:
 
 @kernel
 def from_the_start(
-    startup: Startup, wear: WearLimits, evidence: Evidence, faults: FaultLimits, suspicion: Suspicion
+    startup: Startup, wear: WearLimits, evidence: ChangeCusum, faults: FaultLimits, suspicion: FaultCusum
 ) -> bool:
     """Count a block of evidence."""
     startup.age[0] += 1

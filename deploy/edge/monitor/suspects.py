@@ -45,7 +45,7 @@ def fault_in(finding: Sequence[float]) -> int:
     return int(finding[alarm.FAULT])
 
 
-class Naming(NamedTuple):
+class FaultIsolation(NamedTuple):
     sensors: tuple[str, ...]
     faults: tuple[Fault, ...]
     claims: Mapping[str, Claims]

@@ -34,7 +34,7 @@ def alarm_starts(rows: NDArray[np.float64], latched: bool) -> list[int]:
     return np.flatnonzero(np.diff(rows[:, ALARM], prepend=latched) > 0).tolist()
 
 
-class Shelves:
+class RecordingFolder:
     def __init__(self, folder: Path, channels: Sequence[str], digest: str, max_bytes: float) -> None:
         self.folder, self.max_bytes, header = folder, max_bytes, io.StringIO()
         # A spreadsheet would run a name such as =A1.

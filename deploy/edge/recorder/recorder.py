@@ -88,7 +88,7 @@ class Recorder:
             shared.flush()
             self._ring = Ring(shared.fileno(), *shape)
             self._ring.rows[...] = 0.0  # so that the loop meets no page for the first time
-            self._scribe = subprocess.Popen(
+            self._writer = subprocess.Popen(
                 [
                     sys.executable,
                     "-m",
@@ -102,13 +102,13 @@ class Recorder:
                 pass_fds=(shared.fileno(), lock.fileno()),
                 start_new_session=True,  # Ctrl-C must not end it before it has written all
             )
-        assert self._scribe.stdin
-        assert self._scribe.stdout
-        self._scribe.stdin.write(json.dumps(plan).encode() + b"\n")
-        self._scribe.stdin.flush()
-        if not self._scribe.stdout.readline():
+        assert self._writer.stdin
+        assert self._writer.stdout
+        self._writer.stdin.write(json.dumps(plan).encode() + b"\n")
+        self._writer.stdin.flush()
+        if not self._writer.stdout.readline():
             raise InputError(f"The recorder's process could not start in {folder}.")
-        self._pipe = self._scribe.stdin.fileno()
+        self._pipe = self._writer.stdin.fileno()
         os.set_blocking(self._pipe, False)
         follow(gate, self)
 
@@ -159,11 +159,11 @@ class Recorder:
 
     def close(self) -> None:
         """Wait until all is on disk. Warns of anything that could not be kept."""
-        if self._scribe.returncode is None:
+        if self._writer.returncode is None:
             self._pipe = -1
-            problem = self._scribe.communicate(b"\n")[0].decode(errors="replace").strip()
-            if problem or self._scribe.returncode:
-                problem = problem or f"its process ended with status {self._scribe.returncode}"
+            problem = self._writer.communicate(b"\n")[0].decode(errors="replace").strip()
+            if problem or self._writer.returncode:
+                problem = problem or f"its process ended with status {self._writer.returncode}"
                 warnings.warn(
                     f"The recording in {self._folder} is incomplete: {problem}.", RuntimeWarning, stacklevel=2
                 )

@@ -23,7 +23,7 @@ from softgate.edge.recorder.folder import (
     FIELD,
     FORMAT,
     STATUS,
-    Shelves,
+    RecordingFolder,
     alarm_starts,
     as_lines,
 )
@@ -54,10 +54,12 @@ class _Alarm:
     record_due: bool = True
 
 
-class Scribe:
+class Writer:
     def __init__(self, folder: Path, plan: dict[str, Any], ring: Ring) -> None:
         self.plan, self.ring, self.rate_hz = plan, ring, plan["rate_hz"]
-        self.shelves = Shelves(folder, plan["sensors"] + plan["commands"], plan["digest"], plan["max_bytes"])
+        self.shelves = RecordingFolder(
+            folder, plan["sensors"] + plan["commands"], plan["digest"], plan["max_bytes"]
+        )
         self.recent: deque[bytes] = deque(maxlen=round(plan["before_s"] * self.rate_hz))
         self.elapsed: deque[float] = deque(maxlen=max(round(_LATENCY_S * self.rate_hz), 100))
         self.news: deque[tuple[int, dict | None]] = deque()
@@ -183,7 +185,7 @@ def _step_aside() -> None:
 def main() -> None:
     _step_aside()
     plan = json.loads(sys.stdin.buffer.readline())
-    scribe, unread = Scribe(Path(sys.argv[1]), plan, Ring(int(sys.argv[2]), *plan["ring"])), b""
+    writer, unread = Writer(Path(sys.argv[1]), plan, Ring(int(sys.argv[2]), *plan["ring"])), b""
     print("ready", flush=True)
     ended = False
     while not ended:
@@ -193,14 +195,14 @@ def main() -> None:
             ended |= b"" in messages  # a child of the loop may hold the pipe open
             for row, news in map(json.loads, filter(None, messages)):
                 if news and "tare" in news:
-                    scribe.tares.add(row, news["tare"])
+                    writer.tares.add(row, news["tare"])
                 elif news and "notices" in news:
-                    scribe.noticed = news
+                    writer.noticed = news
                 else:
-                    (scribe.swaps if news and "digest" in news else scribe.news).append((row, news))
-        scribe.drain(ended)
+                    (writer.swaps if news and "digest" in news else writer.news).append((row, news))
+        writer.drain(ended)
     with suppress(OSError):  # the loop may have crashed
-        os.write(1, scribe.problems.encode())
+        os.write(1, writer.problems.encode())
 
 
 if __name__ == "__main__":

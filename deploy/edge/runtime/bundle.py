@@ -22,7 +22,7 @@ from softgate.edge.monitor.sensor_faults import SensorLimits
 from softgate.edge.monitor.suspects import Claims
 from softgate.edge.runtime.migration import bundle_from_format_1
 from softgate.edge.trust import policy
-from softgate.edge.trust.forecast_record import SkillLimits
+from softgate.edge.trust.forecast_record import ForecastLimits
 from softgate.edge.trust.policy import Policy
 from softgate.edge.trust.residuals import TrustLimits
 from softgate.edge.trust.weight import Easing
@@ -60,7 +60,7 @@ class Thresholds:
     easing: Easing = _USUAL_EASING
     policy: Policy | None = None
     """The learned supervisor, if it has won its place."""
-    skill: SkillLimits | None = None
+    skill: ForecastLimits | None = None
     """A bundle of format 1 has none."""
 
     def moved(self, hedge: float, fallback: float, easing: Easing) -> "Thresholds":
@@ -134,7 +134,7 @@ class Thresholds:
             tuple(map(str, stored["withdrawn"])),
             Easing(**{name: float(value) for name, value in stored["easing"].items()}),
             policy_from(learnt) if learnt else None,
-            SkillLimits(relative=float(skill["relative"]), **_tables(skill)) if skill else None,
+            ForecastLimits(relative=float(skill["relative"]), **_tables(skill)) if skill else None,
         )
 
 

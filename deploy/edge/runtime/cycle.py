@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from softgate.edge.decision import JUMP, NOISE, OK, POOR_FORECAST, UNFAMILIAR
 from softgate.edge.jit import address_of, driver, long_driver, routine
 from softgate.edge.model.correlation import Factors, whiten
-from softgate.edge.model.envelope import HELD, OUTSIDE, Envelope, Familiarity, allow_commands, is_idle
-from softgate.edge.model.linear import Prior, Track, absorb, read
-from softgate.edge.model.network import Activity, Network
+from softgate.edge.model.envelope import HELD, OUTSIDE, Envelope, EnvelopeState, allow_commands, is_idle
+from softgate.edge.model.linear import InputHistory, LinearModel, absorb, read
+from softgate.edge.model.network import Activations, Network
 from softgate.edge.model.open_loop import (
-    Shadow,
+    OpenLoop,
     branch,
     copy,
     expect,
     expect_both,
     is_settled,
     keep_pace,
-    see_nothing,
+    mask_readings,
 )
 from softgate.edge.monitor.alarm import (
     MUTE_BLOCK,
@@ -33,37 +33,43 @@ from softgate.edge.monitor.alarm import (
     take_tick,
 )
 from softgate.edge.monitor.sensor_faults import still_silent, watch_sensors, withhold_glitches
-from softgate.edge.trust.forecast_record import Skill, follow_shadow, is_useless, score_forecast
-from softgate.edge.trust.notices import Noticing, notice
+from softgate.edge.trust.forecast_record import ForecastRecord, follow_open_loop, is_useless, score_forecast
+from softgate.edge.trust.notices import NoticeState, notice
 from softgate.edge.trust.policy import SIGNS, look
 from softgate.edge.trust.residuals import Residuals, TrustLimits, confidence_at, score, screen, standardise
-from softgate.edge.trust.staleness import LOST, STALE, Silences, find_stale
-from softgate.edge.trust.temperature import Warmth, compare_shadow, count_misses, recalibrate, temperature_at
-from softgate.edge.trust.weight import Steering, steer
+from softgate.edge.trust.staleness import LOST, STALE, StalenessCounters, find_stale
+from softgate.edge.trust.temperature import (
+    TemperatureState,
+    compare_open_loop,
+    count_misses,
+    recalibrate,
+    temperature_at,
+)
+from softgate.edge.trust.weight import WeightState, decide_weight
 
-Outcome = tuple[int, int, float, float, int, int, float]
+CycleOutput = tuple[int, int, float, float, int, int, float]
 """Mode, reason, confidence, weight, the alarm's serial, the notice, and surprise."""
 
 
-class Machine(NamedTuple):
+class CycleState(NamedTuple):
     """Every array that a cycle touches."""
 
-    prior: Prior
+    prior: LinearModel
     network: Network
     envelope: Envelope
     trust: TrustLimits
-    track: Track
-    activity: Activity
+    track: InputHistory
+    activations: Activations
     residuals: Residuals
     factors: Factors
-    silences: Silences
-    familiarity: Familiarity
-    shadow: Shadow
+    staleness: StalenessCounters
+    envelope_state: EnvelopeState
+    open_loop: OpenLoop
     monitor: Monitor
-    noticing: Noticing
-    warmth: Warmth
-    skill: Skill
-    steering: Steering
+    notice_state: NoticeState
+    temperature_state: TemperatureState
+    skill: ForecastRecord
+    steering: WeightState
     clock: NDArray[np.int64]
     """(1,) ticks, skipped ones included"""
     row: NDArray[np.float64]
@@ -75,16 +81,18 @@ class Machine(NamedTuple):
 @routine
 def _advance_blind(address: Any, shadowed: bool | np.bool_) -> None:
     m = address[0]
-    track, activity = (m.shadow.track, m.shadow.activity) if shadowed else (m.track, m.activity)
-    expect(m.prior, m.network, track, activity, m.command)
-    see_nothing(m.prior, track)
+    track, activations = (
+        (m.open_loop.track, m.open_loop.activations) if shadowed else (m.track, m.activations)
+    )
+    expect(m.prior, m.network, track, activations, m.command)
+    mask_readings(m.prior, track)
 
 
 # These two are rare. Within `_cycle`, every tick would pay for fetching their arrays.
 @routine
 def _take_frame(address: Any, idle: bool, spoilt: int) -> None:
     m = address[0]
-    take_frame(m.monitor, m.prior, m.track, m.shadow, idle, spoilt, m.familiarity.heeded[0])
+    take_frame(m.monitor, m.prior, m.track, m.open_loop, idle, spoilt, m.envelope_state.heeded[0])
 
 
 @routine
@@ -93,47 +101,47 @@ def _end_block(address: Any) -> None:
 
 
 @routine
-def _cycle(address: Any, load: float) -> Outcome:
+def _cycle(address: Any, load: float) -> CycleOutput:
     m = address[0]
     m.clock[0] += 1
-    m.shadow.ticks[0] += 1
-    keep_pace(m.prior, m.shadow, m.track, m.activity)
-    follow_shadow(m.prior, m.skill, m.track, m.shadow)
-    believable = expect_both(m.prior, m.network, m.track, m.activity, m.shadow, m.command)
-    see_nothing(m.prior, m.shadow.track)
+    m.open_loop.ticks[0] += 1
+    keep_pace(m.prior, m.open_loop, m.track, m.activations)
+    follow_open_loop(m.prior, m.skill, m.track, m.open_loop)
+    believable = expect_both(m.prior, m.network, m.track, m.activations, m.open_loop, m.command)
+    mask_readings(m.prior, m.open_loop.track)
     believable &= read(m.prior, m.track, m.row)
-    withhold_glitches(m.prior, m.monitor.sensors, m.monitor.watch, m.track, m.activity)
+    withhold_glitches(m.prior, m.monitor.sensors, m.monitor.watch, m.track, m.activations)
     absorb(m.prior, m.track)
-    standardise(m.residuals, m.track, m.activity)
-    whiten(m.network, m.factors, m.track, m.activity, m.residuals.white)
-    surprise = score(m.prior, m.trust, m.residuals, m.track, m.warmth.temperature[0])
-    staleness = find_stale(m.prior, m.silences, m.track, m.activity)
+    standardise(m.residuals, m.track, m.activations)
+    whiten(m.network, m.factors, m.track, m.activations, m.residuals.white)
+    surprise = score(m.prior, m.trust, m.residuals, m.track, m.temperature_state.temperature[0])
+    staleness = find_stale(m.prior, m.staleness, m.track, m.activations)
     stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.prior.rests)
-    covered = allow_commands(m.prior, m.envelope, m.familiarity, m.track)
-    unfamiliar = m.residuals.scored[0] > 0 and (covered < 1.0 or m.familiarity.ticks[OUTSIDE] > 0)
+    covered = allow_commands(m.prior, m.envelope, m.envelope_state, m.track)
+    unfamiliar = m.residuals.scored[0] > 0 and (covered < 1.0 or m.envelope_state.ticks[OUTSIDE] > 0)
     calm = surprise <= m.trust.hedge
     if has_charts(m.monitor):
-        idle = is_idle(m.prior, m.envelope, m.familiarity, calm, surprise > m.trust.fallback)
+        idle = is_idle(m.prior, m.envelope, m.envelope_state, calm, surprise > m.trust.fallback)
     else:
-        idle = calm and m.familiarity.ticks[HELD] > m.envelope.hold[0]
+        idle = calm and m.envelope_state.ticks[HELD] > m.envelope.hold[0]
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
-    if take_tick(m.monitor, m.prior, m.trust, m.residuals, m.track, m.shadow, spoilt):
+    if take_tick(m.monitor, m.prior, m.trust, m.residuals, m.track, m.open_loop, spoilt):
         _take_frame(address, idle, spoilt)
-    watch_sensors(m.monitor.sensors, m.monitor.watch, m.silences, m.track, m.activity)
+    watch_sensors(m.monitor.sensors, m.monitor.watch, m.staleness, m.track, m.activations)
     if m.monitor.progress.ticks[0] >= m.monitor.wear.block:
         _end_block(address)
 
     flaw, soundness = screen(
-        m.residuals, m.track, m.activity, m.monitor.sensors.jump_size, staleness, believable
+        m.residuals, m.track, m.activations, m.monitor.sensors.jump_size, staleness, believable
     )
     if unfamiliar and soundness > 0.0:
         flaw = UNFAMILIAR if flaw in (OK, JUMP) or covered < soundness else flaw
         soundness = min(soundness, covered)
     roughness, roughest = m.monitor.framing.roughness, m.monitor.sensors.roughness
     noticed = notice(
-        m.noticing,
+        m.notice_state,
         m.track,
-        m.silences,
+        m.staleness,
         stale,
         unfamiliar and covered < 1.0,
         is_deaf(m.monitor),
@@ -142,19 +150,19 @@ def _cycle(address: Any, load: float) -> Outcome:
         m.monitor.wear.block,
     )
     if len(m.monitor.faults.limit) > 0 or has_charts(m.monitor):
-        compare_shadow(m.prior, m.warmth, m.track, m.shadow)
-        if covered >= 1.0 and is_settled(m.prior, m.shadow):
-            steered = len(m.familiarity.anchor) > 0
-            score_forecast(m.prior, m.skill, m.warmth, m.track, m.shadow, steered)
+        compare_open_loop(m.prior, m.temperature_state, m.track, m.open_loop)
+        if covered >= 1.0 and is_settled(m.prior, m.open_loop):
+            steered = len(m.envelope_state.anchor) > 0
+            score_forecast(m.prior, m.skill, m.temperature_state, m.track, m.open_loop, steered)
     if is_useless(m.skill) and soundness > 0.0:
         flaw, soundness = POOR_FORECAST, 0.0
-    if m.warmth.every:
+    if m.temperature_state.every:
         # A plain fault is not something to get used to.
-        if flaw == OK and surprise <= m.trust.fallback and not m.noticing.left[NOISE]:
-            count_misses(m.prior, m.warmth, m.residuals.latest, m.shadow)
-        recalibrate(m.warmth)
-    look(m.steering.outlook, m.trust.pace, surprise, m.warmth.shadow_miss)
-    mode, reason, weight = steer(m.steering, m.trust, flaw, soundness, surprise, load)
+        if flaw == OK and surprise <= m.trust.fallback and not m.notice_state.left[NOISE]:
+            count_misses(m.prior, m.temperature_state, m.residuals.latest, m.open_loop)
+        recalibrate(m.temperature_state)
+    look(m.steering.outlook, m.trust.pace, surprise, m.temperature_state.shadow_miss)
+    mode, reason, weight = decide_weight(m.steering, m.trust, flaw, soundness, surprise, load)
     return (
         mode,
         reason,
@@ -173,7 +181,7 @@ def advance_blind(handle: Any, shadowed: bool | np.bool_) -> None:
 
 
 @driver
-def cycle(handle: Any, load: float) -> Outcome:
+def cycle(handle: Any, load: float) -> CycleOutput:
     """Take `row` and `command`, and the last cycle's time as a share of the budget."""
     return _cycle(address_of(handle), load)
 
@@ -181,7 +189,7 @@ def cycle(handle: Any, load: float) -> Outcome:
 # Many cycles in one call: forecasts, and replays of recorded rows.
 
 
-class Recording(NamedTuple):
+class CycleTrace(NamedTuple):
     """What happened in each cycle of a replay."""
 
     mode: NDArray[np.int8]
@@ -220,7 +228,7 @@ class Recording(NamedTuple):
     """(blocks,) the cycle that ended each"""
 
 
-def new_recording(machine: Machine, cycles: int) -> Recording:
+def new_cycle_trace(machine: CycleState, cycles: int) -> CycleTrace:
     monitor = machine.monitor
     blocks = (monitor.progress.ticks[0] % monitor.wear.block + cycles) // monitor.wear.block
     frames = (
@@ -228,7 +236,7 @@ def new_recording(machine: Machine, cycles: int) -> Recording:
         // monitor.frame
         * bool(len(monitor.limits.charts.visit))
     )
-    return Recording(
+    return CycleTrace(
         mode=np.empty(cycles, np.int8),
         reason=np.empty(cycles, np.int8),
         confidence=np.empty(cycles),
@@ -254,7 +262,7 @@ def new_recording(machine: Machine, cycles: int) -> Recording:
 
 @long_driver
 def replay_rows(
-    handle: Any, sensors: NDArray[np.float64], last_commands: NDArray[np.float64], out: Recording
+    handle: Any, sensors: NDArray[np.float64], last_commands: NDArray[np.float64], out: CycleTrace
 ) -> None:
     m, block, frame = handle.machine, 0, 0
     monitor = m.monitor
@@ -299,16 +307,16 @@ def forecast_plans(
     """
     now, m = handle.machine, spare.machine
     for plan in range(len(plans)):
-        branch(now.track, now.activity, m.track, m.activity)
+        branch(now.track, now.activations, m.track, m.activations)
         for t in range(plans.shape[1]):
             copy(plans[plan, t], m.command)
             advance_blind(spare, np.bool_(False))
-            copy(m.activity.units, features[plan, t])
+            copy(m.activations.units, features[plan, t])
             for c in range(mean.shape[2]):
-                spread, freedom = m.prior.spread[c], m.activity.freedom[c]
-                mean[plan, t, c] = m.prior.centre[c] + spread * m.activity.mean[c]
-                std[plan, t, c] = spread * m.activity.scale[c] * math.sqrt(freedom / (freedom - 2.0))
-                std[plan, t, c] *= temperature_at(m.prior, now.warmth, c, m.track.age[c])
+                spread, freedom = m.prior.spread[c], m.activations.freedom[c]
+                mean[plan, t, c] = m.prior.centre[c] + spread * m.activations.mean[c]
+                std[plan, t, c] = spread * m.activations.scale[c] * math.sqrt(freedom / (freedom - 2.0))
+                std[plan, t, c] *= temperature_at(m.prior, now.temperature_state, c, m.track.age[c])
 
 
 @long_driver

@@ -12,10 +12,10 @@ from softgate.edge.decision import DEAF, NEW_TASK, NOTICES, Notice, Suspect
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, STIFFNESS, Fault
 from softgate.edge.jit import aligned, handle_of, plain
 from softgate.edge.model.correlation import correlations, new_factors
-from softgate.edge.model.envelope import new_familiarity, no_envelope, start_afresh
-from softgate.edge.model.linear import ABSURD, forget, new_track
-from softgate.edge.model.network import new_activity
-from softgate.edge.model.open_loop import new_shadow
+from softgate.edge.model.envelope import new_envelope_state, no_envelope, start_afresh
+from softgate.edge.model.linear import ABSURD, forget, new_input_history
+from softgate.edge.model.network import new_activations
+from softgate.edge.model.open_loop import new_open_loop
 from softgate.edge.model.tare import Tare
 from softgate.edge.model.wear_heads import Condition, no_signatures
 from softgate.edge.monitor.alarm import (
@@ -29,56 +29,60 @@ from softgate.edge.monitor.alarm import (
     new_monitor,
 )
 from softgate.edge.monitor.control_charts import forget_baseline
-from softgate.edge.monitor.operating_points import forget_whereabouts
+from softgate.edge.monitor.operating_points import forget_position
 from softgate.edge.monitor.startup import start_up
-from softgate.edge.monitor.suspects import Naming
+from softgate.edge.monitor.suspects import FaultIsolation
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.cycle import (
-    Machine,
-    Recording,
+    CycleState,
+    CycleTrace,
     advance_blind,
     cycle,
     forecast_aside,
     forecast_plans,
-    new_recording,
+    new_cycle_trace,
     replay_rows,
 )
-from softgate.edge.trust.forecast_record import new_skill, skill_memory
-from softgate.edge.trust.notices import new_noticing
+from softgate.edge.trust.forecast_record import new_forecast_record, skill_memory
+from softgate.edge.trust.notices import new_notice_state
 from softgate.edge.trust.policy import no_policy
 from softgate.edge.trust.residuals import new_residuals
-from softgate.edge.trust.staleness import new_silences
-from softgate.edge.trust.temperature import follow_heat, new_warmth, warmth_memory
-from softgate.edge.trust.weight import new_steering, start_episode
+from softgate.edge.trust.staleness import new_staleness
+from softgate.edge.trust.temperature import (
+    new_temperature_state,
+    temperature_state_memory,
+    update_temperature,
+)
+from softgate.edge.trust.weight import new_weight_state, start_episode
 
 _WORST_SEVERITY = 2.0
 _BUILDING = 0.6  # of the evidence that raises the alarm
 _COUNTS = "noticing.counts"
 
 
-def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool = False) -> Machine:
+def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool = False) -> CycleState:
     model, thresholds = bundle.model, bundle.thresholds
     envelope = model.envelope or no_envelope(len(model.commands))
     signatures = model.wear.signatures if model.wear else no_signatures(len(model.sensors))
-    return Machine(
+    return CycleState(
         prior=aligned(model.prior)._replace(centre=centre),
         network=aligned(model.network),
         envelope=envelope,
         trust=thresholds.trust,
-        track=new_track(model.prior),
-        activity=new_activity(model.network),
+        track=new_input_history(model.prior),
+        activations=new_activations(model.network),
         residuals=new_residuals(len(model.sensors)),
         factors=new_factors(model.network),
-        silences=new_silences(len(model.sensors)),
-        familiarity=new_familiarity(envelope),
-        shadow=new_shadow(model.prior, model.network),
+        staleness=new_staleness(len(model.sensors)),
+        envelope_state=new_envelope_state(envelope),
+        open_loop=new_open_loop(model.prior, model.network),
         monitor=new_monitor(
             signatures, thresholds.wear, thresholds.faults, thresholds.sensors, thresholds.charts
         ),
-        noticing=new_noticing(),
-        warmth=new_warmth(len(model.sensors), model.rate_hz, recalibrate),
-        skill=new_skill(len(model.sensors), thresholds.skill),
-        steering=new_steering(
+        notice_state=new_notice_state(),
+        temperature_state=new_temperature_state(len(model.sensors), model.rate_hz, recalibrate),
+        skill=new_forecast_record(len(model.sensors), thresholds.skill),
+        steering=new_weight_state(
             len(model.sensors), model.rate_hz, thresholds.easing, thresholds.policy or no_policy()
         ),
         clock=np.zeros(1, np.int64),
@@ -104,7 +108,7 @@ class Engine:
         limits = bundle.thresholds
         block_s = limits.wear.block / bundle.rate_hz
         movable = bundle.model.poses if limits.cells else bundle.sensors
-        self.naming = Naming(
+        self.naming = FaultIsolation(
             bundle.sensors,
             bundle.model.faults,
             limits.claims,
@@ -142,32 +146,32 @@ class Engine:
         """`made_up` is for an episode whose commands are an augmentation's."""
         forget(self.machine.track)
         start_episode(self.machine.steering)
-        start_afresh(self.machine.familiarity)
-        self.machine.familiarity.heeded[0] = not made_up
+        start_afresh(self.machine.envelope_state)
+        self.machine.envelope_state.heeded[0] = not made_up
         self.episode += 1
-        self.machine.activity.units[:] = self.machine.shadow.ticks[:] = 0
+        self.machine.activations.units[:] = self.machine.open_loop.ticks[:] = 0
         self.machine.monitor.matching.totals[:], self.machine.monitor.matching.misses[:] = 0.0, np.nan
         self.machine.monitor.watch.miss[:], self.machine.residuals.power[:] = 0.0, 1.0
-        self.machine.residuals.scored[:] = self.machine.silences.ticks[:] = 0
+        self.machine.residuals.scored[:] = self.machine.staleness.ticks[:] = 0
         monitor = self.machine.monitor
-        forget_whereabouts(monitor.limits.cycle, monitor.whereabouts)
+        forget_position(monitor.limits.cycle, monitor.position)
         monitor.framing.totals[:] = monitor.framing.previous[:] = monitor.framing.bands[:] = 0.0
         forget_baseline(monitor.baseline)
         monitor.severities[:] = 0.0
-        monitor.framing.roughness[:], monitor.watch.pending[:], self.machine.noticing.left[:DEAF] = (
+        monitor.framing.roughness[:], monitor.watch.pending[:], self.machine.notice_state.left[:DEAF] = (
             1.0,
             0.0,
             0,
         )
-        self.machine.silences.frozen[:] = self.machine.silences.belied[:] = False
+        self.machine.staleness.frozen[:] = self.machine.staleness.belied[:] = False
 
     @property
     def memory(self) -> dict[str, NDArray[Any]]:
         """The arrays that outlive an episode, and that a restart must keep."""
-        counts = {_COUNTS: self.machine.noticing.counts}
+        counts = {_COUNTS: self.machine.notice_state.counts}
         return (
             memory_of(self.machine.monitor)
-            | warmth_memory(self.machine.warmth)
+            | temperature_state_memory(self.machine.temperature_state)
             | skill_memory(self.machine.skill)
             | counts
         )
@@ -216,7 +220,7 @@ class Engine:
         if self.setup_changed:
             before = self._at_startup
             self.resume({} if before and before["progress.finding"][CAUSE] != QUIET else before)
-            follow_heat(self.machine.warmth)
+            update_temperature(self.machine.temperature_state)
         self.set_tare(tare)
 
     def command_in_force(self) -> NDArray[np.float64]:
@@ -241,12 +245,12 @@ class Engine:
             start_up(monitor.startup, fresh=False)
             monitor.progress.finding[NO_REMOUNTING] = 1
 
-    def replay(self, sensors: NDArray[np.float64], last_commands: NDArray[np.float64]) -> Recording:
+    def replay(self, sensors: NDArray[np.float64], last_commands: NDArray[np.float64]) -> CycleTrace:
         """One cycle for each row of (ticks, S) and (ticks, C), from the present state."""
         shapes = (len(sensors), len(self.machine.row)), (len(sensors), len(self.machine.command))
         if (sensors.shape, last_commands.shape) != shapes:
             raise ValueError(f"rows have the shapes {sensors.shape} and {last_commands.shape}, not {shapes}")
-        recording = new_recording(self.machine, len(sensors))
+        recording = new_cycle_trace(self.machine, len(sensors))
         replay_rows(self.handle, plain(sensors), plain(last_commands), recording)
         return recording
 
@@ -286,7 +290,7 @@ class Engine:
     ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
         """The same, and the covariance of the sensors in each tick, (plans, H, S, S)."""
         m = self.machine
-        mean, std, units = self._roll(plans, condition, len(m.activity.units), False)
+        mean, std, units = self._roll(plans, condition, len(m.activations.units), False)
         ages = m.track.age[: len(m.row)] + np.arange(1, plans.shape[1] + 1)[:, None]
         return mean, std, correlations(m.network, units, ages) * std[..., None] * std[..., None, :]
 

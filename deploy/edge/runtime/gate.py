@@ -18,7 +18,7 @@ from softgate.edge.model.tare import Tare
 from softgate.edge.runtime import state
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.engine import Engine
-from softgate.edge.runtime.tare_fit import Rows, find_tare, require_fit_for_tare
+from softgate.edge.runtime.tare_fit import TareRows, find_tare, require_fit_for_tare
 
 Values = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
 
@@ -67,7 +67,7 @@ class Gate:
         self.forecast(np.zeros((1, len(self.commands))))
         self.reset()
         self.acknowledge()
-        engine.machine.noticing.counts[:] = 0
+        engine.machine.notice_state.counts[:] = 0
 
     @classmethod
     def load(
@@ -173,7 +173,7 @@ class Gate:
     @property
     def notices(self) -> dict[str, int]:
         """How often each kind of notice has begun. A saved state keeps the counts."""
-        return dict(zip(NOTICES, self.engine.machine.noticing.counts.tolist(), strict=True))
+        return dict(zip(NOTICES, self.engine.machine.notice_state.counts.tolist(), strict=True))
 
     def reset(self) -> None:
         """Begin a new episode: the motion history is cleared; wear evidence, the alarm and the temperature stay."""
@@ -205,9 +205,9 @@ class Gate:
         if context is not None:
             self._set_context(context)
         sent = np.c_[sent, np.tile(self._inputs[sent.shape[1] :], (len(rows), 1))]
-        return self.tare_on([Rows(rows, np.vstack([np.full(len(self._inputs), np.nan), sent])[:-1])])
+        return self.tare_on([TareRows(rows, np.vstack([np.full(len(self._inputs), np.nan), sent])[:-1])])
 
-    def tare_on(self, episodes: list[Rows]) -> dict[str, float]:
+    def tare_on(self, episodes: list[TareRows]) -> dict[str, float]:
         """Not public: `tare`, for several episodes."""
         if not self.poses:
             raise InputError(
@@ -229,7 +229,7 @@ class Gate:
         tare = Tare.from_names(other.engine.tare.by_name(theirs), theirs.zero, self.engine.bundle.model)
         if not tare.same_as(self.engine.tare):
             self.engine.set_tare(tare)
-        self.engine.machine.noticing.counts[:] = other.engine.machine.noticing.counts
+        self.engine.machine.notice_state.counts[:] = other.engine.machine.notice_state.counts
         if other.context == self.context:
             self._context[...] = other._context
         if alarm and (suspect := other.engine.suspect()):
@@ -269,9 +269,9 @@ class Gate:
         if ticks < 0:
             raise ValueError(f"skipped must not be negative, and is {ticks}")
         if ticks >= len(self.engine.machine.prior.error):  # past the horizon, the history says nothing
-            poise = self.engine.machine.steering.poise.copy()
+            hysteresis = self.engine.machine.steering.hysteresis.copy()
             self.reset()
-            self.engine.machine.steering.poise[:] = poise  # a stall ends no doubt
+            self.engine.machine.steering.hysteresis[:] = hysteresis  # a stall ends no doubt
         else:
             self.engine.coast(ticks)
 

@@ -1,6 +1,5 @@
 """The wear evidence, the temperature, the tare and the alarm on disk, so that a restart does not forget them."""
 
-import json
 import math
 from pathlib import Path
 from typing import Any
@@ -8,25 +7,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.atomic import write_json
 from softgate.edge.decision import Suspect
 from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.model.tare import Tare
 from softgate.edge.monitor.alarm import CARRIED, CAUSE, QUIET
 from softgate.edge.monitor.fault_cusum import BINS
 from softgate.edge.monitor.sensor_faults import SYMPTOMS
 from softgate.edge.runtime.engine import Engine
 from softgate.edge.runtime.migration import state_from_format_1
-from softgate.edge.trust.temperature import follow_heat
+from softgate.edge.trust.temperature import update_temperature
 
-FORMAT = 2
+FORMAT = JsonFormat(2, "It should be a saved gate state. Delete it to start afresh.")
 _FINDING = "progress.finding"
 
 
 def _write(path: Path, engine: Engine, digest: str | None, evidence: dict[str, Any]) -> None:
     suspect, model = engine.suspect(), engine.bundle.model
-    state = {"format": FORMAT, "digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
-    write_json(path, state | engine.tare.by_name(model) | {"zero": model.zero})
+    state = {"digest": digest, "alarm": suspect and suspect._asdict(), "evidence": evidence}
+    FORMAT.write(path, state | engine.tare.by_name(model) | {"zero": model.zero})
 
 
 def save_state(path: Path, engine: Engine, digest: str) -> None:
@@ -75,25 +74,18 @@ def _read_suspect(stored: dict[str, Any], path: Path, engine: Engine) -> Suspect
 
 def restore_state(path: Path, engine: Engine, digest: str) -> bool:
     """Fill the engine's monitor, or leave it as it was and raise. Returns whether the state was this bundle's own."""
-    try:
-        state = json.loads(path.read_text(encoding="utf-8"))
+    with FORMAT.reading(path, with_version=True) as state:
         if state["format"] == 1:
             state = state_from_format_1(state, engine.memory)
-        elif state["format"] != FORMAT:
-            raise InputError(f"{path} has state format {state['format']!r}, not {FORMAT}. Upgrade Softgate.")
         suspect = None if state["alarm"] is None else _read_suspect(state["alarm"], path, engine)
         own, tare = state["digest"] == digest, Tare.from_names(state, state["zero"], engine.bundle.model)
         memory = _read_memory(state["evidence"], engine) if own else {}
         if own and (suspect is None) != (memory[_FINDING][CAUSE] == QUIET):
             raise ValueError("the alarm and its evidence disagree")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-        raise InputError(
-            f"{path} is not a readable gate state ({error}). Delete it to start afresh."
-        ) from error
     if not tare.same_as(engine.tare):
         engine.set_tare(tare)
     engine.resume(memory)
-    follow_heat(engine.machine.warmth)
+    update_temperature(engine.machine.temperature_state)
     if suspect is not None:
         engine.resume_alarm(suspect)
     return own

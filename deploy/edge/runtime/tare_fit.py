@@ -21,8 +21,8 @@ from softgate.edge.errors import InputError
 from softgate.edge.jit import plain
 from softgate.edge.model.envelope import no_envelope
 from softgate.edge.model.freshness import fresh_readings
-from softgate.edge.model.linear import new_track
-from softgate.edge.model.network import new_activity
+from softgate.edge.model.linear import new_input_history
+from softgate.edge.model.network import new_activations
 from softgate.edge.model.offline import Observation, covered_ticks, observe
 from softgate.edge.model.student import Model
 from softgate.edge.model.tare import Tare, markers_of
@@ -44,23 +44,23 @@ _LEAST_FAMILIAR = 0.4  # of the shortest stretch
 _LEAST_MOTION = 0.3  # of a command's spread in training
 
 
-class Rows(NamedTuple):
+class TareRows(NamedTuple):
     """One episode, as `Gate.step` takes it."""
 
     sensors: Floats
     last_commands: Floats
 
 
-def dark_starts(model: Model, ticks: int) -> list[int]:
+def open_loop_starts(model: Model, ticks: int) -> list[int]:
     horizon = len(model.prior.error) - 1
     return [0, *range(min(horizon, ticks) // 4, ticks, horizon)]
 
 
-def dark_forecasts(model: Model, rows: Rows) -> Observation:
+def open_loop_forecasts(model: Model, rows: TareRows) -> Observation:
     """From the commands alone, starting again from the sighted state once a horizon."""
     ticks = len(rows.sensors)
-    state, parts = (new_track(model.prior), new_activity(model.network)), []
-    for start, stop in pairwise([*dark_starts(model, ticks), ticks]):
+    state, parts = (new_input_history(model.prior), new_activations(model.network)), []
+    for start, stop in pairwise([*open_loop_starts(model, ticks), ticks]):
         piece = rows.sensors[start:stop], rows.last_commands[start:stop]
         parts.append(observe(model.prior, model.network, deepcopy(state), *piece, dark=True))
         observe(model.prior, model.network, state, *piece)
@@ -73,12 +73,12 @@ def tare_ticks(model: Model) -> int:
     return min(max(round(_TARE_S * model.rate_hz), least), most)
 
 
-def _familiar(model: Model, episodes: list[Rows]) -> NDArray[np.bool_]:
+def _familiar(model: Model, episodes: list[TareRows]) -> NDArray[np.bool_]:
     envelope = model.envelope or no_envelope(len(model.commands))
     return np.concatenate([covered_ticks(model.prior, envelope, each.last_commands) for each in episodes])
 
 
-def require_fit_for_tare(model: Model, episodes: list[Rows]) -> None:
+def require_fit_for_tare(model: Model, episodes: list[TareRows]) -> None:
     """In one pose, a change of gain cannot be told from an offset."""
     prior, ticks = model.prior, sum(len(each.sensors) for each in episodes)
     if ticks < _NEARLY * (needed := tare_ticks(model)):
@@ -173,13 +173,13 @@ def _generators(model: Model) -> Floats:
     return np.reshape(generators, (-1, len(model.sensors), len(model.sensors)))
 
 
-def find_tare(model: Model, episodes: list[Rows]) -> Tare:
+def find_tare(model: Model, episodes: list[TareRows]) -> Tare:
     prior, count, generators = model.prior, len(model.sensors), _generators(model)
     poses, spread = [model.sensors.index(name) for name in model.poses], prior.spread[:count]
     frame, none = max((len(prior.error) - 1) // _FRAMES_A_HORIZON, 1), [()] * count
     # Sentinels and placeholder rows would no longer be known for what they are, once moved.
     episodes = [
-        Rows(np.where(fresh_readings(sensors, prior.sentinels.tolist()), sensors, np.nan), commands)
+        TareRows(np.where(fresh_readings(sensors, prior.sentinels.tolist()), sensors, np.nan), commands)
         for sensors, commands in episodes
     ]
 
@@ -195,7 +195,8 @@ def find_tare(model: Model, episodes: list[Rows]) -> Tare:
     def forecast(unknowns: Floats) -> Observation:
         tare = tare_of(unknowns)
         parts = (
-            dark_forecasts(model, Rows(tare.taken_off(sensors, none), sent)) for sensors, sent in episodes
+            open_loop_forecasts(model, TareRows(tare.taken_off(sensors, none), sent))
+            for sensors, sent in episodes
         )
         seen = Observation(*map(np.concatenate, zip(*parts, strict=True)))
         return seen._replace(miss=np.where(familiar[:, None], seen.miss, np.nan))

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import Prior, Track
-from softgate.edge.model.open_loop import Shadow
-from softgate.edge.trust.temperature import Warmth
+from softgate.edge.model.linear import InputHistory, LinearModel
+from softgate.edge.model.open_loop import OpenLoop
+from softgate.edge.trust.temperature import TemperatureState
 
 MOVED = 0.1  # spreads
 _WILDEST_MISS, _WILDEST_WIDTH = 10.0, 1.5  # limits
@@ -26,7 +26,7 @@ _WITHIN = 1 / 15  # of a strike
 _SHORTEST_TRIAL = 5  # into the horizon
 
 
-class SkillLimits(NamedTuple):
+class ForecastLimits(NamedTuple):
     miss: NDArray[np.float64]
     """(S,) the most that a forecast may miss by over a horizon, or be wide, as a root mean square in spreads"""
     unmoved: NDArray[np.float64]
@@ -35,8 +35,8 @@ class SkillLimits(NamedTuple):
     """Even a larger miss is sound within this share of what holding the last readings would miss by, all together."""
 
 
-class Skill(NamedTuple):
-    limits: SkillLimits
+class ForecastRecord(NamedTuple):
+    limits: ForecastLimits
     sums: NDArray[np.float64]
     """(4, S) over the horizon in progress"""
     record: NDArray[np.float64]
@@ -46,25 +46,25 @@ class Skill(NamedTuple):
     """(S,) the readings from which the shadow set out"""
 
 
-def new_skill(sensors: int, limits: SkillLimits | None) -> Skill:
-    limits = limits or SkillLimits(np.full(sensors, NO_LIMIT), np.full(sensors, NO_LIMIT), 0.0)
-    return Skill(limits, np.zeros((4, sensors)), np.zeros(4), np.zeros(sensors))
+def new_forecast_record(sensors: int, limits: ForecastLimits | None) -> ForecastRecord:
+    limits = limits or ForecastLimits(np.full(sensors, NO_LIMIT), np.full(sensors, NO_LIMIT), 0.0)
+    return ForecastRecord(limits, np.zeros((4, sensors)), np.zeros(4), np.zeros(sensors))
 
 
-def skill_memory(skill: Skill) -> dict[str, NDArray[Any]]:
+def skill_memory(skill: ForecastRecord) -> dict[str, NDArray[Any]]:
     """It outlives episodes and acknowledgements too."""
     return {"skill.sums": skill.sums, "skill.record": skill.record}
 
 
 @kernel
-def _strike(skill: Skill, more: float) -> None:
+def _strike(skill: ForecastRecord, more: float) -> None:
     strikes = skill.record[_STRIKES] + more
     skill.record[_STRIKES] = min(max(strikes, 0.0), _MOST_STRIKES)
     skill.record[_OUT] = strikes > 0.0 if skill.record[_OUT] else strikes > _TO_DISTRUST - 0.5
 
 
 @kernel
-def _end_horizon(skill: Skill, steered: bool) -> None:
+def _end_horizon(skill: ForecastRecord, steered: bool) -> None:
     """A strike for a miss or a width beyond its limit. Only motion takes one back: any model is right at rest."""
     worst, missed, held, moved, foreseen, sums = -1.0, 0.0, 0.0, False, not steered, skill.sums
     for c in range(len(skill.start)):
@@ -88,12 +88,14 @@ def _end_horizon(skill: Skill, steered: bool) -> None:
 
 
 @kernel
-def follow_shadow(prior: Prior, skill: Skill, track: Track, shadow: Shadow) -> None:
+def follow_open_loop(
+    prior: LinearModel, skill: ForecastRecord, track: InputHistory, open_loop: OpenLoop
+) -> None:
     """Straight after `keep_pace`. A horizon of episodes that are all too short to try the forecast is a strike."""
     horizon = len(prior.error) - 1
-    for c in range(len(skill.start) if shadow.ticks[1] == horizon - 1 else 0):
+    for c in range(len(skill.start) if open_loop.ticks[1] == horizon - 1 else 0):
         skill.start[c] = track.memory[c]
-    if shadow.ticks[0] > horizon // _SHORTEST_TRIAL or skill.limits.unmoved[0] >= NO_LIMIT:
+    if open_loop.ticks[0] > horizon // _SHORTEST_TRIAL or skill.limits.unmoved[0] >= NO_LIMIT:
         skill.record[_UNTRIED] = 0.0
     elif skill.record[_UNTRIED] < horizon:
         skill.record[_UNTRIED] += 1.0
@@ -104,15 +106,22 @@ def follow_shadow(prior: Prior, skill: Skill, track: Track, shadow: Shadow) -> N
 
 @kernel
 def score_forecast(
-    prior: Prior, skill: Skill, warmth: Warmth, track: Track, shadow: Shadow, steered: bool
+    prior: LinearModel,
+    skill: ForecastRecord,
+    temperature_state: TemperatureState,
+    track: InputHistory,
+    open_loop: OpenLoop,
+    steered: bool,
 ) -> None:
     """After `compare_shadow`."""
     for c in range(len(skill.start)):
-        if not math.isnan(warmth.shadow_miss[c]):
+        if not math.isnan(temperature_state.shadow_miss[c]):
             reading, limit = track.reading[c], skill.limits.miss[c]
             skill.sums[_COUNT, c] += 1.0
-            skill.sums[_MISSES, c] += min(abs(reading - shadow.activity.mean[c]), _WILDEST_MISS * limit) ** 2
-            skill.sums[_WIDTHS, c] += min(warmth.shadow_width[c], _WILDEST_WIDTH * limit) ** 2
+            skill.sums[_MISSES, c] += (
+                min(abs(reading - open_loop.activations.mean[c]), _WILDEST_MISS * limit) ** 2
+            )
+            skill.sums[_WIDTHS, c] += min(temperature_state.shadow_width[c], _WILDEST_WIDTH * limit) ** 2
             skill.sums[_MOVES, c] += min(abs(reading - skill.start[c]), _WILDEST_MISS * limit) ** 2
     skill.record[_TICKS] += 1.0
     if skill.record[_TICKS] >= len(prior.error) - 1:
@@ -120,5 +129,5 @@ def score_forecast(
 
 
 @kernel
-def is_useless(skill: Skill) -> bool:
+def is_useless(skill: ForecastRecord) -> bool:
     return skill.record[_OUT] > 0.0

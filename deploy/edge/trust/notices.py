@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from softgate.edge.decision import DEAF, DROPOUT, GLITCH, NEW_TASK, NOISE, NOTICES
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import Track
-from softgate.edge.trust.staleness import Silences
+from softgate.edge.model.linear import InputHistory
+from softgate.edge.trust.staleness import StalenessCounters
 
 _KINDS = len(NOTICES)
 _CALMER = 0.7  # of the roughness that began a notice of noise, below which it ends
 
 
-class Noticing(NamedTuple):
+class NoticeState(NamedTuple):
     left: NDArray[np.int64]
     """(kinds,) ticks until each notice clears"""
     sensor: NDArray[np.int64]
@@ -23,21 +23,21 @@ class Noticing(NamedTuple):
     """(kinds,) how often each has begun"""
 
 
-def new_noticing() -> Noticing:
-    return Noticing(*np.zeros((3, _KINDS), np.int64))
+def new_notice_state() -> NoticeState:
+    return NoticeState(*np.zeros((3, _KINDS), np.int64))
 
 
 @kernel
-def _raise(n: Noticing, kind: int, sensor: int, ticks: int) -> None:
+def _raise(n: NoticeState, kind: int, sensor: int, ticks: int) -> None:
     n.counts[kind] += n.left[kind] == 0
     n.left[kind], n.sensor[kind] = ticks + 1, sensor
 
 
 @kernel
 def notice(
-    n: Noticing,
-    track: Track,
-    silences: Silences,
+    n: NoticeState,
+    track: InputHistory,
+    staleness: StalenessCounters,
     stale: bool,
     unfamiliar: bool,
     deaf: bool,
@@ -50,7 +50,7 @@ def notice(
     for c in range(sensors):
         if track.jump[c] != 0.0:
             _raise(n, GLITCH, c, ticks)
-        if stale and (silences.gone[c] or silences.frozen[c]):
+        if stale and (staleness.gone[c] or staleness.frozen[c]):
             _raise(n, DROPOUT, c, ticks)
         if roughness[c] > worst * roughest[c]:
             worst = roughness[c] / roughest[c]

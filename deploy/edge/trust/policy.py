@@ -28,7 +28,7 @@ class Policy(NamedTuple):
     out_bias: NDArray[np.float64]
 
 
-class Outlook(NamedTuple):
+class PolicyState(NamedTuple):
     signs: NDArray[np.float64]
     power: NDArray[np.float64]
     """(S,) the running mean of the shadow's squared misses"""
@@ -44,13 +44,13 @@ def no_policy() -> Policy:
     )
 
 
-def new_outlook(sensors: int) -> Outlook:
-    return Outlook(np.zeros(SIGNS), np.ones(sensors), np.zeros(len(CHOICES)), np.zeros(2))
+def new_policy_state(sensors: int) -> PolicyState:
+    return PolicyState(np.zeros(SIGNS), np.ones(sensors), np.zeros(len(CHOICES)), np.zeros(2))
 
 
 @kernel
 def look(
-    outlook: Outlook, pace: NDArray[np.float64], surprise: float, shadow_miss: NDArray[np.float64]
+    outlook: PolicyState, pace: NDArray[np.float64], surprise: float, shadow_miss: NDArray[np.float64]
 ) -> None:
     total, highest, quickest = 0.0, 0.0, 1.0
     for c in range(len(pace)):
@@ -67,7 +67,7 @@ def look(
 
 
 @kernel
-def choose(policy: Policy, outlook: Outlook, weight: float) -> float:
+def choose(policy: Policy, outlook: PolicyState, weight: float) -> float:
     if outlook.choice[1] <= 0.0:
         scores, best = outlook.scores, 0
         for k in range(len(scores)):

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from softgate.edge.decision import BAD_INPUT, JUMP, OK, STALE_SENSOR, WARMING_UP
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import Prior, Track
-from softgate.edge.model.network import Activity
+from softgate.edge.model.linear import InputHistory, LinearModel
+from softgate.edge.model.network import Activations
 from softgate.edge.trust.staleness import LOST, STALE, UNREAD
 
 RESIDUAL_LIMIT = 4.0
@@ -43,14 +43,17 @@ def new_residuals(sensors: int) -> Residuals:
 
 
 @kernel
-def standardise(residuals: Residuals, track: Track, activity: Activity) -> None:
+def standardise(residuals: Residuals, track: InputHistory, activations: Activations) -> None:
     """Set `latest` from this tick's readings, and `white` as it stands before whitening."""
     for c in range(len(residuals.power)):
         z = np.nan
         if track.jump[c] != 0.0:
             z = track.jump[c] * np.inf
         elif not math.isnan(track.reading[c]):
-            t, freedom = (track.reading[c] - activity.mean[c]) / activity.scale[c], activity.freedom[c]
+            t, freedom = (
+                (track.reading[c] - activations.mean[c]) / activations.scale[c],
+                activations.freedom[c],
+            )
             # Wallace's (1959) map from Student's t to the normal deviate with the same tail probability.
             size = math.sqrt(freedom * math.log(np.float32(1.0 + t * t / freedom)))
             z = math.copysign(size * (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0), t)
@@ -60,7 +63,11 @@ def standardise(residuals: Residuals, track: Track, activity: Activity) -> None:
 
 @kernel
 def score(
-    prior: Prior, limits: TrustLimits, residuals: Residuals, track: Track, temperature: NDArray[np.float64]
+    prior: LinearModel,
+    limits: TrustLimits,
+    residuals: Residuals,
+    track: InputHistory,
+    temperature: NDArray[np.float64],
 ) -> float:
     """The surprise: the RMS over sensors of the excess power of the whitened residuals, over `temperature` (S,)."""
     total = 0.0
@@ -80,8 +87,8 @@ def score(
 @kernel
 def screen(
     residuals: Residuals,
-    track: Track,
-    activity: Activity,
+    track: InputHistory,
+    activations: Activations,
     usual_jump: NDArray[np.float64],
     staleness: int,
     believable: bool,
@@ -98,7 +105,7 @@ def screen(
         return WARMING_UP, 0.0
     for c in range(len(track.jump)):
         if track.jump[c] != 0.0 and not (
-            track.doubted[c] and track.leap[c] <= usual_jump[c] * activity.scale[c]
+            track.doubted[c] and track.leap[c] <= usual_jump[c] * activations.scale[c]
         ):
             return JUMP, _DOUBT_WEIGHT
     return (STALE_SENSOR, _DOUBT_WEIGHT) if staleness == STALE else (OK, 1.0)

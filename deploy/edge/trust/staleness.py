@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import NEVER, Prior, Track, last_reading
-from softgate.edge.model.network import Activity
+from softgate.edge.model.linear import NEVER, InputHistory, LinearModel, last_reading
+from softgate.edge.model.network import Activations
 
 LIVE, UNREAD, STALE, LOST = range(4)
 """The sensors as a whole: all live; some not yet read in this episode; some stale; too little left to go on."""
@@ -17,7 +17,7 @@ _FROZEN_SCALES = 5.0
 _FROZEN_STEPS = 3.0  # typical one-step errors, for the size of a quantum
 
 
-class Silences(NamedTuple):
+class StalenessCounters(NamedTuple):
     ticks: NDArray[np.int64]
     """(S,) since the sensor last showed any value, fresh or repeated"""
     frozen: NDArray[np.bool_]
@@ -28,25 +28,27 @@ class Silences(NamedTuple):
     """(S,) whether it has shown no value for longer than its hold"""
 
 
-def new_silences(sensors: int) -> Silences:
-    return Silences(np.zeros(sensors, np.int64), *np.zeros((3, sensors), np.bool_))
+def new_staleness(sensors: int) -> StalenessCounters:
+    return StalenessCounters(np.zeros(sensors, np.int64), *np.zeros((3, sensors), np.bool_))
 
 
 @kernel
-def find_stale(prior: Prior, silences: Silences, track: Track, activity: Activity) -> int:
+def find_stale(
+    prior: LinearModel, staleness: StalenessCounters, track: InputHistory, activations: Activations
+) -> int:
     stale, unread, lost = 0, False, False
     for c in range(len(prior.hold)):
         age, hold = track.age[c], prior.hold[c]
-        silences.ticks[c] = 0 if track.fresh[c] or track.repeated[c] else silences.ticks[c] + 1
+        staleness.ticks[c] = 0 if track.fresh[c] or track.repeated[c] else staleness.ticks[c] + 1
         if age <= hold:
-            silences.frozen[c] = silences.belied[c] = False
+            staleness.frozen[c] = staleness.belied[c] = False
         elif age < NEVER and track.repeated[c]:
-            allowed = _FROZEN_SCALES * activity.scale[c] + _FROZEN_STEPS * prior.error[1, c]
-            moved = math.fabs(activity.mean[c] - last_reading(prior, track, c))
-            silences.belied[c] |= moved > allowed
-            silences.frozen[c] |= not prior.rests[c] or moved > allowed
-        silences.gone[c] = silences.ticks[c] > hold
-        waited = age if silences.frozen[c] else silences.ticks[c]
+            allowed = _FROZEN_SCALES * activations.scale[c] + _FROZEN_STEPS * prior.error[1, c]
+            moved = math.fabs(activations.mean[c] - last_reading(prior, track, c))
+            staleness.belied[c] |= moved > allowed
+            staleness.frozen[c] |= not prior.rests[c] or moved > allowed
+        staleness.gone[c] = staleness.ticks[c] > hold
+        waited = age if staleness.frozen[c] else staleness.ticks[c]
         unread |= age >= NEVER
         stale += waited > hold
         lost |= waited > hold + len(prior.error)

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import NEVER, Prior, Track
-from softgate.edge.model.open_loop import Shadow
+from softgate.edge.model.linear import NEVER, InputHistory, LinearModel
+from softgate.edge.model.open_loop import OpenLoop
 
 HOTTEST = (2.0, 8.0, 8.0, 8.0)
 """By knot. None goes below 1: the thresholds were fitted to the model as it is."""
@@ -25,7 +25,7 @@ _REACH, _OUTSIDE = 1.645, 0.1
 _EVERY_S, _FEWEST_READINGS = 2.0, 8.0
 
 
-class Warmth(NamedTuple):
+class TemperatureState(NamedTuple):
     every: int
     """Ticks between updates; 0 for none."""
     temperature: NDArray[np.float64]
@@ -44,27 +44,29 @@ class Warmth(NamedTuple):
     """(S,) the widened scale of that forecast, in spreads"""
 
 
-def new_warmth(sensors: int, rate_hz: float, recalibrate: bool) -> Warmth:
+def new_temperature_state(sensors: int, rate_hz: float, recalibrate: bool) -> TemperatureState:
     every = max(round(_EVERY_S * rate_hz), 1) if recalibrate else 0
     heat, seen, outside = np.zeros((3, _KNOTS, sensors))
-    return Warmth(
+    return TemperatureState(
         every, np.ones_like(heat), heat, np.zeros(1, np.int64), seen, outside, *np.full((2, sensors), np.nan)
     )
 
 
-def warmth_memory(warmth: Warmth) -> dict[str, NDArray[Any]]:
-    """The arrays that a restart must keep. All zeros is a new robot. Call `follow_heat` after changing them."""
-    return {f"warmth.{name}": getattr(warmth, name) for name in ("heat", "ticks", "seen", "outside")}
+def temperature_state_memory(temperature_state: TemperatureState) -> dict[str, NDArray[Any]]:
+    """The arrays that a restart must keep. All zeros is a new robot. Call `update_temperature` after changing them."""
+    return {
+        f"warmth.{name}": getattr(temperature_state, name) for name in ("heat", "ticks", "seen", "outside")
+    }
 
 
-def follow_heat(warmth: Warmth) -> None:
-    for (knot, c), heat in np.ndenumerate(warmth.heat):
+def update_temperature(temperature_state: TemperatureState) -> None:
+    for (knot, c), heat in np.ndenumerate(temperature_state.heat):
         excess = min(max(heat - _SLACK, 0.0), _MOST_HEAT[knot] - _SLACK)
-        warmth.temperature[knot, c] = math.exp(excess) if warmth.every else 1.0
+        temperature_state.temperature[knot, c] = math.exp(excess) if temperature_state.every else 1.0
 
 
 @kernel
-def _place(prior: Prior, sensor: int, age: int) -> tuple[int, float]:
+def _place(prior: LinearModel, sensor: int, age: int) -> tuple[int, float]:
     """The knot below the age of a sensor's last reading, and the share of the one above."""
     horizon = len(prior.error) - 1
     place = (_KNOTS - 1) * math.sqrt(min(max(age - prior.interval[sensor], 0), horizon) / horizon)
@@ -73,52 +75,66 @@ def _place(prior: Prior, sensor: int, age: int) -> tuple[int, float]:
 
 
 @kernel
-def temperature_at(prior: Prior, warmth: Warmth, sensor: int, age: int) -> float:
+def temperature_at(prior: LinearModel, temperature_state: TemperatureState, sensor: int, age: int) -> float:
     knot, above = _place(prior, sensor, age)
-    below = warmth.temperature[knot, sensor]
-    return below + above * (warmth.temperature[knot + 1, sensor] - below)
+    below = temperature_state.temperature[knot, sensor]
+    return below + above * (temperature_state.temperature[knot + 1, sensor] - below)
 
 
 @kernel
-def compare_shadow(prior: Prior, warmth: Warmth, track: Track, shadow: Shadow) -> None:
-    for c in range(len(warmth.shadow_miss)):
-        age, freedom = shadow.track.age[c], shadow.activity.freedom[c]
-        warmth.shadow_miss[c] = np.nan
+def compare_open_loop(
+    prior: LinearModel, temperature_state: TemperatureState, track: InputHistory, open_loop: OpenLoop
+) -> None:
+    for c in range(len(temperature_state.shadow_miss)):
+        age, freedom = open_loop.track.age[c], open_loop.activations.freedom[c]
+        temperature_state.shadow_miss[c] = np.nan
         if age < NEVER and not math.isnan(track.reading[c]):
-            width = warmth.shadow_width[c] = shadow.activity.scale[c] * temperature_at(prior, warmth, c, age)
-            miss = track.reading[c] - shadow.activity.mean[c]
-            warmth.shadow_miss[c] = miss / (width * math.sqrt(freedom / (freedom - 2.0)))
+            width = temperature_state.shadow_width[c] = open_loop.activations.scale[c] * temperature_at(
+                prior, temperature_state, c, age
+            )
+            miss = track.reading[c] - open_loop.activations.mean[c]
+            temperature_state.shadow_miss[c] = miss / (width * math.sqrt(freedom / (freedom - 2.0)))
 
 
 @kernel
-def _tally(warmth: Warmth, knot: int, sensor: int, share: float, miss: float) -> None:
-    warmth.seen[knot, sensor] += share
-    warmth.outside[knot, sensor] += share * (abs(miss) > _REACH)
+def _tally(temperature_state: TemperatureState, knot: int, sensor: int, share: float, miss: float) -> None:
+    temperature_state.seen[knot, sensor] += share
+    temperature_state.outside[knot, sensor] += share * (abs(miss) > _REACH)
 
 
 @kernel
-def count_misses(prior: Prior, warmth: Warmth, residuals: NDArray[np.float64], shadow: Shadow) -> None:
+def count_misses(
+    prior: LinearModel,
+    temperature_state: TemperatureState,
+    residuals: NDArray[np.float64],
+    open_loop: OpenLoop,
+) -> None:
     for c in range(len(residuals)):
         if not math.isnan(residuals[c]):
-            _tally(warmth, 0, c, 1.0, residuals[c] / warmth.temperature[0, c])
-        if not math.isnan(warmth.shadow_miss[c]):
-            knot, above = _place(prior, c, shadow.track.age[c])
-            _tally(warmth, knot + 1, c, above, warmth.shadow_miss[c])
+            _tally(temperature_state, 0, c, 1.0, residuals[c] / temperature_state.temperature[0, c])
+        if not math.isnan(temperature_state.shadow_miss[c]):
+            knot, above = _place(prior, c, open_loop.track.age[c])
+            _tally(temperature_state, knot + 1, c, above, temperature_state.shadow_miss[c])
             if knot:
-                _tally(warmth, knot, c, 1.0 - above, warmth.shadow_miss[c])
+                _tally(temperature_state, knot, c, 1.0 - above, temperature_state.shadow_miss[c])
 
 
 @kernel
-def recalibrate(warmth: Warmth) -> None:
+def recalibrate(temperature_state: TemperatureState) -> None:
     """Count a tick, and update the temperatures if it is time."""
-    warmth.ticks[0] += 1
-    if warmth.ticks[0] < warmth.every:
+    temperature_state.ticks[0] += 1
+    if temperature_state.ticks[0] < temperature_state.every:
         return
-    warmth.ticks[0] = 0
+    temperature_state.ticks[0] = 0
     for knot in range(_KNOTS):
-        for c in range(len(warmth.shadow_miss)):
-            if warmth.seen[knot, c] >= _FEWEST_READINGS:
-                excess = warmth.outside[knot, c] / warmth.seen[knot, c] - _OUTSIDE
-                heat = min(max(warmth.heat[knot, c] + _GAINS[knot] * excess, 0.0), _MOST_HEAT[knot])
-                warmth.heat[knot, c], warmth.temperature[knot, c] = heat, math.exp(max(heat - _SLACK, 0.0))
-                warmth.seen[knot, c] = warmth.outside[knot, c] = 0.0
+        for c in range(len(temperature_state.shadow_miss)):
+            if temperature_state.seen[knot, c] >= _FEWEST_READINGS:
+                excess = temperature_state.outside[knot, c] / temperature_state.seen[knot, c] - _OUTSIDE
+                heat = min(
+                    max(temperature_state.heat[knot, c] + _GAINS[knot] * excess, 0.0), _MOST_HEAT[knot]
+                )
+                temperature_state.heat[knot, c], temperature_state.temperature[knot, c] = (
+                    heat,
+                    math.exp(max(heat - _SLACK, 0.0)),
+                )
+                temperature_state.seen[knot, c] = temperature_state.outside[knot, c] = 0.0

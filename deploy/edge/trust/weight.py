@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from softgate.edge.decision import FALLBACK, HEDGE, LATE, OK, SLOW, SURPRISE, TRUST, UNFAMILIAR, WARMING_UP
 from softgate.edge.jit import driver, kernel
-from softgate.edge.trust.policy import Outlook, Policy, choose, new_outlook
+from softgate.edge.trust.policy import Policy, PolicyState, choose, new_policy_state
 from softgate.edge.trust.residuals import TrustLimits, allow_surprise
 
 # The latency rule: how much weight the time that a cycle took allows.
@@ -67,22 +67,24 @@ class Easing(NamedTuple):
     """From 0 to 1, and never under two ticks."""
 
 
-def new_poise() -> NDArray[np.float64]:
+def new_hysteresis() -> NDArray[np.float64]:
     """An episode begins with no doubt to recover from."""
     return np.array(_CALM)
 
 
 @kernel
-def ease(easing: Easing, period_s: float, poise: NDArray[np.float64], ceiling: float, goal: float) -> bool:
+def ease(
+    easing: Easing, period_s: float, hysteresis: NDArray[np.float64], ceiling: float, goal: float
+) -> bool:
     """Let the weight fall to `ceiling`, or rise towards `goal`. Returns whether the ceiling is what holds it down."""
-    weight = poise[WEIGHT]
+    weight = hysteresis[WEIGHT]
     if ceiling < 1.0 and ceiling <= weight:
-        poise[WEIGHT], poise[WAIT] = ceiling, easing.hold_s
+        hysteresis[WEIGHT], hysteresis[WAIT] = ceiling, easing.hold_s
         return True
-    if poise[WAIT] > 0.0:
-        poise[WAIT] -= period_s
+    if hysteresis[WAIT] > 0.0:
+        hysteresis[WAIT] -= period_s
     elif goal > weight:
-        poise[WEIGHT] = min(weight + period_s / max(easing.rise_s, 2.0 * period_s), goal)
+        hysteresis[WEIGHT] = min(weight + period_s / max(easing.rise_s, 2.0 * period_s), goal)
     return False
 
 
@@ -99,28 +101,32 @@ def weights_under(
 
     Cycles of warming up count as 1, and begin a new episode.
     """
-    poise, weights = np.array(_CALM), np.ones(len(surprise))
+    hysteresis, weights = np.array(_CALM), np.ones(len(surprise))
     for t in range(len(surprise)):
         if soundness[t] >= 0.0:
             ceiling = allow_surprise(hedge, fallback, surprise[t])
             goal = allow_surprise(hedge, fallback, surprise[t] / easing.release)
-            ease(easing, period_s, poise, soundness[t] * ceiling, soundness[t] * goal)
-            weights[t] = poise[WEIGHT]
+            ease(easing, period_s, hysteresis, soundness[t] * ceiling, soundness[t] * goal)
+            weights[t] = hysteresis[WEIGHT]
         else:
-            poise[WEIGHT], poise[WAIT] = _CALM[WEIGHT], _CALM[WAIT]
+            hysteresis[WEIGHT], hysteresis[WAIT] = _CALM[WEIGHT], _CALM[WAIT]
     return weights
 
 
 @driver
 def weights_towards(
-    easing: Easing, period_s: float, poise: NDArray[np.float64], choice: float, soundness: NDArray[np.float32]
+    easing: Easing,
+    period_s: float,
+    hysteresis: NDArray[np.float64],
+    choice: float,
+    soundness: NDArray[np.float32],
 ) -> NDArray[np.float64]:
     """The same for a stretch over which a policy keeps to one choice."""
     weights = np.ones(len(soundness))
     for t in range(len(soundness)):
         if soundness[t] >= 0.0:
-            ease(easing, period_s, poise, soundness[t] * choice, soundness[t] * choice)
-            weights[t] = poise[WEIGHT]
+            ease(easing, period_s, hysteresis, soundness[t] * choice, soundness[t] * choice)
+            weights[t] = hysteresis[WEIGHT]
     return weights
 
 
@@ -135,34 +141,34 @@ BEYOND_POLICY = 2.0
 """Surprise of this many times the fallback threshold falls back whatever a policy says: it has seen little of that."""
 
 
-class Steering(NamedTuple):
+class WeightState(NamedTuple):
     period_s: float
     easing: Easing
     policy: Policy
-    outlook: Outlook
-    poise: NDArray[np.float64]
+    outlook: PolicyState
+    hysteresis: NDArray[np.float64]
     lateness: NDArray[np.float64]
     soundness: NDArray[np.float64]
     """(1,) what this cycle's inputs allowed, for a replay to record"""
 
 
-def new_steering(sensors: int, rate_hz: float, easing: Easing, policy: Policy) -> Steering:
-    return Steering(
-        1.0 / rate_hz, easing, policy, new_outlook(sensors), new_poise(), new_lateness(), np.ones(1)
+def new_weight_state(sensors: int, rate_hz: float, easing: Easing, policy: Policy) -> WeightState:
+    return WeightState(
+        1.0 / rate_hz, easing, policy, new_policy_state(sensors), new_hysteresis(), new_lateness(), np.ones(1)
     )
 
 
-def start_episode(steering: Steering) -> None:
+def start_episode(steering: WeightState) -> None:
     """Lateness stays: it belongs to the processor."""
-    steering.poise[:], steering.outlook.power[:] = new_poise(), 1.0
+    steering.hysteresis[:], steering.outlook.power[:] = new_hysteresis(), 1.0
     steering.outlook.signs[:] = steering.outlook.choice[:] = 0.0
 
 
 @kernel
-def _allow_model(s: Steering, limits: TrustLimits, surprise: float) -> tuple[float, float]:
+def _allow_model(s: WeightState, limits: TrustLimits, surprise: float) -> tuple[float, float]:
     """The weight to fall to, and the weight to rise towards."""
     if s.policy.every:
-        choice = choose(s.policy, s.outlook, s.poise[WEIGHT])
+        choice = choose(s.policy, s.outlook, s.hysteresis[WEIGHT])
         choice *= surprise <= BEYOND_POLICY * limits.fallback
         return choice, choice
     return (
@@ -172,8 +178,8 @@ def _allow_model(s: Steering, limits: TrustLimits, surprise: float) -> tuple[flo
 
 
 @kernel
-def steer(
-    s: Steering, limits: TrustLimits, flaw: int, soundness: float, surprise: float, load: float
+def decide_weight(
+    s: WeightState, limits: TrustLimits, flaw: int, soundness: float, surprise: float, load: float
 ) -> tuple[int, int, float]:
     """`flaw` and `soundness` are what `screen` found. Returns the mode, the reason and the weight."""
     timely = allow_load(s.lateness, s.period_s, s.easing.hold_s, load)
@@ -181,18 +187,18 @@ def steer(
     ceiling, goal = _allow_model(s, limits, surprise)
     if flaw == WARMING_UP and timely > 0.0:
         return FALLBACK, WARMING_UP, 0.0
-    if ease(s.easing, s.period_s, s.poise, timely * soundness * ceiling, timely * soundness * goal):
+    if ease(s.easing, s.period_s, s.hysteresis, timely * soundness * ceiling, timely * soundness * goal):
         if timely == 0.0:
-            s.poise[CAUSE] = LATE
+            s.hysteresis[CAUSE] = LATE
         elif (
             soundness == 0.0
             or (soundness < 1.0 and ceiling > 0.0)
             or (flaw == UNFAMILIAR and min(soundness, ceiling) <= timely)
         ):
-            s.poise[CAUSE] = flaw
+            s.hysteresis[CAUSE] = flaw
         else:
-            s.poise[CAUSE] = SURPRISE if ceiling <= timely else SLOW
-    weight = s.poise[WEIGHT]
+            s.hysteresis[CAUSE] = SURPRISE if ceiling <= timely else SLOW
+    weight = s.hysteresis[WEIGHT]
     if weight >= 1.0:
         return TRUST, OK, 1.0
-    return HEDGE if weight > 0.0 else FALLBACK, int(s.poise[CAUSE]), weight
+    return HEDGE if weight > 0.0 else FALLBACK, int(s.hysteresis[CAUSE]), weight

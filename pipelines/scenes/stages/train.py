@@ -4,24 +4,22 @@ from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.threads import one_thread
 from softgate.components.scenes.training import train
 from softgate.edge.atomic import atomic_folder
+from softgate.pipelines.artifacts.progress import training_progress
 from softgate.pipelines.artifacts.tables import write_table
 from softgate.pipelines.scenes.sequences import load_takes, save_arrays
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 
-def _show(point: tuple[int, float, float], steps: int) -> None:
-    print(
-        f"step {point[0]:>4} of {steps}   windows {point[1]:5.1f} mm   whole rollouts {point[2]:5.1f} mm",
-        flush=True,
-    )
+def _errors(windows_mm: float, rollouts_mm: float) -> str:
+    return f"windows {windows_mm:5.1f} mm   whole rollouts {rollouts_mm:5.1f} mm"
 
 
 @one_thread()
 def run(workspace: SceneWorkspace) -> None:
     settings = workspace.settings
-    with drawing_on(settings.accelerator):
+    with drawing_on(settings.accelerator), training_progress(_errors) as progress:
         simulator, curve = train(
-            load_takes(workspace, "train"), settings.network, settings.training, settings.seed, _show
+            load_takes(workspace, "train"), settings.network, settings.training, settings.seed, progress
         )
     with atomic_folder(workspace.simulator) as folder:
         save_arrays(folder, simulator.state_dict())

@@ -5,8 +5,9 @@ import pytest
 from softgate.components.augmentation.settings import WearSettings
 from softgate.components.degraded.kinds import checked_kind
 from softgate.components.degraded.parts import with_known_parts
+from softgate.components.wear_kinds import KINDS
 from softgate.edge import Fault, InputError
-from softgate.edge.faults import KINDS, is_wear
+from softgate.edge.faults import is_wear
 from tests.components.degraded.projects import labelled
 from tests.components.degraded.test_labels import GOOD, LOGS, WORN, states
 from tests.components.logs.rigs import rig, save
@@ -58,7 +59,7 @@ def test_a_file_beside_a_log_may_name_a_kind(tmp_path):
     assert labelled(tmp_path, {})[1][0].fault == Fault("spalled", None)
     beside.write_text(json.dumps({"format": 1, "kind": "leek"}))
     with pytest.raises(
-        InputError, match=r"label\.json: kind: 'leek' is not a kind of wear\. Did you mean leak"
+        InputError, match=r"label\.json is damaged at kind \('leek' is not a kind of wear\. Did you mean leak"
     ):
         labelled(tmp_path, {})
 

@@ -10,7 +10,7 @@ from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.networks.backbone import Backbone, Encoded, Spread
 from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import TeacherSettings
-from softgate.components.dynamics.training.trainer import Plan
+from softgate.components.dynamics.training.trainer import TrainingPlan
 from softgate.components.dynamics.training.warm_start import energy_loss, require_same_robot, tune
 from softgate.components.field.drift import measure_drift
 from softgate.edge import Fault, InputError
@@ -20,7 +20,7 @@ from tests.training import quiet
 
 
 def tuned(bundle, corpus, steps=100):
-    plan, settings = Plan(steps, 0.01, 0.0, "cpu"), TeacherSettings(batch_ticks=2048)
+    plan, settings = TrainingPlan(steps, 0.01, 0.0, "cpu"), TeacherSettings(batch_ticks=2048)
     torch.manual_seed(0)
     teacher = Teacher.around(bundle.model, settings.flow_steps)
     curve = tune(teacher, Fold(corpus.episodes, ()), plan, settings, 0, quiet).curve

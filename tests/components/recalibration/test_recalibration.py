@@ -15,7 +15,7 @@ from softgate.components.recalibration.settings import Parameter, RecalibrateSet
 from softgate.components.recalibration.simulators import load_simulator, parameters_of
 from softgate.components.recalibration.study import take_sample
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
-from softgate.components.twin.fit_file import Acceptance, Calibration
+from softgate.components.twin.fit_file import Acceptance, FitFile
 from softgate.components.twin.robot import STAND_IN
 from softgate.components.twin.simulator import Wear
 from softgate.edge.errors import InputError
@@ -162,7 +162,7 @@ def test_augmentation_wears_the_fitted_twin(tentacle):
 def test_a_twin_file_that_cannot_be_read_is_refused(tmp_path, text, words):
     (tmp_path / "twin.json").write_text(text)
     with pytest.raises(InputError, match=words):
-        Calibration.load(tmp_path / "twin.json")
+        FitFile.load(tmp_path / "twin.json")
 
 
 def test_probes_combine_commands_only_as_the_logs_did_unless_their_ranges_are_stated():

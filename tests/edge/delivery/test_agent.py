@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from softgate.edge import PD, Agent, Gate, Hedge, Recorder, ReleaseError, Suspect, Tracker
-from softgate.edge.delivery.hot_swap import Arrival, Relay, longest_window
+from softgate.edge.delivery.hot_swap import ShadowDeployment, SwappableGate, longest_window
 from softgate.edge.model.tare import Tare
 from softgate.edge.runtime.bundle import Bundle
 from tests.releasing import digest_of, serving, variant, wait_for
@@ -24,7 +24,7 @@ def rows_of(episode=EPISODE):
 
 
 def offer(relay, bundle, rollback=False):
-    relay.offered = arrival = Arrival(Gate(bundle), rollback)
+    relay.offered = arrival = ShadowDeployment(Gate(bundle), rollback)
     relay.prepare_followers(arrival)
     return arrival
 
@@ -52,7 +52,7 @@ def agent(publisher, fetcher, store):
 
 
 def test_the_incoming_gate_sees_every_input_for_its_longest_window(spring_bundle):
-    relay, rows, new = Relay(spring_bundle), rows_of(), variant(spring_bundle, 1)
+    relay, rows, new = SwappableGate(spring_bundle), rows_of(), variant(spring_bundle, 1)
     before = [relay.step(*next(rows)) for _ in range(300)]
     offer(relay, new)
     during = run_until_swap(relay, rows)
@@ -66,7 +66,7 @@ def test_the_incoming_gate_sees_every_input_for_its_longest_window(spring_bundle
 
 
 def test_a_latched_alarm_is_on_in_every_cycle_of_a_swap(spring_bundle):
-    relay, rows = Relay(spring_bundle), rows_of()
+    relay, rows = SwappableGate(spring_bundle), rows_of()
     relay.engine.resume_alarm(suspect := Suspect("leak", "force", 0.4))
     offer(relay, variant(spring_bundle, 1))
     decisions = run_until_swap(relay, rows) + [relay.step(*next(rows)) for _ in range(200)]
@@ -79,7 +79,7 @@ def test_a_latched_alarm_is_on_in_every_cycle_of_a_swap(spring_bundle):
 @pytest.mark.parametrize("tared_at", [0, 300])
 def test_a_swap_carries_the_tare_even_one_made_during_the_shadow(spring_bundle, tared_at):
     bundle = replace(spring_bundle, model=replace(spring_bundle.model, poses=("position",)))
-    relay, offsets, rows = Relay(bundle), np.array([0.0, 3.0, 0.0]), rows_of()
+    relay, offsets, rows = SwappableGate(bundle), np.array([0.0, 3.0, 0.0]), rows_of()
     moved = ((sensors + offsets, command) for sensors, command in rows)
     offer(relay, new := variant(bundle, 1))
     for _ in range(tared_at):
@@ -112,7 +112,7 @@ def test_context_reaches_the_vectors_the_shadow_and_the_new_gate(publisher, fetc
 
 
 def test_a_recording_loses_no_cycle_to_a_swap_and_names_each_gate(spring_bundle, tmp_path):
-    relay, digests = Relay(spring_bundle), []
+    relay, digests = SwappableGate(spring_bundle), []
     with Recorder(relay, tmp_path) as recorder:
         offer(relay, variant(spring_bundle, 1))
         for row in islice(rows_of(), 1000):
@@ -139,7 +139,7 @@ def test_a_routine_swap_does_not_put_off_an_alarm_and_a_rollback_does_not_wait(s
     assert rising > window
 
     for rollback in (False, True):
-        relay, rows = Relay(spring_bundle), rows_of(worn)
+        relay, rows = SwappableGate(spring_bundle), rows_of(worn)
         for _ in range(start := rising - window + 2):
             relay.step(*next(rows))
         offer(relay, variant(spring_bundle, 1), rollback)
@@ -149,7 +149,7 @@ def test_a_routine_swap_does_not_put_off_an_alarm_and_a_rollback_does_not_wait(s
 
 
 def test_evidence_that_has_levelled_off_holds_no_swap_for_ever(spring_bundle):
-    arrival, gate = Arrival(Gate(spring_bundle)), Gate(spring_bundle)
+    arrival, gate = ShadowDeployment(Gate(spring_bundle)), Gate(spring_bundle)
     trusted, reasons = step_through(gate, spring_episode(20, 100))[-1], []
     for _ in range(round(61 * RATE_HZ)):
         arrival.compare(trusted, trusted, 0.7)
@@ -158,7 +158,7 @@ def test_evidence_that_has_levelled_off_holds_no_swap_for_ever(spring_bundle):
 
 
 def test_a_gate_that_seldom_trusts_does_not_take_over_in_a_lucky_second(spring_bundle):
-    arrival, reasons = Arrival(Gate(spring_bundle)), set()
+    arrival, reasons = ShadowDeployment(Gate(spring_bundle)), set()
     trusted = step_through(Gate(spring_bundle), spring_episode(20, 100))[-1]
     for tick in range(3000):
         arrival.compare(trusted, trusted._replace(weight=float(tick % 200 < RATE_HZ)), 0.0)
@@ -167,7 +167,7 @@ def test_a_gate_that_seldom_trusts_does_not_take_over_in_a_lucky_second(spring_b
 
 
 def test_a_gate_that_would_fall_back_takes_over_only_as_a_rollback(spring_bundle):
-    relay, rows = Relay(spring_bundle), rows_of()
+    relay, rows = SwappableGate(spring_bundle), rows_of()
     arrival = offer(relay, distrustful(spring_bundle))
     run_until_swap(relay, rows, 2000)
     assert (relay.digest, arrival.waiting) == (spring_bundle.digest, "less_trusted")
@@ -176,7 +176,7 @@ def test_a_gate_that_would_fall_back_takes_over_only_as_a_rollback(spring_bundle
 
 
 def test_a_reset_and_a_stall_reach_the_shadow(spring_bundle):
-    relay, rows = Relay(spring_bundle), rows_of()
+    relay, rows = SwappableGate(spring_bundle), rows_of()
     arrival = offer(relay, variant(spring_bundle, 1))
     for tick in range(60):
         if tick == 20:
@@ -209,7 +209,7 @@ def test_the_controllers_go_on_with_the_new_model_and_without_a_bump(trained):
         return np.array(made), at
 
     for weight in (0.0, 1.0):
-        (swapped, at), ends = commands(Relay(old), weight, swap=True), []
+        (swapped, at), ends = commands(SwappableGate(old), weight, swap=True), []
         ends = [commands(Gate(each), weight)[0][-200:].mean() for each in (old, new)]
         gap = abs(ends[1] - ends[0])
         assert gap > 0.1
@@ -219,7 +219,7 @@ def test_the_controllers_go_on_with_the_new_model_and_without_a_bump(trained):
 
 
 def test_a_controller_that_is_made_during_the_shadow_is_waited_for(spring_bundle):
-    relay, rows = Relay(spring_bundle), rows_of()
+    relay, rows = SwappableGate(spring_bundle), rows_of()
     arrival = offer(relay, variant(spring_bundle, 1))
     hedge = Hedge(relay, lambda *_: [0.0], lambda *_: [0.0])
     while arrival.waiting:
@@ -353,9 +353,9 @@ def test_over_http_the_old_release_runs_on_through_bad_ones_and_an_outage(publis
         last = publisher.publish(6)
         with serving(publisher.source, port=int(address.rpartition(":")[2])):
             run_until(lambda: agent.status.running.version == 6 and not agent.status.problem)
-        courier = agent._courier.process
+        downloader = agent._downloader.process
     assert list(dict.fromkeys(digests)) == [digest_of(first), digest_of(last)]
-    assert courier.poll() is not None
+    assert downloader.poll() is not None
     assert json.loads((store / "loop.json").read_text())["problem"] is None
 
 

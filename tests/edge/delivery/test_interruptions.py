@@ -45,9 +45,9 @@ def robot(publisher, fetcher, monkeypatch):
     return fetcher()
 
 
-def fetch_with(robot, mishap, number):
+def fetch_with(robot, failure, number):
     arguments = ["fetch", robot.store.root, "--key", robot.store.device.key, "--source", robot.source.address]
-    command = [sys.executable, "-c", FETCH, mishap, str(number), *arguments]
+    command = [sys.executable, "-c", FETCH, failure, str(number), *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
 

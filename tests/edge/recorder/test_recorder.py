@@ -95,13 +95,13 @@ def test_the_disk_stays_bounded_across_restarts_and_alarms_outlast_the_rest(gate
 
 def test_a_stalled_or_dead_writer_does_not_hold_up_the_loop(gate, tmp_path):
     recorder = Recorder(gate, tmp_path)
-    os.kill(recorder._scribe.pid, signal.SIGSTOP)
+    os.kill(recorder._writer.pid, signal.SIGSTOP)
     record(gate, recorder, breaking(ticks=21_000))
-    os.kill(recorder._scribe.pid, signal.SIGCONT)
+    os.kill(recorder._writer.pid, signal.SIGCONT)
     with pytest.warns(RuntimeWarning, match="1,001 cycles came faster"):
         recorder.close()
     recorder = Recorder(gate, tmp_path)
-    recorder._scribe.kill()
+    recorder._writer.kill()
     assert record(gate, recorder, breaking())[-1].alarm
     with pytest.warns(RuntimeWarning, match="ended with status -9"):
         recorder.close()

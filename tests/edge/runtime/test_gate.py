@@ -173,7 +173,7 @@ def test_a_residual_is_the_normal_deviate_of_the_forecast_distribution(gate):
     step_through(gate, episode.cut(0, 200))
     (mean,), (std,) = gate.forecast(episode.commands[199:200])
     gate.step(mean + [2.0, -3.0, 0.5] * std, episode.commands[199])
-    freedom = gate.engine.machine.activity.freedom
+    freedom = gate.engine.machine.activations.freedom
     expected = stats.norm.ppf(stats.t.cdf([2.0, -3.0, 0.5] * np.sqrt(freedom / (freedom - 2)), freedom))
     assert gate.engine.machine.residuals.latest == pytest.approx(expected, abs=0.03)
 

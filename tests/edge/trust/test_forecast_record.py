@@ -12,7 +12,7 @@ from softgate.components.supervisor.limits.thresholds import cross_fit, fold_log
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Fault, Gate, Notice
 from softgate.edge.decision import POOR_FORECAST, TRUST
-from softgate.edge.trust.forecast_record import SkillLimits
+from softgate.edge.trust.forecast_record import ForecastLimits
 from tests.bellows import RATE_HZ, bellows_corpus, bellows_episode
 from tests.remounting import on_a_rig
 from tests.rigs import step_through
@@ -70,7 +70,7 @@ def test_a_stuck_sensor_is_not_excused_by_its_wide_limit_on_large_motions(bundle
     stuck.sensors[:, 2:] = WRONG["motors off"].sensors[:, 2:]
 
     def trust(episode, unmoved):
-        limits = replace(bundle.thresholds, skill=SkillLimits(loose, unmoved, 0.0))
+        limits = replace(bundle.thresholds, skill=ForecastLimits(loose, unmoved, 0.0))
         return np.mean(
             replay(Gate(replace(bundle, thresholds=limits)), [episode]).reason[TEN_S:] != POOR_FORECAST
         )
@@ -96,7 +96,10 @@ def test_one_bad_moment_is_left_to_surprise(bundle):
 
 def test_a_forecast_too_vague_to_steer_by_is_not_trusted(bundle):
     gate = Gate(bundle)
-    gate.engine.machine.warmth.temperature[1:], gate.engine.machine.warmth.ticks[:] = 1e3, -(10**6)
+    gate.engine.machine.temperature_state.temperature[1:], gate.engine.machine.temperature_state.ticks[:] = (
+        1e3,
+        -(10**6),
+    )
     assert step_through(gate, HEALTHY.cut(0, TEN_S))[-1][:2] == ("fallback", "poor_forecast")
 
 
@@ -136,7 +139,7 @@ def test_a_rough_forecast_of_a_large_motion_is_trusted_where_healthy_days_show_i
     tight = np.array([1.0, 1.0, 1e-3, 1.0])
 
     def trust(relative):
-        limits = replace(bundle.thresholds, skill=SkillLimits(tight, tight, relative))
+        limits = replace(bundle.thresholds, skill=ForecastLimits(tight, tight, relative))
         return np.mean(replay(Gate(replace(bundle, thresholds=limits)), [HEALTHY]).mode == TRUST)
 
     assert trust(0.0) < 0.05

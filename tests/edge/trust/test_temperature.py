@@ -43,7 +43,7 @@ def test_the_temperature_is_bounded_and_cools_on_a_robot_that_is_new_again(bello
     unnoticed = replace(limits, sensors=limits.sensors._replace(roughness=np.full(4, 1e30)))
     gate = Gate(replace(bellows.bundle, thresholds=unnoticed))
     run(gate, noisier(40, 30_000, np.linspace(0, 6, 30_000)))
-    temperature = gate.engine.machine.warmth.temperature
+    temperature = gate.engine.machine.temperature_state.temperature
     assert temperature[0].max() == pytest.approx(HOTTEST[0])
     assert (temperature.max(axis=1) <= np.add(HOTTEST, 1e-9)).all()
     run(gate, bellows_episode(41, 20_000))
@@ -54,12 +54,12 @@ def test_the_gate_does_not_get_used_to_noise_that_it_has_noticed(bellows):
     gate = Gate(bellows.bundle)
     run(gate, noisier(40, 30_000, np.linspace(0, 6, 30_000)))
     assert gate.notices["noise"]
-    assert 1.3 < gate.engine.machine.warmth.temperature[0].max() < 0.9 * HOTTEST[0]
+    assert 1.3 < gate.engine.machine.temperature_state.temperature[0].max() < 0.9 * HOTTEST[0]
 
 
 def test_the_monitor_sees_the_same_evidence_however_warm_the_gate(bellows):
     warm, frozen = Gate(bellows.bundle), Gate(bellows.bundle, recalibrate=False)
-    warm.engine.machine.warmth.heat[:] = 0.7
+    warm.engine.machine.temperature_state.heat[:] = 0.7
     seen = [run(gate, bellows_ramp(70, Fault("leak", "a")).episodes[0]) for gate in (warm, frozen)]
     assert seen[0].serial[-1]
     assert np.array_equal(seen[0].evidence, seen[1].evidence)
@@ -72,5 +72,8 @@ def test_a_restart_keeps_the_temperature(bellows, tmp_path):
     gate.acknowledge()
     gate.save_state(tmp_path / "state.json")
     restarted.restore_state(tmp_path / "state.json")
-    assert gate.engine.machine.warmth.temperature.max() > 1.1
-    assert np.array_equal(restarted.engine.machine.warmth.temperature, gate.engine.machine.warmth.temperature)
+    assert gate.engine.machine.temperature_state.temperature.max() > 1.1
+    assert np.array_equal(
+        restarted.engine.machine.temperature_state.temperature,
+        gate.engine.machine.temperature_state.temperature,
+    )

@@ -10,7 +10,7 @@ from dvc.utils.serialize import modify_yaml
 
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.logs.store import load_corpus
-from softgate.components.twin.fit_file import Calibration
+from softgate.components.twin.fit_file import FitFile
 from softgate.edge.errors import InputError
 from softgate.pipelines.recalibration.handover import require_accepted_simulator
 from softgate.pipelines.registry.mlflow_store import Registry
@@ -75,7 +75,7 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retraine
     }
 
     # Until it is accepted, the weak robot is not the healthy one.
-    assert np.mean([each["gain"] for each in Calibration.load(built.calibration).fit.draws]) > 0.9
+    assert np.mean([each["gain"] for each in FitFile.load(built.calibration).fit.draws]) > 0.9
     call(built.root, "dvc", "repro", "split")
     np.testing.assert_array_equal(reach(built), before)
 
@@ -88,7 +88,7 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retraine
         e for e in load_corpus(built.part("train")).episodes if e.source.endswith("since_the_change.csv")
     ]
     assert since
-    assert not any(map(Calibration.load(built.calibration).carries, since))
+    assert not any(map(FitFile.load(built.calibration).carries, since))
     with (built.root / "lagging.py").open("a") as simulator:
         simulator.write("# edited\n")
     with pytest.raises(InputError, match="edited since recalibration 1 was accepted"):
@@ -113,7 +113,7 @@ def test_a_proposed_probe_logged_in_other_units_gives_no_answer_and_cannot_be_ac
     configure(built, tolerance=0.05)
     assert "cannot explain 1 of 1 probes" in call(built.root, "softgate", "recalibrate", "--log", log).stdout
     assert "cannot be accepted" in call(built.root, "softgate", "recalibrate", "--accept", status=2).stderr
-    assert Calibration.load(built.calibration) == Calibration()
+    assert FitFile.load(built.calibration) == FitFile()
 
 
 def test_what_cannot_be_done_yet_is_said_before_anything_is_written(built, softgate, monkeypatch):

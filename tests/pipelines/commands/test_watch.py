@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from softgate.components.logs.ingest.corpus import read_episodes
-from softgate.components.logs.ingest.tail import Follower
+from softgate.components.logs.ingest.tail import LogTail
 from softgate.edge import Recorder
 from tests.edge.recorder.test_recorder import breaking, record
 from tests.pipelines.logs import troubled
@@ -80,7 +80,7 @@ def test_each_row_is_given_once_however_the_file_grows(tmp_path, piece):
         sizes.append(own.stat().st_size)
         return read_episodes(own, SENSORS, COMMANDS, RATE_HZ)
 
-    follower, found = Follower(path, read), []
+    follower, found = LogTail(path, read), []
     for end in range(piece, len(content) + piece, piece):
         path.write_bytes(content[:end])
         found += follower.news()

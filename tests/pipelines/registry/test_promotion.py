@@ -16,9 +16,9 @@ from softgate.edge.runtime.bundle import ONNX, Bundle
 from softgate.pipelines.artifacts.folds import FoldGates
 from softgate.pipelines.commands.promote import promote
 from softgate.pipelines.registry import publish
-from softgate.pipelines.registry.aliases import heed
+from softgate.pipelines.registry.aliases import apply_alias_request
 from softgate.pipelines.registry.champions import _left_behind
-from softgate.pipelines.registry.comparison import decide, hold_contest
+from softgate.pipelines.registry.comparison import compare_with_champion, decide
 from softgate.pipelines.registry.history import History, Move, moves_path
 from softgate.pipelines.registry.local_versions import kept_version
 from softgate.pipelines.registry.mlflow_location import local_database
@@ -85,7 +85,7 @@ def shown(workspace, number):
 def click(workspace, number):
     registry = Registry.open(workspace)
     registry.client.set_registered_model_alias("robot", "champion", str(number))
-    return heed(registry, workspace)
+    return apply_alias_request(registry, workspace)
 
 
 def test_a_challenger_waits_for_a_person_and_shows_its_figures(workspace, softgate):
@@ -141,13 +141,13 @@ def test_a_challenger_with_other_channels_waits(workspace):
     bundle = Bundle.load(workspace.bundle)
     swapped = replace(bundle, model=replace(bundle.model, sensors=bundle.sensors[::-1]))
     candidate = Candidate(swapped, Certificate.load(workspace.final_certificate))
-    contest = hold_contest(workspace, candidate, read_champion(workspace))
+    contest = compare_with_champion(workspace, candidate, read_champion(workspace))
     assert (contest.won, "cannot be compared" in contest.finding) == (False, True)
 
 
 def contest_in(workspace):
     candidate = Candidate(Bundle.load(workspace.bundle), Certificate.load(workspace.final_certificate))
-    return hold_contest(workspace, candidate, read_champion(workspace))
+    return compare_with_champion(workspace, candidate, read_champion(workspace))
 
 
 def test_on_each_log_the_champion_is_stood_in_for_by_the_fold_that_held_it_out(workspace):
@@ -262,10 +262,10 @@ def test_a_move_from_a_shell_with_another_mlflow_is_not_undone(workspace, softga
         shell.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{other}")
         assert "another MLflow" in softgate("rollback").out
         if by_a_run:
-            heed(Registry.open(workspace), workspace)
+            apply_alias_request(Registry.open(workspace), workspace)
     assert aliases(workspace)["champion"] == 2
 
-    assert (heed(Registry.open(workspace), workspace), champion(workspace)) == (None, 1)
+    assert (apply_alias_request(Registry.open(workspace), workspace), champion(workspace)) == (None, 1)
     assert (click(workspace, 2).kind, champion(workspace)) == ("promoted", 2)
 
 
@@ -319,7 +319,7 @@ def test_the_alias_moves_the_champion_both_ways(workspace):
 
     registry = Registry.open(workspace)
     registry.client.delete_registered_model_alias("robot", "champion")
-    assert (heed(registry, workspace), champion(workspace)) == (None, 1)
+    assert (apply_alias_request(registry, workspace), champion(workspace)) == (None, 1)
 
 
 def test_a_refused_version_is_declined_whatever_its_tags_say(workspace, softgate):
@@ -364,7 +364,7 @@ def test_a_disk_that_fills_at_any_write_of_a_promotion_loses_nothing(rivals, sof
                 assert error.errno == errno.ENOSPC  # noqa: PT017  (the last rounds succeed)
         assert announcement(workspace).version in (1, 2)
         assert Bundle.load(champion_folder(workspace)).digest == read_champion(workspace).digest
-        heed(Registry.open(workspace), workspace)
+        apply_alias_request(Registry.open(workspace), workspace)
         ends.append(champion(workspace))
         if next(writes, None) is not None:
             break

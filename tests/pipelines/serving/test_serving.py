@@ -26,13 +26,13 @@ from softgate.pipelines.project.upgrade import match_git
 from softgate.pipelines.sealing.status import look_ledger
 from softgate.pipelines.serving import pending_work, scheduler, service
 from softgate.pipelines.serving.alarms import AlarmWatch, proposal_flag
-from softgate.pipelines.serving.duties import Shift
+from softgate.pipelines.serving.duties import RepeatedDuty
 from softgate.pipelines.serving.mlflow_server import MlflowServer
 from softgate.pipelines.serving.notices import deliver, post
 from softgate.pipelines.serving.release_server import serving_releases
 from softgate.pipelines.serving.scheduler import schedules_of
 from softgate.pipelines.workspace import dvc_repo
-from softgate.pipelines.workspace.dvc_repo import mend, with_spare
+from softgate.pipelines.workspace.dvc_repo import mend, with_backup
 from softgate.pipelines.workspace.params import render_params
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.settings import Settings
@@ -72,7 +72,7 @@ def attend(workspace, monkeypatch):
     """A job's name lists the exit statuses of its tries."""
     monkeypatch.setattr(scheduler, "JOB_COMMAND", (sys.executable, "-c", JOB))
     with disable_run_logger():
-        yield scheduler.Attendant(Shift(workspace)).attend
+        yield scheduler.JobRunner(RepeatedDuty(workspace)).attend
 
 
 @pytest.mark.parametrize(
@@ -95,9 +95,9 @@ def test_a_job_that_is_cancelled_ends_and_is_no_failure(workspace, hook, attend)
 
 def test_a_job_that_hangs_is_ended_and_reported(workspace, hook, monkeypatch):
     monkeypatch.setattr(scheduler, "JOB_COMMAND", (sys.executable, "-c", JOB))
-    shift = Shift(with_settings(workspace, serve={"max_job_hours": 1e-4}))
+    shift = RepeatedDuty(with_settings(workspace, serve={"max_job_hours": 1e-4}))
     with disable_run_logger():
-        assert scheduler.Attendant(shift).attend("endless", lambda: False).is_failed()
+        assert scheduler.JobRunner(shift).attend("endless", lambda: False).is_failed()
     deliver(workspace)
     assert ["raise serve.max_job_hours" in notice["text"] for notice in hook.notices] == [True]
 
@@ -107,7 +107,7 @@ def test_a_server_that_stays_silent_is_started_again(workspace, monkeypatch):
     server.process = hung = subprocess.Popen(["sleep", "600"], start_new_session=True)
     monkeypatch.setattr(server, "start", lambda: started.append(True))
     monkeypatch.setattr(server, "answers", lambda: bool(started))
-    reviver = service.Reviver(Shift(workspace), server)
+    reviver = service.Restarter(RepeatedDuty(workspace), server)
     try:
         for silent_s, restarts in ((120, 0), (900, 1)):
             reviver.heard = time.monotonic() - silent_s
@@ -259,7 +259,7 @@ def test_dvc_recovers_from_a_kill_in_the_middle_of_its_writes(workspace, length)
     dvc_repo.track(workspace, workspace.data)
     pointer = workspace.root / "data.dvc"
     whole = pointer.read_bytes()
-    killed = with_spare(workspace, pointer)
+    killed = with_backup(workspace, pointer)
     killed.__enter__()
     pointer.write_bytes(whole[:length])
     (workspace.root / ".dvc/tmp/rwlock").write_bytes(b"")

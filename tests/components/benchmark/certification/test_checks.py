@@ -10,7 +10,7 @@ import pytest
 
 from softgate.components.benchmark.certificate import Certificate, Check, SealSummary
 from softgate.components.benchmark.certification.checks import certify
-from softgate.components.benchmark.certification.evaluate import Bench
+from softgate.components.benchmark.certification.evaluate import Benchmark
 from softgate.components.benchmark.certification.remedies import explained, next_step
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
@@ -27,7 +27,7 @@ CURVES = {"teacher": {"step": [1, 2], "loss": [1.0, 0.5], "held_out_loss": [1.0,
 
 def score(trained, gate):
     settings = BenchmarkSettings(forecasts=100, draws=32, latency_cycles=100)
-    return Bench(gate, trained.teacher, trained.training, settings, seed=0).score(
+    return Benchmark(gate, trained.teacher, trained.training, settings, seed=0).score(
         spring_corpus([30, 31], 4000)
     )
 
@@ -62,7 +62,7 @@ def with_limits(bundle, kind, **changes):
 @pytest.fixture(scope="module")
 def bench(trained):
     settings = BenchmarkSettings(forecasts=20, draws=2, latency_cycles=100)
-    return Bench(Gate(trained.bundle), trained.teacher, trained.training, settings, seed=0)
+    return Benchmark(Gate(trained.bundle), trained.teacher, trained.training, settings, seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +152,7 @@ def test_logs_with_jumps_and_dropouts_give_a_whole_scorecard(trained, tmp_path):
     sensors[rng.random(sensors.shape) < 0.03] += 5.0
     sensors[rng.random(sensors.shape) < 0.03] = np.nan
     settings = BenchmarkSettings(draws=4, latency_cycles=100)
-    card = Bench(Gate(trained.bundle), trained.teacher, trained.training, settings, seed=0).score(logs)
+    card = Benchmark(Gate(trained.bundle), trained.teacher, trained.training, settings, seed=0).score(logs)
     card.save(tmp_path / "benchmark.json")
     assert card.behaviour.reasons["jump"] > 0.03
     assert np.isfinite([card.one_step.teacher, card.ahead.teacher]).all()

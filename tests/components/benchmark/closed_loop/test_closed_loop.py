@@ -17,7 +17,7 @@ from softgate.components.benchmark.closed_loop.results import (
 )
 from softgate.components.benchmark.closed_loop.simulate import (
     ABRUPT,
-    Outcome,
+    EpisodeResult,
     compare,
     contenders,
     judge,
@@ -85,7 +85,7 @@ def test_the_benchmark_runs_on_the_tentacle_alone(field, spring_bundle):
 def test_the_card_of_outcomes_that_can_be_counted_by_hand(tmp_path):
     def outcomes(failing, error_mm, jerk=1.0, conditions=CONDITIONS * 4):
         return [
-            Outcome(condition, "sudden", error_mm, index < failing, False, jerk, 1, 0.0)
+            EpisodeResult(condition, "sudden", error_mm, index < failing, False, jerk, 1, 0.0)
             for index, condition in enumerate(conditions)
         ]
 

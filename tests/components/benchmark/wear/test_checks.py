@@ -7,7 +7,7 @@ import pytest
 
 from softgate.components.benchmark.certification.behaviour import measure_behaviour
 from softgate.components.benchmark.certification.checks import certify
-from softgate.components.benchmark.certification.evaluate import Bench
+from softgate.components.benchmark.certification.evaluate import Benchmark
 from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
 from softgate.components.benchmark.wear.evaluate import measure_wear
@@ -24,7 +24,7 @@ def check(bellows):
         bellows_corpus(range(30, 38), 6000),
         BenchmarkSettings(forecasts=100, draws=16, latency_cycles=100),
     )
-    card = Bench(Gate(bellows.bundle), bellows.teacher, bellows.training, settings, seed=0).score(healthy)
+    card = Benchmark(Gate(bellows.bundle), bellows.teacher, bellows.training, settings, seed=0).score(healthy)
 
     def outcomes(gate, logs=healthy, recorded=()):
         scored = [HeldOut(gate, bellows.training, logs, recorded)]

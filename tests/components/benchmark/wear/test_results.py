@@ -99,12 +99,12 @@ def test_a_miss_is_an_infinite_delay():
 def test_no_constant_interval_beats_the_best_one():
     times = np.random.default_rng(0).lognormal(5, 0.7, 37)
     ratios = [
-        results.interval_score_ratio([results.Countdown(each, (low, high)) for each in times])
+        results.interval_score_ratio([results.TimeLeftEstimate(each, (low, high)) for each in times])
         for low, high in product(times, times)
         if low <= high
     ]
     assert min(ratios) == pytest.approx(1.0)
-    assert results.interval_score_ratio([results.Countdown(each, None) for each in times]) == 1.0
+    assert results.interval_score_ratio([results.TimeLeftEstimate(each, None) for each in times]) == 1.0
     assert results.interval_score(100.0, 20.0, 90.0) == pytest.approx(70 + 20 * 10)
 
 

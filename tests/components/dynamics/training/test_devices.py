@@ -14,7 +14,7 @@ from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
 from softgate.components.dynamics.training.student import distil
 from softgate.components.dynamics.training.teacher import _TeacherLesson, train_teacher
-from softgate.components.dynamics.training.trainer import Lesson, Plan, teach
+from softgate.components.dynamics.training.trainer import TrainingModule, TrainingPlan, train_module
 from softgate.edge.errors import InputError, SoftgateError
 from tests.rigs import spring_corpus
 from tests.training import linear_prior, quiet
@@ -23,20 +23,20 @@ slow = pytest.mark.slow
 TWO = {"devices": 2, "strategy": "ddp_fork"}
 
 
-class Line(Lesson):
+class Line(TrainingModule):
     """Each step has eight rows, whoever takes them. `mishap` befalls the second process at its fifth."""
 
-    def __init__(self, devices, mishap=None):
+    def __init__(self, devices, failure=None):
         torch.manual_seed(0)
-        super().__init__(torch.nn.Linear(3, 2), Plan(24, 0.3, 0.0, "cpu", devices, "ddp_fork"))
-        self.rows, self.mishap = torch.randn(24, 8, 3), mishap
+        super().__init__(torch.nn.Linear(3, 2), TrainingPlan(24, 0.3, 0.0, "cpu", devices, "ddp_fork"))
+        self.rows, self.failure = torch.randn(24, 8, 3), failure
 
     def loss(self, rows):
         return (self.model(rows) - rows[:, :2].flip(1)).square().mean()
 
     def training_step(self, rows):
-        if self.mishap and self.rank == 1 and self.global_step == 4:
-            self.mishap(self)
+        if self.failure and self.rank == 1 and self.global_step == 4:
+            self.failure(self)
         loss = self.loss(rows)
         return {"loss": loss, "shown": loss.detach()}
 
@@ -47,16 +47,16 @@ class Line(Lesson):
         return iter(self.rows.chunk(self.plan.devices, dim=1)[self.rank])
 
 
-def die(lesson):
+def die(module):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def fail(lesson):
+def fail(module):
     raise MemoryError("no room")
 
 
-def drift(lesson):
-    lesson.model.bias.data += 1
+def drift(module):
+    module.model.bias.data += 1
 
 
 @slow
@@ -68,7 +68,7 @@ def test_two_halves_of_each_batch_teach_what_the_whole_does(tmp_path):
 
     before = {each.laddr.ip for each in psutil.Process().net_connections()} | {"127.0.0.1", "::1"}
     alone, shared = Line(1), Line(2)
-    curves = teach(alone, alone.batches, quiet).curve, teach(shared, shared.batches, note).curve
+    curves = train_module(alone, alone.batches, quiet).curve, train_module(shared, shared.batches, note).curve
     torch.testing.assert_close(shared.model.state_dict(), alone.model.state_dict(), atol=1e-4, rtol=0)
     np.testing.assert_allclose(*curves, atol=1e-4)
     assert curves[1][-1].held_out_loss < 0.8 * curves[1][0].held_out_loss
@@ -78,13 +78,13 @@ def test_two_halves_of_each_batch_teach_what_the_whole_does(tmp_path):
 
 @slow
 @pytest.mark.parametrize(
-    ("mishap", "words"),
+    ("failure", "words"),
     [(die, r"process 2 stopped \(Killed"), (fail, "MemoryError: no room"), (drift, "different weights")],
 )
-def test_a_process_that_is_lost_or_disagrees_fails_the_training(mishap, words):
-    lesson = Line(2, mishap)
+def test_a_process_that_is_lost_or_disagrees_fails_the_training(failure, words):
+    module = Line(2, failure)
     with pytest.raises(SoftgateError, match=words):
-        teach(lesson, lesson.batches, quiet)
+        train_module(module, module.batches, quiet)
     assert multiprocessing.active_children() == []
 
 
@@ -101,9 +101,9 @@ def test_each_process_streams_its_own_half_of_the_ticks(tmp_path):
     corpus = spring_corpus([0], 3000)
     prior, whole = linear_prior(corpus), Fold(corpus.episodes, ())
     teacher = Teacher(prior, 8, 8, 4)
-    lesson = Noting(teacher, teacher.backbone, prior, whole, Plan(2, 0.01, 0.0, "cpu", **TWO), 0)
-    lesson.folder = tmp_path
-    lesson.run(16 * 48, quiet)
+    module = Noting(teacher, teacher.backbone, prior, whole, TrainingPlan(2, 0.01, 0.0, "cpu", **TWO), 0)
+    module.folder = tmp_path
+    module.run(16 * 48, quiet)
     first, second = (np.load(tmp_path / f"{rank}.npz") for rank in (0, 1))
     assert first["inputs"].shape[:2] == second["inputs"].shape[:2] == (48, 8)
     assert not np.array_equal(first["inputs"], second["inputs"])
@@ -137,14 +137,14 @@ def test_processes_are_forked_only_where_there_is_no_cuda(monkeypatch, cuda, sta
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr("softgate.components.dynamics.training.trainer.on_every_rank", refuse)
     with pytest.raises(LookupError, match=start):
-        teach(lesson := Line(2), lesson.batches, quiet)
+        train_module(module := Line(2), module.batches, quiet)
 
 
 @pytest.mark.parametrize(("devices", "words"), [(3, "PyTorch finds 2"), (2, "CUDA cannot be forked")])
 def test_what_the_gpus_cannot_do_is_said(monkeypatch, devices, words):
-    lesson = Line(devices)
-    lesson.plan = lesson.plan._replace(accelerator="auto")
+    module = Line(devices)
+    module.plan = module.plan._replace(accelerator="auto")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     with pytest.raises(InputError, match=words):
-        teach(lesson, lesson.batches, quiet)
+        train_module(module, module.batches, quiet)

@@ -12,7 +12,7 @@ from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import StudentSettings
 from softgate.components.dynamics.training.student import distil
 from softgate.components.dynamics.training.teacher import _TeacherLesson
-from softgate.components.dynamics.training.trainer import Plan, choose_accelerator
+from softgate.components.dynamics.training.trainer import TrainingPlan, choose_accelerator
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.supervisor.limits.thresholds import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
@@ -55,7 +55,7 @@ def test_the_students_covariance_follows_sensors_that_move_together():
 
     logs = rig([0, 1])
     torch.manual_seed(0)
-    teacher, plan = Teacher(linear_prior(logs, 10), 8, 8, 4), Plan(120, 0.05, 0.0, "cpu")
+    teacher, plan = Teacher(linear_prior(logs, 10), 8, 8, 4), TrainingPlan(120, 0.05, 0.0, "cpu")
     _TeacherLesson(teacher, teacher.backbone, teacher.prior, Fold(logs.episodes, ()), plan, 0).run(512, quiet)
     model, _ = distil(teacher, logs, StudentSettings(steps=10, batch_ticks=512), 0, quiet)
     gate = Gate(Bundle(model, fit_thresholds(model, rig([10]), ThresholdSettings())))

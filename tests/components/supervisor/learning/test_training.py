@@ -5,7 +5,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from softgate.components.benchmark.statistics import Estimate
-from softgate.components.supervisor.learning.comparison import Contest
+from softgate.components.supervisor.learning.comparison import PolicyComparison
 from softgate.components.supervisor.learning.environment import Supervision, rewards
 from softgate.components.supervisor.learning.training import judge_policy, policy_weights, train_policy
 from softgate.components.supervisor.traces import healthy_traces, worn_traces
@@ -58,7 +58,7 @@ def test_a_trained_policy_beats_the_thresholds_and_a_reversed_one_does_not(bello
     ],
 )
 def test_a_policy_must_clearly_earn_more_keep_the_budget_and_fail_no_more_tasks(change, won):
-    assert replace(Contest(Estimate(0.1, 0.05, 0.15), 0.01, 0.02, {}), **change).won == won
+    assert replace(PolicyComparison(Estimate(0.1, 0.05, 0.15), 0.01, 0.02, {}), **change).won == won
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.components.supervisor.units import Units
 from softgate.edge import Fault, Gate, InputError
 from softgate.edge.monitor.control_charts import LIMIT
-from softgate.edge.monitor.fault_cusum import new_suspicion, suspect_faults
+from softgate.edge.monitor.fault_cusum import new_fault_cusum, update_fault_cusum
 from softgate.edge.runtime.bundle import Bundle
 from tests.rigs import spring_corpus, spring_episode
 
@@ -67,10 +67,10 @@ def test_a_fault_that_sets_in_during_an_episode_need_not_exceed_what_days_differ
     sums[:, 0] = rng.normal(0, 50, (3600, 2)) + 2500 * 0.02 * (runs[:, None] // 4 - 1)
     matches = Matches(sums, Units(runs // 4, apart=True), Units(runs, apart=True), runs // 4)
     limits = fit_fault_tests(matches, np.zeros(2), np.eye(2), (Fault("leak", "a"),), np.zeros((2, 1)), 1e4)
-    feed = numba.njit(lambda limits, suspicion, episode: suspect_faults(limits, suspicion, episode, 0))
+    feed = numba.njit(lambda limits, suspicion, episode: update_fault_cusum(limits, suspicion, episode, 0))
 
     def alarm(severities):
-        suspicion, episode, levels = new_suspicion(limits), np.zeros((4, 2)), []
+        suspicion, episode, levels = new_fault_cusum(limits), np.zeros((4, 2)), []
         for severity in severities:
             suspicion.sums[:] = [[2500 * severity + rng.normal(0, 50)], [2500]]
             levels.append(feed(limits, suspicion, episode))
