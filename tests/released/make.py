@@ -10,19 +10,18 @@ part is `bellows`, `uncommanded` or `workspace`. Never make the data again to ge
     ROBOT/record.json   the digest, the channels, and each case's rows, first tick and state
     workspace.tar.xz    a workspace after its first run. Its signing key was made for it, and guards nothing.
     workspace.json      its champion's digest, and what `softgate replay` said of two of its logs
+
+The other archives are made by the `make_*.py` beside this file, each of which says what its archive holds.
 """
 
-import softgate.pipelines  # sets the offline switches before any library loads
+import softgate.pipelines  # noqa: F401  (sets the offline switches before any library loads)
 
 # isort: split
 import json
 import lzma
 import shutil
-import sqlite3
 import sys
-import tarfile
 import tempfile
-from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -39,6 +38,7 @@ from softgate.edge.bundle import Bundle
 from softgate.edge.delivery.vectors import record_vectors
 from tests.bellows import COMMANDS, RATE_HZ, SENSORS, bellows_corpus, bellows_episode, bellows_ramp
 from tests.pipelines.terminal import call
+from tests.released.archives import forget_installation, pack
 from tests.released.playing import HERE, gate_for, play
 from tests.remounting import moved
 from tests.rigs import SENTINEL, spring_corpus, spring_episode
@@ -159,8 +159,8 @@ def uncommanded(_):
 def workspace(scratch):
     root, logs = scratch / "robot", scratch / "logs"
     for seed, (day, offsets) in enumerate([("2026-03-02", (0, 0))] * 2 + [("2026-03-09", (0.05, -0.02))]):
-        _write_log(logs / day / f"run_{seed}.csv", moved(bellows_episode(seed, 2400), offsets))
-    leak = _write_log(scratch / "leak_2026-03-02.csv", bellows_ramp(5, LEAK, span=900).episodes[0])
+        write_log(logs / day / f"run_{seed}.csv", moved(bellows_episode(seed, 2400), offsets))
+    leak = write_log(scratch / "leak_2026-03-02.csv", bellows_ramp(5, LEAK, span=900).episodes[0])
     columns = ("--sensors", "p*,x*", "--commands", "a,b", "--poses", "x*")
     call(scratch, "softgate", "init", root.name, "--logs", *sorted(logs.iterdir()), *columns)
     with modify_yaml(root / "params.yaml") as params:
@@ -189,7 +189,7 @@ def workspace(scratch):
     _pack(root)
 
 
-def _write_log(path, episode):
+def write_log(path, episode):
     path.parent.mkdir(parents=True, exist_ok=True)
     rows = np.c_[np.arange(len(episode)) / RATE_HZ, episode.commands, episode.sensors]
     header = ",".join(("time", *COMMANDS, *SENSORS))
@@ -198,30 +198,12 @@ def _write_log(path, episode):
 
 
 def _pack(root):
-    # MLflow notes where the program was installed. It needs neither path to load the model.
-    store, code = root / ".softgate/mlflow", Path(softgate.pipelines.__file__).parents[1]
-    for model in store.rglob("MLmodel"):
-        model.write_text(model.read_text().replace(f"{code}/", "softgate/"))
-    with closing(sqlite3.connect(store / "mlflow.db", isolation_level=None)) as database:
-        database.execute("UPDATE tags SET value = 'softgate' WHERE key = 'mlflow.source.name'")
-        database.execute(
-            "UPDATE logged_model_tags SET tag_value = 'softgate' WHERE tag_key = 'mlflow.source.name'"
-        )
-        database.execute("VACUUM")
+    def left_out(member):
+        name = member.removeprefix(f"{root.name}/")
+        return name not in KEPT and any(fnmatch(name, pattern) for pattern in LEFT_OUT)
 
-    def kept(member):
-        name = member.name.removeprefix(f"{root.name}/")
-        if name not in KEPT and any(fnmatch(name, pattern) for pattern in LEFT_OUT):
-            return None
-        if member.isfile():
-            content = (root.parent / member.name).read_bytes()
-            for place in (sys.prefix, Path.cwd(), Path.home(), code):
-                assert f"{place}/".encode() not in content, f"{member.name} names {place}"
-        assert not member.linkname.startswith("/"), member.name
-        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
-
-    with tarfile.open(HERE / "workspace.tar.xz", "w:xz", preset=9) as archive:
-        archive.add(root, root.name, filter=kept)
+    forget_installation(root)
+    pack("workspace", root.parent, [root.name], left_out)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tarfile
 
 import pytest
 from dvc.utils.serialize import modify_yaml
@@ -24,15 +23,6 @@ LENIENT = {
     "max_energy_ratio": 5.0,
     "min_trust_share": 0.3,
 }
-
-
-@pytest.fixture
-def root(tmp_path, monkeypatch):
-    monkeypatch.delenv("SOFTGATE_SIGNING_KEY", raising=False)
-    with tarfile.open(HERE / "workspace.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # which came with Python 3.11.4
-        archive.extractall(tmp_path)
-    return tmp_path / "robot"
 
 
 def champion(root):
