@@ -4,7 +4,7 @@
 
 Each workspace is a demo workspace that has been run. They share the simulated runs and the baselines, which are
 fitted to the first one's training logs. Use --tuning for anything that may lead to a change: the other seeds are for
-published figures alone. docs/wear-benchmark.md gives the method.
+published figures alone. docs/explanation/wear-benchmark.md gives the method.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""A Dask scheduler and its workers as processes on loopback, started as docs/cluster.md starts them."""
+"""A Dask scheduler and its workers as processes on loopback, started as docs/how-to/use-a-cluster.md starts them."""
 
 import json
 import os

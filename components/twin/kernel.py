@@ -1,4 +1,4 @@
-"""The tentacle's compiled tick. `docs/demo-robot.md` gives the equations.
+"""The tentacle's compiled tick. `docs/explanation/demo-robot.md` gives the equations.
 
 Everything compiled stands in this one file, because Numba's disk cache does not notice a change in a function
 or constant imported from another. Points in the plane are complex numbers, x + iy. There is no `fastmath`:

@@ -2,7 +2,7 @@
 
     python monitor_node.py --ros-args -p store:=$HOME/softgate -p key:=key.pub -p source:=https://example.org/releases
 
-docs/delivery.md lists its parameters and topics.
+docs/how-to/deliver-to-robots.md lists its parameters and topics.
 """
 
 import math

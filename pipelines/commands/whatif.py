@@ -97,7 +97,7 @@ def _fault(kind: str | None, part: str | None, faults: Sequence[Fault]) -> Fault
     if not faults:
         raise InputError(
             "This bundle knows no kind of wear, as it was trained without commands to a part, and without "
-            "labelled runs. See docs/wear.md."
+            "labelled runs. See docs/explanation/wear.md."
         )
     kind, part = _as_known(kind, part, faults)
     of_kind = [each for each in faults if each.kind == kind]

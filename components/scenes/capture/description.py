@@ -1,4 +1,4 @@
-"""A scene's folder: what `scene.json` says, and its sequences. See docs/scenes.md for the format."""
+"""A scene's folder: what `scene.json` says, and its sequences. See docs/reference/files.md for the format."""
 
 import hashlib
 from dataclasses import dataclass
