@@ -1,6 +1,6 @@
-"""The sensors' joint distribution: each keeps its own Student-t, and a few common factors make them err together.
+"""The sensors' joint distribution: each keeps its own Student-t, and a few common factors correlate their errors.
 
-With z a sensor's miss as a normal deviate, a its loadings, and f and e independent standard normals:
+With z a sensor's residual as a normal deviate, a its loadings, and f and e independent standard normals:
 
     z = (a · f + e) / √(1 + |a|²)
 
@@ -18,19 +18,21 @@ from softgate.edge.jit import kernel
 from softgate.edge.model.linear import InputHistory
 from softgate.edge.model.network import Activations, Network, affine
 
+Floats = NDArray[np.float64]
+
 MOST_RANK = 3
 LOADING_LIMIT = 6.0
 """No loading is larger, so that no direction is taken for wholly free of noise."""
 
 
 class Factors(NamedTuple):
-    """Room for the work of whitening."""
+    """Scratch arrays for whitening."""
 
     loadings: NDArray[np.float32]
     """(2·S·rank,) as the network gives them"""
-    own: NDArray[np.float64]
+    own: Floats
     """(3, rank): one sensor's loadings, the estimate of f, and the gain"""
-    doubt: NDArray[np.float64]
+    doubt: Floats
     """(rank, rank): the covariance of that estimate"""
 
 
@@ -45,13 +47,9 @@ def new_factors(network: Network) -> Factors:
 
 @kernel
 def whiten(
-    network: Network,
-    work: Factors,
-    track: InputHistory,
-    activations: Activations,
-    deviates: NDArray[np.float64],
+    network: Network, work: Factors, track: InputHistory, activations: Activations, deviates: Floats
 ) -> None:
-    """In place, for the sensors that this tick's forecast is of. NaN and infinite deviates stay as they are."""
+    """Whiten this tick's (S,) normal deviates in place. NaN and infinite deviates stay as they are."""
     rank, sensors = len(work.doubt), len(deviates)
     if rank == 0:
         return
@@ -86,9 +84,7 @@ def whiten(
         deviates[c] = miss / math.sqrt(variance)
 
 
-def correlations(
-    network: Network, units: NDArray[np.float32], ages: NDArray[np.int64]
-) -> NDArray[np.float64]:
+def correlations(network: Network, units: NDArray[np.float32], ages: NDArray[np.int64]) -> Floats:
     """(..., S, S) from the network's units (..., all) and the ages of the last readings (..., S)."""
     sensors = ages.shape[-1]
     out = units[..., len(network.input_weights) :] @ network.loading_weights + network.loading_bias

@@ -1,8 +1,8 @@
-"""Whether the robot is being asked for something that training covered. Outside that, a miss is the model's fault.
+"""The operating envelope: the commands that training covered. Outside it, a large residual is the model's fault.
 
-The commands and the context are held to a range along each of several axes: each channel, and the principal directions
-of the commands, which show combinations that never occurred. Each command is also held to its *stir*, the recent mean
-size of what passes each of two high-pass filters in turn. The first tells hurried work, and the second a vibration.
+The commands and the context must lie within a range along each of several axes: each channel, and the principal
+directions of the commands, which reveal combinations that never occurred. Each command also has a limit on its *stir*,
+the recent mean size of the outputs of two high-pass filters in series. The first shows fast work, the second vibration.
 """
 
 import math
@@ -15,8 +15,8 @@ from softgate.edge.jit import kernel
 from softgate.edge.model.linear import NEVER, InputHistory, LinearModel
 
 SMOOTHING = 0.01  # of the horizon, and at least a tick: the lag of those filters
-STILL = 0.1  # spreads: commands that stay this near to one place are held
-# Times its limit. It fades over horizons, so a wild command would otherwise be remembered for ten.
+STILL = 0.1  # σ: commands that stay this near to one value count as held
+# The cap on stir, in multiples of its limit. Without it, one wild command would be remembered for ten horizons.
 MOST_STIR = (2.5, 30.0)
 STIR_HORIZONS = (2.0, 1.0)  # over which each is averaged
 OUTSIDE, HELD, CALM = range(3)
@@ -24,7 +24,7 @@ _CALM_HORIZONS, _HOLD_MARGIN = 5, 1.25
 
 
 class Envelope(NamedTuple):
-    """A axes over C commands and context channels, in spreads. With no axes, everything is covered."""
+    """A axes over C commands and context channels, in σ. With no axes, everything is covered."""
 
     axes: NDArray[np.float64]
     """(A, C)"""
@@ -35,7 +35,7 @@ class Envelope(NamedTuple):
     fade: NDArray[np.float64]
     """(A,) how far past either end the weight reaches 0"""
     stir: NDArray[np.float64]
-    """(2, commands) the most. The weight reaches 0 at twice this. The context has none."""
+    """(2, commands) the limit on stir. The weight reaches 0 at twice this. The context has none."""
     hold: NDArray[np.int64]
     """(1,) the ticks for which training shows the commands held"""
 
@@ -50,7 +50,7 @@ class EnvelopeState(NamedTuple):
     ticks: NDArray[np.int64]
     """(3,) until the last excursion has left the model's memory, since the commands moved, and of calm since then"""
     heeded: NDArray[np.bool_]
-    """(1,) false for the made-up commands of a worn copy, which stand for commands that were covered"""
+    """(1,) false for a worn copy, whose synthetic commands stand for commands that were covered"""
 
 
 def no_envelope(channels: int) -> Envelope:
@@ -60,69 +60,71 @@ def no_envelope(channels: int) -> Envelope:
 
 def new_envelope_state(envelope: Envelope) -> EnvelopeState:
     (smooth, stir), anchor = np.zeros((2, *envelope.stir.shape)), np.zeros(envelope.stir.shape[1])
-    envelope_state = EnvelopeState(smooth, stir, anchor, np.zeros(3, np.int64), np.ones(1, np.bool_))
-    start_afresh(envelope_state)
-    return envelope_state
+    state = EnvelopeState(smooth, stir, anchor, np.zeros(3, np.int64), np.ones(1, np.bool_))
+    start_afresh(state)
+    return state
 
 
-def start_afresh(envelope_state: EnvelopeState) -> None:
-    envelope_state.smooth[:] = np.nan
-    envelope_state.stir[:] = envelope_state.anchor[:] = envelope_state.ticks[:] = 0
+def start_afresh(state: EnvelopeState) -> None:
+    state.smooth[:] = np.nan
+    state.stir[:] = state.anchor[:] = state.ticks[:] = 0
 
 
 @kernel
-def follow_commands(prior: LinearModel, f: EnvelopeState, track: InputHistory) -> None:
-    sensors, horizon, moved = len(prior.bias), len(prior.error) - 1, len(f.anchor) == 0
+def follow_commands(prior: LinearModel, state: EnvelopeState, track: InputHistory) -> None:
+    sensors, horizon, moved = len(prior.bias), len(prior.error) - 1, len(state.anchor) == 0
     keep = 1.0 - 1.0 / (1.0 + max(SMOOTHING * horizon, 1.0))
-    for j in range(len(f.anchor)):
+    for j in range(len(state.anchor)):
         if track.age[sensors + j] < NEVER:
             value = gap = track.memory[sensors + j]
             for stage in range(2):
-                passed = 0.0 if math.isnan(f.smooth[stage, j]) else keep * (gap - f.smooth[stage, j])
-                f.smooth[stage, j], gap = gap - passed, passed
-                f.stir[stage, j] += (abs(gap) - f.stir[stage, j]) / (STIR_HORIZONS[stage] * horizon)
-            moved |= abs(value - f.anchor[j]) > STILL
-    f.ticks[HELD] = 0 if moved else f.ticks[HELD] + 1
-    for j in range(len(f.anchor) if moved else 0):
-        f.anchor[j] = track.memory[sensors + j]
+                passed = 0.0 if math.isnan(state.smooth[stage, j]) else keep * (gap - state.smooth[stage, j])
+                state.smooth[stage, j], gap = gap - passed, passed
+                state.stir[stage, j] += (abs(gap) - state.stir[stage, j]) / (STIR_HORIZONS[stage] * horizon)
+            moved |= abs(value - state.anchor[j]) > STILL
+    state.ticks[HELD] = 0 if moved else state.ticks[HELD] + 1
+    for j in range(len(state.anchor) if moved else 0):
+        state.anchor[j] = track.memory[sensors + j]
 
 
 @kernel
-def allow_commands(prior: LinearModel, envelope: Envelope, f: EnvelopeState, track: InputHistory) -> float:
+def allow_commands(
+    prior: LinearModel, envelope: Envelope, state: EnvelopeState, track: InputHistory
+) -> float:
     """The weight that this tick's commands and context allow. Context that has not been given allows none."""
-    follow_commands(prior, f, track)
+    follow_commands(prior, state, track)
     sensors, excess, known = len(prior.bias), 0.0, True
     for a in range(len(envelope.axes)):
         along = 0.0
         for j in range(envelope.axes.shape[1]):
-            if j < len(f.anchor) and track.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
+            if j < len(state.anchor) and track.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
                 along = np.nan  # a command that is not known yet is no excursion
             along += envelope.axes[a, j] * track.memory[sensors + j]
         if not math.isnan(along):
             excess = max(excess, max(along - envelope.high[a], envelope.low[a] - along) / envelope.fade[a])
-    for j in range(len(f.anchor)):
+    for j in range(len(state.anchor)):
         for stage in range(2):
             most = envelope.stir[stage, j]
-            f.stir[stage, j] = min(f.stir[stage, j], MOST_STIR[stage] * most)
-            if f.stir[stage, j] > most:
-                excess = max(excess, f.stir[stage, j] / most - 1.0)
-    for j in range(len(f.anchor), envelope.axes.shape[1] if len(envelope.axes) else 0):
+            state.stir[stage, j] = min(state.stir[stage, j], MOST_STIR[stage] * most)
+            if state.stir[stage, j] > most:
+                excess = max(excess, state.stir[stage, j] / most - 1.0)
+    for j in range(len(state.anchor), envelope.axes.shape[1] if len(envelope.axes) else 0):
         known &= track.age[sensors + j] < NEVER
-    excess *= f.heeded[0]
-    f.ticks[OUTSIDE] = len(prior.error) if excess > 0.0 else max(f.ticks[OUTSIDE] - 1, 0)
+    excess *= state.heeded[0]
+    state.ticks[OUTSIDE] = len(prior.error) if excess > 0.0 else max(state.ticks[OUTSIDE] - 1, 0)
     return max(1.0 - excess, 0.0) if known else 0.0
 
 
 @kernel
-def is_idle(prior: LinearModel, envelope: Envelope, f: EnvelopeState, calm: bool, startled: bool) -> bool:
-    """In a hold that is longer than training's, the model makes one error over and over, which is no evidence.
+def is_idle(prior: LinearModel, envelope: Envelope, state: EnvelopeState, calm: bool, startled: bool) -> bool:
+    """Whether a tick is ignored because the commands have been held longer than in training, which repeats one error.
 
-    A surprise still is, just beyond that length. So is a plain one, once the model has followed this hold for a while.
+    A surprise still counts just beyond that length. So does a large one, once the model has followed the hold a while.
     """
-    if f.ticks[HELD] <= _HOLD_MARGIN * envelope.hold[0]:
-        f.ticks[CALM] = 0
-        return calm and f.ticks[HELD] > envelope.hold[0]
-    followed = f.ticks[CALM] > _CALM_HORIZONS * len(prior.error)
+    if state.ticks[HELD] <= _HOLD_MARGIN * envelope.hold[0]:
+        state.ticks[CALM] = 0
+        return calm and state.ticks[HELD] > envelope.hold[0]
+    followed = state.ticks[CALM] > _CALM_HORIZONS * len(prior.error)
     if not followed:
-        f.ticks[CALM] = f.ticks[CALM] + 1 if calm else 0
+        state.ticks[CALM] = state.ticks[CALM] + 1 if calm else 0
     return not (followed and startled)

@@ -1,4 +1,4 @@
-"""Which values in a log are readings. Training, validation and `Gate.step` all ask this one kernel."""
+"""Which values in a log are fresh readings. Training, validation and `Gate.step` all use this one kernel."""
 
 import math
 from collections.abc import Sequence
@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from softgate.edge.jit import driver, kernel, plain
 
+Floats = NDArray[np.float64]
+
 # A sentinel such as -999.9 must still match after a trip through float32.
 _SENTINEL_TOLERANCE = 1e-7
 
 
-def sentinel_table(sentinels: Sequence[Sequence[float]]) -> NDArray[np.float64]:
+def sentinel_table(sentinels: Sequence[Sequence[float]]) -> Floats:
     """Each sensor's sentinels as a (sensors, most sentinels) array, padded with NaN."""
     table = np.full((len(sentinels), max(map(len, sentinels), default=0)), np.nan)
     for row, values in zip(table, sentinels, strict=True):
@@ -21,7 +23,7 @@ def sentinel_table(sentinels: Sequence[Sequence[float]]) -> NDArray[np.float64]:
 
 
 @kernel
-def _is_value(value: float, sentinels: NDArray[np.float64], channel: int) -> bool:
+def _is_value(value: float, sentinels: Floats, channel: int) -> bool:
     for k in range(sentinels.shape[1]):
         if abs(value - sentinels[channel, k]) <= _SENTINEL_TOLERANCE * abs(sentinels[channel, k]):
             return False
@@ -29,12 +31,7 @@ def _is_value(value: float, sentinels: NDArray[np.float64], channel: int) -> boo
 
 
 @kernel
-def mark_fresh(
-    row: NDArray[np.float64],
-    sentinels: NDArray[np.float64],
-    last: NDArray[np.float64],
-    fresh: NDArray[np.bool_],
-) -> None:
+def mark_fresh(row: Floats, sentinels: Floats, last: Floats, fresh: NDArray[np.bool_]) -> None:
     """Set `fresh` for one row, and keep each sensor's latest reading in `last` (NaN before the first).
 
     A value is not fresh if it is not finite, is a sentinel, repeats the last reading, or stands in one of the
@@ -51,7 +48,7 @@ def mark_fresh(
 
 
 @driver
-def _mark_rows(sensors: NDArray[np.float64], sentinels: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _mark_rows(sensors: Floats, sentinels: Floats) -> NDArray[np.bool_]:
     fresh = np.zeros(sensors.shape, np.bool_)
     last = np.full(sensors.shape[1], np.nan)
     for k in range(len(sensors)):
@@ -59,7 +56,7 @@ def _mark_rows(sensors: NDArray[np.float64], sentinels: NDArray[np.float64]) -> 
     return fresh
 
 
-def fresh_readings(sensors: NDArray[np.float64], sentinels: Sequence[Sequence[float]]) -> NDArray[np.bool_]:
+def fresh_readings(sensors: Floats, sentinels: Sequence[Sequence[float]]) -> NDArray[np.bool_]:
     """Mark the fresh readings of one episode, (ticks, sensors)."""
     table = sentinel_table(sentinels)
     if len(table) != sensors.shape[1]:

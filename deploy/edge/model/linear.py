@@ -1,12 +1,12 @@
-"""Preprocessing and the linear prior: what turns raw rows into the network's inputs, in training and in `step`.
+"""Preprocessing and the linear model: what turns raw rows into the network's inputs, in training and in `step`.
 
-Every channel, scaled to unit spread, feeds a chain of low-pass filters whose lags grow geometrically, so that a
-few numbers remember seconds at any rate. When a channel takes a value x, p ticks after its previous one:
+Every channel is divided by σ, its standard deviation in training. It feeds a chain of low-pass filters whose lags grow
+geometrically, so that a few numbers remember seconds at any rate. When it takes a value x, p ticks after the last:
 
     m[0] = x,    m[k] += p / (p + lag[k]) · (m[k-1] - m[k])
 
 A ramp then leaves the same memory however it is sampled, so slow and irregular channels need no other care. The
-prior's estimate of a sensor is m[0] + p · (weights · m + bias). A sensor whose reading is overdue takes that
+linear estimate of a sensor is m[0] + p · (weights · m + bias). A sensor whose reading is overdue takes that
 estimate as its value; a forecast is the case in which all of them are.
 """
 
@@ -20,8 +20,8 @@ from softgate.edge.jit import kernel
 from softgate.edge.model.freshness import mark_fresh
 
 ABSURD = 1e3
-"""A value this many spreads from its channel's centre is not believed."""
-_JUMP_ERRORS, _JUMP_SPREADS = 10.0, 1.0  # a reading that misses by more than both is a jump
+"""A value this many standard deviations from its channel's centre is ignored."""
+_JUMP_ERRORS, _JUMP_STDS = 10.0, 1.0  # a reading that misses by more than both is a jump
 _ESTIMATE_LIMIT = 30.0
 _INPUT_LIMIT = 8.0
 _RECALLS = 3
@@ -35,7 +35,7 @@ class LinearModel(NamedTuple):
     centre: NDArray[np.float64]
     """(N,) in the log's units"""
     spread: NDArray[np.float64]
-    """(N,) in the log's units"""
+    """(N,) the standard deviation σ, in the log's units"""
     sentinels: NDArray[np.float64]
     """(S, any), padded with NaN"""
     interval: NDArray[np.int64]
@@ -47,15 +47,15 @@ class LinearModel(NamedTuple):
     lags: NDArray[np.float64]
     """(K,) of the filter chain; the first is 0"""
     weights: NDArray[np.float64]
-    """(S, K·N): change for each tick, in spreads"""
+    """(S, K·N): change for each tick, in σ"""
     bias: NDArray[np.float64]
     """(S,)"""
     error: NDArray[np.float64]
-    """(horizon + 1, S): the prior's typical error by the age of the last reading, in spreads"""
+    """(horizon + 1, S): the linear model's typical error by the age of the last reading, in σ"""
 
 
 class InputHistory(NamedTuple):
-    """What the prior remembers of one episode."""
+    """What the linear model remembers of one episode."""
 
     memory: NDArray[np.float64]
     """(K·N,) one row of N for each filter"""
@@ -70,17 +70,17 @@ class InputHistory(NamedTuple):
     due: NDArray[np.float64]
     """(N,) the p with which the channel takes a value in this tick, or 0"""
     estimate: NDArray[np.float64]
-    """(S,) for this tick, in spreads"""
+    """(S,) for this tick, in σ"""
     rate: NDArray[np.float64]
-    """(S,) the estimated change for each tick, in spreads"""
+    """(S,) the estimated change for each tick, in σ"""
     reading: NDArray[np.float64]
-    """(S,) of this tick, in spreads; NaN where there is none that can be scored"""
+    """(S,) of this tick, in σ; NaN where there is none that can be scored"""
     shown: NDArray[np.float64]
-    """(S,) this tick's value in spreads, whether or not it is believed"""
+    """(S,) this tick's value in σ, whether or not it is plausible"""
     surprise: NDArray[np.float64]
     """(S,) the latest reading less its estimate, in typical errors; 0 once overdue"""
     unit: NDArray[np.float64]
-    """(S,) the typical error of this tick's estimate, in spreads"""
+    """(S,) the typical error of this tick's estimate, in σ"""
     fresh: NDArray[np.bool_]
     """(S,)"""
     repeated: NDArray[np.bool_]
@@ -88,7 +88,7 @@ class InputHistory(NamedTuple):
     jump: NDArray[np.float64]
     """(S,) the direction in which this tick's reading jumped, or 0"""
     leap: NDArray[np.float64]
-    """(S,) the least size that such a jump is known to have, in spreads"""
+    """(S,) the least size that such a jump is known to have, in σ"""
     doubted: NDArray[np.bool_]
     """(S,) whether the latest reading was a jump, and was withheld"""
     inputs: NDArray[np.float32]
@@ -96,11 +96,11 @@ class InputHistory(NamedTuple):
     axes: NDArray[np.int64]
     """(S, 2) the other axes of a pose's marker"""
     turn: NDArray[np.float64]
-    """(S, 3) a tare's rotation: the weights of the pose itself and of those two, all in spreads"""
+    """(S, 3) a tare's rotation: the weights of the pose itself and of those two, all in σ"""
 
 
 def input_count(prior: LinearModel) -> int:
-    """Each sensor's estimate, surprise and age; then each command, now and as its slowest filters recall it."""
+    """Each sensor's estimate, surprise and age; then each command, now and from its slowest filters."""
     sensors = len(prior.bias)
     return 3 * sensors + (1 + _RECALLS) * (len(prior.centre) - sensors)
 
@@ -161,7 +161,7 @@ def _shift(track: InputHistory, channel: int, amount: float) -> None:
 
 @kernel
 def apply_command(prior: LinearModel, track: InputHistory, command: NDArray[np.float64]) -> bool:
-    """Take the command of the past tick; NaN keeps the one before. Returns whether all were believable."""
+    """Take the command of the past tick; NaN keeps the one before. Returns whether all were plausible."""
     sensors, sound = len(prior.bias), True
     for j in range(len(command)):
         c = sensors + j
@@ -211,7 +211,7 @@ def predict(prior: LinearModel, track: InputHistory) -> None:
 
 
 @kernel
-def _in_spreads(prior: LinearModel, track: InputHistory, sensor: int, value: float) -> float:
+def _normalised(prior: LinearModel, track: InputHistory, sensor: int, value: float) -> float:
     """A value in the log's units, as the model sees it. The marker's other axes stand at their last readings."""
     total = track.turn[sensor, 0] * (value - prior.centre[sensor]) / prior.spread[sensor]
     for i in range(2):
@@ -224,15 +224,15 @@ def _in_spreads(prior: LinearModel, track: InputHistory, sensor: int, value: flo
 
 @kernel
 def read(prior: LinearModel, track: InputHistory, row: NDArray[np.float64]) -> bool:
-    """Sort out a row in the log's units. Returns whether all of it was believable.
+    """Screen a row in the log's units. Returns whether all of it was plausible.
 
     One wild value would throw the memory off for seconds, so a jump is withheld until the next value confirms it.
     """
     mark_fresh(row, prior.sentinels, track.last, track.fresh)
     sound = True
     for c in range(len(row)):
-        value = track.shown[c] = _in_spreads(prior, track, c, row[c])
-        track.leap[c] = max(_JUMP_ERRORS * track.unit[c], _JUMP_SPREADS)
+        value = track.shown[c] = _normalised(prior, track, c, row[c])
+        track.leap[c] = max(_JUMP_ERRORS * track.unit[c], _JUMP_STDS)
         track.repeated[c] = not track.fresh[c] and row[c] == track.last[c] and math.isfinite(row[c])
         track.jump[c] = 0.0
         withheld = math.isinf(row[c]) or (track.fresh[c] and abs(value) >= ABSURD)
@@ -257,8 +257,8 @@ def overlook(track: InputHistory, sensor: int) -> None:
 
 @kernel
 def last_reading(prior: LinearModel, track: InputHistory, sensor: int) -> float:
-    """In spreads."""
-    return _in_spreads(prior, track, sensor, track.last[sensor])
+    """In σ from the centre."""
+    return _normalised(prior, track, sensor, track.last[sensor])
 
 
 @kernel

@@ -1,12 +1,12 @@
-"""One step of the student: a GRU and a gated head that correct the prior and say how sure the result is.
+"""One step of the student: a GRU and a gated head that correct the linear model and give its uncertainty.
 
     h' = GRU(x, h)
     a, b = head · (x, h')
     near, far = out · (h', silu(a) ⊙ b)
 
-`near` serves a sensor that was read as recently as usual and `far` one that has long been dark. Their blend
-gives the centre and log scale of a Student-t distribution, in units of the prior's typical error. A second output
-layer gives the loadings from which `correlation.py` makes the sensors' joint distribution.
+`near` serves a sensor that was read as recently as usual and `far` one that has long had no reading. Their blend
+gives the centre and log scale of a Student-t distribution, in units of the linear model's typical error. A second
+output layer gives the loadings from which `correlation.py` makes the sensors' joint distribution.
 """
 
 import math
@@ -52,7 +52,7 @@ class Network(NamedTuple):
 
 
 class Activations(NamedTuple):
-    """The network's state, and room for its work."""
+    """The network's state, and its scratch arrays."""
 
     units: NDArray[np.float32]
     """(inputs + hidden + width,): x, h and the head's units, so that each layer reads one slice"""
@@ -61,9 +61,9 @@ class Activations(NamedTuple):
     head: NDArray[np.float32]
     out: NDArray[np.float32]
     mean: NDArray[np.float64]
-    """(S,) in spreads"""
+    """(S,) in σ"""
     scale: NDArray[np.float64]
-    """(S,) in spreads"""
+    """(S,) in σ"""
     freedom: NDArray[np.float64]
     """(S,)"""
 
@@ -84,7 +84,7 @@ def new_activations(network: Network) -> Activations:
 
 
 def _lambert(depth: int) -> tuple[tuple[np.float32, ...], ...]:
-    """_tanh(x) / x = 1 / (1 + x² / (3 + x² / (5 + ...))) as two polynomials in x², highest power first."""
+    """tanh(x) / x = 1 / (1 + x² / (3 + x² / (5 + ...))) as two polynomials in x², highest power first."""
     above, below = Polynomial([1.0]), Polynomial([2.0 * depth + 1])
     for k in reversed(range(depth)):
         above, below = below, (2 * k + 1) * below + Polynomial([0.0, 1.0]) * above

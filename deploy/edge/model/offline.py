@@ -1,4 +1,4 @@
-"""Parts of the cycle run over recorded rows: the prior and the student for training, and the network for an export."""
+"""Steps of the cycle run over recorded rows: the linear model and the student for training, the network for export."""
 
 from typing import NamedTuple
 
@@ -26,13 +26,13 @@ class Trace(NamedTuple):
     inputs: NDArray[np.float32]
     """(ticks, inputs)"""
     estimate: NDArray[np.float64]
-    """(ticks, S) in spreads"""
+    """(ticks, S) in σ"""
     rate: NDArray[np.float64]
-    """(ticks, S) in spreads for each tick"""
+    """(ticks, S) in σ for each tick"""
     unit: NDArray[np.float64]
-    """(ticks, S) in spreads"""
+    """(ticks, S) in σ"""
     reading: NDArray[np.float64]
-    """(ticks, S) in spreads, hidden ones included; NaN where there is nothing to score"""
+    """(ticks, S) in σ, hidden ones included; NaN where there is nothing to score"""
     age: NDArray[np.int64]
     """(ticks, S) since the last reading that was not hidden"""
     memory: NDArray[np.float64]
@@ -106,15 +106,15 @@ def covered_ticks(
 def _cover(
     prior: LinearModel,
     envelope: Envelope,
-    envelope_state: EnvelopeState,
+    state: EnvelopeState,
     track: InputHistory,
     last_commands: NDArray[np.float64],
     covered: NDArray[np.bool_],
 ) -> None:
     for t in range(len(covered)):
         apply_command(prior, track, last_commands[t])
-        allow_commands(prior, envelope, envelope_state, track)
-        covered[t] = envelope_state.ticks[OUTSIDE] == 0
+        allow_commands(prior, envelope, state, track)
+        covered[t] = state.ticks[OUTSIDE] == 0
 
 
 class Observation(NamedTuple):
@@ -123,11 +123,11 @@ class Observation(NamedTuple):
     features: NDArray[np.float32]
     """(ticks, inputs + hidden)"""
     miss: NDArray[np.float64]
-    """(ticks, S): the reading less the student's mean, in spreads; NaN where there is nothing to score"""
+    """(ticks, S): the reading less the student's mean, in σ; NaN where there is nothing to score"""
     scale: NDArray[np.float64]
-    """(ticks, S) in spreads"""
+    """(ticks, S) in σ"""
     unit: NDArray[np.float64]
-    """(ticks, S) the prior's typical error, in spreads"""
+    """(ticks, S) the linear model's typical error, in σ"""
 
 
 def observe(
@@ -138,7 +138,7 @@ def observe(
     last_commands: NDArray[np.float64],
     dark: bool = False,
 ) -> Observation:
-    """Advance `state` over rows in the log's units. In the `dark`, readings are scored and then withheld."""
+    """Advance `state` over rows in the log's units. If `dark`, it runs open-loop: readings are only scored."""
     features = np.empty((len(sensors), len(network.head_weights)), np.float32)
     result = Observation(features, *np.empty((3, *sensors.shape)))
     _observe(prior, network, *state, plain(sensors), plain(last_commands), dark, result)

@@ -1,7 +1,7 @@
-"""A forecast that runs beside the robot, from the commands alone.
+"""The open-loop predictor: a copy of the model that runs beside the robot, and sees only the commands.
 
-A model that sees each reading follows a worn robot, and its residuals hardly grow. The shadow is the same model with
-its eyes shut. It starts again from the sighted state once a horizon, so that it stays within what was trained.
+A model that sees each reading follows a worn robot, so its residuals hardly grow. This copy's do. Once in each horizon
+it restarts from the state of the *filtered* model, which sees the readings, so it never runs longer than in training.
 """
 
 from typing import Any, NamedTuple
@@ -28,14 +28,14 @@ from softgate.edge.model.network import (
     new_activations,
 )
 
-_SETTLING = 10  # into the horizon: training gives the model that much sight before it asks for a forecast
+_SETTLING = 10  # in training, the model sees readings for 1/10 of a horizon before it must forecast
 
 
 class OpenLoop(NamedTuple):
     track: InputHistory
     activations: Activations
     ticks: NDArray[np.int64]
-    """(2,) since the episode began, and left until the next start"""
+    """(2,) since the episode began, and left until the next restart"""
 
 
 def new_open_loop(prior: LinearModel, network: Network) -> OpenLoop:
@@ -68,7 +68,7 @@ def expect(
     activations: Activations,
     command: NDArray[np.float64],
 ) -> bool:
-    """Begin a tick: leave its forecast in the activity. Returns whether the command was believable."""
+    """Begin a tick: leave its forecast in `activations`. Returns whether the command was plausible."""
     sound = apply_command(prior, track, command)
     predict(prior, track)
     advance(network, activations, track.inputs)
@@ -85,7 +85,7 @@ def expect_both(
     open_loop: OpenLoop,
     command: NDArray[np.float64],
 ) -> bool:
-    """`expect` for the model and its shadow."""
+    """`expect` for both the filtered model and the open-loop predictor."""
     sound = apply_command(prior, track, command)
     apply_command(prior, open_loop.track, command)
     predict(prior, track)
@@ -111,7 +111,7 @@ def is_settled(prior: LinearModel, open_loop: OpenLoop) -> bool:
 
 @kernel
 def keep_pace(prior: LinearModel, open_loop: OpenLoop, track: InputHistory, activations: Activations) -> None:
-    """For a tick that has been counted: start again from the sighted state if it is time."""
+    """Restart from the filtered state if it is time. The tick must have been counted already."""
     if open_loop.ticks[1] <= 0:
         branch(track, activations, open_loop.track, open_loop.activations)
         open_loop.ticks[1] = len(prior.error) - 1 if is_settled(prior, open_loop) else 1

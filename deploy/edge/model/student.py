@@ -57,7 +57,7 @@ class WearModel:
 class Model:
     sensors: tuple[str, ...]
     commands: tuple[str, ...]
-    """All that the model is told and does not predict: the robot's commands, and then the context."""
+    """The inputs that the model does not predict: the robot's commands, and then the context."""
     rate_hz: float
     prior: LinearModel
     network: Network
@@ -68,7 +68,7 @@ class Model:
     """The sensors that a tare may shift."""
     envelope: Envelope | None = None
     zero: str = ""
-    """Names the mounting that the poses are measured from. A tare holds for every model with the same."""
+    """Identifies the mounting that the poses are measured from. A tare is valid for every model that shares it."""
     stance: MeanPoses | None = None
 
     def __post_init__(self) -> None:
@@ -172,7 +172,7 @@ class Model:
 
     def save(self, folder: Path) -> None:
         with atomic_folder(folder) as scratch:
-            FORMAT.write(scratch / "model.json", {**self.describe()})
+            FORMAT.write(scratch / "model.json", self.describe())
             save_arrays(scratch / "weights.npz", self.arrays())
 
     @classmethod
@@ -191,6 +191,7 @@ def check_shapes(record: Any, **shapes: tuple[int, ...]) -> None:
 
 
 def to_arrays(prefix: str, record: Any) -> dict[str, NDArray[Any]]:
+    """A record's arrays under the stored keys `prefix.field`. `from_arrays` is the inverse."""
     return {f"{prefix}.{name}": array for name, array in record._asdict().items()}
 
 

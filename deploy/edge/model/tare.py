@@ -27,12 +27,12 @@ def markers_of(poses: Sequence[str]) -> list[dict[str, str]]:
 
 
 class MeanPoses(NamedTuple):
-    """Where the P poses lie on average, given the mean commands, in spreads. It holds a tare where forecasts cannot."""
+    """A regression of the P mean poses on the mean commands, in σ. It fixes the offsets that forecasts cannot."""
 
     weights: Floats
     """(C + 1, P); the last row is the intercept"""
     precision: Floats
-    """(P, P) of a tare's worth of rows about that"""
+    """(P, P) of its error, over as many rows as a tare takes"""
 
 
 class Tare(NamedTuple):
@@ -41,7 +41,7 @@ class Tare(NamedTuple):
     offsets: Floats
     """(S,)"""
     turn: Floats
-    """(S, S): the identity, but between the axes of one marker"""
+    """(S, S): the identity, except between the axes of one marker"""
     pivot: Floats
     """(S,) the model's centre"""
 
@@ -62,7 +62,7 @@ class Tare(NamedTuple):
         return all(map(np.array_equal, self, other))
 
     def taken_off(self, sensors: Floats, sentinels: Sequence[Sequence[float]]) -> Floats:
-        """(ticks, S) as the model's mounting would show them. What was held, missing or a placeholder stays so."""
+        """Remove the tare from (ticks, S) readings. Repeated, missing and placeholder values stay so."""
         if not (self.offsets.any() or self.turns):
             return sensors
         values = np.isfinite(sensors)

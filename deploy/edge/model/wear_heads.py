@@ -11,17 +11,22 @@ from softgate.edge.model.linear import NEVER
 from softgate.edge.model.network import affine, sigmoid
 from softgate.edge.model.open_loop import OpenLoop
 
-# What wear would do to a forecast, if it set in now.
-# A network reads the student's inputs and state along the healthy forecast, and the time since its start. For each
-# fault and sensor it gives two numbers a and b, and the forecast moves by s·a + s²·b at severity s.
-
+Floats = NDArray[np.float64]
 
 _HARMONICS = 10
 CLOCK_INPUTS = 2 * _HARMONICS + 1
+_FRAMES_A_BLOCK = 10
+WILDEST = 60.0
+"""The cap on a residual, in predicted scales. It must exceed what wear at its limit causes, or that is understated."""
 
 
 class Effects(NamedTuple):
-    """F faults and S sensors. Matrices are (from, to), and both hidden layers are SiLU."""
+    """What wear would do to a forecast if it set in now, for F faults and S sensors.
+
+    The network reads the student's inputs and state along the healthy forecast, and the time since its start. For each
+    fault and sensor it gives a and b, and at severity s the forecast moves by s·a + s²·b. Matrices are (from, to), and
+    both hidden layers are SiLU.
+    """
 
     first_weights: NDArray[np.float32]
     """(features + clock inputs, width)"""
@@ -30,10 +35,10 @@ class Effects(NamedTuple):
     """(width, width)"""
     second_bias: NDArray[np.float32]
     out_weights: NDArray[np.float32]
-    """(width, F, 2, S) in spreads"""
+    """(width, F, 2, S) in σ"""
     out_bias: NDArray[np.float32]
     """(F, 2, S)"""
-    doubt: NDArray[np.float64]
+    doubt: Floats
     """(F,) the standard deviation of a shift, as a share of it"""
 
 
@@ -53,13 +58,11 @@ class Condition(NamedTuple):
 
     effects: Effects
     horizon: int
-    severity: NDArray[np.float64]
+    severity: Floats
     """(F,)"""
 
-    def shift(
-        self, features: NDArray[np.float32], ticks: NDArray[np.integer]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The shift and its variance, (..., S) in spreads, from (..., features) and ticks ahead (...)."""
+    def shift(self, features: NDArray[np.float32], ticks: NDArray[np.integer]) -> tuple[Floats, Floats]:
+        """The shift and its variance, (..., S) in σ, from (..., features) and ticks ahead (...)."""
         effects, worn = self.effects, np.flatnonzero(self.severity)
         inputs = np.concatenate(
             [features, clock(np.broadcast_to(ticks, features.shape[:-1]), self.horizon)], -1
@@ -72,41 +75,32 @@ class Condition(NamedTuple):
         return shifts.sum(axis=-2), np.square(shifts * effects.doubt[worn, None]).sum(axis=-2)
 
 
-# Matching the shadow's residuals against what each fault would do to them.
-# From the shadow's inputs and state, a small network gives each fault's signature j: how far the readings would lie
-# from its forecast at severity 1. With residuals t and their precision P, all in its scales, a block sums
-#     match = Σ jᵀ P t        energy = Σ jᵀ P j
-# so that match / energy is the least-squares severity, and is zero on average while the robot is healthy. Such
-# residuals change slowly, so they are averaged over frames, ten to a block. A sensor that was not read in a frame
-# keeps its residual.
-
-
-_FRAMES_A_BLOCK = 10
-WILDEST = 60.0
-"""In scales. Wear near its limit must stay below this, or its severity would be understated."""
-
-
 class Signatures(NamedTuple):
-    """F faults and S sensors."""
+    """A network that gives each fault's signature j from the open-loop predictor's inputs and state.
+
+    j is how far the readings would lie from the forecast at severity 1. With residuals t and their precision P, all in
+    predicted scales, a block sums match = Σ jᵀ P t and energy = Σ jᵀ P j. So match / energy is the least-squares
+    severity, and is zero on average while the robot is healthy. There are F faults and S sensors.
+    """
 
     hidden_weights: NDArray[np.float32]
     """(inputs + hidden, width), of a SiLU layer"""
     hidden_bias: NDArray[np.float32]
     out_weights: NDArray[np.float32]
-    """(S, F, width) in the prior's typical errors"""
+    """(S, F, width) in the linear model's typical errors"""
     out_bias: NDArray[np.float32]
     """(S, F)"""
 
 
 class MatchState(NamedTuple):
-    """The frame in progress, and room for its work."""
+    """The frame in progress. Open-loop residuals change slowly, so they are averaged over frames, ten to a block."""
 
-    totals: NDArray[np.float64]
+    totals: Floats
     """(2, S) of residuals, and of readings"""
-    misses: NDArray[np.float64]
-    """(S,) NaN until the sensor is read in this episode"""
+    misses: Floats
+    """(S,) the mean residual of the last frame in which each sensor was read; NaN until it is read in this episode"""
     hidden: NDArray[np.float32]
-    signature: NDArray[np.float64]
+    signature: Floats
     """(S, F)"""
 
 
@@ -125,7 +119,7 @@ def new_matching(signatures: Signatures) -> MatchState:
 
 
 @kernel
-def collect(work: MatchState, reading: NDArray[np.float64], open_loop: OpenLoop) -> None:
+def collect(work: MatchState, reading: Floats, open_loop: OpenLoop) -> None:
     """Add this tick's residuals to the frame."""
     for c in range(len(reading)):
         if not math.isnan(reading[c]) and open_loop.track.age[c] < NEVER:
@@ -154,11 +148,7 @@ def _end_frame(signatures: Signatures, work: MatchState, open_loop: OpenLoop) ->
 
 @kernel
 def match(
-    signatures: Signatures,
-    precision: NDArray[np.float64],
-    work: MatchState,
-    open_loop: OpenLoop,
-    sums: NDArray[np.float64],
+    signatures: Signatures, precision: Floats, work: MatchState, open_loop: OpenLoop, sums: Floats
 ) -> None:
     """End a frame, and add it to `sums` (2, F + 1): match and energy, then tᵀ P t and the number of sensors."""
     _end_frame(signatures, work, open_loop)

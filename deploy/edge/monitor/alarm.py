@@ -67,22 +67,23 @@ from softgate.edge.trust.residuals import Residuals, TrustLimits
 QUIET, BY_SENSOR, BY_CHANGE, CARRIED = range(4)
 """What the alarm was raised by. The last is an alarm from another bundle's state."""
 CAUSE, SENSOR, SYMPTOM, FAULT, SEVERITY, AGE, SPAN, DOUBT, AT_START, SHARE, OVER_OFFSET = range(11)
-"""The entries of a finding. `FAULT` to `DOUBT`, and `SHARE`, are a `Diagnosis`. `AT_START` is whether the change was
-there from start-up, and `OVER_OFFSET` the power that the fault explains over that which offsets would."""
+"""The entries of a *finding*, the array that describes an alarm. `FAULT` to `DOUBT`, and `SHARE`, are a `Diagnosis`.
+`AT_START` marks a change that was there from start-up. `OVER_OFFSET` is the ratio of the power that the fault explains
+to the power that constant offsets would."""
 NO_REMOUNTING, PATTERN, SENSORS = range(OVER_OFFSET + 1, OVER_OFFSET + 4)
 CELLS = SENSORS + MOST_NAMED
 FINDING = CELLS + MOST_NAMED
-"""What the charts add: whether no re-mounting would look so; then the labelled fault that does, and where the change
-shows. Each of those is an index plus 1, or 0."""
+"""The entries from the control charts: whether a re-mounting is ruled out; then the labelled fault that matches, and
+the sensors and cells in which the change shows. Each of those is an index plus 1, or 0."""
 _REMOUNTED = 0.75  # of the levels' excess power
-_LEAST_CREDIT = 0.5  # for the tests for known faults
+_LEAST_CREDIT = 0.5  # below this, a block is left out of the fault CUSUM
 _WIDELY = 0.3  # of the evidence that raises the alarm
 _SOON = 60  # blocks
 _MISLED_HORIZONS = 2
-_DEAF_BLOCKS, _HEARD = 60.0, 4.0  # so it is deaf if it hears less than a fifth of the time
+_DEAF_BLOCKS, _HEARD = 60.0, 4.0  # `not_listening`: under a fifth of the time gives evidence
 _BEYOND_CHANCE = 25.0  # variances
 MUTE_BLOCK, UNFAMILIAR_BLOCK = 1, 2
-"""Why a block is spoilt: a sensor is stale or the robot idle; or the work is unfamiliar, and jumps do not count."""
+"""Why a block is *spoilt* (left out): a stale sensor or an idle robot; or unfamiliar work, which voids jumps too."""
 
 
 class Progress(NamedTuple):
@@ -91,7 +92,7 @@ class Progress(NamedTuple):
     spoilt: NDArray[np.int64]
     """(1,) 0, or why it is no evidence of wear"""
     level: NDArray[np.float64]
-    """(1,) the highest evidence, over its limit"""
+    """(1,) the highest evidence, as a share of its limit"""
     finding: NDArray[np.float64]
     """(FINDING,)"""
     blocks: NDArray[np.float64]
@@ -117,7 +118,7 @@ class Monitor(NamedTuple):
     position: PositionState
     baseline: Baseline
     severities: NDArray[np.float64]
-    """(4, F + 1): what the episode has shown so far to the tests for known faults"""
+    """(4, F + 1): what the episode has shown so far to the fault CUSUM"""
     unheard: NDArray[np.float64]
     """(1,) the recent blocks that were no evidence, less a multiple of those that were"""
     work: NDArray[np.float64]
@@ -139,7 +140,7 @@ def memory_of(monitor: Monitor) -> dict[str, NDArray[Any]]:
 def new_monitor(
     signatures: Signatures, wear: WearLimits, faults: FaultLimits, sensors: SensorLimits, limits: ChartLimits
 ) -> Monitor:
-    count, evidence, suspicion = len(sensors.silence), new_change_cusum(wear), new_fault_cusum(faults)
+    count, evidence, cusum = len(sensors.silence), new_change_cusum(wear), new_fault_cusum(faults)
     return Monitor(
         signatures=signatures,
         wear=wear,
@@ -149,13 +150,13 @@ def new_monitor(
         frame=frame_ticks(wear.block),
         matching=new_matching(signatures),
         evidence=evidence,
-        suspicion=suspicion,
+        suspicion=cusum,
         watch=new_watch(count),
         progress=Progress(
             np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1), np.zeros(FINDING), np.zeros(1)
         ),
         charting=new_chart_state(limits.charts),
-        startup=new_startup(evidence, suspicion),
+        startup=new_startup(evidence, cusum),
         framing=new_frame_state(count, limits.cycle.usual.shape[1]),
         position=new_position(limits.points, limits.cycle),
         baseline=new_baseline(limits.charts),
@@ -182,7 +183,7 @@ def _chart_frame(
     usable: bool,
     block: float,
 ) -> float:
-    """The charts are a frame behind, since the next frame may put this one's place in doubt."""
+    """Feed the charts. They run a frame behind, since the next may rule out this one's place in the duty cycle."""
     credit = locate(limits.points, limits.cycle, where, framing.channels, framing.views)
     cells, views = where.held_cells, where.held_views
     doubt_last_place(where, views)
@@ -215,7 +216,7 @@ def _misled(prior: LinearModel, watch: SensorWatch, open_loop: OpenLoop) -> bool
 
 @kernel
 def _count_unheard(m: Monitor, usable: bool) -> None:
-    """A frame between a slow sensor's readings is neither heard nor unheard, unless the block is spoilt."""
+    """Count the time without evidence. A frame between a slow sensor's readings is neutral, unless it is spoilt."""
     views, shown = m.framing.views, False
     for view in range(len(views)):
         for c in range(views.shape[1]):
@@ -270,7 +271,7 @@ def take_frame(
     spoilt: int,
     heeded: bool,
 ) -> None:
-    """Unless `heeded`, the commands are made up, and their speed says nothing of the work."""
+    """End a frame. Unless `heeded`, the commands are synthetic, and their speed says nothing about the work."""
     progress, settled = m.progress, is_settled(prior, open_loop)
     if has_charts(m):
         end_frame(m.framing, track)
@@ -294,7 +295,7 @@ def take_frame(
 
 @kernel
 def _isolate(m: Monitor) -> None:
-    """Once the evidence has gone, as after a passing cause, what was last found stays."""
+    """Find where the change shows. If the evidence has gone, as after a passing cause, the last finding stays."""
     finding = m.progress.finding
     if m.progress.level[0] > 1.0:
         finding[PATTERN] = likest_pattern(m.limits.patterns, m.limits.charts, m.charting)[0] + 1
@@ -309,7 +310,7 @@ def _isolate(m: Monitor) -> None:
 @kernel
 def _explain(m: Monitor) -> None:
     finding, levels = m.progress.finding, m.evidence.levels
-    # The charts also raise the alarm where the tests for known faults have seen only noise, which some fault fits best.
+    # The charts can raise the alarm when the fault CUSUM has seen only noise, and some fault always fits noise best.
     found = diagnose(m.faults, m.suspicion, _BEYOND_CHANCE if has_charts(m) else 0.0)
     if found.fault != UNEXPLAINED or finding[FAULT] != UNEXPLAINED:
         m.serial[0] += 1
@@ -329,7 +330,7 @@ def _explain(m: Monitor) -> None:
 
 @kernel
 def _stepped_sensor(m: Monitor) -> int:
-    """A sensor that has stepped is the clearest, and off everywhere. A jolt at one place in the work is the robot's."""
+    """The sensor to blame for a step. It must be the clearest, and off everywhere: a local jolt is the robot's."""
     sensor = blamed_sensor(m.sensors, m.watch, m.evidence.levels)
     if sensor == NO_SENSOR or not has_charts(m):
         return sensor
@@ -341,7 +342,7 @@ def _stepped_sensor(m: Monitor) -> int:
 
 @kernel
 def end_block(m: Monitor) -> None:
-    """A spoilt block is no evidence of wear, and one with a jump is none of a known fault."""
+    """Update the evidence and the alarm. A spoilt block is left out, and the fault CUSUM also skips one with a jump."""
     progress, finding = m.progress, m.progress.finding
     for c in range(len(m.watch.abrupt) if progress.spoilt[0] == UNFAMILIAR_BLOCK else 0):
         m.watch.abrupt[c] = 0.0
@@ -362,7 +363,7 @@ def end_block(m: Monitor) -> None:
         if sensor == NO_SENSOR and over and not at_start:  # no jump accounts for what was always there
             sensor = _stepped_sensor(m)
         if symptom == JUMPING and at_start and widespread(m.evidence.levels):
-            sensor = NO_SENSOR  # a model that is far out misses by leaps
+            sensor = NO_SENSOR  # the errors of a badly wrong model look like jumps
         if sensor != NO_SENSOR:
             finding[CAUSE], finding[SENSOR], finding[SYMPTOM] = BY_SENSOR, sensor, symptom
             m.serial[0] += 1

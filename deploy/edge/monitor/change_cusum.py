@@ -1,4 +1,4 @@
-"""The tests for change of any kind that a bundle of format 1 holds. Later ones hold control charts instead.
+"""The change CUSUM of a bundle of format 1, which tests for change of any kind. Later formats use control charts.
 
 Each sensor's residual z gives four signs of change: z, z², and z times the sensor's level and its speed. They are
 summed over a block of operating time and standardised as on the healthy robot. Each then feeds a CUSUM in either
@@ -20,19 +20,17 @@ from softgate.edge.model.linear import InputHistory
 from softgate.edge.trust.residuals import Residuals
 
 SIGNS = ("bias", "power", "level", "speed")
-BIAS, POWER = SIGNS.index("bias"), SIGNS.index("power")
+POWER = SIGNS.index("power")
 STEP_LIMIT = 2.0
 """The most that one block adds to the evidence, so that no jump, however wild, can raise the alarm."""
-_SOFTNESS = (
-    0.3  # level and speed count by little more than their sign, or the largest movements would dominate
-)
+_SOFTNESS = 0.3  # level and speed count mainly by their sign, or the largest movements would dominate
 
 
 class WearLimits(NamedTuple):
     block: int
     """Ticks in a block."""
     speed_gain: NDArray[np.float64]
-    """(S,) brings the prior's rate of change to about unit size"""
+    """(S,) brings the linear model's rate of change to about unit size"""
     centre: NDArray[np.float64]
     """(signs, S) the healthy mean for one reading"""
     scale: NDArray[np.float64]
@@ -44,7 +42,7 @@ class WearLimits(NamedTuple):
 
 
 class ChangeCusum(NamedTuple):
-    """It outlives episodes: only an acknowledgement clears it."""
+    """It is kept across episodes: only an acknowledgement clears it."""
 
     sums: NDArray[np.float64]
     """(signs + 1, S) of the block in progress; the last row counts readings"""
@@ -53,7 +51,7 @@ class ChangeCusum(NamedTuple):
     falling: NDArray[np.float64]
     """(tests, signs, S)"""
     levels: NDArray[np.float64]
-    """(S,) each sensor's highest evidence, over its limit"""
+    """(S,) each sensor's highest evidence, as a share of its limit"""
 
 
 def no_wear_tests(block: int, sensors: int) -> WearLimits:
@@ -84,7 +82,7 @@ def gather(limits: WearLimits, evidence: ChangeCusum, residuals: Residuals, trac
 
 @kernel
 def weigh(limits: WearLimits, evidence: ChangeCusum) -> float:
-    """Feed a finished block to the tests. Returns the highest evidence, over its limit."""
+    """Feed a finished block to the tests. Returns the highest evidence, as a share of its limit."""
     worst = 0.0
     for c in range(limits.centre.shape[1]):
         readings, level = evidence.sums[len(SIGNS), c], 0.0

@@ -140,7 +140,7 @@ def no_points(sensors: int, commands: int) -> OperatingPoints:
 
 
 def no_charts(sensors: int, commands: int, cells: int = 0) -> ChartLimits:
-    """With one cell, the monitor makes its frames and tests none. With none, it makes no frames."""
+    """Empty limits. With one cell, the monitor computes frames but tests none. With no cell, it computes none."""
     return ChartLimits(
         no_points(sensors, commands),
         no_cycle(sensors + commands),

@@ -1,20 +1,20 @@
 """Control charts for change of any kind: a CUSUM for each cell, view and direction.
 
-Once a cell has gathered a *visit's* worth of frames, their mean is held to two references:
+A *cell* is one operating point. The mean of a fixed number of its frames, a *visit*, is compared with two references:
 
     healthy    the cell's mean in the training logs, which never adapts
     episode    the cell's own mean earlier in this episode, against which a day's offsets and gains cancel.
                A move counts only as far as it leaves the *band* in which healthy runs of one day lie: warming up
                does not, nor does a change from one run's conditions to another's.
 
-The directions are each sensor, and what is left of it once the others have explained what they can. The second kind
+The directions are each sensor, and its *remainder*: what is left after regressing it on the others. The remainder
 is quiet where sensors move together. With x such a deviation in standard deviations, each test keeps
 
     evidence = max(0, evidence + (|x| − slack − allowance) / limit)
 
 with the sign of x, and raises the alarm at 1. The slack is what healthy runs and days differ by. Where x scatters more
 from visit to visit than it did in the logs, as in a new task, its excess counts for that much less. Evidence may grow
-only so much in a visit, and no faster than its test's *shortest change* allows, so what passes never gets there.
+only so much in a visit, and takes at least its test's *shortest change* to reach 1, so a brief upset raises no alarm.
 """
 
 import math
@@ -29,10 +29,10 @@ from softgate.edge.monitor.operating_points import EVERYWHERE, FINE, NO_CELL
 
 HEALTHY, EPISODE = range(2)
 ROWS = 2 * SIZE + 1
-"""Of S directions each: the views, and then what is left of each but the size."""
+"""Each row has S directions. The rows are the views, and then the remainder of each view except the size."""
 ALLOWANCE, LIMIT, MOST, SLACKS, SHORTEST = range(5)
 """A test's entries. `MOST` is what one visit counts for, `SLACKS` multiplies the slack, and the last is in blocks."""
-_SETTLING_BLOCKS = 10  # of an episode are no part of its mean, since the model is still finding the state
+_SETTLING_BLOCKS = 10  # are left out of an episode's mean, since the model is still finding the state
 _REFERENCE_ERRORS, _TWO_RUNS = 2.5, math.sqrt(2.0)
 _SCATTER_PACE, _MOST_SCATTER = 0.1, 50.0
 _RECENT_BLOCKS = 120.0
@@ -49,13 +49,13 @@ class Charts(NamedTuple):
     usual: NDArray[np.float64]
     """(N,) the visits that it spanned in the logs, which is no more"""
     fewest: NDArray[np.int64]
-    """(N,) visits that can raise the alarm. It takes one more to make an episode's mean a reference."""
+    """(N,) the fewest visits that can raise the alarm. It takes one more to make an episode's mean a reference."""
     centre: NDArray[np.float64]
     """(N, views, S)"""
     stride: NDArray[np.float64]
-    """(N, views, S) the furthest from the episode's mean that a lone visit counts in it"""
+    """(N, views, S) the cap on how far from the episode's mean one outlying visit counts, when it updates that mean"""
     unmixing: NDArray[np.float64]
-    """(references, views − 1, S, S): gives what is left of each sensor"""
+    """(references, views − 1, S, S): gives each sensor's remainder"""
     gain: NDArray[np.float64]
     """(N, ...) 1 over the standard deviation within a run; 0 where nothing is tested"""
     slack: NDArray[np.float64]
@@ -69,18 +69,18 @@ class Charts(NamedTuple):
 
 
 class ChartState(NamedTuple):
-    """It outlives episodes: only an acknowledgement clears it."""
+    """It is kept across episodes: only an acknowledgement clears it."""
 
     totals: NDArray[np.float64]
     """(N, 2, views, S) of each visit in progress: sums, and counts"""
     frames: NDArray[np.int64]
     """(N,) of that visit"""
     visited: NDArray[np.float64]
-    """(N,) the block of the last"""
+    """(N,) the block in which the last visit ended"""
     evidence: NDArray[np.float64]
     """(N, references, rows, S, T)"""
     ceiling: NDArray[np.float64]
-    """The most that each may be, for the time since it was 0."""
+    """The cap on each evidence, which grows with the time since it was 0."""
     levels: NDArray[np.float64]
     """(N, S) the highest evidence"""
     recent: NDArray[np.float64]
@@ -88,7 +88,7 @@ class ChartState(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """What an episode has shown so far, and room for a visit's work."""
+    """What an episode has shown so far, and scratch space for a visit."""
 
     means: NDArray[np.float64]
     """(N, 3, views, S): each cell's mean, the visits in it, and the last of them"""
@@ -147,7 +147,7 @@ def add_frame(
 
 @routine
 def end_visit(charts: Charts, state: ChartState, baseline: Baseline, cell: int) -> None:
-    """Leave the visit's `deviations`; NaN where it had nothing to show."""
+    """Set the visit's `deviations`, which are NaN where it had no data, and update the episode's mean."""
     totals, means, out = state.totals[cell], baseline.means[cell], baseline.deviations
     state.frames[cell] = 0
     baseline.blocks[0] += cell == EVERYWHERE
@@ -195,7 +195,7 @@ def _from_healthy(charts: Charts, baseline: Baseline, row: int, sensor: int) -> 
 def _beyond_band(
     charts: Charts, baseline: Baseline, cell: int, row: int, c: int, x: float, slack: float
 ) -> float:
-    """As much of a move as leaves the band; or, from a mean that could be healthy, exceeds what two runs differ by.
+    """How much of a move x lies outside the band or, if the mean could be healthy, exceeds what two runs differ by.
 
     The second counts only outwards, since a burst that has passed leaves the episode's mean further out than the robot.
     """
@@ -220,7 +220,7 @@ def _episode_slack(charts: Charts, cell: int, count: float, slack: float, band: 
 
 @kernel
 def _pass_over_leaps(charts: Charts, state: ChartState, deviations: NDArray[np.float64], cell: int) -> None:
-    """One sensor's spike shows in what is left of every other, where a few spikes of different sensors would add up."""
+    """Drop the remainders after a spike. It shows in all of them, so spikes of different sensors would add up."""
     for reference in range(len(deviations)):
         for view in range(SIZE):
             leapt = False

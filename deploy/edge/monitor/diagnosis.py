@@ -27,27 +27,27 @@ class Diagnosis(NamedTuple):
     age: float
     """Blocks since the onset."""
     span: float
-    """Blocks from the onset to severity 1; NaN for wear that came at once, or does not act as it was taught."""
+    """Blocks from the onset to severity 1; NaN for wear that came at once, or does not act as it did in training."""
     doubt: float
     """The standard deviation of the span's logarithm, from the noise alone."""
     power: float
     """How much of the residuals' power the fault explains."""
     share: float
-    """The same, over what they have in excess of a healthy robot's."""
+    """The same, as a share of their power in excess of a healthy robot's."""
 
 
 @kernel
-def _sums_at(suspicion: FaultCusum, k: int, i: int, sums: Moments) -> Moments:
+def _sums_at(cusum: FaultCusum, k: int, i: int, sums: Moments) -> Moments:
     """Add bin i, going back in time, to the moments of match and energy in the bins' ages."""
-    edges, matched, energy = suspicion.edges, suspicion.history[i, 0, k], suspicion.history[i, 1, k]
-    age = edges[suspicion.used[0]] - 0.5 * (edges[i] + edges[i + 1])
+    edges, matched, energy = cusum.edges, cusum.history[i, 0, k], cusum.history[i, 1, k]
+    age = edges[cusum.used[0]] - 0.5 * (edges[i] + edges[i + 1])
     return (
         sums[0] + matched,
         sums[1] + matched * age,
         sums[2] + energy,
         sums[3] + energy * age,
         sums[4] + energy * age * age,
-        sums[5] + suspicion.history[i, 2, k],
+        sums[5] + cusum.history[i, 2, k],
     )
 
 
@@ -68,15 +68,15 @@ def _tested(limits: FaultLimits, k: int, severity: float) -> bool:
 
 
 @kernel
-def _growth(suspicion: FaultCusum, k: int, sign: float, best: float, noise: float) -> Diagnosis:
+def _growth(cusum: FaultCusum, k: int, sign: float, best: float, noise: float) -> Diagnosis:
     """Average over the onsets, each by its likelihood."""
-    now, sums = suspicion.edges[suspicion.used[0]], (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    now, sums = cusum.edges[cusum.used[0]], (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     total = severity = since = log_span = square = 0.0
-    for i in range(suspicion.used[0] - 1, -1, -1):
-        sums, age = _sums_at(suspicion, k, i, sums), now - suspicion.edges[i]
+    for i in range(cusum.used[0] - 1, -1, -1):
+        sums, age = _sums_at(cusum, k, i, sums), now - cusum.edges[i]
         growth, fit = _ramp(sums, age)
         if growth * sign > 0.0 and fit > best - 40.0 * noise:
-            weight = math.exp(0.5 * (fit - best) / noise) * (suspicion.edges[i + 1] - suspicion.edges[i])
+            weight = math.exp(0.5 * (fit - best) / noise) * (cusum.edges[i + 1] - cusum.edges[i])
             own = -math.log(abs(growth))
             total += weight
             severity += weight * growth * age
@@ -89,15 +89,11 @@ def _growth(suspicion: FaultCusum, k: int, sign: float, best: float, noise: floa
 
 
 @kernel
-def _acts_as_taught(limits: FaultLimits, suspicion: FaultCusum, k: int, onset: int, growth: float) -> bool:
+def _acts_as_trained(limits: FaultLimits, cusum: FaultCusum, k: int, onset: int, growth: float) -> bool:
     """Wear that shows in some states and not in others, such as a crack, is worse than its average says."""
-    edges, misfit, power = suspicion.edges, 0.0, 0.0
-    for i in range(onset, suspicion.used[0]):
-        matched, energy, variance = (
-            suspicion.history[i, 0, k],
-            suspicion.history[i, 1, k],
-            suspicion.history[i, 2, k],
-        )
+    edges, misfit, power = cusum.edges, 0.0, 0.0
+    for i in range(onset, cusum.used[0]):
+        matched, energy, variance = cusum.history[i, 0, k], cusum.history[i, 1, k], cusum.history[i, 2, k]
         if variance > 0.0:
             expected = growth * (0.5 * (edges[i] + edges[i + 1]) - edges[onset]) * energy
             usual = _SCATTER_MARGIN * min(limits.scatter[k] * (edges[i + 1] - edges[i]), 1.0)
@@ -108,17 +104,17 @@ def _acts_as_taught(limits: FaultLimits, suspicion: FaultCusum, k: int, onset: i
 
 
 @kernel
-def diagnose(limits: FaultLimits, suspicion: FaultCusum, least: float) -> Diagnosis:
+def diagnose(limits: FaultLimits, cusum: FaultCusum, least: float) -> Diagnosis:
     """`least` is the power, in variances of its noise, that a fault must explain."""
-    now, faults = suspicion.edges[suspicion.used[0]], len(limits.limit)
+    now, faults = cusum.edges[cusum.used[0]], len(limits.limit)
     fault, onset, best, noise, pace = UNEXPLAINED, 0, 0.0, 1.0, 0.0
     stepped, step_onset, best_step, step_noise, step = UNEXPLAINED, 0, 0.0, 1.0, 0.0
     for k in range(faults):
         rises, falls = _tested(limits, k, 1.0), _tested(limits, k, -1.0)
         sums = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-        for i in range(suspicion.used[0] - 1, -1, -1):
-            sums = _sums_at(suspicion, k, i, sums)
-            growth, fit = _ramp(sums, now - suspicion.edges[i])
+        for i in range(cusum.used[0] - 1, -1, -1):
+            sums = _sums_at(cusum, k, i, sums)
+            growth, fit = _ramp(sums, now - cusum.edges[i])
             if fit > best and (rises if growth > 0.0 else falls):
                 fault, onset, best, noise, pace = k, i, fit, sums[5] / sums[2], growth
             if sums[0] * sums[0] > best_step * sums[2] > -1.0 and (rises if sums[0] > 0.0 else falls):
@@ -128,15 +124,15 @@ def diagnose(limits: FaultLimits, suspicion: FaultCusum, least: float) -> Diagno
     if sudden:
         fault, onset, best, noise = stepped, step_onset, best_step, step_noise
     excess = variance = 0.0
-    for i in range(onset, suspicion.used[0]):
-        excess += suspicion.history[i, 0, faults]
-        variance += suspicion.history[i, 2, faults]
+    for i in range(onset, cusum.used[0]):
+        excess += cusum.history[i, 0, faults]
+        variance += cusum.history[i, 2, faults]
     share = best / max(excess - _STANDARD_ERRORS * math.sqrt(variance), best, 1e-30)
     if fault == UNEXPLAINED or share < _LEAST_SHARE or best < least * noise:
         return Diagnosis(UNEXPLAINED, math.nan, math.nan, math.nan, math.nan, 0.0, 0.0)
     if sudden:
-        return Diagnosis(fault, step, now - suspicion.edges[onset], math.nan, math.nan, best, share)
-    found = _growth(suspicion, fault, pace, best, noise)
-    if _acts_as_taught(limits, suspicion, fault, onset, pace):
+        return Diagnosis(fault, step, now - cusum.edges[onset], math.nan, math.nan, best, share)
+    found = _growth(cusum, fault, pace, best, noise)
+    if _acts_as_trained(limits, cusum, fault, onset, pace):
         return Diagnosis(fault, found.severity, found.age, found.span, found.doubt, best, share)
     return Diagnosis(fault, found.severity, found.age, math.nan, math.nan, best, share)

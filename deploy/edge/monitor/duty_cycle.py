@@ -1,4 +1,4 @@
-"""Following the robot's place in a duty cycle that it repeats, with no column to say where it is.
+"""Tracking the robot's phase, or *place*, in a duty cycle that it repeats, when no column says where it is.
 
 A hidden Markov model: in each step the robot stays at its place, moves to the next or skips one, and shows that place's
 usual commands, or its usual readings. Each step's place is predicted before the step is seen, so that a fault
@@ -29,7 +29,7 @@ class DutyCycle(NamedTuple):
     step: NDArray[np.int64]
     """(1,) frames in a step"""
     usual: NDArray[np.float64]
-    """(P, N) in spreads"""
+    """(P, N) in σ"""
     precision: NDArray[np.float64]
     """(P, N) of a channel about its usual value; 0 for one that is not followed"""
     moves: NDArray[np.float64]
@@ -40,11 +40,11 @@ class DutyCycle(NamedTuple):
 
 class PhaseTracker(NamedTuple):
     belief: NDArray[np.float64]
-    """(2, P): the chance of each place for the step in progress, and room to work out the next"""
+    """(2, P): the chance of each place for the step in progress, and scratch space for the next"""
     totals: NDArray[np.float64]
     """(2, N) of that step: sums, and counts"""
     misfit: NDArray[np.float64]
-    """(1,) of late"""
+    """(1,) a running mean, in nats"""
     counts: NDArray[np.int64]
     """(2,): frames of that step, and its place or `NO_PLACE`"""
     ruled_out: NDArray[np.bool_]

@@ -1,12 +1,12 @@
-"""Sequential tests for each known fault, and the history from which an alarm is explained.
+"""The fault CUSUM: sequential tests for each known fault, and the history from which an alarm is explained.
 
 A block's match m and energy e estimate a fault's severity as m / e, with the information I = e² / var(m). The test for
 the severity s is a CUSUM of the log likelihood ratio against a healthy robot:
 
     evidence = max(0, evidence + min(s·I·(m / e - s / 2 - margin), most))
 
-The margin is the severity that a healthy day can seem to have. Once an episode has shown its own, which is most of the
-day's, only that and what the runs of one day differ by is allowed for, if it is less.
+The margin is the apparent severity that a healthy robot can have on another day. Once an episode has shown its own
+apparent severity, the margin shrinks to that plus the variation between runs of one day, if the sum is smaller.
 
 A block in which the robot does nothing that could show the fault holds no information, and so changes nothing.
 """
@@ -38,17 +38,17 @@ class FaultLimits(NamedTuple):
     margin: NDArray[np.float64]
     """(2, F) the severity by which `centre` may be wrong on another day: without a tare, and with one"""
     run_margin: NDArray[np.float64]
-    """(F,) the same in another run of one day"""
+    """(F,) the same for another run on the same day"""
     severity: NDArray[np.float64]
     """(tests, F) signed; 0 where there is no test"""
     limit: NDArray[np.float64]
     """(F,): evidence above this raises the alarm"""
     most: NDArray[np.float64]
-    """(F,) that one block adds to it"""
+    """(F,) the most that one block adds to the evidence"""
 
 
 class FaultCusum(NamedTuple):
-    """It outlives episodes: only an acknowledgement clears it."""
+    """It is kept across episodes: only an acknowledgement clears it."""
 
     sums: NDArray[np.float64]
     """(2, F + 1) of the block in progress, as `match` adds to them"""
@@ -74,9 +74,9 @@ def new_fault_cusum(limits: FaultLimits) -> FaultCusum:
 
 
 @kernel
-def _make_room(suspicion: FaultCusum) -> None:
-    """Join the two neighbours that are shortest for their age. So a fixed memory spans months, and resolves seconds."""
-    history, edges = suspicion.history, suspicion.edges
+def _make_room(cusum: FaultCusum) -> None:
+    """Merge the two adjacent bins that are shortest for their age, so the history spans months yet resolves seconds."""
+    history, edges = cusum.history, cusum.edges
     first, least = 0, np.inf
     for i in range(BINS - 1):
         share = (edges[i + 2] - edges[i]) / (edges[BINS] - edges[i])
@@ -87,7 +87,7 @@ def _make_room(suspicion: FaultCusum) -> None:
             for k in range(history.shape[2]):
                 history[i, row, k] = history[i + 1, row, k] + (history[i, row, k] if i == first else 0.0)
         edges[i + 1] = edges[i + 2]
-    suspicion.used[0] -= 1
+    cusum.used[0] -= 1
 
 
 @kernel
@@ -100,7 +100,7 @@ def _margin(limits: FaultLimits, episode: NDArray[np.float64], k: int, sign: flo
 
 @kernel
 def _learn_episode(episode: NDArray[np.float64], k: int, score: float, information: float) -> None:
-    """A block enters the episode's own severity only by degrees, so that a growing fault does not excuse itself."""
+    """A block enters the episode's own severity gradually, so that a growing fault cannot widen its own margin."""
     episode[2, k] += score
     episode[3, k] += information
     share = max(information / (episode[1, k] + episode[3, k] + 1e-30), 1.0 / _LAG)
@@ -111,28 +111,28 @@ def _learn_episode(episode: NDArray[np.float64], k: int, score: float, informati
 
 @kernel
 def update_fault_cusum(
-    limits: FaultLimits, suspicion: FaultCusum, episode: NDArray[np.float64], tared: int
+    limits: FaultLimits, cusum: FaultCusum, episode: NDArray[np.float64], tared: int
 ) -> float:
-    """Feed a finished block to the tests and the history. Returns the highest evidence, over its limit.
+    """Feed a finished block to the tests and the history. Returns the highest evidence, as a share of its limit.
 
     `episode` (4, F + 1) has this episode's fading sums of I·m / e and of I, and then what has yet to enter each.
     """
-    if suspicion.used[0] == BINS:
-        _make_room(suspicion)
-    last, worst = suspicion.used[0], 0.0
-    suspicion.used[0] += 1
-    suspicion.edges[last + 1] = suspicion.edges[last] + 1.0
+    if cusum.used[0] == BINS:
+        _make_room(cusum)
+    last, worst = cusum.used[0], 0.0
+    cusum.used[0] += 1
+    cusum.edges[last + 1] = cusum.edges[last] + 1.0
     for k in range(len(limits.centre)):
-        energy = suspicion.sums[1, k]
-        matched = suspicion.sums[0, k] - limits.centre[k] * energy
+        energy = cusum.sums[1, k]
+        matched = cusum.sums[0, k] - limits.centre[k] * energy
         noise = limits.noise[0, k] + limits.noise[1, k] * energy
-        suspicion.history[last, 0, k], suspicion.history[last, 1, k] = matched, energy
-        suspicion.history[last, 2, k] = noise * energy
+        cusum.history[last, 0, k], cusum.history[last, 1, k] = matched, energy
+        cusum.history[last, 2, k] = noise * energy
         for test in range(len(limits.severity) if k < len(limits.limit) else 0):
             severity = limits.severity[test, k]
             margin = _margin(limits, episode, k, math.copysign(1.0, severity), tared)
             step = (severity * matched - abs(severity) * (abs(severity) / 2 + margin) * energy) / noise
-            suspicion.evidence[test, k] = max(suspicion.evidence[test, k] + min(step, limits.most[k]), 0.0)
-            worst = max(worst, suspicion.evidence[test, k] / limits.limit[k])
+            cusum.evidence[test, k] = max(cusum.evidence[test, k] + min(step, limits.most[k]), 0.0)
+            worst = max(worst, cusum.evidence[test, k] / limits.limit[k])
         _learn_episode(episode, k, matched / noise, energy / noise)
     return worst

@@ -1,11 +1,11 @@
 """The four views of each sensor that the control charts watch, averaged over *frames* of a tenth of a block.
 
     innovation   the next reading's residual: the quickest sign of a change in the dynamics
-    forecast     the shadow's residual: a change that a model with its eyes open would follow
+    forecast     the open-loop residual: a change that the filtered model would follow, and so hide
     level        the reading itself, which shows what is too slow for any forecast
-    size         the root of the size of that residual's swings: a robot that has become erratic
+    size         the square root of the amplitude of the open-loop residual's swings: a robot that has become erratic
 
-Noise on a sensor is no wear, so the first and the last are divided by the innovations' own *roughness*.
+Sensor noise is not wear, so the first and the last are divided by the innovations' own *roughness*.
 """
 
 import math
@@ -22,8 +22,8 @@ from softgate.edge.model.wear_heads import WILDEST
 VIEWS = ("innovation", "forecast", "level", "size")
 INNOVATION, FORECAST, LEVEL, SIZE = range(len(VIEWS))
 _VIEWS = len(VIEWS)
-_BAND = (0.2, 1.0)  # blocks: the size is of what is slower than the first, and quicker than the second
-_ROUGHNESS_PACE = 0.125  # of surprise's
+_BAND = (0.2, 1.0)  # blocks: the time constants of the band-pass filter for the size
+_ROUGHNESS_PACE = 0.125  # as a share of the pace of surprise
 _SLOW_READINGS = 4  # in a block
 _FEWEST_READINGS = 3  # that the model must have seen before its misses count
 
@@ -32,9 +32,9 @@ class FrameState(NamedTuple):
     totals: NDArray[np.float64]
     """(2, views, S) of the frame in progress: sums, and counts"""
     views: NDArray[np.float64]
-    """(views, S) the last frame's means; NaN where it had nothing to show"""
+    """(views, S) the last frame's means; NaN where it had no data"""
     channels: NDArray[np.float64]
-    """(S + C,) each sensor's level and each command at the end of that frame, in spreads; NaN if not known"""
+    """(S + C,) each sensor's level and each command at the end of that frame, in σ; NaN if not known"""
     usable: NDArray[np.bool_]
     """(1,) whether that frame was evidence"""
     previous: NDArray[np.float64]
@@ -87,7 +87,7 @@ def add_tick(
 
     It then counts in the level, and makes the frame's innovation infinite.
     """
-    sighted = open_loop.ticks[0] + open_loop.ticks[1] - len(prior.error) + 1
+    filtered = open_loop.ticks[0] + open_loop.ticks[1] - len(prior.error) + 1
     for c in range(len(innovations)):
         reading = track.reading[c]
         if not math.isnan(reading):
@@ -97,7 +97,7 @@ def add_tick(
             calm = 1.0 / math.sqrt(max(work.roughness[c], 1.0))
             if open_loop.ticks[0] > _FEWEST_READINGS * prior.interval[c]:
                 _add(work, INNOVATION, c, calm * z)
-            if open_loop.track.age[c] < NEVER and sighted >= _FEWEST_READINGS * prior.interval[c]:
+            if open_loop.track.age[c] < NEVER and filtered >= _FEWEST_READINGS * prior.interval[c]:
                 miss = min(
                     max((reading - open_loop.activations.mean[c]) / open_loop.activations.scale[c], -WILDEST),
                     WILDEST,

@@ -1,7 +1,7 @@
-"""What the control charts say of an alarm: where it shows, whether a labelled fault looked so, or a re-mounting would.
+"""Fault isolation from the control charts: where a change shows, and whether a labelled fault or a re-mounting fits.
 
-A *pattern* is the recent mean of every chart against the healthy reference, over what a healthy one may be, and
-squashed so that no one chart decides.
+A *pattern* is every chart's recent mean deviation from the healthy reference, divided by the largest healthy one, and
+squashed so that no single chart decides.
 """
 
 import math
@@ -15,6 +15,8 @@ from softgate.edge.monitor.control_charts import HEALTHY, ROWS, Charts, ChartSta
 from softgate.edge.monitor.frames import LEVEL, SIZE
 from softgate.edge.monitor.operating_points import EVERYWHERE
 
+Floats = NDArray[np.float64]
+
 MOST_NAMED = 3
 NO_PATTERN = -1
 _KNEE = 2.0
@@ -27,20 +29,20 @@ _LEAST_OVERLAP = 0.5
 class Patterns(NamedTuple):
     """E labelled runs, or none."""
 
-    examples: NDArray[np.float64]
+    examples: Floats
     """(E, N, rows, S); 0 in a cell that the run did not visit"""
     faults: NDArray[np.int64]
     """(E,) each one's index among the bundle's faults"""
-    least: NDArray[np.float64]
-    """(1,) the likeness below which an alarm fits none"""
+    least: Floats
+    """(1,) the cosine similarity below which an alarm matches no example"""
 
 
 class Remounting(NamedTuple):
     """A re-mounting moves the levels of the poses together, and leaves the other sensors alone."""
 
-    precision: NDArray[np.float64]
+    precision: Floats
     """(S,) of a healthy frame's level"""
-    shifts: NDArray[np.float64]
+    shifts: Floats
     """(directions, S): the ways in which it can move the levels, orthonormal in that precision"""
 
 
@@ -75,7 +77,7 @@ def likest_pattern(patterns: Patterns, charts: Charts, state: ChartState) -> tup
 
 @kernel
 def _strength(charts: Charts, state: ChartState, cell: int, sensor: int, levels_only: bool) -> float:
-    """The largest recent deviation that has gathered evidence, over what a healthy one may be."""
+    """The largest recent deviation that has gathered evidence, divided by the largest healthy one."""
     strength = 0.0
     for reference in range(state.evidence.shape[1]):
         for row in range(ROWS):
@@ -92,7 +94,7 @@ def _strength(charts: Charts, state: ChartState, cell: int, sensor: int, levels_
 
 
 @kernel
-def _strongest(strengths: NDArray[np.float64], named: NDArray[np.float64]) -> None:
+def _strongest(strengths: Floats, named: Floats) -> None:
     """Each entry of `named` is an index plus 1, or 0. `strengths` is used up."""
     least = 0.0
     for rank in range(len(named)):
@@ -104,16 +106,10 @@ def _strongest(strengths: NDArray[np.float64], named: NDArray[np.float64]) -> No
 
 
 @routine
-def localise(
-    charts: Charts,
-    state: ChartState,
-    work: NDArray[np.float64],
-    sensors: NDArray[np.float64],
-    cells: NDArray[np.float64],
-) -> None:
-    """Name the sensors and the cells in which the change shows most. `work` has room for a number for each of both.
+def localise(charts: Charts, state: ChartState, work: Floats, sensors: Floats, cells: Floats) -> None:
+    """Name the sensors and the cells in which the change shows most. `work` is (S + cells,) scratch space.
 
-    The model carries one sensor's fault into its forecasts of the others, and the levels do not. So they come first.
+    The model carries one sensor's fault into its forecasts of the others, but not their levels, so those come first.
     """
     by_sensor, by_cell = work[: state.levels.shape[1]], work[state.levels.shape[1] :]
     for attempt in range(2):
@@ -144,7 +140,7 @@ def most_deviant(charts: Charts, state: ChartState) -> int:
 
 
 @kernel
-def remounted_share(remounting: Remounting, moments: NDArray[np.float64]) -> float:
+def remounted_share(remounting: Remounting, moments: Floats) -> float:
     """Of the levels' excess power, what one steady shift explains. `moments` (3, S) are counts, sums and squares."""
     explained = excess = 0.0
     for direction in range(len(remounting.shifts)):

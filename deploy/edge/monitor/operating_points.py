@@ -1,4 +1,4 @@
-"""Where in its work the robot is, so that a fault which shows in one place is not averaged away over all the others.
+"""The robot's operating point, so that a fault which shows at only one is not averaged away over all the others.
 
 Each of several *partitions* puts a frame in one *cell*, or in none:
 
@@ -31,14 +31,14 @@ NO_CELL, EVERYWHERE = -1, 0
 FINE = -2
 """The partition by place in the duty cycle; the coarse one is the last."""
 BANDS = 3
-_HALF_CREDIT = 0.4  # spreads
+_HALF_CREDIT = 0.4  # σ
 _NEARLY_ALL = 0.9
 _AWAY_BLOCKS, _MOSTLY = 60.0, 0.5
-SPEED_FRAMES, LEAST_MOVE = 60.0, 1e-5  # the second in spreads: less is rounding
+SPEED_FRAMES, LEAST_MOVE = 60.0, 1e-5  # the second in σ: less is rounding
 
 
 class OperatingPoints(NamedTuple):
-    """C commands and context channels, each in K low-pass filters, make a memory of M = K·C numbers, in spreads."""
+    """C commands and context channels, each in K low-pass filters, make a memory of M = K·C numbers, in σ."""
 
     lags: NDArray[np.float64]
     """(K,) in frames; the first is 0"""
@@ -61,7 +61,7 @@ class OperatingPoints(NamedTuple):
     place_cells: NDArray[np.int64]
     """(classes·places, 2): the fine cell and the coarse one"""
     level_by_place: NDArray[np.float64]
-    """(classes·places, S): a healthy level is this plus a network's answer to the memory; NaN if it is not known"""
+    """(classes·places, S): a healthy level is this plus a network's output for the memory; NaN if it is not known"""
     level_hidden: NDArray[np.float64]
     """(H, M) into the network's units, of which there may be none"""
     level_bias: NDArray[np.float64]
@@ -70,7 +70,7 @@ class OperatingPoints(NamedTuple):
     level_settling: NDArray[np.int64]
     """(S,) the frames of an episode in which the memory is too short to give the level"""
     slowest: NDArray[np.float64]
-    """(1,) the least `PositionState.speed` that the training logs vouch for; 0 if there is none"""
+    """(1,) the least `PositionState.speed` that the training logs cover; 0 if there is none"""
 
 
 class PositionState(NamedTuple):
@@ -79,7 +79,7 @@ class PositionState(NamedTuple):
     frames: NDArray[np.int64]
     """(1,) of this episode"""
     speed: NDArray[np.float64]
-    """(1,) in spreads a frame: a fading geometric mean over the frames in which the commands moved; NaN before any"""
+    """(1,) in σ a frame: a fading geometric mean over the frames in which the commands moved; NaN before any"""
     away: NDArray[np.float64]
     """(1,) the share of the recent work that was outside what training covered"""
     units: NDArray[np.float64]
@@ -179,7 +179,7 @@ def _cluster(points: OperatingPoints, where: PositionState) -> int:
 
 @kernel
 def _credit(points: OperatingPoints, commands: NDArray[np.float64]) -> float:
-    """The share of a miss that is the robot's. The rest is the model's, at a combination that it never learned."""
+    """The *credit*: the share of a residual that is blamed on the robot. It falls at commands that training lacked."""
     beyond = np.inf if len(points.spans) else 0.0
     for n in range(len(points.spans)):
         distance = 0.0
@@ -241,7 +241,7 @@ def locate(
     unknown = (cluster == NO_CELL and len(points.centroids) > 0) or (
         place == NO_PLACE and len(cycle.usual) > 0
     )
-    # Work that is mostly unfamiliar only grazes the rest, where the model is at its worst.
+    # Work that is mostly unfamiliar only touches the edge of the envelope, where the model is at its worst.
     credit = _credit(points, commands) * min((1.0 - where.away[0]) / (1.0 - _MOSTLY), 1.0)
     for c in range(views.shape[1]):
         usual = 0.0 if place == NO_PLACE else points.level_by_place[place, c]

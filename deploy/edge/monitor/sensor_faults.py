@@ -31,26 +31,26 @@ class SensorLimits(NamedTuple):
     silence: NDArray[np.float64]
     """Ticks of being stale that make a fault."""
     jump_size: NDArray[np.float64]
-    """The abrupt miss, in scales, that counts as a jump."""
+    """The abrupt miss, in predicted scales, that counts as a jump."""
     usual_jumps: NDArray[np.float64]
     """The most that `SensorWatch.jumps` reaches on the healthy robot."""
     jumps: NDArray[np.float64]
     """The count that makes a fault."""
     glitch: NDArray[np.float64]
-    """The abrupt miss, in scales, that is withheld from the model until the next reading confirms it; 0 for none."""
+    """The abrupt miss, in predicted scales, that is withheld until the next reading confirms it; 0 for none."""
     roughness: NDArray[np.float64]
-    """Above this, the sensor is noticed to be noisy."""
+    """Above this, the sensor gets a notice of noise."""
 
 
 class SensorWatch(NamedTuple):
-    """(S,) each. It outlives episodes."""
+    """(S,) each. It is kept across episodes."""
 
     silent: NDArray[np.int64]
-    """Ticks of being stale since the sensor last showed life."""
+    """Ticks of being stale since the sensor last gave a reading."""
     symptom: NDArray[np.int64]
-    """Of that silence."""
+    """Of that staleness: `FROZEN` or `MISSING`."""
     miss: NDArray[np.float64]
-    """The fading peak of its misses, in scales; 0 before the episode's first reading."""
+    """The fading peak of its misses, in predicted scales; 0 before the episode's first reading."""
     abrupt: NDArray[np.float64]
     """The largest miss of the block in progress that came without warning."""
     jumps: NDArray[np.float64]
@@ -75,7 +75,7 @@ def withhold_glitches(
     track: InputHistory,
     activations: Activations,
 ) -> None:
-    """After `read`, which withholds only what is wild by any measure. This knows how sure the model is."""
+    """Withhold abrupt readings that are far outside the predicted scale. `read` has withheld only the gross ones."""
     for c in range(len(limits.glitch)):
         if track.fresh[c] or track.jump[c] != 0.0:
             miss = (track.shown[c] - activations.mean[c]) / activations.scale[c]
@@ -100,7 +100,7 @@ def watch_sensors(
 ) -> None:
     for c in range(len(watch.silent)):
         if track.jump[c] != 0.0 or not math.isnan(track.reading[c]):
-            # The prior withholds a jump of its own, so only its least size is known.
+            # A jump is withheld from the model, so only a lower bound on its size is known.
             miss = track.leap[c] if track.jump[c] else abs(track.reading[c] - activations.mean[c])
             miss /= activations.scale[c]
             if miss > _ABRUPT * watch.miss[c] > 0.0:
@@ -118,7 +118,7 @@ def watch_sensors(
 
 @kernel
 def still_silent(watch: SensorWatch, rests: NDArray[np.bool_]) -> bool:
-    """Whether a sensor that never rests has shown no life since it went stale, in this episode or before."""
+    """Whether a sensor that never rests has given no reading since it went stale, in this episode or before."""
     found = False
     for c in range(len(rests)):
         found |= watch.silent[c] > 0 and not rests[c]

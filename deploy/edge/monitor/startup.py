@@ -29,13 +29,13 @@ class Startup(NamedTuple):
     fault_zero: NDArray[np.int64]
     """(tests, F) the same for the known faults"""
     misses: NDArray[np.float64]
-    """(S + 1,) the sum of the shadow's residuals over frames, and their number"""
+    """(S + 1,) the sum of the open-loop residuals over frames, and their number"""
     levels: NDArray[np.float64]
     """(3, S) of the frames' levels, less the healthy ones: counts, sums and squares"""
 
 
-def new_startup(evidence: ChangeCusum, suspicion: FaultCusum) -> Startup:
-    change, fault = (np.zeros(each.shape, np.int64) for each in (evidence.rising, suspicion.evidence))
+def new_startup(evidence: ChangeCusum, cusum: FaultCusum) -> Startup:
+    change, fault = (np.zeros(each.shape, np.int64) for each in (evidence.rising, cusum.evidence))
     sensors = len(evidence.levels)
     return Startup(np.zeros(1, np.int64), change, fault, np.zeros(sensors + 1), np.zeros((3, sensors)))
 
@@ -67,7 +67,7 @@ def add_misses(startup: Startup, work: MatchState) -> None:
 
 @kernel
 def offset_power(startup: Startup, precision: NDArray[np.float64]) -> float:
-    """How much of the shadow's residuals a constant shift of the sensors explains, to set against a fault's."""
+    """The power of the open-loop residuals that constant offsets explain, to compare with what a fault explains."""
     power, sensors = 0.0, len(precision)
     for c in range(sensors):
         for other in range(sensors):
@@ -77,9 +77,9 @@ def offset_power(startup: Startup, precision: NDArray[np.float64]) -> float:
 
 @kernel
 def from_the_start(
-    startup: Startup, wear: WearLimits, evidence: ChangeCusum, faults: FaultLimits, suspicion: FaultCusum
+    startup: Startup, wear: WearLimits, evidence: ChangeCusum, faults: FaultLimits, cusum: FaultCusum
 ) -> bool:
-    """Count a block of evidence."""
+    """Count a block of evidence, and return whether a change has been there from start-up."""
     startup.age[0] += 1
     age, found = startup.age[0], False
     early = max(_FIRST_BLOCKS, _FIRST_SHARE * age)
@@ -91,9 +91,9 @@ def from_the_start(
                 if gathered == 0.0:
                     startup.change_zero[at] = age
                 found |= gathered > _WELL_ON * wear.limit[at] and startup.change_zero[at] <= early
-    for test in range(len(suspicion.evidence)):
+    for test in range(len(cusum.evidence)):
         for k in range(len(faults.limit)):
-            gathered = suspicion.evidence[test, k]
+            gathered = cusum.evidence[test, k]
             if gathered == 0.0:
                 startup.fault_zero[test, k] = age
             found |= gathered > _WELL_ON * faults.limit[k] and startup.fault_zero[test, k] <= early

@@ -11,7 +11,7 @@ from softgate.edge.monitor import alarm
 from softgate.edge.monitor.diagnosis import UNEXPLAINED
 from softgate.edge.monitor.sensor_faults import SYMPTOMS
 
-_FAINTEST = 0.08  # of the limit. So early, wear that keeps its pace cannot be told from wear that speeds up.
+_FAINTEST = 0.08  # of the limit. Below it, steady wear cannot be told from wear that speeds up.
 _PLAINLY_WEAR = 0.4  # of the residuals' excess power, that a fault must explain to be named from start-up
 
 
@@ -19,7 +19,7 @@ class Claims(NamedTuple):
     """What may be said of one kind of wear."""
 
     validated_on: str | None
-    """Of the kind's name and its severity. None for a labelled kind whose runs are too few or too unlike to tell."""
+    """What the kind and its severity were tested on. None for a labelled kind whose runs are too few or unalike."""
     time_left_validated_on: str | None
     gain: float
     """The true severity over the fitted one."""
@@ -54,7 +54,7 @@ class FaultIsolation(NamedTuple):
     cells: tuple[str, ...]
     withdrawn: tuple[str, ...]
     movable: tuple[str, ...]
-    """The sensors that a change of set-up can be laid on."""
+    """The sensors that a change of set-up can affect."""
 
     def suspect(self, finding: Sequence[float]) -> Suspect:
         sensor = self.sensors[int(finding[alarm.SENSOR])]
@@ -81,10 +81,8 @@ class FaultIsolation(NamedTuple):
         timed = claims.time_left_validated_on is not None and TIME_LEFT not in self.withdrawn
         if not timed or faint or math.isnan(finding[alarm.SPAN]):
             return named
-        span_s, age_s = (
-            finding[alarm.SPAN] / claims.gain * self.block_s,
-            finding[alarm.AGE] * self.block_s,
-        )
+        span_s = finding[alarm.SPAN] / claims.gain * self.block_s
+        age_s = finding[alarm.AGE] * self.block_s
         factor = math.exp(min(claims.reach * math.hypot(claims.doubt, finding[alarm.DOUBT]), 20.0))
         return named._replace(
             time_left=max(span_s - age_s, 0.0),

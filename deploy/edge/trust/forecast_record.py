@@ -1,7 +1,7 @@
-"""Whether the forecast from the commands, which is what a controller steers by, is still of any use.
+"""Whether the open-loop forecast, which is what a controller steers by, is still of any use.
 
-A model that sees each reading is nearly right one tick ahead even with the motors off. So once a horizon, the shadow's
-misses and the width of its forecast are held to fixed limits in the sensors' own spreads, which nothing adapts.
+A model that sees each reading is nearly right one tick ahead even with the motors off. So once in each horizon, the
+open-loop errors and the forecast's width are compared with fixed limits in σ, which never adapt.
 """
 
 import math
@@ -15,7 +15,7 @@ from softgate.edge.model.linear import InputHistory, LinearModel
 from softgate.edge.model.open_loop import OpenLoop
 from softgate.edge.trust.temperature import TemperatureState
 
-MOVED = 0.1  # spreads
+MOVED = 0.1  # σ
 _WILDEST_MISS, _WILDEST_WIDTH = 10.0, 1.5  # limits
 _WORSE_THAN_HOLDING, NO_LIMIT = 1.5, 1e30
 _COUNT, _MISSES, _WIDTHS, _MOVES = range(4)
@@ -23,16 +23,16 @@ _TICKS, _STRIKES, _OUT, _UNTRIED = range(4)
 _TO_DISTRUST, _MOST_STRIKES = 2.0, 6.0
 _WELL_WITHIN, _FORESEEN = 0.7, 0.5  # of a limit, and of a move
 _WITHIN = 1 / 15  # of a strike
-_SHORTEST_TRIAL = 5  # into the horizon
+_SHORTEST_TRIAL = 5  # an episode must last 1/5 of a horizon to test the forecast
 
 
 class ForecastLimits(NamedTuple):
     miss: NDArray[np.float64]
-    """(S,) the most that a forecast may miss by over a horizon, or be wide, as a root mean square in spreads"""
+    """(S,) the most that a forecast may miss by over a horizon, or be wide, as a root mean square in σ"""
     unmoved: NDArray[np.float64]
     """(S,) the most that it may miss by where holding the last reading would have done clearly better"""
     relative: float
-    """Even a larger miss is sound within this share of what holding the last readings would miss by, all together."""
+    """A larger error still passes if, over all sensors, it is within this share of that of holding the readings."""
 
 
 class ForecastRecord(NamedTuple):
@@ -40,10 +40,10 @@ class ForecastRecord(NamedTuple):
     sums: NDArray[np.float64]
     """(4, S) over the horizon in progress"""
     record: NDArray[np.float64]
-    """(4,) the ticks of that horizon; the strikes against the forecast; 1 from two of those until none is left; and
+    """(4,) the ticks of that horizon; the strikes against the forecast; a flag, set from two strikes until none; and
     the ticks since an episode was last long enough to try a forecast"""
     start: NDArray[np.float64]
-    """(S,) the readings from which the shadow set out"""
+    """(S,) the readings from which the open-loop predictor started"""
 
 
 def new_forecast_record(sensors: int, limits: ForecastLimits | None) -> ForecastRecord:
@@ -52,7 +52,7 @@ def new_forecast_record(sensors: int, limits: ForecastLimits | None) -> Forecast
 
 
 def skill_memory(skill: ForecastRecord) -> dict[str, NDArray[Any]]:
-    """It outlives episodes and acknowledgements too."""
+    """The arrays that a restart must keep. Neither a new episode nor an acknowledgement clears them."""
     return {"skill.sums": skill.sums, "skill.record": skill.record}
 
 
@@ -108,20 +108,20 @@ def follow_open_loop(
 def score_forecast(
     prior: LinearModel,
     skill: ForecastRecord,
-    temperature_state: TemperatureState,
+    temperature: TemperatureState,
     track: InputHistory,
     open_loop: OpenLoop,
     steered: bool,
 ) -> None:
-    """After `compare_shadow`."""
+    """Add this tick's open-loop errors to the record. Call it after `compare_open_loop`."""
     for c in range(len(skill.start)):
-        if not math.isnan(temperature_state.shadow_miss[c]):
+        if not math.isnan(temperature.shadow_miss[c]):
             reading, limit = track.reading[c], skill.limits.miss[c]
             skill.sums[_COUNT, c] += 1.0
             skill.sums[_MISSES, c] += (
                 min(abs(reading - open_loop.activations.mean[c]), _WILDEST_MISS * limit) ** 2
             )
-            skill.sums[_WIDTHS, c] += min(temperature_state.shadow_width[c], _WILDEST_WIDTH * limit) ** 2
+            skill.sums[_WIDTHS, c] += min(temperature.shadow_width[c], _WILDEST_WIDTH * limit) ** 2
             skill.sums[_MOVES, c] += min(abs(reading - skill.start[c]), _WILDEST_MISS * limit) ** 2
     skill.record[_TICKS] += 1.0
     if skill.record[_TICKS] >= len(prior.error) - 1:

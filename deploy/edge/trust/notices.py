@@ -1,4 +1,4 @@
-"""What passes by itself, and is counted and never latched: glitches, dropouts, noise, unfamiliar work, deafness."""
+"""Notices: passing trouble that is counted and never latched, such as a glitch, a dropout, noise or unfamiliar work."""
 
 from typing import NamedTuple
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from softgate.edge.jit import kernel
 
 SIGNS = 4
-"""Surprise, and its mean of late; the mean and the highest of the sensors' recent misses of the shadow. All in logs."""
+"""The policy's features, as logarithms: surprise, its running mean, and the mean and highest recent open-loop error."""
 CHOICES = (1.0, 0.5, 0.0)
 _WINDOWS = 4.0  # the slow means last this many of surprise's windows
 _WORST_MISS = 10.0
@@ -31,7 +31,7 @@ class Policy(NamedTuple):
 class PolicyState(NamedTuple):
     signs: NDArray[np.float64]
     power: NDArray[np.float64]
-    """(S,) the running mean of the shadow's squared misses"""
+    """(S,) the running mean of the squared open-loop errors"""
     scores: NDArray[np.float64]
     """(choices,)"""
     choice: NDArray[np.float64]
@@ -50,16 +50,16 @@ def new_policy_state(sensors: int) -> PolicyState:
 
 @kernel
 def look(
-    outlook: PolicyState, pace: NDArray[np.float64], surprise: float, shadow_miss: NDArray[np.float64]
+    state: PolicyState, pace: NDArray[np.float64], surprise: float, open_loop_miss: NDArray[np.float64]
 ) -> None:
     total, highest, quickest = 0.0, 0.0, 1.0
     for c in range(len(pace)):
-        if not math.isnan(shadow_miss[c]):
-            size = min(abs(shadow_miss[c]), _WORST_MISS)
-            outlook.power[c] += pace[c] * (size * size - outlook.power[c])
-        total, highest = total + outlook.power[c], max(highest, outlook.power[c])
+        if not math.isnan(open_loop_miss[c]):
+            size = min(abs(open_loop_miss[c]), _WORST_MISS)
+            state.power[c] += pace[c] * (size * size - state.power[c])
+        total, highest = total + state.power[c], max(highest, state.power[c])
         quickest = min(quickest, pace[c])
-    signs = outlook.signs
+    signs = state.signs
     signs[0] = 0.5 * math.log(np.float32(1.0 + surprise))
     signs[1] += quickest / _WINDOWS * (signs[0] - signs[1])
     signs[2] = 0.5 * math.log(np.float32(1.0 + total / len(pace)))
@@ -67,19 +67,19 @@ def look(
 
 
 @kernel
-def choose(policy: Policy, outlook: PolicyState, weight: float) -> float:
-    if outlook.choice[1] <= 0.0:
-        scores, best = outlook.scores, 0
+def choose(policy: Policy, state: PolicyState, weight: float) -> float:
+    if state.choice[1] <= 0.0:
+        scores, best = state.scores, 0
         for k in range(len(scores)):
             scores[k] = policy.out_bias[k]
         for j in range(len(policy.hidden_bias)):
             unit = policy.hidden_bias[j] + policy.hidden_weights[j, SIGNS] * weight
             for i in range(SIGNS):
-                unit += policy.hidden_weights[j, i] * outlook.signs[i]
+                unit += policy.hidden_weights[j, i] * state.signs[i]
             for k in range(len(scores)):
                 scores[k] += policy.out_weights[k, j] * max(unit, 0.0)
         for k in range(len(scores)):
             best = k if scores[k] > scores[best] else best
-        outlook.choice[0], outlook.choice[1] = CHOICES[best], policy.every
-    outlook.choice[1] -= 1.0
-    return outlook.choice[0]
+        state.choice[0], state.choice[1] = CHOICES[best], policy.every
+    state.choice[1] -= 1.0
+    return state.choice[0]

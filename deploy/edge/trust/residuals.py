@@ -21,9 +21,9 @@ class TrustLimits(NamedTuple):
     pace: NDArray[np.float64]
     """(S,) the weight of each new squared residual in its sensor's running mean"""
     hedge: float
-    """Surprise above this leaves trust."""
+    """Above this surprise, the gate hedges."""
     fallback: float
-    """Surprise above this falls back."""
+    """Above this surprise, the gate falls back."""
 
 
 class Residuals(NamedTuple):
@@ -95,7 +95,7 @@ def screen(
 ) -> tuple[int, float]:
     """The bad-input rule: what is wrong with this cycle's inputs, and their *soundness*, the weight that they allow.
 
-    A spike that was withheld is only a missing reading if it is within the sensor's `usual_jump`, in scales.
+    A spike that was withheld is only a missing reading if it is within the sensor's `usual_jump`, in predicted scales.
     """
     if not believable:
         return BAD_INPUT, 0.0
@@ -119,5 +119,6 @@ def allow_surprise(hedge: float, fallback: float, surprise: float) -> float:
 
 @kernel
 def confidence_at(limits: TrustLimits, surprise: float) -> float:
+    """The confidence that surprise allows: 1 with none, and ½ at the fallback threshold."""
     ratio = surprise / limits.fallback
     return 1.0 / (1.0 + ratio * ratio * ratio * ratio)

@@ -14,7 +14,7 @@ LIVE, UNREAD, STALE, LOST = range(4)
 """The sensors as a whole: all live; some not yet read in this episode; some stale; too little left to go on."""
 
 _FROZEN_SCALES = 5.0
-_FROZEN_STEPS = 3.0  # typical one-step errors, for the size of a quantum
+_FROZEN_STEPS = 3.0  # typical one-step errors, to allow for quantisation
 
 
 class StalenessCounters(NamedTuple):

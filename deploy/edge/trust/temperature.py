@@ -1,8 +1,8 @@
-"""Online recalibration: factors that widen each sensor's intervals as a healthy robot drifts from its model.
+"""The temperature T: factors that widen each sensor's intervals as a healthy robot drifts from its model.
 
 Every few seconds, log T += gain · (the share of readings outside their 90% intervals − 0.1). There is a T for the
 next reading, which also divides the residuals behind surprise, and three for further ahead, which learn from the
-shadow. The maintenance monitor sees none of them, so they cannot hide wear from it.
+open-loop predictor. The maintenance monitor sees none of them, so they cannot hide wear from it.
 """
 
 import math
@@ -16,7 +16,7 @@ from softgate.edge.model.linear import NEVER, InputHistory, LinearModel
 from softgate.edge.model.open_loop import OpenLoop
 
 HOTTEST = (2.0, 8.0, 8.0, 8.0)
-"""By knot. None goes below 1: the thresholds were fitted to the model as it is."""
+"""The highest T for each knot, or lead time. None goes below 1: the thresholds were fitted to the model as it is."""
 _GAINS = (0.05, 0.1, 0.1, 0.1)
 _KNOTS = len(HOTTEST)
 _SLACK = 0.1  # the heat that changes nothing, so that a few unlucky seconds do not count
@@ -39,9 +39,9 @@ class TemperatureState(NamedTuple):
     outside: NDArray[np.float64]
     """(knots, S) those of them that were outside their intervals"""
     shadow_miss: NDArray[np.float64]
-    """(S,) this tick's reading less the shadow's forecast, in widened standard deviations; NaN if there is none"""
+    """(S,) this tick's reading less the open-loop forecast, in widened standard deviations; NaN if there is none"""
     shadow_width: NDArray[np.float64]
-    """(S,) the widened scale of that forecast, in spreads"""
+    """(S,) the widened scale of that forecast, in σ"""
 
 
 def new_temperature_state(sensors: int, rate_hz: float, recalibrate: bool) -> TemperatureState:
@@ -52,17 +52,16 @@ def new_temperature_state(sensors: int, rate_hz: float, recalibrate: bool) -> Te
     )
 
 
-def temperature_state_memory(temperature_state: TemperatureState) -> dict[str, NDArray[Any]]:
-    """The arrays that a restart must keep. All zeros is a new robot. Call `update_temperature` after changing them."""
-    return {
-        f"warmth.{name}": getattr(temperature_state, name) for name in ("heat", "ticks", "seen", "outside")
-    }
+def temperature_state_memory(state: TemperatureState) -> dict[str, NDArray[Any]]:
+    """The arrays that a restart must keep. All zeros is a new robot."""
+    return {f"warmth.{name}": getattr(state, name) for name in ("heat", "ticks", "seen", "outside")}
 
 
-def update_temperature(temperature_state: TemperatureState) -> None:
-    for (knot, c), heat in np.ndenumerate(temperature_state.heat):
+def update_temperature(state: TemperatureState) -> None:
+    """Recompute the temperatures after `heat` has been changed from outside, as by restoring a state."""
+    for (knot, c), heat in np.ndenumerate(state.heat):
         excess = min(max(heat - _SLACK, 0.0), _MOST_HEAT[knot] - _SLACK)
-        temperature_state.temperature[knot, c] = math.exp(excess) if temperature_state.every else 1.0
+        state.temperature[knot, c] = math.exp(excess) if state.every else 1.0
 
 
 @kernel
@@ -75,66 +74,58 @@ def _place(prior: LinearModel, sensor: int, age: int) -> tuple[int, float]:
 
 
 @kernel
-def temperature_at(prior: LinearModel, temperature_state: TemperatureState, sensor: int, age: int) -> float:
+def temperature_at(prior: LinearModel, state: TemperatureState, sensor: int, age: int) -> float:
     knot, above = _place(prior, sensor, age)
-    below = temperature_state.temperature[knot, sensor]
-    return below + above * (temperature_state.temperature[knot + 1, sensor] - below)
+    below = state.temperature[knot, sensor]
+    return below + above * (state.temperature[knot + 1, sensor] - below)
 
 
 @kernel
 def compare_open_loop(
-    prior: LinearModel, temperature_state: TemperatureState, track: InputHistory, open_loop: OpenLoop
+    prior: LinearModel, state: TemperatureState, track: InputHistory, open_loop: OpenLoop
 ) -> None:
-    for c in range(len(temperature_state.shadow_miss)):
+    for c in range(len(state.shadow_miss)):
         age, freedom = open_loop.track.age[c], open_loop.activations.freedom[c]
-        temperature_state.shadow_miss[c] = np.nan
+        state.shadow_miss[c] = np.nan
         if age < NEVER and not math.isnan(track.reading[c]):
-            width = temperature_state.shadow_width[c] = open_loop.activations.scale[c] * temperature_at(
-                prior, temperature_state, c, age
+            width = state.shadow_width[c] = open_loop.activations.scale[c] * temperature_at(
+                prior, state, c, age
             )
             miss = track.reading[c] - open_loop.activations.mean[c]
-            temperature_state.shadow_miss[c] = miss / (width * math.sqrt(freedom / (freedom - 2.0)))
+            state.shadow_miss[c] = miss / (width * math.sqrt(freedom / (freedom - 2.0)))
 
 
 @kernel
-def _tally(temperature_state: TemperatureState, knot: int, sensor: int, share: float, miss: float) -> None:
-    temperature_state.seen[knot, sensor] += share
-    temperature_state.outside[knot, sensor] += share * (abs(miss) > _REACH)
+def _tally(state: TemperatureState, knot: int, sensor: int, share: float, miss: float) -> None:
+    state.seen[knot, sensor] += share
+    state.outside[knot, sensor] += share * (abs(miss) > _REACH)
 
 
 @kernel
 def count_misses(
-    prior: LinearModel,
-    temperature_state: TemperatureState,
-    residuals: NDArray[np.float64],
-    open_loop: OpenLoop,
+    prior: LinearModel, state: TemperatureState, residuals: NDArray[np.float64], open_loop: OpenLoop
 ) -> None:
     for c in range(len(residuals)):
         if not math.isnan(residuals[c]):
-            _tally(temperature_state, 0, c, 1.0, residuals[c] / temperature_state.temperature[0, c])
-        if not math.isnan(temperature_state.shadow_miss[c]):
+            _tally(state, 0, c, 1.0, residuals[c] / state.temperature[0, c])
+        if not math.isnan(state.shadow_miss[c]):
             knot, above = _place(prior, c, open_loop.track.age[c])
-            _tally(temperature_state, knot + 1, c, above, temperature_state.shadow_miss[c])
+            _tally(state, knot + 1, c, above, state.shadow_miss[c])
             if knot:
-                _tally(temperature_state, knot, c, 1.0 - above, temperature_state.shadow_miss[c])
+                _tally(state, knot, c, 1.0 - above, state.shadow_miss[c])
 
 
 @kernel
-def recalibrate(temperature_state: TemperatureState) -> None:
+def recalibrate(state: TemperatureState) -> None:
     """Count a tick, and update the temperatures if it is time."""
-    temperature_state.ticks[0] += 1
-    if temperature_state.ticks[0] < temperature_state.every:
+    state.ticks[0] += 1
+    if state.ticks[0] < state.every:
         return
-    temperature_state.ticks[0] = 0
+    state.ticks[0] = 0
     for knot in range(_KNOTS):
-        for c in range(len(temperature_state.shadow_miss)):
-            if temperature_state.seen[knot, c] >= _FEWEST_READINGS:
-                excess = temperature_state.outside[knot, c] / temperature_state.seen[knot, c] - _OUTSIDE
-                heat = min(
-                    max(temperature_state.heat[knot, c] + _GAINS[knot] * excess, 0.0), _MOST_HEAT[knot]
-                )
-                temperature_state.heat[knot, c], temperature_state.temperature[knot, c] = (
-                    heat,
-                    math.exp(max(heat - _SLACK, 0.0)),
-                )
-                temperature_state.seen[knot, c] = temperature_state.outside[knot, c] = 0.0
+        for c in range(len(state.shadow_miss)):
+            if state.seen[knot, c] >= _FEWEST_READINGS:
+                excess = state.outside[knot, c] / state.seen[knot, c] - _OUTSIDE
+                heat = min(max(state.heat[knot, c] + _GAINS[knot] * excess, 0.0), _MOST_HEAT[knot])
+                state.heat[knot, c], state.temperature[knot, c] = heat, math.exp(max(heat - _SLACK, 0.0))
+                state.seen[knot, c] = state.outside[knot, c] = 0.0

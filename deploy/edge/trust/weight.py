@@ -1,4 +1,8 @@
-"""The weight that the gate gives the model in each cycle, and the mode and reason that go with it."""
+"""The weight that the gate gives the model in each cycle, and the mode and reason that go with it.
+
+Three things each allow a weight from 0 to 1: the inputs, the cycle time, and surprise or the learned policy. Their
+product is the ceiling, so no policy can overrule the first two. The mode follows from the weight.
+"""
 
 from typing import NamedTuple
 
@@ -10,8 +14,7 @@ from softgate.edge.jit import driver, kernel
 from softgate.edge.trust.policy import Policy, PolicyState, choose, new_policy_state
 from softgate.edge.trust.residuals import TrustLimits, allow_surprise
 
-# The latency rule: how much weight the time that a cycle took allows.
-
+Floats = NDArray[np.float64]
 
 SLOW_SHARE, LATE_SHARE = 0.5, 0.8
 """Of the budget. Between them the weight falls smoothly, and past the second the gate falls back."""
@@ -19,19 +22,26 @@ _LEAST_WEIGHT = 1e-3  # only a late cycle is a fallback
 _FIRST_BAN_S, _LONGEST_BAN_S, _BAN_GROWTH = 0.125, 8.0, 4.0
 _RELAPSE_S, _RELAPSE_TICKS = 0.25, 3
 _LEFT, _BAN = range(2)
+WEIGHT, WAIT, CAUSE = range(3)
+"""The entries of the hysteresis state: the weight, the seconds until it may rise, and why it last fell."""
+_CALM = (1.0, 0.0, 0.0)
+WARMING = -1.0
+"""The soundness of a cycle in which the gate is still warming up."""
+BEYOND_POLICY = 2.0
+"""Past this many times the fallback threshold, the gate falls back whatever a policy says: its training saw little."""
 
 
-def new_lateness() -> NDArray[np.float64]:
+def new_lateness() -> Floats:
     """The seconds that are left of the last ban on the model, negative once it is over; and how long it was."""
     return np.array([-np.inf, 0.0])
 
 
 @kernel
-def allow_load(lateness: NDArray[np.float64], period_s: float, hold_s: float, load: float) -> float:
-    """`load` is the last cycle's time over the budget. The model runs again `hold_s` after a ban.
+def allow_load(lateness: Floats, period_s: float, hold_s: float, load: float) -> float:
+    """The weight allowed by `load`, the last cycle's time as a share of the budget. A late cycle bans the model.
 
-    A loop that drops its model in fallback is quick again at once, though the processor is as slow as before. So
-    each time that the model's return is soon followed by a late cycle, the next ban is longer.
+    It runs again `hold_s` after the ban. A loop that drops its model is quick again at once, though the processor is
+    as slow as before. So each time that the model's return is soon followed by a late cycle, the next ban is longer.
     """
     if not 0.0 <= load <= LATE_SHARE:  # a time that cannot be true counts as late
         resumed_s = -lateness[_LEFT] - hold_s
@@ -50,32 +60,24 @@ def allow_load(lateness: NDArray[np.float64], period_s: float, hold_s: float, lo
     return max(room * room * (3.0 - 2.0 * room), _LEAST_WEIGHT)
 
 
-# How the weight moves: down at once, and back up only after a wait, and gradually. The mode follows the weight.
-
-
-WEIGHT, WAIT, CAUSE = range(3)
-"""The entries of a poise: the weight; the seconds until it may rise; and the reason for which it last fell."""
-_CALM = (1.0, 0.0, 0.0)
-
-
 class Easing(NamedTuple):
+    """How the weight recovers. It falls at once, but rises only after a wait, and gradually."""
+
     release: float = 0.8
-    """The weight comes back only as far as it would if the thresholds were this share of what they are."""
+    """The hysteresis: while the weight rises, both thresholds on surprise are multiplied by this."""
     hold_s: float = 0.2
-    """How long a doubt must have been gone before the weight rises. No mode improves sooner."""
+    """The seconds for which the cause must have been gone before the weight rises. No mode improves sooner."""
     rise_s: float = 0.3
-    """From 0 to 1, and never under two ticks."""
+    """The seconds that the weight takes to rise from 0 to 1. It always takes at least two ticks."""
 
 
-def new_hysteresis() -> NDArray[np.float64]:
-    """An episode begins with no doubt to recover from."""
+def new_hysteresis() -> Floats:
+    """An episode begins at full weight, with no wait."""
     return np.array(_CALM)
 
 
 @kernel
-def ease(
-    easing: Easing, period_s: float, hysteresis: NDArray[np.float64], ceiling: float, goal: float
-) -> bool:
+def ease(easing: Easing, period_s: float, hysteresis: Floats, ceiling: float, goal: float) -> bool:
     """Let the weight fall to `ceiling`, or rise towards `goal`. Returns whether the ceiling is what holds it down."""
     weight = hysteresis[WEIGHT]
     if ceiling < 1.0 and ceiling <= weight:
@@ -94,9 +96,9 @@ def weights_under(
     fallback: float,
     easing: Easing,
     period_s: float,
-    surprise: NDArray[np.float64],
+    surprise: Floats,
     soundness: NDArray[np.float32],
-) -> NDArray[np.float64]:
+) -> Floats:
     """The weights that other thresholds would have given recorded episodes, end to end.
 
     Cycles of warming up count as 1, and begin a new episode.
@@ -115,12 +117,8 @@ def weights_under(
 
 @driver
 def weights_towards(
-    easing: Easing,
-    period_s: float,
-    hysteresis: NDArray[np.float64],
-    choice: float,
-    soundness: NDArray[np.float32],
-) -> NDArray[np.float64]:
+    easing: Easing, period_s: float, hysteresis: Floats, choice: float, soundness: NDArray[np.float32]
+) -> Floats:
     """The same for a stretch over which a policy keeps to one choice."""
     weights = np.ones(len(soundness))
     for t in range(len(soundness)):
@@ -130,25 +128,14 @@ def weights_towards(
     return weights
 
 
-# From all that a cycle has found to its mode, reason and weight.
-# Three things each allow a weight from 0 to 1: the inputs, the clock, and surprise or the learned policy. Their
-# product is the ceiling, so no policy can overrule the first two.
-
-
-WARMING = -1.0
-"""The soundness of a cycle in which the gate is still warming up."""
-BEYOND_POLICY = 2.0
-"""Surprise of this many times the fallback threshold falls back whatever a policy says: it has seen little of that."""
-
-
 class WeightState(NamedTuple):
     period_s: float
     easing: Easing
     policy: Policy
     outlook: PolicyState
-    hysteresis: NDArray[np.float64]
-    lateness: NDArray[np.float64]
-    soundness: NDArray[np.float64]
+    hysteresis: Floats
+    lateness: Floats
+    soundness: Floats
     """(1,) what this cycle's inputs allowed, for a replay to record"""
 
 
@@ -158,10 +145,10 @@ def new_weight_state(sensors: int, rate_hz: float, easing: Easing, policy: Polic
     )
 
 
-def start_episode(steering: WeightState) -> None:
+def start_episode(state: WeightState) -> None:
     """Lateness stays: it belongs to the processor."""
-    steering.hysteresis[:], steering.outlook.power[:] = new_hysteresis(), 1.0
-    steering.outlook.signs[:] = steering.outlook.choice[:] = 0.0
+    state.hysteresis[:], state.outlook.power[:] = new_hysteresis(), 1.0
+    state.outlook.signs[:] = state.outlook.choice[:] = 0.0
 
 
 @kernel
