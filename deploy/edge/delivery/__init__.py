@@ -1,1 +1,1 @@
-"""Getting releases onto a robot, and into its running loop. Beside NumPy and Numba it needs `cryptography`."""
+"""Getting releases onto a robot, and into its running loop. It also needs `cryptography`."""

@@ -20,40 +20,41 @@ from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 from softgate.edge.runtime.state_file import StateFile
 
-# The agent's thread: it offers the running gate whatever is newest in the store.
-
-
 _RETRY_S = 60.0
 _log = logging.getLogger("softgate.edge")
+_LOOK_S = 0.5
 
 
 @dataclass(frozen=True)
 class Status:
-    """Read it by name: later releases may add fields."""
+    """What an agent is doing. Read its fields by name, since later releases may add more."""
 
     running: Release
+    """The release that makes the decisions."""
     incoming: Release | None = None
-    """In its shadow."""
+    """A new release that runs beside it on the same inputs, before it takes over."""
     waiting: str | None = None
-    """Why it has not taken over: "shadow", "wear_rising" or "less_trusted"."""
+    """Why the incoming release has not taken over: "shadow", "wear_rising" or "less_trusted"."""
     problem: str | None = None
-    """Why the state cannot be kept, or the release that is announced is not on its way, as a sentence."""
+    """A sentence that says why the state cannot be saved, or why the announced release cannot be installed."""
 
 
 @dataclass(frozen=True)
-class _Held:
+class _Verified:
     entry: StoredRelease
     release: Release
 
 
 class UpdateThread:
+    """The work of the agent's thread: it offers the newest release in the store to the running gate."""
+
     def __init__(self, store: Store, recalibrate: bool) -> None:
         self._store, self._recalibrate = store, recalibrate
-        self._running = _Held(*store.last_good())
+        self._running = _Verified(*store.last_good())
         self.relay = SwappableGate(
             Bundle.load(self._running.entry.folder), store.device.budget_ms, recalibrate
         )
-        self._offers: WeakKeyDictionary[ShadowDeployment, _Held] = WeakKeyDictionary()
+        self._offers: WeakKeyDictionary[ShadowDeployment, _Verified] = WeakKeyDictionary()
         self._seen: object = None
         self._refusal: str | None = None
         self._retry = 0.0
@@ -61,7 +62,7 @@ class UpdateThread:
         self._report()
 
     def look(self) -> None:
-        """Nothing that goes wrong here may end the thread, or the robot would never take another release."""
+        """Check the store once. No error may end the thread, or the robot would never take another release."""
         try:
             self._notice_swap()
             places = self._store.places()[:1]
@@ -99,18 +100,18 @@ class UpdateThread:
         entries, running = self._store.entries(), self._running
         if not entries or entries[0].announcement.sequence <= running.entry.announcement.sequence:
             return
-        held = _Held(entries[0], self._store.vouch(entries[0]))
-        if held.release.digest == self.relay.digest:  # only its papers are new, so the evidence can stay
-            self._running = held
+        verified = _Verified(entries[0], self._store.vouch(entries[0]))
+        if verified.release.digest == self.relay.digest:  # only its metadata is new, so the evidence can stay
+            self._running = verified
             return
-        gate = Gate(Bundle.load(held.entry.folder), self._store.device.budget_ms, self._recalibrate)
-        self._check_fits(gate, held.release)
-        arrival = ShadowDeployment(gate, held.entry.announcement.withdraws(running.entry.announcement))
-        self.relay.prepare_followers(arrival)
-        self._offers[arrival], self.relay.offered = held, arrival
+        gate = Gate(Bundle.load(verified.entry.folder), self._store.device.budget_ms, self._recalibrate)
+        self._check_fits(gate, verified.release)
+        shadow = ShadowDeployment(gate, verified.entry.announcement.withdraws(running.entry.announcement))
+        self.relay.prepare_followers(shadow)
+        self._offers[shadow], self.relay.offered = verified, shadow
 
     def _check_fits(self, gate: Gate, release: Release) -> None:
-        """Whoever fetched it may have been told of other channels than this loop passes."""
+        """The process that fetched the release may have been given other channels than this loop uses."""
         for name in ("sensors", "commands", "context", "rate_hz"):
             if getattr(gate, name) != getattr(self.relay, name):
                 raise ReleaseError(f"{release} has other {name} than the gate that is running.")
@@ -133,11 +134,31 @@ class UpdateThread:
         )
 
 
-_LOOK_S = 0.5
-
-
 class Agent:
-    """`agent.gate` is used as any gate is. Its bundle changes between two cycles, when a new release is ready."""
+    """Keeps a robot on the release that its workspace announces. Use it in a `with` block, or call `close`.
+
+    It starts on the release that it ran last, and waits for the source only if the store has nothing that it may run.
+    A release must match `model`, `sensors`, `commands`, `context` and `rate_hz`. Each that is left out must be as in
+    the newest intact release in the store, so an empty store accepts any value.
+
+    Args:
+        store: This robot's folder of releases. It also keeps the alarm and the tare over a restart.
+        key: The path of a copy of the workspace's `releases/key.pub`.
+        source: That `releases/`, as a folder or a URL. Leave it out if `softgate-edge fetch` fills the store.
+        allow_provisional: Whether to accept provisional releases as well as certified ones.
+        poll_s: The seconds between checks of the source.
+        model: The robot's name in the registry.
+        sensors: The sensors' names, in the loop's order.
+        commands: The commands' names, in the loop's order.
+        context: The context channels' names, in the loop's order.
+        rate_hz: The control rate.
+        budget_ms: As for `Gate.load`. A release whose `step` needs over a fifth of it is refused when it is fetched.
+        recalibrate: As for `Gate.load`.
+
+    Raises:
+        ReleaseError: Neither the store nor the source has a release that this robot may run.
+        InputError: The key cannot be read, the source is malformed, or a number is out of range.
+    """
 
     def __init__(
         self,
@@ -155,15 +176,6 @@ class Agent:
         budget_ms: float | None = None,
         recalibrate: bool = True,
     ) -> None:
-        """It waits for the source only if the store holds nothing that it may run, and then may raise `ReleaseError`.
-
-        Args:
-            store: this robot's folder of releases. The alarm and the tare are kept there too, for the next start.
-            key: a copy of the workspace's `releases/key.pub`.
-            source: that `releases/`, as a folder or an address. Leave it out if `softgate-edge fetch` fills the store.
-            model, sensors, commands, context, rate_hz: what a release must be for. By default, as in the first one.
-            budget_ms, recalibrate: as for `Gate.load`.
-        """
         check_poll(poll_s)
         device = Device(
             key=str(Path(key).expanduser().absolute()),
@@ -185,6 +197,7 @@ class Agent:
             Fetcher(origin, kept).fetch()
             self._update_thread = UpdateThread(kept, recalibrate)
         self.gate: Gate = self._update_thread.relay
+        """Use it as any `Gate`. Its bundle changes between two cycles, when a new release is ready."""
         self._state = StateFile(self.gate, kept.root / "state.json")
         self._downloader = Downloader(origin.address, kept, poll_s) if origin else None
         self._closed, self._poll_s = threading.Event(), poll_s
@@ -193,7 +206,7 @@ class Agent:
 
     @property
     def status(self) -> Status:
-        """As of half a second ago at most, unless a release is being loaded. `gate.digest` is never behind."""
+        """The `Status`. It is at most 0.5 s old, unless a release is being loaded. `gate.digest` is always current."""
         status = self._update_thread.status
         return replace(status, problem=self._state.problem or status.problem)
 
@@ -202,7 +215,7 @@ class Agent:
         while not self._closed.wait(min(self._poll_s, _LOOK_S)):
             self._update_thread.look()
             if self._downloader:
-                with suppress(OSError):  # no memory for a process now; the next look tries again
+                with suppress(OSError):  # no memory for a process now; the next pass tries again
                     self._downloader.revive()
 
     def close(self) -> None:

@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
         help=f"a workspace's releases/, as a folder or an address (default: ${SOURCE_VARIABLE})",
     )
     fetch.add_argument("--allow-provisional", action="store_true", help="take provisional releases too")
-    fetch.add_argument("--watch", action="store_true", help="go on until stopped")
+    fetch.add_argument("--watch", action="store_true", help="keep polling until stopped")
     fetch.add_argument(
         "--poll", type=float, default=30.0, metavar="S", help="seconds between polls (default: 30)"
     )
@@ -49,13 +49,13 @@ def _parser() -> argparse.ArgumentParser:
         fetch.add_argument(name, type=_names, metavar="A,B", help="the channels, in the loop's order")
     fetch.add_argument("--rate", type=float, metavar="HZ", help="the control rate")
     bench.add_argument(
-        "bundle", metavar="BUNDLE", type=Path, help="a bundle, a release, or a store for its newest"
+        "bundle", metavar="BUNDLE", type=Path, help="a bundle, a release, or a store (its newest release)"
     )
     bench.add_argument("--cycles", type=int, metavar="N", help="default: 100,000, or 2,000 if paced")
     bench.add_argument("--paced", action="store_true", help="step at the control rate")
     for each in (fetch, bench):
         each.add_argument(
-            "--budget-ms", type=float, metavar="MS", help="for a whole cycle (default: one period)"
+            "--budget-ms", type=float, metavar="MS", help="time allowed for a cycle (default: one period)"
         )
     for each in (status, bench):
         each.add_argument("--json", action="store_true", help="print JSON")
@@ -86,7 +86,7 @@ def _fetch(given: argparse.Namespace) -> int:
 
 
 def _status(given: argparse.Namespace) -> int:
-    """Say what the store holds, what the loop ran last, and what is in the way."""
+    """Show the stored releases, the one that the loop ran last, and any problems."""
     if not given.store.is_dir():
         raise InputError(f"{given.store} is not a store. `softgate-edge fetch` makes one.")
     store = Store(given.store, Device(given.key, allow_provisional=True))

@@ -1,4 +1,4 @@
-"""An agent's fetching process. The network, the hashing and the disk are thus no business of the control loop's."""
+"""The agent's download process, which keeps the network, the hashing and the disk away from the control loop."""
 
 import json
 import os
@@ -15,12 +15,12 @@ from softgate.edge.delivery.fetch import Fetcher, Source
 from softgate.edge.delivery.store import Device, Store
 from softgate.edge.realtime import leave_the_loops_processor
 
-_RESPITE_S = 10.0  # so that one that cannot start does not take a processor
+_RESTART_DELAY_S = 10.0  # so that a process that fails at once is not restarted in a busy loop
 
 
 class Downloader:
     def __init__(self, source: str, store: Store, poll_s: float) -> None:
-        # Not in the arguments, where anyone could read a password.
+        # Sent through a pipe, since anyone could read a password on the command line.
         plan = {"source": source, "store": str(store.root), "device": asdict(store.device), "poll_s": poll_s}
         self._plan = json.dumps(plan).encode() + b"\n"
         self._start()
@@ -39,7 +39,7 @@ class Downloader:
             self.process.stdin.write(self._plan)
 
     def revive(self) -> None:
-        if self.process.poll() is not None and time.monotonic() > self._started + _RESPITE_S:
+        if self.process.poll() is not None and time.monotonic() > self._started + _RESTART_DELAY_S:
             self.close()
             self._start()
 
@@ -54,7 +54,7 @@ class Downloader:
 
 def _end_with_the_agent() -> None:
     os.read(0, 1)
-    os.killpg(os.getpid(), signal.SIGKILL)  # and any trial with it
+    os.killpg(os.getpid(), signal.SIGKILL)  # and any self-test with it
 
 
 def main() -> None:

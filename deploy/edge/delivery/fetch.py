@@ -29,17 +29,15 @@ from softgate.edge.delivery.signatures import (
 from softgate.edge.delivery.store import FETCH, RELEASE, Release, Store, StoredRelease
 from softgate.edge.errors import InputError, ReleaseError
 
-# Where releases come from: a workspace's `releases/`, as a folder or over HTTP.
-
-
 _SILENCE_S = 20.0
 _SLOWEST = 2_000  # bytes a second
 _HOST_AND_PORT = re.compile(r"[^/]+:\d+(/.*)?")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_LONGEST_WAIT_S = 3600.0
 
 
 class UnreachableError(ReleaseError):
-    """It says nothing of the release, so the next poll tries again."""
+    """The source cannot be reached. The release is not at fault, so the next poll tries again."""
 
 
 class MissingError(ReleaseError):
@@ -47,7 +45,7 @@ class MissingError(ReleaseError):
 
 
 class Source:
-    """Its text is its `address` without the password."""
+    """A workspace's `releases/`, as a folder or over HTTP. `str` gives its `address` without the password."""
 
     def __init__(self, place: str) -> None:
         self._headers, self._remote = {"Cache-Control": "no-cache"}, "://" in place
@@ -105,12 +103,6 @@ class Source:
             raise UnreachableError(f"{self} cannot be reached ({cause}).") from error
 
 
-# From a source into the store. Nothing gets there that has not passed every check.
-
-
-_LONGEST_WAIT_S = 3600.0
-
-
 def check_poll(poll_s: float) -> None:
     if not 0 < poll_s < math.inf:
         raise InputError(f"The time between polls must be above 0 s, not {poll_s}.")
@@ -128,7 +120,7 @@ class Fetcher:
     def watch(self, poll_s: float) -> Iterator[Release | ReleaseError]:
         """Fetch for ever, and yield the outcome of each poll.
 
-        A refusal may pass, as when a copy was half done. So the release is fetched again, but ever more seldom.
+        A refusal may be temporary, as when a copy was half done, so the release is retried with exponential back-off.
         """
         refused, refusal, wait_s, due = None, ReleaseError(), poll_s, 0.0
         while True:
@@ -164,73 +156,73 @@ class Fetcher:
             ) from error
 
     def _take(self, signed: bytes) -> Release:
-        news = Announcement.read(signed, self.store.keys, f"{self.source}/{LATEST}")
+        latest = Announcement.read(signed, self.store.keys, f"{self.source}/{LATEST}")
         try:
-            return self._store(news, signed)
+            return self._store(latest, signed)
         except ReleaseError as error:
             for held in (each.announcement for each in self.store.entries()[:1]):
-                if news.withdraws(held) and news.version < held.version:
+                if latest.withdraws(held) and latest.version < held.version:
                     error.args = (
                         f"{error} This robot is left on version {held.version}, which has been rolled back.",
                     )
             raise
 
-    def _store(self, news: Announcement, signed: bytes) -> Release:
+    def _store(self, latest: Announcement, signed: bytes) -> Release:
         store = self.store
         try:
             with store.locked():
                 entries = store.entries()
-                if entries and news == entries[0].announcement:
-                    if _is_whole(store, entries[0]):
+                if entries and latest == entries[0].announcement:
+                    if _is_intact(store, entries[0]):
                         store.prune()  # in case the last fetch was killed before it could
                         return store.device.admit(entries[0].folder)
                 elif entries:
-                    self._check_order(news, entries[0].announcement)
-                before = next((each.folder for each in entries if _is_whole(store, each)), None)
-                with atomic_folder(store.accepted / str(news.sequence)) as scratch:
-                    self._download(news, scratch / RELEASE)
+                    self._check_order(latest, entries[0].announcement)
+                before = next((each.folder for each in entries if _is_intact(store, each)), None)
+                with atomic_folder(store.accepted / str(latest.sequence)) as scratch:
+                    self._download(latest, scratch / RELEASE)
                     release = store.device.admit(scratch / RELEASE, before)
                     try:
                         try_apart(scratch / RELEASE, store.device.budget_ms)
                     except InputError as error:
-                        cause = str(error).replace(str((scratch / RELEASE).absolute()), news.folder)
+                        cause = str(error).replace(str((scratch / RELEASE).absolute()), latest.folder)
                         raise ReleaseError(f"{release}: {cause}") from error
                     (scratch / LATEST).write_bytes(signed)
                 store.prune()
         except OSError as error:
             raise ReleaseError(
-                f"{news.folder} cannot be stored in {store.root} ({error.strerror or error})."
+                f"{latest.folder} cannot be stored in {store.root} ({error.strerror or error})."
             ) from error
         return release
 
-    def _check_order(self, news: Announcement, last: Announcement) -> None:
+    def _check_order(self, latest: Announcement, last: Announcement) -> None:
         wanted = self.store.device.model or last.model
-        if news.model != wanted:
+        if latest.model != wanted:
             raise ReleaseError(
-                f"{news.folder} is for another robot: it has model {news.model!r}, not {wanted!r}."
+                f"{latest.folder} is for another robot: it has model {latest.model!r}, not {wanted!r}."
             )
-        if news.model == last.model:  # versions of two models cannot be compared
-            news.check_follows(last)
+        if latest.model == last.model:  # versions of two models cannot be compared
+            latest.check_follows(last)
 
-    def _download(self, news: Announcement, folder: Path) -> None:
-        place = f"{self.source}/{news.folder}"
+    def _download(self, latest: Announcement, folder: Path) -> None:
+        place = f"{self.source}/{latest.folder}"
         try:
-            signature = b"".join(self.source.chunks(f"{news.folder}/{SIGNATURE}", LARGEST))
+            signature = b"".join(self.source.chunks(f"{latest.folder}/{SIGNATURE}", LARGEST))
         except MissingError as error:
             raise ReleaseError(f"{place} is not signed: it has no {SIGNATURE}.") from error
         contents = read_contents(signature, self.store.keys, f"{place}/{SIGNATURE}")
-        if hashlib.sha256(signature).hexdigest() != news.contents:
+        if hashlib.sha256(signature).hexdigest() != latest.contents:
             raise ReleaseError(f"{place} is not the release that was announced.")
         folder.mkdir()
         (folder / SIGNATURE).write_bytes(signature)
         for name, entry in contents.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (folder / name).open("wb") as file:
-                file.writelines(self.source.chunks(f"{news.folder}/{name}", entry.size))
+                file.writelines(self.source.chunks(f"{latest.folder}/{name}", entry.size))
             compare(measure(folder / name), entry, f"{place}/{name}")
 
 
-def _is_whole(store: Store, entry: StoredRelease) -> bool:
+def _is_intact(store: Store, entry: StoredRelease) -> bool:
     with suppress(ReleaseError):
         store.verify(entry)
         return True

@@ -7,22 +7,17 @@ from softgate.edge.decision import Decision
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Change, Follower, Gate, Values
 
-# An incoming gate in its shadow, and the rules for when it may take over.
-
-
 _NOTABLE = 0.5  # of the evidence that raises the alarm
 _LEVELLED_S = 60.0
 _AGREED_S = 0.5
-_SHORTFALL = (
-    0.1  # of the weight, on average. Without it, a gate that seldom trusts could pass in a lucky moment.
-)
+_SHORTFALL = 0.1  # of the mean weight; or a gate that seldom trusts could pass in a lucky moment
 _ROLLBACK_PATIENCE_S = 5.0
 
 SHADOW, WEAR, DOUBT = "shadow", "wear_rising", "less_trusted"
 
 
 def longest_window(bundle: Bundle) -> int:
-    """The ticks after which a gate no longer shows that it started late."""
+    """The ticks that a new gate needs to fill its history, after which its late start no longer matters."""
     prior, limits = bundle.model.prior, bundle.thresholds
     return math.ceil(
         max(
@@ -37,7 +32,7 @@ def longest_window(bundle: Bundle) -> int:
 
 
 class ShadowDeployment:
-    """All its times are in cycles: it reads no clock."""
+    """An incoming gate that runs beside the old one, and the rules for when it may take over. Times are in cycles."""
 
     def __init__(self, gate: Gate, rollback: bool = False) -> None:
         self.gate, self.rollback = gate, rollback
@@ -51,14 +46,14 @@ class ShadowDeployment:
 
     def begin(self, tare: object) -> None:
         self.tare = tare
-        """The running gate's tare when the shadow began."""
+        """The running gate's tare when the shadow deployment began."""
         self.waiting: str | None = SHADOW
         """Why it may not take over yet."""
         self._cycles = self._agreed = self._peaked = 0
         self._peak = self._shortfall = 0.0
 
     def compare(self, running: Decision, incoming: Decision, evidence: float) -> None:
-        """Take both gates' decisions on one input, and the running one's evidence of wear, over its limit."""
+        """Take both gates' decisions on one input, and the running one's evidence of wear as a share of its limit."""
         self._cycles += 1
         self._agreed = self._agreed + 1 if incoming.weight >= running.weight and incoming.weight > 0 else 0
         pace = 1 / min(self._cycles, self._window)
@@ -68,7 +63,7 @@ class ShadowDeployment:
         elif evidence > self._peak:
             self._peak, self._peaked = evidence, self._cycles
         rate_hz = self.gate.rate_hz
-        # A swap starts the evidence from nothing, and so would put off an alarm that is on its way.
+        # A swap resets the evidence, and so would delay an alarm that is on its way.
         rising = self._peak and not running.alarm and self._cycles - self._peaked < _LEVELLED_S * rate_hz
         overdue = self.rollback and self._cycles >= self._window + _ROLLBACK_PATIENCE_S * rate_hz
         if self._cycles < self._window:
@@ -81,11 +76,8 @@ class ShadowDeployment:
             self.waiting = None
 
 
-# A gate whose bundle can change between two cycles.
-
-
 class SwappableGate(Gate):
-    """Each of `offered` and `installed` is written by one thread only, so the control loop takes no lock."""
+    """A gate whose bundle can change. Only one thread writes each of `offered` and `installed`, so there is no lock."""
 
     def __init__(self, bundle: Bundle, budget_ms: float | None = None, recalibrate: bool = True) -> None:
         self.followers: list[weakref.ref[Follower]] = []
@@ -95,12 +87,12 @@ class SwappableGate(Gate):
         """Set by the control thread."""
         super().__init__(bundle, budget_ms, recalibrate)
 
-    def prepare_followers(self, arrival: ShadowDeployment) -> None:
-        """For the agent's thread. A controller that is made during the shadow holds the swap up until the next call."""
-        while arrival.prepared < len(self.followers):
-            if (follower := self.followers[arrival.prepared]()) is not None:
-                arrival.changes.append(follower.prepare(arrival.gate))
-            arrival.prepared += 1
+    def prepare_followers(self, shadow: ShadowDeployment) -> None:
+        """Called by the agent's thread. A controller that is created later holds up the swap until the next call."""
+        while shadow.prepared < len(self.followers):
+            if (follower := self.followers[shadow.prepared]()) is not None:
+                shadow.changes.append(follower.prepare(shadow.gate))
+            shadow.prepared += 1
 
     def step(
         self,
@@ -111,46 +103,46 @@ class SwappableGate(Gate):
         *,
         context: Values | None = None,
     ) -> Decision:
-        arrival = self._in_shadow()
-        if arrival and arrival.tare is not self.engine.tare:
-            self._begin(arrival)
-        elif arrival and not arrival.waiting and arrival.prepared == len(self.followers):
-            self._install(arrival)
-            arrival = None
+        shadow = self._in_shadow()
+        if shadow and shadow.tare is not self.engine.tare:
+            self._begin(shadow)
+        elif shadow and not shadow.waiting and shadow.prepared == len(self.followers):
+            self._install(shadow)
+            shadow = None
         decision = Gate.step(self, sensors, last_command, elapsed_ms, skipped, context=context)
-        if arrival:
-            incoming = arrival.gate.step(sensors, last_command, elapsed_ms, skipped, context=context)
-            arrival.compare(decision, incoming, self.engine.machine.monitor.progress.level[0])
+        if shadow:
+            incoming = shadow.gate.step(sensors, last_command, elapsed_ms, skipped, context=context)
+            shadow.compare(decision, incoming, self.engine.machine.monitor.progress.level[0])
         return decision
 
     def reset(self) -> None:
         super().reset()
-        if arrival := self._in_shadow():
-            arrival.gate.reset()
+        if shadow := self._in_shadow():
+            shadow.gate.reset()
 
     def acknowledge(self) -> None:
         super().acknowledge()
-        if arrival := self._in_shadow():
-            arrival.gate.acknowledge()
+        if shadow := self._in_shadow():
+            shadow.gate.acknowledge()
 
     def _in_shadow(self) -> ShadowDeployment | None:
-        arrival = self.offered
-        return None if arrival is self.installed else arrival
+        shadow = self.offered
+        return None if shadow is self.installed else shadow
 
-    def _begin(self, arrival: ShadowDeployment) -> None:
-        """Again after each tare, since what the shadow saw before it was of another mounting."""
-        gate = arrival.gate
+    def _begin(self, shadow: ShadowDeployment) -> None:
+        """Start the shadow deployment. Each tare restarts it, since what it saw before came from another mounting."""
+        gate = shadow.gate
         gate.acknowledge()
         gate.take_over(self, alarm=False)
         gate.engine.machine.steering.lateness[:] = self.engine.machine.steering.lateness
-        arrival.begin(self.engine.tare)
+        shadow.begin(self.engine.tare)
 
-    def _install(self, arrival: ShadowDeployment) -> None:
-        old, new = self.engine, arrival.gate.engine
-        arrival.gate.take_over(self)
+    def _install(self, shadow: ShadowDeployment) -> None:
+        old, new = self.engine, shadow.gate.engine
+        shadow.gate.take_over(self)
         new.episode, new.machine.clock[0] = old.episode, old.machine.clock[0]
-        arrival.retired = old, self.installed
-        vars(self).update(vars(arrival.gate))
-        for change in arrival.changes:
+        shadow.retired = old, self.installed
+        vars(self).update(vars(shadow.gate))
+        for change in shadow.changes:
             change()
-        self.installed = arrival
+        self.installed = shadow

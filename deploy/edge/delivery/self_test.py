@@ -1,6 +1,6 @@
-"""Trying a release on this device: its digest, its test vectors and its speed.
+"""Testing a release on this device: its digest, its test vectors and its speed.
 
-It has a process of its own, so that a bundle that crashes takes nothing with it, and Numba's memory is given back.
+The test has its own process, so that a bundle that crashes harms nothing else, and Numba's memory is freed afterwards.
 """
 
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from softgate.edge.errors import InputError, ReleaseError
 
 _CYCLES, _TRIES = 10_000, 3  # a busy moment must not refuse a release
-_LONGEST_S = 1800.0  # the first one on a small computer compiles the kernels
+_LONGEST_S = 1800.0  # the first test on a small computer compiles the kernels
 
 
 def try_here(folder: Path, budget_ms: float | None) -> None:
@@ -28,13 +28,8 @@ def try_here(folder: Path, budget_ms: float | None) -> None:
 
 
 def try_apart(folder: Path, budget_ms: float | None) -> None:
-    command = [
-        sys.executable,
-        "-m",
-        "softgate.edge.delivery.self_test",
-        str(folder.absolute()),
-        str(budget_ms or 0),
-    ]
+    arguments = str(folder.absolute()), str(budget_ms or 0)
+    command = [sys.executable, "-m", "softgate.edge.delivery.self_test", *arguments]
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, cwd=os.sep, timeout=_LONGEST_S
@@ -42,8 +37,8 @@ def try_apart(folder: Path, budget_ms: float | None) -> None:
     except subprocess.TimeoutExpired:
         raise ReleaseError(f"Its trial on this device did not end in {_LONGEST_S:.0f} s.") from None
     if done.returncode:
-        last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        crash = f"Its trial on this device ended with status {done.returncode}. {last_words}"
+        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        crash = f"Its trial on this device ended with status {done.returncode}. {last_line}"
         raise ReleaseError((done.stdout.decode(errors="replace") or crash).strip())
 
 

@@ -1,4 +1,7 @@
-"""The signed files of a release: `signature.json` and `latest.json`."""
+"""The signed files of a release. Each is a *statement*: JSON whose content is signed with an Ed25519 key.
+
+`signature.json` has the size and SHA-256 of every other file. `latest.json` names the release that robots should run.
+"""
 
 import base64
 import hashlib
@@ -17,16 +20,18 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat,
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError, ReleaseError
 
-# Signed statements: JSON files whose content an Ed25519 key vouches for.
-
-
 FORMAT = 1
 LARGEST = 1 << 20
-"""Bytes in a statement."""
+"""The most bytes that a statement may have."""
 
 Keys = Sequence[Ed25519PublicKey]
 
 _PEM = re.compile(rb"-----BEGIN PUBLIC KEY-----.*?-----END PUBLIC KEY-----", re.DOTALL)
+SIGNATURE = "signature.json"
+CHUNK = 1 << 16
+_FILES = "files"
+LATEST = "latest.json"
+_ANNOUNCEMENT = "announcement"
 
 
 def fingerprint(key: Ed25519PublicKey) -> str:
@@ -88,14 +93,6 @@ def open_statement(data: bytes, kind: str, keys: Keys, place: object) -> dict[st
     return content
 
 
-# `signature.json`: the size and SHA-256 of every other file in a release, signed.
-
-
-SIGNATURE = "signature.json"
-CHUNK = 1 << 16
-_FILES = "files"
-
-
 class SignedFile(NamedTuple):
     size: int
     sha256: str
@@ -116,9 +113,8 @@ def measure(path: Path) -> SignedFile:
 
 
 def _files_in(folder: Path) -> set[str]:
-    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()} - {
-        SIGNATURE
-    }
+    names = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
+    return names - {SIGNATURE}
 
 
 def sign_folder(folder: Path, key: Ed25519PrivateKey) -> None:
@@ -161,17 +157,12 @@ def verify_folder(folder: Path, keys: Keys) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-# `latest.json`: the signed pointer to the release that robots should run.
-
-
-LATEST = "latest.json"
-_ANNOUNCEMENT = "announcement"
-
-
 @dataclass(frozen=True)
 class Announcement:
+    """The content of `latest.json`."""
+
     sequence: int
-    """Rises with each announcement, so that an old one cannot be played again."""
+    """Rises with each announcement, so that an old one cannot be replayed."""
     rolled_back: int
     """The sequence of the latest rollback, or 0. A robot that was off at the time still learns of it."""
     model: str

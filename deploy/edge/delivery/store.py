@@ -1,4 +1,11 @@
-"""The robot's own folder of releases that have passed every check, and what it requires of one."""
+"""The robot's own folder of releases that have passed every check, and what it requires of one.
+
+    accepted/SEQUENCE/latest.json    the announcement
+    accepted/SEQUENCE/release/       the release that it announced
+    fetch.json, loop.json            notes from the fetching process, and from the control loop
+
+An entry is added or removed by one rename, so no crash leaves half of one. There is no index that could go stale.
+"""
 
 import fcntl
 import json
@@ -16,20 +23,26 @@ from softgate.edge.delivery.signatures import LATEST, Announcement, read_keys, v
 from softgate.edge.errors import InputError, ReleaseError
 from softgate.edge.json_file import JsonFormat
 
-# What a release says of itself, read without loading its model.
-
-
 _METADATA = JsonFormat(2, "Publish the release again.", error=ReleaseError)
+_CHANNELS = ("sensors", "commands", "context", "rate_hz")
+FORMAT = JsonFormat(1)
+FETCH, LOOP, RELEASE = "fetch.json", "loop.json", "release"
+_ACCEPTED = "accepted"
+_KEPT = 2  # releases, besides the one that the loop runs
 
 
 @dataclass(frozen=True)
 class Release:
+    """What a release says of itself, read without loading its model."""
+
     model: str
     """The robot's name in the registry."""
     version: int
+    """Its version in the registry."""
     digest: str
+    """The SHA-256 that identifies its bundle."""
     verdict: str
-    """As it follows from the certificate's checks, whatever any file calls it."""
+    """One of "certified", "provisional" and "refused", derived from the certificate's checks, not from a label."""
 
     def __str__(self) -> str:
         return f"{self.model} version {self.version}, {self.verdict}, digest {self.digest[:12]}"
@@ -54,15 +67,9 @@ def read_release(folder: Path) -> Release:
         raise ReleaseError(f"The release's record or certificate is damaged ({error!r}).") from error
 
 
-# What one robot will run.
-
-
-_CHANNELS = ("sensors", "commands", "context", "rate_hz")
-
-
 @dataclass(frozen=True)
 class Device:
-    """A name, channels or a rate that is None must stay as it is in the release before."""
+    """What one robot will run. A model, channel list or rate that is None must be as in the previous release."""
 
     key: str
     """The file of pinned public keys."""
@@ -80,7 +87,7 @@ class Device:
                 raise InputError(f"{name} must be above 0, not {value}.")
 
     def admit(self, folder: Path, before: Path | None = None) -> Release:
-        """Judge a release whose signature has been verified."""
+        """Return a verified release if this robot may run it, or raise. `before` is the previous release's folder."""
         release, found = read_release(folder), _identity(folder)
         if release.verdict == "refused":
             raise ReleaseError(f"{release}: its certificate does not vouch for it, so no robot may run it.")
@@ -104,18 +111,6 @@ class Device:
 def _identity(folder: Path) -> dict[str, Any]:
     manifest = read_metadata(folder, "manifest.json")
     return {"model": read_release(folder).model, **{name: manifest.get(name, []) for name in _CHANNELS}}
-
-
-# The robot's own folder of releases that have passed every check.
-#     accepted/SEQUENCE/latest.json    the announcement     accepted/SEQUENCE/release/       what it announced
-# fetch.json, loop.json            notes from whoever fetches, and from the control loop
-# An entry appears and goes by one rename, so no crash leaves half of one, and no index can disagree with them.
-
-
-FORMAT = JsonFormat(1)
-FETCH, LOOP, RELEASE = "fetch.json", "loop.json", "release"
-_ACCEPTED = "accepted"
-_KEPT = 2  # beside the one that the loop runs
 
 
 @dataclass(frozen=True)
@@ -146,7 +141,7 @@ class Store:
         return places_in(self.root)
 
     def entries(self) -> list[StoredRelease]:
-        """Those that a pinned key announced, newest first."""
+        """The entries that a pinned key announced, newest first."""
         entries = []
         for place in self.places():
             with suppress(OSError, ReleaseError):
@@ -159,13 +154,13 @@ class Store:
         if verify_folder(entry.folder, self.keys) != entry.announcement.contents:
             raise ReleaseError(f"{entry.folder} is not the release that was announced.")
 
-    def vouch(self, entry: StoredRelease, before: StoredRelease | None = None) -> Release:
-        """The disk may have decayed, and the opt-in may be gone, since the entry was accepted."""
+    def vouch(self, entry: StoredRelease) -> Release:
+        """Check an entry again. Since it was accepted, its files or `allow_provisional` may have changed."""
         self.verify(entry)
-        return self.device.admit(entry.folder, before.folder if before else None)
+        return self.device.admit(entry.folder)
 
     def last_good(self) -> tuple[StoredRelease, Release]:
-        """What a loop starts with: the release that it ran last, or else the newest that it can. None rolled back."""
+        """The release to start with: the one that ran last, or else the newest usable one. Never one rolled back."""
         entries, ran = self.entries(), self.note(LOOP).get("running")
         errors = [ReleaseError(f"{self.root} holds no release signed by the key in {self.device.key}.")]
         for entry in sorted(entries, key=lambda entry: entry.place.name != ran):
@@ -179,7 +174,7 @@ class Store:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """One writer at a time. It first clears what a killed one has left."""
+        """One writer at a time. It first clears whatever a killed writer has left."""
         self.accepted.mkdir(parents=True, exist_ok=True)
         with (self.root / ".lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -203,14 +198,11 @@ class Store:
         """Only a change is written, which spares flash memory. A note that cannot be written stops nothing."""
         if facts.items() <= self.note(name).items():
             return
-        note = {
-            "format": FORMAT.version,
-            "since": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-            **facts,
-        }
+        since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        note = {"format": FORMAT.version, "since": since, **facts}
         try:
             write_json(self.root / name, note)
-        except OSError:  # a full disk has room in the block that the old note has
+        except OSError:  # even on a full disk, the old note can be overwritten in place
             with suppress(OSError), (self.root / name).open("r+", encoding="utf-8") as file:
                 file.write(json.dumps(note))
                 file.truncate()

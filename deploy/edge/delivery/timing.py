@@ -10,7 +10,7 @@ from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 
 STEP_SHARE = 0.2
-"""Of the budget. Two gates run during a shadow, and together they must stay under the half at which a gate hedges."""
+"""Of the budget. A shadow deployment runs two gates, which together must stay under the half at which a gate hedges."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Timing:
     cycles: int
     wall_us: Times
     cpu_us: Times
-    """The wall clock's tail is the scheduler's, so this one decides."""
+    """This one decides, since the slowest wall-clock times are due to the scheduler."""
     limit_us: float
 
     @property

@@ -1,6 +1,6 @@
-"""Test vectors: inputs, and what the gate made of them where it was released.
+"""Test vectors: inputs, and the outputs that the gate gave on the machine that released it.
 
-The inputs are the model's own dream of the robot, so a release carries no logs, and nothing of the seal.
+The inputs are sampled from the model itself, so a release contains no logs and nothing from the seal.
 """
 
 import zipfile
@@ -18,7 +18,7 @@ VECTORS = "vectors.npz"
 _FORMAT = 1
 _TICKS, _FORECAST_EVERY, _AHEAD = 600, 50, 20
 _SHIFT_STDS = 3.0
-# Processors round float32 sums differently. These are in spreads, or of 1.
+# Processors round float32 sums differently. The first two are in σ, and the others absolute.
 _TOLERANCES = {"mean": 2e-3, "std": 2e-3, "confidence": 1e-2, "weight": 2e-2}
 
 Floats = NDArray[np.float64]

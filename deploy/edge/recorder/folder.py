@@ -1,4 +1,4 @@
-"""A recorder's folder: its logs, and keeping them within their room."""
+"""A recorder's folder: its logs, and keeping them within the size limit."""
 
 import csv
 import io
@@ -43,19 +43,19 @@ class RecordingFolder:
         self.digest, self._columns = digest, header.getvalue()
         self._sizes = {path: _size(path) for path in (*self._own(FIELD), *self._own(ALARMS))}
 
-    def _own(self, shelf: str) -> list[Path]:
+    def _own(self, group: str) -> list[Path]:
         """Nothing else in the folder is counted, or ever removed."""
-        return sorted((self.folder / shelf).glob(f"{'[0-9]' * 8}_*Z" + ".csv" * (shelf == FIELD)))
+        return sorted((self.folder / group).glob(f"{'[0-9]' * 8}_*Z" + ".csv" * (group == FIELD)))
 
-    def new(self, shelf: str) -> Path:
+    def new(self, group: str) -> Path:
         """Named by a serial number first, since a robot's clock may start from 1970 at each boot."""
-        last = max((int(path.name[:8]) for path in self._sizes if path.parent.name == shelf), default=0)
-        name = f"{last + 1:08}_{time.strftime('%Y-%m-%dT%H%M%SZ', time.gmtime())}" + ".csv" * (shelf == FIELD)
-        self._sizes[path := self.folder / shelf / name] = 0
+        last = max((int(path.name[:8]) for path in self._sizes if path.parent.name == group), default=0)
+        name = f"{last + 1:08}_{time.strftime('%Y-%m-%dT%H%M%SZ', time.gmtime())}" + ".csv" * (group == FIELD)
+        self._sizes[path := self.folder / group / name] = 0
         return path
 
     def append(self, entry: Path, lines: Sequence[bytes], in_use: Sequence[Path]) -> None:
-        """An alarm's log is put on the disk at once, as a power cut may be what follows."""
+        """An alarm's log is synced at once, since a power cut may follow."""
         alarm, content = entry.parent.name == ALARMS, b"".join(lines)
         path = entry / LOG if alarm else entry
         if not path.exists():

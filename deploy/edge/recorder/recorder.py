@@ -1,4 +1,4 @@
-"""Keeping what a gate saw. The control loop only copies a row; a process of its own does the writing.
+"""Recording what a gate saw. The control loop only copies a row, and a separate process does the writing.
 
 A thread would not do: while it held the interpreter's lock to format numbers, the loop would wait.
 """
@@ -23,12 +23,26 @@ from softgate.edge.runtime.gate import Change, Gate, follow
 
 _RING_S, _FEWEST_ROWS = 60.0, 20_000
 _LONGEST_CELL = 25  # bytes
-_SPARE_PARTS = 256  # for a later release that knows more faults
+_EXTRA_SLOTS = 256  # evidence slots, for a later release that knows more faults
 _MEMORY = "/dev/shm"  # a page that is backed by a disk can stall a write
 
 
 class Recorder:
-    """Writes `field/`, the latest minutes, and `alarms/`, the minutes around each alarm. `softgate add` takes both."""
+    """Saves every cycle's readings, commands and decision. Use it in a `with` block, or call `close`.
+
+    It writes the latest logs to `field/`, and a log around each alarm to `alarms/`. `softgate add` takes both.
+
+    Args:
+        gate: The gate to record.
+        folder: Where to write. Each recorder needs its own.
+        max_mb: The most megabytes to keep. Past it, the oldest field logs are deleted, and then the oldest alarms.
+        before_s: The seconds before an alarm that its log covers.
+        after_s: The seconds after an alarm that its log covers.
+
+    Raises:
+        ValueError: A time is negative, or `max_mb` is too small for one alarm's log.
+        InputError: Another recorder is using the folder, or the writing process could not start.
+    """
 
     def __init__(
         self,
@@ -39,35 +53,27 @@ class Recorder:
         before_s: float = 300.0,
         after_s: float = 60.0,
     ) -> None:
-        """Past `max_mb`, the oldest field logs go first, and then the oldest alarms."""
-        channels, names, self._folder = (
-            len(gate.sensors) + len(gate.commands) + len(gate.context),
-            evidence_names(gate.engine),
-            Path(folder),
-        )
+        channels = len(gate.sensors) + len(gate.commands) + len(gate.context)
+        names, self._folder = evidence_names(gate.engine), Path(folder)
         if not (0 <= before_s < math.inf and 0 <= after_s < math.inf):
             raise ValueError(f"before_s and after_s must be 0 or more, not {before_s} and {after_s}")
         least_mb = (
             1.5 * _LONGEST_CELL * (channels + len(LEADING)) * (before_s + after_s + 1) * gate.rate_hz / 1e6
         )
         if not least_mb <= max_mb < math.inf:
-            raise ValueError(f"max_mb is {max_mb}, and one alarm's minutes need {math.ceil(least_mb)}")
+            raise ValueError(f"max_mb is {max_mb}, but one alarm's log needs {math.ceil(least_mb)} MB")
         self._gate, self._machine, self._count, self._suspect = gate, gate.engine.machine, 0, object()
         self._tare: object = None
         self._noticed: object = None
-        self._start, self._sensors = (
-            int(self._machine.clock[0]),
-            slice(len(LEADING), len(LEADING) + len(gate.sensors)),
-        )
-        shape = max(round(_RING_S * gate.rate_hz), _FEWEST_ROWS), channels, len(names) + _SPARE_PARTS
+        self._start = int(self._machine.clock[0])
+        self._sensors = slice(len(LEADING), len(LEADING) + len(gate.sensors))
+        shape = max(round(_RING_S * gate.rate_hz), _FEWEST_ROWS), channels, len(names) + _EXTRA_SLOTS
         plan = {
             "sensors": gate.sensors,
             "commands": gate.commands + gate.context,
             "sentinels": self._machine.prior.sentinels.tolist(),
             "rate_hz": gate.rate_hz,
             "digest": gate.digest,
-        }
-        plan |= {
             "parts": names,
             "ring": shape,
             "max_bytes": 1e6 * max_mb,
@@ -79,7 +85,7 @@ class Recorder:
         scratch = _MEMORY if os.access(_MEMORY, os.W_OK) else None
         with (self._folder / ".lock").open("w") as lock, tempfile.TemporaryFile(dir=scratch) as shared:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # the other process keeps it
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # the writer process inherits it
             except BlockingIOError:
                 raise InputError(
                     f"Another recorder is writing to {folder}. Give each a folder of its own."
@@ -87,20 +93,15 @@ class Recorder:
             shared.write(bytes(Ring.size(*shape)))
             shared.flush()
             self._ring = Ring(shared.fileno(), *shape)
-            self._ring.rows[...] = 0.0  # so that the loop meets no page for the first time
+            self._ring.rows[...] = 0.0  # so that the loop meets no page fault
+            arguments = str(self._folder.absolute()), str(shared.fileno())
             self._writer = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-m",
-                    "softgate.edge.recorder.writer",
-                    str(self._folder.absolute()),
-                    str(shared.fileno()),
-                ],
+                [sys.executable, "-m", "softgate.edge.recorder.writer", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 cwd=os.sep,
                 pass_fds=(shared.fileno(), lock.fileno()),
-                start_new_session=True,  # Ctrl-C must not end it before it has written all
+                start_new_session=True,  # Ctrl-C must not end it before it has written everything
             )
         assert self._writer.stdin
         assert self._writer.stdout
@@ -113,7 +114,12 @@ class Recorder:
         follow(gate, self)
 
     def record(self, decision: Decision, elapsed_ms: float = 0.0) -> None:
-        """Call it after each `gate.step`, with that step's decision and `elapsed_ms`. It never waits, nor raises."""
+        """Record one cycle. Call it after each `gate.step`. It never waits, and never raises an error.
+
+        Args:
+            decision: What that step returned.
+            elapsed_ms: What that step was given.
+        """
         machine, ring = self._machine, self._ring
         row = ring.rows[self._count % len(ring.rows)]
         row[: self._sensors.start] = (
@@ -147,7 +153,7 @@ class Recorder:
         ring.count[0] = self._count = self._count + 1
 
     def prepare(self, incoming: Gate) -> Change:
-        """A new field log begins with the new gate."""
+        """Not public: get ready for a new release, which begins a new field log."""
         news = json.dumps({"digest": incoming.digest, "parts": evidence_names(incoming.engine)})
 
         def change() -> None:
@@ -158,7 +164,7 @@ class Recorder:
         return change
 
     def close(self) -> None:
-        """Wait until all is on disk. Warns of anything that could not be kept."""
+        """Wait until everything is on disk. A `RuntimeWarning` reports anything that was lost."""
         if self._writer.returncode is None:
             self._pipe = -1
             problem = self._writer.communicate(b"\n")[0].decode(errors="replace").strip()

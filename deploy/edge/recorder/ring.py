@@ -1,4 +1,4 @@
-"""The latest cycles, in memory that the control loop shares with the recorder's process. Neither waits."""
+"""A ring buffer of the latest cycles, which the control loop shares with the recorder's process. Neither waits."""
 
 import mmap
 
@@ -23,7 +23,7 @@ class Ring:
         return 8 * (1 + parts + rows * (len(LEADING) + channels))
 
     def take(self, last: bool) -> NDArray[np.float64]:
-        """The rows since the last call. The newest may not have reached this core yet, so it waits unless `last`."""
+        """The rows since the last call. The newest may not have reached this core yet, so it is left unless `last`."""
         stop = max(int(self.count[0]) - (not last), self.taken)
         start = max(self.taken, stop - len(self.rows))
         rows = self.rows[np.arange(start, stop) % len(self.rows)]

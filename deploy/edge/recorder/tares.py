@@ -1,4 +1,4 @@
-"""The recorder's part in a tare: it logs the poses as the gate saw them, and notes what was taken off."""
+"""Tares in a recording: the poses are logged with the tare removed, and `tares.json` notes the offsets."""
 
 import json
 import time
@@ -20,7 +20,7 @@ _MOST = 1000
 
 
 def packed(tare: Tare) -> list[Any]:
-    """Short enough for one write to a pipe."""
+    """A tare as lists, short enough for one write to a pipe."""
     places = np.nonzero(tare.turn)
     return [each.tolist() for each in (tare.offsets, tare.pivot, *places, tare.turn[places])]
 

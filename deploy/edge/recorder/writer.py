@@ -42,7 +42,7 @@ from softgate.edge.recorder.ring import (
 from softgate.edge.recorder.tares import Tares
 
 _PAUSE_S, _LATENCY_S = 0.25, 10.0
-_FIELD_S, _FIELD_SHARE = 600.0, 0.05  # one field log's most, in time and of the room
+_FIELD_S, _FIELD_SHARE = 600.0, 0.05  # a field log's limits: in time, and as a share of `max_mb`
 
 
 @dataclass
@@ -57,15 +57,15 @@ class _Alarm:
 class Writer:
     def __init__(self, folder: Path, plan: dict[str, Any], ring: Ring) -> None:
         self.plan, self.ring, self.rate_hz = plan, ring, plan["rate_hz"]
-        self.shelves = RecordingFolder(
+        self.logs = RecordingFolder(
             folder, plan["sensors"] + plan["commands"], plan["digest"], plan["max_bytes"]
         )
         self.recent: deque[bytes] = deque(maxlen=round(plan["before_s"] * self.rate_hz))
         self.elapsed: deque[float] = deque(maxlen=max(round(_LATENCY_S * self.rate_hz), 100))
         self.news: deque[tuple[int, dict | None]] = deque()
-        """What the alarm points at, from each row on."""
+        """The alarm's suspect, from each row on."""
         self.swaps: deque[tuple[int, dict]] = deque()
-        """The digest and the parts of the gate that took over, from each row on."""
+        """The digest and the evidence names of the gate that took over, from each row on."""
         self.noticed: dict[str, Any] = {}
         """The latest notice, and the count of each kind."""
         self.tares = Tares(folder, plan["sensors"], plan["sentinels"])
@@ -78,7 +78,7 @@ class Writer:
         rows = np.vstack([self.waiting, self.ring.take(last)])
         if not len(rows):
             return
-        # A step is told the command before it, and a log's row holds the command after it.
+        # `step` is given the command before the readings, but a log's row holds the command after them.
         commands, self.waiting = slice(len(LEADING) + len(self.plan["sensors"]), None), rows[-1:].copy()
         rows[:-1, commands] = np.where(np.diff(rows[:, EPISODE])[:, None], np.nan, rows[1:, commands])
         rows[-1, commands] = np.nan
@@ -91,7 +91,7 @@ class Writer:
         for start, stop in pairwise(cuts):
             while self.swaps and self.swaps[0][0] <= first + start:
                 self.plan |= self.swaps.popleft()[1]
-                self.shelves.digest, self.field = self.plan["digest"], None
+                self.logs.digest, self.field = self.plan["digest"], None
             try:
                 self._keep(rows[start:stop], first + stop)
             except OSError as error:
@@ -105,26 +105,22 @@ class Writer:
         before, self.latched = list(self.recent) if raised else [], bool(rows[-1, ALARM])
         self.recent.extend(lines)
         if raised:
-            record = {
-                "format": FORMAT,
-                "digest": self.plan["digest"],
-                "time_s": rows[0, TIME],
-                "suspect": None,
-            }
+            digest = self.plan["digest"]
+            record = {"format": FORMAT, "digest": digest, "time_s": rows[0, TIME], "suspect": None}
             record["at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
             self.alarm = _Alarm(
-                self.shelves.new(ALARMS), record, round(self.plan["after_s"] * self.rate_hz) + 1, before
+                self.logs.new(ALARMS), record, round(self.plan["after_s"] * self.rate_hz) + 1, before
             )
-        full = self.field and self.shelves.size(self.field) > _FIELD_SHARE * self.plan["max_bytes"]
+        full = self.field and self.logs.size(self.field) > _FIELD_SHARE * self.plan["max_bytes"]
         if self.field is None or full or self.field_ticks >= _FIELD_S * self.rate_hz:
-            self.field, self.field_ticks = self.shelves.new(FIELD), 0
+            self.field, self.field_ticks = self.logs.new(FIELD), 0
         in_use, suspect = [self.field, *([self.alarm.folder] if self.alarm else [])], None
         while self.news and self.news[0][0] < reached:
             suspect = self.news.popleft()[1] or suspect
         if self.alarm:
             self._keep_alarm(self.alarm, lines, suspect, in_use)
         self.field_ticks += len(lines)
-        self.shelves.append(self.field, lines, in_use)
+        self.logs.append(self.field, lines, in_use)
 
     def _keep_alarm(
         self, alarm: _Alarm, lines: list[bytes], suspect: dict | None, in_use: list[Path]
@@ -134,19 +130,17 @@ class Writer:
         alarm.ticks_left, known = max(alarm.ticks_left - len(lines), 0), alarm.record["suspect"] or {}
         if suspect:
             renamed = any(suspect[key] != known.get(key) for key in ("kind", "part"))
-            alarm.record["suspect"], alarm.record_due = (
-                suspect,
-                alarm.record_due or renamed or bool(alarm.unwritten),
-            )
+            alarm.record["suspect"] = suspect
+            alarm.record_due = alarm.record_due or renamed or bool(alarm.unwritten)
         if alarm.unwritten:
-            self.shelves.append(alarm.folder, alarm.unwritten, in_use)
+            self.logs.append(alarm.folder, alarm.unwritten, in_use)
             alarm.unwritten = []
         if alarm.record_due:
             write_json(alarm.folder / ALARM_RECORD, alarm.record)
             alarm.record_due = False
 
     def _show(self, stopped: bool) -> None:
-        """For `softgate watch`. It is not worth a wait for the disk."""
+        """Write the status that `softgate watch` shows. It is not worth syncing."""
         row, elapsed = self.waiting[0].tolist(), np.nan_to_num(list(self.elapsed) or [0.0])
         status = {
             "format": FORMAT,
@@ -165,8 +159,8 @@ class Writer:
             "problem": self.problems,
             **self.noticed,
         }
-        (scratch := self.shelves.folder / f".{STATUS}").write_text(json.dumps(status), encoding="utf-8")
-        scratch.replace(self.shelves.folder / STATUS)
+        (scratch := self.logs.folder / f".{STATUS}").write_text(json.dumps(status), encoding="utf-8")
+        scratch.replace(self.logs.folder / STATUS)
 
     @property
     def problems(self) -> str:
@@ -175,7 +169,7 @@ class Writer:
 
 
 def _step_aside() -> None:
-    """It inherits the control loop's processor and priority, and must have neither."""
+    """Drop the CPU affinity and the real-time priority that were inherited from the control loop."""
     with suppress(OSError, AttributeError):
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
         os.sched_setaffinity(0, range(os.cpu_count() or 1))

@@ -145,7 +145,7 @@ def test_it_closes_though_another_process_holds_its_pipe(gate, tmp_path):
 def test_a_second_recorder_and_too_little_room_are_refused(gate, tmp_path):
     with Recorder(gate, tmp_path), pytest.raises(InputError, match="Another recorder"):
         Recorder(gate, tmp_path)
-    with pytest.raises(ValueError, match="one alarm's minutes need 9"):
+    with pytest.raises(ValueError, match="one alarm's log needs 9"):
         Recorder(gate, tmp_path, max_mb=1)
 
 
