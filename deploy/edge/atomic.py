@@ -1,4 +1,4 @@
-"""Writes that either happen whole or leave what was there."""
+"""Atomic writes: a file or folder is either replaced whole, or left as it was."""
 
 import json
 import os
@@ -20,7 +20,7 @@ def _flush(path: Path) -> None:
 
 
 def _flush_names(folder: Path) -> None:
-    """Or a power cut could undo a rename. Some file systems cannot do it."""
+    """Sync a folder, so that a power cut cannot undo a rename. Some file systems cannot do it."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -28,49 +28,53 @@ GLITCH, NOISE, DROPOUT, NEW_TASK, DEAF = range(len(NOTICES))
 
 
 class Notice(NamedTuple):
-    """Trouble that clears itself when its cause has gone. Read it by name."""
+    """Passing trouble. It needs no acknowledgement, and clears when its cause has gone. Read its fields by name."""
 
     kind: str
-    """One of `NOTICES`."""
+    """One of "glitch", "noise", "dropout", "unfamiliar_operation" and "not_listening"."""
     sensor: str | None
-    """None where it is of no one sensor."""
+    """The sensor's name, or None if the notice is not about one sensor."""
 
 
 class Suspect(NamedTuple):
-    """What the maintenance alarm points at. A field that is not known is None. Read it by name."""
+    """The diagnosis of a maintenance alarm. A field that is not known is None. Read its fields by name."""
 
     kind: str | None = None
     """A kind of wear, "sensor_fault" or "setup_changed"."""
     part: str | None = None
-    """The part that wears. For a sensor fault, or a change that fits no known wear, the sensor that shows it."""
+    """The worn part. For a sensor fault, or a change that fits no known wear, the sensor that shows it."""
     severity: float | None = None
-    """A share of the limit stated for the kind. It is negative for a part that softens."""
+    """The wear as a share of its limit in `wear.limits`. It is negative for a part that softens."""
     time_left: float | None = None
-    """Seconds of operation until the limit, if the wear keeps its pace."""
+    """The remaining useful life: seconds of operation until the limit, if the wear grows at its present rate."""
     time_left_interval: tuple[float, float] | None = None
-    """90%, in seconds."""
+    """The 90% interval of `time_left`, in seconds."""
     validated_on: str | None = None
-    """What the naming of this kind was validated on: "recorded", "twin" or "augmentation"."""
+    """What fault isolation was tested on for this kind: "recorded", "twin" or "augmentation"."""
     time_left_validated_on: str | None = None
+    """The same for `time_left`."""
     symptom: str | None = None
-    """Of a sensor fault: "frozen", "missing" or "jumping"."""
+    """For a sensor fault: "frozen", "missing" or "jumping"."""
     sensors: tuple[str, ...] | None = None
-    """Those in which a change shows, the clearest first."""
+    """Up to three sensors in which the change shows, the clearest first."""
     operating_points: tuple[str, ...] | None = None
-    """Where in the robot's work it shows, in words."""
+    """Up to three operating points at which the change shows, in words."""
 
 
 class Decision(NamedTuple):
-    """Read it by name: later releases may add fields."""
+    """What `Gate.step` returns in each cycle. Read its fields by name, since later releases may add more."""
 
     mode: Mode
+    """One of "trust" (the weight is 1), "fallback" (it is 0) and "hedge" (it is in between)."""
     reason: str
-    """One of `REASONS`: what last lowered the weight, until trust returns."""
+    """What last lowered the weight, such as "surprise" or "late". It stays until trust returns, and is then "ok"."""
     confidence: float
-    """0 to 1; a half where surprise alone would force a fallback."""
+    """From 0 to 1, and ½ where surprise alone would force a fallback. It ranks cycles, and is not a probability."""
     weight: float
-    """0 to 1: the share of the model-based command in the blend."""
+    """The model-based controller's share of the command, from 0 to 1."""
     alarm: bool
-    """The maintenance alarm, latched until `Gate.acknowledge`."""
+    """Whether the maintenance alarm is on. It stays on until `Gate.acknowledge`."""
     suspect: Suspect | None
+    """The diagnosis while the alarm is on, and otherwise None."""
     notice: Notice | None = None
+    """The most important passing trouble, or None."""

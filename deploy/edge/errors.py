@@ -2,7 +2,7 @@
 
 
 class SoftgateError(Exception):
-    """The root of Softgate's errors. The message is complete: show it without a traceback."""
+    """The base class of Softgate's errors. The message is complete: show it without a traceback."""
 
 
 class InputError(SoftgateError):
@@ -10,8 +10,8 @@ class InputError(SoftgateError):
 
 
 class BundleError(InputError):
-    """A bundle is missing, damaged, or of a format that this release does not know."""
+    """A bundle is missing, damaged, or in a format that this version of Softgate cannot read."""
 
 
 class ReleaseError(InputError):
-    """A release cannot be fetched, or may not run on this robot. What ran before is untouched."""
+    """A release cannot be fetched, or may not run on this robot. The release in use is not affected."""

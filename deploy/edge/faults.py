@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 LEAK, STIFFNESS, OCCLUSION, DELAY = "leak", "stiffness", "occlusion", "delay"
-"""The kinds that some code treats apart. A bundle lists all those that it knows."""
+"""The kinds that some code treats specially. A bundle lists all the kinds that it knows."""
 SENSOR_FAULT = "sensor_fault"
 """The kind of an alarm that is about a sensor, and not about wear."""
 SETUP_CHANGED = "setup_changed"
@@ -16,14 +16,15 @@ def is_wear(kind: str | None) -> bool:
 
 
 class Fault(NamedTuple):
-    """Its severity is a share of the limit stated for its kind: 0 when healthy, 1 at the limit.
+    """One kind of wear in one part. `gate.faults` lists those that a gate knows.
 
-    Stiffness may also fall, and its severity is then negative.
+    A fault's severity is a share of its kind's limit: 0 when healthy, 1 at the limit, and negative for lost stiffness.
     """
 
     kind: str
+    """The kind of wear, such as "leak"."""
     part: str | None
-    """None for the robot as a whole."""
+    """A name from `wear.parts`, or None for the robot as a whole."""
 
     def __str__(self) -> str:
         return self.kind if self.part is None else f"{self.kind} in {self.part}"

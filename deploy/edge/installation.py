@@ -8,7 +8,7 @@ _WHEELS = ("softgate", "softgate_edge")
 
 
 def clash() -> str | None:
-    """What to do, if both are installed. It runs at each import, and so does without `importlib.metadata`."""
+    """A warning if both are installed. It runs at every import, so it avoids the slow `importlib.metadata`."""
     found: dict[str, str] = {}
     for folder in sys.path:
         with suppress(OSError):

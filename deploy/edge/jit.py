@@ -35,7 +35,7 @@ def _checksum(data: bytes) -> bytes:
 
 
 class _CheckedFiles(IndexDataCacheFile):
-    """Damaged machine code still unpickles, and then kills the process."""
+    """Cache files with a checksum, since damaged machine code still unpickles and then kills the process."""
 
     def _dump(self, obj: Any) -> bytes:
         data: bytes = super()._dump(obj)
@@ -49,7 +49,7 @@ class _CheckedFiles(IndexDataCacheFile):
 
 
 class _MendingCache(FunctionCache):
-    """A power cut or a full disk can leave a file empty or cut short. Numba's own cache would raise ever after."""
+    """Discards files that a power cut or a full disk has damaged. Numba's own cache would raise at every start."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -78,7 +78,7 @@ def _source_digest(module: str) -> str:
 
 
 def cached_njit(function: Function, **options: Any) -> Function:
-    """`numba.njit(cache=True)`, with a cache that outlives damage and is never stale."""
+    """`numba.njit(cache=True)`, with a cache that recovers from damage and is never stale."""
     # Numba keys its cache on a function's own file, so a kernel would outlive a change to another file's kernel or
     # constant. A digest of all that it can reach, in its cached name, closes that gap.
     function.__qualname__ += f"_{_source_digest(function.__module__)[:8]}"
@@ -93,7 +93,7 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a part of the cycle. It cannot allocate, and so pays for no reference counting.
+    """Compile a step of the cycle. It cannot allocate, and so pays for no reference counting.
 
     Only compiled code may call it: a wrapper for Python would take longer to compile than the kernel does.
     """
@@ -111,7 +111,7 @@ def driver(function: Function) -> Function:
 
 
 def long_driver(function: Function) -> Function:
-    """A driver that lets other threads run. A control loop must not call one: it may wait to get its turn back."""
+    """A driver that releases the GIL. A control loop must not call one, since it may have to wait to get it back."""
     return _compile(function, nogil=True)
 
 
@@ -128,11 +128,8 @@ def aligned(record: Record) -> Record:
 
 
 def plain(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
-    """The one layout that kernels are given. Numba would compile them again for any other."""
+    """The array in the one layout that kernels take, C-contiguous and writable. Any other makes Numba recompile."""
     return np.require(array, dtype, ["C", "W", "A"])
-
-
-# Keeping a record of many arrays in compiled form, so that a call pays nothing for each of them.
 
 
 @structref.register
@@ -141,7 +138,7 @@ class _HandleType(types.StructRef):
 
 
 class Handle(structref.StructRefProxy):
-    """It owns a record. Converting the record's arrays at each call would cost more than the cycle."""
+    """Holds a record of arrays in compiled form. Converting them at each call would cost more than the cycle does."""
 
 
 structref.define_boxing(_HandleType, Handle)

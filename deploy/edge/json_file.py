@@ -27,7 +27,7 @@ class JsonFormat(NamedTuple):
         """Yield the file's content. If the block cannot make sense of it, the file is reported as damaged.
 
         Raises:
-            InputError: The file is missing, damaged, or of a later release.
+            InputError: The file is missing, damaged, or from a later version of Softgate.
         """
         try:
             content = json.loads(path.read_bytes())

@@ -7,14 +7,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-# Working beside a control loop without making it wait.
-
-
 _WORK_S, _REST_S = 1e-4, 2e-4
 
 
 def leave_the_loops_processor() -> None:
-    """A new thread or process inherits the control loop's processor and priority, and must have neither."""
+    """Drop the CPU affinity and the real-time priority that a new thread or process inherits from the control loop."""
     with suppress(OSError, AttributeError):
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
         os.sched_setaffinity(0, range(os.cpu_count() or 1))
@@ -43,14 +40,19 @@ def in_slices() -> Iterator[None]:
         sys.setprofile(before)
 
 
-# Asking the operating system to let a control loop run undisturbed.
-
-
 def claim_processor(*, cpu: int | None = None, priority: int | None = None) -> tuple[str, ...]:
-    """Pin the calling thread to `cpu`, and give it the real-time `priority` (1 to 99). Either may be left out.
+    """Ask Linux to let the calling thread run undisturbed. Call it after `Gate.load`.
 
-    Returns a sentence for each request that was refused, and warns of it too; the loop can still run. Call it after
-    `Gate.load`. A real-time thread that never sleeps starves all else on its processor.
+    Args:
+        cpu: The number of the core to pin the thread to, or None to leave it unpinned.
+        priority: A real-time priority from 1 to 99, or None to leave it unchanged. A real-time thread that never sleeps
+            starves everything else on its core.
+
+    Returns:
+        A sentence for each request that was refused, also issued as a `RuntimeWarning`. The loop can still run.
+
+    Raises:
+        ValueError: An argument is out of range.
     """
     if priority is not None and not 1 <= priority <= 99:
         raise ValueError(f"priority must be from 1 to 99, not {priority}")

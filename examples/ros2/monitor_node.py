@@ -38,11 +38,11 @@ class Monitor(Node):
         self._gate = gate = self._agent.gate
         names = (*gate.sensors, *gate.commands, *gate.context)
         self._unheard = {index: aliases.get(name, name) for index, name in enumerate(names)}
-        if strangers := [name for name in self._unheard.values() if not name.startswith("/")]:
+        if unmapped := [name for name in self._unheard.values() if not name.startswith("/")]:
             self._agent.close()
             raise InputError(
-                f"No topic is known for {', '.join(strangers)}. Name each in the parameter channels, as in "
-                f"-p \"channels:=['{strangers[0]}=/topic/field']\"."
+                f"No topic is known for {', '.join(unmapped)}. Name each in the parameter channels, as in "
+                f"-p \"channels:=['{unmapped[0]}=/topic/field']\"."
             )
         self._row = np.full(len(names), math.nan)
         self._sensors, self._commands, self._given = np.split(
@@ -79,7 +79,7 @@ class Monitor(Node):
                 self._row[index] = value
 
     def _cycle(self) -> None:
-        """A sensor that has not spoken since the last cycle is missing. A command stays in force."""
+        """A sensor with no message since the last cycle is missing. A command stays in force."""
         tick = round((self.get_clock().now().nanoseconds - self._began_ns) * 1e-9 * self._gate.rate_hz)
         if tick == self._tick:
             return

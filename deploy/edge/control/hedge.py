@@ -2,7 +2,7 @@
 
     command = conservative + weight · (model-based − conservative) + offset
 
-Whatever a change of weight would have changed in the command goes into the offset, which dies away through three lags.
+The offset cancels the step that a change of weight would cause, and then decays through three first-order lags.
 """
 
 import math
@@ -17,7 +17,7 @@ from softgate.edge.jit import driver
 from softgate.edge.runtime.gate import Change, Gate, follow
 
 Controller = Callable[[Any, Any], ArrayLike]
-"""From the sensors and the targets, whatever those are to it, to a command."""
+"""Any function from (sensors, targets) to a command."""
 
 _LAGS = 3
 _LAGS_A_TRANSFER = 6.3  # by then 95% of an offset is gone
@@ -40,7 +40,7 @@ def _blend(rows: Floats, before: float, weight: float, pace: float) -> float:
         base = min(max(rows[_CONSERVATIVE, j], low), high)
         if modelled:
             rows[_GAP, j] = min(max(rows[_MODEL_BASED, j], low), high) - base
-        # What is dropped is the share as it last was: the model may be dropped because its new command is wild.
+        # A falling weight uses the last cycle's gap, since it may be falling because the new command is wild.
         bump = (before - weight) * (last_gap if weight < before else rows[_GAP, j])
         for lag in range(_OFFSET, _OFFSET + _LAGS):
             above = rows[lag, j] = rows[lag, j] + bump + pace * (above - rows[lag, j] - bump)
@@ -49,9 +49,19 @@ def _blend(rows: Floats, before: float, weight: float, pace: float) -> float:
 
 
 class Hedge:
-    """Runs two controllers as one. The model-based one is not called while its weight is 0, which saves its time.
+    """Blends two controllers by the gate's weight, and smooths the command when the weight jumps.
 
-    If it has a method `spend`, that is given the weight before each call, so that it can do less for a smaller share.
+    Args:
+        gate: The gate that gives the weight. The blend starts afresh when it is reset.
+        model_based: A function from (sensors, targets) to a command. It is not called while the weight is 0. If it
+            has a method `spend`, that is given the weight before each call, so that it can do less for a small share.
+        conservative: A function of the same form that needs no model. It is called in every cycle.
+        limits: The (lowest, highest) command, in the log's units. Each is a number, or one for each command.
+        transfer_s: The seconds in which the command follows 95% of a jump in the weight. Lower it to be rid of a bad
+            model-based command sooner, and raise it if the robot jolts.
+
+    Raises:
+        ValueError: `limits` is malformed, or `transfer_s` is negative.
     """
 
     def __init__(
@@ -63,8 +73,6 @@ class Hedge:
         *,
         transfer_s: float = 0.2,
     ) -> None:
-        """`transfer_s` is how long the command takes to follow a jump in the weight. Lower it to be rid of a bad
-        model-based command sooner, and raise it if the robot jolts."""
         if not 0 <= transfer_s < math.inf:
             raise ValueError(f"transfer_s must be 0 or more, not {transfer_s}")
         self._model_based, self._conservative = model_based, conservative
@@ -78,8 +86,20 @@ class Hedge:
         follow(gate, self)
 
     def __call__(self, weight: float, sensors: Any, targets: Any = None) -> Floats:
-        """The command for this cycle, given `decision.weight`. It is always finite: if the conservative controller's
-        is not, the last one is repeated, and at first that is the value nearest to 0 within the limits."""
+        """Compute this cycle's command.
+
+        Args:
+            weight: `decision.weight`, from 0 to 1.
+            sensors: Passed to both controllers.
+            targets: Passed to both controllers.
+
+        Returns:
+            (commands,), always finite and within the limits. If the conservative controller's command is not finite,
+            the last command is repeated; at first, that is the value nearest to 0 within the limits.
+
+        Raises:
+            ValueError: `weight` is out of range, or a controller returned the wrong shape.
+        """
         if not 0 <= weight <= 1:
             raise ValueError(f"weight must be from 0 to 1, not {weight}")
         if self._episode != self._engine.episode:
@@ -92,7 +112,7 @@ class Hedge:
                 self._spend(weight)
             self._put(_MODEL_BASED, self._model_based(sensors, targets))
         self._weight = _blend(self._rows, self._weight, float(weight), self._pace)
-        if last is not None:  # what a new model changes in the command dies away like any other bump
+        if last is not None:  # the step that a new model causes decays like any other
             self._rows[_OFFSET:] += last - self._rows[_LAST]
             self._rows[_LAST] = last
         self._begun, self._swapped = True, False

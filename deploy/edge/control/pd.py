@@ -1,4 +1,4 @@
-"""The conservative controller: feed-forward and PD on poses. It runs no model, and judges the readings for itself.
+"""The conservative controller: feed-forward and PD on poses. It runs no model, and screens the readings itself.
 
 command = pose(target, `lead_s` ahead) + kp · e + kd · de/dt,    e = pose(target) − pose(reading), smoothed
 """
@@ -14,20 +14,20 @@ from softgate.edge.jit import driver, plain
 from softgate.edge.model.freshness import mark_fresh
 from softgate.edge.runtime.gate import Change, Gate, follow
 
-_BELIEVABLE_SPREADS = 10.0
-_SMOOTHING = 0.5  # each of two lags, in the slowest tracked sensor's intervals
+_PLAUSIBLE_STDS = 10.0
+_SMOOTHING = 0.5  # the time constant of each of two lags, in sample intervals of the slowest tracked sensor
 
 
 @driver
 def _take(
-    row: Floats, sentinels: Floats, habits: Floats, last: Floats, waits: Floats, fresh: NDArray[np.bool_]
+    row: Floats, sentinels: Floats, traits: Floats, last: Floats, waits: Floats, fresh: NDArray[np.bool_]
 ) -> bool:
-    """Keep each sensor's latest believable reading in `last`. Returns whether they make a new pose.
+    """Keep each sensor's latest plausible reading in `last`. Returns whether the readings make a new pose.
 
-    One marker's old place among the others' new ones would be a pose far from both, so after any news each sensor
-    must show a value first. `waits` is (2, T): the ticks since each last showed life, and whether it is awaited.
+    One marker's old position among the others' new ones would give a pose far from both, so after any new reading every
+    sensor must report first. `waits` is (2, T): the ticks since each last reported, and whether it is still awaited.
     """
-    lowest, highest, hold, rests = habits[0], habits[1], habits[2], habits[3]
+    lowest, highest, hold, rests = traits[0], traits[1], traits[2], traits[3]
     for c in range(len(row)):
         row[c] = row[c] if lowest[c] <= row[c] <= highest[c] else np.nan
     mark_fresh(row, sentinels, last, fresh)
@@ -57,9 +57,21 @@ def _correct(
 
 
 class PD:
-    """Follows the same targets as `Tracker`, less closely. Call it in every cycle.
+    """A conservative controller: feed-forward plus proportional-derivative feedback. Call it in every cycle.
 
-    While a tracked sensor is missing, frozen or absurd, the feedback fades and the feed-forward goes on alone.
+    It follows the same targets as `Tracker`, less closely. While a tracked sensor is missing, frozen or far out of
+    range, the feedback fades and the feed-forward goes on alone.
+
+    Args:
+        gate: Its model gives the steady command for each target. That is worked out once, in about a second.
+        tracked: The names of the sensors that have targets, from `gate.sensors`.
+        limits: The (lowest, highest) command, in the log's units. Each is a finite number, or one for each command.
+        kp: The proportional gain. It has no unit: the error is in command units. Lower it if the robot rings.
+        kd_s: The derivative gain, in seconds.
+        lead_s: How many seconds ahead the feed-forward looks. Set it to the time by which the robot trails its targets.
+
+    Raises:
+        ValueError: An argument is out of range, a name is unknown, or the robot has no commands.
     """
 
     def __init__(
@@ -72,16 +84,15 @@ class PD:
         kd_s: float = 0.0,
         lead_s: float = 0.0,
     ) -> None:
-        """Lower `kp` if the robot rings, and set `lead_s` to the time by which it trails its targets."""
         if not all(0 <= each < math.inf for each in (kp, kd_s, lead_s)):
             raise ValueError(f"kp, kd_s and lead_s must be 0 or more, not {kp}, {kd_s} and {lead_s}")
         self._poses = poses = learn_poses(gate, tracked, limits)
         prior, places, self._sensor_count = gate.engine.machine.prior, poses.tracked, len(gate.sensors)
         self._gains = 1 / (1 + _SMOOTHING * prior.interval[places].max()), float(kp), kd_s * gate.rate_hz
         self._lead, self._hold = round(lead_s * gate.rate_hz), int(prior.hold[places].max())
-        reach = _BELIEVABLE_SPREADS * prior.spread
-        habits = prior.centre - reach, prior.centre + reach, prior.hold, prior.rests
-        self._screen = plain(prior.sentinels[places]), np.array([each[places] for each in habits], np.float64)
+        reach = _PLAUSIBLE_STDS * prior.spread
+        traits = prior.centre - reach, prior.centre + reach, prior.hold, prior.rests
+        self._screen = plain(prior.sentinels[places]), np.array([each[places] for each in traits], np.float64)
         # The target that the next reading should meet, and the latest reading.
         self._rows = np.full((2, len(places)), np.nan)
         self._waits, self._fresh = np.full((2, len(places)), np.inf), np.zeros(len(places), np.bool_)
@@ -93,7 +104,18 @@ class PD:
         follow(gate, self)
 
     def __call__(self, sensors: ArrayLike, targets: ArrayLike) -> Floats:
-        """The next command; NaN if the target is. `sensors` is as for `gate.step`, and `targets` as for `Tracker`."""
+        """Compute the next command.
+
+        Args:
+            sensors: (sensors,) all the readings, as for `Gate.step`.
+            targets: (ticks, tracked) or (tracked,), as for `Tracker`.
+
+        Returns:
+            (commands,) within the limits, or NaN if the target is NaN.
+
+        Raises:
+            ValueError: An argument has the wrong shape.
+        """
         poses, row = self._poses, np.asarray(sensors, np.float64)
         if row.shape != (self._sensor_count,):
             raise ValueError(f"sensors must have the shape ({self._sensor_count},), not {row.shape}")
@@ -110,7 +132,7 @@ class PD:
         return _correct(self._error, *self._gains, ahead, poses.low, poses.high)
 
     def prepare(self, incoming: Gate) -> Change:
-        """The readings and the smoothed error stay."""
+        """Not public: get ready for a new release. The readings and the smoothed error carry over."""
         new = PD(incoming, self._tracked, (self._poses.low, self._poses.high), **self._tuning)
 
         def change() -> None:

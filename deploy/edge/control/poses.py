@@ -1,6 +1,6 @@
-"""What the controllers know of a robot: its poses, and how it moves between them. Both are read off the student.
+"""What the controllers know of a robot: its poses, and its step response. Both are identified from the student model.
 
-A *pose* is a set of readings expressed as the steady commands that would give them. A robot that curls is far from
+Here a *pose* is a set of readings expressed as the steady commands that would give them. A robot that curls is far from
 linear in its sensors, but near enough in its poses for one step response to serve everywhere.
 """
 
@@ -17,10 +17,10 @@ from softgate.edge.runtime.gate import Gate
 
 Floats = NDArray[np.float64]
 
-_USUAL_SPREADS = 2.0  # further from its centre, the student has seen little of a command
+_USUAL_STDS = 2.0  # further from its centre, the student has seen little of a command
 _MOST_AXES, _FARTHEST = 10, 10.0
 _HOLDS, _NOISY_COPIES = 400, 8
-_PROBES, _PROBE_SPREADS = 16, 0.3
+_PROBES, _PROBE_STDS = 16, 0.3
 
 
 @driver
@@ -62,7 +62,7 @@ class Poses:
     step_response: Floats
     """(ticks, C, C): of each pose to a unit step in each command"""
     engine: Engine | None = None
-    """Whose tare the readings carry."""
+    """The engine whose tare applies to the readings."""
     _tared: list[Any] = field(default_factory=lambda: [None], init=False, compare=False)
     """That tare, and the centre and the axes under it."""
 
@@ -98,7 +98,7 @@ def command_limits(gate: Gate, limits: tuple[ArrayLike, ArrayLike]) -> tuple[Flo
     return low, high
 
 
-def _imagine(engine: Engine, sensors: Floats, command: Floats, plans: Floats) -> tuple[Floats, Floats]:
+def _simulate(engine: Engine, sensors: Floats, command: Floats, plans: Floats) -> tuple[Floats, Floats]:
     engine.reset()
     context = engine.machine.prior.centre[len(sensors) + len(command) :]
     engine.replay(sensors[None], np.r_[command, context][None])
@@ -110,21 +110,21 @@ def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats
     (centre, command), (spread, reach) = (
         np.split(x[: len(prior.bias) + len(low)], [len(prior.bias)]) for x in (prior.centre, prior.spread)
     )
-    least, most = ((command + side * _USUAL_SPREADS * reach).clip(low, high) for side in (-1, 1))
+    least, most = ((command + side * _USUAL_STDS * reach).clip(low, high) for side in (-1, 1))
     if (least == most).any():
         name = engine.bundle.commands[int(np.argmax(least == most))]
         raise ValueError(
             f"the limits of {name} leave out the values that it has in the logs. Are they in its units?"
         )
     holds, ticks = rng.uniform(least, most, (_HOLDS, len(low))), max((len(prior.error) - 1) // 2, 1)
-    settled, doubts = np.empty((2, _HOLDS, len(centre)))
+    settled, stds = np.empty((2, _HOLDS, len(centre)))
     for index, hold in enumerate(holds):
         sensors, before = (settled[index - 1], holds[index - 1]) if index else (centre, command)
-        mean, std = _imagine(engine, sensors, before, np.tile(hold, (1, ticks, 1)))
-        settled[index], doubts[index] = mean[0, -1], std[0, -1]
+        mean, std = _simulate(engine, sensors, before, np.tile(hold, (1, ticks, 1)))
+        settled[index], stds[index] = mean[0, -1], std[0, -1]
 
-    # Noise of the model's own doubt keeps the fit from leaning on differences between sensors that are not real.
-    noisy = (settled + doubts * rng.normal(size=(_NOISY_COPIES, *settled.shape))).reshape(-1, len(centre))
+    # Adding the model's predicted noise keeps the fit from relying on spurious differences between sensors.
+    noisy = (settled + stds * rng.normal(size=(_NOISY_COPIES, *settled.shape))).reshape(-1, len(centre))
     middle, scale = settled[:, tracked].mean(axis=0), spread[tracked]
     directions = np.linalg.svd((settled[:, tracked] - middle) / scale, full_matrices=False)[2]
     axes = plain(directions[: min(2 * len(low), _MOST_AXES)] / scale)
@@ -132,10 +132,10 @@ def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats
     terms = _locate(middle, axes, np.eye(count), rows)
     weights = plain(np.linalg.lstsq(terms, np.tile(holds, (_NOISY_COPIES, 1)), rcond=1e-6)[0])
 
-    response, steps = np.zeros((ticks, len(low), len(low))), np.diag(_PROBE_SPREADS * reach)
+    response, steps = np.zeros((ticks, len(low), len(low))), np.diag(_PROBE_STDS * reach)
     for sensors, hold in zip(settled[-_PROBES:], holds[-_PROBES:], strict=True):
         plans = np.repeat((hold + np.r_[steps, -steps])[:, None], ticks, axis=1)
-        seen = _imagine(engine, sensors, hold, plans)[0][..., tracked].reshape(-1, len(tracked))
+        seen = _simulate(engine, sensors, hold, plans)[0][..., tracked].reshape(-1, len(tracked))
         up, down = _locate(middle, axes, weights, plain(seen)).reshape(2, len(low), ticks, len(low))
         response += (up - down).transpose(1, 2, 0) / (2 * _PROBES * steps.diagonal())
     return Poses(tracked, low, high, middle, axes, weights, response)
@@ -145,7 +145,7 @@ _LEARNT: dict[tuple[str, tuple[str, ...], bytes], Poses] = {}
 
 
 def learn_poses(gate: Gate, tracked: Sequence[str], limits: tuple[ArrayLike, ArrayLike]) -> Poses:
-    """It takes about a second, once for each bundle, set of sensors and limits. The gate is left as it was."""
+    """Identify the poses, in about a second. They are cached by bundle, sensors and limits. The gate is unchanged."""
     if not gate.commands:
         raise ValueError("this gate's robot has no commands, so there is nothing to control")
     if isinstance(tracked, str) or not len(tracked) or set(tracked) - set(gate.sensors):

@@ -1,8 +1,8 @@
 """The model-based controller: predictive control on the student's forecasts.
 
-The plan is a line through a few knots. At each knot the student forecasts the first part of the plan from the gate's
-present state, and the mean step response carries that forecast on. One damped Gauss–Newton step, with the same response
-as its Jacobian, then lowers
+The plan is piecewise linear, through a few knots. At each knot the student forecasts the start of the plan from the
+gate's present state, and the mean step response extends that forecast. One damped Gauss–Newton step, with the same
+response as its Jacobian, then lowers
 
     Σ |pose(target) − pose(forecast)|² + smoothness · Σ |the plan's second difference|²
 """
@@ -30,7 +30,7 @@ def _rise_ticks(step_response: Floats) -> int:
 
 @driver
 def _shift(knots: Floats, expected: Floats, ticks: int, stride: int) -> None:
-    """Let `ticks` pass: from one stride to under two."""
+    """Advance the plan by `ticks`, which is at least one stride and less than two."""
     for j in range(knots.shape[1]):
         for share in (1.0, ticks / stride - 1.0):
             for k in range(len(knots) - 1):
@@ -51,7 +51,7 @@ def _step(
     expected: Floats,
     knots: Floats,
 ) -> None:
-    """Correct the `expected` poses by those `found` in the forecast, improve the knots, and expect the effect."""
+    """Correct the `expected` poses by those `found` in the forecast, improve the knots, and add the change's effect."""
     count, last = len(low), len(found) - 1
     error, changes = np.empty(from_error.shape[1]), np.zeros(len(effects))
     for j in range(count):
@@ -77,9 +77,18 @@ def _step(
 
 
 class Tracker:
-    """Follows targets for some of the sensors. Call it after `gate.step`, in each cycle in which it is needed.
+    """A model-predictive controller. Call it after `gate.step`, in each cycle in which it is needed.
 
-    It has no integrator: it is as right as the model is, and the gate says when that is.
+    It has no integrator, so it is only as accurate as the model. The gate's weight says how far to rely on it.
+
+    Args:
+        gate: Its model makes the forecasts, from its present state.
+        tracked: The names of the sensors that have targets, from `gate.sensors`.
+        limits: The (lowest, highest) command, in the log's units. Each is a finite number, or one for each command.
+        smoothness: The penalty on bends in the planned commands. Raise it if they jitter or the robot rings.
+
+    Raises:
+        ValueError: An argument is out of range, a name is unknown, or the robot has no commands.
     """
 
     def __init__(
@@ -90,7 +99,6 @@ class Tracker:
         *,
         smoothness: float = 0.03,
     ) -> None:
-        """`limits` is the commands' (lowest, highest). Raise `smoothness` if the commands jitter or the robot rings."""
         if not 0 <= smoothness < math.inf:
             raise ValueError(f"smoothness must be 0 or more, not {smoothness}")
         self._engine, self._poses = gate.engine, learn_poses(gate, tracked, limits)
@@ -126,9 +134,18 @@ class Tracker:
         follow(gate, self)
 
     def __call__(self, sensors: ArrayLike, targets: ArrayLike) -> Floats:
-        """The next command. The gate has seen the sensors already.
+        """Compute the next command.
 
-        `targets` is (ticks, tracked): row 0 is what they should read next, and the last row holds from then on.
+        Args:
+            sensors: Not used, since the gate has seen them already.
+            targets: (ticks, tracked) or (tracked,), in the log's units. Row 0 is what the tracked sensors should read
+                next, and the last row holds from then on.
+
+        Returns:
+            (commands,) within the limits.
+
+        Raises:
+            ValueError: `targets` has the wrong shape. It is checked only in the cycles that make a new plan.
         """
         now = int(self._clock[0])
         if self._episode != self._engine.episode:
@@ -140,11 +157,15 @@ class Tracker:
         return self._commands[now - self._planned]
 
     def spend(self, share: float) -> None:
-        """From the next plan on, forecast this share as far: quicker, and less exact. `Hedge` passes its weight."""
+        """Shorten the forecasts from the next plan on, which is quicker and less exact. `Hedge` passes its weight.
+
+        Args:
+            share: The share of the full length to forecast, from 0 to 1.
+        """
         self._foreseen = max(math.ceil(min(share, 1.0) * _FORESEEN_KNOTS * self._stride), 1)
 
     def prepare(self, incoming: Gate) -> Change:
-        """The new model plans afresh, from the command in force."""
+        """Not public: get ready for a new release, whose model plans afresh from the command in force."""
         limits = self._poses.low, self._poses.high
         successor = Tracker(incoming, self._tracked, limits, smoothness=self._smoothness)
         return lambda: vars(self).update(vars(successor))
@@ -159,9 +180,7 @@ class Tracker:
     def _improve(self, targets: Floats) -> None:
         poses, knots = self._poses, self._knots
         forecast = self._engine.forecast((self._spline[: self._foreseen] @ knots)[None])[0][0]
-        found, wanted = (
-            poses.of(forecast.take(poses.tracked, 1)),
-            poses.of(targets[: len(self._spline)].copy()),
-        )
+        found = poses.of(forecast.take(poses.tracked, 1))
+        wanted = poses.of(targets[: len(self._spline)].copy())
         _step(*self._gains, poses.low, poses.high, found, wanted, self._expected, knots)
         self._commands: Floats = self._spline[: self._stride] @ knots

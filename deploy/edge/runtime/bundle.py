@@ -27,10 +27,12 @@ from softgate.edge.trust.policy import Policy
 from softgate.edge.trust.residuals import TrustLimits
 from softgate.edge.trust.weight import Easing
 
-# The fitted limits of a gate, as `thresholds.json` holds them.
-
-
 _USUAL_EASING = Easing()
+FORMAT = 2
+MANIFEST, WEIGHTS, THRESHOLDS, ONNX = "manifest.json", "weights.npz", "thresholds.json", "model.onnx"
+CERTIFICATE = "certificate.json"
+_REMEDY = "Copy it again, or rebuild it with `softgate run`."
+_READ_ERRORS = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile)
 
 
 def _tables(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,6 +45,8 @@ def policy_from(stored: Mapping[str, Any]) -> Policy:
 
 @dataclass(frozen=True)
 class Thresholds:
+    """The fitted limits of a gate, as `thresholds.json` holds them."""
+
     trust: TrustLimits
     wear: WearLimits
     faults: FaultLimits
@@ -54,12 +58,12 @@ class Thresholds:
     claims: Mapping[str, Claims]
     """By kind of wear."""
     false_alarms_per_hour: float
-    """The budget that the alarm aims for. What has been shown is in the certificate."""
+    """The rate that the alarm aims for. The measured rate is in the certificate."""
     withdrawn: tuple[str, ...] = ()
     """The capabilities that the bundle does not claim."""
     easing: Easing = _USUAL_EASING
     policy: Policy | None = None
-    """The learned supervisor, if it has won its place."""
+    """The learned supervisor, if it beat the thresholds."""
     skill: ForecastLimits | None = None
     """A bundle of format 1 has none."""
 
@@ -138,12 +142,6 @@ class Thresholds:
         )
 
 
-FORMAT = 2
-MANIFEST, WEIGHTS, THRESHOLDS, ONNX = "manifest.json", "weights.npz", "thresholds.json", "model.onnx"
-CERTIFICATE = "certificate.json"
-_REMEDY = "Copy it again, or rebuild it with `softgate run`."
-
-
 def _digest(form: int, description: Mapping[str, Any], thresholds: Mapping[str, Any], arrays: Arrays) -> str:
     layout = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
     digest = hashlib.sha256(json.dumps([form, description, thresholds, layout], sort_keys=True).encode())
@@ -196,7 +194,7 @@ class Bundle:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Bundle":
-        """Read and verify a bundle. Nothing is compiled. What a certificate beside it withdraws is not claimed."""
+        """Read and verify a bundle. It compiles nothing, and drops the capabilities that its certificate withdraws."""
         folder = Path(folder)
         root = folder.resolve()  # once, so that a link that moves meanwhile cannot mix two bundles
         if not (root / MANIFEST).is_file():
@@ -223,15 +221,7 @@ class Bundle:
                 thresholds, arrays = bundle_from_format_1(manifest, stored, kept)
             thresholds = thresholds | {"withdrawn": sorted({*thresholds["withdrawn"], *withdrawn})}
             bundle = cls(Model.assemble(manifest, arrays), Thresholds.assemble(thresholds, arrays))
-        except (
-            OSError,
-            EOFError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            zipfile.BadZipFile,
-        ) as error:
+        except _READ_ERRORS as error:
             raise BundleError(f"The bundle {folder} is damaged ({reading}: {error}). {_REMEDY}") from error
         if _digest(form, bundle.model.describe(), stored, kept) != stated:
             raise BundleError(
@@ -242,7 +232,7 @@ class Bundle:
 
 
 def _withdrawn_by(certificate: Path, digest: str) -> list[str]:
-    """The seal scores a finished bundle, and may change nothing in it. So what fails there is withdrawn here."""
+    """The capabilities that failed on the seal. The bundle was final by then, so only the certificate has them."""
     if not certificate.exists():
         return []
     stored = json.loads(certificate.read_text(encoding="utf-8"))

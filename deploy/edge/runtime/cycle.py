@@ -47,6 +47,8 @@ from softgate.edge.trust.temperature import (
 )
 from softgate.edge.trust.weight import WeightState, decide_weight
 
+Floats = NDArray[np.float64]
+
 CycleOutput = tuple[int, int, float, float, int, int, float]
 """Mode, reason, confidence, weight, the alarm's serial, the notice, and surprise."""
 
@@ -72,17 +74,17 @@ class CycleState(NamedTuple):
     steering: WeightState
     clock: NDArray[np.int64]
     """(1,) ticks, skipped ones included"""
-    row: NDArray[np.float64]
+    row: Floats
     """(S,) the caller leaves this tick's sensors here"""
-    command: NDArray[np.float64]
+    command: Floats
     """(C,) and the last command here"""
 
 
 @routine
-def _advance_blind(address: Any, shadowed: bool | np.bool_) -> None:
+def _advance_masked(address: Any, open_loop: bool | np.bool_) -> None:
     m = address[0]
     track, activations = (
-        (m.open_loop.track, m.open_loop.activations) if shadowed else (m.track, m.activations)
+        (m.open_loop.track, m.open_loop.activations) if open_loop else (m.track, m.activations)
     )
     expect(m.prior, m.network, track, activations, m.command)
     mask_readings(m.prior, track)
@@ -175,9 +177,9 @@ def _cycle(address: Any, load: float) -> CycleOutput:
 
 
 @driver
-def advance_blind(handle: Any, shadowed: bool | np.bool_) -> None:
-    """Let one tick pass under `command` with no readings, for the model or its shadow. Its forecast stays behind."""
-    _advance_blind(address_of(handle), shadowed)
+def advance_blind(handle: Any, open_loop: bool | np.bool_) -> None:
+    """Advance the model or the open-loop predictor by one tick under `command`, with no readings."""
+    _advance_masked(address_of(handle), open_loop)
 
 
 @driver
@@ -186,21 +188,18 @@ def cycle(handle: Any, load: float) -> CycleOutput:
     return _cycle(address_of(handle), load)
 
 
-# Many cycles in one call: forecasts, and replays of recorded rows.
-
-
 class CycleTrace(NamedTuple):
-    """What happened in each cycle of a replay."""
+    """What happened in each cycle of a replay, for S sensors, C commands and F faults."""
 
     mode: NDArray[np.int8]
     reason: NDArray[np.int8]
-    confidence: NDArray[np.float64]
-    weight: NDArray[np.float64]
+    confidence: Floats
+    weight: Floats
     serial: NDArray[np.int64]
     """0 while there is no alarm, and a new number whenever the finding changes"""
     notice: NDArray[np.int16]
     """0 for none"""
-    surprise: NDArray[np.float64]
+    surprise: Floats
     soundness: NDArray[np.float32]
     """The weight that the inputs allowed; negative while warming up"""
     signs: NDArray[np.float32]
@@ -214,13 +213,13 @@ class CycleTrace(NamedTuple):
     """(frames, views, S) of each frame that was finished; NaN in one that was no evidence"""
     channels: NDArray[np.float32]
     """(frames, S + C)"""
-    matches: NDArray[np.float64]
+    matches: Floats
     """(blocks, 2, F + 1): the sums of each block of evidence that was finished, as are the rest"""
-    roughness: NDArray[np.float64]
+    roughness: Floats
     """(blocks, S)"""
-    findings: NDArray[np.float64]
+    findings: Floats
     """(blocks, FINDING)"""
-    abrupt: NDArray[np.float64]
+    abrupt: Floats
     """(blocks, S)"""
     silent: NDArray[np.int64]
     """(blocks, S)"""
@@ -231,11 +230,8 @@ class CycleTrace(NamedTuple):
 def new_cycle_trace(machine: CycleState, cycles: int) -> CycleTrace:
     monitor = machine.monitor
     blocks = (monitor.progress.ticks[0] % monitor.wear.block + cycles) // monitor.wear.block
-    frames = (
-        (monitor.progress.ticks[0] % monitor.frame + cycles)
-        // monitor.frame
-        * bool(len(monitor.limits.charts.visit))
-    )
+    has_frames = bool(len(monitor.limits.charts.visit))
+    frames = (monitor.progress.ticks[0] % monitor.frame + cycles) // monitor.frame * has_frames
     return CycleTrace(
         mode=np.empty(cycles, np.int8),
         reason=np.empty(cycles, np.int8),
@@ -261,9 +257,7 @@ def new_cycle_trace(machine: CycleState, cycles: int) -> CycleTrace:
 
 
 @long_driver
-def replay_rows(
-    handle: Any, sensors: NDArray[np.float64], last_commands: NDArray[np.float64], out: CycleTrace
-) -> None:
+def replay_rows(handle: Any, sensors: Floats, last_commands: Floats, out: CycleTrace) -> None:
     m, block, frame = handle.machine, 0, 0
     monitor = m.monitor
     for t in range(len(sensors)):
@@ -294,23 +288,18 @@ def replay_rows(
 
 @driver
 def forecast_plans(
-    handle: Any,
-    spare: Any,
-    plans: NDArray[np.float64],
-    mean: NDArray[np.float64],
-    std: NDArray[np.float64],
-    features: NDArray[np.float32],
+    handle: Any, scratch: Any, plans: Floats, mean: Floats, std: Floats, features: NDArray[np.float32]
 ) -> None:
-    """Roll a copy of the state, kept in `spare`, through each plan (plans, H, C). Results are in log units.
+    """Roll a copy of the state, kept in `scratch`, through each plan (plans, H, C). Results are in log units.
 
     `features` (plans, H, n) takes the first n of the network's units.
     """
-    now, m = handle.machine, spare.machine
+    now, m = handle.machine, scratch.machine
     for plan in range(len(plans)):
         branch(now.track, now.activations, m.track, m.activations)
         for t in range(plans.shape[1]):
             copy(plans[plan, t], m.command)
-            advance_blind(spare, np.bool_(False))
+            advance_blind(scratch, np.bool_(False))
             copy(m.activations.units, features[plan, t])
             for c in range(mean.shape[2]):
                 spread, freedom = m.prior.spread[c], m.activations.freedom[c]
@@ -321,12 +310,7 @@ def forecast_plans(
 
 @long_driver
 def forecast_aside(
-    handle: Any,
-    spare: Any,
-    plans: NDArray[np.float64],
-    mean: NDArray[np.float64],
-    std: NDArray[np.float64],
-    features: NDArray[np.float32],
+    handle: Any, scratch: Any, plans: Floats, mean: Floats, std: Floats, features: NDArray[np.float32]
 ) -> None:
     """`forecast_plans` for a thread that must not hold up a control loop."""
-    forecast_plans(handle, spare, plans, mean, std, features)
+    forecast_plans(handle, scratch, plans, mean, std, features)

@@ -1,4 +1,4 @@
-"""The memory of one running gate, and the compiled calls that act on it."""
+"""The state of one running gate, and the compiled calls that act on it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -131,7 +131,7 @@ class Engine:
         # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
         reach = 0.99 * ABSURD * prior.spread[sensors:]
         self._command_range = prior.centre[sensors:] - reach, prior.centre[sensors:] + reach
-        self._spare = handle_of(_new_machine(bundle, centre))
+        self._scratch = handle_of(_new_machine(bundle, centre))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.float64))  # type: ignore[attr-defined]
 
@@ -143,7 +143,7 @@ class Engine:
             advance_blind(self.handle, True)
 
     def reset(self, made_up: bool = False) -> None:
-        """`made_up` is for an episode whose commands are an augmentation's."""
+        """Begin a new episode. `made_up` says that its commands are synthetic, from the augmentation."""
         forget(self.machine.track)
         start_episode(self.machine.steering)
         start_afresh(self.machine.envelope_state)
@@ -158,11 +158,8 @@ class Engine:
         monitor.framing.totals[:] = monitor.framing.previous[:] = monitor.framing.bands[:] = 0.0
         forget_baseline(monitor.baseline)
         monitor.severities[:] = 0.0
-        monitor.framing.roughness[:], monitor.watch.pending[:], self.machine.notice_state.left[:DEAF] = (
-            1.0,
-            0.0,
-            0,
-        )
+        monitor.framing.roughness[:], monitor.watch.pending[:] = 1.0, 0.0
+        self.machine.notice_state.left[:DEAF] = 0
         self.machine.staleness.frozen[:] = self.machine.staleness.belied[:] = False
 
     @property
@@ -177,15 +174,11 @@ class Engine:
         )
 
     def acknowledge(self) -> None:
-        """Wear that is acknowledged and not mended comes back as wear, and not as a new setup."""
+        """Clear the alarm. Wear that was not repaired is then reported as wear again, and not as a changed set-up."""
         monitor = self.machine.monitor
         worn = monitor.progress.finding[CAUSE] == BY_CHANGE and not self.setup_changed
-        for array in (
-            *memory_of(monitor).values(),
-            monitor.serial,
-            monitor.baseline.means,
-            monitor.severities,
-        ):
+        unsaved = monitor.serial, monitor.baseline.means, monitor.severities
+        for array in (*memory_of(monitor).values(), *unsaved):
             array[...] = 0
         start_up(monitor.startup, fresh=not worn)
         self._at_startup = {}
@@ -211,12 +204,12 @@ class Engine:
         for c in range(sensors):
             others = [other for other in np.flatnonzero(tare.turn[c]).tolist() if other != c]
             m.track.axes[c, : len(others)], m.track.turn[c, : 1 + len(others)] = others, back[c, [c, *others]]
-        m.skill.sums[:] = m.skill.record[:] = 0.0  # they were of another mounting
+        m.skill.sums[:] = m.skill.record[:] = 0.0  # they came from another mounting
         m.monitor.baseline.tared[:] = tare.offsets.any()
         self.reset()
 
     def remount(self, tare: Tare) -> None:
-        """An alarm for the setup goes, with the evidence since start-up. Any other alarm, and its evidence, stay."""
+        """Apply a new tare. It clears a `setup_changed` alarm and the evidence since start-up, but no other alarm."""
         if self.setup_changed:
             before = self._at_startup
             self.resume({} if before and before["progress.finding"][CAUSE] != QUIET else before)
@@ -224,7 +217,7 @@ class Engine:
         self.set_tare(tare)
 
     def command_in_force(self) -> NDArray[np.float64]:
-        """The latest believable command; before there is one, the centre of those in the logs."""
+        """The latest plausible command; before there is one, the centre of those in the logs."""
         prior, sensors = self.machine.prior, len(self.machine.row)
         commands = slice(sensors, sensors + self.steered)
         return prior.centre[commands] + prior.spread[commands] * self.machine.track.memory[commands]
@@ -255,7 +248,7 @@ class Engine:
         return recording
 
     def condition(self, wear: Mapping[Fault, float] | None) -> Condition | None:
-        """None for a healthy robot."""
+        """Check the severities, and return their effect on a forecast; None for a healthy robot."""
         faults, severities = self.naming.faults, np.zeros(len(self.naming.faults))
         if wear and WHAT_IF in self.naming.withdrawn:
             raise ValueError(
@@ -303,7 +296,7 @@ class Engine:
         mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
         units = np.empty((*plans.shape[:2], kept), np.float32)
         roll = forecast_aside if aside else forecast_plans
-        roll(self.handle, self._spare, plain(plans.clip(*self._command_range)), mean, std, units)
+        roll(self.handle, self._scratch, plain(plans.clip(*self._command_range)), mean, std, units)
         if condition is not None:
             features = units[..., : len(self.machine.network.head_weights)]
             shift, variance = condition.shift(features, np.arange(1, plans.shape[1] + 1))
@@ -315,17 +308,15 @@ class Engine:
         return mean, std, units
 
 
-# A gate's evidence of wear by part, for people to look at. At 1 the alarm is raised.
-
-
 def evidence_names(engine: Engine) -> list[str]:
-    """Each known fault, and then each sensor's evidence of any change."""
+    """The labels of `evidence_levels`: each known fault, and then a change of any kind in each sensor."""
     return [*map(str, engine.naming.faults), *(f"change in {name}" for name in engine.naming.sensors)]
 
 
 def evidence_levels(engine: Engine) -> NDArray[np.float64]:
+    """(faults + sensors,) the evidence of wear, for display. At 1 the alarm is raised."""
     monitor = engine.machine.monitor
     faults = monitor.suspicion.evidence.max(axis=0, initial=0.0) / monitor.faults.limit
-    if like := int(monitor.progress.finding[PATTERN]):  # a labelled run has named the alarm
+    if like := int(monitor.progress.finding[PATTERN]):  # a labelled run matches the alarm
         faults[like - 1] = max(faults.max(), monitor.progress.level[0])
     return np.concatenate([faults, monitor.evidence.levels])

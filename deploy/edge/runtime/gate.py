@@ -21,9 +21,9 @@ from softgate.edge.runtime.engine import Engine
 from softgate.edge.runtime.tare_fit import TareRows, find_tare, require_fit_for_tare
 
 Values = Sequence[float] | NDArray[np.floating] | NDArray[np.integer]
-
 Floats = NDArray[np.float64]
 Wear = Mapping[Fault, float]
+Change = Callable[[], None]
 
 _record = tuple.__new__  # twice as quick as a named tuple's own constructor
 
@@ -41,7 +41,17 @@ def _claimed(bundle: Bundle) -> tuple[str, ...]:
 class Gate:
     """Says in each cycle whether the model can be trusted, and over time whether the robot has changed.
 
-    A gate holds the state of one robot, and is for one thread at a time.
+    Make one with `Gate.load`. It holds the state of one robot, and is for one thread at a time.
+
+    Attributes:
+        sensors: The sensors' names, in the order that every array uses.
+        commands: The commands' names, in order.
+        context: The context channels' names, in order.
+        poses: The sensors that a tare may shift.
+        rate_hz: The rate at which to call `step`. One period is a *tick*.
+        digest: The SHA-256 that identifies the bundle.
+        faults: Each `Fault` that the model has learned.
+        capabilities: Which it claims of "forecast", "trust", "detection", "naming", "time_left" and "what_if".
     """
 
     def __init__(self, bundle: Bundle, budget_ms: float | None = None, recalibrate: bool = True) -> None:
@@ -73,10 +83,16 @@ class Gate:
     def load(
         cls, bundle: str | os.PathLike[str], *, budget_ms: float | None = None, recalibrate: bool = True
     ) -> "Gate":
-        """Verify the bundle in a folder, and warm up, so that the first `step` is as quick as the rest.
+        """Verify a bundle, and return a gate that is warmed up, so that its first `step` is as quick as the rest.
 
-        `budget_ms` is the time allowed for a whole control cycle: one period unless given. With `recalibrate`, the
-        intervals widen as the robot ages. A missing or damaged bundle raises `BundleError`.
+        Args:
+            bundle: The folder of a bundle or a release, such as `releases/champion`.
+            budget_ms: The time allowed for a whole control cycle. The default is one period.
+            recalibrate: Whether the prediction intervals widen as the robot ages.
+
+        Raises:
+            BundleError: The bundle is missing, damaged, or in a newer format.
+            ValueError: `budget_ms` is not above 0.
         """
         return cls(Bundle.load(bundle), budget_ms, recalibrate)
 
@@ -89,16 +105,23 @@ class Gate:
         *,
         context: Values | None = None,
     ) -> Decision:
-        """Decide one cycle. No value of a reading raises; a wrong shape raises `ValueError`.
+        """Decide one control cycle.
 
         Args:
-            sensors: just measured, in the log's units and the order of `gate.sensors`. NaN means missing.
-            last_command: applied since the last step. NaN, or None for all, means unchanged or not yet known.
-            elapsed_ms: how long the previous control cycle took in all. Past half of the budget the weight
-                falls, and past 80% the gate falls back, as it does for NaN or a time below zero.
-            skipped: ticks dropped since the last step. The model coasts through them.
-            context: the values of `gate.context`. They hold, across episodes too, until others are given. They may
-                follow the commands in `last_command` instead.
+            sensors: (sensors,) the readings just measured, in the log's units. NaN means missing.
+            last_command: (commands,) applied since the last step. NaN, or None for all, means unchanged or not known.
+            elapsed_ms: How long the whole previous cycle took. Past half of the budget the weight falls. Past 80%, or
+                if it is NaN or negative, the gate falls back.
+            skipped: The ticks dropped since the last step. The model predicts through them. More than the horizon
+                begins a new episode.
+            context: (context,) values, which hold until others are given, even after `reset`. They may instead follow
+                the commands in `last_command`.
+
+        Returns:
+            The mode, the weight and the alarm, with their reasons.
+
+        Raises:
+            ValueError: An array has the wrong shape, or `skipped` is negative. No value of a reading raises an error.
         """
         try:
             if len(sensors) != self._sensor_count:
@@ -126,18 +149,8 @@ class Gate:
         )
         if serial != self._serial:
             self._serial, self._suspect = serial, self.engine.suspect()
-        return _record(
-            Decision,
-            (
-                MODES[mode],
-                REASONS[reason],
-                confidence,
-                weight,
-                serial > 0,
-                self._suspect,
-                self._notices[notice],
-            ),
-        )
+        mode, reason, notice = MODES[mode], REASONS[reason], self._notices[notice]
+        return _record(Decision, (mode, reason, confidence, weight, serial > 0, self._suspect, notice))
 
     @overload
     def forecast(
@@ -152,13 +165,20 @@ class Gate:
     def forecast(
         self, commands: ArrayLike, *, wear: Wear | None = None, covariance: bool = False
     ) -> tuple[Floats, ...]:
-        """The sensors' mean and standard deviation under planned commands, from now. The gate is left as it was.
+        """Predict the sensors under planned commands, from the present state. The gate is left unchanged.
 
-        (..., H, commands) gives two arrays (..., H, sensors), in which row i follows `commands[i]`. Past the
-        horizon that was trained, the standard deviation stops growing.
+        Args:
+            commands: (..., H, commands) one or more plans of H ticks. The context may follow in further columns.
+            wear: The severity of any of `gate.faults`, to forecast as if that wear set in now. Each is from 0 to 2,
+                where 1 is the limit. Stiffness may go down to -2.
+            covariance: Whether to return the sensors' covariance in each tick too, (..., H, sensors, sensors).
 
-        `wear` gives severities for any of `gate.faults`: what would the sensors show if that wear set in now?
-        With `covariance`, a third array (..., H, sensors, sensors) gives the sensors' covariance in each row.
+        Returns:
+            The mean and the standard deviation, each (..., H, sensors) in the log's units. Row i is the reading after
+            command i. Past the trained horizon, the standard deviation stops growing.
+
+        Raises:
+            ValueError: The shape is wrong, a fault or its severity is not allowed, or what-if forecasts are withdrawn.
         """
         plans = np.asarray(commands, np.float64)
         if plans.ndim < 2 or plans.shape[-1] not in (self._command_count, len(self._inputs)):
@@ -176,23 +196,32 @@ class Gate:
         return dict(zip(NOTICES, self.engine.machine.notice_state.counts.tolist(), strict=True))
 
     def reset(self) -> None:
-        """Begin a new episode: the motion history is cleared; wear evidence, the alarm and the temperature stay."""
+        """Begin a new episode. It clears the motion history, and keeps the evidence, the alarm and the temperature."""
         self.engine.reset()
 
     def acknowledge(self) -> None:
-        """Clear the alarm and its evidence. The temperature stays, and cools by itself after a repair."""
+        """Clear the alarm and its evidence. The temperature stays, and falls by itself after a repair."""
         self.engine.acknowledge()
         self._serial, self._suspect = 0, None
 
     def tare(
         self, sensors: ArrayLike, commands: ArrayLike | None = None, *, context: Values | None = None
     ) -> dict[str, float]:
-        """Remove the shift and the small rotation of a new mounting from `gate.poses`, and return the offsets.
+        """Remove the shift and the small rotation of a new mounting from `gate.poses`, and begin a new episode.
 
-        `sensors` (ticks, S) and `commands` (ticks, C) are 30 s or more of ordinary operation, as a log holds it: row
-        k's command came after row k's readings. It takes some seconds, so call it outside the control loop. Rows that
-        cannot tell an offset from wear raise `InputError`, and change nothing. `context` is as for `step`.
-        It begins a new episode.
+        It takes some seconds, so call it outside the control loop.
+
+        Args:
+            sensors: (ticks, sensors) from 30 s or more of ordinary operation, in the log's units.
+            commands: (ticks, commands) as a log holds them: row k's command came after row k's readings.
+            context: As for `step`.
+
+        Returns:
+            The new `offsets`.
+
+        Raises:
+            InputError: The gate has no poses, or the rows cannot tell an offset from wear. The tare stays as it was.
+            ValueError: An array has the wrong shape.
         """
         rows = np.asarray(sensors, np.float64)
         sent = np.empty((len(rows), 0)) if commands is None else np.asarray(commands, np.float64)
@@ -220,7 +249,7 @@ class Gate:
 
     @property
     def offsets(self) -> dict[str, float]:
-        """The tare in force: what is taken off each pose, in the log's units."""
+        """The tare's offset for each pose, by name and in the log's units. It leaves out the rotation."""
         return dict(self.engine.tare.by_name(self.engine.bundle.model)["tare"])
 
     def take_over(self, other: "Gate", *, alarm: bool = True) -> None:
@@ -241,14 +270,25 @@ class Gate:
         self._serial = -1
 
     def save_state(self, path: str | os.PathLike[str]) -> None:
-        """Write the wear evidence, the alarm, the temperature and the tare. It waits for the disk."""
+        """Save the evidence of wear, the alarm, the temperature and the tare.
+
+        Args:
+            path: The JSON file to replace. The call waits for the disk, so make it outside the control loop.
+        """
         state.save_state(Path(path), self.engine, self.digest)
 
     def restore_state(self, path: str | os.PathLike[str]) -> bool:
-        """Take up what `save_state` wrote. Returns whether it came from this same bundle.
+        """Load a saved state.
 
-        From another bundle only the tare and a latched alarm carry over: evidence depends on the thresholds.
-        A missing or damaged file raises `InputError`, and changes nothing.
+        Args:
+            path: A file that `save_state` or a `StateFile` wrote.
+
+        Returns:
+            Whether it holds this same bundle's evidence. If not, only the tare and a latched alarm carry over, since
+            evidence depends on the thresholds.
+
+        Raises:
+            InputError: The file is missing or damaged, or its alarm is on a part that this gate lacks. Nothing changes.
         """
         own = state.restore_state(Path(path), self.engine, self.digest)
         self._serial = -1
@@ -271,26 +311,20 @@ class Gate:
         if ticks >= len(self.engine.machine.prior.error):  # past the horizon, the history says nothing
             hysteresis = self.engine.machine.steering.hysteresis.copy()
             self.reset()
-            self.engine.machine.steering.hysteresis[:] = hysteresis  # a stall ends no doubt
+            self.engine.machine.steering.hysteresis[:] = hysteresis  # a stall must not restore the weight
         else:
             self.engine.coast(ticks)
 
 
-# How a controller or a recorder goes on when a new release takes over its gate.
-
-
-Change = Callable[[], None]
-
-
 class Follower(Protocol):
     def prepare(self, incoming: Gate) -> Change:
-        """Called off the control thread, where it may take its time and must leave both gates as they are.
+        """Get a controller or a recorder ready for a new release. It runs off the control thread, and changes no gate.
 
         The change that it returns is made between two cycles. By then `incoming` has the old gate's clock and episode.
         """
 
 
 def follow(gate: Gate, follower: Follower) -> None:
-    """Call it last in a constructor. A gate whose bundle never changes keeps no followers."""
+    """Register for new releases, last in a constructor. A gate whose bundle never changes keeps no followers."""
     if (followers := getattr(gate, "followers", None)) is not None:
         followers.append(weakref.ref(follower))

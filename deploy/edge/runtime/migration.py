@@ -15,7 +15,7 @@ _NO_LIMIT = 1e30
 def bundle_from_format_1(
     manifest: Mapping[str, Any], thresholds: Mapping[str, Any], arrays: Arrays
 ) -> tuple[dict[str, Any], Arrays]:
-    """Its sensors are independent, it has no control charts, and its margins never change."""
+    """In format 1 the sensors are independent, there are no control charts, and the margins never change."""
     sensors, commands = len(manifest["sensors"]), len(manifest["commands"]) + len(manifest["context"])
     added = no_charts(sensors, commands).arrays() | {
         "network.loading_weights": np.zeros((len(arrays["network.out_weights"]), 0), np.float32),
@@ -35,7 +35,7 @@ def bundle_from_format_1(
 
 
 def state_from_format_1(state: Mapping[str, Any], memory: Arrays) -> dict[str, Any]:
-    """What it does not hold is zero, as in a new gate. `memory` gives the shapes."""
+    """Whatever format 1 lacks is zero, as in a new gate. `memory` gives the shapes."""
     evidence, finding = state["evidence"], "progress.finding"
     added = {name: np.zeros_like(each).tolist() for name, each in memory.items() if name not in _FORMAT_1}
     padded = [*evidence[finding], *[0.0] * (len(memory[finding]) - _FINDING_1)] if finding in evidence else []

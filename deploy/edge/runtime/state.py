@@ -35,7 +35,7 @@ def save_state(path: Path, engine: Engine, digest: str) -> None:
 
 
 def save_alarm_and_tare(path: Path, engine: Engine) -> None:
-    """A state that belongs to no bundle. It is small, and can be taken while another thread steps the gate."""
+    """Save a state without evidence or a digest. It is small, and can be saved while another thread steps the gate."""
     _write(path, engine, None, {})
 
 

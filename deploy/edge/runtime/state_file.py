@@ -19,23 +19,28 @@ _log = logging.getLogger("softgate.edge")
 
 
 class StateFile:
-    """Restores the gate from `path`, if that exists, and from then on keeps it up to date from a thread of its own.
+    """Keeps a gate's state over a restart. Use it in a `with` block, or call `close`.
 
-    A file that cannot be read may have held an alarm. So a copy is kept, and an alarm of no known kind is latched.
+    A background thread writes the alarm and the tare about 0.1 s after they change.
+
+    Args:
+        gate: The gate to restore and to save.
+        path: The JSON file, from which the gate is restored if it exists. An unreadable file may have held an alarm,
+            so it is copied to a name that ends in `.unread`, and an alarm of no known kind is raised.
     """
 
     def __init__(self, gate: Gate, path: str | os.PathLike[str]) -> None:
         self.problem: str | None = None
-        """Why the state is not on disk, as a sentence."""
+        """A sentence that says why the state cannot be written, or None."""
         self._gate, self._path = gate, Path(path).expanduser().absolute()
-        self._written: object = self._standing() if self._restore() else None
+        self._written: object = self._essentials() if self._restore() else None
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._keep, name="softgate-state", daemon=True)
         self._thread.start()
         atexit.register(self.close)
 
     def _restore(self) -> bool:
-        """Returns whether the disk holds all that the gate now must not forget."""
+        """Returns whether the file already holds the gate's alarm and tare."""
         if not self._path.exists():
             return False
         try:
@@ -48,8 +53,8 @@ class StateFile:
             return False
         return True
 
-    def _standing(self) -> object:
-        """A severity or a time left changes in every block, and is no reason to wear out flash memory."""
+    def _essentials(self) -> object:
+        """What triggers a write. The severity and time left change in every block, and would wear out flash memory."""
         engine = self._gate.engine
         suspect, tare = engine.suspect(), engine.tare
         return suspect and suspect[:2], tare.offsets.tobytes(), tare.turn.tobytes()
@@ -60,12 +65,12 @@ class StateFile:
             self._attempt(self._write_if_changed)
 
     def _write_if_changed(self) -> None:
-        if (standing := self._standing()) != self._written:
+        if (essentials := self._essentials()) != self._written:
             self._written = None  # the gate may change again meanwhile
             with in_slices():
                 save_alarm_and_tare(self._path, self._gate.engine)
-            if self._standing() == standing:
-                self._written = standing
+            if self._essentials() == essentials:
+                self._written = essentials
 
     def _attempt(self, write: Callable[[], object]) -> None:
         """Nothing that goes wrong may end the thread or the loop."""

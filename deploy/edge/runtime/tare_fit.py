@@ -1,13 +1,13 @@
 """Finding how a re-mounted robot's poses have moved, from a stretch of its operation.
 
-Each pose has an offset, and the markers share one small rotation. Together they minimise the residuals of forecasts
-like the shadow's, by Gauss-Newton steps:
+Each pose has an offset, and the markers share one small rotation. Together they minimise the residuals of open-loop
+forecasts, by Gauss-Newton steps:
 
     tared readings = forecast(tared readings) + s · signature + noise
 
 A fault's signature joins the fit if it explains the residuals far better than the mounting alone, so that what wear
 does to the poses on average is left to the alarm. A forecast carries some shifts along unchanged, such as one between
-markers that always move together. There the model's stance decides. No other channel is moved, and nothing is scaled.
+markers that always move together. There `MeanPoses` decides. No other channel is moved, and nothing is scaled.
 """
 
 from copy import deepcopy
@@ -37,11 +37,11 @@ _FRAMES_AN_ERROR = 20  # a forecast's error lasts, so this many frames say no mo
 _FRAMES_A_HORIZON = 20
 _NUDGE = 0.3  # scales
 _SHRINKAGE = 0.05
-_RIDGE = 1e-3  # for each spread², on a pose whose level the model does not depend on
+_RIDGE = 1e-3  # for each σ², on a pose whose level the model does not depend on
 _WILD = 4.0  # times the usual power of a frame
 _CLEARLY = 0.04  # of the residuals' power, that a fault must explain
 _LEAST_FAMILIAR = 0.4  # of the shortest stretch
-_LEAST_MOTION = 0.3  # of a command's spread in training
+_LEAST_MOTION = 0.3  # of a command's standard deviation in training
 
 
 class TareRows(NamedTuple):
@@ -57,14 +57,14 @@ def open_loop_starts(model: Model, ticks: int) -> list[int]:
 
 
 def open_loop_forecasts(model: Model, rows: TareRows) -> Observation:
-    """From the commands alone, starting again from the sighted state once a horizon."""
+    """Forecast from the commands alone, restarting from the filtered state once in each horizon."""
     ticks = len(rows.sensors)
-    state, parts = (new_input_history(model.prior), new_activations(model.network)), []
+    state, pieces = (new_input_history(model.prior), new_activations(model.network)), []
     for start, stop in pairwise([*open_loop_starts(model, ticks), ticks]):
         piece = rows.sensors[start:stop], rows.last_commands[start:stop]
-        parts.append(observe(model.prior, model.network, deepcopy(state), *piece, dark=True))
+        pieces.append(observe(model.prior, model.network, deepcopy(state), *piece, dark=True))
         observe(model.prior, model.network, state, *piece)
-    return Observation(*map(np.concatenate, zip(*parts, strict=True)))
+    return Observation(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def tare_ticks(model: Model) -> int:
@@ -79,7 +79,7 @@ def _familiar(model: Model, episodes: list[TareRows]) -> NDArray[np.bool_]:
 
 
 def require_fit_for_tare(model: Model, episodes: list[TareRows]) -> None:
-    """In one pose, a change of gain cannot be told from an offset."""
+    """Raise `InputError` unless the rows suit a tare. In one position, a change of gain looks like an offset."""
     prior, ticks = model.prior, sum(len(each.sensors) for each in episodes)
     if ticks < _NEARLY * (needed := tare_ticks(model)):
         raise InputError(
@@ -109,19 +109,18 @@ def require_fit_for_tare(model: Model, episodes: list[TareRows]) -> None:
 
 
 def framed(values: Floats, ticks: int) -> Floats:
+    """The mean of each run of `ticks` rows, ignoring NaN; 0 where there is no value."""
     firsts = np.arange(0, len(values), ticks)
     counts = np.add.reduceat(1.0 * np.isfinite(values), firsts)
     return np.add.reduceat(np.nan_to_num(values), firsts) / np.maximum(counts, 1.0)
 
 
 def framed_signatures(model: Model, seen: Observation, frame: int) -> Floats:
-    """(F, frames, S) in scales."""
+    """(F, frames, S) each fault's signature in each frame, in predicted scales."""
     if model.wear is None:
         return np.zeros((0, len(seen.miss[::frame]), len(model.sensors)))
-    net, middles = (
-        model.wear.signatures,
-        np.minimum(np.arange(0, len(seen.miss), frame) + frame // 2, len(seen.miss) - 1),
-    )
+    net = model.wear.signatures
+    middles = np.minimum(np.arange(0, len(seen.miss), frame) + frame // 2, len(seen.miss) - 1)
     hidden = (seen.features[middles] @ net.hidden_weights + net.hidden_bias).clip(-60, None)
     shifts = (
         np.einsum("tw,sfw->fts", hidden / (1 + np.exp(-hidden)), net.out_weights) + net.out_bias.T[:, None]
@@ -145,11 +144,8 @@ def _step(
     weight = (1 + np.square(noise @ whiten).mean(axis=1, keepdims=True) / _WILD) ** -0.5
     target = (white * weight).ravel()
     terms = (np.concatenate([slopes, signatures]) @ whiten * weight).reshape(-1, len(target))
-    gram, moments, poses = (
-        terms @ terms.T + _RIDGE * np.eye(len(terms)),
-        terms @ target,
-        list(range(len(slopes))),
-    )
+    gram, moments = terms @ terms.T + _RIDGE * np.eye(len(terms)), terms @ target
+    poses = list(range(len(slopes)))
     gram[np.ix_(poses, poses)] += ridge
     moments[poses] -= ridge @ now
     fits = []
@@ -174,10 +170,11 @@ def _generators(model: Model) -> Floats:
 
 
 def find_tare(model: Model, episodes: list[TareRows]) -> Tare:
+    """The offsets and the rotation that best explain episodes which passed `require_fit_for_tare`."""
     prior, count, generators = model.prior, len(model.sensors), _generators(model)
     poses, spread = [model.sensors.index(name) for name in model.poses], prior.spread[:count]
     frame, none = max((len(prior.error) - 1) // _FRAMES_A_HORIZON, 1), [()] * count
-    # Sentinels and placeholder rows would no longer be known for what they are, once moved.
+    # Sentinels and placeholder rows could not be recognised once they had been shifted.
     episodes = [
         TareRows(np.where(fresh_readings(sensors, prior.sentinels.tolist()), sensors, np.nan), commands)
         for sensors, commands in episodes
@@ -186,7 +183,7 @@ def find_tare(model: Model, episodes: list[TareRows]) -> Tare:
     familiar = _familiar(model, episodes)
 
     def tare_of(unknowns: Floats) -> Tare:
-        """The offsets in spreads, and then the angles. Cayley's formula makes those an exact rotation."""
+        """The offsets in σ, and then the angles. Cayley's formula makes those an exact rotation."""
         offsets, half = np.zeros(count), np.tensordot(unknowns[len(poses) :] / 2, generators, 1)
         offsets[poses] = spread[poses] * unknowns[: len(poses)]
         turn = np.linalg.solve(np.eye(count) - half, np.eye(count) + half)
@@ -194,11 +191,11 @@ def find_tare(model: Model, episodes: list[TareRows]) -> Tare:
 
     def forecast(unknowns: Floats) -> Observation:
         tare = tare_of(unknowns)
-        parts = (
+        pieces = (
             open_loop_forecasts(model, TareRows(tare.taken_off(sensors, none), sent))
             for sensors, sent in episodes
         )
-        seen = Observation(*map(np.concatenate, zip(*parts, strict=True)))
+        seen = Observation(*map(np.concatenate, zip(*pieces, strict=True)))
         return seen._replace(miss=np.where(familiar[:, None], seen.miss, np.nan))
 
     def middle(values: Floats) -> Floats:
@@ -225,11 +222,8 @@ def find_tare(model: Model, episodes: list[TareRows]) -> Tare:
             nudged = forecast(unknowns + nudge)
             slopes.append((misses - framed(nudged.miss / nudged.scale, frame)) / nudge.sum())
         signatures = framed_signatures(model, seen, frame)
-        bias = (
-            misses.sum(axis=0)
-            / np.maximum(np.count_nonzero(misses, axis=0), 1)
-            * np.isin(range(count), poses)
-        )
+        frames = np.maximum(np.count_nonzero(misses, axis=0), 1)
+        bias = misses.sum(axis=0) / frames * np.isin(range(count), poses)
         unknowns += _step(
             misses, bias, np.array(slopes), signatures, _FRAMES_AN_ERROR * ridge, unknowns - likely
         )
