@@ -1,1 +1,1 @@
-"""Recorded runs of a worn robot: their labels, and their place apart from the healthy logs."""
+"""Recorded runs of a worn robot: their labels, and their separation from the healthy logs."""

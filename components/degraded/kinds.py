@@ -20,7 +20,7 @@ def spelling(name: str) -> str:
 
 
 def checked_kind(typed: str) -> str:
-    """The kind in lower case, with single spaces. Raises ValueError if it is reserved, or plainly a slip."""
+    """The kind in lower case, with single spaces. Raises ValueError if it is reserved, or plainly a typo."""
     kind = " ".join(typed.split()).lower()
     if kind in KINDS:
         return kind
@@ -46,22 +46,22 @@ def checked_kind(typed: str) -> str:
             f"{typed!r} is not a kind of wear. Did you mean {meant}? The built-in kinds are {', '.join(KINDS)}; "
             "a kind of your own needs a name that is less like them"
         )
-    if _one_slip(plain, "healthy"):
+    if _one_typo(plain, "healthy"):
         raise ValueError(f"{typed!r} is not a kind of wear. If it means healthy, the log needs no label")
     return kind
 
 
 def _meant(plain: str) -> str | None:
-    """A slip is seldom in the first letter: `weak` and `relay` are meant as they stand."""
+    """The built-in kind of which this is a typo. The first letter must match: `weak` and `relay` are not typos."""
     close = (
         kind
         for kind in KINDS
-        if plain[0] == kind[0] and (_one_slip(plain, kind) or plain in (kind + each for each in _ENDINGS))
+        if plain[0] == kind[0] and (_one_typo(plain, kind) or plain in (kind + each for each in _ENDINGS))
     )
     return None if plain in _NO_TYPOS else next(close, None)
 
 
-def _one_slip(typed: str, word: str) -> bool:
+def _one_typo(typed: str, word: str) -> bool:
     """Whether they differ by one letter that is wrong, missing, added, or swapped with the next."""
     same = next(
         (i for i, (a, b) in enumerate(zip(typed, word, strict=False)) if a != b), min(len(typed), len(word))

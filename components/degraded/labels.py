@@ -23,18 +23,24 @@ from softgate.components.wear_kinds import KINDS
 from softgate.edge.errors import InputError
 from softgate.edge.json_file import JsonFormat
 
-# A label that lies beside its log, and so goes wherever the log goes.
-
-
 FORMAT = JsonFormat(1, "Correct it: without it, the log counts as healthy.")
+
+HEALTHY = -1
+_PART = r"(?:(?:\s+in\s+|[\s:/_-]+)(.+))?"
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
+
+# A shorter label marks an event or is a mistake, and no wear can be seen in it.
+_FEWEST_TICKS = 10
+_ROUNDING_S = 1e-6
 
 
 def sidecar_of(log: Path) -> Path:
+    """The label file that lies beside a log, and so moves with it."""
     return log.with_name(f"{log.name}.label.json")
 
 
 def write_sidecar(log: Path, label: FileLabel) -> None:
-    FORMAT.write(sidecar_of(log), {**label.model_dump(exclude={"files"}, exclude_none=True)})
+    FORMAT.write(sidecar_of(log), label.model_dump(exclude={"files"}, exclude_none=True))
 
 
 def read_sidecar(log: Path) -> FileLabel | None:
@@ -42,14 +48,6 @@ def read_sidecar(log: Path) -> FileLabel | None:
         return None
     with FORMAT.reading(path) as content:
         return FileLabel.model_validate(content | {"files": log.name})
-
-
-# Reading a column that labels each row as healthy or worn.
-
-
-HEALTHY = -1
-_PART = r"(?:(?:\s+in\s+|[\s:/_-]+)(.+))?"
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
 
 
 class RowLabels(NamedTuple):
@@ -61,16 +59,14 @@ class RowLabels(NamedTuple):
 def read_labels(
     table: Table, name: str, codes: Mapping[int | str, Label | None], declared: Collection[str]
 ) -> RowLabels:
-    """A cell may spell out a kind that is built in or `declared`. Any other text could be a remark, and is refused."""
+    """Each row's label. A cell may name a built-in or `declared` kind; other text may be a remark, and is refused."""
     kinds = [*KINDS, *sorted(set(declared) - set(KINDS))]
     column = table.column(name)
     if pa.types.is_nested(column.type):
         raise table.refusal(0, name, "it holds lists, not labels. Name another column in degraded.column.")
     cells = pc.fill_null(column.cast(pa.string()), "").combine_chunks().dictionary_encode()
-    cell_at_row, meanings = (
-        cells.indices.to_numpy(),
-        {_plain(str(code)): means for code, means in codes.items()},
-    )
+    cell_at_row = cells.indices.to_numpy()
+    meanings = {_plain(str(code)): means for code, means in codes.items()}
     labels: dict[Label, int] = {}
     indices = []
     for cell, text in enumerate(cells.dictionary.to_pylist()):
@@ -107,14 +103,6 @@ def _plain(cell: str) -> str:
     )
 
 
-# From the labels in `params.yaml` and in the logs to the ticks of each log that are worn.
-
-
-# Anything shorter marks an event, or is a slip, and no wear can be seen in it.
-_FEWEST_TICKS = 10
-_ROUNDING_S = 1e-6
-
-
 @dataclass(frozen=True)
 class Mark:
     """One degraded run, in ticks through the episodes of its log."""
@@ -133,7 +121,7 @@ class Labeller:
         self.marks: dict[str, list[Mark]] = {}
         """By `Episode.source`, in order."""
         self.named: set[str] = set()
-        """The logs that are labelled by their names. Not one row of them is healthy."""
+        """The logs that are labelled by file name. None of their rows counts as healthy."""
         self.column = settings.column
         self._codes, self._column_seen = settings.codes, (folder / EARLIER).exists()
         self._kinds = settings.kinds
@@ -163,7 +151,7 @@ class Labeller:
             self.marks[recording.name] = self._by_column(table, column, recording, episodes)
 
     def require_column(self) -> None:
-        """Once all logs are read. Those without the column are healthy, but if all lack it, it is misspelt."""
+        """Call once all logs are read. Logs without the column are healthy, but if all lack it, it is misspelt."""
         if self.column and not self._column_seen:
             raise InputError(
                 f"params.yaml, degraded.column: no log has a column {self.column!r}. Correct the name, or set it "

@@ -18,7 +18,7 @@ class PartNames:
     """What a label may call a part. Where no command drives anything, any name will do."""
 
     def __init__(self, wear: WearSettings, commands: Sequence[str], episodes: Sequence[Episode]) -> None:
-        """`episodes` show which of the steered `commands` only count."""
+        """`episodes` show which of the steered `commands` are mere counters."""
         stated = {name: part.command for name, part in wear.parts.items()}
         parts = stated or {name: name for name in commands}
         self.parts = list(parts)

@@ -21,13 +21,10 @@ class RowRange(NamedTuple):
 
     @classmethod
     def sides(cls, overlap: Overlap) -> tuple["RowRange", "RowRange"]:
+        other_stop = overlap.other_start + (overlap.other_rows or overlap.rows)
         return (
             cls(overlap.digest, overlap.start, overlap.start + overlap.rows),
-            cls(
-                overlap.other_digest,
-                overlap.other_start,
-                overlap.other_start + (overlap.other_rows or overlap.rows),
-            ),
+            cls(overlap.other_digest, overlap.other_start, other_stop),
         )
 
     def meets(self, other: "RowRange") -> bool:
@@ -48,10 +45,8 @@ def copies_of(stretches: Iterable[RowRange], overlaps: Sequence[Overlap]) -> set
         for here, there in links:
             if rows.meets(here):
                 scale = (there.stop - there.start) / (here.stop - here.start)
-                start, stop = (
-                    max(rows.start, here.start) - here.start,
-                    min(rows.stop, here.stop) - here.start,
-                )
+                start = max(rows.start, here.start) - here.start
+                stop = min(rows.stop, here.stop) - here.start
                 copy = RowRange(
                     there.digest, there.start + round(start * scale), there.start + round(stop * scale)
                 )

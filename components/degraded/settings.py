@@ -14,9 +14,9 @@ class Label(Section):
     """What is worn."""
 
     kind: Name
-    """A built-in kind, or a name of the user's own."""
+    """A built-in kind of wear, or a name of your own."""
     part: Name | None = None
-    """None for the robot as a whole, or when it is not known."""
+    """Null for the robot as a whole, or when the part is not known."""
     severity: float | None = None
     """For steady wear, as a share of its kind's limit."""
 
@@ -66,8 +66,8 @@ class DegradedSettings(Section):
     """Which of the logs show a worn robot."""
 
     runs: list[FileLabel] = Field(default=[])
-    """Such as [{"files": "leak_*.csv", "kind": "leak", "part": "wrist", "onset_s": 40}]. Each may add end_s, and
-    either limit_s, when the wear reached its limit, or a steady severity. A kind may be one of your own."""
+    """Labels by file name, such as [{"files": "leak_*.csv", "kind": "leak", "part": "wrist", "onset_s": 40}]. Each
+    may add end_s, and limit_s (when the wear reached its limit) or a steady severity. A kind may be your own."""
     column: Name | None = None
     """A column that labels each row: blank, 0 or healthy; or a kind and a part, such as "leak wrist"."""
     codes: dict[int | Name, Label | None] = Field(default={})
@@ -75,7 +75,7 @@ class DegradedSettings(Section):
 
     @property
     def kinds(self) -> set[str]:
-        """Those that the section names."""
+        """The kinds of wear that the labels name."""
         return {label.kind for label in (*self.runs, *self.codes.values()) if label}
 
     @model_validator(mode="after")

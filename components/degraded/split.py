@@ -1,4 +1,4 @@
-"""Keeping degraded runs apart from the healthy logs, and giving each its part of the split."""
+"""Separating degraded runs from the healthy logs, and assigning each to a set of the split."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,15 +17,12 @@ from softgate.components.logs.settings import IngestSettings
 from softgate.components.logs.split.ledger import PARTS, Ledger, Part, PlacedLog, read_ledger, write_ledger
 from softgate.edge.errors import InputError
 
-# Gives each degraded run its part of the split, once.
-
-
-# It takes three open runs to learn a kind and to cross-validate it, so none is sealed before there are three.
+# Learning a kind and cross-validating it takes three runs, so only every fourth run of a kind is sealed.
 _TURNS: tuple[Part, ...] = ("train", "train", "train", "sealed")
 
 
 def share_runs(runs: Sequence[WornRun], ledger: Ledger) -> tuple[dict[str, list[WornRun]], Ledger]:
-    """Each part's runs, and the ledger with those that it lacked. New runs take the free turns of their kind."""
+    """Each set's runs, and the ledger with the new ones added. A new run takes its kind's next free turn."""
     parts = [_recorded_part(run, ledger) for run in runs]
     held: dict[str, Counter[Part]] = defaultdict(Counter)
     for run, part in zip(runs, parts, strict=True):
@@ -60,7 +57,7 @@ def record_runs(runs: Sequence[WornRun], path: Path) -> int:
 
 
 def record_in_use(parts: Mapping[Part, Sequence[WornRun]], path: Path) -> None:
-    """Record where they are the runs that were shared out without being recorded: a model may have seen them."""
+    """Record runs that were assigned to a set but never entered in the ledger, since a model may have seen them."""
     if (ledger := read_ledger(path)) is None:
         return
     added = [
@@ -86,12 +83,12 @@ def _places(rows: RowRange, logs: Sequence[PlacedLog]) -> set[str]:
 
 
 def _counted(place: str) -> Part:
-    """Every run that is not sealed is learned from, whichever part its entry names."""
+    """Every run that is not sealed is trained on, whichever set its entry names."""
     return "sealed" if place == "sealed" else "train"
 
 
 def _recorded_part(run: WornRun, ledger: Ledger) -> Part | None:
-    """A changed label may join open rows to sealed ones. The run is then open."""
+    """A changed label may join unsealed rows to sealed ones. The run then counts as unsealed."""
     places = set(map(_counted, _places(RowRange.of(run.episodes), ledger.degraded)))
     return next((part for part in PARTS if part in places), None)
 
@@ -113,13 +110,10 @@ def _free_turn(held: Counter[Part], may_seal: bool) -> Part:
     return turn
 
 
-# Parting the logs into healthy episodes and degraded runs, which have no row in common.
-
-
 def ingest_labelled(
     folder: Path, ingest: IngestSettings, degraded: DegradedSettings, root: Path, scratch: Path | None = None
 ) -> tuple[Corpus, tuple[WornRun, ...]]:
-    """As `ingest_logs` for a folder, but with the degraded runs set apart from the corpus."""
+    """Ingest a folder as `ingest_logs` does. Returns the healthy corpus and the degraded runs, which share no row."""
     logs = find_logs([folder])
     labeller = Labeller(degraded, folder, logs)
     corpus, _ = ingest_runs(logs, ingest, root, scratch, labeller.column, labeller.read)
@@ -171,7 +165,7 @@ def _refuse_copies(worn: dict[str, list[RowRange]], overlaps: Sequence[Overlap])
 
 
 def _healthy(corpus: Corpus, worn: dict[str, list[RowRange]]) -> Corpus:
-    """An episode with any row of a degraded run goes whole, since wear may begin before anyone notices it."""
+    """Drop every episode that has a row of a degraded run, since wear may begin before anyone notices it."""
     barred = _by_digest(copies_of((rows for own in worn.values() for rows in own), corpus.overlaps))
     kept, copies = [], {}
     for episode in corpus.episodes:

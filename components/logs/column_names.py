@@ -16,51 +16,18 @@ _UNIT_WORDS = {
     }.items()
     for word in words.split()
 }
-_TIME_WORDS = {
-    "t",
-    "time",
-    "times",
-    "timestamp",
-    "timestamps",
-    "stamp",
-    "datetime",
-    "elapsed",
-    "tout",
-    ARRIVAL,
-}
-_TIME_WORDS |= {"zeit", "temps", "tempo", "tiempo", "tijd"}
+_TIME_WORDS = {"t", "time", "times", "timestamp", "timestamps", "stamp", "datetime", "elapsed", "tout"}
+_TIME_WORDS |= {ARRIVAL, "zeit", "temps", "tempo", "tiempo", "tijd"}
 _QUALIFIERS = {"date", "unix", "epoch", "utc", "ros", "sim", "wall", "host", "rel", "relative", "local", "in"}
-_COUNTER_WORDS = {
-    "id",
-    "idx",
-    "index",
-    "frame",
-    "seq",
-    "sequence",
-    "sample",
-    "step",
-    "tick",
-    "cycle",
-    "counter",
-}
-_COUNTER_WORDS |= {"count", "iteration", "iter", "number", "no", "n", "k", "i"}
-_COMMAND_WORDS = {
-    "u",
-    "cmd",
-    "command",
-    "commands",
-    "setpoint",
-    "sp",
-    "set",
-    "ref",
-    "reference",
-    "target",
-    "goal",
-}
-_COMMAND_WORDS |= {"desired", "des", "input", "inputs", "control", "ctrl", "action", "pwm", "duty", "valve"}
+_COUNTER_WORDS = {"id", "idx", "index", "frame", "seq", "sequence", "sample", "step", "tick", "cycle"}
+_COUNTER_WORDS |= {"counter", "count", "iteration", "iter", "number", "no", "n", "k", "i"}
+_COMMAND_WORDS = {"u", "cmd", "command", "commands", "input", "inputs", "control", "ctrl", "action"}
+_COMMAND_WORDS |= {"setpoint", "sp", "set", "ref", "reference", "target", "goal", "desired", "des"}
+_COMMAND_WORDS |= {"pwm", "duty", "valve"}
 
 
 def words(name: str) -> list[str]:
+    """The words of a name in lower case, split at punctuation and at camelCase."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
@@ -70,10 +37,8 @@ def time_unit_in(text: str) -> str | None:
 
 def is_time_name(name: str) -> bool:
     own = set(words(name))
-    if own <= _UNIT_WORDS.keys():
-        return any(
-            len(word) > 2 and _UNIT_WORDS[word] not in ("min", "h") for word in own
-        )  # millis, but not s
+    if own <= _UNIT_WORDS.keys():  # millis, but not s
+        return any(len(word) > 2 and _UNIT_WORDS[word] not in ("min", "h") for word in own)
     return bool(own & _TIME_WORDS) and own <= _TIME_WORDS | _QUALIFIERS | _UNIT_WORDS.keys()
 
 

@@ -35,7 +35,7 @@ class Overlap:
     """For a near copy, whose rows do not match one to one, and whose ends are known only roughly."""
 
     def across(self, digest: str, row: int) -> str | None:
-        """The digest on the other side, if that row is on one."""
+        """The digest of the other copy, if that row of that log lies in this overlap."""
         if digest == self.digest and 0 <= row - self.start < self.rows:
             return self.other_digest
         there = digest == self.other_digest and 0 <= row - self.other_start < (self.other_rows or self.rows)
@@ -86,7 +86,7 @@ class Episode:
 
 
 def walk(episodes: Iterable[Episode]) -> Iterator[Episode]:
-    """Each episode in turn, giving back the memory that reading a stored one took. All stay readable."""
+    """Each episode in turn, releasing the memory-mapped pages of a stored one afterwards. All stay readable."""
     for episode in episodes:
         yield episode
         for array in (episode.sensors, episode.commands, episode.origin and episode.origin.rows):
@@ -134,7 +134,9 @@ class Corpus:
 
     sensors: tuple[str, ...]
     commands: tuple[str, ...]
+    """The names of the commands, and then of the context, in the order of an episode's columns."""
     rate_hz: float
+    """The control rate. An episode has one row for each period."""
     sentinels: tuple[tuple[float, ...], ...]
     """For each sensor, the values that its logger writes in place of a reading."""
     episodes: tuple[Episode, ...]
@@ -143,13 +145,13 @@ class Corpus:
     notes: tuple[str, ...] = ()
     """What was repaired or inferred while reading, for the user to see."""
     context: tuple[str, ...] = ()
-    """The last of `commands`, which nobody steers."""
+    """The last of `commands`: inputs that are measured and not controlled, such as a payload."""
     poses: tuple[str, ...] = ()
     """The sensors whose zero depends on the mounting."""
     frame: str = ""
     """The mounting to which the others are tared."""
     zero: str = ""
-    """The start of the digest of that mounting's first log. A label could come to mean another."""
+    """The start of the digest of that mounting's first log. Unlike its label, this cannot come to mean another."""
 
     @property
     def steered(self) -> tuple[str, ...]:

@@ -9,11 +9,11 @@ from softgate.edge.errors import InputError
 
 # Folders in `data/`.
 GATE_JUDGED = "gate-judged"
-"""Stretches that only the gate has called healthy. They are trained on, and no more."""
+"""Stretches that only the gate has called healthy. They are trained on, and never scored."""
 VOUCHED = "vouched"
 """Whole runs for validation and the seal, so that adding them changes no bundle."""
 FALSE_ALARMS = "false-alarms"
-"""For training or the seal, by lot."""
+"""Runs that raised a false alarm. Each goes at random to training or to the seal."""
 EARLIER = "earlier-references"
 """Logs of the robot before an accepted change. Nothing reads them."""
 
@@ -56,7 +56,7 @@ def log_name(path: Path, root: Path | None = None) -> str:
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Links are followed, save those that lead back up."""
+    """Links are followed, except those that lead back up."""
     if (real := folder.resolve()) in above:
         return
     try:

@@ -18,7 +18,7 @@ HOLE_S = 0.5
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user has said of how to read a log. `IngestSettings` explains each."""
+    """The user's settings for how to read a log. `IngestSettings` explains each."""
 
     time: str | None = None
     time_unit: TimeUnit | None = None
@@ -36,14 +36,14 @@ class IngestSettings(Section):
     commands: list[Name] = Field(default=[])
     """Names or patterns of the command columns; may be empty."""
     context: list[Name] = Field(default=[])
-    """Columns that the model is told and does not monitor, such as a payload or the temperature."""
+    """Columns that are inputs to the model but are not monitored, such as a payload or the temperature."""
     order: list[Name] = Field(default=[])
-    """The channels' order in a gate's arrays, which controllers rely on. Any that is left out follows the others."""
+    """The order of the channels in the gate's arrays, which your controller relies on. Any not listed come last."""
     poses: list[Name] = Field(default=[])
     """The sensors whose zero moves when the robot is re-mounted, such as x*. A tare shifts these alone."""
     mounting: Literal["auto", "day", "folder", "log", "none"] | dict[Name, Name] = "auto"
-    """What tells one mounting from the next: day, folder, log, none, or labels by pattern, {"old_*": "spring"}. auto
-    takes a log's day if its time stamps or its path give one, and else its folder."""
+    """How to tell one mounting of the robot from the next: day, folder, log, none, or labels by file pattern, such as
+    {"old_*": "spring"}. auto uses a log's day if its time stamps or its path give one, and else its folder."""
     time: Name | None = None
     """The time column; null finds one with an obvious name."""
     time_unit: TimeUnit | None = None
@@ -55,7 +55,7 @@ class IngestSettings(Section):
     decimal: DecimalMark | None = None
     """The decimal mark of text logs, "." or ","; null takes it from each file's numbers."""
     hole_s: float = Field(default=HOLE_S, gt=0)
-    """A longer jump in time starts a new episode (a slow log may always skip three samples)."""
+    """A gap in time longer than this starts a new episode. A slow log may always skip three samples."""
     sentinels: list[float] | dict[str, list[float]] = Field(default=[])
     """Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}."""
 
@@ -87,27 +87,27 @@ class ValidateSettings(Section):
 
 
 class SplitSettings(Section):
-    """How new logs are shared out. Logs that splits.json already records never move."""
+    """How new logs are divided between training and the seal. Logs that splits.json already lists never move."""
 
     sealed: float = Field(default=0.10, ge=0.01, le=0.5)
-    """The share that is kept back for certification; training takes what is left."""
+    """The share of the data that is kept back as the seal, the final test set. The rest is for training."""
     reserve: float = Field(default=0.15, ge=0, le=0.5)
-    """Of what later logs would give to training, the share that waits for the next seal."""
+    """The share of later logs' training data that is instead kept unused, to become the next seal."""
     new_seal_s: float = Field(default=300.0, gt=0)
-    """A seal that lacks a reserve takes new logs first, up to this length or that of the seal before it."""
+    """If the reserve was too small, a new seal fills from new logs, up to this length or that of the last seal."""
     min_runs: int = Field(default=10, ge=4)
-    """With this many runs, the seal takes whole ones; fewer are cut into blocks."""
+    """With at least this many runs, whole runs are sealed. With fewer, the runs are cut into blocks."""
     block_s: float = Field(default=10.0, gt=0)
-    """The shortest block to aim for; the logs must add up to four times this."""
+    """The shortest block that a run should be cut into. The logs must add up to four times this."""
     guard_s: float = Field(default=1.0, ge=0)
     """The time left unused on each side of a sealed block; raise it for a robot that settles slowly."""
     seed: int = Field(default=0, ge=0)
-    """Chooses among equally good splits."""
+    """The random seed that chooses among equally good splits."""
 
     @model_validator(mode="before")
     @classmethod
     def _drop_retired_keys(cls, values: object) -> object:
-        """A released `params.yaml` gives shares to calibration and validation."""
+        """The `params.yaml` of an earlier release also gives shares to calibration and validation."""
         if not isinstance(values, dict):
             return values
         return {key: value for key, value in values.items() if key not in ("calibration", "validation")}

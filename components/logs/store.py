@@ -39,7 +39,18 @@ def save_corpus(corpus: Corpus, folder: Path) -> None:
 
 
 def load_corpus(folder: Path) -> Corpus:
-    """What `save_corpus` wrote. Its arrays are read-only, and take memory only when read: see `walk`."""
+    """Read the logs that a pipeline stage has stored.
+
+    Args:
+        folder: The folder that holds `corpus.json` and its arrays.
+
+    Returns:
+        The episodes at the control rate, with the channels' names. Each has `sensors` (ticks, sensors) and `commands`
+            (ticks, commands) in the logs' units. The arrays are read-only, and take memory only when they are read.
+
+    Raises:
+        InputError: The folder is missing or damaged, or a newer Softgate wrote it.
+    """
     with stored_episodes(folder / "corpus.json") as (index, episodes):
         return Corpus(
             sensors=tuple(index["sensors"]),
@@ -75,7 +86,7 @@ def save_episodes(
 
 @contextmanager
 def stored_episodes(path: Path) -> Iterator[tuple[dict[str, Any], tuple[Episode, ...]]]:
-    """What `save_episodes` wrote. A block that cannot make sense of the index reports the store as damaged."""
+    """Open what `save_episodes` wrote. If the `with` body fails on the index, the store is reported as damaged."""
     folder = path.parent
     if not path.is_file():
         raise InputError(f"{folder} holds no ingested logs. Run `softgate run` or `dvc repro` first.")

@@ -30,7 +30,7 @@ _SET_RATE = "Give the control rate with --rate, or ingest.rate_hz in params.yaml
 
 
 class LabelReader(Protocol):
-    """Sees each run while it is in memory."""
+    """Called with each run while it is in memory."""
 
     def __call__(
         self,
@@ -43,7 +43,7 @@ class LabelReader(Protocol):
 
 
 class _Summary(NamedTuple):
-    """What is kept of a recording."""
+    """The facts about a recording that are kept once its rows have left memory."""
 
     name: str
     rows: int
@@ -70,10 +70,10 @@ def ingest_runs(
     labels: str | None = None,
     read_labels: LabelReader | None = None,
 ) -> tuple[Corpus, list[tuple[Path, ...]]]:
-    """Read files, or folders of them, and say which formed each run. Messages name each relative to `root`.
+    """Read files, or folders of them. Returns the corpus, and the files that formed each run.
 
     One run is in memory at a time. The episodes lie in nameless files in `scratch`, as `spool` describes.
-    The column `labels` is no channel.
+    Messages name files relative to `root`. The column `labels` is never read as a channel.
     """
     files = find_logs(paths)
     if not files:
@@ -140,7 +140,7 @@ def _ingest(
 
 
 def _between_blanks(episode: Episode, pause: float) -> Iterator[Episode]:
-    """A hole is a hole, whether its rows are absent or blank. A replay keeps them, to show the gate missing them."""
+    """Cut the episode at long stretches of blank rows, as at a hole in time. A replay keeps them, as dropouts."""
     ticks = np.flatnonzero(~(np.isnan(episode.sensors).all(axis=1) & np.isnan(episode.commands).all(axis=1)))
     holes = np.flatnonzero(np.diff(ticks) > pause)
     for start, stop in zip([0, *ticks[holes + 1]], [*(ticks[holes] + 1), len(episode)], strict=True):

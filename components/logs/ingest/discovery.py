@@ -16,14 +16,12 @@ from softgate.components.logs.readers.table import listing
 from softgate.components.logs.settings import IngestSettings
 from softgate.edge.errors import InputError
 
-# Which files belong to one run, when each holds only some of the channels.
-
-
 Kind = frozenset[str]
+"""The channels that a file holds."""
 
 
 def group_files(held: Mapping[Path, Kind], root: Path | None) -> list[tuple[Path, ...]] | None:
-    """`held` has each file's channels. None if the files are not whole runs and parts that complete each other."""
+    """Group files that each hold only some channels into runs. None if their channels do not complete each other."""
     everything = frozenset[str]().union(*held.values())
     parts = {path: kind for path, kind in held.items() if kind != everything}
     kinds = set(parts.values())
@@ -35,14 +33,10 @@ def group_files(held: Mapping[Path, Kind], root: Path | None) -> list[tuple[Path
     crowded = Counter(path.parent for path in parts)
 
     def folder(path: Path) -> Path:
-        """What is left over in a folder of several runs does not belong together."""
+        """Files that are left over in a folder of several runs do not belong together."""
         return path.parent if crowded[path.parent] == len(kinds) else path
 
-    for key_of in (
-        _shared_words(parts, r"[^\W_]+"),
-        _shared_words(parts, r"\d+|[^\W\d_]+"),
-        folder,
-    ):
+    for key_of in (_shared_words(parts, r"[^\W_]+"), _shared_words(parts, r"\d+|[^\W\d_]+"), folder):
         groups: dict[Hashable, list[Path]] = defaultdict(list)
         for path in parts:
             groups[key_of(path)].append(path)
@@ -53,7 +47,7 @@ def group_files(held: Mapping[Path, Kind], root: Path | None) -> list[tuple[Path
     if parts:
         path, kind = next(iter(parts.items()))
         raise InputError(
-            f"{log_name(path, root)} lacks {listing(sorted(everything - kind))}, and no one file that has them "
+            f"{log_name(path, root)} lacks {listing(sorted(everything - kind))}, and no single file that has them "
             "goes with it. Put the files of each run in a folder of their own, or number them alike, as in "
             "commands_3.csv and poses_3.csv."
         )
@@ -90,10 +84,9 @@ def _in_all(lists: Iterable[list[str]]) -> set[str]:
     return set.intersection(*map(set, lists))
 
 
-# Reads each run with the channels that the settings choose, in their stated order or else in that of the first.
-
-
 class Chooser:
+    """Reads each run with the channels that the settings choose: in their stated order, or else the first run's."""
+
     def __init__(self, settings: IngestSettings, root: Path | None, labels: str | None) -> None:
         self.settings, self.root, self.labels = settings, root, labels
         self.first = ""
@@ -136,7 +129,7 @@ class Chooser:
         return rows, read_recording(rows, sensors, commands, episode, settings.hole_s)
 
     def _as_stated(self, names: list[str]) -> list[str]:
-        """Whatever case this log gives them."""
+        """The names as `ingest.order` spells them, whatever case this log gives them."""
         order = self.settings.order
         lacking = {name.casefold(): name for name in order if name not in names}
         return [name if name in order else lacking.pop(name.casefold(), name) for name in names]
@@ -156,11 +149,8 @@ class Chooser:
         return open_log(paths, self.settings.hints, self._patterns + labels, self.root)
 
     def _labels(self, log: Log) -> list[str]:
-        return [
-            found
-            for name in (self.settings.episode, self.labels)
-            if name and (found := channels.find(log, name))
-        ]
+        found = (channels.find(log, name) for name in (self.settings.episode, self.labels) if name)
+        return [name for name in found if name]
 
     def _reserved(self, log: Log) -> list[str]:
         return log.clocks(self._patterns) + self._labels(log)

@@ -22,11 +22,19 @@ from softgate.components.logs.readers.table import Table, holds_numbers, listing
 from softgate.components.logs.settings import HIGHEST_RATE_HZ, Hints
 from softgate.edge.errors import InputError
 
-# Options for `softgate init` that would read a log as it was inspected.
+# Of the apparent delay, which `softgate inspect` shows and no model uses.
+_LONGEST_S, _MOST_LAGS = 1.0, 200
+_MOST_TICKS, _MOST_CHANNELS = 20_000, 32
+_LEAST_SHARE, _NEARLY_AS_CLEAR = 0.3, 0.95
+_LEAST_PEAK = 0.02
+_RIDGE = 1e-6
+
+_NO_HINTS = Hints()
+_SPANS = 1500  # in a channel's outline
 
 
 def patterns_for(chosen: Sequence[str], names: Sequence[str]) -> list[str]:
-    """A few patterns that select `chosen` among `names`, and nothing else. None holds a comma."""
+    """A few patterns for `softgate init` that select `chosen` among `names`, and nothing else. None holds a comma."""
     patterns: list[str] = []
     wanted, covered = set(chosen), set[str]()
     for name in chosen:
@@ -46,16 +54,6 @@ def _literal(text: str) -> str:
     return re.sub(r"[,*?]", "?", text)
 
 
-# The apparent delay from command to motion: a first look for `softgate inspect`, which no model uses.
-
-
-_LONGEST_S, _MOST_LAGS = 1.0, 200
-_MOST_TICKS, _MOST_CHANNELS = 20_000, 32
-_LEAST_SHARE, _NEARLY_AS_CLEAR = 0.3, 0.95
-_LEAST_PEAK = 0.02
-_RIDGE = 1e-6
-
-
 class Delay(NamedTuple):
     seconds: float
     sensor: int
@@ -64,7 +62,8 @@ class Delay(NamedTuple):
 def apparent_delay(episode: Episode, rate_hz: float) -> Delay | None:
     """The lag at which the commands best explain a sensor: its dead time, and most of its settling time.
 
-    It is the shortest among the sensors that they explain best. If they explain no level, they may set a speed.
+    It is the shortest lag among the best explained sensors. If no sensor's level is explained, their rates of change
+    are tried.
     """
     part = episode.cut(0, _MOST_TICKS)
     commands, sensors = (_scaled(each[:, :_MOST_CHANNELS]) for each in (part.commands, part.sensors))
@@ -89,7 +88,7 @@ def apparent_delay(episode: Episode, rate_hz: float) -> Delay | None:
 
 def _scaled(values: NDArray[np.float64]) -> NDArray[np.float64]:
     values = filled(np.where(np.abs(values) < 1e38, values, np.nan))
-    return (values - values.mean(axis=0)) / np.where((spread := values.std(axis=0)) > 0, spread, 1.0)
+    return (values - values.mean(axis=0)) / np.where((std := values.std(axis=0)) > 0, std, 1.0)
 
 
 def _explained(inputs: NDArray[np.float64], targets: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -97,13 +96,6 @@ def _explained(inputs: NDArray[np.float64], targets: NDArray[np.float64]) -> NDA
     inputs, targets = inputs - inputs.mean(axis=0), targets - targets.mean(axis=0)
     gram, cross = inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1]), inputs.T @ targets
     return (cross * np.linalg.solve(gram, cross)).sum(axis=0) / (np.square(targets).sum(axis=0) + _RIDGE)
-
-
-# What one run holds, as Softgate understands it.
-
-
-_NO_HINTS = Hints()
-_SPANS = 1500
 
 
 @dataclass(frozen=True)

@@ -16,19 +16,21 @@ from softgate.components.logs.ingest.timestamps import Clock, Run, count_ticks, 
 from softgate.components.logs.readers.table import Table
 from softgate.edge.errors import InputError
 
-# From a run's rows to control ticks. A row counts from the tick at or after its stamp, so no tick sees the future.
-
-
 # A log this close to the control rate was written by the control loop itself, one row in each cycle.
 _SAME_RATE, _NEAR_RATE = 0.03, 0.3
 # In samples. It keeps a command with the readings that it was computed from, a moment before.
 _JITTER = 0.25
 
+# Above this share of repeated stamps the clock is coarser than the log; below it, rows were repeated.
+_COARSE_CLOCK = 0.2
+# A log that would be stretched further than this has its time in another unit than it was read in.
+_MOST_TICKS_PER_ROW = 200
+
 
 def leading_rows(
     seconds: NDArray[np.float64], present: NDArray[np.bool_], rate_hz: float
 ) -> NDArray[np.bool_]:
-    """(rows,) those of the stream that sets the pace: one at the control rate, else the fullest.
+    """(rows,) true for the stream that defines the ticks: one at the control rate, or else the fullest.
 
     `present` is (rows, channels). All rows lead, unless some lie between that stream's samples.
     """
@@ -53,8 +55,8 @@ def assign_ticks(
 ) -> list[NDArray[np.int64]]:
     """For each run, (rows,) the first tick at which each row is known; -1 for rows after the last tick.
 
-    If the `leading` rows come at the control rate, each has a tick however its stamp jitters or drifts, save for
-    `repeats`. Otherwise the ticks are an even grid.
+    No tick sees the future: a row counts from the tick at or after its stamp. If the `leading` rows come at the control
+    rate, each except the `repeats` has a tick, however its stamp jitters or drifts. Otherwise the grid is even.
     """
     places = clocks = [(seconds[run.rows] - seconds[run.start]) * rate_hz for run in runs]
     step = usual_step(seconds[leading]) * rate_hz
@@ -101,17 +103,10 @@ def latest_at_ticks(values: NDArray[np.float64], ticks: NDArray[np.int64]) -> ND
     return result
 
 
-# One log's chosen channels, put in order and cut into runs, still at the log's own rate.
-
-
-# Above this share of repeated stamps the clock is coarser than the log; below it, rows were repeated.
-_COARSE_CLOCK = 0.2
-# A log that would be stretched further than this has its time in another unit than it was read in.
-_MOST_TICKS_PER_ROW = 200
-
-
 @dataclass(frozen=True)
 class Recording:
+    """One log's chosen channels, sorted by time and cut into runs, still at the log's own rate."""
+
     name: str
     digest: str
     sensors: NDArray[np.float64]

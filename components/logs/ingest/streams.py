@@ -27,15 +27,22 @@ from softgate.components.logs.readers.table import Stamps, Table, holds_numbers,
 from softgate.components.logs.settings import Hints
 from softgate.edge.errors import InputError
 
-# Rows that take turns among several sources, such as markers. Read as one channel, they would be nonsense.
-
-
+# Of the search for interleaved sources.
 _ROWS, _FEWEST_ROWS, _CHANGING, _TURNS = 2000, 20, 0.8, 5
 _SOURCE_WORDS = {"id", "marker", "sensor", "body", "channel", "device", "node"}
 
+_DATED_S = 1e8  # a later origin is a date, and not a clock that starts with each trial
+
+_PER_UNIT = 1e6  # keys that agree within a microsecond are one moment
+_COARSE_CLOCK = 0.2
+_SLACK_S = 1.0
+
 
 def refuse_interleaved(table: Table, labels: Sequence[str]) -> None:
-    """A key is text, or a whole number with a telling name, that keeps changing among a few values."""
+    """Refuse rows that take turns among several sources, such as markers: as one channel they would be nonsense.
+
+    The sign is a column of text, or of whole numbers with a name such as `id`, that keeps changing among a few values.
+    """
     for name, whole in zip(table.names, table.columns, strict=True):
         numbered = pa.types.is_integer(whole.type) and _SOURCE_WORDS.issuperset(words(name))
         if name in labels or not (numbered or pa.types.is_string(whole.type)):
@@ -43,7 +50,8 @@ def refuse_interleaved(table: Table, labels: Sequence[str]) -> None:
         keys = whole[:_ROWS].drop_null()
         if len(keys) >= _FEWEST_ROWS and _TURNS * len(sources := pc.unique(keys)) <= len(keys):
             cells = keys.to_pylist()
-            if sum(a != b for a, b in pairwise(cells)) > _CHANGING * len(cells) and _is_key(cells, numbered):
+            changing = sum(a != b for a, b in pairwise(cells)) > _CHANGING * len(cells)
+            if changing and (numbered or not is_value(cells[0].strip())):
                 among = listing(list(map(str, sources.to_pylist())))
                 raise InputError(
                     f"{table.name}: its rows take turns among {among} in the column {name!r}. Give each its own "
@@ -51,17 +59,8 @@ def refuse_interleaved(table: Table, labels: Sequence[str]) -> None:
                 )
 
 
-def _is_key(cells: list, numbered: bool) -> bool:
-    return numbered or not is_value(cells[0].strip())
-
-
-# Tables with the same columns are trials, one after another, unless their clocks show that they ran together.
-
-
-_DATED_S = 1e8  # a later origin is a date, and not a clock that starts with each trial
-
-
 def stack_trials(tables: Sequence[Table]) -> list[Table]:
+    """Join tables with the same columns end to end as trials, unless their clocks show that they ran together."""
     groups: dict[tuple[tuple[str, ...], bool], list[Table]] = {}
     for table in tables:
         groups.setdefault((table.names, table.stamps is None), []).append(table)
@@ -109,15 +108,6 @@ def _end_to_end(tables: Sequence[Table], index: int) -> pa.ChunkedArray:
     return pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
 
 
-# Streams with clocks of their own as one table: a row for each moment at which any has a sample.
-# Nothing is interpolated or moved. A cell is blank where its stream has no sample.
-
-
-_PER_UNIT = 1e6  # keys that agree within a microsecond are one moment
-_COARSE_CLOCK = 0.2
-_SLACK_S = 1.0
-
-
 class _Piece(NamedTuple):
     """One stream's rows between two restarts, in order."""
 
@@ -133,6 +123,10 @@ def join(
     labels: Sequence[str],
     hints: Hints,
 ) -> tuple[Table, Clock | None]:
+    """Streams with their own clocks as one table, with a row for each moment at which any has a sample.
+
+    Nothing is interpolated or moved. A cell is blank where its stream has no sample.
+    """
     timed = [clock for clock in clocks if clock]
     on_time = len(timed) == len(clocks) and _meet(timed)
     if on_time:
@@ -202,9 +196,8 @@ def _counters(
             paces = [
                 c.seconds[-1] / np.ptp(each) for c, each in zip(timed, values, strict=False) if np.ptp(each)
             ]
-            own_rows = (
-                len(timed) == len(streams) and paces and max(paces) > 1.1 * min(paces)
-            )  # each counts for itself
+            # Counters that run at different rates only number their own stream's rows.
+            own_rows = len(timed) == len(streams) and paces and max(paces) > 1.1 * min(paces)
             if not own_rows and all(np.sum(np.diff(each) > 0) >= 0.9 * (len(each) - 1) for each in values):
                 return column, values
     one_file = len({stream.name for stream in streams}) == 1
@@ -282,7 +275,7 @@ class Log:
         return channels.require(self, self.hints.episode, "episode")
 
     def clocks(self, named: Sequence[str]) -> list[str]:
-        """The columns that serve as time or, between streams, as a counter. Those `named` outright do not."""
+        """The columns that serve as time, or as a counter that joins streams. Those in `named` are channels."""
         if self.hints.time and not any(stream.stamps for stream in self.streams):
             channels.require(self, self.hints.time, "time")
         found = [name for stream in self.streams for name in clock_columns(stream, self.hints.time, named)]
@@ -312,12 +305,9 @@ class Log:
     def _pace(self, stream: Table, columns: Sequence[str]) -> Clock | None:
         """The fullest stream's clock, for a sparser one."""
         fullest = max(self.streams, key=len)
-        with suppress(InputError):  # it is reported if that stream is used
-            return (
-                find_clock(fullest, self.hints, columns)
-                if len(fullest) > len(stream) and not stream.stamps
-                else None
-            )
+        if len(fullest) > len(stream) and not stream.stamps:
+            with suppress(InputError):  # it is reported if that stream is used
+                return find_clock(fullest, self.hints, columns)
         return None
 
 

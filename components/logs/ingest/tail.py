@@ -18,7 +18,7 @@ _OVERLAP_BYTES = 1 << 15
 
 
 class LogTail:
-    """Of plain text, only the new lines are read, with a few before them. Any other format is read whole each time."""
+    """Follows a growing log. In plain text it reads the new lines and a few before; other formats it reads whole."""
 
     def __init__(self, path: Path, read: Callable[[Path], list[Episode]]) -> None:
         self._path, self._read = path, read
@@ -26,7 +26,7 @@ class LogTail:
         self._header: bytes | None = None
 
     def news(self) -> list[tuple[bool, Episode]]:
-        """The ticks since the last call, each stretch with whether it starts an episode."""
+        """The ticks since the last call, as pairs: whether the stretch starts an episode, and the stretch."""
         if (size := self._path.stat().st_size) < self._size:  # begun afresh
             self._offset, self._rows_given, self._header = 0, 0, None
         if size == self._size:

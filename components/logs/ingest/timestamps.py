@@ -22,9 +22,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-# Dates and times of day as seconds. The host's time zone plays no part.
-
-
 _ARROW_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _STAMP = (
     r"^(?:(?P<date>.*?\d),?[ T_]+)?(?:(?P<hour>\d{1,3}):)?(?P<minute>\d\d?):(?P<second>\d\d(?:[.,]\d+)?)"
@@ -32,9 +29,31 @@ _STAMP = (
 )
 _DAY_S = 86_400.0
 
+# Both in sample periods. Rows that arrive out of order are a few periods off; a restart is further.
+_RESTART = 3.5
+_HOLE = 4.5
+_LATEST_S = 0.25  # a camera's rows may arrive this long after their stamps
+_NEIGHBOURS = 5
+
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}
+_STATED_ONLY = {"min": 1 / 60, "h": 1 / 3600}
+# Logs at the control rates of 1 to 500 Hz, and loggers up to 2 kHz.
+_PLAUSIBLE_HZ = (0.9, 2200.0)
+# The years 2001 to 2096, in seconds since 1970.
+_EPOCH_S = (1e9, 4e9)
+# The same years in a spreadsheet, and as MATLAB's datenum.
+_SERIAL_DAYS = ((36_892, 71_590), (730_852, 765_550))
+_SLOWEST_DATED_HZ = 0.02
+_COUNTER_WRAPS = (-(2.0**32), -(2.0**16))
+_CLOCK_CHANGES_S = (-86_400.0, -3600.0, 3600.0)
+_JUMP_STEPS = 5
+
 
 def read_dates(table: Table, name: str) -> tuple[NDArray[np.float64], float]:
-    """A column of timestamps, durations or their text, as (rows,) seconds from its first value, and that value."""
+    """Timestamps, durations or their text, as (rows,) seconds from the first value, and that value.
+
+    The host's time zone has no effect.
+    """
     column = table.column(name)
     if pa.types.is_string(column.type):
         return _read_text(table, name)
@@ -61,9 +80,8 @@ def _read_text(table: Table, name: str) -> tuple[NDArray[np.float64], float]:
         return pc.fill_null(pc.utf8_lower(pc.struct_field(parts, part)), "").to_numpy()
 
     half, hour, minute, second = word("half"), number("hour"), number("minute"), number("second")
-    if (
-        short := (word("hour") == "") & ((word("date") != "") | (half != ""))
-    ).any():  # after a date, 14:03 is no mm:ss
+    # After a date, 14:03 is hours and minutes.
+    if (short := (word("hour") == "") & ((word("date") != "") | (half != ""))).any():
         hour, minute, second = np.where(short, [minute, second, 0 * second], [hour, minute, second])
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "pm"))
     zone = np.where(word("sign") == "-", -1, 1) * (60 * number("zone_hour") + number("zone_minute"))
@@ -92,21 +110,11 @@ def _days(dates: NDArray) -> tuple[NDArray[np.float64], float]:
         days = pd.Series(pd.to_datetime(distinct, format="mixed", dayfirst=day_first, errors="coerce"))
         return (days - pd.Timestamp(0)).dt.days
 
-    # The order that keeps the days together is the one that keeps midnight smooth.
+    # Of month-first and day-first, the order that keeps the dates closest together gives no jump at midnight.
     days = min(read(False), read(True), key=lambda days: days.max() - days.min())
     first = 0.0 if days.isna().all() else float(days.min())
     since = days.to_numpy(np.float64, na_value=np.nan) - first
     return np.where((distinct == "") | (len(distinct) == 1), 0.0, since)[codes], first
-
-
-# From a log's time stamps to its runs and its rate.
-
-
-# Both in sample periods. Rows that arrive out of order are a few periods off; a restart is further.
-_RESTART = 3.5
-_HOLE = 4.5
-_LATEST_S = 0.25  # a camera's rows may arrive this long after their stamps
-_NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
@@ -137,7 +145,7 @@ def find_restarts(seconds: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 
 def longest_pause(hole_s: float, step_s: float) -> float:
-    """A longer one is a hole. `step_s` is the sample period, which may be NaN."""
+    """In seconds, the longest gap that is not a hole. `step_s` is the sample period, which may be NaN."""
     return float(np.fmax(hole_s, _HOLE * step_s))
 
 
@@ -202,23 +210,6 @@ def count_ticks(clock: NDArray[np.float64]) -> NDArray[np.int64]:
         dropped = np.minimum(np.rint(steps[long]) - 1, np.floor(after - before + 0.4))
         advance[long + 1] += np.maximum(dropped, 0).astype(np.int64)
     return np.cumsum(advance)
-
-
-# Finds a log's time column and reads it as seconds.
-
-
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / 86_400}
-_STATED_ONLY = {"min": 1 / 60, "h": 1 / 3600}
-# Logs at the control rates of 1 to 500 Hz, and loggers up to 2 kHz.
-_PLAUSIBLE_HZ = (0.9, 2200.0)
-# The years 2001 to 2096, in seconds since 1970.
-_EPOCH_S = (1e9, 4e9)
-# The same years in a spreadsheet, and as MATLAB's datenum.
-_SERIAL_DAYS = ((36_892, 71_590), (730_852, 765_550))
-_SLOWEST_DATED_HZ = 0.02
-_COUNTER_WRAPS = (-(2.0**32), -(2.0**16))
-_CLOCK_CHANGES_S = (-86_400.0, -3600.0, 3600.0)
-_JUMP_STEPS = 5
 
 
 @dataclass(frozen=True)

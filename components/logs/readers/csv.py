@@ -1,4 +1,4 @@
-"""Delimited text: CSV and its kin, with or without a header."""
+"""Delimited text, with or without a header: CSV and its kin, such as PlotJuggler's exports and serial captures."""
 
 import csv
 import io
@@ -27,9 +27,6 @@ from softgate.components.logs.readers.table import Contents, Table, holds_number
 from softgate.components.logs.settings import DecimalMark
 from softgate.edge.errors import InputError
 
-# Where the table is in a text file: its delimiter, its header, and the rows around the header.
-
-
 SPACES = " "
 """The delimiter of a file whose cells are separated by runs of white space."""
 
@@ -43,9 +40,27 @@ _is_unit = re.compile(
     r"|sec|seconds|min|deg[CF]?|degrees?|psi[ag]?|lbf?|in|K|C|mL|rpm|Volts?|counts?|°[CF]?|%|-)(?:/\S+)?$"
 ).match
 
+Blocks = Callable[[], Iterable[bytes]]
+"""Each call starts again at the first data line."""
+
+# A spreadsheet's #N/A or #DIV/0! in the first column does not start a comment.
+_COMMENT = re.compile(rb"(?m)^[ \t]*#(?![A-Z/0]+[!?]?(?:[,;\t]|$)).*")
+_LINES_AT_ONCE = 50_000
+_MOST_GARBLED = 0.05
+_TEXT = "lines of text between the rows that are left out"
+_GARBLED = "partial or garbled lines that are left out"
+_CUT = "last lines that were cut short and are left out"
+
+FORMAT = "delimited text"
+
+_HEAD_LINES = 200
+_is_summary = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?").fullmatch
+
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the table is in a text file: its delimiter, its header, and the rows around the header."""
+
     delimiter: str
     names: tuple[str, ...]
     """One for each cell of a data row; blank where the header gives none."""
@@ -71,7 +86,7 @@ def split_cells(line: str, delimiter: str) -> list[str]:
 
 
 def as_named(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running it."""
+    """A header cell without the apostrophe that keeps a spreadsheet from running it as a formula."""
     return re.sub(r"^'(?=[-=+@])", "", cell)
 
 
@@ -130,9 +145,8 @@ def _headerless(name: str, lines: list[str], sample: list[str], delimiter: str) 
             f"{name} is empty of data: its lines do not form a table of numbers. If this file is not a log, "
             "move it out of the data folder."
         )
-    if (
-        len(rows[0]) > width and all(map(is_text, rows[0])) and _names_time(rows[:1])
-    ):  # a remark only where there is one
+    # The header names more columns than the rows fill, such as a remark that is seldom there.
+    if len(rows[0]) > width and all(map(is_text, rows[0])) and _names_time(rows[:1]):
         start = next(number for number, line in enumerate(lines, 1) if line.strip())
         return Layout(delimiter, tuple(rows[0]), {}, start, _mark(lines, delimiter), padded=True)
     # Decimal commas between commas would pass for twice as many columns of whole numbers.
@@ -186,8 +200,8 @@ def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
     ]
     names = [as_named(cell) for cell in heading[header] + [""] * width][:width]
     repeats = len(set(filter(None, names))) < sum(map(bool, names))
-    if repeats and header - 1 in heading:  # as tip, tip over x, y
-        owners = accumulate(heading[header - 1] + [""] * width, _spread)
+    if repeats and header - 1 in heading:  # a merged heading, as tip over x, y, is in its first cell only
+        owners = accumulate(heading[header - 1] + [""] * width, lambda before, cell: cell or before)
         names = [".".join(filter(None, pair)) for pair in zip(owners, names, strict=False)]
     units = dict(zip(names, heading[below[0]], strict=False)) if below else {}
     start = max([header, *below]) + 1
@@ -215,32 +229,10 @@ def _holds_data(lines: list[str], delimiter: str, width: int) -> bool:
 
 
 def _mark(lines: list[str], delimiter: str) -> DecimalMark | None:
-    """A list such as "1,2" must not make thousands of the other columns, so one that proves the point prevails."""
+    """The decimal mark. A column that proves the point wins, since another may hold lists such as "1,2"."""
     columns = zip_longest(*(split_cells(line, delimiter) for line in lines), fillvalue="")
     marks = set(map(mark_shown, columns))
     return "." if "." in marks else "," if "," in marks else "." if delimiter == "," else None
-
-
-def _spread(before: str, cell: str) -> str:
-    """A merged heading is written in its first cell only."""
-    return cell or before
-
-
-# The data rows of a text file as a table, a block at a time. Arrow parses; lines that are no rows are sifted first.
-
-
-Blocks = Callable[[], Iterable[bytes]]
-"""Each call starts again at the first data line."""
-
-# A spreadsheet's #N/A or #DIV/0! in the first column does not start a comment.
-_COMMENT = re.compile(rb"(?m)^[ \t]*#(?![A-Z/0]+[!?]?(?:[,;\t]|$)).*")
-_LINES_AT_ONCE = 50_000
-_MOST_GARBLED = 0.05
-_TEXT, _GARBLED, _CUT = (
-    "lines of text between the rows that are left out",
-    "partial or garbled lines that are left out",
-    "last lines that were cut short and are left out",
-)
 
 
 def read_rows(file: LogFile, blocks: Blocks, layout: Layout) -> Table:
@@ -264,6 +256,8 @@ def read_lines(file: LogFile, lines: Sequence[str], numbers: Sequence[int], layo
 
 
 class _Rows:
+    """Reads the data rows a block at a time. Arrow parses them, after lines that are not rows are filtered out."""
+
     def __init__(self, file: LogFile, blocks: Blocks, layout: Layout) -> None:
         self.file, self.source, self.layout, self.width = file, blocks, layout, len(layout.names)
         self.left_out: Counter[str] = Counter()
@@ -451,15 +445,6 @@ def _filled_length(columns: Sequence[pa.ChunkedArray]) -> int:
         filled = pc.indices_nonzero(column.is_valid())
         length = max(length, filled[-1].as_py() + 1 if len(filled) else 0)
     return length
-
-
-# Delimited text: CSV and its kin, with or without a header. PlotJuggler's and plain serial captures are such.
-
-
-FORMAT = "delimited text"
-
-_HEAD_LINES = 200
-_is_summary = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?").fullmatch
 
 
 def matches(file: LogFile) -> bool:

@@ -22,9 +22,7 @@ import charset_normalizer
 from softgate.components.logs.settings import DecimalMark
 from softgate.edge.errors import InputError
 
-# How large a log may be. Each limit is far above real use, and is checked before the memory is taken.
-
-
+# Each limit on a log's size is far above real use, and is checked before the memory is taken.
 FILE_BYTES = 64 << 30
 COLUMNS = 10_000
 VALUES = 1_000_000_000
@@ -36,9 +34,15 @@ _UNPACKED_BYTES, _ALWAYS_UNPACKED, _RATIO = 16 << 30, 256 << 20, 200
 _PIECE = 4 << 20
 _SPLIT = "Save it as several shorter logs, with only the channels that you need."
 
+ZSTD = b"\x28\xb5\x2f\xfd"
+_PACKED = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "xz", re.escape(ZSTD): "zstd"}
+# With an Asian or a Cyrillic code page beside them, a header such as `T °C` is taken for one.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_HEAD_BYTES, _SAMPLE_BYTES = 4096, 1 << 20
+
 
 class LimitError(InputError):
-    """A log is past a limit. No reader may take this for damage, and go on."""
+    """A log exceeds a limit. A reader must not mistake this for damage and carry on."""
 
 
 class Stream(Protocol):
@@ -61,7 +65,7 @@ def check_shape(name: str, rows: int, columns: int) -> None:
 
 
 class Allowance:
-    """The bytes that one file may unpack to."""
+    """Counts the bytes that one file unpacks to, and refuses it at the limit."""
 
     def __init__(self, name: str, size: int) -> None:
         self._name, self._spent = name, 0
@@ -92,16 +96,6 @@ class Allowance:
         return bytes(whole)
 
 
-# A reader's input: one file, unpacked if it was compressed.
-
-
-ZSTD = b"\x28\xb5\x2f\xfd"
-_PACKED = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "xz", re.escape(ZSTD): "zstd"}
-# With an Asian or a Cyrillic code page beside them, a header such as `T °C` is taken for one.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_HEAD_BYTES, _SAMPLE_BYTES = 4096, 1 << 20
-
-
 @dataclass(frozen=True)
 class LogFile:
     name: str
@@ -124,7 +118,7 @@ class LogFile:
             sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
             sample += file.read(-len(sample) % 4)  # to the end of a character of UTF-16 or UTF-32
         found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-        # It ranks by looks alone, and would take the two bytes of a lone `θ` for two letters.
+        # The library ranks by plausibility alone, and would take the two bytes of a lone `θ` for two letters.
         return min((each.encoding for each in found), key=lambda name: name != "utf_8", default="cp1252")
 
     @cached_property
@@ -137,7 +131,7 @@ class LogFile:
         return Allowance(self.name, self.path.stat().st_size)
 
     def holding(self, pieces: Iterable[bytes], name: str | None = None) -> "LogFile":
-        """Like this file but with other content, in a scratch file that lasts as long as the result."""
+        """A copy with other content, in a temporary file that lasts as long as the result."""
         descriptor, path = tempfile.mkstemp(prefix="softgate-")
         other = replace(self, name=name or self.name, path=Path(path))
         weakref.finalize(other, other.path.unlink, missing_ok=True)
@@ -181,7 +175,7 @@ def unpacking(method: str, source: IO[bytes] | bytes) -> Stream:
 
 
 def opened(file: LogFile) -> LogFile:
-    """The file ready for a reader."""
+    """The file, checked and unpacked for a reader."""
     try:
         status = file.path.stat()
         if not stat.S_ISREG(status.st_mode):

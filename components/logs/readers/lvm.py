@@ -118,9 +118,8 @@ def _tables(file: LogFile, part: _Part, layout: Layout) -> list[Table]:
         table = replace(whole.keeping(own), notes=() if tables else whole.notes)
         if step < 0:
             table = replace(table, stamps=Stamps(_X, whole.numbers(clock)))
-        elif (
-            step > 0 and step != 1 and not any(map(is_time_name, own))
-        ):  # 1 is the default for untimed values
+        # An interval of 1 is the default for untimed values.
+        elif step > 0 and step != 1 and not any(map(is_time_name, own)):
             filled = np.any([whole.column(names[index]).is_valid() for index in indices], axis=0)
             table = replace(table, stamps=Stamps("X0 and Delta_X", _counted(part, indices[0] - 1, filled)))
         tables.append(table)

@@ -100,7 +100,7 @@ def _in_chunk(data: bytes) -> Iterator[Any]:
 
 
 def _in_cut_chunk(file: LogFile, rest: bytes) -> Iterator[Any]:
-    """The whole records of the chunk that was being written, as far as its compression lets them be had."""
+    """The whole records of the chunk that was being written, as far as it can be unpacked."""
     if len(rest) < _CHUNK.size or rest[0] != _CHUNK_OPCODE:
         return
     start = _CHUNK.size + _CHUNK.unpack_from(rest)[-1]

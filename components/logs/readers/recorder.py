@@ -1,4 +1,4 @@
-"""What Softgate's own recorder writes. It brings its time and its episodes, whatever a workspace says of other logs."""
+"""What Softgate's own recorder writes. It holds its own time and episodes, so the settings for those are ignored."""
 
 from dataclasses import replace
 

@@ -18,13 +18,15 @@ def read(file: LogFile) -> Contents:
     from rosbags.rosbag1.reader import Reader, decompressors
 
     if b"index_pos=" + bytes(8) in file.head[:256]:
-        raise InputError(f"{file.name} is a ROS 1 bag that was never closed. Mend it with `rosbag reindex`.")
+        raise InputError(
+            f"{file.name} is a ROS 1 bag that was never closed. Repair it with `rosbag reindex`."
+        )
     topics, methods = Topics(file), {function: method for method, function in decompressors.items()}
     with file.refusing_damage(FORMAT), Reader(file.path) as bag:
         seen: set[int] = set()
 
         def unpack(position: int, method: str, data: bytes) -> bytes:
-            """Chunks that overlap in time are unpacked more than once, but paid for once."""
+            """Chunks that overlap in time are unpacked more than once, but counted once."""
             stream = unpacking(method, data)
             chunk = stream.read(-1) if position in seen else file.allowance.chunk(stream)
             seen.add(position)

@@ -20,7 +20,7 @@ def read(file: LogFile) -> Contents:
     if (journal := path.with_name(f"{path.name}-wal")).is_file() and journal.stat().st_size:
         raise InputError(
             f"{file.name} was never closed, and its latest messages are in {journal.name}. Stop the recorder, or "
-            "mend the bag with `ros2 bag reindex`."
+            "repair the bag with `ros2 bag reindex`."
         )
     topics, address = Topics(file), f"{path.as_uri()}?mode=ro&immutable=1"
     with file.refusing_damage(FORMAT), closing(sqlite3.connect(address, uri=True)) as bag:

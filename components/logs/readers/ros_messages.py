@@ -19,11 +19,20 @@ if TYPE_CHECKING:
     from rosbags.typesys.store import Typestore
 
 
-# Which time a ROS message has: its header's stamp where that can be trusted, and otherwise its arrival.
-
-
 _SAME_CLOCK_NS = 1_000_000_000
 _MOST_REPEATED = 0.5
+
+LONGEST_ARRAY = 256
+"""A longer one is an image, a scan or a cloud."""
+_SKIPPED = frozenset(("header", "layout", "__msgtype__", "structure_needs_at_least_one_member"))
+_SEQUENCES = (list, np.ndarray)
+
+Decode = Callable[[bytes], Any]
+
+_is_no_signal = re.compile(
+    r"(?:rcl_interfaces|rosgraph_msgs|rosbag2_interfaces|diagnostic_msgs|visualization_msgs)/.*"
+    r"|sensor_msgs/(?:msg/)?(?:Image|CompressedImage|CameraInfo|PointCloud2?)"
+).fullmatch
 
 
 class Arrivals(NamedTuple):
@@ -46,7 +55,11 @@ class Arrivals(NamedTuple):
 
 
 def choose_stamps(topics: Sequence[Arrivals], alone: bool = False) -> tuple[list[Stamps], list[str]]:
-    """Every topic on one clock, and notes. A topic that is `alone` in its file takes the recorder's, to meet others."""
+    """Put every topic on one clock: its header's stamps where those can be trusted, and else its arrival times.
+
+    Returns the stamps, and notes. A topic that is `alone` in its file is put on the recorder's clock, so that it can be
+    joined with other files.
+    """
     leader = max((each for each in topics if each.trusted), key=lambda each: len(each.arrived), default=None)
     foreign = not alone and leader is not None and abs(np.median(leader.lateness)) > _SAME_CLOCK_NS
     chosen, notes = [], []
@@ -68,19 +81,10 @@ def choose_stamps(topics: Sequence[Arrivals], alone: bool = False) -> tuple[list
             offset = 0
         elif len(arrived) > 1:
             notes.append(
-                f"the stamps of {topic.topic} are on a clock of their own, and are moved to meet the rest"
+                f"the stamps of {topic.topic} are on a clock of their own, and are shifted to match the rest"
             )
         chosen.append(Stamps.of_nanoseconds("header.stamp", topic.stamped + offset))
     return chosen, notes
-
-
-# The numbers in one decoded message, each under a name such as `/pose/position/x`.
-
-
-LONGEST_ARRAY = 256
-"""A longer one is an image, a scan or a cloud."""
-_SKIPPED = frozenset(("header", "layout", "__msgtype__", "structure_needs_at_least_one_member"))
-_SEQUENCES = (list, np.ndarray)
 
 
 def _fields(message: Any) -> dict[str, Any]:
@@ -88,7 +92,7 @@ def _fields(message: Any) -> dict[str, Any]:
 
 
 def parts(message: Any) -> Iterator[tuple[str, Any, int]]:
-    """A name, a body and a stamp: the message's own, but a list of transforms has them for each pair of frames."""
+    """The message as (name, body, stamp). A list of transforms gives one for each pair of frames."""
     transforms = getattr(message, "transforms", None)
     if isinstance(transforms, list) and all(hasattr(each, "child_frame_id") for each in transforms):
         for each in transforms:
@@ -109,7 +113,10 @@ def stamp_of(message: Any) -> int:
 
 
 def flatten(node: Any, name: str, into: dict[str, float]) -> None:
-    """Arrays beside a list called `name` take its names, since a JointState may order its joints anew."""
+    """Collect a message's numbers under names such as `/pose/position/x`.
+
+    Arrays beside a list called `name` take its names, since a JointState may reorder its joints.
+    """
     if isinstance(node, float | int):
         into[name] = node
     elif isinstance(node, _SEQUENCES):
@@ -130,17 +137,6 @@ def flatten(node: Any, name: str, into: dict[str, float]) -> None:
                     flatten(item, f"{name}/{key}/{label}", into)
             else:
                 flatten(child, f"{name}/{key}", into)
-
-
-# From a recorded type definition to a function that decodes messages, with no ROS installed.
-
-
-Decode = Callable[[bytes], Any]
-
-_is_no_signal = re.compile(
-    r"(?:rcl_interfaces|rosgraph_msgs|rosbag2_interfaces|diagnostic_msgs|visualization_msgs)/.*"
-    r"|sensor_msgs/(?:msg/)?(?:Image|CompressedImage|CameraInfo|PointCloud2?)"
-).fullmatch
 
 
 class Undecodable(ValueError):
@@ -203,9 +199,6 @@ def _defined(name: str, definition: str) -> "Typestore":
     return store
 
 
-# Gathers a bag's messages into a table for each topic. The three bag formats share it.
-
-
 @dataclass
 class _Stream:
     arrived: array = field(default_factory=lambda: array("q"))
@@ -236,6 +229,8 @@ def _place(topic: str, row: int) -> str:
 
 
 class Topics:
+    """Gathers a bag's messages into a table for each topic."""
+
     def __init__(self, file: LogFile) -> None:
         self._file, self._streams = file, dict[str, _Stream]()
         self._unread: dict[str, str] = {}
@@ -244,7 +239,7 @@ class Topics:
         self._values = 0
 
     def wanted(self, topics: Collection[str]) -> set[str]:
-        """Those that a pattern could match. If one matches none, all are read, for its refusal to list."""
+        """The topics that a pattern could match. If one matches none, all are read, for the error to list."""
         starts = [re.split(r"[*?\[]", pattern)[0].casefold() for pattern in self._file.patterns]
         each = [{t for t in topics if t.casefold()[: len(s)] == s[: len(t)]} for s in starts]
         return set[str]().union(*each) if each and all(each) else set(topics)

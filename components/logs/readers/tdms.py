@@ -1,4 +1,7 @@
-"""LabVIEW's TDMS files."""
+"""LabVIEW's TDMS files: a table for each group's channels that share a length and a clock.
+
+The one well-kept library for the format is under the LGPL, so only the tests use it, as a check.
+"""
 
 import re
 import struct
@@ -13,10 +16,6 @@ from softgate.components.logs.column_names import is_time_name
 from softgate.components.logs.readers.files import LogFile
 from softgate.components.logs.readers.table import Contents, Stamps, Table, listing
 
-# The segments of a TDMS file, gathered into each object's properties and raw values.
-# The one well-kept library for the format is under the LGPL, so the tests use it as a check and the product does not.
-
-
 _METADATA, _NEW_LIST, _RAW, _INTERLEAVED, _BIG_ENDIAN = 2, 4, 8, 32, 64
 _LEAD_IN = 28
 _NO_DATA, _AS_BEFORE, _DAQMX_ANALOGUE, _DAQMX_DIGITAL = 0xFFFFFFFF, 0, 0x1269, (0x126A, 0x1369)
@@ -29,6 +28,8 @@ _DAQMX_TYPES = dict(enumerate(("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "
 _FROM_1904_S = 2_082_844_800
 RAW = 0xFFFFFFFF
 """The key of a channel's values, unless they come from DAQmx, where each scaler has its own."""
+
+FORMAT = "TDMS file"
 
 
 class _Scaler(NamedTuple):
@@ -179,10 +180,8 @@ def _read_values(
 def _regions(raw: NDArray[np.uint8], sizes: list[int]) -> list[NDArray[np.uint8]]:
     """Chunks repeat to the segment's end, each with a region of each size. The last chunk may be cut."""
     count, regions, start = len(raw) // max(sum(sizes), 1), [], 0
-    chunks, rest = (
-        raw[: count * sum(sizes)].reshape(count, sum(sizes) if count else 0),
-        raw[count * sum(sizes) :],
-    )
+    chunks = raw[: count * sum(sizes)].reshape(count, sum(sizes) if count else 0)
+    rest = raw[count * sum(sizes) :]
     for size in sizes:
         whole = chunks[:, start : start + size].ravel()
         regions.append(np.concatenate([whole, rest[start : start + size]]) if len(rest) else whole)
@@ -201,14 +200,12 @@ def _as_times(stored: NDArray) -> NDArray[np.datetime64]:
     return ((stored["seconds"].astype(np.int64) - _FROM_1904_S) * 10**9 + fraction).astype("datetime64[ns]")
 
 
-# From a TDMS channel's raw values to physical ones, through the chain of scales in its properties.
-
-
 class UnknownScale(ValueError):
     """Its argument is the scale's kind."""
 
 
 def scaled(raw: Mapping[int, NDArray], properties: Mapping[str, Any]) -> NDArray:
+    """A channel's physical values, through the chain of scales in its properties."""
     numbers = [
         int(found[1]) for key in properties if (found := re.fullmatch(r"NI_Scale\[(\d+)\]_Scale_Type", key))
     ]
@@ -231,12 +228,6 @@ def scaled(raw: Mapping[int, NDArray], properties: Mapping[str, Any]) -> NDArray
         raise UnknownScale(kind)
 
     return output(max(numbers))
-
-
-# LabVIEW's TDMS files: a table for each group's channels that share a length and a clock.
-
-
-FORMAT = "TDMS file"
 
 
 class _Channel(NamedTuple):

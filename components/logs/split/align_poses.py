@@ -1,8 +1,8 @@
 """Bringing the poses of all mountings to the zero of one, before there is a model to tare them with.
 
-The poses are regressed on the commands' recent past, within each training mounting. A
-mounting's offset is what its residuals differ by from those of the mountings before it, at the moments when both were
-doing most nearly the same. Compared over all their work, two days with different motions would seem to have moved.
+The poses are regressed on the commands' recent past, within each training mounting. A mounting's offset is the
+difference between its residuals and those of the mountings before it, at the moments when their commands were most
+alike. Compared over all their work, two days with different motions would seem to have moved.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ _TICKS, _PIECE_S, _ROWS = 200_000, 20.0, 4000  # of each mounting
 _LAGS_S = (0.1, 0.3, 1.0)
 _UNITS, _RIDGE = 200, 1e-4
 _BATCHES, _STANDARD_ERRORS = 10, 3.0
-_CLOSEST, _AS_GOOD = 0.1, 0.2  # the share of rows that are compared, and a distance in spreads that always is
+_CLOSEST, _AS_GOOD = 0.1, 0.2  # the share of rows that are compared; a standardised distance that always is
 
 
 def _sample(corpus: Corpus, episodes: Sequence[Episode]) -> tuple[Floats, Floats]:
@@ -47,14 +47,14 @@ def _sample(corpus: Corpus, episodes: Sequence[Episode]) -> tuple[Floats, Floats
 
 def _regression(samples: Sequence[tuple[Floats, Floats]]) -> Callable[[Floats], Floats]:
     inputs = np.concatenate([each for each, _ in samples])
-    centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
-    spread[spread == 0] = np.inf
+    centre, std = inputs.mean(axis=0), inputs.std(axis=0)
+    std[std == 0] = np.inf
     rng = np.random.default_rng(0)
     weights = rng.normal(size=(len(centre), _UNITS)) / np.sqrt(max(len(centre), 1))
     bias = rng.normal(size=_UNITS)
 
     def features(rows: Floats) -> Floats:
-        standard = ((rows - centre) / spread).clip(-10, 10)
+        standard = ((rows - centre) / std).clip(-10, 10)
         return np.c_[standard, np.tanh(standard @ weights + bias)]
 
     sides = zip(*((features(rows), poses) for rows, poses in samples), strict=True)
@@ -78,7 +78,7 @@ def _gaps(inputs: Floats, left: Floats, known_inputs: Floats, known_left: Floats
 
 
 def mounting_offsets(parts: Mapping[str, Corpus]) -> dict[str, Floats]:
-    """(S,) for each mounting that has moved. Training's own depend on no other part."""
+    """The offset (S,) of each mounting that has moved. Those of the training mountings depend on no other set."""
     training = parts["train"]
     episodes: dict[str, list[Episode]] = {}
     for part in (training, *(each for each in parts.values() if each is not training)):
@@ -92,10 +92,10 @@ def mounting_offsets(parts: Mapping[str, Corpus]) -> dict[str, Floats]:
         return {}
     trained = [name for name in samples if name in training.mountings]
     predict = _regression([samples[name] for name in trained])
-    spread = np.concatenate([samples[name][0] for name in trained]).std(axis=0)
-    scaled = {name: inputs / np.where(spread > 0, spread, np.inf) for name, (inputs, _) in samples.items()}
+    std = np.concatenate([samples[name][0] for name in trained]).std(axis=0)
+    scaled = {name: inputs / np.where(std > 0, std, np.inf) for name, (inputs, _) in samples.items()}
     left = {name: poses - predict(inputs) for name, (inputs, poses) in samples.items()}
-    # Creep and hysteresis move a soft robot's poses within one mounting too, and no less is a re-mounting.
+    # Creep and hysteresis move a soft robot's poses within one mounting too. A re-mounting must move them further.
     wander = np.sqrt(np.mean([np.var(_medians(left[name]), axis=0, ddof=1) for name in trained], axis=0))
     offsets, known = {}, [training.frame]
     for name in sorted(samples.keys() - known, key=lambda name: (name not in trained, name)):
@@ -112,6 +112,7 @@ def mounting_offsets(parts: Mapping[str, Corpus]) -> dict[str, Floats]:
 
 
 def aligned(episode: Episode, offsets: Mapping[str, Floats], corpus: Corpus) -> Episode:
+    """The episode with its mounting's offset, from `mounting_offsets`, subtracted from its poses."""
     if episode.mounting not in offsets:
         return episode
     return replace(

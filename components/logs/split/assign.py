@@ -1,4 +1,4 @@
-"""Gives every row of every log its part of the split, once."""
+"""Assigns every row of every log to a set of the split, once and for good."""
 
 import hashlib
 from collections import defaultdict
@@ -37,11 +37,17 @@ from softgate.components.logs.split.rows import (
 )
 from softgate.edge.errors import InputError
 
-# Where a log goes that comes after the first split.
+# The share of its wanted length at which a seal may be used. It goes on growing after that, so a steady flow of logs
+# leaves a reserve of half its final length.
+_OPENING_SHARE = 1 / 3
+# A change of rate alters a block's length a little.
+_NEARLY = 0.9
 
 
 @dataclass
 class LaterLogs:
+    """Places the logs that arrive after the first split."""
+
     method: Method
     rate_hz: float
     settings: SplitSettings
@@ -49,31 +55,31 @@ class LaterLogs:
     """The ticks that VALIDATION and SEALED hold."""
 
     def place(self, runs: list[Episode], opens_mounting: bool) -> Parts:
-        """For the runs of one log. One that `opens_mounting` always gives to training."""
+        """The sets of one log's runs. The first log of a new mounting always gives data to training."""
         if not runs:
             return []
         settings, sizes = self.settings, Sizes.of(self.settings, self.rate_hz)
-        shelf, total = category_of(runs[0].source), sum(map(len, runs))
-        if shelf == GATE_JUDGED:
+        category, total = category_of(runs[0].source), sum(map(len, runs))
+        if category == GATE_JUDGED:
             return _whole(runs, TRAIN)
-        if shelf == VOUCHED:  # a certificate is as weak as the shorter of the two
+        if category == VOUCHED:  # the shorter of validation and the seal limits the certificate
             part = min(self.scored, key=lambda each: self.scored[each])
             self.scored[part] += total
             return _whole(runs, part)
-        if shelf == FALSE_ALARMS:
-            return _whole(runs, self._by_lot(runs[0].source, reserve=0.0))
+        if category == FALSE_ALARMS:
+            return _whole(runs, self._at_random(runs[0].source, reserve=0.0))
         if self.method == "blocks" and total >= sizes.needed and total * settings.sealed >= sizes.block:
             return _cut_reserve(share_out(runs, self.rate_hz, settings)[1], settings.reserve, sizes)
         if opens_mounting:
             return _whole(runs, TRAIN)
         keys = (f"{origin.digest} {origin.start}" for origin in map(origin_of, runs))
         return [
-            np.full(len(run), self._by_lot(key, settings.reserve), np.int8)
+            np.full(len(run), self._at_random(key, settings.reserve), np.int8)
             for run, key in zip(runs, keys, strict=True)
         ]
 
-    def _by_lot(self, key: str, reserve: float) -> int:
-        """The same whatever other logs there are."""
+    def _at_random(self, key: str, reserve: float) -> int:
+        """A set, drawn from a hash of `key`, so that it does not depend on what other logs there are."""
         lot = int.from_bytes(hashlib.sha256(f"{self.settings.seed} {key}".encode()).digest()[:6]) / 2**48
         unsealed = 1 - self.settings.sealed
         return SEALED if lot > unsealed else RESERVE if lot < reserve * unsealed else TRAIN
@@ -99,20 +105,14 @@ def _cut_reserve(parts: Parts, share: float, sizes: Sizes) -> Parts:
     return parts
 
 
-# A seal goes on growing once it is open, so a steady flow of logs leaves a reserve of half its final length.
-_OPENING_SHARE = 1 / 3
-# A change of rate alters a block's length a little.
-_NEARLY = 0.9
-
-
 @dataclass(frozen=True)
 class Placement:
     ledger: Ledger
     """What was recorded before, followed by the new logs."""
     new_runs: int
     parts: dict[str, Corpus]
-    """Each of PARTS, of which only `train` is never empty, and `reference`: the healthy reference's training
-    episodes, or none while training has no others."""
+    """A corpus for each of PARTS, where all but `train` may be empty, and for `reference`: the training episodes of
+    the healthy reference, or none while they are all of training."""
     stock: SealStock
     repeated_s: float
     """Time that occurs more than once among the logs, and is used once."""
@@ -164,25 +164,21 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
         later = LaterLogs(ledger.method, rate_hz, settings, scored)
         replaced = _replaced_rows(recorded, rows.logs.keys())
         openers = _openers([run for digest in others for run in runs[digest]], all_runs, rows)
-        # A seal that waits takes a mounting's first log last.
+        # A mounting's first log is the last to be taken by a seal that is still filling.
         for digest in sorted(others, key=openers.__contains__):
-            parts, shelf = (
-                later.place(runs[digest], digest in openers),
-                category_of(rows.logs[digest][0].source),
-            )
+            parts = later.place(runs[digest], digest in openers)
+            category = category_of(rows.logs[digest][0].source)
             for run, ticks in zip(runs[digest], parts, strict=True):
                 fresh = _withhold_used(run, ticks, replaced[run.source], ledger.seal, sizes.guard)
-                if shelf != GATE_JUDGED:
-                    missing -= _fill_seal(fresh, missing, "runs" if shelf else ledger.method, sizes)
+                if category != GATE_JUDGED:
+                    missing -= _fill_seal(fresh, missing, "runs" if category else ledger.method, sizes)
             rows.assign(runs[digest], parts)
 
     rows.settle()
     unplaced = set(others)
     order = [*first, *(digest for digest in rows.logs if digest in unplaced)]
     added = [_entry(rows.logs[digest], rows.parts[rows.of(digest)]) for digest in order]
-    repeated = sum(len(run) for run in corpus.episodes) - sum(
-        len(run) for own in runs.values() for run in own
-    )
+    repeated = corpus.ticks - sum(map(len, all_runs))
     sealed, reserve = (rows.count(all_runs, place) for place in (SEALED, RESERVE))
     ledger = ledger.adopting(added)
     return Placement(
@@ -239,7 +235,7 @@ def _withhold_used(
 ) -> NDArray[np.int8]:
     """Keep what an edited or extended log held before out of later seals, and return a view of the other ticks.
 
-    The first seal may still take those rows, or mending a workspace's only log would leave it with no seal.
+    The first seal may still take those rows, or correcting a workspace's only log would leave it with no seal.
     """
     used = int(np.searchsorted(origin_of(run).rows, used_rows))
     if not used:
@@ -264,7 +260,7 @@ def _fill_seal(ticks: NDArray[np.int8], missing: int, method: Method, sizes: Siz
     if method == "blocks":
         stop = min(max(missing, sizes.block), stop)
         end = next(end for _, end, _ in stretches(ticks) if end >= stop)
-        if end - stop < sizes.block + sizes.guard:  # the rest of that stretch would be a scrap
+        if end - stop < sizes.block + sizes.guard:  # the rest of that stretch would be too short to use
             stop = end
     ticks[:stop], ticks[stop : stop + sizes.guard] = SEALED, UNUSED
     return stop
@@ -289,7 +285,7 @@ def _gather(corpus: Corpus, runs: list[Episode], rows: LogRows, ledger: Ledger) 
         )
     episodes["reference"] = _reference(episodes["train"], ledger)
     trained = {origin_of(each).digest: each.mounting for each in episodes["train"]}
-    # Robots' tares are tied to the zero, so a log that a released ledger held out of training does not move it.
+    # Robots' tares depend on the zero, so a log that an earlier release held out of training must not move it.
     zero = min(
         (log for log in ledger.logs if log.digest in trained),
         key=lambda log: all(name != "train" for _, _, name in log.spans),

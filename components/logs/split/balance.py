@@ -1,4 +1,4 @@
-"""Chooses what the seal takes, so that each part of the split covers what the robot was asked to do."""
+"""Chooses what the seal takes, so that each set of the split covers what the robot was asked to do."""
 
 import math
 from collections.abc import Sequence
@@ -13,13 +13,18 @@ from softgate.components.logs.split.ledger import Method
 from softgate.components.logs.split.motions import motions_of
 from softgate.components.logs.split.rows import SEALED, SHORTEST_EPISODE, TRAIN, UNUSED, Parts, stretches
 
-# How well each part of a split covers what the robot was asked to do.
-
-
 _SAMPLES = 4000
 _MOST_CHANNELS = 32
 _BIN_EDGES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _PACE_S = 0.5
+
+# Slow logs are limited by their number of ticks, not by their seconds.
+_FEWEST_TICKS = 500
+_FEWEST_BLOCK_TICKS = 50
+_FEWEST_GUARD_TICKS = 3
+_DRAWS = 200
+# In units of `Regimes.mismatch`.
+_CROWDING_COST, _CUT_COST = 0.5, 0.05
 
 
 class Regimes:
@@ -48,27 +53,14 @@ class Regimes:
         self._in_bin = np.eye(len(_BIN_EDGES) + 1)[bins].reshape(len(table), -1)
 
     def mismatch(self, parts: NDArray[np.int64]) -> float:
-        """From 0 to 1: the total variation distance between a part's regimes and the whole's, on average.
+        """From 0 to 1: the total variation distance between a set's regimes and the whole's, on average.
 
-        `parts` is (samples,), the part at each of `ticks`.
+        `parts` is (samples,), the set at each of `ticks`.
         """
         member = (parts == np.unique(parts)[:, None]).astype(np.float64)
         histograms = member @ self._in_bin / member.sum(axis=1, keepdims=True)
         distances = np.abs(histograms - self._in_bin.mean(axis=0)).sum(axis=1) / (2 * self._features)
         return float(distances.mean())
-
-
-# Chooses what the seal takes of a set of runs: whole runs if there are enough, otherwise blocks with guard gaps.
-# Many seeded choices are drawn. None takes all of a mounting, and the one kept has the lowest `_Pieces.cost`.
-
-
-# Slow logs are limited by their number of ticks, not by their seconds.
-_FEWEST_TICKS = 500
-_FEWEST_BLOCK_TICKS = 50
-_FEWEST_GUARD_TICKS = 3
-_DRAWS = 200
-# In units of `Regimes.mismatch`.
-_CROWDING_COST, _CUT_COST = 0.5, 0.05
 
 
 @dataclass(frozen=True)
@@ -91,10 +83,14 @@ class Sizes:
 
 
 def share_out(runs: Sequence[Episode], rate_hz: float, settings: SplitSettings) -> tuple[Method, Parts]:
-    """Each tick is TRAIN, SEALED, or UNUSED in a guard gap."""
+    """Choose the seal: whole runs if there are enough, and otherwise blocks with guard gaps.
+
+    Of many seeded draws, none of which takes all of a mounting, the one with the lowest `_Pieces.cost` is kept. Each
+    tick is TRAIN, SEALED, or UNUSED in a guard gap.
+    """
     sizes, lengths = Sizes.of(settings, rate_hz), np.array([len(run) for run in runs])
     total = int(lengths.sum())
-    shortest = min(sizes.block, total // 8)  # a short log trades some length for a training part worth having
+    shortest = min(sizes.block, total // 8)  # a short log trades some length for a useful training set
     mountings = np.unique([run.mounting for run in runs], return_inverse=True)[1]
     motions, regimes = motions_of(runs, rate_hz), Regimes(runs, rate_hz)
     wanted = max(settings.sealed * total, shortest)
@@ -118,9 +114,8 @@ def share_out(runs: Sequence[Episode], rate_hz: float, settings: SplitSettings) 
     block = wanted / max(int(math.sqrt(2 * wanted / (shortest + sizes.guard / 2))), 1)
     is_alone = np.bincount(mountings)[mountings] == 1
     counts = np.maximum(np.rint(lengths / block).astype(np.int64), 1 + is_alone)
-    most = np.maximum(
-        lengths // (2 * sizes.guard + SHORTEST_EPISODE), 1
-    )  # a piece must outlast its guard gaps
+    # A piece must be longer than its guard gaps.
+    most = np.maximum(lengths // (2 * sizes.guard + SHORTEST_EPISODE), 1)
     return "blocks", _guarded(seal(np.minimum(counts, most)), lengths, sizes.guard)
 
 
@@ -142,12 +137,12 @@ class _Pieces:
     def repetition(self) -> float:
         """The share of the ticks whose motion is in several pieces.
 
-        Where few are, sparing all the others would leave the seal only the odd repeat, such as a rest.
+        If it is small, keeping every unique motion for training would leave the seal only the odd repeat, like a rest.
         """
         return float(np.average(np.bincount(self.motion)[self.motion] > 1, weights=self.ticks))
 
     def draw(self, random: np.random.Generator) -> NDArray[np.bool_]:
-        """The mountings take turns in proportion to their pieces, and each keeps its last."""
+        """A random choice. The mountings take turns in proportion to their pieces, and none gives up its last."""
         counts = np.bincount(self.mounting)
         order = np.lexsort((random.random(len(self.ticks)), self.mounting))
         own = self.mounting[order]

@@ -1,4 +1,4 @@
-"""The record of which rows of which log belong to which part of the split."""
+"""The ledger, `splits.json`: which rows of which log belong to which set of the split."""
 
 import json
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ Place = Literal[Part, "reserve"]
 """The reserve waits for the next seal. Nothing reads it."""
 PLACES: tuple[Place, ...] = get_args(Place)
 Recorded = Literal[Place, "calibration"]
-"""What a span may say. `PlacedLog.place_of` tells what it counts as."""
+"""The names that a stored span may have. `PlacedLog.place_of` gives the set that each counts as."""
 Method = Literal["runs", "blocks"]
 
 _AFTER_ROTATION: dict[Recorded, Recorded] = {"sealed": "train", "reserve": "sealed"}
@@ -44,7 +44,7 @@ class PlacedLog(BaseModel):
     name: str
     """What the log was called when it was placed. A later log that takes its name counts as an edit of it."""
     spans: tuple[tuple[NonNegativeInt, NonNegativeInt, Recorded], ...]
-    """(first data row, one past the last, part), in order. Rows in no span are guard gaps."""
+    """(first data row, one past the last, set), in order. Rows in no span are guard gaps."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -54,7 +54,7 @@ class PlacedLog(BaseModel):
         return self
 
     def place_of(self, recorded: Recorded) -> Place:
-        """Released ledgers hold logs out for calibration and validation. Of those, only vouched ones stay out."""
+        """Earlier releases held logs out for calibration and validation. Now only vouched logs stay out of training."""
         if recorded == "calibration" or (recorded == "validation" and category_of(self.name) != VOUCHED):
             return "train"
         return recorded
@@ -70,7 +70,7 @@ class PlacedLog(BaseModel):
 
 
 class DoubtedLog(BaseModel):
-    """A new log on which the champion raised the alarm. It gets no place unless a person calls it healthy."""
+    """A new log on which the champion raised the alarm. It is held aside until a person calls it healthy."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -92,7 +92,7 @@ class Ledger(BaseModel):
     retired_s: float = Field(default=0.0, ge=0, allow_inf_nan=False)
     """The length of the seal before it."""
     reference: tuple[NonNegativeInt, NonNegativeInt] | None = None
-    """Which of `logs`, from and up to, first showed the present robot in health. None is all of them."""
+    """The start and stop, in `logs`, of the healthy reference of the present robot. None means all of them."""
     degraded: tuple[PlacedLog, ...] = ()
     """One entry for each degraded run."""
     doubted: tuple[DoubtedLog, ...] = ()
@@ -145,17 +145,16 @@ def write_ledger(ledger: Ledger, path: Path) -> None:
     write_text(path, "{\n" + ",\n".join(entries) + "\n}\n")
 
 
-# How much fresh data the seal has, and the next one will have. It says nothing of the readings.
-
-
 class SealStock(BaseModel):
+    """How much data the seal has, and how much the next will have. It reveals nothing of the readings."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     number: int
     """Which seal, from 1."""
     sealed_s: float
     missing_s: float
-    """What the seal needs before it can score anything."""
+    """The seconds that the seal lacks before it can score anything."""
     reserve_s: float
     next_missing_s: float
     """What the next seal would need, if this one retired now."""

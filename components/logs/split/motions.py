@@ -28,9 +28,9 @@ def motions_of(runs: Sequence[Episode], rate_hz: float) -> NDArray[np.int64]:
         )
         variances.append(now.var(axis=0))
     table = np.array(summaries)
-    spread = np.sqrt(np.mean(variances, axis=0) + table[:, 0].var(axis=0))
+    std = np.sqrt(np.mean(variances, axis=0) + table[:, 0].var(axis=0))
     # A command that never changes still differs by the rounding of its means.
-    tolerance = _ALIKE * spread + 1e-9 * np.abs(table[:, 0]).max(axis=0)
+    tolerance = _ALIKE * std + 1e-9 * np.abs(table[:, 0]).max(axis=0)
 
     motions, left, motion = np.empty(len(runs), np.int64), np.arange(len(runs)), 0
     while len(left):

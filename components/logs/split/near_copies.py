@@ -17,13 +17,20 @@ from scipy.spatial import KDTree
 from softgate.components.logs.episodes import Episode, Overlap, filled, thinned, walk
 from softgate.components.logs.split.rows import origin_of
 
-# Follows a copy that has lost single rows here and there, as a second logger's or `dropna`'s has.
-
-
 Floats = NDArray[np.float64]
 
-_LONGEST_DROP, _AGAIN, _CHUNK = 12, 4, 512  # rows: at one place; that must then agree; compared at once
+_LONGEST_DROP, _AGAIN, _CHUNK = 12, 4, 512  # rows: lost at one place; that must then agree; compared at once
 _SKIPS = [skip for rows in range(1, _LONGEST_DROP + 1) for skip in ((0, rows), (rows, 0))]
+
+_SMOOTHING, _REACH = 15, 32  # ticks: of the motion, and within which a landmark is its highest
+_SHAPE = np.array([-48, -32, -16, 16, 32, 48])  # the ticks around a landmark that describe it
+_UNLIKE = 0.25  # of a landmark's own size
+_SEEDS, _TICKS_A_SEED, _NEIGHBOURS = 16, 2000, 4
+_WINDOW, _FEWEST_READINGS, _FEWEST_VALUES = 256, 48, 16
+_SLIP, _TAPS = 12, np.arange(-3, 4)  # ticks by which landmarks may disagree; those that a resampling may mix
+_MOST_UNEXPLAINED, _NOISELESS, _HALF = 0.5, 1e-12, 0.501
+_SMOOTHER, _SLOW, _MOST_SLOW_NOISE = 0.8, np.hanning(21) / 10, 0.6
+_MOST_DROPPED = 0.15  # of a copy's rows
 
 
 def rounding_step(own: Floats, other: Floats) -> float:
@@ -41,7 +48,10 @@ def _agreeing(own: Floats, other: Floats, slack: Floats, most: int) -> int:
 
 
 def follow(own: Floats, other: Floats, slack: Floats) -> tuple[int, int, int]:
-    """From their first rows: how many rows of each the copy spans, and how many of those are in only one."""
+    """Follow a copy that has lost single rows here and there, as after `dropna`, from the first row of both.
+
+    Returns how many rows of each the copy spans, and how many of those are in only one.
+    """
     here = there = dropped = 0
     while True:
         same = _agreeing(own[here:], other[there:], slack, _CHUNK)
@@ -53,20 +63,6 @@ def follow(own: Floats, other: Floats, slack: Floats) -> tuple[int, int, int]:
                     break
             else:
                 return here, there, dropped
-
-
-_SMOOTHING, _REACH = 15, 32  # ticks: of the motion, and within which a landmark is its highest
-_SHAPE = np.array([-48, -32, -16, 16, 32, 48])  # the ticks around a landmark that describe it
-_UNLIKE = 0.25  # of a landmark's own size
-_SEEDS, _TICKS_A_SEED, _NEIGHBOURS = 16, 2000, 4
-_WINDOW, _FEWEST_READINGS, _FEWEST_VALUES = 256, 48, 16
-_SLIP, _TAPS = (
-    12,
-    np.arange(-3, 4),
-)  # ticks by which landmarks may disagree; and those that a resampling may mix
-_MOST_UNEXPLAINED, _NOISELESS, _HALF = 0.5, 1e-12, 0.501
-_SMOOTHER, _SLOW, _MOST_SLOW_NOISE = 0.8, np.hanning(21) / 10, 0.6
-_MOST_DROPPED = 0.15  # of a copy's rows
 
 
 class Run(NamedTuple):
@@ -106,8 +102,11 @@ def _left(features: Floats, target: Floats) -> float:
 
 
 def _unexplained(own: Run, sensor: int, start: int, stop: int, others: Sequence[tuple[Run, int]]) -> float:
-    """Each of `others` has its lag. Of what a reading's neighbours and all but the first of them cannot predict, the
-    share that the first leaves. NaN if there are too few readings, or they have no noise."""
+    """The share of a sensor's noise that the first of `others`, each a run and its lag, leaves unexplained.
+
+    Noise is what a reading's neighbours and the remaining `others` cannot predict. NaN if there are too few readings,
+    or they have no noise.
+    """
     times, values = _readings(own, sensor, start, stop)
     theirs = [_readings(run, sensor, start + lag - _SLIP, stop + lag + _SLIP) for run, lag in others]
     if min(len(values), *(len(each[1]) for each in theirs)) < _FEWEST_READINGS:
@@ -161,11 +160,11 @@ class _Finder:
         sample = np.concatenate(
             [filled(each.sensors) for each in thinned([run.episode for run in runs], 100_000, 2000)]
         )
-        self.spread = (
+        self.scale = (
             np.maximum(np.subtract(*np.quantile(sample, (0.9, 0.1), axis=0)), 1e-3 * sample.std(axis=0))
             + 1e-30
         )
-        self.mix = np.random.default_rng(0).normal(size=(len(self.spread), 2)) / self.spread[:, None]
+        self.mix = np.random.default_rng(0).normal(size=(len(self.scale), 2)) / self.scale[:, None]
         fresh = max(float((np.diff(sample, axis=0) != 0).mean(axis=0).max()), 1 / 16)
         self.window = max(_WINDOW, round(3 * _FEWEST_READINGS / fresh))
 
@@ -201,7 +200,7 @@ class _Finder:
         own = filled(self.runs[here.run].episode.sensors[here.tick - reach : here.tick + reach])
         theirs = filled(self.runs[there.run].episode.sensors[there.tick + _SHAPE[0] : there.tick - _SHAPE[0]])
         gaps = sliding_window_view(theirs, len(own), axis=0) - own.T
-        misfit = np.nan_to_num(gaps.var(axis=2) / self.spread**2).sum(axis=1)
+        misfit = np.nan_to_num(gaps.var(axis=2) / self.scale**2).sum(axis=1)
         return there.tick - here.tick + int(misfit.argmin()) - _SLIP
 
     def _windows(self, here: _Place, other: int, lag: int) -> tuple[Floats, Floats]:
@@ -240,7 +239,7 @@ class _Finder:
         return True if distinct >= _FEWEST_VALUES else None
 
     def unexplained(self, here: _Place, other: int, lag: int, repeat: tuple[int, int] | None = None) -> float:
-        """In the sensor with the most, up to 1. Either of the two logs may have been made from the other."""
+        """The largest unexplained share of any sensor. Either of the two logs may have been made from the other."""
         start, stop = self._around(here, other, lag)
         if repeat:
             first, last = self._span(here.run, *repeat)
@@ -248,7 +247,7 @@ class _Finder:
         own, theirs, most = self.runs[here.run], self.runs[other], math.nan
         forth = [(theirs, lag), *([(self.runs[repeat[0]], repeat[1])] if repeat else [])]
         back = [(own, -lag), *((run, own_lag - lag) for run, own_lag in forth[1:])]
-        for sensor in range(len(self.spread)):
+        for sensor in range(len(self.scale)):
             share = _unexplained(own, sensor, start, stop, forth)
             if share > _MOST_UNEXPLAINED:
                 share = np.fmin(share, _unexplained(theirs, sensor, start + lag, stop + lag, back))
@@ -259,7 +258,7 @@ class _Finder:
     def copies_at(
         self, here: _Place, alike: Sequence[_Place], known: Collection[str | None]
     ) -> Iterator[Overlap]:
-        """Those in other logs than the `known`.
+        """The copies of this place, in logs that are not among the `known`.
 
         Where the motion is far rougher than the noise, any repeat of it explains much. So among repeats, a copy must
         explain what they leave. The nearest are passed over, as they may be copies too.

@@ -1,4 +1,4 @@
-"""The data rows of all logs, and the part of the split that each is in."""
+"""The data rows of all logs, and the set of the split that each is in."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Making Great Expectations' pages whole without the scripts, styles and pictures that they load from the web."""
+"""Making Great Expectations' pages work offline, without the scripts, styles and pictures that they load."""
 
 import re
 from collections.abc import Mapping

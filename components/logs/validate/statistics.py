@@ -12,15 +12,19 @@ from numpy.typing import NDArray
 from softgate.components.logs.episodes import Corpus, Episode, held_values, walk
 from softgate.edge.model.freshness import fresh_readings
 
-# The measurements of each channel in each log that validation sets limits on. It judges nothing.
-
-
-# A driver counts as moving during a hold if it covers this share of its usual range.
+# A channel counts as moving during a hold if it covers this share of its usual range.
 _MOVING = 0.25
 _FLICKER = 2.5  # of a sensor's smallest step
 _FEWEST_FOR_SCALE = 20
 _SAMPLED_TICKS, _SAMPLED_WINDOWS = 100_000, 16
 _MOST_VALUES = 8_000_000
+
+# One short episode may lose a marker from start to end without the rig being at fault.
+_SHORT_LOG_S = 3.0
+_SHORT_LOG_TICKS = 10
+# Commands have no noise to tell a gentle experiment from another unit, so their ratio counts for less.
+_COMMAND_LENIENCY = 10.0
+_FEW_SWINGS, _FEWEST_STRETCHES = 0.1, 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class ChannelProfile:
     stuck: Stretch
     """The longest at one value while the robot moved."""
     swings: tuple[bool, ...]
-    """Whether it went both up and down, in some of the stretches in which it changed. Each lasts the shortest hold."""
+    """For some of the windows in which it changed, each one shortest hold long: whether it went both up and down."""
     magnitude: float
     """The 95th percentile of the absolute readings; NaN when there are too few."""
     grain: float
@@ -200,10 +204,8 @@ def _swings(values: NDArray[np.float64], windows: NDArray[np.int64]) -> tuple[bo
     """A flicker between neighbouring values is no swing."""
     if len(values) < 2:
         return ()
-    parts, flicker = (
-        np.split(values, np.flatnonzero(np.diff(windows)) + 1),
-        _FLICKER * np.abs(np.diff(values)).min(),
-    )
+    parts = np.split(values, np.flatnonzero(np.diff(windows)) + 1)
+    flicker = _FLICKER * np.abs(np.diff(values)).min()
     return tuple(
         bool(
             min((each - np.minimum.accumulate(each)).max(), (np.maximum.accumulate(each) - each).max())
@@ -232,7 +234,7 @@ def _quantile(values: NDArray[np.float64], level: float) -> float:
 def scale_ratios(channels: Sequence[ChannelProfile], by_grain: bool) -> NDArray[np.float64]:
     """(logs,) how many times larger one channel is in each log than in the rest; 1 for the rest.
 
-    The logs are parted where their magnitudes are furthest apart, and the smaller group is the odd one. A
+    The logs are divided where their magnitudes are furthest apart, and the smaller group is the odd one. A
     quiet log is small too, but its noise is not: with `by_grain`, only a ratio that the noise shares counts.
     """
     magnitude, grain = np.array([(channel.magnitude, channel.grain) for channel in channels]).T
@@ -253,20 +255,9 @@ def scale_ratios(channels: Sequence[ChannelProfile], by_grain: bool) -> NDArray[
     return ratios
 
 
-# The table that validation checks: one row for each log and channel, one column for each measure.
-
-
-# One short episode may lose a marker from start to end without the rig being at fault.
-_SHORT_LOG_S = 3.0
-_SHORT_LOG_TICKS = 10
-# Commands have no noise to tell a gentle experiment from another unit, so their ratio counts for less.
-_COMMAND_LENIENCY = 10.0
-_FEW_SWINGS, _FEWEST_STRETCHES = 0.1, 3
-
-
 @dataclass(frozen=True)
 class Finding:
-    """A measure that does not apply to the row is NaN, which passes."""
+    """One channel in one log, as validation checks it. A measure that does not apply is NaN, which passes."""
 
     log: str
     channel: str

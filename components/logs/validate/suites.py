@@ -25,12 +25,18 @@ from softgate.components.logs.validate.statistics import Finding, Profile, profi
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import InputError, SoftgateError
 
-# Runs suites through Great Expectations, and publishes its Data Docs.
-
-
 # Data Docs put column names into their pages unescaped, and treat $ as a template's placeholder.
 _LOOK_ALIKES = str.maketrans("<>&\"'$`\\", "＜＞＆＂＇＄｀＼")
 _ROWS_REPORTED = 20
+
+FORMAT_VERSION = 1
+
+# The models compute in single precision, where anything larger is infinite.
+_LARGEST = 3e38
+# At a low rate, a limit in seconds could be a handful of samples.
+_FEWEST_GAP_TICKS = 20
+_FEWEST_STUCK_TICKS = 50
+_FAULTS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ def page_text(name: str) -> str:
 
 
 def run_suites(suites: Sequence[Suite], data_docs: Path | None) -> list[list[SuiteResult]]:
-    """The outcome of each expectation of each suite. `data_docs` is replaced, whatever the outcomes."""
+    """Run the suites, and return each expectation's outcome. `data_docs` is replaced, whatever the outcomes."""
     with atomic_folder(data_docs) if data_docs else nullcontext() as scratch:
         context = gx.get_context(project_config=_configuration(scratch), mode="ephemeral")
         source = context.data_sources.add_pandas("logs")
@@ -122,19 +128,6 @@ def _outcome(result: gx.core.ExpectationValidationResult) -> SuiteResult:
     return SuiteResult(bool(result.success), int(details.get("unexpected_count", 0)), rows)
 
 
-# What logs must satisfy, stated as expectations, and what to tell the user when they do not.
-
-
-FORMAT_VERSION = 1
-
-# The models compute in single precision, where anything larger is infinite.
-_LARGEST = 3e38
-# At a low rate, a limit in seconds could be a handful of samples.
-_FEWEST_GAP_TICKS = 20
-_FEWEST_STUCK_TICKS = 50
-_FAULTS_SHOWN = 5
-
-
 @dataclass(frozen=True)
 class Validation:
     """What passed. It holds no statistic of the readings, since some of them are sealed."""
@@ -185,11 +178,9 @@ def validate_corpus(corpus: Corpus, settings: ValidateSettings, data_docs: Path 
     ]
     if faults := list(dict.fromkeys(fault for check, outcome in failed for fault in check.explain(outcome))):
         more = ["There are more faults than these."] if faults[_FAULTS_SHOWN:] else []
-        lines = [
-            *faults[:_FAULTS_SHOWN],
-            *more,
-            *([f"Data Docs: {data_docs / 'index.html'}"] if data_docs else []),
-        ]
+        lines = [*faults[:_FAULTS_SHOWN], *more]
+        if data_docs:
+            lines.append(f"Data Docs: {data_docs / 'index.html'}")
         raise InputError("\n  ".join(["The logs failed validation.", *lines]))
     return Validation(
         logs=len(profile.logs),
