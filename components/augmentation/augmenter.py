@@ -23,6 +23,8 @@ _RESOLUTION = 1e-6  # of a command's largest value
 
 @dataclass(frozen=True)
 class Augmenter:
+    """Adds any of `faults` to healthy episodes: by the twin where it models that kind, and else from the logs."""
+
     parts: tuple[Part, ...]
     limits: Limits
     rate_hz: float
@@ -33,7 +35,7 @@ class Augmenter:
 
     @property
     def faults(self) -> tuple[Fault, ...]:
-        """Each part's kinds. Tendons pull on one body, which can also stiffen as a whole."""
+        """Every kind of wear in every part. Tendons pull on one body, which can also stiffen as a whole."""
         faults = [Fault(kind, part.name) for part in self.parts for kind in part.kinds]
         if sum(not part.pneumatic for part in self.parts) > 1:
             faults.append(Fault(STIFFNESS, None))
@@ -49,7 +51,7 @@ class Augmenter:
     def wear(
         self, episode: Episode, fault: Fault, severity: NDArray[np.floating], rng: np.random.Generator
     ) -> Episode:
-        """`severity` (ticks,) acts between each row and the next. Severity 0 takes the same path as any other."""
+        """A worn copy. `severity` (ticks,) acts between each row and the next; 0 is not treated specially."""
         sensors, commands = np.zeros(episode.sensors.shape), np.zeros(episode.commands.shape)
         severity = severity.astype(np.float64)
         if fault.kind == DELAY:
@@ -75,7 +77,7 @@ class Augmenter:
 
 
 def _sent(logged: NDArray[np.float64], added: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Their sum. A blank means that the last command holds, so it stays blank for as long as the sum does hold."""
+    """The sum of the two. A blank means that the last command holds, so it stays blank while the sum is constant."""
     known = filled(logged)
     steps = np.rint(added / (_RESOLUTION * np.abs(known).max(axis=0).clip(min=_RESOLUTION)))
     return np.where(np.diff(steps, axis=0, prepend=0) != 0, known, logged) + added
@@ -87,7 +89,7 @@ def make_augmenter(
     settings: AugmentSettings,
     fitted: Sequence[Mapping[str, float]] = (),
 ) -> Augmenter:
-    """It learns the channels' roles from `training`, and can then wear any episode of the same robot."""
+    """Learn the channels' roles from `training`. `fitted` are draws from a recalibration's posterior."""
     sample = sample_of(training)
     twin = TwinWear(training, fitted) if settings.twin else None
     parts = find_parts(sample, wear)

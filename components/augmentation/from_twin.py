@@ -32,7 +32,7 @@ _UNCERTAIN = (
     "friction",
 )
 _NEVER_FITTED = ("damping", "relaxation_time", "friction")
-_SPREAD = 0.08
+_LOG_STD = 0.08  # of each uncertain parameter
 _SETTLING_TICKS = round(2 * RATE_HZ)
 
 
@@ -43,10 +43,10 @@ class TwinWear:
         self._fitted = [fitted_twin(each) for each in fitted]
 
     def _draw(self, rng: np.random.Generator) -> tuple[Robot, Wear]:
-        """A healthy robot, and the leaks that it has even so."""
+        """A healthy robot, and the small leaks that even it has."""
         robot, leaks = self._fitted[rng.integers(len(self._fitted))] if self._fitted else (NOMINAL, HEALTHY)
         names = _NEVER_FITTED if self._fitted else _UNCERTAIN
-        drawn = {name: getattr(robot, name) * rng.lognormal(0, _SPREAD, SEGMENTS) for name in names}
+        drawn = {name: getattr(robot, name) * rng.lognormal(0, _LOG_STD, SEGMENTS) for name in names}
         return replace(robot, **drawn), leaks
 
     def shift(

@@ -13,13 +13,10 @@ from softgate.components.logs.column_names import is_command_name, is_counter_na
 from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.edge.model.freshness import fresh_readings
 
-# What a channel's name, with the unit in it, says of what it measures or drives.
-
-
 Quantity = Literal["pressure", "motion", "effort", "other"]
 
-# The first row with a word of the name decides: whole words, then units, then symbols. So `current_position` and
-# `bar_angle` are motion.
+# What a channel measures or drives, by its name and unit. The first row that has a word of the name decides: whole
+# words, then units, then symbols. So `current_position` and `bar_angle` are motion.
 _QUANTITIES: tuple[tuple[Quantity, str], ...] = (
     ("pressure", "pressure pressures press pres vacuum druck pression"),
     ("motion", "position positions pos angle angles encoder enc length stroke travel displacement height"),
@@ -36,11 +33,22 @@ _PNEUMATIC = {"valve", "chamber", "regulator", "pump", "compressor", "air", "pou
 _MOTOR = {"motor", "servo", "stepper", "tendon", "cable", "winch", "spool"}
 _COMMON = {word for _, row in _QUANTITIES for word in row.split()} | _PNEUMATIC | _MOTOR
 
+Floats = NDArray[np.float64]
+Role = Literal["pressure", "feedback"]
+
+_LAGS_S = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0)
+_FOLLOWS, _ANSWERS = 0.95, 0.8  # correlations of a sensor with a lagged command
+_SAME_UNITS = (0.8, 1.2)
+_BEYOND_ZERO = 0.05  # of its range, how far a channel of one sign may cross zero
+_APART = 0.15  # of a sensor's range: two commands' fits count as apart when they differ by this much
+_FEWEST_APART = 5  # rows, or a lag if that is longer
+_MARGIN = 4.0  # of a rival's squared error over the winner's
+_FEWEST_COUNTS, _EVEN_COUNTS = 3, 0.8
+
 
 def _pieces(name: str) -> set[str]:
-    name = re.sub(
-        r"[kh]Pa|mA(?![a-z])", lambda unit: f" {unit[0].lower()} ", name
-    )  # or the capital starts a word
+    # Split these units off first, or their capital would start a new word.
+    name = re.sub(r"[kh]Pa|mA(?![a-z])", lambda unit: f" {unit[0].lower()} ", name)
     return {piece for word in words(name) for piece in re.findall(r"\d+|\D+", word)}
 
 
@@ -58,25 +66,12 @@ def drive_of(command: str) -> Drive | None:
 
 
 def tag_of(name: str) -> frozenset[str]:
-    """What tells a channel from others of its sort: the 3 of `u3` and `p3`, or the wrist of `wrist_cmd`."""
+    """What distinguishes a channel from others of its sort: the 3 of `u3` and `p3`, or the wrist of `wrist_cmd`."""
     return frozenset(piece for piece in _pieces(name) - _COMMON if not is_command_name(piece))
 
 
 def namesakes(command: str, sensor: str) -> bool:
     return bool(tag := tag_of(command)) and tag == tag_of(sensor)
-
-
-Floats = NDArray[np.float64]
-Role = Literal["pressure", "feedback"]
-
-_LAGS_S = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0)
-_FOLLOWS, _ANSWERS = 0.95, 0.8  # correlations of a sensor with a lagged command
-_SAME_UNITS = (0.8, 1.2)
-_BEYOND_ZERO = 0.05  # of its range, the most by which a channel of one sign takes the other
-_APART = 0.15  # of a sensor's range: by so much must two commands differ in what they ask of it
-_FEWEST_APART = 5  # rows, or a lag if that is longer
-_MARGIN = 4.0  # of a rival's squared error over the winner's
-_FEWEST_COUNTS, _EVEN_COUNTS = 3, 0.8
 
 
 def lagged(values: Floats, lag: float) -> Floats:
@@ -91,7 +86,7 @@ def readings(episode: Episode, sentinels: Sequence[Sequence[float]]) -> Floats:
 
 
 def extent(values: Floats) -> tuple[float, float]:
-    """The lowest and the highest, but for outliers."""
+    """The lowest and the highest value, ignoring outliers."""
     low, high = np.quantile(values, (0.001, 0.999)).tolist()
     return (low, high) if high > low else (float(values.min()), float(values.max()))
 
@@ -104,7 +99,7 @@ def sign_of(values: Floats) -> int:
 
 
 def counts(episodes: Sequence[Episode], command: int) -> bool:
-    """Whether a command only goes one way, in even steps, but for jumps back to its start."""
+    """Whether a command is a counter: it goes one way in even steps, except for jumps back to its start."""
     values = [filled(each.commands[:, [command]])[:, 0] for each in episodes]
     steps = np.concatenate([np.diff(each) for each in values])
     if len(steps := steps[steps != 0]) < _FEWEST_COUNTS:
@@ -136,12 +131,12 @@ class Responses:
         self.signs = [sign_of(self.sent(command)) for command in range(shape[0])]
         self._centred = self.sensors - self.sensors.mean(axis=0)
         self._quantities = [quantity_of(name) for name in sample.sensors]
-        spread = self._centred.std(axis=0)
+        std = self._centred.std(axis=0)
         for command in filter(self.moves, range(shape[0])):
             for lag in (each * sample.rate_hz for each in _LAGS_S):
                 asked = self.asked(command, lag)
                 covariance = (asked - asked.mean()) @ self._centred / len(asked)
-                correlation = covariance / np.maximum(asked.std() * spread, 1e-300)
+                correlation = covariance / np.maximum(asked.std() * std, 1e-300)
                 better = np.abs(correlation) > np.abs(self.correlation[command])
                 self.correlation[command, better] = correlation[better]
                 self.gain[command, better] = covariance[better] / max(float(asked.var()), 1e-300)
@@ -233,7 +228,7 @@ class Responses:
         return bool(tag) and tag != own and tag in map(tag_of, self.sample.steered)
 
     def _untied(self, sensor: int, claims: dict[int, list[int]], names_hold: bool) -> int | None:
-        """Of commands that always move together, the sensor's namesake; or else the only one in its units."""
+        """Break a tie between commands that always move together: by the sensor's name, or else by its units."""
         commands, sensors = self.sample.steered, self.sample.sensors
         # Unless each has a namesake, the numbering may be off by one, as from u0 and p1.
         paired = all(

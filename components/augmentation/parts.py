@@ -92,12 +92,12 @@ def sample_of(corpus: Corpus) -> Corpus:
 
 
 def find_parts(sample: Corpus, settings: WearSettings) -> tuple[Part, ...]:
-    """The stated parts, or else one for each command but a counter. A command that never moves cannot show wear."""
+    """The parts in the settings, or else one for each command that moves and is not a counter."""
     return _find(Responses(sample), settings)
 
 
 def describe_parts(corpus: Corpus, settings: WearSettings) -> list[str]:
-    """A sentence for each part, and for each command that makes none. It reads only a sample of long logs."""
+    """A sentence for the user about each part, and about each command that drives none."""
     responses = Responses(sample_of(corpus))
     parts = _find(responses, settings)
     sentences = [_described(part, corpus) for part in parts]
@@ -106,13 +106,15 @@ def describe_parts(corpus: Corpus, settings: WearSettings) -> list[str]:
             if not responses.moves(command):
                 sentences.append(f"{name} never moves, so it cannot show wear.")
             elif not settings.parts:
-                sentences.append(f"{name} only counts, as a clock does, so it is no part that can wear.")
+                sentences.append(f"{name} only counts, as a clock does, so it drives no part that can wear.")
     if any(part.presumed for part in parts):
         sentences.append(
             "If a motor drives a part that is taken to be pneumatic, give it `drive: motor` under wear.parts."
         )
     if not parts:
-        sentences.append("There are no parts, so wear has a name only if labelled runs give it one.")
+        sentences.append(
+            "There are no parts, so alarms can name a fault only if you label runs that show it."
+        )
     return sentences
 
 
@@ -234,7 +236,7 @@ def _part(
 
 
 def _follower(responses: Responses, command: int, sensor: int) -> SensorFit:
-    """Moving rows count little towards its line, because a chamber fills and vents at different rates."""
+    """Fit the sensor's gain and offset. Moving rows count little, as a chamber fills and vents at different rates."""
     lag = float(responses.lag[command, sensor])
     asked, slow = responses.asked(command, lag), responses.asked(command, 2 * lag)
     motion = np.abs(responses.sent(command) - slow) + np.abs(asked - slow)
@@ -253,7 +255,7 @@ def _delayed(responses: Responses, command: int, feedback: SensorFit) -> SensorF
 
 
 def _with_upstream(parts: Sequence[Part], sample: Corpus) -> tuple[Part, ...]:
-    """A feedback is the movement itself if it is a pose, or if no other sensor could see the movement."""
+    """Set `upstream`, unless the feedback is the movement itself: a pose, or the only sensor that could see it."""
     own = {each.sensor for part in parts for each in (part.feedback, *part.pressures) if each}
     watched = any(
         index not in own and (name in sample.poses or quantity_of(name) in ("motion", None))

@@ -20,7 +20,17 @@ def save_worn_runs(folder: Path, runs: Iterable[WornRun]) -> None:
 
 
 def load_worn_runs(folder: Path) -> tuple[WornRun, ...]:
-    """What `save_worn_runs` wrote. The arrays are read-only, as a loaded corpus's are."""
+    """Read the worn runs that a pipeline stage has stored.
+
+    Args:
+        folder: The folder that holds `runs.json` and its arrays.
+
+    Returns:
+        The runs, each with its episodes, its fault, and its onset in ticks. The arrays are read-only.
+
+    Raises:
+        InputError: The folder is missing or damaged, or a newer Softgate wrote it.
+    """
     with stored_episodes(folder / _INDEX) as (index, episodes):
         remaining = iter(episodes)
         return tuple(

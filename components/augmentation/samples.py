@@ -18,20 +18,26 @@ from softgate.edge.atomic import atomic_folder
 from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.json_file import JsonFormat
 
-# Random worn runs, made from healthy logs.
-
-
 _QUICKEST_S, _QUICKEST_TICKS = 100.0, 800  # from onset to the limit; the slowest takes ten times as long
-_BEFORE, _AFTER = (0.1, 0.3), 0.35  # in those quickest times
+_BEFORE, _AFTER = (
+    (0.1, 0.3),
+    0.35,
+)  # healthy time before the onset, and time past the limit, in quickest times
 _NARROWEST_RANGE = 4.0
 _PAIR_SEVERITY = (0.25, 1.0)
 _LEAD_HORIZONS = 2
 
 Wearing = Augmenter | SensorDrift
 
+FORMAT = JsonFormat(1)
+_HEALTHY_HORIZONS, _WORN_HORIZONS = 1, 2
+_FAINTEST = 0.1  # severity of a copy
+_FEWEST, _MOST = 48, 1200  # copies, by default
+_FIELDS = ("healthy", "severity", "change")
+
 
 def direction(fault: Fault, rng: np.random.Generator) -> float:
-    """Only stiffness can go either way."""
+    """The sign of the severity. Only stiffness can go either way."""
     return float(rng.choice((-1.0, 1.0))) if fault.kind == STIFFNESS else 1.0
 
 
@@ -100,6 +106,7 @@ def switch_on(
     onset: int,
     rng: np.random.Generator,
 ) -> Pair:
+    """`healthy` beside a copy in which the wear has a steady `severity` from the row `onset`."""
     worn = augmenter.wear(healthy, fault, severity * (np.arange(len(healthy)) >= onset - 1), rng)
     return Pair(healthy, worn, fault, severity, onset)
 
@@ -114,19 +121,9 @@ def draw_pairs(
         yield switch_on(augmenter, healthy, fault, severity, len(healthy) - horizon, rng)
 
 
-# The worn copies that the models learn from: short stretches of the training logs, once with each fault.
-
-
-FORMAT = JsonFormat(1)
-_HEALTHY_HORIZONS, _WORN_HORIZONS = 1, 2
-_FAINTEST = 0.1
-_FEWEST, _MOST = 48, 1200
-_FIELDS = ("healthy", "severity", "change")
-
-
 @dataclass(frozen=True)
 class Stretch:
-    """Each fault is switched on at the same row, `onset`, at a steady severity of its own."""
+    """Healthy rows, and one worn copy for each fault. Each is switched on at `onset`, at its own steady severity."""
 
     healthy: NDArray[np.float64]
     """(ticks, sensors + commands)"""
@@ -153,7 +150,7 @@ def _rows(episode: Episode) -> NDArray[np.float64]:
 def make_copies(
     augmenter: Augmenter, corpus: Corpus, horizon: int, count: int | None, seed: int
 ) -> Iterator[Stretch]:
-    """By default there are as many as would cover the logs once."""
+    """The worn copies that the models learn from. Without a `count`, there are enough to cover the logs once."""
     rng, horizons = np.random.default_rng(seed), _HEALTHY_HORIZONS + _WORN_HORIZONS
     count = count or min(max(corpus.ticks // (horizons * horizon), _FEWEST), _MOST)
     for healthy in islice(

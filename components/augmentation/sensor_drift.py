@@ -11,12 +11,12 @@ from softgate.components.logs.episodes import Episode
 from softgate.edge.faults import Fault
 
 DRIFT = "drift"
-_LIMIT = 3.0  # spreads: by then a plain limit on the sensor's range would find it
+_LIMIT = 3.0  # standard deviations: by then a plain limit on the sensor's range would find it
 
 
 @dataclass(frozen=True)
 class SensorDrift:
-    """It serves only to try the alarm. No gate learns it, or names it."""
+    """Used only to test the alarm. No gate learns or names it."""
 
     sensors: tuple[str, ...]
     spread: NDArray[np.float64]

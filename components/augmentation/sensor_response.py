@@ -31,6 +31,8 @@ def grid_step(values: NDArray[np.float64]) -> float:
 
 @dataclass(frozen=True)
 class SensorResponse:
+    """Each sensor's sentinels, quantisation and timing, which a shifted reading must respect."""
+
     sentinels: tuple[tuple[float, ...], ...]
     steps: tuple[float, ...]
     """Each sensor's quantum, or 0."""

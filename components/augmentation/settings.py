@@ -13,9 +13,9 @@ from softgate.components.wear_kinds.kind import Drive
 class Part(Section):
     command: Name
     pressure: Name | list[Name] | None = None
-    """None looks for them in the logs, and an empty list says that there is none."""
+    """The sensors that measure its pressure. Null looks for them in the logs; an empty list means there is none."""
     drive: Drive | None = None
-    """None judges by the logs and the channels' names."""
+    """What drives it. Null judges by the logs and the channels' names."""
 
     @property
     def pressures(self) -> tuple[str, ...]:
@@ -54,16 +54,16 @@ class WearSettings(Section):
     """What can wear out, and when it counts as worn out."""
 
     parts: dict[Name, Part] = Field(default={})
-    """Such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes a part of each command. A pressure may
-    be a list. Set a part's drive to "pneumatic" or "motor" if it is taken for the other."""
+    """The parts that can wear, such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes one for each
+    command. A pressure may be a list. Set a part's drive to "pneumatic" or "motor" if the guess is wrong."""
     limits: Limits = Field(default_factory=Limits)
-    """Severity is a share of these, and time left counts down to them."""
+    """How much of each kind of wear counts as worn out. Severity is a share of this, and time left runs until it."""
 
 
 class AugmentSettings(Section):
     """Making worn copies of the healthy logs."""
 
     twin: Literal["tentacle"] | None = None
-    """The simulator that says what wear does; null works from the logs alone."""
+    """The simulator that computes the effect of wear; null works it out from the logs alone."""
     copies: int | None = Field(default=None, ge=4)
-    """Worn stretches for each fault; null grows with the data. Raise it if what-if forecasts are withdrawn."""
+    """Worn copies for each fault; null grows with the data. Raise it if what-if forecasts are withdrawn."""

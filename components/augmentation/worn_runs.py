@@ -8,7 +8,7 @@ from softgate.components.logs.episodes import Episode
 from softgate.edge.faults import Fault
 
 Truth = Literal["recorded", "twin", "augmentation"]
-"""Where the wear comes from: recorded runs, the twin's physics, or only the augmentation's own."""
+"""The ground truth of the wear: recorded runs, the twin's physics, or the augmentation's formulas."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """What a kind of wear must state.
 
 Wear is added to healthy logs with no model of the body: the movement stays as logged, and the commands become those
-that a worn robot would have needed to make it. In each kind's equation, u is the command from its neutral, q is what
-the part has made of it, and w is the severity times the limit.
+that a worn robot would have needed to make it. In each kind's equation, u is the command measured from its neutral, q
+is the part's response to it, and w is the severity times the limit.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,6 @@
 """A blocked valve. It must open further, and it opens with the gap between u and q.
 
-So u grows by w (u - q) / (1 - w), which is the more the faster the part moves.
+So u grows by w (u - q) / (1 - w), which is larger the faster the part moves.
 """
 
 import numpy as np

@@ -176,7 +176,7 @@ def test_the_parts_are_described_in_sentences():
         "winch3 is driven by a motor, with the feedback angle3 and the effort current3. "
         "It can show stiffness, friction and backlash.",
         "u4 never moves, so it cannot show wear.",
-        "second only counts, as a clock does, so it is no part that can wear.",
+        "second only counts, as a clock does, so it drives no part that can wear.",
         "If a motor drives a part that is taken to be pneumatic, give it `drive: motor` under wear.parts.",
     ]
 
