@@ -11,11 +11,16 @@ from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-# A child process must not outlive a stage that is interrupted or killed.
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+_MOST_PROCESSES = 16
+
+_inherited: list[Callable[[int], Any]] = []
 
 
 def end_with_parent() -> None:
-    """For a process that `multiprocessing` has started."""
+    """Make a process that `multiprocessing` started exit with its parent, so that it outlives no killed stage."""
 
     def watch(parent: multiprocessing.process.BaseProcess) -> None:
         parent.join()
@@ -23,15 +28,6 @@ def end_with_parent() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=watch, args=(multiprocessing.parent_process(),), daemon=True).start()
-
-
-# How a component hands out independent pieces of work, without knowing who does them.
-
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
-
-_MOST_PROCESSES = 16
 
 
 class Mapper(Protocol):
@@ -48,14 +44,12 @@ def in_turn(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterabl
 
 
 def on_all_cores(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterable[Result]:
+    """A `Mapper` that spawns a process for each core. The work and the pieces must be picklable."""
     processes = min(os.cpu_count() or 1, len(pieces), _MOST_PROCESSES)
     if processes <= 1:
         return in_turn(work, pieces)
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), end_with_parent) as pool:
         return list(pool.map(work, pieces))
-
-
-_inherited: list[Callable[[int], Any]] = []
 
 
 def _do_inherited(index: int) -> bytes:

@@ -1,1 +1,1 @@
-"""Models of how a healthy robot moves: a linear prior, the teacher and the student."""
+"""Models of how a healthy robot moves: the linear model, the teacher and the student."""

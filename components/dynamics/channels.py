@@ -1,4 +1,4 @@
-"""What the training logs say of each channel, and so how far ahead the models forecast."""
+"""Each channel's scale and timing in the training logs, and the choice of the forecast horizon."""
 
 from dataclasses import dataclass, replace
 
@@ -10,15 +10,21 @@ from softgate.components.logs.episodes import Corpus, thinned, walk
 from softgate.edge.errors import InputError
 from softgate.edge.model.freshness import fresh_readings
 
-# How far ahead the models are trained to forecast.
-
-
 _HORIZON_S, _HORIZON_TICKS = 2.0, 10
 _SHORTEST_EPISODE = 4
 
+WILD_SPREADS = 20.0
+"""A reading this many standard deviations from its mean is left out of fits and scores."""
+_FEWEST_CHANGES = 20
+_NORMAL_TIME_SHARE = 0.998
+_HOLD_MARGIN = 2
+_LONGEST_HOLD_S, _LONGEST_HOLD_INTERVALS = 1.0, 8
+_SPIKE_WINDOW, _SPIKE_SPREADS = 5, 10.0
+_MOST_TICKS, _PIECE_TICKS = 1_000_000, 10_000
+
 
 def choose_horizon(corpus: Corpus, horizon_s: float | None) -> int:
-    """In ticks. It is cut to what a typical episode can show."""
+    """The forecast horizon in ticks, shortened to what a typical episode can show."""
     lengths = np.sort([len(episode) for episode in corpus.episodes])
     typical = int(lengths[np.searchsorted(np.cumsum(lengths), lengths.sum() / 2)]) if len(lengths) else 0
     if typical < _SHORTEST_EPISODE:
@@ -30,22 +36,9 @@ def choose_horizon(corpus: Corpus, horizon_s: float | None) -> int:
     return max(2, round(min(horizon_s * corpus.rate_hz if horizon_s else default, 0.75 * typical)))
 
 
-# What the training logs say of each channel: its scale, and how often it is read.
-
-
-WILD_SPREADS = 20.0
-"""A reading this far from its centre is left out of fits and scores."""
-_FEWEST_CHANGES = 20
-_NORMAL_TIME_SHARE = 0.998
-_HOLD_MARGIN = 2
-_LONGEST_HOLD_S, _LONGEST_HOLD_INTERVALS = 1.0, 8
-_SPIKE_WINDOW, _SPIKE_SPREADS = 5, 10.0
-_MOST_TICKS, _PIECE_TICKS = 1_000_000, 10_000
-
-
 @dataclass(frozen=True)
 class Channels:
-    """The fields of the same names in `softgate.edge.model.linear.Prior`."""
+    """The fields of the same names in `softgate.edge.model.linear.LinearModel`."""
 
     centre: NDArray[np.float64]
     spread: NDArray[np.float64]
@@ -87,7 +80,7 @@ def _timing(gaps: NDArray[np.int64], rate_hz: float) -> tuple[int, int, bool]:
 
 
 def measure_channels(corpus: Corpus) -> Channels:
-    """Long logs are measured on a hundred pieces, spread evenly through them."""
+    """Each channel's scale and timing. Long logs are measured on a hundred evenly spaced pieces."""
     corpus = replace(corpus, episodes=tuple(thinned(corpus.episodes, _MOST_TICKS, _PIECE_TICKS)))
     fresh = [fresh_readings(episode.sensors, corpus.sentinels) for episode in corpus.episodes]
     scales, timings, most_changes = [], [], 0
@@ -112,7 +105,7 @@ def measure_channels(corpus: Corpus) -> Channels:
 
 
 def without_wild_values(corpus: Corpus) -> Corpus:
-    """A logger's undeclared error code would otherwise decide every least-squares fit."""
+    """Outliers become NaN. A logger's undeclared error code would otherwise dominate every least-squares fit."""
     channels, sensors = measure_channels(corpus), len(corpus.sensors)
     episodes = []
     for episode in walk(corpus.episodes):

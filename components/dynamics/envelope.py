@@ -1,4 +1,4 @@
-"""Measuring what the training logs asked of the robot."""
+"""Measuring the envelope: the range of commands that the training logs cover."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 
 _MOST_TICKS, _PIECE_HORIZONS = 2_000_000, 20
 _MARGINS = (0.1, 0.2)  # of the range, for a channel and for a principal direction
-_NARROWEST = (0.1, 0.5)  # spreads
+_NARROWEST = (0.1, 0.5)  # standard deviations
 _FADE = 0.5  # of the range
 _STIR_MARGIN, _LEAST_STIR = np.array([[1.5], [1.25]]), 0.01
 _MOST_SETTINGS, _SPAN, _LEAST_SPAN, _FAR = 48, 1.25, 0.3, 1.5
@@ -27,7 +27,7 @@ _COMPARED_TICKS = 50_000
 
 
 def _stir(commands: Floats, horizon: int) -> Floats:
-    """(2, commands): the highest, as `follow_commands` measures it."""
+    """(2, commands): the highest activity of each command, as `follow_commands` measures it."""
     keep = 1 - 1 / (1 + max(SMOOTHING * horizon, 1))
     passed, highest = commands - commands[0], []
     for horizons in STIR_HORIZONS:
@@ -49,7 +49,7 @@ def _holds(commands: Floats) -> NDArray[np.int64]:
 
 
 def _commands(episodes: Sequence[Episode], centre: Floats, spread: Floats, horizon: int) -> list[Floats]:
-    """In spreads, from when all are known."""
+    """The standardised commands, from the first row in which all are known."""
     pieces = []
     for episode in thinned(episodes, _MOST_TICKS, _PIECE_HORIZONS * horizon):
         values = held_values(np.where(np.isfinite(episode.commands), episode.commands, np.nan))
@@ -71,7 +71,7 @@ def _ranges(rows: Floats, steered: int) -> tuple[Floats, Floats, Floats, Floats]
 
 
 def usual_settings(commands: Floats) -> tuple[Floats, Floats]:
-    """Combinations of the commands, and the distance from each within which those nearest to it lie.
+    """Rows of `commands` that cover the rest, and for each the radius that holds the rows nearest to it.
 
     Each is the row that lies furthest from those before it, so that a rare one is not lost among the common.
     """
@@ -104,7 +104,7 @@ def unfamiliar_shares(corpus: Corpus, groups: Sequence[Sequence[Episode]], horiz
 
 
 def with_coverage(model: Model, training: Corpus) -> Model:
-    """The model with its context, its poses, and the stance and the envelope of `training`."""
+    """The model with the context, the poses, the mean poses and the envelope of `training`."""
     model = replace(
         model, context=training.context, poses=training.poses, zero=training.zero if training.poses else ""
     )

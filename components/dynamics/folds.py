@@ -20,7 +20,11 @@ from softgate.components.logs.split.balance import Regimes
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.model.student import Model
 
-# The folds' models on disk.
+_FOLDS = 3
+MOST_UNFAMILIAR = 0.2
+_LARGEST_SHARE = 0.6  # of the logs. Holding out a larger day or run leaves too little to learn from.
+_BLOCKS, _SHORTEST_BLOCK = 6, 5  # the second in horizons
+_DRAWS = 100
 
 
 def save_fold_models(folder: Path, models: Sequence[Model]) -> None:
@@ -31,13 +35,6 @@ def save_fold_models(folder: Path, models: Sequence[Model]) -> None:
 
 def load_fold_models(folder: Path) -> list[Model]:
     return [Model.load(folder / str(number)) for number in range(len(list(folder.iterdir())))]
-
-
-_FOLDS = 3
-MOST_UNFAMILIAR = 0.2
-_LARGEST_SHARE = 0.6  # of the logs. Without a larger day or run, too little is left to learn from.
-_BLOCKS, _SHORTEST_BLOCK = 6, 5  # the second in horizons
-_DRAWS = 100
 
 
 @dataclass(frozen=True)
@@ -74,16 +71,14 @@ def make_folds(corpus: Corpus, horizon: int) -> list[Fold]:
 
 
 def _whole_days(corpus: Corpus, episodes: Sequence[Episode], horizon: int) -> set[str]:
-    """Not a day, or a folder, with work that no other has: without it, a fold would be unlike the shipped model."""
+    """The days that can be held out whole. Not one whose work no other day has: its fold would be untypical."""
     days: dict[str, list[Episode]] = {}
     for episode in episodes:
         days.setdefault(episode.mounting, []).append(episode)
     if len(days) < _FOLDS:
         return set()
-    most, shares = (
-        _LARGEST_SHARE * sum(map(len, episodes)),
-        unfamiliar_shares(corpus, list(days.values()), horizon),
-    )
+    most = _LARGEST_SHARE * sum(map(len, episodes))
+    shares = unfamiliar_shares(corpus, list(days.values()), horizon)
     return {
         day
         for day, share in zip(days, shares, strict=True)
@@ -102,9 +97,8 @@ def _deal(episodes: Sequence[Episode], groups: np.ndarray, count: int, rate_hz: 
         for group in np.argsort(-sizes * rng.uniform(0.5, 1.0, len(sizes))):
             places[group] = held.argmin()
             held[places[group]] += sizes[group]
-        return float(held.std() / held.mean()) + regimes.mismatch(places[groups][sampled]), places[
-            groups
-        ].tolist()
+        imbalance = float(held.std() / held.mean()) + regimes.mismatch(places[groups][sampled])
+        return imbalance, places[groups].tolist()
 
     return min(draw() for _ in range(_DRAWS))[1]
 

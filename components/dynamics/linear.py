@@ -14,10 +14,15 @@ from softgate.edge.model.freshness import sentinel_table
 from softgate.edge.model.linear import LinearModel, new_input_history
 from softgate.edge.model.offline import trace
 
-# Statistics of errors by the age of the last reading, which is to say by forecast horizon.
+_FEWEST = 50  # rows in a bin of ages
 
-
-_FEWEST = 50
+_PENALTIES = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
+_HISTORIES = (0.25, 0.5, 1.0, 2.0)  # in horizons
+_FIT_TICKS = 80_000  # plenty for a linear fit
+_SCORE_TICKS = 30_000  # over all folds
+_SCALE_TICKS = 150_000
+_SMALLEST_ERROR = 1e-6
+_CONSTANT_ERROR = 1e-4  # for a sensor that never moved, so that any movement surprises
 
 
 def age_bins(age: NDArray[np.integer], scored: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
@@ -41,9 +46,9 @@ def by_age(
     horizon: int,
     statistic: Callable[[NDArray[np.float64]], float],
 ) -> NDArray[np.float64]:
-    """A positive statistic of `values` (ticks, S) as a table (horizon + 1, S), interpolated on log scales.
+    """A positive statistic of `values` (ticks, S) by the age of the last reading: a table (horizon + 1, S).
 
-    NaN values are left out, and a sensor with none left gets 1.
+    It is interpolated on log scales. NaN values are left out, and a sensor with none left gets 1.
     """
     table = np.ones((horizon + 1, values.shape[1]))
     log_ages = np.log(np.maximum(np.arange(horizon + 1), 1))
@@ -55,18 +60,6 @@ def by_age(
     return table
 
 
-# Fitting the linear prior: ridge regression, with its history and penalty chosen by held-out forecasts.
-
-
-_PENALTIES = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
-_HISTORIES = (0.25, 0.5, 1.0, 2.0)  # in horizons
-_FIT_TICKS = 80_000  # plenty for a linear fit
-_SCORE_TICKS = 30_000  # over all folds
-_SCALE_TICKS = 150_000
-_SMALLEST_ERROR = 1e-6
-_CONSTANT_ERROR = 1e-4  # for a sensor that never moved, so that any movement surprises
-
-
 def _lags(history_ticks: float) -> NDArray[np.float64]:
     """0, ½, 1, 2, 4, ...: as many as add up to about the history."""
     return np.r_[0.0, 0.5 * 2.0 ** np.arange(max(2, round(np.log2(2 * history_ticks + 1))))]
@@ -75,7 +68,7 @@ def _lags(history_ticks: float) -> NDArray[np.float64]:
 def _regress(
     prior: LinearModel, episodes: Sequence[Episode], penalties: Sequence[float]
 ) -> list[LinearModel]:
-    """One prior for each penalty. The given one fills in for missing readings."""
+    """One linear model for each penalty. The given one fills in for missing readings."""
     traces = [
         trace(prior, new_input_history(prior), e.sensors, e.last_commands, keep_memory=True) for e in episodes
     ]
@@ -108,7 +101,7 @@ def _regress(
     return [prior._replace(weights=each[:, :-1] @ to_bands.T, bias=each[:, -1].copy()) for each in solutions]
 
 
-def _badness(prior: LinearModel, episodes: Sequence[Episode], count: int, seed: int) -> float:
+def _forecast_error(prior: LinearModel, episodes: Sequence[Episode], count: int, seed: int) -> float:
     """Mean log squared error over sensors and doublings of the horizon, so that every horizon counts alike."""
     ticks = sample_ticks(prior, episodes, count, seed)
     logs = [
@@ -130,7 +123,7 @@ def _with_errors(prior: LinearModel, episodes: Sequence[Episode], seed: int) -> 
 def fit_linear_models(
     corpus: Corpus, folds: Sequence[Fold], horizon: int, history_s: float | None, seed: int
 ) -> list[LinearModel]:
-    """The prior of the whole corpus, and then each fold's. `horizon` is in ticks.
+    """The linear model of the whole corpus, and then each fold's. `horizon` is in ticks.
 
     All share the history and the penalty that forecast best over the folds' held-out logs.
     """
@@ -140,9 +133,9 @@ def fit_linear_models(
     samples = [thinned(each, _FIT_TICKS, 20 * horizon) for each in fitted]
     weights = np.sqrt([sum(map(len, fold.held_out)) for fold in folds])
 
-    def badness(priors: Sequence[LinearModel]) -> float:
+    def forecast_error(priors: Sequence[LinearModel]) -> float:
         pairs, count = zip(priors[1:], folds, strict=True), _SCORE_TICKS // len(folds)
-        return float(weights @ [_badness(prior, fold.held_out, count, seed) for prior, fold in pairs])
+        return float(weights @ [_forecast_error(prior, fold.held_out, count, seed) for prior, fold in pairs])
 
     def refitted(priors: Sequence[LinearModel]) -> list[Sequence[LinearModel]]:
         paths = (_regress(prior, sample, _PENALTIES) for prior, sample in zip(priors, samples, strict=True))
@@ -163,5 +156,5 @@ def fit_linear_models(
             error=np.ones((horizon + 1, sensors)),
         )
         candidates += refitted([holding] * len(samples))
-    best = min(refitted(min(candidates, key=badness)), key=badness)
+    best = min(refitted(min(candidates, key=forecast_error)), key=forecast_error)
     return [_with_errors(prior, episodes, seed) for prior, episodes in zip(best, fitted, strict=True)]

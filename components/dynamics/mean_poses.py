@@ -9,11 +9,14 @@ from softgate.edge.model.tare import MeanPoses
 
 _MOST_TICKS, _PIECE_HORIZONS = 500_000, 20
 _RIDGE = 0.01
-_LEAST_ERROR = 0.02  # spreads
+_LEAST_ERROR = 0.02  # standard deviations
 
 
 def fit_mean_poses(model: Model, training: Corpus) -> MeanPoses | None:
-    """From means over one horizon. A tare has several of those, and is on another day, so it is taken to be as sure."""
+    """Regress the poses on the commands, both averaged over one horizon. None without poses or enough data.
+
+    A tare averages several horizons, but on another day, so it is taken to have the same covariance.
+    """
     prior, horizon, means = model.prior, len(model.prior.error) - 1, []
     for piece in thinned(training.episodes, _MOST_TICKS, _PIECE_HORIZONS * horizon) if model.poses else ():
         sensors = np.where(fresh_readings(piece.sensors, training.sentinels), piece.sensors, np.nan)

@@ -1,6 +1,6 @@
-"""Streams of training ticks, in which the sensors go dark now and then.
+"""Streams of training ticks, in which the sensors are masked now and then.
 
-While they are dark the model sees commands alone and is still scored on the hidden readings, so one loss trains
+While they are masked the model sees commands alone and is still scored on the hidden readings, so one loss trains
 the next tick, forecasts of every length up to the horizon, and dropouts.
 """
 
@@ -15,9 +15,9 @@ from softgate.edge.model.linear import LinearModel, new_input_history
 from softgate.edge.model.offline import trace
 
 # Lengths in horizons. Stretches are long so that the GRU learns a state that lasts.
-_SIGHTED = (0.1, 1.0)
+_UNMASKED = (0.1, 1.0)
 _SETTLED = (1.5, 3.0)  # as on the robot, whose forecasts start from a state that has long seen the readings
-_DARK = (0.3, 1.3)
+_MASKED = (0.3, 1.3)
 _STRETCH = (2.0, 20.0)
 _PARTIAL_SHARE = 0.1
 _CHUNKS_A_TRACE = 8
@@ -28,7 +28,7 @@ class Ticks(NamedTuple):
 
     inputs: NDArray[np.float32]
     target: NDArray[np.float32]
-    """The reading less the prior's estimate, in typical errors; NaN where there is nothing to score."""
+    """The reading less the linear model's estimate, in typical errors; NaN where there is nothing to score."""
     age: NDArray[np.int32]
     """Ticks since the last reading that the model saw, at most the horizon."""
 
@@ -40,17 +40,17 @@ class Chunk(NamedTuple):
     """(streams,): the stream begins a new stretch with this chunk."""
 
 
-def _blackouts(
+def _random_mask(
     rng: np.random.Generator, ticks: int, sensors: int, horizon: int, settled: bool
 ) -> NDArray[np.bool_]:
     hidden = np.zeros((ticks, sensors), np.bool_)
     start = 0
     while start < ticks:
-        sighted = (
-            min(rng.uniform(*_SETTLED) * horizon, ticks / 3) if settled else rng.uniform(*_SIGHTED) * horizon
+        unmasked = (
+            min(rng.uniform(*_SETTLED) * horizon, ticks / 3) if settled else rng.uniform(*_UNMASKED) * horizon
         )
-        start += max(2, round(sighted))
-        length = horizon if settled else max(1, round(rng.uniform(*_DARK) * horizon))
+        start += max(2, round(unmasked))
+        length = horizon if settled else max(1, round(rng.uniform(*_MASKED) * horizon))
         partial = rng.random() < _PARTIAL_SHARE and not settled
         hidden[start : start + length] = rng.random(sensors) < 0.5 if partial else True
         start += length
@@ -60,9 +60,9 @@ def _blackouts(
 def _traced(
     prior: LinearModel, episode: Episode, rng: np.random.Generator, length: int, settled: bool = False
 ) -> Iterator[Ticks]:
-    """An episode from a cold start, with blackouts, in pieces of at most `length` ticks."""
+    """An episode from a cold start, with random masking, in pieces of at most `length` ticks."""
     horizon = len(prior.error) - 1
-    hidden = _blackouts(rng, len(episode), len(prior.bias), horizon, settled)
+    hidden = _random_mask(rng, len(episode), len(prior.bias), horizon, settled)
     track, commands = new_input_history(prior), episode.last_commands
     for start in range(0, len(episode), length):
         rows = slice(start, start + length)
@@ -80,7 +80,7 @@ def _padded(ticks: Ticks, start: int, length: int) -> Ticks:
 
 
 def stretches(episodes: Sequence[Episode], horizon: int, rng: np.random.Generator) -> Iterator[Episode]:
-    """Random parts of the episodes without end, in which every tick is about equally likely."""
+    """Random stretches of the episodes, without end. Every tick is about equally likely."""
     ends = np.cumsum([len(episode) for episode in episodes])
     while True:
         episode = episodes[np.searchsorted(ends, rng.integers(ends[-1]), side="right")]

@@ -1,4 +1,4 @@
-"""The network of `softgate.edge.network` in PyTorch. The teacher and the student are both built on it."""
+"""The network of `softgate.edge.model.network` in PyTorch. The teacher and the student are both built on it."""
 
 import math
 from collections.abc import Sequence
@@ -16,11 +16,10 @@ from softgate.edge.model.correlation import LOADING_LIMIT, MOST_RANK
 from softgate.edge.model.linear import LinearModel, input_count
 from softgate.edge.model.network import LOG_SCALE_LIMIT, Network
 
-# The network of `softgate.edge.model.network` in PyTorch. The teacher and the student are both built on it.
-
-
 _FEWEST_FREEDOM = 2.5
 _HALF_FAR_INTERVALS = 4
+
+_CHUNK_TICKS = 48
 
 
 class Layers(nn.Module):
@@ -66,7 +65,7 @@ class Layers(nn.Module):
 
 
 class Spread(NamedTuple):
-    """Student-t distributions over the prior's misses, (..., S) each, in its typical errors."""
+    """Student-t distributions of the linear model's residuals, each (..., S), in units of its typical error."""
 
     centre: Tensor
     scale: Tensor
@@ -80,7 +79,7 @@ class Spread(NamedTuple):
         return -torch.distributions.StudentT(self.freedom, self.centre, self.scale, False).log_prob(target)
 
     def deviate(self, target: Tensor) -> Tensor:
-        """The standard normal value with the same tail probability, as the gate works it out."""
+        """The standard normal value with the same tail probability, as the gate computes it."""
         t, freedom = (target - self.centre) / self.scale, self.freedom
         size = torch.sqrt(freedom * torch.log1p(t * t / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
         return size.copysign(t)
@@ -107,7 +106,7 @@ class Backbone(Layers):
             # The units start out remembering from a tick up to a quarter of the horizon, whatever the rate.
             keeping = self.weights()["state_bias"][hidden : 2 * hidden]
             keeping.copy_(torch.linspace(0, math.log(max(ages / 4, 2)), hidden))
-            # Training starts from the prior alone.
+            # Training starts from the linear model alone.
             self.out.weight.mul_(0.1)
             self.out.bias.zero_()
 
@@ -138,7 +137,7 @@ class Backbone(Layers):
 
     @torch.no_grad()
     def take_up(self, network: Network) -> None:
-        """The inverse of `to_network`, but for the widening and the loadings, which training sets anew."""
+        """The inverse of `to_network`, except for the widening and the loadings, which training sets anew."""
         for name, weights in self.weights().items():
             weights.copy_(torch.from_numpy(getattr(network, name)))
         far, excess = network.far_share, network.freedom - _FEWEST_FREEDOM
@@ -166,19 +165,13 @@ def to_array(tensor: Tensor) -> NDArray:
     return tensor.detach().cpu().contiguous().numpy().copy()
 
 
-# Running a backbone's GRU over streams of ticks.
-
-
-_CHUNK_TICKS = 48
-
-
 class Encoded(NamedTuple):
     """One row for each tick."""
 
     inputs: Tensor
     state: Tensor
     target: Tensor
-    """In the prior's typical errors; 0 where it is not `present`."""
+    """In the linear model's typical errors; 0 where it is not `present`."""
     present: Tensor
     age: Tensor
 
@@ -187,7 +180,7 @@ class Encoded(NamedTuple):
 
 
 def chunk_length(prior: LinearModel) -> int:
-    """How far gradients reach back. The prior carries the long memory, so this can be short."""
+    """How far gradients reach back. The linear model carries the long memory, so this can be short."""
     return min(_CHUNK_TICKS, len(prior.error) + len(prior.error) // 3)
 
 
@@ -201,7 +194,7 @@ def encode(backbone: Backbone, chunk: Chunk, state: Tensor | None) -> tuple[Enco
 
 
 def sample_chunks(prior: LinearModel, episodes: Sequence[Episode], ticks: int, seed: int) -> list[Chunk]:
-    """About `ticks` ticks, in streams that run for several horizons and go dark only once they have settled."""
+    """About `ticks` ticks, in streams that run for several horizons and are masked only once they have settled."""
     length = chunk_length(prior)
     count = max(4, 12 * len(prior.error) // length)
     return list(islice(chunks(prior, episodes, max(4, ticks // (count * length)), length, seed, True), count))

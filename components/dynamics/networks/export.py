@@ -20,7 +20,7 @@ from softgate.edge.model.student import Model
 
 STEPS = 1000
 TOLERANCE = 1e-3
-"""In the prior's typical errors. Rounding in float32 gives about a hundredth of this."""
+"""In the linear model's typical errors. Rounding in float32 gives about a hundredth of this."""
 _OPSET, _IR_VERSION = 17, 8
 
 
@@ -127,6 +127,7 @@ def compare(network: Network, graph: bytes, inputs: NDArray[np.float32]) -> Agre
 
 
 def export(model: Model, corpus: Corpus) -> tuple[bytes, Agreement]:
+    """The student's ONNX graph. Raises if it or the kernels disagree with PyTorch on the first rows of `corpus`."""
     graph = to_onnx(model.network)
     agreement = compare(model.network, graph, real_inputs(model, corpus))
     if not (agreement.kernels <= TOLERANCE and agreement.onnx <= TOLERANCE):

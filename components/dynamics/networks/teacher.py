@@ -1,7 +1,7 @@
 """The teacher: a conditional flow-matching model of the next readings, given the history through a GRU.
 
 The backbone places and scales the distribution; the flow gives it its shape and its correlations. "Next" may be
-any number of ticks away, since the sensors may have been dark in between.
+any number of ticks away, since the sensors may have been masked in between.
 """
 
 from collections.abc import Sequence
@@ -21,18 +21,23 @@ from softgate.edge.model.offline import trace
 from softgate.edge.model.student import Model, from_arrays, load_arrays, save_arrays, to_arrays
 from softgate.edge.model.wear_heads import Condition
 
-# Conditional flow matching over the sensors that are read in one tick.
-# A sample travels from noise x₀ ~ N(0, I) to a residual x₁ along dx/dτ = v(x, τ, context). The field v is regressed
-# on x₁ - x₀ at x = (1 - τ) x₀ + τ x₁. Sensors that are not read stay at 0, and the field is told which they are.
-
-
 _WIDTH = 96
 _TIME_FREQUENCIES = 4
 _KNEE = 2.0
 _FARTHEST = 7.0  # 33 scales. In a context unlike any that it has seen, the field can run away.
 
+FORMAT = JsonFormat(1)
+_SAMPLES_AT_ONCE = 2048  # keeps the flow's activations in the cache
+_WINDOWS_AT_ONCE = 64
+
 
 class Flow(nn.Module):
+    """Conditional flow matching over the sensors that are read in one tick.
+
+    A sample travels from noise x₀ ~ N(0, I) to a residual x₁ along dx/dτ = v(x, τ, context). The field v is regressed
+    on x₁ - x₀ at x = (1 - τ) x₀ + τ x₁. Sensors that are not read stay at 0, and the field is told which they are.
+    """
+
     frequencies: Tensor
 
     def __init__(self, context: int, sensors: int) -> None:
@@ -75,12 +80,9 @@ class Flow(nn.Module):
         return _KNEE * torch.sinh(point / _KNEE)
 
 
-FORMAT = JsonFormat(1)
-_SAMPLES_AT_ONCE = 2048  # keeps the flow's activations in the cache
-_WINDOWS_AT_ONCE = 64
-
-
 class Teacher(nn.Module):
+    """The linear model, the backbone and the flow, which together draw future readings."""
+
     def __init__(self, prior: LinearModel, hidden: int, width: int, flow_steps: int) -> None:
         super().__init__()
         self.prior, self.flow_steps = prior, flow_steps
@@ -128,15 +130,8 @@ class Teacher(nn.Module):
             for window in windows[start : start + _WINDOWS_AT_ONCE]:
                 hidden = np.zeros(window.sensors.shape, np.bool_)
                 hidden[-ahead:] = True
-                traces.append(
-                    trace(
-                        self.prior,
-                        new_input_history(self.prior),
-                        window.sensors,
-                        window.last_commands,
-                        hidden,
-                    )
-                )
+                history = new_input_history(self.prior)
+                traces.append(trace(self.prior, history, window.sensors, window.last_commands, hidden))
             inputs = nn.utils.rnn.pad_sequence([torch.from_numpy(each.inputs) for each in traces])
             ends = torch.tensor([len(each.inputs) - 1 for each in traces]), torch.arange(len(traces))
             estimate, unit, age = (
@@ -161,7 +156,7 @@ class Teacher(nn.Module):
     def save(self, folder: Path) -> None:
         weights = {f"teacher.{name}": each.numpy() for name, each in self.state_dict().items()}
         with atomic_folder(folder) as scratch:
-            FORMAT.write(scratch / "teacher.json", {**self.sizes})
+            FORMAT.write(scratch / "teacher.json", self.sizes)
             save_arrays(scratch / "weights.npz", to_arrays("prior", self.prior) | weights)
 
     @classmethod

@@ -1,7 +1,7 @@
 """The two networks that condition a model on wear. Both read the GRU that the teacher and the student share.
 
-The signature head runs in every cycle, and says how each fault would part the readings from the shadow forecast.
-The effect head says how it would move a forecast if it set in now.
+The signature head runs in every cycle, and predicts how each fault would move the readings away from the open-loop
+predictor. The effect head predicts how each would move a forecast if it began now.
 """
 
 from abc import ABC, abstractmethod

@@ -27,11 +27,11 @@ from softgate.edge.errors import SoftgateError
 
 Result = TypeVar("Result")
 
-_LAST_WORDS_S = 2.0
+_ERROR_WAIT_S = 2.0  # for a failed process to report why
 
 
 class RankEnvironment(LightningEnvironment):
-    """Tells Lightning that the processes are there already."""
+    """Tells Lightning that the processes have been started already."""
 
     def __init__(self, rank: int) -> None:
         super().__init__()
@@ -115,7 +115,7 @@ def on_every_rank(
                 first = own()
             except RuntimeError:  # which is all that a lost peer looks like from here
                 for helper in helpers:
-                    if helper.pipe.poll(_LAST_WORDS_S):
+                    if helper.pipe.poll(_ERROR_WAIT_S):
                         helper.answer()
                 raise
         return [first, *(helper.answer() for helper in helpers)]

@@ -1,7 +1,7 @@
 """Distilling the teacher into a student that needs one step instead of forty.
 
 The student keeps the teacher's GRU. Its head is fitted by likelihood to draws from the teacher and to the real
-readings, so it learns the teacher's spread and correlations as well as its mean.
+readings, so it learns the teacher's variance and correlations as well as its mean.
 """
 
 import copy
@@ -24,7 +24,7 @@ _TEACHER_WEIGHT = 2.0
 _DRAWS = 2
 
 
-class _StudentLesson(StreamModule):
+class _StudentModule(StreamModule):
     def __init__(self, teacher: Teacher, logs: Fold, plan: TrainingPlan, seed: int) -> None:
         teacher = copy.deepcopy(teacher)
         teacher.backbone.widening.fill_(1.0)  # the draws must match the readings that they stand beside
@@ -49,12 +49,12 @@ class _StudentLesson(StreamModule):
 def distil(
     teacher: Teacher, corpus: Corpus, settings: StudentSettings, seed: int, progress: Progress
 ) -> tuple[Model, list[CurvePoint]]:
-    """`corpus` is the one that the teacher trained on. The student takes over the teacher's widening."""
+    """Train the student on the teacher's own `corpus`. It keeps the teacher's widening and coupling."""
     plan = TrainingPlan(
         settings.steps, settings.learning_rate, 0.0, settings.accelerator, settings.devices, settings.strategy
     )
     with one_thread():
-        module = _StudentLesson(teacher, Fold(without_wild_values(corpus).episodes, ()), plan, seed)
+        module = _StudentModule(teacher, Fold(without_wild_values(corpus).episodes, ()), plan, seed)
         curve = module.run(settings.batch_ticks, progress).curve
     module.backbone.widening.copy_(teacher.backbone.widening)
     module.backbone.coupling.copy_(teacher.backbone.coupling)

@@ -50,13 +50,13 @@ _WIDENING_TICKS, _FEWEST_WIDENING_TICKS = 120_000, 5000
 class TrainedTeacher(NamedTuple):
     teacher: Teacher
     fold_models: list[Model]
-    """In the order of `make_folds`. Each is widened by the others' errors, and so has met nothing of its own fold."""
+    """In the order of `make_folds`. Each is widened by the other folds' errors, so it never sees its held-out logs."""
     curve: list[CurvePoint]
     """The teacher's loss, beside the folds' on their held-out logs."""
 
 
 def _plan(settings: TeacherSettings, ticks: int) -> TrainingPlan:
-    """More data supports more steps, and needs less to hold the weights back.
+    """More data supports more steps, and needs less weight decay.
 
     Muon's steps never shrink, so the weights wander as the root of their number, until the GRU turns chaotic. A long
     run therefore takes smaller steps, and keeps some decay.
@@ -110,7 +110,7 @@ def _widen(
     folds: Sequence[Fold],
     seed: int,
 ) -> None:
-    """The shipped network by all the folds' errors, and each fold's by those of the others."""
+    """Calibrate the shipped network on all the folds' errors, and each fold's network on those of the others."""
     lengths, horizon = [sum(map(len, fold.held_out)) for fold in folds], len(priors[0].error) - 1
     counts = [max(_WIDENING_TICKS * length // sum(lengths), _FEWEST_WIDENING_TICKS) for length in lengths]
     held_out = [
@@ -136,9 +136,9 @@ def train_teacher(
     mapper: Mapper = in_turn,
     start: Start | None = None,
 ) -> TrainedTeacher:
-    """All stop at the step at which the folds did best on their held-out logs.
+    """Train the teacher and the folds' networks. All keep the weights of the step with the best held-out loss.
 
-    With a `start`, the teacher is tuned from it. The folds still learn from nothing, since it has seen their logs.
+    With a `start`, the teacher is tuned from it. The folds still learn from scratch, since it has seen their logs.
     """
     if start:
         require_same_robot(start.model, corpus)

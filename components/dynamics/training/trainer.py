@@ -33,11 +33,15 @@ from softgate.components.dynamics.training.muon import Muon
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.edge.model.linear import LinearModel
 
-# The Lightning loop that trains either model for a set number of steps.
-
-
 _CHECKS = 12
 _WARM_UP_STEPS = 20
+
+Batches = Iterable[Any] | Callable[[], Iterable[Any]]
+"""On several devices, a function. Each process calls it once its copy of the module has a rank."""
+
+_CHECKING_TICKS = 10_000
+_FEWEST_STREAMS = 16
+_JOINT_TICKS = 512
 
 
 class CurvePoint(NamedTuple):
@@ -49,9 +53,6 @@ class CurvePoint(NamedTuple):
 
 Progress = Callable[[CurvePoint, int], None]
 """Called with each point of the curve and the number of steps in all."""
-
-Batches = Iterable[Any] | Callable[[], Iterable[Any]]
-"""On several devices, a function. Each process calls it once its copy of the lesson has a rank."""
 
 
 class TrainingPlan(NamedTuple):
@@ -96,7 +97,7 @@ class TrainingModule(lightning.LightningModule):
 
 
 class Course(NamedTuple):
-    """How a training went."""
+    """The history of one training run."""
 
     curve: list[CurvePoint]
     weights: list[dict[str, Tensor]]
@@ -108,7 +109,7 @@ def best_point(losses: Sequence[float]) -> int:
     return len(losses) - 1 if np.isnan(losses).all() else int(np.nanargmin(losses))
 
 
-class _Watch(lightning.Callback):
+class _RecordCourse(lightning.Callback):
     def __init__(self, module: TrainingModule, progress: Progress | None) -> None:
         self.module, self.progress = module, progress
         self.course = Course([], [])
@@ -146,7 +147,7 @@ def side_by_side(devices: int) -> Mapper:
 
 
 def train_module(module: TrainingModule, batches: Batches, progress: Progress) -> Course:
-    """Train `lesson.model` in place, and leave it on the CPU with the weights of the `best_point`."""
+    """Train `module.model` in place, and leave it on the CPU with the weights of the `best_point`."""
     plan, accelerator = module.plan, choose_accelerator(module.plan.accelerator)
     own = partial(_fit, module, batches, accelerator, progress, 0)
     if plan.devices == 1:
@@ -197,7 +198,7 @@ def _fit(
     module: TrainingModule, batches: Batches, accelerator: str, progress: Progress | None, rank: int
 ) -> Course:
     module.take_rank(rank)
-    watch, devices = _Watch(module, progress), module.plan.devices
+    watch, devices = _RecordCourse(module, progress), module.plan.devices
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -217,14 +218,6 @@ def _fit(
             enable_model_summary=False,
         ).fit(module, batches() if callable(batches) else batches)
     return watch.course
-
-
-# What the teacher's training and the student's share: the streams of ticks, and the loss on held-out logs.
-
-
-_CHECKING_TICKS = 10_000
-_FEWEST_STREAMS = 16
-_JOINT_TICKS = 512
 
 
 class StreamModule(TrainingModule):
@@ -261,12 +254,12 @@ class StreamModule(TrainingModule):
         return torch.multinomial(chances, count, generator=self.generator).to(self.device)
 
     def joint_loss(self, features: Tensor, spread: Spread, ticks: Encoded, targets: Tensor) -> Tensor:
-        """Of `targets` (..., ticks, S). It moves the loadings alone."""
+        """The correlation loss of `targets` (..., ticks, S). It trains the loadings alone."""
         loadings = self.backbone.loadings(features.detach(), ticks.age)
         return correlation_loss(loadings, spread.deviate(targets).detach(), ticks.present).mean()
 
     def held_out_loss(self) -> Tensor:
-        """As it will be once widened, so that overconfidence which is mended later does not count."""
+        """The loss after widening, so that overconfidence which calibration will correct does not count."""
         if not self._checking:
             return super().held_out_loss()
         backbone, ticks = self.backbone, encode_all(self.backbone, self._checking)

@@ -25,16 +25,18 @@ _PAIRS = 4
 
 
 class Start(NamedTuple):
+    """A trained model to fine-tune, in place of training from scratch."""
+
     model: Model
     plan: TrainingPlan
-    """Of the tuning."""
+    """The plan of the fine-tuning."""
 
 
 def energy_loss(spread: Spread, ticks: Encoded, error: Tensor, generator: torch.Generator) -> Tensor:
-    """E|X − y| − ½ E|X − X′| in spreads, without bias. `error` (horizon + 1, S) is the prior's typical one.
+    """E|X − y| − ½ E|X − X′| in standard deviations, unbiased. `error` (horizon + 1, S) is the linear model's.
 
     Each tick is weighed by the inverse of its typical error, so that the next step counts as much as a far one. That
-    weight owes nothing to the reading, so the score stays proper.
+    weight does not depend on the reading, so the score stays proper.
     """
     unit = look_up(error, ticks.age) * ticks.present
     freedom = spread.freedom.detach().cpu().double().numpy()
@@ -45,7 +47,7 @@ def energy_loss(spread: Spread, ticks: Encoded, error: Tensor, generator: torch.
     return (scores / unit.norm(dim=-1).clamp(min=1e-12)).sum() / ticks.present.any(-1).sum().clamp(min=1)
 
 
-class _EnergyLesson(StreamModule):
+class _EnergyModule(StreamModule):
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
         ticks = self.encode(chunk)
         spread = self.backbone.spread(self.backbone.features(ticks.inputs, ticks.state), ticks.age)
@@ -53,7 +55,7 @@ class _EnergyLesson(StreamModule):
         return {"loss": loss, "shown": loss.detach()}
 
 
-class _JointLesson(StreamModule):
+class _JointModule(StreamModule):
     model: Teacher
 
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
@@ -73,12 +75,12 @@ def require_same_robot(start: Model, corpus: Corpus) -> None:
     if start.zero and corpus.zero and start.zero != corpus.zero:
         raise InputError(
             "params.yaml, field.start_from: that bundle's poses are measured from a mounting whose logs have left "
-            "data/. Set it to null, to train from nothing."
+            "data/. Set it to null, to train from scratch."
         )
     if theirs != ours:
         raise InputError(
             f"params.yaml, field.start_from: that bundle has the sensors, commands and rate {theirs}, and the logs "
-            f"have {ours}. Set it to null, to train from nothing."
+            f"have {ours}. Set it to null, to train from scratch."
         )
 
 
@@ -90,12 +92,12 @@ def tune(
     joint = backbone.loading_weights, backbone.loading_bias
     for weights in (backbone.tails, *joint):  # the draws carry no gradient to them
         weights.requires_grad_(False)
-    tuned = _EnergyLesson(backbone, backbone, prior, logs, plan, seed).run(settings.batch_ticks, progress)
+    tuned = _EnergyModule(backbone, backbone, prior, logs, plan, seed).run(settings.batch_ticks, progress)
     backbone.requires_grad_(False)
     for weights in joint:
         weights.requires_grad_(True)
     plan = plan._replace(steps=2 * plan.steps, learning_rate=settings.learning_rate)
-    whole = _JointLesson(teacher, backbone, prior, logs, plan, seed).run(
+    whole = _JointModule(teacher, backbone, prior, logs, plan, seed).run(
         settings.batch_ticks, lambda *_: None
     )
     return Course(tuned.curve, whole.weights)

@@ -1,4 +1,8 @@
-"""Teaching a healthy model what wear looks like. Its own weights stay as they are."""
+"""Training the two wear heads on a healthy model, whose own weights stay as they are.
+
+A worn copy's target is its residual minus that of the same rows without wear, so the robot's noise and the student's
+own errors cancel. A recorded run has no healthy counterpart, so its target is the residual itself.
+"""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -28,15 +32,22 @@ from softgate.edge.model.offline import Observation, observe
 from softgate.edge.model.student import Model, WearModel
 from softgate.edge.model.wear_heads import WILDEST, Effects, Signatures, clock
 
-# What wear does to the student's residuals: the examples from which its two wear heads learn.
-# A copy's target is its residual less that of the same rows without wear, so the robot's noise and the student's own
-# errors cancel. A recorded run has no such partner, and its target is the residual as it stands.
-
-
 _ROWS = 64  # from each stretch: neighbouring ticks say much the same
 _RECORDED_STRETCHES = 200
 
 State = tuple[InputHistory, Activations]
+
+_HELD_OUT_EVERY = 10
+_MOST_HELD_OUT = 8000
+_BATCH = 512
+_LEARNING_RATE, _WEIGHT_DECAY = 0.01, 0.1
+_STEPS_A_STRETCH, _STEPS = 3, (250, 4000)
+_SIZE_FLOOR = 0.02  # of a fault's largest
+_DOUBT: dict[Truth, float] = {"recorded": 0.15, "twin": 0.15, "augmentation": 0.35}
+"""How wrong a source of truth may itself be about the size of an effect."""
+
+Batch = Sequence[Tensor]
+Kind = type[SignatureHead | EffectHead]
 
 
 class Examples(NamedTuple):
@@ -49,28 +60,28 @@ class Examples(NamedTuple):
     target: NDArray[np.float32]
     """(rows, F, S); NaN where nothing is known"""
     weight: NDArray[np.floating]
-    """(rows, S) on the miss, before it is squared"""
+    """(rows, S) multiplies the error before it is squared"""
 
 
 def joined(parts: Sequence[Examples]) -> Examples:
     return Examples(*(np.concatenate(each, dtype=np.float32) for each in zip(*parts, strict=True)))
 
 
-def _observe(model: Model, state: State, episode: Episode, rows: slice, dark: bool = False) -> Observation:
+def _observe(model: Model, state: State, episode: Episode, rows: slice, masked: bool = False) -> Observation:
     return observe(
-        model.prior, model.network, state, episode.sensors[rows], episode.last_commands[rows], dark
+        model.prior, model.network, state, episode.sensors[rows], episode.last_commands[rows], masked
     )
 
 
-def _branch(model: Model, state: State, episode: Episode, rows: slice, dark: bool = False) -> Observation:
-    return _observe(model, copy.deepcopy(state), episode, rows, dark)
+def _branch(model: Model, state: State, episode: Episode, rows: slice, masked: bool = False) -> Observation:
+    return _observe(model, copy.deepcopy(state), episode, rows, masked)
 
 
-def _open_loop(model: Model, state: State, episode: Episode, start: int, dark: int) -> Observation:
-    """A forecast to the episode's end, from a branch that has seen the rows from `start` to `dark`."""
+def _open_loop(model: Model, state: State, episode: Episode, start: int, mask_from: int) -> Observation:
+    """A forecast to the episode's end, from a branch that has seen the rows from `start` to `mask_from`."""
     state = copy.deepcopy(state)
-    _observe(model, state, episode, slice(start, dark))
-    return _observe(model, state, episode, slice(dark, None), dark=True)
+    _observe(model, state, episode, slice(start, mask_from))
+    return _observe(model, state, episode, slice(mask_from, None), masked=True)
 
 
 def _pick(seen: Observation, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -82,7 +93,7 @@ def _pick(seen: Observation, count: int, rng: np.random.Generator) -> NDArray[np
 
 
 def _near(seen: Observation, rows: NDArray[np.intp], severity: NDArray, change: NDArray) -> Examples:
-    """`change` is (rows, F, S) in spreads. Targets are in the prior's typical errors, and weighed by the scale."""
+    """`change` is (rows, F, S) in standard deviations. Targets are in typical errors, and weighted by the scale."""
     limit = WILDEST * seen.scale[rows, None]
     target = change.clip(-limit, limit) / seen.unit[rows, None]
     severity = np.broadcast_to(severity, target.shape[:2])
@@ -101,16 +112,14 @@ def _far(
 def _at_onset(model: Model, stretch: Stretch, faults: int) -> tuple[State, Episode, list[Episode], NDArray]:
     """The model's state, the healthy rows, each worn copy, and the severities. The stretch's faults come first."""
     sensors, state = len(model.sensors), (new_input_history(model.prior), new_activations(model.network))
-    healthy, copies = (
-        stretch.episode(sensors),
-        [stretch.episode(sensors, k) for k in range(len(stretch.severity))],
-    )
+    healthy = stretch.episode(sensors)
+    copies = [stretch.episode(sensors, k) for k in range(len(stretch.severity))]
     _observe(model, state, healthy, slice(stretch.onset))
     return state, healthy, copies, np.pad(stretch.severity, (0, faults - len(copies)), constant_values=1.0)
 
 
 def signature_examples(model: Model, stretch: Stretch, faults: int, rng: np.random.Generator) -> Examples:
-    """For wear that has long been there."""
+    """Examples of wear that has long been there."""
     sensors, onset = len(model.sensors), stretch.onset
     state, healthy, copies, severity = _at_onset(model, stretch, faults)
     settled = (onset + len(healthy) + 1) // 2  # by then the jolt of switching on has passed
@@ -125,11 +134,11 @@ def signature_examples(model: Model, stretch: Stretch, faults: int, rng: np.rand
 
 
 def effect_examples(model: Model, stretch: Stretch, faults: int, rng: np.random.Generator) -> Examples:
-    """For wear that sets in."""
+    """Examples of wear that has just begun."""
     sensors, horizon, onset = len(model.sensors), len(model.prior.error) - 1, stretch.onset
     state, healthy, copies, severity = _at_onset(model, stretch, faults)
     ahead = slice(onset, onset + horizon)
-    well, far = _branch(model, state, healthy, ahead, dark=True), []
+    well, far = _branch(model, state, healthy, ahead, masked=True), []
     rows = _pick(well, _ROWS, rng)
     shared = np.full((len(rows), faults, sensors), np.nan)
     for k, each in enumerate(copies):
@@ -137,7 +146,7 @@ def effect_examples(model: Model, stretch: Stretch, faults: int, rng: np.random.
             moved = (each.sensors - healthy.sensors)[ahead][rows] / model.prior.spread[:sensors]
             shared[:, k] = np.where(np.isnan(well.miss[rows]), np.nan, moved)
         else:
-            seen, few = _branch(model, state, each, ahead, dark=True), rng.permutation(rows)[: _ROWS // 4]
+            seen, few = _branch(model, state, each, ahead, masked=True), rng.permutation(rows)[: _ROWS // 4]
             change = np.full((len(few), faults, sensors), np.nan)
             change[:, k] = seen.miss[few] - well.miss[few]
             far.append(_far(seen, few, horizon, severity, change))
@@ -145,8 +154,10 @@ def effect_examples(model: Model, stretch: Stretch, faults: int, rng: np.random.
 
 
 def severity_of(run: WornRun) -> NDArray[np.float64]:
-    """For each tick. With neither a severity nor a limit in the label, wear that has an onset is taken to reach
-    the limit at the run's end, and wear that was there from the first row to stand at it.
+    """The severity at each tick.
+
+    If the label has neither a severity nor a limit, wear with an onset is taken to reach the limit at the run's end,
+    and wear that was there from the first row is taken to be at the limit.
     """
     since = np.arange(run.ticks, dtype=np.float64) - run.onset
     if run.severity is not None or (run.limit is None and run.onset == 0):
@@ -157,42 +168,27 @@ def severity_of(run: WornRun) -> NDArray[np.float64]:
 def recorded_examples(
     model: Model, run: WornRun, fault: int, faults: int, near: bool, rng: np.random.Generator
 ) -> Iterator[Examples]:
-    """For the signature head if `near`, and else for the effect head."""
+    """A recorded run's examples: for the signature head if `near`, and else for the effect head."""
     horizon, severities, first = len(model.prior.error) - 1, severity_of(run), 0
     step = max(horizon, (run.ticks - run.onset) // _RECORDED_STRETCHES)
 
     for episode in run.episodes:
-        state, lead = (
-            (new_input_history(model.prior), new_activations(model.network)),
-            min(horizon, len(episode) // 3),
-        )
+        state = new_input_history(model.prior), new_activations(model.network)
+        lead = min(horizon, len(episode) // 3)
         _observe(model, state, episode, slice(lead))
         for start in range(lead, len(episode), step):
-            dark = _branch(model, state, episode, slice(start, start + horizon), dark=True)
+            seen = _branch(model, state, episode, slice(start, start + horizon), masked=True)
             _observe(model, state, episode, slice(start, start + step))
-            severity = severities[first + start : first + start + len(dark.miss), None]
+            severity = severities[first + start : first + start + len(seen.miss), None]
             if severity[0] != 0:
-                rows = _pick(dark, _ROWS, rng)
-                change = np.where(np.arange(faults)[:, None] == fault, dark.miss[rows, None], np.nan)
+                rows = _pick(seen, _ROWS, rng)
+                change = np.where(np.arange(faults)[:, None] == fault, seen.miss[rows, None], np.nan)
                 own = severity[rows]
-                yield _near(dark, rows, own, change) if near else _far(dark, rows, horizon, own, change)
+                yield _near(seen, rows, own, change) if near else _far(seen, rows, horizon, own, change)
         first += len(episode)
 
 
-_HELD_OUT_EVERY = 10
-_MOST_HELD_OUT = 8000
-_BATCH = 512
-_LEARNING_RATE, _WEIGHT_DECAY = 0.01, 0.1
-_STEPS_A_STRETCH, _STEPS = 3, (250, 4000)
-_SIZE_FLOOR = 0.02  # of a fault's largest
-_DOUBT: dict[Truth, float] = {"recorded": 0.15, "twin": 0.15, "augmentation": 0.35}
-"""How wrong a source of truth may itself be about the size of an effect."""
-
-Batch = Sequence[Tensor]
-Kind = type[SignatureHead | EffectHead]
-
-
-class _HeadLesson(TrainingModule):
+class _HeadModule(TrainingModule):
     """The loss is the share of each fault's effect that is left unexplained, averaged over faults."""
 
     model: Head
@@ -213,7 +209,7 @@ class _HeadLesson(TrainingModule):
         self.fitting, self.held_out = fitting, [each[:: len(each) // _MOST_HELD_OUT + 1] for each in held_out]
 
     def unexplained(self, batch: Batch, silent: bool = False) -> Tensor:
-        """(F,); `silent` scores a head that says nothing."""
+        """(F,); `silent` scores a head that predicts no effect."""
         features, severity, target, weight = (each.to(self.device) for each in batch)
         miss = target.nan_to_num() - (0.0 if silent else self.model(features, severity))
         weights = target.isfinite() * weight[:, None] * self.model.emphasis(severity)[..., None]
@@ -246,10 +242,10 @@ def _plan(settings: ConditioningSettings, stretches: int) -> TrainingPlan:
 
 
 def _teaches(run: WornRun, copies: Copies, near: bool) -> bool:
-    """A label that leaves out the sign of a change in stiffness would contradict the copies.
+    """Whether a head may learn from the run. A stiffness label with no sign could contradict the copies.
 
-    One that leaves out the part is a fault of its own, with no signature: that would vie with those of the parts.
-    Alarms take its name from the control charts' patterns.
+    A label with no part is a fault of its own, and gets no signature, which would compete with those of the parts.
+    Alarms name it from the control charts' patterns.
     """
     if run.fault in copies.truths:
         return run.fault.kind != STIFFNESS or run.severity is not None
@@ -263,9 +259,9 @@ def _quiet(*_: object) -> None:
 
 def _learn(
     kind: Kind, parts: list[Examples], plan: TrainingPlan, seed: int, progress: Progress
-) -> _HeadLesson:
+) -> _HeadModule:
     torch.manual_seed(seed)
-    module = _HeadLesson(kind, parts, plan)
+    module = _HeadModule(kind, parts, plan)
     train_module(module, partial(module.batches, seed), progress)
     return module
 
@@ -289,7 +285,8 @@ def condition(
 ) -> list[Model]:
     """The model with its wear heads, and then each fold's. With no faults to learn, they are left as they are.
 
-    A fold's model learns its signatures without its share of the recorded runs. Nothing asks it what if.
+    A fold's model learns its signatures without its share of the recorded runs. It makes no what-if forecasts, so
+    it gets no effect head of its own.
     """
     taught = [run for run in recorded if _teaches(run, copies, near=False)]
     truths: dict[Fault, Truth] = copies.truths | {run.fault: "recorded" for run in taught}
