@@ -22,6 +22,7 @@ def choose_block(interval: NDArray[np.int64], rate_hz: float) -> int:
 
 
 def require_enough_blocks(training: Corpus) -> None:
+    """Raise `InputError` if the logs are too short to fit the alarm's limits."""
     ticks, rate_hz = training.ticks, training.rate_hz
     block = choose_block(measure_channels(training).interval, rate_hz)
     if ticks < _FEWEST_BLOCKS * block:

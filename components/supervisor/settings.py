@@ -8,14 +8,15 @@ from softgate.components.settings import Section
 
 
 class ThresholdSettings(Section):
-    """How often the gate may doubt a healthy robot."""
+    """How often the gate may hedge, fall back or raise the alarm on a healthy robot."""
 
     hedge_share: float = Field(default=0.02, gt=0, le=0.25)
-    """The share of healthy cycles that surprise may keep out of trust. Lower it if the gate hedges needlessly."""
+    """The share of a healthy robot's cycles that may be spent in hedge or fallback because of surprise (unusually
+    large prediction errors). Lower it if the gate hedges needlessly."""
     fallback_share: float = Field(default=0.002, gt=0, le=0.25)
-    """The share of healthy cycles that surprise may keep in fallback."""
+    """The share of a healthy robot's cycles that may be spent in fallback because of surprise."""
     false_alarms_per_hour: float = Field(default=0.2, gt=0, le=60)
-    """The maintenance alarm's budget on a healthy robot. A larger one warns sooner."""
+    """How often the maintenance alarm may go off on a healthy robot. A larger value warns of real wear sooner."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

@@ -62,7 +62,7 @@ def _record(bundle: Bundle, stretches: Iterable[tuple[Episode, NDArray[np.floati
 
 
 def healthy_traces(bundle: Bundle, corpus: Corpus, share: float = 1.0) -> Traces:
-    """`share` is of the most that is kept."""
+    """A replay of the healthy logs. `share` scales the most ticks that are kept."""
     pieces = thinned(
         corpus.episodes, round(share * _HEALTHY_TICKS), _PIECE_HORIZONS * len(bundle.model.prior.error)
     )
@@ -72,7 +72,7 @@ def healthy_traces(bundle: Bundle, corpus: Corpus, share: float = 1.0) -> Traces
 def worn_traces(
     bundle: Bundle, augmenter: Augmenter, corpus: Corpus, seed: int, share: float = 1.0
 ) -> Traces:
-    """Each stretch is healthy at first. The augmenter must know some wear."""
+    """A replay of stretches that begin healthy and are then suddenly worn. The augmenter must have a fault."""
     rng, horizon = np.random.default_rng(seed), len(bundle.model.prior.error) - 1
     fewest, most = (math.ceil(share * each) for each in _WORN_STRETCHES)
     count = min(max(corpus.ticks // (_WORN_HORIZONS * horizon), fewest), most)
@@ -90,10 +90,8 @@ def worn_traces(
 
 def held_out_traces(held_out: Sequence[HeldOut], augmenter: Augmenter, seed: int) -> tuple[Traces, Traces]:
     """Healthy and worn, each gate on its own logs."""
-    own, share = (
-        [(each.gate.engine.bundle, each.logs) for each in held_out if each.logs.episodes],
-        1 / len(held_out),
-    )
+    own = [(each.gate.engine.bundle, each.logs) for each in held_out if each.logs.episodes]
+    share = 1 / len(held_out)
     return (
         reduce(Traces.then, (healthy_traces(bundle, logs, share) for bundle, logs in own)),
         reduce(Traces.then, (worn_traces(bundle, augmenter, logs, seed, share) for bundle, logs in own)),

@@ -1,4 +1,4 @@
-"""The unit of chance: days if the logs show three, else runs, else stretches of the one or two runs that there are."""
+"""The units that count as independent samples: days if the logs show three, else runs, else stretches of a run."""
 
 from typing import Any, NamedTuple
 
@@ -8,14 +8,14 @@ from scipy import special
 
 STRETCH_BLOCKS = 40
 PRIOR_UNITS = 2
-"""What the other charts' variation counts for, beside a chart's own."""
+"""How many units the other charts' variation counts for, beside a chart's own."""
 FEWEST_UNITS = 3
 _WITHIN_A_RUN = 2.5
 
 
 class Units(NamedTuple):
     each: NDArray[np.int64]
-    """Each row's, from 0."""
+    """Each row's unit, from 0."""
     apart: bool
     """False for stretches."""
 
@@ -28,7 +28,7 @@ def units_of(days: NDArray[Any], runs: NDArray[Any], stretches: NDArray[np.int64
 
 
 def reach(shown: ArrayLike, apart: bool, chance: ArrayLike) -> NDArray[np.float64]:
-    """The standard deviations that a new unit lies beyond with that `chance`, when so many have `shown` the deviation.
+    """How many standard deviations a new unit exceeds with that `chance`, when `shown` units measured the deviation.
 
     What stretches of one run differ by is mostly noise, which the tests' own limits allow for.
     """

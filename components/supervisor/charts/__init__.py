@@ -1,1 +1,1 @@
-"""Fitting the control charts: where the robot works, what is healthy there, and how much healthy runs differ."""
+"""Fitting the control charts: the operating points, what is healthy at each, and how much healthy runs differ."""

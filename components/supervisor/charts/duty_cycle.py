@@ -1,7 +1,7 @@
 """Finding a cycle that the robot repeats: in its commands, or else in its readings.
 
 The autocorrelation gives a period, and one cycle of that length a first template. The runtime's own tracker then
-places every step, and the template, its spread and the pace are fitted to those places, a few times over.
+places every step, and the template, its variance and the pace are fitted to those places, a few times over.
 """
 
 import math
@@ -31,10 +31,10 @@ _STARTS, _JOINED = 3, 8
 # For a cycle with a pace of its own, and for one that keeps to the clock.
 _MOST_PLACES, _ROUNDS, _FIRST_MOVES = (128, 512), (5, 3), ((0.15, 0.7, 0.15), (0.003, 0.994, 0.003))
 _NEARLY_AS_GOOD = 0.99
-# For commands and for sensors: the finest difference that counts, in spreads, and as a share of the way to the next
-# place. Sensors are followed by their gross shape, which outlasts a fault or a warm day.
+# For commands and for sensors: the finest difference that counts, in standard deviations and as a share of the way to
+# the next place. Sensors are followed by their gross shape, which a fault or a warm day does not change.
 _FINEST = ((0.01, 0.3), (0.15, 0.0))
-_FIRST_SPREAD = 0.4
+_FIRST_STD = 0.4
 _RAREST_MOVE, _MOVES_BORROWED = 1e-3, 10.0
 _FOLLOWED, _EXPLAINED = 0.8, 0.85  # of the frames, and of the best-explained half of the channels' variance
 _SUREST_BEGINNING = 0.9
@@ -58,16 +58,16 @@ def _period(values: Floats) -> tuple[int, float] | None:
         return None
     whole, values = values[:, moving], level[:, moving]
     products = fft.irfft(np.abs(fft.rfft(values / values.std(axis=0), 2 * length, axis=0)) ** 2, axis=0)
-    likeness = products[: length // 2] / (length - np.arange(length // 2))[:, None]
-    # Only what has come back after being unlike counts.
-    rise = np.sort(np.minimum(likeness, 1.0) - np.minimum.accumulate(likeness).clip(min=0), axis=1)
-    likeness = rise[:, rise.shape[1] // 2 :].mean(axis=1)
-    peaks = signal.find_peaks(likeness, _LIKE)[0]
+    correlation = products[: length // 2] / (length - np.arange(length // 2))[:, None]
+    # Only a rise of the autocorrelation after a dip counts.
+    rise = np.sort(np.minimum(correlation, 1.0) - np.minimum.accumulate(correlation).clip(min=0), axis=1)
+    correlation = rise[:, rise.shape[1] // 2 :].mean(axis=1)
+    peaks = signal.find_peaks(correlation, _LIKE)[0]
     if not len(peaks := peaks[peaks >= _SHORTEST]):
         return None
-    period = peaks[np.argmax(likeness[peaks] >= _NEARLY_AS_LIKE * likeness[peaks].max())]
+    period = peaks[np.argmax(correlation[peaks] >= _NEARLY_AS_LIKE * correlation[peaks].max())]
     near = peaks[(peaks >= period) & (peaks < 1.25 * period)]
-    return _exact(whole, int(near[likeness[near].argmax()])), float(likeness[near].max())
+    return _exact(whole, int(near[correlation[near].argmax()])), float(correlation[near].max())
 
 
 def places_in(cycle: DutyCycle, channels: NDArray[np.floating], sensors: int) -> NDArray[np.int64]:
@@ -86,31 +86,25 @@ def _steps(channels: Floats, step: int) -> Floats:
 def _refitted(
     cycle: DutyCycle, stretches: Sequence[Floats], followed: Flags, finest: Finest
 ) -> tuple[DutyCycle, float, float]:
-    """With the share of steps that were placed, and of the variance that their places explain."""
+    """The refitted cycle, the share of steps that were placed, and the share of variance that their places explain."""
     step, count = int(cycle.step[0]), len(cycle.usual)
     steps = [_steps(each, step) for each in stretches]
     tracks = [places_in(cycle, each, each.shape[1])[::step][: len(each) // step] for each in stretches]
     values, places = np.concatenate(steps), np.concatenate(tracks)
-    values, share, places = (
-        values[places != NO_PLACE],
-        np.mean(places != NO_PLACE),
-        places[places != NO_PLACE],
-    )
+    placed = places != NO_PLACE
+    values, places, share = values[placed], places[placed], np.mean(placed)
     if len(places) < count:
         return cycle, 0.0, 0.0
     # The template as it stands counts as one more step at each place.
-    visits, totals, squares = (
-        np.bincount(places, minlength=count)[:, None] + 1,
-        cycle.usual.copy(),
-        0 * cycle.usual,
-    )
+    visits = np.bincount(places, minlength=count)[:, None] + 1
+    totals, squares = cycle.usual.copy(), 0 * cycle.usual
     np.add.at(totals, places, values)
     np.add.at(squares, places, np.square(values - (totals / visits)[places]))
     moves = np.zeros((count, MOVES))
     for track in tracks:
         advance = np.diff(track) % count
         known = (track[:-1] != NO_PLACE) & (track[1:] != NO_PLACE)
-        # A prediction that is put right by a jump ahead or back stands for a skip or a stay.
+        # A prediction that is corrected by a jump ahead or back stands for a skip or a stay.
         np.add.at(
             moves, (track[:-1][known], np.where(advance > count // 2, 0, advance.clip(max=2))[known]), 1.0
         )
@@ -128,14 +122,14 @@ def _refitted(
     return fitted, float(share), float(explained[len(explained) // 2 :].mean())
 
 
-def _repeating(values: Floats, period: int, spread: Floats) -> Flags:
-    """Not a temperature, whose ripple is small beside the difference between two days."""
+def _repeating(values: Floats, period: int, std: Floats) -> Flags:
+    """Which channels repeat. A temperature does not: its ripple is small beside the difference between two days."""
     values = signal.detrend(values, axis=0)
-    return (values[period:] * values[:-period]).mean(axis=0) > _REPEATED * spread**2
+    return (values[period:] * values[:-period]).mean(axis=0) > _REPEATED * std**2
 
 
 def _with_beginnings(cycle: DutyCycle, episodes: Sequence[Floats]) -> DutyCycle:
-    """A place at which one episode alone began is no habit."""
+    """The cycle with the probability that an episode begins at each place. A single beginning there does not count."""
     count, began = len(cycle.usual), np.zeros(len(cycle.usual))
     for steps in (_steps(each, int(cycle.step[0]))[: count // 2] for each in episodes):
         places = (np.arange(count)[:, None] + np.arange(len(steps))) % count
@@ -154,11 +148,11 @@ class _Fit(NamedTuple):
 def _grown(
     channels: Floats, period: int, stretches: Sequence[Floats], followed: Flags, finest: Finest, clocked: bool
 ) -> Iterator[_Fit]:
-    """From one cycle of `channels`: each round's fit, if it is good enough."""
+    """Start from one cycle of `channels` and refit. Yields each round's fit, if it is good enough."""
     step = math.ceil(period / _MOST_PLACES[clocked])
     count, start = round(period / step), min(period, len(channels) - period - step)
     usual = _steps(channels[start : start + count * step], step)
-    precision = np.tile(followed / _FIRST_SPREAD**2 / max(followed.sum() / 4, 1), (count, 1))
+    precision = np.tile(followed / _FIRST_STD**2 / max(followed.sum() / 4, 1), (count, 1))
     moves, anywhere = np.tile(_FIRST_MOVES[clocked], (count, 1)), np.full(count, 1 / count)
     cycle = DutyCycle(np.array([step]), usual, precision, moves, anywhere)
     for done in range(_ROUNDS[clocked]):
@@ -169,17 +163,17 @@ def _grown(
 
 
 def _cycle_in(stretches: Sequence[Floats], followed: Flags, finest: Finest) -> DutyCycle | None:
-    """A cycle that keeps to the clock is preferred: one that may linger anywhere can fit by losing its place."""
+    """A cycle of fixed period is preferred, since one with a free pace can seem to fit by losing its place."""
     found, frames = [_period(each[:, followed]) for each in stretches], sum(map(len, stretches))
     cyclic = sorted((own[0], -own[1], index) for index, own in enumerate(found) if own)
     if 2 * sum(len(stretches[index]) for *_, index in cyclic) < frames:
         return None
-    spread = np.concatenate(stretches).std(axis=0)
+    std = np.concatenate(stretches).std(axis=0)
     starts = [
         (stretches[index], period, stretches, own, finest)
         for period, _, index in cyclic[max(len(cyclic) // 2 - 1, 0) :][:_STARTS]
         if frames >= _FEWEST_CYCLES * period
-        and (own := followed & _repeating(stretches[index], period, spread)).any()
+        and (own := followed & _repeating(stretches[index], period, std)).any()
     ]
     free, clocked = (
         max((fit for each in starts for fit in _grown(*each, kind)), key=lambda f: f.merit, default=_Fit())
@@ -189,7 +183,7 @@ def _cycle_in(stretches: Sequence[Floats], followed: Flags, finest: Finest) -> D
 
 
 def find_cycle(episodes: Sequence[Frames], steered: int) -> DutyCycle:
-    """The commands are followed if they repeat, since no fault changes them."""
+    """The duty cycle, or `no_cycle`. The commands are followed if they repeat, since no fault changes them."""
     sensors, channels = episodes[0].views.shape[2], episodes[0].channels.shape[1]
     every = math.ceil(sum(len(each.views) for each in episodes) / _MOST_FRAMES)
     episodes = [each for each in episodes[::every] if len(each.views) > 1]

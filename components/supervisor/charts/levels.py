@@ -1,7 +1,7 @@
 """What each sensor usually reads, given the commands' recent past and the place in the duty cycle.
 
-A straight line misses by more in one task than in another, and the charts must then allow for that. So where the logs
-show enough days to vouch for closer limits, a small network adds the curves.
+A linear fit errs by more in one task than in another, and the charts must then allow for that. So where the logs show
+enough days to justify tighter limits, a small network adds the nonlinear terms.
 """
 
 from collections.abc import Sequence
@@ -21,8 +21,8 @@ Groups = NDArray[np.int64]
 
 _RIDGES, _PARTS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1), 4
 _MOST_ROWS, _ITERATIONS, _DECAY = 12_000, 200, 1e-4
-_LEAST_SPREAD = 0.05  # of an input to the network, in spreads
-_OWN_OFFSET = 0.9  # of an episode's mean miss is put down to its day, and not to its work
+_LEAST_STD = 0.05  # of an input to the network, in standard deviations
+_OWN_OFFSET = 0.9  # of an episode's mean error is attributed to its day, and not to its work
 _RESTARTS, _SETTLED = 40, 0.5  # the second is a share of the level's usual miss
 
 
@@ -32,7 +32,7 @@ def _less_means(values: Floats, groups: Groups, share: float = 1.0) -> Floats:
 
 
 def _units(points: OperatingPoints, memory: Floats) -> Floats:
-    """What the levels are linear in."""
+    """The features in which the levels are linear: the memory, and the network's hidden units."""
     drive = memory @ points.level_hidden.T + points.level_bias
     return np.c_[memory, drive / np.sqrt(1 + drive**2)]
 
@@ -44,7 +44,7 @@ def _with_curves(
     rng, width, count = np.random.default_rng(0), points.classes.shape[1], len(points.level_bias)
     # Differences between neighbouring filters are far less collinear than the filters themselves.
     bands = np.eye(memory.shape[1]) - np.eye(memory.shape[1], k=width)
-    bands /= np.maximum((memory @ bands.T).std(axis=0), _LEAST_SPREAD)[:, None]
+    bands /= np.maximum((memory @ bands.T).std(axis=0), _LEAST_STD)[:, None]
     middle, seen = memory.mean(axis=0), np.isfinite(levels)
     inputs = np.c_[(memory - middle) @ bands.T, np.ones(len(memory))]
     target: Floats = np.zeros(levels.shape)
@@ -77,7 +77,7 @@ def _with_curves(
 
 
 def _ridge(rows: Floats) -> Floats:
-    """The last column on the others, with the penalty that best carries over from the rest of the rows to each part."""
+    """Ridge regression of the last column on the others, with the penalty chosen by cross-validation."""
     grams = np.array([part.T @ part for part in np.array_split(rows, _PARTS)]) / max(len(rows), 1)
 
     def solved(gram: Floats, ridge: float) -> Floats:
@@ -97,7 +97,7 @@ def _settling(
     seen: Sequence[Located],
     miss: Floats,
 ) -> NDArray[np.int64]:
-    """(S,) frames until the level of a gate that was started in mid-work agrees with that of one which saw it all."""
+    """(S,) frames until a gate that starts in mid-episode predicts the same level as one that saw it all."""
     rng, longest = np.random.default_rng(0), int(3 * points.lags[-1]) + 1
     squares, counts = np.zeros((longest, len(miss))), np.zeros((longest, 1))
     for index in rng.integers(len(episodes), size=_RESTARTS):

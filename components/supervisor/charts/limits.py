@@ -36,23 +36,21 @@ _OVERSHOOT = 1.166  # Siegmund's correction, for a CUSUM that moves in steps
 _SPARE_SLACK = 0.05  # standard deviations of its slack that a healthy chart leaves unused
 _SHORTEST_BLOCKS, _GROSS_BLOCKS = 15, 10
 _CHANCES = (2e-5, 1e-3)  # that a healthy run or day lies beyond one chart's slack, for each reference
-_OWN_QUIRKS = 1.4  # the shipped model answers a day's offsets in its own way, and the folds' models in theirs
+_OWN_QUIRKS = (
+    1.4  # a margin, since the shipped model and the folds' models react differently to a day's offsets
+)
 _RESIDUAL_ROWS = (INNOVATION, FORECAST, SIZE, SIZE + 1 + INNOVATION, SIZE + 1 + FORECAST)
 _LEVEL_ROWS = (LEVEL, SIZE + 1 + LEVEL)
 _FINEST_CURVE = (
-    0.04  # spreads: however well the levels' network fits the logs, it may miss by this in another task
+    0.04  # standard deviations: the levels' network may err by this in a new task, however well it fits
 )
-# By row, a lasting miss that no day explains, unless a held-out one came near it. A level has no such scale.
+# By row, a lasting error too large for any day to explain, unless a held-out day came near it. A level has none.
 _PLAINLY_WRONG, _BEYOND_SEEN = (2.5, 6.0, np.inf, 1.5, 2.5, 6.0, np.inf), 1.5
 _DISTURBANCES = 3.0  # standard deviations
-_JITTERS, _MOST_JITTER = (
-    5.0,
-    0.15,
-)  # standard deviations; and the share of a fine cell beyond which it is no use
-_LARGER_SWINGS = (
-    1.2,
-    1.6,
-)  # times the usual, that are no change: with commands, and where the work is not logged
+_JITTERS = 5.0  # standard deviations
+_MOST_JITTER = 0.15  # of a fine cell. With more timing jitter, the fine cells are not used.
+# A swing may be so many times the usual and still be no change: with commands, and where the work is not logged.
+_LARGER_SWINGS = (1.2, 1.6)
 _NEAREST = 0.6  # of its limit, that a chart may have come on held-out healthy logs
 
 
@@ -78,7 +76,7 @@ def _jitter(reference: Reference, between: Floats) -> float:
 
 
 def _furthest_healthy(variation: Variation, apart: bool, chance: float, quirks: Floats) -> Floats:
-    """(cells, rows, S): what a new unit's mean lies beyond with that `chance`."""
+    """(cells, rows, S): the bound that a new healthy run's or day's mean exceeds with that `chance`."""
     reaches = reach(variation.units, apart, chance) * quirks[:, None]
     # A few days that differ much would leave no miss large enough to count.
     most = np.maximum(_BEYOND_SEEN * variation.furthest, np.array(_PLAINLY_WRONG)[:, None])
@@ -93,7 +91,7 @@ def _allow_for_other_runs(slack: Floats) -> None:
 
 
 class ChartFitter:
-    """Limits for any model, from any choice of folds."""
+    """Fits the control charts' limits for any model, from any choice of folds."""
 
     def __init__(
         self,
@@ -117,12 +115,12 @@ class ChartFitter:
                 "rvcs,nrvs->nrvc", matrices.astype(np.float32), deviations[:, :, :SIZE]
             )
             by_place = np.isin(fold.visits.cell, layout.points.place_cells)
-            # What a model misses at one place turns on where the episode began, and how its shadow's restarts fall.
+            # The error at one place depends on where the episode began, and on when the open-loop predictor resets.
             for row in _RESIDUAL_ROWS:
                 deviations[by_place, :, row] = np.nan
 
     def _units(self, folds: Sequence[HeldOut]) -> tuple[Units, NDArray[np.int64]]:
-        """Each visit's unit of chance, and its run's piece in one fold."""
+        """Each visit's independent unit, and its run, which is numbered apart in each fold."""
         runs, days = (np.concatenate([getattr(fold, name) for fold in folds]) for name in ("runs", "days"))
         fold_of = np.repeat(np.arange(len(folds)) << 32, [len(fold.runs) for fold in folds])
         stretches = np.concatenate([fold.visits.frame for fold in folds]) // (
@@ -147,7 +145,7 @@ class ChartFitter:
         )
 
     def _variation(self, folds: Sequence[HeldOut], matrices: Floats) -> tuple[Variation, Floats, Floats]:
-        """With the slack and the band that it asks for.
+        """The healthy variation, and the slack and the band that it requires.
 
         Whatever sets two runs of a day apart may also change within one episode, so the band is what they differ by.
         """
@@ -179,7 +177,7 @@ class ChartFitter:
         )
 
     def _slack(self, reference: Reference, matrices: Floats, measured: Floats, jitter: float) -> Floats:
-        """Without a tare and with one, in the views' own units."""
+        """The slack without a tare and with one, in the views' own units."""
         slack = np.square([measured, measured])
         day, tare = (_with_rows(each, matrices[HEALTHY]) for each in self.disturbance)
         slack[:, :, HEALTHY] += _DISTURBANCES**2 * np.array([day, day + tare])

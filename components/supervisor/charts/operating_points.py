@@ -1,4 +1,4 @@
-"""Dividing the robot's work into cells."""
+"""Dividing the robot's work into operating points, or *cells*, each of which has its own control charts."""
 
 import math
 import warnings
@@ -27,12 +27,12 @@ _LONG_LAGS, _LEVEL_UNITS = (15.0,), 32  # for logs of several days
 _PACE = _LAGS.index(0.5)
 _MOST_COMMANDS = 8
 _MOST_CLUSTERS, _BLOCKS_A_CLUSTER, _MOST_DIMENSIONS = 24, 80, 10
-_REACH, _LEAST_REACH = 1.5, 0.3  # times the furthest point of a cluster, and in spreads
+_REACH, _LEAST_REACH = 1.5, 0.3  # times the furthest point of a cluster, and in standard deviations
 _MOST_CLASSES = 4
 _FINE_CELLS, _COARSE_CELLS = 128, 15
 _FEWEST_VISITS, _LASTING_S = (3, 7), 55.0
 _MOST_ROWS = 20_000
-_SLOWER = 0.7  # than all but a hundredth of the logs
+_SLOWER = 0.7  # times the speed that 99% of the logs exceed
 
 
 class Layout(NamedTuple):
@@ -83,7 +83,7 @@ def _bands(model: Model, memory: Floats, steered: int) -> tuple[Floats, Floats, 
 
 
 def _clusters(model: Model, memory: Floats, steered: int, count: int) -> tuple[Floats, Floats, list[str]]:
-    """In the space of each channel's level and each command's pace, with the context weighed double."""
+    """Cluster the levels of the commands and the context, which counts double, and the commands' rates of change."""
     width, unit = len(model.commands), np.eye(memory.shape[1])
     paces = unit[:steered] - unit[_PACE * width :][:steered]
     paces /= np.maximum((memory @ paces.T).std(axis=0), 0.02)[:, None]
@@ -137,11 +137,8 @@ def _place_cells(
 
 def lay_out(model: Model, episodes: Sequence[Frames], frames_a_block: int, frame_s: float) -> Layout:
     """The cells, with no healthy levels yet."""
-    sensors, width, steered = (
-        len(model.sensors),
-        len(model.commands),
-        len(model.commands) - len(model.context),
-    )
+    sensors, width = len(model.sensors), len(model.commands)
+    steered = width - len(model.context)
     curved = width > 0 and len({each.day for each in episodes}) >= FEWEST_UNITS
     cycle, lags = find_cycle(episodes, steered), frames_a_block * np.array(_LAGS + _LONG_LAGS * curved)
     units = _LEVEL_UNITS * curved
@@ -177,17 +174,12 @@ def lay_out(model: Model, episodes: Sequence[Frames], frames_a_block: int, frame
     points = points._replace(
         place_cells=plain(place_cells, np.int64), level_by_place=np.zeros((len(place_cells), sensors))
     )
-    cells, count = (
-        np.concatenate([located(points, cycle, each).cells for each in episodes]),
-        sum(map(len, groups)),
-    )
+    cells = np.concatenate([located(points, cycle, each).cells for each in episodes])
+    count = sum(map(len, groups))
     stays = np.bincount(cells[cells >= 0], minlength=count)
     entries = np.bincount(cells[(np.diff(cells, axis=0, prepend=-2) != 0) & (cells >= 0)], minlength=count)
-    visit = (
-        np.maximum(stays / np.maximum(entries, 1), frames_a_block * stays / frames)
-        .round()
-        .clip(1, frames_a_block)
-    )
+    visit = np.maximum(stays / np.maximum(entries, 1), frames_a_block * stays / frames)
+    visit = visit.round().clip(1, frames_a_block)
     partition = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     # A place in the cycle is visited once in each, so a long cycle must do with fewer.
     cycles = _LASTING_S // max(len(cycle.usual) * int(cycle.step[0]) * frame_s, 1.0)
@@ -206,7 +198,7 @@ def lay_out(model: Model, episodes: Sequence[Frames], frames_a_block: int, frame
 
 
 def _slowest(commands: Sequence[Floats]) -> Floats:
-    """From each episode's (frames, C)."""
+    """The least speed of the commands that still counts as familiar, from each episode's (frames, C)."""
     moves = np.concatenate([np.abs(np.diff(each, axis=0)).sum(axis=1) for each in commands])
     speeds = pd.Series(np.log(moves[moves > LEAST_MOVE])).ewm(
         alpha=1 / SPEED_FRAMES, min_periods=int(SPEED_FRAMES)

@@ -1,4 +1,4 @@
-"""What is healthy for one model, from the logs that it learned from, and how other logs deviate from that."""
+"""The healthy reference of one model, from its training logs, and how other logs deviate from it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One fold's visits. Their rows of what is left of each sensor are not filled in."""
+    """One fold's visits. The unmixed rows of their deviations are not yet filled in."""
 
     visits: Visits
     runs: NDArray[np.int64]
@@ -100,7 +100,7 @@ def _typical(lengths: Sequence[int]) -> int:
 
 
 def episode_memory(layout: Layout, held_out: Sequence[Frames]) -> Memory:
-    """No longer than the logs can vouch for: a typical episode, or a day's logs if they show how runs differ."""
+    """No longer than the logs can justify: a typical episode, or a day's logs if they show how runs differ."""
     days = Counter[str]()
     for each in held_out:
         days[each.day] += len(each.views)

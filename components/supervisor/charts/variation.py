@@ -18,9 +18,7 @@ WINDOW = 32  # visits
 FEWEST_VISITS = 10
 _MOST_MEMORY = 0.8  # the correlation of one visit with the next
 _BORROWED = 8.0  # visits' worth of the partition's variance
-_QUICKLY_SURE = (
-    1.5  # doubt of a correlation falls by e to this power, for as many samples as there are sensors
-)
+_QUICKLY_SURE = 1.5  # a correlation is shrunk by exp(-this × samples / sensors)
 
 
 class Variation(NamedTuple):
@@ -83,7 +81,7 @@ def measure_variation(
     partition: NDArray[np.int64],
     kin: NDArray[np.int64],
 ) -> Variation:
-    """`deviations` (visits, ...) with each visit's cell, run, and unit of chance, which is its day or its run.
+    """`deviations` (visits, ...) with each visit's cell, run, and independent unit, which is its day or its run.
 
     A few units may happen to agree. So a chart borrows from the same sensor's other cells, from the typical sensor,
     and from the sensors that are its `kin` (S,), such as p1 to p6.

@@ -35,9 +35,9 @@ class PolicyComparison:
         return policy_from(self.entered["policy"])
 
 
-def save_comparison(path: Path, contest: PolicyComparison | None) -> None:
+def save_comparison(path: Path, comparison: PolicyComparison | None) -> None:
     """None means that no policy was trained."""
-    write_json(path, contest and asdict(contest))
+    write_json(path, comparison and asdict(comparison))
 
 
 def load_comparison(path: Path) -> PolicyComparison | None:

@@ -23,7 +23,7 @@ def ticks_a_choice(period_s: float) -> int:
 
 
 def rewards(weights: NDArray[np.floating], severity: NDArray[np.floating]) -> NDArray[np.floating]:
-    """For each tick: less the cost of needless fallback, and that of a missed fault.
+    """Each tick's reward: minus the cost of a needless fallback, and minus that of a missed fault.
 
     Both are squares, so that the best answer to a doubtful case is to hedge.
     """

@@ -9,10 +9,12 @@ from softgate.components.settings import Section
 
 class SupervisorSettings(Section):
     learn: bool = False
-    """Whether to train one, which needs the `supervisor` extra. It ships only if it beats the thresholds."""
+    """Whether to learn a policy for the weight by reinforcement learning, which needs the `supervisor` extra. The
+    policy ships only if it beats the thresholds."""
     steps: int = Field(default=200_000, ge=2048)
-    """Choices that it makes in training. Raise it if it loses narrowly."""
+    """Training steps. Raise it if the policy loses narrowly to the thresholds."""
 
 
 def can_learn() -> bool:
+    """Whether the `supervisor` extra is installed."""
     return all(map(find_spec, ("gymnasium", "stable_baselines3")))

@@ -36,7 +36,7 @@ _MISMATCH: dict[Truth, float] = {"recorded": 0.0, "twin": 0.15, "augmentation": 
 
 @dataclass(frozen=True)
 class Trial:
-    """A run that raised the alarm, and what the monitor had found a little later."""
+    """A run that raised the alarm, and the monitor's diagnosis a little later."""
 
     truth: Truth
     kind: str
@@ -51,7 +51,7 @@ class Trial:
 def _drawn_runs(
     augmenter: Augmenter, corpus: Corpus, block: int, each: int, seed: int
 ) -> Iterator[tuple[WornRun, Truth]]:
-    """So many of each kind; none on logs that are too short to follow an alarm."""
+    """`each` worn runs of every kind; none on logs that are too short to follow an alarm."""
     count = (
         each * len({fault.kind for fault in augmenter.faults}) * (corpus.ticks // block >= 2 * _READ_AFTER)
     )
@@ -60,7 +60,7 @@ def _drawn_runs(
 
 
 def _finding(engine: Engine, run: WornRun, to_the_end: bool) -> NDArray[np.float64] | None:
-    """A while after the alarm, or `to_the_end` of a run that stops sooner."""
+    """The diagnosis a while after the alarm. With `to_the_end`, a run that stops sooner gives its last diagnosis."""
     engine.acknowledge()
     since, first, size = 0, 0, _READ_AFTER // 4 * engine.machine.monitor.wear.block
     for episode in run.episodes:
@@ -94,7 +94,7 @@ def run_trials(bundle: Bundle, runs: Iterable[tuple[WornRun, Truth]]) -> Iterato
 
 
 def _timing(trials: Sequence[Trial], truth: Truth) -> tuple[float, float, float]:
-    """Gain, doubt and reach, so that 90% of these trials would have been inside their intervals."""
+    """The gain, doubt and reach of the time left, such that 90% of these trials fall inside their intervals."""
     errors, own = np.array([(each.span_error, each.span_doubt) for each in trials]).T
     centre = float(np.median(errors))
     doubt = math.hypot(float(np.median(np.abs(errors - centre))), _MISMATCH[truth], 0.01)
@@ -104,10 +104,10 @@ def _timing(trials: Sequence[Trial], truth: Truth) -> tuple[float, float, float]
 
 
 def _claims(kind: str, trials: Sequence[Trial], labelled: bool) -> Claims | None:
-    """The best source of truth that has trials of this kind decides. A wrong name counts against both kinds.
+    """The best ground truth with enough trials of this kind decides. A wrong name counts against both kinds.
 
-    A kind that the user has labelled is named on their word, until recorded runs show that its name is given wrongly.
-    That a fold fails to give it shows little: the run that it held out may be the only one at its load.
+    A kind that the user has labelled may be named, until recorded runs show that alarms give its name wrongly. A fold
+    that fails to name it proves little: the run that it held out may be the only one at its load.
     """
     sources = {truth: [each for each in trials if each.truth == truth] for truth in _FEWEST_NAMED}
     own = {truth: [each for each in sources[truth] if each.kind == kind] for truth in sources}
@@ -132,11 +132,9 @@ def fit_claims(trials: Sequence[Trial], labelled: Collection[str] = ()) -> dict[
 
 
 def measure_claims(held_out: Sequence[HeldOut], augmenter: Augmenter, seed: int) -> dict[str, Claims]:
-    """From each gate's recorded runs, and from wear added to its healthy logs."""
-    ticks, block = (
-        sum(each.logs.ticks for each in held_out),
-        held_out[0].gate.engine.bundle.thresholds.wear.block,
-    )
+    """What alarms may claim of each kind, from each fold's recorded runs and from wear added to its healthy logs."""
+    ticks = sum(each.logs.ticks for each in held_out)
+    block = held_out[0].gate.engine.bundle.thresholds.wear.block
     count = min(max(ticks // block // _BLOCKS_A_TRIAL, _TRIALS_A_KIND[0]), _TRIALS_A_KIND[1])
 
     def trials(index: int) -> list[Trial]:

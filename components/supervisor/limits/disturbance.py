@@ -22,8 +22,8 @@ from softgate.edge.runtime.bundle import Bundle
 
 Floats = NDArray[np.float64]
 
-# In spreads: the least and the most that a day moves an offset, or a gain. The least is a thousandth of the span, which
-# is as steady as industrial sensors are, however quiet their readings.
+# In standard deviations: the least and the most that a day moves an offset, or a gain. The least is a thousandth of
+# the span, which is as steady as industrial sensors are, however quiet their readings.
 _DAY = (0.004, 0.025)
 _REMOUNTING = (0.01, 0.015)
 _DAYS_IT_COUNTS_FOR = 1.0
@@ -38,7 +38,7 @@ class Allowance(NamedTuple):
 
 
 def _disturbed(bundle: Bundle, episode: Episode, offsets: Floats, gains: Floats) -> Episode:
-    """Sentinels and placeholders become NaN, since they would no longer be known once moved."""
+    """Sentinels and placeholders become NaN, since they could not be recognised once shifted."""
     prior, sensors = bundle.model.prior, len(offsets)
     fresh = fresh_readings(episode.sensors, prior.sentinels.tolist())
     moved = (
@@ -51,7 +51,7 @@ def _disturbed(bundle: Bundle, episode: Episode, offsets: Floats, gains: Floats)
 
 
 def _noise(model: Model, sample: Sequence[Episode]) -> Floats:
-    """(S,) in spreads. A sensor's calibration wanders between days by about as much as its readings scatter."""
+    """(S,) in standard deviations. A sensor's calibration drifts between days by about as much as its noise."""
     noise = []
     for c, interval in enumerate(model.prior.interval):
         bends = np.abs(np.concatenate([np.diff(each.sensors[::interval, c], 2) for each in sample]))
@@ -68,7 +68,7 @@ def measure_allowance(
     days: int,
     tare_error: Floats,
 ) -> Allowance:
-    """`days` is how many the logs show. `tare_error` (S,) is how far a tare's offsets were off, in spreads."""
+    """`days` is how many the logs show. `tare_error` (S,) is a tare's error in standard deviations."""
     model, rng = bundle.model, np.random.default_rng(0)
     poses, none = np.isin(model.sensors, model.poses), np.zeros(len(model.sensors))
 
@@ -84,10 +84,8 @@ def measure_allowance(
         for _ in range(_DRAWS if offset.any() else 0):
             signs = rng.choice((-1.0, 1.0), (2, len(none)))
             for moved in (tests(offset * signs[0], none), tests(none, gain * signs[1])):
-                charts, faults = (
-                    charts + (moved[0] - means) ** 2 / _DRAWS,
-                    faults + (moved[2] - severity) ** 2 / _DRAWS,
-                )
+                charts = charts + (moved[0] - means) ** 2 / _DRAWS
+                faults = faults + (moved[2] - severity) ** 2 / _DRAWS
         typical = (charts * visits).sum(axis=0) / np.maximum(visits.sum(axis=0), 1)
         return np.where(visits > 1, charts, typical), faults
 

@@ -1,4 +1,4 @@
-"""The limits of the tests for known faults, from how well a healthy robot's residuals happen to match them."""
+"""The limits of the fault CUSUMs, from how well a healthy robot's residuals happen to match each fault."""
 
 from typing import NamedTuple
 
@@ -15,17 +15,15 @@ Floats = NDArray[np.float64]
 
 FEWEST_BLOCKS = 8
 _FEWEST_BATCHES = 6
-# In blocks. What lasts longer sets runs apart, or the folds' models, and is for the margin.
+# In blocks. Slower variation is a difference between runs or between the folds' models, which the margin covers.
 _LONGEST_BATCH = 512
 _SHRINKAGE = 0.05
 _SIZES = (2.0, 1.0, 0.5, 0.25, 0.125)  # tested severities, in standard deviations of an average block
 _SUPPORT = 10.0  # the test of size k needs this many blocks over k², if k is below 1
 _FAINTEST = 0.01  # of the limit: less is not worth an alarm
 _STANDARD_ERRORS, _DISTURBANCES = 2.0, 3.0
-_CHANCE, _RUN_CHANCE = (
-    2e-6,
-    1e-3,
-)  # that a healthy day lies beyond one fault's margin, and a run beyond its own
+# That a healthy day lies beyond one fault's margin, and that a healthy run lies beyond the run margin.
+_CHANCE, _RUN_CHANCE = 2e-6, 1e-3
 _CAUTION = (2.5, 1.15)  # on the limit that theory gives, with very short and very long logs
 _HALF_CAUTIOUS = 400  # blocks
 _MARGIN_OVER_SEEN = 1.25
@@ -78,7 +76,7 @@ def _noise(deviation: Floats, energy: Floats) -> Floats:
     return noise
 
 
-def _spread(matched: Floats, energy: Floats) -> Floats:
+def _dispersion(matched: Floats, energy: Floats) -> Floats:
     """Each block's variance over its energy."""
     return _noise(matched - energy * matched.sum() / energy.sum(), energy) @ [np.ones_like(energy), energy]
 
@@ -89,8 +87,8 @@ def fit_centre(matches: Floats) -> Floats:
     for k in range(len(centre)):
         matched, energy = matches[matches[:, 1, k] > 1e-9, :, k].T
         if len(energy) >= FEWEST_BLOCKS:
-            spread = _spread(matched, energy)
-            centre[k] = (matched / spread).sum() / (energy / spread).sum()
+            dispersion = _dispersion(matched, energy)
+            centre[k] = (matched / dispersion).sum() / (energy / dispersion).sum()
     return centre
 
 
@@ -110,7 +108,7 @@ def no_fault_tests(precision: Floats, faults: int) -> FaultLimits:
 
 
 def _own(score: Floats, information: Floats, groups: NDArray[np.int64]) -> Floats:
-    """Each block's group's severity."""
+    """For each block, the severity that is fitted to its group."""
     return (np.bincount(groups, score) / np.maximum(np.bincount(groups, information), 1e-30))[groups]
 
 
@@ -119,7 +117,7 @@ def _between(
 ) -> tuple[float, float, int]:
     """The variance of a unit's severity beyond its noise, that figure's own error, and its degrees of freedom.
 
-    So many `means` have been taken off the `score`.
+    `means` is the number of group means that have been subtracted from `score`.
     """
     units = np.unique(units, return_inverse=True)[1]
     doubt, freedom = 1 / np.bincount(units, information), max(units.max() + 1 - means, 1)
@@ -146,19 +144,19 @@ def fit_fault_tests(
         if len(energy) < FEWEST_BLOCKS:
             continue
         # Each run or day has a severity of its own, about which its blocks scatter.
-        spread = _spread(matched, energy)
+        dispersion = _dispersion(matched, energy)
         if k == len(faults):  # a model misses by more on logs that it has not seen
             limits.centre[k] += matched.sum() / energy.sum()
-        deviation = matched - _own(matched / spread, energy / spread, units) * energy
-        spread = _noise(deviation, energy) @ [np.ones_like(energy), energy]
+        deviation = matched - _own(matched / dispersion, energy / dispersion, units) * energy
+        dispersion = _noise(deviation, energy) @ [np.ones_like(energy), energy]
         limits.noise[:, k] = _noise(deviation, energy) * long_run_variance(
-            deviation / np.sqrt(spread * energy)
+            deviation / np.sqrt(dispersion * energy)
         )
         if k == len(faults):
             break
-        spread = limits.noise[0, k] + limits.noise[1, k] * energy
-        score, information, days = matched / spread, energy / spread, matches.days[used]
-        limits.scatter[k] = np.mean(deviation**2 / spread / energy)
+        dispersion = limits.noise[0, k] + limits.noise[1, k] * energy
+        score, information, days = matched / dispersion, energy / dispersion, matches.days[used]
+        limits.scatter[k] = np.mean(deviation**2 / dispersion / energy)
         between, error, shown = _between(score, information, units)
         apart = reach(shown, matches.units.apart, _CHANCE) ** 2 * max(between - error, 0.0)
         allowed = _STANDARD_ERRORS**2 / information.sum() + _DISTURBANCES**2 * np.cumsum(unseen[:, k])

@@ -1,4 +1,4 @@
-"""How far off the forecast from the commands may be, from what it misses by on held-out healthy logs."""
+"""Limits on the open-loop forecast's error, from its errors on held-out healthy logs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,40 +13,42 @@ from softgate.edge.runtime.tare_fit import TareRows, open_loop_forecasts, open_l
 from softgate.edge.trust.forecast_record import MOVED, NO_LIMIT, ForecastLimits
 
 _PIECE_HORIZONS = 10.38
-_TIMES_USUAL, _MISS_RANGE = 3.0, (0.25, 0.5)  # in spreads: what is still of use, and what no longer is
+_TIMES_USUAL, _MISS_RANGE = 3.0, (0.25, 0.5)  # standard deviations: still useful, and no longer useful
 _UNMOVED_TIMES_USUAL = 5.0
 _MISS_SHARE, _OVER_SHARE = 0.95, 1.5  # a sensor that the model forecasts poorly is held to its own record
 _DAY_SHARE, _FEWEST_HORIZONS, _MOST_RELATIVE = 0.9, 5, 0.6
 
 
 class Horizons(NamedTuple):
-    """Root mean squares over each, (horizons, S) in spreads."""
+    """Root mean squares over each horizon, (horizons, S) in standard deviations."""
 
     misses: NDArray[np.float64]
-    """Or the forecast's width, if that is more."""
+    """The forecast's error, or its width if that is larger."""
     moves: NDArray[np.float64]
-    """What holding the last reading would have missed by."""
+    """The error that holding the last reading would have made."""
     days: NDArray[np.str_]
 
 
 def _ticks(model: Model, episode: Episode) -> NDArray[np.float64]:
     """(ticks, 3·S): the miss, the width and the move, wherever there is a reading."""
-    dark = open_loop_forecasts(model, TareRows(episode.sensors, episode.last_commands))
+    forecast = open_loop_forecasts(model, TareRows(episode.sensors, episode.last_commands))
     readings = filled(
-        np.where(np.isnan(dark.miss), np.nan, episode.sensors / model.prior.spread[: len(model.sensors)])
+        np.where(np.isnan(forecast.miss), np.nan, episode.sensors / model.prior.spread[: len(model.sensors)])
     )
     starts = open_loop_starts(model, len(episode))
     before = np.repeat(np.maximum(np.subtract(starts, 1), 0), np.diff([*starts, len(episode)]))
-    return np.hstack([each + 0 * dark.miss for each in (dark.miss, dark.scale, readings - readings[before])])
+    return np.hstack(
+        [each + 0 * forecast.miss for each in (forecast.miss, forecast.scale, readings - readings[before])]
+    )
 
 
 def measure_horizons(model: Model, episodes: Sequence[Episode]) -> Horizons:
     """The forecasts start ever later in the horizon, or a duty cycle would always meet them at the same places."""
     horizon, parts, days = len(model.prior.error) - 1, [], []
-    step, cold = (
-        round(_PIECE_HORIZONS * horizon),
-        open_loop_starts(model, 2 * horizon)[2],
-    )  # a cut is no real start
+    step = round(_PIECE_HORIZONS * horizon)
+    cold = open_loop_starts(model, 2 * horizon)[
+        2
+    ]  # ticks that are skipped after a cut, which is no real start
     for day in dict.fromkeys(each.mounting for each in episodes):
         own = (each for each in episodes if each.mounting == day)
         pieces = [

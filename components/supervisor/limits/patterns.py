@@ -1,4 +1,4 @@
-"""Keeping how each labelled run looked on the control charts, so that an alarm which looks so takes its name."""
+"""Recording each labelled run's pattern on the control charts, so that an alarm with a like pattern gets its name."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -60,14 +60,14 @@ def looks_like(engine: Engine, episodes: Sequence[Episode]) -> bool:
 
 
 def _shown(engine: Engine, index: int) -> int:
-    """The fault that a run is an example of: its label's, in the part that the gate has found if that gives none."""
+    """The fault that a run is an example of: its label's, in the part that the gate found if the label has none."""
     faults, finding = engine.bundle.model.faults, engine.machine.monitor.progress.finding.tolist()
     found = fault_in(finding) if finding[CAUSE] == BY_CHANGE else UNEXPLAINED
     return found if found != UNEXPLAINED and faults[index] == Fault(faults[found].kind, None) else index
 
 
 def with_patterns(bundle: Bundle, runs: Sequence[WornRun]) -> Bundle:
-    """Each run is taken at its end."""
+    """The bundle with the pattern that each labelled run shows at its end."""
     engine, limits, faults = Engine(bundle), bundle.thresholds.charts, bundle.model.faults
     examples, indices = [], []
     for index, fault in enumerate(faults):

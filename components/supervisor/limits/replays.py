@@ -38,8 +38,8 @@ class Seen(NamedTuple):
 def staggered(episodes: Sequence[Episode]) -> dict[str, float]:
     """For each run, how late the gate is started in its episodes, from 0 to 1.
 
-    Logs often begin at the top of a duty cycle, and a gate may be started anywhere in it. Its frames and its shadow's
-    restarts then fall elsewhere in the cycle, and stay there. To the charts, that is one more way in which runs differ.
+    Logs often begin at the top of a duty cycle, but a gate may be started anywhere in it. Its frames and its open-loop
+    predictor's resets then fall elsewhere in the cycle for good. To the charts, that is one more way that runs differ.
     """
     return {run: number * _EVENLY % 1 for number, run in enumerate(dict.fromkeys(e.source for e in episodes))}
 
@@ -51,10 +51,8 @@ def replay_healthy(
     lateness: Mapping[str, float] | None = None,
 ) -> Seen:
     engine, block = Engine(bundle), bundle.thresholds.wear.block
-    every, piece = (
-        math.ceil(sum(map(len, episodes)) / block / chart_blocks),
-        PIECE_BLOCKS * block // frame_ticks(block),
-    )
+    every = math.ceil(sum(map(len, episodes)) / block / chart_blocks)
+    piece = PIECE_BLOCKS * block // frame_ticks(block)
     surprise, frames, pieces = [], [], 0
     columns: dict[str, list[NDArray[Any]]] = {name: [] for name in Seen._fields[2:]}
     for episode in walk(episodes):

@@ -1,4 +1,4 @@
-"""The trust and hedge thresholds, from how surprised the model is by a healthy robot."""
+"""The hedge and fallback thresholds, from the model's surprise on a healthy robot."""
 
 import math
 
@@ -19,7 +19,7 @@ _LEAST_SEEN = 0.01  # the share of cycles on which the length of a lapse is meas
 
 
 def choose_pace(interval: NDArray[np.int64], rate_hz: float) -> NDArray[np.float64]:
-    """A quarter of a second, or longer for a slow sensor so that no single reading decides."""
+    """The rate of the surprise's moving average: over 0.25 s, or longer for a slow sensor so no one reading decides."""
     return 1.0 / np.maximum(_WINDOW_S * rate_hz / interval, _FEWEST_READINGS)
 
 
@@ -35,7 +35,7 @@ def upper_quantile(values: NDArray[np.float64], share: float, windows: float) ->
 
 
 def window_ticks(pace: NDArray[np.float64], interval: NDArray[np.int64]) -> float:
-    """How far apart two values of surprise are as good as unrelated."""
+    """The ticks between two values of surprise that are practically independent."""
     return 2 * float(np.median(interval / pace))
 
 
@@ -60,11 +60,9 @@ def fit_trust(
     rate_hz: float,
     settings: ThresholdSettings,
 ) -> TrustLimits:
-    """A lapse from trust outlasts the surprise that began it, so surprise gets only its part of each share."""
-    windows, shares = (
-        len(surprise) / window_ticks(pace, interval),
-        np.array([settings.hedge_share, settings.fallback_share]),
-    )
+    """A loss of trust outlasts the surprise that began it, so the budgeted shares are reduced by that ratio."""
+    windows = len(surprise) / window_ticks(pace, interval)
+    shares = np.array([settings.hedge_share, settings.fallback_share])
     limits = _limits(surprise, pace, windows, shares)
     level = min(limits.hedge, float(np.quantile(surprise, 1 - max(settings.hedge_share, _LEAST_SEEN))))
     if not 0 < level < surprise.max():

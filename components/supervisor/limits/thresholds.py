@@ -1,7 +1,7 @@
 """Fitting a gate's thresholds by replaying each fold's held-out logs through the runtime's own cycle.
 
-What is healthy, each model learns from its own training logs. How far a healthy robot strays from that comes from the
-folds, on logs that they never saw. The shipped gate takes it from all the folds, and each fold's gate from the others.
+Each model learns what is healthy from its own training logs. How far a healthy robot strays from that is measured on
+the folds' held-out logs. The shipped gate uses all the folds' measurements, and each fold's gate those of the others.
 """
 
 from collections.abc import Sequence
@@ -54,13 +54,13 @@ Floats = NDArray[np.float64]
 
 _SAMPLE_TICKS, _PIECE_HORIZONS = 30_000, 20
 _USUAL_SCALES = 10.0
-_FAULT_SHARE = 0.5  # of the false-alarm budget goes to the tests for known faults
+_FAULT_SHARE = 0.5  # of the false-alarm budget goes to the fault CUSUMs
 
 
 class FoldLogs(NamedTuple):
     learned: Corpus
     held_out: Corpus
-    """With each mounting that the fold's model has not met tared, as the robot's gate would be."""
+    """Each mounting that the fold's model has not seen is tared, as it would be on the robot."""
     unit: str
     """What is held out whole: "day", "run" or "block"."""
 
@@ -84,12 +84,12 @@ def _sample(model: Model, episodes: Sequence[Episode]) -> list[Episode]:
 
 
 def _frames(model: Model, episodes: Sequence[Episode], ticks: int) -> Floats:
-    """The residuals of forecasts like the shadow's, averaged over frames of `ticks`."""
-    darks = (
+    """The residuals of open-loop forecasts, averaged over frames of `ticks`."""
+    forecasts = (
         open_loop_forecasts(model, TareRows(each.sensors, each.last_commands))
         for each in _sample(model, episodes)
     )
-    parts = [(dark.miss / dark.scale).clip(-_USUAL_SCALES, _USUAL_SCALES) for dark in darks]
+    parts = [(forecast.miss / forecast.scale).clip(-_USUAL_SCALES, _USUAL_SCALES) for forecast in forecasts]
     misses, firsts = np.concatenate(parts), np.arange(0, sum(map(len, parts)), ticks)
     totals, counts = (
         np.add.reduceat(each, firsts) for each in (np.nan_to_num(misses), 1.0 * np.isfinite(misses))
@@ -114,7 +114,7 @@ def _unfitted(model: Model, block: int, precision: Floats) -> Bundle:
 
 
 def _tare_error(models: Sequence[Model], logs: Sequence[FoldLogs]) -> Floats:
-    """(S,) in spreads: what a tare finds on held-out logs that need none."""
+    """(S,) in standard deviations: the offsets that a tare finds on held-out logs that need none."""
     sensors = len(models[0].sensors)
     tares = [
         tare_for(model, own.held_out.episodes) for model, own in zip(models, logs, strict=True) if model.poses
@@ -124,7 +124,7 @@ def _tare_error(models: Sequence[Model], logs: Sequence[FoldLogs]) -> Floats:
 
 
 def _shifts(model: Model) -> Floats:
-    """(directions, S) in spreads: all markers along each axis together, and each other pose by itself."""
+    """(directions, S) in standard deviations: all markers along each axis together, and each other pose by itself."""
     markers, spread = markers_of(model.poses), model.prior.spread[: len(model.sensors)]
     groups = [[axes[axis] for axes in markers if axis in axes] for axis in "xyz"]
     groups += [[name] for name in model.poses if not any(name in group for group in groups)]
@@ -148,7 +148,7 @@ def cross_fit(
     logs: Sequence[FoldLogs],
     settings: ThresholdSettings,
 ) -> CrossFit:
-    """`model` has learned from all of `corpus`, and each of `fold_models` from its own part of `logs`."""
+    """The shipped gate and the folds'. `model` was trained on `corpus`, and each of `fold_models` on its `logs`."""
     interval, rate_hz = model.prior.interval, model.rate_hz
     block = choose_block(interval, rate_hz)
     frame, folds = frame_ticks(block), range(len(logs))
@@ -170,10 +170,8 @@ def cross_fit(
         )
         own, seen = list(pool.map(replay, gates if cyclic else gates[:-1], learned)), list(held_out)
     own += [] if cyclic else [whole]
-    references, centres = (
-        [fit_reference(layout, each.frames) for each in own],
-        [fit_centre(each.matches) for each in own],
-    )
+    references = [fit_reference(layout, each.frames) for each in own]
+    centres = [fit_centre(each.matches) for each in own]
     scored = [each for fold in seen for each in fold.frames]
     labels = list(dict.fromkeys(label for each in scored for label in (each.run, each.day)))
     memory, days = episode_memory(layout, scored), len({each.day for each in scored})

@@ -25,7 +25,7 @@ from softgate.edge.runtime.bundle import Bundle, Thresholds
 def pose(
     bundle: Bundle, augmenter: Augmenter, held_out: Sequence[HeldOut], settings: SearchSettings, seed: int
 ) -> Problem:
-    """The augmenter must know some wear."""
+    """The search problem on the held-out logs. The augmenter must have at least one fault."""
     fallbacks = settings.max_false_fallbacks_per_hour
     limits = Figures(
         math.inf if fallbacks is None else fallbacks,
@@ -36,12 +36,13 @@ def pose(
 
 
 def try_out(problem: Problem, choice: Choice) -> Option:
+    """Measure one choice, and say whether it meets the limits."""
     figures = problem.measure(problem.setting(choice))
     return Option(choice.model_dump(), figures, not problem.excess(figures))
 
 
 def search(problem: Problem, settings: SearchSettings, seed: int) -> tuple[Thresholds, TradeOff]:
-    """If no setting keeps to the limits, the one that comes nearest ships."""
+    """The thresholds to ship, and all that was tried. If no setting meets the limits, the nearest ships."""
     swept, thresholds = sweep(problem), problem.fitted.thresholds
     tried = sorted(
         {*swept, *METHODS[settings.method](problem, settings.evaluations, np.random.default_rng(seed))}

@@ -16,7 +16,7 @@ _SCATTER, _PATIENCE = 40, 1
 
 
 def sweep(problem: Problem) -> list[Point]:
-    """Along the calibration curve: both thresholds move together, and all else is as near as can be to the fitted."""
+    """The points that vary only `hedge_share`, which moves both thresholds. The other axes stay nearest the fit."""
     trust, easing = problem.fitted.thresholds.trust, problem.fitted.thresholds.easing
     fitted = {"band": trust.fallback / trust.hedge, "release": easing.release, "hold_s": easing.hold_s}
     rest = [int(np.abs(AXES[name] - value).argmin()) for name, value in fitted.items()]
@@ -74,8 +74,7 @@ class _Record:
         return float((self.costs[point] - self._front_costs).min(axis=1).max())
 
     def leader(self, rng: np.random.Generator) -> Point:
-        """The front's furthest point from the worst corner, in a random direction. So each leads as often as it adds
-        to the hypervolume."""
+        """The front's furthest point from the worst corner, in a random direction, so chosen by its hypervolume."""
         reach = (1 - self._front_costs) / np.abs(rng.normal(size=3))
         return self.front[int(reach.min(axis=1).argmax())]
 

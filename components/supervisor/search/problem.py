@@ -29,14 +29,13 @@ _LEAST_LEVEL, _NARROWEST_BAND = 0.01, 1.05
 _NOTICED, _PENALTY = 0.5, 10.0
 _WORST_FALLBACKS, _WORST_LOSS = 3600.0, 0.5
 
+NO_LIMITS = Figures(math.inf, math.inf, 0.0)
+
 
 class Setting(NamedTuple):
     hedge: float
     fallback: float
     easing: Easing
-
-
-NO_LIMITS = Figures(math.inf, math.inf, 0.0)
 
 
 def choice_at(point: Point) -> Choice:
@@ -47,16 +46,18 @@ def choice_at(point: Point) -> Choice:
 
 @dataclass(frozen=True)
 class Problem:
+    """Scores settings of the thresholds on recorded traces, and caches each point's figures."""
+
     fitted: Bundle
     healthy: Traces
     worn: Traces
     limits: Figures = NO_LIMITS
-    """The most, the most and the least."""
+    """The most false fallbacks, the longest delay and the least throughput."""
     _known: dict[Point, Figures] = field(default_factory=dict)
     _levels: dict[float, float] = field(default_factory=dict)
 
     def _level(self, share: float) -> float:
-        """The calibration curve: the surprise that a share of healthy cycles exceeds."""
+        """The surprise that `share` of healthy cycles exceeds."""
         if share not in self._levels:
             surprise, pace = self.healthy.surprise, self.fitted.thresholds.trust.pace
             windows = len(surprise) / window_ticks(pace, self.fitted.model.prior.interval)
@@ -93,8 +94,7 @@ class Problem:
         return self._known[point]
 
     def costs(self, figures: Figures) -> NDArray[np.float64]:
-        """Each from 0, the best there could be, to 1, which is of no use: a fallback a second, nothing noticed, or half
-        of the throughput lost."""
+        """Each from 0 (ideal) to 1 (useless): one fallback a second, no wear noticed, or half the throughput lost."""
         never_s = np.count_nonzero(self.worn.severity) * self.worn.period_s / len(self.worn.ends)
         fallbacks = math.log1p(figures.false_fallbacks) / math.log1p(_WORST_FALLBACKS)
         return np.array([fallbacks, figures.delay_s / never_s, (1 - figures.throughput) / _WORST_LOSS])
@@ -111,9 +111,6 @@ class Problem:
     def objective(self, point: Point) -> float:
         """The one number by which a single setting is picked."""
         return float(self.penalised(point).mean())
-
-
-# Pareto fronts, and the hypervolume by which they are compared.
 
 
 def undominated(costs: NDArray[np.float64]) -> list[int]:
@@ -140,6 +137,6 @@ def costs_of(problem: Problem, points: Iterable[Point]) -> NDArray[np.float64]:
 
 
 def front(problem: Problem, points: Iterable[Point]) -> list[Point]:
-    """Of the points that are within the problem's limits."""
+    """The Pareto front of those `points` that are within the problem's limits."""
     within = [point for point in points if not problem.excess(problem.figures(point))]
     return [within[index] for index in undominated(costs_of(problem, within))]

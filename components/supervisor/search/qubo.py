@@ -33,10 +33,8 @@ def to_qubo(problem: Problem) -> dimod.BinaryQuadraticModel:
     fit = np.linalg.solve(weighted @ terms + _RIDGE * np.eye(terms.shape[1]), weighted @ (ranks - 1)).tolist()
     singles = [name for group in GROUPS for name in group]
     couples = [couple for two in combinations(GROUPS, 2) for couple in product(*two)]
-    linear, quadratic = (
-        dict(zip(singles, fit, strict=False)),
-        dict(zip(couples, fit[len(singles) :], strict=True)),
-    )
+    linear = dict(zip(singles, fit, strict=False))
+    quadratic = dict(zip(couples, fit[len(singles) :], strict=True))
     model = dimod.BinaryQuadraticModel(linear, quadratic, 1.0, dimod.BINARY)
     strength = 2 * float(model.maximum_energy_delta())
     for group in GROUPS:

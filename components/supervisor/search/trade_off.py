@@ -11,7 +11,7 @@ from softgate.edge.atomic import write_json
 
 class Figures(NamedTuple):
     false_fallbacks: float
-    """An hour, on the healthy robot."""
+    """Per hour, on the healthy robot."""
     delay_s: float
     """From sudden wear until the weight is a half or less: the mean, with a miss counted to its stretch's end."""
     throughput: float
@@ -34,7 +34,7 @@ class TradeOff:
     healthy_s: float
     worn_stretches: int
     front: list[Option]
-    """Of all that was tried, whatever the limits; the best first."""
+    """The Pareto front of all that was tried, whatever the limits; the best first."""
     sweep: list[Option]
     fitted: Figures
     shipped: Option | None
