@@ -1,4 +1,8 @@
-"""Distributions over the parameters: the uniform prior, and the Gaussian mixtures that follow it."""
+"""Distributions over the parameters θ: the uniform prior, and the Gaussian mixtures (beliefs) that follow it.
+
+Every belief is a density over z, where θ = low + (high − low) · Φ(z) and the prior is a standard normal. So no mass
+leaves the bounds, and a parameter that no probe reveals stays uniform.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,9 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from softgate.edge.errors import InputError
-
-# Mixtures of Gaussians with full covariances: the form of every belief.
-
 
 Floats = NDArray[np.float64]
 
@@ -30,6 +31,8 @@ def scatter_of(deviations: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
+    """A mixture of Gaussians with full covariances."""
+
     weights: Floats
     """(components,)"""
     means: Floats
@@ -81,11 +84,6 @@ class Mixture:
         )
 
 
-# A belief that is Gaussian in some parameters themselves, and cut off at their bounds.
-# Probes pin parameters down along nearly straight lines, which z bends, most of all near a bound. With few parameters
-# a mixture has the components to follow that. With many it has not, and rules out truths that lie near a bound.
-
-
 Mask = NDArray[np.bool_]
 _DRAWS = 40_000
 _LEAST_INSIDE = 0.01
@@ -98,7 +96,12 @@ def flatten(z: Floats, flat: Mask) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class FlatMixture(Mixture):
-    """Its means and roots are in flattened coordinates. Like any belief, it is drawn from and evaluated in z."""
+    """A belief that is Gaussian in the `flat` parameters themselves, and truncated at their bounds.
+
+    Probes pin parameters down along nearly straight lines, which z bends, most of all near a bound. With many
+    parameters a mixture has too few components to follow that, and rules out true values near a bound. The means and
+    roots are in flattened coordinates, but like any belief it is sampled and evaluated in z.
+    """
 
     flat: Mask
     """(d,)"""
@@ -129,11 +132,6 @@ class FlatMixture(Mixture):
         return Mixture.log_density(self, flatten(points, self.flat)) + stretch - np.log(self._share_inside)
 
 
-# The prior, which is uniform in a box, and the coordinates z in which it is a standard normal.
-#     θ = low + (high − low) · Φ(z)
-# Every belief is a density over z. So none leaks out of the box, and a parameter that no probe shows stays uniform.
-
-
 _EDGE = 1e-12
 
 
@@ -146,6 +144,8 @@ def numbers(name: str, values: ArrayLike) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Box:
+    """The parameters' bounds, (d,) each."""
+
     low: Floats
     high: Floats
 

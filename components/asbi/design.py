@@ -11,16 +11,13 @@ from softgate.components.asbi.posterior import Learner, fewest_simulations
 from softgate.components.asbi.record import Search
 from softgate.components.asbi.simulation import BlackBox, Simulations
 
-# Finding the action that would teach the most.
-
-
 _TRAINING_SHARE, _STEPS = 0.6, 600
 _HEATS, _QUALIFYING = 3, 3  # after each heat, one action in three goes on
 _WORST_LOSS = 5.0  # nats: one simulation in the network's tail must not sink an action
 
 
 def shortlist(actions: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """As unlike each other as they can be, from a random start."""
+    """The indices of `count` actions that differ as much as possible, from a random start."""
     if count >= len(actions):
         return np.arange(len(actions))
     scaled = actions / np.maximum(np.ptp(actions, axis=0), np.finfo(float).tiny)
@@ -71,11 +68,6 @@ def search(
     )
 
 
-# The search for an action when simulations are scarce.
-# A network that sees a few dozen simulations of each action ranks them little better than chance. These estimates
-# need no training, so every simulation counts towards the ranking.
-
-
 _OPENING_SHARE, _LATER_HEATS = 0.6, 2
 _COMPONENTS, _NEIGHBOURS = 8, 3
 
@@ -105,7 +97,11 @@ def _gain(data: Simulations) -> float:
 def race(
     black_box: BlackBox, belief: Mixture, actions: Floats, budget: int, rng: np.random.Generator
 ) -> Search:
-    """All actions get the same parameters, and after each heat the better half goes on to get more."""
+    """The search for an action when simulations are scarce.
+
+    A network that sees a few dozen simulations of each action ranks them little better than chance, so this uses
+    estimates that need no training. All actions get the same parameters, and after each heat the better half goes on.
+    """
     fewest, opening = fewest_simulations(belief.means.shape[1]), round(_OPENING_SHARE * budget)
     running = shortlist(actions, max(opening // fewest, 2), rng).tolist()
     count, tried = max(opening // len(running), fewest), 0

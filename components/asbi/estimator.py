@@ -13,13 +13,10 @@ from torch import Tensor, nn
 
 from softgate.components.asbi.beliefs import Floats, Mixture, root_of, scatter_of
 
-# From observations of any size and scale to a few well-scaled numbers.
-
-
 FEW = 24
 """Up to this many values go to a network as they are. More are taken for a series, and compressed."""
 _LAGS = (1, 2, 4, 8, 16)
-_PLAIN = 4.0  # spreads, within which scaling is linear
+_PLAIN = 4.0  # standard deviations, within which scaling is linear
 _EXACT_RANK = 256
 
 
@@ -42,6 +39,8 @@ def squash(values: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
+    """Standardises observations of any size and scale, in a way that outliers do not upset."""
+
     centre: Floats
     spread: Floats
     weight: Floats
@@ -99,9 +98,6 @@ class Compression:
         return np.linalg.norm(features - self.mean - (self(features) * self.spreads) @ self.axes, axis=1)
 
 
-# The linear, Gaussian part of a conditional density. The network learns only what this leaves over.
-
-
 _PENALTIES = np.logspace(-10, 2, 25)  # times the number of rows
 _LEAST_IF_WIDE = 1e-4  # with about as many columns as rows, less leaves only rounding in the residuals
 
@@ -146,9 +142,6 @@ def regress(given: Floats, target: Floats) -> tuple[Regression, Floats]:
     return Regression(mean - centre @ slopes, slopes, root(residuals)), residuals
 
 
-# The mixture-density network, and its training.
-
-
 _WIDTH = 96
 _MOST_COMPONENTS, _FEWEST_COMPONENTS, _MEANS = 16, 4, 64  # with many parameters, each component costs much
 _BATCH, _RATE, _DECAY = 192, 6e-3, 0.05
@@ -165,7 +158,7 @@ class Examples(NamedTuple):
 
 
 class Network(nn.Module):
-    """It starts as nearly a standard normal, whatever the input."""
+    """The mixture-density network. It starts as nearly a standard normal, whatever the input."""
 
     def __init__(self, inputs: int, actions: int, size: int) -> None:
         super().__init__()
@@ -240,9 +233,6 @@ def train(training: Examples, held_out: Examples, actions: int, steps: int, seed
     return best
 
 
-# A learned density q(target | given, action): a regression for each action, and one network for all that they miss.
-
-
 _HELD_OUT = 8  # one row in so many
 _AT_ONCE = 20_000
 
@@ -259,6 +249,8 @@ def _stack(parts: Sequence[Examples]) -> Examples:
 
 
 class Conditional:
+    """A learned density q(target | given, action): a regression for each action, and one network for the rest."""
+
     def __init__(self, data: Sequence[Pairs], actions: Floats, steps: int, rng: np.random.Generator) -> None:
         """`data` has an entry for each row of `actions`."""
         spread = actions.std(axis=0)

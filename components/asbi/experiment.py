@@ -46,7 +46,23 @@ class MismatchWarning(UserWarning):
 
 
 class Experiment:
-    """Learns a simulator's parameters from probes that it chooses. It needs neither a likelihood nor a gradient."""
+    """Learns a simulator's parameters from probes that it chooses. It needs neither a likelihood nor a gradient.
+
+    Args:
+        simulate: `simulate(theta[n, d], action[n, k], rng)` returns x[n, m] or x[n, times, channels], with the
+            robot's noise. Rows that raise or are not finite are dropped.
+        low: (d,) the lower bounds of the uniform prior.
+        high: (d,) its upper bounds.
+        actions: (a, k) the probes to choose from.
+        seed: of all random choices.
+        simulations: each round's budget. Raise it if the posterior is wider than the noise explains.
+        min_gain: the least information, in nats, that is worth a probe.
+        method: "asbi" learns the posterior and "alhi" the likelihood. "nsbi" and "nlhi" probe at random.
+        mapper: runs the batches of simulations, as a process pool's `map` does. Every mapper gives the same result.
+
+    Raises:
+        InputError: an argument has the wrong shape, or is out of range.
+    """
 
     def __init__(
         self,
@@ -61,12 +77,6 @@ class Experiment:
         method: str = "asbi",
         mapper: Mapper | None = None,
     ) -> None:
-        """`simulate(theta[n, d], action[n, k], rng)` returns x[n, m] or x[n, times, channels], with the robot's noise.
-
-        The prior is uniform between `low` and `high`, and `actions` is (a, k). `simulations` is each round's budget:
-        raise it if the posterior is wider than the noise explains. `min_gain` is the fewest nats worth a probe.
-        `mapper`, such as a process pool's `map`, runs the batches of simulations. Every mapper gives the same result.
-        """
         box, self._actions = Box.checked(low, high), _checked_actions(actions)
         least = _LEAST_BUDGET * fewest_simulations(len(box.low))
         if not callable(simulate):
@@ -85,14 +95,22 @@ class Experiment:
 
     @property
     def rounds(self) -> tuple[Round, ...]:
+        """One record for each call of `tell`, in order."""
         return self._record.rounds
 
     def ask(self) -> Floats:
-        """The next action, (k,). It is the same until `tell`."""
+        """Choose the action that is expected to teach the most. It stays the same until `tell`.
+
+        Returns:
+            (k,) a row of `actions`.
+
+        Raises:
+            InputError: the simulator returns a wrong shape, or fails too often.
+        """
         return self._actions[self._search().best].copy()
 
     def finished(self) -> bool:
-        """Whether another probe would teach under `min_gain`. Without a search, the last probe is the guide."""
+        """Whether another probe would teach less than `min_gain`. Where no action is scored, the last probe decides."""
         found = self._search()
         gain = found.gains[found.best]
         if gain is None:
@@ -100,9 +118,17 @@ class Experiment:
         return gain < self._min_gain
 
     def tell(self, action: ArrayLike, observation: ArrayLike) -> Round:
-        """Learn from what `action` gave, whether or not it was asked for. NaN marks a missing value.
+        """Update the posterior. If the simulator cannot explain the observation, warn with `MismatchWarning` instead.
 
-        If the simulator cannot explain the observation, this warns, and the belief stays as it was.
+        Args:
+            action: (k,) what was run, whether or not `ask` gave it.
+            observation: (m,) or (times, channels), as one row from the simulator. NaN marks a missing value.
+
+        Returns:
+            The record of this round.
+
+        Raises:
+            InputError: a shape is wrong, the observation is infinite or all NaN, or the simulator fails too often.
         """
         action, observation = numbers("The action", action).ravel(), numbers("The observation", observation)
         if action.shape != self._actions.shape[1:] or not np.isfinite(action).all():
@@ -140,21 +166,46 @@ class Experiment:
         return done
 
     def sample(self, count: int) -> Floats:
-        """(count, d) draws from the present belief, always inside the bounds."""
+        """Draw from the present posterior.
+
+        Args:
+            count: how many draws.
+
+        Returns:
+            (count, d) parameters, always inside the bounds.
+        """
         return self._record.box.theta(self._record.belief.sample(_whole("count", count, 0), self._sampling))
 
     def log_prob(self, theta: ArrayLike) -> Floats:
-        """The present belief's log-density at (..., d) parameters, in their own units."""
+        """Evaluate the present posterior.
+
+        Args:
+            theta: (..., d) parameters, in their own units.
+
+        Returns:
+            (...) log-densities, which are -inf outside the bounds.
+
+        Raises:
+            InputError: the last axis does not have length d.
+        """
         box, theta = self._record.box, np.atleast_1d(numbers("theta", theta))
         if theta.shape[-1] != len(box.low):
             raise InputError(f"theta has the shape {theta.shape}, and there are {len(box.low)} parameters.")
         return box.log_density(self._record.belief, theta.reshape(-1, len(box.low))).reshape(theta.shape[:-1])
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the posterior and the rounds so far to the JSON file `path`."""
         self._record.save(Path(path))
 
     def restore(self, path: str | os.PathLike[str]) -> None:
-        """Go on from what `save` wrote. With the same arguments, the rest is as if it had never stopped."""
+        """Continue a saved experiment. With the same arguments, it goes on as if it had never stopped.
+
+        Args:
+            path: a file that `save` wrote.
+
+        Raises:
+            InputError: the file is unreadable, or was saved with other bounds or another number of actions.
+        """
         saved, own = Record.load(Path(path)), self._record.box
         if not (np.array_equal(saved.box.low, own.low) and np.array_equal(saved.box.high, own.high)):
             raise InputError(

@@ -1,7 +1,7 @@
 """From a belief and an observation to the next belief.
 
-The simulations come in stages, each from the part of the belief that the stage before left in question. So the last
-network has only to be right near the truth, where all is nearly linear.
+The simulations come in stages, each from the region that the stage before could not rule out. So the last
+network need only be right near the true parameters, where all is nearly linear.
 """
 
 import warnings
@@ -21,13 +21,10 @@ from softgate.components.asbi.estimator import Compression, Conditional, Pairs, 
 from softgate.components.asbi.simulation import BlackBox, Simulations
 from softgate.edge.errors import InputError
 
-# Whether the simulator can explain an observation at all.
-
-
 STRANGE = 1.25
 """An observation is unexplained when its strangeness passes this. Among n simulations of its own kind, the chance that
 it passes even 1 is under 4/n."""
-_NEIGHBOURS, _COMPONENTS, _MOST = 3, 8, 3000
+_NEIGHBOURS, _COMPONENTS, _MOST = 3, 8, 3000  # for `strangeness`
 _ROUNDING = 1e-6
 
 
@@ -49,9 +46,6 @@ def strangeness(simulated: Floats, observed: Floats, rng: np.random.Generator) -
         float(score[-1] / max(score[:-1].max(), floor, _ROUNDING))
         for score, floor in zip((nearest, compress.left_out(judged)), floors, strict=True)
     )
-
-
-# Drawing from a density that can only be evaluated, starting from a cloud of points.
 
 
 LogDensity = Callable[[Floats], Floats]
@@ -104,11 +98,6 @@ def temper(
     return points
 
 
-# A belief cut down to where the posterior lies.
-# Within the region it is still proportional to the belief, so what is learnt exactly from its draws needs no
-# correction.
-
-
 _CLOUD, _DRAWS = 8000, 20_000
 _MISSED = 2e-4  # the posterior's mass outside the region
 _WIDER = 1.2
@@ -120,6 +109,11 @@ _LEAST_PRECISION = 0.5  # the share that is kept in any direction
 
 @dataclass(frozen=True, eq=False)
 class Region:
+    """A belief truncated to where the posterior lies, by contours of earlier estimates (the fences).
+
+    Inside, it is still proportional to the belief, so what is learnt exactly from its draws needs no correction.
+    """
+
     belief: Mixture
     fences: tuple[tuple[Mixture, float], ...] = ()
     """Inside, each density's logarithm is at or above its level."""
@@ -175,9 +169,6 @@ class Region:
         fenced = Region(self.belief, (*self.fences, (wide, float(level))))
         kept = cloud[density >= level]
         return Region(self.belief, fenced.fences, walk(np.resize(kept, cloud.shape), fenced.log_density, rng))
-
-
-# The two things that can be learnt from simulations: the posterior, as ASBI does, or the likelihood.
 
 
 _SUMMARIES, _CONTRASTS, _PARTICLES = 8, 200, 1500
@@ -268,9 +259,9 @@ def fewest_simulations(parameters: int) -> int:
 
 
 _STAGES = {1: (1.0,), 2: (0.4, 0.6), 3: (0.25, 0.25, 0.5), 4: (0.18, 0.16, 0.16, 0.5)}
-"""Each one's share of the simulations."""
+"""Each stage's share of the simulations, by the number of stages."""
 _ROUGH_STEPS, _FINE_STEPS = 350, 1200
-_PINNED = 0.7  # of the prior's spread. A vaguer parameter stays in z, where it can stay uniform.
+_PINNED = 0.7  # of the prior's standard deviation. A vaguer parameter stays in z, where it can stay uniform.
 _TAIL_SHARE, _TAIL_WIDTH = 0.005, 2.0  # so that a later probe can bring back what this one wrongly ruled out
 
 
@@ -344,7 +335,7 @@ def _conclude(
 
     def learn(flat: Mask) -> Mixture:
         z = flatten(pool.z, flat)
-        # Turned by a row, the pool gives each network other rows to hold out.
+        # Rolled by a row, the pool gives each network other rows to hold out.
         turned = (Simulations(np.roll(z, by, axis=0), np.roll(pool.x, by, axis=0)) for by in range(networks))
         learnt = (learner([each], action[None], _FINE_STEPS, rng) for each in turned)
         posterior = _mean([each.posterior(observed, region) for each in learnt])

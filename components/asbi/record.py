@@ -21,24 +21,30 @@ class Search:
 
 @dataclass(frozen=True)
 class Round:
+    """What one probe taught."""
+
     action: tuple[float, ...]
+    """(k,) the action that was run."""
     asked: int | None
     """Which of the actions `ask` gave, if it was called."""
     explained: bool
-    """False if the simulator cannot give the observation. The belief is then as it was."""
+    """False if the simulator cannot reproduce the observation. The posterior is then unchanged."""
     strangeness: float
     """How unlike the simulations the observation is, where the strangest of them is 1."""
     learnt: float
-    """Nats: the divergence of the new belief from the old."""
+    """The information gained in nats: the divergence of the new posterior from the old."""
     gains: tuple[float | None, ...]
     """Nats that each action was expected to teach, or None where it was not scored."""
     simulations: int
+    """How many simulations the round ran."""
     failed: int
     """How many of the simulations raised or were not finite."""
 
 
 @dataclass(frozen=True)
 class Record:
+    """The state of an experiment, as `Experiment.save` stores it."""
+
     box: Box
     belief: Mixture
     rounds: tuple[Round, ...] = ()

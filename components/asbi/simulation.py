@@ -13,9 +13,6 @@ from softgate.components.asbi.beliefs import Box, Floats, numbers
 from softgate.components.compute.workers import Mapper, in_turn
 from softgate.edge.errors import InputError
 
-# One batch of simulations, which depends on nothing but what it is given.
-
-
 Simulate = Callable[[Floats, Floats, np.random.Generator], ArrayLike]
 """From parameters (n, d), actions (n, k) and a generator to observations (n, m), or series (n, times, channels)."""
 
@@ -23,6 +20,8 @@ _HOPELESS = 100
 
 
 class Batch(NamedTuple):
+    """Simulations that depend on nothing but these fields, and so can run in any process."""
+
     theta: Floats
     action: Floats
     rng: np.random.Generator
@@ -69,9 +68,6 @@ def _checked(returned: ArrayLike, count: int) -> Floats:
     return x[:, None] if x.ndim == 1 else x
 
 
-# Calling the user's simulator: what fails or is not finite is dropped and counted.
-
-
 _BATCH = 500
 
 
@@ -90,6 +86,8 @@ class Simulations(NamedTuple):
 
 @dataclass
 class BlackBox:
+    """Calls the user's simulator. What fails or is not finite is dropped and counted."""
+
     simulate: Simulate
     box: Box
     rng: np.random.Generator

@@ -16,9 +16,7 @@ from softgate.edge.model.freshness import fresh_readings
 _PENALTIES = 10.0 ** np.arange(-7, 1)
 _DENSE_LAGS, _MOST_LAGS, _MOST_FEATURES = 8, 30, 600
 _MOST_ROWS, _MOST_TICKS = 20_000, 1_000_000
-_BEYOND = (
-    0.25  # of a sensor's range in the logs. A rollout goes no further: a runaway would flatter the gate.
-)
+_BEYOND = 0.25  # of a sensor's logged range. Rollouts are clipped there: a runaway would flatter the gate.
 _TUNING_CASES = 120
 
 
@@ -32,7 +30,7 @@ def spaced_lags(history: int, channels: int) -> NDArray[np.int64]:
 
 @dataclass(frozen=True)
 class Arx:
-    """It sees what a logger shows, each channel's latest reading, scaled by `centre` and `spread` (S + C,)."""
+    """Its inputs are each channel's latest reading, standardised by `centre` and `spread` (S + C,)."""
 
     sentinels: tuple[tuple[float, ...], ...]
     lags: NDArray[np.int64]
@@ -119,7 +117,7 @@ def _fit_paths(corpus: Corpus, channels: Channels, lags: NDArray[np.int64]) -> l
 
 
 def _error(arx: Arx, cases: Sequence[Case]) -> float:
-    """The sum of squares in spreads."""
+    """The sum of squared errors, in standard deviations."""
     if not cases:
         return 0.0
     misses = arx.forecast(cases) - np.array([case.truth for case in cases])

@@ -1,6 +1,6 @@
 """Whether readings fall inside the predicted regions as often as promised.
 
-All of it works on deviates: a reading's miss, mapped through its predicted distribution so that it is standard normal
+All of it works on deviates: a reading's error, mapped through its predicted distribution so that it is standard normal
 if the model is right. Whitened by the predicted correlations, the deviates of k sensors have a joint region that is a
 ball, whose squared radius is a quantile of χ² with k degrees of freedom.
 """

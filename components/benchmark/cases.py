@@ -13,14 +13,11 @@ from softgate.edge.model.freshness import fresh_readings
 from softgate.edge.model.linear import LinearModel
 from softgate.edge.runtime.gate import Gate
 
-# A sample of long logs, so that fitting a baseline costs the same however many hours there are.
-
-
 _PIECES = 50
 
 
 def excerpts(corpus: Corpus, most_ticks: int, shortest: int) -> Corpus:
-    """Evenly spaced stretches, about `most_ticks` in all. None is cut to less than `shortest` ticks."""
+    """Evenly spaced stretches, about `most_ticks` in all and none cut below `shortest`, to bound a fit's cost."""
     if corpus.ticks <= most_ticks:
         return corpus
     length = max(most_ticks // _PIECES, shortest)
@@ -41,6 +38,8 @@ _JOINT_ROWS = 41
 
 @dataclass(frozen=True)
 class Case:
+    """One forecast to score."""
+
     window: Episode
     """The rows that the model sees, then the `ahead` rows that it must forecast from their commands."""
     truth: NDArray[np.float64]
@@ -57,7 +56,7 @@ class Case:
 
 
 class Forecasts(NamedTuple):
-    """(cases, ahead, S) each, but for the last."""
+    """Student-t forecasts. `mean`, `std` and the degrees of `freedom` are (cases, ahead, S)."""
 
     mean: NDArray[np.float64]
     std: NDArray[np.float64]
@@ -77,7 +76,7 @@ def choose_cases(
     """Evenly spaced forecasts, `ahead` ticks long and in time order.
 
     Each ends on the nearby row with the most fresh readings, so that slow sensors are scored too. `horizon` is
-    the model's, in ticks. Wild readings are not scored: one would swamp every model's error alike.
+    the model's, in ticks. Gross outliers are not scored: one would swamp every model's error.
     """
     sensors, interval = len(corpus.sensors), int(channels.interval.max())
     centre, spread = channels.centre[:sensors], channels.spread[:sensors]
@@ -132,8 +131,8 @@ def draw_from(
     correlation: NDArray[np.float64],
     noise: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """Misses as the gate predicts them, from independent standard normal `noise` (..., S)."""
+    """Forecast errors drawn from the gate's distribution, given independent standard normal `noise` (..., S)."""
     normal = (np.linalg.cholesky(correlation) @ noise[..., None])[..., 0]
-    # Wallace's map, which the gate scores by, in reverse.
+    # The inverse of Wallace's approximation, by which the gate turns Student-t values into normal ones.
     size = normal * (8 * freedom + 3) / (8 * freedom + 1)
     return std * np.copysign(np.sqrt((freedom - 2) * np.expm1(size**2 / freedom)), normal)

@@ -12,19 +12,21 @@ from softgate.edge.json_file import JsonFormat
 FORMAT = JsonFormat(2, "`softgate run` writes a new certificate.")
 
 Outcome = Literal["passed", "failed", "not_enough_data", "withdrawn"]
-"""The last is a failure that costs the gate a capability, and not its release."""
+"""A withdrawn check has failed. The gate loses that capability, but may still be released."""
 Verdict = Literal["certified", "provisional", "refused"]
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "withdrawn", "not_enough_data", "passed")
 
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of one release check."""
+
     name: str
     outcome: Outcome
     detail: str
     """What was measured, against which limit, and what more is needed."""
     capability: str | None = None
-    """What the check vouches for; None if it is about the gate as a whole."""
+    """The capability that it certifies; None if it is about the gate as a whole."""
     cause: str | None = None
     """Of a failure: the logs and the channels in which it shows most."""
     remedy: str | None = None
@@ -60,6 +62,8 @@ class SealedLook:
 
 @dataclass(frozen=True)
 class Certificate:
+    """The release checks of the bundle with that digest."""
+
     digest: str
     checks: tuple[Check, ...]
     scored_on: str = "validation"
@@ -76,7 +80,7 @@ class Certificate:
 
     @property
     def capabilities(self) -> dict[str, Outcome]:
-        """Each one's worst check. One that has none does not apply to this robot, and is left out."""
+        """Each capability's worst outcome. One with no checks does not apply to this robot, and is left out."""
         checks = {name: [each for each in self.checks if each.capability == name] for name in CAPABILITIES}
         return {name: worst(own).outcome for name, own in checks.items() if own}
 
@@ -102,15 +106,14 @@ class Certificate:
             return cls(stored["digest"], checks, stored["scored_on"], look)
 
 
-# What the seal says about one candidate, in words and numbers that a page or a terminal can show.
-
-
 SealState = Literal["scored", "not_scored", "waiting"]
 """scored: on the sealed logs. not_scored: it has not passed validation. waiting: no seal can score it."""
 
 
 @dataclass(frozen=True)
 class SealSummary:
+    """A candidate's result on the seal, for a page or a terminal."""
+
     state: SealState
     finding: str
     """One sentence that says what happened."""
@@ -123,7 +126,7 @@ class SealSummary:
     retires_on: date | None
     """None until its first look, and once it has retired."""
     checks: tuple[Check, ...] = ()
-    """The release checks on the sealed logs alone. The certificate's own checks are the worse of both parts'."""
+    """The release checks on the sealed logs alone. The certificate's own checks are the worse of both sets'."""
     drift: tuple[str, ...] = ()
     """A sentence for each figure on which the validation and the sealed logs disagree."""
     remedy: str | None = None

@@ -22,6 +22,8 @@ _SAMPLE_TICKS, _PIECE_TICKS = 20_000, 2000
 
 @dataclass(frozen=True)
 class HeldOut:
+    """A gate, and the healthy `logs` and `worn` runs that it has not learned from."""
+
     gate: Gate
     learned: Corpus
     """The healthy logs that the gate has learned from."""
@@ -30,7 +32,7 @@ class HeldOut:
 
 
 class Units:
-    """The unit of chance: the day where the logs have three, and else the run."""
+    """Numbers the independent samples, for confidence bounds: days if the logs have three or more, and else runs."""
 
     def __init__(self, logs: Iterable[Corpus]) -> None:
         episodes = [episode for each in logs for episode in each.episodes]
@@ -47,7 +49,7 @@ class Units:
 
 
 def familiar(held_out: HeldOut) -> HeldOut:
-    """Without the runs whose work only this fold has. Its gate calls them unfamiliar, and the shipped gate does not."""
+    """Leave out runs whose work no other fold has: they are unfamiliar to this gate, but not to the shipped one."""
 
     def is_familiar(episode: Episode) -> bool:
         reasons = []

@@ -30,7 +30,7 @@ class Replay:
     white: NDArray[np.float32]
     """The same, whitened."""
     evidence: NDArray[np.float32]
-    """The highest wear evidence, over its limit: more than 1 raises the alarm."""
+    """The highest wear evidence, as a share of its threshold: more than 1 raises the alarm."""
     suspects: tuple[tuple[int, Suspect], ...]
     """Each new suspect, and the cycle that named it."""
     notices: dict[str, int]
@@ -66,7 +66,7 @@ class Replay:
 
 
 def replay(gate: Gate, episodes: Iterable[Episode]) -> Replay:
-    """Row k's sensors go with row k-1's command. The gate is reset before each episode, and keeps its evidence."""
+    """Run the gate over the episodes. It is reset before each, but keeps its evidence of wear."""
     recordings, first, serial = [], 0, gate.engine.machine.monitor.serial[0]
     before = gate.notices
     suspects = [(0, suspect)] if (suspect := gate.engine.suspect()) else []

@@ -6,26 +6,24 @@ from pydantic import Field, model_validator
 
 from softgate.components.settings import Section
 
-# The limits that the maintenance monitor must meet.
-
 
 class WearReleaseSettings(Section):
     min_caught_share: float = Field(default=0.7, ge=0, le=1)
     """The least share of worn runs with no alarm before the onset, and one before the limit."""
     max_delay_ratio: float = Field(default=1.25, gt=0)
-    """The alarm's delay over that of a tuned ARX CUSUM, and of a plain chart, with as many false alarms."""
+    """The most for the alarm's delay divided by a tuned ARX CUSUM's, or a plain chart's, at equal false alarms."""
     min_named_share: float = Field(default=0.7, ge=0, le=1)
-    """The least share of the alarms that name a kind whose part and kind are right, 30 s on."""
+    """The least share of named faults whose part and kind are right, 30 s after the alarm."""
     min_time_left_coverage: float = Field(default=0.7, ge=0, le=1)
     """The least share of true times left that lie inside their 90% intervals."""
     max_interval_score_ratio: float = Field(default=1.25, gt=0)
-    """Those intervals' score over that of the best constant interval."""
+    """The most for those intervals' score (width plus misses), divided by that of the best fixed interval."""
     min_cosine: float = Field(default=0.5, ge=-1, le=1)
-    """Between the forecast and the true effect of wear, for each kind."""
+    """The least cosine between the forecast and the true effect of wear, for each kind."""
     max_size_factor: float = Field(default=2.5, gt=1)
     """The most by which the forecast effect may be too large or too small, for each kind."""
     max_realism_auc: float = Field(default=0.6, ge=0.5, le=1)
-    """Of a classifier between real logs and augmented ones with no wear."""
+    """The highest AUC of a classifier that tells real logs from synthetic copies with zero wear."""
 
 
 class BenchmarkSettings(Section):
@@ -43,25 +41,25 @@ class ReleaseSettings(Section):
     """A candidate that clearly breaks one of these limits is refused, and cannot become champion."""
 
     max_error_ratio: float = Field(default=1.25, gt=0)
-    """Forecast error, over that of the better for each sensor of ARX and holding the last reading."""
+    """Forecast error divided by the baseline's: for each sensor, the better of ARX and holding the last reading."""
     min_coverage: float = Field(default=0.80, ge=0, le=1)
     """The least share of readings inside the forecasts' 90% intervals."""
     max_coverage: float = Field(default=0.97, ge=0, le=1)
     """The largest such share."""
     max_calibration_error: float = Field(default=0.1, gt=0, le=1)
-    """The mean gap between promised and observed coverage. 0.1 is a spread that is wrong by about a third."""
+    """The mean gap between promised and observed coverage. At 0.1, the predicted σ is wrong by about a third."""
     max_joint_calibration_error: float = Field(default=0.3, gt=0, le=1)
     """The same for all sensors at once, by the correlations that the gate predicts."""
     max_tail_share: float = Field(default=0.02, gt=0, le=1)
     """The share of readings outside their 99.9% intervals."""
     max_distance: float = Field(default=0.05, gt=0, le=1)
-    """From the gate's trajectories to the robot's, in shape and in latent state: 0 is alike, 1 wholly apart."""
+    """The distance of simulated from real trajectories, in shape and network state: 0 is alike, 1 wholly apart."""
     max_energy_ratio: float = Field(default=1.1, gt=0)
-    """The student's energy score over the teacher's."""
+    """The student's energy score divided by the teacher's."""
     min_trust_share: float = Field(default=0.85, ge=0, le=1)
     """The least share of healthy cycles spent in trust."""
     max_false_alarms_per_hour: float = Field(default=0.5, gt=0)
-    """What must be shown at 95% confidence."""
+    """The logs must show, at 95% confidence, that false alarms are no more frequent than this."""
     max_alarm_delay_s: float | None = Field(default=None, gt=0)
     """Time to notice a robot that moves twice as far as it should; null means 120 s, more for slow sensors."""
     max_step_share: float = Field(default=0.2, gt=0, le=1)

@@ -12,9 +12,6 @@ from scipy.spatial.distance import cdist
 
 from softgate.components.benchmark.certificate import Check
 
-# Figures with the uncertainty that short logs, and runs that differ, leave in them.
-
-
 _MOST_BATCHES = 20
 _CONFIDENCE = 0.95
 
@@ -33,7 +30,7 @@ class Estimate:
 
 
 def batch_count(independent: float, length: int) -> int:
-    """How many batches a series is cut into, so that they are as good as unrelated."""
+    """How many batches a series is cut into, so that they are as good as independent."""
     return int(min(independent, _MOST_BATCHES, length))
 
 
@@ -46,9 +43,9 @@ class Sampling(NamedTuple):
     """Where a series in time order came from."""
 
     independent: float
-    """How many unrelated stretches it holds, if its runs are all alike."""
+    """How many independent stretches it holds, if its runs are all alike."""
     units: NDArray[np.int64] | None = None
-    """Each entry's unit of chance: its day, or its run."""
+    """The independent sample that each entry belongs to: its day, or its run."""
     figures: int = 1
     """How many figures the worst will be picked from."""
 
@@ -92,9 +89,6 @@ def poisson_rate(count: int, exposure: float) -> Estimate:
     )
 
 
-# Holding a figure to its limits. It fails only when it is outside them at 95% confidence.
-
-
 _MOST_GROWTH = 100.0
 
 
@@ -109,6 +103,7 @@ class Scored(Protocol):
 
 
 def spoken(seconds: float) -> str:
+    """A duration as text, in s, min or h."""
     if math.isinf(seconds):
         return "never"
     if seconds < 300:
@@ -117,6 +112,7 @@ def spoken(seconds: float) -> str:
 
 
 def within(name: str, figure: Estimate, least: float, most: float, detail: str, card: Scored) -> Check:
+    """Check a figure against its limits. It fails only when it is outside them at 95% confidence."""
     if figure.low is None or figure.high is None:
         growth = 4.0
     elif least <= figure.value <= most:
@@ -131,18 +127,15 @@ def within(name: str, figure: Estimate, least: float, most: float, detail: str, 
     return Check(name, "not_enough_data", f"{detail} {more}")
 
 
-# Bounds on figures that come from a few runs, which may share their rows.
-
-
 Item = TypeVar("Item")
 
-_DOUBT = 0.05
+_DOUBT = 0.05  # the chance outside a one-sided bound
 _RESAMPLES = 200
-_FEWEST = 3
+_FEWEST = 3  # items for a bootstrap
 
 
 def share(hits: Sequence[bool], independent: float = math.inf) -> Estimate:
-    """Exact binomial bounds, for a sample that is worth `independent` unrelated runs at the most."""
+    """Exact binomial bounds, for a sample that is worth at most so many `independent` runs."""
     if not len(hits):
         return Estimate(math.nan, None, None)
     value, count = float(np.mean(hits)), min(len(hits), independent)
@@ -164,14 +157,6 @@ def resampled(
     return Estimate(value, min(low, value), max(high, value))
 
 
-# How far apart two sets of points lie, when they come in pairs and neighbouring pairs are correlated.
-# With X from the model and Y from the robot, the distance is the energy distance over its largest possible value:
-#     (2 E|X - Y| - E|X - X'| - E|Y - Y'|) / (2 E|X - Y|)
-# It is 0 when the two distributions are the same, and nears 1 as they part. The series is cut into blocks, and only
-# points of different blocks, half a block or more apart, are compared: neither the pairing nor the correlation biases
-# it.
-
-
 _SHUFFLES = 2000
 _FEWEST_BLOCKS = 3
 _SMALLEST_SCALE = 0.1  # of the median: a feature that hardly varies would otherwise decide everything
@@ -179,6 +164,14 @@ _SMALLEST_SCALE = 0.1  # of the median: a feature that hardly varies would other
 
 @dataclass(frozen=True)
 class Distance:
+    """The energy distance between the model's points X and the robot's Y, as a share of its largest possible value.
+
+        (2 E|X - Y| - E|X - X'| - E|Y - Y'|) / (2 E|X - Y|)
+
+    It is 0 for equal distributions, and nears 1 as they separate. The points come in pairs, and neighbouring pairs
+    are correlated. To avoid that bias, only points in different blocks and half a block or more apart are compared.
+    """
+
     estimate: Estimate
     floor: float
     """Real against real: the mean distance between two halves of the robot's own points, split by blocks."""
@@ -200,7 +193,7 @@ def _share(cross: NDArray[np.float64], within: NDArray[np.float64]) -> NDArray[n
 def paired_distance(
     model: NDArray[np.float64], real: NDArray[np.float64], independent: float, rng: np.random.Generator
 ) -> Distance:
-    """Both are (pairs, features) in time order, and hold about `independent` unrelated stretches."""
+    """Both are (pairs, features) in time order, and hold about so many `independent` stretches."""
     model, real = _standardised(model, real), _standardised(real, real)
     measurable = batch_count(independent, len(real))
     blocks = max(measurable, 2)
@@ -248,8 +241,7 @@ def pooled_distance(parts: Sequence[Distance]) -> Distance:
     return Distance(
         Estimate(value, max(value - margin, 0.0), value + margin),
         float(np.mean([each.floor for each in parts])),
-        float(
-            special.chdtrc(2 * len(parts), -2 * np.log([each.p_value for each in parts]).sum())
-        ),  # Fisher's
+        # Fisher's method
+        float(special.chdtrc(2 * len(parts), -2 * np.log([each.p_value for each in parts]).sum())),
         sum(each.blocks for each in parts),
     )

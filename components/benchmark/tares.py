@@ -28,7 +28,7 @@ def tare_rows(model: Model, episodes: Sequence[Episode]) -> list[TareRows]:
 
 
 def tare_for(model: Model, episodes: Sequence[Episode]) -> Tare | None:
-    """On the start of the first episode that allows one, as a person would try again. None if none does."""
+    """A tare from the start of the first episode that allows one, as a person would retry. None if none does."""
     for first in range(min(len(episodes), _MOST_TRIES)):
         with suppress(InputError):
             require_fit_for_tare(model, rows := tare_rows(model, episodes[first:]))
@@ -37,7 +37,7 @@ def tare_for(model: Model, episodes: Sequence[Episode]) -> Tare | None:
 
 
 def tared(model: Model, corpus: Corpus, known: Collection[str], scratch: Path | None = None) -> Corpus:
-    """Each mounting that the model has not `known` is tared on its start, so that scores include a tare's own error.
+    """Tare each mounting that is not among those `known` on its start, so that scores include a tare's own error.
 
     One that is too short for a tare keeps the alignment that the split gave it.
     """

@@ -135,7 +135,7 @@ def _clearest_tick(gate: Gate, episodes: Sequence[Episode], wear: Wear) -> int:
 def what_if(
     gate: Gate, teacher: "Teacher | None", episodes: Sequence[Episode], wear: Wear, at_s: float | None
 ) -> WhatIf:
-    """`at_s` is in operating time. None chooses the moment at which the wear shows most clearly."""
+    """Forecast the sensors with and without `wear`, from `at_s` in operating time or else the clearest moment."""
     last_s = (sum(map(len, episodes)) - 1) / gate.rate_hz
     if at_s is not None and not 0 <= at_s < last_s:
         raise InputError(

@@ -1,7 +1,7 @@
 """Whether a model has learned wear as normal.
 
-One that has takes the healthy reference for a robot with less than no wear: its residuals there lie along a fault's
-signature, with the sign reversed.
+To such a model the healthy reference seems to have negative wear: its residuals there lie along a fault's signature,
+with the sign reversed.
 """
 
 from collections.abc import Sequence
@@ -67,8 +67,8 @@ def _learned(fault: Fault, reference: Estimate, later: Estimate | None) -> Estim
 def measure_drift(
     references: Sequence[tuple[Bundle, Corpus]], later: Sequence[tuple[Bundle, Corpus]]
 ) -> Drift | None:
-    """The fault that the models have learned most of. Each comes with logs that it never trained on: the reference's,
-    and in `later` those added since. On logs that it has learned, a model would not show its bias."""
+    """The fault that the models have learned most of. Each model comes with logs that it never trained on, as only
+    those show its bias: the healthy reference's, and in `later` those added since."""
     if not (seen := _severities(references)):
         return None
     since, duration_s = _severities(later), sum(logs.duration_s for _, logs in references)
@@ -82,6 +82,7 @@ def measure_drift(
 
 
 def drift_of_folds(folds: Sequence[HeldOut], reference: Corpus) -> Drift | None:
+    """`measure_drift` for each fold's gate, on the logs that the fold held out."""
     spans = spans_of(reference.episodes)
     first, later = (
         [(each.gate.engine.bundle, within(spans, each.logs, inside)) for each in folds]

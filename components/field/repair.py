@@ -1,4 +1,4 @@
-"""Holding a short log from after a repair to the gate's healthy reference."""
+"""Checking a short log from after a repair against the gate's healthy reference."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -24,12 +24,12 @@ from softgate.edge.runtime.gate import Gate
 Answer = Literal["restored", "still faulty", "changed"]
 
 _SHORTEST_HORIZONS = 60
-_LEAST_MOTION = 0.3  # of a command's spread in training
+_LEAST_MOTION = 0.3  # of a command's standard deviation in training
 _MOST_UNJUDGED, _LEAST_TRUST = 0.3, 0.5
 _SIZES = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0)
 _AS_A_NEW_PART_MAY_BE = {name for name, kind in KINDS.items() if kind.differs_when_new}
-_ON_ITS_WAY = 0.7  # of the evidence that raises the alarm: one fault is asked about, so less will do
-_OWN_MARGIN = 0.6  # of its usual one, for the same reason
+_NEAR_ALARM = 0.7  # of the alarm's threshold: only one fault is tested, so less evidence is enough
+_OWN_MARGIN = 0.6  # of that fault's usual margin, for the same reason
 
 
 class Repair(NamedTuple):
@@ -68,10 +68,10 @@ def check_repair(
     commands: Mapping[str, str],
     augmenter: Augmenter | None = None,
 ) -> Finding:
-    """`commands` gives each part's command, where the two have different names."""
+    """Whether the log shows a restored robot. `commands` gives each part's command, where their names differ."""
     part = repair.fault and repair.fault.part
-    _require_telling(bundle, episodes, commands.get(part, part) if part else None)
-    gate = Gate(_asking_about(bundle, repair.fault), recalibrate=False)
+    _require_informative(bundle, episodes, commands.get(part, part) if part else None)
+    gate = Gate(_focused_on(bundle, repair.fault), recalibrate=False)
     if gate.poses:
         try:
             gate.tare_on(tare_rows(bundle.model, episodes))
@@ -83,7 +83,7 @@ def check_repair(
     peak, suspect = float(seen.evidence.max()), seen.suspect
     if suspect is None:
         _require_judged(seen)
-        if repair.fault and _on_its_way(gate, repair.fault):
+        if repair.fault and _near_alarm(gate, repair.fault):
             return Finding("still faulty", Suspect(*repair.fault), peak, gate.offsets)
         _require_trusted(seen)
         faintest = _faintest(gate, episodes, repair.fault, augmenter)
@@ -101,14 +101,14 @@ def check_repair(
     return Finding(_answer(suspect, repair), suspect, peak, gate.offsets)
 
 
-def _on_its_way(gate: Gate, fault: Fault | None) -> bool:
-    return fault in gate.faults and evidence_levels(gate.engine)[gate.faults.index(fault)] > _ON_ITS_WAY
+def _near_alarm(gate: Gate, fault: Fault | None) -> bool:
+    return fault in gate.faults and evidence_levels(gate.engine)[gate.faults.index(fault)] > _NEAR_ALARM
 
 
 def _faintest(
     gate: Gate, episodes: Sequence[Episode], fault: Fault | None, augmenter: Augmenter | None
 ) -> Faintest:
-    """Found by laying ever more of it on the log itself."""
+    """Add ever more of the change to the log itself, until the gate finds it."""
     imitated, rng = augmenter is not None and fault in augmenter.faults, np.random.default_rng(0)
 
     def changed(episode: Episode, size: float) -> Episode:
@@ -122,7 +122,7 @@ def _faintest(
 
     def shows(size: float) -> bool:
         gate.acknowledge()
-        return bool(replay(gate, [changed(each, size) for each in episodes]).suspect) or _on_its_way(
+        return bool(replay(gate, [changed(each, size) for each in episodes]).suspect) or _near_alarm(
             gate, fault
         )
 
@@ -133,7 +133,7 @@ def _faintest(
     return Faintest("fault" if imitated else "gain", size)
 
 
-def _asking_about(bundle: Bundle, fault: Fault | None) -> Bundle:
+def _focused_on(bundle: Bundle, fault: Fault | None) -> Bundle:
     limits = bundle.thresholds.faults
     margin = limits.margin * [_OWN_MARGIN if each == fault else 1.0 for each in bundle.model.faults]
     return replace(bundle, thresholds=replace(bundle.thresholds, faults=limits._replace(margin=margin)))
@@ -165,7 +165,7 @@ def _require_trusted(seen: Replay) -> None:
         )
 
 
-def _require_telling(bundle: Bundle, episodes: Sequence[Episode], command: str | None) -> None:
+def _require_informative(bundle: Bundle, episodes: Sequence[Episode], command: str | None) -> None:
     model, ticks = bundle.model, sum(map(len, episodes))
     if ticks < (needed := _SHORTEST_HORIZONS * (len(model.prior.error) - 1)):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Replaying new logs on the champion before anything learns from them. Whoever calls a log healthy can be wrong."""
+"""Replaying new logs on the champion before training on them, since a log that is called healthy may not be."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
@@ -28,6 +28,7 @@ class SuspectLog(NamedTuple):
 
 
 def logs_of(corpus: Corpus, digests: Collection[str]) -> list[Log]:
+    """The episodes of each log with one of those digests."""
     logs: dict[str, dict[int, Episode]] = {}
     for episode in corpus.episodes:
         if (origin := origin_of(episode)).digest in digests:
@@ -46,7 +47,7 @@ def _passes_to_tell(seen: Replay) -> int:
 
 
 class Screen:
-    """A gate that meets each log as it would on the robot: tared, unless the log is of its own zero's mounting."""
+    """A gate that meets each log as on the robot: tared first, unless the log is from the gate's reference mounting."""
 
     def __init__(self, bundle: Bundle, corpus: Corpus) -> None:
         self.gate, self.model = Gate(bundle, recalibrate=False), bundle.model
@@ -54,7 +55,7 @@ class Screen:
         self._home = {e.mounting for e in corpus.episodes if zero and origin_of(e).digest.startswith(zero)}
         self._tares: dict[str, Tare | None] = {}
         self.unheard: list[Log] = []
-        """The logs that `doubts` has passed, although the monitor could not listen to a long stretch of them."""
+        """The logs that `doubts` has passed, although the monitor gathered no evidence over a long stretch of them."""
 
     def _tare(self, log: Log) -> Tare | None:
         """None where one is needed, and neither this log nor an earlier one of its mounting allows it."""
@@ -78,7 +79,7 @@ class Screen:
         return None if remounted else seen.suspect
 
     def doubts(self, logs: Iterable[Log]) -> list[SuspectLog]:
-        """Each log alone, and then the quiet ones in a row, since wear can be too faint for one short log."""
+        """The logs that look worn. The quiet ones are also replayed in a row: wear can be too faint for one log."""
         found, quiet = [], []
         for log in logs:
             seen = self.replay(log)

@@ -31,6 +31,7 @@ class _Verdicts(NamedTuple):
 
 
 def serial_of(log: Path) -> int:
+    """A recording's number in its recorder's series."""
     return int(log.name[:8])
 
 
@@ -60,9 +61,9 @@ def holds_alarm(log: Path) -> bool:
 def clear_stretches(
     logs: Sequence[Path], wanted: Sequence[Path], clear_s: float
 ) -> Iterator[tuple[Path, list[Stretch]]]:
-    """For each of `wanted` that enough operation has followed. `logs` is all of one recorder's, in order.
+    """The healthy stretches of each log in `wanted`, once `clear_s` of operation has followed it.
 
-    A log that is missing from the series may have held an alarm, and counts as one.
+    `logs` is all of one recorder's, in order. A missing log counts as an alarm, as it may have held one.
     """
     known: dict[int, _Verdicts] = {}
     by_serial = {serial_of(log): log for log in logs}

@@ -1,1 +1,1 @@
-"""The engine at work on a robot: probes are command profiles, and observations are logs."""
+"""ASBI applied to a robot: probes are command profiles, and observations are logs."""

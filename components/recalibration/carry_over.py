@@ -38,6 +38,8 @@ def _difference(before: Floats, after: Floats) -> Floats:
 
 
 class Carrier:
+    """Adjusts an episode for each accepted change that came after it."""
+
     def __init__(self, accepted: Sequence[Acceptance], training: Corpus, root: Path) -> None:
         sample = replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_TICKS, _PIECE_TICKS)))
         self._sensing, self._settling = SensorResponse.of(sample), round(_SETTLING_S * training.rate_hz)

@@ -10,9 +10,6 @@ from softgate.components.asbi.beliefs import Floats
 from softgate.components.asbi.record import Record, Round
 from softgate.components.recalibration.settings import Parameter
 
-# What has changed: the posterior beside that of the healthy robot, in physical units.
-
-
 _FALSE_CHANGE = 0.02  # the chance of naming any parameter that has not changed
 _LEAST_SHARE = 0.05  # of its range
 
@@ -31,6 +28,8 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
+    """One parameter's posterior now and on the healthy robot, in physical units."""
+
     name: str
     unit: str
     part: str | None
@@ -89,7 +88,7 @@ class Findings:
 
     @property
     def sound(self) -> bool:
-        """One probe that the simulator cannot explain puts its answer to the others in doubt too."""
+        """Whether the simulator explains every probe. One that it cannot explain puts the others in doubt too."""
         return all(each.explained for each in self.rounds)
 
     @property
@@ -112,7 +111,7 @@ class Findings:
         return dict(zip(self.parameters, some[near].mean(axis=0).tolist(), strict=True))
 
     def draws_of_healthy(self, accepted: bool) -> list[dict[str, float]]:
-        """The posterior, but what has changed stays as it was until that is accepted."""
+        """Draws from the present posterior. Changed parameters keep their healthy values unless `accepted`."""
         changed = {each.name for each in self.changes if each.changed and not accepted}
         draws = np.where([name in changed for name in self.parameters], self.healthy, self.now)[:_FIT_DRAWS]
         return [dict(zip(self.parameters, row, strict=True)) for row in draws.tolist()]

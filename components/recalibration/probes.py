@@ -13,9 +13,6 @@ from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.edge.errors import InputError
 
-# Finding a probe in the log that was recorded while it ran.
-
-
 _MOST_OFF = 0.2  # RMS, as a share of how far the probe moves
 
 
@@ -43,9 +40,6 @@ def find_probe(episodes: Sequence[Episode], probe: Floats, log: str, name: str) 
     return best
 
 
-# The command profiles to choose from. Each starts and ends at rest, and keeps within the safe limits throughout.
-
-
 _PROBE_S, _FEWEST_TICKS, _SHORTEST = 4.0, 100, 24
 _SINGLES, _SCRAMBLES, _HOLDS = 4, 2, 8
 _AS_LOGGED = 0.05  # of each command's range
@@ -54,7 +48,7 @@ _RETURN = 0.9  # of the probe, after which it heads for rest
 
 @dataclass(frozen=True, eq=False)
 class SafeLimits:
-    """Each is (commands,)."""
+    """What a probe may command. `low`, `high` and `step` are (commands,)."""
 
     low: Floats
     high: Floats
@@ -80,7 +74,7 @@ class SafeLimits:
 
     @classmethod
     def of(cls, sample: Corpus, settings: RecalibrateSettings) -> "SafeLimits":
-        """What is not set is what the robot has done before."""
+        """A limit that the settings leave open is taken from what the robot has done in the logs."""
         if unknown := set(settings.safe) - set(sample.steered):
             raise InputError(
                 f"params.yaml: recalibrate.safe names {min(unknown)}, which is none of {', '.join(sample.steered)}."
@@ -103,6 +97,7 @@ class SafeLimits:
 
 
 def probe_ticks(settings: RecalibrateSettings, rate_hz: float) -> int:
+    """A probe's length in ticks."""
     if settings.probe_s is None:
         return max(round(_PROBE_S * rate_hz), _FEWEST_TICKS)
     if settings.probe_s * rate_hz < _SHORTEST:
@@ -161,7 +156,7 @@ def _limited(wanted: Floats, limits: SafeLimits) -> Floats:
 
 
 def make_probes(names: tuple[str, ...], limits: SafeLimits, ticks: int) -> dict[str, Floats]:
-    """By name, (ticks, commands). No two are the same."""
+    """Distinct profiles by name, (ticks, commands). Each starts and ends at rest, and keeps within the limits."""
     span, time = limits.high - limits.low, np.arange(ticks)[:, None] / ticks
     rest = np.divide(limits.rest - limits.low, span, out=np.zeros_like(span), where=span > 0)
     probes: dict[str, Floats] = {}

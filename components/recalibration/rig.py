@@ -1,4 +1,4 @@
-"""Between the engine and a robot: an action stands for a command profile, and an observation sums up a log.
+"""Between an `Experiment` and a robot: an action stands for a command profile, and an observation sums up a log.
 
 No simulator is exact. Each simulated run gets random errors of the size of the tolerance (a gain, an offset and
 a lag on each sensor, and noise on each value that grows with its pace), so the posterior is no surer than it deserves.
@@ -66,13 +66,13 @@ class Rig:
         return list(self.probes)[int(action[-1])]
 
     def observe(self, episode: Episode, settling: int = 0) -> tuple[Floats, Floats]:
-        """A recorded run's action and observation. Its first `settling` ticks only bring the simulator along."""
+        """A recorded run's action and observation. Its first `settling` ticks only let the simulator catch up."""
         readings = _known_readings(episode.sensors, self._sentinels)[None, settling:]
         means = np.where(_window_means(1.0 * np.isnan(readings)) > 0.5, np.nan, _window_means(readings))
         return self._action(filled(episode.commands), settling), means[0]
 
     def simulate(self, theta: Floats, action: Floats, rng: np.random.Generator) -> Floats:
-        """The engine gives one action at a time."""
+        """(n, windows, S) observations. All rows of `action` are the same."""
         commands, settling = self._profiles[action[0].tobytes()]
         rows = max(_VALUES_AT_ONCE // (len(commands) * self.simulator.sensors), 1)
         batches = (self.simulator(theta[at : at + rows], commands, rng) for at in range(0, len(theta), rows))

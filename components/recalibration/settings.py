@@ -37,7 +37,7 @@ class RecalibrateSettings(Section):
     simulator: Name | Program | None = None
     """ "tentacle", a function as "sim.py:respond", or a program as ["./sim", "--fast"]."""
     parameters: dict[Name, Parameter] = Field(default={})
-    """Those of your own simulator, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}."""
+    """Your own simulator's parameters, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}."""
     robot: Name | None = None
     """What runs a probe: a function as "rig.py:run", or "stand-in"; null hands out a file and waits for its log."""
     stand_in_wear: list[StandInWear] = Field(default=[])
@@ -49,10 +49,10 @@ class RecalibrateSettings(Section):
     probe_s: float | None = Field(default=None, gt=0)
     """How long a probe lasts; null means 4 s or 100 ticks, whichever is longer."""
     max_probes: int = Field(default=5, ge=1, le=100)
-    """It stops after so many."""
+    """A recalibration stops after this many probes."""
     min_gain: float = Field(default=0.5, ge=0)
-    """It stops sooner if the best probe would teach fewer nats than this."""
+    """It stops sooner if the best probe would give less information than this, in nats."""
     simulations: int = Field(default=10_000, ge=200)
-    """For each probe. Lower it for a slow simulator."""
+    """The simulations for each probe. Lower it for a slow simulator."""
     tolerance: float = Field(default=0.05, gt=0, le=1)
-    """How far the simulator may be off, as a share of each sensor's spread. Raise it if sound logs go unexplained."""
+    """How far the simulator may be off, in each sensor's standard deviations. Raise it if good logs go unexplained."""

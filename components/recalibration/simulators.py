@@ -1,4 +1,4 @@
-"""The simulator that `params.yaml` names, speaking in the workspace's channels."""
+"""The simulator that `params.yaml` names, with the workspace's commands and sensors."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

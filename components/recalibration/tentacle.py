@@ -34,7 +34,7 @@ PARAMETERS: Mapping[str, Parameter] = {
 }
 
 _UNFITTED = {"valve_band": 0.1, "swelling": 0.15, "damping": 0.15, "friction": 0.15, "relaxation_time": 0.2}
-"""Drawn afresh for each run with this relative spread, so that the fit does not lean on their nominal values."""
+"""Drawn afresh for each run with this relative standard deviation, so the fit does not rely on their nominal values."""
 _SUPPLY_KPA = (140.0, 210.0)
 
 

@@ -75,7 +75,7 @@ def digest_of_code(name: str | Sequence[str], root: Path) -> str:
 
 
 class Function:
-    """What `load_function` finds. It travels by name, and is loaded again from the same files where it arrives."""
+    """What `load_function` finds. It is pickled by name, and a worker loads it again from the same files."""
 
     def __init__(self, name: str, root: Path, key: str) -> None:
         self._function = load_function(name, root, key)

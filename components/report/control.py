@@ -10,9 +10,6 @@ from softgate.components.report.plot_style import BLUE, GREY, ORANGE, RED, image
 from softgate.components.supervisor.learning.comparison import PolicyComparison
 from softgate.components.supervisor.search.trade_off import Option, TradeOff
 
-# The plots of the threshold search and of the closed loop.
-
-
 _POLICY_COLOURS = (RED, GREY, ORANGE, BLUE, "#009e73")
 
 
@@ -72,15 +69,12 @@ def by_condition(card: ClosedLoopCard) -> Figure:
     return figure
 
 
-# What `control.html` shows: the threshold search, the learned supervisor and the closed loop.
-
-
 _MOST_OPTIONS = 10
 
 
 @dataclass(frozen=True)
 class ControlSection:
-    """Each is None where its step was switched off or not applicable."""
+    """What `control.html` shows. Each field is None where its step was switched off or not applicable."""
 
     search: TradeOff | None = None
     contest: PolicyComparison | None = None

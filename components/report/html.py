@@ -24,6 +24,7 @@ def _figure(value: float | None) -> str:
 
 
 def render(name: str, **values: object) -> str:
+    """The HTML page from the template of that name."""
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(lambda each: (files(__package__) / each).read_text(encoding="utf-8")),
         autoescape=True,

@@ -14,6 +14,8 @@ _HIGHEST = 9.99
 
 @dataclass(frozen=True)
 class LiveState:
+    """What `softgate watch` shows at one moment."""
+
     time_s: float
     mode: str
     reason: str
@@ -39,11 +41,11 @@ def _bar(share: float) -> str:
     )
 
 
-def _notices(glance: LiveState) -> list[tuple[str, str]]:
-    if glance.notices is None:
+def _notices(state: LiveState) -> list[tuple[str, str]]:
+    if state.notices is None:
         return []
-    now = " in ".join(filter(None, glance.notice)) if glance.notice else "none"
-    counts = ", ".join(f"{kind} {count:,}" for kind, count in glance.notices.items() if count)
+    now = " in ".join(filter(None, state.notice)) if state.notice else "none"
+    counts = ", ".join(f"{kind} {count:,}" for kind, count in state.notices.items() if count)
     return [("Notice", now + f" (so far: {counts})" * bool(counts))]
 
 
@@ -51,21 +53,22 @@ def _lines(rows: list[tuple[str, str]]) -> list[str]:
     return table([printable(cell) for cell in row] for row in rows).splitlines()
 
 
-def describe(title: str, glance: LiveState) -> list[str]:
+def describe(title: str, state: LiveState) -> list[str]:
+    """The lines of the display."""
     rows = [
-        ("Mode", glance.mode.upper() + f" ({glance.reason})" * (glance.mode != "trust")),
-        ("Confidence", _bar(glance.confidence)),
-        ("Weight", _bar(glance.weight)),
-        (glance.timed, "{:.3g} ms; 99% within {:.3g}; worst {:.3g}".format(*glance.latency_ms)),
-        *_notices(glance),
-        ("Alarm", "none" if glance.suspect is None else suspects.name(glance.suspect).upper()),
+        ("Mode", state.mode.upper() + f" ({state.reason})" * (state.mode != "trust")),
+        ("Confidence", _bar(state.confidence)),
+        ("Weight", _bar(state.weight)),
+        (state.timed, "{:.3g} ms; 99% within {:.3g}; worst {:.3g}".format(*state.latency_ms)),
+        *_notices(state),
+        ("Alarm", "none" if state.suspect is None else suspects.name(state.suspect).upper()),
     ]
-    parts = sorted(glance.evidence.items(), key=lambda each: -each[1])[:_MOST_PARTS]
+    parts = sorted(state.evidence.items(), key=lambda each: -each[1])[:_MOST_PARTS]
     lines = [
-        f"{title}, at {glance.time_s:,.1f} s",
+        f"{title}, at {state.time_s:,.1f} s",
         *_lines(rows),
         "",
         "Evidence of wear; 100% raises the alarm",
     ]
     lines += _lines([(name, _bar(level)) for name, level in parts])
-    return [printable(line) for line in lines + ["", glance.remark] * bool(glance.remark)]
+    return [printable(line) for line in lines + ["", state.remark] * bool(state.remark)]

@@ -19,10 +19,10 @@ from softgate.edge.decision import Suspect
 from softgate.edge.model.student import Model
 from softgate.edge.runtime.bundle import Bundle
 
-# What a model's training covered, in the log's units.
-
 
 class Covered(NamedTuple):
+    """The range of one channel that training covered, in the log's units."""
+
     name: str
     low: float
     high: float
@@ -60,6 +60,7 @@ def render_report(
     repairs: Sequence[str] = (),
     warning: str | None = None,
 ) -> str:
+    """A candidate's report as one HTML page. `repairs` are the notes on how the logs were read."""
     images = {
         **control.images(),
         "accuracy": plots.accuracy(card.fidelity),

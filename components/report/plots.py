@@ -43,13 +43,13 @@ def accuracy(fidelity: Fidelity) -> Figure:
         (lines.student, "this model", BLUE),
     ):
         error.plot(fidelity.horizon_s, np.array(values, float), label=label, color=colour)
-    error.set(xlabel="seconds ahead", ylabel="RMSE, in spreads", yscale="log", title="Forecast error")
+    error.set(xlabel="seconds ahead", ylabel="RMSE, in sensor σ", yscale="log", title="Forecast error")
     doubt.plot(fidelity.doubt.predicted, fidelity.doubt.predicted, color=GREY, linestyle=":", label="ideal")
     doubt.plot(
         fidelity.doubt.predicted, fidelity.doubt.observed, ".-", color=BLUE, label="tenths of the forecasts"
     )
-    doubt.set(xlabel="predicted standard deviation, in spreads", ylabel="RMSE", xscale="log", yscale="log")
-    doubt.set_title("Error, against the error that it expects")
+    doubt.set(xlabel="predicted error, in sensor σ", ylabel="RMSE", xscale="log", yscale="log")
+    doubt.set_title("Actual against predicted error")
     for axis in (error.yaxis, doubt.xaxis, doubt.yaxis):
         _plain_log_ticks(axis)
     _legend_below(error)

@@ -24,6 +24,7 @@ def findings(replay: Replay) -> dict[str, Any]:
 
 
 def conclusion(answer: WhatIf) -> str:
+    """A sentence that says where the wear would show most clearly."""
     clearest = answer.shifts()[0]
     if clearest.change == 0:
         return "No sensor would change."
@@ -35,13 +36,12 @@ def conclusion(answer: WhatIf) -> str:
     )
 
 
-# The stretches of a replay in which the gate was out of trust.
-
-
 _MOST = 10
 
 
 class Lapse(NamedTuple):
+    """A stretch of a replay in which the gate was out of trust."""
+
     start_s: float
     duration_s: float
     mode: str

@@ -24,7 +24,7 @@ class AlarmPeriod(NamedTuple):
     start_s: float
     end_s: float
     suspect: Suspect
-    """The last word on it."""
+    """As it stood at the end of the stretch."""
 
 
 def alarm_periods(replay: Replay) -> list[AlarmPeriod]:
@@ -40,6 +40,7 @@ def main_periods(every: list[AlarmPeriod]) -> list[AlarmPeriod]:
 
 
 def name(suspect: Suspect) -> str:
+    """The suspect as a phrase, such as "a leak in segment2"."""
     if suspect.kind == SENSOR_FAULT:
         return f"sensor {suspect.part} is {suspect.symptom or 'faulty'}"
     if suspect.kind == SETUP_CHANGED:
@@ -51,7 +52,7 @@ def name(suspect: Suspect) -> str:
     return phrase + (f" in {suspect.part}" if suspect.part else "")
 
 
-def _vouched(truth: str | None) -> str:
+def _validated(truth: str | None) -> str:
     return _TRUTHS.get(truth, f"validated on {truth}") if truth else "not validated"
 
 
@@ -78,6 +79,7 @@ def time_left(suspect: Suspect) -> str:
 
 
 def particulars(suspect: Suspect) -> dict[str, str]:
+    """The lines that describe a suspect, by their labels."""
     where = {
         "Sensors": ", ".join(suspect.sensors or ()),
         "Shows at": "; ".join(suspect.operating_points or ()),
@@ -93,9 +95,9 @@ def _finding(suspect: Suspect) -> dict[str, str]:
         return {"Suspect": f"{name(suspect)} ({advice})"}
     if suspect.kind is None:
         return {"Suspect": f"{name(suspect)} (a payload or a moved sensor can do this too)"}
-    vouched = "" if suspect.time_left is None else f" ({_vouched(suspect.time_left_validated_on)})"
+    validated_note = "" if suspect.time_left is None else f" ({_validated(suspect.time_left_validated_on)})"
     return {
-        "Suspect": f"{name(suspect)} ({_vouched(suspect.validated_on)})",
+        "Suspect": f"{name(suspect)} ({_validated(suspect.validated_on)})",
         "Severity": severity(suspect),
-        "Time left": time_left(suspect) + vouched,
+        "Time left": time_left(suspect) + validated_note,
     }

@@ -19,9 +19,6 @@ from softgate.components.benchmark.wear.outcomes import GATE
 from softgate.components.benchmark.wear.results import Example, Outcomes, WearCard
 from softgate.components.report.plot_style import BLUE, GREY, ORANGE, RED, image, legend_above
 
-# The plots of the wear benchmark.
-
-
 _DETECTORS = {
     GATE: (BLUE, "-"),
     ARX: (ORANGE, "-"),
@@ -90,9 +87,11 @@ def _time_left(axes: Axes, outcomes: Outcomes) -> None:
         return
     true, low, high = np.array(given).T
     top, inside = 2 * true.max(), (low <= true) & (true <= high)
-    axes.axhspan(*results.best_constant(cases), color=GREY, alpha=0.15, linewidth=0, label="best constant")
+    axes.axhspan(
+        *results.best_constant(cases), color=GREY, alpha=0.15, linewidth=0, label="best fixed interval"
+    )
     axes.axline((0, 0), slope=1, color=GREY, linestyle=":")
-    for chosen, colour, label in ((inside, BLUE, "holds the truth"), (~inside, RED, "does not")):
+    for chosen, colour, label in ((inside, BLUE, "contains the true time"), (~inside, RED, "does not")):
         lows, highs = np.minimum(low[chosen], 0.97 * top), np.minimum(high[chosen], top)
         axes.vlines(true[chosen], lows, highs, color=colour, label=label)
     axes.set(xlim=(0, 1.05 * true.max()), ylim=(0, top))
@@ -116,7 +115,7 @@ def _counterfactuals(axes: Axes, shifts: Sequence[Shift]) -> None:
     axes.set(
         title="Forecast effect of wear; + is the truth",
         xlabel="direction: cosine",
-        ylabel="size, over the true one",
+        ylabel="size, divided by the true one",
     )
     axes.set(xlim=(min(axes.get_xlim()[0], 0.5), 1.03), ylim=(-0.1, _LARGEST_SIZE + 0.1))
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=4, columnspacing=1, handletextpad=0)
@@ -129,9 +128,6 @@ def foresight(outcomes: Outcomes, shifts: Sequence[Shift]) -> Figure:
     _time_left(left, outcomes)
     _counterfactuals(right, shifts)
     return figure
-
-
-# What `wear.html` shows of a wear card.
 
 
 @dataclass(frozen=True)
@@ -148,6 +144,8 @@ class GroupRow:
 
 @dataclass(frozen=True)
 class WearSection:
+    """What `wear.html` shows of a wear card."""
+
     headline: str
     rows: list[GroupRow]
     images: dict[str, str]

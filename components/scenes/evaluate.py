@@ -20,9 +20,6 @@ from softgate.components.scenes.simulator.hierarchy import Skin
 from softgate.components.scenes.splatting.losses import Photo, psnr, ssim
 from softgate.components.scenes.splatting.rendering import render
 
-# Rollouts against what was recorded. Every method moves the same splats, and is drawn and judged alike.
-
-
 SIMULATOR = "simulator"
 Figures = dict[str, float]
 _FRAMES_DRAWN = 10
@@ -114,6 +111,7 @@ def motions_of(
 def compare(
     model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence]
 ) -> dict[str, list[Figures]]:
+    """Each method's figures for each sequence. All methods move the same splats, and are rendered alike."""
     return {
         name: [figures_of(model, *each) for each in zip(takes, own, strict=True)]
         for name, own in motions_of(model, baselines, takes).items()
@@ -122,6 +120,8 @@ def compare(
 
 @torch.no_grad()
 def score(model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence]) -> Card:
+    """Score the model and the baselines on those sequences."""
+
     def trusted(take: PreparedSequence, motion: Motion, left_behind: bool) -> list[bool]:
         gaps = gaps_along(take, motion, left_behind)
         return [each.mode == "trust" for each in decisions(model.limits, model.rig.description.rate_hz, gaps)]
@@ -163,15 +163,15 @@ def frames_per_second(model: SceneModel, take: PreparedSequence) -> float:
     return len(take) / (time.process_time() - start)
 
 
-# The checks that a scene's model must not fail. They use observations alone, and never the true positions.
-
-
 _LEAST_TRUST, _LEAST_CAUGHT = 0.8, 0.75
 _FEWEST = 4
 
 
 def checks_of(validation: Card, sealed: Card | None, rate_hz: float) -> tuple[Check, ...]:
-    """The thresholds were fitted on the validation sequences, so only the sealed ones can show how often it trusts."""
+    """The release checks, which use observations alone and never the true positions.
+
+    The thresholds were fitted on the validation sequences, so only the sealed ones can show how often it trusts.
+    """
     card = validation.joined(sealed) if sealed else validation
     count, caught, speed = len(card.sequences), sum(card.caught), card.frames_per_second
     return (
@@ -221,5 +221,5 @@ def _healthy_trust(sealed: Card | None) -> Check:
     detail = f"It trusts {share:.0%} of the frames of {len(sealed.trust)} sealed sequences"
     detail += f", where the least is {_LEAST_TRUST:.0%}."
     if len(sealed.trust) < _FEWEST and share > 0.5:
-        return Check("healthy_trust", "not_enough_data", f"{detail} It takes {_FEWEST} of them to tell.")
+        return Check("healthy_trust", "not_enough_data", f"{detail} The check needs {_FEWEST} sequences.")
     return Check("healthy_trust", _outcome(share >= _LEAST_TRUST), detail)

@@ -22,7 +22,17 @@ __all__ = ["Footage", "SceneGate", "SceneModel", "drawing_on", "replay"]
 
 
 class SceneGate:
-    """One episode. The first frame is reconstructed, which takes about a second."""
+    """The gate for one episode. It reconstructs the object from the first frame, which takes about a second.
+
+    Args:
+        model: from `SceneModel.load`.
+        joints: (joints + 1,) the first frame's angles in radians, and last the gripper's opening in metres.
+        shots: the first frame from each camera, in the order of `cameras.json`.
+
+    Raises:
+        ValueError: `joints` has the wrong length or is not finite, or there is not one picture for each camera.
+        InputError: the pictures do not locate the object, or it starts under the table.
+    """
 
     def __init__(self, model: SceneModel, joints: Floats, shots: Sequence[Footage]) -> None:
         self._model = model
@@ -34,7 +44,18 @@ class SceneGate:
 
     @torch.no_grad()
     def step(self, joints: Floats, shots: Sequence[Footage]) -> Decision:
-        """The next frame: the joint angles with the opening last, and each camera's picture."""
+        """Simulate the next frame, and compare it with what the cameras see.
+
+        Args:
+            joints: (joints + 1,) the angles in radians, and last the gripper's opening in metres.
+            shots: one frame from each camera.
+
+        Returns:
+            The decision for this frame. It never carries an alarm.
+
+        Raises:
+            ValueError: `joints` has the wrong length or is not finite, or there is not one picture for each camera.
+        """
         rig, (joints, shots) = self._model.rig, self._checked(joints, shots)
         step = self._model.simulator.step(
             self._body, self._state, drive_of([rig.action(np.array([self._joints, joints]))])
@@ -62,7 +83,7 @@ class SceneGate:
 
 
 def replay(model: SceneModel, sequence: Path) -> list[Decision]:
-    """One for each frame after the first."""
+    """The decision for each frame of a recorded sequence, after the first."""
     rig = model.rig
     if not rig.filmed:
         take = PreparedSequence(rig, sequence, None, model.hierarchy)

@@ -27,6 +27,8 @@ _FILES = ("rig.json", "robot.urdf", "weights.npz", "start.ply")
 
 @dataclass(frozen=True, eq=False)
 class SceneModel:
+    """A trained simulator of one scene, with its cameras and its limits of trust."""
+
     rig: Rig
     splats: SplatSettings
     hierarchy: HierarchySettings
@@ -55,9 +57,7 @@ class SceneModel:
         }
         with atomic_folder(folder) as scratch:
             self.rig.save(scratch)
-            with zipfile.ZipFile(
-                scratch / "weights.npz", "w"
-            ) as archive:  # with no dates, for a stable digest
+            with zipfile.ZipFile(scratch / "weights.npz", "w") as archive:  # no dates, for a stable digest
                 for name, array in arrays.items():
                     with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                         np.save(member, array, allow_pickle=False)
@@ -67,6 +67,17 @@ class SceneModel:
 
     @classmethod
     def load(cls, folder: Path) -> "SceneModel":
+        """Load a trained model.
+
+        Args:
+            folder: one that `softgate scene run` wrote, such as `releases/champion`.
+
+        Returns:
+            The model, for a `SceneGate`.
+
+        Raises:
+            InputError: the folder is not a scene's model, has another format, or does not match its digest.
+        """
         manifest = read_json(folder / "manifest.json")
         if not isinstance(manifest, dict) or "hierarchy" not in manifest:
             raise InputError(f"{folder} is not a scene's model. `softgate scene run` makes one.")

@@ -29,14 +29,11 @@ from softgate.edge.trust.residuals import (
 )
 from softgate.edge.trust.weight import Easing, WeightState, decide_weight, new_weight_state
 
-# How far what is seen lies from what was predicted, in metres.
-
-
 _ALL_WRONG_M = 1.0
 
 
 def silhouette_gap(cloud: Cloud, camera: Camera, shot: Footage) -> float:
-    """The mean distance from each silhouette to the other. The robot may hide either. NaN if neither shows."""
+    """The mean distance in metres between the two silhouettes, which the robot may hide. NaN if neither shows."""
     predicted = render(cloud, camera).alpha.numpy() > 0.5
     pairs = ((shot.object, predicted), (predicted & ~shot.robot, shot.object | shot.robot))
     if not (pixels := sum(int(own.sum()) for own, _ in pairs)):
@@ -75,9 +72,6 @@ def gaps_along(take: PreparedSequence, motion: Motion, left_behind: bool = False
     return gaps
 
 
-# The gap between prediction and picture, through the gate's own kernels: residuals, surprise, easing and mode.
-
-
 _FREEDOM = 6.0
 _LEAST_SCALE_M = 5e-4
 _WIDEST = 2.0
@@ -91,7 +85,7 @@ class GapLimits(NamedTuple):
 
 
 class _Gaps(NamedTuple):
-    """All that `standardise` and `score` read of a prior, a track and an activity. The prediction is a gap of zero."""
+    """The fields that `standardise` and `score` read of a robot's model and state. The prediction is a gap of zero."""
 
     reading: Floats
     mean: Floats
@@ -116,7 +110,7 @@ def _decide(
 
 
 class Watch:
-    """One episode."""
+    """Turns one episode's gaps into decisions, with the same kernels as a robot's gate."""
 
     def __init__(self, limits: GapLimits, rate_hz: float) -> None:
         ones = np.ones(count := len(limits.scales), np.int64)
@@ -146,7 +140,7 @@ def fit_gap_limits(gaps: Sequence[Floats], rate_hz: float, settings: TrustSettin
     """From healthy sequences that the simulator was not trained on."""
     pooled = np.concatenate(gaps)
     spread = np.sqrt(np.nansum(pooled**2, axis=0) / np.maximum(np.isfinite(pooled).sum(axis=0), 1))
-    # A few sequences cannot tell one camera's luck from its view, so none is held to less than their mean.
+    # A few sequences cannot show that one camera is really more precise, so no scale is below their mean.
     scales = tuple(np.maximum(spread, max(spread.mean(), _LEAST_SCALE_M)).tolist())
     surprise = []
     for own in gaps:

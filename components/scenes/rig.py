@@ -20,9 +20,6 @@ from softgate.components.scenes.kinematics import Arm, read_rows
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
 
-# Motion-capture tracks in place of film. The held markers are the action.
-
-
 _COLUMN = re.compile(r"(.+?)(?:\.Position)?(?<!\.Rotation)[._ ]([xyzXYZ])").fullmatch
 _FEWEST = 4
 _LARGEST_M = 20.0
@@ -69,9 +66,6 @@ def read_markers(
     held = np.array([names.index(name) for name in markers.held])
     tracks[:, held] = held_values(tracks[:, held].reshape(len(tracks), -1)).reshape(len(tracks), -1, 3)
     return tracks, held
-
-
-# Real to sim: one metric frame for cameras and robot, in which the table is z = 0 and gravity is along −z.
 
 
 _TRIES, _POINTS, _FLAT_M = 200, 4000, 0.005
@@ -171,6 +165,8 @@ class Action(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rig:
+    """The cameras and the robot in one metric frame, in which the table is z = 0 and gravity is along −z."""
+
     description: Description
     recorded: Sequence[Camera]
     """At the size of the files."""
@@ -294,10 +290,8 @@ class Rig:
         )
 
 
-# Reading every sequence of a scene once, so that a fault is reported before anything is fitted.
-
-
 def check_scene(scene: Scene, rig: Rig) -> None:
+    """Read every sequence once, so that a bad file is reported before anything is fitted."""
     for sequence in scene.sequences:
         action = rig.action_of(sequence)
         rig.truth(sequence, len(action.closed))

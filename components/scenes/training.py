@@ -33,7 +33,7 @@ _UNIT_M, _NOISE_M = 0.01, 0.003
 _IMAGE_WEIGHT, _MARGIN = 10.0, 8
 _MATERIAL_RATE = 50.0  # times the network's: these few numbers have far to go
 _WARM_UP_STEPS = 10
-_TAMED = 2.0
+_MOST_GRADIENT_RATIO = 2.0
 _REFINING = 0.4  # the second stage's share of the learning rate, after a first
 _FIRST_SHARE = 0.3  # of a sequence, in the first rollouts
 
@@ -115,7 +115,7 @@ class _Stage(TrainingModule):
         )
         for each in steps.values():
             for tensor in (each.state.x, each.state.v):
-                tensor.register_hook(partial(_tamed, len(takes)))
+                tensor.register_hook(partial(_clipped, len(takes)))
         miss = _miss(takes, frames[list(steps)], torch.stack([each.state.x for each in steps.values()]))
         drift = torch.stack([each.drift for each in steps.values()]).mean() / (_UNIT_M * self.stride) ** 2
         effort = torch.stack([each.effort for each in steps.values()]).mean()
@@ -124,8 +124,8 @@ class _Stage(TrainingModule):
             k, at = int(self.rng.integers(len(takes))), int(self.rng.choice(list(steps)))
             if frames[at, k] < len(takes[k]):
                 rows = slice(k * size, (k + 1) * size)
-                unlike = self._unlikeness(takes[k], int(frames[at, k]), steps[at], rows)
-                loss = loss + _IMAGE_WEIGHT / self.settings.pictures * unlike
+                mismatch = self._image_loss(takes[k], int(frames[at, k]), steps[at], rows)
+                loss = loss + _IMAGE_WEIGHT / self.settings.pictures * mismatch
         return {"loss": loss, "shown": 1000 * _UNIT_M * miss.detach()}
 
     def on_before_optimizer_step(self, _: Any) -> None:
@@ -133,7 +133,7 @@ class _Stage(TrainingModule):
             if each.grad is not None:
                 each.grad.nan_to_num_(0.0, 0.0, 0.0)
 
-    def _unlikeness(self, take: PreparedSequence, frame: int, step: Step, rows: slice) -> Tensor:
+    def _image_loss(self, take: PreparedSequence, frame: int, step: Step, rows: slice) -> Tensor:
         view = int(self.rng.integers(len(take.footage)))
         photo = Photo.of(take.rig.cameras[view], take.footage[view][frame], _MARGIN)
         cloud = take.skin.carry(take.cloud, step.state.x[rows], step.deformations(rows))
@@ -155,11 +155,11 @@ class _Stage(TrainingModule):
         )
 
 
-def _tamed(bodies: int, gradient: Tensor) -> Tensor:
+def _clipped(bodies: int, gradient: Tensor) -> Tensor:
     """No sequence's gradient may far outgrow the others'. One that buckles chaotically would drown them."""
     own = gradient.nan_to_num(0.0, 0.0, 0.0).reshape(bodies, -1)
     sizes = own.norm(dim=1, keepdim=True) + 1e-20
-    return (own * (_TAMED * sizes.median() / sizes).clamp(max=1)).view_as(gradient)
+    return (own * (_MOST_GRADIENT_RATIO * sizes.median() / sizes).clamp(max=1)).view_as(gradient)
 
 
 def _miss(takes: Sequence[PreparedSequence], frames: np.ndarray, x: Tensor) -> Tensor:
@@ -186,6 +186,7 @@ def train(
     seed: int,
     progress: Progress,
 ) -> tuple[Simulator, list[CurvePoint]]:
+    """Train a simulator on the sequences, and return it with its training curve."""
     torch.manual_seed(seed)
     model, curve = Simulator(network, takes[0].rig.description.rate_hz, takes[0].driven), []
     first = _Stage(

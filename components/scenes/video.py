@@ -23,6 +23,7 @@ _POINT_M = 0.004
 
 
 def check_video(path: Path) -> None:
+    """Raise `InputError` unless a video can be written under that name."""
     if path.suffix.lower() not in (*_BY_PILLOW, ".mp4"):
         raise InputError(f"{path} is not the name of a video. End it with .gif, .webp, .png or .mp4.")
     if path.suffix.lower() == ".mp4" and not shutil.which("ffmpeg"):

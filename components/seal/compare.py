@@ -1,4 +1,4 @@
-"""Setting a bundle's scores on the sealed logs beside its validation scores."""
+"""Comparing a bundle's sealed scores with its validation scores, and combining the two certificates."""
 
 import math
 from dataclasses import dataclass, fields, is_dataclass, replace
@@ -8,8 +8,6 @@ from typing import Any
 from softgate.components.benchmark.certificate import WORST_FIRST, Certificate, Check, SealedLook
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.statistics import Estimate
-
-# Where the validation and the sealed logs disagree about one bundle.
 
 
 @dataclass(frozen=True)
@@ -24,12 +22,22 @@ class _Figure:
 
 
 _FIGURES = (
-    _Figure("fidelity.error_ratio", "The forecast error over the baseline's", ".2f", 0.10, 0.0),
+    _Figure("fidelity.error_ratio", "The forecast error relative to the baseline's", ".2f", 0.10, 0.0),
     _Figure("fidelity.coverage", "The coverage of the 90% intervals", ".1%", 0.05, 0.9),
     _Figure(
-        "one_step.student_ratio", "The student's one-step energy score over the teacher's", ".2f", 0.05, 0.0
+        "one_step.student_ratio",
+        "The student's one-step energy score relative to the teacher's",
+        ".2f",
+        0.05,
+        0.0,
     ),
-    _Figure("ahead.student_ratio", "The student's energy score ahead over the teacher's", ".2f", 0.05, 0.0),
+    _Figure(
+        "ahead.student_ratio",
+        "The student's multi-step energy score relative to the teacher's",
+        ".2f",
+        0.05,
+        0.0,
+    ),
     _Figure(
         "fidelity.calibration.marginal.error", "The calibration error of the forecasts", ".3f", 0.03, 0.0
     ),
@@ -37,15 +45,15 @@ _FIGURES = (
         "behaviour.calibration.marginal.error", "The calibration error of the next reading", ".3f", 0.03, 0.0
     ),
     _Figure(
-        "likeness.shape.estimate", "The distance of drawn trajectories from the robot's", ".3f", 0.02, 0.0
+        "likeness.shape.estimate", "The distance of simulated trajectories from the robot's", ".3f", 0.02, 0.0
     ),
     _Figure("behaviour.trust_share", "The share of cycles in trust", ".1%", 0.05, 1.0),
     _Figure("behaviour.alarms_per_hour", "The number of false alarms an hour", ".2g", 0.2, 0.0),
 )
-_WORSE = (
-    "The settings may have been tuned to the validation logs, or the robot differs between the two parts."
+_WORSE = "The settings may have been tuned to the validation logs, or the robot differs between the two sets."
+_BETTER = (
+    "The two sets of logs show the robot in different conditions, so neither figure is safe to quote alone."
 )
-_BETTER = "The two parts show the robot in different conditions, so neither figure is safe to quote alone."
 
 
 def find_drift(validation: Scorecard, sealed: Scorecard) -> tuple[str, ...]:
@@ -67,17 +75,14 @@ def _apart(one: Estimate, other: Estimate) -> bool:
     return lower.high is not None and upper.low is not None and lower.high < upper.low
 
 
-# The final certificate: each check ends as the worse of its outcomes on the validation and the sealed logs.
-
-
 _BY_RUN = ("fidelity", "likeness", "one_step", "ahead", "behaviour")
 _COUNTED = "alarms_per_hour"
 
 
 def with_run_spread(sealed: Scorecard, validation: Scorecard) -> Scorecard:
-    """The seal's bounds, no narrower than the validation logs show them to be for so few runs.
+    """Widen the sealed figures' bounds to what the validation logs show for so few runs.
 
-    One or two sealed runs cannot show how much runs differ, and their own bounds would refuse a sound gate.
+    One or two sealed runs cannot show how much runs differ, and their own bounds would refuse a good gate.
     """
     if validation.days >= 3:
         fewer = validation.days / sealed.days
@@ -111,6 +116,7 @@ def with_run_spread(sealed: Scorecard, validation: Scorecard) -> Scorecard:
 
 
 def combine(validation: Certificate, sealed: Certificate, look: SealedLook) -> Certificate:
+    """The final certificate: each check takes the worse of its outcomes on the validation and the sealed logs."""
     if validation.digest != sealed.digest:
         raise ValueError("the two certificates are for different bundles")
     opens, blinds = ({check.name: check for check in each.checks} for each in (validation, sealed))
@@ -124,11 +130,11 @@ def unsealed(validation: Certificate, why: str) -> Certificate:
 
 
 def _worse(open_: Check | None, blind: Check | None) -> Check:
-    """Between equals the sealed finding is quoted, since nothing was chosen by it."""
-    found = [(part, check) for part, check in (("Sealed", blind), ("Validation", open_)) if check]
-    part, check = min(found, key=lambda each: WORST_FIRST.index(each[1].outcome))
+    """On a tie the sealed check is quoted, since no choice was tuned to those logs."""
+    found = [(name, check) for name, check in (("Sealed", blind), ("Validation", open_)) if check]
+    name, check = min(found, key=lambda each: WORST_FIRST.index(each[1].outcome))
     if open_ == blind:
         return check
     both_short = open_ and blind and open_.outcome == blind.outcome == "not_enough_data"
-    too = " The validation logs fall short too." if both_short else ""
-    return replace(check, detail=f"{part} logs: {check.detail}{too}")
+    too = " The validation logs do not settle it either." if both_short else ""
+    return replace(check, detail=f"{name} logs: {check.detail}{too}")

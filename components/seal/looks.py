@@ -1,4 +1,4 @@
-"""The ledger of looks. A look is on disk before any scoring starts, so one that crashes still counts."""
+"""The record of each scoring on the seal (a look). It is written before scoring starts, so a crash still counts."""
 
 import os
 from collections.abc import Iterator
@@ -31,6 +31,8 @@ class Look(BaseModel):
 
 
 class Seal(BaseModel):
+    """The history of one sealed set."""
+
     model_config = ConfigDict(extra="forbid")
 
     looks: list[Look] = []
@@ -45,14 +47,14 @@ class Seal(BaseModel):
         return self.looks[0].at + timedelta(days=settings.max_days) if self.looks else None
 
     def is_spent(self, settings: SealSettings, now: datetime) -> bool:
-        """Whether it takes no new bundle."""
+        """Whether it may score no new bundle."""
         expiry = self.expiry(settings)
         return bool(self.retired or len(self.looks) >= settings.max_looks or (expiry and now >= expiry))
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A finished look."""
+    """A finished look, with its scorecard."""
 
     seal: int
     count: int
@@ -61,11 +63,14 @@ class Answer:
     card: Scorecard
 
     def is_outgrown(self, number: int, sealed_s: float) -> bool:
+        """Whether the same seal, now `sealed_s` long, has grown enough to score the bundle again."""
         return number == self.seal and sealed_s >= _GROWN * self.card.scored_s
 
 
 @dataclass(frozen=True)
 class LookLedger:
+    """The looks at all of a workspace's seals, and their scorecards, on disk."""
+
     folder: Path
     lock: Path
     """Outside `folder`, which is versioned."""
@@ -79,7 +84,7 @@ class LookLedger:
         return self._current(self._read(), number)
 
     def record_look(self, number: int, look: Look, settings: SealSettings, edited: bool = False) -> bool:
-        """Whether the bundle may be scored. A look is charged once, until the seal has grown or is `edited`."""
+        """Whether the bundle may be scored. It uses up one look, and another if the seal grew or was `edited`."""
         with self._editing(number) as seal:
             if seal.has_seen(look.digest, look.sealed_s) and not edited:
                 return not seal.retired
@@ -89,7 +94,7 @@ class LookLedger:
             return True
 
     def record_answer(self, number: int, card: Scorecard) -> None:
-        """The first answer stands, but for one from a longer seal."""
+        """Keep the scorecard. The first one stands, unless the new one is from a longer seal."""
         with self._editing(number):
             if (first := self._card(number, card.digest)) is None or card.scored_s > first.scored_s:
                 card.save(self.answer_path(number, card.digest))

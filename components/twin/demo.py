@@ -37,10 +37,19 @@ def demo_episode(
     wear: Wear | Callable[[NDArray[np.float64]], Wear] = HEALTHY,
     robot: Robot = STAND_IN,
 ) -> Episode:
-    """One run from rest, which is in no set of demo logs whatever the seeds.
+    """Simulate one run from rest. It is in no set of demo logs, whatever the seeds.
 
-    `wear` has fields that broadcast to (ticks, 4), or is a function from the time in s, (ticks, 1), to such
-    a record. One seed gives the same commands and noise under any wear.
+    Args:
+        seed: one seed gives the same commands and noise under any wear.
+        duration_s: the run's length in seconds, at 200 ticks a second.
+        wear: with fields that broadcast to (ticks, 4), or a function from the time in s, (ticks, 1), to such.
+        robot: the tentacle's parameters.
+
+    Returns:
+        The run: `sensors` (ticks, 12) in kPa and m, and `commands` (ticks, 4) in kPa.
+
+    Raises:
+        InputError: an argument is out of range, or the simulation diverges.
     """
     ticks = _ticks("duration_s", duration_s, unit_s=1.0)
     if callable(wear):
@@ -50,10 +59,18 @@ def demo_episode(
 
 
 def write_demo_logs(folder: Path, hours: float = 1 / 3, seed: int = 0) -> list[Path]:
-    """Write healthy runs of the stand-in robot as Parquet, and return their paths in order.
+    """Write healthy runs of the stand-in robot as Parquet files, with one in memory at a time.
 
-    Runs are of equal length: up to 2 minutes, or up to 10 when there are more than 2 hours in all. One is in
-    memory at a time. `folder` is replaced whole, so it may hold nothing but earlier demo logs.
+    Args:
+        folder: it is replaced whole, so it may hold nothing but earlier demo logs.
+        hours: in all. Runs are equally long: up to 2 minutes, or up to 10 if there are more than 2 hours.
+        seed: of the commands and the noise.
+
+    Returns:
+        The files, in order.
+
+    Raises:
+        InputError: `folder` holds other files, or `hours` or `seed` is out of range.
     """
     ticks, seed = _ticks("hours", hours, unit_s=3600.0), check_seed(seed)
     _check_replaceable(folder)

@@ -103,7 +103,12 @@ REGIMES: dict[str, Regime] = {
 class Operation:
     """A stream of set-points. It is the same stream however many ticks are taken at a time.
 
-    The regimes come in rounds of about 50 s, each round holding every one once in a random order.
+    Args:
+        seed: a whole number from 0 to 2**64 - 1.
+        regimes: names from `REGIMES`. Each comes once in a round, in random order; all five take about 50 s.
+
+    Raises:
+        InputError: the seed is out of range, or a regime is unknown.
     """
 
     def __init__(self, seed: int, regimes: tuple[str, ...] = tuple(REGIMES)) -> None:
@@ -113,7 +118,17 @@ class Operation:
         self._left: Floats = np.empty((0, SEGMENTS))
 
     def take(self, ticks: int) -> Floats:
-        """The next set-points: (ticks, 4), in kPa, on the DAC's grid."""
+        """Take the next set-points.
+
+        Args:
+            ticks: how many, at 200 a second.
+
+        Returns:
+            (ticks, 4) in kPa, in steps of 0.125.
+
+        Raises:
+            InputError: `ticks` is not a whole number of at least 0.
+        """
         if not isinstance(ticks, int | np.integer) or ticks < 0:
             raise InputError(f"ticks must be a whole number of at least 0, not {ticks!r}.")
         commands, filled = np.empty((ticks, SEGMENTS)), 0

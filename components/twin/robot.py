@@ -13,12 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from softgate.components.twin.kernel import RATE_HZ, SEGMENTS
 from softgate.edge.errors import InputError
 
-# Range checks for what goes into the simulator, whose compiled kernel checks nothing.
-
 
 @dataclass(frozen=True)
 class Limits:
-    """A closed range, and how a message words it."""
+    """A closed range, and how a message words it. Inputs are checked here because the kernel checks nothing."""
 
     low: float
     high: float
@@ -66,6 +64,7 @@ class Robot:
 
     A parameter of each segment (base first) broadcasts to (robots, 4), and one of the whole robot to
     (robots,). So `replace(NOMINAL, stiffness=samples)`, with samples of shape (1000, 4), is 1,000 robots.
+    `Simulator` checks the values, and raises `InputError` for one that is out of range.
     """
 
     supply: ArrayLike = _whole(200.0, POSITIVE)

@@ -46,8 +46,14 @@ class Simulator:
     batch, nor on how the run is cut into calls. The same seed gives the same noise under other commands and
     wear, so runs can be compared in pairs.
 
-    Raise `substeps` (integration steps in a tick) if a much lighter or stiffer robot, or a much faster
-    valve, chatters or diverges.
+    Args:
+        robot: the parameters of one tentacle, or of one for each seed.
+        seeds: of each tentacle's noise.
+        substeps: integration steps in a tick. Raise it if a much lighter or stiffer robot, or a much faster
+            valve, chatters or diverges.
+
+    Raises:
+        InputError: a parameter, a seed or `substeps` is out of range, or a parameter has the wrong shape.
     """
 
     def __init__(self, robot: Robot, seeds: Iterable[int], *, substeps: int = 2) -> None:
@@ -81,14 +87,36 @@ class Simulator:
         return copy.deepcopy(self)
 
     def step(self, commands: ArrayLike, wear: Wear = HEALTHY) -> NDArray[np.float64]:
-        """Hold set-points in kPa, (robots, 4) or (4,), for a tick. Return the readings (robots, 12)."""
+        """Advance one tick of 5 ms.
+
+        Args:
+            commands: set-points in kPa, (robots, 4) or (4,).
+            wear: with fields that broadcast to (robots, 4).
+
+        Returns:
+            The readings after the tick, (robots, 12): p1..p4 in kPa, then x1, y1..x4, y4 in m.
+
+        Raises:
+            InputError: a shape or a value is wrong, or the simulation diverges.
+        """
         shape = (len(self.state), SEGMENTS)
         inputs = [values[:, None] for values in _inputs(commands, wear, shape)]
         self._advance(inputs, ticks=1)
         return self.sensors
 
     def run(self, commands: ArrayLike, wear: Wear = HEALTHY) -> Trace:
-        """Apply set-points in kPa: (robots, ticks, 4), or (ticks, 4) for every robot alike."""
+        """Advance one tick for each row of commands.
+
+        Args:
+            commands: set-points in kPa, (robots, ticks, 4), or (ticks, 4) for every robot alike.
+            wear: with fields that broadcast to (robots, ticks, 4).
+
+        Returns:
+            The readings and the true values before each command.
+
+        Raises:
+            InputError: a shape or a value is wrong, or the simulation diverges.
+        """
         commands = FINITE.check("The commands", commands)
         if commands.ndim not in (2, 3):
             raise InputError(

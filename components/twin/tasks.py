@@ -1,4 +1,4 @@
-"""The closed-loop episodes: what the tentacle must do, what befalls it, and what counts as failure.
+"""The closed-loop episodes: what the tentacle must do, what goes wrong, and what counts as failure.
 
 These definitions were fixed before the gates were tuned. Tune on `TUNING`, and publish from `SCORING`.
 """
@@ -38,13 +38,13 @@ AGEING_S = 3600.0
 _REGIMES = ("wander", "pick_and_place")
 _REACH = 0.8  # of the working pressure, so that a worn robot has some left to make up with
 _ONSET_S, _PASSING_S = (3.0, 5.0), (1.0, 3.0)
-_MILD, _SEVERE = (0.25, 1.0), (1.0, 2.0)  # in the limits of `scenarios.LIMITS`
+_MILD, _SEVERE = (0.25, 1.0), (1.0, 2.0)  # in the limits of `wear.LIMITS`
 _SENSOR, _SENSOR_LIMIT = "sensor", 0.25  # a pressure sensor that reads low by this share
 _SLOWDOWN, _HEATING_S, _JITTER = (1.5, 7.0), 3.0, 0.05
 
 
 def aged(age: float | NDArray[np.float64]) -> Robot:
-    """The stand-in, sound but older all over: at 1, 4% stiffer, with 30% more friction and 50% more noise.
+    """The stand-in, healthy but older all over: at 1, 4% stiffer, with 30% more friction and 50% more noise.
 
     An array of ages gives a batch.
     """
@@ -109,7 +109,14 @@ def _throttled(task: Task, rng: np.random.Generator) -> Task:
 
 
 def make_task(seed: int) -> Task:
-    """Consecutive seeds take the conditions in turn."""
+    """Draw one closed-loop episode of 10 s.
+
+    Args:
+        seed: consecutive seeds take the `CONDITIONS` in turn.
+
+    Returns:
+        The path to follow, and the wear, age or throttling that goes with it.
+    """
     rng, condition = np.random.default_rng(seed), CONDITIONS[seed % len(CONDITIONS)]
     commands = _REACH * Operation(seed, _REGIMES).take(TICKS)
     path = Simulator(replace(STAND_IN, disturbance=0.0), [seed]).run(commands).truth[0, :, SEGMENTS:]

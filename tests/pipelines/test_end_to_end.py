@@ -202,7 +202,7 @@ def test_failed_naming_and_what_ifs_are_withdrawn_and_the_gate_is_promoted(works
     assert Gate.load(champion_folder(workspace)).capabilities == ("forecast", "trust", "detection")
     assert "what_if is withdrawn" in champion_version(workspace).description
     step = lead_of(champion_folder(workspace) / "report.html")[1]
-    assert step.startswith("Use the gate without naming or what_if.")
+    assert step.startswith("You can use the gate, but it will not name the fault or make what-if forecasts.")
     first, second, *_ = call(workspace.root, "softgate", "status").stdout.replace("`", "").splitlines()
     assert (first, second.strip()) == (f"Next        {step}", "Withdrawn: naming, what_if.")
     refusal = softgate("whatif", "delay", status=2).err

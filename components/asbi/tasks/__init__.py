@@ -1,1 +1,1 @@
-"""Problems on which the engine is measured, and the tentacle, which it recalibrates."""
+"""The test problems on which ASBI is measured."""

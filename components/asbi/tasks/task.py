@@ -1,4 +1,4 @@
-"""What a task is."""
+"""A test problem: a simulator, its parameters' names and bounds, and the actions to choose from."""
 
 from dataclasses import dataclass
 

@@ -18,13 +18,13 @@ from softgate.edge.runtime.gate import Gate
 
 _TIMELINE_POINTS = 1000
 _WARM_UP_SHARE = 0.25
-_STEADY_SHIFT = 6.0  # spreads
+_STEADY_SHIFT = 6.0  # standard deviations
 
 
 def doubled(gate: Gate, episode: Episode, corpus: Corpus) -> Episode:
-    """Every sensor is twice as far from its centre: a change that any working alarm must notice.
+    """The episode with every sensor twice as far from its mean: a change that any working alarm must notice.
 
-    A robot with no commands and no duty cycle only wanders, and may do that on a healthy day. Its centre moves too.
+    A robot with no commands and no duty cycle may wander that far on a healthy day, so its mean is shifted too.
     """
     machine, count = gate.engine.machine, len(gate.sensors)
     centre, spread = machine.prior.centre[:count], machine.prior.spread[:count]
@@ -45,7 +45,7 @@ def _change_delay_s(gate: Gate, corpus: Corpus) -> float | None:
 
 
 def measure_behaviour(shipped: Gate, held_out: Sequence[HeldOut], independent: float) -> Behaviour:
-    """One episode is held at a time; what is kept is binned by time, and no bin spans two episodes."""
+    """Replay the healthy logs, one episode in memory at a time. Results are binned by time within each episode."""
     units = Units(each.logs for each in held_out)
     episodes = [episode for each in held_out for episode in each.logs.episodes]
     lengths, rate_hz, sensors = (
@@ -82,7 +82,7 @@ def measure_behaviour(shipped: Gate, held_out: Sequence[HeldOut], independent: f
         lengths.sum() / rate_hz / 3600,
         Sampling(independent, np.repeat(units.of(episodes), counts)),
     )
-    # A day that alarms once will alarm again, so only the days, or runs, that did count against the gate.
+    # A day that alarms once will alarm again, so the lower bound counts only the days (or runs) with an alarm.
     spells = len(set(units.of(episode for episode, _, _ in alarms).tolist()))
     sources = np.repeat([each.source for each in episodes], counts)
     return Behaviour(

@@ -54,8 +54,8 @@ def _alike(name: str, distance: Distance, subject: str, most: float, card: Score
     """The size of the difference decides, and not the test: with hours of logs, any test rejects."""
     figure = distance.estimate
     detail = (
-        f"{subject} lie {figure.value:.4f} from the robot's (at most {most:g}; p = {distance.p_value:.2g}). "
-        f"Two halves of the real logs lie {distance.floor:.4f} apart."
+        f"{subject} differ from the real ones by {figure.value:.4f} (at most {most:g}; p = {distance.p_value:.2g}). "
+        f"Two halves of the real logs differ by {distance.floor:.4f}."
     )
     if figure.low is not None and figure.low <= distance.floor:  # no further than the robot is from itself
         figure = replace(figure, low=0.0)
@@ -64,26 +64,28 @@ def _alike(name: str, distance: Distance, subject: str, most: float, card: Score
 
 def _distillation(name: str, energy: Energy, when: str, most: float, card: Scorecard) -> Check:
     ratio = energy.student_ratio
-    detail = f"{when}, the student's energy score is {ratio.value:.3g} of the teacher's (at most {most:g})."
+    detail = (
+        f"{when}, the student's energy score is {ratio.value:.3g} times the teacher's (at most {most:g})."
+    )
     return within(name, ratio, -math.inf, most, detail, card)
 
 
 def _present_robot(card: Scorecard) -> tuple[Check, ...]:
     detail = (
         f"{spoken(card.carried_s)} of the {spoken(card.scored_s)} scored are logs from before an accepted change, "
-        "carried over by the simulator. Add logs of the robot as it is now, and take the earlier ones out of data/."
+        "adjusted by the simulator. Add logs of the robot as it is now, and take the earlier ones out of data/."
     )
     return (Check("present_robot", "not_enough_data", detail),) if card.carried_s else ()
 
 
 def _healthy_reference(card: Scorecard, most: float) -> tuple[Check, ...]:
-    """The reference never grows, so there is no waiting for more data."""
+    """It passes or fails at once: the healthy reference never grows, so more data cannot settle it."""
     if card.drift is None:
         return ()
     severity = card.drift.severity
     detail = (
-        f"By {spoken(card.drift.reference_s)} of the first healthy logs, the model takes {max(severity.value, 0):.1%} "
-        f"of the limit of {card.drift.fault} for normal (at most {most:.0%})."
+        f"The model has learned {card.drift.fault} at {max(severity.value, 0):.1%} of its limit as normal "
+        f"(at most {most:.0%}). Measured against {spoken(card.drift.reference_s)} of the first healthy logs."
     )
     sound = (severity.value if severity.low is None else severity.low) <= most
     return (Check("healthy_reference", "passed" if sound else "failed", detail),)
@@ -94,13 +96,13 @@ def _false_alarms(card: Scorecard, most: float) -> Check:
     assert rate.low is not None
     assert rate.high is not None
     detail = (
-        f"{alarms} false alarm{'' if alarms == 1 else 's'} in {spoken(card.scored_s)} shows at most "
+        f"{alarms} false alarm{'' if alarms == 1 else 's'} in {spoken(card.scored_s)}, so the rate is below "
         f"{rate.high:.3g} an hour at 95% confidence (the limit is {most:g})."
     )
     if rate.high <= most or rate.low > most:
         return Check("false_alarms", "passed" if rate.high <= most else "failed", detail)
     needed_s = 3600 * (poisson_rate(alarms, most).high or 0.0) - card.scored_s
-    more = f"It takes {spoken(needed_s)} more of {card.scored_on} logs without an alarm."
+    more = f"It needs {spoken(needed_s)} more of {card.scored_on} logs without an alarm."
     return Check("false_alarms", "not_enough_data", f"{detail} {more}")
 
 
@@ -113,7 +115,7 @@ def _alarm_sounds(card: Scorecard, most_s: float | None) -> Check:
     detail = f"{change}, the alarm is silent for all {spoken(card.scored_s)} (at most {most_s:g} s)."
     if card.scored_s >= most_s:
         return Check("alarm_sounds", "failed", detail)
-    more = f"It takes {spoken(most_s - card.scored_s)} more of {card.scored_on} logs to tell."
+    more = f"It needs {spoken(most_s - card.scored_s)} more of {card.scored_on} logs."
     return Check("alarm_sounds", "not_enough_data", f"{detail} {more}")
 
 
@@ -132,6 +134,7 @@ def _latency(card: Scorecard, share: float, period_us: float) -> Check:
 
 
 def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certificate:
+    """Hold the scorecard's figures to the release limits."""
     error, coverage, trust = card.fidelity.error_ratio, card.fidelity.coverage, card.behaviour.trust_share
     ahead = f"{spoken(card.ahead.ahead_ticks / rate_hz)} ahead"
     checks = (
@@ -140,7 +143,7 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
             error,
             -math.inf,
             limits.max_error_ratio,
-            f"The forecast error is {error.value:.3g} of the better baseline's (at most {limits.max_error_ratio:g}).",
+            f"Forecast error is {error.value:.3g} times the better baseline's (at most {limits.max_error_ratio:g}).",
             card,
         ),
         within(
@@ -152,13 +155,11 @@ def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certifi
             card,
         ),
         *_calibration(card, limits),
-        _alike(
-            "trajectories", card.likeness.shape, "Trajectories drawn from the gate", limits.max_distance, card
-        ),
+        _alike("trajectories", card.likeness.shape, "Simulated trajectories", limits.max_distance, card),
         _alike(
             "latent_states",
             card.likeness.latent,
-            "The states that drawn trajectories lead to",
+            "The network's states after simulated trajectories",
             limits.max_distance,
             card,
         ),

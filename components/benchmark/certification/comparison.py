@@ -39,12 +39,14 @@ class PairedRun(NamedTuple):
 
     gates: tuple[Gate, Gate]
     views: tuple[Corpus, Corpus]
-    """The same logs, as each of the two has tared them."""
+    """The same logs, as each gate has tared them."""
     worn: Iterable[WornRun]
 
 
 @dataclass(frozen=True)
 class Figure:
+    """One figure of the challenger and of the champion."""
+
     name: str
     challenger: float
     champion: float
@@ -56,7 +58,7 @@ class Figure:
 
 
 def within(spans: Spans, corpus: Corpus, inside: bool = True) -> Corpus:
-    """Only the rows in those spans, or else only the others."""
+    """The corpus cut down to the rows inside the spans, or to those outside them."""
     kept = []
     for episode in corpus.episodes:
         among = np.zeros(len(episode), bool)
@@ -69,21 +71,22 @@ def within(spans: Spans, corpus: Corpus, inside: bool = True) -> Corpus:
 
 
 def spans_of(episodes: Iterable[Episode]) -> Spans:
+    """The rows of their logs that the episodes cover."""
     spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for origin in filter(None, (each.origin for each in episodes)):
         spans[origin.digest].append((origin.start, origin.stop))
     return dict(spans)
 
 
-def compare(bouts: Sequence[PairedRun], limits: ReleaseSettings) -> list[Figure]:
-    """A figure that the logs are too short for is left out."""
-    horizon = min(len(gate.engine.machine.prior.error) - 1 for gate in bouts[0].gates)
-    independent = sum(bout.views[0].ticks for bout in bouts) / (2 * horizon)
+def compare(paired: Sequence[PairedRun], limits: ReleaseSettings) -> list[Figure]:
+    """Forecast error, trust, false alarms and wear caught. A figure that the logs are too short for is left out."""
+    horizon = min(len(gate.engine.machine.prior.error) - 1 for gate in paired[0].gates)
+    independent = sum(pair.views[0].ticks for pair in paired) / (2 * horizon)
     figures = (
-        _forecasts(bouts, horizon, independent),
-        _trust(bouts, independent, limits),
-        _false_alarms(bouts, limits),
-        _wear(bouts),
+        _forecasts(paired, horizon, independent),
+        _trust(paired, independent, limits),
+        _false_alarms(paired, limits),
+        _wear(paired),
     )
     return [figure for figure in figures if figure]
 
@@ -104,24 +107,24 @@ def _sign_test(losses: int, wins: int) -> Standing:
     return "worse" if losses > wins else "better"
 
 
-def _forecasts(bouts: Sequence[PairedRun], horizon: int, independent: float) -> Figure | None:
+def _forecasts(paired: Sequence[PairedRun], horizon: int, independent: float) -> Figure | None:
     prior, ticks, ahead = (
-        bouts[0].gates[0].engine.machine.prior,
-        sum(bout.views[0].ticks for bout in bouts),
+        paired[0].gates[0].engine.machine.prior,
+        sum(pair.views[0].ticks for pair in paired),
         horizon,
     )
 
     def cases_in(view: Corpus) -> list[Case]:
         return choose_cases(view, prior, ahead, horizon, math.ceil(_FORECASTS * view.ticks / ticks))
 
-    while sum(map(len, cases := [cases_in(bout.views[0]) for bout in bouts])) < _FEWEST_FORECASTS:
+    while sum(map(len, cases := [cases_in(pair.views[0]) for pair in paired])) < _FEWEST_FORECASTS:
         if (ahead := ahead // 2) == 0:
             return None
     misses: tuple[list[NDArray[np.float64]], ...] = ([], [])
-    for bout, own in zip(bouts, cases, strict=True):
-        others = cases_in(bout.views[1])  # a tare can make a reading wild
+    for pair, own in zip(paired, cases, strict=True):
+        others = cases_in(pair.views[1])  # a tare can turn a reading into an outlier
         for gate, each, found in zip(
-            bout.gates, (own, others if len(others) == len(own) else own), misses, strict=True
+            pair.gates, (own, others if len(others) == len(own) else own), misses, strict=True
         ):
             found += (
                 [gate_forecasts(gate, each).mean - np.array([case.truth for case in each])] if each else []
@@ -134,15 +137,15 @@ def _forecasts(bouts: Sequence[PairedRun], horizon: int, independent: float) -> 
     ).root()
     low, high = (None if bound is None else bound - 1 for bound in (ratio.low, ratio.high))
     new, old = (float(np.sqrt(each.sum())) for each in squares)
-    detail = f"Its forecast error is {ratio.value:.2f} of the champion's."
+    detail = f"Its forecast error is {ratio.value:.2f} times the champion's."
     return Figure(
         "forecast_error", new, old, _standing(Estimate(ratio.value - 1, low, high), _ERROR_MARGIN), detail
     )
 
 
-def _trust(bouts: Sequence[PairedRun], independent: float, limits: ReleaseSettings) -> Figure | None:
-    parts, pieces, ticks = [], [], sum(bout.views[0].ticks for bout in bouts)
-    for gates, views, _ in bouts:
+def _trust(paired: Sequence[PairedRun], independent: float, limits: ReleaseSettings) -> Figure | None:
+    parts, pieces, ticks = [], [], sum(pair.views[0].ticks for pair in paired)
+    for gates, views, _ in paired:
         for episodes in zip(*(walk(view.episodes) for view in views), strict=True):
             replays = [replay(gate, [episode]) for gate, episode in zip(gates, episodes, strict=True)]
             ready = (replays[0].reason != WARMING_UP) & (replays[1].reason != WARMING_UP)
@@ -161,29 +164,29 @@ def _trust(bouts: Sequence[PairedRun], independent: float, limits: ReleaseSettin
     return Figure("trust_share", new.value, old.value, standing, detail, fails)
 
 
-def _false_alarms(bouts: Sequence[PairedRun], limits: ReleaseSettings) -> Figure:
+def _false_alarms(paired: Sequence[PairedRun], limits: ReleaseSettings) -> Figure:
     """Each log counts once: one that alarms goes on doing so."""
     new, old = (
         len(
             {
                 episode.source
-                for gates, views, _ in bouts
+                for gates, views, _ in paired
                 for episode, *_ in find_alarms(gates[side], walk(views[side].episodes))
             }
         )
         for side in range(2)
     )
-    hours = sum(bout.views[1].duration_s for bout in bouts) / 3600
+    hours = sum(pair.views[1].duration_s for pair in paired) / 3600
     fails = (poisson_rate(old, hours).low or 0.0) > limits.max_false_alarms_per_hour
     detail = f"It raises a false alarm in {new} log{'' if new == 1 else 's'}, and the champion in {old}."
     return Figure("false_alarms", new, old, _sign_test(new, old), detail, fails)
 
 
-def _wear(bouts: Sequence[PairedRun]) -> Figure | None:
+def _wear(paired: Sequence[PairedRun]) -> Figure | None:
     found = np.array(
         [
             [caught(judge(gate, run, "recorded", {})) for gate in gates]
-            for gates, _, runs in bouts
+            for gates, _, runs in paired
             for run in runs
         ]
     )

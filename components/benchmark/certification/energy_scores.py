@@ -14,7 +14,7 @@ from softgate.edge.runtime.gate import Gate
 
 
 class EnergyScores(NamedTuple):
-    """One score for each case, in spreads. Lower is better."""
+    """One score for each case, in standard deviations. Lower is better."""
 
     teacher: NDArray[np.float64]
     student: NDArray[np.float64]

@@ -68,7 +68,7 @@ class Benchmark:
         )
 
     def fidelity(self, held_out: Sequence[HeldOut], independent: float) -> Fidelity:
-        """Each gate is set beside an ARX model that has learned from the same logs."""
+        """Forecast accuracy. Each gate is compared with an ARX model that was fitted to the same logs."""
         parts, cases = [], []
         for each, own in zip(
             held_out, self._scored_cases([each.logs for each in held_out], self.horizon), strict=True
@@ -87,7 +87,7 @@ class Benchmark:
         )
 
     def energy(self, held_out: Sequence[HeldOut], ahead: int) -> Energy:
-        """Only the shipped student has a teacher, so it is scored on all the logs, though both may know them."""
+        """Energy scores. Only the shipped student has a teacher, so both are scored on all logs, seen or not."""
         cases = [case for own in self._scored_cases([each.logs for each in held_out], ahead) for case in own]
         ahead = len(cases[0].truth)
         covariance = error_covariance(self.arx, self._cases(self.training, ahead, _COVARIANCE_CASES) or cases)
@@ -99,7 +99,7 @@ class Benchmark:
         sampling = Sampling(
             ticks / self.horizon, Units(each.logs for each in held_out).of(case.window for case in cases)
         )
-        # Each forecast counts alike. Or a few at sudden steps, which no one Student-t can fit, would decide.
+        # Each forecast counts alike, or a few at sudden steps, which no single Student-t fits, would decide.
         both = np.maximum(scores.student + scores.teacher, 1e-12)
         return Energy(
             ahead_ticks=ahead,
@@ -139,7 +139,10 @@ class Benchmark:
         part: str = "validation",
         wear: Callable[[], WearCard] = WearCard,
     ) -> Scorecard:
-        """A corpus is logs that the shipped gate has not seen. `wear` is waited for before anything is timed."""
+        """Measure everything on the set that `part` names.
+
+        A plain corpus holds logs that the shipped gate has not seen. `wear` is waited for before anything is timed.
+        """
         gate, logs = self.gate, Counter[str]()
         held_out = [HeldOut(gate, self.training, held_out)] if isinstance(held_out, Corpus) else held_out
         held_out = [each for each in held_out if each.logs.episodes]

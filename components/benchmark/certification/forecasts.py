@@ -20,9 +20,6 @@ from softgate.components.benchmark.statistics import Sampling, ratio_of_sums
 from softgate.components.logs.episodes import held_values
 from softgate.edge.runtime.gate import Gate
 
-# Trajectories drawn from the gate, beside those that the robot made from the same past and the same commands.
-
-
 _STAGES = 4
 
 
@@ -65,7 +62,7 @@ def _draw(gate: Gate, case: Case, rng: np.random.Generator) -> NDArray[np.float6
 def embed_trajectories(
     gate: Gate, cases: Sequence[Case], rng: np.random.Generator
 ) -> tuple[Embeddings, Embeddings]:
-    """The model's and the robot's."""
+    """Features of the trajectories drawn from the gate, and of the robot's from the same past and commands."""
     prior, sensors = gate.engine.machine.prior, len(gate.sensors)
     model, real = [], []
     for case in cases:
@@ -118,7 +115,7 @@ def measure_fidelity(
     rate_hz: float,
     sampling: Sampling,
 ) -> Fidelity:
-    """`baselines` are the forecasts of ARX, and of holding the last reading."""
+    """`baselines` holds the forecasts of ARX and of holding the last reading. `spread` is each sensor's σ."""
     truth = np.array([case.truth for case in cases])
     present = np.isfinite(truth)
     squares = [np.square((each - truth) / spread) for each in (forecasts.mean, *baselines)]

@@ -1,4 +1,4 @@
-"""What is said of each check: its question, its capability and its remedy. And a candidate's next step."""
+"""Each check's question, capability and remedy, and the next step for a candidate's owner."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -8,11 +8,9 @@ from softgate.components.benchmark.certificate import Certificate, Check, SealSu
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.edge.capabilities import DETECTION, FORECAST, NAMING, OPTIONAL, TIME_LEFT, TRUST, WHAT_IF
 
-# The one thing that a candidate's owner should do next.
-
 
 def next_step(certificate: Certificate, seal: SealSummary | None) -> str:
-    """A refusal comes first, then what holds the release up, then what would make the gate better."""
+    """The one thing to do next: mend a refusal, else whatever delays the release, else improve the gate."""
     if certificate.verdict == "refused":
         return certificate.next_step or "Type `softgate run` to build the gate again."
     if seal and seal.remedy:
@@ -20,20 +18,19 @@ def next_step(certificate: Certificate, seal: SealSummary | None) -> str:
     if certificate.seal is None:
         return "Type `softgate run`, which scores this gate on the sealed logs."
     if withdrawal := certificate.next_step:
-        lost = (name for name, outcome in certificate.capabilities.items() if outcome == "withdrawn")
-        return f"Use the gate without {' or '.join(lost)}. {withdrawal}"
+        outcomes = certificate.capabilities
+        lost = (ability for name, ability in _ABILITIES.items() if outcomes.get(name) == "withdrawn")
+        return f"You can use the gate, but it will not {' or '.join(lost)}. {withdrawal}"
     if certificate.verdict == "provisional":
         return "Try the gate on the robot. To have it certified, add healthy logs of more days to data/."
     return "Put the gate on the robot."
 
 
-# Each check's capability and, where it has failed, the logs and channels behind that and the next thing to do.
-
-
 _MOST_NAMED = 3
+_ABILITIES = {NAMING: "name the fault", TIME_LEFT: "give the time left", WHAT_IF: "make what-if forecasts"}
 _UNLIKE = (
     "If something was wrong with the robot there, label those logs under `degraded` in params.yaml or take them out of "
-    "data/. If it was sound, add more logs like them, from other days."
+    "data/. If it was healthy, add more logs like them, from other days."
 )
 _MORE_WEAR = "Add healthy logs of more days and more varied work, or label recorded wear under `degraded`."
 _LIMITS = "Set wear.limits in params.yaml to the wear that matters on this robot. " + _MORE_WEAR
@@ -80,13 +77,13 @@ def _trust(card: Scorecard) -> str:
     doubt = dict(zip(card.sensors, card.behaviour.doubt_by_sensor, strict=False))
     return (
         f"Trust is lowest in {_worst(card.behaviour.trust_by_log, '.0%', lambda value: -value)}. The reasons are "
-        f"{_worst(reasons, '.0%', float)}, and the misses are mostly in {_worst(doubt, '.0%', float)}."
+        f"{_worst(reasons, '.0%', float)}, and the prediction errors are mostly in {_worst(doubt, '.0%', float)}."
     )
 
 
 def _alarms(card: Scorecard) -> str:
     alarms = (
-        f"{each.log} after {each.time_s:.0f} s ({each.sensor or 'no one channel'})"
+        f"{each.log} after {each.time_s:.0f} s ({each.sensor or 'no single channel'})"
         for each in card.behaviour.false_alarms[:_MOST_NAMED]
     )
     return f"They begin in {', '.join(alarms)}."
@@ -95,7 +92,7 @@ def _alarms(card: Scorecard) -> str:
 def _all_logs(card: Scorecard) -> str:
     names = list(card.logs)
     more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-    return f"It was measured on all channels of {', '.join(names[:_MOST_NAMED])}{more}."
+    return f"The failed check used all channels of {', '.join(names[:_MOST_NAMED])}{more}."
 
 
 def _missed(card: Scorecard) -> str:
@@ -123,7 +120,7 @@ _ENTRIES = {
     "seal": _Entry("Has it been scored on sealed logs?"),
     "present_robot": _Entry("Has it been scored on the robot as it is now?"),
     "healthy_reference": _Entry(
-        "Has it kept from learning wear as normal?",
+        "Has it avoided learning wear as normal?",
         DETECTION,
         None,
         "Inspect that part, and take the later logs out of data/.",
@@ -142,7 +139,10 @@ _ENTRIES = {
     "wear_delay": _Entry("Does it warn as early as a simpler detector?", DETECTION, _missed, _LIMITS),
     "plain_chart": _Entry("Does it warn as early as a plain control chart?", DETECTION, _missed, _LIMITS),
     "wear_naming": _Entry(
-        "Does it name the right part?", NAMING, _all_logs, f"Alarms name no kind. {_NOT_WEAR}"
+        "Does it name the right part?",
+        NAMING,
+        _all_logs,
+        f"Alarms will not name the kind of wear. {_NOT_WEAR}",
     ),
     "time_left": _Entry(
         "Is the time left right?",
@@ -162,13 +162,13 @@ _ENTRIES = {
     ),
     "forecast_error": _Entry("Does it forecast well?", FORECAST, _errors, _FORECASTS),
     "coverage": _Entry("Do its forecast bands hold?", FORECAST, _coverage, _UNLIKE),
-    "calibration": _Entry("Does it know how sure to be?", FORECAST, _coverage, _UNLIKE),
-    "joint_calibration": _Entry(
-        "Does it know how sure to be of all sensors at once?", FORECAST, _coverage, _UNLIKE
-    ),
-    "tails": _Entry("Are large misses rare?", FORECAST, _coverage, _UNLIKE),
+    "calibration": _Entry("Is each sensor's uncertainty right?", FORECAST, _coverage, _UNLIKE),
+    "joint_calibration": _Entry("Is the joint uncertainty right?", FORECAST, _coverage, _UNLIKE),
+    "tails": _Entry("Are large errors rare?", FORECAST, _coverage, _UNLIKE),
     "trajectories": _Entry("Does it move as the robot does?", FORECAST, _errors, _FORECASTS),
-    "latent_states": _Entry("Does it take its own motion for real?", FORECAST, _errors, _FORECASTS),
+    "latent_states": _Entry(
+        "Do simulated and real motion leave the network in the same state?", FORECAST, _errors, _FORECASTS
+    ),
     "distillation_one_step": _Entry(
         "Is it as good as its teacher, one step ahead?", FORECAST, _all_logs, _STUDENT
     ),
@@ -179,19 +179,20 @@ _ENTRIES = {
 
 
 def question(check: Check) -> str:
-    """The question that a check answers."""
+    """The question that a check answers, as the report shows it."""
     return (
         entry.question if (entry := _ENTRIES.get(check.name)) else check.name.replace("_", " ").capitalize()
     )
 
 
 def in_order(checks: Iterable[Check]) -> list[Check]:
+    """The checks in the report's order."""
     names = list(_ENTRIES)
     return sorted(checks, key=lambda each: names.index(each.name) if each.name in names else len(names))
 
 
 def explained(check: Check, card: Scorecard) -> Check:
-    """A failed check of a capability that the gate can do without is withdrawn."""
+    """Add the check's capability and, if it failed, its cause and remedy. Failing an optional one withdraws it."""
     if (entry := _ENTRIES.get(check.name)) is None or entry.capability is None:
         return check
     if check.outcome != "failed":

@@ -33,7 +33,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Doubt:
-    """The forecasts in bins of their predicted standard deviation, in spreads."""
+    """Predicted against observed error, binned by the predicted. Both are in the sensor's standard deviations."""
 
     predicted: list[float]
     observed: list[float]
@@ -48,10 +48,12 @@ class LogFidelity:
 
 @dataclass(frozen=True)
 class Fidelity:
+    """The accuracy and the calibration of the forecasts."""
+
     forecasts: int
     horizon_s: list[float]
     by_horizon: Errors
-    """In spreads, averaged over sensors."""
+    """In standard deviations, averaged over sensors."""
     by_sensor: Errors
     """In the log's units, averaged over the horizon."""
     error_ratio: Estimate
@@ -77,7 +79,7 @@ class TrajectoryDistances:
 
 @dataclass(frozen=True)
 class Energy:
-    """Mean energy scores in spreads; lower is better."""
+    """Mean energy scores in standard deviations; lower is better."""
 
     ahead_ticks: int
     forecasts: int
@@ -85,9 +87,9 @@ class Energy:
     student: float
     arx: float
     student_ratio: Estimate
-    """Over the teacher's."""
+    """The student's score divided by the teacher's."""
     teacher_ratio: Estimate
-    """Over the ARX model's."""
+    """The teacher's score divided by the ARX model's."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class Behaviour:
     time_s: list[float]
     surprise: list[float]
     evidence: list[float]
-    """Of wear, over its limit. This and `surprise` are the highest up to the next `time_s`."""
+    """Of wear; 1 raises the alarm. This and `surprise` are the highest up to the next `time_s`."""
     alarms: int
     alarms_per_hour: Estimate
     block_s: float
@@ -126,7 +128,7 @@ class Behaviour:
 
 @dataclass(frozen=True)
 class Drift:
-    """The wear that the model takes for normal, by the healthy reference."""
+    """The wear that the model has learned as normal, measured against the healthy reference."""
 
     fault: str
     severity: Estimate
@@ -136,12 +138,14 @@ class Drift:
 
 @dataclass(frozen=True)
 class Scorecard:
+    """Every figure of one bundle on one set of logs."""
+
     digest: str
     training_s: float
     scored_on: str
-    """The part of the split: validation or sealed."""
+    """The set of the split: validation or sealed."""
     logs: dict[str, float]
-    """The seconds of each log that lie in that part."""
+    """The seconds of each log that lie in that set."""
     fidelity: Fidelity
     likeness: TrajectoryDistances
     one_step: Energy
@@ -156,9 +160,9 @@ class Scorecard:
     """None while training has no logs but the reference's."""
     sensors: tuple[str, ...] = ()
     days: int = 1
-    """Or mountings, among those logs."""
+    """The number of days, or mountings, among those logs."""
     cross_fitted: str | None = None
-    """What the folds that were scored had held out whole: "day", "run" or "block". None if the gate itself was."""
+    """What each scored fold held out whole: "day", "run" or "block". None if the shipped gate was scored."""
     format: int = 1
 
     @property

@@ -1,7 +1,7 @@
-"""How small a change a gate finds, so that no retraining blinds it unnoticed.
+"""The smallest change that a gate detects, so that retraining cannot make it less sensitive unnoticed.
 
-Each change is laid on healthy logs, and grows by a step after every few blocks until it raises the alarm. Two gates
-get the same rows and the same changes, so the ratio of the sizes that they find is the alarm's alone.
+Each change is added to healthy logs, and grows by a step after every few blocks until it raises the alarm. Two gates
+get the same rows and the same changes, so the ratio of the sizes that they detect is due to their alarms alone.
 """
 
 import math
@@ -21,13 +21,11 @@ from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 
 _MOST_LOSSES = ((1.3, 0.0), (1.1, 2.0), (0.0, 2.5))
-"""Times the size that another gate finds, over all the changes and over one sensor's, that may not both be passed.
-On a real arm, another seed alone gives up to 1.2 and 1.8."""
-_MOST_DELAY, _CLEARLY_FOUND = (
-    2.0,
-    2.0,
-)  # times the other gate's delay; and of the evidence that raises the alarm
-_SMALLEST, _GROWTH, _STEPS = 0.01, math.sqrt(2.0), 19  # in spreads, or as a share of the gain
+"""Limits on (`Loss.overall`, `Loss.worst`). A loss matters if it exceeds both of any pair.
+On a real arm, a change of seed alone gives up to 1.2 and 1.8."""
+_MOST_DELAY = 2.0  # times the other gate's delay
+_CLEARLY_FOUND = 2.0  # times the evidence that raises the alarm
+_SMALLEST, _GROWTH, _STEPS = 0.01, math.sqrt(2.0), 19  # in standard deviations, or as a share of the gain
 _STEP_BLOCKS, _MOST_SENSORS = 60, 16
 
 
@@ -41,7 +39,7 @@ class Change(NamedTuple):
 
 
 class Loss(NamedTuple):
-    """Geometric means of the sizes that one gate finds, over those that another does."""
+    """Lost sensitivity: geometric means of the smallest size that one gate detects, divided by another gate's."""
 
     overall: float
     worst: float
@@ -54,12 +52,12 @@ class Loss(NamedTuple):
 
 
 def same_channels(one: Bundle, other: Bundle | Corpus) -> bool:
-    """In the same order and at the same rate, without which the two cannot be held to each other."""
+    """Whether the channels, their order and the rate are the same, as a comparison needs."""
     return (one.sensors, one.commands, one.rate_hz) == (other.sensors, other.commands, other.rate_hz)
 
 
 def misses_what_was_found(own: Replay, other: Replay) -> bool:
-    """On one recorded fault. A fault that the other gate only just finds may go either way by chance."""
+    """Whether `own` misses, or is late on, a recorded fault that `other` finds. A marginal find does not count."""
     if other.first_alarm_s is None:
         return False
     in_time_s = _MOST_DELAY * max(other.first_alarm_s, SHORTEST_CHANGE_S)
@@ -85,7 +83,7 @@ def _steps(corpus: Corpus, ticks: int) -> Iterator[list[Episode]]:
 
 
 class Probe:
-    """The rows and the changes, whose sizes are in the spreads of `like`."""
+    """A sensitivity test: healthy rows, and changes sized in the standard deviations of the bundle `like`."""
 
     def __init__(self, like: Bundle, healthy: Corpus) -> None:
         self.ticks, self.prior = _STEP_BLOCKS * like.thresholds.wear.block, like.model.prior
@@ -102,7 +100,7 @@ class Probe:
         return replace(piece, sensors=sensors)
 
     def _found(self, gate: Gate, change: Change) -> float:
-        """In steps, with the share of the last that it took."""
+        """The number of steps until the alarm, with the fraction of the last."""
         gate.acknowledge()
         for step, pieces in enumerate(self.steps):
             alarm = replay(
@@ -119,7 +117,7 @@ class Probe:
         return _SMALLEST * _GROWTH ** np.array(steps)
 
     def losses(self, bundle: Bundle, others: Sequence[Bundle]) -> list[Loss]:
-        """Against each of the others."""
+        """The bundle's loss of sensitivity against each of the others."""
         with ThreadPoolExecutor(2) as pool:
             own, *theirs = pool.map(self.sizes, (bundle, *others))
         by_sensor = [np.log(own / each).mean(axis=1) for each in theirs]

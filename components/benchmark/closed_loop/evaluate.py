@@ -24,13 +24,11 @@ from softgate.components.twin.demo import COMMANDS, SENSORS
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.trust.policy import Policy
 
-# Figures over episodes, with 95% intervals from resampling them. Ratios keep the episodes paired.
-
-
 _RESAMPLES, _AT_ONCE, _TAILS = 4000, 100, (0.025, 0.975)
 
 
 def _resampled(statistic: Callable[..., np.ndarray], *columns: ArrayLike) -> Figure:
+    """With a 95% interval from resampling the episodes. The columns stay paired."""
     arrays = np.array(columns, np.float64)
     rng, size = np.random.default_rng(0), arrays.shape[1]
     drawn = [
@@ -46,7 +44,7 @@ def mean(values: ArrayLike) -> Figure:
 
 
 def ratio(above: ArrayLike, below: ArrayLike) -> Figure:
-    """Of the sums. Nothing over nothing counts as 1."""
+    """The ratio of the sums. 0 / 0 counts as 1."""
 
     def of_sums(above: np.ndarray, below: np.ndarray) -> np.ndarray:
         top, bottom = above.sum(axis=-1), below.sum(axis=-1)
@@ -64,9 +62,6 @@ def count(events: Sequence[bool]) -> Figure:
     return Figure(hits, total * float(low), total * float(high))
 
 
-# The closed-loop benchmark: every policy on the same unseen episodes, summed up in a card.
-
-
 _SOUND = ("healthy", "ageing")
 _TRIAL_EPISODES = 200
 
@@ -75,7 +70,7 @@ def only(outcomes: Outcomes, *conditions: str) -> Outcomes:
     return [each for each in outcomes if each.condition in conditions]
 
 
-def _standing(outcomes: Outcomes) -> PolicyFigures:
+def _figures(outcomes: Outcomes) -> PolicyFigures:
     return PolicyFigures(
         error_mm=mean([each.error_mm for each in outcomes]),
         failures=count([each.failed for each in outcomes]),
@@ -84,10 +79,10 @@ def _standing(outcomes: Outcomes) -> PolicyFigures:
     )
 
 
-def _showing(outcomes: Outcomes) -> Showing:
+def _by_condition(outcomes: Outcomes) -> Showing:
     return Showing(
-        _standing(outcomes),
-        {condition: _standing(only(outcomes, condition)) for condition in tasks.CONDITIONS},
+        _figures(outcomes),
+        {condition: _figures(only(outcomes, condition)) for condition in tasks.CONDITIONS},
         mean([100 * each.fallback_share for each in only(outcomes, *_SOUND)]),
     )
 
@@ -120,7 +115,7 @@ def summarise(results: Mapping[str, Outcomes]) -> ClosedLoopCard:
     return ClosedLoopCard(
         len(results[THREE_WAY]),
         1000 * tasks.ASTRAY_M,
-        {name: _showing(outcomes) for name, outcomes in results.items() if name != ABRUPT},
+        {name: _by_condition(outcomes) for name, outcomes in results.items() if name != ABRUPT},
         _ratios(results),
     )
 
@@ -138,7 +133,7 @@ def measure_closed_loop(
 
 
 def failures_on_trial(bundle: Bundle, learned: Policy) -> tuple[int, int] | None:
-    """Of a policy and of the thresholds, on episodes that the benchmark does not use."""
+    """How many tasks the learned policy and the thresholds each fail, on episodes that the benchmark does not use."""
     if not _fits_twin(bundle):
         return None
     field = {LEARNED: ruled_by(bundle, learned), THREE_WAY: ruled_by(bundle, None)}

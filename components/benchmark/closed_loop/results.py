@@ -42,6 +42,8 @@ class PolicyFigures:
 
 @dataclass(frozen=True)
 class Showing:
+    """One policy's figures on all the episodes, and under each condition."""
+
     overall: PolicyFigures
     by_condition: dict[str, PolicyFigures]
     needless_fallback: Figure

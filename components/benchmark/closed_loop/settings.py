@@ -7,4 +7,4 @@ from softgate.components.settings import Section
 
 class ClosedLoopSettings(Section):
     episodes: int = Field(default=1000, ge=5, le=100_000)
-    """How many each policy runs. One takes about a second of one core, for all of them together."""
+    """The episodes that each policy runs. An episode takes about a second of one core, for all policies together."""

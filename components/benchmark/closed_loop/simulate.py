@@ -36,9 +36,6 @@ from softgate.edge.trust.policy import Policy
 from softgate.edge.trust.temperature import update_temperature
 from softgate.edge.trust.weight import Easing
 
-# The ways of sharing the robot between two controllers that are compared.
-
-
 ABRUPT = "abrupt switch"
 PD_GAINS = {"kp": 0.6, "kd_s": 0.02, "lead_s": 0.22}
 BINARY_THRESHOLD, BINARY_EASING = 19.1, Easing(release=0.95, hold_s=0.2)
@@ -47,6 +44,8 @@ BINARY_THRESHOLD, BINARY_EASING = 19.1, Easing(release=0.95, hold_s=0.2)
 
 @dataclass(frozen=True)
 class ComparedPolicy:
+    """One way of sharing the robot between the two controllers."""
+
     bundle: Bundle
     fixed: float | None = None
     """A weight that takes the place of the gate's."""
@@ -86,9 +85,6 @@ def contenders(bundle: Bundle, learned: Policy | None) -> dict[str, ComparedPoli
     return entered | ({LEARNED: ruled_by(bundle, learned)} if learned else {})
 
 
-# Running episodes through the public gate and controllers, a batch of robots in step.
-
-
 Floats = NDArray[np.float64]
 Heats = Mapping[float, Floats]
 
@@ -110,7 +106,7 @@ class Course:
 
 
 def grow_old(bundle: Bundle) -> Heats:
-    """How warm a gate is at each age, since an old robot's gate has aged with it."""
+    """The gate's temperature state at each age, since an old robot's gate has adapted along with it."""
     engine, found = Engine(bundle, recalibrate=True), {}
     for index, age in enumerate(AGES):
         episode = demo_episode(_GROWING_OLD_SEED + index, _GROWING_OLD_S, robot=aged(age))
@@ -123,13 +119,13 @@ def grow_old(bundle: Bundle) -> Heats:
 class _Computer:
     """One robot's control loop, on a processor that may be too slow for it."""
 
-    def __init__(self, contender: ComparedPolicy, task: Task, heats: Heats) -> None:
-        self.contender, self.gate = contender, Gate(contender.bundle)
+    def __init__(self, compared: ComparedPolicy, task: Task, heats: Heats) -> None:
+        self.compared, self.gate = compared, Gate(compared.bundle)
         self.gate.engine.machine.temperature_state.heat[...] = heats.get(task.age, 0.0)
         update_temperature(self.gate.engine.machine.temperature_state)
         tracker = Tracker(self.gate, TRACKED, LIMITS)
-        pd = PD(self.gate, TRACKED, LIMITS, **contender.pd)
-        self.hedge = Hedge(self.gate, tracker, pd, LIMITS, **contender.hedge)
+        pd = PD(self.gate, TRACKED, LIMITS, **compared.pd)
+        self.hedge = Hedge(self.gate, tracker, pd, LIMITS, **compared.hedge)
         self.targets = np.vstack([task.targets, task.targets[-1]])[1:]
         self.slowdown = np.broadcast_to(task.slowdown, TICKS).tolist()
         self.applied = self.pending = np.zeros(SEGMENTS)
@@ -140,7 +136,7 @@ class _Computer:
         """A cycle that overruns leaves the old command on, and the ticks that it covers are skipped."""
         if tick > self.ready:
             decision = self.gate.step(sensors, self.applied, 1000 / RATE_HZ * self.load, int(self.load))
-            self.weight = self.contender.weight(decision.weight)
+            self.weight = self.compared.weight(decision.weight)
             self.pending = self.hedge(self.weight, sensors, self.targets[tick:])
             self.load = self.slowdown[tick] * load_at(self.weight)
             self.ready = tick + int(self.load)
@@ -154,10 +150,10 @@ def _stacked(values: Sequence[object]) -> Floats:
     return np.stack([np.broadcast_to(np.asarray(each), (TICKS, SEGMENTS)) for each in values], axis=1)
 
 
-def run_tasks(contender: ComparedPolicy, tasks: Sequence[Task], heats: Heats) -> list[Course]:
-    """A task's noise and wear are the same under every contender."""
+def run_tasks(compared: ComparedPolicy, tasks: Sequence[Task], heats: Heats) -> list[Course]:
+    """Simulate the tasks as one batch. A task's noise and wear are the same under every policy."""
     robots = Simulator(aged(np.array([task.age for task in tasks])), [task.seed for task in tasks])
-    computers = [_Computer(contender, task, heats) for task in tasks]
+    computers = [_Computer(compared, task, heats) for task in tasks]
     gain = _stacked([task.sensor_gain for task in tasks])
     wear = [
         _stacked([getattr(task.wear, name) for task in tasks]) for name in ("leak", "stiffness", "occlusion")
@@ -177,9 +173,6 @@ def run_tasks(contender: ComparedPolicy, tasks: Sequence[Task], heats: Heats) ->
         )
         for i, (task, computer) in enumerate(zip(tasks, computers, strict=True))
     ]
-
-
-# What is kept of each episode, and running many of them in batches.
 
 
 _SMALLEST_BATCH, _LARGEST_BATCH, _ENOUGH_BATCHES = 10, 25, 16
@@ -233,7 +226,7 @@ def _run_batch(field: Mapping[str, ComparedPolicy], heats: Heats, seeds: Sequenc
 def compare(
     field: Mapping[str, ComparedPolicy], seeds: Sequence[int], mapper: Mapper = on_all_cores
 ) -> dict[str, list[EpisodeResult]]:
-    """Every contender on the same episodes, which come back in order. They share one model."""
+    """Run every policy on the same episodes, and return the results in order. The policies share one model."""
     count = max(min(len(seeds) // _SMALLEST_BATCH, _ENOUGH_BATCHES), -(-len(seeds) // _LARGEST_BATCH), 1)
     batches = [seeds[len(seeds) * at // count : len(seeds) * (at + 1) // count] for at in range(count)]
     done = list(mapper(partial(_run_batch, field, grow_old(next(iter(field.values())).bundle)), batches))

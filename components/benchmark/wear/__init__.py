@@ -1,1 +1,1 @@
-"""The judge of the maintenance monitor: detection beside three baselines, and counterfactuals against truth."""
+"""The wear benchmark: the alarm against four simpler detectors, and what-if forecasts against the true effect."""

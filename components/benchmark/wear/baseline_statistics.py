@@ -16,11 +16,8 @@ from softgate.edge.model.freshness import fresh_readings
 from softgate.edge.monitor.duty_cycle import DutyCycle
 from softgate.edge.runtime.gate import Gate
 
-# The logs as the baselines see them: scaled, with slow sensors filled in between their readings.
-
-
 Rows = NDArray[np.float32]
-"""(ticks, S + C) in spreads from the centre: the sensors, then the commands."""
+"""(ticks, S + C) in standard deviations from the mean: the sensors, then the commands."""
 
 
 @long_driver
@@ -43,8 +40,10 @@ def _fill(values: NDArray[np.float64], hold: NDArray[np.int64], rows: Rows) -> N
 
 @dataclass(frozen=True)
 class Signals:
-    """A line is drawn between readings that follow at the usual pace, since a held value's steps would be most of
-    a linear model's error. That looks one reading ahead, and the baselines are not charged for it.
+    """The logs as the baselines see them: standardised, with slow sensors interpolated between readings.
+
+    A held value's steps would be most of a linear model's error. Interpolating looks one reading ahead, which is not
+    added to the baselines' delay.
     """
 
     channels: Channels
@@ -68,7 +67,7 @@ def pooled(table: NDArray[np.float32], size: int) -> NDArray[np.float32]:
 
 
 Table = NDArray[np.float32]
-"""(blocks, K): a figure that is higher than on the healthy robot speaks of wear."""
+"""(blocks, K): a figure that is higher than on the healthy robot is a sign of wear."""
 
 _MOST_SAMPLES = 30_000
 _RIDGE = 1e-7

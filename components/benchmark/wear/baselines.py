@@ -27,13 +27,6 @@ from softgate.edge.faults import LEAK
 from softgate.edge.jit import long_driver, plain
 from softgate.edge.runtime.gate import Gate
 
-# From a statistic to alarms: a plain limit or a CUSUM, with its threshold set by false alarms an hour.
-# Each column x of a table is averaged over `pool` blocks and standardised as on the healthy robot. A CUSUM keeps
-#     g = max(0, g + min(x, 4) - allowance)
-# and a plain limit keeps g = max(0, x). The alarm sounds when any g passes the threshold, in units of that column's
-# usual healthy excursion, so that no wild column decides the threshold for the rest.
-
-
 FEWEST_ALARMS = 3
 """A threshold is extrapolated when the healthy logs are too short to hold this many alarms at the rate wanted."""
 _CLIP = 4.0
@@ -74,6 +67,13 @@ def _alarms(steps: Table, memory: float, threshold: float, quiet: int, most: int
 
 @dataclass(frozen=True)
 class Chart:
+    """A control chart: a plain limit or a CUSUM, with its threshold set by the rate of false alarms.
+
+    Each column x of a table is averaged over `pool` blocks, and standardised as on the healthy robot. A CUSUM keeps g
+    = max(0, g + min(x, 4) - allowance), and a plain limit g = max(0, x). The alarm sounds when any g passes the
+    threshold, in units of that column's usual healthy excursion, so that no erratic column sets it for the rest.
+    """
+
     pool: int
     allowance: float | None
     """In standard deviations; None for a plain limit."""

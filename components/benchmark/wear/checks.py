@@ -1,4 +1,4 @@
-"""The maintenance monitor's release checks. Each says which truth it was measured against."""
+"""The maintenance monitor's release checks. Each says what it was measured against."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -16,20 +16,19 @@ from softgate.components.benchmark.wear.results import Outcomes, WearCard
 from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
 
 FEWEST_RUNS = 10
-"""Unrelated runs, without which a check on copies is not settled either way, and recorded runs do not replace them."""
+"""The independent runs that settle a check on worn copies. So many recorded runs are used in place of the copies."""
 TRUTHS: dict[Truth, str] = {
-    "recorded": "recorded runs",
-    "twin": "the twin",
-    "augmentation": "the augmentation alone",
+    "recorded": "recorded wear",
+    "twin": "the simulator",
+    "augmentation": "synthetic wear",
 }
 _VARIED = 4.0  # the longest true time left over the shortest
 
 
-def truth_wording(truths: Iterable[Truth]) -> str:
+def _measured_against(truths: Iterable[Truth]) -> str:
     used = set(truths)
-    if {"twin", "augmentation"} <= used:
-        return "the twin, and the augmentation for what the twin lacks"
-    return " and ".join(wording for truth, wording in TRUTHS.items() if truth in used)
+    sources = " and ".join(wording for truth, wording in TRUTHS.items() if truth in used)
+    return f"Measured against {sources}{' added to the logs' if 'augmentation' in used else ''}."
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,9 @@ class _Sample:
         return len(self.runs) if self.recorded else min(self.card.scored_s / self.card.run_s, len(self.runs))
 
     def check(self, name: str, figure: Estimate, least: float, most: float, finding: str) -> Check:
-        detail = f"{finding} Truth: {truth_wording(each.truth for each in self.runs)}."
+        detail = f"{finding} {_measured_against(each.truth for each in self.runs)}"
         if not self.recorded and (short_s := FEWEST_RUNS * self.card.run_s - self.card.scored_s) > 0:
-            more = f"It takes {spoken(short_s)} more of {self.card.scored_on} logs to tell."
+            more = f"It needs {spoken(short_s)} more of {self.card.scored_on} logs."
             return Check(name, "not_enough_data", f"{detail} {more}")
         if math.isnan(figure.value):
             return Check(name, "not_enough_data", f"{detail} {_more_runs(FEWEST_RUNS, self.card)}")
@@ -77,9 +76,9 @@ def _caught(name: str, sample: _Sample, least: float) -> Check:
     runs = sample.runs
     figure = share([results.caught(each) for each in runs], sample.independent)
     finding = (
-        f"The alarm sounds between the onset and the limit, and no sooner, in {figure.value:.0%} of {len(runs)} "
-        f"worn run{'' if len(runs) == 1 else 's'} (at least {least:.0%}): it misses {results.misses(runs)}, and "
-        f"sounds before the onset in {sum(each.early_alarms > 0 for each in runs)}."
+        f"The alarm sounds in time in {figure.value:.0%} of {len(runs)} worn run{'' if len(runs) == 1 else 's'} "
+        f"(at least {least:.0%}). It misses {results.misses(runs)}, and sounds before the wear begins in "
+        f"{sum(each.early_alarms > 0 for each in runs)}."
     )
     return sample.check(name, figure, least, math.inf, finding)
 
@@ -95,7 +94,7 @@ def _visible(card: WearCard) -> _Sample:
 
 
 def _once_lasting(run: RunOutcome) -> RunOutcome:
-    """The gate waits for a change to last, and a baseline does not. So no alarm counts as sooner than that."""
+    """Count no alarm as sooner than `SHORTEST_CHANGE_S`: the gate waits for a change to last, and baselines do not."""
     soonest = min(SHORTEST_CHANGE_S, run.allowed_s)
     return replace(run, delays_s={name: each and max(each, soonest) for name, each in run.delays_s.items()})
 
@@ -110,21 +109,21 @@ def _delay(name: str, card: WearCard, rival: str, most: float) -> Check:
         list(map(_once_lasting, sample.runs)),
         sample.independent,
     )
-    finding = f"The alarm's median delay is {figure.value:.2f} of a tuned {rival}'s (at most {most:g})."
+    finding = f"The alarm's median delay is {figure.value:.2f} times a tuned {rival}'s (at most {most:g})."
     if any(missed := [results.misses(sample.runs), results.misses(sample.runs, rival)]):
         finding += (
-            f" A miss counts as an alarm at the limit: the gate misses {missed[0]} of {len(sample.runs)}, "
-            f"and the {rival} {missed[1]}."
+            f" The gate misses {missed[0]} of {len(sample.runs)} runs and the {rival} {missed[1]}; "
+            "a miss counts as an alarm at the wear limit."
         )
     check = sample.check(name, figure, -math.inf, most, finding)
     if check.outcome == "failed" and rivals.shortfall_s:
-        more = f"It takes {spoken(rivals.shortfall_s)} more of training logs to set the {rival}'s threshold."
+        more = f"It needs {spoken(rivals.shortfall_s)} more of training logs to set the {rival}'s threshold."
         return Check(check.name, "not_enough_data", f"{check.detail} {more}")
     return check
 
 
 def _claims(runs: Outcomes) -> list[bool]:
-    """A gate that says it does not know misleads nobody."""
+    """Whether each named fault was right. An alarm that names none misleads nobody, and is left out."""
     return results.namings([each for each in runs if each.named is not None])
 
 
@@ -132,10 +131,10 @@ def _naming(card: WearCard, least: float) -> Check:
     sample = _best_sample(card, _claims)
     hits, alarms = _claims(sample.runs), len(results.namings(sample.runs))
     finding = (
-        f"30 s on, the gate names a kind for {len(hits)} of {alarms} alarms, and is right in part and kind for "
-        f"{sum(hits)} of those (at least {least:.0%})."
+        f"The gate names a fault 30 s after {len(hits)} of {alarms} alarms. The part and the kind of wear are "
+        f"right in {sum(hits)} of those (at least {least:.0%})."
         if hits
-        else "No alarm came with a kind to check."
+        else "No alarm named a fault."
     )
     return sample.check("wear_naming", share(hits, sample.independent), least, math.inf, finding)
 
@@ -146,16 +145,16 @@ def _time_left(card: WearCard, limits: WearReleaseSettings) -> Check:
     hits, least, most = results.covered(cases), limits.min_time_left_coverage, limits.max_interval_score_ratio
     coverage = share(hits, sample.independent)
     if not hits:
-        return sample.check(
-            "time_left", coverage, least, math.inf, "No alarm came with a time left to check."
-        )
-    held = f"The 90% intervals on time left hold the truth in {sum(hits)} of {len(hits)} alarms (at least {least:.0%})"
+        return sample.check("time_left", coverage, least, math.inf, "No alarm estimated the time left.")
+    held = f"The true time left is in its 90% interval for {sum(hits)} of {len(hits)} alarms (at least {least:.0%})"
     shortest, longest = results.best_constant(cases)
     if longest < _VARIED * shortest:
-        finding = f"{held}. The true times are too alike for a constant interval to be a fair rival."
+        finding = f"{held}. The true times vary too little for a comparison with a fixed interval."
         return sample.check("time_left", coverage, least, math.inf, finding)
     score = resampled(results.interval_score_ratio, cases, sample.independent)
-    finding = f"{held}, and score {score.value:.2f} of the best constant interval's (at most {most:g})."
+    finding = (
+        f"{held}. The interval score is {score.value:.2f} times the best fixed interval's (at most {most:g})."
+    )
     return worst(
         sample.check("time_left", *bounds, finding)
         for bounds in ((coverage, least, math.inf), (score, -math.inf, most))
@@ -176,7 +175,7 @@ def _counterfactual(
         kind: resampled(figure, shifts, card.scored_s / card.pair_s) for kind, shifts in kinds.items()
     }
     listed = ", ".join(f"{each.value:.3g} for {kind}" for kind, each in estimates.items())
-    detail = f"{wording.format(listed)} Truth: {truth_wording(each.truth for each in card.shifts)}."
+    detail = f"{wording.format(listed)} {_measured_against(each.truth for each in card.shifts)}"
     return worst(within(name, each, least, most, detail, card) for each in estimates.values())
 
 
@@ -186,16 +185,17 @@ def _realism(card: WearCard, most: float) -> Check:
         more = f"About {spoken(3 * card.scored_s)} more of {card.scored_on} logs would settle it."
         return Check(name, "not_enough_data", f"There are too few windows to train a classifier. {more}")
     detail = (
-        f"A classifier tells real logs from augmented ones with no wear with an AUC of {auc.value:.2f} "
-        f"(at most {most:g}; 0.5 is chance). Truth: the healthy logs."
+        f"A classifier tells the healthy logs from synthetic copies with zero wear at an AUC of {auc.value:.2f} "
+        f"(at most {most:g}; 0.5 is chance)."
     )
     return within(name, auc, -math.inf, most, detail, card)
 
 
 def whatif_checks(card: WearCard, limits: WearReleaseSettings) -> tuple[Check, ...]:
+    """The checks on the direction and the size of the what-if forecasts."""
     least, factor = limits.min_cosine, limits.max_size_factor
-    direction = f"The forecast effect of wear has a cosine with the true one of {{}} (at least {least:g})."
-    size = f"The forecast effect of wear, over the true one, has a size of {{}} ({1 / factor:.2g} to {factor:g})."
+    direction = f"The cosine between the forecast and the true effect of wear is {{}} (at least {least:g})."
+    size = f"The forecast effect of wear, divided by the true one, is {{}} (allowed: {1 / factor:.2g} to {factor:g})."
     return (
         _counterfactual("counterfactual_direction", card, cosine, least, math.inf, direction),
         _counterfactual("counterfactual_size", card, size_ratio, 1 / factor, factor, size),

@@ -26,7 +26,7 @@ _TINY = 1e-300
 
 @dataclass(frozen=True)
 class Shift:
-    """Sums over one pair's sensors and bins, in spreads squared."""
+    """Sums over one pair's sensors and bins, in units of each sensor's variance."""
 
     kind: str
     truth: Truth

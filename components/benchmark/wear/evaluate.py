@@ -36,7 +36,7 @@ _RUNS_A_STRETCH = 4
 _TUNING_SHARE = 0.5
 _PAIRS_A_KIND = 30
 _PAIR_HORIZONS = 3
-_SPARE_HEALTHY = 1.25
+_HEALTHY_MARGIN = 1.25
 _EXAMPLE_POINTS = 400
 
 
@@ -44,7 +44,7 @@ def _tuned(gate: Gate, corpus: Corpus, augmenter: Augmenter, worn: Iterable[Worn
     budget = gate.engine.bundle.thresholds.false_alarms_per_hour
     pressures = [(part.command, pressure.sensor) for part in augmenter.parts for pressure in part.pressures]
     candidates = fit_candidates(corpus, pressures, gate)
-    enough = round(_SPARE_HEALTHY * FEWEST_ALARMS / budget * 3600 * corpus.rate_hz)
+    enough = round(_HEALTHY_MARGIN * FEWEST_ALARMS / budget * 3600 * corpus.rate_hz)
     healthy = [candidates.see([each]) for each in excerpts(corpus, enough, 1).episodes]
     return tune(candidates, healthy, [candidates.trial(run) for run in worn], budget)
 

@@ -20,6 +20,8 @@ _GLANCE_S = 0.25
 
 @dataclass(frozen=True)
 class RunOutcome:
+    """What the gate and the baselines did on one worn run."""
+
     group: str
     """The kind, or the shape if that is not the usual ramp."""
     truth: Truth
@@ -61,7 +63,7 @@ def glances(gate: Gate, episodes: Iterable[Episode]) -> Iterator[tuple[int, Deci
 
 
 def false_alarms(gate: Gate, episodes: Iterable[Episode]) -> int:
-    """Each alarm is acknowledged at once. Evidence from before is kept, so long logs can come in parts."""
+    """Each alarm is acknowledged at once. Evidence from before is kept, so long logs can come in pieces."""
     count = 0
     for _, decision in glances(gate, episodes):
         if decision.alarm:
@@ -76,7 +78,7 @@ def _watch(gate: Gate, run: WornRun) -> tuple[int, int | None, int, Suspect | No
     gate.acknowledge()
     for tick, decision in glances(gate, run.episodes):
         if alarm is None and decision.alarm:
-            # An alarm between two glances is dated against the gate.
+            # An alarm between two samples gets whichever time is worse for the gate.
             if previous + 1 < run.onset:
                 early += 1
                 gate.acknowledge()

@@ -24,7 +24,7 @@ _BANDS = 6
 _MOST_CORRELATED = 24
 _SHORTLISTS = (8, 400)
 _SHRINKAGE = 0.1
-_DECIMALS = 5  # of a spread: about what the network's float32 inputs resolve
+_DECIMALS = 5  # of a standard deviation: about what the network's float32 inputs resolve
 
 
 def _standardised(values: Floats) -> Floats:
@@ -32,7 +32,7 @@ def _standardised(values: Floats) -> Floats:
 
 
 def describe(rows: Floats) -> Floats:
-    """Features of one window, (ticks, channels) in spreads, with NaN where a value is missing."""
+    """Features of one window, (ticks, channels) in standard deviations, with NaN where a value is missing."""
     steps = np.diff(filled(rows), axis=0).round(_DECIMALS)
     sizes, held = np.abs(steps), steps == 0
     power = np.square(np.abs(np.fft.rfft(steps * np.hanning(len(steps))[:, None], axis=0)))
@@ -69,7 +69,7 @@ def _held_out_wins(features: Floats, shortlist: int) -> Floats:
 def separability(real: Sequence[Floats], copies: Sequence[Floats]) -> Estimate:
     """The held-out AUC of the better of two classifiers: on the few features that differ most, and on many."""
     described = np.array([describe(rows) for rows in (*real, *copies)])
-    # Ranks tame the features' scales, and their squares let a linear rule see a change of spread.
+    # Ranks tame the features' scales, and their squares let a linear rule see a change of variance.
     ranks = special.ndtri(stats.rankdata(described, axis=0) / (len(described) + 1))
     features = np.c_[ranks, np.square(ranks) / 2].reshape(2, len(real), -1)
     wins = max((_held_out_wins(features, count) for count in _SHORTLISTS), key=np.mean)
@@ -98,7 +98,7 @@ def measure_realism(corpus: Corpus, wear: Callable[[Episode, int], Episode]) -> 
 
 
 def augmentation_realism(augmenter: Augmenter, corpus: Corpus, rng: np.random.Generator) -> Estimate | None:
-    """Each window takes the path of another of the augmenter's faults."""
+    """The AUC of real windows against copies with zero wear. The windows take the augmenter's faults in turn."""
     faults = augmenter.faults
 
     def wear(window: Episode, number: int) -> Episode:

@@ -1,4 +1,4 @@
-"""What the wear benchmark records, and the figures that follow from it."""
+"""What the wear benchmark records, and the figures that follow from it. A miss is an infinite delay."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -11,9 +11,6 @@ from softgate.components.benchmark.statistics import Estimate
 from softgate.components.benchmark.wear.baselines import ARX, PLAIN
 from softgate.components.benchmark.wear.counterfactual import Shift, cosine, size_ratio
 from softgate.components.benchmark.wear.outcomes import GATE, RunOutcome
-
-# From the outcomes of worn runs to the figures that are reported. A miss is an infinite delay.
-
 
 Item = TypeVar("Item")
 Outcomes = Sequence[RunOutcome]
@@ -42,7 +39,7 @@ def misses(outcomes: Outcomes, detector: str = GATE) -> int:
 
 
 def caught(outcome: RunOutcome) -> bool:
-    """Silent before the onset, and heard before the limit. A detector that ignores the robot cannot do both often."""
+    """No alarm before the onset, and one before the limit. A detector that ignores the robot rarely does both."""
     return not outcome.early_alarms and math.isfinite(outcome.delay_s())
 
 
@@ -78,6 +75,7 @@ def capped_delay_ratio(outcomes: Outcomes, rival: str = ARX) -> float:
 
 
 def namings(outcomes: Outcomes) -> list[bool]:
+    """Whether part and kind were right, for each alarm whose fault the gate could have named."""
     return [each.named_right for each in outcomes if each.named_right is not None]
 
 
@@ -90,6 +88,7 @@ class TimeLeftEstimate:
 
 
 def countdowns(outcomes: Outcomes) -> list[TimeLeftEstimate]:
+    """The time left, true and estimated, for each run in which it is known."""
     found = []
     for each in outcomes:
         if each.left_s is not None:
@@ -127,9 +126,6 @@ def interval_score_ratio(cases: Sequence[TimeLeftEstimate]) -> float:
     return (own + _TINY) / (sum(interval_score(each.true, *constant) for each in cases) + _TINY)
 
 
-# What the wear benchmark records. Every figure follows from it, so limits can change without another look.
-
-
 @dataclass(frozen=True)
 class BaselineResults:
     """The baselines as they were tuned. The tables are by name."""
@@ -155,11 +151,13 @@ class Example:
 
 @dataclass(frozen=True)
 class WearCard:
+    """The wear benchmark's raw results. Every figure follows from them, so limits can change without rescoring."""
+
     scored_on: str = "validation"
     scored_s: float = 0.0
     """Of the healthy logs from which the augmented runs and the pairs were made."""
     run_s: float = 1.0
-    """The length of a usual worn run. The logs are worth as many unrelated runs as they can hold."""
+    """The length of a usual worn run. The logs are worth as many independent runs as they can hold."""
     pair_s: float = 1.0
     """The same for a pair."""
     augmented: list[RunOutcome] = field(default_factory=list)

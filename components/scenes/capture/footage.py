@@ -19,9 +19,10 @@ _KINDS = ("rgb", "object", "robot", "depth")
 
 @dataclass(frozen=True, eq=False)
 class Footage:
-    """Each array is (frames, height, width, ...); in a single picture the first axis is gone."""
+    """One camera's pictures. Each array is (frames, height, width, ...), or (height, width, ...) for a single frame."""
 
     rgb: NDArray[np.uint8]
+    """The colours, with a last axis of red, green and blue."""
     object: NDArray[np.bool_]
     """Where the object shows."""
     robot: NDArray[np.bool_]

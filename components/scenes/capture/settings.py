@@ -15,16 +15,16 @@ class FrameSettings(Section):
 class SplatSettings(Section):
     count: int = Field(default=1000, ge=50, le=200_000)
     steps: int = Field(default=120, ge=1)
-    """Of fitting them to each sequence's first frames; raise it with the count."""
+    """Optimiser steps that fit the splats to each sequence's first frames; raise it with the count."""
 
 
 class HierarchySettings(Section):
     fine: int = Field(default=48, ge=8, le=2000)
     """Clusters of splats, which the simulator moves: about 30 for a rope and 60 for a cloth."""
     coarse: int = Field(default=8, ge=2)
-    """Clusters of those."""
+    """Coarse clusters, each of which groups some fine ones."""
     neighbours: int = Field(default=8, ge=2, le=16)
-    """Of each cluster in the rest shape: 4 for a rope, and 8 for a sheet or a solid."""
+    """Each cluster's neighbours in the rest shape: 4 for a rope, and 8 for a sheet or a solid."""
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:
@@ -37,25 +37,25 @@ class NetworkSettings(Section):
     width: int = Field(default=48, ge=4, le=1024)
     layers: int = Field(default=2, ge=1, le=32)
     substep_ms: float = Field(default=0.8, ge=0.05, le=5)
-    """Of the integrator. The stiffest material that can be learnt goes with its inverse square."""
+    """The integrator's time step. The stiffest material that can be learnt goes with its inverse square."""
 
 
 class TrainingSettings(Section):
     stride: int = Field(default=5, ge=1)
     """The first stage runs the network once in this many frames, on rollouts that lengthen."""
     coarse_steps: int = Field(default=200, ge=0)
-    """Of that stage; 0 leaves it out."""
+    """Optimiser steps of that first stage; 0 leaves it out."""
     steps: int = Field(default=200, ge=1)
-    """Of the second stage, at the frame rate."""
+    """Optimiser steps of the second stage, which runs the network in every frame."""
     window: int = Field(default=20, ge=2)
-    """Its frames in one rollout."""
+    """The frames in one rollout of the second stage."""
     batch: int = Field(default=7, ge=1)
     pictures: int = Field(default=4, ge=0)
-    """Drawn and compared in each step."""
+    """The pictures that are rendered and compared with the footage in each step."""
     momentum: float = Field(default=0.1, ge=0)
     """The weight of the consistency between the two levels of clusters."""
     restraint: float = Field(default=0.05, ge=0)
-    """Holds the network back towards a uniform material; raise it if resimulation is far better than unseen actions."""
+    """Pulls the network towards a uniform material. Raise it if training sequences fit far better than unseen ones."""
     learning_rate: float = Field(default=0.003, gt=0)
 
 

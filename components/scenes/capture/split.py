@@ -1,4 +1,4 @@
-"""Each sequence's part of the split, recorded once by its content. Seven in ten train, and the rest are unseen."""
+"""The set that each sequence belongs to, recorded once by its content. Seven in ten train, and the rest are unseen."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,6 +22,8 @@ class Place(BaseModel):
 
 
 class Places(BaseModel):
+    """The split of a scene's sequences."""
+
     version: Literal[1] = 1
     seal: int = 1
     sequences: dict[str, Place] = {}
@@ -47,7 +49,7 @@ class Places(BaseModel):
         )
 
     def with_new(self, present: Mapping[str, Path]) -> "Places":
-        """New sequences fill the seal first. One that replaces another of its name takes that one's part."""
+        """New sequences fill the seal first. One that replaces another of its name joins that one's set."""
         if len(present) < FEWEST:
             raise InputError(
                 f"There are {len(present)} different sequences, and it takes {FEWEST}. Record more."
@@ -65,6 +67,7 @@ class Places(BaseModel):
         return placed
 
     def rotated(self) -> "Places":
+        """The split with the sealed sequences moved to training, and an empty next seal."""
         opened = {
             d: Place(name=p.name, part="train") if p.part == "sealed" else p
             for d, p in self.sequences.items()

@@ -45,14 +45,10 @@ def cameras(width: int) -> list[Camera]:
 
 
 def _mujoco() -> Any:
-    if (
-        "mujoco" in sys.modules and "MUJOCO_GL" not in os.environ
-    ):  # it would open a window, or abort without one
+    if "mujoco" in sys.modules and "MUJOCO_GL" not in os.environ:  # it would open a window, or abort
         raise SoftgateError("Set MUJOCO_GL=osmesa before MuJoCo is imported, or film in a new process.")
     os.environ.setdefault("MUJOCO_GL", "osmesa")
-    os.environ.setdefault(
-        "LP_NUM_THREADS", "0"
-    )  # sequences are filmed side by side, and the pictures are small
+    os.environ.setdefault("LP_NUM_THREADS", "0")  # sequences are filmed in parallel, and pictures are small
     try:
         import mujoco
 

@@ -1,4 +1,4 @@
-"""What the network is told of one level: its place against gravity, the table, the robot and itself."""
+"""The network's input features for one level of clusters, relative to gravity, the table, the robot and each other."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from softgate.components.scenes.simulator.materials import rest_lengths
 
 _NEAR_ROBOT_M, _SPEED = 0.03, 0.2
 _APART = 1e3  # m between the bodies of a batch, in the search for contacts
-_STRANGERS = 2.5  # spacings in the rest shape
+_STRANGERS = 2.5  # spacings: only clusters further apart than this at rest can come into contact
 
 
 class NodeFeatures(NamedTuple):

@@ -43,7 +43,7 @@ class Level(NamedTuple):
     axis: Tensor
     """(M, 3) the ring's longest direction; as long as the ring is thin, so nearly 1 on a rope and 0 on a sheet"""
     attributes: Tensor
-    """(M, ATTRIBUTES) how thin its ring is, and how near an edge. With colours too, sequences are learnt by heart."""
+    """(M, ATTRIBUTES) how thin its ring is, and how near an edge. Adding colours makes the network overfit."""
 
 
 class Body(NamedTuple):

@@ -74,20 +74,20 @@ class Simulator(nn.Module):
         axes = (state.rotations * level.axis[:, None]).sum(2)
         near = contacts(level, state.x, bodies)
         edges = torch.cat([level.edges, near])
-        senses = sense(
+        inputs = sense(
             level, state.x, state.v, axes, state.x[:, 2] - body.floor, held, lead, edges, now, then, seconds
         )
-        answer = self.network(senses.nodes, edges, senses.edges, above.latent[body.parent])
+        answer = self.network(inputs.nodes, edges, inputs.edges, above.latent[body.parent])
         (usual, slope), count = self.material["edges"], len(level.edges)
         springs = torch.cat(
             [
                 materials.springs_of(
-                    level, answer.edges[:count] + usual + slope * senses.edges[:count, :1], self.h
+                    level, answer.edges[:count] + usual + slope * inputs.edges[:count, :1], self.h
                 ),
                 materials.contacts_of(level, near, answer.edges[count:], self.h),
             ]
         )
-        pushes = _MOST_PUSH * ((0.3 * answer.pushes).tanh()[..., None] * senses.vectors).sum(1)
+        pushes = _MOST_PUSH * ((0.3 * answer.pushes).tanh()[..., None] * inputs.vectors).sum(1)
         usual, slope = self.material["nodes"]
         logits = answer.material + usual + slope * level.axis.norm(dim=1, keepdim=True)
         nodes = materials.nodes_of(level, pushes, logits, axes, self.h)
@@ -112,9 +112,9 @@ class Simulator(nn.Module):
         level, parent = body.coarse, body.parent
         extras = torch.stack([state.x[:, 2] - body.floor, held], 1)
         x, v, extras = _gathered(body, torch.cat([state.x, state.v, extras], 1)).split([3, 3, 2], 1)
-        senses = sense(level, x, v, 0 * x, extras[:, 0], extras[:, 1], None, level.edges, now, then, seconds)
-        answer = self.network(senses.nodes, level.edges, senses.edges, None)
-        change = _MOST_COARSE_SPEED * (answer.pushes.tanh()[..., None] * senses.vectors).sum(1)
+        inputs = sense(level, x, v, 0 * x, extras[:, 0], extras[:, 1], None, level.edges, now, then, seconds)
+        answer = self.network(inputs.nodes, level.edges, inputs.edges, None)
+        change = _MOST_COARSE_SPEED * (answer.pushes.tanh()[..., None] * inputs.vectors).sum(1)
         centres = x + seconds * (v + change)
         with torch.no_grad():
             turns = turned(level._replace(rest=x.contiguous()), torch.eye(3).repeat(len(x), 1, 1), centres)

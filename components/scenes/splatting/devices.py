@@ -23,7 +23,14 @@ def _find_gpu() -> str | None:
 
 @contextmanager
 def drawing_on(accelerator: str) -> Iterator[None]:
-    """Within it, this thread draws on the cpu, on the gpu, or with auto on a GPU if there is one."""
+    """Choose where this thread renders and fits splats, within a `with` block.
+
+    Args:
+        accelerator: "cpu", "gpu", or "auto" for a GPU if there is one.
+
+    Raises:
+        InputError: the name is unknown, or it is "gpu" and PyTorch finds no CUDA device.
+    """
     if accelerator not in get_args(Accelerator):
         raise InputError(
             f"The accelerator is {accelerator!r}. Choose one of {', '.join(get_args(Accelerator))}."

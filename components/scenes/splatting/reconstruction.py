@@ -17,9 +17,6 @@ from softgate.components.scenes.splatting.rendering import render
 from softgate.components.scenes.splatting.splats import DC, Splats
 from softgate.edge.errors import InputError
 
-# Where the splats start: on the depth maps if there are any, and otherwise in the visual hull.
-
-
 _RAYS, _DEPTHS, _MOST_POINTS = 1500, 1200, 12_000
 
 
@@ -39,7 +36,7 @@ def farthest_points(points: Floats, count: int) -> NDArray[np.intp]:
 def seed_points(
     cameras: Sequence[Camera], shots: Sequence[Footage], count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """(count, 3) positions and colours."""
+    """(count, 3) starting positions and colours: on the depth maps if there are any, and else in the visual hull."""
     allowed = [ndimage.binary_dilation(shot.object) | shot.robot for shot in shots]
     found = [
         _along_rays(camera, shot, cameras, allowed, rng) for camera, shot in zip(cameras, shots, strict=True)
@@ -81,9 +78,7 @@ def _along_rays(
         framed = (ahead > 0) & (x >= 0) & (x < other.width) & (y >= 0) & (y < other.height)
         views[inside] += framed
         inside[inside] = ~framed | mask[y * framed, x * framed]
-    if (
-        shot.depth is None
-    ):  # a camera that does not frame a point says nothing of it, so take the best attested
+    if shot.depth is None:  # a camera says nothing of points outside its frame, so keep those that most see
         inside &= views >= (views * inside).max(axis=1, keepdims=True, initial=2)
     rays = np.flatnonzero(inside.any(axis=1))
     # The surface lies within the hull, and nearer its front than its back.

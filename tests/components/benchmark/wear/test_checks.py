@@ -64,7 +64,7 @@ def test_a_sound_monitor_passes_the_wear_checks(sound):
     assert withdrawn(sound) == {}
     assert unsettled == {"false_alarms", "latency"}
     assert sound["plain_chart"].outcome == "passed"
-    assert "Truth: the augmentation alone" in sound["wear_caught"].detail
+    assert "Measured against synthetic wear added to the logs." in sound["wear_caught"].detail
 
 
 def test_a_model_that_ignores_wear_loses_its_what_if(check, bellows):
@@ -118,7 +118,7 @@ def test_a_detector_that_ignores_the_robot_is_refused(check, bellows, every_s, r
     assert reasons <= failed(checks) <= reasons | {"alarm_sounds", "wear_delay", "plain_chart"}
     assert not any("None" in checks[name].explained for name in failed(checks))
     if every_s > 3600:
-        assert "A miss counts as an alarm at the limit: the gate misses" in checks["wear_delay"].detail
+        assert "a miss counts as an alarm at the wear limit" in checks["wear_delay"].detail
 
 
 def test_a_monitor_that_names_the_wrong_part_loses_its_naming(check, bellows):
@@ -142,4 +142,4 @@ def test_short_logs_ask_for_more_and_recorded_runs_are_their_own_truth(check, be
     assert "more of validation logs" in checks["wear_caught"].detail
     for name in ("recorded_wear_caught", "wear_naming"):
         assert checks[name].outcome == "passed"
-        assert "Truth: recorded runs" in checks[name].detail
+        assert "Measured against recorded wear." in checks[name].detail
