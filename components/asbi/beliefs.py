@@ -17,6 +17,12 @@ Floats = NDArray[np.float64]
 
 _JITTER = 1e-10
 
+Mask = NDArray[np.bool_]
+_DRAWS = 40_000
+_LEAST_INSIDE = 0.01
+
+_EDGE = 1e-12
+
 
 def root_of(covariance: Floats) -> Floats:
     """A Cholesky factor, also where rounding or a constant column has made the covariance singular."""
@@ -84,11 +90,6 @@ class Mixture:
         )
 
 
-Mask = NDArray[np.bool_]
-_DRAWS = 40_000
-_LEAST_INSIDE = 0.01
-
-
 def flatten(z: Floats, flat: Mask) -> Floats:
     """The `flat` parameters become shares of their ranges, and the others stay in z."""
     return np.where(flat, special.ndtr(z), z)
@@ -130,9 +131,6 @@ class FlatMixture(Mixture):
     def log_density(self, points: Floats) -> Floats:
         stretch = -(np.square(points[:, self.flat]) + np.log(2 * np.pi)).sum(axis=1) / 2
         return Mixture.log_density(self, flatten(points, self.flat)) + stretch - np.log(self._share_inside)
-
-
-_EDGE = 1e-12
 
 
 def numbers(name: str, values: ArrayLike) -> Floats:

@@ -14,6 +14,8 @@ from softgate.components.asbi.simulation import BlackBox, Simulations
 _TRAINING_SHARE, _STEPS = 0.6, 600
 _HEATS, _QUALIFYING = 3, 3  # after each heat, one action in three goes on
 _WORST_LOSS = 5.0  # nats: one simulation in the network's tail must not sink an action
+_OPENING_SHARE, _LATER_HEATS = 0.6, 2
+_COMPONENTS, _NEIGHBOURS = 8, 3
 
 
 def shortlist(actions: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -66,10 +68,6 @@ def search(
     return Search(
         usable[running[0]], tuple(map(gains.get, range(len(actions)))), black_box.spent, black_box.failed
     )
-
-
-_OPENING_SHARE, _LATER_HEATS = 0.6, 2
-_COMPONENTS, _NEIGHBOURS = 8, 3
 
 
 def _linear_gain(x: Floats, z: Floats) -> float:

@@ -19,6 +19,19 @@ _LAGS = (1, 2, 4, 8, 16)
 _PLAIN = 4.0  # standard deviations, within which scaling is linear
 _EXACT_RANK = 256
 
+_PENALTIES = np.logspace(-10, 2, 25)  # times the number of rows
+_LEAST_IF_WIDE = 1e-4  # with about as many columns as rows, less leaves only rounding in the residuals
+
+_WIDTH = 96
+_MOST_COMPONENTS, _FEWEST_COMPONENTS, _MEANS = 16, 4, 64  # with many parameters, each component costs much
+_BATCH, _RATE, _DECAY = 192, 6e-3, 0.05
+_CHECK_STEPS, _PATIENCE = 50, 6
+_EVENNESS, _EVEN_SHARE = 0.3, 0.7
+_FAINTEST = 1e-6
+
+_HELD_OUT = 8  # one row in so many
+_AT_ONCE = 20_000
+
 
 def _roughness(x: Floats) -> Floats:
     """(n, features): each channel's variance, and its mean squared change over some lags, as logarithms.
@@ -98,10 +111,6 @@ class Compression:
         return np.linalg.norm(features - self.mean - (self(features) * self.spreads) @ self.axes, axis=1)
 
 
-_PENALTIES = np.logspace(-10, 2, 25)  # times the number of rows
-_LEAST_IF_WIDE = 1e-4  # with about as many columns as rows, less leaves only rounding in the residuals
-
-
 @dataclass(frozen=True, eq=False)
 class Regression:
     """target ≈ offset + given @ slopes + root @ white noise"""
@@ -140,14 +149,6 @@ def regress(given: Floats, target: Floats) -> tuple[Regression, Floats]:
     penalty = min(penalties, key=lambda each: np.log(root(left_out(each)).diagonal()).sum())
     slopes, residuals = right.T @ ((sizes / (sizes**2 + penalty))[:, None] * along), left_out(penalty)
     return Regression(mean - centre @ slopes, slopes, root(residuals)), residuals
-
-
-_WIDTH = 96
-_MOST_COMPONENTS, _FEWEST_COMPONENTS, _MEANS = 16, 4, 64  # with many parameters, each component costs much
-_BATCH, _RATE, _DECAY = 192, 6e-3, 0.05
-_CHECK_STEPS, _PATIENCE = 50, 6
-_EVENNESS, _EVEN_SHARE = 0.3, 0.7
-_FAINTEST = 1e-6
 
 
 class Examples(NamedTuple):
@@ -231,10 +232,6 @@ def train(training: Examples, held_out: Examples, actions: int, steps: int, seed
                     mean.lerp_(weight, max(10 / (step + 10), 0.02))
     assert best is not None
     return best
-
-
-_HELD_OUT = 8  # one row in so many
-_AT_ONCE = 20_000
 
 
 class Pairs(NamedTuple):

@@ -27,6 +27,31 @@ it passes even 1 is under 4/n."""
 _NEIGHBOURS, _COMPONENTS, _MOST = 3, 8, 3000  # for `strangeness`
 _ROUNDING = 1e-6
 
+LogDensity = Callable[[Floats], Floats]
+# A step moves a point by about 1/√d of the cloud's width. With too few, the cloud stays in clumps about its starting
+# points, a network learns those by heart, and the posterior is too sure.
+_STEPS, _STEPS_PER_PARAMETER = 24, 12
+_JUMP_EVERY = 8
+_SHORTEST = 0.03
+_MOST_STAGES = 30
+
+_CLOUD, _DRAWS = 8000, 20_000
+_MISSED = 2e-4  # the posterior's mass outside the region
+_WIDER = 1.2
+_LEAST_KEPT, _MOST_KEPT = 0.02, 0.8
+FEW, _MANY = 3, 8  # parameters, between which the draws in a region's middle go from hundreds to a handful
+_UNFENCING = 1.5  # 1 by the theory; the rest is for the network's overfitting
+_LEAST_PRECISION = 0.5  # the share that is kept in any direction
+
+_SUMMARIES, _CONTRASTS, _PARTICLES = 8, 200, 1500
+_COMPONENT_COUNTS = (1, 3, 8)
+
+_STAGES = {1: (1.0,), 2: (0.4, 0.6), 3: (0.25, 0.25, 0.5), 4: (0.18, 0.16, 0.16, 0.5)}
+"""Each stage's share of the simulations, by the number of stages."""
+_ROUGH_STEPS, _FINE_STEPS = 350, 1200
+_PINNED = 0.7  # of the prior's standard deviation. A vaguer parameter stays in z, where it can stay uniform.
+_TAIL_SHARE, _TAIL_WIDTH = 0.005, 2.0  # so that a later probe can bring back what this one wrongly ruled out
+
 
 def strangeness(simulated: Floats, observed: Floats, rng: np.random.Generator) -> float:
     """How unlike the simulations the observation is, where the strangest simulation is 1.
@@ -46,16 +71,6 @@ def strangeness(simulated: Floats, observed: Floats, rng: np.random.Generator) -
         float(score[-1] / max(score[:-1].max(), floor, _ROUNDING))
         for score, floor in zip((nearest, compress.left_out(judged)), floors, strict=True)
     )
-
-
-LogDensity = Callable[[Floats], Floats]
-
-# A step moves a point by about 1/√d of the cloud's width. With too few, the cloud stays in clumps about its starting
-# points, a network learns those by heart, and the posterior is too sure.
-_STEPS, _STEPS_PER_PARAMETER = 24, 12
-_JUMP_EVERY = 8
-_SHORTEST = 0.03
-_MOST_STAGES = 30
 
 
 def walk(points: Floats, log_density: LogDensity, rng: np.random.Generator, steps: int = 0) -> Floats:
@@ -96,15 +111,6 @@ def temper(
         if last:
             break
     return points
-
-
-_CLOUD, _DRAWS = 8000, 20_000
-_MISSED = 2e-4  # the posterior's mass outside the region
-_WIDER = 1.2
-_LEAST_KEPT, _MOST_KEPT = 0.02, 0.8
-FEW, _MANY = 3, 8  # parameters, between which the draws in a region's middle go from hundreds to a handful
-_UNFENCING = 1.5  # 1 by the theory; the rest is for the network's overfitting
-_LEAST_PRECISION = 0.5  # the share that is kept in any direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,10 +175,6 @@ class Region:
         fenced = Region(self.belief, (*self.fences, (wide, float(level))))
         kept = cloud[density >= level]
         return Region(self.belief, fenced.fences, walk(np.resize(kept, cloud.shape), fenced.log_density, rng))
-
-
-_SUMMARIES, _CONTRASTS, _PARTICLES = 8, 200, 1500
-_COMPONENT_COUNTS = (1, 3, 8)
 
 
 class PosteriorLearner:
@@ -256,13 +258,6 @@ Learner = type[PosteriorLearner] | type[LikelihoodLearner]
 def fewest_simulations(parameters: int) -> int:
     """Of one action, for either learner."""
     return 16 + 4 * parameters
-
-
-_STAGES = {1: (1.0,), 2: (0.4, 0.6), 3: (0.25, 0.25, 0.5), 4: (0.18, 0.16, 0.16, 0.5)}
-"""Each stage's share of the simulations, by the number of stages."""
-_ROUGH_STEPS, _FINE_STEPS = 350, 1200
-_PINNED = 0.7  # of the prior's standard deviation. A vaguer parameter stays in z, where it can stay uniform.
-_TAIL_SHARE, _TAIL_WIDTH = 0.005, 2.0  # so that a later probe can bring back what this one wrongly ruled out
 
 
 class Update(NamedTuple):

@@ -17,6 +17,7 @@ Simulate = Callable[[Floats, Floats, np.random.Generator], ArrayLike]
 """From parameters (n, d), actions (n, k) and a generator to observations (n, m), or series (n, times, channels)."""
 
 _HOPELESS = 100
+_BATCH = 500
 
 
 class Batch(NamedTuple):
@@ -66,9 +67,6 @@ def _checked(returned: ArrayLike, count: int) -> Floats:
             f"Return ({count}, values) or ({count}, times, channels)."
         )
     return x[:, None] if x.ndim == 1 else x
-
-
-_BATCH = 500
 
 
 class Simulations(NamedTuple):

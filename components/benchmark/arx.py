@@ -133,10 +133,8 @@ class ArxFitter:
         self._lags = spaced_lags(max(horizon // 3, 4), len(self._channels.centre))
         errors, folds = np.zeros((2, len(_PENALTIES))), make_folds(training, horizon)
         for fold in folds:
-            path, held_out = (
-                _fit_paths(replace(training, episodes=fold.fitting), self._channels, self._lags),
-                replace(training, episodes=fold.held_out),
-            )
+            path = _fit_paths(replace(training, episodes=fold.fitting), self._channels, self._lags)
+            held_out = replace(training, episodes=fold.held_out)
             for row, ahead in enumerate((horizon, 1)):
                 cases = choose_cases(held_out, self._channels, ahead, horizon, _TUNING_CASES // len(folds))
                 cases = cases or choose_cases(

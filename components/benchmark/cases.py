@@ -15,6 +15,11 @@ from softgate.edge.runtime.gate import Gate
 
 _PIECES = 50
 
+_HISTORY_HORIZONS = 2
+_CANDIDATES_A_HORIZON = 40
+_SEARCH_INTERVALS = 2
+_JOINT_ROWS = 41
+
 
 def excerpts(corpus: Corpus, most_ticks: int, shortest: int) -> Corpus:
     """Evenly spaced stretches, about `most_ticks` in all and none cut below `shortest`, to bound a fit's cost."""
@@ -28,12 +33,6 @@ def excerpts(corpus: Corpus, most_ticks: int, shortest: int) -> Corpus:
     count = max(round(len(pieces) * most_ticks / corpus.ticks), 1)
     chosen = (pieces[int((i + 0.5) * len(pieces) / count)] for i in range(count))
     return replace(corpus, episodes=tuple(episode.cut(start, stop) for episode, start, stop in chosen))
-
-
-_HISTORY_HORIZONS = 2
-_CANDIDATES_A_HORIZON = 40
-_SEARCH_INTERVALS = 2
-_JOINT_ROWS = 41
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ Outcome = Literal["passed", "failed", "not_enough_data", "withdrawn"]
 """A withdrawn check has failed. The gate loses that capability, but may still be released."""
 Verdict = Literal["certified", "provisional", "refused"]
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "withdrawn", "not_enough_data", "passed")
+SealState = Literal["scored", "not_scored", "waiting"]
+"""scored: on the sealed logs. not_scored: it has not passed validation. waiting: no seal can score it."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,6 @@ class Certificate:
             checks, seal = tuple(Check(**each) for each in stored["checks"]), stored.get("seal")
             look = SealedLook(**{**seal, "drift": tuple(seal["drift"])}) if seal else None
             return cls(stored["digest"], checks, stored["scored_on"], look)
-
-
-SealState = Literal["scored", "not_scored", "waiting"]
-"""scored: on the sealed logs. not_scored: it has not passed validation. waiting: no seal can score it."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,17 @@ from softgate.components.benchmark.certificate import Check
 _MOST_BATCHES = 20
 _CONFIDENCE = 0.95
 
+_MOST_GROWTH = 100.0
+
+Item = TypeVar("Item")
+_DOUBT = 0.05  # the chance outside a one-sided bound
+_RESAMPLES = 200
+_FEWEST = 3  # items for a bootstrap
+
+_SHUFFLES = 2000
+_FEWEST_BLOCKS = 3
+_SMALLEST_SCALE = 0.1  # of the median: a feature that hardly varies would otherwise decide everything
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -89,9 +100,6 @@ def poisson_rate(count: int, exposure: float) -> Estimate:
     )
 
 
-_MOST_GROWTH = 100.0
-
-
 class Scored(Protocol):
     """The logs on which a figure was measured."""
 
@@ -127,13 +135,6 @@ def within(name: str, figure: Estimate, least: float, most: float, detail: str, 
     return Check(name, "not_enough_data", f"{detail} {more}")
 
 
-Item = TypeVar("Item")
-
-_DOUBT = 0.05  # the chance outside a one-sided bound
-_RESAMPLES = 200
-_FEWEST = 3  # items for a bootstrap
-
-
 def share(hits: Sequence[bool], independent: float = math.inf) -> Estimate:
     """Exact binomial bounds, for a sample that is worth at most so many `independent` runs."""
     if not len(hits):
@@ -155,11 +156,6 @@ def resampled(
     figures = [figure([items[i] for i in each]) for each in picks]
     low, high = np.quantile(figures, (_DOUBT, 1 - _DOUBT), method="nearest").tolist()
     return Estimate(value, min(low, value), max(high, value))
-
-
-_SHUFFLES = 2000
-_FEWEST_BLOCKS = 3
-_SMALLEST_SCALE = 0.1  # of the median: a feature that hardly varies would otherwise decide everything
 
 
 @dataclass(frozen=True)

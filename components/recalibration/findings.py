@@ -12,6 +12,7 @@ from softgate.components.recalibration.settings import Parameter
 
 _FALSE_CHANGE = 0.02  # the chance of naming any parameter that has not changed
 _LEAST_SHARE = 0.05  # of its range
+_DRAWS, _FIT_DRAWS = 20_000, 16
 
 
 class Interval(NamedTuple):
@@ -66,9 +67,6 @@ def compare(parameters: Mapping[str, Parameter], healthy: Floats, now: Floats) -
 
 def changed_parts(changes: Sequence[Change]) -> list[str]:
     return list(dict.fromkeys(each.part for each in changes if each.changed and each.part))
-
-
-_DRAWS, _FIT_DRAWS = 20_000, 16
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,11 @@ from softgate.edge.errors import InputError
 
 _MOST_OFF = 0.2  # RMS, as a share of how far the probe moves
 
+_PROBE_S, _FEWEST_TICKS, _SHORTEST = 4.0, 100, 24
+_SINGLES, _SCRAMBLES, _HOLDS = 4, 2, 8
+_AS_LOGGED = 0.05  # of each command's range
+_RETURN = 0.9  # of the probe, after which it heads for rest
+
 
 def find_probe(episodes: Sequence[Episode], probe: Floats, log: str, name: str) -> Episode:
     """The stretch whose commands are nearest to `probe` (ticks, C). What they really were is what gets simulated.
@@ -38,12 +43,6 @@ def find_probe(episodes: Sequence[Episode], probe: Floats, log: str, name: str) 
             "Give the log that was recorded while that file ran."
         )
     return best
-
-
-_PROBE_S, _FEWEST_TICKS, _SHORTEST = 4.0, 100, 24
-_SINGLES, _SCRAMBLES, _HOLDS = 4, 2, 8
-_AS_LOGGED = 0.05  # of each command's range
-_RETURN = 0.9  # of the probe, after which it heads for rest
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,10 +43,8 @@ def load_robot(
     if settings.robot is None:
         return None
     if settings.robot == STAND_IN:
-        (commands, sensors), wear = (
-            twin_channels(corpus, "recalibrate.robot"),
-            stand_in_wear(settings.stand_in_wear, limits),
-        )
+        commands, sensors = twin_channels(corpus, "recalibrate.robot")
+        wear = stand_in_wear(settings.stand_in_wear, limits)
         return lambda probe: (
             Simulator(robot.STAND_IN, [seed]).run(probe[:, commands], wear).sensors[0][:, sensors]
         )

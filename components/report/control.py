@@ -11,6 +11,7 @@ from softgate.components.supervisor.learning.comparison import PolicyComparison
 from softgate.components.supervisor.search.trade_off import Option, TradeOff
 
 _POLICY_COLOURS = (RED, GREY, ORANGE, BLUE, "#009e73")
+_MOST_OPTIONS = 10
 
 
 @image
@@ -67,9 +68,6 @@ def by_condition(card: ClosedLoopCard) -> Figure:
         axes.set(ylabel=label)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
-
-
-_MOST_OPTIONS = 10
 
 
 @dataclass(frozen=True)

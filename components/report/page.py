@@ -19,6 +19,8 @@ from softgate.edge.decision import Suspect
 from softgate.edge.model.student import Model
 from softgate.edge.runtime.bundle import Bundle
 
+_NO_CONTROL = ControlSection()
+
 
 class Covered(NamedTuple):
     """The range of one channel that training covered, in the log's units."""
@@ -45,9 +47,6 @@ def covered_channels(model: Model) -> list[Covered]:
         )
         for c, name in enumerate(model.commands)
     ]
-
-
-_NO_CONTROL = ControlSection()
 
 
 def render_report(

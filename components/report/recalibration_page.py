@@ -15,10 +15,8 @@ _CORNER, _POINTS = 6, 600
 @image
 def _corner(findings: Findings) -> Figure:
     names = [each.name for each in findings.changes[:_CORNER]]
-    columns, figure = (
-        [list(findings.parameters).index(name) for name in names],
-        Figure(figsize=(9, 1.3 * len(names) + 1)),
-    )
+    columns = [list(findings.parameters).index(name) for name in names]
+    figure = Figure(figsize=(9, 1.3 * len(names) + 1))
     panels = figure.subplots(len(names), len(names), squeeze=False, sharex="col")
     sets = ((findings.healthy[:, columns], GREY, "healthy logs"), (findings.now[:, columns], BLUE, "now"))
     low, high = np.quantile(np.r_[sets[0][0], sets[1][0]], (0.002, 0.998), axis=0)

@@ -11,6 +11,8 @@ from softgate.components.benchmark.whatif import WhatIf
 from softgate.components.report.suspects import alarm_periods
 from softgate.edge.decision import MODES, REASONS, TRUST
 
+_MOST = 10
+
 
 def findings(replay: Replay) -> dict[str, Any]:
     """The keys of `softgate replay --json`."""
@@ -34,9 +36,6 @@ def conclusion(answer: WhatIf) -> str:
         f"{'higher' if clearest.change > 0 else 'lower'} after {clearest.after_s:.3g} s: "
         f"{where} its healthy 90% interval."
     )
-
-
-_MOST = 10
 
 
 class Lapse(NamedTuple):

@@ -143,11 +143,9 @@ def _fit_ridge(takes: Sequence[PreparedSequence], centres: Floats) -> Floats:
 @torch.no_grad()
 def _spring_mass(values: Floats, h: float, takes: Sequence[PreparedSequence]) -> list[Floats]:
     """Linear springs between the same clusters, in the same integrator, with no network."""
-    body, drive, own = (
-        together([t.body for t in takes]),
-        drive_of([t.action for t in takes]),
-        torch.tensor(values).float(),
-    )
+    body = together([t.body for t in takes])
+    drive = drive_of([t.action for t in takes])
+    own = torch.tensor(values).float()
     level, state, period = body.fine, State.at_rest(body), 1 / takes[0].rig.description.rate_hz
     lengths = materials.rest_lengths(level, level.edges) / level.spacing[level.edges[:, 0]]
     stiffness = own[torch.bucketize(lengths, torch.tensor(_CLASSES))]

@@ -24,6 +24,8 @@ SIMULATOR = "simulator"
 Figures = dict[str, float]
 _FRAMES_DRAWN = 10
 _LONGER = 5
+_LEAST_TRUST, _LEAST_CAUGHT = 0.8, 0.75
+_FEWEST = 4
 
 
 @dataclass(frozen=True)
@@ -161,10 +163,6 @@ def frames_per_second(model: SceneModel, take: PreparedSequence) -> float:
         if take.splats:
             take.skin.carry(take.cloud, *now)
     return len(take) / (time.process_time() - start)
-
-
-_LEAST_TRUST, _LEAST_CAUGHT = 0.8, 0.75
-_FEWEST = 4
 
 
 def checks_of(validation: Card, sealed: Card | None, rate_hz: float) -> tuple[Check, ...]:

@@ -31,6 +31,10 @@ from softgate.edge.trust.weight import Easing, WeightState, decide_weight, new_w
 
 _ALL_WRONG_M = 1.0
 
+_FREEDOM = 6.0
+_LEAST_SCALE_M = 5e-4
+_WIDEST = 2.0
+
 
 def silhouette_gap(cloud: Cloud, camera: Camera, shot: Footage) -> float:
     """The mean distance in metres between the two silhouettes, which the robot may hide. NaN if neither shows."""
@@ -57,10 +61,8 @@ def gaps_along(take: PreparedSequence, motion: Motion, left_behind: bool = False
     if not take.splats:
         positions, seen = take.tracks.positions[: 1 if left_behind else None], take.tracks.weights.copy()
         seen[:, np.asarray(take.driven)] = 0
-        total, count = (
-            (np.linalg.norm(motion.positions.numpy() - positions, axis=2) * seen).sum(axis=1),
-            seen.sum(axis=1),
-        )
+        total = (np.linalg.norm(motion.positions.numpy() - positions, axis=2) * seen).sum(axis=1)
+        count = seen.sum(axis=1)
         return (total / np.where(count > 0, count, np.nan))[:, None]
     gaps = np.empty((len(take), len(take.footage)))
     for frame, now in enumerate(zip(*motion, strict=True)):
@@ -70,11 +72,6 @@ def gaps_along(take: PreparedSequence, motion: Motion, left_behind: bool = False
             shot = Footage(shot.rgb, footage.object[0] & ~shot.robot, shot.robot) if left_behind else shot
             gaps[frame, view] = silhouette_gap(cloud, camera, shot)
     return gaps
-
-
-_FREEDOM = 6.0
-_LEAST_SCALE_M = 5e-4
-_WIDEST = 2.0
 
 
 class GapLimits(NamedTuple):

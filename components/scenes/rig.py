@@ -24,6 +24,11 @@ _COLUMN = re.compile(r"(.+?)(?:\.Position)?(?<!\.Rotation)[._ ]([xyzXYZ])").full
 _FEWEST = 4
 _LARGEST_M = 20.0
 
+_TRIES, _POINTS, _FLAT_M = 200, 4000, 0.005
+_NEAR_OBJECT_M = 0.25
+
+_FINGER_M, _PAD_M = 0.05, 0.008
+
 
 def _columns(table: Table) -> dict[tuple[str, str], str]:
     return {(found[1], found[2].lower()): name for name in table.names if (found := _COLUMN(name))}
@@ -68,10 +73,6 @@ def read_markers(
     return tracks, held
 
 
-_TRIES, _POINTS, _FLAT_M = 200, 4000, 0.005
-_NEAR_OBJECT_M = 0.25
-
-
 def into_robot_frame(cameras: Sequence[Camera], description: Description) -> list[Camera]:
     """The similarity transform: the ruler gives its scale, and the anchor's camera its rotation and shift."""
     scale = 1.0
@@ -82,10 +83,8 @@ def into_robot_frame(cameras: Sequence[Camera], description: Description) -> lis
     scaled = [replace(each, pose=each.pose * np.r_[[[1, 1, 1, scale]] * 3, [[1] * 4]]) for each in cameras]
     if (anchor := description.anchor) is None:
         return scaled
-    own, pose = (
-        next((each for each in scaled if each.name == anchor.camera), None),
-        np.array(anchor.camera_to_robot),
-    )
+    own = next((each for each in scaled if each.name == anchor.camera), None)
+    pose = np.array(anchor.camera_to_robot)
     if own is None or not is_rigid(pose):
         raise InputError("scene.json: the anchor needs the name of a camera, and its rigid pose in metres.")
     return moved(scaled, pose @ np.linalg.inv(own.pose))
@@ -148,9 +147,6 @@ def _plane(points: Floats) -> tuple[Floats, Floats]:
             "the table in scene.json."
         )
     return inliers.mean(axis=0), np.linalg.svd(inliers - inliers.mean(axis=0), full_matrices=False)[2][2]
-
-
-_FINGER_M, _PAD_M = 0.05, 0.008
 
 
 class Action(NamedTuple):

@@ -58,12 +58,10 @@ class _Stage(TrainingModule):
     ) -> None:
         rate = settings.learning_rate * (_REFINING if stride == 1 and settings.coarse_steps else 1.0)
         super().__init__(model, TrainingPlan(steps, rate, 0.01, "cpu"))
-        self.takes, self.settings, self.stride, self.rng = (
-            takes,
-            settings,
-            stride,
-            np.random.default_rng(seed),
-        )
+        self.takes = takes
+        self.settings = settings
+        self.stride = stride
+        self.rng = np.random.default_rng(seed)
         self.states: dict[int, State] = {}
         """Of all the sequences together, by frame."""
 

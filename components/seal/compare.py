@@ -9,6 +9,14 @@ from softgate.components.benchmark.certificate import WORST_FIRST, Certificate, 
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.statistics import Estimate
 
+_WORSE = "The settings may have been tuned to the validation logs, or the robot differs between the two sets."
+_BETTER = (
+    "The two sets of logs show the robot in different conditions, so neither figure is safe to quote alone."
+)
+
+_BY_RUN = ("fidelity", "likeness", "one_step", "ahead", "behaviour")
+_COUNTED = "alarms_per_hour"
+
 
 @dataclass(frozen=True)
 class _Figure:
@@ -50,10 +58,6 @@ _FIGURES = (
     _Figure("behaviour.trust_share", "The share of cycles in trust", ".1%", 0.05, 1.0),
     _Figure("behaviour.alarms_per_hour", "The number of false alarms an hour", ".2g", 0.2, 0.0),
 )
-_WORSE = "The settings may have been tuned to the validation logs, or the robot differs between the two sets."
-_BETTER = (
-    "The two sets of logs show the robot in different conditions, so neither figure is safe to quote alone."
-)
 
 
 def find_drift(validation: Scorecard, sealed: Scorecard) -> tuple[str, ...]:
@@ -73,10 +77,6 @@ def find_drift(validation: Scorecard, sealed: Scorecard) -> tuple[str, ...]:
 def _apart(one: Estimate, other: Estimate) -> bool:
     lower, upper = sorted((one, other), key=attrgetter("value"))
     return lower.high is not None and upper.low is not None and lower.high < upper.low
-
-
-_BY_RUN = ("fidelity", "likeness", "one_step", "ahead", "behaviour")
-_COUNTED = "alarms_per_hour"
 
 
 def with_run_spread(sealed: Scorecard, validation: Scorecard) -> Scorecard:

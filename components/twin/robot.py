@@ -13,6 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from softgate.components.twin.kernel import RATE_HZ, SEGMENTS
 from softgate.edge.errors import InputError
 
+_LARGEST = sys.float_info.max
+
+PARTS = tuple(f"segment{number}" for number in range(1, SEGMENTS + 1))
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -34,7 +38,6 @@ class Limits:
         return array
 
 
-_LARGEST = sys.float_info.max
 FINITE = Limits(-_LARGEST, _LARGEST, "finite")
 NON_NEGATIVE = Limits(0.0, _LARGEST, "finite and at least 0")
 POSITIVE = Limits(math.ulp(0.0), _LARGEST, "finite and above 0")
@@ -45,9 +48,6 @@ def check_seed(seed: object) -> int:
     if not isinstance(seed, int | np.integer) or not 0 <= int(seed) < 2**64:
         raise InputError(f"A seed must be a whole number from 0 to 2**64 - 1, not {seed!r}.")
     return int(seed)
-
-
-PARTS = tuple(f"segment{number}" for number in range(1, SEGMENTS + 1))
 
 
 def _each(default: float | tuple[float, ...], limits: Limits) -> Any:

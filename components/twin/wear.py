@@ -11,6 +11,9 @@ from softgate.components.twin.robot import Robot
 from softgate.components.twin.simulator import Wear
 from softgate.edge.faults import LEAK, OCCLUSION, STIFFNESS
 
+LIMITS = {LEAK: 0.1, STIFFNESS: 0.25, OCCLUSION: 0.5}
+"""The wear at which a run of the stand-in counts as worn out. They equal the defaults in `params.yaml`."""
+
 
 def _flow(drop: float) -> float:
     return drop / math.sqrt(drop + LAMINAR_KPA)
@@ -21,10 +24,6 @@ def leak_area(robot: Robot, segment: int, loss: float) -> float:
     settled, record = (1 - loss) * WORKING_KPA, robot.records(1)[0]
     opening = loss * WORKING_KPA / record["valve_band"][segment] - record["valve_overlap"][segment]
     return float(max(opening, 0.0) * _flow(record["supply"] - settled) / _flow(settled))
-
-
-LIMITS = {LEAK: 0.1, STIFFNESS: 0.25, OCCLUSION: 0.5}
-"""The wear at which a run of the stand-in counts as worn out. They equal the defaults in `params.yaml`."""
 
 
 def segment_wear(robot: Robot, kind: str, segment: int, severity: NDArray[np.floating], limit: float) -> Wear:

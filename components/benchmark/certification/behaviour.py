@@ -48,11 +48,9 @@ def measure_behaviour(shipped: Gate, held_out: Sequence[HeldOut], independent: f
     """Replay the healthy logs, one episode in memory at a time. Results are binned by time within each episode."""
     units = Units(each.logs for each in held_out)
     episodes = [episode for each in held_out for episode in each.logs.episodes]
-    lengths, rate_hz, sensors = (
-        np.array([len(each) for each in episodes]),
-        shipped.rate_hz,
-        len(shipped.sensors),
-    )
+    lengths = np.array([len(each) for each in episodes])
+    rate_hz = shipped.rate_hz
+    sensors = len(shipped.sensors)
     counts = np.minimum(-(-lengths * _TIMELINE_POINTS // lengths.sum()), lengths)
     starts, points = iter(zip(np.cumsum(counts) - counts, counts, strict=True)), int(counts.sum())
     modes, reasons, doubt = np.zeros(len(MODES)), np.zeros(len(REASONS)), np.zeros(sensors)
@@ -78,10 +76,8 @@ def measure_behaviour(shipped: Gate, held_out: Sequence[HeldOut], independent: f
             alarmed = alarmed or bool(healthy.alarm.any())
         notices.update(gate.notices)
         alarms += find_alarms(gate, each.logs.episodes) if alarmed else []
-    hours, sampling = (
-        lengths.sum() / rate_hz / 3600,
-        Sampling(independent, np.repeat(units.of(episodes), counts)),
-    )
+    hours = lengths.sum() / rate_hz / 3600
+    sampling = Sampling(independent, np.repeat(units.of(episodes), counts))
     # A day that alarms once will alarm again, so the lower bound counts only the days (or runs) with an alarm.
     spells = len(set(units.of(episode for episode, _, _ in alarms).tolist()))
     sources = np.repeat([each.source for each in episodes], counts)

@@ -108,11 +108,9 @@ def _sign_test(losses: int, wins: int) -> Standing:
 
 
 def _forecasts(paired: Sequence[PairedRun], horizon: int, independent: float) -> Figure | None:
-    prior, ticks, ahead = (
-        paired[0].gates[0].engine.machine.prior,
-        sum(pair.views[0].ticks for pair in paired),
-        horizon,
-    )
+    prior = paired[0].gates[0].engine.machine.prior
+    ticks = sum(pair.views[0].ticks for pair in paired)
+    ahead = horizon
 
     def cases_in(view: Corpus) -> list[Case]:
         return choose_cases(view, prior, ahead, horizon, math.ceil(_FORECASTS * view.ticks / ticks))

@@ -117,10 +117,8 @@ class Benchmark:
         rng, shape, latent, most = np.random.default_rng(self.seed), [], [], max(cases, key=len)
         for each, own in zip(held_out, cases, strict=True):
             if len(own) >= _FEWEST_CASES or own is most:
-                (drawn, real), independent = (
-                    embed_trajectories(each.gate, own, rng),
-                    each.logs.ticks / (2 * self.horizon),
-                )
+                drawn, real = embed_trajectories(each.gate, own, rng)
+                independent = each.logs.ticks / (2 * self.horizon)
                 shape.append(paired_distance(drawn.shape, real.shape, independent, rng))
                 latent.append(paired_distance(drawn.latent, real.latent, independent, rng))
         return TrajectoryDistances(

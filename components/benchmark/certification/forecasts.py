@@ -22,6 +22,11 @@ from softgate.edge.runtime.gate import Gate
 
 _STAGES = 4
 
+_HORIZON_POINTS = 25
+_SPREAD_BINS = 10
+HALF_WIDTH_90 = float(special.ndtri(0.95))
+"""Of a normal interval, in standard deviations."""
+
 
 class Embeddings(NamedTuple):
     """One row for each trajectory."""
@@ -77,12 +82,6 @@ def embed_trajectories(
         )
     drawn, seen = (Embeddings(*map(np.array, zip(*each, strict=True))) for each in (model, real))
     return drawn, seen
-
-
-_HORIZON_POINTS = 25
-_SPREAD_BINS = 10
-HALF_WIDTH_90 = float(special.ndtri(0.95))
-"""Of a normal interval, in standard deviations."""
 
 
 def _listed(values: NDArray[np.float64]) -> list[float | None]:

@@ -8,6 +8,22 @@ from softgate.components.benchmark.certificate import Certificate, Check, SealSu
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.edge.capabilities import DETECTION, FORECAST, NAMING, OPTIONAL, TIME_LEFT, TRUST, WHAT_IF
 
+_MOST_NAMED = 3
+_ABILITIES = {NAMING: "name the fault", TIME_LEFT: "give the time left", WHAT_IF: "make what-if forecasts"}
+_UNLIKE = (
+    "If something was wrong with the robot there, label those logs under `degraded` in params.yaml or take them out of "
+    "data/. If it was healthy, add more logs like them, from other days."
+)
+_MORE_WEAR = "Add healthy logs of more days and more varied work, or label recorded wear under `degraded`."
+_LIMITS = "Set wear.limits in params.yaml to the wear that matters on this robot. " + _MORE_WEAR
+_STUDENT = "Raise student.steps in params.yaml, and run again."
+_NOT_WEAR = (
+    "Name the parts under wear.parts in params.yaml, or label recorded wear under `degraded`, and run again."
+)
+
+_FORECASTS = f"Check that ingest.commands and ingest.context name all that drives those channels. {_UNLIKE}"
+_NO_WHAT_IF = f"The gate makes no what-if forecasts. Raise augment.copies. {_NOT_WEAR}"
+
 
 def next_step(certificate: Certificate, seal: SealSummary | None) -> str:
     """The one thing to do next: mend a refusal, else whatever delays the release, else improve the gate."""
@@ -24,20 +40,6 @@ def next_step(certificate: Certificate, seal: SealSummary | None) -> str:
     if certificate.verdict == "provisional":
         return "Try the gate on the robot. To have it certified, add healthy logs of more days to data/."
     return "Put the gate on the robot."
-
-
-_MOST_NAMED = 3
-_ABILITIES = {NAMING: "name the fault", TIME_LEFT: "give the time left", WHAT_IF: "make what-if forecasts"}
-_UNLIKE = (
-    "If something was wrong with the robot there, label those logs under `degraded` in params.yaml or take them out of "
-    "data/. If it was healthy, add more logs like them, from other days."
-)
-_MORE_WEAR = "Add healthy logs of more days and more varied work, or label recorded wear under `degraded`."
-_LIMITS = "Set wear.limits in params.yaml to the wear that matters on this robot. " + _MORE_WEAR
-_STUDENT = "Raise student.steps in params.yaml, and run again."
-_NOT_WEAR = (
-    "Name the parts under wear.parts in params.yaml, or label recorded wear under `degraded`, and run again."
-)
 
 
 def _worst(figures: Mapping[str, float | None], form: str, badness: Callable[[float], float]) -> str:
@@ -113,8 +115,6 @@ class _Entry(NamedTuple):
     remedy: str = ""
 
 
-_FORECASTS = f"Check that ingest.commands and ingest.context name all that drives those channels. {_UNLIKE}"
-_NO_WHAT_IF = f"The gate makes no what-if forecasts. Raise augment.copies. {_NOT_WEAR}"
 # Every check, in the order in which the report lists them.
 _ENTRIES = {
     "seal": _Entry("Has it been scored on sealed logs?"),

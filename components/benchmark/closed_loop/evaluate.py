@@ -25,6 +25,8 @@ from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.trust.policy import Policy
 
 _RESAMPLES, _AT_ONCE, _TAILS = 4000, 100, (0.025, 0.975)
+_SOUND = ("healthy", "ageing")
+_TRIAL_EPISODES = 200
 
 
 def _resampled(statistic: Callable[..., np.ndarray], *columns: ArrayLike) -> Figure:
@@ -60,10 +62,6 @@ def count(events: Sequence[bool]) -> Figure:
     low = special.betaincinv(hits, total - hits + 1, _TAILS[0]) if hits else 0.0
     high = special.betaincinv(hits + 1, total - hits, _TAILS[1]) if hits < total else 1.0
     return Figure(hits, total * float(low), total * float(high))
-
-
-_SOUND = ("healthy", "ageing")
-_TRIAL_EPISODES = 200
 
 
 def only(outcomes: Outcomes, *conditions: str) -> Outcomes:

@@ -8,13 +8,11 @@ from pydantic import TypeAdapter
 
 from softgate.edge.atomic import write_text
 
-TRUST, CONSERVATIVE, BINARY, THREE_WAY, LEARNED = (
-    "always trust",
-    "always PD",
-    "binary gate",
-    "three-way gate",
-    "learned supervisor",
-)
+TRUST = "always trust"
+CONSERVATIVE = "always PD"
+BINARY = "binary gate"
+THREE_WAY = "three-way gate"
+LEARNED = "learned supervisor"
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,13 @@ PD_GAINS = {"kp": 0.6, "kd_s": 0.02, "lead_s": 0.22}
 BINARY_THRESHOLD, BINARY_EASING = 19.1, Easing(release=0.95, hold_s=0.2)
 """All tuned on `tasks.TUNING`, by `benchmarks/gate_tuning.py`."""
 
+Floats = NDArray[np.float64]
+Heats = Mapping[float, Floats]
+TRACKED, LIMITS = SENSORS[SEGMENTS:], (0.0, float(np.asarray(STAND_IN.command_limit)))
+_GROWING_OLD_S, _GROWING_OLD_SEED = 300.0, 5_000_000
+
+_SMALLEST_BATCH, _LARGEST_BATCH, _ENOUGH_BATCHES = 10, 25, 16
+
 
 @dataclass(frozen=True)
 class ComparedPolicy:
@@ -83,13 +90,6 @@ def contenders(bundle: Bundle, learned: Policy | None) -> dict[str, ComparedPoli
         ABRUPT: replace(switch, hedge={"transfer_s": 0.0}, conditions=("throttled",)),
     }
     return entered | ({LEARNED: ruled_by(bundle, learned)} if learned else {})
-
-
-Floats = NDArray[np.float64]
-Heats = Mapping[float, Floats]
-
-TRACKED, LIMITS = SENSORS[SEGMENTS:], (0.0, float(np.asarray(STAND_IN.command_limit)))
-_GROWING_OLD_S, _GROWING_OLD_SEED = 300.0, 5_000_000
 
 
 @dataclass(frozen=True)
@@ -173,9 +173,6 @@ def run_tasks(compared: ComparedPolicy, tasks: Sequence[Task], heats: Heats) -> 
         )
         for i, (task, computer) in enumerate(zip(tasks, computers, strict=True))
     ]
-
-
-_SMALLEST_BATCH, _LARGEST_BATCH, _ENOUGH_BATCHES = 10, 25, 16
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,14 @@ from softgate.edge.runtime.gate import Gate
 Rows = NDArray[np.float32]
 """(ticks, S + C) in standard deviations from the mean: the sensors, then the commands."""
 
+Table = NDArray[np.float32]
+"""(blocks, K): a figure that is higher than on the healthy robot is a sign of wear."""
+_MOST_SAMPLES = 30_000
+_RIDGE = 1e-7
+_STEADY_SPREADS = 0.02
+_FEWEST_SETTLED = 50
+_TINY = 1e-6
+
 
 @long_driver
 def _fill(values: NDArray[np.float64], hold: NDArray[np.int64], rows: Rows) -> None:
@@ -66,16 +74,6 @@ def pooled(table: NDArray[np.float32], size: int) -> NDArray[np.float32]:
     return np.full(size, 1 / size, np.float32) @ groups
 
 
-Table = NDArray[np.float32]
-"""(blocks, K): a figure that is higher than on the healthy robot is a sign of wear."""
-
-_MOST_SAMPLES = 30_000
-_RIDGE = 1e-7
-_STEADY_SPREADS = 0.02
-_FEWEST_SETTLED = 50
-_TINY = 1e-6
-
-
 class Statistic(Protocol):
     @property
     def setting(self) -> str: ...
@@ -120,10 +118,8 @@ class PlaceChart:
         chart = cls(monitor.limits.cycle, monitor.frame, mean, std)
         values, places = map(np.concatenate, zip(*map(chart._placed, healthy), strict=True))
         for place in np.flatnonzero(np.bincount(places[places >= 0]) > 2):
-            mean[place], std[place] = (
-                values[places == place].mean(axis=0),
-                values[places == place].std(axis=0) + 1e-3,
-            )
+            mean[place] = values[places == place].mean(axis=0)
+            std[place] = values[places == place].std(axis=0) + 1e-3
         return chart
 
     def _placed(self, rows: Rows) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
@@ -132,10 +128,8 @@ class PlaceChart:
 
     def table(self, rows: Rows, block: int) -> Table:
         values, places = self._placed(rows)
-        z, starts = (
-            (values - self.mean[places]) / self.std[places],
-            np.arange(len(rows) // block) * block // self.frame,
-        )
+        z = (values - self.mean[places]) / self.std[places]
+        starts = np.arange(len(rows) // block) * block // self.frame
         both = np.c_[z, -z][: len(starts) * block // self.frame].astype(np.float32)
         return (
             np.maximum.reduceat(both, starts.clip(max=len(both) - 1))

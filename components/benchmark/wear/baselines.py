@@ -35,6 +35,23 @@ _TAIL_ALARMS = (2, 10)
 _FOLDS = 3
 _HALVINGS = 12
 
+PLAIN, CHART, PCA, ARX = "plain threshold", "plain chart", "PCA T²/Q", "ARX CUSUM"
+_FITTING_TICKS = 1_000_000
+_UNIT_S, _BLOCK_UNITS = 0.02, 24
+_SETTLE_UNITS = (12, 25, 50, 75, 100)
+_EXPLAINED = (0.9, 0.99, 0.999, 0.9999)
+# A step in units, the lags, and whether the residuals are decorrelated.
+_ARX_SHAPES = ((1, 16, False), (2, 4, False), *product((2, 4, 8), (2, 8), (True,)), (24, 4, True))
+# The blocks that are pooled, and the allowance.
+_CHARTS: dict[str, Sequence[tuple[int, float | None]]] = {
+    PLAIN: ((1, None), (4, None)),
+    CHART: ((1, None), (4, None), (16, None), (40, None)),
+    PCA: ((1, None), (4, None), (16, None), (64, None)),
+    ARX: ((1, 0.125), (1, 0.25), (1, 0.5), (1, 1.0), *product((4, 16), (0.25, 0.5, 1.0, 2.0))),
+}
+_FEWEST_SAMPLES = 20
+_MISS_SPANS = 2  # while tuning, a miss costs as much as an alarm after twice the time to the limit
+
 
 @long_driver
 def _excursions(steps: Table, memory: float) -> NDArray[np.float64]:
@@ -135,25 +152,6 @@ class Chart:
                 (middle, high) if len(self._run(steps, middle, alarms + 1)) > alarms else (low, middle)
             )
         return high
-
-
-PLAIN, CHART, PCA, ARX = "plain threshold", "plain chart", "PCA T²/Q", "ARX CUSUM"
-
-_FITTING_TICKS = 1_000_000
-_UNIT_S, _BLOCK_UNITS = 0.02, 24
-_SETTLE_UNITS = (12, 25, 50, 75, 100)
-_EXPLAINED = (0.9, 0.99, 0.999, 0.9999)
-# A step in units, the lags, and whether the residuals are decorrelated.
-_ARX_SHAPES = ((1, 16, False), (2, 4, False), *product((2, 4, 8), (2, 8), (True,)), (24, 4, True))
-# The blocks that are pooled, and the allowance.
-_CHARTS: dict[str, Sequence[tuple[int, float | None]]] = {
-    PLAIN: ((1, None), (4, None)),
-    CHART: ((1, None), (4, None), (16, None), (40, None)),
-    PCA: ((1, None), (4, None), (16, None), (64, None)),
-    ARX: ((1, 0.125), (1, 0.25), (1, 0.5), (1, 1.0), *product((4, 16), (0.25, 0.5, 1.0, 2.0))),
-}
-_FEWEST_SAMPLES = 20
-_MISS_SPANS = 2  # while tuning, a miss costs as much as an alarm after twice the time to the limit
 
 
 @dataclass(frozen=True)

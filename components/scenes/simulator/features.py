@@ -86,11 +86,9 @@ def sense(
     )
 
     offsets, parting = x[edges[:, 1]] - x[edges[:, 0]], (v[edges[:, 1]] - v[edges[:, 0]]) / _SPEED
-    lengths, rested, unit = (
-        offsets.norm(dim=1) + 1e-6,
-        rest_lengths(level, edges) + 1e-6,
-        spacing[edges[:, 0], 0],
-    )
+    lengths = offsets.norm(dim=1) + 1e-6
+    rested = rest_lengths(level, edges) + 1e-6
+    unit = spacing[edges[:, 0], 0]
     links = (
         (rested / unit).clamp(max=3) - 1.4,
         (lengths / unit).clamp(max=3) - 1.4,

@@ -19,13 +19,19 @@ from softgate.edge.errors import InputError
 
 _RAYS, _DEPTHS, _MOST_POINTS = 1500, 1200, 12_000
 
+_MARGIN = 6
+_RATES = Splats(means=0.06, log_scales=0.03, quaternions=0.02, logits=0.1, harmonics=0.06)  # type: ignore[arg-type]
+"""That of the means is in spacings."""
+_LAST_RATE = 0.05
+_DEPTH_WEIGHT = 0.01
+_SMALLEST, _LARGEST = 0.2, 2.0  # in spacings: a needle fits the photographs, and no other view or shape
+_FAINT, _RESEED_STEPS = 0.05, 100
+
 
 def farthest_points(points: Floats, count: int) -> NDArray[np.intp]:
     """The indices of `count` points that lie evenly through the rest."""
-    chosen, apart = (
-        [int(np.square(points - points.mean(axis=0)).sum(axis=1).argmax())],
-        np.full(len(points), np.inf),
-    )
+    chosen = [int(np.square(points - points.mean(axis=0)).sum(axis=1).argmax())]
+    apart = np.full(len(points), np.inf)
     columns = np.ascontiguousarray(points.T)
     while len(chosen) < count:
         np.minimum(apart, np.square(columns - points[chosen[-1], :, None]).sum(axis=0), out=apart)
@@ -84,15 +90,6 @@ def _along_rays(
     # The surface lies within the hull, and nearer its front than its back.
     steps = (inside[rays].cumsum(axis=1) >= 0.3 * inside[rays].sum(axis=1, keepdims=True)).argmax(axis=1)
     return points[rays, steps], shot.rgb[*pixels[rays].T] / 255, depths[rays, steps] / camera.focal
-
-
-_MARGIN = 6
-_RATES = Splats(means=0.06, log_scales=0.03, quaternions=0.02, logits=0.1, harmonics=0.06)  # type: ignore[arg-type]
-"""That of the means is in spacings."""
-_LAST_RATE = 0.05
-_DEPTH_WEIGHT = 0.01
-_SMALLEST, _LARGEST = 0.2, 2.0  # in spacings: a needle fits the photographs, and no other view or shape
-_FAINT, _RESEED_STEPS = 0.05, 100
 
 
 def reconstruct(

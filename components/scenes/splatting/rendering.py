@@ -98,11 +98,9 @@ class _Rasterise(torch.autograd.Function):
                 flat, order, by_rgb, by_depth, by_cover, fragments[k], ends[k], parts[k], k, bands
             ),
         )
-        by_flat, by_means, by_covariances = (
-            parts.sum(axis=0),
-            np.zeros_like(means),
-            np.zeros_like(covariances),
-        )
+        by_flat = parts.sum(axis=0)
+        by_means = np.zeros_like(means)
+        by_covariances = np.zeros_like(covariances)
         kernels.project_back(means, covariances, pose, lens, flat, by_flat, by_means, by_covariances)
         found = by_means, by_covariances, by_flat[:, kernels.RED : kernels.DEPTH], by_flat[:, kernels.OPACITY]
         return *map(torch.from_numpy, found), None
