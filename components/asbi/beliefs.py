@@ -19,8 +19,7 @@ _JITTER = 1e-10
 
 Mask = NDArray[np.bool_]
 _DRAWS = 40_000
-_LEAST_INSIDE = 0.01
-
+_LEAST_INSIDE = 0.01  # the share of a `FlatMixture` that must lie within the bounds
 _EDGE = 1e-12
 
 
@@ -37,8 +36,6 @@ def scatter_of(deviations: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A mixture of Gaussians with full covariances."""
-
     weights: Floats
     """(components,)"""
     means: Floats

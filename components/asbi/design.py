@@ -14,7 +14,7 @@ from softgate.components.asbi.simulation import BlackBox, Simulations
 _TRAINING_SHARE, _STEPS = 0.6, 600
 _HEATS, _QUALIFYING = 3, 3  # after each heat, one action in three goes on
 _WORST_LOSS = 5.0  # nats: one simulation in the network's tail must not sink an action
-_OPENING_SHARE, _LATER_HEATS = 0.6, 2
+_OPENING_SHARE, _LATER_HEATS = 0.6, 2  # of `race`
 _COMPONENTS, _NEIGHBOURS = 8, 3
 
 

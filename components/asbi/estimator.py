@@ -19,10 +19,10 @@ _LAGS = (1, 2, 4, 8, 16)
 _PLAIN = 4.0  # standard deviations, within which scaling is linear
 _EXACT_RANK = 256
 
-_PENALTIES = np.logspace(-10, 2, 25)  # times the number of rows
+_PENALTIES = np.logspace(-10, 2, 25)  # of the ridge regression, times the number of rows
 _LEAST_IF_WIDE = 1e-4  # with about as many columns as rows, less leaves only rounding in the residuals
 
-_WIDTH = 96
+_WIDTH = 96  # of the network
 _MOST_COMPONENTS, _FEWEST_COMPONENTS, _MEANS = 16, 4, 64  # with many parameters, each component costs much
 _BATCH, _RATE, _DECAY = 192, 6e-3, 0.05
 _CHECK_STEPS, _PATIENCE = 50, 6

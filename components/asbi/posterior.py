@@ -28,14 +28,14 @@ _NEIGHBOURS, _COMPONENTS, _MOST = 3, 8, 3000  # for `strangeness`
 _ROUNDING = 1e-6
 
 LogDensity = Callable[[Floats], Floats]
-# A step moves a point by about 1/√d of the cloud's width. With too few, the cloud stays in clumps about its starting
-# points, a network learns those by heart, and the posterior is too sure.
+# A step of `walk` moves a point by about 1/√d of the cloud's width. With too few, the cloud stays in clumps about its
+# starting points, a network overfits to those, and the posterior is too sure.
 _STEPS, _STEPS_PER_PARAMETER = 24, 12
 _JUMP_EVERY = 8
 _SHORTEST = 0.03
 _MOST_STAGES = 30
 
-_CLOUD, _DRAWS = 8000, 20_000
+_CLOUD, _DRAWS = 8000, 20_000  # for `Region`
 _MISSED = 2e-4  # the posterior's mass outside the region
 _WIDER = 1.2
 _LEAST_KEPT, _MOST_KEPT = 0.02, 0.8

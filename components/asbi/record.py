@@ -43,8 +43,6 @@ class Round:
 
 @dataclass(frozen=True)
 class Record:
-    """The state of an experiment, as `Experiment.save` stores it."""
-
     box: Box
     belief: Mixture
     rounds: tuple[Round, ...] = ()

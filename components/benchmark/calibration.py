@@ -84,14 +84,9 @@ def _reliability(counts: NDArray[np.float64], sampling: Sampling | float) -> Rel
         error = Estimate(
             error.value, float(np.maximum(gaps - margins, 0).mean()), float((gaps + margins).mean())
         )
-    return Reliability(
-        [each.value for each in shares],
-        error,
-        *(
-            ratio_of_sums(counts[:, NOMINAL.index(each) + 1 :].sum(axis=1), total, sampling)
-            for each in (0.99, 0.999)
-        ),
-    )
+    outside = (counts[:, NOMINAL.index(each) + 1 :].sum(axis=1) for each in (0.99, 0.999))
+    tails = (ratio_of_sums(each, total, sampling) for each in outside)
+    return Reliability([each.value for each in shares], error, *tails)
 
 
 def whitened(deviates: Deviates, correlation: Deviates) -> NDArray[np.float64]:

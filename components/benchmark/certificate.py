@@ -21,8 +21,6 @@ SealState = Literal["scored", "not_scored", "waiting"]
 
 @dataclass(frozen=True)
 class Check:
-    """The outcome of one release check."""
-
     name: str
     outcome: Outcome
     detail: str
@@ -95,10 +93,7 @@ class Certificate:
         return " ".join(filter(None, (failed[0].cause, failed[0].remedy))) if failed else None
 
     def save(self, path: Path) -> None:
-        FORMAT.write(
-            path,
-            {"verdict": self.verdict, "capabilities": self.capabilities, **asdict(self)},
-        )
+        FORMAT.write(path, {"verdict": self.verdict, "capabilities": self.capabilities, **asdict(self)})
 
     @classmethod
     def load(cls, path: Path) -> "Certificate":

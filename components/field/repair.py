@@ -90,11 +90,8 @@ def check_repair(
         return Finding("restored", None, peak, gate.offsets, faintest=faintest)
     # A gross fault from the first row can pass for a new setup, and must not become the new reference.
     best = gate.engine.machine.monitor.progress.finding[alarm.FAULT]
-    if (
-        suspect.kind in (None, SETUP_CHANGED)
-        and best != UNEXPLAINED
-        and gate.faults[int(best)] == repair.fault
-    ):
+    unnamed = suspect.kind in (None, SETUP_CHANGED)
+    if unnamed and best != UNEXPLAINED and gate.faults[int(best)] == repair.fault:
         suspect = Suspect(*gate.faults[int(best)])
     if looks_like(gate.engine, repair.recording):
         return Finding("still faulty", suspect, peak, gate.offsets, as_in_alarm=True)

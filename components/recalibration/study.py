@@ -39,8 +39,6 @@ def take_sample(training: Corpus, settings: RecalibrateSettings) -> Corpus:
 
 
 class Study:
-    """Holds the `healthy` and the `present` experiment, which share a simulator and its probes."""
-
     def __init__(
         self,
         settings: RecalibrateSettings,

@@ -14,8 +14,6 @@ _HIGHEST = 9.99
 
 @dataclass(frozen=True)
 class LiveState:
-    """What `softgate watch` shows at one moment."""
-
     time_s: float
     mode: str
     reason: str

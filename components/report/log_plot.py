@@ -27,16 +27,8 @@ def save_log_plot(found: LogSummary, title: str, path: Path, kind: str) -> None:
         panels = figure.subplots(rows, columns, sharex=True, squeeze=False).T
         for axes, name in zip(panels.flat, shown, strict=False):
             colour = ORANGE if name in found.commands else BLUE if name in found.sensors else GREY
-            time = channels[name].outline[:, 0]
-            sparse = channels[name].missing > 0
-            axes.plot(
-                time.repeat(2),
-                channels[name].outline[:, 1:].ravel(),
-                "." * sparse + "-",
-                c=colour,
-                lw=0.7,
-                ms=1,
-            )
+            outline, style = channels[name].outline, ".-" if channels[name].missing > 0 else "-"
+            axes.plot(outline[:, 0].repeat(2), outline[:, 1:].ravel(), style, c=colour, lw=0.7, ms=1)
             unit = f" ({channels[name].unit})" * bool(channels[name].unit)
             axes.set_title(name[-70:] + unit, loc="left", fontsize=8, pad=2)
         for axes in panels.flat[len(shown) :]:

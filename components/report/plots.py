@@ -71,13 +71,8 @@ def reliability(next_reading: Calibration, forecast: Calibration) -> Figure:
         axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="ideal")
         axes.set(xlabel="share promised inside", ylabel="share inside", title=title)
     tails.plot([0.1, 10], [0.1, 10], color=GREY, linestyle=":")
-    tails.set(
-        xlabel="% promised outside",
-        ylabel="% outside",
-        title="Each sensor's tails",
-        xscale="log",
-        yscale="log",
-    )
+    tails.set(xlabel="% promised outside", ylabel="% outside", title="Each sensor's tails")
+    tails.set(xscale="log", yscale="log")
     for axis in (tails.xaxis, tails.yaxis):
         _plain_log_ticks(axis)
     figure.legend(*marginal.get_legend_handles_labels(), loc="outside lower center", ncols=3)
@@ -96,13 +91,8 @@ def example(forecast: Example, sensors: Sequence[str], rate_hz: float) -> Figure
         time = np.arange(1, len(mean) + 1) / rate_hz
         axes.fill_between(time, mean - margin, mean + margin, color=BLUE, alpha=0.25, linewidth=0)
         axes.plot(time, mean, color=BLUE, linewidth=1)
-        axes.plot(
-            time,
-            np.array(forecast.truth[c], float),
-            ".",
-            color="black",
-            markersize=1.5 if len(time) > 50 else 5,
-        )
+        size = 1.5 if len(time) > 50 else 5
+        axes.plot(time, np.array(forecast.truth[c], float), ".", color="black", markersize=size)
         axes.set_title(sensors[c], fontsize=9)
     figure.supxlabel("seconds ahead", fontsize=9)
     return figure

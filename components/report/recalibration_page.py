@@ -28,14 +28,8 @@ def _corner(findings: Findings) -> Figure:
             if row == column:
                 axes.hist(draws[:, row], 50, (low[row], high[row]), color=colour, alpha=0.6, label=label)
             else:
-                axes.plot(
-                    *draws[:_POINTS, [column, row]].T,
-                    ".",
-                    color=colour,
-                    markersize=2,
-                    alpha=0.4,
-                    rasterized=True,
-                )
+                points = draws[:_POINTS, [column, row]].T
+                axes.plot(*points, ".", color=colour, markersize=2, alpha=0.4, rasterized=True)
                 axes.set(ylim=(low[row], high[row]))
         axes.set(xlim=(low[column], high[column]))
         axes.locator_params(nbins=3)

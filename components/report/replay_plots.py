@@ -89,13 +89,8 @@ def timeline(
         "residuals": min(max(0.2 * len(sensors), 1.0), 6.0),
     }
     figure = Figure(figsize=(9, 1.5 + sum(heights.values())))
-    panels = dict(
-        zip(
-            heights,
-            figure.subplots(len(heights), sharex=True, height_ratios=list(heights.values())),
-            strict=True,
-        )
-    )
+    stacked = figure.subplots(len(heights), sharex=True, height_ratios=list(heights.values()))
+    panels = dict(zip(heights, stacked, strict=True))
     _modes(panels["modes"], replay, starts)
     draw_evidence(panels["evidence"], time_s, np.maximum.reduceat(replay.evidence, starts))
     if rows:

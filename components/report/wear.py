@@ -42,13 +42,8 @@ def example(run: Example) -> Figure:
     axes.axhline(1.0, color=RED, linewidth=0.8)
     for name, delay_s in run.outcome.delays_s.items():
         colour, style = _DETECTORS.get(name, _OTHER_DETECTOR)
-        axes.axvline(
-            np.nan if delay_s is None else delay_s,
-            color=colour,
-            linestyle=style,
-            linewidth=1.5,
-            label=f"{name}: {'no alarm' if delay_s is None else f'{delay_s:.0f} s'}",
-        )
+        at_s, when = (np.nan, "no alarm") if delay_s is None else (delay_s, f"{delay_s:.0f} s")
+        axes.axvline(at_s, color=colour, linestyle=style, linewidth=1.5, label=f"{name}: {when}")
     axes.set(xlabel="seconds from the onset of wear", ylabel="evidence; 1 is the alarm")
     axes.set(xlim=(run.time_s[0], end_s), ylim=(0, _HIGHEST_EVIDENCE))
     legend_above(axes)
@@ -112,11 +107,8 @@ def _counterfactuals(axes: Axes, shifts: Sequence[Shift]) -> None:
             label=kind,
         )
     axes.plot(1, 1, "+", color="black", markersize=12)
-    axes.set(
-        title="Forecast effect of wear; + is the truth",
-        xlabel="direction: cosine",
-        ylabel="size, divided by the true one",
-    )
+    axes.set_title("Forecast effect of wear; + is the truth")
+    axes.set(xlabel="direction: cosine", ylabel="size, divided by the true one")
     axes.set(xlim=(min(axes.get_xlim()[0], 0.5), 1.03), ylim=(-0.1, _LARGEST_SIZE + 0.1))
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=4, columnspacing=1, handletextpad=0)
 

@@ -276,14 +276,8 @@ class Rig:
         stored = read_json(path := folder / "rig.json")
         cameras = cameras_from(stored["cameras"], str(path)) if stored["cameras"] else ()
         transform = np.array(stored["from_robot"])
-        return cls(
-            describe(stored["scene"], path),
-            cameras,
-            stored["width"],
-            transform,
-            folder / "robot.urdf",
-            stored["markers"],
-        )
+        description = describe(stored["scene"], path)
+        return cls(description, cameras, stored["width"], transform, folder / "robot.urdf", stored["markers"])
 
 
 def check_scene(scene: Scene, rig: Rig) -> None:

@@ -117,11 +117,8 @@ def _pulls(views: Sequence[_View], points: Floats, colours: Floats, clusters: in
         weights = share / (1 + apart / _OUTLIER_M)
         if len(strays):
             misses, pixels = KDTree(np.c_[targets, view.colours]).query(np.c_[flat[strays], colours[strays]])
-            splats, targets, own = (
-                np.r_[splats, strays],
-                np.r_[targets, targets[pixels]],
-                np.r_[own, own[pixels]],
-            )
+            splats = np.r_[splats, strays]
+            targets, own = np.r_[targets, targets[pixels]], np.r_[own, own[pixels]]
             weights = np.r_[weights, 0.3 * clusters / len(points) / (1 + misses / _OUTLIER_M)]
         own = weights[:, None, None] * own
         np.add.at(metrics, splats, own)

@@ -170,11 +170,8 @@ def _miss(takes: Sequence[PreparedSequence], frames: np.ndarray, x: Tensor) -> T
     weights = torch.from_numpy(
         np.hstack([tracks.weights[at] * within[:, None] for tracks, at, within in rows])
     )
-    return (
-        (weights * ((x - targets).square().sum(2) + _NOISE_M**2).sqrt()).sum()
-        / weights.sum().clamp(min=1)
-        / _UNIT_M
-    )
+    distances = ((x - targets).square().sum(2) + _NOISE_M**2).sqrt()
+    return (weights * distances).sum() / weights.sum().clamp(min=1) / _UNIT_M
 
 
 def train(

@@ -39,12 +39,8 @@ def draw_rollout(model: SceneModel, splats: Splats, action: Action) -> Iterator[
     skin, (motion,) = Skin.of(rest.means, body.fine), predict(model.simulator, [body], [action])
     height = max(each.height for each in model.rig.cameras)
     for points, *now in zip(torch.tensor(action.points, dtype=torch.float32), *motion, strict=True):
-        fingers = Cloud(
-            points,
-            _POINT_M**2 * torch.eye(3).expand(len(points), 3, 3),
-            0 * points + 0.2,
-            torch.ones(len(points)),
-        )
+        covariances = _POINT_M**2 * torch.eye(3).expand(len(points), 3, 3)
+        fingers = Cloud(points, covariances, 0 * points + 0.2, torch.ones(len(points)))
         cloud = Cloud(*map(torch.cat, zip(skin.carry(rest, *now), fingers, strict=True)))
         views = (
             b.behind(render(cloud, c))[0].numpy()
@@ -61,26 +57,10 @@ def save_video(frames: list[np.ndarray], rate_hz: float, path: Path) -> None:
             first, *rest = map(Image.fromarray, frames)
             first.save(scratch, kind, save_all=True, append_images=rest, duration=1000 / rate_hz, loop=0)
             return
-        source = [
-            "-f",
-            "rawvideo",
-            "-pix_fmt",
-            "rgb24",
-            "-s",
-            "{1}x{0}".format(*frames[0].shape),
-            "-r",
-            str(rate_hz),
-        ]
-        target = [
-            "-vf",
-            "pad=ceil(iw/2)*2:ceil(ih/2)*2",
-            "-pix_fmt",
-            "yuv420p",
-            "-f",
-            "mp4",
-            str(scratch.absolute()),
-        ]
-        command = ["ffmpeg", "-loglevel", "error", *source, "-i", "-", *target]
+        height, width = frames[0].shape[:2]
+        source = f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {rate_hz} -i -"
+        target = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -f mp4"
+        command = ["ffmpeg", "-loglevel", "error", *source.split(), *target.split(), str(scratch.absolute())]
         done = subprocess.run(command, input=np.array(frames).tobytes(), capture_output=True, check=False)
         if done.returncode:
             raise SoftgateError(f"ffmpeg failed: {done.stderr.decode(errors='replace').strip()[-300:]}")

@@ -10,9 +10,7 @@ from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.statistics import Estimate
 
 _WORSE = "The settings may have been tuned to the validation logs, or the robot differs between the two sets."
-_BETTER = (
-    "The two sets of logs show the robot in different conditions, so neither figure is safe to quote alone."
-)
+_BETTER = "The two sets show the robot in different conditions, so neither figure is safe to quote alone."
 
 _BY_RUN = ("fidelity", "likeness", "one_step", "ahead", "behaviour")
 _COUNTED = "alarms_per_hour"
@@ -86,12 +84,10 @@ def with_run_spread(sealed: Scorecard, validation: Scorecard) -> Scorecard:
     """
     if validation.days >= 3:
         fewer = validation.days / sealed.days
+    elif len(validation.logs) > 1:
+        fewer = len(validation.logs) / len(sealed.logs)
     else:
-        fewer = (
-            len(validation.logs) / len(sealed.logs)
-            if len(validation.logs) > 1
-            else validation.scored_s / sealed.scored_s
-        )
+        fewer = validation.scored_s / sealed.scored_s
 
     def widened(blind: Any, known: Any) -> Any:
         if not isinstance(blind, Estimate):

@@ -38,8 +38,6 @@ class Acceptance(_Record):
 
 
 class FitFile(_Record):
-    """The latest fit of the simulator, and every accepted change."""
-
     fit: Fit | None = None
     accepted: list[Acceptance] = []
 

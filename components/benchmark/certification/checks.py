@@ -16,37 +16,27 @@ _FEWEST_CYCLES = 10_000
 _ALARM_DELAY_S, _ALARM_DELAY_BLOCKS = 120.0, 60
 
 
-def _calibrated(
-    name: str, card: Scorecard, figure: Callable[[Calibration], Estimate], most: float, wording: str
-) -> Check:
-    """The worse of the next reading and the forecasts. `wording` has a place for each figure, and for the limit."""
-    figures = [figure(each) for each in (card.behaviour.calibration, card.fidelity.calibration)]
-    detail = wording.format(*(each.value for each in figures), most)
-    checks = (
-        within(name, each, -math.inf, most, detail, card) for each in sorted(figures, key=lambda e: -e.value)
-    )
-    return worst(checks)
-
-
 def _calibration(card: Scorecard, limits: ReleaseSettings) -> tuple[Check, ...]:
+    def check(name: str, figure: Callable[[Calibration], Estimate], most: float, wording: str) -> Check:
+        """The worse of the next reading and the forecasts. `wording` has a place for each, and for the limit."""
+        figures = [figure(each) for each in (card.behaviour.calibration, card.fidelity.calibration)]
+        detail = wording.format(*(each.value for each in figures), most)
+        figures.sort(key=lambda each: -each.value)
+        return worst(within(name, each, -math.inf, most, detail, card) for each in figures)
+
     errors = "calibration error is {:.3f} for the next reading and {:.3f} for forecasts (at most {:g})."
     tails = "{:.2%} of next readings and {:.2%} of forecast ones fall outside their 99.9% intervals (at most {:.2%})."
     return (
-        _calibrated(
-            "calibration",
-            card,
-            lambda c: c.marginal.error,
-            limits.max_calibration_error,
-            f"Each sensor's {errors}",
+        check(
+            "calibration", lambda c: c.marginal.error, limits.max_calibration_error, f"Each sensor's {errors}"
         ),
-        _calibrated(
+        check(
             "joint_calibration",
-            card,
             lambda c: c.joint.error,
             limits.max_joint_calibration_error,
             f"The joint {errors}",
         ),
-        _calibrated("tails", card, lambda c: c.marginal.outside_999, limits.max_tail_share, tails),
+        check("tails", lambda c: c.marginal.outside_999, limits.max_tail_share, tails),
     )
 
 
@@ -133,48 +123,38 @@ def _latency(card: Scorecard, share: float, period_us: float) -> Check:
     return Check("latency", outcome, detail)
 
 
+def _forecast_error(card: Scorecard, most: float) -> Check:
+    error = card.fidelity.error_ratio
+    detail = f"The forecast error is {error.value:.3g} times the better baseline's (at most {most:g})."
+    return within("forecast_error", error, -math.inf, most, detail, card)
+
+
+def _coverage(card: Scorecard, least: float, most: float) -> Check:
+    coverage = card.fidelity.coverage
+    detail = f"The 90% intervals cover {coverage.value:.1%} (allowed: {least:.0%} to {most:.0%})."
+    return within("coverage", coverage, least, most, detail, card)
+
+
+def _trust(card: Scorecard, least: float) -> Check:
+    trust = card.behaviour.trust_share
+    detail = f"The gate trusts {trust.value:.1%} of healthy cycles (at least {least:.0%})."
+    return within("trust", trust, least, math.inf, detail, card)
+
+
 def certify(card: Scorecard, limits: ReleaseSettings, rate_hz: float) -> Certificate:
     """Hold the scorecard's figures to the release limits."""
-    error, coverage, trust = card.fidelity.error_ratio, card.fidelity.coverage, card.behaviour.trust_share
     ahead = f"{spoken(card.ahead.ahead_ticks / rate_hz)} ahead"
     checks = (
-        within(
-            "forecast_error",
-            error,
-            -math.inf,
-            limits.max_error_ratio,
-            f"Forecast error is {error.value:.3g} times the better baseline's (at most {limits.max_error_ratio:g}).",
-            card,
-        ),
-        within(
-            "coverage",
-            coverage,
-            limits.min_coverage,
-            limits.max_coverage,
-            f"The 90% intervals cover {coverage.value:.1%} ({limits.min_coverage:.0%} to {limits.max_coverage:.0%}).",
-            card,
-        ),
+        _forecast_error(card, limits.max_error_ratio),
+        _coverage(card, limits.min_coverage, limits.max_coverage),
         *_calibration(card, limits),
         _alike("trajectories", card.likeness.shape, "Simulated trajectories", limits.max_distance, card),
-        _alike(
-            "latent_states",
-            card.likeness.latent,
-            "The network's states after simulated trajectories",
-            limits.max_distance,
-            card,
-        ),
+        _alike("latent_states", card.likeness.latent, "Simulated network states", limits.max_distance, card),
         _distillation(
             "distillation_one_step", card.one_step, "One step ahead", limits.max_energy_ratio, card
         ),
         _distillation("distillation_ahead", card.ahead, ahead, limits.max_energy_ratio, card),
-        within(
-            "trust",
-            trust,
-            limits.min_trust_share,
-            math.inf,
-            f"The gate trusts {trust.value:.1%} of healthy cycles (at least {limits.min_trust_share:.0%}).",
-            card,
-        ),
+        _trust(card, limits.min_trust_share),
         _false_alarms(card, limits.max_false_alarms_per_hour),
         _alarm_sounds(card, limits.max_alarm_delay_s),
         *wear_checks(card.wear, limits.wear),

@@ -45,8 +45,6 @@ class PairedRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Figure:
-    """One figure of the challenger and of the champion."""
-
     name: str
     challenger: float
     champion: float
@@ -164,16 +162,11 @@ def _trust(paired: Sequence[PairedRun], independent: float, limits: ReleaseSetti
 
 def _false_alarms(paired: Sequence[PairedRun], limits: ReleaseSettings) -> Figure:
     """Each log counts once: one that alarms goes on doing so."""
-    new, old = (
-        len(
-            {
-                episode.source
-                for gates, views, _ in paired
-                for episode, *_ in find_alarms(gates[side], walk(views[side].episodes))
-            }
-        )
-        for side in range(2)
-    )
+    alarmed: tuple[set[str], set[str]] = set(), set()
+    for gates, views, _ in paired:
+        for gate, view, logs in zip(gates, views, alarmed, strict=True):
+            logs.update(episode.source for episode, *_ in find_alarms(gate, walk(view.episodes)))
+    new, old = map(len, alarmed)
     hours = sum(pair.views[1].duration_s for pair in paired) / 3600
     fails = (poisson_rate(old, hours).low or 0.0) > limits.max_false_alarms_per_hour
     detail = f"It raises a false alarm in {new} log{'' if new == 1 else 's'}, and the champion in {old}."

@@ -98,12 +98,8 @@ def _doubt(std: NDArray[np.float64], squares: NDArray[np.float64], weight: NDArr
     edges = np.quantile(std, np.linspace(0, 1, _SPREAD_BINS + 1)[1:-1], method="inverted_cdf", weights=weight)
     bins = np.searchsorted(edges, std)
     total = np.bincount(bins, weight)
-    return Doubt(
-        *(
-            np.sqrt(np.bincount(bins, weight * each)[total > 0] / total[total > 0]).tolist()
-            for each in (std**2, squares)
-        )
-    )
+    sums = (np.bincount(bins, weight * each) for each in (std**2, squares))
+    return Doubt(*(np.sqrt(each[total > 0] / total[total > 0]).tolist() for each in sums))
 
 
 def measure_fidelity(

@@ -20,7 +20,6 @@ _STUDENT = "Raise student.steps in params.yaml, and run again."
 _NOT_WEAR = (
     "Name the parts under wear.parts in params.yaml, or label recorded wear under `degraded`, and run again."
 )
-
 _FORECASTS = f"Check that ingest.commands and ingest.context name all that drives those channels. {_UNLIKE}"
 _NO_WHAT_IF = f"The gate makes no what-if forecasts. Raise augment.copies. {_NOT_WEAR}"
 
@@ -98,11 +97,8 @@ def _all_logs(card: Scorecard) -> str:
 
 
 def _missed(card: Scorecard) -> str:
-    missed = [
-        each
-        for each in (*card.wear.recorded, *card.wear.augmented)
-        if each.early_alarms or each.delays_s["gate"] is None
-    ]
+    runs = (*card.wear.recorded, *card.wear.augmented)
+    missed = [each for each in runs if each.early_alarms or each.delays_s["gate"] is None]
     named = list(dict.fromkeys(f"{each.fault} in {each.log}" for each in missed if each.log))[:_MOST_NAMED]
     return f"It fails on {', '.join(named)}." if named else _all_logs(card)
 

@@ -138,8 +138,6 @@ class Drift:
 
 @dataclass(frozen=True)
 class Scorecard:
-    """Every figure of one bundle on one set of logs."""
-
     digest: str
     training_s: float
     scored_on: str

@@ -164,14 +164,10 @@ def run_tasks(compared: ComparedPolicy, tasks: Sequence[Task], heats: Heats) -> 
         sensors[:, :SEGMENTS] *= gain[tick]
         commands[tick] = [computer.tick(tick, row) for computer, row in zip(computers, sensors, strict=True)]
         robots.step(commands[tick], Wear(*(each[tick] for each in wear)))
+    errors = [np.linalg.norm(tips[:, i] - task.path[:, -2:], axis=1) for i, task in enumerate(tasks)]
     return [
-        Course(
-            np.linalg.norm(tips[:, i] - task.path[:, -2:], axis=1),
-            commands[:, i],
-            computer.weights,
-            computer.missed,
-        )
-        for i, (task, computer) in enumerate(zip(tasks, computers, strict=True))
+        Course(error, commands[:, i], computer.weights, computer.missed)
+        for i, (error, computer) in enumerate(zip(errors, computers, strict=True))
     ]
 
 

@@ -66,10 +66,8 @@ def _more_runs(runs: int, card: WearCard) -> str:
 
 def _best_sample(card: WearCard, usable: Callable[[Outcomes], Sequence[object]]) -> _Sample:
     """The recorded runs, once enough of them can answer the question."""
-    return _Sample(
-        card,
-        card.recorded if len(usable(card.recorded)) >= FEWEST_RUNS or not card.augmented else card.augmented,
-    )
+    enough = len(usable(card.recorded)) >= FEWEST_RUNS
+    return _Sample(card, card.recorded if enough or not card.augmented else card.augmented)
 
 
 def _caught(name: str, sample: _Sample, least: float) -> Check:

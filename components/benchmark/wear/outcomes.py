@@ -20,8 +20,6 @@ _GLANCE_S = 0.25
 
 @dataclass(frozen=True)
 class RunOutcome:
-    """What the gate and the baselines did on one worn run."""
-
     group: str
     """The kind, or the shape if that is not the usual ramp."""
     truth: Truth

@@ -93,11 +93,8 @@ def countdowns(outcomes: Outcomes) -> list[TimeLeftEstimate]:
     for each in outcomes:
         if each.left_s is not None:
             given = each.interval_s
-            found.append(
-                TimeLeftEstimate(
-                    each.left_s, given and (given[0], math.inf if given[1] is None else given[1])
-                )
-            )
+            interval = given and (given[0], math.inf if given[1] is None else given[1])
+            found.append(TimeLeftEstimate(each.left_s, interval))
     return found
 
 

@@ -22,8 +22,6 @@ class Place(BaseModel):
 
 
 class Places(BaseModel):
-    """The split of a scene's sequences."""
-
     version: Literal[1] = 1
     seal: int = 1
     sequences: dict[str, Place] = {}

@@ -50,13 +50,8 @@ class State(NamedTuple):
     def at_rest(cls, body: Body) -> "State":
         rest = body.fine.rest
         loose = torch.full((len(rest), GRIP_POINTS), torch.nan)
-        return cls(
-            rest,
-            0 * rest,
-            torch.eye(3).repeat(len(rest), 1, 1),
-            loose,
-            torch.zeros(len(rest), dtype=torch.bool),
-        )
+        rotations = torch.eye(3).repeat(len(rest), 1, 1)
+        return cls(rest, 0 * rest, rotations, loose, torch.zeros(len(rest), dtype=torch.bool))
 
     @property
     def held(self) -> Tensor:
@@ -105,10 +100,8 @@ def advance(
     fixed, v = torch.zeros(count, dtype=torch.bool), state.v
     if driven is not None:
         rows = (driven + count // bodies * torch.arange(bodies)[:, None]).flatten()
-        fixed[rows], v = (
-            True,
-            v.index_put((rows,), (then.points.flatten(0, 1) - state.x.detach()[rows]) / period),
-        )
+        fixed[rows] = True
+        v = v.index_put((rows,), (then.points.flatten(0, 1) - state.x.detach()[rows]) / period)
     elif len(held := state.held.nonzero()[:, 0]):
         ends = count + GRIP_POINTS * (held // (count // bodies))[:, None] + torch.arange(GRIP_POINTS)
         stiffness = forces.grip[held].flatten()

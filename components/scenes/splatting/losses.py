@@ -46,11 +46,8 @@ class Photo(NamedTuple):
 def _smoothing(size: int, device: torch.device) -> Tensor:
     """Each row is the Gaussian window at one place where it fits whole."""
     width = min(_WINDOW, size)
-    offsets = (
-        torch.arange(size, device=device)
-        - torch.arange(size - width + 1, device=device)[:, None]
-        - (width - 1) / 2
-    )
+    starts = torch.arange(size - width + 1, device=device)[:, None]
+    offsets = torch.arange(size, device=device) - starts - (width - 1) / 2
     weights = (-offsets.square() / (2 * _SIGMA**2)).exp() * (offsets.abs() < width / 2)
     return weights / weights.sum(1, keepdim=True)
 
@@ -70,9 +67,8 @@ def image_loss(drawn: Picture, photo: Photo, background: Tensor) -> Tensor:
     """0.9 squared error and 0.1 D-SSIM, with both objects before one `background` colour and the robot cut out."""
     wanted = torch.lerp(background.expand_as(photo.rgb), photo.rgb, photo.object[..., None])
     found = torch.lerp(wanted, drawn.over(background), photo.clear[..., None])
-    return (1 - _STRUCTURE_SHARE) * (found - wanted).square().mean() + _STRUCTURE_SHARE * (
-        1 - ssim(found, wanted)
-    ) / 2
+    squared = (found - wanted).square().mean()
+    return (1 - _STRUCTURE_SHARE) * squared + _STRUCTURE_SHARE * (1 - ssim(found, wanted)) / 2
 
 
 def psnr(squared_error: float) -> float:
