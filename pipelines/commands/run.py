@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from softgate.pipelines.registry.promotion import Promotion
     from softgate.pipelines.sealing.status import Assessment
 
+_PROVISIONAL = (
+    "Provisional means that some checks need more logs before they can pass. Robots may use such a gate."
+)
+
 
 def run() -> None:
     workspace = current_workspace()
@@ -27,7 +31,7 @@ def run() -> None:
 
 
 def run_in(workspace: Workspace, rotate: bool = False) -> "Promotion":
-    """The caller holds the run's lock."""
+    """Run the flow, record how it ended and print the outcome. The caller holds the run's lock."""
     record = LastRun.starting()
     record.save(workspace)
     try:
@@ -35,45 +39,51 @@ def run_in(workspace: Workspace, rotate: bool = False) -> "Promotion":
             promotion, found = interruptibly(partial(_run_flow, workspace, rotate))
     except SoftgateError as error:
         stopped = isinstance(error, InterruptError)
+        ended = replace(record, outcome="interrupted" if stopped else "failed", message=str(error))
         with suppress(OSError):  # a full disk must not hide what it caused
-            replace(record, outcome="interrupted" if stopped else "failed", message=str(error)).save(
-                workspace
-            )
+            ended.save(workspace)
         raise
-    replace(record, outcome="completed", message=promotion.headline, state=fingerprint(workspace)).save(
-        workspace
-    )
+    ended = replace(record, outcome="completed", message=promotion.headline, state=fingerprint(workspace))
+    ended.save(workspace)
     _conclude(workspace, promotion, found)
     return promotion
 
 
 def _conclude(workspace: Workspace, promotion: "Promotion", found: "Assessment") -> None:
-    seal = found.seal
-    print(f"\n{promotion.headline}")
+    """Print the last screen: what was built, its verdict and what to do next, once each."""
+    seal, step = found.seal, _next_step(promotion, found)
+    lines = ["", promotion.headline]
     if promotion.outcome == "waiting":
-        print(seal.finding)
-    elif promotion.grounds and promotion.outcome != "refused":
-        print("It is provisional because these need more data:")
-    for sentence in promotion.grounds:
-        print(f"  - {sentence}")
-    for sentence in found.candidate.withdrawals:
-        print(sentence)
-    for sentence in seal.drift:
-        print(f"Warning: {sentence}")
-    if seal.remedy:
-        print(seal.remedy)
-    if promotion.outcome != "champion":
-        print(
-            f"The champion stays {promotion.champion}." if promotion.champion else "There is no champion yet."
-        )
-    if promotion.outcome == "challenger":
-        print("To promote it, type `softgate promote`, or give it the alias `champion` in MLflow.")
-    if promotion.champion:
-        print(f"Robots load: {shown(champion_folder(workspace))}")
-    print(f"Seal:        {found.standing}")
-    print(f"Report:      {shown(workspace.report)}")
+        lines.append(seal.finding)
+    elif promotion.outcome == "refused":
+        lines += [f"  - {sentence}" for sentence in promotion.grounds]
+    elif short := [c.name for c in found.candidate.certificate.checks if c.outcome == "not_enough_data"]:
+        lines += [_PROVISIONAL, f"Need more data: {', '.join(short)}"]
+    lines += [*found.candidate.withdrawals, *(f"Warning: {sentence}" for sentence in seal.drift)]
+    if seal.remedy and seal.remedy != step:
+        lines.append(seal.remedy)
+    if not promotion.champion:
+        lines.append("There is no champion yet.")
+    else:
+        stays = "" if promotion.outcome == "champion" else f", which stays {promotion.champion}"
+        lines.append(f"Robots load: {shown(champion_folder(workspace))}{stays}")
+    lines += [f"Seal:        {found.standing}", f"Report:      {shown(workspace.report)}"]
+    print(*lines, f"Next:        {step}", sep="\n")
     if asked := question(unanswered(workspace)):
         print(f"\n{asked}")
+
+
+def _next_step(promotion: "Promotion", found: "Assessment") -> str:
+    """The step that the report gives, but without repeating a remedy that is on the screen already."""
+    from softgate.components.benchmark.certification.remedies import next_step
+
+    if promotion.outcome == "refused":
+        return "Fix what is listed above, and type `softgate run` again."
+    if promotion.outcome == "challenger":
+        return "To promote it, type `softgate promote`, or give it the alias `champion` in MLflow."
+    if promotion.outcome == "champion" and found.candidate.withdrawn and not found.seal.remedy:
+        return "Use the gate without what is withdrawn, or follow the remedies above."
+    return next_step(found.candidate.certificate, found.seal)
 
 
 def _run_flow(workspace: Workspace, rotate: bool) -> "tuple[Promotion, Assessment]":

@@ -70,6 +70,18 @@ def test_a_run_promotes_a_gate_quietly_and_leaves_dvc_clean(first_run):
     assert json.loads(call(workspace.root, "dvc", "status", "--json").stdout) == {}
 
 
+def test_the_last_screen_says_what_was_built_its_verdict_and_the_next_step_once_each(first_run):
+    workspace, said = first_run
+    screen = said.stdout.partition("\nPromoted: ")[2]
+    _, meaning, names, *_, last = screen.splitlines()
+    checks = Certificate.load(workspace.final_certificate).checks
+    short = [each for each in checks if each.outcome == "not_enough_data"]
+    assert "Robots may use" in meaning
+    assert names == f"Need more data: {', '.join(each.name for each in short)}"
+    assert not any(each.detail in screen for each in short)
+    assert last == f"Next:        {lead_of(workspace.report)[1]}"
+
+
 def test_the_release_and_mlflow_hold_the_sealed_certificate_and_its_page(first_run, workspace, tmp_path):
     assert "Score the sealed logs: look 1 of 20" in first_run[1].stdout
     assert "1 of 20 looks used, retires on" in first_run[1].stdout
@@ -169,6 +181,8 @@ def test_a_refused_candidate_leaves_the_champion_alone(workspace):
     assert step.startswith("It is worst in the logs data/log.csv")
     assert "Check that ingest.commands" in step
     assert step in said
+    assert "releases/champion, which stays robot version 1" in said
+    assert said.endswith("Next:        Fix what is listed above, and type `softgate run` again.\n")
     status = call(workspace.root, "softgate", "status").stdout
     assert status.startswith(f"Next        {step}\n")
     assert "is refused" in status
