@@ -14,35 +14,31 @@ from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.scene import scene
 from softgate.pipelines.workspace.failures import LostPrefectError, failure_behind
 
-# The arguments and options that several commands take.
-
-
 Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Log files, or folders of them.")]
 Log = Annotated[Path, Argument(metavar="LOG", help="A log, or a folder with the files of one run.")]
-Time = Annotated[str | None, Option(metavar="COLUMN", help="The time column, if its name is not obvious.")]
-Rate = Annotated[float | None, Option(metavar="HZ", help="The control rate. Needed without a time column.")]
-Episode = Annotated[str | None, Option(metavar="COLUMN", help="A column that changes with each episode.")]
-Bundle = Annotated[
-    Path | None, Option(metavar="DIR", help="The bundle. [default: the champion, else the candidate]")
+Time = Annotated[str | None, Option(metavar="COLUMN", help="The time column, if its name is unusual.")]
+Rate = Annotated[
+    float | None, Option(metavar="HZ", help="The control rate. Needed if there is no time column.")
 ]
-Sensors = Annotated[list[str] | None, Option(metavar="NAMES", help="Sensor columns, as 'x*,y*'.")]
-Commands = Annotated[list[str] | None, Option(metavar="NAMES", help="Command columns, as 'u*'.")]
-TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="s, ms, us, ns or ticks.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="'.' or ',', if the numbers leave it open.")]
+Episode = Annotated[str | None, Option(metavar="COLUMN", help="A column that changes with each new run.")]
+Bundle = Annotated[
+    Path | None, Option(metavar="DIR", help="The gate's folder. [default: the champion, else the last built]")
+]
+Sensors = Annotated[list[str] | None, Option(metavar="NAMES", help="The sensor columns, such as 'x*,y*'.")]
+Commands = Annotated[list[str] | None, Option(metavar="NAMES", help="The command columns, such as 'u*'.")]
+TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="The unit of time: s, ms, us, ns or ticks.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, '.' or ',', if unclear.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
-
-
-# `softgate maintenance ...`. Each command imports what it needs when it is called.
+Note = Annotated[str, Option(metavar="TEXT", help="A remark to keep in the journal, maintenance.json.")]
+Reason = Annotated[str | None, Option(metavar="TEXT", help="Your reason, to keep in the history.")]
 
 
 maintenance = typer.Typer(rich_markup_mode=None)
 
-Note = Annotated[str, Option(metavar="TEXT", help="For the journal.")]
-
 
 @maintenance.callback(invoke_without_command=True)
 def _list(context: typer.Context, as_json: Json = False) -> None:
-    """List alarms, record their outcomes, check a repair, and learn from the field."""
+    """List alarms, and act on them. With no command, it lists the alarms in recordings/ and the journal."""
     if context.invoked_subcommand is None:
         from softgate.pipelines.commands.maintenance import list_alarms
 
@@ -51,20 +47,31 @@ def _list(context: typer.Context, as_json: Json = False) -> None:
 
 @maintenance.command()
 def outcome(
-    alarm: Annotated[str, Argument(metavar="ALARM", help="Its number, its name or its folder.")],
-    outcome: Annotated[Literal["false", "repaired", "replaced"], Argument(metavar="false|repaired|replaced")],
+    alarm: Annotated[str, Argument(metavar="ALARM", help="The alarm's number, name or folder.")],
+    outcome: Annotated[
+        Literal["false", "repaired", "replaced"],
+        Argument(metavar="false|repaired|replaced", help="A false alarm, or what you did to the worn part."),
+    ],
     kind: Annotated[
-        str | None, Option("--kind", metavar="KIND", help="Built in, or your own. [default: the gate's]")
+        str | None,
+        Option(
+            "--kind",
+            metavar="KIND",
+            help="The kind of wear: built in, such as leak, or your own. [default: the gate's diagnosis]",
+        ),
     ] = None,
     part: Annotated[
-        str | None, Option("--part", metavar="PART", help="The part. [default: the gate's]")
+        str | None, Option("--part", metavar="PART", help="The worn part. [default: the gate's diagnosis]")
     ] = None,
     severity: Annotated[
-        float | None, Option(metavar="SHARE", help="Of the limit. [default: the gate's]")
+        float | None,
+        Option(
+            metavar="SHARE", help="The amount of wear, where 1 is worn out. [default: the gate's estimate]"
+        ),
     ] = None,
     note: Note = "",
 ) -> None:
-    """Record what an alarm turned out to be, and label its recording."""
+    """Record what an alarm turned out to be. Its recording is labelled, so that the next gate learns from it."""
     from softgate.pipelines.commands import maintenance
     from softgate.pipelines.field.outcomes import Found
 
@@ -75,7 +82,7 @@ def outcome(
 def check(
     log: Log, bundle: Bundle = None, time: Time = None, episode: Episode = None, as_json: Json = False
 ) -> None:
-    """Say from a short log whether the robot is restored, still faulty or changed."""
+    """Check a repair. From two minutes of ordinary work, it says if the robot is restored, still faulty or changed."""
     from softgate.pipelines.commands.maintenance import check
 
     check(log, bundle, time, episode, as_json)
@@ -83,7 +90,7 @@ def check(
 
 @maintenance.command()
 def accept(logs: Logs, note: Note = "") -> None:
-    """Make logs of the changed robot the new healthy reference."""
+    """Accept a changed robot as healthy. Its logs replace those in data/. First, `check` must answer "changed"."""
     from softgate.pipelines.commands.maintenance import accept
 
     accept(logs, note)
@@ -91,7 +98,7 @@ def accept(logs: Logs, note: Note = "") -> None:
 
 @maintenance.command()
 def vouch(logs: Logs) -> None:
-    """Declare whole runs healthy, to tighten the certificate without retraining."""
+    """Declare whole logs healthy. They are scored and never trained on, which can certify a provisional gate."""
     from softgate.pipelines.commands.maintenance import vouch
 
     vouch(logs)
@@ -99,10 +106,13 @@ def vouch(logs: Logs) -> None:
 
 @maintenance.command()
 def answer(
-    answer: Annotated[Literal["healthy", "worn", "changed"], Argument(metavar="healthy|worn|changed")],
+    answer: Annotated[
+        Literal["healthy", "worn", "changed"],
+        Argument(metavar="healthy|worn|changed", help="The robot's state; changed means altered for good."),
+    ],
     logs: Logs,
 ) -> None:
-    """Say what the robot was in logs that are held aside because they look worn."""
+    """Say what state the robot was in. This is for new logs that are held aside because they look worn."""
     from softgate.pipelines.commands import maintenance
 
     maintenance.answer(answer, logs)
@@ -110,7 +120,7 @@ def answer(
 
 @maintenance.command()
 def collect() -> None:
-    """Take training data from the stretches of recordings/ that the gate judged healthy."""
+    """Take training data from recordings/. Only stretches that the gate judged healthy are taken."""
     from softgate.pipelines.commands.maintenance import collect
 
     collect()
@@ -125,8 +135,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1; 0 takes any free port.")]
-Reason = Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")]
+
+def _port(purpose: str) -> object:
+    return Option(min=0, max=65535, metavar="N", help=f"The port on 127.0.0.1 for {purpose}; 0 for any.")
 
 
 def _print_version(asked: bool) -> None:
@@ -147,10 +158,11 @@ def _options(
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
-    demo: Annotated[bool, Option("--demo", help="Simulate the demo robot's logs.")] = False,
-    hours: Annotated[float | None, Option(metavar="H", help="The demo's length. [default: 1/3]")] = None,
+    demo: Annotated[bool, Option("--demo", help="Use simulated logs of the demo robot.")] = False,
+    hours: Annotated[float | None, Option(metavar="H", help="Hours of demo logs. [default: 1/3]")] = None,
     logs: Annotated[
-        list[Path] | None, Option(metavar="PATH...", help="Log files, or folders of them.")
+        list[Path] | None,
+        Option(metavar="PATH...", help="Logs of the healthy robot: files, or folders of them."),
     ] = None,
     sensors: Sensors = None,
     commands: Commands = None,
@@ -160,16 +172,18 @@ def init(
     episode: Episode = None,
     decimal: Decimal = None,
     poses: Annotated[
-        list[str] | None, Option(metavar="NAMES", help="The sensors whose zero moves with a re-mounting.")
+        list[str] | None,
+        Option(metavar="NAMES", help="The sensors whose zero moves if the robot is re-mounted."),
     ] = None,
     context: Annotated[
-        list[str] | None, Option(metavar="NAMES", help="Columns such as a payload: used, and not monitored.")
+        list[str] | None, Option(metavar="NAMES", help="Unmonitored inputs to the model, such as a payload.")
     ] = None,
     sentinel: Annotated[
-        list[str] | None, Option(metavar="VALUE", help="A value logged in place of a reading. Repeatable.")
+        list[str] | None,
+        Option(metavar="VALUE", help="A value that means no reading, such as -999. Repeatable."),
     ] = None,
 ) -> None:
-    """Make a workspace from your logs, or from the demo robot."""
+    """Make a workspace from your logs, or from the demo robot. It is the folder for one robot's logs and gates."""
     from softgate.pipelines.commands.arguments import Columns
     from softgate.pipelines.commands.init import init
 
@@ -180,7 +194,7 @@ def init(
 
 @app.command()
 def run() -> None:
-    """Build a gate, score it on validation and sealed logs, and promote it if it holds up."""
+    """Build a gate, test it, and promote it if it passes. Only the stages that are out of date are repeated."""
     from softgate.pipelines.commands.run import run
 
     run()
@@ -188,11 +202,11 @@ def run() -> None:
 
 @app.command()
 def serve(
-    mlflow_port: Port = 5000,
-    prefect_port: Port = 4200,
-    releases_port: Port = 8470,
+    mlflow_port: Annotated[int, _port("MLflow's pages")] = 5000,
+    prefect_port: Annotated[int, _port("Prefect's pages")] = 4200,
+    releases_port: Annotated[int, _port("the releases that robots fetch")] = 8470,
 ) -> None:
-    """Run unattended: retrain on schedule, answer promotions made in MLflow, and serve releases to robots."""
+    """Run unattended. It retrains on a schedule, carries out promotions made in MLflow, and serves releases."""
     from softgate.pipelines.commands.serve import serve
 
     serve(mlflow_port, prefect_port, releases_port)
@@ -201,11 +215,11 @@ def serve(
 @app.command()
 def promote(
     version: Annotated[
-        int | None, Argument(min=1, help="Its number in MLflow. [default: the challenger]")
+        int | None, Argument(min=1, help="The version's number in MLflow. [default: the challenger]")
     ] = None,
     reason: Reason = None,
 ) -> None:
-    """Make a version champion, if its certificate allows it."""
+    """Make a version the champion, which robots load. A version that failed its checks cannot be promoted."""
     from softgate.pipelines.commands.promote import promote
 
     promote(version, reason)
@@ -213,10 +227,12 @@ def promote(
 
 @app.command()
 def rollback(
-    version: Annotated[int | None, Argument(min=1, help="An earlier champion. [default: the last]")] = None,
+    version: Annotated[
+        int | None, Argument(min=1, help="An earlier champion's version number. [default: the previous one]")
+    ] = None,
     reason: Reason = None,
 ) -> None:
-    """Go back to an earlier champion, and tell the robots to."""
+    """Go back to an earlier champion. Robots are told to go back too."""
     from softgate.pipelines.commands.promote import rollback
 
     rollback(version, reason)
@@ -224,12 +240,12 @@ def rollback(
 
 @app.command()
 def fleet(
-    folders: Annotated[list[Path], Argument(metavar="DIR...", help="The workspaces.")],
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="The workspaces, one for each robot.")],
     scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="A Dask scheduler. [default: compute.scheduler]")
+        str | None, Option(metavar="ADDRESS", help="The Dask scheduler to use. [default: compute.scheduler]")
     ] = None,
 ) -> None:
-    """Do `softgate run` in several workspaces: on a Dask scheduler's workers, or here in turn."""
+    """Do `softgate run` in several workspaces. They run on a Dask scheduler's workers, or else here in turn."""
     from softgate.pipelines.commands.fleet import fleet
 
     fleet(folders, scheduler)
@@ -237,7 +253,7 @@ def fleet(
 
 @app.command()
 def status() -> None:
-    """Show the champion, the challenger, the seal and the last run."""
+    """Show what to do next. The champion, any challenger, the sealed test logs and the last run follow."""
     from softgate.pipelines.commands.status import status
 
     status()
@@ -253,10 +269,10 @@ def inspect(
     rate: Rate = None,
     episode: Episode = None,
     decimal: Decimal = None,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw it: .png, .svg or .pdf.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also plot it to a .png, .svg or .pdf.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Show how a log is understood: channels, rate, gaps, repairs and delay."""
+    """Show how Softgate reads a log: its channels, rate, gaps, repairs and delay. It needs no workspace."""
     from softgate.pipelines.commands.arguments import Columns
     from softgate.pipelines.commands.inspect import inspect
 
@@ -267,7 +283,7 @@ def inspect(
 
 @app.command()
 def add(logs: Logs) -> None:
-    """Check new logs, and version them in the workspace. If one is refused, nothing changes."""
+    """Check new logs, and add them to the workspace. If any of them is refused, nothing is added."""
     from softgate.pipelines.commands.add import add
 
     add(logs)
@@ -280,8 +296,8 @@ def replay(
     time: Time = None,
     episode: Episode = None,
     as_json: Json = False,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a page with the timeline.")] = None,
-    tare: Annotated[bool, Option("--tare", help="First tare the poses on the start of the log.")] = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the timeline as a page.")] = None,
+    tare: Annotated[bool, Option("--tare", help="Re-zero the poses on the start of the log.")] = False,
 ) -> None:
     """Run a log through a gate, and show what it decides."""
     from softgate.pipelines.commands.replay import replay
@@ -297,9 +313,9 @@ def watch(
     bundle: Bundle = None,
     time: Time = None,
     episode: Episode = None,
-    once: Annotated[bool, Option("--once", help="Show the present state, and end.")] = False,
+    once: Annotated[bool, Option("--once", help="Print the present state once, and exit.")] = False,
 ) -> None:
-    """Show a gate live: its mode, confidence, evidence of wear and latency."""
+    """Show a gate live. It shows the mode, the confidence, the evidence of wear and the latency."""
     from softgate.pipelines.commands.watch import watch
 
     watch(path, bundle, time, episode, once)
@@ -308,24 +324,26 @@ def watch(
 @app.command()
 def whatif(
     kind: Annotated[
-        str | None, Argument(metavar="KIND", help="Such as leak. Leave it out for a list.")
+        str | None, Argument(metavar="KIND", help="A kind of wear, such as leak. Leave it out for a list.")
     ] = None,
-    part: Annotated[str | None, Argument(metavar="[PART]", help="The part that wears.")] = None,
+    part: Annotated[str | None, Argument(metavar="[PART]", help="The robot's part that wears.")] = None,
     severity: Annotated[
-        float, Option(metavar="SHARE", help="Of the wear's limit; below 0 for softening.")
+        float,
+        Option(metavar="SHARE", help="The amount of wear: 1 is worn out, and a stiffness below 0 is softer."),
     ] = 0.5,
     log: Annotated[
         Path | None, Option(metavar="FILE", help="The log to start from. [default: a log of the workspace]")
     ] = None,
     at: Annotated[
-        float | None, Option(metavar="SECONDS", help="The moment. [default: where the wear shows most]")
+        float | None,
+        Option(metavar="SECONDS", help="The time in the log to start at. [default: where wear shows most]"),
     ] = None,
     bundle: Bundle = None,
     time: Time = None,
     episode: Episode = None,
     as_json: Json = False,
     html: Annotated[
-        Path | None, Option(metavar="FILE", help="The page. [default: reports/whatif.html]")
+        Path | None, Option(metavar="FILE", help="The page to write. [default: reports/whatif.html]")
     ] = None,
 ) -> None:
     """Plot what the sensors would show if a part were failing."""
@@ -337,21 +355,21 @@ def whatif(
 @app.command()
 def recalibrate(
     log: Annotated[
-        Path | None, Option(metavar="FILE", help="The recording of the probe that is waiting.")
+        Path | None, Option(metavar="FILE", help="Your log of the test motion that it last asked for.")
     ] = None,
-    restart: Annotated[bool, Option("--restart", help="Leave an unfinished one, and begin another.")] = False,
+    restart: Annotated[bool, Option("--restart", help="Abandon the last recalibration; start anew.")] = False,
     accept: Annotated[
-        bool, Option("--accept", help="Make the robot that was found the new healthy.")
+        bool, Option("--accept", help="Accept the robot as healthy, as the last recalibration found it.")
     ] = False,
 ) -> None:
-    """Fit the simulator to the robot from a few chosen probes, and say what has changed."""
+    """Fit your simulator to the robot. From a few test motions (probes), it says which parameters have changed."""
     from softgate.pipelines.commands.recalibrate import recalibrate
 
     recalibrate(log, restart, accept)
 
 
 qubo = typer.Typer(
-    help="Hand the threshold search to an outside solver.", no_args_is_help=True, rich_markup_mode=None
+    help="Solve the threshold search with a QUBO solver.", no_args_is_help=True, rich_markup_mode=None
 )
 app.add_typer(qubo, name="qubo")
 app.add_typer(scene, name="scene")
@@ -360,7 +378,7 @@ app.add_typer(maintenance, name="maintenance")
 
 @qubo.command("export")
 def export_qubo(path: Annotated[Path, Argument(metavar="FILE", help="The JSON file to write.")]) -> None:
-    """Write the search as a binary quadratic model in dimod's format."""
+    """Export the threshold search. It is written as a binary quadratic model in dimod's format."""
     from softgate.pipelines.commands.qubo import export
 
     export(path)
@@ -368,7 +386,7 @@ def export_qubo(path: Annotated[Path, Argument(metavar="FILE", help="The JSON fi
 
 @qubo.command("read")
 def read_qubo(path: Annotated[Path, Argument(metavar="FILE", help="The solver's samples, as JSON.")]) -> None:
-    """Measure a solver's samples, and show the best as a setting for params.yaml."""
+    """Read a solver's samples. The best is tried on held-out logs, and shown as a setting for params.yaml."""
     from softgate.pipelines.commands.qubo import read
 
     read(path)
@@ -376,8 +394,8 @@ def read_qubo(path: Annotated[Path, Argument(metavar="FILE", help="The solver's 
 
 @app.command()
 def ui(
-    port: Annotated[int, Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000,
-    browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
+    port: Annotated[int, Option(min=1, max=65535, help="MLflow's port on 127.0.0.1.")] = 5000,
+    browser: Annotated[bool, Option(help="Open MLflow in a web browser.")] = True,
 ) -> None:
     """Open MLflow on this workspace's runs and versions."""
     from softgate.pipelines.commands.ui import ui
@@ -396,7 +414,7 @@ def stage(name: str) -> None:
 
 @app.command(hidden=True)
 def job(name: str) -> None:
-    """Do the work of one of the deployments of `softgate serve`."""
+    """Run one of the scheduled jobs of `softgate serve`."""
     from softgate.pipelines.commands.serve import job
 
     job(name)
@@ -413,7 +431,7 @@ def fleet_member() -> None:
 
 @app.command(hidden=True)
 def sealed_benchmark() -> None:
-    """Finish the look at the seal that the flow has recorded."""
+    """Score the candidate on the sealed logs. The flow has already recorded this look."""
     from softgate.pipelines.workspace.paths import Workspace
     from softgate.pipelines.workspace.stage_process import run_step
 
@@ -430,11 +448,11 @@ def warm_up() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits 2 on bad input, 130 when interrupted and 1 on any other failure, each with one message."""
+    """Run a command. It exits 2 on bad input, 130 when interrupted and 1 on any other failure, with one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(_spread_logs(sys.argv[1:] if arguments is None else arguments), prog_name="softgate")
+        app(_repeat_logs_option(sys.argv[1:] if arguments is None else arguments), prog_name="softgate")
     except SoftgateError as error:
         print(error, file=sys.stderr, flush=True)
         if isinstance(error, LostPrefectError):
@@ -452,14 +470,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2 if error.filename else 1)
 
 
-def _spread_logs(arguments: Sequence[str]) -> list[str]:
+def _repeat_logs_option(arguments: Sequence[str]) -> list[str]:
     """An option takes one value, but a shell turns `--logs *.csv` into many: repeat the option for each."""
-    spread: list[str] = []
+    repeated: list[str] = []
     listing = False
     for argument in arguments:
         if argument.startswith("-"):
             listing = argument.partition("=")[0] == "--logs"
-        elif listing and spread[-1] != "--logs":
-            spread.append("--logs")
-        spread.append(argument)
-    return spread
+        elif listing and repeated[-1] != "--logs":
+            repeated.append("--logs")
+        repeated.append(argument)
+    return repeated

@@ -17,22 +17,25 @@ scene = typer.Typer(
     help="Model the rope or cloth that the robot handles.", no_args_is_help=True, rich_markup_mode=None
 )
 Model = Annotated[
-    Path | None, Option(metavar="DIR", help="The model. [default: the champion, else the candidate]")
+    Path | None,
+    Option(metavar="DIR", help="The model's folder. [default: the champion, else the last built]"),
 ]
 Accelerator = Annotated[
-    str, Option(metavar="WHERE", help="Draw on the cpu, on the gpu, or with auto on a GPU if there is one.")
+    str, Option(metavar="WHERE", help="Where to render: cpu, gpu, or auto for a GPU if there is one.")
 ]
 
 
 @scene.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
-    data: Annotated[Path | None, Option(metavar="DIR", help="Your scene.")] = None,
-    demo: Annotated[str | None, Option(metavar="OBJECT", help="rope, cloth, doll or tshirt.")] = None,
-    sequences: Annotated[int, Option(metavar="N", help="Of the demo.")] = 30,
-    seed: Annotated[int, Option(metavar="N", min=0, help="Of the demo.")] = 0,
+    data: Annotated[Path | None, Option(metavar="DIR", help="The folder of your recordings.")] = None,
+    demo: Annotated[
+        str | None, Option(metavar="OBJECT", help="Simulate the recordings: rope, cloth, doll or tshirt.")
+    ] = None,
+    sequences: Annotated[int, Option(metavar="N", help="How many sequences the demo simulates.")] = 30,
+    seed: Annotated[int, Option(metavar="N", min=0, help="The demo's random seed.")] = 0,
 ) -> None:
-    """Make a scene's workspace from your recordings, or from a simulated demo."""
+    """Make a scene's workspace. It starts from your recordings, or from a simulated demo."""
     if (data is None) == (demo is None):
         raise InputError("Say where the scene comes from: either --data DIR, or --demo rope.")
     from softgate.pipelines.scenes.create import create_demo_scene, create_scene
@@ -44,7 +47,7 @@ def init(
 
 @scene.command()
 def run() -> None:
-    """Train the simulator, score it on unseen and sealed sequences, and promote it unless it is refused."""
+    """Train the simulator, and test it. It is scored on unseen and sealed sequences, and promoted unless refused."""
     from softgate.pipelines.commands.paths import current_scene, shown
     from softgate.pipelines.orchestration.launch import details_to_log, serving
     from softgate.pipelines.workspace.interrupts import interruptibly
@@ -59,36 +62,31 @@ def run() -> None:
 
     with only_run(workspace), details_to_log(workspace, "run"):
         release, certificate = interruptibly(build)
-    news = (
-        "Not promoted"
-        if release.verdict == "refused"
-        else "Champion"
-        if certificate.seal
-        else "Promotion waits"
-    )
+    unrefused = "Champion" if certificate.seal else "Promotion waits"
+    news = "Not promoted" if release.verdict == "refused" else unrefused
     print(f"\n{news}: {release}.")
     for check in certificate.checks:
         print(f"  {check.outcome.replace('_', ' ')}: {check.detail}")
     if not certificate.seal:
-        print("The seal is spent or empty. Add two or more new sequences to data/sequences, and run again.")
+        print("The seal is used up or empty. Add two or more new sequences to data/sequences, and run again.")
     print(f"Report: {shown(workspace.report)}")
 
 
 @scene.command()
 def simulate(
     joints: Annotated[
-        Path, Argument(metavar="JOINTS", help="A row of angles and the opening for each frame.")
+        Path, Argument(metavar="JOINTS", help="A table of joint angles and gripper opening, a row a frame.")
     ],
-    out: Annotated[Path, Option(metavar="FILE", help=".gif, .webp, .png, or .mp4 with ffmpeg.")] = Path(
-        "rollout.gif"
-    ),
+    out: Annotated[
+        Path, Option(metavar="FILE", help="The video to write: .gif, .webp, .png, or .mp4 with ffmpeg.")
+    ] = Path("rollout.gif"),
     start: Annotated[
-        Path | None, Option(metavar="PATH", help="A sequence whose first frame to start from, or splats.")
+        Path | None, Option(metavar="PATH", help="The starting shape: a sequence's folder, or a .ply file.")
     ] = None,
     model: Model = None,
     accelerator: Accelerator = "cpu",
 ) -> None:
-    """Roll a joint trajectory out to a video."""
+    """Predict the object's motion as a video. The robot follows the joint trajectory that you give."""
     from softgate.components.scenes.sequences import first_splats
     from softgate.components.scenes.splatting.devices import drawing_on
     from softgate.components.scenes.splatting.ply import read_ply
@@ -109,12 +107,12 @@ def simulate(
 
 @scene.command()
 def replay(
-    sequence: Annotated[Path, Argument(metavar="SEQUENCE", help="A sequence's folder.")],
+    sequence: Annotated[Path, Argument(metavar="SEQUENCE", help="The folder of one recorded sequence.")],
     model: Model = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, and nothing else.")] = False,
     accelerator: Accelerator = "cpu",
 ) -> None:
-    """Watch a recorded sequence, and say when it left trust."""
+    """Run a sequence through the scene's gate. It says when the gate stopped trusting the model."""
     from softgate.components.scenes.gate import replay as replay_sequence
     from softgate.components.scenes.splatting.devices import drawing_on
 
@@ -135,11 +133,11 @@ def replay(
 @scene.command()
 def render(
     splats: Annotated[Path, Argument(metavar="SPLATS", help="A .ply file of 3D Gaussian splats.")],
-    cameras: Annotated[Path, Option(metavar="FILE", help="The cameras, as JSON.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets <camera name>.png, in RGBA.")],
+    cameras: Annotated[Path, Option(metavar="FILE", help="The JSON file that describes the cameras.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the pictures: an RGBA .png a camera.")],
     accelerator: Accelerator = "cpu",
 ) -> None:
-    """Draw splats from each camera."""
+    """Render Gaussian splats from each camera."""
     from PIL import Image
 
     from softgate.components.scenes.capture.cameras import load_cameras
