@@ -1,4 +1,4 @@
-"""The augmenter of a workspace."""
+"""Building the augmenter from a workspace's training logs, settings and fitted twin."""
 
 from softgate.components.augmentation.augmenter import Augmenter, make_augmenter
 from softgate.components.logs.store import load_corpus

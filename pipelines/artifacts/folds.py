@@ -28,7 +28,7 @@ class FoldGates:
     unit: str
     """What was held out whole: "day", "run" or "block"."""
     levels: tuple[float, float]
-    """The shipped gate's hedge and fallback thresholds, as the budgets gave them."""
+    """The candidate's hedge and fallback thresholds as fitted to the budgets, before the search moved them."""
 
     @classmethod
     def of(cls, held_out: Sequence[HeldOut], unit: str, trust: TrustLimits) -> "FoldGates":
@@ -48,7 +48,7 @@ class FoldGates:
 
     @classmethod
     def load(cls, folder: Path, shipped: Bundle) -> "FoldGates":
-        """Each takes on what was settled later for the `shipped` gate: its claims, and its rule for the weight."""
+        """Each gate takes over what was decided later for the `shipped` one: its claims and its rule for the weight."""
         index, final = json.loads((folder / _INDEX).read_text(encoding="utf-8")), shipped.thresholds
         (hedge, fallback), bundles = index["levels"], []
         for number in range(len(index["spans"])):
@@ -64,7 +64,7 @@ class FoldGates:
 
 
 def with_logs(workspace: Workspace, bundles: Sequence[Bundle], logs: Sequence[FoldLogs]) -> list[HeldOut]:
-    """With the temperature off, or it would cover for a poor model."""
+    """Each fold's gate with its logs and worn runs. The temperature is off, or it would hide a poor model."""
     shares = split_worn_runs(load_worn_runs(workspace.degraded("train")), len(bundles))
     return [
         HeldOut(Gate(bundle, recalibrate=False), own.learned, own.held_out, worn)
@@ -73,7 +73,7 @@ def with_logs(workspace: Workspace, bundles: Sequence[Bundle], logs: Sequence[Fo
 
 
 def only_familiar(held_out: Sequence[HeldOut]) -> list[HeldOut]:
-    """All of them, if that would leave nothing."""
+    """Drop the held-out logs whose work is unfamiliar to their fold, unless that would leave none."""
     kept = [familiar(each) for each in held_out]
     return kept if any(each.logs.episodes for each in kept) else list(held_out)
 

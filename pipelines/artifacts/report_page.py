@@ -1,4 +1,4 @@
-"""The candidate's report. The report stage and the flow, which adds the seal, both draw it here."""
+"""Rendering the candidate's report, for the report stage and for the flow, which adds the seal's results."""
 
 from softgate.components.benchmark.certificate import Certificate, SealSummary
 from softgate.components.benchmark.certification.scorecard import Scorecard

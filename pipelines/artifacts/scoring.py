@@ -1,4 +1,4 @@
-"""Scoring the candidate. The validation and the sealed benchmark both do it here."""
+"""Scoring the candidate, for both the validation and the sealed benchmark."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -24,14 +24,17 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def _gate(bundle: Bundle) -> Gate:
-    """The temperature would cover for a poor model, and a withdrawn claim could not be measured."""
+    """A gate to measure: without the temperature, which would hide a poor model, and with no claim withdrawn."""
     return Gate(replace(bundle, thresholds=replace(bundle.thresholds, withdrawn=())), recalibrate=False)
 
 
 def score(workspace: Workspace, part: str) -> Scorecard:
-    """`part` is validation or sealed. Nothing is written: a sealed score may reach no stage's output."""
+    """Score on the set `part`, "validation" or "sealed". It writes nothing, so no stage sees a sealed score."""
     settings, bundle = workspace.settings, Bundle.load(workspace.bundle)
-    training, taught = load_corpus(workspace.part("train")), load_worn_runs(workspace.degraded("train"))
+    training, worn_training = (
+        load_corpus(workspace.part("train")),
+        load_worn_runs(workspace.degraded("train")),
+    )
     logs = tared(bundle.model, load_corpus(workspace.part(part)), training.mountings, workspace.root)
     folds = FoldGates.load(workspace.folds("thresholds"), bundle) if part == "validation" else None
     crossed = cross_validation(workspace, folds) if folds else []
@@ -41,7 +44,7 @@ def score(workspace: Workspace, part: str) -> Scorecard:
     def score_wear() -> WearCard:
         own = [replace(each, gate=_gate(each.gate.engine.bundle)) for each in held_out]
         return measure_wear(
-            _gate(bundle), augmenter_of(workspace), (training, taught), own, part, settings.seed
+            _gate(bundle), augmenter_of(workspace), (training, worn_training), own, part, settings.seed
         )
 
     with threadpool_limits(1), ThreadPoolExecutor(1) as pool:  # the two halves take a core each

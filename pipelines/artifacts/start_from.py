@@ -6,7 +6,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def starting_bundle(workspace: Workspace, digest: str) -> Bundle:
-    """A digest stands for the content, so a stage that reads it needs no other dependency."""
+    """The release with this digest. The digest fixes the content, so a stage needs no other dependency on it."""
     for folder in sorted(workspace.releases.glob(f"*-{digest[:12]}*")):
         if (bundle := Bundle.load(folder)).digest.startswith(digest):
             return bundle

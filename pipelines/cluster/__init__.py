@@ -1,1 +1,1 @@
-"""Spreading work over the workers of a Dask scheduler."""
+"""Distributing work over the workers of a Dask scheduler."""

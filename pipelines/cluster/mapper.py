@@ -12,12 +12,12 @@ from softgate.components.compute.workers import Mapper
 from softgate.edge.errors import InputError
 
 ON_WORKER_VARIABLE = "SOFTGATE_ON_WORKER"
-"""Set for a fleet's runs. They hold the workers, so work that they handed out would never be taken."""
+"""Set for a fleet's runs. They occupy the workers, so any work that they submitted would never start."""
 
 
 @contextmanager
 def spreading(settings: ComputeSettings, otherwise: Mapper, folder: Path | None = None) -> Iterator[Mapper]:
-    """`folder` holds files that the work reads, and is then the workers' working folder."""
+    """Yield a mapper on the Dask workers, or else `otherwise`. The work runs in `folder`, and may read its files."""
     if settings.scheduler is None or os.environ.get(ON_WORKER_VARIABLE):
         yield otherwise
         return

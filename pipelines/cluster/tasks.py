@@ -16,15 +16,15 @@ from threadpoolctl import threadpool_limits
 
 from softgate.edge.errors import InputError
 
-# What a worker must share with this process, if it is to give the same results.
-
-
 Installation = dict[str, str]
+"""The versions that a worker must share with this process to give the same results."""
 
 REMEDY = "Install the same Softgate there, with its `cluster` extra, and start it again."
 
 _PACKAGES = ("softgate.edge", "softgate.components", "softgate.pipelines")
 _LIBRARIES = ("softgate", "numpy", "scipy", "numba", "distributed", "prefect", "prefect-dask")
+# A user's simulator may not be thread-safe, and all threads share one working folder.
+_one_at_a_time = threading.Lock()
 
 
 @cache  # so a worker that was started before an upgrade goes on reporting the code that it has loaded
@@ -58,15 +58,8 @@ def _source_digest() -> str:
     return digest.hexdigest()[:12]
 
 
-# What runs on a worker.
-
-
-# A user's simulator need not be safe for threads, and the working folder is the whole process's.
-_one_at_a_time = threading.Lock()
-
-
 def require_same(wanted: Installation) -> None:
-    """A worker may have joined since the others were checked."""
+    """Check this worker's installation. Each task does, since a worker may join after the first check."""
     if found := difference(installation(), wanted):
         raise InputError(f"A Dask worker on {socket.gethostname()} {found}. {REMEDY}")
 

@@ -26,14 +26,14 @@ _CONNECT_S, _POLL_S = 10, 0.5
 
 
 def task_runner(address: str) -> DaskTaskRunner:
-    logging.getLogger("distributed").handlers.clear()  # its remarks belong in the log
+    logging.getLogger("distributed").handlers.clear()  # its messages belong in the log
     logging.getLogger("distributed").propagate = True
     warnings.filterwarnings("ignore", category=distributed.versions.VersionMismatchWarning)
     return DaskTaskRunner(address=address, client_kwargs={"timeout": _CONNECT_S})
 
 
 def by_name(module: str, name: str) -> Callable[..., Any]:
-    """A function that is sent whole, so it arrives where Softgate is missing too, and fails there in a known way."""
+    """A stub that imports the function on the worker, so that a missing Softgate gives a plain ImportError."""
 
     def call(*arguments: Any) -> Any:
         from importlib import import_module
@@ -79,7 +79,7 @@ class Workers:
             print(f"Dask workers at {self.address}: {len(self)}", flush=True)
 
     def require_folder(self, folder: Path, why: str) -> None:
-        """A folder of the same name would not do, so each worker looks for a file that has just been made."""
+        """Check that each worker sees this very folder, and not one of the same name, by a file made just now."""
         with tempfile.NamedTemporaryFile(prefix=".", suffix=".seen", dir=folder) as mark, self.explaining():
             seen = self.client.run(Path(mark.name).exists, on_error="return")
         for worker, answer in seen.items():
@@ -92,7 +92,7 @@ class Workers:
     def map(
         self, work: Callable[[Piece], Result], pieces: Sequence[Piece], folder: Path | None = None
     ) -> list[Result]:
-        """The work travels as bytes, so the scheduler never loads it. `folder` is where it is done."""
+        """Apply `work` to each piece, in `folder`. It is sent as bytes, so the scheduler never has to load it."""
         do, packed = by_name("softgate.pipelines.cluster.tasks", "do_piece"), cloudpickle.dumps(work)
         columns = zip(*((installation(), folder, packed, pickle.dumps(each)) for each in pieces), strict=True)
         with self.explaining():
@@ -106,7 +106,7 @@ class Workers:
         return [results[each] for each in futures]
 
     def as_they_end(self, futures: Sequence[distributed.Future]) -> Iterator[distributed.Future]:
-        """Dask gives a lost worker's work to the others, but would wait for ever if there were none."""
+        """Yield each future as it ends. Fails if no worker is left, where Dask would wait for ever."""
         waiting = list(futures)
         while waiting:
             stop_if_asked()

@@ -15,8 +15,8 @@ def add(logs: Sequence[Path]) -> None:
     _ = workspace.settings
     with only_run(workspace):
         added = add_logs(workspace, logs)
-    for log, twin in added.known.items():
-        print(f"{log_name(log)} is already there, as {log_name(twin, workspace.root)}.")
+    for log, existing in added.known.items():
+        print(f"{log_name(log)} is already there, as {log_name(existing, workspace.root)}.")
     for log, copy in added.copies.items():
         print(f"Added {log_name(log)} as {log_name(copy, workspace.root)}.")
     for note in added.notes:
@@ -24,6 +24,4 @@ def add(logs: Sequence[Path]) -> None:
     if added.held:
         print(question(added.held))
     elif added.copies:
-        print(
-            f"That is {added.duration_s:,.0f} s, and data.dvc has the new version. `softgate run` trains on it."
-        )
+        print(f"That is {added.duration_s:,.0f} s of logs, versioned in data.dvc. `softgate run` uses them.")

@@ -17,12 +17,12 @@ from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release, champion_folder, read_release, short
 
-# The options that describe a user's logs, as `init` and `inspect` take them.
+_FEWEST_ROWS = 0.6  # rows of a log for each reading of the gate's fastest sensor
 
 
 @dataclass(frozen=True)
 class Columns:
-    """As they were typed."""
+    """The options of `init` and `inspect` that describe a log's columns, as they were typed."""
 
     sensors: Sequence[str]
     commands: Sequence[str]
@@ -43,7 +43,7 @@ class Columns:
         return _listed(self.sensors), _listed(self.commands)
 
     def hints(self) -> Hints:
-        """A log may be inspected at a rate that no control loop has."""
+        """How to read a log for `inspect`, which accepts rates that are not valid for a control loop."""
         return replace(replace(self, sensors=["*"], rate=None).settings().hints, rate_hz=self.rate)
 
     def settings(self) -> IngestSettings:
@@ -76,12 +76,6 @@ class Columns:
 
 def _listed(options: Sequence[str]) -> list[str]:
     return [part.strip() for option in options for part in option.split(",") if part.strip()]
-
-
-# The bundle, the log and the page that `replay` and `whatif` are given.
-
-
-_FEWEST_ROWS = 0.6  # for each reading of the gate's quickest sensor
 
 
 @dataclass(frozen=True)
@@ -122,7 +116,7 @@ def read_log(log: Path, chosen: Chosen, time: str | None, episode: str | None) -
 
 
 def sparseness(episodes: Sequence[Episode], bundle: Bundle) -> str | None:
-    """What to say of a log that was saved at a lower rate than those that the gate learned from."""
+    """A warning if the log was saved at a lower rate than the gate's training logs."""
     rows = sum(len(np.unique(each.origin.rows)) if each.origin else len(each) for each in episodes)
     logged_hz = bundle.rate_hz * rows / sum(map(len, episodes))
     learned_hz = bundle.rate_hz / bundle.model.prior.interval.min()

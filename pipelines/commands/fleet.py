@@ -29,14 +29,13 @@ def fleet(folders: Sequence[Path], scheduler: str | None) -> None:
         if address is None:
             work = partial(report_all, ((each, partial(run_member, each)) for each in members), _report)
         else:
-            work = partial(
-                _spread, members, address, max(each.settings.compute.wait_s for each in workspaces)
-            )
+            wait_s = max(each.settings.compute.wait_s for each in workspaces)
+            work = partial(_run_on_workers, members, address, wait_s)
         with details_to_log(workspaces[0], "fleet-scheduling"):
             interruptibly(work)
 
 
-def _spread(members: Sequence[Member], address: str, wait_s: float) -> None:
+def _run_on_workers(members: Sequence[Member], address: str, wait_s: float) -> None:
     require_extra()
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from softgate.pipelines.fleet.flow import spread_fleet

@@ -60,6 +60,6 @@ def _announce(
     if outlook:
         print("What to expect:", *outlook, sep="\n  ")
     if faults:
-        print(f"Mend this first, or the run will stop. {faults}")
+        print(f"Fix this first, or the run will stop. {faults}")
     step = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
     print(f"The settings are in {folder / 'params.yaml'}. Next:\n  {step}softgate run")

@@ -29,11 +29,8 @@ def inspect(logs: Sequence[Path], columns: Columns, plot: Path | None, as_json: 
     if as_json:
         print(json.dumps(found.to_json(), indent=2, allow_nan=False))
     else:
-        print(
-            "\n".join(
-                [f"{title}: {', '.join(found.formats)}", *_describe(found), *_advise(found, logs, hints)]
-            )
-        )
+        heading = f"{title}: {', '.join(found.formats)}"
+        print(heading, *_describe(found), *_advise(found, logs, hints), sep="\n")
     if plot:
         from softgate.components.report.log_plot import save_log_plot
 
@@ -97,13 +94,8 @@ def _advise(found: LogSummary, logs: Sequence[Path], hints: Hints) -> Iterator[s
         "episode": hints.episode,
         "rate": f"{hints.rate_hz or min(rate_hz, HIGHEST_RATE_HZ):g}" if rate_hz else "HZ",
     }
-    words = [
-        "softgate",
-        "init",
-        "robot",
-        "--logs",
-        *(f"./{log}" if str(log)[0] == "-" else str(log) for log in logs),
-    ]
+    words = ["softgate", "init", "robot", "--logs"]
+    words += (f"./{log}" if str(log)[0] == "-" else str(log) for log in logs)
     words += (word for option, value in options.items() if value for word in (f"--{option}", value))
     yield "To begin, check the channels' roles and the control rate in this line:"
     yield f"  {printable(shlex.join(words))}"

@@ -1,4 +1,4 @@
-"""What each deployment does. It runs in a process of its own, with the code and settings of that moment."""
+"""The jobs of `softgate serve`. Each runs in a process of its own, with the current code and settings."""
 
 from datetime import UTC, datetime
 
@@ -27,10 +27,10 @@ def retrain(workspace: Workspace) -> None:
 
 
 def rotate(workspace: Workspace) -> None:
-    """Without fresh logs the spent seal stays: retiring it would train a gate that nothing can score."""
+    """Retire a used-up seal, but only once the next has enough logs: otherwise nothing could score the new gate."""
     with only_run(workspace, wait=True):
         standing = SealStatus.read(workspace, datetime.now(UTC))
-        print(f"Seal: {standing or 'not cut yet'}.")
+        print(f"Seal: {standing or 'none yet'}.")
         if standing and standing.spent and not standing.stock.next_missing_s:
             _run(workspace, rotate=True)
         elif standing and standing.advice:
@@ -42,7 +42,7 @@ def rotate(workspace: Workspace) -> None:
 
 
 def propose(workspace: Workspace) -> None:
-    """It never moves a robot: where Softgate could run the probes itself, a person has to start it."""
+    """Propose a recalibration. It never moves a robot: probes that Softgate runs itself are started by a person."""
     settings = workspace.settings.recalibrate
     if settings.simulator is None:
         print("No recalibration is proposed: params.yaml names no simulator under recalibrate.")
@@ -62,7 +62,7 @@ def propose(workspace: Workspace) -> None:
 
 
 def _collect(workspace: Workspace) -> None:
-    """Recordings that cannot be used must not hold up the logs that people have added."""
+    """Collect training data. A failure is only reported, so that logs which people added are still trained on."""
     from softgate.pipelines.field.collection import collect
 
     mend(workspace)

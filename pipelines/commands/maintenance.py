@@ -31,11 +31,11 @@ from softgate.pipelines.workspace.run_lock import only_run
 _NEXT = {
     "restored": "On the robot, call gate.acknowledge(){tare}.",
     "still faulty": "Keep the robot out of service, and check again after more work on it.",
-    "changed": "If the robot is sound, make it the new reference: `softgate maintenance accept LOG...`.",
+    "changed": "If the robot is fit for work, accept it as the healthy one: `softgate maintenance accept LOG...`.",
 }
 _AFTER_ANSWER = {
     "healthy": "`softgate run` uses it as any other log.",
-    "worn": "No model learns from it, and each challenger must find it too. To teach its kind, label it as degraded.",
+    "worn": "No model learns from it, and each new gate must detect it too. To teach that wear, label it as degraded.",
     "changed": "Give logs of the changed robot, as many as for a new one, to `softgate maintenance accept LOG...`.",
 }
 
@@ -64,30 +64,24 @@ def list_alarms(as_json: bool) -> None:
             f"{alarm.name[:8].lstrip('0'):>5}  {alarm.at}  {outcome or 'OPEN':<9} {suspects.name(alarm.suspect)}"
         )
     if as_json:
-        print(
-            json.dumps(
-                {"alarms": alarms, "journal": [each.model_dump(mode="json") for each in journal]}, indent=2
-            )
-        )
+        entries = [each.model_dump(mode="json") for each in journal]
+        print(json.dumps({"alarms": alarms, "journal": entries}, indent=2))
         return
-    lines = (
-        ["Alarms", *lines]
-        if lines
-        else [f"No alarm is in {shown(workspace.recordings)}/, where a Recorder's go."]
-    )
+    none = f"There are no alarms in {shown(workspace.recordings)}/. Copy your robots' Recorder folders there."
+    lines = ["Alarms", *lines] if lines else [none]
     if journal:
-        lines += ["Journal", *(f"  {each.at:%Y-%m-%d %H:%M}  {_told(each)}" for each in journal)]
+        lines += ["Journal", *(f"  {each.at:%Y-%m-%d %H:%M}  {_describe(each)}" for each in journal)]
     if any(each["outcome"] is None for each in alarms):
         lines.append("Close one with `softgate maintenance outcome NUMBER false|repaired|replaced`.")
     print(*map(_plain, lines), sep="\n")
 
 
-def _told(entry: Entry) -> str:
+def _describe(entry: Entry) -> str:
     if isinstance(entry, Checked):
         return f"check of {entry.log}: {entry.answer}. {entry.finding}"
     note = f" ({entry.note})" if entry.note else ""
     if isinstance(entry, Reference):
-        return f"reference {entry.number} begins{note}"
+        return f"changed robot accepted as healthy reference {entry.number}{note}"
     return f"alarm {entry.alarm}: {entry.outcome}{note}"
 
 
@@ -125,7 +119,7 @@ def check(log: Path, bundle: Path | None, time: str | None, episode: str | None,
 
 
 def _under_repair(workspace: Workspace, bundle: Bundle) -> Repair:
-    """The latest true alarm since the robot was last found sound."""
+    """The latest true alarm since the robot was last found healthy."""
     standing: dict[str, Outcome] = {}
     for entry in read_journal(workspace):
         if isinstance(entry, Outcome):
@@ -146,11 +140,11 @@ def _under_repair(workspace: Workspace, bundle: Bundle) -> Repair:
 
 def _could_show(faintest: Faintest) -> str:
     what = (
-        "The mended fault at {:.0%} of its limit"
+        "the repaired fault at {:.0%} of its limit"
         if faintest.of == "fault"
-        else "A loss of {:.0%} in every sensor"
+        else "a loss of {:.0%} in every sensor's gain"
     )
-    return f"{what.format(faintest.size)} would have shown in this log, and less might not."
+    return f"This log would have revealed {what.format(faintest.size)}. A smaller change could go unnoticed."
 
 
 def _finding(found: Finding) -> str:
@@ -158,8 +152,8 @@ def _finding(found: Finding) -> str:
         reached = f"The evidence of wear reached {found.evidence:.0%} of what would raise the alarm."
         return f"{reached} {_could_show(found.faintest)}" if found.faintest else reached
     size = f", at {abs(found.suspect.severity):.0%} of its limit" if found.suspect.severity else ""
-    likeness = " It looks as it did in the alarm." if found.as_in_alarm else ""
-    return f"The gate finds: {suspects.name(found.suspect)}{size}.{likeness}"
+    same = " It looks as it did in the alarm." if found.as_in_alarm else ""
+    return f"The gate finds: {suspects.name(found.suspect)}{size}.{same}"
 
 
 def accept(logs: Sequence[Path], note: str) -> None:
@@ -167,9 +161,8 @@ def accept(logs: Sequence[Path], note: str) -> None:
     with only_run(workspace):
         entry = accept_change(workspace, logs, note)
     print(
-        f"Reference {entry.number} begins. The earlier logs are in data/earlier-references/{entry.number - 1}."
-    )
-    print(
+        f"These logs now define the healthy robot (reference {entry.number}). "
+        f"The earlier logs are in data/earlier-references/{entry.number - 1}.\n"
         "`softgate run` trains on the new ones. Once the robot has that gate, tare it and call gate.acknowledge()."
     )
 
@@ -182,13 +175,13 @@ def vouch(logs: Sequence[Path]) -> None:
         fresh = [file for file in files if file.stem not in taken]
         if not fresh:
             raise InputError(
-                "Models have been given these logs to train on, so they cannot score one. Vouch for others."
+                "These logs were collected for training, so they cannot test a gate. Vouch for others."
             )
         added = add_logs(workspace, fresh, Path(VOUCHED))
     if left := len(files) - len(added.copies):
         print(f"Left out, as they are trained on or in data/ already: {left} of the {len(files)} logs.")
     if alarmed := sum(map(holds_alarm, added.copies)):
-        print(f"Logs with an alarm, which count as false unless they are held aside: {alarmed}.")
+        print(f"Logs with an alarm: {alarmed}. Those alarms count as false, unless the log is held aside.")
     if added.copies:
         print(f"Added {added.duration_s:,.0f} s to data/{VOUCHED}. `softgate run` scores the gate on them.")
     for note in added.notes:

@@ -1,4 +1,4 @@
-"""`softgate promote` and `softgate rollback`. Robots get the move even while MLflow is down."""
+"""`softgate promote` and `softgate rollback`. Robots get the new champion even while MLflow is down."""
 
 import sys
 from contextlib import suppress
@@ -13,6 +13,8 @@ from softgate.pipelines.registry.local_versions import kept_release, kept_versio
 from softgate.pipelines.workspace.params import NewerFormatError
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release, champion_folder
+
+_LATER = "`softgate serve` or the next `softgate run` will update it."
 
 
 def promote(version: int | None, reason: str | None) -> None:
@@ -51,7 +53,7 @@ def rollback(version: int | None, reason: str | None) -> None:
 
 
 def _workspace() -> Workspace:
-    """A move needs no setting, so a mistake in one must not hold up a rollback."""
+    """The workspace. A mistake in its settings is only a warning, so that it cannot block a rollback."""
     workspace = current_workspace()
     try:
         _ = workspace.settings
@@ -63,7 +65,7 @@ def _workspace() -> Workspace:
 
 
 def _unfinished_rollback(workspace: Workspace, version: int | None) -> Move | None:
-    """Asking again for one that was cut short must not go back twice."""
+    """The last rollback, if it was interrupted. Repeating the command must finish it, and not go back twice."""
     for last in History.load(workspace).changes[-1:]:
         if last.kind == "rolled_back" and version in (None, last.version) and champions.is_behind(workspace):
             return last
@@ -98,16 +100,14 @@ def _conclude(workspace: Workspace, news: Move | str) -> None:
     if not declined:
         print(news, f"Robots load: {shown(champion_folder(workspace))}", sep="\n", flush=True)
     if History.load(workspace).is_mirrored_elsewhere:  # as in a shell that lacks the service's variables
-        print(
-            "This shell names another MLflow than the one in use. `softgate serve` or the next run tells that."
-        )
+        print(f"This shell is set up for a different MLflow server, so yours was not updated. {_LATER}")
     else:
-        _tell_mlflow(workspace)
+        _update_mlflow(workspace)
     if declined:
         raise InputError(str(news))
 
 
-def _tell_mlflow(workspace: Workspace) -> None:
+def _update_mlflow(workspace: Workspace) -> None:
     with suppress(SoftgateError, OSError), details_to_log(workspace, "promote"):
         from softgate.pipelines.registry.aliases import apply_alias_request
         from softgate.pipelines.registry.mlflow_store import Registry
@@ -115,4 +115,4 @@ def _tell_mlflow(workspace: Workspace) -> None:
         if asked := apply_alias_request(Registry.open(workspace), workspace):
             print(f"The alias had been moved in MLflow. {asked}")
     if (history := History.load(workspace)).mirrored < len(history.moves):
-        print("MLflow does not show this yet. `softgate serve` or the next run tells it.")
+        print(f"MLflow does not show this yet, because it could not be updated. {_LATER}")

@@ -45,7 +45,9 @@ def _problem() -> Problem:
         raise InputError("A QUBO needs dimod. Install Softgate with its `supervisor` extra.")
     workspace = current_workspace()
     if not workspace.bundle.exists():
-        raise InputError("There is no gate to search the thresholds of yet. `softgate run` builds one.")
+        raise InputError(
+            "There is no gate yet whose thresholds could be searched. `softgate run` builds one."
+        )
     settings, bundle = workspace.settings, Bundle.load(workspace.bundle)
     if not bundle.model.faults:
         raise InputError("This gate knows no wear, so it has no delay to trade against false fallbacks.")

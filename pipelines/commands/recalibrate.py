@@ -46,9 +46,7 @@ def _advance(workspace: Workspace, log: Path | None, restart: bool) -> None:
         changes = [each for each in findings.changes if each.changed and findings.sound]
         print(f"\n{findings.headline}", *(f"  - {each}" for each in changes), sep="\n")
         if changes:
-            print(
-                "If the robot is fit for work as it is, `softgate recalibrate --accept` makes it the new healthy."
-            )
+            print("If the robot is fit for work, `softgate recalibrate --accept` accepts it as healthy.")
         print(f"Report: {shown(campaign.report)}")
 
     with details_to_log(workspace, "recalibrate"):
@@ -61,13 +59,13 @@ def _accept(workspace: Workspace) -> None:
     if edited_since(workspace):
         adopt_edits(workspace)
         print(
-            "What was accepted before now holds for the edited simulator. `softgate run` carries the logs with it."
+            "The accepted parameters now apply to the edited simulator. `softgate run` converts the old logs with it."
         )
         return
     campaign, findings = accept_latest(workspace)
     print(f"Accepted recalibration {campaign.number}. {findings.headline}")
     print(
-        f"The next `softgate run` carries the {len(campaign.start.logs)} logs from before it over to this robot, and "
+        f"The next `softgate run` converts the {len(campaign.start.logs)} earlier logs to match the changed robot, and "
         "retrains. That gate is provisional, and its alarm may still sound, until logs of the robot as it is now "
         "have taken their place in data/."
     )

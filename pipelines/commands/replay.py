@@ -58,14 +58,10 @@ def describe(result: Replay) -> str:
     ]
     if result.suspect:
         rows += suspects.particulars(result.suspect).items()
-    if len(spells := suspects.main_periods(suspects.alarm_periods(result))) > 1:
-        rows += [
-            (
-                "" if i else "Named",
-                f"{each.start_s:,.1f} to {each.end_s:,.1f} s: {suspects.name(each.suspect)}",
-            )
-            for i, each in enumerate(spells)
-        ]
+    if len(periods := suspects.main_periods(suspects.alarm_periods(result))) > 1:
+        for i, each in enumerate(periods):
+            span = f"{each.start_s:,.1f} to {each.end_s:,.1f} s"
+            rows.append(("" if i else "Named", f"{span}: {suspects.name(each.suspect)}"))
     return table(rows)
 
 

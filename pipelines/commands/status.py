@@ -43,7 +43,7 @@ def status() -> None:
         rows["Last move"] = f"{datetime.fromisoformat(move.at).astimezone():%Y-%m-%d %H:%M}, by {who}\n{move}"
         if history.mirrored < len(history.moves):
             rows["Last move"] += (
-                "\nIt is not finished everywhere: `softgate serve` or the next run finishes it."
+                "\nMLflow does not show it yet. `softgate serve` or the next run completes it."
             )
     if alarm := AlarmLog.load(workspace).last:
         rows["Last alarm"] = alarm
@@ -52,19 +52,21 @@ def status() -> None:
     print(table(rows.items()))
 
 
+def _has_candidate(workspace: Workspace) -> bool:
+    return workspace.bundle.exists() and workspace.certificate.exists()
+
+
 def _next_step(workspace: Workspace, champion: Release | None, now: datetime) -> str:
     if (run := LastRun.load(workspace)) and run.outcome != "completed":
         steps = {
             "running": "Wait for the run.",
-            "failed": "Mend what stopped the last run, and type `softgate run`.",
+            "failed": "Fix what stopped the last run, and type `softgate run`.",
         }
         return steps.get(run.outcome, _RUN)
     if unanswered(workspace):
-        return "Say what the robot was in the logs that are held aside."
+        return "Some new logs look worn. Answer the question about them under Held aside, below."
     try:
-        found = (
-            assess(workspace, now) if workspace.bundle.exists() and workspace.certificate.exists() else None
-        )
+        found = assess(workspace, now) if _has_candidate(workspace) else None
     except InputError:
         return _RUN
     if found is None:
@@ -75,7 +77,7 @@ def _next_step(workspace: Workspace, champion: Release | None, now: datetime) ->
             return "Read why the challenger waits. `softgate promote` makes it champion."
         if not History.load(workspace).withdrawal(candidate.bundle.digest):
             return _RUN
-        return "Mend what was wrong with the last candidate, and type `softgate run`."
+        return "Fix what was wrong with the last candidate, and type `softgate run`."
     step, lost = next_step(candidate.certificate, found.seal), ", ".join(candidate.withdrawn)
     return f"{step}\nWithdrawn: {lost}." if lost else step
 
@@ -83,7 +85,7 @@ def _next_step(workspace: Workspace, champion: Release | None, now: datetime) ->
 def _challenger(workspace: Workspace, champion: Release | None, now: datetime) -> str:
     challenger = Challenger.load(workspace)
     waiting = f"{challenger.release}\n{challenger.why}" if challenger else None
-    if not (workspace.bundle.exists() and workspace.certificate.exists()):
+    if not _has_candidate(workspace):
         return waiting or "none"
     try:
         found = assess(workspace, now)
@@ -103,7 +105,7 @@ def _challenger(workspace: Workspace, champion: Release | None, now: datetime) -
     elif waiting and challenger and challenger.release.digest == candidate.bundle.digest:
         text = f"{waiting} `softgate promote` makes it champion."
     elif History.load(workspace).withdrawal(candidate.bundle.digest):
-        text = f"none: a person has replaced the last candidate, {name}"
+        text = f"none: the last candidate, {name}, was champion until someone chose another version"
     else:
         text = f"{name}, {candidate.verdict}: `softgate run` registers it, and compares it with the champion"
     return "\nWarning: ".join([text, *found.seal.drift])
@@ -114,7 +116,11 @@ def _seal(workspace: Workspace, now: datetime) -> str:
         standing = SealStatus.read(workspace, now)
     except InputError as error:
         return f"unknown. {error}"
-    return f"{standing}\n{standing.advice or ''}".strip() if standing else "not cut yet"
+    return (
+        f"{standing}\n{standing.advice or ''}".strip()
+        if standing
+        else "none yet: the first run sets test logs apart"
+    )
 
 
 def _last_run(workspace: Workspace) -> str:

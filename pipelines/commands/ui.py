@@ -26,24 +26,24 @@ def ui(port: int, browser: bool) -> None:
         return
     if not mlflow_location.configured_uri() and not mlflow_location.local_database(workspace).exists():
         raise InputError(f"{workspace.root} has no runs to show yet. Type `softgate run` first.")
-    shift, server, watch = RepeatedDuty(workspace), MlflowServer(workspace, port, "--port"), None
-    stop_on_signals(shift)
+    duties, server, watch = RepeatedDuty(workspace), MlflowServer(workspace, port, "--port"), None
+    stop_on_signals(duties)
     try:
         with details_to_log(workspace, "ui"):
             server.start()
-            if not isinstance(workspace, SceneWorkspace):  # a click is answered without `softgate serve` too
+            if not isinstance(workspace, SceneWorkspace):  # so that promoting in MLflow works here too
                 from softgate.pipelines.serving.alias_watch import AliasWatch
 
-                watch = shift.watch("alias", AliasWatch(shift))
-            await_servers(shift, [server])
-            if not shift.over.is_set():
+                watch = duties.watch("alias", AliasWatch(duties))
+            await_servers(duties, [server])
+            if not duties.over.is_set():
                 _show(server.url, browser)
                 print("Ctrl-C stops it.", flush=True)
-            while not shift.over.wait(0.5):
+            while not duties.over.wait(0.5):
                 if not server.is_running():
                     raise SoftgateError(f"MLflow's server stopped: see {server.log}.")
     finally:
-        shift.over.set()
+        duties.over.set()
         server.stop()
         if watch:
             watch.join()

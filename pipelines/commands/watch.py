@@ -53,13 +53,11 @@ def watch(path: Path, bundle: Path | None, time_column: str | None, episode: str
 def _running(folder: Path) -> LiveState:
     remedy = "Give the folder of a Recorder that has recorded a cycle, or a log."
     with JsonFormat(FORMAT, remedy).reading(folder / STATUS) as status:
-        silent_s, remarks = (
-            time.time() - status["written"],
-            [status["problem"] and f"Recorder: {status['problem']}."],
-        )
+        silent_s = time.time() - status["written"]
+        remarks = [status["problem"] and f"Recorder: {status['problem']}."]
         if status["stopped"] or silent_s > _SILENT_S:
             remarks.append(
-                "The loop has stopped." if status["stopped"] else f"No word for {silent_s:,.0f} s."
+                "The loop has stopped." if status["stopped"] else f"No update for {silent_s:,.0f} s."
             )
         suspect = None if status["suspect"] is None else Suspect(**status["suspect"])
         state = {
@@ -72,7 +70,7 @@ def _running(folder: Path) -> LiveState:
 
 
 class _Replayed:
-    """A gate of its own, which is fed each new row of the log."""
+    """Follows a growing log, and feeds each new row to a gate of its own."""
 
     def __init__(self, path: Path, chosen: Chosen, time_column: str | None, episode: str | None) -> None:
         self._follower = LogTail(path, lambda own: read_log(own, chosen, time_column, episode))

@@ -73,12 +73,8 @@ def whatif(
     write_text(page, render_whatif(answer, suspect, chosen.bundle, log, str(chosen.release or "")))
     if as_json:
         shifts = [each._asdict() for each in answer.shifts()]
-        print(
-            json.dumps(
-                {**fault._asdict(), "severity": severity, "log": log, "at_s": answer.at_s, "shifts": shifts},
-                indent=2,
-            )
-        )
+        asked = {**fault._asdict(), "severity": severity, "log": log, "at_s": answer.at_s}
+        print(json.dumps({**asked, "shifts": shifts}, indent=2))
     else:
         print(
             f"With {suspects.name(suspect)} at {suspects.severity(suspect)}, from {answer.at_s:,.2f} s into {log}:"
@@ -96,8 +92,8 @@ def whatif(
 def _fault(kind: str | None, part: str | None, faults: Sequence[Fault]) -> Fault:
     if not faults:
         raise InputError(
-            "This bundle knows no kind of wear, as it was trained without commands to a part, and without "
-            "labelled runs. See docs/explanation/wear.md."
+            "This bundle knows no kind of wear, because its logs had no command column that drives a part, and "
+            "no labelled runs of a worn robot. See docs/explanation/wear.md."
         )
     kind, part = _as_known(kind, part, faults)
     of_kind = [each for each in faults if each.kind == kind]
@@ -145,30 +141,24 @@ def _episodes(moment: Moment, chosen: Chosen) -> tuple[str, Sequence[Episode]]:
         if home is None or not home.part(part).exists():
             continue
         corpus = load_corpus(home.part(part))
-        same = (corpus.sensors, corpus.commands, corpus.rate_hz) == (
-            bundle.sensors,
-            bundle.commands,
-            bundle.rate_hz,
-        )
+        layout = corpus.sensors, corpus.commands, corpus.rate_hz
+        same = layout == (bundle.sensors, bundle.commands, bundle.rate_hz)
         if same and corpus.episodes:
             source = max(corpus.episodes, key=len).source
-            return f"the {called} part of {source}", [
-                each for each in corpus.episodes if each.source == source
-            ]
+            episodes = [each for each in corpus.episodes if each.source == source]
+            return f"the {called} part of {source}", episodes
     raise InputError(
         f"{shown(chosen.folder)} has no logs of its workspace beside it. Name a log to start from with --log FILE."
     )
 
 
 def _teacher(chosen: Chosen) -> "Teacher | None":
-    """A workspace keeps only its candidate's teacher."""
+    """The bundle's teacher, if it is still there: a workspace keeps only its candidate's."""
     home = chosen.home
+    if home is None or not home.teacher.exists():
+        return None
     try:
-        if (
-            home is None
-            or not home.teacher.exists()
-            or Bundle.load(home.bundle).digest != chosen.bundle.digest
-        ):
+        if Bundle.load(home.bundle).digest != chosen.bundle.digest:
             return None
     except BundleError:
         return None

@@ -33,7 +33,7 @@ def read_alarm(folder: Path) -> Alarm:
 
 
 def alarm_folders(recordings: Path) -> list[Path]:
-    """At any depth, by name."""
+    """The alarms' folders at any depth, sorted by name."""
     return sorted(
         (path.parent for path in recordings.rglob(f"{ALARMS}/*/{ALARM_RECORD}")), key=lambda each: each.name
     )
@@ -48,10 +48,7 @@ def find_alarm(recordings: Path, typed: str) -> Alarm:
     if len(found) > 1:
         raise InputError(f"{typed} could be {listing([str(each) for each in found])}. Give the folder.")
     if not found:
-        known = (
-            f"It has {listing([each.name for each in folders])}"
-            if folders
-            else "Copy the recorder's folder there"
-        )
+        names = [each.name for each in folders]
+        known = f"It has {listing(names)}" if names else "Copy the recorder's folder there"
         raise InputError(f"{recordings} holds no alarm {typed!r}. {known}.")
     return read_alarm(found[0])

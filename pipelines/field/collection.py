@@ -23,11 +23,11 @@ _STRETCHES = f"{'[0-9]' * 8}_*Z_*_*s.csv.gz"
 
 
 def collect(workspace: Workspace) -> str:
-    """Returns what it has done. The caller holds the run's lock.
+    """Add healthy stretches of the recordings to `data/`, and say what was done. The caller holds the run's lock.
 
     Only logs with odd numbers are taken. That leaves hours that no model has seen, for a person to vouch for.
     """
-    settings, seen, shelf = workspace.settings.field, _seen(workspace), workspace.data / GATE_JUDGED
+    settings, seen, judged = workspace.settings.field, _seen(workspace), workspace.data / GATE_JUDGED
     with tempfile.TemporaryDirectory(prefix="collect-", dir=workspace.state) as scratch:
         for logs in _series(workspace):
             wanted = [log for log in logs if serial_of(log) % 2 and log.name not in seen]
@@ -36,15 +36,15 @@ def collect(workspace: Workspace) -> str:
                 for each in stretches:
                     path = Path(scratch, f"{each.name}_{each.duration_s:.0f}s.csv.gz")
                     path.write_bytes(gzip.compress(each.content, compresslevel=3, mtime=0))
-        found = [path for path in Path(scratch).iterdir() if not (shelf / path.name).exists()]
-        kept = _newest([*found, *shelf.glob(_STRETCHES)], 3600 * settings.max_hours)
-        # Logs that validation refuses are not offered again, or they would bar all later ones.
+        found = [path for path in Path(scratch).iterdir() if not (judged / path.name).exists()]
+        kept = _newest([*found, *judged.glob(_STRETCHES)], 3600 * settings.max_hours)
+        # Logs that validation refuses are not offered again, or they would block all later ones.
         _save_seen(workspace, seen)
         if not (new := [path for path in found if path in kept]):
             return f"No new stretch in {workspace.recordings.name}/ is {settings.clear_s:g} s clear of any alarm."
         names = {path.name for path in kept}
         held = add_logs(workspace, new, Path(GATE_JUDGED)).held
-    for path in list(shelf.glob(_STRETCHES)):
+    for path in list(judged.glob(_STRETCHES)):
         if path.name not in names:
             path.unlink()
     dvc_repo.track(workspace, workspace.data)
@@ -53,10 +53,10 @@ def collect(workspace: Workspace) -> str:
 
 
 def withdraw_collected(workspace: Workspace) -> int:
-    """After true wear: take the stretches out of `data/`, and collect none from the logs so far. Returns how many."""
+    """After real wear, delete the collected stretches and return their number. No log so far is collected again."""
     _save_seen(workspace, {log.name for logs in _series(workspace) for log in logs})
-    if count := len(list((shelf := workspace.data / GATE_JUDGED).glob("*"))):
-        shutil.rmtree(shelf)
+    if count := len(list((judged := workspace.data / GATE_JUDGED).glob("*"))):
+        shutil.rmtree(judged)
         dvc_repo.track(workspace, workspace.data)
     return count
 

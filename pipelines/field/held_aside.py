@@ -20,7 +20,7 @@ def unanswered(workspace: Workspace) -> list[DoubtedLog]:
 
 
 def question(logs: Sequence[DoubtedLog]) -> str:
-    """Empty if there are none."""
+    """What to ask the user about these held logs. Empty if there are none."""
     if not logs:
         return ""
     lines = [f"{log.name} is held aside. {log.finding}" for log in logs]
@@ -29,7 +29,7 @@ def question(logs: Sequence[DoubtedLog]) -> str:
 
 
 def _named(workspace: Workspace, ledger: Ledger, path: Path) -> list[DoubtedLog]:
-    """By its place in the workspace, a folder there, or its file's name."""
+    """The held logs that `path` names: a path in the workspace, a folder there, or a bare file name."""
     there = path.resolve()
     found = [log for log in ledger.doubted if (workspace.root / log.name).resolve().is_relative_to(there)]
     found = found or [log for log in ledger.doubted if str(path) == log.name]

@@ -32,7 +32,7 @@ class Checked(_Entry):
     event: Literal["check"] = "check"
     log: str
     digest: str
-    """Of the gate that it was checked by."""
+    """The digest of the gate that checked the log."""
     answer: Answer
     finding: str
 
@@ -57,6 +57,6 @@ def read_journal(workspace: Workspace) -> list[Entry]:
 
 
 def note_down(workspace: Workspace, entry: Entry) -> None:
-    """The caller holds the run's lock."""
+    """Append an entry to the journal. The caller holds the run's lock."""
     entries = [each.model_dump(mode="json") for each in (*read_journal(workspace), entry)]
     FORMAT.write(workspace.journal, {"entries": entries})

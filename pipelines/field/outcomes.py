@@ -49,13 +49,13 @@ def record_outcome(
     note: str,
 ) -> Iterator[str]:
     """Yields what it has done. The caller holds the run's lock. A later outcome replaces an earlier one."""
-    read_journal(workspace)  # a damaged one stops everything
+    read_journal(workspace)  # fails on a damaged journal before anything is changed
     real, suspect = outcome != "false", alarm.suspect
     if not real and any(each is not None for each in found):
         raise InputError("A false alarm has no kind, part or severity. Leave those options out.")
     label = _label(workspace, alarm, found) if real else None
     kind, part = label.fault if label else (suspect.kind, found.part or suspect.part)
-    # Without a severity, a recording would contradict the worn copies of a built-in kind. An own kind has none.
+    # Without a severity, a recording would contradict the worn copies of a built-in kind. Others have no copies.
     if label and label.severity is None and label.kind in KINDS:
         label = None
     label = label and label.model_copy(update={"onset_s": _onset_s(workspace, alarm)})
@@ -65,8 +65,8 @@ def record_outcome(
     sidecar_of(alarm.log).unlink(missing_ok=True)
     if label:
         write_sidecar(alarm.log, label)
-    for shelf in (FALSE_ALARMS, _TRUE_ALARMS):
-        if (earlier := workspace.data / shelf / alarm.name).exists():
+    for subfolder in (FALSE_ALARMS, _TRUE_ALARMS):
+        if (earlier := workspace.data / subfolder / alarm.name).exists():
             shutil.rmtree(earlier)
             dvc_repo.track(workspace, workspace.data)
     if kind == SETUP_CHANGED:
@@ -75,7 +75,7 @@ def record_outcome(
     if real and (count := withdraw_collected(workspace)):
         yield f"The wear may be in the stretches that the gate had judged healthy, so all {count} have left data/."
     if real and not label:
-        yield "Its recording teaches no kind of wear, and stays out of data/. --kind and --severity would label it."
+        yield "Its recording has no label, and stays out of data/. To label it, repeat this with --kind and --severity."
         return
     place = Path(_TRUE_ALARMS if real else FALSE_ALARMS, alarm.name)
     try:
@@ -93,7 +93,7 @@ def record_outcome(
 
 
 def _label(workspace: Workspace, alarm: Alarm, found: Found) -> FileLabel | None:
-    """The gate's own estimate of the severity stands only for the fault that it named."""
+    """The recording's label. The gate's estimate of the severity is used only for the fault that the gate named."""
     suspect = alarm.suspect
     kind, part = (suspect.kind, suspect.part) if is_wear(suspect.kind) else (None, None)
     if not (kind := found.kind or kind):

@@ -24,8 +24,8 @@ def accept_change(workspace: Workspace, logs: Sequence[Path], note: str) -> Refe
     journal = read_journal(workspace)
     if not (journal and isinstance(last := journal[-1], Checked) and last.answer == "changed"):
         raise InputError(
-            "Only a change can be accepted, and the last entry in maintenance.json is no check that answered "
-            "'changed'. Run `softgate maintenance check LOG` first."
+            "A changed robot can be accepted only right after a check has answered 'changed'. "
+            "Run `softgate maintenance check LOG` on a log of it first."
         )
     files, settings = find_logs(logs), workspace.settings
     if settings.field.start_from:

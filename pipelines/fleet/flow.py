@@ -22,17 +22,17 @@ Endings = dict[Path, Future[str]]
 
 
 def spread_fleet(members: Sequence[Member], address: str, wait_s: float, report: Report) -> None:
-    """A Prefect server of this run's own could not be reached from other machines, so only a shared one is told."""
+    """Run the members on the workers. Only a shared Prefect server records it: no worker could reach a local one."""
     endings: Endings = {each.root: Future() for each in members}
-    spread = partial(_spread, members, address, wait_s, report, endings)
+    run_all = partial(_run_on_workers, members, address, wait_s, report, endings)
     if "PREFECT_API_URL" not in members[0].servers:
-        return spread()
+        return run_all()
 
     @flow(name="softgate-fleet", persist_result=False)
     def fleet() -> None:
         tasks = [_task_for(*each) for each in endings.items()]
         try:
-            spread()
+            run_all()
         finally:
             for ending in endings.values():
                 ending.cancel()
@@ -43,7 +43,7 @@ def spread_fleet(members: Sequence[Member], address: str, wait_s: float, report:
 
 
 def _task_for(root: Path, ending: Future[str]) -> PrefectFuture[str]:
-    """It waits here. To a task on a worker, Prefect would send its settings, with their credentials."""
+    """A task that waits here for a worker's result. A task on the worker would be sent Prefect's credentials."""
 
     def workspace() -> str:
         return ending.result()
@@ -52,7 +52,9 @@ def _task_for(root: Path, ending: Future[str]) -> PrefectFuture[str]:
     return step(workspace).with_options(task_run_name=lambda: root.name).submit()
 
 
-def _spread(members: Sequence[Member], address: str, wait_s: float, report: Report, endings: Endings) -> None:
+def _run_on_workers(
+    members: Sequence[Member], address: str, wait_s: float, report: Report, endings: Endings
+) -> None:
     def outcome(future: distributed.Future) -> str:
         ending = endings[futures[future].root]
         try:

@@ -22,7 +22,7 @@ from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.run_lock import LastRun
 
 SERVER_VARIABLES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "SOFTGATE_DVC_REMOTE")
-"""These travel with the work. Credentials do not: a worker has its own."""
+"""These are sent to the workers. Credentials are not: each worker has its own."""
 
 _POLL_S = 0.25
 
@@ -40,7 +40,7 @@ Report = Callable[[Member, str], None]
 
 
 def report_all(endings: Iterable[tuple[Member, Callable[[], str]]], report: Report) -> None:
-    """Say how each fared as it ends. One that fails does not stop the others."""
+    """Report each member's outcome as it ends. A failure does not stop the others."""
     failed, count = [], 0
     for member, outcome in endings:
         count += 1
@@ -59,13 +59,13 @@ def configured_servers() -> dict[str, str]:
 
 
 def _with_own_logins(servers: dict[str, str]) -> dict[str, str]:
-    """Where this machine's own variable names the same server."""
+    """The servers' addresses, with this machine's login wherever its own variable names the same server."""
     own = configured_servers()
     return {name: os.environ[name] if own.get(name) == url else url for name, url in servers.items()}
 
 
 def run_member(member: Member) -> str:
-    """How its candidate fared. A run that fails raises what it said."""
+    """Run one workspace, and return the headline of its outcome. A failed run raises its own message."""
     if not member.ticket.exists():
         raise SoftgateError("The fleet was interrupted.")
     workspace = Workspace(member.root)
@@ -86,7 +86,7 @@ def run_member(member: Member) -> str:
         raise SoftgateError(f"The run did not start ({error}).") from error
     if process.returncode == 0 and (run := LastRun.load(workspace)):
         return run.message
-    raise SoftgateError(_complaint(workspace, process.returncode))
+    raise SoftgateError(_error_message(workspace, process.returncode))
 
 
 def do_member(wanted: Installation, member: bytes) -> str:
@@ -95,7 +95,7 @@ def do_member(wanted: Installation, member: bytes) -> str:
     return run_member(pickle.loads(member))
 
 
-def _complaint(workspace: Workspace, status: int) -> str:
+def _error_message(workspace: Workspace, status: int) -> str:
     if status < 0:
         return f"The run was killed ({signal.strsignal(-status)})."
     with suppress(OSError):

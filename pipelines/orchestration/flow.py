@@ -1,4 +1,4 @@
-"""The Prefect flow: a task for each DVC stage, and then the effects."""
+"""The Prefect flow: a task for each DVC stage, and then the seal, the registry and promotion."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -35,7 +35,7 @@ from softgate.pipelines.workspace.stage_process import alongside
 def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Assessment]:
     """Bring the workspace's candidate up to date, score it on the seal, register it, and promote it if it passes.
 
-    With `rotate`, a spent seal retires even if there is nothing else to train for.
+    With `rotate`, a used-up seal retires even if there is nothing else to train for.
     """
     # The clock is read once, so that a seal that is open when training starts can score its result.
     workspace, now = Workspace(root), datetime.now(UTC).replace(microsecond=0)
@@ -102,7 +102,7 @@ def _reproduce(workspace: Workspace, stage: dvc_repo.Stage) -> None:
 
 
 def _place_new_runs(workspace: Workspace) -> None:
-    """A place is for good, so it is given only to logs that have passed validation."""
+    """Assign new logs to a set. That is permanent, so it is done only once they have passed validation."""
     placed = record_placement(load_corpus(workspace.ingested), workspace.settings.split, workspace.ledger)
     placed += record_runs(load_worn_runs(workspace.labelled), workspace.ledger)
     if placed:
@@ -134,10 +134,9 @@ def _register(workspace: Workspace, registry: Registry, found: Assessment) -> in
 @step
 def _promote(workspace: Workspace, registry: Registry, candidate: Candidate, version: int) -> Promotion:
     try:
-        if move := apply_alias_request(
-            registry, workspace
-        ):  # someone set the alias while nothing was watching it
+        # Someone may have set the alias while nothing was watching it.
+        if move := apply_alias_request(registry, workspace):
             say("alias", str(move))
-    except InputError as error:  # a champion that cannot be published again must not bar its successor
+    except InputError as error:  # a champion that cannot be published again must not block its successor
         say("champion", str(error))
     return promote(registry, workspace, candidate, version)

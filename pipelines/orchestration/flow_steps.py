@@ -12,18 +12,12 @@ from softgate.pipelines.workspace.interrupts import stop_if_asked
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.stage_process import take_failure
 
-# What the tasks of every flow share.
-
-
 # Files say what is up to date, and hold the results: Prefect should neither cache nor store them.
 step = task(cache_policy=NO_CACHE, persist_result=False)
 
 
 def say(name: str, news: str) -> None:
     print(f"{name:<11}{news}" if len(name) < 11 else f"{name} {news}", flush=True)
-
-
-# The steps that bring a workspace's data and stages up to date, in any flow.
 
 
 def version_data(workspace: Workspace) -> None:

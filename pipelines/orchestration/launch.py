@@ -18,7 +18,7 @@ from softgate.pipelines.workspace.stage_process import FLOW_VARIABLE
 
 @contextmanager
 def serving(workspace: Workspace, name: str) -> Iterator[ModuleType]:
-    """Yields the module of that name, whose flows can then be called."""
+    """Connect to Prefect, upgrade the workspace, and yield the module `name`, whose flows can then be called."""
     os.environ[FLOW_VARIABLE] = str(os.getpid())
     os.environ["PYTHONUNBUFFERED"] = "1"  # a stage's progress must arrive live through a pipe too
     with prefect_api(workspace) as server:
@@ -32,7 +32,7 @@ def serving(workspace: Workspace, name: str) -> Iterator[ModuleType]:
 
 @contextmanager
 def details_to_log(workspace: Workspace, name: str) -> Iterator[None]:
-    """Send the libraries' remarks, and the traceback of anything unforeseen, to a file."""
+    """Send the libraries' warnings, and the traceback of any unexpected error, to a file."""
     log = workspace.log(name)
     log.parent.mkdir(exist_ok=True)
     os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
@@ -42,7 +42,7 @@ def details_to_log(workspace: Workspace, name: str) -> Iterator[None]:
     # Appending, because a handler that overwrites falls silent once a library has configured logging.
     logging.basicConfig(filename=log, filemode="a", encoding="utf-8", level=logging.WARNING)
     logging.captureWarnings(True)
-    logging.raiseExceptions = False  # on a full disk, each remark would print a traceback
+    logging.raiseExceptions = False  # on a full disk, each warning would print a traceback
     try:
         yield
     except SoftgateError:

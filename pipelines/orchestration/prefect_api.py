@@ -37,7 +37,7 @@ _FOR_ONE_RUN = {
 
 
 def configured_api() -> str | None:
-    """Prefect reads its settings on import, so ask this first."""
+    """PREFECT_API_URL, or None. Call this before importing Prefect, since it also quietens Prefect's logging."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
     return os.environ.get(_URL_VARIABLE) or None

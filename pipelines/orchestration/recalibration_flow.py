@@ -1,4 +1,4 @@
-"""The recalibration flow. It goes as far as it can, and takes up from the campaign's files the next time."""
+"""The recalibration flow. It runs until it needs a log, and resumes from the recalibration's folder."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -68,7 +68,7 @@ def _begin(workspace: Workspace) -> Campaign:
     Study(settings.recalibrate, sample, workspace.root, settings.seed)  # so that a mistake leaves no folder
     load_robot(settings.recalibrate, settings.wear.limits, sample, workspace.root, 0)
     known = (*ledger.logs, *ledger.degraded) if ledger else ()
-    # The champion has raised the alarm on these, so they are from after the change, whatever they were called since.
+    # The champion has raised the alarm on these, so they are from after the change, however they were answered.
     later = {each.digest for each in ledger.doubted} if ledger else set()
     return Campaign.begin(workspace, sample, sorted({each.digest for each in known} - later))
 

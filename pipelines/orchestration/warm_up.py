@@ -1,4 +1,4 @@
-"""Compiling the kernels on a spare core while the first stages run. It fills Numba's disk cache, and nothing else."""
+"""Compiling the kernels on an idle core while the first stages run. It fills Numba's disk cache, and nothing else."""
 
 import numpy as np
 
@@ -24,8 +24,8 @@ def run(workspace: Workspace) -> None:
         demo_episode(0, 0.1)
     sensors, commands = np.random.default_rng(0).normal(size=(2, _TICKS, 1))
     noise = Corpus(("sensor",), ("command",), _RATE_HZ, ((),), (Episode("noise", sensors, commands),))
-    prior = fit_linear_models(noise, make_folds(noise, _HORIZON), _HORIZON, 1.0, seed=0)[0]
-    model = Model(noise.sensors, noise.commands, _RATE_HZ, prior, Backbone(prior, 4, 4).to_network())
+    linear = fit_linear_models(noise, make_folds(noise, _HORIZON), _HORIZON, 1.0, seed=0)[0]
+    model = Model(noise.sensors, noise.commands, _RATE_HZ, linear, Backbone(linear, 4, 4).to_network())
     gate = Gate(Bundle(model, fit_thresholds(model, noise, ThresholdSettings())))
     if workspace.settings.augment.twin:
         Hedge(gate, Tracker(gate, noise.sensors, _LIMITS), PD(gate, noise.sensors, _LIMITS))

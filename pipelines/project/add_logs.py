@@ -24,16 +24,17 @@ from softgate.pipelines.project.upgrade import match_git
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.paths import Workspace
 
-# What a user's logs are called in `data/`. No two get one name, even where the file system ignores case.
-
 
 def names_in(data: Path, runs: Sequence[Sequence[Path]], in_folder: bool = False) -> dict[Path, Path]:
-    """Each file's path from `data`: its own name if that will do and not `in_folder`, else with its folders."""
+    """Each file's path within `data`: its bare name if that will do and not `in_folder`, else with its folders.
+
+    No two files get the same path, even where the file system ignores case.
+    """
     files = [file for run in runs for file in run]
     for file in files:
         if is_passed_over(file.name):
             raise InputError(
-                f"{log_name(file)} would be passed over in data/, since its name is that of a hidden file or a note. "
+                f"{log_name(file)} would be ignored in data/, since its name is that of a hidden file or a note. "
                 "Rename it, to log.csv for instance."
             )
     places = {file: file.parent.resolve() / file.name for file in files}
@@ -41,11 +42,8 @@ def names_in(data: Path, runs: Sequence[Sequence[Path]], in_folder: bool = False
     names = {file: Path(file.name) for file in files}
     # Folders may be what tells which files form a run, and which runs a mounting.
     folders = {place.parent for place in places.values()}
-    if (
-        len({file.name.casefold() for file in files}) < len(files)
-        or len(runs) < len(files)
-        or len(folders) > 1
-    ):
+    names_clash = len({file.name.casefold() for file in files}) < len(files)
+    if names_clash or len(runs) < len(files) or len(folders) > 1:
         names = {file: _visible(place.relative_to(common)) for file, place in places.items()}
     taken = {entry.name.casefold() for entry in data.iterdir()} if data.is_dir() else set()
     if not in_folder and taken.isdisjoint(name.parts[0].casefold() for name in names.values()):
@@ -79,11 +77,8 @@ class Added:
     held: Sequence[DoubtedLog] = ()
 
 
-def add_logs(workspace: Workspace, logs: Sequence[Path], shelf: Path = Path()) -> Added:
-    """The new logs must pass ingest and validation beside the old ones, just as they will in the next run.
-
-    `shelf` is their folder within `data/`.
-    """
+def add_logs(workspace: Workspace, logs: Sequence[Path], subfolder: Path = Path()) -> Added:
+    """Copy logs into `subfolder` of `data/`, if they pass ingest and validation together with the old ones."""
     files, settings = find_logs(logs), workspace.settings
     match_git(workspace)
     if not workspace.data.exists():
@@ -92,28 +87,27 @@ def add_logs(workspace: Workspace, logs: Sequence[Path], shelf: Path = Path()) -
     with suppress(InputError):  # it holds none
         old = find_logs([workspace.data])
     known = _already_there(files, old)
-    if len(known) == len(files) and dvc_repo.is_current(
-        workspace, "data.dvc"
-    ):  # else they were copied in by hand
+    # Known files that DVC has not recorded were copied in by hand, and still need checking.
+    if len(known) == len(files) and dvc_repo.is_current(workspace, "data.dvc"):
         return Added(known)
     with tempfile.TemporaryDirectory(prefix="add-", dir=workspace.state) as folder:
         trial = Workspace(Path(folder))
-        # First where they lie, so that a message names the user's own file.
+        # Read them in place first, so that a message names the user's own file.
         corpus, runs = ingest_runs(
             files, settings.ingest, scratch=trial.root, labels=settings.degraded.column
         )
         runs = [run for run in runs if not all(file in known for file in run)]
         # A folder that is added may be a new mounting, which only its name tells.
-        in_folder = shelf == Path() and len(logs) == 1 and logs[0].is_dir()
-        names = names_in(workspace.data / shelf, runs, in_folder) if runs else {}
+        in_folder = subfolder == Path() and len(logs) == 1 and logs[0].is_dir()
+        names = names_in(workspace.data / subfolder, runs, in_folder) if runs else {}
         for path in (*old, *filter(Path.exists, (*map(sidecar_of, old), workspace.data / EARLIER))):
             _made(trial.data / path.relative_to(workspace.data)).symlink_to(path.resolve())
-        written = copy_logs(names, trial.data / shelf)
+        written = copy_logs(names, trial.data / subfolder)
         whole = validate_trial(trial, workspace)
-        _move_in(trial, workspace, sorted({shelf / name.parts[0] for name in written}))
+        _move_in(trial, workspace, sorted({subfolder / name.parts[0] for name in written}))
         held, notes = screen_new_logs(workspace, whole, {origin_of(each).digest for each in corpus.episodes})
-    copies = {file: workspace.data / shelf / name for file, name in names.items()}
-    known = {file: twin for file, twin in known.items() if file not in copies}
+    copies = {file: workspace.data / subfolder / name for file, name in names.items()}
+    known = {file: existing for file, existing in known.items() if file not in copies}
     repeated = {str(file) for file in known}
     ticks = sum(len(episode) for episode in corpus.episodes if episode.source not in repeated)
     return Added(known, copies, ticks / corpus.rate_hz, (*corpus.notes, *notes), held)
@@ -124,10 +118,10 @@ def _already_there(files: Sequence[Path], old: Sequence[Path]) -> dict[Path, Pat
     for path in old:
         by_size.setdefault(path.stat().st_size, []).append(path)
     return {
-        file: twin
+        file: existing
         for file in files
-        for twin in by_size.get(file.stat().st_size, ())
-        if filecmp.cmp(file, twin, shallow=False)
+        for existing in by_size.get(file.stat().st_size, ())
+        if filecmp.cmp(file, existing, shallow=False)
     }
 
 

@@ -35,9 +35,6 @@ from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.scratch import sweep
 from softgate.pipelines.workspace.settings import RegistrySettings, Settings
 
-# What every new workspace needs, and building one out of sight.
-
-
 _SCRATCH, _MOVING = ".softgate-init-", ".moving"
 _DVC_CONFIG = """\
 [core]
@@ -47,6 +44,9 @@ _DVC_CONFIG = """\
 ['remote "local"']
     url = ../.softgate/remote
 """
+_FULL_DEMO_HOURS, _QUICK_EPISODES = 2.0, 20
+_TUNED = Choice(hedge_share=0.01, band=6.0, release=0.8, hold_s=0.2)  # by benchmarks/gate_tuning.py
+_SIMULATED = "# The logs in data/ are simulated: they come from Softgate's demo robot.\n"
 
 
 def write_project(workspace: Workspace, params: str) -> None:
@@ -77,7 +77,7 @@ def require_empty(folder: Path) -> None:
 
 
 def _leftovers(folder: Path) -> list[Path]:
-    """Of an `init` that was killed: what it had moved in, unless that was everything, and then its scratch folder."""
+    """What a killed `init` left: the entries that it had moved in, unless it moved all, and its scratch folder."""
     found = []
     for scratch in folder.glob(f"{_SCRATCH}*"):
         if (scratch / _MOVING).exists() and (scratch / ".dvc").exists():
@@ -103,7 +103,7 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
-    """Build out of sight and then move in. The folder itself stays, since a shell may be standing in it."""
+    """Yield a scratch folder, whose content then moves into `folder`. That is not replaced: a shell may be in it."""
     folder = folder.resolve()
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
@@ -129,20 +129,15 @@ def registry_for(folder: Path) -> RegistrySettings:
     return RegistrySettings(name=name) if name else RegistrySettings()
 
 
-_FULL_DEMO_HOURS, _QUICK_EPISODES = 2.0, 20
-_TUNED = Choice(hedge_share=0.01, band=6.0, release=0.8, hold_s=0.2)  # by benchmarks/gate_tuning.py
-_SIMULATED = "# The logs in data/ are simulated: they come from Softgate's demo robot.\n"
-
-
 def create_from_logs(folder: Path, logs: Sequence[Path], ingest: IngestSettings) -> Corpus:
     require_empty(folder)
     files = find_logs(logs)
     with building(folder) as root:
         workspace = Workspace(root)
-        # First where they lie, so that a message names the user's own file.
+        # Read them in place first, so that a message names the user's own file.
         runs = ingest_runs(files, ingest, scratch=workspace.root)[1]
         copy_logs(names_in(workspace.data, runs), workspace.data)
-        return _furnish(workspace, Settings(ingest=ingest, registry=registry_for(folder)), note="")
+        return _write_workspace(workspace, Settings(ingest=ingest, registry=registry_for(folder)), note="")
 
 
 def create_demo(folder: Path, hours: float) -> Corpus:
@@ -150,9 +145,8 @@ def create_demo(folder: Path, hours: float) -> Corpus:
     with building(folder) as root:
         workspace = Workspace(root)
         demo.write_demo_logs(workspace.data, hours=hours)
-        return _furnish(
-            workspace, demo_settings(registry_for(folder), hours >= _FULL_DEMO_HOURS), note=_SIMULATED
-        )
+        settings = demo_settings(registry_for(folder), hours >= _FULL_DEMO_HOURS)
+        return _write_workspace(workspace, settings, note=_SIMULATED)
 
 
 def demo_settings(registry: RegistrySettings, full: bool = False) -> Settings:
@@ -183,7 +177,7 @@ def write_demo_params(path: Path) -> None:
     write_text(path, _SIMULATED + render_params(demo_settings(RegistrySettings(name="demo"))))
 
 
-def _furnish(workspace: Workspace, settings: Settings, note: str) -> Corpus:
+def _write_workspace(workspace: Workspace, settings: Settings, note: str) -> Corpus:
     root = workspace.root
     corpus, _ = ingest_labelled(workspace.data, settings.ingest, settings.degraded, root, scratch=root)
     require_trainable(place(corpus, settings.split, None).parts["train"], settings.model.horizon_s)

@@ -75,7 +75,7 @@ def write_definition(workspace: Workspace) -> None:
 
 
 def is_outdated(workspace: Workspace) -> bool:
-    """Whether `dvc.yaml` is lost or came from another release. One without a stamp is its owner's."""
+    """Whether `dvc.yaml` is lost or came from another release. One without a stamp is the user's, and stays."""
     if not workspace.definition.exists():
         return True
     theirs = _STAMP.search(_read(workspace))

@@ -32,6 +32,6 @@ def require_workspace(folder: Path) -> Workspace:
 
 
 def _is_workspace(folder: Path) -> bool:
-    # The launcher tells a workspace from any other DVC project. Unlike Path's, this test takes a folder that
-    # may not be read for a plain no.
+    # The launcher tells a workspace from any other DVC project. Unlike Path.is_file, this returns False
+    # for a folder that may not be read.
     return os.path.isfile(Workspace(folder).launcher)  # noqa: PTH113

@@ -30,12 +30,12 @@ def _lone_work(training: Corpus, horizon: int) -> str | None:
     more = f" and {len(lone) - _MOST_NAMED} more" if lone[_MOST_NAMED:] else ""
     return (
         f"The logs of {', '.join(lone[:_MOST_NAMED])}{more} hold work that no others do. It is learned, but cannot "
-        "be scored on another day. Record it again, if the robot will do it."
+        "be tested. If the robot will do that work in service, record it on another day too."
     )
 
 
 def outlook(workspace: Workspace, corpus: Corpus) -> list[str]:
-    """Sentences, for the logs in the workspace's `data/`."""
+    """Sentences on what to expect of a run on the logs in the workspace's `data/`."""
     settings = workspace.settings
     parts = place(corpus, settings.split, read_ledger(workspace.ledger)).parts
     training, sealed_s = parts["train"], parts["sealed"].duration_s

@@ -25,7 +25,7 @@ class Screening(NamedTuple):
 
 
 def _champion(workspace: Workspace, corpus: Corpus) -> Bundle | None:
-    """If it can judge these logs. Where it cannot, no challenger can be compared with it, and none is promoted."""
+    """The champion, if it can judge these logs. If not, no challenger can be compared with it or is promoted."""
     try:
         bundle, release = Bundle.load(champion_folder(workspace)), read_champion(workspace)
     except InputError:
@@ -35,7 +35,11 @@ def _champion(workspace: Workspace, corpus: Corpus) -> Bundle | None:
 
 
 def _entry(doubt: SuspectLog, rate_hz: float) -> DoubtedLog:
-    when = "with the logs beside it" if doubt.after_s is None else f"after {doubt.after_s:.0f} s"
+    when = (
+        "when it is replayed with the other new logs"
+        if doubt.after_s is None
+        else f"after {doubt.after_s:.0f} s"
+    )
     if (doubt.after_s or 0.0) * rate_hz > sum(map(len, doubt.log)):
         when += " of playing it over and over"
     finding = f"The champion raises the alarm {when}: {name(doubt.suspect)}."
@@ -43,9 +47,9 @@ def _entry(doubt: SuspectLog, rate_hz: float) -> DoubtedLog:
 
 
 def screen_new_logs(workspace: Workspace, corpus: Corpus, only: Collection[str] | None = None) -> Screening:
-    """`corpus` is all the healthy logs, and `only` some digests.
+    """Hold aside the new logs of `corpus` that raise the alarm. `only` limits this to some digests.
 
-    A false alarm's recording is passed: a person has judged that very alarm. The caller holds the run's lock.
+    A false alarm's recording is exempt: a person has judged that very alarm. The caller holds the run's lock.
     """
     if (ledger := read_ledger(workspace.ledger)) is None:
         return Screening()

@@ -14,7 +14,7 @@ _NO_EFFECT = (
     "softgate.edge.errors",
     "softgate.edge.imports",
 )
-"""These decide where a file lies, where work runs and how a failure is told. None of them changes an output."""
+"""These decide where files are, where work runs and how a failure is reported. None of them changes an output."""
 _REGISTRY = 'import_module(f"{__package__}.'
 
 

@@ -1,4 +1,4 @@
-"""Bringing a workspace up to date with this release and with the place where it now lies."""
+"""Bringing a workspace up to date with this release and with the folder that it is now in."""
 
 import io
 import json
@@ -18,11 +18,9 @@ from softgate.pipelines.workspace.releases import champion_folder
 from softgate.pipelines.workspace.scratch import SCRATCH, sweep
 from softgate.pipelines.workspace.settings import Settings, fields_by_key
 
-# Writing out the defaults that `params.yaml` lacks, since DVC refuses a stage whose section or key is absent.
-
 
 def complete_params(workspace: Workspace) -> list[str]:
-    """Returns a sentence if the file had to change."""
+    """Write out the missing defaults, since DVC refuses a stage whose key is absent. Returns a sentence if any were."""
     added = _add_sections(workspace) + _add_keys(workspace)
     return [f"Added the defaults for {', '.join(added)} to params.yaml."] if added else []
 
@@ -47,7 +45,7 @@ def _is_mapping(text: str) -> bool:
 
 
 def _round_trip() -> YAML:
-    """It keeps comments and quotes."""
+    """A YAML reader and writer that keeps comments and quotes."""
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 10_000
     return yaml
@@ -59,7 +57,7 @@ def _save(workspace: Workspace, params: object) -> None:
 
 
 def fix_channel_order(workspace: Workspace) -> list[str]:
-    """Where none is stated, it is the champion's, since controllers are written for that."""
+    """Set an empty `ingest.order` to the champion's order of channels, which the user's controllers rely on."""
     manifest = champion_folder(workspace) / "manifest.json"
     if not isinstance(settings := workspace.settings, Settings) or settings.ingest.order:
         return []
@@ -76,7 +74,7 @@ def fix_channel_order(workspace: Workspace) -> list[str]:
 
 
 def _add_keys(workspace: Workspace) -> list[str]:
-    """Those that a stage names one by one."""
+    """Add the missing keys that a stage lists singly, such as `model.horizon_s`."""
     yaml, defaults, added = _round_trip(), workspace.settings.model_dump(mode="json", by_alias=True), []
     stages = yaml.load(dvc_yaml.template(workspace.stages_template))["stages"].values()
     params = yaml.load(workspace.params.read_text(encoding="utf-8-sig"))
@@ -92,7 +90,7 @@ def _add_keys(workspace: Workspace) -> list[str]:
 
 
 def bring_up_to_date(workspace: Workspace) -> list[str]:
-    """Returns a sentence for each versioned file that had to change."""
+    """Upgrade and repair the workspace. Returns a sentence for each versioned file that had to change."""
     changes = complete_params(workspace) + fix_channel_order(workspace) + _refresh_definition(workspace)
     if lacks_calibration(workspace):
         FitFile().save(workspace.calibration)
@@ -107,7 +105,7 @@ def bring_up_to_date(workspace: Workspace) -> list[str]:
 
 
 def lacks_calibration(workspace: Workspace) -> bool:
-    """DVC refuses to run a stage whose input is absent."""
+    """Whether `twin.json` is missing though a stage depends on it, which DVC would refuse to run."""
     path = workspace.calibration
     return not path.exists() and path.name in dvc_yaml.template(workspace.stages_template)
 

@@ -18,7 +18,7 @@ from softgate.pipelines.workspace.paths import Workspace
 FORMAT = JsonFormat(1, "Restore it with `dvc checkout`, or give --restart.")
 _SIMULATOR = "simulator.sha256"
 FREE_SETTINGS = {"robot", "stand_in_wear", "max_probes", "min_gain"}
-"""These may change on the way. The rest define the question."""
+"""The settings that may change during a recalibration. The others define what is being fitted."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,8 @@ class Campaign:
         folder = workspace.recalibrations / f"{last.number + 1 if last else 1:03d}"
         with atomic_folder(folder) as scratch:
             save_corpus(sample, scratch / "healthy_logs")
-            question = settings.recalibrate.model_dump(mode="json", exclude=FREE_SETTINGS)
-            FORMAT.write(
-                scratch / "start.json",
-                {"seed": settings.seed, "settings": question, "logs": logs},
-            )
+            fixed = settings.recalibrate.model_dump(mode="json", exclude=FREE_SETTINGS)
+            FORMAT.write(scratch / "start.json", {"seed": settings.seed, "settings": fixed, "logs": logs})
         return cls(folder)
 
     @property
@@ -83,12 +80,12 @@ class Campaign:
 
     @property
     def simulator_digest(self) -> str | None:
-        """Of the simulator that was fitted."""
+        """The digest of the simulator's code when it was fitted."""
         path = self.folder / _SIMULATOR
         return path.read_text(encoding="utf-8").strip() if path.exists() else None
 
     def adopt_simulator(self, digest: str) -> bool:
-        """Whether it has been edited. Both fits then go, or the edit would pass for a change in the robot."""
+        """Record the digest, and say if it changed. Both fits then go, or the edit would look like a changed robot."""
         if (before := self.simulator_digest) == digest:
             return False
         for fit in (self.healthy, self.posterior) if before else ():
@@ -117,7 +114,7 @@ class Start:
 
 
 def write_rows(path: Path, rows: np.ndarray, names: tuple[str, ...], rate_hz: float) -> None:
-    """With a first column of seconds. A spreadsheet would run a name such as =A1, so it gets an apostrophe."""
+    """Write a CSV file with a time column. A name such as =A1 gets an apostrophe, or a spreadsheet would run it."""
     names = tuple(f"'{name}" if name.startswith(("=", "+", "-", "@")) else name for name in names)
     table = pd.DataFrame(np.c_[np.arange(len(rows)) / rate_hz, rows], columns=["time", *names])
     with atomic_file(path) as scratch:
@@ -129,7 +126,7 @@ def save_log(path: Path, log: Episode, sample: Corpus) -> None:
 
 
 def load_probe(path: Path, sample: Corpus) -> np.ndarray:
-    """Without its context."""
+    """A probe's commands, (ticks, commands), without the context columns."""
     return _read_rows(path, len(sample.commands))[:, : len(sample.steered)]
 
 

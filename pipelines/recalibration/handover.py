@@ -57,18 +57,17 @@ def edited_since(workspace: Workspace) -> list[Acceptance]:
 def adopt_edits(workspace: Workspace) -> None:
     """Let the accepted parameters hold for the simulator as it is now."""
     calibration = FitFile.load(workspace.calibration)
-    if (
-        accepted := [_with_present_code(workspace, each) for each in calibration.accepted]
-    ) != calibration.accepted:
+    accepted = [_with_present_code(workspace, each) for each in calibration.accepted]
+    if accepted != calibration.accepted:
         calibration.model_copy(update={"accepted": accepted}).save(workspace.calibration)
 
 
 def require_accepted_simulator(workspace: Workspace) -> None:
-    """No stage depends on the user's files, so DVC cannot notice. An acceptance without a digest is given today's."""
+    """Refuse a simulator edited since its acceptance, which DVC cannot notice. A missing digest is filled in."""
     if edited := edited_since(workspace):
         raise InputError(
             f"The simulator has been edited since recalibration {edited[0].recalibration} was accepted, and the "
-            "earlier logs are carried over with it. Restore its file; or, if the accepted parameters still hold, "
+            "earlier logs are converted with it. Restore its file; or, if the accepted parameters still hold, "
             "type `softgate recalibrate --accept`."
         )
     adopt_edits(workspace)

@@ -42,5 +42,5 @@ def record_recalibration(registry: Registry, campaign: Campaign, findings: Findi
 
 
 def _plain(name: str) -> str:
-    """MLflow refuses most signs, and dots that could make a path."""
+    """MLflow refuses most punctuation, and dots that could make a path."""
     return re.sub(r"[^\w -]+", "_", name)[:200]

@@ -1,4 +1,4 @@
-"""MLflow's aliases. They mirror the record of moves, and a person's change to `champion` is a request."""
+"""MLflow's aliases. They mirror the history of champions. A person who moves `champion` is requesting a promotion."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ CHAMPION, CHALLENGER = "champion", "challenger"
 
 
 def apply_alias_request(registry: Registry, workspace: Workspace) -> Move | None:
-    """Finish any move that was cut short, and then answer a change of the alias."""
+    """Finish any interrupted change of champion, and then carry out or decline a change of the alias."""
     if not _needs_attention(registry, workspace):
         return None
     with only_mover(workspace):
@@ -39,10 +39,12 @@ def mirror(registry: Registry, workspace: Workspace) -> None:
     history, champion = History.load(workspace), champions.champion_of(workspace)
     news, held = history.moves[history.mirrored :], _holder(registry, CHAMPION)
     for move in news:
-        _tell(registry, workspace, move)
+        _describe_move(registry, workspace, move)
     involved = {move.version for move in news} | {move.previous.version for move in news if move.previous}
     if (asked := _request(registry, workspace)) and int(asked.version) not in involved:
-        remark(registry, asked, "Not promoted: another move was under way. Set the alias again.")
+        remark(
+            registry, asked, "Not promoted: another change of champion was under way. Set the alias again."
+        )
     challenger = Challenger.load(workspace)
     if champion or (held and _kept(workspace, held)) or news:
         _point(registry, workspace, CHAMPION, champion)
@@ -54,7 +56,7 @@ def mirror(registry: Registry, workspace: Workspace) -> None:
 
 
 def version_for(registry: Registry, workspace: Workspace, release: Release) -> ModelVersion | None:
-    """None if it has been deleted, or was registered with another server."""
+    """A release's version in MLflow. None if it has been deleted, or was registered with another server."""
     found = _version(registry, release.version)
     kept = _kept(workspace, found) if found else None
     return found if kept and kept.name == release.folder_name else None
@@ -83,7 +85,7 @@ def _request(registry: Registry, workspace: Workspace) -> ModelVersion | None:
     return None if champion and champion.folder_name == kept.name else held
 
 
-def _tell(registry: Registry, workspace: Workspace, move: Move) -> None:
+def _describe_move(registry: Registry, workspace: Workspace, move: Move) -> None:
     when = f"{move.at[:16].replace('T', ' ')} UTC"
     if move.kind == "declined":
         stays = f"The champion stays version {move.champion.version}." if move.champion else ""
@@ -93,8 +95,8 @@ def _tell(registry: Registry, workspace: Workspace, move: Move) -> None:
     if move.previous and (replaced := version_for(registry, workspace, move.previous)):
         how = "a rollback to " * (move.kind == "rolled_back")
         remark(registry, replaced, f"Replaced by {how}version {move.version} on {when}.")
-    if move.champion and (crowned := version_for(registry, workspace, move.champion)):
-        remark(registry, crowned, f"Published on {when}. {move.reason}")
+    if move.champion and (promoted := version_for(registry, workspace, move.champion)):
+        remark(registry, promoted, f"Published on {when}. {move.reason}")
 
 
 def _point(registry: Registry, workspace: Workspace, alias: str, release: Release | None) -> None:

@@ -18,10 +18,10 @@ class Challenger:
     why: str
     """Why it is not champion."""
     moves: int
-    """How many were on record at the time."""
+    """The length of the history when it became challenger."""
 
     def save(self, workspace: Workspace) -> None:
-        FORMAT.write(_path(workspace), {**asdict(self)})
+        FORMAT.write(_path(workspace), asdict(self))
 
     @classmethod
     def load(cls, workspace: Workspace) -> "Challenger | None":

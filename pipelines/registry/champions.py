@@ -19,7 +19,7 @@ _UNKNOWN = "This workspace did not register it, so it has no certificate for it.
 
 
 def champion_of(workspace: Workspace) -> Release | None:
-    """By the record, which the link can lag after a crash."""
+    """The champion according to the history. After a crash, the link in `releases/` may lag behind it."""
     if changes := History.load(workspace).changes:
         return changes[-1].champion
     with suppress(InputError):
@@ -28,7 +28,7 @@ def champion_of(workspace: Workspace) -> Release | None:
 
 
 def _left_behind(history: History, release: Release, previous: Release | None, kind: Kind) -> str:
-    """Robots that have not opted in take certified releases only, so they run the last of those that was announced."""
+    """A warning that robots which take only certified releases keep the last of those, or "" if none is needed."""
     announced = [*history.line[:1], *(move.champion for move in history.changes), previous]
     certified = [each for each in announced if each and each.verdict == "certified"]
     if release.verdict == "certified" or not certified:
@@ -61,7 +61,7 @@ def make_champion(
 def request(
     workspace: Workspace, version: int, kept: LocalVersion | None, origin: Origin, reason: str
 ) -> Move:
-    """A person's wish: carried out if the version's certificate allows it, and recorded either way."""
+    """Promote a version at a person's request if its certificate allows that. The outcome is recorded either way."""
     try:
         if kept is None:
             raise InputError(_UNKNOWN)
@@ -84,7 +84,7 @@ def is_behind(workspace: Workspace) -> bool:
 
 
 def follow_record(workspace: Workspace) -> None:
-    """Give robots the champion of record, whole. Doing it again changes nothing."""
+    """Publish, announce and link the champion that the history names. Doing it again changes nothing."""
     if (champion := champion_of(workspace)) is None:
         return
     goes_back = any(move.goes_back for move in History.load(workspace).changes[-1:])

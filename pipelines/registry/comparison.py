@@ -1,6 +1,6 @@
-"""The candidate against the champion, on today's open logs. It takes no look at the seal.
+"""Comparing the candidate with the champion on today's unsealed logs. It takes no look at the seal.
 
-Both have learned from most of those logs, so on each of them a gate is stood in for by the fold that held it out.
+Both have trained on most of those logs, so on each log a gate is represented by the fold that held it out.
 """
 
 from collections.abc import Iterator
@@ -40,11 +40,12 @@ from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release
 
-# Sensitivity that a champion has shown is never given up without a person's word.
+_MOST_TICKS, _PIECE_TICKS = 1_000_000, 20_000  # of each fold
+_WORN_RUNS = 24
 
 
 def first_gate(workspace: Workspace, champion: Release) -> Release:
-    """The first champion of this healthy reference, or the last that a person promoted: so losses cannot add up."""
+    """The first champion of this healthy reference, or the last that a person promoted. It stops losses adding up."""
     history, first = History.load(workspace), champion
     chosen = {move.champion for move in history.changes if move.kind == "promoted" and move.origin != "run"}
     for earlier in reversed(history.line):
@@ -56,7 +57,7 @@ def first_gate(workspace: Workspace, champion: Release) -> Release:
 
 
 def _on_recorded_faults(workspace: Workspace, bundle: Bundle) -> Iterator[tuple[str, Replay]]:
-    """The open labelled runs, and the logs that are held aside."""
+    """Replay the unsealed labelled runs, and the logs that are held aside."""
     gate = Gate(bundle, recalibrate=False)
     for run in load_worn_runs(workspace.degraded("train")):
         gate.acknowledge()
@@ -67,7 +68,7 @@ def _on_recorded_faults(workspace: Workspace, bundle: Bundle) -> Iterator[tuple[
 
 
 def lost_sensitivity(workspace: Workspace, new: Bundle, champion: Release) -> str | None:
-    """Why `new` must wait for a person, if it must."""
+    """How `new` is less sensitive than earlier champions, if it is. Only a person may then promote it."""
     rivals = {}
     for release in dict.fromkeys([champion, first_gate(workspace, champion)]):
         name = f"version {release.version}"
@@ -81,10 +82,10 @@ def lost_sensitivity(workspace: Workspace, new: Bundle, champion: Release) -> st
     for name, old in rivals.items():
         for (source, own), (_, theirs) in zip(ours, _on_recorded_faults(workspace, old), strict=True):
             if misses_what_was_found(own, theirs):
-                when = "never" if own.first_alarm_s is None else f"after {own.first_alarm_s:.0f} s"
+                when = "never does" if own.first_alarm_s is None else f"takes {own.first_alarm_s:.0f} s"
                 return (
                     f"It is less sensitive than {name}, which raises the alarm on {source} after "
-                    f"{theirs.first_alarm_s:.0f} s. It does so {when}."
+                    f"{theirs.first_alarm_s:.0f} s. The new gate {when}."
                 )
     reference = load_corpus(workspace.part("reference"))
     healthy = reference if reference.episodes else load_corpus(workspace.part("train"))
@@ -95,10 +96,6 @@ def lost_sensitivity(workspace: Workspace, new: Bundle, champion: Release) -> st
                 f"and in {loss.sensor} {loss.worst:.1f} times. Make sure that the later logs are of a healthy robot."
             )
     return None
-
-
-_MOST_TICKS, _PIECE_TICKS = 1_000_000, 20_000  # of each fold
-_WORN_RUNS = 24
 
 
 @dataclass(frozen=True)
@@ -123,13 +120,13 @@ def _learned(then: Ledger, today: Ledger, cross_fitted: bool) -> Spans:
     return {log.digest: [(0, lengths[log.name])] for log in today.logs if log.name in lengths} | learned
 
 
-def _bouts(
+def _paired_runs(
     workspace: Workspace, new: Bundle, old: Bundle, kept: LocalVersion | None, ledger: Ledger | None
 ) -> Iterator[PairedRun]:
-    """A champion whose `ledger` is lost may have learned from all that today's gives to training."""
+    """Both gates on logs that neither has seen. With no `ledger`, all of today's training logs count as seen."""
     training, today = load_corpus(workspace.part("train")), read_ledger(workspace.ledger)
-    stand_ins = FoldGates.load(kept.folds, old) if kept and kept.folds.exists() else None
-    theirs = list(zip(stand_ins.bundles, stand_ins.spans, strict=True)) if stand_ins else []
+    old_folds = FoldGates.load(kept.folds, old) if kept and kept.folds.exists() else None
+    theirs = list(zip(old_folds.bundles, old_folds.spans, strict=True)) if old_folds else []
     learned = _learned(ledger or today, today, bool(theirs)) if today else {}
     folds = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), new))
     vouched = tared(new.model, load_corpus(workspace.part("validation")), training.mountings, workspace.root)
@@ -139,12 +136,10 @@ def _bouts(
         logs, unseen = excerpts(own.logs, _MOST_TICKS, _PIECE_TICKS), dict(learned)
         for _, spans in theirs:
             unseen |= {digest: [*unseen.get(digest, ()), *rows] for digest, rows in spans.items()}
-        # On logs that are new to it, a fold meets a fold, since each has learned from less than its gate has.
+        # On logs that are new to the champion, compare a fold with a fold: each has had less data than its gate.
         rival = theirs[index % len(theirs)][0] if theirs and index < len(folds) else old
-        for bundle, spans, inside in [
-            *((each, spans, True) for each, spans in theirs),
-            (rival, unseen, False),
-        ]:
+        opponents = [*((each, spans, True) for each, spans in theirs), (rival, unseen, False)]
+        for bundle, spans, inside in opponents:
             healthy = within(spans, logs, inside)
             worn = [
                 run
@@ -179,12 +174,14 @@ def compare_with_champion(workspace: Workspace, candidate: Candidate, champion: 
         )
 
     kept = kept_release(workspace, champion)
-    if not (bouts := list(_bouts(workspace, new, old, kept, read_ledger(kept.ledger) if kept else None))):
-        return Comparison(False, f"All of the open logs have trained {name}, so the two cannot be compared.")
-    contest = decide(tuple(compare(bouts, workspace.settings.release)), candidate.verdict, champion)
-    if contest.won and (loss := lost_sensitivity(workspace, new, champion)):
-        return Comparison(False, loss, contest.figures)
-    return contest
+    if not (
+        pairs := list(_paired_runs(workspace, new, old, kept, read_ledger(kept.ledger) if kept else None))
+    ):
+        return Comparison(False, f"Every unsealed log has trained {name}, so the two cannot be compared.")
+    comparison = decide(tuple(compare(pairs, workspace.settings.release)), candidate.verdict, champion)
+    if comparison.won and (loss := lost_sensitivity(workspace, new, champion)):
+        return Comparison(False, loss, comparison.figures)
+    return comparison
 
 
 def decide(figures: tuple[Figure, ...], verdict: str, champion: Release) -> Comparison:

@@ -1,4 +1,8 @@
-"""Every change of champion, and every bundle that was turned down."""
+"""The history of champions, `releases/moves.json`, and the bundles that a seal has refused.
+
+A move is a promotion, a rollback or a declined request. It counts from the moment that it is written here: the link,
+the announcement to robots and MLflow's alias follow it.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,11 +22,18 @@ from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release, short
 from softgate.pipelines.workspace.scratch import SCRATCH, sweep
 
-# The bundles that a seal has refused. A grown seal can refuse one that an earlier look passed as provisional.
+FORMAT = JsonFormat(
+    1,
+    "Restore it from a backup. Deleting it keeps the champion, and forgets the moves that `softgate rollback` "
+    "would undo.",
+)
+Kind = Literal["promoted", "rolled_back", "declined"]
+Origin = Literal["run", "mlflow", "terminal"]
+_PATIENCE_S = 120
 
 
 def record_sealed(workspace: Workspace, release: Release) -> None:
-    """The seal's latest verdict on a bundle stands for all its versions."""
+    """Record the seal's verdict for all versions of a bundle. A seal that has grown can refuse what it once passed."""
     if release.verdict == "refused":
         write_text(_mark(workspace, release), f"{release}\n")
     else:
@@ -39,22 +50,8 @@ def require_unrefused(workspace: Workspace, release: Release) -> None:
 
 
 def _mark(workspace: Workspace, release: Release) -> Path:
-    """Only its name counts."""
+    """The file that marks a bundle as refused. Its content is never read."""
     return workspace.state / "refused" / short(release.digest)
-
-
-# `releases/moves.json`: every change of champion, and every one that was turned down.
-# A move counts from the moment that it is written here. The link, the robots' pointer and the alias follow it.
-
-
-FORMAT = JsonFormat(
-    1,
-    "Restore it from a backup. Deleting it keeps the champion, and forgets the moves that `softgate rollback` "
-    "would undo.",
-)
-Kind = Literal["promoted", "rolled_back", "declined"]
-Origin = Literal["run", "mlflow", "terminal"]
-_PATIENCE_S = 120
 
 
 @dataclass(frozen=True)
@@ -62,13 +59,13 @@ class Move:
     kind: Kind
     origin: Origin
     version: int
-    """The one that was asked for."""
+    """The version that was asked for."""
     champion: Release | None
     """After the move."""
     previous: Release | None
     reason: str
     user: str | None = None
-    """Of a terminal. MLflow does not say who moved an alias."""
+    """Who typed the command. MLflow does not say who moved an alias."""
     at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
     def __str__(self) -> str:
@@ -80,7 +77,7 @@ class Move:
 
     @property
     def goes_back(self) -> bool:
-        """Robots take an older release only if they are told that it is meant."""
+        """Whether this is a step to an older version, which robots take only if it is announced as a rollback."""
         return self.kind == "rolled_back" or bool(self.previous and self.version < self.previous.version)
 
 
@@ -88,23 +85,20 @@ class Move:
 class History:
     moves: tuple[Move, ...] = ()
     mirrored: int = 0
-    """How many of them MLflow shows. Until it shows all, its alias is stale, and asks for nothing."""
+    """How many moves MLflow shows. Until it shows all, its alias is out of date, and is not taken as a request."""
     mirrored_to: str = ""
-    """The `location.identity` of that MLflow. Any other's alias is stale too."""
+    """The `mlflow_location.identity` of that MLflow. Any other's alias is stale too."""
 
     @classmethod
     def load(cls, workspace: Workspace) -> "History":
         if not moves_path(workspace).exists():
             return cls()
         with FORMAT.reading(moves_path(workspace)) as stored:
-            return TypeAdapter(cls).validate_python(
-                {key: stored[key] for key in ("moves", "mirrored")}
-                | {"mirrored_to": stored.get("mirrored_to", "")}
-            )
+            fields = {key: stored[key] for key in ("moves", "mirrored")}
+            return TypeAdapter(cls).validate_python(fields | {"mirrored_to": stored.get("mirrored_to", "")})
 
     def save(self, workspace: Workspace) -> None:
-        stored = TypeAdapter(History).dump_python(self, mode="json")
-        FORMAT.write(moves_path(workspace), {**stored})
+        FORMAT.write(moves_path(workspace), TypeAdapter(History).dump_python(self, mode="json"))
 
     def with_move(self, move: Move) -> "History":
         return replace(self, moves=(*self.moves, move))
@@ -144,7 +138,7 @@ def moves_path(workspace: Workspace) -> Path:
 
 @contextmanager
 def only_mover(workspace: Workspace) -> Iterator[None]:
-    """It is not the run's lock, so that a rollback need not wait for a training."""
+    """Hold the lock for changing the champion. It is not the run's lock, so a rollback need not wait for training."""
     workspace.state.mkdir(exist_ok=True)
     try:
         lock = FileLock(workspace.state / "moves.lock").acquire(timeout=_PATIENCE_S)

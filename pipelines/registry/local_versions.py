@@ -46,7 +46,7 @@ class LocalVersion:
 
     @property
     def name(self) -> str:
-        """That of its release's folder."""
+        """The name of its folder in `releases/`."""
         return self.folder.name.rpartition("_")[0]
 
 
@@ -65,7 +65,7 @@ def keep(workspace: Workspace, candidate: Candidate, release: Release, run_id: s
 
 
 def bundle_of(workspace: Workspace, release: Release) -> Bundle:
-    """From its copy here or in `releases/`, whichever is whole."""
+    """Load a release's bundle from its local copy, or from `releases/` if that is damaged or missing."""
     with suppress(InputError):
         if kept := kept_release(workspace, release):
             return Bundle.load(kept.files)
@@ -73,7 +73,7 @@ def bundle_of(workspace: Workspace, release: Release) -> Bundle:
 
 
 def kept_version(workspace: Workspace, version: int, run_id: str | None = None) -> LocalVersion | None:
-    """Without the run, the latest that was given that number."""
+    """The local copy of a version. Without MLflow's `run_id`, the latest that was given that number."""
     return _latest(
         [each for each in workspace.versions.glob(f"v{version}-*") if run_id in (None, _run_of(each))]
     )
@@ -119,7 +119,7 @@ def vouched_for(folder: Path) -> Release:
         raise InputError(" ".join(["Its certificate refuses it.", *found.grounds]))
     if not found.releasable:
         raise InputError(
-            "No seal has scored it. Once one has, `softgate run` registers it as another version."
+            "It has not been scored on sealed logs. Once it has, `softgate run` registers it as another version."
         )
     if release is None or (release.digest, release.verdict) != (found.bundle.digest, found.verdict):
         raise InputError(f"The files in {folder} do not belong together.")

@@ -28,7 +28,7 @@ def configured_uri() -> str | None:
 
 
 def identity() -> str:
-    """Tells one MLflow from another, without giving its address away. The workspace's own has none."""
+    """A hash that tells one MLflow server from another without revealing its address. "" for the local store."""
     uri = os.environ.get("MLFLOW_REGISTRY_URI") or configured_uri()
     return hashlib.sha256(without_login(uri).rstrip("/").encode()).hexdigest()[:12] if uri else ""
 
@@ -42,7 +42,7 @@ def local_artifacts(workspace: Workspace) -> str:
 
 
 def local_uri(workspace: Workspace) -> str:
-    """The address of the workspace's own store, made ready for use where the workspace now lies."""
+    """The address of the workspace's own store, made ready for use even if the workspace has moved."""
     database = local_database(workspace)
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(database.with_suffix(".lock")):
@@ -54,7 +54,7 @@ def local_uri(workspace: Workspace) -> str:
 
 
 def _create(database: Path) -> None:
-    """MLflow builds its tables in many steps, and cannot go on from a kill or a second builder among them."""
+    """Create the database atomically. MLflow cannot recover if it is killed or raced while it builds its tables."""
     from mlflow import MlflowClient
 
     with atomic_file(database) as scratch:

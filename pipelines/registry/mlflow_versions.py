@@ -1,4 +1,4 @@
-"""Registering a candidate as a version that MLflow can load and show."""
+"""Registering a candidate as a version that MLflow can load and show. What it shows never decides anything."""
 
 import re
 from collections.abc import Sequence
@@ -17,15 +17,13 @@ from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release
 
-# What a version shows in MLflow's pages. Nothing here is ever read back to decide anything.
-
-
 HOW_TO_PROMOTE = (
     "Softgate's gates for this robot. To promote a version, give it the alias `champion`; the answer appears in its "
     "description. The button *Promote model* only copies a version, and no robot gets the copy."
 )
 _LEAD = "**Promotion:** "
 _LONGEST_REMARK, _LONGEST_GROUNDS = 1200, 2500  # MLflow's column takes 5,000 characters
+IDENTITY_TAG = "identity"
 
 
 def headline_figures(card: Scorecard) -> dict[str, str]:
@@ -71,14 +69,8 @@ def _shortened(text: str, most: int) -> str:
 
 
 def _plain(text: str) -> str:
-    """A channel's name stays text in Markdown."""
+    """Escape Markdown, so that a channel's name is shown as it is."""
     return re.sub(r"[\\*\[\]]", r"\\\g<0>", text).replace("&", "&amp;").replace("<", "&lt;")
-
-
-# Registering a candidate as a version that MLflow can load.
-
-
-IDENTITY_TAG = "identity"
 
 
 def version_of(registry: Registry, identity: str) -> int | None:
@@ -87,7 +79,7 @@ def version_of(registry: Registry, identity: str) -> int | None:
 
 
 def _tagged(registry: Registry, identity: str, about: str | None = None) -> list[ModelVersion]:
-    """The registered model is made if there is none."""
+    """The versions with this identity, oldest first. Creates the registered model if there is none."""
     try:
         registry.client.create_registered_model(registry.name, description=about)
     except MlflowException as error:
@@ -108,7 +100,7 @@ def register(registry: Registry, workspace: Workspace, candidate: Candidate, run
 
 
 def _may_be(workspace: Workspace, version: ModelVersion, candidate: Candidate) -> bool:
-    """A tag can be edited, so the workspace's own copy has the last word."""
+    """Whether the version can be this candidate. A tag can be edited, so the workspace's own copy decides."""
     kept = local_versions.kept_version(workspace, int(version.version), version.run_id or "")
     return kept is None or local_versions.identity_of(kept.files) in (None, candidate.identity)
 

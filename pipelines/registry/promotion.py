@@ -33,19 +33,19 @@ class Promotion:
 
 
 def promote(registry: Registry, workspace: Workspace, candidate: Candidate, version: int) -> Promotion:
-    """Crown a candidate that a seal has passed and that is no worse than the champion, or leave it challenger."""
+    """Promote a candidate that a seal has passed and that is no worse than the champion, or leave it challenger."""
     release = Release(registry.name, version, candidate.bundle.digest, candidate.verdict)
     if candidate.certificate.seal:
         record_sealed(workspace, release)
     if candidate.verdict == "refused":
         return _refuse(registry, workspace, release, tuple(candidate.grounds))
-    while True:  # the contest is held outside the lock, so a person may move the champion meanwhile
+    while True:  # the comparison runs outside the lock, so a person may change the champion meanwhile
         champion = champions.champion_of(workspace)
-        contest = compare_with_champion(workspace, candidate, champion)
+        comparison = compare_with_champion(workspace, candidate, champion)
         with only_mover(workspace):
             if champions.champion_of(workspace) == champion:
-                promotion = _conclude(workspace, candidate, release, contest)
-                _show(registry, workspace, release, contest, promotion)
+                promotion = _conclude(workspace, candidate, release, comparison)
+                _show(registry, workspace, release, comparison, promotion)
                 return promotion
 
 
@@ -62,15 +62,16 @@ def _refuse(
     return Promotion("refused", release.version, headline, grounds, champion)
 
 
-def _conclude(workspace: Workspace, candidate: Candidate, release: Release, contest: Comparison) -> Promotion:
-    champion, grounds, history = (
-        champions.champion_of(workspace),
-        tuple(candidate.grounds),
-        History.load(workspace),
-    )
+def _conclude(
+    workspace: Workspace, candidate: Candidate, release: Release, comparison: Comparison
+) -> Promotion:
+    champion, history = champions.champion_of(workspace), History.load(workspace)
+    grounds = tuple(candidate.grounds)
     checks = "Every check passed." if candidate.verdict == "certified" else "No check failed."
     if candidate.withdrawn:
-        checks = f"It goes without what failed its checks: {', '.join(candidate.withdrawn)}."
+        checks = (
+            f"These capabilities failed their checks, and are withdrawn: {', '.join(candidate.withdrawn)}."
+        )
     if release == champion:
         Challenger.forget(workspace)
         champions.follow_record(workspace)
@@ -81,30 +82,29 @@ def _conclude(workspace: Workspace, candidate: Candidate, release: Release, cont
         Challenger(release, "It waits for the seal.", len(history.moves)).save(workspace)
         return Promotion("waiting", release.version, f"Promotion waits: {release}.", (), champion)
     if withdrawal := history.withdrawal(release.digest):
-        why = f"A person replaced this bundle on {withdrawal.at[:10]}, so only a person promotes it again."
+        why = (
+            f"Someone replaced this bundle as champion on {withdrawal.at[:10]}, so no run promotes it again."
+        )
     elif workspace.settings.promotion.mode == "manual":
-        why = f"{contest.finding} Promotion is manual.".strip()
-    elif not contest.won:
-        why = contest.finding
+        why = f"{comparison.finding} Promotion is manual.".strip()
+    elif not comparison.won:
+        why = comparison.finding
     else:
         Challenger.forget(workspace)
-        move = champions.make_champion(workspace, release, "run", f"{checks} {contest.finding}".strip())
+        move = champions.make_champion(workspace, release, "run", f"{checks} {comparison.finding}".strip())
         return Promotion("champion", release.version, str(move), grounds, release)
     Challenger(release, why, len(history.moves)).save(workspace)
     return Promotion("challenger", release.version, f"Challenger: {release}. {why}", grounds, champion)
 
 
 def _show(
-    registry: Registry, workspace: Workspace, release: Release, contest: Comparison, promotion: Promotion
+    registry: Registry, workspace: Workspace, release: Release, comparison: Comparison, promotion: Promotion
 ) -> None:
     if version := version_for(registry, workspace, release):
-        if contest.figures:
-            against = " ".join([contest.finding.partition(". ")[0].rstrip(".") + ".", *_details(contest)])
+        if comparison.figures:
+            lead = comparison.finding.partition(". ")[0].rstrip(".") + "."
+            against = " ".join([lead, *(figure.detail for figure in comparison.figures)])
             registry.client.set_model_version_tag(registry.name, str(release.version), "comparison", against)
         if promotion.outcome != "champion" and (challenger := Challenger.load(workspace)):
             remark(registry, version, f"Not published. {challenger.why}")
     mirror(registry, workspace)
-
-
-def _details(contest: Comparison) -> list[str]:
-    return [figure.detail for figure in contest.figures]

@@ -97,7 +97,7 @@ def _stored_key(workspace: Workspace) -> Ed25519PrivateKey | None:
 
 
 def _signing_key(workspace: Workspace) -> Ed25519PrivateKey:
-    """The key, made on first use, with its public half laid in `releases/` for people to pin."""
+    """The key, made on first use, with its public half written to `releases/` for people to pin."""
     if (key := _stored_key(workspace)) is None:
         key = Ed25519PrivateKey.generate()
         with atomic_file(_key_file(workspace)) as scratch:

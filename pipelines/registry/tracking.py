@@ -76,9 +76,7 @@ def _commit_tags(workspace: Workspace) -> dict[str, str]:
 
 def params_of(workspace: Workspace) -> Iterator[Param]:
     for key, entry in workspace.settings.model_dump(mode="json", by_alias=True).items():
-        values = (
-            {f"{key}.{name}": v for name, v in entry.items()} if isinstance(entry, dict) else {key: entry}
-        )
+        values = {f"{key}.{k}": v for k, v in entry.items()} if isinstance(entry, dict) else {key: entry}
         for name, value in values.items():
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield Param(name, text[:_LONGEST_PARAM])
@@ -99,7 +97,7 @@ def _metrics(workspace: Workspace, found: Assessment) -> Iterator[Metric]:
 
 def numbers_in(tree: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, float]]:
     for key, value in tree.items():
-        name = prefix + re.sub(r"[^\w. -]", "_", key)  # channel names may hold signs that MLflow refuses
+        name = prefix + re.sub(r"[^\w. -]", "_", key)  # channel names may hold characters that MLflow refuses
         if isinstance(value, Mapping):
             yield from numbers_in(value, f"{name}.")
         elif isinstance(value, int | float):

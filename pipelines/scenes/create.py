@@ -41,7 +41,7 @@ def create_demo_scene(folder: Path, name: str, sequences: int, seed: int) -> int
     require_empty(folder)
     with building(folder) as root:
         write_scene(SceneWorkspace(root).data, name, sequences, seed)
-        return _furnish(root, _DEMOS[name].model_copy(update={"registry": registry_for(folder)}))
+        return _write_workspace(root, _DEMOS[name].model_copy(update={"registry": registry_for(folder)}))
 
 
 def create_scene(folder: Path, data: Path) -> int:
@@ -51,22 +51,17 @@ def create_scene(folder: Path, data: Path) -> int:
             f"{folder} lies within {data}, which is to be copied into it. Name a folder elsewhere."
         )
     settings, scene = SceneSettings(registry=registry_for(folder)), Scene.open(data)
-    check_scene(
-        scene, Rig.of(scene, scene.sequences[0], settings.frames.width)
-    )  # so messages name the user's files
+    # Check before copying, so that a message names the user's own file.
+    check_scene(scene, Rig.of(scene, scene.sequences[0], settings.frames.width))
     with building(folder) as root:
-        shutil.copytree(
-            data,
-            SceneWorkspace(root).data,
-            copy_function=shutil.copyfile,
-            ignore=shutil.ignore_patterns(".*"),
-        )
+        hidden = shutil.ignore_patterns(".*")
+        shutil.copytree(data, SceneWorkspace(root).data, copy_function=shutil.copyfile, ignore=hidden)
         for path in (root, *root.rglob("*")):  # a read-only source must not make a read-only copy
             path.chmod(path.stat().st_mode | 0o200)
-        return _furnish(root, settings)
+        return _write_workspace(root, settings)
 
 
-def _furnish(root: Path, settings: SceneSettings) -> int:
+def _write_workspace(root: Path, settings: SceneSettings) -> int:
     workspace, params = SceneWorkspace(root), render_params(settings)
     write_text(workspace.params, params)
     count = place_new(workspace, datetime.now(UTC))

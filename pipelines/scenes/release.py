@@ -31,11 +31,8 @@ def register(
 ) -> Release:
     """The same model with the same outcomes keeps the version that it has."""
     needed = _NEEDED + ("pytorch-kinematics",) * (workspace.bundle / "robot.urdf").exists()
-    facts = [
-        certificate.digest,
-        certificate.scored_on,
-        [(each.name, each.outcome) for each in certificate.checks],
-    ]
+    outcomes = [(each.name, each.outcome) for each in certificate.checks]
+    facts = [certificate.digest, certificate.scored_on, outcomes]
     identity, client = hashlib.sha256(json.dumps(facts).encode()).hexdigest(), registry.client
     if (number := version_of(registry, identity)) is None:
         tags = {

@@ -15,7 +15,7 @@ from softgate.pipelines.scenes.sequences import folders_of, load_baselines
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 FRESH = 2
-"""The new sequences that a spent seal waits for."""
+"""How many new sequences a used-up seal needs before it can retire."""
 
 
 def _looks(workspace: SceneWorkspace) -> LookLedger:
@@ -23,7 +23,7 @@ def _looks(workspace: SceneWorkspace) -> LookLedger:
 
 
 def place_new(workspace: SceneWorkspace, now: datetime) -> int:
-    """Returns how many. A place is for good, so they are checked first. A spent seal retires once it has successors."""
+    """Check new sequences, assign each to a set for good, and return their number. A used-up seal may retire."""
     scene, places, looks = Scene.open(workspace.data), Places.load(workspace.ledger), _looks(workspace)
     present = by_digest(scene)
     if not (new := present.keys() - places.sequences.keys()):
@@ -41,12 +41,9 @@ def place_new(workspace: SceneWorkspace, now: datetime) -> int:
 
 
 def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | None]:
-    """A model is scored once, and for another look if the seal changes. A spent or empty seal leaves validation."""
-    model, looks, folders = (
-        SceneModel.load(workspace.bundle),
-        _looks(workspace),
-        folders_of(workspace, "sealed"),
-    )
+    """Certify the model, with one look, or another if the seal changes. With no usable seal, on validation alone."""
+    model, looks = SceneModel.load(workspace.bundle), _looks(workspace)
+    folders = folders_of(workspace, "sealed")
     number, rig, sealed, seen = Places.load(workspace.ledger).seal, model.rig, None, None
     length_s = sum(len(rig.action_of(each).closed) for each in folders) / rig.description.rate_hz
     path, digests = looks.answer_path(number, model.digest), [digest_of(each) for each in folders]
@@ -55,13 +52,13 @@ def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | 
         number, Look(digest=model.digest, at=now, sealed_s=length_s), workspace.settings.seal, edited
     ):
         if not is_card_of(path, digests):
-            path.unlink(missing_ok=True)  # so that a look which crashes is finished for nothing
+            path.unlink(missing_ok=True)  # so that a look that crashes can be finished without using another
             splats = (first_splats(rig, each, model.splats) if rig.filmed else None for each in folders)
-            takes = [
+            sequences = [
                 PreparedSequence(rig, folder, own, model.hierarchy)
                 for folder, own in zip(folders, splats, strict=True)
             ]
-            save_card(score(model, load_baselines(workspace), takes), path, digests=digests)
+            save_card(score(model, load_baselines(workspace), sequences), path, digests=digests)
         *_, (count, own) = (
             each for each in enumerate(looks.seal(number).looks, 1) if each[1].digest == model.digest
         )

@@ -1,4 +1,4 @@
-"""The sequences of one part of the split, with what the stages have made of them."""
+"""The sequences of one set of the split, with what the stages have made of them."""
 
 import json
 from pathlib import Path
@@ -23,12 +23,12 @@ def folders_of(workspace: SceneWorkspace, *parts: Part) -> list[Path]:
 
 
 def load_takes(workspace: SceneWorkspace, *parts: Part, tracked: bool = True) -> list[PreparedSequence]:
-    rig, takes = Rig.load(workspace.mapped), []
+    rig, sequences = Rig.load(workspace.mapped), []
     for folder in folders_of(workspace, *parts):
         splats = read_ply(workspace.splats / f"{folder.name}.ply") if rig.filmed else None
         tracks = Tracks(**load_arrays(workspace.tracks / folder.name)) if tracked else None
-        takes.append(PreparedSequence(rig, folder, splats, workspace.settings.hierarchy, tracks))
-    return takes
+        sequences.append(PreparedSequence(rig, folder, splats, workspace.settings.hierarchy, tracks))
+    return sequences
 
 
 def load_baselines(workspace: SceneWorkspace) -> Fitted:

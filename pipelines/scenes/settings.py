@@ -24,7 +24,7 @@ class SceneSettings(Section):
     accelerator: Accelerator = "cpu"
     """Where splats are drawn and fitted: cpu, gpu, or auto for a GPU if there is one."""
     frames: FrameSettings = Field(default_factory=FrameSettings)
-    """How the film is read."""
+    """How the cameras' frames are read."""
     splats: SplatSettings = Field(default_factory=SplatSettings)
     """The object, as fitted to each sequence's first frames."""
     hierarchy: HierarchySettings = Field(default_factory=HierarchySettings)

@@ -1,4 +1,4 @@
-"""Where each thing lies in a scene's workspace."""
+"""The paths of a scene's workspace."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +30,7 @@ class SceneWorkspace(Workspace):
 
     @property
     def mapped(self) -> Path:
-        """The rig on the table's frame, and each part's sequences."""
+        """The rig on the table's frame, and the sequences of each set."""
         return self.artifacts / "mapped"
 
     @property
@@ -51,5 +51,5 @@ class SceneWorkspace(Workspace):
 
 
 def workspace_at(root: Path) -> Workspace:
-    """Of either kind."""
+    """The workspace at `root`, whether it is a scene's or a robot's."""
     return scene if (scene := SceneWorkspace(root)).marker.exists() else Workspace(root)

@@ -10,17 +10,12 @@ from softgate.pipelines.sealing.status import Assessment, assess, look_ledger
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.stage_process import run_apart
 
-# Adding the seal's findings to `reports/index.html`.
-
 
 def write_final_report(workspace: Workspace, found: Assessment) -> None:
-    """Drawing takes seconds, so a page that would come out the same is left alone."""
+    """Add the seal's findings to `reports/index.html`. That takes seconds, so an unchanged page is left alone."""
     stamp = workspace.state / "report.stamp"
-    if (
-        workspace.report.exists()
-        and stamp.exists()
-        and stamp.read_bytes() == _stamp(workspace, found).encode()
-    ):
+    exists = workspace.report.exists() and stamp.exists()
+    if exists and stamp.read_bytes() == _stamp(workspace, found).encode():
         return
     from softgate.pipelines.artifacts.report_page import report_page
 
@@ -33,9 +28,6 @@ def _stamp(workspace: Workspace, found: Assessment) -> str:
     return hashlib.sha256(pages + repr((found.candidate.certificate, found.seal)).encode()).hexdigest()
 
 
-# Taking a look at the seal: record it, then have it scored.
-
-
 def _score_apart(workspace: Workspace) -> None:
     run_apart(workspace, "sealed-benchmark")
 
@@ -46,7 +38,7 @@ def look_if_due(
     say: Callable[[str], None],
     score: Callable[[Workspace], None] = _score_apart,
 ) -> Assessment:
-    """Score the candidate on the seal if it has earned that and has no answer yet. Writes the final certificate."""
+    """Record a look and score the candidate on the seal, if that is due. Writes the final certificate."""
     found = assess(workspace, now)
     if found.due:
         stock, history, settings = found.standing.stock, found.standing.history, found.standing.settings
@@ -59,12 +51,10 @@ def look_if_due(
             score(workspace)
         found = assess(workspace, now)
     elif found.answer:
-        say(f"this bundle's answer is on record, from {found.answer.look.at:%Y-%m-%d}")
+        say(f"this bundle's score is on record, from {found.answer.look.at:%Y-%m-%d}")
+    elif found.seal.state == "waiting":
+        say("waiting for fresh logs")
     else:
-        say(
-            "waiting for fresh logs"
-            if found.seal.state == "waiting"
-            else "not opened for a refused candidate"
-        )
+        say("not opened for a refused candidate")
     found.candidate.certificate.save(workspace.final_certificate)
     return found

@@ -35,7 +35,7 @@ def keep_places_in_use(workspace: Workspace) -> int:
 
 
 def rotate_if_due(workspace: Workspace, now: datetime, bundle_is_current: Callable[[], bool]) -> int | None:
-    """Hand a spent seal's runs to training, and return its number.
+    """Hand a used-up seal's runs to training, and return its number.
 
     That waits until there is a new bundle to score, so a run with nothing changed still builds nothing.
     """

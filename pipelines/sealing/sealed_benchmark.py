@@ -1,4 +1,4 @@
-"""The only code that reads the sealed part. The flow runs it in a process of its own, to get the memory back."""
+"""The only code that reads the sealed set. The flow runs it in a process of its own, to get the memory back."""
 
 from softgate.components.logs.split.ledger import SealStock
 from softgate.edge.errors import SoftgateError

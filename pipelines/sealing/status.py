@@ -15,9 +15,6 @@ from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.paths import Workspace
 
-# Where a workspace's seal stands at one moment, and what its owner should do about it.
-
-
 _FEW_LOOKS, _SOON = 3, timedelta(days=14)
 
 
@@ -34,7 +31,7 @@ class SealStatus:
 
     @classmethod
     def read(cls, workspace: Workspace, now: datetime) -> "SealStatus | None":
-        """None until the split has been cut."""
+        """None until the split stage has run."""
         stock = SealStock.load(workspace.seal_stock)
         if stock is None:
             return None
@@ -82,9 +79,6 @@ class SealStatus:
         return None
 
 
-# The candidate's final certificate, from what is on record. Nothing here scores or writes.
-
-
 @dataclass(frozen=True)
 class Assessment:
     candidate: Candidate
@@ -93,10 +87,11 @@ class Assessment:
     standing: SealStatus
     answer: Answer | None = None
     due: bool = False
-    """Whether the candidate has earned a look and can be given one."""
+    """Whether the candidate should be scored on the seal now, and the seal can still score it."""
 
 
 def assess(workspace: Workspace, now: datetime) -> Assessment:
+    """The candidate's final certificate and the state of the seal, from what is on record."""
     standing = SealStatus.read(workspace, now)
     if standing is None:
         raise InputError(f"{workspace.seal_stock} is missing. `softgate run` writes it.")
@@ -105,15 +100,9 @@ def assess(workspace: Workspace, now: datetime) -> Assessment:
 
     def summary(state: SealState, finding: str) -> SealSummary:
         used, allowed = len(history.looks), standing.settings.max_looks
+        retires_on, remedy = standing.retires_on, standing.advice
         return SealSummary(
-            state,
-            finding,
-            stock.number,
-            stock.sealed_s,
-            used,
-            allowed,
-            standing.retires_on,
-            remedy=standing.advice,
+            state, finding, stock.number, stock.sealed_s, used, allowed, retires_on, remedy=remedy
         )
 
     def held_back(seal: SealSummary, due: bool = False) -> Assessment:
@@ -125,9 +114,12 @@ def assess(workspace: Workspace, now: datetime) -> Assessment:
 
     if answer := look_ledger(workspace).answer(bundle.digest):
         card = Scorecard.load(workspace.benchmark)
-        # Speed owes nothing to the logs, and one busy moment must not be held against a bundle for good.
-        blind = with_run_spread(replace(answer.card, latency=card.latency), card)
-        sealed, drift = certify(blind, workspace.settings.release, bundle.rate_hz), find_drift(card, blind)
+        # Latency does not depend on the logs, and one busy moment must not count against a bundle for good.
+        sealed_card = with_run_spread(replace(answer.card, latency=card.latency), card)
+        sealed, drift = (
+            certify(sealed_card, workspace.settings.release, bundle.rate_hz),
+            find_drift(card, sealed_card),
+        )
         look = SealedLook(answer.seal, answer.count, answer.look.at.isoformat(), drift)
         finding = (
             f"Look {answer.count} at seal {answer.seal}, on {answer.look.at:%Y-%m-%d}, scored this gate on "

@@ -43,7 +43,7 @@ class Alarm:
 
 @dataclass(frozen=True)
 class AlarmLog:
-    """What `softgate serve` has made of the alarms so far."""
+    """The alarms that `softgate serve` has reported so far."""
 
     seen: tuple[str, ...] = ()
     last: str = ""
@@ -59,7 +59,7 @@ class AlarmLog:
 
 
 def proposal_flag(workspace: Workspace) -> Path:
-    """It is there from an alarm until a proposal has been queued."""
+    """A file that exists from an alarm until a job to propose a recalibration has been queued."""
     return workspace.state / "proposal_due"
 
 
@@ -68,7 +68,7 @@ class AlarmWatch:
         self.log, self.saved = AlarmLog.load(workspace), True
 
     def look(self, workspace: Workspace) -> None:
-        """All that are new make one notice, so that a month's recordings do not make a hundred."""
+        """Report all new alarms in one notice, so that a month's recordings do not make a hundred."""
         seen = set(self.log.seen)
         found = {alarm.key: alarm for alarm in _alarms(workspace) if alarm.key not in seen}
         if new := sorted(found.values(), key=lambda alarm: alarm.at):
@@ -87,7 +87,7 @@ class AlarmWatch:
 
 
 def _alarms(workspace: Workspace) -> Iterator[Alarm]:
-    """One that cannot be read is still being copied, and is read the next time."""
+    """The recorded alarms. One that cannot be read is still being copied, and is read the next time."""
     for top, folders, files in os.walk(workspace.recordings):
         path = Path(top)
         own = ALARMS in folders  # a recorder's field logs are many, and hold no alarm

@@ -1,4 +1,4 @@
-"""Answering a click on the alias in MLflow."""
+"""Carrying out a promotion that someone has requested by moving the alias in MLflow."""
 
 from softgate.pipelines.registry.aliases import apply_alias_request
 from softgate.pipelines.registry.mlflow_store import Registry
@@ -7,11 +7,11 @@ from softgate.pipelines.serving.notices import post, tell
 
 
 class AliasWatch:
-    def __init__(self, shift: RepeatedDuty) -> None:
-        self.shift, self.registry = shift, Registry.open(shift.workspace)
+    def __init__(self, duties: RepeatedDuty) -> None:
+        self.duties, self.registry = duties, Registry.open(duties.workspace)
 
     def __call__(self) -> None:
-        workspace = self.shift.workspace
+        workspace = self.duties.workspace
         if self.registry.name != workspace.settings.registry.name:
             self.registry = Registry.open(workspace)
         if move := apply_alias_request(self.registry, workspace):

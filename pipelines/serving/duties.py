@@ -1,4 +1,4 @@
-"""A duty that is done again and again on its own thread, whatever goes wrong with it."""
+"""The service's background tasks, its duties. Each repeats on its own thread, whatever goes wrong with it."""
 
 import logging
 import os
@@ -17,10 +17,10 @@ _LONGEST_PAUSE_POLLS = 12
 
 @dataclass
 class RepeatedDuty:
-    """What the duties share."""
+    """Starts the duties, and holds what they share: the workspace and the signal to stop."""
 
     workspace: Workspace
-    """With the last settings that were sound."""
+    """With the last settings that were valid."""
     over: threading.Event = field(default_factory=threading.Event)
     _read: bytes = b""
 
@@ -39,7 +39,7 @@ class RepeatedDuty:
         return thread
 
     def _repeat(self, topic: str, duty: Callable[[], object], notices: bool) -> None:
-        """Trouble is told once when it has lasted, and once when it ends."""
+        """A failure is reported once when it has lasted, and once when it ends."""
         failures = 0
         while not self.over.is_set():
             try:

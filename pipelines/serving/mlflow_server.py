@@ -16,7 +16,7 @@ _TETHER = 'exec 3<&0; (read -r _ <&3; kill 0) & exec "$@" </dev/null 3<&-'
 
 
 def web_address() -> str | None:
-    """Of the configured server, if it has pages of its own."""
+    """The address of the configured MLflow server, if it has web pages of its own."""
     uri = mlflow_location.configured_uri()
     return uri if uri and uri.startswith(("http://", "https://")) else None
 
@@ -27,11 +27,8 @@ class MlflowServer:
     def __init__(self, workspace: Workspace, port: int, option: str) -> None:
         with listen(port, option) as probe:
             self.port: int = probe.getsockname()[1]
-        self.workspace, self.url, self.log = (
-            workspace,
-            f"http://{LOOPBACK}:{self.port}",
-            workspace.log("mlflow"),
-        )
+        self.workspace, self.log = workspace, workspace.log("mlflow")
+        self.url = f"http://{LOOPBACK}:{self.port}"
         self.process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:

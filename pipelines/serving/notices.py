@@ -19,36 +19,30 @@ Event = Literal["failure", "alarm", "recalibration", "promotion", "seal", "held"
 
 _MOST_WAITING = 200
 _unwritten: deque[dict[str, Any]] = deque(maxlen=_MOST_WAITING)
-"""A full disk is among the things to be told of."""
+"""Notices that could not be written to the outbox. A full disk must be reported too."""
 
 
 def tell(topic: str, news: str) -> None:
-    with suppress(OSError):  # the terminal may be a file on that disk
+    with suppress(OSError):  # the terminal may be a file on a full disk
         print(f"{datetime.now():%Y-%m-%d %H:%M:%S}  {topic:<12}{news}", flush=True)
 
 
 def webhook() -> str | None:
-    """It comes from the environment, since such an address is a secret and params.yaml is not."""
+    """The webhook's address, or None. It is a secret, so it comes from the environment and not from params.yaml."""
     if not (url := os.environ.get(WEBHOOK_VARIABLE, "").strip()):
         return None
     with suppress(ValueError):
         if (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
-    raise InputError(f"{WEBHOOK_VARIABLE} is no web address. Begin it with https://, or unset it.")
+    raise InputError(f"{WEBHOOK_VARIABLE} is not a web address. Begin it with https://, or unset it.")
 
 
 def post(workspace: Workspace, event: Event, text: str, **details: object) -> None:
     if not webhook():
         return
     robot, at = workspace.settings.registry.name, datetime.now(UTC).isoformat(timespec="seconds")
-    notice = {
-        "format": FORMAT,
-        "event": event,
-        "robot": robot,
-        "at": at,
-        "text": f"{robot}: {text}",
-        **details,
-    }
+    notice = {"format": FORMAT, "event": event, "robot": robot, "at": at, "text": f"{robot}: {text}"}
+    notice |= details
     try:
         write_json(workspace.state / "outbox" / f"{time.time_ns():020}.json", notice)
     except OSError:

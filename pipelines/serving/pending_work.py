@@ -14,7 +14,7 @@ _MOST_WAITS = 10
 
 
 def reason_to_run(workspace: Workspace) -> str | None:
-    """The caller holds the run's lock."""
+    """Why a scheduled run is needed, or None if it is not. The caller holds the run's lock."""
     last = LastRun.load(workspace)
     if last is None:
         return "There has been no run yet."
@@ -33,7 +33,7 @@ def reason_to_run(workspace: Workspace) -> str | None:
 
 
 def await_stillness(workspace: Workspace) -> None:
-    """A log keeps its place in the split for good, so half of one must not get a place."""
+    """Wait until `data/` stops changing. A log's set is permanent, so a half-copied log must not be assigned one."""
     quiet_s = workspace.settings.serve.quiet_s
     for _ in range(_MOST_WAITS):
         now = time.time()

@@ -33,7 +33,7 @@ def show_addresses(workspace: Workspace, addresses: Mapping[str, str]) -> None:
 
 
 def addresses_of(workspace: Workspace) -> dict[str, str] | None:
-    """None unless it is being served."""
+    """The addresses of the service's servers, by name. None unless the workspace is being served."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         addresses = json.loads((workspace.state / "serve.json").read_text(encoding="utf-8"))["addresses"]
         try:

@@ -46,7 +46,7 @@ def serving_releases(workspace: Workspace, listener: socket.socket) -> Iterator[
         do_HEAD = do_GET
 
         def log_message(self, format: str, *args: object) -> None:
-            """Every robot asks every few seconds."""
+            """Log nothing, since every robot polls every few seconds."""
 
     with ThreadingHTTPServer(listener.getsockname(), Handler, bind_and_activate=False) as server:
         server.socket.close()
@@ -59,7 +59,7 @@ def serving_releases(workspace: Workspace, listener: socket.socket) -> Iterator[
 
 
 def _is_meant_for_us(headers: Message) -> bool:
-    """A web page can have its own name resolve to this machine. Unlike a proxy, it must then name the port too."""
+    """Guards against DNS rebinding. A web page's request, unlike a proxy's, has the port in its Host header."""
     name, _, port = headers.get("Host", LOOPBACK).partition(":")
     return name in (LOOPBACK, "localhost") or (not port and "X-Forwarded-For" in headers)
 

@@ -1,4 +1,8 @@
-"""The workspace's deployments in Prefect, and running their jobs one at a time."""
+"""The workspace's deployments in Prefect, and running their jobs one at a time.
+
+Prefect's own runner lets a backlog build up behind a long training, gives up on a server that stays away, and holds
+a killed run's concurrency slot. Here the due runs of a deployment count as one, and a file lock keeps runs apart.
+"""
 
 import math
 import os
@@ -32,14 +36,18 @@ from softgate.pipelines.serving.presence import SERVICE_VARIABLE
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.run_lock import LastRun
 
-# The flow of a deployment: do its job in a child process, try again if that may help, and tell of a failure.
-
-
 JOB_COMMAND = (sys.executable, "-P", "-m", "softgate.pipelines", "job")
 
 _BAD_INPUT = 2
 _BACKOFF = 4
 _GRACE_S = 45.0
+PURPOSES = {
+    "retrain": "Run the flow if the logs, the settings or the code have changed, or the last run did not complete.",
+    "rotate": "Retire a used-up seal if the next one is ready, and train with its runs.",
+    "recalibrate": "Propose a recalibration after an alarm. It never moves the robot.",
+}
+_STOPPING = (StateType.CANCELLING, StateType.CANCELLED)
+_UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
 
 
 @dataclass(frozen=True)
@@ -49,53 +57,54 @@ class Ending:
 
 
 class JobRunner:
-    def __init__(self, shift: RepeatedDuty) -> None:
-        self.shift = shift
+    def __init__(self, duties: RepeatedDuty) -> None:
+        self.duties = duties
         self.told: dict[str, str] = {}
         """Each job's failure, until it has succeeded again."""
 
     def attend(self, job: str, is_cancelled: Callable[[], bool]) -> State:
-        settings, called_off, done = self.shift.workspace.settings.serve, threading.Event(), threading.Event()
-        threading.Thread(target=self._listen, args=(is_cancelled, called_off, done), daemon=True).start()
+        """Run a job in a child process, retry it if that may help, and report a failure."""
+        settings, cancelled, done = self.duties.workspace.settings.serve, threading.Event(), threading.Event()
+        threading.Thread(target=self._listen, args=(is_cancelled, cancelled, done), daemon=True).start()
         try:
             for attempt in range(settings.retries + 1):
-                ending = self._try(job, called_off)
+                ending = self._try(job, cancelled)
                 if ending.status == 0:
                     self.told.pop(job, None)
                     return Completed(message=ending.message)
-                if called_off.is_set() or ending.status == _BAD_INPUT or attempt == settings.retries:
+                if cancelled.is_set() or ending.status == _BAD_INPUT or attempt == settings.retries:
                     break
                 delay_s = settings.retry_delay_s * _BACKOFF**attempt
                 _say(job, f"That failed, and is tried again in {delay_s:g} s.")
-                if called_off.wait(delay_s):
+                if cancelled.wait(delay_s):
                     break
         finally:
             done.set()
-        if called_off.is_set():
+        if cancelled.is_set():
             return Cancelled(message="It was stopped. What was finished is kept.")
         if self.told.get(job) != ending.message:
             self.told[job] = ending.message
-            post(self.shift.workspace, "failure", f"The {job} job failed. {ending.message}", job=job)
+            post(self.duties.workspace, "failure", f"The {job} job failed. {ending.message}", job=job)
         return Failed(message=ending.message)
 
     def _listen(
-        self, is_cancelled: Callable[[], bool], called_off: threading.Event, done: threading.Event
+        self, is_cancelled: Callable[[], bool], cancelled: threading.Event, done: threading.Event
     ) -> None:
         while not done.is_set():
-            if self.shift.over.wait(self.shift.workspace.settings.serve.poll_s):
+            if self.duties.over.wait(self.duties.workspace.settings.serve.poll_s):
                 break
             with suppress(Exception):  # a job does not end because Prefect is down
                 if is_cancelled():
                     break
         if not done.is_set():
-            called_off.set()
+            cancelled.set()
 
-    def _try(self, job: str, called_off: threading.Event) -> Ending:
-        hours = self.shift.workspace.settings.serve.max_job_hours or math.inf
+    def _try(self, job: str, cancelled: threading.Event) -> Ending:
+        hours = self.duties.workspace.settings.serve.max_job_hours or math.inf
         deadline = time.monotonic() + 3600 * hours
         with subprocess.Popen(
             [*JOB_COMMAND, job],
-            cwd=self.shift.workspace.root,
+            cwd=self.duties.workspace.root,
             env=os.environ | {SERVICE_VARIABLE: str(os.getpid()), "PYTHONUNBUFFERED": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -106,10 +115,10 @@ class JobRunner:
         ) as child:
             assert child.stdout
             assert child.stderr
-            complaints: list[str] = []
-            reader = threading.Thread(target=complaints.extend, args=(child.stderr,), daemon=True)
+            errors: list[str] = []
+            reader = threading.Thread(target=errors.extend, args=(child.stderr,), daemon=True)
             reader.start()
-            threading.Thread(target=_interrupt, args=(child, called_off, deadline), daemon=True).start()
+            threading.Thread(target=_interrupt, args=(child, cancelled, deadline), daemon=True).start()
             said = [_say(job, line.rstrip()) for line in child.stdout if line.strip()]
             status = child.wait()
             reader.join()
@@ -118,15 +127,15 @@ class JobRunner:
         if time.monotonic() > deadline:
             message = f"It was ended after {hours:g} hours. If it needs longer, raise serve.max_job_hours."
             return Ending(_BAD_INPUT, _say(job, message))
-        message = "".join(complaints).strip()[-2000:] or f"It ended with the status {status}."
+        message = "".join(errors).strip()[-2000:] or f"It ended with the status {status}."
         if status < 0:
             message = f"It was killed ({signal.strsignal(-status)})."
         return Ending(status, _say(job, message))
 
 
-def _interrupt(child: subprocess.Popen[str], called_off: threading.Event, deadline: float) -> None:
+def _interrupt(child: subprocess.Popen[str], cancelled: threading.Event, deadline: float) -> None:
     while child.poll() is None:
-        if called_off.wait(0.5) or time.monotonic() > deadline:
+        if cancelled.wait(0.5) or time.monotonic() > deadline:
             child.terminate()
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_GRACE_S)
@@ -140,20 +149,6 @@ def _say(job: str, line: str) -> str:
     return line
 
 
-# The workspace's deployments in Prefect, and taking up their runs one at a time.
-# Prefect's own runner lets a backlog build up behind a long training, gives up on a server that stays away, and holds
-# a killed run's concurrency slot. Here the due runs of a deployment count as one, and a file lock keeps runs apart.
-
-
-PURPOSES = {
-    "retrain": "Run the flow if the logs, the settings or the code have changed, or the last run did not complete.",
-    "rotate": "Retire a spent seal if the next one is ready, and train with its runs.",
-    "recalibrate": "Propose a recalibration after an alarm. It never moves the robot.",
-}
-_STOPPING = (StateType.CANCELLING, StateType.CANCELLED)
-_UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
-
-
 def schedules_of(workspace: Workspace) -> dict[str, CronSchedule]:
     settings = workspace.settings.serve
     schedules: dict[str, CronSchedule] = {}
@@ -162,20 +157,20 @@ def schedules_of(workspace: Workspace) -> dict[str, CronSchedule]:
             schedules |= {job: CronSchedule(cron=line, timezone=settings.timezone)} if line else {}
         except ValueError:
             raise InputError(
-                f"{workspace.params}: serve.{job} is {line!r}, which is no cron line. Give minute, hour, day, "
-                'month and weekday, as "0 2 * * *".'
+                f"{workspace.params}: serve.{job} is {line!r}, which is not a cron line. Give minute, hour, "
+                'day, month and weekday, as "0 2 * * *".'
             ) from None
     return schedules
 
 
 class Dispatcher:
-    def __init__(self, shift: RepeatedDuty) -> None:
-        self.shift, self.attendant = shift, JobRunner(shift)
+    def __init__(self, duties: RepeatedDuty) -> None:
+        self.duties, self.runner = duties, JobRunner(duties)
         self.deployed: tuple[str, Mapping[str, CronSchedule]] | None = None
         self.jobs: dict[UUID, str] = {}
-        last = LastRun.load(shift.workspace)
+        last = LastRun.load(duties.workspace)
         self.unfinished = bool(
-            last and last.outcome == "interrupted" and shift.workspace.settings.serve.retrain
+            last and last.outcome == "interrupted" and duties.workspace.settings.serve.retrain
         )
         self.client: SyncPrefectClient | None = None
 
@@ -184,14 +179,14 @@ class Dispatcher:
             self.client = self.client or get_client(sync_client=True).__enter__()
             self.deploy(self.client)
             self._queue_extras(self.client)
-            if not self.shift.over.is_set() and (run := self._next(self.client)):
+            if not self.duties.over.is_set() and (run := self._next(self.client)):
                 self._execute(self.client, run)
         except Exception:
             self.deployed = None  # the server may come back empty, or believing that a run is still going
             raise
 
     def deploy(self, client: SyncPrefectClient) -> None:
-        workspace = self.shift.workspace
+        workspace = self.duties.workspace
         name, schedules = wanted = workspace.settings.registry.name, schedules_of(workspace)
         if wanted == self.deployed:
             return
@@ -216,7 +211,7 @@ class Dispatcher:
         self.deployed = wanted
 
     def _queue_extras(self, client: SyncPrefectClient) -> None:
-        ids, flag = {job: each for each, job in self.jobs.items()}, proposal_flag(self.shift.workspace)
+        ids, flag = {job: each for each, job in self.jobs.items()}, proposal_flag(self.duties.workspace)
         if self.unfinished:  # a restart should not cost a night
             client.create_flow_run_from_deployment(ids["retrain"])
             self.unfinished = False
@@ -242,7 +237,7 @@ class Dispatcher:
         job = self.jobs[run.deployment_id]
 
         def attend() -> State:
-            return self.attendant.attend(job, partial(_is_cancelled, client, run.id))
+            return self.runner.attend(job, partial(_is_cancelled, client, run.id))
 
         work = flow(name=f"softgate-{job}-job", persist_result=False)(attend)
         run_flow(work, run, parameters={}, return_type="state")

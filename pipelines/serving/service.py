@@ -37,23 +37,23 @@ class Ports:
     releases: int
 
 
-def stop_on_signals(shift: RepeatedDuty) -> None:
+def stop_on_signals(duties: RepeatedDuty) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # `nohup` asks for that, and it stands
-            signal.signal(number, lambda *_: shift.over.set())
+            signal.signal(number, lambda *_: duties.over.set())
 
 
-def await_servers(shift: RepeatedDuty, servers: Sequence[Server]) -> None:
+def await_servers(duties: RepeatedDuty, servers: Sequence[Server]) -> None:
     deadline = time.monotonic() + _START_S
     for server in servers:
-        while not server.answers() and not shift.over.wait(0.3):
+        while not server.answers() and not duties.over.wait(0.3):
             if not server.is_running() or time.monotonic() > deadline:
                 raise SoftgateError(f"{server.name}'s server did not start: see {server.log}.")
 
 
 def serve(workspace: Workspace, ports: Ports) -> None:
-    shift = RepeatedDuty(workspace)
-    stop_on_signals(shift)
+    duties = RepeatedDuty(workspace)
+    stop_on_signals(duties)
     with ExitStack() as stack:
         # Every port is tried before anything starts.
         listener = stack.enter_context(listen(ports.releases, "--releases-port"))
@@ -67,9 +67,9 @@ def serve(workspace: Workspace, ports: Ports) -> None:
             from softgate.pipelines.serving.alias_watch import AliasWatch
             from softgate.pipelines.serving.scheduler import Dispatcher, schedules_of
         schedules_of(workspace)
-        aliases, alarms = AliasWatch(shift), AlarmWatch(workspace)
-        await_servers(shift, servers)
-        if shift.over.is_set():
+        aliases, alarms = AliasWatch(duties), AlarmWatch(workspace)
+        await_servers(duties, servers)
+        if duties.over.is_set():
             return
         stack.enter_context(connected(workspace, None))
         stack.enter_context(serving_releases(workspace, listener))
@@ -81,13 +81,13 @@ def serve(workspace: Workspace, ports: Ports) -> None:
         show_addresses(workspace, addresses)
         _introduce(workspace, addresses)
 
-        shift.watch("settings", shift.reread)
-        shift.watch("recordings", lambda: alarms.look(shift.workspace))
-        shift.watch("disk", lambda: require_room(workspace))
-        shift.watch("webhook", lambda: notices.deliver(shift.workspace), notices=False)
-        finishing = [shift.watch("schedule", Dispatcher(shift)), shift.watch("alias", aliases)]
-        finishing += [shift.watch(server.name, Restarter(shift, server)) for server in servers]
-        shift.over.wait()
+        duties.watch("settings", duties.reread)
+        duties.watch("recordings", lambda: alarms.look(duties.workspace))
+        duties.watch("disk", lambda: require_room(workspace))
+        duties.watch("webhook", lambda: notices.deliver(duties.workspace), notices=False)
+        finishing = [duties.watch("schedule", Dispatcher(duties)), duties.watch("alias", aliases)]
+        finishing += [duties.watch(server.name, Restarter(duties, server)) for server in servers]
+        duties.over.wait()
         deadline = time.monotonic() + _STOP_S
         for thread in finishing:
             thread.join(max(deadline - time.monotonic(), 0))
@@ -97,17 +97,12 @@ def _introduce(workspace: Workspace, addresses: dict[str, str]) -> None:
     settings = workspace.settings.serve
     times = {"Retraining": settings.retrain, "Rotation": settings.rotate}
     rows = addresses | {
-        name: f"{line} ({settings.timezone})" if line else "off" for name, line in times.items()
+        job: f"{cron} ({settings.timezone})" if cron else "off" for job, cron in times.items()
     }
     versions = f"{addresses['MLflow'].rstrip('/')}/#/models/{quote(workspace.settings.registry.name)}"
     rows["Promotion"] = f"{workspace.settings.promotion.mode}; the versions are at {versions}"
     rows["Webhook"] = "on" if notices.webhook() else f"off: set {notices.WEBHOOK_VARIABLE}"
-    print(
-        table(rows.items()),
-        "Serving. Ctrl-C stops it.",
-        sep="\n",
-        flush=True,
-    )
+    print(table(rows.items()), "Serving. Ctrl-C stops it.", sep="\n", flush=True)
 
 
 def require_room(workspace: Workspace) -> None:
@@ -116,8 +111,8 @@ def require_room(workspace: Workspace) -> None:
 
 
 class Restarter:
-    def __init__(self, shift: RepeatedDuty, server: Server) -> None:
-        self.shift, self.server, self.heard = shift, server, time.monotonic()
+    def __init__(self, duties: RepeatedDuty, server: Server) -> None:
+        self.duties, self.server, self.heard = duties, server, time.monotonic()
 
     def __call__(self) -> None:
         server, silent_s = self.server, time.monotonic() - self.heard
@@ -134,4 +129,4 @@ class Restarter:
         server.stop()
         server.start()
         self.heard = time.monotonic()
-        await_servers(self.shift, [server])
+        await_servers(self.duties, [server])

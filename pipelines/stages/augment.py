@@ -13,7 +13,7 @@ def run(workspace: Workspace) -> None:
     augmenter = augmenter_of(workspace)
     print(*describe_parts(corpus, settings.wear), sep="\n", flush=True)
     if not augmenter.faults:
-        print("not applicable: there is no part to wear", flush=True)
+        print("not applicable: the robot has no part that can wear", flush=True)
     horizon = choose_horizon(corpus, settings.model.horizon_s)
     copies = make_copies(augmenter, corpus, horizon, settings.augment.copies, settings.seed)
     save_copies(workspace.augmented, augmenter, copies)

@@ -12,8 +12,8 @@ from softgate.pipelines.workspace.paths import Workspace
 
 def run(workspace: Workspace) -> None:
     bundle, training = Bundle.load(workspace.fitted), load_corpus(workspace.part("train"))
-    if (contest := load_comparison(workspace.supervisor)) and contest.won:
-        bundle = Bundle(bundle.model, replace(bundle.thresholds, policy=contest.policy))
+    if (comparison := load_comparison(workspace.supervisor)) and comparison.won:
+        bundle = Bundle(bundle.model, replace(bundle.thresholds, policy=comparison.policy))
     graph, agreement = export(bundle.model, training)
     lineage = {
         "softgate": version("softgate"),

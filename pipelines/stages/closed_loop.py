@@ -16,8 +16,8 @@ def run(workspace: Workspace) -> None:
     else:
         from softgate.components.benchmark.closed_loop.evaluate import measure_closed_loop
 
-        contest = load_comparison(workspace.supervisor)
-        policy = contest.policy if contest else None
+        comparison = load_comparison(workspace.supervisor)
+        policy = comparison.policy if comparison else None
         bundle = Bundle.load(workspace.bundle)
         with spreading(settings.compute, otherwise=on_all_cores) as mapper:
             card = measure_closed_loop(bundle, policy, settings.closed_loop.episodes, mapper)

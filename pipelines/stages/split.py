@@ -1,4 +1,4 @@
-"""Parts the logs into those that are trained on, vouched for and sealed. It only reads the ledger."""
+"""Split the logs into the training, validation (vouched) and sealed sets. It only reads `splits.json`."""
 
 import shutil
 from collections.abc import Callable
@@ -23,30 +23,28 @@ def run(workspace: Workspace) -> None:
     runs = with_known_parts(load_worn_runs(workspace.labelled), settings.wear, corpus.steered)
     placement = place(corpus, settings.split, read_ledger(workspace.ledger))
     shared, _ = share_runs(runs, placement.ledger)
-    parts, degraded = placement.parts, {name: shared[name] for name in ("train", "sealed")}
+    sets, degraded = placement.parts, {name: shared[name] for name in ("train", "sealed")}
     changes: list[Callable[[Episode], Episode]] = []
-    if offsets := mounting_offsets(parts):
+    if offsets := mounting_offsets(sets):
         changes.append(partial(aligned, offsets=offsets, corpus=corpus))
-        print(
-            f"Mountings whose poses are brought to the zero of {parts['train'].frame or 'the first'}: {len(offsets)}."
-        )
+        print(f"Mountings tared to match {sets['train'].frame or 'the first'}: {len(offsets)}.")
     if accepted := FitFile.load(workspace.calibration).accepted:
         from softgate.components.recalibration.carry_over import Carrier
 
-        changes.append(Carrier(accepted, parts["train"], workspace.root))
+        changes.append(Carrier(accepted, sets["train"], workspace.root))
         print(
-            f"Logs from before recalibration {accepted[-1].recalibration} are carried over to the accepted robot."
+            f"Logs from before recalibration {accepted[-1].recalibration} are converted to match the accepted robot."
         )
     for change in changes:
-        parts = {
+        sets = {
             name: replace(part, episodes=spool(map(change, walk(part.episodes)), workspace.artifacts))
-            for name, part in parts.items()
+            for name, part in sets.items()
         }
         degraded = {
             name: [replace(run, episodes=tuple(map(change, run.episodes))) for run in own]
             for name, own in degraded.items()
         }
-    for name, part in parts.items():
+    for name, part in sets.items():
         save_corpus(part, workspace.part(name))
     for name, own in degraded.items():
         save_worn_runs(workspace.degraded(name), own)
@@ -55,15 +53,15 @@ def run(workspace: Workspace) -> None:
         shutil.rmtree(stale, ignore_errors=True)
     placement.stock.save(workspace.seal_stock)
     sizes = ", ".join(
-        f"{name} {parts[name].duration_s:.0f} s"
+        f"{name} {sets[name].duration_s:.0f} s"
         for name in PARTS
-        if name != "validation" or parts[name].episodes
+        if name != "validation" or sets[name].episodes
     )
     print(f"Split by {placement.ledger.method}: {sizes}.")
     if runs:
         print(f"  Degraded runs: {', '.join(f'{name} {len(own)}' for name, own in degraded.items())}.")
-    strangers = {each.mounting for run in runs for each in run.episodes} - set(corpus.mountings)
-    if corpus.poses and (untared := sorted(each for each in strangers if not each.endswith(AS_TARED))):
+    unknown = {each.mounting for run in runs for each in run.episodes} - set(corpus.mountings)
+    if corpus.poses and (untared := sorted(each for each in unknown if not each.endswith(AS_TARED))):
         print(
             f"  Warning: the degraded runs of {', '.join(each or 'data/' for each in untared)} cannot be tared. "
             "If the robot was re-mounted for them, add a healthy log of the same mounting."

@@ -16,7 +16,7 @@ def run(workspace: Workspace) -> None:
     teacher = Teacher.load(workspace.teacher)
     curve: list[CurvePoint] = []
     if settings.field.start_from:
-        print("the tuned network is the student")
+        print("the fine-tuned network is the student")
         student = Model(
             corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, teacher.backbone.to_network()
         )

@@ -1,4 +1,4 @@
-"""Train a supervisor on all folds but one, and set it against the thresholds on that one."""
+"""Train a supervisor on all folds but one, and compare it with the thresholds on that one."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    bundle, contest = Bundle.load(workspace.fitted), None
+    bundle, comparison = Bundle.load(workspace.fitted), None
     if not workspace.settings.supervisor.learn:
         print("switched off: supervisor.learn is false")
     elif not bundle.model.faults:
@@ -21,13 +21,13 @@ def run(workspace: Workspace) -> None:
             "`supervisor` extra, or set it to false."
         )
     else:
-        contest = _train(workspace, bundle)
-        print("the policy beats the thresholds, and ships" if contest.won else "the thresholds stay")
-    save_comparison(workspace.supervisor, contest)
+        comparison = _train(workspace, bundle)
+        print("the policy beats the thresholds, and ships" if comparison.won else "the thresholds stay")
+    save_comparison(workspace.supervisor, comparison)
 
 
 def _train(workspace: Workspace, bundle: Bundle) -> PolicyComparison:
-    # These take seconds to load, and some are of an extra.
+    # These take seconds to load, and some are optional.
     from softgate.components.benchmark.closed_loop.evaluate import failures_on_trial
     from softgate.components.supervisor.learning.training import judge_policy, train_policy
     from softgate.components.supervisor.traces import Traces, held_out_traces
@@ -37,9 +37,13 @@ def _train(workspace: Workspace, bundle: Bundle) -> PolicyComparison:
     settings, thresholds, augmenter = workspace.settings, bundle.thresholds, augmenter_of(workspace)
     folds = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), bundle))
     first, *others = [each for each in folds if each.logs.episodes]
-    taught, judged = (
+    training, judged = (
         Traces.then(*held_out_traces(each, augmenter, settings.seed)) for each in (others or [first], [first])
     )
-    policy = train_policy(taught, thresholds, settings.supervisor.steps, settings.seed)
-    contest = judge_policy(policy, judged, thresholds, settings.thresholds.hedge_share)
-    return replace(contest, failures=failures_on_trial(bundle, policy)) if settings.augment.twin else contest
+    policy = train_policy(training, thresholds, settings.supervisor.steps, settings.seed)
+    comparison = judge_policy(policy, judged, thresholds, settings.thresholds.hedge_share)
+    return (
+        replace(comparison, failures=failures_on_trial(bundle, policy))
+        if settings.augment.twin
+        else comparison
+    )

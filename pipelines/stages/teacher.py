@@ -1,4 +1,4 @@
-"""Train the flow-matching model on all the open logs, and a network for each fold."""
+"""Train the flow-matching model on all the training logs, and a network for each fold."""
 
 from softgate.components.dynamics.folds import save_fold_models
 from softgate.components.dynamics.training.teacher import train_teacher
@@ -30,9 +30,9 @@ def run(workspace: Workspace) -> None:
         plan = TrainingPlan(field.steps, field.learning_rate, 0.0, own.accelerator, own.devices, own.strategy)
         start = Start(starting_bundle(workspace, field.start_from).model, plan)
     with training_progress() as progress:
-        taught = train_teacher(
+        trained = train_teacher(
             corpus, settings.model, own, settings.seed, progress, side_by_side(own.devices), start
         )
-    taught.teacher.save(workspace.teacher)
-    save_fold_models(workspace.folds("teacher"), taught.fold_models)
-    write_table(workspace.curve("teacher"), CurvePoint._fields, taught.curve)
+    trained.teacher.save(workspace.teacher)
+    save_fold_models(workspace.folds("teacher"), trained.fold_models)
+    write_table(workspace.curve("teacher"), CurvePoint._fields, trained.curve)

@@ -1,4 +1,4 @@
-"""Fit the gate's thresholds on the folds, try out what it says of known wear, and search other thresholds."""
+"""Fit the gate's thresholds on the folds, test its diagnoses of known wear, and search other thresholds."""
 
 from dataclasses import replace
 
@@ -23,17 +23,12 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    settings, model, corpus = (
-        workspace.settings,
-        Model.load(workspace.conditioned),
-        load_corpus(workspace.part("train")),
-    )
+    settings, model = workspace.settings, Model.load(workspace.conditioned)
+    corpus = load_corpus(workspace.part("train"))
     if warning := lack_of_mountings(corpus):
         print(f"Warning: {warning}")
-    models, recorded = (
-        load_fold_models(workspace.folds("condition")),
-        load_worn_runs(workspace.degraded("train")),
-    )
+    models = load_fold_models(workspace.folds("condition"))
+    recorded = load_worn_runs(workspace.degraded("train"))
     logs = fold_logs(corpus, models, workspace.artifacts)
     bundle, folds = cross_fit(model, corpus, models, logs, settings.thresholds)
     folds = [
@@ -43,10 +38,8 @@ def run(workspace: Workspace) -> None:
     held_out, augmenter = with_logs(workspace, folds, logs), augmenter_of(workspace)
     FoldGates.of(held_out, logs[0].unit, bundle.thresholds.trust).save(workspace.folds("thresholds"))
     held_out, bundle = only_familiar(held_out), with_patterns(bundle, recorded)
-    thresholds, found = (
-        replace(bundle.thresholds, claims=measure_claims(held_out, augmenter, settings.seed)),
-        None,
-    )
+    thresholds = replace(bundle.thresholds, claims=measure_claims(held_out, augmenter, settings.seed))
+    found = None
     if augmenter.faults:
         scored = replace(
             corpus, episodes=tuple(episode for each in held_out for episode in each.logs.episodes)

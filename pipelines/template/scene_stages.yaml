@@ -21,7 +21,7 @@ stages:
       - artifacts/splats: {cache: false}
 
   track:
-    desc: Follow the clusters through the film
+    desc: Track the clusters through the frames
     cmd: sh .dvc/stage.sh track
     deps:
       - data
@@ -32,7 +32,7 @@ stages:
       - artifacts/tracks: {cache: false}
 
   baselines:
-    desc: Fit the ridge and the spring-mass model
+    desc: Fit the linear and the spring-mass baselines
     cmd: sh .dvc/stage.sh baselines
     deps:
       - data
@@ -70,7 +70,7 @@ stages:
       - artifacts/bundle: {cache: false}
 
   benchmark:
-    desc: Score it beside the baselines
+    desc: Score the model against the baselines
     cmd: sh .dvc/stage.sh benchmark
     deps:
       - data

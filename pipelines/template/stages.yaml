@@ -5,7 +5,7 @@
 # logs, dvc.lock records what was built from them, and MLflow and releases/ keep the bundles.
 stages:
   ingest:
-    desc: Bring the logs to the control rate
+    desc: Read the logs, and resample them to the control rate
     cmd: sh .dvc/stage.sh ingest
     deps:
       - data
@@ -25,7 +25,7 @@ stages:
       - artifacts/validated.json: {cache: false}
 
   split:
-    desc: Keep the sealed and the vouched logs apart from training
+    desc: Split the logs into training and test sets
     cmd: sh .dvc/stage.sh split
     deps:
       - artifacts/ingested
@@ -44,7 +44,7 @@ stages:
       - artifacts/split/stock.json: {cache: false}
 
   augment:
-    desc: Make worn copies of the training logs
+    desc: Add synthetic wear to copies of the training logs
     cmd: sh .dvc/stage.sh augment
     deps:
       - artifacts/split/train
@@ -54,7 +54,7 @@ stages:
       - artifacts/augmented: {cache: false}
 
   teacher:
-    desc: Train the flow-matching model
+    desc: Train the full model (flow matching)
     cmd: sh .dvc/stage.sh teacher
     deps:
       - artifacts/split/train
@@ -65,7 +65,7 @@ stages:
       - reports/curves/teacher.csv: {cache: false}
 
   student:
-    desc: Distil the one-step model
+    desc: Distil it into the fast model that runs on the robot
     cmd: sh .dvc/stage.sh student
     deps:
       - artifacts/split/train
@@ -89,7 +89,7 @@ stages:
       - artifacts/folds/condition: {cache: false}
 
   thresholds:
-    desc: Fit the thresholds to their budgets, and search others
+    desc: Fit the thresholds for trust and for the alarm
     cmd: sh .dvc/stage.sh thresholds
     deps:
       - artifacts/split/train
@@ -104,7 +104,7 @@ stages:
       - artifacts/search.json: {cache: false}
 
   supervisor:
-    desc: Train a policy to rival the thresholds
+    desc: Train a policy that may replace the thresholds
     cmd: sh .dvc/stage.sh supervisor
     deps:
       - artifacts/split/train
@@ -117,7 +117,7 @@ stages:
       - artifacts/supervisor.json: {cache: false}
 
   bundle:
-    desc: Export the candidate
+    desc: Export the new gate
     cmd: sh .dvc/stage.sh bundle
     deps:
       - artifacts/split/train
@@ -127,7 +127,7 @@ stages:
       - artifacts/bundle: {cache: false}
 
   benchmark:
-    desc: Measure the candidate through the edge runtime
+    desc: Score the new gate on held-out logs
     cmd: sh .dvc/stage.sh benchmark
     deps:
       - artifacts/split/train
@@ -148,7 +148,7 @@ stages:
       - reports/metrics.json: {cache: false}
 
   closed_loop:
-    desc: Let the candidate steer the twin
+    desc: Test the gate in a control loop with the simulated robot
     cmd: sh .dvc/stage.sh closed_loop
     deps:
       - artifacts/bundle
@@ -160,7 +160,7 @@ stages:
       - reports/closed_loop.json: {cache: false}
 
   report:
-    desc: Draw the report
+    desc: Write the report
     cmd: sh .dvc/stage.sh report
     deps:
       - artifacts/ingested

@@ -22,31 +22,33 @@ from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.workspace.failures import without_password
 from softgate.pipelines.workspace.paths import Workspace
 
-# DVC rewrites its own files in place, so a kill or a full disk can leave half of one, which it then cannot open.
+REMOTE_VARIABLE = "SOFTGATE_DVC_REMOTE"
+_DEMO_REMOTE = "demo"
+_DATA = "data.dvc"
 
 
 @contextmanager
 def with_backup(workspace: Workspace, path: Path) -> Iterator[None]:
-    """Keep a copy of `dvc.lock` or of a `.dvc` file for as long as DVC may write it."""
-    spare = _spares(workspace) / path.name
+    """Back up `dvc.lock` or a `.dvc` file while DVC rewrites it in place: a kill or a full disk can leave half."""
+    backup = _backups(workspace) / path.name
     if path.exists():
-        with atomic_file(spare) as scratch:
+        with atomic_file(backup) as scratch:
             shutil.copyfile(path, scratch)
     try:
         yield
     except BaseException:
         mend(workspace)  # a rename needs no room
         raise
-    spare.unlink(missing_ok=True)
+    backup.unlink(missing_ok=True)
 
 
 def mend(workspace: Workspace) -> None:
-    """The caller holds the run's lock."""
-    for spare in list(_spares(workspace).glob("*")):
-        if spare.name.startswith(".") or _is_whole(path := workspace.root / spare.name):
-            spare.unlink()
+    """Restore DVC's half-written files from their backups. The caller holds the run's lock."""
+    for backup in list(_backups(workspace).glob("*")):
+        if backup.name.startswith(".") or _is_whole(path := workspace.root / backup.name):
+            backup.unlink()
         else:
-            shutil.move(spare, path)
+            shutil.move(backup, path)
     claims = workspace.root / ".dvc" / "tmp" / "rwlock"
     try:
         json.loads(claims.read_bytes())
@@ -54,7 +56,7 @@ def mend(workspace: Workspace) -> None:
         claims.unlink(missing_ok=True)
 
 
-def _spares(workspace: Workspace) -> Path:
+def _backups(workspace: Workspace) -> Path:
     return workspace.state / "spares"
 
 
@@ -65,14 +67,6 @@ def _is_whole(path: Path) -> bool:
     except Exception:  # the parser and the schema each have errors of their own
         return False
     return path.read_bytes().endswith(b"\n") and bool(content.get("stages") or content.get("outs"))
-
-
-# What Softgate asks of DVC.
-
-
-REMOTE_VARIABLE = "SOFTGATE_DVC_REMOTE"
-_DEMO_REMOTE = "demo"
-_DATA = "data.dvc"
 
 
 @dataclass(frozen=True)

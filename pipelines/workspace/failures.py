@@ -1,4 +1,4 @@
-"""Failures of the machine and its servers, and how each is shown."""
+"""Failures of the machine and its servers, and servers' addresses without their secrets."""
 
 import errno
 import os
@@ -10,13 +10,12 @@ from urllib.parse import quote
 
 from softgate.edge.errors import InputError, SoftgateError
 
-# Telling a full disk and a lost server from a bug, however a library has wrapped them.
-
-
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 # `shutil.copytree`, DVC and SQLite keep the words, and drop the number.
 _NO_ROOM_WORDS = (*map(os.strerror, _NO_ROOM), "database or disk is full")
-_GOES_ON = "the same command goes on from what was finished."
+_GOES_ON = "the same command resumes where it stopped."
+LOOPBACK = "127.0.0.1"
+_SECRET = re.compile("pass|pwd|secret|token|sig|auth|cred|key$|odbc_connect", re.IGNORECASE)
 
 
 class LostPrefectError(SoftgateError):
@@ -24,6 +23,7 @@ class LostPrefectError(SoftgateError):
 
 
 def failure_behind(error: BaseException) -> SoftgateError | None:
+    """A plain error if the cause is a full disk or a lost server, however a library has wrapped it. Else None."""
     for each in _causes(error):
         kind = type(each)
         if getattr(each, "errno", None) in _NO_ROOM or any(words in str(each) for words in _NO_ROOM_WORDS):
@@ -42,15 +42,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-# Where Softgate's servers listen, and how any server's address is shown.
-
-
-LOOPBACK = "127.0.0.1"
-_SECRET = re.compile("pass|pwd|secret|token|sig|auth|cred|key$|odbc_connect", re.IGNORECASE)
-
-
 class UnreachableError(InputError):
-    """A configured server does not answer. Unlike other bad input, this may mend by itself."""
+    """A configured server does not answer. Unlike other bad input, this may pass by itself."""
 
 
 def listen(port: int, option: str) -> socket.socket:
@@ -74,7 +67,7 @@ def without_login(url: str) -> str:
 
 
 def without_password(url: str) -> str:
-    """A database's address may also give it in the query."""
+    """The address without its login, or any secret in its query."""
     address, *fields = re.split("[?&;]", without_login(url))
     kept = [each for each in fields if each and not _SECRET.search(each.partition("=")[0])]
     return address + "?" * bool(kept) + "&".join(kept)

@@ -26,7 +26,7 @@ class InterruptError(SoftgateError):
     exit_code = 130
 
     def __init__(self) -> None:
-        super().__init__("Interrupted. What was finished is kept: the same command goes on from there.")
+        super().__init__("Interrupted. What was finished is kept: the same command resumes from there.")
 
 
 def stop_if_asked() -> None:

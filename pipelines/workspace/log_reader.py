@@ -19,7 +19,7 @@ def read_with_workspace_settings(
     time: str | None = None,
     episode: str | None = None,
 ) -> list[Episode]:
-    """As the workspace reads its own logs, as far as this one has the same columns."""
+    """Read a log with the channels and rate of `like`. The ingest settings of `home` apply where its columns match."""
     own = home.settings.ingest.hints if home else Hints()
     hints = replace(own, time=time or own.time, episode=episode or own.episode, rate_hz=like.rate_hz)
     log = open_log(find_logs([path]), hints, [*like.sensors, *like.commands, *filter(None, [hints.episode])])

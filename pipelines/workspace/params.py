@@ -1,4 +1,4 @@
-"""Reading and writing `params.yaml`."""
+"""Reading `params.yaml`, with one exact message for its first mistake, and writing it, with docstrings as comments."""
 
 import codecs
 import difflib
@@ -18,11 +18,11 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from softgate.edge.errors import InputError
 from softgate.pipelines.workspace.settings import FORMAT, Settings, fields_by_key, section_of
 
-# Writing `params.yaml` from the settings, with each one's docstring as its comment.
-
-
 _HEADER = "# Softgate's settings. A key that is left out takes its default.\n\n"
 _WIDTH = 110
+Place = tuple[str | int, ...]
+Schema = TypeVar("Schema", bound=BaseModel)
+_MOST_VALUES, _MOST_CHARACTERS = 50_000, 2000
 
 
 def render_params(settings: BaseModel) -> str:
@@ -54,14 +54,6 @@ def _literal(value: object) -> str:
     """JSON is YAML with all text in quotes, so a column called `*`, `no` or `1e3` stays text."""
     text = json.dumps(value, ensure_ascii=False, allow_nan=False)
     return "".join(sign if sign.isprintable() else f"\\U{ord(sign):08x}" for sign in text)
-
-
-# Reading `params.yaml`, with one exact message for the first mistake in it.
-
-
-Place = tuple[str | int, ...]
-Schema = TypeVar("Schema", bound=BaseModel)
-_MOST_VALUES, _MOST_CHARACTERS = 50_000, 2000
 
 
 class NewerFormatError(InputError):

@@ -1,4 +1,4 @@
-"""One robot's DVC project, and where each thing lies in it."""
+"""One robot's DVC project, and its paths."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -89,11 +89,11 @@ class Workspace:
         return self.artifacts / "validated.json"
 
     def part(self, name: str) -> Path:
-        """One part of the split: train, validation (the vouched logs) or sealed; or the healthy reference."""
+        """One set of the split: train, validation (the vouched logs) or sealed; or the healthy reference."""
         return self.artifacts / "split" / name
 
     def degraded(self, name: str) -> Path:
-        """The recorded degraded runs of one part of the split. There may be none."""
+        """The recorded degraded runs of one set of the split. There may be none."""
         return self.artifacts / "degraded" / name
 
     @property
@@ -179,7 +179,7 @@ class Workspace:
 
     @property
     def final_certificate(self) -> Path:
-        """From the validation and the sealed part: the one that is released."""
+        """From the validation and the sealed set: the certificate that is released."""
         return self.reports / "certificate.json"
 
     @property

@@ -6,28 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Keeping Python's garbage collector away from the libraries, which otherwise costs each stage a few seconds.
-
-
 _YOUNG_OBJECTS = 20_000  # for the libraries that load their parts later
-
-
-@contextmanager
-def loading() -> Iterator[None]:
-    """For a process's large imports. What they make lives until the end, and is not looked at again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(_YOUNG_OBJECTS)
-        gc.enable()
-        atexit.register(gc.freeze)
-
-
-# The switches that keep Softgate's libraries from reporting usage.
-
-
 SWITCHES = {
     "DO_NOT_TRACK": "true",
     "DVC_NO_ANALYTICS": "1",
@@ -40,7 +19,20 @@ SWITCHES = {
 }
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """Keep the garbage collector off what large imports create, which would cost each stage a few seconds."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
+        gc.enable()
+        atexit.register(gc.freeze)
+
+
 def stay_offline() -> None:
-    """Set the switches as defaults. The libraries read them on import, so this must come first."""
+    """Turn off the libraries' usage reporting by default. They read these on import, so this must come first."""
     for name, value in SWITCHES.items():
         os.environ.setdefault(name, value)

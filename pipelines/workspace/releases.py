@@ -61,7 +61,7 @@ def assemble(workspace: Workspace, release: Release, folder: Path) -> None:
     shutil.copytree(workspace.bundle, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     shutil.copyfile(workspace.final_certificate, folder / CERTIFICATE)
     shutil.copyfile(workspace.report, folder / "report.html")
-    FORMAT.write(folder / _RECORD, {**asdict(release)})
+    FORMAT.write(folder / _RECORD, asdict(release))
 
 
 def point_champion(workspace: Workspace, release: Release) -> None:

@@ -32,7 +32,7 @@ class LastRun:
         return cls(datetime.now().astimezone().isoformat(timespec="seconds"), "running")
 
     def save(self, workspace: Workspace) -> None:
-        FORMAT.write(workspace.state / "last_run.json", {**asdict(self)})
+        FORMAT.write(workspace.state / "last_run.json", asdict(self))
 
     @classmethod
     def load(cls, workspace: Workspace) -> "LastRun | None":
@@ -46,7 +46,7 @@ class LastRun:
 
 
 def fingerprint(workspace: Workspace) -> str:
-    """It changes with what no stage would notice: a `dvc repro` by hand, or a setting of the flow's own tasks."""
+    """A hash that reveals what no stage would notice: a `dvc repro` by hand, or a setting of the flow's own tasks."""
     settings = workspace.settings.model_dump_json(exclude={"serve"})
     lock = workspace.root / "dvc.lock"
     return hashlib.sha256(settings.encode() + (lock.read_bytes() if lock.exists() else b"")).hexdigest()

@@ -10,7 +10,7 @@ TRIALS = ("add-*", "accept-*", "collect-*")
 
 
 def sweep(leftovers: Iterable[Path]) -> None:
-    """The caller holds the lock under which they are written."""
+    """Delete leftover files and folders. The caller holds the lock under which they are written."""
     for path in list(leftovers):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

@@ -26,13 +26,14 @@ from softgate.components.supervisor.learning.settings import SupervisorSettings
 from softgate.components.supervisor.search.settings import SearchSettings
 from softgate.components.supervisor.settings import ThresholdSettings
 
-# The schedules of `softgate serve`.
+FORMAT = 1
+"""The newest workspace format that this release opens."""
 
 
 def _check_cron(text: str) -> str:
     if len(text.split()) not in (5, 6):
         raise ValueError(
-            f'{text!r} is no cron line. Give minute, hour, day, month and weekday, as "0 2 * * *"'
+            f'{text!r} is not a cron line. Give minute, hour, day, month and weekday, as "0 2 * * *"'
         )
     return text
 
@@ -52,23 +53,19 @@ class ServeSettings(Section):
     retrain: Cron | None = "0 2 * * *"
     """When to look for new logs, settings or code, and run the flow if there are any. A cron line; null for never."""
     rotate: Cron | None = "0 1 * * *"
-    """When to see whether the seal is spent, and retire it if the next one is ready."""
+    """When to check whether the seal is used up, and retire it if the next is ready. A cron line; null for never."""
     timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
-    """Of those two."""
+    """The time zone of `retrain` and `rotate`, such as "Europe/Zurich"."""
     quiet_s: float = Field(default=60.0, ge=0, le=3600)
-    """A scheduled run waits until data/ has been still for this long, so that it takes no half-copied log."""
+    """A scheduled run waits until data/ has not changed for this many seconds, so that it takes no half-copied log."""
     retries: int = Field(default=3, ge=0, le=10)
-    """Further tries after a failure that may pass, such as a server that is down. Bad input is not tried again."""
+    """How often a job is retried after a failure such as a server that is down. Bad input is never retried."""
     retry_delay_s: float = Field(default=60.0, ge=0, le=3600)
-    """The wait before the first of them. Each wait is four times the last."""
+    """The seconds before the first retry. Each later wait is four times the last."""
     max_job_hours: float | None = Field(default=24.0, gt=0)
-    """A longer job is ended and reported, or one that hangs would hold up the rest. Null for no limit."""
+    """A job that takes longer is stopped and reported, so that a hang blocks no other job. Null for no limit."""
     poll_s: float = Field(default=5.0, ge=0.1, le=3600)
-    """How often the alias, the schedules and recordings/ are looked at."""
-
-
-FORMAT = 1
-"""The newest workspace format that this release opens."""
+    """The seconds between checks of MLflow's `champion` alias, the schedules and recordings/."""
 
 
 class RegistrySettings(Section):
@@ -95,7 +92,7 @@ class Settings(Section):
     validation: ValidateSettings = Field(default_factory=ValidateSettings, alias="validate")
     """What the logs must satisfy before anything is trained on them."""
     split: SplitSettings = Field(default_factory=SplitSettings)
-    """How new logs are shared between the parts. Logs that splits.json already places never move."""
+    """How new logs are split into training and test sets. Logs that splits.json already lists never move."""
     wear: WearSettings = Field(default_factory=WearSettings)
     """What can wear out, and when it counts as worn out."""
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
@@ -103,7 +100,7 @@ class Settings(Section):
     model: ModelSettings = Field(default_factory=ModelSettings)
     """What the teacher and the student have in common."""
     teacher: TeacherSettings = Field(default_factory=TeacherSettings)
-    """The flow-matching model."""
+    """The full flow-matching model, from which the student learns."""
     student: StudentSettings = Field(default_factory=StudentSettings)
     """The one-step model that runs on the robot."""
     condition: ConditioningSettings = Field(default_factory=ConditioningSettings)
@@ -111,13 +108,13 @@ class Settings(Section):
     thresholds: ThresholdSettings = Field(default_factory=ThresholdSettings)
     """The budgets that the gate's thresholds are fitted to."""
     search: SearchSettings = Field(default_factory=SearchSettings)
-    """Trading false fallbacks, delay and throughput. With no limit and no choice, the budgets above decide."""
+    """The trade-off of false fallbacks, delay and throughput. With no limit or choice here, `thresholds` decides."""
     supervisor: SupervisorSettings = Field(default_factory=SupervisorSettings)
     """A learned policy in place of the thresholds on surprise."""
     benchmark: BenchmarkSettings = Field(default_factory=BenchmarkSettings)
     """How the exported bundle is measured."""
     closed_loop: ClosedLoopSettings = Field(default_factory=ClosedLoopSettings)
-    """The gate steering the twin, if there is one, beside simpler policies."""
+    """The test of the gate in a control loop with the twin, if there is one, against simpler policies."""
     release: ReleaseSettings = Field(default_factory=ReleaseSettings)
     """The checks that a candidate must not fail if it is to become champion."""
     seal: SealSettings = Field(default_factory=SealSettings)
@@ -125,7 +122,7 @@ class Settings(Section):
     field: FieldSettings = Field(default_factory=FieldSettings)
     """Learning from what the robot has recorded in service."""
     compute: ComputeSettings = Field(default_factory=ComputeSettings)
-    """Spreading the work over other machines. It does not change the results."""
+    """Distributing the work over other machines. It does not change the results."""
     recalibrate: RecalibrateSettings = Field(default_factory=RecalibrateSettings)
     """For `softgate recalibrate`: fitting a simulator to the robot from a few probes."""
     registry: RegistrySettings = Field(default_factory=RegistrySettings)

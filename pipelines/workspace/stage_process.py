@@ -53,7 +53,7 @@ def run_step(workspace: Workspace, name: str, module: str, reported: bool = True
 
 
 def run_apart(workspace: Workspace, command: str) -> None:
-    """Wait for one of the command line's hidden steps, which DVC does not start, and raise its failure."""
+    """Run a hidden command in a process of its own, outside DVC, and raise its failure."""
     take_failure(workspace)  # whatever a killed run left
     ended = subprocess.run(
         [*_SOFTGATE, command],
@@ -72,13 +72,13 @@ def run_apart(workspace: Workspace, command: str) -> None:
 @contextmanager
 def alongside(workspace: Workspace, command: str) -> Iterator[None]:
     """Run a hidden step that only saves time. It may fail unnoticed, and is ended when the block is."""
-    environment = os.environ | {FLOW_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"}
+    env = os.environ | {FLOW_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"}
     with (
         workspace.log(command).open("wb") as log,
         subprocess.Popen(
             [*_SOFTGATE, command],
             cwd=workspace.root,
-            env=environment,
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -132,7 +132,7 @@ def _leave(workspace: Workspace, kind: str, message: str) -> NoReturn:
 
 
 def end_with(parent: int, number: int) -> None:
-    """A parent that is killed outright must not leave this process writing into the next run."""
+    """Send this process the signal `number` once `parent` has died, so that it cannot write into the next run."""
 
     def await_parent() -> None:
         with suppress(psutil.NoSuchProcess):

@@ -76,7 +76,7 @@ def test_the_last_screen_says_what_was_built_its_verdict_and_the_next_step_once_
     _, meaning, names, *_, last = screen.splitlines()
     checks = Certificate.load(workspace.final_certificate).checks
     short = [each for each in checks if each.outcome == "not_enough_data"]
-    assert "Robots may use" in meaning
+    assert "robots may use" in meaning
     assert names == f"Need more data: {', '.join(each.name for each in short)}"
     assert not any(each.detail in screen for each in short)
     assert last == f"Next:        {lead_of(workspace.report)[1]}"
@@ -157,7 +157,7 @@ def test_a_rerun_in_another_place_builds_and_registers_nothing(workspace):
         params["seal"]["max_looks"] = 1  # a spent seal still has its answer
     looks = look_ledger(workspace).path.read_bytes()
     said = call(workspace.data, "softgate", "run")
-    assert "answer is on record" in said.stdout
+    assert "score is on record" in said.stdout
     assert look_ledger(workspace).path.read_bytes() == looks
     assert said.stdout.count("up to date") == 14
     assert "Already champion: robot version 1" in said.stdout
@@ -210,7 +210,7 @@ def test_failed_naming_and_what_ifs_are_withdrawn_and_the_gate_is_promoted(works
     promotion = release(workspace)
 
     assert (promotion.outcome, read_champion(workspace).version) == ("champion", 2)
-    assert "It goes without what failed its checks: naming, what_if." in promotion.headline
+    assert "failed their checks, and are withdrawn: naming, what_if." in promotion.headline
     assert Bundle.load(champion_folder(workspace)).thresholds.withdrawn == ("naming", "what_if")
     assert "No check failed" not in workspace.report.read_text()
     assert Gate.load(champion_folder(workspace)).capabilities == ("forecast", "trust", "detection")

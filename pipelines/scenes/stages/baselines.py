@@ -1,4 +1,4 @@
-"""Fits the ridge and the spring-mass model."""
+"""Fits the baselines: a linear model and a spring-mass model."""
 
 from softgate.components.scenes.baselines import fit_baselines
 from softgate.components.scenes.threads import one_thread

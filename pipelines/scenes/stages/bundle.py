@@ -15,10 +15,8 @@ from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 @one_thread()
 def run(workspace: SceneWorkspace) -> None:
-    settings, (train, unseen) = (
-        workspace.settings,
-        (load_takes(workspace, p) for p in ("train", "validation")),
-    )
+    settings = workspace.settings
+    train, unseen = load_takes(workspace, "train"), load_takes(workspace, "validation")
     rig, rate_hz = train[0].rig, train[0].rig.description.rate_hz
     simulator = Simulator(settings.network, rate_hz, train[0].driven).requires_grad_(False)
     simulator.load_state_dict(

@@ -8,8 +8,8 @@ from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 @one_thread()
 def run(workspace: SceneWorkspace) -> None:
-    takes = load_takes(workspace, *OPEN_PARTS, tracked=False)
+    sequences = load_takes(workspace, *OPEN_PARTS, tracked=False)
     with atomic_folder(workspace.tracks) as folder:
-        while takes:  # each one's film is let go once it is tracked
-            take = takes.pop()
-            save_arrays(folder / take.folder.name, take.tracks._asdict())
+        while sequences:  # each one's frames are freed once it is tracked
+            sequence = sequences.pop()
+            save_arrays(folder / sequence.folder.name, sequence.tracks._asdict())

@@ -45,7 +45,7 @@ def test_init_says_what_to_expect_of_these_logs(softgate, tmp_path):
     assert "107 s will be trained on, and scored by holding out stretches of the runs in 3 folds" in outlook
     for words in ("12 s are sealed", "u is driven by a motor", "only one mounting", "provisional at best"):
         assert words in outlook
-    assert "Mend this first" not in said
+    assert "Fix this first" not in said
 
     days = [write_log(tmp_path / f"2026-03-0{day}.csv", day) for day in (1, 2, 3)]
     said = softgate("init", "three", "--logs", *days, *COLUMNS).out
@@ -56,7 +56,7 @@ def test_init_says_what_to_expect_of_these_logs(softgate, tmp_path):
 def test_init_names_what_would_stop_the_run(softgate, tmp_path):
     pd.read_csv(log := write_log(tmp_path / "a.csv")).assign(x2=1.0).to_csv(log, index=False)
     said = softgate("init", "robot", "--logs", log, *COLUMNS).out
-    assert "x2" in said.partition("Mend this first, or the run will stop.")[2]
+    assert "x2" in said.partition("Fix this first, or the run will stop.")[2]
     assert (tmp_path / "robot/params.yaml").exists()
 
 
@@ -99,7 +99,7 @@ def test_init_can_fill_the_folder_that_it_stands_in(softgate, tmp_path, monkeypa
         (("--logs", "text.csv", *COLUMNS), "text.csv"),
         (("--logs", "short.csv", *COLUMNS), "too little data"),
         (("--logs", "absent.csv", *COLUMNS), "absent.csv does not exist"),
-        (("--logs", "notes.txt", *COLUMNS), "notes.txt would be passed over"),
+        (("--logs", "notes.txt", *COLUMNS), "notes.txt would be ignored"),
         (("--logs", "good.csv"), "--sensors is missing"),
         (("--logs", "good.csv", *COLUMNS, "--rate", 0), "--rate is 0"),
         (("--logs", "good.csv", *COLUMNS, "--sentinel", "none"), "--sentinel is 'none'"),

@@ -74,7 +74,7 @@ def leaking(seed, fault=LEAK):
 
 
 def test_the_whole_story(rig, softgate):
-    assert "No alarm" in softgate("maintenance").out
+    assert "There are no alarms" in softgate("maintenance").out
     assert rig.serve(leaking(1)).suspect[:2] == LEAK
     assert "OPEN      a leak in a" in softgate("maintenance").out
     assert "holds no alarm '2'" in softgate("maintenance", "outcome", 2, "repaired", status=2).err
@@ -94,7 +94,7 @@ def test_the_whole_story(rig, softgate):
 
     botched = rig.check(moved(bellows_episode(2, 1500, LEAK, 0.4), (0.2, 0.0)))
     assert (botched["answer"], botched["as_in_alarm"]) == ("still faulty", True)
-    assert "no check that answered" in softgate("maintenance", "accept", "../after.csv", status=2).err
+    assert "only right after a check" in softgate("maintenance", "accept", "../after.csv", status=2).err
     mended = moved(bellows_episode(3, 1500), (0.2, 0.0))
     assert rig.check(mended)["answer"] == "restored"
     rig.gate.acknowledge()
@@ -139,7 +139,7 @@ def test_an_accepted_change_starts_a_new_reference_and_loses_no_log(rig, softgat
     softgate("maintenance", "accept", "../after.csv", "--note", "camera turned round")
     assert list(rig.parts().values()) == [{"after.csv"}, set(), {"after.csv"}]
     assert (rig.workspace.data / "earlier-references/1/first.csv").exists()
-    assert "reference 2 begins (camera turned round)" in softgate("maintenance").out
+    assert "healthy reference 2 (camera turned round)" in softgate("maintenance").out
 
 
 def test_field_logs_train_or_score_and_never_both(rig, softgate):

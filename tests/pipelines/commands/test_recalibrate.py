@@ -93,7 +93,7 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retraine
         simulator.write("# edited\n")
     with pytest.raises(InputError, match="edited since recalibration 1 was accepted"):
         require_accepted_simulator(built)
-    assert "now holds for the edited" in call(built.root, "softgate", "recalibrate", "--accept").stdout
+    assert "now apply to the edited" in call(built.root, "softgate", "recalibrate", "--accept").stdout
     require_accepted_simulator(built)
     if retrained:
         outcomes = {each.name: each.outcome for each in Certificate.load(built.certificate).checks}

@@ -66,7 +66,7 @@ def test_bad_input_inside_a_stage_is_one_message(root):
     assert said.stderr == "log.csv, line 3: it is wrong. Mend it.\n"
     assert "Mend it" not in said.stdout
     status = call(root, "softgate", "status").stdout
-    assert status.startswith("Next        Mend what stopped the last run")
+    assert status.startswith("Next        Fix what stopped the last run")
     assert "failed" in status
 
 

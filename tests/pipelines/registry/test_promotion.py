@@ -189,7 +189,7 @@ def test_no_champion_is_scored_on_what_it_may_have_learned(workspace, fate):
             path.write_text(path.read_text().replace(digest, digest[::-1]))
     contest = contest_in(workspace)
     assert (contest.won, contest.figures) == (False, ())
-    assert "All of the open logs have trained version 1" in contest.finding
+    assert "Every unsealed log has trained version 1" in contest.finding
 
 
 @pytest.mark.parametrize(
@@ -260,7 +260,7 @@ def test_a_move_from_a_shell_with_another_mlflow_is_not_undone(workspace, softga
     with monkeypatch.context() as shell:
         other = shutil.copyfile(local_database(workspace), workspace.root / "other.db")
         shell.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{other}")
-        assert "another MLflow" in softgate("rollback").out
+        assert "a different MLflow" in softgate("rollback").out
         if by_a_run:
             apply_alias_request(Registry.open(workspace), workspace)
     assert aliases(workspace)["champion"] == 2

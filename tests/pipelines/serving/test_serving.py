@@ -218,8 +218,8 @@ def test_a_run_waits_for_a_log_that_is_being_copied(workspace, monkeypatch):
 @pytest.mark.parametrize(
     ("setting", "cause"),
     [
-        ({"retrain": "nightly"}, "no cron"),
-        ({"rotate": "61 * * * *"}, "no cron"),
+        ({"retrain": "nightly"}, "not a cron"),
+        ({"rotate": "61 * * * *"}, "not a cron"),
         ({"timezone": "Mars"}, "zone"),
     ],
 )
