@@ -4,7 +4,7 @@ vars:
 
 stages:
   ingest:
-    desc: Bring the logs to the control rate
+    desc: Read the logs, and resample them to the control rate
     cmd: sh .dvc/stage.sh ingest
     deps:
       - data
@@ -69,7 +69,7 @@ stages:
       - artifacts/validated.json: {cache: false}
 
   split:
-    desc: Keep the sealed and the vouched logs apart from training
+    desc: Split the logs into training and test sets
     cmd: sh .dvc/stage.sh split
     deps:
       - artifacts/ingested
@@ -142,7 +142,7 @@ stages:
       - artifacts/split/stock.json: {cache: false}
 
   augment:
-    desc: Make worn copies of the training logs
+    desc: Add synthetic wear to copies of the training logs
     cmd: sh .dvc/stage.sh augment
     deps:
       - artifacts/split/train
@@ -185,7 +185,7 @@ stages:
       - artifacts/augmented: {cache: false}
 
   teacher:
-    desc: Train the flow-matching model
+    desc: Train the full model (flow matching)
     cmd: sh .dvc/stage.sh teacher
     deps:
       - artifacts/split/train
@@ -242,7 +242,7 @@ stages:
       - reports/curves/teacher.csv: {cache: false}
 
   student:
-    desc: Distil the one-step model
+    desc: Distil it into the fast model that runs on the robot
     cmd: sh .dvc/stage.sh student
     deps:
       - artifacts/split/train
@@ -347,7 +347,7 @@ stages:
       - artifacts/folds/condition: {cache: false}
 
   thresholds:
-    desc: Fit the thresholds to their budgets, and search others
+    desc: Fit the thresholds for trust and for the alarm
     cmd: sh .dvc/stage.sh thresholds
     deps:
       - artifacts/split/train
@@ -441,7 +441,7 @@ stages:
       - artifacts/search.json: {cache: false}
 
   supervisor:
-    desc: Train a policy to rival the thresholds
+    desc: Train a policy that may replace the thresholds
     cmd: sh .dvc/stage.sh supervisor
     deps:
       - artifacts/split/train
@@ -520,7 +520,7 @@ stages:
       - artifacts/supervisor.json: {cache: false}
 
   bundle:
-    desc: Export the candidate
+    desc: Export the new gate
     cmd: sh .dvc/stage.sh bundle
     deps:
       - artifacts/split/train
@@ -555,7 +555,7 @@ stages:
       - artifacts/bundle: {cache: false}
 
   benchmark:
-    desc: Measure the candidate through the edge runtime
+    desc: Score the new gate on held-out logs
     cmd: sh .dvc/stage.sh benchmark
     deps:
       - artifacts/split/train
@@ -664,7 +664,7 @@ stages:
       - reports/metrics.json: {cache: false}
 
   closed_loop:
-    desc: Let the candidate steer the twin
+    desc: Test the gate in a control loop with the simulated robot
     cmd: sh .dvc/stage.sh closed_loop
     deps:
       - artifacts/bundle
@@ -708,7 +708,7 @@ stages:
       - reports/closed_loop.json: {cache: false}
 
   report:
-    desc: Draw the report
+    desc: Write the report
     cmd: sh .dvc/stage.sh report
     deps:
       - artifacts/ingested

@@ -13,15 +13,15 @@ ingest:
   sensors: ["p1", "p2", "p3", "p4", "x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4"]
   # Names or patterns of the command columns; may be empty.
   commands: ["u1", "u2", "u3", "u4"]
-  # Columns that the model is told and does not monitor, such as a payload or the temperature.
+  # Columns that are inputs to the model but are not monitored, such as a payload or the temperature.
   context: []
-  # The channels' order in a gate's arrays, which controllers rely on. Any that is left out follows the
-  # others.
+  # The order of the channels in the gate's arrays, which your controller relies on. Any not listed come last.
   order: ["p1", "p2", "p3", "p4", "x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4", "u1", "u2", "u3", "u4"]
   # The sensors whose zero moves when the robot is re-mounted, such as x*. A tare shifts these alone.
   poses: ["x*", "y*"]
-  # What tells one mounting from the next: day, folder, log, none, or labels by pattern, {"old_*": "spring"}.
-  # auto takes a log's day if its time stamps or its path give one, and else its folder.
+  # How to tell one mounting of the robot from the next: day, folder, log, none, or labels by file pattern,
+  # such as {"old_*": "spring"}. auto uses a log's day if its time stamps or its path give one, and else its
+  # folder.
   mounting: "auto"
   # The time column; null finds one with an obvious name.
   time: "time"
@@ -33,15 +33,16 @@ ingest:
   episode: null
   # The decimal mark of text logs, "." or ","; null takes it from each file's numbers.
   decimal: null
-  # A longer jump in time starts a new episode (a slow log may always skip three samples).
+  # A gap in time longer than this starts a new episode. A slow log may always skip three samples.
   hole_s: 0.5
   # Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}.
   sentinels: []
 
 # Which logs show a worn robot. They are trained on and scored as such, and never as healthy.
 degraded:
-  # Such as [{"files": "leak_*.csv", "kind": "leak", "part": "wrist", "onset_s": 40}]. Each may add end_s, and
-  # either limit_s, when the wear reached its limit, or a steady severity. A kind may be one of your own.
+  # Labels by file name, such as [{"files": "leak_*.csv", "kind": "leak", "part": "wrist", "onset_s": 40}].
+  # Each may add end_s, and limit_s (when the wear reached its limit) or a steady severity. A kind may be your
+  # own.
   runs: []
   # A column that labels each row: blank, 0 or healthy; or a kind and a part, such as "leak wrist".
   column: null
@@ -61,33 +62,34 @@ validate:
   # How many times larger a sensor's values may be in some logs than in the rest.
   max_scale_ratio: 30.0
 
-# How new logs are shared between the parts. Logs that splits.json already places never move.
+# How new logs are split into training and test sets. Logs that splits.json already lists never move.
 split:
-  # The share that is kept back for certification; training takes what is left.
+  # The share of the data that is kept back as the seal, the final test set. The rest is for training.
   sealed: 0.1
-  # Of what later logs would give to training, the share that waits for the next seal.
+  # The share of later logs' training data that is instead kept unused, to become the next seal.
   reserve: 0.15
-  # A seal that lacks a reserve takes new logs first, up to this length or that of the seal before it.
+  # If the reserve was too small, a new seal fills from new logs, up to this length or that of the last seal.
   new_seal_s: 300.0
-  # With this many runs, the seal takes whole ones; fewer are cut into blocks.
+  # With at least this many runs, whole runs are sealed. With fewer, the runs are cut into blocks.
   min_runs: 10
-  # The shortest block to aim for; the logs must add up to four times this.
+  # The shortest block that a run should be cut into. The logs must add up to four times this.
   block_s: 10.0
   # The time left unused on each side of a sealed block; raise it for a robot that settles slowly.
   guard_s: 1.0
-  # Chooses among equally good splits.
+  # The random seed that chooses among equally good splits.
   seed: 0
 
 # What can wear out, and when it counts as worn out.
 wear:
-  # Such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes a part of each command. A pressure may
-  # be a list. Set a part's drive to "pneumatic" or "motor" if it is taken for the other.
+  # The parts that can wear, such as {"wrist": {"command": "u1", "pressure": "p1"}}; empty makes one for each
+  # command. A pressure may be a list. Set a part's drive to "pneumatic" or "motor" if the guess is wrong.
   parts:
     "segment1": {"command": "u1", "pressure": "p1", "drive": null}
     "segment2": {"command": "u2", "pressure": "p2", "drive": null}
     "segment3": {"command": "u3", "pressure": "p3", "drive": null}
     "segment4": {"command": "u4", "pressure": "p4", "drive": null}
-  # Severity is a share of these, and time left counts down to them.
+  # How much of each kind of wear counts as worn out. Severity is a share of this, and time left runs until
+  # it.
   limits:
     # The share of the pressure that is lost at the highest command.
     leak: 0.1
@@ -95,23 +97,23 @@ wear:
     stiffness: 0.25
     # The share of a valve's flow that is lost.
     occlusion: 0.5
+    # Added to the time that commands take to act; null means 0.05 s or 3 ticks, whichever is longer.
+    delay_s: null
     # The share of a moving part's load that is lost to added friction.
     friction: 0.2
     # The added play, as a share of the range of a part's command.
     backlash: 0.05
-    # Added to the time that commands take to act; null means 0.05 s or 3 ticks, whichever is longer.
-    delay_s: null
 
 # The worn copies of the healthy logs, from which the models learn what wear looks like.
 augment:
-  # The simulator that says what wear does; null works from the logs alone.
+  # The simulator that computes the effect of wear; null works it out from the logs alone.
   twin: "tentacle"
-  # Worn stretches for each fault; null grows with the data. Raise it if what-if forecasts are withdrawn.
+  # Worn copies for each fault; null grows with the data. Raise it if what-if forecasts are withdrawn.
   copies: null
 
 # What the teacher and the student have in common.
 model:
-  # How far back the linear prior looks; null tries several on the folds' held-out logs.
+  # How far back the model's linear first stage looks, in seconds; null picks the best by cross-validation.
   history_s: null
   # The longest forecast that is trained; null means 2 s or 10 ticks, whichever is longer.
   horizon_s: null
@@ -120,16 +122,16 @@ model:
   # Units in the head.
   width: 32
 
-# The flow-matching model.
+# The full flow-matching model, from which the student learns.
 teacher:
   # Optimiser steps; null grows with the data. Raise it if the folds' held-out loss is still falling at the
   # end.
   steps: null
   # Ticks in one step's batch. Raise it on a GPU.
   batch_ticks: 4096
-  # The peak learning rate; a run of over 2,500 steps takes less. Lower it if the loss jumps about.
+  # The peak learning rate, scaled down for runs of over 2,500 steps. Lower it if the loss jumps about.
   learning_rate: 0.02
-  # Null shrinks with the data. Raise it if the held-out loss turns upwards.
+  # Null uses less as the data grows. Raise it if the held-out loss turns upwards.
   weight_decay: null
   # Integration steps from noise to one sample.
   flow_steps: 40
@@ -137,7 +139,7 @@ teacher:
   accelerator: "auto"
   # How many GPUs, or processes on the CPU, share each batch.
   devices: 1
-  # Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner.
+  # Lightning's strategy for several devices: auto, ddp, ddp_spawn, or ddp_fork (CPU only; starts sooner).
   strategy: "auto"
 
 # The one-step model that runs on the robot.
@@ -152,57 +154,61 @@ student:
   accelerator: "auto"
   # How many GPUs, or processes on the CPU, share each batch.
   devices: 1
-  # Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner.
+  # Lightning's strategy for several devices: auto, ddp, ddp_spawn, or ddp_fork (CPU only; starts sooner).
   strategy: "auto"
 
 # Teaching both models what wear looks like.
 condition:
-  # Optimiser steps for each of the two wear heads; null grows with the copies.
+  # Optimiser steps for each of the two networks that learn wear; null grows with the number of worn copies.
   steps: null
   # Where to train; auto takes a GPU when there is one.
   accelerator: "auto"
   # How many GPUs, or processes on the CPU, share each batch.
   devices: 1
-  # Lightning's, for several devices: auto, ddp, ddp_spawn, or on the CPU ddp_fork, which starts sooner.
+  # Lightning's strategy for several devices: auto, ddp, ddp_spawn, or ddp_fork (CPU only; starts sooner).
   strategy: "auto"
 
 # The budgets that the gate's thresholds are fitted to.
 thresholds:
-  # The share of healthy cycles that surprise may keep out of trust. Lower it if the gate hedges needlessly.
+  # The share of a healthy robot's cycles that may be spent in hedge or fallback because of surprise
+  # (unusually large prediction errors). Lower it if the gate hedges needlessly.
   hedge_share: 0.02
-  # The share of healthy cycles that surprise may keep in fallback.
+  # The share of a healthy robot's cycles that may be spent in fallback because of surprise.
   fallback_share: 0.002
-  # The maintenance alarm's budget on a healthy robot. A larger one warns sooner.
+  # How often the maintenance alarm may go off on a healthy robot. A larger value warns of real wear sooner.
   false_alarms_per_hour: 0.2
 
-# Trading false fallbacks, delay and throughput. With no limit and no choice, the budgets above decide.
+# The trade-off of false fallbacks, delay and throughput. With no limit or choice here, `thresholds` decides.
 search:
-  # On the healthy robot. Set any of these three limits, and the best setting within them ships.
+  # The most fallbacks an hour on a healthy robot. If you set any of these three limits, the best thresholds
+  # that meet them are shipped.
   max_false_fallbacks_per_hour: null
-  # The mean time from sudden wear until the weight is a half or less.
+  # The longest mean time from sudden wear until the weight is 0.5 or less.
   max_delay_s: null
-  # The mean weight on the healthy robot.
+  # The lowest mean weight on a healthy robot.
   min_throughput: null
-  # A setting to ship whatever the limits, copied from the report or from `softgate qubo read`.
+  # Thresholds to ship whatever the limits, copied from the report or from `softgate qubo read`.
   choice:
     # The share of healthy cycles whose surprise is over the hedge threshold.
     hedge_share: 0.01
-    # The fallback threshold over the hedge threshold.
+    # The fallback threshold divided by the hedge threshold.
     band: 6.0
-    # The weight comes back as if the thresholds were this share of what they are.
+    # Hysteresis. While the weight is rising, both thresholds are multiplied by this, so surprise must fall
+    # further.
     release: 0.8
-    # How long a doubt must have been gone before the weight rises.
+    # How long the cause of a lowered weight must have been gone before the weight rises.
     hold_s: 0.2
-  # How the settings are searched, besides the sweep along the calibration curve.
+  # The search method. A simple sweep of hedge_share, which moves both thresholds together, is always run too.
   method: "annealing"
-  # How many of the 4,096 settings it tries.
+  # How many of the 4,096 possible combinations of thresholds the search tries.
   evaluations: 819
 
 # A learned policy in place of the thresholds on surprise.
 supervisor:
-  # Whether to train one, which needs the `supervisor` extra. It ships only if it beats the thresholds.
+  # Whether to learn a policy for the weight by reinforcement learning, which needs the `supervisor` extra.
+  # The policy ships only if it beats the thresholds.
   learn: false
-  # Choices that it makes in training. Raise it if it loses narrowly.
+  # Training steps. Raise it if the policy loses narrowly to the thresholds.
   steps: 200000
 
 # How the exported bundle is measured.
@@ -214,32 +220,33 @@ benchmark:
   # Cycles to time. The 99.9th percentile needs at least 10,000.
   latency_cycles: 100000
 
-# The gate steering the twin, if there is one, beside simpler policies.
+# The test of the gate in a control loop with the twin, if there is one, against simpler policies.
 closed_loop:
-  # How many each policy runs. One takes about a second of one core, for all of them together.
+  # The episodes that each policy runs. An episode takes about a second of one core, for all policies
+  # together.
   episodes: 20
 
 # The checks that a candidate must not fail if it is to become champion.
 release:
-  # Forecast error, over that of the better for each sensor of ARX and holding the last reading.
+  # Forecast error divided by the baseline's: for each sensor, the better of ARX and holding the last reading.
   max_error_ratio: 1.25
   # The least share of readings inside the forecasts' 90% intervals.
   min_coverage: 0.8
   # The largest such share.
   max_coverage: 0.97
-  # The mean gap between promised and observed coverage. 0.1 is a spread that is wrong by about a third.
+  # The mean gap between promised and observed coverage. At 0.1, the predicted σ is wrong by about a third.
   max_calibration_error: 0.1
   # The same for all sensors at once, by the correlations that the gate predicts.
   max_joint_calibration_error: 0.3
   # The share of readings outside their 99.9% intervals.
   max_tail_share: 0.02
-  # From the gate's trajectories to the robot's, in shape and in latent state: 0 is alike, 1 wholly apart.
+  # The distance of simulated from real trajectories, in shape and network state: 0 is alike, 1 wholly apart.
   max_distance: 0.05
-  # The student's energy score over the teacher's.
+  # The student's energy score divided by the teacher's.
   max_energy_ratio: 1.1
   # The least share of healthy cycles spent in trust.
   min_trust_share: 0.85
-  # What must be shown at 95% confidence.
+  # The logs must show, at 95% confidence, that false alarms are no more frequent than this.
   max_false_alarms_per_hour: 0.5
   # Time to notice a robot that moves twice as far as it should; null means 120 s, more for slow sensors.
   max_alarm_delay_s: null
@@ -252,24 +259,26 @@ release:
   wear:
     # The least share of worn runs with no alarm before the onset, and one before the limit.
     min_caught_share: 0.7
-    # The alarm's delay over that of a tuned ARX CUSUM, and of a plain chart, with as many false alarms.
+    # The most for the alarm's delay divided by a tuned ARX CUSUM's, or a plain chart's, at equal false
+    # alarms.
     max_delay_ratio: 1.25
-    # The least share of the alarms that name a kind whose part and kind are right, 30 s on.
+    # The least share of named faults whose part and kind are right, 30 s after the alarm.
     min_named_share: 0.7
     # The least share of true times left that lie inside their 90% intervals.
     min_time_left_coverage: 0.7
-    # Those intervals' score over that of the best constant interval.
+    # The most for those intervals' score (width plus misses), divided by that of the best fixed interval.
     max_interval_score_ratio: 1.25
-    # Between the forecast and the true effect of wear, for each kind.
+    # The least cosine between the forecast and the true effect of wear, for each kind.
     min_cosine: 0.5
     # The most by which the forecast effect may be too large or too small, for each kind.
     max_size_factor: 2.5
-    # Of a classifier between real logs and augmented ones with no wear.
+    # The highest AUC of a classifier that tells real logs from synthetic copies with zero wear.
     max_realism_auc: 0.6
 
 # When the sealed logs retire into training, and fresh ones take their place.
 seal:
-  # How many different bundles one seal may score. Each look makes it a little less of a blind test.
+  # How many different bundles one seal may score. Each scoring (a look) makes it a little less of a blind
+  # test.
   max_looks: 20
   # How long a seal lasts from its first look.
   max_days: 91
@@ -280,16 +289,17 @@ field:
   collect: false
   # How far from any alarm a recorded stretch must be if it is to be trained on.
   clear_s: 300.0
-  # The most of such stretches that data/ holds. The oldest make room.
+  # The most hours of such stretches that data/ holds. The oldest are removed to make room.
   max_hours: 2.0
-  # The digest of a bundle in releases/, in quotes, to tune on the energy score; null trains from nothing.
+  # The digest, in quotes, of a bundle in releases/ to fine-tune on the energy score; null trains from
+  # scratch.
   start_from: null
-  # Optimiser steps of that tuning.
+  # Optimiser steps of that fine-tuning.
   steps: 300
   # Its peak learning rate. Raise it if the robot's work has changed much.
   learning_rate: 0.003
 
-# Spreading the work over other machines. It does not change the results.
+# Distributing the work over other machines. It does not change the results.
 compute:
   # A Dask scheduler's address, as tcp://host:8786; null does everything on this machine.
   scheduler: null
@@ -300,7 +310,7 @@ compute:
 recalibrate:
   # "tentacle", a function as "sim.py:respond", or a program as ["./sim", "--fast"].
   simulator: "tentacle"
-  # Those of your own simulator, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}.
+  # Your own simulator's parameters, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}.
   parameters: {}
   # What runs a probe: a function as "rig.py:run", or "stand-in"; null hands out a file and waits for its log.
   robot: "stand-in"
@@ -313,13 +323,13 @@ recalibrate:
   max_slew: null
   # How long a probe lasts; null means 4 s or 100 ticks, whichever is longer.
   probe_s: null
-  # It stops after so many.
+  # A recalibration stops after this many probes.
   max_probes: 5
-  # It stops sooner if the best probe would teach fewer nats than this.
+  # It stops sooner if the best probe would give less information than this, in nats.
   min_gain: 0.5
-  # For each probe. Lower it for a slow simulator.
+  # The simulations for each probe. Lower it for a slow simulator.
   simulations: 10000
-  # How far the simulator may be off, as a share of each sensor's spread. Raise it if sound logs go
+  # How far the simulator may be off, in each sensor's standard deviations. Raise it if good logs go
   # unexplained.
   tolerance: 0.05
 
@@ -339,17 +349,19 @@ serve:
   # When to look for new logs, settings or code, and run the flow if there are any. A cron line; null for
   # never.
   retrain: "0 2 * * *"
-  # When to see whether the seal is spent, and retire it if the next one is ready.
+  # When to check whether the seal is used up, and retire it if the next is ready. A cron line; null for
+  # never.
   rotate: "0 1 * * *"
-  # Of those two.
+  # The time zone of `retrain` and `rotate`, such as "Europe/Zurich".
   timezone: "UTC"
-  # A scheduled run waits until data/ has been still for this long, so that it takes no half-copied log.
+  # A scheduled run waits until data/ has not changed for this many seconds, so that it takes no half-copied
+  # log.
   quiet_s: 60.0
-  # Further tries after a failure that may pass, such as a server that is down. Bad input is not tried again.
+  # How often a job is retried after a failure such as a server that is down. Bad input is never retried.
   retries: 3
-  # The wait before the first of them. Each wait is four times the last.
+  # The seconds before the first retry. Each later wait is four times the last.
   retry_delay_s: 60.0
-  # A longer job is ended and reported, or one that hangs would hold up the rest. Null for no limit.
+  # A job that takes longer is stopped and reported, so that a hang blocks no other job. Null for no limit.
   max_job_hours: 24.0
-  # How often the alias, the schedules and recordings/ are looked at.
+  # The seconds between checks of MLflow's `champion` alias, the schedules and recordings/.
   poll_s: 5.0

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from softgate.components.asbi.beliefs import Floats, Mixture, root_of, scatter_of
 
-FEW = 24
+MOST_FEATURES = 24
 """Up to this many values go to a network as they are. More are taken for a series, and compressed."""
 _LAGS = (1, 2, 4, 8, 16)
 _PLAIN = 4.0  # standard deviations, within which scaling is linear
@@ -62,7 +62,7 @@ class Scaling:
     @staticmethod
     def _columns(x: Floats) -> Floats:
         flat = x.reshape(len(x), -1)
-        return np.c_[flat, _roughness(x)] if x.shape[1] > FEW else flat
+        return np.c_[flat, _roughness(x)] if x.shape[1] > MOST_FEATURES else flat
 
     @classmethod
     def of(cls, x: Floats) -> "Scaling":
@@ -98,7 +98,7 @@ class Compression:
     spreads: Floats
 
     @classmethod
-    def of(cls, features: Floats, count: int = FEW) -> "Compression":
+    def of(cls, features: Floats, count: int = MOST_FEATURES) -> "Compression":
         mean = features.mean(axis=0)
         _, sizes, axes = decompose(features - mean, count)
         return cls(mean, axes, sizes / np.sqrt(len(features)))
@@ -255,7 +255,7 @@ class Conditional:
         held = [np.arange(len(each.target)) % _HELD_OUT == 0 for each in data]
         training = [Pairs(given[~out], target[~out]) for (given, target), out in zip(data, held, strict=True)]
         given, target = (np.concatenate(each) for each in zip(*training, strict=True))
-        self._compression = Compression.of(given) if given.shape[1] > FEW else None
+        self._compression = Compression.of(given) if given.shape[1] > MOST_FEATURES else None
         self._centre = target.mean(axis=0)
         self._whitener = np.linalg.inv(root_of(scatter_of(target - self._centre))).T
 

@@ -39,7 +39,7 @@ _CLOUD, _DRAWS = 8000, 20_000  # for `Region`
 _MISSED = 2e-4  # the posterior's mass outside the region
 _WIDER = 1.2
 _LEAST_KEPT, _MOST_KEPT = 0.02, 0.8
-FEW, _MANY = 3, 8  # parameters, between which the draws in a region's middle go from hundreds to a handful
+_FEW, _MANY = 3, 8  # parameters, between which the draws in a region's middle go from hundreds to a handful
 _UNFENCING = 1.5  # 1 by the theory; the rest is for the network's overfitting
 _LEAST_PRECISION = 0.5  # the share that is kept in any direction
 
@@ -150,7 +150,7 @@ class Region:
         With many parameters nearly every draw lies near the fence. The network then takes the region for a narrow
         Gaussian prior, and is too sure of an observation in its middle. This takes that prior's precision off again.
         """
-        share = np.clip((posterior.means.shape[1] - FEW) / (_MANY - FEW), 0, 1)
+        share = np.clip((posterior.means.shape[1] - _FEW) / (_MANY - _FEW), 0, 1)
         if self.cloud is None or not share:
             return posterior
         fenced, whole = (
@@ -326,7 +326,7 @@ def _conclude(
     rng: np.random.Generator,
 ) -> Mixture:
     size = pool.z.shape[1]
-    is_hard = learner.is_direct and size > FEW
+    is_hard = learner.is_direct and size > _FEW
 
     def learn(flat: Mask) -> Mixture:
         z = flatten(pool.z, flat)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from softgate.components.asbi.beliefs import Floats
-from softgate.components.asbi.estimator import FEW
+from softgate.components.asbi.estimator import MOST_FEATURES
 from softgate.components.logs.episodes import Corpus, Episode, filled, held_values
 from softgate.components.recalibration.simulators import Simulator
 from softgate.edge.model.freshness import fresh_readings
@@ -35,7 +35,9 @@ def _known_readings(sensors: Floats, sentinels: tuple[tuple[float, ...], ...]) -
 
 def _window_means(readings: Floats) -> Floats:
     """(n, ticks, S) to (n, windows, S), over what is not NaN."""
-    starts = np.linspace(0, readings.shape[1], min(FEW, readings.shape[1]), endpoint=False).astype(int)
+    starts = np.linspace(0, readings.shape[1], min(MOST_FEATURES, readings.shape[1]), endpoint=False).astype(
+        int
+    )
     present = ~np.isnan(readings)
     with np.errstate(invalid="ignore"):
         return np.add.reduceat(np.where(present, readings, 0.0), starts, axis=1) / np.add.reduceat(

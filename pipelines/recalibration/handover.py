@@ -67,7 +67,7 @@ def require_accepted_simulator(workspace: Workspace) -> None:
     if edited := edited_since(workspace):
         raise InputError(
             f"The simulator has been edited since recalibration {edited[0].recalibration} was accepted, and the "
-            "earlier logs are converted with it. Restore its file; or, if the accepted parameters still hold, "
+            "earlier logs are carried over with it. Restore its file; or, if the accepted parameters still hold, "
             "type `softgate recalibrate --accept`."
         )
     adopt_edits(workspace)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from softgate.pipelines.registry import champions
-from softgate.pipelines.registry.aliases import CHAMPION, mirror, version_for
+from softgate.pipelines.registry.aliases import mirror, version_for
 from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.comparison import Comparison, compare_with_champion
 from softgate.pipelines.registry.history import History, is_refused, only_mover, record_sealed
@@ -13,8 +13,6 @@ from softgate.pipelines.registry.mlflow_versions import remark
 from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release
-
-__all__ = ["CHAMPION", "Promotion", "promote"]
 
 
 @dataclass(frozen=True)

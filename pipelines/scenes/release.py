@@ -14,9 +14,9 @@ from mlflow.entities import Metric
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.scenes.model import SceneModel
 from softgate.edge.errors import InputError
+from softgate.pipelines.registry.aliases import CHAMPION
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.registry.mlflow_versions import IDENTITY_TAG, version_of
-from softgate.pipelines.registry.promotion import CHAMPION
 from softgate.pipelines.registry.tracking import numbers_in, params_of
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 from softgate.pipelines.workspace import dvc_repo, releases

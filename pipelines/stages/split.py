@@ -33,7 +33,7 @@ def run(workspace: Workspace) -> None:
 
         changes.append(Carrier(accepted, sets["train"], workspace.root))
         print(
-            f"Logs from before recalibration {accepted[-1].recalibration} are converted to match the accepted robot."
+            f"Logs from before recalibration {accepted[-1].recalibration} are carried over to the accepted robot."
         )
     for change in changes:
         sets = {

@@ -68,7 +68,7 @@ def _plan(settings: TeacherSettings, ticks: int) -> TrainingPlan:
     return TrainingPlan(steps, rate, decay, settings.accelerator, settings.devices, settings.strategy)
 
 
-class _TeacherLesson(StreamModule):
+class _TeacherModule(StreamModule):
     """A fold's model is the backbone alone: nothing draws from its flow."""
 
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
@@ -95,7 +95,7 @@ def _learn(
     progress: Progress,
 ) -> Course:
     backbone = model.backbone if isinstance(model, Teacher) else model
-    return _TeacherLesson(model, backbone, prior, fold, plan, seed).run(batch_ticks, progress)
+    return _TeacherModule(model, backbone, prior, fold, plan, seed).run(batch_ticks, progress)
 
 
 def _on_one_thread(job: Callable[[], Course]) -> Course:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from softgate.edge.atomic import write_json
 from softgate.edge.decision import MODES, REASONS
+from softgate.edge.realtime import leave_the_loops_processor
 from softgate.edge.recorder.folder import (
     ALARM_RECORD,
     ALARMS,
@@ -168,16 +169,9 @@ class Writer:
         return "; ".join(filter(None, (self.problem, lost)))
 
 
-def _step_aside() -> None:
-    """Drop the CPU affinity and the real-time priority that were inherited from the control loop."""
-    with suppress(OSError, AttributeError):
-        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
-        os.sched_setaffinity(0, range(os.cpu_count() or 1))
-    os.nice(10)
-
-
 def main() -> None:
-    _step_aside()
+    leave_the_loops_processor()
+    os.nice(10)
     plan = json.loads(sys.stdin.buffer.readline())
     writer, unread = Writer(Path(sys.argv[1]), plan, Ring(int(sys.argv[2]), *plan["ring"])), b""
     print("ready", flush=True)

@@ -13,7 +13,7 @@ from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import ModelSettings, StudentSettings, TeacherSettings
 from softgate.components.dynamics.training.student import distil
-from softgate.components.dynamics.training.teacher import _TeacherLesson, train_teacher
+from softgate.components.dynamics.training.teacher import _TeacherModule, train_teacher
 from softgate.components.dynamics.training.trainer import TrainingModule, TrainingPlan, train_module
 from softgate.edge.errors import InputError, SoftgateError
 from tests.rigs import spring_corpus
@@ -88,7 +88,7 @@ def test_a_process_that_is_lost_or_disagrees_fails_the_training(failure, words):
     assert multiprocessing.active_children() == []
 
 
-class Noting(_TeacherLesson):
+class Noting(_TeacherModule):
     def training_step(self, chunk):
         if self.global_step == 0:
             draws = self.generator.initial_seed()

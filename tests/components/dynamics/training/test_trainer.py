@@ -11,7 +11,7 @@ from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import StudentSettings
 from softgate.components.dynamics.training.student import distil
-from softgate.components.dynamics.training.teacher import _TeacherLesson
+from softgate.components.dynamics.training.teacher import _TeacherModule
 from softgate.components.dynamics.training.trainer import TrainingPlan, choose_accelerator
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.supervisor.limits.thresholds import fit_thresholds
@@ -56,7 +56,7 @@ def test_the_students_covariance_follows_sensors_that_move_together():
     logs = rig([0, 1])
     torch.manual_seed(0)
     teacher, plan = Teacher(linear_prior(logs, 10), 8, 8, 4), TrainingPlan(120, 0.05, 0.0, "cpu")
-    _TeacherLesson(teacher, teacher.backbone, teacher.prior, Fold(logs.episodes, ()), plan, 0).run(512, quiet)
+    _TeacherModule(teacher, teacher.backbone, teacher.prior, Fold(logs.episodes, ()), plan, 0).run(512, quiet)
     model, _ = distil(teacher, logs, StudentSettings(steps=10, batch_ticks=512), 0, quiet)
     gate = Gate(Bundle(model, fit_thresholds(model, rig([10]), ThresholdSettings())))
     seen, truth = replay(gate, rig([20]).episodes), np.array([[1, -0.92, 0], [-0.92, 1, 0], [0, 0, 1]])
