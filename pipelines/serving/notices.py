@@ -42,9 +42,8 @@ def post(workspace: Workspace, event: Event, text: str, **details: object) -> No
         return
     robot, at = workspace.settings.registry.name, datetime.now(UTC).isoformat(timespec="seconds")
     notice = {"format": FORMAT, "event": event, "robot": robot, "at": at, "text": f"{robot}: {text}"}
-    notice |= details
     try:
-        write_json(workspace.state / "outbox" / f"{time.time_ns():020}.json", notice)
+        write_json(workspace.state / "outbox" / f"{time.time_ns():020}.json", {**notice, **details})
     except OSError:
         _unwritten.append(notice)
 
