@@ -1,13 +1,8 @@
-import shutil
 from types import SimpleNamespace
 
 import pytest
-from dvc.utils.serialize import modify_yaml
 
 from softgate.pipelines.cli import main
-from softgate.pipelines.workspace.paths import Workspace
-from tests.pipelines.logs import write_log
-from tests.pipelines.terminal import call, git
 
 
 @pytest.fixture
@@ -25,28 +20,3 @@ def softgate(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(out=out, err=err)
 
     return run
-
-
-@pytest.fixture(scope="session")
-def first_run(tmp_path_factory):
-    """One tiny robot's workspace after the real flow, and what the flow printed."""
-    folder = tmp_path_factory.mktemp("end_to_end")
-    log = write_log(folder / "log.csv", seconds=300, time="stamp")
-    columns = ("--sensors", "x*", "--commands", "u", "--time", "stamp")
-    call(folder, "softgate", "init", "robot", "--logs", log, *columns)
-    workspace = Workspace(folder / "robot")
-    with modify_yaml(workspace.params) as params:
-        params["teacher"]["steps"] = params["student"]["steps"] = 20
-        params["benchmark"]["latency_cycles"] = 1000
-    git(folder, "init", "--quiet")
-    git(folder, "add", "robot")
-    git(folder, "commit", "--quiet", "-m", "Add a robot")
-    return workspace, call(folder, "softgate", "run")
-
-
-@pytest.fixture
-def built(first_run, tmp_path, monkeypatch):
-    """A copy of the first run's workspace, outside git."""
-    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
-        monkeypatch.delenv(name, raising=False)
-    return Workspace(shutil.copytree(first_run[0].root, tmp_path / "the é robot", symlinks=True))
