@@ -6,7 +6,7 @@ IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick extended shared-servers setup scenes chromium lint types kernels params stages lock demo-data
+.PHONY: run test quick docs extended shared-servers setup scenes chromium lint types kernels params stages lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
@@ -19,6 +19,11 @@ test: lint scenes chromium  ## Lint, type-check and run the tests
 
 quick: lint types scenes  ## The same without the slow tests
 	$(BIN)/pytest $(IN_TWO) -m "not slow and not extended"
+
+docs: setup  ## Write the reference afresh from the code, and build the manual in build/site
+	$(BIN)/python docs/generate.py
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+	@echo 'The manual is in build/site/index.html.'
 
 extended: scenes  ## The longer tests, which `test` leaves out
 	$(BIN)/pytest $(IN_TWO) -m extended
