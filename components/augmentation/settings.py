@@ -12,6 +12,7 @@ from softgate.components.wear_kinds.kind import Drive
 
 class Part(Section):
     command: Name
+    """The command that drives the part."""
     pressure: Name | list[Name] | None = None
     """The sensors that measure its pressure. Null looks for them in the logs; an empty list means there is none."""
     drive: Drive | None = None

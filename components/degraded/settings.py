@@ -43,9 +43,13 @@ class FileLabel(Label):
     """Times are in seconds from each log's first row."""
 
     files: Name
+    """The logs that it labels: a name or a pattern, such as "leak_*.csv"."""
     onset_s: float = Field(default=0.0, ge=0)
+    """When the wear begins. The rows before it are healthy."""
     end_s: float | None = None
+    """When the wear ends; null means the end of the log."""
     limit_s: float | None = None
+    """When growing wear reaches its limit, if that is known."""
 
     @model_validator(mode="after")
     def _check_times(self) -> Self:

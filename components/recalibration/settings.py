@@ -13,7 +13,9 @@ Program = Annotated[list[str], Field(min_length=1)]
 
 class Range(Section):
     low: float
+    """The least value."""
     high: float
+    """The greatest value."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -24,13 +26,18 @@ class Range(Section):
 
 class Parameter(Range):
     unit: str = ""
+    """Shown in the findings."""
     part: Name | None = None
+    """The part of the robot that it describes."""
 
 
 class StandInWear(Section):
     kind: Literal["leak", "stiffness", "occlusion"]
+    """The kind of wear."""
     part: Literal["segment1", "segment2", "segment3", "segment4"]
+    """The worn segment."""
     severity: float = Field(ge=-2, le=2)
+    """As a share of the kind's limit."""
 
 
 class RecalibrateSettings(Section):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from softgate.pipelines.sealing.status import Assessment
 
 _PROVISIONAL = (
-    "Provisional means that some checks need more logs; robots may use it (an Agent needs allow_provisional)."
+    "Provisional means that some checks need more logs. An Agent needs allow_provisional to take it."
 )
 
 

@@ -54,4 +54,4 @@ def _show(url: str, browser: bool) -> None:
     print(f"MLflow is at {url}", flush=True)
     # Without a screen, Python would start a text browser in this terminal.
     if browser and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
-        webbrowser.open(url)
+        webbrowser.open(f"{url.rstrip('/')}/#/models")

@@ -76,7 +76,7 @@ def test_the_last_screen_says_what_was_built_its_verdict_and_the_next_step_once_
     _, meaning, names, *_, last = screen.splitlines()
     checks = Certificate.load(workspace.final_certificate).checks
     short = [each for each in checks if each.outcome == "not_enough_data"]
-    assert "robots may use" in meaning
+    assert "allow_provisional" in meaning
     assert names == f"Need more data: {', '.join(each.name for each in short)}"
     assert not any(each.detail in screen for each in short)
     assert last == f"Next:        {lead_of(workspace.report)[1]}"

@@ -14,6 +14,7 @@ class FrameSettings(Section):
 
 class SplatSettings(Section):
     count: int = Field(default=1000, ge=50, le=200_000)
+    """The splats that make up the object."""
     steps: int = Field(default=120, ge=1)
     """Optimiser steps that fit the splats to each sequence's first frames; raise it with the count."""
 
@@ -35,7 +36,9 @@ class HierarchySettings(Section):
 
 class NetworkSettings(Section):
     width: int = Field(default=48, ge=4, le=1024)
+    """The graph network's hidden units."""
     layers: int = Field(default=2, ge=1, le=32)
+    """Its rounds of message passing."""
     substep_ms: float = Field(default=0.8, ge=0.05, le=5)
     """The integrator's time step. The stiffest material that can be learnt goes with its inverse square."""
 
@@ -50,6 +53,7 @@ class TrainingSettings(Section):
     window: int = Field(default=20, ge=2)
     """The frames in one rollout of the second stage."""
     batch: int = Field(default=7, ge=1)
+    """The rollouts in each optimiser step."""
     pictures: int = Field(default=4, ge=0)
     """The pictures that are rendered and compared with the footage in each step."""
     momentum: float = Field(default=0.1, ge=0)
@@ -57,6 +61,7 @@ class TrainingSettings(Section):
     restraint: float = Field(default=0.05, ge=0)
     """Pulls the network towards a uniform material. Raise it if training sequences fit far better than unseen ones."""
     learning_rate: float = Field(default=0.003, gt=0)
+    """The optimiser's step size."""
 
 
 class TrustSettings(Section):

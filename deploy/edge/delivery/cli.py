@@ -46,12 +46,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     fetch.add_argument("--model", metavar="NAME", help="the robot's name in the registry")
     for name in ("--sensors", "--commands", "--context"):
-        fetch.add_argument(name, type=_names, metavar="A,B", help="the channels, in the loop's order")
+        fetch.add_argument(name, type=_names, metavar="A,B", help=f"the loop's {name[2:]}, in its order")
     fetch.add_argument("--rate", type=float, metavar="HZ", help="the control rate")
     bench.add_argument(
         "bundle", metavar="BUNDLE", type=Path, help="a bundle, a release, or a store (its newest release)"
     )
-    bench.add_argument("--cycles", type=int, metavar="N", help="default: 100,000, or 2,000 if paced")
+    bench.add_argument(
+        "--cycles", type=int, metavar="N", help="the steps to time (default: 100,000, or 2,000 if paced)"
+    )
     bench.add_argument("--paced", action="store_true", help="step at the control rate")
     for each in (fetch, bench):
         each.add_argument(
