@@ -4,7 +4,7 @@
 
 WORKSPACE is a demo workspace after its run, and is not changed. The case is the worst one: each round starts from the
 last round's bundle, trains on the round's log even if the gate alarmed in it, and is promoted unless the check against
-the healthy reference refuses it. The worn copies of the first round serve for all.
+the healthy reference refuses it, or it is less sensitive than the first gate. The worn copies of the first round serve for all.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 from dvc.utils.serialize import modify_yaml
 from real_rig import leaking, serve
 
+from softgate.components.benchmark.certification.sensitivity import Probe
 from softgate.components.benchmark.replay import replay
 from softgate.components.benchmark.wear import scenarios
 from softgate.components.field.drift import drift_of_folds
@@ -27,6 +28,7 @@ from softgate.components.logs.store import load_corpus
 from softgate.components.report.suspects import name
 from softgate.edge import Gate
 from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.augmenter import augmenter_of
 from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
 from softgate.pipelines.workspace.paths import Workspace
 
@@ -65,7 +67,7 @@ def main() -> None:
     first = (scenarios.TUNING if arguments.tuning else scenarios.SCORING) + 900_000
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Workspace(shutil.copytree(arguments.workspace, Path(scratch, "robot"), symlinks=True))
-        champion = latest = Bundle.load(workspace.releases / "champion")
+        original = champion = latest = Bundle.load(workspace.releases / "champion")
         (shelf := workspace.data / GATE_JUDGED).mkdir()
         for number in range(1, arguments.rounds + 1):
             severity, folder = number * MORE_A_ROUND, Path(scratch, str(number))
@@ -84,10 +86,15 @@ def main() -> None:
                 drift.severity.low is not None
                 and drift.severity.low > workspace.settings.release.max_learned_wear
             )
-            champion = champion if refused else latest
+            probe = Probe(latest, load_corpus(workspace.part("reference")))
+            (loss,) = probe.wear_losses(latest, [original], augmenter_of(workspace))
+            assert loss
+            outcome = "refused" if refused else "held back" if loss.matters else "promoted"
+            champion = latest if outcome == "promoted" else champion
             print(
                 f"Round {number}: leak {severity:.0%}; `collect` would take {clear_s:.0f} s; learned {drift.fault} "
-                f"{drift.severity.value:.1%} (over {drift.severity.low:.1%}): {'refused' if refused else 'promoted'}. "
+                f"{drift.severity.value:.1%} (over {drift.severity.low:.1%}); needs "
+                f"{loss.own / loss.other:.1f} times the first gate's {loss.fault}: {outcome}. "
                 f"The champion finds {verdict(champion, first + 200 + number, severity)}",
                 flush=True,
             )

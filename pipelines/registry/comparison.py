@@ -89,11 +89,18 @@ def lost_sensitivity(workspace: Workspace, new: Bundle, champion: Release) -> st
                 )
     reference = load_corpus(workspace.part("reference"))
     healthy = reference if reference.episodes else load_corpus(workspace.part("train"))
-    for name, loss in zip(rivals, Probe(new, healthy).losses(new, list(rivals.values())), strict=True):
+    probe, others = Probe(new, healthy), list(rivals.values())
+    for name, loss in zip(rivals, probe.losses(new, others), strict=True):
         if loss.matters:
             return (
                 f"It is less sensitive than {name}: a change must be {loss.overall:.1f} times as large for it to find, "
                 f"and in {loss.sensor} {loss.worst:.1f} times. Make sure that the later logs are of a healthy robot."
+            )
+    for name, worn in zip(rivals, probe.wear_losses(new, others, augmenter_of(workspace)), strict=True):
+        if worn and worn.matters:
+            return (
+                f"It is less sensitive than {name}: it finds {worn.fault} only at {abs(worn.own):.0%} of its limit, "
+                f"where that one needs {abs(worn.other):.0%}. Inspect that part, as the later logs may hold its wear."
             )
     return None
 

@@ -14,15 +14,19 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.benchmark.replay import Replay, replay
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.supervisor.blocks import SHORTEST_CHANGE_S
+from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 
 _MOST_LOSSES = ((1.3, 0.0), (1.1, 2.0), (0.0, 2.5))
 """Limits on (`Loss.overall`, `Loss.worst`). A loss matters if it exceeds both of any pair.
 On a real arm, a change of seed alone gives up to 1.2 and 1.8."""
+_MOST_WEAR_LOSS = 2.0  # times the severity that the other gate needs
+_WEAR_STEPS, _MOST_FAULTS = 14, 32  # so the last step is 0.9 of the limit
 _MOST_DELAY = 2.0  # times the other gate's delay
 _CLEARLY_FOUND = 2.0  # times the evidence that raises the alarm
 _SMALLEST, _GROWTH, _STEPS = 0.01, math.sqrt(2.0), 19  # in standard deviations, or as a share of the gain
@@ -49,6 +53,18 @@ class Loss(NamedTuple):
     @property
     def matters(self) -> bool:
         return any(self.overall > overall and self.worst > worst for overall, worst in _MOST_LOSSES)
+
+
+class WearLoss(NamedTuple):
+    """The least severity of one fault that a gate detects, beside another gate's. Both are shares of the limit."""
+
+    fault: Fault
+    own: float
+    other: float
+
+    @property
+    def matters(self) -> bool:
+        return self.own / self.other > _MOST_WEAR_LOSS
 
 
 def same_channels(one: Bundle, other: Bundle | Corpus) -> bool:
@@ -126,4 +142,42 @@ class Probe:
                 math.exp(each.mean()), math.exp(each.max()), self.healthy.sensors[self.sensors[each.argmax()]]
             )
             for each in by_sensor
+        ]
+
+    def _severities(
+        self, gates: Sequence[Gate], augmenter: Augmenter, fault: Fault, sign: float
+    ) -> list[float]:
+        """The least that each gate detects. One that detects none counts as one step beyond the last."""
+        found: dict[int, float] = {}
+        for gate in gates:
+            gate.acknowledge()
+        for step, pieces in enumerate(self.steps[:_WEAR_STEPS]):
+            severity, rng = sign * _SMALLEST * _GROWTH**step, np.random.default_rng(step)
+            worn = [augmenter.wear(each, fault, np.full(len(each), severity), rng) for each in pieces]
+            for index, gate in enumerate(gates):
+                if index not in found and (alarm := replay(gate, worn).alarm).any():
+                    found[index] = step + int(alarm.argmax()) / self.ticks
+            if len(found) == len(gates):
+                break
+        return [sign * _SMALLEST * _GROWTH ** found.get(index, _WEAR_STEPS) for index in range(len(gates))]
+
+    def wear_losses(
+        self, bundle: Bundle, others: Sequence[Bundle], augmenter: Augmenter
+    ) -> list[WearLoss | None]:
+        """Against each of the others, the fault on which the bundle has lost most. None if the robot has no parts.
+
+        A gate that has learned faint wear as normal goes deaf to that one fault, and hardly to any one sensor.
+        """
+        gates = [Gate(each, recalibrate=False) for each in (bundle, *others)]
+        faults = [(each, 1.0) for each in augmenter.faults]
+        faults += [(each, -1.0) for each in augmenter.faults if each.kind == STIFFNESS]
+        faults = faults[:: math.ceil(len(faults) / _MOST_FAULTS) or 1]
+        found = [(fault, self._severities(gates, augmenter, fault, sign)) for fault, sign in faults]
+        return [
+            max(
+                (WearLoss(fault, least[0], least[index]) for fault, least in found),
+                key=lambda each: each.own / each.other,
+                default=None,
+            )
+            for index in range(1, len(gates))
         ]

@@ -15,7 +15,7 @@ from tests.releasing import Files, serving
 # The trial only reads, so it is left out.
 FETCH = """
 import os, resource, signal, sys
-from softgate.edge.delivery import cli, fetching
+from softgate.edge.delivery import cli, fetch
 
 mishap, left = sys.argv[1], int(sys.argv[2])
 
@@ -25,7 +25,7 @@ def count(event, details):
     if writes and (left := left - 1) < 0:
         os.kill(os.getpid(), signal.SIGKILL)
 
-fetching.try_apart, sys.dont_write_bytecode = lambda *_: None, True
+fetch.try_apart, sys.dont_write_bytecode = lambda *_: None, True
 if mishap == "kill":
     sys.addaudithook(count)
 else:

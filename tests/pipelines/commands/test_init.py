@@ -191,13 +191,13 @@ def test_a_workspace_inside_a_repository_can_be_cloned_and_reproduced(softgate, 
 KILLED = """
 import os, pathlib, sys
 from softgate.pipelines.cli import main
-from softgate.pipelines.project import adding, building
+from softgate.pipelines.project import add_logs, create
 
 rename, die = pathlib.Path.rename, lambda *_: os.kill(os.getpid(), 9)
 if sys.argv[1] == "moving in":
     pathlib.Path.rename = lambda path, to: die() if path.name == ".dvc" else rename(path, to)
 else:
-    building.link_code = adding.validate_trial = die
+    create.link_code = add_logs.validate_trial = die
 main(sys.argv[2:])
 """
 

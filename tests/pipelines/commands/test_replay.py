@@ -53,10 +53,10 @@ def test_what_passes_is_counted_as_notices_and_raises_no_alarm(softgate, spring_
     spring_bundle.save(tmp_path / "bundle", b"", {})
     replayed = ("replay", "log.csv", "--bundle", "bundle")
     write(spring_episode(20, 1500), tmp_path / "log.csv")
-    assert "Notices    none\n" in softgate(*replayed).out
+    assert "Notices  none\n" in softgate(*replayed).out
 
     write(troubled(), tmp_path / "log.csv")
-    assert "Notices    glitch 2, dropout 1\nAlarm      none" in softgate(*replayed).out
+    assert "Notices  glitch 2, dropout 1\nAlarm    none" in softgate(*replayed).out
     summary = json.loads(softgate(*replayed, "--json", "--html", "page.html").out)
     assert summary["notices"] == {"glitch": 2, "dropout": 1}
     assert "cleared by themselves: <code>glitch</code> 2," in (tmp_path / "page.html").read_text()

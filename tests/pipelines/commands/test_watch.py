@@ -34,7 +34,7 @@ def test_a_running_gate_is_seen_through_its_recorders_folder(softgate, gate, tmp
         "has stopped",
     ):
         assert words in said
-    assert "no readable status.json" in softgate("watch", tmp_path, "--once", status=2).err
+    assert "status.json cannot be read" in softgate("watch", tmp_path, "--once", status=2).err
 
 
 def test_a_growing_log_is_followed_until_ctrl_c(softgate, spring_bundle, tmp_path, monkeypatch):

@@ -278,5 +278,5 @@ def test_the_verdict_comes_from_the_checks_and_not_from_the_file(tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"verdict": "certified"}))
     assert Certificate.load(path).verdict == "refused"
     path.write_text(path.read_text().replace("failed", "fine"))
-    with pytest.raises(InputError, match="not a readable certificate"):
+    with pytest.raises(InputError, match="is damaged"):
         Certificate.load(path)
