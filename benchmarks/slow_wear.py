@@ -4,7 +4,8 @@
 
 WORKSPACE is a demo workspace after its run, and is not changed. The case is the worst one: each round starts from the
 last round's bundle, trains on the round's log even if the gate alarmed in it, and is promoted unless the check against
-the healthy reference refuses it, or it is less sensitive than the first gate. The worn copies of the first round serve for all.
+the healthy reference refuses it, or it is less sensitive than the first gate. The worn copies of the first round
+serve for all.
 """
 
 import argparse

@@ -1,6 +1,8 @@
+from copy import deepcopy
+
 import pytest
 
-from softgate.components.benchmark.certification.sensitivity import Loss
+from softgate.components.benchmark.certification.sensitivity import Loss, Probe
 
 
 @pytest.mark.parametrize(
@@ -10,3 +12,16 @@ from softgate.components.benchmark.certification.sensitivity import Loss
 )
 def test_a_loss_in_one_sensor_is_allowed_only_beside_gains_in_others(overall, worst, matters):
     assert Loss(overall, worst, "x").matters == matters
+
+
+@pytest.mark.slow
+def test_a_gate_that_needs_far_more_wear_has_lost_sensitivity(bellows):
+    dull = deepcopy(bellows.bundle)
+    dull.thresholds.charts.charts.gain[:] /= 10
+    dull.thresholds.faults.margin[:] *= 10
+    dull.thresholds.faults.limit[:] *= 10
+    probe = Probe(bellows.bundle, bellows.training)
+    lost, same = probe.wear_losses(dull, [bellows.bundle, dull], bellows.augmenter)
+    assert lost.matters
+    assert lost.fault in bellows.augmenter.faults
+    assert (same.own, same.matters) == (same.other, False)
