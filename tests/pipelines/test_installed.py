@@ -29,7 +29,7 @@ def copy_checkout(folder, names):
 def test_a_wheel_makes_workspaces_whose_stages_follow_an_upgrade(tmp_path):
     source, environment, robot = tmp_path / "source", tmp_path / "environment", tmp_path / "robot"
     packages = [folder.relative_to(ROOT) for folder in FOLDERS.values()]
-    copy_checkout(source, [*packages, "pyproject.toml", "LICENSE", "dvc.yaml", ".dvc/stage.sh", ".dvcignore"])
+    copy_checkout(source, [*packages, "pyproject.toml", "LICENSE", ".dvc/stage.sh", ".dvcignore"])
     call(source, "python", "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index", ".")
     (wheel,) = source.glob("*.whl")
     shipped = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
@@ -40,8 +40,8 @@ def test_a_wheel_makes_workspaces_whose_stages_follow_an_upgrade(tmp_path):
     }
     # In the checkout this is a link, which a wheel cannot hold.
     assert (
-        zipfile.ZipFile(wheel).read("softgate/pipelines/template/stages.yaml")
-        == (ROOT / "dvc.yaml").read_bytes()
+        zipfile.ZipFile(wheel).read("softgate/pipelines/template/stage.sh")
+        == (ROOT / ".dvc/stage.sh").read_bytes()
     )
 
     venv.create(environment, symlinks=True)
