@@ -202,7 +202,7 @@ def _fit(lines: list[str], sample: list[str], delimiter: str) -> Layout | None:
     repeats = len(set(filter(None, names))) < sum(map(bool, names))
     if repeats and header - 1 in heading:  # a merged heading, as tip over x, y, is in its first cell only
         above = heading[header - 1] + [""] * width
-        owners = list(accumulate(above, lambda before, cell: cell or before))
+        owners: Iterable[str] = accumulate(above, lambda before, cell: cell or before)
         names = [".".join(filter(None, pair)) for pair in zip(owners, names, strict=False)]
     units = dict(zip(names, heading[below[0]], strict=False)) if below else {}
     start = max([header, *below]) + 1
