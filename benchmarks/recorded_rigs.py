@@ -78,8 +78,8 @@ class Champion:
 
 def _forecasts(gate: Gate, episodes: Sequence[Episode]) -> Iterable[tuple[Case, np.ndarray, np.ndarray]]:
     """A horizon ahead, twice in each, from a gate that has followed the whole episode. The cases are as tared."""
-    prior = gate.engine.machine.prior
-    horizon, sentinels = len(prior.error) - 1, prior.sentinels.tolist()
+    linear = gate.engine.machine.linear
+    horizon, sentinels = len(linear.error) - 1, linear.sentinels.tolist()
     for episode in episodes:
         gate.reset()
         fresh, commands, seen = fresh_readings(episode.sensors, sentinels), episode.last_commands, 0
@@ -95,17 +95,17 @@ def _forecasts(gate: Gate, episodes: Sequence[Episode]) -> Iterable[tuple[Case, 
 
 def on_later_logs(champion: Champion, rig: RecordedRig, data: Path) -> dict:
     """Each folder is a day, whose logs go through one gate in the order of their names. Errors are in spreads."""
-    later, prior = data / rig.later, champion.bundle.model.prior
+    later, linear = data / rig.later, champion.bundle.model.linear
     files = sorted(later.rglob("*.csv*")) if later.is_dir() else [later]
     training = load_corpus(champion.workspace.part("train"))
-    arx, spread = ArxFitter(training, len(prior.error) - 1).fit(training), prior.spread[: len(prior.bias)]
+    arx, spread = ArxFitter(training, len(linear.error) - 1).fit(training), linear.spread[: len(linear.bias)]
     days, parts = {}, []
     for folder in sorted({each.parent for each in files}):
         episodes = champion.read(each for each in files if each.parent == folder)
         seen = replay(champion.gate_for(episodes, rig.tared), episodes)
         cases, misses, std = zip(*_forecasts(champion.gate_for(episodes, rig.tared), episodes), strict=True)
-        linear = arx.forecast(cases) - np.array([each.truth for each in cases])
-        parts.append((np.array(misses) / spread, linear / spread, np.array(std) / spread, seen.mode == 0))
+        arx_misses = arx.forecast(cases) - np.array([each.truth for each in cases])
+        parts.append((np.array(misses) / spread, arx_misses / spread, np.array(std) / spread, seen.mode == 0))
         days[folder.name] = _figures(*parts[-1]) | {
             "alarm_s": seen.first_alarm_s,
             "evidence": float(seen.evidence.max()),

@@ -163,12 +163,12 @@ def measure_still(first: int, pairs: int, hours: float, entrant: Entrant) -> Sti
         for pair in islice(scenarios.pairs(first), pairs)
     ]
     logs = Corpus(SENSORS, COMMANDS, RATE_HZ, sentinels, tuple(scenarios.healthy_runs(first + APART, hours)))
-    prior, tally = gate.engine.machine.prior, Tally(1, len(SENSORS))
+    linear, tally = gate.engine.machine.linear, Tally(1, len(SENSORS))
     for episode in logs.episodes:
         seen = replay(gate, [episode])
         tally.add(seen.residual, seen.white, np.zeros(len(episode), int))
-    horizon = len(prior.error) - 1
-    cases = choose_cases(logs, prior, horizon, horizon, pairs)
+    horizon = len(linear.error) - 1
+    cases = choose_cases(logs, linear, horizon, horizon, pairs)
     ahead = forecast_calibration(gate_forecasts(gate, cases), np.array([case.truth for case in cases]), 1)
     calibration = {
         f"{when}, {region}": getattr(each, region).error.value

@@ -29,8 +29,8 @@ NAMES = ("trunk", "ballscrew", "hydraulics", "pneumatic-arm")
 
 def wrong_models(model: Model) -> dict[str, Callable[[Episode], Episode]]:
     count, rng = len(model.sensors), np.random.default_rng(0)
-    steered, horizon = len(model.commands) - len(model.context), len(model.prior.error) - 1
-    centre, spread = model.prior.centre, model.prior.spread
+    steered, horizon = len(model.commands) - len(model.context), len(model.linear.error) - 1
+    centre, spread = model.linear.centre, model.linear.spread
 
     def commands(change: Callable[[np.ndarray], np.ndarray]) -> Callable[[Episode], Episode]:
         return lambda e: replace(
@@ -57,7 +57,7 @@ def wrong_models(model: Model) -> dict[str, Callable[[Episode], Episode]]:
 
 def partly_wrong_models(model: Model) -> dict[str, Callable[[Episode], Episode]]:
     """The last three sensors, which are the tip on the trunk and the arm, while the others stay right."""
-    noise, rng = 0.003 * model.prior.spread[: len(model.sensors)][-3:], np.random.default_rng(0)
+    noise, rng = 0.003 * model.linear.spread[: len(model.sensors)][-3:], np.random.default_rng(0)
 
     def tip(change: Callable[[np.ndarray], np.ndarray]) -> Callable[[Episode], Episode]:
         return lambda e: replace(e, sensors=np.c_[e.sensors[:, :-3], change(e.sensors[:, -3:])])
@@ -71,7 +71,7 @@ def partly_wrong_models(model: Model) -> dict[str, Callable[[Episode], Episode]]
 def trust(gate: Gate, episodes: Sequence[Episode], minutes: float) -> float:
     passes = math.ceil(60 * minutes * gate.rate_hz / sum(map(len, episodes)))
     trusted = np.concatenate([replay(gate, episodes).mode == TRUST for _ in range(passes)])
-    horizon = len(gate.engine.machine.prior.error) - 1
+    horizon = len(gate.engine.machine.linear.error) - 1
     return float(trusted[10 * horizon if horizon > 2 * gate.rate_hz else round(10 * gate.rate_hz) :].mean())
 
 

@@ -29,16 +29,16 @@ from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 
 
-def linear_prior(training, horizon=100):
+def fitted_linear(training, horizon=100):
     return fit_linear_models(training, make_folds(training, horizon), horizon, None, seed=0)[0]
 
 
 def untrained_bundle(training, healthy):
-    """A fitted prior and thresholds around an untrained network: a working gate, made in a second."""
-    prior = linear_prior(training)
+    """A fitted linear model and thresholds around an untrained network: a working gate, made in a second."""
+    linear = fitted_linear(training)
     torch.manual_seed(0)
-    network = Backbone(prior, hidden=22, width=7).to_network()
-    model = Model(training.sensors, training.commands, training.rate_hz, prior, network)
+    network = Backbone(linear, hidden=22, width=7).to_network()
+    model = Model(training.sensors, training.commands, training.rate_hz, linear, network)
     return Bundle(model, fit_thresholds(model, healthy, ThresholdSettings()))
 
 
@@ -62,7 +62,7 @@ def held_out(bundle, training, logs, worn=()):
 
 def teach_wear(model, augmenter, training, healthy, folder):
     """What the stages from `augment` to `bundle` do with a healthy student."""
-    horizon = len(model.prior.error) - 1
+    horizon = len(model.linear.error) - 1
     save_copies(folder, augmenter, make_copies(augmenter, training, horizon, 200, seed=0))
     (model,) = condition(model, [], load_copies(folder), [], ConditioningSettings(), 0, quiet)
     bundle = Bundle(model, fit_thresholds(model, healthy, ThresholdSettings()))

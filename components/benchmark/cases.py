@@ -109,7 +109,7 @@ def watch(gate: Gate, case: Case) -> None:
 def freedom_ahead(gate: Gate, ticks: int) -> NDArray[np.float64]:
     """(ticks, S): the degrees of freedom of the Student-t distributions behind `gate.forecast`."""
     machine, sensors = gate.engine.machine, np.arange(len(gate.sensors))
-    table, ages = machine.network.freedom, machine.track.age[sensors] + np.arange(1, ticks + 1)[:, None]
+    table, ages = machine.network.freedom, machine.history.age[sensors] + np.arange(1, ticks + 1)[:, None]
     return table[np.minimum(ages, len(table) - 1), sensors]
 
 

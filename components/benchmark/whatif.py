@@ -82,13 +82,13 @@ class WhatIf:
 
 def _case(gate: Gate, episodes: Sequence[Episode], tick: int) -> Case | None:
     """From the row at `tick`, counted through the episodes. None if a sensor is unread by then, or no row follows."""
-    prior = gate.engine.machine.prior
-    horizon, firsts = len(prior.error) - 1, np.cumsum([0, *map(len, episodes)])
+    linear = gate.engine.machine.linear
+    horizon, firsts = len(linear.error) - 1, np.cumsum([0, *map(len, episodes)])
     index = int(np.searchsorted(firsts, tick, "right")) - 1
     row = tick - int(firsts[index])
     start = max(row - _HISTORY_HORIZONS * horizon, 0)
     window, seen = episodes[index].cut(start, row + 1 + horizon), row + 1 - start
-    fresh = fresh_readings(window.sensors, prior.sentinels.tolist())
+    fresh = fresh_readings(window.sensors, linear.sentinels.tolist())
     if seen == len(window) or not fresh[:seen].any(axis=0).all():
         return None
     return Case(window, np.where(fresh, window.sensors, np.nan)[seen:])
@@ -118,7 +118,7 @@ def _teacher(teacher: "Teacher", gate: Gate, case: Case, wear: Wear) -> Drawn:
 
 def _clearest_tick(gate: Gate, episodes: Sequence[Episode], wear: Wear) -> int:
     """Some wear shows only while its part moves. Moments with a whole horizon after them, and a past, come first."""
-    horizon, ticks = len(gate.engine.machine.prior.error) - 1, sum(map(len, episodes))
+    horizon, ticks = len(gate.engine.machine.linear.error) - 1, sum(map(len, episodes))
     merit = {}
     for tick in np.linspace(0, ticks - 1, _CANDIDATES).astype(int).tolist():
         if case := _case(gate, episodes, tick):

@@ -108,9 +108,9 @@ def with_coverage(model: Model, training: Corpus) -> Model:
     model = replace(
         model, context=training.context, poses=training.poses, zero=training.zero if training.poses else ""
     )
-    model = replace(model, stance=fit_mean_poses(model, training))
-    prior, steered, horizon = model.prior, len(training.steered), len(model.prior.error) - 1
-    centre, spread = (each[len(model.sensors) :] for each in (prior.centre, prior.spread))
+    model = replace(model, mean_poses=fit_mean_poses(model, training))
+    linear, steered, horizon = model.linear, len(training.steered), len(model.linear.error) - 1
+    centre, spread = (each[len(model.sensors) :] for each in (linear.centre, linear.spread))
     if not model.commands or not (pieces := _commands(training.episodes, centre, spread, horizon)):
         return model
     stir = np.max([_stir(each[:, :steered], horizon) for each in pieces], axis=0)

@@ -66,17 +66,18 @@ def _lags(history_ticks: float) -> NDArray[np.float64]:
 
 
 def _regress(
-    prior: LinearModel, episodes: Sequence[Episode], penalties: Sequence[float]
+    linear: LinearModel, episodes: Sequence[Episode], penalties: Sequence[float]
 ) -> list[LinearModel]:
     """One linear model for each penalty. The given one fills in for missing readings."""
     traces = [
-        trace(prior, new_input_history(prior), e.sensors, e.last_commands, keep_memory=True) for e in episodes
+        trace(linear, new_input_history(linear), e.sensors, e.last_commands, keep_memory=True)
+        for e in episodes
     ]
     memory = np.concatenate([each.memory for each in traces])
     age = np.concatenate([each.age for each in traces])
-    sensors, channels, width = len(prior.bias), len(prior.centre), memory.shape[1]
+    sensors, channels, width = len(linear.bias), len(linear.centre), memory.shape[1]
     rate = (np.concatenate([each.reading for each in traces]) - memory[:, :sensors]) / age
-    usable = np.isfinite(rate) & (age <= prior.interval)
+    usable = np.isfinite(rate) & (age <= linear.interval)
     del traces
 
     # Differences between neighbouring filters are far less collinear than the filters themselves.
@@ -98,26 +99,26 @@ def _regress(
         moment = vectors.T @ (np.where(rows, rate[:, c], 0.0) @ features)
         for i, penalty in enumerate(penalties):
             solutions[i, c] = vectors @ (moment / (values + penalty * rows.sum()))
-    return [prior._replace(weights=each[:, :-1] @ to_bands.T, bias=each[:, -1].copy()) for each in solutions]
+    return [linear._replace(weights=each[:, :-1] @ to_bands.T, bias=each[:, -1].copy()) for each in solutions]
 
 
-def _forecast_error(prior: LinearModel, episodes: Sequence[Episode], count: int, seed: int) -> float:
+def _forecast_error(linear: LinearModel, episodes: Sequence[Episode], count: int, seed: int) -> float:
     """Mean log squared error over sensors and doublings of the horizon, so that every horizon counts alike."""
-    ticks = sample_ticks(prior, episodes, count, seed)
+    ticks = sample_ticks(linear, episodes, count, seed)
     logs = [
         np.log(np.mean(np.square(ticks.target[rows, c], dtype=np.float64)) + _SMALLEST_ERROR**2)
-        for c in range(len(prior.bias))
+        for c in range(len(linear.bias))
         for rows in age_bins(ticks.age[:, c], np.isfinite(ticks.target[:, c]))
     ]
     return float(np.mean(logs)) if logs else 0.0
 
 
-def _with_errors(prior: LinearModel, episodes: Sequence[Episode], seed: int) -> LinearModel:
-    ticks = sample_ticks(prior, episodes, _SCALE_TICKS, seed)
-    horizon = len(prior.error) - 1
+def _with_errors(linear: LinearModel, episodes: Sequence[Episode], seed: int) -> LinearModel:
+    ticks = sample_ticks(linear, episodes, _SCALE_TICKS, seed)
+    horizon = len(linear.error) - 1
     error = by_age(ticks.age, ticks.target, horizon, lambda misses: np.sqrt(np.mean(np.square(misses))))
     error[:, ~np.isfinite(ticks.target).any(axis=0)] = _CONSTANT_ERROR
-    return prior._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))
+    return linear._replace(error=np.maximum.accumulate(np.maximum(error, _SMALLEST_ERROR), axis=0))
 
 
 def fit_linear_models(
@@ -133,13 +134,17 @@ def fit_linear_models(
     samples = [thinned(each, _FIT_TICKS, 20 * horizon) for each in fitted]
     weights = np.sqrt([sum(map(len, fold.held_out)) for fold in folds])
 
-    def forecast_error(priors: Sequence[LinearModel]) -> float:
-        pairs, count = zip(priors[1:], folds, strict=True), _SCORE_TICKS // len(folds)
-        return float(weights @ [_forecast_error(prior, fold.held_out, count, seed) for prior, fold in pairs])
+    def forecast_error(linears: Sequence[LinearModel]) -> float:
+        pairs, count = zip(linears[1:], folds, strict=True), _SCORE_TICKS // len(folds)
+        return float(
+            weights @ [_forecast_error(linear, fold.held_out, count, seed) for linear, fold in pairs]
+        )
 
-    def refitted(priors: Sequence[LinearModel]) -> list[Sequence[LinearModel]]:
-        paths = (_regress(prior, sample, _PENALTIES) for prior, sample in zip(priors, samples, strict=True))
-        return [priors, *zip(*paths, strict=True)]
+    def refitted(linears: Sequence[LinearModel]) -> list[Sequence[LinearModel]]:
+        paths = (
+            _regress(linear, sample, _PENALTIES) for linear, sample in zip(linears, samples, strict=True)
+        )
+        return [linears, *zip(*paths, strict=True)]
 
     candidates: list[Sequence[LinearModel]] = []
     for lags in {len(each): each for each in map(_lags, histories)}.values():
@@ -157,4 +162,4 @@ def fit_linear_models(
         )
         candidates += refitted([holding] * len(samples))
     best = min(refitted(min(candidates, key=forecast_error)), key=forecast_error)
-    return [_with_errors(prior, episodes, seed) for prior, episodes in zip(best, fitted, strict=True)]
+    return [_with_errors(linear, episodes, seed) for linear, episodes in zip(best, fitted, strict=True)]

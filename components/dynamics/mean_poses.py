@@ -17,11 +17,11 @@ def fit_mean_poses(model: Model, training: Corpus) -> MeanPoses | None:
 
     A tare averages several horizons, but on another day, so it is taken to have the same covariance.
     """
-    prior, horizon, means = model.prior, len(model.prior.error) - 1, []
+    linear, horizon, means = model.linear, len(model.linear.error) - 1, []
     for piece in thinned(training.episodes, _MOST_TICKS, _PIECE_HORIZONS * horizon) if model.poses else ():
         sensors = np.where(fresh_readings(piece.sensors, training.sentinels), piece.sensors, np.nan)
         rows = np.c_[sensors, piece.commands]
-        rows = filled((np.where(np.isfinite(rows), rows, np.nan) - prior.centre) / prior.spread)
+        rows = filled((np.where(np.isfinite(rows), rows, np.nan) - linear.centre) / linear.spread)
         means.extend(rows[: len(rows) // horizon * horizon].reshape(-1, horizon, rows.shape[1]).mean(axis=1))
     if len(means) <= 2 * (len(model.commands) + 1):
         return None

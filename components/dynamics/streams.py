@@ -58,15 +58,15 @@ def _random_mask(
 
 
 def _traced(
-    prior: LinearModel, episode: Episode, rng: np.random.Generator, length: int, settled: bool = False
+    linear: LinearModel, episode: Episode, rng: np.random.Generator, length: int, settled: bool = False
 ) -> Iterator[Ticks]:
     """An episode from a cold start, with random masking, in pieces of at most `length` ticks."""
-    horizon = len(prior.error) - 1
-    hidden = _random_mask(rng, len(episode), len(prior.bias), horizon, settled)
-    track, commands = new_input_history(prior), episode.last_commands
+    horizon = len(linear.error) - 1
+    hidden = _random_mask(rng, len(episode), len(linear.bias), horizon, settled)
+    history, commands = new_input_history(linear), episode.last_commands
     for start in range(0, len(episode), length):
         rows = slice(start, start + length)
-        seen = trace(prior, track, episode.sensors[rows], commands[rows], hidden[rows])
+        seen = trace(linear, history, episode.sensors[rows], commands[rows], hidden[rows])
         target = ((seen.reading - seen.estimate) / seen.unit).astype(np.float32)
         yield Ticks(seen.inputs, target, np.minimum(seen.age, horizon).astype(np.int32))
 
@@ -92,12 +92,12 @@ def stretches(episodes: Sequence[Episode], horizon: int, rng: np.random.Generato
             yield episode.cut(max(start, 0), start + length)
 
 
-def sample_ticks(prior: LinearModel, episodes: Sequence[Episode], count: int, seed: int) -> Ticks:
+def sample_ticks(linear: LinearModel, episodes: Sequence[Episode], count: int, seed: int) -> Ticks:
     """At least `count` ticks of random stretches, end to end."""
     rng = np.random.default_rng(seed)
     pieces: list[Ticks] = []
-    for stretch in stretches(episodes, len(prior.error) - 1, rng):
-        pieces.extend(_traced(prior, stretch, rng, len(stretch)))
+    for stretch in stretches(episodes, len(linear.error) - 1, rng):
+        pieces.extend(_traced(linear, stretch, rng, len(stretch)))
         count -= len(stretch)
         if count <= 0:
             break
@@ -105,7 +105,7 @@ def sample_ticks(prior: LinearModel, episodes: Sequence[Episode], count: int, se
 
 
 def chunks(
-    prior: LinearModel,
+    linear: LinearModel,
     episodes: Sequence[Episode],
     streams: int,
     length: int,
@@ -114,12 +114,12 @@ def chunks(
 ) -> Iterator[Chunk]:
     """Consecutive chunks of parallel streams without end, for a GRU that carries its state between them."""
     rng = np.random.default_rng(seed)
-    source = walk(stretches(episodes, len(prior.error) - 1, rng))
+    source = walk(stretches(episodes, len(linear.error) - 1, rng))
 
     def stream() -> Iterator[tuple[Ticks, bool]]:
         for stretch in source:
             restarted = True
-            for piece in _traced(prior, stretch, rng, _CHUNKS_A_TRACE * length, settled):
+            for piece in _traced(linear, stretch, rng, _CHUNKS_A_TRACE * length, settled):
                 for start in range(0, len(piece.inputs), length):
                     yield _padded(piece, start, length), restarted
                     restarted = False

@@ -27,7 +27,7 @@ def _severities(logs: Sequence[tuple[Bundle, Corpus]]) -> dict[Fault, Estimate]:
     model, thresholds = logs[0][0].model, logs[0][0].thresholds
     if not model.faults or not (ticks := sum(own.ticks for _, own in logs)):
         return {}
-    horizon, frame, above, below = len(model.prior.error) - 1, frame_ticks(thresholds.wear.block), [], []
+    horizon, frame, above, below = len(model.linear.error) - 1, frame_ticks(thresholds.wear.block), [], []
     pieces = [
         (bundle.model, piece)
         for bundle, own in logs

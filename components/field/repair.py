@@ -112,7 +112,7 @@ def _faintest(
         if augmenter and fault and imitated:
             return augmenter.wear(episode, fault, np.full(len(episode), size), rng)
         readings = np.where(
-            np.isin(episode.sensors, gate.engine.machine.prior.sentinels), np.nan, episode.sensors
+            np.isin(episode.sensors, gate.engine.machine.linear.sentinels), np.nan, episode.sensors
         )
         middle = np.median(filled(readings), axis=0)
         return replace(episode, sensors=middle + (1 - size) * (readings - middle))
@@ -164,13 +164,13 @@ def _require_trusted(seen: Replay) -> None:
 
 def _require_informative(bundle: Bundle, episodes: Sequence[Episode], command: str | None) -> None:
     model, ticks = bundle.model, sum(map(len, episodes))
-    if ticks < (needed := _SHORTEST_HORIZONS * (len(model.prior.error) - 1)):
+    if ticks < (needed := _SHORTEST_HORIZONS * (len(model.linear.error) - 1)):
         raise InputError(
             f"A check takes {needed / model.rate_hz:.0f} s of ordinary operation, and this log lasts "
             f"{ticks / model.rate_hz:.0f} s. Record for longer."
         )
     sent = np.ma.masked_invalid(np.concatenate([each.commands for each in episodes]))
-    motion = (sent.std(axis=0).filled(0.0) / model.prior.spread[len(model.sensors) :]).tolist()
+    motion = (sent.std(axis=0).filled(0.0) / model.linear.spread[len(model.sensors) :]).tolist()
     steered = dict(zip(model.commands[: len(model.commands) - len(model.context)], motion, strict=False))
     if steered and steered.get(command or "", max(steered.values())) < _LEAST_MOTION:
         still = f"The command {command}" if command in steered else "The robot"

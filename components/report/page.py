@@ -36,7 +36,7 @@ def covered_channels(model: Model) -> list[Covered]:
     if (envelope := model.envelope) is None:
         return []
     centre, spread = (
-        each[len(model.sensors) :].tolist() for each in (model.prior.centre, model.prior.spread)
+        each[len(model.sensors) :].tolist() for each in (model.linear.centre, model.linear.spread)
     )
     return [
         Covered(

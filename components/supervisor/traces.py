@@ -64,7 +64,7 @@ def _record(bundle: Bundle, stretches: Iterable[tuple[Episode, NDArray[np.floati
 def healthy_traces(bundle: Bundle, corpus: Corpus, share: float = 1.0) -> Traces:
     """A replay of the healthy logs. `share` scales the most ticks that are kept."""
     pieces = thinned(
-        corpus.episodes, round(share * _HEALTHY_TICKS), _PIECE_HORIZONS * len(bundle.model.prior.error)
+        corpus.episodes, round(share * _HEALTHY_TICKS), _PIECE_HORIZONS * len(bundle.model.linear.error)
     )
     return _record(bundle, ((piece, np.zeros(len(piece))) for piece in pieces))
 
@@ -73,7 +73,7 @@ def worn_traces(
     bundle: Bundle, augmenter: Augmenter, corpus: Corpus, seed: int, share: float = 1.0
 ) -> Traces:
     """A replay of stretches that begin healthy and are then suddenly worn. The augmenter must have a fault."""
-    rng, horizon = np.random.default_rng(seed), len(bundle.model.prior.error) - 1
+    rng, horizon = np.random.default_rng(seed), len(bundle.model.linear.error) - 1
     fewest, most = (math.ceil(share * each) for each in _WORN_STRETCHES)
     count = min(max(corpus.ticks // (_WORN_HORIZONS * horizon), fewest), most)
 

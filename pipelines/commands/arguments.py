@@ -119,7 +119,7 @@ def sparseness(episodes: Sequence[Episode], bundle: Bundle) -> str | None:
     """A warning if the log was saved at a lower rate than the gate's training logs."""
     rows = sum(len(np.unique(each.origin.rows)) if each.origin else len(each) for each in episodes)
     logged_hz = bundle.rate_hz * rows / sum(map(len, episodes))
-    learned_hz = bundle.rate_hz / bundle.model.prior.interval.min()
+    learned_hz = bundle.rate_hz / bundle.model.linear.interval.min()
     if logged_hz >= _FEWEST_ROWS * learned_hz:
         return None
     return (

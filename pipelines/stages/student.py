@@ -18,7 +18,7 @@ def run(workspace: Workspace) -> None:
     if settings.field.start_from:
         print("the fine-tuned network is the student")
         student = Model(
-            corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, teacher.backbone.to_network()
+            corpus.sensors, corpus.commands, corpus.rate_hz, teacher.linear, teacher.backbone.to_network()
         )
     else:
         with training_progress() as progress:

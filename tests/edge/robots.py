@@ -11,7 +11,7 @@ from softgate.components.supervisor.limits.thresholds import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge.model.student import Model
 from softgate.edge.runtime.bundle import Bundle
-from tests.training import linear_prior
+from tests.training import fitted_linear
 
 RATE_HZ = 10.0
 CYCLE_TICKS = 120
@@ -20,16 +20,16 @@ MARKERS = ("x1", "y1", "x2", "y2")
 
 
 def bundle_for(robot, sensors, commands=(), poses=()):
-    """A fitted prior and thresholds around an untrained network, each from three runs of four minutes."""
+    """A fitted linear model and thresholds around an untrained network, each from three runs of four minutes."""
 
     def logs(*seeds):
         episodes = tuple(robot(seed, 2400) for seed in seeds)
         return Corpus(sensors, commands, RATE_HZ, ((),) * len(sensors), episodes, poses=poses)
 
-    prior = linear_prior(training := logs(0, 1, 2), horizon=20)
+    linear = fitted_linear(training := logs(0, 1, 2), horizon=20)
     torch.manual_seed(0)
-    network = Backbone(prior, hidden=22, width=7).to_network()
-    model = with_coverage(Model(sensors, commands, RATE_HZ, prior, network), training)
+    network = Backbone(linear, hidden=22, width=7).to_network()
+    model = with_coverage(Model(sensors, commands, RATE_HZ, linear, network), training)
     return Bundle(model, fit_thresholds(model, logs(10, 11, 12), ThresholdSettings()))
 
 

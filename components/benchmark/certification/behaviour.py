@@ -27,7 +27,7 @@ def doubled(gate: Gate, episode: Episode, corpus: Corpus) -> Episode:
     A robot with no commands and no duty cycle may wander that far on a healthy day, so its mean is shifted too.
     """
     machine, count = gate.engine.machine, len(gate.sensors)
-    centre, spread = machine.prior.centre[:count], machine.prior.spread[:count]
+    centre, spread = machine.linear.centre[:count], machine.linear.spread[:count]
     steady = not (gate.commands or len(machine.monitor.limits.cycle.usual))
     moved = centre + steady * _STEADY_SHIFT * spread * (-1.0) ** np.arange(count)
     fresh = fresh_readings(episode.sensors, corpus.sentinels)

@@ -78,7 +78,7 @@ def spans_of(episodes: Iterable[Episode]) -> Spans:
 
 def compare(paired: Sequence[PairedRun], limits: ReleaseSettings) -> list[Figure]:
     """Forecast error, trust, false alarms and wear caught. A figure that the logs are too short for is left out."""
-    horizon = min(len(gate.engine.machine.prior.error) - 1 for gate in paired[0].gates)
+    horizon = min(len(gate.engine.machine.linear.error) - 1 for gate in paired[0].gates)
     independent = sum(pair.views[0].ticks for pair in paired) / (2 * horizon)
     figures = (
         _forecasts(paired, horizon, independent),
@@ -106,12 +106,12 @@ def _sign_test(losses: int, wins: int) -> Standing:
 
 
 def _forecasts(paired: Sequence[PairedRun], horizon: int, independent: float) -> Figure | None:
-    prior = paired[0].gates[0].engine.machine.prior
+    linear = paired[0].gates[0].engine.machine.linear
     ticks = sum(pair.views[0].ticks for pair in paired)
     ahead = horizon
 
     def cases_in(view: Corpus) -> list[Case]:
-        return choose_cases(view, prior, ahead, horizon, math.ceil(_FORECASTS * view.ticks / ticks))
+        return choose_cases(view, linear, ahead, horizon, math.ceil(_FORECASTS * view.ticks / ticks))
 
     while sum(map(len, cases := [cases_in(pair.views[0]) for pair in paired])) < _FEWEST_FORECASTS:
         if (ahead := ahead // 2) == 0:
@@ -125,8 +125,10 @@ def _forecasts(paired: Sequence[PairedRun], horizon: int, independent: float) ->
             found += (
                 [gate_forecasts(gate, each).mean - np.array([case.truth for case in each])] if each else []
             )
-    errors = np.array([np.concatenate(each) for each in misses]) / prior.spread[: len(prior.bias)]
-    weight = np.isfinite(errors[0]) / np.maximum(np.isfinite(errors[0]).sum(axis=(0, 1)), 1) / len(prior.bias)
+    errors = np.array([np.concatenate(each) for each in misses]) / linear.spread[: len(linear.bias)]
+    weight = (
+        np.isfinite(errors[0]) / np.maximum(np.isfinite(errors[0]).sum(axis=(0, 1)), 1) / len(linear.bias)
+    )
     squares = np.nansum(weight * np.square(errors), axis=(2, 3))
     ratio = ratio_of_sums(
         squares[0], squares[1], Sampling(independent, _runs(case.window for own in cases for case in own))

@@ -40,7 +40,7 @@ def energy_scores(
     """Score each case's last row."""
     rng = np.random.default_rng(seed)
     truth = np.array([case.truth[-1] for case in cases])
-    spread = teacher.prior.spread[: truth.shape[1]]
+    spread = teacher.linear.spread[: truth.shape[1]]
     mean, std, freedom, correlation = (each[:, -1] for each in gate_forecasts(gate, cases))
     noise = rng.multivariate_normal(
         np.zeros(len(spread)), arx_covariance / np.outer(spread, spread), (draws, len(cases)), method="eigh"

@@ -43,13 +43,13 @@ class Benchmark:
     ) -> None:
         self.gate, self.teacher, self.training = gate, teacher, training
         self.settings, self.seed = settings, seed
-        self.prior = gate.engine.machine.prior
-        self.horizon = len(self.prior.error) - 1
+        self.linear = gate.engine.machine.linear
+        self.horizon = len(self.linear.error) - 1
         self._fitter = ArxFitter(training, self.horizon)
         self.arx = self._fitter.fit(training)
 
     def _cases(self, corpus: Corpus, ahead: int, most: int) -> list[Case]:
-        return choose_cases(corpus, self.prior, ahead, self.horizon, most)
+        return choose_cases(corpus, self.linear, ahead, self.horizon, most)
 
     def _scored_cases(
         self, corpora: Sequence[Corpus], ahead: int, at_most: float = math.inf
@@ -81,7 +81,7 @@ class Benchmark:
         sampling = Sampling(
             independent, Units(each.logs for each in held_out).of(case.window for case in cases)
         )
-        spread = self.prior.spread[: len(self.gate.sensors)]
+        spread = self.linear.spread[: len(self.gate.sensors)]
         return measure_fidelity(
             Forecasts(*forecasts), (linear, hold), cases, spread, self.gate.rate_hz, sampling
         )

@@ -39,7 +39,7 @@ class Embeddings(NamedTuple):
 
 def _latent(gate: Gate) -> NDArray[np.float64]:
     machine = gate.engine.machine
-    first = len(machine.track.inputs)
+    first = len(machine.history.inputs)
     return machine.activations.units[first : first + len(machine.network.state_weights)].astype(np.float64)
 
 
@@ -68,17 +68,17 @@ def embed_trajectories(
     gate: Gate, cases: Sequence[Case], rng: np.random.Generator
 ) -> tuple[Embeddings, Embeddings]:
     """Features of the trajectories drawn from the gate, and of the robot's from the same past and commands."""
-    prior, sensors = gate.engine.machine.prior, len(gate.sensors)
+    linear, sensors = gate.engine.machine.linear, len(gate.sensors)
     model, real = [], []
     for case in cases:
         watch(gate, case)
-        last = gate.engine.machine.track.last
-        start = np.where(np.isfinite(last), last, prior.centre[:sensors])
+        last = gate.engine.machine.history.last
+        start = np.where(np.isfinite(last), last, linear.centre[:sensors])
         gate.engine.replay(case.truth, case.plan)
-        real.append(((_shape(start, case.truth) / prior.spread[:sensors]).ravel(), _latent(gate)))
+        real.append(((_shape(start, case.truth) / linear.spread[:sensors]).ravel(), _latent(gate)))
         watch(gate, case)
         model.append(
-            ((_shape(start, _draw(gate, case, rng)) / prior.spread[:sensors]).ravel(), _latent(gate))
+            ((_shape(start, _draw(gate, case, rng)) / linear.spread[:sensors]).ravel(), _latent(gate))
         )
     drawn, seen = (Embeddings(*map(np.array, zip(*each, strict=True))) for each in (model, real))
     return drawn, seen

@@ -102,7 +102,7 @@ class Probe:
     """A sensitivity test: healthy rows, and changes sized in the standard deviations of the bundle `like`."""
 
     def __init__(self, like: Bundle, healthy: Corpus) -> None:
-        self.ticks, self.prior = _STEP_BLOCKS * like.thresholds.wear.block, like.model.prior
+        self.ticks, self.linear = _STEP_BLOCKS * like.thresholds.wear.block, like.model.linear
         self.steps, self.healthy = list(_steps(healthy, self.ticks)), healthy
         count = len(healthy.sensors)
         self.sensors = np.linspace(0, count - 1, min(count, _MOST_SENSORS)).round().astype(int).tolist()
@@ -110,9 +110,9 @@ class Probe:
     def _changed(self, piece: Episode, change: Change, size: float) -> Episode:
         sensors, at = piece.sensors.copy(), change.sensor
         if change.kind == "gain":
-            sensors[:, at] += size * (sensors[:, at] - self.prior.centre[at])
+            sensors[:, at] += size * (sensors[:, at] - self.linear.centre[at])
         else:
-            sensors[len(piece) // 2 * (change.kind == "step") :, at] += size * self.prior.spread[at]
+            sensors[len(piece) // 2 * (change.kind == "step") :, at] += size * self.linear.spread[at]
         return replace(piece, sensors=sensors)
 
     def _found(self, gate: Gate, change: Change) -> float:

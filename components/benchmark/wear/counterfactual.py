@@ -44,7 +44,7 @@ def measure_shift(gate: Gate, pair: Pair, truth: Truth, sentinels: Sequence[Sequ
     forecast = gate.forecast(plans[1], wear={pair.fault: pair.severity})[0] - unworn
 
     read = (fresh_readings(healthy.sensors, sentinels) & fresh_readings(worn.sensors, sentinels))[onset:]
-    spread = gate.engine.machine.prior.spread[: len(gate.sensors)]
+    spread = gate.engine.machine.linear.spread[: len(gate.sensors)]
     with np.errstate(invalid="ignore"):
         true = worn.sensors[onset:] - healthy.sensors[onset:] - (unworn - usual)
     read &= np.abs(true) < WILD_SPREADS * spread

@@ -60,7 +60,7 @@ def _example(gate: Gate, run: WornRun, outcome: RunOutcome) -> Example:
 def measure_whatif(bundle: Bundle, augmenter: Augmenter, corpus: Corpus, part: str, seed: int) -> WearCard:
     """A card that holds the what-if forecasts alone, whether or not the bundle has withdrawn them."""
     gate = Gate(replace(bundle, thresholds=replace(bundle.thresholds, withdrawn=())), recalibrate=False)
-    horizon = choose_horizon(corpus, (len(bundle.model.prior.error) - 1) / gate.rate_hz)
+    horizon = choose_horizon(corpus, (len(bundle.model.linear.error) - 1) / gate.rate_hz)
     count = _PAIRS_A_KIND * len({fault.kind for fault in augmenter.faults}) * bool(gate.faults)
     shifts = [
         measure_shift(gate, pair, augmenter.truth_of(pair.fault), corpus.sentinels)
@@ -85,7 +85,7 @@ def measure_wear(
     wearing: Wearing = augmenter
     if not (augmenter.faults and gate.faults):
         wearing = SensorDrift(
-            gate.sensors, gate.engine.machine.prior.spread[: len(gate.sensors)], augmenter.sensing
+            gate.sensors, gate.engine.machine.linear.spread[: len(gate.sensors)], augmenter.sensing
         )
     corpus = replace(learned, episodes=tuple(episode for each in held_out for episode in each.logs.episodes))
     kinds, run_s = len({fault.kind for fault in wearing.faults}), max(_RUN_S, _RUN_TICKS / rate_hz)

@@ -91,11 +91,11 @@ class Backbone(Layers):
     coupling: Tensor
     """(2,) multiplies the loadings, near and far. Like the widening, it is measured on held-out logs."""
 
-    def __init__(self, prior: LinearModel, hidden: int, width: int) -> None:
-        ages, sensors = prior.error.shape
-        super().__init__(input_count(prior), hidden, width, sensors)
+    def __init__(self, linear: LinearModel, hidden: int, width: int) -> None:
+        ages, sensors = linear.error.shape
+        super().__init__(input_count(linear), hidden, width, sensors)
         self.tails = nn.Parameter(torch.ones(2 * sensors))
-        overdue = np.maximum(np.arange(ages)[:, None] / prior.interval - 1, 0)
+        overdue = np.maximum(np.arange(ages)[:, None] / linear.interval - 1, 0)
         self.register_buffer("far_share", torch.tensor(overdue / (overdue + _HALF_FAR_INTERVALS)).float())
         self.register_buffer("widening", torch.ones(ages, sensors))
         self.register_buffer("coupling", torch.ones(2))
@@ -179,9 +179,9 @@ class Encoded(NamedTuple):
         return Encoded(*(each[index] for each in self))
 
 
-def chunk_length(prior: LinearModel) -> int:
+def chunk_length(linear: LinearModel) -> int:
     """How far gradients reach back. The linear model carries the long memory, so this can be short."""
-    return min(_CHUNK_TICKS, len(prior.error) + len(prior.error) // 3)
+    return min(_CHUNK_TICKS, len(linear.error) + len(linear.error) // 3)
 
 
 def encode(backbone: Backbone, chunk: Chunk, state: Tensor | None) -> tuple[Encoded, Tensor]:
@@ -193,11 +193,13 @@ def encode(backbone: Backbone, chunk: Chunk, state: Tensor | None) -> tuple[Enco
     return Encoded(*(a.flatten(0, 1) for a in (inputs, states, target.nan_to_num(), present, age))), last
 
 
-def sample_chunks(prior: LinearModel, episodes: Sequence[Episode], ticks: int, seed: int) -> list[Chunk]:
+def sample_chunks(linear: LinearModel, episodes: Sequence[Episode], ticks: int, seed: int) -> list[Chunk]:
     """About `ticks` ticks, in streams that run for several horizons and are masked only once they have settled."""
-    length = chunk_length(prior)
-    count = max(4, 12 * len(prior.error) // length)
-    return list(islice(chunks(prior, episodes, max(4, ticks // (count * length)), length, seed, True), count))
+    length = chunk_length(linear)
+    count = max(4, 12 * len(linear.error) // length)
+    return list(
+        islice(chunks(linear, episodes, max(4, ticks // (count * length)), length, seed, True), count)
+    )
 
 
 @torch.no_grad()

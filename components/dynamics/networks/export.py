@@ -100,7 +100,7 @@ def real_inputs(model: Model, corpus: Corpus) -> NDArray[np.float32]:
     for episode in corpus.episodes:
         start = episode.cut(0, STEPS)
         pieces.append(
-            trace(model.prior, new_input_history(model.prior), start.sensors, start.last_commands).inputs
+            trace(model.linear, new_input_history(model.linear), start.sensors, start.last_commands).inputs
         )
         if sum(map(len, pieces)) >= STEPS:
             break

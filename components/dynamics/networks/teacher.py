@@ -83,18 +83,18 @@ class Flow(nn.Module):
 class Teacher(nn.Module):
     """The linear model, the backbone and the flow, which together draw future readings."""
 
-    def __init__(self, prior: LinearModel, hidden: int, width: int, flow_steps: int) -> None:
+    def __init__(self, linear: LinearModel, hidden: int, width: int, flow_steps: int) -> None:
         super().__init__()
-        self.prior, self.flow_steps = prior, flow_steps
+        self.linear, self.flow_steps = linear, flow_steps
         self.sizes = {"hidden": hidden, "width": width, "flow_steps": flow_steps}
-        self.backbone = Backbone(prior, hidden, width)
-        self.flow = Flow(hidden + width, len(prior.bias))
+        self.backbone = Backbone(linear, hidden, width)
+        self.flow = Flow(hidden + width, len(linear.bias))
 
     @classmethod
     def around(cls, student: Model, flow_steps: int) -> "Teacher":
         """The student's network, with a flow and loadings that are yet to be trained."""
         network = student.network
-        teacher = cls(student.prior, len(network.state_weights), len(network.head_bias) // 2, flow_steps)
+        teacher = cls(student.linear, len(network.state_weights), len(network.head_bias) // 2, flow_steps)
         teacher.backbone.take_up(network)
         return teacher
 
@@ -130,8 +130,8 @@ class Teacher(nn.Module):
             for window in windows[start : start + _WINDOWS_AT_ONCE]:
                 hidden = np.zeros(window.sensors.shape, np.bool_)
                 hidden[-ahead:] = True
-                history = new_input_history(self.prior)
-                traces.append(trace(self.prior, history, window.sensors, window.last_commands, hidden))
+                history = new_input_history(self.linear)
+                traces.append(trace(self.linear, history, window.sensors, window.last_commands, hidden))
             inputs = nn.utils.rnn.pad_sequence([torch.from_numpy(each.inputs) for each in traces])
             ends = torch.tensor([len(each.inputs) - 1 for each in traces]), torch.arange(len(traces))
             estimate, unit, age = (
@@ -142,7 +142,7 @@ class Teacher(nn.Module):
                 state=self.backbone.gru(inputs)[0][ends],
                 target=torch.zeros(unit.shape),
                 present=torch.from_numpy(wanted[start : start + _WINDOWS_AT_ONCE]),
-                age=torch.from_numpy(np.minimum(age, len(self.prior.error) - 1)),
+                age=torch.from_numpy(np.minimum(age, len(self.linear.error) - 1)),
             )
             parts.append(estimate + unit * self.sample(ticks, draws, generator).numpy())
             if wear is not None:
@@ -150,14 +150,14 @@ class Teacher(nn.Module):
                     torch.cat([ticks.inputs, ticks.state], -1).numpy(), np.array(ahead)
                 )
                 parts[-1] += shift + np.sqrt(variance) * rng.standard_normal((draws, len(traces), 1))
-        sensors, drawn = len(self.prior.bias), np.where(wanted, np.concatenate(parts, axis=1), np.nan)
-        return self.prior.centre[:sensors] + self.prior.spread[:sensors] * drawn
+        sensors, drawn = len(self.linear.bias), np.where(wanted, np.concatenate(parts, axis=1), np.nan)
+        return self.linear.centre[:sensors] + self.linear.spread[:sensors] * drawn
 
     def save(self, folder: Path) -> None:
         weights = {f"teacher.{name}": each.numpy() for name, each in self.state_dict().items()}
         with atomic_folder(folder) as scratch:
             FORMAT.write(scratch / "teacher.json", self.sizes)
-            save_arrays(scratch / "weights.npz", to_arrays("prior", self.prior) | weights)
+            save_arrays(scratch / "weights.npz", to_arrays("prior", self.linear) | weights)
 
     @classmethod
     def load(cls, folder: Path) -> "Teacher":

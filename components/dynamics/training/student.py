@@ -31,7 +31,7 @@ class _StudentModule(StreamModule):
         teacher.backbone.coupling.fill_(1.0)
         student = copy.deepcopy(teacher.backbone)
         student.gru.requires_grad_(False)
-        super().__init__(student, student, teacher.prior, logs, plan, seed)
+        super().__init__(student, student, teacher.linear, logs, plan, seed)
         self.teacher = teacher.requires_grad_(False)
 
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
@@ -59,4 +59,4 @@ def distil(
     module.backbone.widening.copy_(teacher.backbone.widening)
     module.backbone.coupling.copy_(teacher.backbone.coupling)
     network = module.backbone.to_network()
-    return Model(corpus.sensors, corpus.commands, corpus.rate_hz, teacher.prior, network), curve
+    return Model(corpus.sensors, corpus.commands, corpus.rate_hz, teacher.linear, network), curve

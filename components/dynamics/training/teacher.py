@@ -87,7 +87,7 @@ class _TeacherModule(StreamModule):
 
 def _learn(
     model: Teacher | Backbone,
-    prior: LinearModel,
+    linear: LinearModel,
     fold: Fold,
     batch_ticks: int,
     plan: TrainingPlan,
@@ -95,7 +95,7 @@ def _learn(
     progress: Progress,
 ) -> Course:
     backbone = model.backbone if isinstance(model, Teacher) else model
-    return _TeacherModule(model, backbone, prior, fold, plan, seed).run(batch_ticks, progress)
+    return _TeacherModule(model, backbone, linear, fold, plan, seed).run(batch_ticks, progress)
 
 
 def _on_one_thread(job: Callable[[], Course]) -> Course:
@@ -106,16 +106,16 @@ def _on_one_thread(job: Callable[[], Course]) -> Course:
 def _widen(
     shipped: Backbone,
     backbones: Sequence[Backbone],
-    priors: Sequence[LinearModel],
+    linears: Sequence[LinearModel],
     folds: Sequence[Fold],
     seed: int,
 ) -> None:
     """Calibrate the shipped network on all the folds' errors, and each fold's network on those of the others."""
-    lengths, horizon = [sum(map(len, fold.held_out)) for fold in folds], len(priors[0].error) - 1
+    lengths, horizon = [sum(map(len, fold.held_out)) for fold in folds], len(linears[0].error) - 1
     counts = [max(_WIDENING_TICKS * length // sum(lengths), _FEWEST_WIDENING_TICKS) for length in lengths]
     held_out = [
-        encode_all(backbone, sample_chunks(prior, fold.held_out, count, seed))
-        for backbone, prior, fold, count in zip(backbones, priors, folds, counts, strict=True)
+        encode_all(backbone, sample_chunks(linear, fold.held_out, count, seed))
+        for backbone, linear, fold, count in zip(backbones, linears, folds, counts, strict=True)
     ]
     misses = list(map(measure_misses, backbones, held_out, lengths))
     for own, backbone in enumerate(backbones):
@@ -142,23 +142,23 @@ def train_teacher(
     """
     if start:
         require_same_robot(start.model, corpus)
-    horizon = len(start.model.prior.error) - 1 if start else choose_horizon(corpus, model.horizon_s)
+    horizon = len(start.model.linear.error) - 1 if start else choose_horizon(corpus, model.horizon_s)
     corpus = without_wild_values(corpus)
     whole, folds, plan = Fold(corpus.episodes, ()), make_folds(corpus, horizon), _plan(settings, corpus.ticks)
-    prior, *priors = fit_linear_models(corpus, folds, horizon, model.history_s, seed)
+    linear, *linears = fit_linear_models(corpus, folds, horizon, model.history_s, seed)
     torch.manual_seed(seed)
     if start:
         teacher = Teacher.around(start.model, settings.flow_steps)
         first = partial(tune, teacher, whole, start.plan, settings, seed, progress)
     else:
-        teacher = Teacher(prior, model.hidden, model.width, settings.flow_steps)
-        first = partial(_learn, teacher, prior, whole, settings.batch_ticks, plan, seed, progress)
-    backbones = [Backbone(each, model.hidden, model.width) for each in priors]
+        teacher = Teacher(linear, model.hidden, model.width, settings.flow_steps)
+        first = partial(_learn, teacher, linear, whole, settings.batch_ticks, plan, seed, progress)
+    backbones = [Backbone(each, model.hidden, model.width) for each in linears]
     # A fold's batch is smaller as its logs are, so that it sees each row as often as the teacher does.
     batches = [round(settings.batch_ticks * sum(map(len, fold.fitting)) / corpus.ticks) for fold in folds]
     jobs = [
         partial(_learn, *each, plan, seed, lambda *_: None)
-        for each in zip(backbones, priors, folds, batches, strict=True)
+        for each in zip(backbones, linears, folds, batches, strict=True)
     ]
     own, *courses = mapper(_on_one_thread, [first, *jobs])
     losses = np.average(
@@ -171,13 +171,13 @@ def train_teacher(
     for backbone, course in zip(backbones, courses, strict=True):
         backbone.load_state_dict(course.weights[best])
     with one_thread():
-        _widen(teacher.backbone, backbones, priors, folds, seed)
+        _widen(teacher.backbone, backbones, linears, folds, seed)
     fold_models = [
         with_coverage(
             Model(corpus.sensors, corpus.commands, corpus.rate_hz, each, backbone.to_network()),
             replace(corpus, episodes=fold.fitting),
         )
-        for each, backbone, fold in zip(priors, backbones, folds, strict=True)
+        for each, backbone, fold in zip(linears, backbones, folds, strict=True)
     ]
     curve = (
         own.curve if start else [point._replace(held_out_loss=losses[i]) for i, point in enumerate(own.curve)]

@@ -227,15 +227,15 @@ class StreamModule(TrainingModule):
         self,
         model: nn.Module,
         backbone: Backbone,
-        prior: LinearModel,
+        linear: LinearModel,
         fold: Fold,
         plan: TrainingPlan,
         seed: int,
     ) -> None:
         super().__init__(model, plan)
-        self.backbone, self.prior, self.fold, self.seed = backbone, prior, fold, seed
+        self.backbone, self.linear, self.fold, self.seed = backbone, linear, fold, seed
         self.generator = torch.Generator().manual_seed(seed)
-        self._checking = sample_chunks(prior, fold.held_out, _CHECKING_TICKS, seed) if fold.held_out else []
+        self._checking = sample_chunks(linear, fold.held_out, _CHECKING_TICKS, seed) if fold.held_out else []
         self._carried: Tensor | None = None
 
     def take_rank(self, rank: int) -> None:
@@ -264,7 +264,7 @@ class StreamModule(TrainingModule):
             return super().held_out_loss()
         backbone, ticks = self.backbone, encode_all(self.backbone, self._checking)
         misses = measure_misses(backbone, ticks, sum(map(len, self.fold.held_out)))
-        backbone.widening.copy_(torch.from_numpy(widening_for([misses], len(self.prior.error) - 1)))
+        backbone.widening.copy_(torch.from_numpy(widening_for([misses], len(self.linear.error) - 1)))
         spread = backbone.spread(backbone.features(ticks.inputs, ticks.state), ticks.age)
         backbone.widening.fill_(1.0)
         return reading_loss(backbone, spread, ticks)
@@ -273,6 +273,6 @@ class StreamModule(TrainingModule):
         return train_module(self, partial(self._batches, batch_ticks), progress)
 
     def _batches(self, batch_ticks: int) -> Iterator[Chunk]:
-        length, fitting = chunk_length(self.prior), self.fold.fitting
+        length, fitting = chunk_length(self.linear), self.fold.fitting
         streams = min(max(batch_ticks // length, 1), max(_FEWEST_STREAMS, sum(map(len, fitting)) // length))
-        return chunks(self.prior, fitting, self.own_share(streams), length, self.own_seed(self.seed))
+        return chunks(self.linear, fitting, self.own_share(streams), length, self.own_seed(self.seed))

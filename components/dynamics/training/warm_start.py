@@ -51,7 +51,9 @@ class _EnergyModule(StreamModule):
     def training_step(self, chunk: Chunk) -> dict[str, Tensor]:
         ticks = self.encode(chunk)
         spread = self.backbone.spread(self.backbone.features(ticks.inputs, ticks.state), ticks.age)
-        loss = energy_loss(spread, ticks, torch.from_numpy(self.prior.error).to(ticks.target), self.generator)
+        loss = energy_loss(
+            spread, ticks, torch.from_numpy(self.linear.error).to(ticks.target), self.generator
+        )
         return {"loss": loss, "shown": loss.detach()}
 
 
@@ -88,16 +90,16 @@ def tune(
     teacher: Teacher, logs: Fold, plan: TrainingPlan, settings: TeacherSettings, seed: int, progress: Progress
 ) -> Course:
     """The teacher's backbone becomes the tuned student. The curve is of the energy score."""
-    backbone, prior = teacher.backbone, teacher.prior
+    backbone, linear = teacher.backbone, teacher.linear
     joint = backbone.loading_weights, backbone.loading_bias
     for weights in (backbone.tails, *joint):  # the draws carry no gradient to them
         weights.requires_grad_(False)
-    tuned = _EnergyModule(backbone, backbone, prior, logs, plan, seed).run(settings.batch_ticks, progress)
+    tuned = _EnergyModule(backbone, backbone, linear, logs, plan, seed).run(settings.batch_ticks, progress)
     backbone.requires_grad_(False)
     for weights in joint:
         weights.requires_grad_(True)
     plan = plan._replace(steps=2 * plan.steps, learning_rate=settings.learning_rate)
-    whole = _JointModule(teacher, backbone, prior, logs, plan, seed).run(
+    whole = _JointModule(teacher, backbone, linear, logs, plan, seed).run(
         settings.batch_ticks, lambda *_: None
     )
     return Course(tuned.curve, whole.weights)

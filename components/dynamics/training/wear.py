@@ -69,7 +69,7 @@ def joined(parts: Sequence[Examples]) -> Examples:
 
 def _observe(model: Model, state: State, episode: Episode, rows: slice, masked: bool = False) -> Observation:
     return observe(
-        model.prior, model.network, state, episode.sensors[rows], episode.last_commands[rows], masked
+        model.linear, model.network, state, episode.sensors[rows], episode.last_commands[rows], masked
     )
 
 
@@ -111,7 +111,7 @@ def _far(
 
 def _at_onset(model: Model, stretch: Stretch, faults: int) -> tuple[State, Episode, list[Episode], NDArray]:
     """The model's state, the healthy rows, each worn copy, and the severities. The stretch's faults come first."""
-    sensors, state = len(model.sensors), (new_input_history(model.prior), new_activations(model.network))
+    sensors, state = len(model.sensors), (new_input_history(model.linear), new_activations(model.network))
     healthy = stretch.episode(sensors)
     copies = [stretch.episode(sensors, k) for k in range(len(stretch.severity))]
     _observe(model, state, healthy, slice(stretch.onset))
@@ -135,7 +135,7 @@ def signature_examples(model: Model, stretch: Stretch, faults: int, rng: np.rand
 
 def effect_examples(model: Model, stretch: Stretch, faults: int, rng: np.random.Generator) -> Examples:
     """Examples of wear that has just begun."""
-    sensors, horizon, onset = len(model.sensors), len(model.prior.error) - 1, stretch.onset
+    sensors, horizon, onset = len(model.sensors), len(model.linear.error) - 1, stretch.onset
     state, healthy, copies, severity = _at_onset(model, stretch, faults)
     ahead = slice(onset, onset + horizon)
     well, far = _branch(model, state, healthy, ahead, masked=True), []
@@ -143,7 +143,7 @@ def effect_examples(model: Model, stretch: Stretch, faults: int, rng: np.random.
     shared = np.full((len(rows), faults, sensors), np.nan)
     for k, each in enumerate(copies):
         if np.array_equal(each.commands, healthy.commands):
-            moved = (each.sensors - healthy.sensors)[ahead][rows] / model.prior.spread[:sensors]
+            moved = (each.sensors - healthy.sensors)[ahead][rows] / model.linear.spread[:sensors]
             shared[:, k] = np.where(np.isnan(well.miss[rows]), np.nan, moved)
         else:
             seen, few = _branch(model, state, each, ahead, masked=True), rng.permutation(rows)[: _ROWS // 4]
@@ -169,11 +169,11 @@ def recorded_examples(
     model: Model, run: WornRun, fault: int, faults: int, near: bool, rng: np.random.Generator
 ) -> Iterator[Examples]:
     """A recorded run's examples: for the signature head if `near`, and else for the effect head."""
-    horizon, severities, first = len(model.prior.error) - 1, severity_of(run), 0
+    horizon, severities, first = len(model.linear.error) - 1, severity_of(run), 0
     step = max(horizon, (run.ticks - run.onset) // _RECORDED_STRETCHES)
 
     for episode in run.episodes:
-        state = new_input_history(model.prior), new_activations(model.network)
+        state = new_input_history(model.linear), new_activations(model.network)
         lead = min(horizon, len(episode) // 3)
         _observe(model, state, episode, slice(lead))
         for start in range(lead, len(episode), step):

@@ -101,12 +101,12 @@ def _refitted(
     np.add.at(totals, places, values)
     np.add.at(squares, places, np.square(values - (totals / visits)[places]))
     moves = np.zeros((count, MOVES))
-    for track in tracks:
-        advance = np.diff(track) % count
-        known = (track[:-1] != NO_PLACE) & (track[1:] != NO_PLACE)
+    for history in tracks:
+        advance = np.diff(history) % count
+        known = (history[:-1] != NO_PLACE) & (history[1:] != NO_PLACE)
         # A prediction that is corrected by a jump ahead or back stands for a skip or a stay.
         np.add.at(
-            moves, (track[:-1][known], np.where(advance > count // 2, 0, advance.clip(max=2))[known]), 1.0
+            moves, (history[:-1][known], np.where(advance > count // 2, 0, advance.clip(max=2))[known]), 1.0
         )
     moves += _MOVES_BORROWED * (moves.sum(axis=0) + 1) / (moves.sum() + MOVES)
     moves = np.maximum(moves / moves.sum(axis=1, keepdims=True), _RAREST_MOVE)

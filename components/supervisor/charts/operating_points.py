@@ -59,7 +59,7 @@ def _known(memory: Floats) -> Floats:
 
 def _setting(model: Model, channel: int, value: float) -> str:
     at = len(model.sensors) + channel
-    return f"{round(model.prior.centre[at] + model.prior.spread[at] * value, 9):.3g}"
+    return f"{round(model.linear.centre[at] + model.linear.spread[at] * value, 9):.3g}"
 
 
 def _bands(model: Model, memory: Floats, steered: int) -> tuple[Floats, Floats, list[str]]:

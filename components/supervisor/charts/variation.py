@@ -103,8 +103,8 @@ def measure_variation(
     noise, between = np.where(enough, noise, np.nan), np.where(enough, between, np.nan)
     alike, ratios = _median(between, 0), _median(between / (noise + 1e-30), 0)
     of_kin = np.stack([np.fmax.reduce(ratios[..., kin == each], axis=-1) for each in kin], -1)
-    prior = np.maximum(alike, np.maximum(_median(ratios, -1), of_kin) * noise)
-    between = np.maximum(between, (shown * between + PRIOR_UNITS * prior) / (shown + PRIOR_UNITS))
+    linear = np.maximum(alike, np.maximum(_median(ratios, -1), of_kin) * noise)
+    between = np.maximum(between, (shown * between + PRIOR_UNITS * linear) / (shown + PRIOR_UNITS))
     return Variation(noise, between, np.sqrt(largest), shown)
 
 

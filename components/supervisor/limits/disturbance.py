@@ -39,12 +39,12 @@ class Allowance(NamedTuple):
 
 def _disturbed(bundle: Bundle, episode: Episode, offsets: Floats, gains: Floats) -> Episode:
     """Sentinels and placeholders become NaN, since they could not be recognised once shifted."""
-    prior, sensors = bundle.model.prior, len(offsets)
-    fresh = fresh_readings(episode.sensors, prior.sentinels.tolist())
+    linear, sensors = bundle.model.linear, len(offsets)
+    fresh = fresh_readings(episode.sensors, linear.sentinels.tolist())
     moved = (
         episode.sensors
-        + offsets * prior.spread[:sensors]
-        + gains * (episode.sensors - prior.centre[:sensors])
+        + offsets * linear.spread[:sensors]
+        + gains * (episode.sensors - linear.centre[:sensors])
     )
     held = episode.sensors == held_values(np.where(fresh, episode.sensors, np.nan))
     return replace(episode, sensors=np.where(held, moved, np.nan))
@@ -53,11 +53,11 @@ def _disturbed(bundle: Bundle, episode: Episode, offsets: Floats, gains: Floats)
 def _noise(model: Model, sample: Sequence[Episode]) -> Floats:
     """(S,) in standard deviations. A sensor's calibration drifts between days by about as much as its noise."""
     noise = []
-    for c, interval in enumerate(model.prior.interval):
+    for c, interval in enumerate(model.linear.interval):
         bends = np.abs(np.concatenate([np.diff(each.sensors[::interval, c], 2) for each in sample]))
         bends = bends[np.isfinite(bends) & (bends > 0)]
         noise.append(np.median(bends) / _MEDIAN_BEND if len(bends) else 0.0)
-    return np.array(noise) / model.prior.spread[: len(noise)]
+    return np.array(noise) / model.linear.spread[: len(noise)]
 
 
 def measure_allowance(

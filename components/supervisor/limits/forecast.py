@@ -33,7 +33,7 @@ def _ticks(model: Model, episode: Episode) -> NDArray[np.float64]:
     """(ticks, 3·S): the miss, the width and the move, wherever there is a reading."""
     forecast = open_loop_forecasts(model, TareRows(episode.sensors, episode.last_commands))
     readings = filled(
-        np.where(np.isnan(forecast.miss), np.nan, episode.sensors / model.prior.spread[: len(model.sensors)])
+        np.where(np.isnan(forecast.miss), np.nan, episode.sensors / model.linear.spread[: len(model.sensors)])
     )
     starts = open_loop_starts(model, len(episode))
     before = np.repeat(np.maximum(np.subtract(starts, 1), 0), np.diff([*starts, len(episode)]))
@@ -44,7 +44,7 @@ def _ticks(model: Model, episode: Episode) -> NDArray[np.float64]:
 
 def measure_horizons(model: Model, episodes: Sequence[Episode]) -> Horizons:
     """The forecasts start ever later in the horizon, or a duty cycle would always meet them at the same places."""
-    horizon, parts, days = len(model.prior.error) - 1, [], []
+    horizon, parts, days = len(model.linear.error) - 1, [], []
     step = round(_PIECE_HORIZONS * horizon)
     cold = open_loop_starts(model, 2 * horizon)[
         2

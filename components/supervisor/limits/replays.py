@@ -57,7 +57,7 @@ def replay_healthy(
     columns: dict[str, list[NDArray[Any]]] = {name: [] for name in Seen._fields[2:]}
     for episode in walk(episodes):
         engine.reset()
-        latest = min(len(bundle.model.prior.error) - 1, _MOST_SKIPPED * len(episode))
+        latest = min(len(bundle.model.linear.error) - 1, _MOST_SKIPPED * len(episode))
         late = int(lateness[episode.source] * latest) if lateness else 0
         seen = engine.replay(episode.sensors[late:], episode.last_commands[late:])
         surprise.append(seen.surprise[seen.reason != UNFAMILIAR])

@@ -73,14 +73,14 @@ class CrossFit(NamedTuple):
 def fold_logs(corpus: Corpus, models: Sequence[Model], scratch: Path | None = None) -> list[FoldLogs]:
     """`corpus` is the one that the folds' `models` were trained from."""
     logs = []
-    for model, fold in zip(models, make_folds(corpus, len(models[0].prior.error) - 1), strict=True):
+    for model, fold in zip(models, make_folds(corpus, len(models[0].linear.error) - 1), strict=True):
         learned, held_out = (replace(corpus, episodes=each) for each in (fold.fitting, fold.held_out))
         logs.append(FoldLogs(learned, tared(model, held_out, learned.mountings, scratch), fold.unit))
     return logs
 
 
 def _sample(model: Model, episodes: Sequence[Episode]) -> list[Episode]:
-    return thinned(episodes, _SAMPLE_TICKS, _PIECE_HORIZONS * len(model.prior.error))
+    return thinned(episodes, _SAMPLE_TICKS, _PIECE_HORIZONS * len(model.linear.error))
 
 
 def _frames(model: Model, episodes: Sequence[Episode], ticks: int) -> Floats:
@@ -101,7 +101,7 @@ def _unfitted(model: Model, block: int, precision: Floats) -> Bundle:
     """What a replay records depends on none of the limits, so these never raise the alarm."""
     sensors = len(model.sensors)
     thresholds = Thresholds(
-        TrustLimits(choose_pace(model.prior.interval, model.rate_hz), 1.0, 2.0),
+        TrustLimits(choose_pace(model.linear.interval, model.rate_hz), 1.0, 2.0),
         no_wear_tests(block, sensors),
         no_fault_tests(precision, len(model.faults)),
         no_sensor_limits(sensors),
@@ -119,13 +119,13 @@ def _tare_error(models: Sequence[Model], logs: Sequence[FoldLogs]) -> Floats:
     tares = [
         tare_for(model, own.held_out.episodes) for model, own in zip(models, logs, strict=True) if model.poses
     ]
-    offsets = [tare.offsets / models[0].prior.spread[:sensors] for tare in tares if tare]
+    offsets = [tare.offsets / models[0].linear.spread[:sensors] for tare in tares if tare]
     return np.sqrt(np.mean(np.square(offsets), axis=0)) if offsets else np.zeros(sensors)
 
 
 def _shifts(model: Model) -> Floats:
     """(directions, S) in standard deviations: all markers along each axis together, and each other pose by itself."""
-    markers, spread = markers_of(model.poses), model.prior.spread[: len(model.sensors)]
+    markers, spread = markers_of(model.poses), model.linear.spread[: len(model.sensors)]
     groups = [[axes[axis] for axes in markers if axis in axes] for axis in "xyz"]
     groups += [[name] for name in model.poses if not any(name in group for group in groups)]
     return np.reshape(
@@ -149,7 +149,7 @@ def cross_fit(
     settings: ThresholdSettings,
 ) -> CrossFit:
     """The shipped gate and the folds'. `model` was trained on `corpus`, and each of `fold_models` on its `logs`."""
-    interval, rate_hz = model.prior.interval, model.rate_hz
+    interval, rate_hz = model.linear.interval, model.rate_hz
     block = choose_block(interval, rate_hz)
     frame, folds = frame_ticks(block), range(len(logs))
     frames = [_frames(fold_models[k], logs[k].held_out.episodes, 2 * frame) for k in folds]
@@ -219,5 +219,5 @@ def cross_fit(
 
 def fit_thresholds(model: Model, healthy: Corpus, settings: ThresholdSettings) -> Thresholds:
     """For a model that has never trained on `healthy`, and so can stand in for each fold's."""
-    models = [model] * len(make_folds(healthy, len(model.prior.error) - 1))
+    models = [model] * len(make_folds(healthy, len(model.linear.error) - 1))
     return cross_fit(model, healthy, models, fold_logs(healthy, models), settings).shipped.thresholds

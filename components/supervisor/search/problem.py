@@ -60,7 +60,7 @@ class Problem:
         """The surprise that `share` of healthy cycles exceeds."""
         if share not in self._levels:
             surprise, pace = self.healthy.surprise, self.fitted.thresholds.trust.pace
-            windows = len(surprise) / window_ticks(pace, self.fitted.model.prior.interval)
+            windows = len(surprise) / window_ticks(pace, self.fitted.model.linear.interval)
             self._levels[share] = max(upper_quantile(surprise, share, windows), _LEAST_LEVEL)
         return self._levels[share]
 

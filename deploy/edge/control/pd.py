@@ -87,12 +87,15 @@ class PD:
         if not all(0 <= each < math.inf for each in (kp, kd_s, lead_s)):
             raise ValueError(f"kp, kd_s and lead_s must be 0 or more, not {kp}, {kd_s} and {lead_s}")
         self._poses = poses = learn_poses(gate, tracked, limits)
-        prior, places, self._sensor_count = gate.engine.machine.prior, poses.tracked, len(gate.sensors)
-        self._gains = 1 / (1 + _SMOOTHING * prior.interval[places].max()), float(kp), kd_s * gate.rate_hz
-        self._lead, self._hold = round(lead_s * gate.rate_hz), int(prior.hold[places].max())
-        reach = _PLAUSIBLE_STDS * prior.spread
-        traits = prior.centre - reach, prior.centre + reach, prior.hold, prior.rests
-        self._screen = plain(prior.sentinels[places]), np.array([each[places] for each in traits], np.float64)
+        linear, places, self._sensor_count = gate.engine.machine.linear, poses.tracked, len(gate.sensors)
+        self._gains = 1 / (1 + _SMOOTHING * linear.interval[places].max()), float(kp), kd_s * gate.rate_hz
+        self._lead, self._hold = round(lead_s * gate.rate_hz), int(linear.hold[places].max())
+        reach = _PLAUSIBLE_STDS * linear.spread
+        traits = linear.centre - reach, linear.centre + reach, linear.hold, linear.rests
+        self._screen = (
+            plain(linear.sentinels[places]),
+            np.array([each[places] for each in traits], np.float64),
+        )
         # The target that the next reading should meet, and the latest reading.
         self._rows = np.full((2, len(places)), np.nan)
         self._waits, self._fresh = np.full((2, len(places)), np.inf), np.zeros(len(places), np.bool_)

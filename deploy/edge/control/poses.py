@@ -100,15 +100,15 @@ def command_limits(gate: Gate, limits: tuple[ArrayLike, ArrayLike]) -> tuple[Flo
 
 def _simulate(engine: Engine, sensors: Floats, command: Floats, plans: Floats) -> tuple[Floats, Floats]:
     engine.reset()
-    context = engine.machine.prior.centre[len(sensors) + len(command) :]
+    context = engine.machine.linear.centre[len(sensors) + len(command) :]
     engine.replay(sensors[None], np.r_[command, context][None])
     return engine.forecast(plans, aside=True)
 
 
 def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats) -> Poses:
-    prior, rng = engine.machine.prior, np.random.default_rng(0)
+    linear, rng = engine.machine.linear, np.random.default_rng(0)
     (centre, command), (spread, reach) = (
-        np.split(x[: len(prior.bias) + len(low)], [len(prior.bias)]) for x in (prior.centre, prior.spread)
+        np.split(x[: len(linear.bias) + len(low)], [len(linear.bias)]) for x in (linear.centre, linear.spread)
     )
     least, most = ((command + side * _USUAL_STDS * reach).clip(low, high) for side in (-1, 1))
     if (least == most).any():
@@ -116,7 +116,7 @@ def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats
         raise ValueError(
             f"the limits of {name} leave out the values that it has in the logs. Are they in its units?"
         )
-    holds, ticks = rng.uniform(least, most, (_HOLDS, len(low))), max((len(prior.error) - 1) // 2, 1)
+    holds, ticks = rng.uniform(least, most, (_HOLDS, len(low))), max((len(linear.error) - 1) // 2, 1)
     settled, stds = np.empty((2, _HOLDS, len(centre)))
     for index, hold in enumerate(holds):
         sensors, before = (settled[index - 1], holds[index - 1]) if index else (centre, command)

@@ -116,7 +116,7 @@ class Tracker:
         self._spline, lasting = spline[:ticks], effect.reshape(reach * count, -1)
         effect = lasting[: ticks * count]
 
-        unit = 1 / np.square(gate.engine.machine.prior.spread[len(gate.sensors) :][:count])
+        unit = 1 / np.square(gate.engine.machine.linear.spread[len(gate.sensors) :][:count])
         weighted = effect.T * np.tile(unit, ticks) / stride
         bends = np.diff(np.eye(_KNOTS + 2), 2, axis=0)
         bending = smoothness * np.kron(bends[:, 2:].T @ bends, np.diag(unit))

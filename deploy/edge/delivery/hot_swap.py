@@ -18,13 +18,13 @@ SHADOW, WEAR, DOUBT = "shadow", "wear_rising", "less_trusted"
 
 def longest_window(bundle: Bundle) -> int:
     """The ticks that a new gate needs to fill its history, after which its late start no longer matters."""
-    prior, limits = bundle.model.prior, bundle.thresholds
+    linear, limits = bundle.model.linear, bundle.thresholds
     return math.ceil(
         max(
-            len(prior.error),  # the horizon, over which the open-loop forecast runs
-            prior.lags.sum(),  # the chain of filters
-            prior.hold.max(),
-            (prior.interval / limits.trust.pace).max(),  # the mean behind surprise
+            len(linear.error),  # the horizon, over which the open-loop forecast runs
+            linear.lags.sum(),  # the chain of filters
+            linear.hold.max(),
+            (linear.interval / limits.trust.pace).max(),  # the mean behind surprise
             limits.wear.block,
             (limits.easing.hold_s + limits.easing.rise_s) * bundle.rate_hz,
         )

@@ -26,16 +26,18 @@ Floats = NDArray[np.float64]
 
 def synthetic_inputs(bundle: Bundle, ticks: int = _TICKS) -> tuple[Floats, Floats]:
     """(ticks, S) sensors, and the (ticks, C) commands and context before them. The last sixth is surprising."""
-    gate, prior, count = Gate(bundle), bundle.model.prior, len(bundle.sensors)
+    gate, linear, count = Gate(bundle), bundle.model.linear, len(bundle.sensors)
     rng, usual = np.random.default_rng(0), slice(count, count + len(bundle.commands))
-    periods = rng.uniform(0.5, 2.0, len(bundle.commands)) * len(prior.error)
-    commands = prior.centre[usual] + prior.spread[usual] * np.sin(np.pi * np.arange(ticks)[:, None] / periods)
-    sensors = np.tile(prior.centre[:count], (ticks, 1))
+    periods = rng.uniform(0.5, 2.0, len(bundle.commands)) * len(linear.error)
+    commands = linear.centre[usual] + linear.spread[usual] * np.sin(
+        np.pi * np.arange(ticks)[:, None] / periods
+    )
+    sensors = np.tile(linear.centre[:count], (ticks, 1))
     for tick in range(ticks):
         mean, std = (each[0] for each in gate.forecast(commands[tick, None]))
         noise = rng.normal(size=count) * (_SHIFT_STDS if tick > ticks * 5 / 6 else 1.0)
-        drawn = mean + std * noise if tick else sensors[0] + 0.01 * prior.spread[:count] * noise
-        sensors[tick] = np.where(tick % prior.interval == 0, drawn, np.nan)
+        drawn = mean + std * noise if tick else sensors[0] + 0.01 * linear.spread[:count] * noise
+        sensors[tick] = np.where(tick % linear.interval == 0, drawn, np.nan)
         gate.step(sensors[tick], commands[tick])
     return sensors, commands
 
@@ -46,7 +48,7 @@ def _answers(bundle: Bundle, sensors: Floats, commands: Floats) -> dict[str, Flo
         decisions.append(gate.step(row, command))
         if tick % _FORECAST_EVERY == 0:
             forecasts.append(gate.forecast(commands[tick + 1 : tick + 1 + _AHEAD]))
-    mean, std = np.concatenate(forecasts, axis=1) / bundle.model.prior.spread[: len(bundle.sensors)]
+    mean, std = np.concatenate(forecasts, axis=1) / bundle.model.linear.spread[: len(bundle.sensors)]
     confidence, weight = np.array([(each.confidence, each.weight) for each in decisions]).T
     return {"mean": mean, "std": std, "confidence": confidence, "weight": weight}
 

@@ -47,14 +47,14 @@ def new_factors(network: Network) -> Factors:
 
 @kernel
 def whiten(
-    network: Network, work: Factors, track: InputHistory, activations: Activations, deviates: Floats
+    network: Network, work: Factors, history: InputHistory, activations: Activations, deviates: Floats
 ) -> None:
     """Whiten this tick's (S,) normal deviates in place. NaN and infinite deviates stay as they are."""
     rank, sensors = len(work.doubt), len(deviates)
     if rank == 0:
         return
     affine(
-        activations.units[len(track.inputs) :], network.loading_weights, network.loading_bias, work.loadings
+        activations.units[len(history.inputs) :], network.loading_weights, network.loading_bias, work.loadings
     )
     own, doubt = work.own, work.doubt
     for i in range(rank):
@@ -64,7 +64,7 @@ def whiten(
     for c in range(sensors):
         if not math.isfinite(deviates[c]):
             continue
-        far, size = network.far_share[track.lead[c], c], 1.0
+        far, size = network.far_share[history.lead[c], c], 1.0
         for i in range(rank):
             raw = (1.0 - far) * work.loadings[c * rank + i] + far * work.loadings[(sensors + c) * rank + i]
             own[0, i] = min(max(raw, -LOADING_LIMIT), LOADING_LIMIT)

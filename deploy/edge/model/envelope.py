@@ -71,12 +71,12 @@ def start_afresh(state: EnvelopeState) -> None:
 
 
 @kernel
-def follow_commands(prior: LinearModel, state: EnvelopeState, track: InputHistory) -> None:
-    sensors, horizon, moved = len(prior.bias), len(prior.error) - 1, len(state.anchor) == 0
+def follow_commands(linear: LinearModel, state: EnvelopeState, history: InputHistory) -> None:
+    sensors, horizon, moved = len(linear.bias), len(linear.error) - 1, len(state.anchor) == 0
     keep = 1.0 - 1.0 / (1.0 + max(SMOOTHING * horizon, 1.0))
     for j in range(len(state.anchor)):
-        if track.age[sensors + j] < NEVER:
-            value = gap = track.memory[sensors + j]
+        if history.age[sensors + j] < NEVER:
+            value = gap = history.memory[sensors + j]
             for stage in range(2):
                 passed = 0.0 if math.isnan(state.smooth[stage, j]) else keep * (gap - state.smooth[stage, j])
                 state.smooth[stage, j], gap = gap - passed, passed
@@ -84,22 +84,22 @@ def follow_commands(prior: LinearModel, state: EnvelopeState, track: InputHistor
             moved |= abs(value - state.anchor[j]) > STILL
     state.ticks[HELD] = 0 if moved else state.ticks[HELD] + 1
     for j in range(len(state.anchor) if moved else 0):
-        state.anchor[j] = track.memory[sensors + j]
+        state.anchor[j] = history.memory[sensors + j]
 
 
 @kernel
 def allow_commands(
-    prior: LinearModel, envelope: Envelope, state: EnvelopeState, track: InputHistory
+    linear: LinearModel, envelope: Envelope, state: EnvelopeState, history: InputHistory
 ) -> float:
     """The weight that this tick's commands and context allow. Context that has not been given allows none."""
-    follow_commands(prior, state, track)
-    sensors, excess, known = len(prior.bias), 0.0, True
+    follow_commands(linear, state, history)
+    sensors, excess, known = len(linear.bias), 0.0, True
     for a in range(len(envelope.axes)):
         along = 0.0
         for j in range(envelope.axes.shape[1]):
-            if j < len(state.anchor) and track.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
+            if j < len(state.anchor) and history.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
                 along = np.nan  # a command that is not known yet is no excursion
-            along += envelope.axes[a, j] * track.memory[sensors + j]
+            along += envelope.axes[a, j] * history.memory[sensors + j]
         if not math.isnan(along):
             excess = max(excess, max(along - envelope.high[a], envelope.low[a] - along) / envelope.fade[a])
     for j in range(len(state.anchor)):
@@ -109,14 +109,16 @@ def allow_commands(
             if state.stir[stage, j] > most:
                 excess = max(excess, state.stir[stage, j] / most - 1.0)
     for j in range(len(state.anchor), envelope.axes.shape[1] if len(envelope.axes) else 0):
-        known &= track.age[sensors + j] < NEVER
+        known &= history.age[sensors + j] < NEVER
     excess *= state.heeded[0]
-    state.ticks[OUTSIDE] = len(prior.error) if excess > 0.0 else max(state.ticks[OUTSIDE] - 1, 0)
+    state.ticks[OUTSIDE] = len(linear.error) if excess > 0.0 else max(state.ticks[OUTSIDE] - 1, 0)
     return max(1.0 - excess, 0.0) if known else 0.0
 
 
 @kernel
-def is_idle(prior: LinearModel, envelope: Envelope, state: EnvelopeState, calm: bool, startled: bool) -> bool:
+def is_idle(
+    linear: LinearModel, envelope: Envelope, state: EnvelopeState, calm: bool, startled: bool
+) -> bool:
     """Whether a tick is ignored because the commands have been held longer than in training, which repeats one error.
 
     A surprise still counts just beyond that length. So does a large one, once the model has followed the hold a while.
@@ -124,7 +126,7 @@ def is_idle(prior: LinearModel, envelope: Envelope, state: EnvelopeState, calm: 
     if state.ticks[HELD] <= _HOLD_MARGIN * envelope.hold[0]:
         state.ticks[CALM] = 0
         return calm and state.ticks[HELD] > envelope.hold[0]
-    followed = state.ticks[CALM] > _CALM_HORIZONS * len(prior.error)
+    followed = state.ticks[CALM] > _CALM_HORIZONS * len(linear.error)
     if not followed:
         state.ticks[CALM] = state.ticks[CALM] + 1 if calm else 0
     return not (followed and startled)

@@ -99,16 +99,16 @@ class InputHistory(NamedTuple):
     """(S, 3) a tare's rotation: the weights of the pose itself and of those two, all in σ"""
 
 
-def input_count(prior: LinearModel) -> int:
+def input_count(linear: LinearModel) -> int:
     """Each sensor's estimate, surprise and age; then each command, now and from its slowest filters."""
-    sensors = len(prior.bias)
-    return 3 * sensors + (1 + _RECALLS) * (len(prior.centre) - sensors)
+    sensors = len(linear.bias)
+    return 3 * sensors + (1 + _RECALLS) * (len(linear.centre) - sensors)
 
 
-def new_input_history(prior: LinearModel) -> InputHistory:
-    sensors, channels = len(prior.bias), len(prior.centre)
-    track = InputHistory(
-        memory=np.zeros(prior.weights.shape[1]),
+def new_input_history(linear: LinearModel) -> InputHistory:
+    sensors, channels = len(linear.bias), len(linear.centre)
+    history = InputHistory(
+        memory=np.zeros(linear.weights.shape[1]),
         last=np.zeros(sensors),
         age=np.zeros(channels, np.int64),
         lead=np.zeros(sensors, np.int64),
@@ -125,80 +125,80 @@ def new_input_history(prior: LinearModel) -> InputHistory:
         jump=np.zeros(sensors),
         leap=np.zeros(sensors),
         doubted=np.zeros(sensors, np.bool_),
-        inputs=np.zeros(input_count(prior), np.float32),
+        inputs=np.zeros(input_count(linear), np.float32),
         axes=np.zeros((sensors, 2), np.int64),
         turn=np.tile([1.0, 0.0, 0.0], (sensors, 1)),
     )
-    forget(track)
-    return track
+    forget(history)
+    return history
 
 
-def forget(track: InputHistory) -> None:
+def forget(history: InputHistory) -> None:
     """Start a new episode."""
-    track.memory[:] = track.phase[:] = track.surprise[:] = 0.0
-    track.last[:] = np.nan
-    track.age[:] = NEVER
-    track.doubted[:] = False
+    history.memory[:] = history.phase[:] = history.surprise[:] = 0.0
+    history.last[:] = np.nan
+    history.age[:] = NEVER
+    history.doubted[:] = False
 
 
 @kernel
-def _filter(prior: LinearModel, track: InputHistory, first: int, stop: int) -> None:
-    channels = len(track.due)
-    for k in range(1, len(prior.lags)):
-        above = track.memory[(k - 1) * channels + first : (k - 1) * channels + stop]
-        here = track.memory[k * channels + first : k * channels + stop]
-        due, lag = track.due[first:stop], prior.lags[k]
+def _filter(linear: LinearModel, history: InputHistory, first: int, stop: int) -> None:
+    channels = len(history.due)
+    for k in range(1, len(linear.lags)):
+        above = history.memory[(k - 1) * channels + first : (k - 1) * channels + stop]
+        here = history.memory[k * channels + first : k * channels + stop]
+        due, lag = history.due[first:stop], linear.lags[k]
         for c in range(len(here)):
             here[c] += due[c] / (due[c] + lag) * (above[c] - here[c])
 
 
 @kernel
-def _shift(track: InputHistory, channel: int, amount: float) -> None:
+def _shift(history: InputHistory, channel: int, amount: float) -> None:
     """Move a channel's whole memory, which changes its level and not its apparent speed."""
-    for i in range(channel, len(track.memory), len(track.due)):
-        track.memory[i] += amount
+    for i in range(channel, len(history.memory), len(history.due)):
+        history.memory[i] += amount
 
 
 @kernel
-def apply_command(prior: LinearModel, track: InputHistory, command: NDArray[np.float64]) -> bool:
+def apply_command(linear: LinearModel, history: InputHistory, command: NDArray[np.float64]) -> bool:
     """Take the command of the past tick; NaN keeps the one before. Returns whether all were plausible."""
-    sensors, sound = len(prior.bias), True
+    sensors, sound = len(linear.bias), True
     for j in range(len(command)):
         c = sensors + j
-        value = (command[j] - prior.centre[c]) / prior.spread[c]
+        value = (command[j] - linear.centre[c]) / linear.spread[c]
         if abs(value) < ABSURD:
-            if track.age[c] >= NEVER:
-                _shift(track, c, value)
-            track.memory[c] = value
-            track.age[c] = 0
+            if history.age[c] >= NEVER:
+                _shift(history, c, value)
+            history.memory[c] = value
+            history.age[c] = 0
         elif not math.isnan(value):
             sound = False
-        track.due[c] = 1.0
-    _filter(prior, track, sensors, len(track.due))
+        history.due[c] = 1.0
+    _filter(linear, history, sensors, len(history.due))
     return sound
 
 
 @kernel
-def predict(prior: LinearModel, track: InputHistory) -> None:
+def predict(linear: LinearModel, history: InputHistory) -> None:
     """Set `estimate`, `unit` and `inputs` for the tick that has begun, before its sensors are seen."""
-    sensors, channels, filters = len(prior.bias), len(track.due), len(prior.lags)
-    horizon = len(prior.error) - 1
-    memory, inputs = track.memory, track.inputs
+    sensors, channels, filters = len(linear.bias), len(history.due), len(linear.lags)
+    horizon = len(linear.error) - 1
+    memory, inputs = history.memory, history.inputs
     for c in range(sensors):
-        weights, rate = prior.weights[c], prior.bias[c]
+        weights, rate = linear.weights[c], linear.bias[c]
         for i in range(len(memory)):
             rate += weights[i] * memory[i]
-        if track.age[c] >= NEVER:
+        if history.age[c] >= NEVER:
             rate = 0.0
-        track.rate[c] = rate
-        track.age[c] += 1
-        track.phase[c] += 1.0
-        age = track.lead[c] = min(track.age[c], horizon)
+        history.rate[c] = rate
+        history.age[c] += 1
+        history.phase[c] += 1.0
+        age = history.lead[c] = min(history.age[c], horizon)
         limit = max(_ESTIMATE_LIMIT, abs(memory[c]))
-        track.estimate[c] = min(max(memory[c] + track.phase[c] * rate, -limit), limit)
-        track.unit[c] = 1.0 if track.age[c] >= NEVER else prior.error[age, c]
-        inputs[c] = track.estimate[c]
-        inputs[sensors + c] = track.surprise[c]
+        history.estimate[c] = min(max(memory[c] + history.phase[c] * rate, -limit), limit)
+        history.unit[c] = 1.0 if history.age[c] >= NEVER else linear.error[age, c]
+        inputs[c] = history.estimate[c]
+        inputs[sensors + c] = history.surprise[c]
         inputs[2 * sensors + c] = 2.0 * math.sqrt(math.sqrt(np.float32(age / horizon))) - 1.0
     i = 3 * sensors
     for c in range(sensors, channels):
@@ -211,80 +211,83 @@ def predict(prior: LinearModel, track: InputHistory) -> None:
 
 
 @kernel
-def _normalised(prior: LinearModel, track: InputHistory, sensor: int, value: float) -> float:
+def _normalised(linear: LinearModel, history: InputHistory, sensor: int, value: float) -> float:
     """A value in the log's units, as the model sees it. The marker's other axes stand at their last readings."""
-    total = track.turn[sensor, 0] * (value - prior.centre[sensor]) / prior.spread[sensor]
+    total = history.turn[sensor, 0] * (value - linear.centre[sensor]) / linear.spread[sensor]
     for i in range(2):
-        if track.turn[sensor, 1 + i] != 0.0:
-            other = track.axes[sensor, i]
-            along = (track.last[other] - prior.centre[other]) / prior.spread[other]
-            total += track.turn[sensor, 1 + i] * (along if abs(along) < ABSURD else track.estimate[other])
+        if history.turn[sensor, 1 + i] != 0.0:
+            other = history.axes[sensor, i]
+            along = (history.last[other] - linear.centre[other]) / linear.spread[other]
+            total += history.turn[sensor, 1 + i] * (along if abs(along) < ABSURD else history.estimate[other])
     return total
 
 
 @kernel
-def read(prior: LinearModel, track: InputHistory, row: NDArray[np.float64]) -> bool:
+def read(linear: LinearModel, history: InputHistory, row: NDArray[np.float64]) -> bool:
     """Screen a row in the log's units. Returns whether all of it was plausible.
 
     One wild value would throw the memory off for seconds, so a jump is withheld until the next value confirms it.
     """
-    mark_fresh(row, prior.sentinels, track.last, track.fresh)
+    mark_fresh(row, linear.sentinels, history.last, history.fresh)
     sound = True
     for c in range(len(row)):
-        value = track.shown[c] = _normalised(prior, track, c, row[c])
-        track.leap[c] = max(_JUMP_ERRORS * track.unit[c], _JUMP_STDS)
-        track.repeated[c] = not track.fresh[c] and row[c] == track.last[c] and math.isfinite(row[c])
-        track.jump[c] = 0.0
-        withheld = math.isinf(row[c]) or (track.fresh[c] and abs(value) >= ABSURD)
+        value = history.shown[c] = _normalised(linear, history, c, row[c])
+        history.leap[c] = max(_JUMP_ERRORS * history.unit[c], _JUMP_STDS)
+        history.repeated[c] = not history.fresh[c] and row[c] == history.last[c] and math.isfinite(row[c])
+        history.jump[c] = 0.0
+        withheld = math.isinf(row[c]) or (history.fresh[c] and abs(value) >= ABSURD)
         sound &= not withheld
-        if track.fresh[c] and not withheld:
-            miss = value - track.estimate[c]
-            if track.age[c] < NEVER and abs(miss) > track.leap[c]:
-                track.jump[c] = math.copysign(1.0, miss)
-                withheld = not track.doubted[c]
-            track.doubted[c] = withheld
-        if withheld and track.fresh[c]:
-            track.fresh[c], track.last[c] = False, np.inf  # so that the same value again is looked at again
-        track.reading[c] = value if track.fresh[c] else np.nan
+        if history.fresh[c] and not withheld:
+            miss = value - history.estimate[c]
+            if history.age[c] < NEVER and abs(miss) > history.leap[c]:
+                history.jump[c] = math.copysign(1.0, miss)
+                withheld = not history.doubted[c]
+            history.doubted[c] = withheld
+        if withheld and history.fresh[c]:
+            history.fresh[c], history.last[c] = (
+                False,
+                np.inf,
+            )  # so that the same value again is looked at again
+        history.reading[c] = value if history.fresh[c] else np.nan
     return sound
 
 
 @kernel
-def overlook(track: InputHistory, sensor: int) -> None:
+def overlook(history: InputHistory, sensor: int) -> None:
     """Treat a sensor as missing in this tick, whatever `read` found."""
-    track.fresh[sensor] = track.repeated[sensor] = False
+    history.fresh[sensor] = history.repeated[sensor] = False
 
 
 @kernel
-def last_reading(prior: LinearModel, track: InputHistory, sensor: int) -> float:
+def last_reading(linear: LinearModel, history: InputHistory, sensor: int) -> float:
     """In σ from the centre."""
-    return _normalised(prior, track, sensor, track.last[sensor])
+    return _normalised(linear, history, sensor, history.last[sensor])
 
 
 @kernel
-def absorb(prior: LinearModel, track: InputHistory) -> None:
+def absorb(linear: LinearModel, history: InputHistory) -> None:
     """Take each fresh `reading` into the memory, and the estimate in place of each that is overdue."""
-    sensors, horizon = len(prior.bias), len(prior.error) - 1
+    sensors, horizon = len(linear.bias), len(linear.error) - 1
     for c in range(sensors):
-        value, age, phase = track.estimate[c], track.age[c], track.phase[c]
-        unforeseeable = age >= NEVER or track.jump[c] != 0.0
-        due = track.fresh[c] or phase >= prior.interval[c]
-        if track.fresh[c]:
-            value, miss = track.reading[c], track.reading[c] - value
+        value, age, phase = history.estimate[c], history.age[c], history.phase[c]
+        unforeseeable = age >= NEVER or history.jump[c] != 0.0
+        due = history.fresh[c] or phase >= linear.interval[c]
+        if history.fresh[c]:
+            value, miss = history.reading[c], history.reading[c] - value
             # A new level, or a miss that built up over a gap, must not look like a sudden movement.
             if unforeseeable or age > phase:
-                _shift(track, c, miss if unforeseeable else miss * (1.0 - phase / age))
-            scaled = 0.0 if unforeseeable else miss / track.unit[c]
-            track.surprise[c] = scaled / math.sqrt(1.0 + scaled * scaled / 9.0)
-            track.age[c] = 0
+                _shift(history, c, miss if unforeseeable else miss * (1.0 - phase / age))
+            scaled = 0.0 if unforeseeable else miss / history.unit[c]
+            history.surprise[c] = scaled / math.sqrt(1.0 + scaled * scaled / 9.0)
+            history.age[c] = 0
         elif due:
-            track.surprise[c] = 0.0
-            if track.repeated[c] and prior.rests[c] and horizon < age < NEVER:
+            history.surprise[c] = 0.0
+            if history.repeated[c] and linear.rests[c] and horizon < age < NEVER:
                 # In a long rest the estimate of an integrator would drift without end.
-                value += (last_reading(prior, track, c) - value) * min(phase / horizon, 1.0)
+                value += (last_reading(linear, history, c) - value) * min(phase / horizon, 1.0)
         if unforeseeable:
-            track.reading[c] = np.nan
-        track.due[c] = phase if due else 0.0
+            history.reading[c] = np.nan
+        history.due[c] = phase if due else 0.0
         if due:
-            track.memory[c], track.phase[c] = value, 0.0
-    _filter(prior, track, 0, sensors)
+            history.memory[c], history.phase[c] = value, 0.0
+    _filter(linear, history, 0, sensors)

@@ -209,15 +209,17 @@ def advance_both(n: Network, a: Activations, b: Activations, inputs: Pair) -> No
 
 
 @kernel
-def distribute(prior: LinearModel, network: Network, track: InputHistory, activations: Activations) -> None:
+def distribute(
+    linear: LinearModel, network: Network, history: InputHistory, activations: Activations
+) -> None:
     """Turn `out` into each sensor's `mean`, `scale` and `freedom`."""
     sensors, out = len(activations.mean), activations.out
     for c in range(sensors):
-        age = min(track.age[c], len(prior.error) - 1)
+        age = min(history.age[c], len(linear.error) - 1)
         far = network.far_share[age, c]
         centre = (1.0 - far) * out[c] + far * out[sensors + c]
         log_scale = (1.0 - far) * out[2 * sensors + c] + far * out[3 * sensors + c]
         scale = math.exp(np.float32(min(max(log_scale, -LOG_SCALE_LIMIT), LOG_SCALE_LIMIT)))
-        activations.mean[c] = track.estimate[c] + track.unit[c] * centre
-        activations.scale[c] = track.unit[c] * network.widening[age, c] * scale
+        activations.mean[c] = history.estimate[c] + history.unit[c] * centre
+        activations.scale[c] = history.unit[c] * network.widening[age, c] * scale
         activations.freedom[c] = network.freedom[age, c]

@@ -40,80 +40,85 @@ class Trace(NamedTuple):
 
 
 def trace(
-    prior: LinearModel,
-    track: InputHistory,
+    linear: LinearModel,
+    history: InputHistory,
     sensors: NDArray[np.float64],
     last_commands: NDArray[np.float64],
     hidden: NDArray[np.bool_] | None = None,
     keep_memory: bool = False,
 ) -> Trace:
-    """Advance `track` over rows in the log's units, withholding the readings marked in `hidden`."""
+    """Advance `history` over rows in the log's units, withholding the readings marked in `hidden`."""
     ticks = len(sensors)
     result = Trace(
-        inputs=np.empty((ticks, len(track.inputs)), np.float32),
+        inputs=np.empty((ticks, len(history.inputs)), np.float32),
         estimate=np.empty(sensors.shape),
         rate=np.empty(sensors.shape),
         unit=np.empty(sensors.shape),
         reading=np.empty(sensors.shape),
         age=np.empty(sensors.shape, np.int64),
-        memory=np.empty((ticks if keep_memory else 0, len(track.memory))),
+        memory=np.empty((ticks if keep_memory else 0, len(history.memory))),
     )
     hidden = np.zeros(sensors.shape, np.bool_) if hidden is None else hidden
-    _trace(prior, track, plain(sensors), plain(last_commands), plain(hidden, np.bool_), result)
+    _trace(linear, history, plain(sensors), plain(last_commands), plain(hidden, np.bool_), result)
     return result
 
 
 @driver
 def _trace(
-    prior: LinearModel,
-    track: InputHistory,
+    linear: LinearModel,
+    history: InputHistory,
     sensors: NDArray[np.float64],
     last_commands: NDArray[np.float64],
     hidden: NDArray[np.bool_],
     out: Trace,
 ) -> None:
     for t in range(len(sensors)):
-        apply_command(prior, track, last_commands[t])
-        predict(prior, track)
-        read(prior, track, sensors[t])
-        for i in range(len(track.inputs)):
-            out.inputs[t, i] = track.inputs[i]
+        apply_command(linear, history, last_commands[t])
+        predict(linear, history)
+        read(linear, history, sensors[t])
+        for i in range(len(history.inputs)):
+            out.inputs[t, i] = history.inputs[i]
         if len(out.memory):
-            for i in range(len(track.memory)):
-                out.memory[t, i] = track.memory[i]
+            for i in range(len(history.memory)):
+                out.memory[t, i] = history.memory[i]
         for c in range(sensors.shape[1]):
-            out.estimate[t, c], out.rate[t, c] = track.estimate[c], track.rate[c]
-            out.unit[t, c], out.age[t, c] = track.unit[c], track.age[c]
+            out.estimate[t, c], out.rate[t, c] = history.estimate[c], history.rate[c]
+            out.unit[t, c], out.age[t, c] = history.unit[c], history.age[c]
             if hidden[t, c]:
-                overlook(track, c)
-        absorb(prior, track)
+                overlook(history, c)
+        absorb(linear, history)
         for c in range(sensors.shape[1]):
-            out.reading[t, c] = track.reading[c]
+            out.reading[t, c] = history.reading[c]
 
 
 def covered_ticks(
-    prior: LinearModel, envelope: Envelope, last_commands: NDArray[np.float64]
+    linear: LinearModel, envelope: Envelope, last_commands: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
     """Whether the gate would take each tick of an episode for work that training covered."""
     covered = np.empty(len(last_commands), np.bool_)
     _cover(
-        prior, envelope, new_envelope_state(envelope), new_input_history(prior), plain(last_commands), covered
+        linear,
+        envelope,
+        new_envelope_state(envelope),
+        new_input_history(linear),
+        plain(last_commands),
+        covered,
     )
     return covered
 
 
 @driver
 def _cover(
-    prior: LinearModel,
+    linear: LinearModel,
     envelope: Envelope,
     state: EnvelopeState,
-    track: InputHistory,
+    history: InputHistory,
     last_commands: NDArray[np.float64],
     covered: NDArray[np.bool_],
 ) -> None:
     for t in range(len(covered)):
-        apply_command(prior, track, last_commands[t])
-        allow_commands(prior, envelope, state, track)
+        apply_command(linear, history, last_commands[t])
+        allow_commands(linear, envelope, state, history)
         covered[t] = state.ticks[OUTSIDE] == 0
 
 
@@ -131,45 +136,45 @@ class Observation(NamedTuple):
 
 
 def observe(
-    prior: LinearModel,
+    linear: LinearModel,
     network: Network,
     state: tuple[InputHistory, Activations],
     sensors: NDArray[np.float64],
     last_commands: NDArray[np.float64],
-    dark: bool = False,
+    masked: bool = False,
 ) -> Observation:
-    """Advance `state` over rows in the log's units. If `dark`, it runs open-loop: readings are only scored."""
+    """Advance `state` over rows in the log's units. If `masked`, it runs open-loop: readings are only scored."""
     features = np.empty((len(sensors), len(network.head_weights)), np.float32)
     result = Observation(features, *np.empty((3, *sensors.shape)))
-    _observe(prior, network, *state, plain(sensors), plain(last_commands), dark, result)
+    _observe(linear, network, *state, plain(sensors), plain(last_commands), masked, result)
     return result
 
 
 @driver
 def _observe(
-    prior: LinearModel,
+    linear: LinearModel,
     network: Network,
-    track: InputHistory,
+    history: InputHistory,
     activations: Activations,
     sensors: NDArray[np.float64],
     last_commands: NDArray[np.float64],
-    dark: bool,
+    masked: bool,
     out: Observation,
 ) -> None:
     for t in range(len(sensors)):
-        apply_command(prior, track, last_commands[t])
-        predict(prior, track)
-        advance(network, activations, track.inputs)
-        distribute(prior, network, track, activations)
-        read(prior, track, sensors[t])
+        apply_command(linear, history, last_commands[t])
+        predict(linear, history)
+        advance(network, activations, history.inputs)
+        distribute(linear, network, history, activations)
+        read(linear, history, sensors[t])
         for i in range(out.features.shape[1]):
             out.features[t, i] = activations.units[i]
-        for c in range(sensors.shape[1] if dark else 0):
-            overlook(track, c)
-        absorb(prior, track)
+        for c in range(sensors.shape[1] if masked else 0):
+            overlook(history, c)
+        absorb(linear, history)
         for c in range(sensors.shape[1]):
-            out.miss[t, c] = track.reading[c] - activations.mean[c]
-            out.scale[t, c], out.unit[t, c] = activations.scale[c], track.unit[c]
+            out.miss[t, c] = history.reading[c] - activations.mean[c]
+            out.scale[t, c], out.unit[t, c] = activations.scale[c], history.unit[c]
 
 
 def run_network(network: Network, inputs: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -32,14 +32,14 @@ _SETTLING = 10  # in training, the model sees readings for 1/10 of a horizon bef
 
 
 class OpenLoop(NamedTuple):
-    track: InputHistory
+    history: InputHistory
     activations: Activations
     ticks: NDArray[np.int64]
     """(2,) since the episode began, and left until the next restart"""
 
 
-def new_open_loop(prior: LinearModel, network: Network) -> OpenLoop:
-    return OpenLoop(new_input_history(prior), new_activations(network), np.zeros(2, np.int64))
+def new_open_loop(linear: LinearModel, network: Network) -> OpenLoop:
+    return OpenLoop(new_input_history(linear), new_activations(network), np.zeros(2, np.int64))
 
 
 @kernel
@@ -50,69 +50,71 @@ def copy(source: NDArray[Any], target: NDArray[Any]) -> None:
 
 @kernel
 def branch(
-    track: InputHistory, activations: Activations, to_track: InputHistory, to_activations: Activations
+    history: InputHistory, activations: Activations, to_history: InputHistory, to_activations: Activations
 ) -> None:
     """Copy all that a forecast depends on."""
-    copy(track.memory, to_track.memory)
-    copy(track.age, to_track.age)
-    copy(track.phase, to_track.phase)
-    copy(track.surprise, to_track.surprise)
+    copy(history.memory, to_history.memory)
+    copy(history.age, to_history.age)
+    copy(history.phase, to_history.phase)
+    copy(history.surprise, to_history.surprise)
     copy(activations.units, to_activations.units)
 
 
 @kernel
 def expect(
-    prior: LinearModel,
+    linear: LinearModel,
     network: Network,
-    track: InputHistory,
+    history: InputHistory,
     activations: Activations,
     command: NDArray[np.float64],
 ) -> bool:
     """Begin a tick: leave its forecast in `activations`. Returns whether the command was plausible."""
-    sound = apply_command(prior, track, command)
-    predict(prior, track)
-    advance(network, activations, track.inputs)
-    distribute(prior, network, track, activations)
+    sound = apply_command(linear, history, command)
+    predict(linear, history)
+    advance(network, activations, history.inputs)
+    distribute(linear, network, history, activations)
     return sound
 
 
 @kernel
 def expect_both(
-    prior: LinearModel,
+    linear: LinearModel,
     network: Network,
-    track: InputHistory,
+    history: InputHistory,
     activations: Activations,
     open_loop: OpenLoop,
     command: NDArray[np.float64],
 ) -> bool:
     """`expect` for both the filtered model and the open-loop predictor."""
-    sound = apply_command(prior, track, command)
-    apply_command(prior, open_loop.track, command)
-    predict(prior, track)
-    predict(prior, open_loop.track)
-    advance_both(network, activations, open_loop.activations, (track.inputs, open_loop.track.inputs))
-    distribute(prior, network, track, activations)
-    distribute(prior, network, open_loop.track, open_loop.activations)
+    sound = apply_command(linear, history, command)
+    apply_command(linear, open_loop.history, command)
+    predict(linear, history)
+    predict(linear, open_loop.history)
+    advance_both(network, activations, open_loop.activations, (history.inputs, open_loop.history.inputs))
+    distribute(linear, network, history, activations)
+    distribute(linear, network, open_loop.history, open_loop.activations)
     return sound
 
 
 @kernel
-def mask_readings(prior: LinearModel, track: InputHistory) -> None:
-    for c in range(len(track.fresh)):
-        overlook(track, c)
-    absorb(prior, track)
+def mask_readings(linear: LinearModel, history: InputHistory) -> None:
+    for c in range(len(history.fresh)):
+        overlook(history, c)
+    absorb(linear, history)
 
 
 @kernel
-def is_settled(prior: LinearModel, open_loop: OpenLoop) -> bool:
+def is_settled(linear: LinearModel, open_loop: OpenLoop) -> bool:
     """An episode may begin in mid-motion, and until the model has found the state its misses say nothing of wear."""
-    return open_loop.ticks[0] > (len(prior.error) - 1) // _SETTLING
+    return open_loop.ticks[0] > (len(linear.error) - 1) // _SETTLING
 
 
 @kernel
-def keep_pace(prior: LinearModel, open_loop: OpenLoop, track: InputHistory, activations: Activations) -> None:
+def keep_pace(
+    linear: LinearModel, open_loop: OpenLoop, history: InputHistory, activations: Activations
+) -> None:
     """Restart from the filtered state if it is time. The tick must have been counted already."""
     if open_loop.ticks[1] <= 0:
-        branch(track, activations, open_loop.track, open_loop.activations)
-        open_loop.ticks[1] = len(prior.error) - 1 if is_settled(prior, open_loop) else 1
+        branch(history, activations, open_loop.history, open_loop.activations)
+        open_loop.ticks[1] = len(linear.error) - 1 if is_settled(linear, open_loop) else 1
     open_loop.ticks[1] -= 1

@@ -59,7 +59,7 @@ class Model:
     commands: tuple[str, ...]
     """The inputs that the model does not predict: the robot's commands, and then the context."""
     rate_hz: float
-    prior: LinearModel
+    linear: LinearModel
     network: Network
     wear: WearModel | None = None
     """None where there was no wear to learn from, as on a robot without commands."""
@@ -69,24 +69,24 @@ class Model:
     envelope: Envelope | None = None
     zero: str = ""
     """Identifies the mounting that the poses are measured from. A tare is valid for every model that shares it."""
-    stance: MeanPoses | None = None
+    mean_poses: MeanPoses | None = None
 
     def __post_init__(self) -> None:
         """The kernels check no bounds, so every shape is checked here."""
-        prior, network = self.prior, self.network
+        linear, network = self.linear, self.network
         sensors, channels = len(self.sensors), len(self.sensors) + len(self.commands)
-        inputs, hidden = input_count(prior), len(network.state_weights)
-        width, by_age = len(network.head_bias) // 2, (max(len(prior.error), 2), sensors)
+        inputs, hidden = input_count(linear), len(network.state_weights)
+        width, by_age = len(network.head_bias) // 2, (max(len(linear.error), 2), sensors)
         check_shapes(
-            prior,
+            linear,
             centre=(channels,),
             spread=(channels,),
-            sentinels=(sensors, prior.sentinels.shape[-1]),
+            sentinels=(sensors, linear.sentinels.shape[-1]),
             interval=(sensors,),
             hold=(sensors,),
             rests=(sensors,),
-            lags=(max(len(prior.lags), 1),),
-            weights=(sensors, len(prior.lags) * channels),
+            lags=(max(len(linear.lags), 1),),
+            weights=(sensors, len(linear.lags) * channels),
             bias=(sensors,),
             error=by_age,
         )
@@ -122,9 +122,9 @@ class Model:
                 stir=(2, steered),
                 hold=(1,),
             )
-        if self.stance:
+        if self.mean_poses:
             poses = len(self.poses)
-            check_shapes(self.stance, weights=(len(self.commands) + 1, poses), precision=(poses, poses))
+            check_shapes(self.mean_poses, weights=(len(self.commands) + 1, poses), precision=(poses, poses))
 
     @property
     def faults(self) -> tuple[Fault, ...]:
@@ -142,11 +142,11 @@ class Model:
         }
 
     def arrays(self) -> Arrays:
-        arrays = to_arrays("prior", self.prior) | to_arrays("network", self.network)
+        arrays = to_arrays("prior", self.linear) | to_arrays("network", self.network)
         if self.wear:
             arrays |= to_arrays("signatures", self.wear.signatures) | to_arrays("effects", self.wear.effects)
-        if self.stance:
-            arrays |= to_arrays("stance", self.stance)
+        if self.mean_poses:
+            arrays |= to_arrays("stance", self.mean_poses)
         return arrays | to_arrays("envelope", self.envelope) if self.envelope else arrays
 
     @classmethod
@@ -167,7 +167,7 @@ class Model:
             tuple(description["poses"]),
             Envelope(**covered) if (covered := from_arrays("envelope", arrays)) else None,
             str(description.get("zero", "")),
-            MeanPoses(**stance) if (stance := from_arrays("stance", arrays)) else None,
+            MeanPoses(**mean_poses) if (mean_poses := from_arrays("stance", arrays)) else None,
         )
 
     def save(self, folder: Path) -> None:

@@ -48,7 +48,7 @@ class Tare(NamedTuple):
     @classmethod
     def none(cls, model: "Model") -> "Tare":
         sensors = len(model.sensors)
-        return cls(np.zeros(sensors), np.eye(sensors), model.prior.centre[:sensors])
+        return cls(np.zeros(sensors), np.eye(sensors), model.linear.centre[:sensors])
 
     @classmethod
     def shift(cls, offsets: Floats) -> "Tare":

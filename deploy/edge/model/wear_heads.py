@@ -122,7 +122,7 @@ def new_matching(signatures: Signatures) -> MatchState:
 def collect(work: MatchState, reading: Floats, open_loop: OpenLoop) -> None:
     """Add this tick's residuals to the frame."""
     for c in range(len(reading)):
-        if not math.isnan(reading[c]) and open_loop.track.age[c] < NEVER:
+        if not math.isnan(reading[c]) and open_loop.history.age[c] < NEVER:
             miss = (reading[c] - open_loop.activations.mean[c]) / open_loop.activations.scale[c]
             work.totals[0, c] += min(max(miss, -WILDEST), WILDEST)
             work.totals[1, c] += 1.0
@@ -138,7 +138,7 @@ def _end_frame(signatures: Signatures, work: MatchState, open_loop: OpenLoop) ->
         if work.totals[1, c] > 0.0:
             work.misses[c] = work.totals[0, c] / work.totals[1, c]
         work.totals[0, c] = work.totals[1, c] = 0.0
-        gain = open_loop.track.unit[c] / open_loop.activations.scale[c]
+        gain = open_loop.history.unit[c] / open_loop.activations.scale[c]
         for k in range(work.signature.shape[1]):
             weights, total = signatures.out_weights[c, k], signatures.out_bias[c, k]
             for j in range(len(hidden)):

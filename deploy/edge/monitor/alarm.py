@@ -109,7 +109,7 @@ class Monitor(NamedTuple):
     """Ticks in a frame."""
     matching: MatchState
     evidence: ChangeCusum
-    suspicion: FaultCusum
+    fault_cusum: FaultCusum
     watch: SensorWatch
     progress: Progress
     charting: ChartState
@@ -129,10 +129,13 @@ class Monitor(NamedTuple):
 
 def memory_of(monitor: Monitor) -> dict[str, NDArray[Any]]:
     """The arrays that a restart must keep. All zeros is no evidence and no alarm."""
+    records = monitor.evidence, monitor.fault_cusum, monitor.watch, monitor.progress, monitor.charting
     return {
-        f"{record}.{name}": array
-        for record in ("evidence", "suspicion", "watch", "progress", "charting")
-        for name, array in getattr(monitor, record)._asdict().items()
+        f"{key}.{name}": array
+        for key, record in zip(
+            ("evidence", "suspicion", "watch", "progress", "charting"), records, strict=True
+        )
+        for name, array in record._asdict().items()
         if array is not monitor.watch.miss and array is not monitor.watch.pending  # which are motion history
     }
 
@@ -150,7 +153,7 @@ def new_monitor(
         frame=frame_ticks(wear.block),
         matching=new_matching(signatures),
         evidence=evidence,
-        suspicion=cusum,
+        fault_cusum=cusum,
         watch=new_watch(count),
         progress=Progress(
             np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1), np.zeros(FINDING), np.zeros(1)
@@ -206,12 +209,12 @@ def _clear(sums: NDArray[np.float64]) -> None:
 
 
 @kernel
-def _misled(prior: LinearModel, watch: SensorWatch, open_loop: OpenLoop) -> bool:
+def _misled(linear: LinearModel, watch: SensorWatch, open_loop: OpenLoop) -> bool:
     """Even a stuck value is fresh when an episode begins, and the model takes a while to forget it."""
     stuck = False
     for c in range(len(watch.silent)):
         stuck |= watch.silent[c] > 0 and watch.symptom[c] == FROZEN
-    return stuck and open_loop.ticks[0] <= _MISLED_HORIZONS * len(prior.error)
+    return stuck and open_loop.ticks[0] <= _MISLED_HORIZONS * len(linear.error)
 
 
 @kernel
@@ -233,52 +236,52 @@ def is_deaf(m: Monitor) -> bool:
 @kernel
 def take_tick(
     m: Monitor,
-    prior: LinearModel,
+    linear: LinearModel,
     trust: TrustLimits,
     residuals: Residuals,
-    track: InputHistory,
+    history: InputHistory,
     open_loop: OpenLoop,
     spoilt: int,
 ) -> bool:
     """Returns whether the tick ends a frame."""
-    progress, settled = m.progress, is_settled(prior, open_loop)
+    progress, settled = m.progress, is_settled(linear, open_loop)
     if progress.ticks[0] >= m.wear.block:
         progress.ticks[0], progress.spoilt[0] = 0, 0
         _clear(m.evidence.sums)
-        _clear(m.suspicion.sums)
+        _clear(m.fault_cusum.sums)
         for c in range(len(m.watch.abrupt)):
             m.watch.abrupt[c] = 0.0
     progress.ticks[0] += 1
     progress.spoilt[0] = max(progress.spoilt[0], spoilt)
     if has_charts(m):
         add_tick(
-            prior, m.framing, trust.pace, residuals.latest, track, m.watch.silent, open_loop, m.wear.block
+            linear, m.framing, trust.pace, residuals.latest, history, m.watch.silent, open_loop, m.wear.block
         )
     elif settled:
-        gather(m.wear, m.evidence, residuals, track)
+        gather(m.wear, m.evidence, residuals, history)
     if settled and len(m.faults.limit):
-        collect(m.matching, track.reading, open_loop)
+        collect(m.matching, history.reading, open_loop)
     return progress.ticks[0] % m.frame == 0
 
 
 @kernel
 def take_frame(
     m: Monitor,
-    prior: LinearModel,
-    track: InputHistory,
+    linear: LinearModel,
+    history: InputHistory,
     open_loop: OpenLoop,
     idle: bool,
     spoilt: int,
     heeded: bool,
 ) -> None:
     """End a frame. Unless `heeded`, the commands are synthetic, and their speed says nothing about the work."""
-    progress, settled = m.progress, is_settled(prior, open_loop)
+    progress, settled = m.progress, is_settled(linear, open_loop)
     if has_charts(m):
-        end_frame(m.framing, track)
+        end_frame(m.framing, history)
         if spoilt == MUTE_BLOCK:
             keep_levels(m.framing)
         count_unfamiliar(m.position, spoilt == UNFAMILIAR_BLOCK, m.frame / m.wear.block)
-        sound = settled and not _misled(prior, m.watch, open_loop)
+        sound = settled and not _misled(linear, m.watch, open_loop)
         usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
         block = progress.blocks[0] + progress.ticks[0] / m.wear.block
         credit = _chart_frame(m.limits, m.charting, m.baseline, m.position, m.framing, usable, block)
@@ -288,7 +291,7 @@ def take_frame(
             add_levels(m.startup, m.framing.views[LEVEL])
         _count_unheard(m, usable and credit >= _LEAST_CREDIT)
     if settled and len(m.faults.limit):
-        match(m.signatures, m.faults.precision, m.matching, open_loop, m.suspicion.sums)
+        match(m.signatures, m.faults.precision, m.matching, open_loop, m.fault_cusum.sums)
         if not progress.spoilt[0]:
             add_misses(m.startup, m.matching)
 
@@ -311,7 +314,7 @@ def _isolate(m: Monitor) -> None:
 def _explain(m: Monitor) -> None:
     finding, levels = m.progress.finding, m.evidence.levels
     # The charts can raise the alarm when the fault CUSUM has seen only noise, and some fault always fits noise best.
-    found = diagnose(m.faults, m.suspicion, _BEYOND_CHANCE if has_charts(m) else 0.0)
+    found = diagnose(m.faults, m.fault_cusum, _BEYOND_CHANCE if has_charts(m) else 0.0)
     if found.fault != UNEXPLAINED or finding[FAULT] != UNEXPLAINED:
         m.serial[0] += 1
     finding[FAULT], finding[SEVERITY], finding[AGE] = found.fault, found.severity, found.age
@@ -347,16 +350,18 @@ def end_block(m: Monitor) -> None:
     for c in range(len(m.watch.abrupt) if progress.spoilt[0] == UNFAMILIAR_BLOCK else 0):
         m.watch.abrupt[c] = 0.0
     if count_jumps(m.sensors, m.watch, m.evidence.levels) or progress.spoilt[0]:
-        _clear(m.suspicion.sums)
+        _clear(m.fault_cusum.sums)
     if progress.spoilt[0]:
         _clear(m.evidence.sums)
     change = highest_levels(m.charting, m.evidence.levels) if has_charts(m) else weigh(m.wear, m.evidence)
     progress.level[0] = max(
-        change, update_fault_cusum(m.faults, m.suspicion, m.severities, m.baseline.tared[0])
+        change, update_fault_cusum(m.faults, m.fault_cusum, m.severities, m.baseline.tared[0])
     )
     progress.blocks[0] += 1.0
     over, changed = progress.level[0] > 1.0, False
-    at_start = not progress.spoilt[0] and from_the_start(m.startup, m.wear, m.evidence, m.faults, m.suspicion)
+    at_start = not progress.spoilt[0] and from_the_start(
+        m.startup, m.wear, m.evidence, m.faults, m.fault_cusum
+    )
     at_start |= has_charts(m) and change > 0.5 and m.startup.age[0] <= _SOON
     if finding[CAUSE] == QUIET:
         sensor, symptom = faulty_sensor(m.sensors, m.watch)

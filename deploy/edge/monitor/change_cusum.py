@@ -66,13 +66,13 @@ def new_change_cusum(limits: WearLimits) -> ChangeCusum:
 
 
 @kernel
-def gather(limits: WearLimits, evidence: ChangeCusum, residuals: Residuals, track: InputHistory) -> None:
+def gather(limits: WearLimits, evidence: ChangeCusum, residuals: Residuals, history: InputHistory) -> None:
     """Add this tick's residuals to the block in progress."""
     sums = evidence.sums
     for c in range(sums.shape[1]):
         z = residuals.latest[c]
         if not math.isnan(z):
-            level, speed = track.estimate[c], track.rate[c] * limits.speed_gain[c]
+            level, speed = history.estimate[c], history.rate[c] * limits.speed_gain[c]
             sums[0, c] += z
             sums[1, c] += z * z
             sums[2, c] += z * level / (_SOFTNESS + abs(level))

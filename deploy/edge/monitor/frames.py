@@ -65,20 +65,20 @@ def _add(work: FrameState, view: int, sensor: int, value: float) -> None:
 
 
 @kernel
-def _still_stands(prior: LinearModel, track: InputHistory, sensor: int) -> bool:
+def _still_stands(linear: LinearModel, history: InputHistory, sensor: int) -> bool:
     """Whether the last reading is still the level: until the next is due, or while it is repeated as at rest."""
-    age = track.age[sensor]
-    resting = track.repeated[sensor] and (prior.rests[sensor] or age > prior.hold[sensor])
-    return not track.doubted[sensor] and (resting or 0 < age < prior.interval[sensor])
+    age = history.age[sensor]
+    resting = history.repeated[sensor] and (linear.rests[sensor] or age > linear.hold[sensor])
+    return not history.doubted[sensor] and (resting or 0 < age < linear.interval[sensor])
 
 
 @kernel
 def add_tick(
-    prior: LinearModel,
+    linear: LinearModel,
     work: FrameState,
     pace: NDArray[np.float64],
     innovations: NDArray[np.float64],
-    track: InputHistory,
+    history: InputHistory,
     silent: NDArray[np.int64],
     open_loop: OpenLoop,
     block: int,
@@ -87,38 +87,38 @@ def add_tick(
 
     It then counts in the level, and makes the frame's innovation infinite.
     """
-    filtered = open_loop.ticks[0] + open_loop.ticks[1] - len(prior.error) + 1
+    filtered = open_loop.ticks[0] + open_loop.ticks[1] - len(linear.error) + 1
     for c in range(len(innovations)):
-        reading = track.reading[c]
+        reading = history.reading[c]
         if not math.isnan(reading):
             z = innovations[c]
             step, work.previous[c] = z - work.previous[c], z
             work.roughness[c] += _ROUGHNESS_PACE * pace[c] * (0.5 * step * step - work.roughness[c])
             calm = 1.0 / math.sqrt(max(work.roughness[c], 1.0))
-            if open_loop.ticks[0] > _FEWEST_READINGS * prior.interval[c]:
+            if open_loop.ticks[0] > _FEWEST_READINGS * linear.interval[c]:
                 _add(work, INNOVATION, c, calm * z)
-            if open_loop.track.age[c] < NEVER and filtered >= _FEWEST_READINGS * prior.interval[c]:
+            if open_loop.history.age[c] < NEVER and filtered >= _FEWEST_READINGS * linear.interval[c]:
                 miss = min(
                     max((reading - open_loop.activations.mean[c]) / open_loop.activations.scale[c], -WILDEST),
                     WILDEST,
                 )
                 _add(work, FORECAST, c, miss)
                 for band in range(2):
-                    keep = 1.0 - min(prior.interval[c] / (_BAND[band] * block), 1.0)
+                    keep = 1.0 - min(linear.interval[c] / (_BAND[band] * block), 1.0)
                     work.bands[band, c] = miss + keep * (work.bands[band, c] - miss)
                 _add(work, SIZE, c, math.sqrt(calm * abs(work.bands[0, c] - work.bands[1, c])))
-        elif track.jump[c] != 0.0 and (track.fresh[c] or block <= _SLOW_READINGS * prior.interval[c]):
-            reading = track.shown[c]
-            if not track.fresh[c]:
+        elif history.jump[c] != 0.0 and (history.fresh[c] or block <= _SLOW_READINGS * linear.interval[c]):
+            reading = history.shown[c]
+            if not history.fresh[c]:
                 _add(work, INNOVATION, c, np.inf)
-        elif _still_stands(prior, track, c) and not silent[c]:
-            reading = last_reading(prior, track, c)
+        elif _still_stands(linear, history, c) and not silent[c]:
+            reading = last_reading(linear, history, c)
         if math.isfinite(reading):
             _add(work, LEVEL, c, reading)
 
 
 @kernel
-def end_frame(work: FrameState, track: InputHistory) -> None:
+def end_frame(work: FrameState, history: InputHistory) -> None:
     sensors = work.views.shape[1]
     for view in range(_VIEWS):
         for c in range(sensors):
@@ -128,7 +128,7 @@ def end_frame(work: FrameState, track: InputHistory) -> None:
         if c < sensors:
             work.channels[c] = work.views[LEVEL, c]
         else:
-            work.channels[c] = track.memory[c] if track.age[c] < NEVER else np.nan
+            work.channels[c] = history.memory[c] if history.age[c] < NEVER else np.nan
 
 
 @kernel

@@ -69,25 +69,30 @@ def new_watch(sensors: int) -> SensorWatch:
 
 @kernel
 def withhold_glitches(
-    prior: LinearModel,
+    linear: LinearModel,
     limits: SensorLimits,
     watch: SensorWatch,
-    track: InputHistory,
+    history: InputHistory,
     activations: Activations,
 ) -> None:
     """Withhold abrupt readings that are far outside the predicted scale. `read` has withheld only the gross ones."""
     for c in range(len(limits.glitch)):
-        if track.fresh[c] or track.jump[c] != 0.0:
-            miss = (track.shown[c] - activations.mean[c]) / activations.scale[c]
+        if history.fresh[c] or history.jump[c] != 0.0:
+            miss = (history.shown[c] - activations.mean[c]) / activations.scale[c]
             if miss * watch.pending[c] > 0.5 * watch.pending[c] ** 2:
                 watch.stepped[c] = 1.0
             abrupt = abs(miss) > limits.glitch[c] > 0.0 and abs(miss) > _ABRUPT * watch.miss[c] > 0.0
-            if abrupt and track.jump[c] == 0.0 and watch.pending[c] == 0.0 and track.lead[c] <= prior.hold[c]:
-                track.jump[c], track.leap[c] = math.copysign(1.0, miss), abs(miss) * activations.scale[c]
-                track.fresh[c], track.doubted[c], track.reading[c] = False, True, np.nan
-                if prior.rests[c]:
-                    track.last[c] = np.inf  # so that the same value again confirms it
-            watch.pending[c] = miss if track.doubted[c] else 0.0
+            if (
+                abrupt
+                and history.jump[c] == 0.0
+                and watch.pending[c] == 0.0
+                and history.lead[c] <= linear.hold[c]
+            ):
+                history.jump[c], history.leap[c] = math.copysign(1.0, miss), abs(miss) * activations.scale[c]
+                history.fresh[c], history.doubted[c], history.reading[c] = False, True, np.nan
+                if linear.rests[c]:
+                    history.last[c] = np.inf  # so that the same value again confirms it
+            watch.pending[c] = miss if history.doubted[c] else 0.0
 
 
 @kernel
@@ -95,24 +100,24 @@ def watch_sensors(
     limits: SensorLimits,
     watch: SensorWatch,
     staleness: StalenessCounters,
-    track: InputHistory,
+    history: InputHistory,
     activations: Activations,
 ) -> None:
     for c in range(len(watch.silent)):
-        if track.jump[c] != 0.0 or not math.isnan(track.reading[c]):
+        if history.jump[c] != 0.0 or not math.isnan(history.reading[c]):
             # A jump is withheld from the model, so only a lower bound on its size is known.
-            miss = track.leap[c] if track.jump[c] else abs(track.reading[c] - activations.mean[c])
+            miss = history.leap[c] if history.jump[c] else abs(history.reading[c] - activations.mean[c])
             miss /= activations.scale[c]
             if miss > _ABRUPT * watch.miss[c] > 0.0:
                 watch.abrupt[c] = max(watch.abrupt[c], miss)
             if watch.miss[c] > 0.0:  # even a stuck value is fresh when an episode begins
                 watch.silent[c] = 0
-            if not (track.doubted[c] and limits.glitch[c] > 0.0):  # or one glitch would hide the next
+            if not (history.doubted[c] and limits.glitch[c] > 0.0):  # or one glitch would hide the next
                 watch.miss[c] = max(miss, _MISS_MEMORY * watch.miss[c], _LEAST_MISS)
         elif staleness.belied[c] or staleness.gone[c]:
             watch.silent[c] += 1
             watch.symptom[c] = MISSING if staleness.gone[c] else FROZEN
-        elif track.repeated[c] and watch.symptom[c] == MISSING:
+        elif history.repeated[c] and watch.symptom[c] == MISSING:
             watch.silent[c] = 0
 
 

@@ -71,7 +71,7 @@ class Recorder:
         plan = {
             "sensors": gate.sensors,
             "commands": gate.commands + gate.context,
-            "sentinels": self._machine.prior.sentinels.tolist(),
+            "sentinels": self._machine.linear.sentinels.tolist(),
             "rate_hz": gate.rate_hz,
             "digest": gate.digest,
             "parts": names,

@@ -56,11 +56,11 @@ CycleOutput = tuple[int, int, float, float, int, int, float]
 class CycleState(NamedTuple):
     """Every array that a cycle touches."""
 
-    prior: LinearModel
+    linear: LinearModel
     network: Network
     envelope: Envelope
     trust: TrustLimits
-    track: InputHistory
+    history: InputHistory
     activations: Activations
     residuals: Residuals
     factors: Factors
@@ -83,18 +83,18 @@ class CycleState(NamedTuple):
 @routine
 def _advance_masked(address: Any, open_loop: bool | np.bool_) -> None:
     m = address[0]
-    track, activations = (
-        (m.open_loop.track, m.open_loop.activations) if open_loop else (m.track, m.activations)
+    history, activations = (
+        (m.open_loop.history, m.open_loop.activations) if open_loop else (m.history, m.activations)
     )
-    expect(m.prior, m.network, track, activations, m.command)
-    mask_readings(m.prior, track)
+    expect(m.linear, m.network, history, activations, m.command)
+    mask_readings(m.linear, history)
 
 
 # These two are rare. Within `_cycle`, every tick would pay for fetching their arrays.
 @routine
 def _take_frame(address: Any, idle: bool, spoilt: int) -> None:
     m = address[0]
-    take_frame(m.monitor, m.prior, m.track, m.open_loop, idle, spoilt, m.envelope_state.heeded[0])
+    take_frame(m.monitor, m.linear, m.history, m.open_loop, idle, spoilt, m.envelope_state.heeded[0])
 
 
 @routine
@@ -107,34 +107,34 @@ def _cycle(address: Any, load: float) -> CycleOutput:
     m = address[0]
     m.clock[0] += 1
     m.open_loop.ticks[0] += 1
-    keep_pace(m.prior, m.open_loop, m.track, m.activations)
-    follow_open_loop(m.prior, m.skill, m.track, m.open_loop)
-    believable = expect_both(m.prior, m.network, m.track, m.activations, m.open_loop, m.command)
-    mask_readings(m.prior, m.open_loop.track)
-    believable &= read(m.prior, m.track, m.row)
-    withhold_glitches(m.prior, m.monitor.sensors, m.monitor.watch, m.track, m.activations)
-    absorb(m.prior, m.track)
-    standardise(m.residuals, m.track, m.activations)
-    whiten(m.network, m.factors, m.track, m.activations, m.residuals.white)
-    surprise = score(m.prior, m.trust, m.residuals, m.track, m.temperature_state.temperature[0])
-    staleness = find_stale(m.prior, m.staleness, m.track, m.activations)
-    stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.prior.rests)
-    covered = allow_commands(m.prior, m.envelope, m.envelope_state, m.track)
+    keep_pace(m.linear, m.open_loop, m.history, m.activations)
+    follow_open_loop(m.linear, m.skill, m.history, m.open_loop)
+    believable = expect_both(m.linear, m.network, m.history, m.activations, m.open_loop, m.command)
+    mask_readings(m.linear, m.open_loop.history)
+    believable &= read(m.linear, m.history, m.row)
+    withhold_glitches(m.linear, m.monitor.sensors, m.monitor.watch, m.history, m.activations)
+    absorb(m.linear, m.history)
+    standardise(m.residuals, m.history, m.activations)
+    whiten(m.network, m.factors, m.history, m.activations, m.residuals.white)
+    surprise = score(m.linear, m.trust, m.residuals, m.history, m.temperature_state.temperature[0])
+    staleness = find_stale(m.linear, m.staleness, m.history, m.activations)
+    stale = staleness in (STALE, LOST) or still_silent(m.monitor.watch, m.linear.rests)
+    covered = allow_commands(m.linear, m.envelope, m.envelope_state, m.history)
     unfamiliar = m.residuals.scored[0] > 0 and (covered < 1.0 or m.envelope_state.ticks[OUTSIDE] > 0)
     calm = surprise <= m.trust.hedge
     if has_charts(m.monitor):
-        idle = is_idle(m.prior, m.envelope, m.envelope_state, calm, surprise > m.trust.fallback)
+        idle = is_idle(m.linear, m.envelope, m.envelope_state, calm, surprise > m.trust.fallback)
     else:
         idle = calm and m.envelope_state.ticks[HELD] > m.envelope.hold[0]
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
-    if take_tick(m.monitor, m.prior, m.trust, m.residuals, m.track, m.open_loop, spoilt):
+    if take_tick(m.monitor, m.linear, m.trust, m.residuals, m.history, m.open_loop, spoilt):
         _take_frame(address, idle, spoilt)
-    watch_sensors(m.monitor.sensors, m.monitor.watch, m.staleness, m.track, m.activations)
+    watch_sensors(m.monitor.sensors, m.monitor.watch, m.staleness, m.history, m.activations)
     if m.monitor.progress.ticks[0] >= m.monitor.wear.block:
         _end_block(address)
 
     flaw, soundness = screen(
-        m.residuals, m.track, m.activations, m.monitor.sensors.jump_size, staleness, believable
+        m.residuals, m.history, m.activations, m.monitor.sensors.jump_size, staleness, believable
     )
     if unfamiliar and soundness > 0.0:
         flaw = UNFAMILIAR if flaw in (OK, JUMP) or covered < soundness else flaw
@@ -142,7 +142,7 @@ def _cycle(address: Any, load: float) -> CycleOutput:
     roughness, roughest = m.monitor.framing.roughness, m.monitor.sensors.roughness
     noticed = notice(
         m.notice_state,
-        m.track,
+        m.history,
         m.staleness,
         stale,
         unfamiliar and covered < 1.0,
@@ -152,18 +152,18 @@ def _cycle(address: Any, load: float) -> CycleOutput:
         m.monitor.wear.block,
     )
     if len(m.monitor.faults.limit) > 0 or has_charts(m.monitor):
-        compare_open_loop(m.prior, m.temperature_state, m.track, m.open_loop)
-        if covered >= 1.0 and is_settled(m.prior, m.open_loop):
+        compare_open_loop(m.linear, m.temperature_state, m.history, m.open_loop)
+        if covered >= 1.0 and is_settled(m.linear, m.open_loop):
             steered = len(m.envelope_state.anchor) > 0
-            score_forecast(m.prior, m.skill, m.temperature_state, m.track, m.open_loop, steered)
+            score_forecast(m.linear, m.skill, m.temperature_state, m.history, m.open_loop, steered)
     if is_useless(m.skill) and soundness > 0.0:
         flaw, soundness = POOR_FORECAST, 0.0
     if m.temperature_state.every:
         # A plain fault is not something to get used to.
         if flaw == OK and surprise <= m.trust.fallback and not m.notice_state.left[NOISE]:
-            count_misses(m.prior, m.temperature_state, m.residuals.latest, m.open_loop)
+            count_misses(m.linear, m.temperature_state, m.residuals.latest, m.open_loop)
         recalibrate(m.temperature_state)
-    look(m.steering.outlook, m.trust.pace, surprise, m.temperature_state.shadow_miss)
+    look(m.steering.outlook, m.trust.pace, surprise, m.temperature_state.open_loop_miss)
     mode, reason, weight = decide_weight(m.steering, m.trust, flaw, soundness, surprise, load)
     return (
         mode,
@@ -248,7 +248,7 @@ def new_cycle_trace(machine: CycleState, cycles: int) -> CycleTrace:
         views=np.full((frames, *monitor.framing.views.shape), np.nan, np.float32),
         channels=np.empty((frames, len(monitor.framing.channels)), np.float32),
         roughness=np.empty((blocks, len(machine.row))),
-        matches=np.empty((blocks, *monitor.suspicion.sums.shape)),
+        matches=np.empty((blocks, *monitor.fault_cusum.sums.shape)),
         findings=np.empty((blocks, len(monitor.progress.finding))),
         abrupt=np.empty((blocks, len(machine.row))),
         silent=np.empty((blocks, len(machine.row)), np.int64),
@@ -277,8 +277,8 @@ def replay_rows(handle: Any, sensors: Floats, last_commands: Floats, out: CycleT
             frame += 1
         if monitor.progress.ticks[0] >= monitor.wear.block:
             copy(monitor.framing.roughness, out.roughness[block])
-            for row in range(len(monitor.suspicion.sums)):
-                copy(monitor.suspicion.sums[row], out.matches[block, row])
+            for row in range(len(monitor.fault_cusum.sums)):
+                copy(monitor.fault_cusum.sums[row], out.matches[block, row])
             copy(monitor.progress.finding, out.findings[block])
             copy(monitor.watch.abrupt, out.abrupt[block])
             copy(monitor.watch.silent, out.silent[block])
@@ -296,16 +296,16 @@ def forecast_plans(
     """
     now, m = handle.machine, scratch.machine
     for plan in range(len(plans)):
-        branch(now.track, now.activations, m.track, m.activations)
+        branch(now.history, now.activations, m.history, m.activations)
         for t in range(plans.shape[1]):
             copy(plans[plan, t], m.command)
             advance_blind(scratch, np.bool_(False))
             copy(m.activations.units, features[plan, t])
             for c in range(mean.shape[2]):
-                spread, freedom = m.prior.spread[c], m.activations.freedom[c]
-                mean[plan, t, c] = m.prior.centre[c] + spread * m.activations.mean[c]
+                spread, freedom = m.linear.spread[c], m.activations.freedom[c]
+                mean[plan, t, c] = m.linear.centre[c] + spread * m.activations.mean[c]
                 std[plan, t, c] = spread * m.activations.scale[c] * math.sqrt(freedom / (freedom - 2.0))
-                std[plan, t, c] *= temperature_at(m.prior, now.temperature_state, c, m.track.age[c])
+                std[plan, t, c] *= temperature_at(m.linear, now.temperature_state, c, m.history.age[c])
 
 
 @long_driver

@@ -65,17 +65,17 @@ def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool 
     envelope = model.envelope or no_envelope(len(model.commands))
     signatures = model.wear.signatures if model.wear else no_signatures(len(model.sensors))
     return CycleState(
-        prior=aligned(model.prior)._replace(centre=centre),
+        linear=aligned(model.linear)._replace(centre=centre),
         network=aligned(model.network),
         envelope=envelope,
         trust=thresholds.trust,
-        track=new_input_history(model.prior),
+        history=new_input_history(model.linear),
         activations=new_activations(model.network),
         residuals=new_residuals(len(model.sensors)),
         factors=new_factors(model.network),
         staleness=new_staleness(len(model.sensors)),
         envelope_state=new_envelope_state(envelope),
-        open_loop=new_open_loop(model.prior, model.network),
+        open_loop=new_open_loop(model.linear, model.network),
         monitor=new_monitor(
             signatures, thresholds.wear, thresholds.faults, thresholds.sensors, thresholds.charts
         ),
@@ -95,7 +95,7 @@ class Engine:
     """Not public: `Gate` is the interface. Softgate's own stages use this for speed on long logs."""
 
     def __init__(self, bundle: Bundle, recalibrate: bool = False) -> None:
-        centre = bundle.model.prior.centre.copy()  # a tare moves it
+        centre = bundle.model.linear.centre.copy()  # a tare moves it
         self.bundle, self.machine = bundle, _new_machine(bundle, centre, recalibrate)
         self.tare = Tare.none(bundle.model)
         """A new tare is a new object."""
@@ -127,10 +127,10 @@ class Engine:
         )
         """By the number that a cycle returns."""
         self._wear, self._carried = bundle.model.wear, Suspect()
-        prior, sensors = bundle.model.prior, len(bundle.sensors)
+        linear, sensors = bundle.model.linear, len(bundle.sensors)
         # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
-        reach = 0.99 * ABSURD * prior.spread[sensors:]
-        self._command_range = prior.centre[sensors:] - reach, prior.centre[sensors:] + reach
+        reach = 0.99 * ABSURD * linear.spread[sensors:]
+        self._command_range = linear.centre[sensors:] - reach, linear.centre[sensors:] + reach
         self._scratch = handle_of(_new_machine(bundle, centre))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.float64))  # type: ignore[attr-defined]
@@ -144,7 +144,7 @@ class Engine:
 
     def reset(self, made_up: bool = False) -> None:
         """Begin a new episode. `made_up` says that its commands are synthetic, from the augmentation."""
-        forget(self.machine.track)
+        forget(self.machine.history)
         start_episode(self.machine.steering)
         start_afresh(self.machine.envelope_state)
         self.machine.envelope_state.heeded[0] = not made_up
@@ -198,12 +198,15 @@ class Engine:
     def set_tare(self, tare: Tare) -> None:
         m, sensors = self.machine, len(tare.offsets)
         self.tare, self._turned = Tare(*tare), tare.turns
-        m.prior.centre[:sensors], spread = tare.pivot + tare.offsets, m.prior.spread[:sensors]
+        m.linear.centre[:sensors], spread = tare.pivot + tare.offsets, m.linear.spread[:sensors]
         back = np.linalg.inv(tare.turn) * spread / spread[:, None]
-        m.track.axes[:], m.track.turn[:] = 0, 0.0
+        m.history.axes[:], m.history.turn[:] = 0, 0.0
         for c in range(sensors):
             others = [other for other in np.flatnonzero(tare.turn[c]).tolist() if other != c]
-            m.track.axes[c, : len(others)], m.track.turn[c, : 1 + len(others)] = others, back[c, [c, *others]]
+            m.history.axes[c, : len(others)], m.history.turn[c, : 1 + len(others)] = (
+                others,
+                back[c, [c, *others]],
+            )
         m.skill.sums[:] = m.skill.record[:] = 0.0  # they came from another mounting
         m.monitor.baseline.tared[:] = tare.offsets.any()
         self.reset()
@@ -218,9 +221,9 @@ class Engine:
 
     def command_in_force(self) -> NDArray[np.float64]:
         """The latest plausible command; before there is one, the centre of those in the logs."""
-        prior, sensors = self.machine.prior, len(self.machine.row)
+        linear, sensors = self.machine.linear, len(self.machine.row)
         commands = slice(sensors, sensors + self.steered)
-        return prior.centre[commands] + prior.spread[commands] * self.machine.track.memory[commands]
+        return linear.centre[commands] + linear.spread[commands] * self.machine.history.memory[commands]
 
     def suspect(self) -> Suspect | None:
         finding = self.machine.monitor.progress.finding.tolist()
@@ -266,7 +269,7 @@ class Engine:
             severities[faults.index(fault)] = severity
         if self._wear is None or not severities.any():
             return None
-        return Condition(self._wear.effects, len(self.machine.prior.error) - 1, severities)
+        return Condition(self._wear.effects, len(self.machine.linear.error) - 1, severities)
 
     def forecast(
         self, plans: NDArray[np.float64], condition: Condition | None = None, *, aside: bool = False
@@ -284,7 +287,7 @@ class Engine:
         """The same, and the covariance of the sensors in each tick, (plans, H, S, S)."""
         m = self.machine
         mean, std, units = self._roll(plans, condition, len(m.activations.units), False)
-        ages = m.track.age[: len(m.row)] + np.arange(1, plans.shape[1] + 1)[:, None]
+        ages = m.history.age[: len(m.row)] + np.arange(1, plans.shape[1] + 1)[:, None]
         return mean, std, correlations(m.network, units, ages) * std[..., None] * std[..., None, :]
 
     def _roll(
@@ -300,10 +303,10 @@ class Engine:
         if condition is not None:
             features = units[..., : len(self.machine.network.head_weights)]
             shift, variance = condition.shift(features, np.arange(1, plans.shape[1] + 1))
-            spread = self.machine.prior.spread[: mean.shape[2]]
+            spread = self.machine.linear.spread[: mean.shape[2]]
             mean, std = mean + spread * shift, np.sqrt(std**2 + spread**2 * variance)
         if self._turned:
-            centre = self.machine.prior.centre[: mean.shape[2]]
+            centre = self.machine.linear.centre[: mean.shape[2]]
             mean = centre + (mean - centre) @ self.tare.turn.T
         return mean, std, units
 
@@ -316,7 +319,7 @@ def evidence_names(engine: Engine) -> list[str]:
 def evidence_levels(engine: Engine) -> NDArray[np.float64]:
     """(faults + sensors,) the evidence of wear, for display. At 1 the alarm is raised."""
     monitor = engine.machine.monitor
-    faults = monitor.suspicion.evidence.max(axis=0, initial=0.0) / monitor.faults.limit
+    faults = monitor.fault_cusum.evidence.max(axis=0, initial=0.0) / monitor.faults.limit
     if like := int(monitor.progress.finding[PATTERN]):  # a labelled run matches the alarm
         faults[like - 1] = max(faults.max(), monitor.progress.level[0])
     return np.concatenate([faults, monitor.evidence.levels])

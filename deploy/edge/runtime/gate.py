@@ -308,7 +308,7 @@ class Gate:
     def _skip(self, ticks: int) -> None:
         if ticks < 0:
             raise ValueError(f"skipped must not be negative, and is {ticks}")
-        if ticks >= len(self.engine.machine.prior.error):  # past the horizon, the history says nothing
+        if ticks >= len(self.engine.machine.linear.error):  # past the horizon, the history says nothing
             hysteresis = self.engine.machine.steering.hysteresis.copy()
             self.reset()
             self.engine.machine.steering.hysteresis[:] = hysteresis  # a stall must not restore the weight

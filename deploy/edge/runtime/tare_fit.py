@@ -52,42 +52,42 @@ class TareRows(NamedTuple):
 
 
 def open_loop_starts(model: Model, ticks: int) -> list[int]:
-    horizon = len(model.prior.error) - 1
+    horizon = len(model.linear.error) - 1
     return [0, *range(min(horizon, ticks) // 4, ticks, horizon)]
 
 
 def open_loop_forecasts(model: Model, rows: TareRows) -> Observation:
     """Forecast from the commands alone, restarting from the filtered state once in each horizon."""
     ticks = len(rows.sensors)
-    state, pieces = (new_input_history(model.prior), new_activations(model.network)), []
+    state, pieces = (new_input_history(model.linear), new_activations(model.network)), []
     for start, stop in pairwise([*open_loop_starts(model, ticks), ticks]):
         piece = rows.sensors[start:stop], rows.last_commands[start:stop]
-        pieces.append(observe(model.prior, model.network, deepcopy(state), *piece, dark=True))
-        observe(model.prior, model.network, state, *piece)
+        pieces.append(observe(model.linear, model.network, deepcopy(state), *piece, masked=True))
+        observe(model.linear, model.network, state, *piece)
     return Observation(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def tare_ticks(model: Model) -> int:
     """The shortest stretch: 30 s, but 5 to 15 horizons."""
-    least, most = (each * (len(model.prior.error) - 1) for each in _TARE_HORIZONS)
+    least, most = (each * (len(model.linear.error) - 1) for each in _TARE_HORIZONS)
     return min(max(round(_TARE_S * model.rate_hz), least), most)
 
 
 def _familiar(model: Model, episodes: list[TareRows]) -> NDArray[np.bool_]:
     envelope = model.envelope or no_envelope(len(model.commands))
-    return np.concatenate([covered_ticks(model.prior, envelope, each.last_commands) for each in episodes])
+    return np.concatenate([covered_ticks(model.linear, envelope, each.last_commands) for each in episodes])
 
 
 def require_fit_for_tare(model: Model, episodes: list[TareRows]) -> None:
     """Raise `InputError` unless the rows suit a tare. In one position, a change of gain looks like an offset."""
-    prior, ticks = model.prior, sum(len(each.sensors) for each in episodes)
+    linear, ticks = model.linear, sum(len(each.sensors) for each in episodes)
     if ticks < _NEARLY * (needed := tare_ticks(model)):
         raise InputError(
             f"A tare takes {needed / model.rate_hz:.0f} s of ordinary operation, and these rows last "
             f"{ticks / model.rate_hz:.0f} s. Record for longer."
         )
     commands = np.ma.masked_invalid(np.concatenate([each.last_commands for each in episodes]))
-    motion = commands.std(axis=0).filled(0.0) / prior.spread[len(model.sensors) :]
+    motion = commands.std(axis=0).filled(0.0) / linear.spread[len(model.sensors) :]
     steered = len(model.commands) - len(model.context)
     if commands[:, steered:].count(axis=0).min(initial=1) == 0:
         raise InputError(
@@ -171,12 +171,12 @@ def _generators(model: Model) -> Floats:
 
 def find_tare(model: Model, episodes: list[TareRows]) -> Tare:
     """The offsets and the rotation that best explain episodes which passed `require_fit_for_tare`."""
-    prior, count, generators = model.prior, len(model.sensors), _generators(model)
-    poses, spread = [model.sensors.index(name) for name in model.poses], prior.spread[:count]
-    frame, none = max((len(prior.error) - 1) // _FRAMES_A_HORIZON, 1), [()] * count
+    linear, count, generators = model.linear, len(model.sensors), _generators(model)
+    poses, spread = [model.sensors.index(name) for name in model.poses], linear.spread[:count]
+    frame, none = max((len(linear.error) - 1) // _FRAMES_A_HORIZON, 1), [()] * count
     # Sentinels and placeholder rows could not be recognised once they had been shifted.
     episodes = [
-        TareRows(np.where(fresh_readings(sensors, prior.sentinels.tolist()), sensors, np.nan), commands)
+        TareRows(np.where(fresh_readings(sensors, linear.sentinels.tolist()), sensors, np.nan), commands)
         for sensors, commands in episodes
     ]
 
@@ -187,7 +187,7 @@ def find_tare(model: Model, episodes: list[TareRows]) -> Tare:
         offsets, half = np.zeros(count), np.tensordot(unknowns[len(poses) :] / 2, generators, 1)
         offsets[poses] = spread[poses] * unknowns[: len(poses)]
         turn = np.linalg.solve(np.eye(count) - half, np.eye(count) + half)
-        return Tare(offsets, plain(turn), prior.centre[:count])
+        return Tare(offsets, plain(turn), linear.centre[:count])
 
     def forecast(unknowns: Floats) -> Observation:
         tare = tare_of(unknowns)
@@ -202,18 +202,18 @@ def find_tare(model: Model, episodes: list[TareRows]) -> Tare:
         return np.ma.median(np.ma.masked_invalid(values), axis=0).filled(0.0)[poses]
 
     unknowns, angles = np.zeros(len(poses) + len(generators)), np.ones(len(generators))
-    levels = (np.concatenate([each.sensors for each in episodes]) - prior.centre[:count]) / spread
+    levels = (np.concatenate([each.sensors for each in episodes]) - linear.centre[:count]) / spread
     likely, ridge = 0 * unknowns, np.diag(np.r_[np.zeros(len(poses)), angles / _USUAL_TURN**2])
     unknowns[: len(poses)] = middle(levels)
-    if model.stance:
+    if model.mean_poses:
         commands = np.ma.masked_invalid(np.concatenate([each.last_commands for each in episodes])[familiar])
-        asked = ((commands.mean(axis=0) - prior.centre[count:]) / prior.spread[count:]).filled(0.0)
+        asked = ((commands.mean(axis=0) - linear.centre[count:]) / linear.spread[count:]).filled(0.0)
         likely[: len(poses)] = (
             np.ma.masked_invalid(levels[familiar]).mean(axis=0).filled(0.0)[poses]
-            - np.r_[asked, 1.0] @ model.stance.weights
+            - np.r_[asked, 1.0] @ model.mean_poses.weights
         )
-        ridge[: len(poses), : len(poses)], unknowns = model.stance.precision, likely.copy()
-    for _ in range(0 if model.stance else _ROUGH_STEPS):
+        ridge[: len(poses), : len(poses)], unknowns = model.mean_poses.precision, likely.copy()
+    for _ in range(0 if model.mean_poses else _ROUGH_STEPS):
         unknowns[: len(poses)] += middle(forecast(unknowns).miss)
     for _ in range(_FINE_STEPS):
         seen, slopes = forecast(unknowns), []

@@ -89,12 +89,12 @@ def _end_horizon(skill: ForecastRecord, steered: bool) -> None:
 
 @kernel
 def follow_open_loop(
-    prior: LinearModel, skill: ForecastRecord, track: InputHistory, open_loop: OpenLoop
+    linear: LinearModel, skill: ForecastRecord, history: InputHistory, open_loop: OpenLoop
 ) -> None:
     """Straight after `keep_pace`. A horizon of episodes that are all too short to try the forecast is a strike."""
-    horizon = len(prior.error) - 1
+    horizon = len(linear.error) - 1
     for c in range(len(skill.start) if open_loop.ticks[1] == horizon - 1 else 0):
-        skill.start[c] = track.memory[c]
+        skill.start[c] = history.memory[c]
     if open_loop.ticks[0] > horizon // _SHORTEST_TRIAL or skill.limits.unmoved[0] >= NO_LIMIT:
         skill.record[_UNTRIED] = 0.0
     elif skill.record[_UNTRIED] < horizon:
@@ -106,25 +106,25 @@ def follow_open_loop(
 
 @kernel
 def score_forecast(
-    prior: LinearModel,
+    linear: LinearModel,
     skill: ForecastRecord,
     temperature: TemperatureState,
-    track: InputHistory,
+    history: InputHistory,
     open_loop: OpenLoop,
     steered: bool,
 ) -> None:
     """Add this tick's open-loop errors to the record. Call it after `compare_open_loop`."""
     for c in range(len(skill.start)):
-        if not math.isnan(temperature.shadow_miss[c]):
-            reading, limit = track.reading[c], skill.limits.miss[c]
+        if not math.isnan(temperature.open_loop_miss[c]):
+            reading, limit = history.reading[c], skill.limits.miss[c]
             skill.sums[_COUNT, c] += 1.0
             skill.sums[_MISSES, c] += (
                 min(abs(reading - open_loop.activations.mean[c]), _WILDEST_MISS * limit) ** 2
             )
-            skill.sums[_WIDTHS, c] += min(temperature.shadow_width[c], _WILDEST_WIDTH * limit) ** 2
+            skill.sums[_WIDTHS, c] += min(temperature.open_loop_width[c], _WILDEST_WIDTH * limit) ** 2
             skill.sums[_MOVES, c] += min(abs(reading - skill.start[c]), _WILDEST_MISS * limit) ** 2
     skill.record[_TICKS] += 1.0
-    if skill.record[_TICKS] >= len(prior.error) - 1:
+    if skill.record[_TICKS] >= len(linear.error) - 1:
         _end_horizon(skill, steered)
 
 

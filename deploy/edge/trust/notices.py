@@ -36,7 +36,7 @@ def _raise(n: NoticeState, kind: int, sensor: int, ticks: int) -> None:
 @kernel
 def notice(
     n: NoticeState,
-    track: InputHistory,
+    history: InputHistory,
     staleness: StalenessCounters,
     stale: bool,
     unfamiliar: bool,
@@ -48,7 +48,7 @@ def notice(
     """Each lasts `ticks` beyond its cause. Returns 0, or 1 + sensor + kind · sensors for the one that matters most."""
     sensors, worst = len(roughness), _CALMER if n.left[NOISE] else 1.0
     for c in range(sensors):
-        if track.jump[c] != 0.0:
+        if history.jump[c] != 0.0:
             _raise(n, GLITCH, c, ticks)
         if stale and (staleness.gone[c] or staleness.frozen[c]):
             _raise(n, DROPOUT, c, ticks)

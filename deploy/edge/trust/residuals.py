@@ -43,15 +43,15 @@ def new_residuals(sensors: int) -> Residuals:
 
 
 @kernel
-def standardise(residuals: Residuals, track: InputHistory, activations: Activations) -> None:
+def standardise(residuals: Residuals, history: InputHistory, activations: Activations) -> None:
     """Set `latest` from this tick's readings, and `white` as it stands before whitening."""
     for c in range(len(residuals.power)):
         z = np.nan
-        if track.jump[c] != 0.0:
-            z = track.jump[c] * np.inf
-        elif not math.isnan(track.reading[c]):
+        if history.jump[c] != 0.0:
+            z = history.jump[c] * np.inf
+        elif not math.isnan(history.reading[c]):
             t, freedom = (
-                (track.reading[c] - activations.mean[c]) / activations.scale[c],
+                (history.reading[c] - activations.mean[c]) / activations.scale[c],
                 activations.freedom[c],
             )
             # Wallace's (1959) map from Student's t to the normal deviate with the same tail probability.
@@ -63,10 +63,10 @@ def standardise(residuals: Residuals, track: InputHistory, activations: Activati
 
 @kernel
 def score(
-    prior: LinearModel,
+    linear: LinearModel,
     limits: TrustLimits,
     residuals: Residuals,
-    track: InputHistory,
+    history: InputHistory,
     temperature: NDArray[np.float64],
 ) -> float:
     """The surprise: the RMS over sensors of the excess power of the whitened residuals, over `temperature` (S,)."""
@@ -76,9 +76,9 @@ def score(
             size = min(abs(residuals.white[c]) / temperature[c], RESIDUAL_LIMIT)
             residuals.power[c] += limits.pace[c] * (size * size - residuals.power[c])
             residuals.scored[0] += 1
-        elif track.age[c] > prior.hold[c]:
+        elif history.age[c] > linear.hold[c]:
             # Or a sensor that has come to rest would keep its last surprise for ever.
-            residuals.power[c] += limits.pace[c] / prior.interval[c] * (1.0 - residuals.power[c])
+            residuals.power[c] += limits.pace[c] / linear.interval[c] * (1.0 - residuals.power[c])
         excess = max(residuals.power[c] - 1.0, 0.0)
         total += excess * excess / limits.pace[c]
     return math.sqrt(total / len(residuals.power))
@@ -87,7 +87,7 @@ def score(
 @kernel
 def screen(
     residuals: Residuals,
-    track: InputHistory,
+    history: InputHistory,
     activations: Activations,
     usual_jump: NDArray[np.float64],
     staleness: int,
@@ -103,9 +103,9 @@ def screen(
         return STALE_SENSOR, 0.0
     if staleness == UNREAD or residuals.scored[0] == 0:
         return WARMING_UP, 0.0
-    for c in range(len(track.jump)):
-        if track.jump[c] != 0.0 and not (
-            track.doubted[c] and track.leap[c] <= usual_jump[c] * activations.scale[c]
+    for c in range(len(history.jump)):
+        if history.jump[c] != 0.0 and not (
+            history.doubted[c] and history.leap[c] <= usual_jump[c] * activations.scale[c]
         ):
             return JUMP, _DOUBT_WEIGHT
     return (STALE_SENSOR, _DOUBT_WEIGHT) if staleness == STALE else (OK, 1.0)

@@ -34,24 +34,24 @@ def new_staleness(sensors: int) -> StalenessCounters:
 
 @kernel
 def find_stale(
-    prior: LinearModel, staleness: StalenessCounters, track: InputHistory, activations: Activations
+    linear: LinearModel, staleness: StalenessCounters, history: InputHistory, activations: Activations
 ) -> int:
     stale, unread, lost = 0, False, False
-    for c in range(len(prior.hold)):
-        age, hold = track.age[c], prior.hold[c]
-        staleness.ticks[c] = 0 if track.fresh[c] or track.repeated[c] else staleness.ticks[c] + 1
+    for c in range(len(linear.hold)):
+        age, hold = history.age[c], linear.hold[c]
+        staleness.ticks[c] = 0 if history.fresh[c] or history.repeated[c] else staleness.ticks[c] + 1
         if age <= hold:
             staleness.frozen[c] = staleness.belied[c] = False
-        elif age < NEVER and track.repeated[c]:
-            allowed = _FROZEN_SCALES * activations.scale[c] + _FROZEN_STEPS * prior.error[1, c]
-            moved = math.fabs(activations.mean[c] - last_reading(prior, track, c))
+        elif age < NEVER and history.repeated[c]:
+            allowed = _FROZEN_SCALES * activations.scale[c] + _FROZEN_STEPS * linear.error[1, c]
+            moved = math.fabs(activations.mean[c] - last_reading(linear, history, c))
             staleness.belied[c] |= moved > allowed
-            staleness.frozen[c] |= not prior.rests[c] or moved > allowed
+            staleness.frozen[c] |= not linear.rests[c] or moved > allowed
         staleness.gone[c] = staleness.ticks[c] > hold
         waited = age if staleness.frozen[c] else staleness.ticks[c]
         unread |= age >= NEVER
         stale += waited > hold
-        lost |= waited > hold + len(prior.error)
-    if lost or stale == len(prior.hold) or (stale > 0 and unread):
+        lost |= waited > hold + len(linear.error)
+    if lost or stale == len(linear.hold) or (stale > 0 and unread):
         return LOST
     return UNREAD if unread else STALE if stale > 0 else LIVE

@@ -38,9 +38,9 @@ class TemperatureState(NamedTuple):
     """(knots, S) readings since the last update"""
     outside: NDArray[np.float64]
     """(knots, S) those of them that were outside their intervals"""
-    shadow_miss: NDArray[np.float64]
+    open_loop_miss: NDArray[np.float64]
     """(S,) this tick's reading less the open-loop forecast, in widened standard deviations; NaN if there is none"""
-    shadow_width: NDArray[np.float64]
+    open_loop_width: NDArray[np.float64]
     """(S,) the widened scale of that forecast, in σ"""
 
 
@@ -65,34 +65,34 @@ def update_temperature(state: TemperatureState) -> None:
 
 
 @kernel
-def _place(prior: LinearModel, sensor: int, age: int) -> tuple[int, float]:
+def _place(linear: LinearModel, sensor: int, age: int) -> tuple[int, float]:
     """The knot below the age of a sensor's last reading, and the share of the one above."""
-    horizon = len(prior.error) - 1
-    place = (_KNOTS - 1) * math.sqrt(min(max(age - prior.interval[sensor], 0), horizon) / horizon)
+    horizon = len(linear.error) - 1
+    place = (_KNOTS - 1) * math.sqrt(min(max(age - linear.interval[sensor], 0), horizon) / horizon)
     knot = min(int(place), _KNOTS - 2)
     return knot, place - knot
 
 
 @kernel
-def temperature_at(prior: LinearModel, state: TemperatureState, sensor: int, age: int) -> float:
-    knot, above = _place(prior, sensor, age)
+def temperature_at(linear: LinearModel, state: TemperatureState, sensor: int, age: int) -> float:
+    knot, above = _place(linear, sensor, age)
     below = state.temperature[knot, sensor]
     return below + above * (state.temperature[knot + 1, sensor] - below)
 
 
 @kernel
 def compare_open_loop(
-    prior: LinearModel, state: TemperatureState, track: InputHistory, open_loop: OpenLoop
+    linear: LinearModel, state: TemperatureState, history: InputHistory, open_loop: OpenLoop
 ) -> None:
-    for c in range(len(state.shadow_miss)):
-        age, freedom = open_loop.track.age[c], open_loop.activations.freedom[c]
-        state.shadow_miss[c] = np.nan
-        if age < NEVER and not math.isnan(track.reading[c]):
-            width = state.shadow_width[c] = open_loop.activations.scale[c] * temperature_at(
-                prior, state, c, age
+    for c in range(len(state.open_loop_miss)):
+        age, freedom = open_loop.history.age[c], open_loop.activations.freedom[c]
+        state.open_loop_miss[c] = np.nan
+        if age < NEVER and not math.isnan(history.reading[c]):
+            width = state.open_loop_width[c] = open_loop.activations.scale[c] * temperature_at(
+                linear, state, c, age
             )
-            miss = track.reading[c] - open_loop.activations.mean[c]
-            state.shadow_miss[c] = miss / (width * math.sqrt(freedom / (freedom - 2.0)))
+            miss = history.reading[c] - open_loop.activations.mean[c]
+            state.open_loop_miss[c] = miss / (width * math.sqrt(freedom / (freedom - 2.0)))
 
 
 @kernel
@@ -103,16 +103,16 @@ def _tally(state: TemperatureState, knot: int, sensor: int, share: float, miss: 
 
 @kernel
 def count_misses(
-    prior: LinearModel, state: TemperatureState, residuals: NDArray[np.float64], open_loop: OpenLoop
+    linear: LinearModel, state: TemperatureState, residuals: NDArray[np.float64], open_loop: OpenLoop
 ) -> None:
     for c in range(len(residuals)):
         if not math.isnan(residuals[c]):
             _tally(state, 0, c, 1.0, residuals[c] / state.temperature[0, c])
-        if not math.isnan(state.shadow_miss[c]):
-            knot, above = _place(prior, c, open_loop.track.age[c])
-            _tally(state, knot + 1, c, above, state.shadow_miss[c])
+        if not math.isnan(state.open_loop_miss[c]):
+            knot, above = _place(linear, c, open_loop.history.age[c])
+            _tally(state, knot + 1, c, above, state.open_loop_miss[c])
             if knot:
-                _tally(state, knot, c, 1.0 - above, state.shadow_miss[c])
+                _tally(state, knot, c, 1.0 - above, state.open_loop_miss[c])
 
 
 @kernel
@@ -123,7 +123,7 @@ def recalibrate(state: TemperatureState) -> None:
         return
     state.ticks[0] = 0
     for knot in range(_KNOTS):
-        for c in range(len(state.shadow_miss)):
+        for c in range(len(state.open_loop_miss)):
             if state.seen[knot, c] >= _FEWEST_READINGS:
                 excess = state.outside[knot, c] / state.seen[knot, c] - _OUTSIDE
                 heat = min(max(state.heat[knot, c] + _GAINS[knot] * excess, 0.0), _MOST_HEAT[knot])

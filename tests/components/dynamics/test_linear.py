@@ -9,7 +9,7 @@ from softgate.components.dynamics.streams import chunks
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge.errors import InputError
 from tests.rigs import CAMERA_TICKS, SENTINEL, spring_corpus
-from tests.training import linear_prior
+from tests.training import fitted_linear
 
 
 def test_placeholders_and_sentinels_do_not_bend_the_scales():
@@ -41,8 +41,8 @@ def test_the_priors_errors_match_an_autoregression_in_closed_form():
     for t in range(1, len(values)):
         values[t] = decay * values[t - 1] + rng.normal()
     corpus = Corpus(("a",), (), 10.0, ((),), (Episode("", values[:, None], np.zeros((len(values), 0))),))
-    prior, ahead = linear_prior(corpus, 20), np.array([1, 3, 6, 12])
-    assert prior.error[ahead, 0] == pytest.approx(np.sqrt(1 - decay ** (2 * ahead)), rel=0.07)
+    linear, ahead = fitted_linear(corpus, 20), np.array([1, 3, 6, 12])
+    assert linear.error[ahead, 0] == pytest.approx(np.sqrt(1 - decay ** (2 * ahead)), rel=0.07)
 
 
 def test_a_table_by_age_recovers_a_power_law():
@@ -53,13 +53,13 @@ def test_a_table_by_age_recovers_a_power_law():
 
 
 def test_streams_hold_next_ticks_and_full_forecasts_and_pad_short_episodes(spring_bundle):
-    prior, corpus = spring_bundle.model.prior, spring_corpus([0], 4000)
-    stream = chunks(prior, corpus.episodes, streams=4, length=48, seed=0)
+    linear, corpus = spring_bundle.model.linear, spring_corpus([0], 4000)
+    stream = chunks(linear, corpus.episodes, streams=4, length=48, seed=0)
     ages = np.concatenate([next(stream).ticks.age[..., 0] for _ in range(40)])
     assert np.mean(ages == 1) > 0.25
     assert np.mean(ages == 100) > 0.01
     short = replace(corpus, episodes=(corpus.episodes[0].cut(0, 30),))
-    chunk = next(chunks(prior, short.episodes, streams=2, length=48, seed=0))
+    chunk = next(chunks(linear, short.episodes, streams=2, length=48, seed=0))
     assert chunk.restarted.all()
     assert np.isfinite(chunk.ticks.target[1:30, :, 0]).all()
     assert np.isnan(chunk.ticks.target[30:]).all()

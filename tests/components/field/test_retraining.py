@@ -40,7 +40,7 @@ def test_the_objective_is_the_benchmarks_energy_score():
 @pytest.mark.slow
 def test_a_backbone_takes_up_a_bundles_network(bellows):
     model = bellows.bundle.model
-    (backbone := Backbone(model.prior, 24, 16)).take_up(model.network)
+    (backbone := Backbone(model.linear, 24, 16)).take_up(model.network)
     anew = {name: getattr(model.network, name) for name in ("widening", "loading_weights", "loading_bias")}
     for name, array in backbone.to_network()._replace(**anew)._asdict().items():
         np.testing.assert_allclose(array, getattr(model.network, name), rtol=1e-4)

@@ -38,8 +38,8 @@ def run_until_swap(relay, rows, most=3000):
 
 
 def distrustful(bundle):
-    prior = bundle.model.prior
-    return replace(bundle, model=replace(bundle.model, prior=prior._replace(bias=prior.bias + 0.5)))
+    linear = bundle.model.linear
+    return replace(bundle, model=replace(bundle.model, linear=linear._replace(bias=linear.bias + 0.5)))
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_the_incoming_gate_sees_every_input_for_its_longest_window(spring_bundle
     during = run_until_swap(relay, rows)
     after = [relay.step(*row) for row in rows]
     assert relay.digest == new.digest
-    assert len(during) > longest_window(new) >= len(new.model.prior.error)
+    assert len(during) > longest_window(new) >= len(new.model.linear.error)
     assert before + during[:-1] == step_through(Gate(spring_bundle), EPISODE)[: 299 + len(during)]
     alone = Gate(new)
     assert during[-1:] + after == [alone.step(*row) for row in list(rows_of())[300:]][len(during) - 1 :]
@@ -189,8 +189,8 @@ def test_a_reset_and_a_stall_reach_the_shadow(spring_bundle):
 @pytest.mark.slow
 def test_the_controllers_go_on_with_the_new_model_and_without_a_bump(trained):
     old = trained.bundle
-    centre = old.model.prior.centre + np.r_[0, 0, 0, 0.3]  # it thinks that the valve has an offset
-    new = Bundle(replace(old.model, prior=old.model.prior._replace(centre=centre)), old.thresholds)
+    centre = old.model.linear.centre + np.r_[0, 0, 0, 0.3]  # it thinks that the valve has an offset
+    new = Bundle(replace(old.model, linear=old.model.linear._replace(centre=centre)), old.thresholds)
 
     def controllers(gate):
         limits = (-2.0, 2.0)

@@ -51,7 +51,7 @@ def test_wilder_commands_are_remembered_no_longer(bellows):
 
     wild, wilder = unfamiliar_ticks(2000), unfamiliar_ticks(20_000)
     assert wild > 200
-    assert wilder - wild < len(bundle.model.prior.error) / 2
+    assert wilder - wild < len(bundle.model.linear.error) / 2
 
 
 def test_a_robot_at_rest_is_trusted_and_raises_no_alarm(bellows):
@@ -119,9 +119,9 @@ def test_work_slower_than_any_in_training_is_left_to_the_charts(bellows):
     def known_fault_evidence(bundle):
         gate = Gate(bundle)
         replay(gate, [sticking.cut(0, 200)])
-        gate.engine.machine.monitor.suspicion.history[:] = 0.0
+        gate.engine.machine.monitor.fault_cusum.history[:] = 0.0
         gate.engine.replay(sticking.sensors[200:], sticking.last_commands[200:])
-        return np.abs(gate.engine.machine.monitor.suspicion.history[:, 0]).sum()
+        return np.abs(gate.engine.machine.monitor.fault_cusum.history[:, 0]).sum()
 
     heedless = deepcopy(bellows.bundle)
     heedless.thresholds.charts.points.slowest[:] = 0.0

@@ -110,7 +110,7 @@ def test_undeclared_outliers_do_not_spoil_the_fit(spring_bundle, value, count, r
     logs = spring_corpus([0, 1], 4000)
     for start in np.linspace(100, 3900, count).astype(int):
         logs.episodes[0].sensors[start : start + run, 1] = value
-    clean, dirty = spring_bundle.model.prior, untrained_bundle(logs, spring_corpus([2], 1000)).model.prior
+    clean, dirty = spring_bundle.model.linear, untrained_bundle(logs, spring_corpus([2], 1000)).model.linear
     assert dirty.spread == pytest.approx(clean.spread, rel=0.05)
     assert dirty.error[-1, 1] < 1.5 * clean.error[-1, 1]
     assert dirty.error[1, 1] < 2 * clean.error[1, 1]

@@ -9,19 +9,19 @@ ENERGY, DAY_MARGIN = 300.0, 0.05
 
 
 @numba.njit
-def weigh_block(limits, suspicion, episode):
+def weigh_block(limits, fault_cusum, episode):
     """A kernel can be called from compiled code alone."""
-    return update_fault_cusum(limits, suspicion, episode, 0)
+    return update_fault_cusum(limits, fault_cusum, episode, 0)
 
 
 def evidence(severities, margin, seed):
     """Of one fault whose match has unit noise, block by block through one episode."""
     limits, rng = no_fault_tests(np.eye(1), 1), np.random.default_rng(seed)
     limits.severity[:5, 0], limits.margin[:], limits.limit[:] = 0.12 / 2 ** np.arange(5), margin, 17.0
-    suspicion, episode, levels = new_fault_cusum(limits), np.zeros((4, 2)), []
+    fault_cusum, episode, levels = new_fault_cusum(limits), np.zeros((4, 2)), []
     for severity in severities:
-        suspicion.sums[:, 0] = severity * ENERGY + rng.normal() * ENERGY**0.5, ENERGY
-        levels.append(weigh_block(limits, suspicion, episode))
+        fault_cusum.sums[:, 0] = severity * ENERGY + rng.normal() * ENERGY**0.5, ENERGY
+        levels.append(weigh_block(limits, fault_cusum, episode))
     return np.array(levels)
 
 

@@ -125,9 +125,9 @@ def test_an_alarm_of_no_known_kind_names_the_sensor_and_the_operating_point(gate
 
 
 def test_a_tare_is_not_held_back_by_a_stance_that_is_wrong_for_the_days_work(bundle):
-    stance = bundle.model.stance
-    wrong = stance._replace(weights=stance.weights + np.outer([0, 0, 1], [0, 0, 0, 0.5]))
-    gate, later = Gate(replace(bundle, model=replace(bundle.model, stance=wrong))), arm(24, 600)
+    mean_poses = bundle.model.mean_poses
+    wrong = mean_poses._replace(weights=mean_poses.weights + np.outer([0, 0, 1], [0, 0, 0, 0.5]))
+    gate, later = Gate(replace(bundle, model=replace(bundle.model, mean_poses=wrong))), arm(24, 600)
     tare(gate, remounted(arm(23, 600)))
     found = gate.engine.tare.taken_off(moved(later.sensors), [()] * 5)
     np.testing.assert_allclose(found, later.sensors, atol=0.2)

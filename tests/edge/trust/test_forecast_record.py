@@ -60,7 +60,7 @@ def test_neither_a_pause_nor_an_acknowledgement_nor_a_restart_wins_trust_back(bu
 
 
 def test_episodes_too_short_to_try_the_forecast_are_not_trusted(bundle):
-    horizon = len(bundle.model.prior.error) - 1
+    horizon = len(bundle.model.linear.error) - 1
     seen = replay(Gate(bundle), pieces(WRONG["mirrored"], horizon // 5))
     assert TRUST not in seen.mode[TEN_S:]
 
@@ -82,7 +82,7 @@ def test_a_stuck_sensor_is_not_excused_by_its_wide_limit_on_large_motions(bundle
 
 def test_only_the_shipped_gate_is_held_to_the_limits(bellows):
     model, healthy = bellows.bundle.model, bellows_corpus([10, 11], 2000)
-    models = [model] * len(make_folds(healthy, len(model.prior.error) - 1))
+    models = [model] * len(make_folds(healthy, len(model.linear.error) - 1))
     fitted = cross_fit(model, healthy, models, fold_logs(healthy, models), ThresholdSettings())
     assert fitted.shipped.thresholds.skill.miss.max() < 1
     assert {each.thresholds.skill for each in fitted.folds} == {None}

@@ -17,7 +17,7 @@ from softgate.components.dynamics.training.teacher import _TeacherModule, train_
 from softgate.components.dynamics.training.trainer import TrainingModule, TrainingPlan, train_module
 from softgate.edge.errors import InputError, SoftgateError
 from tests.rigs import spring_corpus
-from tests.training import linear_prior, quiet
+from tests.training import fitted_linear, quiet
 
 slow = pytest.mark.slow
 TWO = {"devices": 2, "strategy": "ddp_fork"}
@@ -99,9 +99,9 @@ class Noting(_TeacherModule):
 @slow
 def test_each_process_streams_its_own_half_of_the_ticks(tmp_path):
     corpus = spring_corpus([0], 3000)
-    prior, whole = linear_prior(corpus), Fold(corpus.episodes, ())
-    teacher = Teacher(prior, 8, 8, 4)
-    module = Noting(teacher, teacher.backbone, prior, whole, TrainingPlan(2, 0.01, 0.0, "cpu", **TWO), 0)
+    linear, whole = fitted_linear(corpus), Fold(corpus.episodes, ())
+    teacher = Teacher(linear, 8, 8, 4)
+    module = Noting(teacher, teacher.backbone, linear, whole, TrainingPlan(2, 0.01, 0.0, "cpu", **TWO), 0)
     module.folder = tmp_path
     module.run(16 * 48, quiet)
     first, second = (np.load(tmp_path / f"{rank}.npz") for rank in (0, 1))

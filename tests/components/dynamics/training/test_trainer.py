@@ -19,7 +19,7 @@ from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.edge import Gate, InputError
 from softgate.edge.runtime.bundle import Bundle
 from tests.rigs import cases_of, spring_corpus, spring_episode, step_through
-from tests.training import linear_prior, quiet, train
+from tests.training import fitted_linear, quiet, train
 
 slow = pytest.mark.slow
 
@@ -55,8 +55,10 @@ def test_the_students_covariance_follows_sensors_that_move_together():
 
     logs = rig([0, 1])
     torch.manual_seed(0)
-    teacher, plan = Teacher(linear_prior(logs, 10), 8, 8, 4), TrainingPlan(120, 0.05, 0.0, "cpu")
-    _TeacherModule(teacher, teacher.backbone, teacher.prior, Fold(logs.episodes, ()), plan, 0).run(512, quiet)
+    teacher, plan = Teacher(fitted_linear(logs, 10), 8, 8, 4), TrainingPlan(120, 0.05, 0.0, "cpu")
+    _TeacherModule(teacher, teacher.backbone, teacher.linear, Fold(logs.episodes, ()), plan, 0).run(
+        512, quiet
+    )
     model, _ = distil(teacher, logs, StudentSettings(steps=10, batch_ticks=512), 0, quiet)
     gate = Gate(Bundle(model, fit_thresholds(model, rig([10]), ThresholdSettings())))
     seen, truth = replay(gate, rig([20]).episodes), np.array([[1, -0.92, 0], [-0.92, 1, 0], [0, 0, 1]])

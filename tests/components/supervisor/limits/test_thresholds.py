@@ -67,13 +67,15 @@ def test_a_fault_that_sets_in_during_an_episode_need_not_exceed_what_days_differ
     sums[:, 0] = rng.normal(0, 50, (3600, 2)) + 2500 * 0.02 * (runs[:, None] // 4 - 1)
     matches = Matches(sums, Units(runs // 4, apart=True), Units(runs, apart=True), runs // 4)
     limits = fit_fault_tests(matches, np.zeros(2), np.eye(2), (Fault("leak", "a"),), np.zeros((2, 1)), 1e4)
-    feed = numba.njit(lambda limits, suspicion, episode: update_fault_cusum(limits, suspicion, episode, 0))
+    feed = numba.njit(
+        lambda limits, fault_cusum, episode: update_fault_cusum(limits, fault_cusum, episode, 0)
+    )
 
     def alarm(severities):
-        suspicion, episode, levels = new_fault_cusum(limits), np.zeros((4, 2)), []
+        fault_cusum, episode, levels = new_fault_cusum(limits), np.zeros((4, 2)), []
         for severity in severities:
-            suspicion.sums[:] = [[2500 * severity + rng.normal(0, 50)], [2500]]
-            levels.append(feed(limits, suspicion, episode))
+            fault_cusum.sums[:] = [[2500 * severity + rng.normal(0, 50)], [2500]]
+            levels.append(feed(limits, fault_cusum, episode))
         return max(levels) > 1
 
     assert not alarm([0.08] * 1000)
