@@ -11,17 +11,17 @@ import numpy as np
 import torch
 
 from softgate.components.scenes.backdrops import Backdrop
-from softgate.components.scenes.capture.cameras import read_json
 from softgate.components.scenes.capture.settings import HierarchySettings, NetworkSettings, SplatSettings
 from softgate.components.scenes.monitor import GapLimits
 from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.simulator.model import Simulator
 from softgate.components.scenes.splatting.ply import read_ply, write_ply
 from softgate.components.scenes.splatting.splats import Splats
-from softgate.edge.atomic import atomic_folder, write_json
+from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 
-FORMAT = 1
+FORMAT = JsonFormat(1, "Copy it again, or rebuild it with `softgate scene run`.")
 _FILES = ("rig.json", "robot.urdf", "weights.npz", "start.ply")
 
 
@@ -50,7 +50,6 @@ class SceneModel:
         }
         driven = self.simulator.driven
         manifest = {
-            "format": FORMAT,
             **{name: getattr(self, name).model_dump() for name in ("splats", "hierarchy", "network")},
             "limits": self.limits._asdict(),
             "driven": None if driven is None else driven.tolist(),
@@ -63,7 +62,8 @@ class SceneModel:
                         np.save(member, array, allow_pickle=False)
             if self.start:
                 write_ply(self.start, scratch / "start.ply")
-            write_json(scratch / "manifest.json", manifest | {"digest": _digest(manifest, scratch)})
+            digest = _digest({"format": FORMAT.version, **manifest}, scratch)
+            FORMAT.write(scratch / "manifest.json", manifest | {"digest": digest})
 
     @classmethod
     def load(cls, folder: Path) -> "SceneModel":
@@ -78,17 +78,13 @@ class SceneModel:
         Raises:
             InputError: the folder is not a scene's model, has another format, or does not match its digest.
         """
-        manifest = read_json(folder / "manifest.json")
-        if not isinstance(manifest, dict) or "hierarchy" not in manifest:
+        if not (folder / "rig.json").is_file():
             raise InputError(f"{folder} is not a scene's model. `softgate scene run` makes one.")
-        if manifest.get("format") != FORMAT:
-            raise InputError(
-                f"{folder} has format {manifest.get('format')!r}, and this release reads {FORMAT}."
-            )
-        if (digest := manifest.pop("digest", None)) != _digest(manifest, folder):
-            raise InputError(
-                f"{folder} does not match its digest: a file is changed or missing. Copy it again."
-            )
+        with FORMAT.reading(folder / "manifest.json", with_version=True) as manifest:
+            if (digest := manifest.pop("digest", None)) != _digest(manifest, folder):
+                raise InputError(
+                    f"{folder} does not match its digest: a file is changed or missing. Copy it again."
+                )
         rig, network = Rig.load(folder), NetworkSettings(**manifest["network"])
         with np.load(folder / "weights.npz", allow_pickle=False) as stored:
             arrays = {name: torch.from_numpy(stored[name]) for name in stored}

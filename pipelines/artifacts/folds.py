@@ -1,6 +1,5 @@
 """The folds' models and gates on disk, and each gate with the logs that it has never seen."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +10,14 @@ from softgate.components.benchmark.certification.comparison import Spans, spans_
 from softgate.components.benchmark.held_out import HeldOut, familiar
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.limits.thresholds import FoldLogs, fold_logs
-from softgate.edge.atomic import atomic_folder, write_json
+from softgate.edge.atomic import atomic_folder
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
 from softgate.edge.trust.residuals import TrustLimits
 from softgate.pipelines.workspace.paths import Workspace
 
+FORMAT = JsonFormat(1)
 _INDEX = "folds.json"
 
 
@@ -40,17 +41,15 @@ class FoldGates:
 
     def save(self, folder: Path) -> None:
         with atomic_folder(folder) as scratch:
-            write_json(
-                scratch / _INDEX, {"format": 1, "spans": self.spans, "unit": self.unit, "levels": self.levels}
-            )
+            FORMAT.write(scratch / _INDEX, {"spans": self.spans, "unit": self.unit, "levels": self.levels})
             for number, bundle in enumerate(self.bundles):
                 bundle.save(scratch / str(number))
 
     @classmethod
     def load(cls, folder: Path, shipped: Bundle) -> "FoldGates":
         """Each gate takes over what was decided later for the `shipped` one: its claims and its rule for the weight."""
-        index, final = json.loads((folder / _INDEX).read_text(encoding="utf-8")), shipped.thresholds
-        (hedge, fallback), bundles = index["levels"], []
+        with FORMAT.reading(folder / _INDEX) as index:
+            (hedge, fallback), final, bundles = index["levels"], shipped.thresholds, []
         for number in range(len(index["spans"])):
             fold = Bundle.load(folder / str(number))
             own = fold.thresholds.trust

@@ -17,8 +17,7 @@ from softgate.components.report.live import LiveState, describe
 from softgate.edge import Gate
 from softgate.edge.decision import Notice, Suspect
 from softgate.edge.errors import InputError
-from softgate.edge.json_file import JsonFormat
-from softgate.edge.recorder.folder import FORMAT, STATUS
+from softgate.edge.recorder.folder import RECORD_FORMAT, STATUS
 from softgate.edge.runtime.engine import evidence_levels, evidence_names
 from softgate.pipelines.commands.arguments import Chosen, choose_bundle, read_log
 
@@ -52,7 +51,7 @@ def watch(path: Path, bundle: Path | None, time_column: str | None, episode: str
 
 def _running(folder: Path) -> LiveState:
     remedy = "Give the folder of a Recorder that has recorded a cycle, or a log."
-    with JsonFormat(FORMAT, remedy).reading(folder / STATUS) as status:
+    with RECORD_FORMAT._replace(remedy=remedy).reading(folder / STATUS) as status:
         silent_s = time.time() - status["written"]
         remarks = [status["problem"] and f"Recorder: {status['problem']}."]
         if status["stopped"] or silent_s > _SILENT_S:

@@ -8,8 +8,7 @@ from pydantic import TypeAdapter
 from softgate.components.logs.readers.table import listing
 from softgate.edge.decision import Suspect
 from softgate.edge.errors import InputError
-from softgate.edge.json_file import JsonFormat
-from softgate.edge.recorder.folder import ALARM_RECORD, ALARMS, FORMAT, LOG
+from softgate.edge.recorder.folder import ALARM_RECORD, ALARMS, LOG, RECORD_FORMAT
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Alarm:
 
 
 def read_alarm(folder: Path) -> Alarm:
-    with JsonFormat(FORMAT, "Copy it from the robot again.").reading(folder / ALARM_RECORD) as record:
+    with RECORD_FORMAT.reading(folder / ALARM_RECORD) as record:
         return Alarm(folder, str(record["at"]), TypeAdapter(Suspect).validate_python(record["suspect"] or {}))
 
 

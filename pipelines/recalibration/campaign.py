@@ -138,7 +138,8 @@ def load_log(path: Path, sample: Corpus) -> Episode:
 
 def _read_rows(path: Path, columns: int) -> np.ndarray:
     try:
-        rows = pd.read_csv(path, float_precision="round_trip").to_numpy(np.float64)
+        # As text, since some versions of pandas lose a number's last digit.
+        rows = pd.read_csv(path, dtype=object).to_numpy(np.float64)
         if rows.shape[1] != 1 + columns:
             raise ValueError("its columns have changed")
     except ValueError as error:

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from softgate.components.scenes.capture.cameras import read_json
 from softgate.components.scenes.capture.description import Scene, digest_of
-from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
+from softgate.edge.json_file import JsonFormat
 
 Part = Literal["train", "validation", "sealed"]
+FORMAT = JsonFormat(1, "Restore it from version control.", key="version")
 FEWEST = 5
 _UNSEEN = 0.3
 
@@ -29,15 +29,13 @@ class Places(BaseModel):
 
     @classmethod
     def load(cls, path: Path) -> "Places":
-        try:
-            return cls.model_validate(read_json(path)) if path.exists() else cls()
-        except ValidationError as error:
-            raise InputError(
-                f"{path} is damaged, or from a newer release ({error.errors()[0]['msg']}). Restore it."
-            ) from None
+        if not path.exists():
+            return cls()
+        with FORMAT.reading(path, with_version=True) as stored:
+            return cls.model_validate(stored)
 
     def save(self, path: Path) -> None:
-        write_json(path, self.model_dump())
+        FORMAT.write(path, self.model_dump())
 
     def folders(self, present: Mapping[str, Path], part: Part) -> list[Path]:
         return sorted(

@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.decision import MODES, REASONS
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.recorder.ring import ALARM, ELAPSED, EPISODE, LEADING, MODE, REASON, TIME
 
 FORMAT = 1
+RECORD_FORMAT = JsonFormat(FORMAT, "Copy it from the robot again.")
 SIGNATURE = "# Softgate recording, format "
 FIELD, ALARMS, LOG, ALARM_RECORD, STATUS = "field", "alarms", "log.csv", "alarm.json", "status.json"
 

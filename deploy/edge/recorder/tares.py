@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.atomic import write_json
 from softgate.edge.model.tare import Tare
-from softgate.edge.recorder.folder import FORMAT
+from softgate.edge.recorder.folder import RECORD_FORMAT
 
 TARES = "tares.json"
 _MOST = 1000
@@ -59,4 +58,4 @@ class Tares:
             tares, latest = [], {}
         if named != latest:
             tares.append({"at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "offsets": named})
-            write_json(self._path, {"format": FORMAT, "tares": tares[-_MOST:]})
+            RECORD_FORMAT.write(self._path, {"tares": tares[-_MOST:]})

@@ -15,14 +15,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.atomic import write_json
 from softgate.edge.decision import MODES, REASONS
 from softgate.edge.realtime import leave_the_loops_processor
 from softgate.edge.recorder.folder import (
     ALARM_RECORD,
     ALARMS,
     FIELD,
-    FORMAT,
+    RECORD_FORMAT,
     STATUS,
     RecordingFolder,
     alarm_starts,
@@ -106,8 +105,7 @@ class Writer:
         before, self.latched = list(self.recent) if raised else [], bool(rows[-1, ALARM])
         self.recent.extend(lines)
         if raised:
-            digest = self.plan["digest"]
-            record = {"format": FORMAT, "digest": digest, "time_s": rows[0, TIME], "suspect": None}
+            record = {"digest": self.plan["digest"], "time_s": rows[0, TIME], "suspect": None}
             record["at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
             self.alarm = _Alarm(
                 self.logs.new(ALARMS), record, round(self.plan["after_s"] * self.rate_hz) + 1, before
@@ -137,14 +135,14 @@ class Writer:
             self.logs.append(alarm.folder, alarm.unwritten, in_use)
             alarm.unwritten = []
         if alarm.record_due:
-            write_json(alarm.folder / ALARM_RECORD, alarm.record)
+            RECORD_FORMAT.write(alarm.folder / ALARM_RECORD, alarm.record)
             alarm.record_due = False
 
     def _show(self, stopped: bool) -> None:
         """Write the status that `softgate watch` shows. It is not worth syncing."""
         row, elapsed = self.waiting[0].tolist(), np.nan_to_num(list(self.elapsed) or [0.0])
         status = {
-            "format": FORMAT,
+            "format": RECORD_FORMAT.version,
             "written": time.time(),
             "stopped": stopped,
             "digest": self.plan["digest"],

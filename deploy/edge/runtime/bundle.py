@@ -14,6 +14,7 @@ import numpy as np
 
 from softgate.edge.atomic import atomic_folder, write_json
 from softgate.edge.errors import BundleError
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.model.student import Arrays, Model, check_shapes, load_arrays, save_arrays
 from softgate.edge.monitor.change_cusum import SIGNS, WearLimits
 from softgate.edge.monitor.chart_limits import ChartLimits
@@ -28,10 +29,10 @@ from softgate.edge.trust.residuals import TrustLimits
 from softgate.edge.trust.weight import Easing
 
 _USUAL_EASING = Easing()
-FORMAT = 2
 MANIFEST, WEIGHTS, THRESHOLDS, ONNX = "manifest.json", "weights.npz", "thresholds.json", "model.onnx"
 CERTIFICATE = "certificate.json"
 _REMEDY = "Copy it again, or rebuild it with `softgate run`."
+FORMAT = JsonFormat(2, _REMEDY, error=BundleError)
 _READ_ERRORS = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile)
 
 
@@ -174,19 +175,16 @@ class Bundle:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of what decides behaviour: format, channels, rate, weights, scaling and thresholds."""
-        return _digest(FORMAT, self.model.describe(), self.thresholds.to_json(), self._arrays())
+        return _digest(FORMAT.version, self.model.describe(), self.thresholds.to_json(), self._arrays())
 
     def _arrays(self) -> Arrays:
         return {**self.model.arrays(), **self.thresholds.charts.arrays()}
 
     def save(self, folder: Path, onnx: bytes | None = None, lineage: Mapping[str, Any] | None = None) -> None:
         description, thresholds, arrays = self.model.describe(), self.thresholds.to_json(), self._arrays()
-        digest = _digest(FORMAT, description, thresholds, arrays)
+        digest = _digest(FORMAT.version, description, thresholds, arrays)
         with atomic_folder(folder) as scratch:
-            write_json(
-                scratch / MANIFEST,
-                {"format": FORMAT, "digest": digest, **description, "lineage": lineage or {}},
-            )
+            FORMAT.write(scratch / MANIFEST, {"digest": digest, **description, "lineage": lineage or {}})
             write_json(scratch / THRESHOLDS, thresholds)
             save_arrays(scratch / WEIGHTS, arrays)
             if onnx is not None:
@@ -201,16 +199,10 @@ class Bundle:
             raise BundleError(
                 f"{folder} is not a bundle: it has no {MANIFEST}. `softgate run` builds one in artifacts/bundle."
             )
-        reading = MANIFEST
-        try:
-            manifest = json.loads((root / reading).read_text(encoding="utf-8"))
+        with FORMAT.reading(root / MANIFEST, with_version=True) as manifest:
             stated, form = manifest["digest"], manifest["format"]
-            if form not in (1, FORMAT):
-                raise BundleError(
-                    f"{folder} has bundle format {form!r}, and this release reads up to format {FORMAT}. "
-                    "Upgrade Softgate."
-                )
-            reading = THRESHOLDS
+        reading = THRESHOLDS
+        try:
             stored = thresholds = json.loads((root / reading).read_text(encoding="utf-8"))
             reading = WEIGHTS
             kept = arrays = load_arrays(root / reading)
