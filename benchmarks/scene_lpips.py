@@ -23,7 +23,7 @@ from softgate.components.scenes.baselines import Fitted
 from softgate.components.scenes.evaluate import motions_of, pictures
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.sequences import PreparedSequence
-from softgate.components.scenes.threads import one_thread
+from softgate.components.threads import one_thread
 from softgate.pipelines.scenes.sequences import load_baselines, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
@@ -64,7 +64,7 @@ def means(
     return dict(zip(methods, torch.stack(scores).mean(0).tolist(), strict=True))
 
 
-@one_thread()
+@one_thread(blas=True)
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter

@@ -26,8 +26,8 @@ from softgate.components.scenes.gate import replay
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.sequences import PreparedSequence, first_splats
 from softgate.components.scenes.splatting.rendering import render
-from softgate.components.scenes.threads import one_thread
 from softgate.components.scenes.training import train
+from softgate.components.threads import one_thread
 from softgate.pipelines.scenes.scores import load_card, tables_of
 from softgate.pipelines.scenes.sequences import folders_of, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
@@ -131,7 +131,7 @@ def ablations(share: float, workspace: SceneWorkspace, model: SceneModel) -> Non
         )
 
 
-@one_thread()
+@one_thread(blas=True)
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter

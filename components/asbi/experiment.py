@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from softgate.components.asbi.beliefs import Box, Floats, numbers
 from softgate.components.asbi.design import race, search
@@ -23,7 +22,7 @@ from softgate.components.asbi.posterior import (
 from softgate.components.asbi.record import Record, Round, Search
 from softgate.components.asbi.simulation import BlackBox, Simulate
 from softgate.components.compute.workers import Mapper
-from softgate.components.dynamics.threads import one_thread
+from softgate.components.threads import one_thread
 from softgate.edge.errors import InputError
 
 METHODS: dict[str, tuple[Learner, bool]] = {
@@ -239,7 +238,7 @@ class Experiment:
     def _working(self, purpose: int) -> Iterator[tuple[BlackBox, np.random.Generator]]:
         """Random streams depend on the seed and the round alone, so a restart changes nothing."""
         own, simulators = np.random.default_rng([self._seed, len(self.rounds), purpose]).spawn(2)
-        with one_thread(), threadpool_limits(1):
+        with one_thread(blas=True):
             yield BlackBox(self._simulate, self._record.box, simulators, self._mapper), own
 
 

@@ -7,7 +7,7 @@ from prefect import flow
 
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.scenes.splatting.devices import drawing_on
-from softgate.components.scenes.threads import one_thread
+from softgate.components.threads import one_thread
 from softgate.edge.atomic import write_text
 from softgate.pipelines.orchestration.flow_steps import reproduce_stage, say, step, version_data
 from softgate.pipelines.registry.mlflow_store import Registry
@@ -44,7 +44,7 @@ def build_scene(root: Path) -> tuple[Release, Certificate]:
 
 @step
 def _look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, dict]:
-    with one_thread(), drawing_on(workspace.settings.accelerator):
+    with one_thread(blas=True), drawing_on(workspace.settings.accelerator):
         certificate, sealed = seal.look(workspace, now)
         certificate.save(workspace.final_certificate)
         write_text(workspace.report, page_of(workspace, certificate, sealed))

@@ -9,22 +9,19 @@ from softgate.components.scenes.evaluate import Card, checks_of, score
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.rig import Rig, check_scene
 from softgate.components.scenes.sequences import PreparedSequence, first_splats
-from softgate.components.seal.looks import Look, LookLedger
+from softgate.components.seal.looks import Look
 from softgate.pipelines.scenes.scores import is_card_of, load_card, save_card
 from softgate.pipelines.scenes.sequences import folders_of, load_baselines
 from softgate.pipelines.scenes.workspace import SceneWorkspace
+from softgate.pipelines.sealing.status import look_ledger
 
 FRESH = 2
 """How many new sequences a used-up seal needs before it can retire."""
 
 
-def _looks(workspace: SceneWorkspace) -> LookLedger:
-    return LookLedger(workspace.looks, workspace.state / "seal.lock")
-
-
 def place_new(workspace: SceneWorkspace, now: datetime) -> int:
     """Check new sequences, assign each to a set for good, and return their number. A used-up seal may retire."""
-    scene, places, looks = Scene.open(workspace.data), Places.load(workspace.ledger), _looks(workspace)
+    scene, places, looks = Scene.open(workspace.data), Places.load(workspace.ledger), look_ledger(workspace)
     present = by_digest(scene)
     if not (new := present.keys() - places.sequences.keys()):
         return 0
@@ -42,7 +39,7 @@ def place_new(workspace: SceneWorkspace, now: datetime) -> int:
 
 def look(workspace: SceneWorkspace, now: datetime) -> tuple[Certificate, Card | None]:
     """Certify the model, with one look, or another if the seal changes. With no usable seal, on validation alone."""
-    model, looks = SceneModel.load(workspace.bundle), _looks(workspace)
+    model, looks = SceneModel.load(workspace.bundle), look_ledger(workspace)
     folders = folders_of(workspace, "sealed")
     number, rig, sealed, seen = Places.load(workspace.ledger).seal, model.rig, None, None
     length_s = sum(len(rig.action_of(each).closed) for each in folders) / rig.description.rate_hz

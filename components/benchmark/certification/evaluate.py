@@ -19,15 +19,15 @@ from softgate.components.benchmark.certification.scorecard import (
     TrajectoryDistances,
 )
 from softgate.components.benchmark.held_out import HeldOut, Units
-from softgate.components.benchmark.latency import Latency, measure_latency
 from softgate.components.benchmark.settings import BenchmarkSettings
 from softgate.components.benchmark.statistics import Sampling, paired_distance, pooled_distance, ratio_of_sums
 from softgate.components.benchmark.wear.results import WearCard
 from softgate.components.dynamics.networks.teacher import Teacher
-from softgate.components.dynamics.threads import one_thread
 from softgate.components.logs.episodes import Corpus
+from softgate.components.threads import one_thread
 from softgate.edge.errors import InputError
 from softgate.edge.runtime.gate import Gate
+from softgate.edge.runtime.latency import Latency, measure_latency
 
 _COVARIANCE_CASES = 300
 _FEWEST_CASES = 3
@@ -129,7 +129,10 @@ class Benchmark:
         """On healthy rows and then on changed ones, since a step does more while the alarm is on."""
         healthy = excerpts(corpus, _TIMED_TICKS, _TIMED_TICKS).episodes
         changed = [doubled(self.gate, episode, corpus) for episode in healthy]
-        return measure_latency(self.gate, [*healthy, *changed], self.settings.latency_cycles)
+        rows = [
+            row for each in (*healthy, *changed) for row in zip(each.sensors, each.last_commands, strict=True)
+        ]
+        return measure_latency(self.gate, rows, self.settings.latency_cycles)
 
     def score(
         self,

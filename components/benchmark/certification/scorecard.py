@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from softgate.components.benchmark.calibration import Calibration
-from softgate.components.benchmark.latency import Latency
 from softgate.components.benchmark.statistics import Distance, Estimate
 from softgate.components.benchmark.wear.results import WearCard
 from softgate.edge.atomic import write_json
+from softgate.edge.runtime.latency import Latency
 
 
 @dataclass(frozen=True)

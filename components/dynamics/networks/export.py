@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from softgate.components.dynamics.networks.backbone import Layers
-from softgate.components.dynamics.threads import one_thread
 from softgate.components.logs.episodes import Corpus
+from softgate.components.threads import one_thread
 from softgate.edge.errors import SoftgateError
 from softgate.edge.model.linear import new_input_history
 from softgate.edge.model.network import Network

@@ -14,10 +14,10 @@ from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import StudentSettings
 from softgate.components.dynamics.streams import Chunk
-from softgate.components.dynamics.threads import one_thread
 from softgate.components.dynamics.training.losses import reading_loss, sensor_mean
 from softgate.components.dynamics.training.trainer import CurvePoint, Progress, StreamModule, TrainingPlan
 from softgate.components.logs.episodes import Corpus
+from softgate.components.threads import one_thread
 from softgate.edge.model.student import Model
 
 _TEACHER_WEIGHT = 2.0

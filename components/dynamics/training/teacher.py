@@ -19,7 +19,6 @@ from softgate.components.dynamics.networks.backbone import Backbone, encode_all,
 from softgate.components.dynamics.networks.teacher import Teacher
 from softgate.components.dynamics.settings import ModelSettings, TeacherSettings
 from softgate.components.dynamics.streams import Chunk
-from softgate.components.dynamics.threads import one_thread
 from softgate.components.dynamics.training.calibration import (
     coupling_for,
     coupling_losses,
@@ -38,6 +37,7 @@ from softgate.components.dynamics.training.trainer import (
 )
 from softgate.components.dynamics.training.warm_start import Start, require_same_robot, tune
 from softgate.components.logs.episodes import Corpus
+from softgate.components.threads import one_thread
 from softgate.edge.model.linear import LinearModel
 from softgate.edge.model.student import Model
 

@@ -22,9 +22,9 @@ from softgate.components.compute.workers import Mapper, in_turn
 from softgate.components.dynamics.networks.backbone import to_array
 from softgate.components.dynamics.networks.wear_heads import EffectHead, Head, SignatureHead
 from softgate.components.dynamics.settings import ConditioningSettings
-from softgate.components.dynamics.threads import one_thread
 from softgate.components.dynamics.training.trainer import Progress, TrainingModule, TrainingPlan, train_module
 from softgate.components.logs.episodes import Episode
+from softgate.components.threads import one_thread
 from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.model.linear import InputHistory, new_input_history
 from softgate.edge.model.network import Activations, new_activations

@@ -10,7 +10,6 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from softgate.components.benchmark.statistics import ratio_of_sums
-from softgate.components.dynamics.threads import one_thread
 from softgate.components.supervisor.learning.comparison import PolicyComparison
 from softgate.components.supervisor.learning.environment import (
     Observation,
@@ -19,6 +18,7 @@ from softgate.components.supervisor.learning.environment import (
     ticks_a_choice,
 )
 from softgate.components.supervisor.traces import Traces
+from softgate.components.threads import one_thread
 from softgate.edge.runtime.bundle import Thresholds
 from softgate.edge.trust.policy import Policy
 from softgate.edge.trust.weight import weights_under

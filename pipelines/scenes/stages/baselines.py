@@ -1,13 +1,13 @@
 """Fits the baselines: a linear model and a spring-mass model."""
 
 from softgate.components.scenes.baselines import fit_baselines
-from softgate.components.scenes.threads import one_thread
+from softgate.components.threads import one_thread
 from softgate.edge.atomic import atomic_folder
 from softgate.pipelines.scenes.sequences import load_takes, save_arrays
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 
-@one_thread()
+@one_thread(blas=True)
 def run(workspace: SceneWorkspace) -> None:
     fitted = fit_baselines(load_takes(workspace, "train"), workspace.settings.network.substep_ms / 1000)
     with atomic_folder(workspace.baselines) as folder:

@@ -4,14 +4,14 @@ from softgate.components.benchmark.certificate import Certificate
 from softgate.components.scenes.evaluate import checks_of, compare, means_of, score
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.splatting.devices import drawing_on
-from softgate.components.scenes.threads import one_thread
+from softgate.components.threads import one_thread
 from softgate.edge.atomic import write_json, write_text
 from softgate.pipelines.scenes.scores import page_of, save_card, tables_of
 from softgate.pipelines.scenes.sequences import load_baselines, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 
-@one_thread()
+@one_thread(blas=True)
 def run(workspace: SceneWorkspace) -> None:
     model, baselines = SceneModel.load(workspace.bundle), load_baselines(workspace)
     with drawing_on(workspace.settings.accelerator):

@@ -8,12 +8,12 @@ from softgate.components.scenes.monitor import fit_gap_limits, gaps_along
 from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.simulator.model import Simulator
 from softgate.components.scenes.splatting.devices import drawing_on
-from softgate.components.scenes.threads import one_thread
+from softgate.components.threads import one_thread
 from softgate.pipelines.scenes.sequences import load_arrays, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 
-@one_thread()
+@one_thread(blas=True)
 def run(workspace: SceneWorkspace) -> None:
     settings = workspace.settings
     train, unseen = load_takes(workspace, "train"), load_takes(workspace, "validation")

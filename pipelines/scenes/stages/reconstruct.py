@@ -4,13 +4,13 @@ from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.sequences import first_splats
 from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.splatting.ply import write_ply
-from softgate.components.scenes.threads import one_thread
+from softgate.components.threads import one_thread
 from softgate.edge.atomic import atomic_folder, write_text
 from softgate.pipelines.scenes.sequences import OPEN_PARTS, folders_of
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 
-@one_thread()
+@one_thread(blas=True)
 def run(workspace: SceneWorkspace) -> None:
     rig = Rig.load(workspace.mapped)
     with drawing_on(workspace.settings.accelerator), atomic_folder(workspace.splats) as folder:

@@ -1,12 +1,12 @@
 """Follows the clusters through each sequence that is not sealed."""
 
-from softgate.components.scenes.threads import one_thread
+from softgate.components.threads import one_thread
 from softgate.edge.atomic import atomic_folder
 from softgate.pipelines.scenes.sequences import OPEN_PARTS, load_takes, save_arrays
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 
-@one_thread()
+@one_thread(blas=True)
 def run(workspace: SceneWorkspace) -> None:
     sequences = load_takes(workspace, *OPEN_PARTS, tracked=False)
     with atomic_folder(workspace.tracks) as folder:

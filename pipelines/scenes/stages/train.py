@@ -1,8 +1,8 @@
 """Trains the simulator."""
 
 from softgate.components.scenes.splatting.devices import drawing_on
-from softgate.components.scenes.threads import one_thread
 from softgate.components.scenes.training import train
+from softgate.components.threads import one_thread
 from softgate.edge.atomic import atomic_folder
 from softgate.pipelines.artifacts.progress import training_progress
 from softgate.pipelines.artifacts.tables import write_table
@@ -14,7 +14,7 @@ def _errors(windows_mm: float, rollouts_mm: float) -> str:
     return f"windows {windows_mm:5.1f} mm   whole rollouts {rollouts_mm:5.1f} mm"
 
 
-@one_thread()
+@one_thread(blas=True)
 def run(workspace: SceneWorkspace) -> None:
     settings = workspace.settings
     with drawing_on(settings.accelerator), training_progress(_errors) as progress:
