@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from softgate.components.benchmark.certification.comparison import spans_of, within
+from softgate.components.benchmark.certification.comparison import cut_to, spans_of
 from softgate.components.benchmark.certification.scorecard import Drift
 from softgate.components.benchmark.held_out import HeldOut, Units
 from softgate.components.benchmark.statistics import Estimate, Sampling, ratio_of_sums
@@ -85,7 +85,7 @@ def drift_of_folds(folds: Sequence[HeldOut], reference: Corpus) -> Drift | None:
     """`measure_drift` for each fold's gate, on the logs that the fold held out."""
     spans = spans_of(reference.episodes)
     first, later = (
-        [(each.gate.engine.bundle, within(spans, each.logs, inside)) for each in folds]
+        [(each.gate.engine.bundle, cut_to(spans, each.logs, inside)) for each in folds]
         for inside in (True, False)
     )
     return measure_drift(first, later)

@@ -18,7 +18,7 @@ from softgate.components.twin.simulator import Simulator, Wear
 from softgate.components.twin.wear import segment_wear
 from softgate.edge.errors import InputError
 
-Robot = Callable[[Floats], Floats]
+RunProbe = Callable[[Floats], Floats]
 """From commands (ticks, C) to readings (ticks, S). Row k is read before row k's command is applied."""
 
 
@@ -38,7 +38,7 @@ def stand_in_wear(faults: Sequence[StandInWear], limits: Limits) -> Wear:
 
 def load_robot(
     settings: RecalibrateSettings, limits: Limits, corpus: Corpus, root: Path, seed: int
-) -> Robot | None:
+) -> RunProbe | None:
     """None means that a person runs the probes."""
     if settings.robot is None:
         return None

@@ -14,7 +14,13 @@ from scipy.spatial.transform import Rotation
 from softgate.components.logs.episodes import held_values
 from softgate.components.logs.readers.table import Table, listing
 from softgate.components.scenes.capture.cameras import Camera, Floats, cameras_from, is_rigid, read_json
-from softgate.components.scenes.capture.description import Description, Markers, Robot, Scene, describe
+from softgate.components.scenes.capture.description import (
+    Description,
+    Markers,
+    RobotDescription,
+    Scene,
+    describe,
+)
 from softgate.components.scenes.capture.footage import Footage, load_footage
 from softgate.components.scenes.kinematics import Arm, read_rows
 from softgate.edge.atomic import write_json
@@ -200,7 +206,7 @@ class Rig:
         return Arm(self.urdf, self._robot.gripper_link)
 
     @property
-    def _robot(self) -> Robot:
+    def _robot(self) -> RobotDescription:
         if self.description.robot is None:
             raise InputError("This scene has markers, and no robot or cameras. That needs a filmed one.")
         return self.description.robot

@@ -12,7 +12,7 @@ import numpy as np
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.augmentation.samples import draw_ramps
 from softgate.components.benchmark.cases import excerpts
-from softgate.components.benchmark.certification.comparison import Figure, PairedRun, Spans, compare, within
+from softgate.components.benchmark.certification.comparison import Figure, PairedRun, Spans, compare, cut_to
 from softgate.components.benchmark.certification.sensitivity import (
     Probe,
     misses_what_was_found,
@@ -147,11 +147,11 @@ def _paired_runs(
         rival = theirs[index % len(theirs)][0] if theirs and index < len(folds) else old
         opponents = [*((each, spans, True) for each, spans in theirs), (rival, unseen, False)]
         for bundle, spans, inside in opponents:
-            healthy = within(spans, logs, inside)
+            healthy = cut_to(spans, logs, inside)
             worn = [
                 run
                 for run in own.worn
-                if within(spans, replace(logs, episodes=run.episodes), inside).ticks == run.ticks
+                if cut_to(spans, replace(logs, episodes=run.episodes), inside).ticks == run.ticks
             ]
             if healthy.episodes:
                 share = healthy.ticks / sum(min(each.logs.ticks, _MOST_TICKS) for each in held_out)

@@ -55,7 +55,7 @@ class Figure:
     """Whether the champion clearly breaks a release limit on these logs."""
 
 
-def within(spans: Spans, corpus: Corpus, inside: bool = True) -> Corpus:
+def cut_to(spans: Spans, corpus: Corpus, inside: bool = True) -> Corpus:
     """The corpus cut down to the rows inside the spans, or to those outside them."""
     kept = []
     for episode in corpus.episodes:

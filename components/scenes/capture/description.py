@@ -18,7 +18,7 @@ Row = tuple[float, float, float, float]
 Positive = Annotated[float, Field(gt=0)]
 
 
-class Robot(Section):
+class RobotDescription(Section):
     gripper_link: str
     """The link of `robot.urdf` whose frame the fingers are given in."""
     pinch: Point = (0.0, 0.0, 0.0)
@@ -60,7 +60,7 @@ class Description(Section):
     format: int
     rate_hz: float = Field(ge=1, le=1000)
     simulated: bool = False
-    robot: Robot | None = None
+    robot: RobotDescription | None = None
     ruler: Ruler | None = None
     anchor: Anchor | None = None
     table: Table | None = None
