@@ -41,7 +41,7 @@ from softgate.components.augmentation.settings import AugmentSettings, WearSetti
 from softgate.components.degraded.kinds import checked_kind
 from softgate.components.report.suspects import name
 from softgate.edge import Fault, Suspect
-from softgate.pipelines.project.stage_code import code_run_by
+from softgate.pipelines.project.dvc_yaml import code_run_by
 from tests.bellows import bellows_corpus
 
 corpus = bellows_corpus([0], 2000)

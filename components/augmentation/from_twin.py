@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Corpus, Episode, filled
-from softgate.components.twin.channels import twin_channels
 from softgate.components.twin.demo import RATE_HZ, SENSORS
-from softgate.components.twin.fitted import fitted_twin
+from softgate.components.twin.fitted import fitted_twin, twin_channels
 from softgate.components.twin.kernel import SEGMENTS
 from softgate.components.twin.robot import NOMINAL, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear

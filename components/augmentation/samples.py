@@ -3,7 +3,7 @@
 import math
 import zipfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, repeat
 from pathlib import Path
 
@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.augmentation.sensor_drift import SensorDrift
+from softgate.components.augmentation.sensor_response import SensorResponse
 from softgate.components.augmentation.worn_runs import Pair, Truth, WornRun
 from softgate.components.logs.episodes import Corpus, Episode, filled, walk
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.json_file import JsonFormat
 
+DRIFT = "drift"
+_DRIFT_LIMIT = 3.0  # standard deviations: by then a plain limit on the sensor's range would find it
 _QUICKEST_S, _QUICKEST_TICKS = 100.0, 800  # from onset to the limit; the slowest takes ten times as long
 _BEFORE, _AFTER = (
     (0.1, 0.3),
@@ -27,13 +29,36 @@ _NARROWEST_RANGE = 4.0
 _PAIR_SEVERITY = (0.25, 1.0)
 _LEAD_HORIZONS = 2
 
-Wearing = Augmenter | SensorDrift
-
 FORMAT = JsonFormat(1)
 _HEALTHY_HORIZONS, _WORN_HORIZONS = 1, 2
 _FAINTEST = 0.1  # severity of a copy
 _FEWEST, _MOST = 48, 1200  # copies, by default
 _FIELDS = ("healthy", "severity", "change")
+
+
+@dataclass(frozen=True)
+class SensorDrift:
+    """A sensor that drifts, which suits any robot. It only tests the alarm: no gate learns or names it."""
+
+    sensors: tuple[str, ...]
+    spread: NDArray[np.float64]
+    sensing: SensorResponse
+
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return tuple(Fault(DRIFT, name) for name in self.sensors)
+
+    def truth_of(self, fault: Fault) -> Truth:
+        return "augmentation"
+
+    def wear(
+        self, episode: Episode, fault: Fault, severity: NDArray[np.floating], rng: np.random.Generator
+    ) -> Episode:
+        shift = np.outer(_DRIFT_LIMIT * severity, self.spread * [name == fault.part for name in self.sensors])
+        return replace(episode, sensors=self.sensing.shifted(episode.sensors, shift, rng))
+
+
+Wearing = Augmenter | SensorDrift
 
 
 def direction(fault: Fault, rng: np.random.Generator) -> float:

@@ -11,7 +11,7 @@ from softgate.components.logs.episodes import Corpus
 from softgate.components.recalibration.settings import STAND_IN, RecalibrateSettings, StandInWear
 from softgate.components.recalibration.user_code import load_function
 from softgate.components.twin import robot
-from softgate.components.twin.channels import twin_channels
+from softgate.components.twin.fitted import twin_channels
 from softgate.components.twin.kernel import SEGMENTS
 from softgate.components.twin.robot import PARTS
 from softgate.components.twin.simulator import Simulator, Wear

@@ -13,7 +13,7 @@ from softgate.components.logs.episodes import Corpus
 from softgate.components.recalibration import tentacle
 from softgate.components.recalibration.settings import TENTACLE, Parameter
 from softgate.components.recalibration.user_code import Function, Program
-from softgate.components.twin.channels import twin_channels
+from softgate.components.twin.fitted import twin_channels
 from softgate.edge.errors import InputError
 
 Respond = Callable[[Floats, Floats, np.random.Generator], ArrayLike]

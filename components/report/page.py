@@ -10,7 +10,7 @@ from softgate.components.benchmark.certification.remedies import next_step
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.replay import Replay
 from softgate.components.benchmark.whatif import WhatIf
-from softgate.components.report import plots, replay_plots, suspects, whatif_plots
+from softgate.components.report import plots, replay_plots, suspects
 from softgate.components.report.control import ControlSection
 from softgate.components.report.html import render
 from softgate.components.report.replay_summary import conclusion, findings, longest_lapses
@@ -112,7 +112,7 @@ def render_whatif(answer: WhatIf, suspect: Suspect, bundle: Bundle, log: str, re
         answer=answer,
         suspect=suspect,
         conclusion=conclusion(answer),
-        images={"forecasts": whatif_plots.forecasts(answer), "differences": whatif_plots.differences(answer)},
+        images={"forecasts": replay_plots.forecasts(answer), "differences": replay_plots.differences(answer)},
         bundle=bundle,
         log=log,
         release=release,

@@ -14,8 +14,8 @@ from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.sequences import PreparedSequence, drive_of
 from softgate.components.scenes.simulator.hierarchy import Skin, body_of_splats
 from softgate.components.scenes.simulator.integrator import State
-from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.splatting.reconstruction import reconstruct
+from softgate.components.scenes.splatting.rendering import drawing_on
 from softgate.edge.decision import Decision
 
 __all__ = ["Footage", "SceneGate", "SceneModel", "drawing_on", "replay"]

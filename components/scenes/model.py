@@ -2,27 +2,64 @@
 
 import hashlib
 import json
+import warnings
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import ndimage
+from torch import Tensor
 
-from softgate.components.scenes.backdrops import Backdrop
+from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.capture.settings import HierarchySettings, NetworkSettings, SplatSettings
 from softgate.components.scenes.monitor import GapLimits
 from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.simulator.model import Simulator
 from softgate.components.scenes.splatting.ply import read_ply, write_ply
+from softgate.components.scenes.splatting.rendering import Picture
 from softgate.components.scenes.splatting.splats import Splats
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import InputError
 from softgate.edge.json_file import JsonFormat
 
+_BACKDROP_FRAMES = 40
 FORMAT = JsonFormat(1, "Copy it again, or rebuild it with `softgate scene run`.")
 _FILES = ("rig.json", "robot.urdf", "weights.npz", "start.ply")
+
+
+class Backdrop(NamedTuple):
+    """The empty scene as one camera sees it."""
+
+    rgb: Tensor
+    depth: Tensor
+    """In metres; 0 without depth."""
+
+    @classmethod
+    def of(cls, footage: Sequence[Footage]) -> "Backdrop":
+        """From one camera's sequences: each pixel's median where it shows neither object nor robot."""
+        shots = [
+            own[k]
+            for own in footage
+            for k in np.linspace(0, len(own.rgb) - 1, -(-_BACKDROP_FRAMES // len(footage)) + 1, dtype=int)
+        ]
+        layers = np.array(
+            [np.dstack([s.rgb / 255, 0 * s.object if s.depth is None else s.depth / 1000]) for s in shots]
+        )
+        layers[np.array([each.object | each.robot for each in shots])] = np.nan
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            median = np.nanmedian(layers, axis=0)
+        nearest = ndimage.distance_transform_edt(
+            np.isnan(median[..., 0]), return_distances=False, return_indices=True
+        )
+        filled = torch.tensor(np.nan_to_num(median[*nearest]), dtype=torch.float32)
+        return cls(filled[..., :3], filled[..., 3])
+
+    def behind(self, drawn: Picture) -> tuple[Tensor, Tensor]:
+        return drawn.over(self.rgb).clamp(0, 1), drawn.depth + (1 - drawn.alpha) * self.depth
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from softgate.components.twin import kernel
-from softgate.components.twin.kernel import SEGMENTS
+from softgate.components.twin.kernel import SEGMENTS, STATE, WORKSPACE
 from softgate.components.twin.robot import FINITE, FRACTION, NON_NEGATIVE, POSITIVE, Limits, Robot, check_seed
-from softgate.components.twin.state import STATE, WORKSPACE
 from softgate.edge.errors import InputError
 
 

@@ -11,8 +11,7 @@ from softgate.components.logs.episodes import Episode
 from softgate.components.logs.settings import Hints, IngestSettings
 from softgate.edge.errors import InputError
 from softgate.edge.runtime.bundle import Bundle
-from softgate.pipelines.commands.paths import shown
-from softgate.pipelines.project.locate import find_workspace, workspace_around
+from softgate.pipelines.commands.paths import find_workspace, shown, workspace_around
 from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release, champion_folder, read_release, short

@@ -17,10 +17,9 @@ from softgate.pipelines.artifacts.augmenter import augmenter_of
 from softgate.pipelines.commands.arguments import choose_bundle, read_log, sparseness
 from softgate.pipelines.commands.paths import current_workspace, shown
 from softgate.pipelines.field import collection
-from softgate.pipelines.field.alarms import alarm_folders, find_alarm, read_alarm
 from softgate.pipelines.field.held_aside import Answer, question, record_answer
 from softgate.pipelines.field.journal import Checked, Entry, Outcome, Reference, note_down, read_journal
-from softgate.pipelines.field.outcomes import Found, record_outcome
+from softgate.pipelines.field.outcomes import Found, alarm_folders, find_alarm, read_alarm, record_outcome
 from softgate.pipelines.field.reference import accept_change
 from softgate.pipelines.project.add_logs import add_logs
 from softgate.pipelines.workspace.log_reader import read_with_workspace_settings

@@ -88,8 +88,8 @@ def simulate(
 ) -> None:
     """Predict the object's motion as a video. The robot follows the joint trajectory that you give."""
     from softgate.components.scenes.sequences import first_splats
-    from softgate.components.scenes.splatting.devices import drawing_on
     from softgate.components.scenes.splatting.ply import read_ply
+    from softgate.components.scenes.splatting.rendering import drawing_on
     from softgate.components.scenes.video import check_video, draw_rollout, save_video
 
     check_video(out)
@@ -114,7 +114,7 @@ def replay(
 ) -> None:
     """Run a sequence through the scene's gate. It says when the gate stopped trusting the model."""
     from softgate.components.scenes.gate import replay as replay_sequence
-    from softgate.components.scenes.splatting.devices import drawing_on
+    from softgate.components.scenes.splatting.rendering import drawing_on
 
     chosen = _choose(model)
     with drawing_on(accelerator):
@@ -141,8 +141,8 @@ def render(
     from PIL import Image
 
     from softgate.components.scenes.capture.cameras import load_cameras
-    from softgate.components.scenes.splatting.devices import drawing_on
     from softgate.components.scenes.splatting.ply import read_ply
+    from softgate.components.scenes.splatting.rendering import drawing_on
     from softgate.components.scenes.splatting.rendering import render as draw
     from softgate.edge.atomic import atomic_file
 

@@ -1,12 +1,13 @@
-"""Recording what an alarm turned out to be, which labels its recording."""
+"""Finding the alarms that recorders have left, and recording what each turned out to be, which labels its recording."""
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from softgate.components.augmentation.parts import sample_of
 from softgate.components.benchmark.replay import replay
@@ -14,13 +15,15 @@ from softgate.components.degraded.labels import sidecar_of, write_sidecar
 from softgate.components.degraded.parts import PartNames
 from softgate.components.degraded.settings import FileLabel
 from softgate.components.logs.folders import FALSE_ALARMS
+from softgate.components.logs.readers.table import listing
 from softgate.components.logs.store import load_corpus
 from softgate.components.wear_kinds import KINDS
+from softgate.edge.decision import Suspect
 from softgate.edge.errors import InputError
 from softgate.edge.faults import SETUP_CHANGED, is_wear
+from softgate.edge.recorder.folder import ALARM_RECORD, ALARMS, LOG, RECORD_FORMAT
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.gate import Gate
-from softgate.pipelines.field.alarms import Alarm
 from softgate.pipelines.field.collection import withdraw_collected
 from softgate.pipelines.field.journal import Outcome, note_down, read_journal
 from softgate.pipelines.project.add_logs import add_logs
@@ -31,6 +34,48 @@ from softgate.pipelines.workspace.releases import champion_folder
 
 _TRUE_ALARMS = "alarms"
 _QUIET = 0.2  # of the evidence that raises the alarm
+
+
+@dataclass(frozen=True)
+class Alarm:
+    folder: Path
+    at: str
+    suspect: Suspect
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def log(self) -> Path:
+        return self.folder / LOG
+
+
+def read_alarm(folder: Path) -> Alarm:
+    with RECORD_FORMAT.reading(folder / ALARM_RECORD) as record:
+        return Alarm(folder, str(record["at"]), TypeAdapter(Suspect).validate_python(record["suspect"] or {}))
+
+
+def alarm_folders(recordings: Path) -> list[Path]:
+    """The alarms' folders at any depth, sorted by name."""
+    return sorted(
+        (path.parent for path in recordings.rglob(f"{ALARMS}/*/{ALARM_RECORD}")), key=lambda each: each.name
+    )
+
+
+def find_alarm(recordings: Path, typed: str) -> Alarm:
+    """By its number, its name or its folder."""
+    if (Path(typed) / ALARM_RECORD).is_file():
+        return read_alarm(Path(typed).absolute())
+    folders = alarm_folders(recordings)
+    found = [each for each in folders if typed == each.name or typed.zfill(8) == each.name[:8]]
+    if len(found) > 1:
+        raise InputError(f"{typed} could be {listing([str(each) for each in found])}. Give the folder.")
+    if not found:
+        names = [each.name for each in folders]
+        known = f"It has {listing(names)}" if names else "Copy the recorder's folder there"
+        raise InputError(f"{recordings} holds no alarm {typed!r}. {known}.")
+    return read_alarm(found[0])
 
 
 class Found(NamedTuple):

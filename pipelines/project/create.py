@@ -32,7 +32,7 @@ from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.code_links import link_code
 from softgate.pipelines.workspace.params import render_params
 from softgate.pipelines.workspace.paths import Workspace
-from softgate.pipelines.workspace.scratch import sweep
+from softgate.pipelines.workspace.run_lock import sweep
 from softgate.pipelines.workspace.settings import RegistrySettings, Settings
 
 _SCRATCH, _MOVING = ".softgate-init-", ".moving"

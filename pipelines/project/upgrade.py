@@ -15,7 +15,7 @@ from softgate.pipelines.workspace.dvc_repo import git, mend
 from softgate.pipelines.workspace.params import render_keys, written_keys
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import champion_folder
-from softgate.pipelines.workspace.scratch import SCRATCH, sweep
+from softgate.pipelines.workspace.run_lock import SCRATCH, sweep
 from softgate.pipelines.workspace.settings import Settings, fields_by_key
 
 

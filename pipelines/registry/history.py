@@ -20,7 +20,7 @@ from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.registry import mlflow_location
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release, short
-from softgate.pipelines.workspace.scratch import SCRATCH, sweep
+from softgate.pipelines.workspace.run_lock import SCRATCH, sweep
 
 FORMAT = JsonFormat(
     1,

@@ -6,7 +6,7 @@ from pathlib import Path
 from prefect import flow
 
 from softgate.components.benchmark.certificate import Certificate
-from softgate.components.scenes.splatting.devices import drawing_on
+from softgate.components.scenes.splatting.rendering import drawing_on
 from softgate.components.threads import one_thread
 from softgate.edge.atomic import write_text
 from softgate.pipelines.orchestration.flow_steps import reproduce_stage, say, step, version_data

@@ -11,8 +11,9 @@ from softgate.components.dynamics.training.trainer import (
 from softgate.components.dynamics.training.warm_start import Start
 from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.blocks import require_enough_blocks
+from softgate.edge.errors import InputError
+from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.artifacts.progress import training_progress
-from softgate.pipelines.artifacts.start_from import starting_bundle
 from softgate.pipelines.artifacts.tables import write_table
 from softgate.pipelines.workspace.paths import Workspace
 
@@ -36,3 +37,14 @@ def run(workspace: Workspace) -> None:
     trained.teacher.save(workspace.teacher)
     save_fold_models(workspace.folds("teacher"), trained.fold_models)
     write_table(workspace.curve("teacher"), CurvePoint._fields, trained.curve)
+
+
+def starting_bundle(workspace: Workspace, digest: str) -> Bundle:
+    """The release with this digest. The digest fixes the content, so a stage needs no other dependency on it."""
+    for folder in sorted(workspace.releases.glob(f"*-{digest[:12]}*")):
+        if (bundle := Bundle.load(folder)).digest.startswith(digest):
+            return bundle
+    raise InputError(
+        f"params.yaml, field.start_from: {workspace.releases} holds no bundle with the digest {digest}. "
+        "`softgate status` shows the champion's. Correct it, copy that release's folder here, or set it to null."
+    )

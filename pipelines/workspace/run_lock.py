@@ -1,10 +1,12 @@
-"""How the last run went, and the lock that keeps two runs apart."""
+"""How the last run went, the lock that keeps two runs apart, and sweeping up after a killed one."""
 
 import hashlib
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock, Timeout
@@ -12,10 +14,21 @@ from filelock import FileLock, Timeout
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.workspace.paths import Workspace
-from softgate.pipelines.workspace.scratch import TRIALS, sweep
 
+SCRATCH = ".*.partial"
+TRIALS = ("add-*", "accept-*", "collect-*")
+"""Folders in the workspace's own state, which are used only under the run's lock."""
 FORMAT = JsonFormat(1)
 Outcome = Literal["running", "completed", "failed", "interrupted"]
+
+
+def sweep(leftovers: Iterable[Path]) -> None:
+    """Delete leftover files and folders. The caller holds the lock under which they are written."""
+    for path in list(leftovers):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

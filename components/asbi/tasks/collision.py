@@ -10,8 +10,7 @@ import mujoco
 import numpy as np
 
 from softgate.components.asbi.beliefs import Floats
-from softgate.components.asbi.tasks.contacts import rebounding
-from softgate.components.asbi.tasks.task import Task
+from softgate.components.asbi.tasks.task import Task, rebounding
 
 NOISE_M, GLIMPSE_S = 0.003, 0.1
 _STEP_S, _CONTACT_S = 0.001, 0.02

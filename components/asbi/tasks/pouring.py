@@ -10,8 +10,7 @@ import mujoco
 import numpy as np
 
 from softgate.components.asbi.beliefs import Floats
-from softgate.components.asbi.tasks.contacts import rebounding
-from softgate.components.asbi.tasks.task import Task
+from softgate.components.asbi.tasks.task import Task, rebounding
 
 BEADS, GRAVEL = np.array([0.2, 0.25, 0.7]), np.array([0.8, 0.85, 0.2])
 _GRID = np.array(list(itertools.product((-0.024, 0.0, 0.024), (-0.012, 0.012), (0.011, 0.032))))

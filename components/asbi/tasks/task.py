@@ -1,5 +1,6 @@
-"""A test problem: a simulator, its parameters' names and bounds, and the actions to choose from."""
+"""What the test problems share: their description, and the model of a contact in MuJoCo."""
 
+import math
 from dataclasses import dataclass
 
 from softgate.components.asbi.beliefs import Floats
@@ -8,8 +9,26 @@ from softgate.components.asbi.simulation import Simulate
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """A simulator, its parameters' names and bounds, and the actions to choose from."""
+
     simulate: Simulate
     names: tuple[str, ...]
     low: Floats
     high: Floats
     actions: Floats
+
+
+def rebounding(bounce: float, contact_s: float) -> tuple[float, float]:
+    """A `solref` under which a blow lasts about `contact_s`, and gives back about the share `bounce` of its speed.
+
+    MuJoCo has no coefficient of restitution: a contact is a damped spring. It cannot pull, so it parts early and
+    rebounds more than a spring that is held would. With the damping ratio ζ, bounce = exp(−2ζ·acos(ζ)/√(1−ζ²)).
+    """
+    low, high = 0.0, 10.0
+    while high - low > 1e-4:
+        ratio = (low + high) / 2
+        angle = math.acos(ratio) if ratio < 1 else math.acosh(ratio)
+        given = math.exp(-2 * ratio * angle / math.sqrt(abs(1 - ratio**2)))
+        low, high = (ratio, high) if given > bounce else (low, ratio)
+    frequency = math.pi / contact_s
+    return -(frequency**2), -2 * low * frequency

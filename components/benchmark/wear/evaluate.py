@@ -7,8 +7,7 @@ from itertools import chain
 import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.augmentation.samples import Wearing, draw_pairs, draw_ramps
-from softgate.components.augmentation.sensor_drift import SensorDrift
+from softgate.components.augmentation.samples import SensorDrift, Wearing, draw_pairs, draw_ramps
 from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.benchmark.cases import excerpts
 from softgate.components.benchmark.held_out import HeldOut

@@ -11,9 +11,8 @@ from scipy.spatial.distance import pdist
 
 from softgate.components.scenes.capture.cameras import Camera, Floats
 from softgate.components.scenes.capture.footage import Footage
-from softgate.components.scenes.splatting.devices import drawing_device
 from softgate.components.scenes.splatting.losses import Photo, image_loss
-from softgate.components.scenes.splatting.rendering import render
+from softgate.components.scenes.splatting.rendering import drawing_device, render
 from softgate.components.scenes.splatting.splats import DC, Splats
 from softgate.edge.errors import InputError
 

@@ -1,21 +1,59 @@
 """Splats to a picture, differentiably: compiled on the CPU, and in plain PyTorch on any other device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from softgate.components.dynamics.settings import Accelerator
 from softgate.components.scenes.capture.cameras import Camera
 from softgate.components.scenes.splatting import kernels
-from softgate.components.scenes.splatting.devices import drawing_device
 from softgate.components.scenes.splatting.plain import render_plain
 from softgate.components.scenes.splatting.splats import Cloud
+from softgate.edge.errors import InputError
 
+_DEVICE = ContextVar("drawing device", default="cpu")
 _PIXELS_A_THREAD = 30_000  # with fewer to touch, waking a thread costs more than it saves
+
+
+def drawing_device() -> str:
+    return _DEVICE.get()
+
+
+def _find_gpu() -> str | None:
+    return "cuda" if torch.cuda.is_available() else None
+
+
+@contextmanager
+def drawing_on(accelerator: str) -> Iterator[None]:
+    """Choose where this thread renders and fits splats, within a `with` block.
+
+    Args:
+        accelerator: "cpu", "gpu", or "auto" for a GPU if there is one.
+
+    Raises:
+        InputError: the name is unknown, or it is "gpu" and PyTorch finds no CUDA device.
+    """
+    if accelerator not in get_args(Accelerator):
+        raise InputError(
+            f"The accelerator is {accelerator!r}. Choose one of {', '.join(get_args(Accelerator))}."
+        )
+    gpu = None if accelerator == "cpu" else _find_gpu()
+    if accelerator == "gpu" and not gpu:
+        raise InputError(
+            "The accelerator is set to gpu, but PyTorch finds no CUDA device. Set it to cpu or auto."
+        )
+    token = _DEVICE.set(gpu or "cpu")
+    try:
+        yield
+    finally:
+        _DEVICE.reset(token)
 
 
 class Picture(NamedTuple):

@@ -3,7 +3,7 @@
 from softgate.components.benchmark.certificate import Certificate
 from softgate.components.scenes.evaluate import checks_of, compare, means_of, score
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.splatting.devices import drawing_on
+from softgate.components.scenes.splatting.rendering import drawing_on
 from softgate.components.threads import one_thread
 from softgate.edge.atomic import write_json, write_text
 from softgate.pipelines.scenes.scores import page_of, save_card, tables_of

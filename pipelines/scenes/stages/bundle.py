@@ -2,12 +2,11 @@
 
 import torch
 
-from softgate.components.scenes.backdrops import Backdrop
-from softgate.components.scenes.model import SceneModel
+from softgate.components.scenes.model import Backdrop, SceneModel
 from softgate.components.scenes.monitor import fit_gap_limits, gaps_along
 from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.simulator.model import Simulator
-from softgate.components.scenes.splatting.devices import drawing_on
+from softgate.components.scenes.splatting.rendering import drawing_on
 from softgate.components.threads import one_thread
 from softgate.pipelines.scenes.sequences import load_arrays, load_takes
 from softgate.pipelines.scenes.workspace import SceneWorkspace

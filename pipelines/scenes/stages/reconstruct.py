@@ -2,8 +2,8 @@
 
 from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.sequences import first_splats
-from softgate.components.scenes.splatting.devices import drawing_on
 from softgate.components.scenes.splatting.ply import write_ply
+from softgate.components.scenes.splatting.rendering import drawing_on
 from softgate.components.threads import one_thread
 from softgate.edge.atomic import atomic_folder, write_text
 from softgate.pipelines.scenes.sequences import OPEN_PARTS, folders_of

@@ -1,6 +1,6 @@
 """Trains the simulator."""
 
-from softgate.components.scenes.splatting.devices import drawing_on
+from softgate.components.scenes.splatting.rendering import drawing_on
 from softgate.components.scenes.training import train
 from softgate.components.threads import one_thread
 from softgate.edge.atomic import atomic_folder

@@ -7,7 +7,7 @@ from scipy import signal
 
 from softgate.components.benchmark.arx import ArxFitter, error_covariance, hold_forecast
 from softgate.components.benchmark.cases import excerpts, gate_forecasts
-from softgate.components.benchmark.certification.energy_scores import energy_score
+from softgate.components.benchmark.certification.evaluate import energy_score
 from softgate.components.benchmark.certification.forecasts import measure_fidelity
 from softgate.components.benchmark.held_out import HeldOut, Units
 from softgate.components.benchmark.replay import find_alarms, replay

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from softgate.components.benchmark.certification.energy_scores import energy_score
+from softgate.components.benchmark.certification.evaluate import energy_score
 from softgate.components.benchmark.tares import tared
 from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.networks.backbone import Backbone, Encoded, Spread

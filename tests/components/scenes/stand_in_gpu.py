@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from softgate.components.scenes.splatting import devices
+from softgate.components.scenes.splatting import rendering
 
 DEVICE = torch.device("meta")
 
@@ -70,7 +70,7 @@ class Literals(TorchFunctionMode):
 def stand_in_gpu():
     """Yields the count of each operation that ran on it."""
     with (
-        patch.object(devices, "_find_gpu", lambda: DEVICE.type),
+        patch.object(rendering, "_find_gpu", lambda: DEVICE.type),
         patch("torch.optim.adam._device_dtype_check_for_fused"),
         Literals(),
         Operations() as operations,

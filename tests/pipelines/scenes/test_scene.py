@@ -17,7 +17,7 @@ from softgate.components.scenes.capture.cameras import save_cameras
 from softgate.components.scenes.demo.film import film
 from softgate.components.scenes.demo.write import write_scene, write_sequence
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.splatting import devices, kernels
+from softgate.components.scenes.splatting import kernels, rendering
 from softgate.components.scenes.splatting.ply import write_ply
 from softgate.edge.errors import InputError
 from softgate.pipelines.project.dvc_yaml import derive_definition, template
@@ -73,7 +73,7 @@ def test_render_draws_the_same_on_a_gpu(softgate, tmp_path, monkeypatch):
     assert done["index_add"] == 1
     assert cpu.any()
     assert np.abs(cpu - gpu).max() <= 1
-    monkeypatch.setattr(devices, "_find_gpu", lambda: None)
+    monkeypatch.setattr(rendering, "_find_gpu", lambda: None)
     assert "no CUDA device" in softgate(*command, "none", "--accelerator", "gpu", status=2).err
     assert not (tmp_path / "none").exists()
 

@@ -24,7 +24,7 @@ from softgate.pipelines.field import collection
 from softgate.pipelines.project.create import write_project
 from softgate.pipelines.project.upgrade import match_git
 from softgate.pipelines.sealing.status import look_ledger
-from softgate.pipelines.serving import pending_work, scheduler, service
+from softgate.pipelines.serving import scheduler, service
 from softgate.pipelines.serving.alarms import AlarmWatch, proposal_flag
 from softgate.pipelines.serving.duties import RepeatedDuty
 from softgate.pipelines.serving.mlflow_server import MlflowServer
@@ -126,11 +126,11 @@ def test_a_disk_that_is_nearly_full_is_named(workspace, monkeypatch):
 
 @pytest.mark.slow
 def test_there_is_a_reason_to_run_only_when_something_is_new(built):
-    pending_work.reason_to_run(built)  # it takes in the workspace's move
-    assert pending_work.reason_to_run(with_settings(built, serve={"retries": 0})) is None
-    assert "settings" in pending_work.reason_to_run(with_settings(built, promotion={"mode": "manual"}))
+    jobs.reason_to_run(built)  # it takes in the workspace's move
+    assert jobs.reason_to_run(with_settings(built, serve={"retries": 0})) is None
+    assert "settings" in jobs.reason_to_run(with_settings(built, promotion={"mode": "manual"}))
     (built.data / "new.csv").write_text("x\n1\n")
-    assert "logs in data/" in pending_work.reason_to_run(built)
+    assert "logs in data/" in jobs.reason_to_run(built)
 
 
 def test_notices_wait_in_order_for_a_receiver_that_is_down(workspace, hook):
@@ -207,12 +207,12 @@ def test_a_run_waits_for_a_log_that_is_being_copied(workspace, monkeypatch):
         waits.append(seconds)
         os.utime(log, (time.time() - (61 if len(waits) == 3 else 1),) * 2)
 
-    monkeypatch.setattr(pending_work.time, "sleep", wait)
-    pending_work.await_stillness(workspace)
+    monkeypatch.setattr(jobs.time, "sleep", wait)
+    jobs.await_stillness(workspace)
     assert len(waits) == 3
     log.touch()
     with pytest.raises(SoftgateError, match=r"log\.csv keeps changing"):
-        pending_work.await_stillness(workspace)
+        jobs.await_stillness(workspace)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,9 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from softgate.components.scenes.splatting import devices, kernels
-from softgate.components.scenes.splatting.devices import drawing_device, drawing_on
+from softgate.components.scenes.splatting import kernels, rendering
 from softgate.components.scenes.splatting.reconstruction import reconstruct
-from softgate.components.scenes.splatting.rendering import render
+from softgate.components.scenes.splatting.rendering import drawing_device, drawing_on, render
 from softgate.components.scenes.splatting.splats import Cloud
 from softgate.edge.errors import InputError
 from tests.components.scenes.stage import CAMERAS, cord, photograph, random_splats
@@ -68,7 +67,7 @@ def test_without_a_gpu_only_asking_for_one_fails(monkeypatch):
 
 
 def test_the_choice_ends_with_its_block(monkeypatch):
-    monkeypatch.setattr(devices, "_find_gpu", lambda: "cuda")
+    monkeypatch.setattr(rendering, "_find_gpu", lambda: "cuda")
     with drawing_on("auto"):
         with drawing_on("cpu"):
             assert drawing_device() == "cpu"

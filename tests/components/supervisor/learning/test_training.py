@@ -6,8 +6,13 @@ from gymnasium.utils.env_checker import check_env
 
 from softgate.components.benchmark.statistics import Estimate
 from softgate.components.supervisor.learning.comparison import PolicyComparison
-from softgate.components.supervisor.learning.environment import Supervision, rewards
-from softgate.components.supervisor.learning.training import judge_policy, policy_weights, train_policy
+from softgate.components.supervisor.learning.training import (
+    Supervision,
+    judge_policy,
+    policy_weights,
+    rewards,
+    train_policy,
+)
 from softgate.components.supervisor.traces import healthy_traces, worn_traces
 from softgate.edge import Fault
 from softgate.edge.runtime.engine import Engine
