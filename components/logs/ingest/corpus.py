@@ -22,7 +22,8 @@ from softgate.components.logs.ingest.streams import Log, open_log
 from softgate.components.logs.ingest.timestamps import longest_pause, round_rate
 from softgate.components.logs.readers.table import Table
 from softgate.components.logs.settings import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, Hints, IngestSettings
-from softgate.components.logs.split.near_copies import Run, find_near_copies, stamps_before_ticks
+from softgate.components.logs.split.near_copies import find_near_copies, stamps_before_ticks
+from softgate.components.logs.split.similarity import Run
 from softgate.components.logs.store import spool
 from softgate.edge.errors import InputError
 

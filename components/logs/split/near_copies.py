@@ -15,60 +15,24 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from softgate.components.logs.episodes import Episode, Overlap, filled, thinned, walk
+from softgate.components.logs.split import similarity
 from softgate.components.logs.split.rows import origin_of
-
-Floats = NDArray[np.float64]
-
-_LONGEST_DROP, _AGAIN, _CHUNK = 12, 4, 512  # rows: lost at one place; that must then agree; compared at once
-_SKIPS = [skip for rows in range(1, _LONGEST_DROP + 1) for skip in ((0, rows), (rows, 0))]
+from softgate.components.logs.split.similarity import (
+    FEWEST_READINGS,
+    HALF,
+    SLIP,
+    Floats,
+    Run,
+    follow,
+    rounding_step,
+)
 
 _SMOOTHING, _REACH = 15, 32  # ticks: of the motion, and within which a landmark is its highest
 _SHAPE = np.array([-48, -32, -16, 16, 32, 48])  # the ticks around a landmark that describe it
 _UNLIKE = 0.25  # of a landmark's own size
 _SEEDS, _TICKS_A_SEED, _NEIGHBOURS = 16, 2000, 4
-_WINDOW, _FEWEST_READINGS, _FEWEST_VALUES = 256, 48, 16
-_SLIP, _TAPS = 12, np.arange(-3, 4)  # ticks by which landmarks may disagree; those that a resampling may mix
-_MOST_UNEXPLAINED, _NOISELESS, _HALF = 0.5, 1e-12, 0.501
-_SMOOTHER, _SLOW, _MOST_SLOW_NOISE = 0.8, np.hanning(21) / 10, 0.6
+_WINDOW, _FEWEST_VALUES, _MOST_UNEXPLAINED = 256, 16, 0.5
 _MOST_DROPPED = 0.15  # of a copy's rows
-
-
-def rounding_step(own: Floats, other: Floats) -> float:
-    """The step in which the coarser of one sensor's two series is written."""
-    steps = (np.diff(np.unique(each[np.isfinite(each)])) for each in (own, other))
-    return max((float(each.min()) for each in steps if len(each)), default=np.inf)
-
-
-def _agreeing(own: Floats, other: Floats, slack: Floats, most: int) -> int:
-    """How many of their first rows."""
-    rows = min(len(own), len(other), most)
-    with np.errstate(invalid="ignore"):
-        differs = (np.abs(own[:rows] - other[:rows]) > slack).any(axis=1)
-    return int(differs.argmax()) if differs.any() else rows
-
-
-def follow(own: Floats, other: Floats, slack: Floats) -> tuple[int, int, int]:
-    """Follow a copy that has lost single rows here and there, as after `dropna`, from the first row of both.
-
-    Returns how many rows of each the copy spans, and how many of those are in only one.
-    """
-    here = there = dropped = 0
-    while True:
-        same = _agreeing(own[here:], other[there:], slack, _CHUNK)
-        here, there = here + same, there + same
-        if same < _CHUNK:
-            for ours, theirs in _SKIPS:
-                if _agreeing(own[here + ours :], other[there + theirs :], slack, _AGAIN) == _AGAIN:
-                    here, there, dropped = here + ours, there + theirs, dropped + ours + theirs
-                    break
-            else:
-                return here, there, dropped
-
-
-class Run(NamedTuple):
-    episode: Episode
-    early: NDArray[np.float32]
-    """(ticks,) by how much of a tick each row's stamp came before its tick"""
 
 
 def stamps_before_ticks(episode: Episode, seconds: Floats, rate_hz: float) -> NDArray[np.float32]:
@@ -80,78 +44,6 @@ def stamps_before_ticks(episode: Episode, seconds: Floats, rate_hz: float) -> ND
 class _Place(NamedTuple):
     run: int
     tick: int
-
-
-def _readings(run: Run, sensor: int, start: int, stop: int) -> tuple[Floats, Floats]:
-    """The times, in ticks, and the values of those that are fresh."""
-    start = max(start, 0)
-    values = run.episode.sensors[start:stop, sensor]
-    ticks = np.flatnonzero(np.isfinite(values))
-    ticks = ticks[np.diff(values[ticks], prepend=np.inf) != 0]
-    return start + ticks - run.early[start + ticks], values[ticks]
-
-
-def _left(features: Floats, target: Floats) -> float:
-    """The typical residual. A second fit leaves out the rows that pulled the first astray, such as jumps."""
-    features, target = features - features.mean(axis=0), target - target.mean()
-    features, rows = np.c_[features, np.full(len(target), target.std())], np.ones(len(target), np.bool_)
-    for _ in range(2):
-        misses = np.abs(target - features @ np.linalg.lstsq(features[rows], target[rows])[0])
-        rows = misses <= np.quantile(misses, 0.9)
-    return float(np.median(misses))
-
-
-def _unexplained(own: Run, sensor: int, start: int, stop: int, others: Sequence[tuple[Run, int]]) -> float:
-    """The share of a sensor's noise that the first of `others`, each a run and its lag, leaves unexplained.
-
-    Noise is what a reading's neighbours and the remaining `others` cannot predict. NaN if there are too few readings,
-    or they have no noise.
-    """
-    times, values = _readings(own, sensor, start, stop)
-    theirs = [_readings(run, sensor, start + lag - _SLIP, stop + lag + _SLIP) for run, lag in others]
-    if min(len(values), *(len(each[1]) for each in theirs)) < _FEWEST_READINGS:
-        return math.nan
-    around, when = (sliding_window_view(each, 5)[:, [0, 1, 3, 4]] for each in (values, times))
-    taps = np.c_[times[2:-2, None] + _TAPS, when]
-    first, *rest = (np.interp(taps + lag, *each) for each, (_, lag) in zip(theirs, others, strict=True))
-    without = np.hstack([around, *rest])
-    if (noise := _left(without, values[2:-2])) <= _NOISELESS * np.abs(values).max():
-        return math.nan
-    return _left(np.c_[without, first], values[2:-2]) / noise
-
-
-def _rounded(own: Floats, other: Floats) -> bool:
-    """Whether one sensor's values differ by no more than half the step in which one of the two is written."""
-    both = np.isfinite(own) & np.isfinite(other)
-    return bool(np.all(np.abs(own[both] - other[both]) <= _HALF * rounding_step(own[both], other[both])))
-
-
-def _roughness(values: Floats) -> float:
-    """The typical size of white noise that would leave such fourth differences."""
-    return float(np.median(np.abs(np.diff(values, 4)))) / math.sqrt(70)
-
-
-def _by_roughness(own: Floats, other: Floats) -> list[list[Floats]]:
-    """Each sensor's two series, the smoother first, where there is noise to go by."""
-    if len(own) < 2 * _FEWEST_READINGS:
-        return []
-    pairs = [sorted(each, key=_roughness) for each in zip(filled(own).T, filled(other).T, strict=True)]
-    return [each for each in pairs if _roughness(each[1]) > _NOISELESS * np.abs(each[1]).max()]
-
-
-def _one_is_smoother(own: Floats, other: Floats) -> bool:
-    ratios = [_roughness(smooth) / _roughness(rough) for smooth, rough in _by_roughness(own, other)]
-    return bool(ratios and np.median(ratios) <= _SMOOTHER)
-
-
-def _share_slow_noise(own: Floats, other: Floats) -> bool:
-    """Whether their slow parts agree more closely than two runs' own noise would let them."""
-    shares = []
-    for smooth, rough in _by_roughness(own, other):
-        target, slow = (np.convolve(each, _SLOW, "valid") for each in (smooth, rough))
-        left = _left(sliding_window_view(slow, 9)[:, ::2], target[4:-4])
-        shares.append(left / (_roughness(rough) * math.sqrt(2 * _SLOW @ _SLOW)))
-    return bool(shares and np.median(shares) <= _MOST_SLOW_NOISE)
 
 
 class _Finder:
@@ -166,7 +58,7 @@ class _Finder:
         )
         self.mix = np.random.default_rng(0).normal(size=(len(self.scale), 2)) / self.scale[:, None]
         fresh = max(float((np.diff(sample, axis=0) != 0).mean(axis=0).max()), 1 / 16)
-        self.window = max(_WINDOW, round(3 * _FEWEST_READINGS / fresh))
+        self.window = max(_WINDOW, round(3 * FEWEST_READINGS / fresh))
 
     def landmarks(self) -> tuple[list[_Place], Floats]:
         places, shapes = [], [np.zeros((0, 2 * len(_SHAPE)))]
@@ -196,12 +88,12 @@ class _Finder:
         return start, min(start + self.window, last)
 
     def lag(self, here: _Place, there: _Place) -> int:
-        reach = -_SHAPE[0] - _SLIP
+        reach = -_SHAPE[0] - SLIP
         own = filled(self.runs[here.run].episode.sensors[here.tick - reach : here.tick + reach])
         theirs = filled(self.runs[there.run].episode.sensors[there.tick + _SHAPE[0] : there.tick - _SHAPE[0]])
         gaps = sliding_window_view(theirs, len(own), axis=0) - own.T
         misfit = np.nan_to_num(gaps.var(axis=2) / self.scale**2).sum(axis=1)
-        return there.tick - here.tick + int(misfit.argmin()) - _SLIP
+        return there.tick - here.tick + int(misfit.argmin()) - SLIP
 
     def _windows(self, here: _Place, other: int, lag: int) -> tuple[Floats, Floats]:
         start, stop = self._around(here, other, lag)
@@ -212,12 +104,12 @@ class _Finder:
 
     def is_smoothed(self, here: _Place, other: int, lag: int) -> bool:
         own, theirs = self._windows(here, other, lag)
-        return _one_is_smoother(own, theirs) and _share_slow_noise(own, theirs)
+        return similarity.one_is_smoother(own, theirs) and similarity.share_slow_noise(own, theirs)
 
     def with_rows_dropped(self, here: _Place, other: int, lag: int) -> Overlap | None:
         own, theirs = (self.runs[run].episode.sensors for run in (here.run, other))
         near = self._windows(here, other, lag)
-        slack = _HALF * np.array([rounding_step(*each) for each in zip(near[0].T, near[1].T, strict=True)])
+        slack = HALF * np.array([rounding_step(*each) for each in zip(near[0].T, near[1].T, strict=True)])
         at, there = here.tick, here.tick + lag
         after, before = follow(own[at:], theirs[there:], slack), follow(own[at::-1], theirs[there::-1], slack)
         start, stop, dropped = at - max(before[0] - 1, 0), at + after[0], before[2] + after[2]
@@ -232,7 +124,7 @@ class _Finder:
     def is_rounded(self, here: _Place, other: int, lag: int) -> bool | None:
         """None at rest, where any two runs agree."""
         own, theirs = self._windows(here, other, lag)
-        if not all(map(_rounded, own.T, theirs.T)):
+        if not all(map(similarity.differ_by_rounding, own.T, theirs.T)):
             return False
         both = np.isfinite(own) & np.isfinite(theirs)
         distinct = min(len(np.unique(np.where(both, each, 0.0), axis=0)) for each in (own, theirs))
@@ -248,9 +140,11 @@ class _Finder:
         forth = [(theirs, lag), *([(self.runs[repeat[0]], repeat[1])] if repeat else [])]
         back = [(own, -lag), *((run, own_lag - lag) for run, own_lag in forth[1:])]
         for sensor in range(len(self.scale)):
-            share = _unexplained(own, sensor, start, stop, forth)
+            share = similarity.unexplained_noise(own, sensor, start, stop, forth)
             if share > _MOST_UNEXPLAINED:
-                share = np.fmin(share, _unexplained(theirs, sensor, start + lag, stop + lag, back))
+                share = np.fmin(
+                    share, similarity.unexplained_noise(theirs, sensor, start + lag, stop + lag, back)
+                )
             if (most := float(np.fmax(most, share))) > _MOST_UNEXPLAINED:
                 break
         return 1.0 if math.isnan(most) else most
@@ -293,13 +187,13 @@ class _Finder:
             return (
                 self.is_rounded(at, other, lag) is not False
                 or self.unexplained(at, other, lag) <= _MOST_UNEXPLAINED
-                or (not repeated and _share_slow_noise(*self._windows(at, other, lag)))
+                or (not repeated and similarity.share_slow_noise(*self._windows(at, other, lag)))
             )
 
         (first, last), spare = self._span(here.run, other, lag), self.window // 2
         before = _furthest(lambda ticks: holds(here.tick - ticks), here.tick - first, self.window)
         after = _furthest(lambda ticks: holds(here.tick + ticks), last - here.tick, self.window)
-        return max(here.tick - before - spare - _SLIP, first), min(here.tick + after + spare + _SLIP, last)
+        return max(here.tick - before - spare - SLIP, first), min(here.tick + after + spare + SLIP, last)
 
     def _between(self, one: int, ticks: tuple[int, int], other: int, others: tuple[int, int]) -> Overlap:
         own = origin_of(self.runs[one].episode.cut(*ticks))
