@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class Replay:
     """Each new suspect, and the cycle that named it."""
     notices: dict[str, int]
     """How many of each kind began."""
+    constant_context: tuple[str, ...] = ()
+    """The context channels that had one value throughout."""
 
     @property
     def suspect(self) -> Suspect | None:
@@ -69,6 +72,7 @@ def replay(gate: Gate, episodes: Iterable[Episode]) -> Replay:
     """Run the gate over the episodes. It is reset before each, but keeps its evidence of wear."""
     recordings, first, serial = [], 0, gate.engine.machine.monitor.serial[0]
     before = gate.notices
+    low, high = np.full((2, len(gate.context)), np.nan)
     suspects = [(0, suspect)] if (suspect := gate.engine.suspect()) else []
     for episode in episodes:
         gate.engine.reset(episode.made_up)
@@ -78,6 +82,8 @@ def replay(gate: Gate, episodes: Iterable[Episode]) -> Replay:
                 serial = recording.serial[end]
                 suspects.append((first + end, gate.engine.naming.suspect(finding.tolist())))
         first += len(episode)
+        context = episode.commands[:, len(gate.commands) :]
+        low, high = np.fmin.reduce(np.vstack([low, context])), np.fmax.reduce(np.vstack([high, context]))
 
     def joined(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(each, name) for each in recordings])
@@ -95,6 +101,7 @@ def replay(gate: Gate, episodes: Iterable[Episode]) -> Replay:
         evidence=joined("evidence"),
         suspects=tuple(suspects),
         notices={kind: count - before[kind] for kind, count in gate.notices.items() if count > before[kind]},
+        constant_context=tuple(compress(gate.context, low == high)),
     )
 
 

@@ -95,7 +95,7 @@ def render_replay(replay: Replay, bundle: Bundle, log: str, release: str | None)
     return render(
         "replay.html",
         summary=findings(replay),
-        particulars=suspects.particulars(suspect) if suspect else {},
+        particulars=suspects.particulars(suspect, replay.constant_context) if suspect else {},
         periods=suspects.main_periods(periods),
         lapses=longest_lapses(replay, bundle.sensors),
         images=images,

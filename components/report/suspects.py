@@ -1,5 +1,7 @@
 """What the alarm points at, in the words that the terminal and the page share."""
 
+import re
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ _TRUTHS = {
 }
 _MOST_LISTED = 8
 _LONGEST_S = 1000 * 3600.0
+_IN_CYCLE = re.compile(r"([\d.e+]+) to ([\d.e+]+)( s into the .*)")
 
 
 class AlarmPeriod(NamedTuple):
@@ -78,11 +81,27 @@ def time_left(suspect: Suspect) -> str:
     return f"{_span(suspect.time_left)}, 90% between {_span(soonest_s)} and {_span(latest_s)}"
 
 
-def particulars(suspect: Suspect) -> dict[str, str]:
-    """The lines that describe a suspect, by their labels."""
+def _stretches(points: Sequence[str], constant: Sequence[str]) -> list[str]:
+    """The operating points, with neighbouring places in the cycle joined, and without the `constant` channels."""
+    for channel in map(re.escape, constant):
+        setting = rf", {channel}( near)? [-+\d.e]+(?=,|$)"
+        points = [re.sub(setting, "", f", {each}")[2:] or "everywhere" for each in points]
+    spans: list[list[str]] = []
+    places = [list(found.groups()) for found in map(_IN_CYCLE.fullmatch, points) if found]
+    for start, stop, cycle in sorted(places, key=lambda each: (each[2], float(each[0]))):
+        if spans and spans[-1][2] == cycle and float(start) <= float(spans[-1][1]):
+            spans[-1][1] = max(spans[-1][1], stop, key=float)
+        else:
+            spans.append([start, stop, cycle])
+    others = (each for each in points if not _IN_CYCLE.fullmatch(each))
+    return [*(f"{start} to {stop}{cycle}" for start, stop, cycle in spans), *dict.fromkeys(others)]
+
+
+def particulars(suspect: Suspect, constant: Sequence[str] = ()) -> dict[str, str]:
+    """The lines that describe a suspect, by their labels. Context that was `constant` does not say where it shows."""
     where = {
         "Sensors": ", ".join(suspect.sensors or ()),
-        "Shows at": "; ".join(suspect.operating_points or ()),
+        "Shows at": "; ".join(_stretches(suspect.operating_points or (), constant)),
     }
     return _finding(suspect) | {label: words for label, words in where.items() if words}
 

@@ -60,7 +60,7 @@ def _whole(default: float, limits: Limits) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Robot:
-    """One tentacle, or a batch of them. The defaults are the nominal twin.
+    """The physical parameters of the simulated tentacle, or of a batch, for a `Simulator`. The defaults are `NOMINAL`.
 
     A parameter of each segment (base first) broadcasts to (robots, 4), and one of the whole robot to
     (robots,). So `replace(NOMINAL, stiffness=samples)`, with samples of shape (1000, 4), is 1,000 robots.

@@ -26,6 +26,7 @@ class Wear:
 
 
 HEALTHY = Wear()
+"""The `Wear` of a sound tentacle: no leak, no change of stiffness and no occlusion."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,7 @@ def describe(result: Replay) -> str:
         ("Alarm", f"raised at {found['first_alarm_s']:,.2f} s" if found["alarm"] else quiet),
     ]
     if result.suspect:
-        rows += suspects.particulars(result.suspect).items()
+        rows += suspects.particulars(result.suspect, result.constant_context).items()
     if len(periods := suspects.main_periods(suspects.alarm_periods(result))) > 1:
         for i, each in enumerate(periods):
             span = f"{each.start_s:,.1f} to {each.end_s:,.1f} s"

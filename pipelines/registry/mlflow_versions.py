@@ -10,6 +10,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from softgate.components.benchmark.certification.scorecard import Scorecard
+from softgate.components.benchmark.wear.results import misses
 from softgate.pipelines.registry import local_versions
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.sealing.status import look_ledger
@@ -34,7 +35,7 @@ def headline_figures(card: Scorecard) -> dict[str, str]:
         "false_alarms": f"{card.behaviour.alarms} in {card.scored_s / 60:,.1f} min",
     }
     if runs := [*card.wear.recorded, *card.wear.augmented]:
-        figures["wear_found"] = f"{sum(run.delay_s() < float('inf') for run in runs)} of {len(runs)} runs"
+        figures["wear_found"] = f"in {len(runs) - misses(runs)} of all {len(runs)} worn runs"
     return figures
 
 

@@ -15,7 +15,8 @@ def run(workspace: Workspace) -> None:
     save_worn_runs(workspace.labelled, degraded)
     print(
         f"Read {corpus.duration_s:.0f} s at {corpus.rate_hz:g} Hz. Episodes: {len(corpus.episodes)}, "
-        f"sensors: {len(corpus.sensors)}, commands: {len(corpus.commands)}."
+        f"sensors: {len(corpus.sensors)}, commands: {len(corpus.steered)}"
+        + (f", context: {len(corpus.context)}." if corpus.context else ".")
     )
     if degraded:
         duration_s = sum(run.ticks for run in degraded) / corpus.rate_hz

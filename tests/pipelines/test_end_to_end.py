@@ -191,8 +191,8 @@ def test_a_refused_candidate_leaves_the_champion_alone(workspace):
 
 def test_the_report_and_the_status_lead_with_the_next_step(workspace, softgate, monkeypatch):
     monkeypatch.chdir(workspace.root)
-    step = "Try the gate on the robot. To have it certified, add healthy logs of more days to data/."
-    assert lead_of(workspace.report) == ("Provisional", step)
+    step = "Try the gate on the robot. To certify it, give more healthy logs to `softgate maintenance vouch`."
+    assert lead_of(workspace.report) == ("Provisional", step.replace("`", ""))
     assert softgate("status").out.startswith(f"Next        {step}\nChampion    robot version 1")
     assert "scores this gate on the sealed logs" in lead_of(workspace.validation_report)[1]
 

@@ -37,7 +37,7 @@ def next_step(certificate: Certificate, seal: SealSummary | None) -> str:
         lost = (ability for name, ability in _ABILITIES.items() if outcomes.get(name) == "withdrawn")
         return f"You can use the gate, but it will not {' or '.join(lost)}. {withdrawal}"
     if certificate.verdict == "provisional":
-        return "Try the gate on the robot. To have it certified, add healthy logs of more days to data/."
+        return "Try the gate on the robot. To certify it, give more healthy logs to `softgate maintenance vouch`."
     return "Put the gate on the robot."
 
 

@@ -78,6 +78,8 @@ def _caught(name: str, sample: _Sample, least: float) -> Check:
         f"(at least {least:.0%}). It misses {results.misses(runs)}, and sounds before the wear begins in "
         f"{sum(each.early_alarms > 0 for each in runs)}."
     )
+    if not sample.recorded and (unseen := len(sample.card.augmented) - len(runs)):
+        finding += f" That leaves out {unseen} of all {unseen + len(runs)}, whose wear no detector finds."
     return sample.check(name, figure, least, math.inf, finding)
 
 

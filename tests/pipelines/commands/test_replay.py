@@ -8,6 +8,7 @@ import pytest
 from softgate.components.benchmark.replay import replay
 from softgate.components.report.page import render_replay
 from softgate.components.report.replay_summary import findings, longest_lapses
+from softgate.components.report.suspects import particulars
 from softgate.edge import Suspect
 from softgate.pipelines.commands.replay import describe
 from tests.pipelines.logs import troubled
@@ -111,6 +112,35 @@ def test_the_terminal_and_the_page_describe_the_last_suspect_alike(gate, spring_
         assert [words for words in said if words not in text] == []
         assert unsaid not in text
     assert "<i>" not in page
+
+
+CYCLE = " s into the 13 s cycle"
+
+
+@pytest.mark.parametrize(
+    ("points", "constant", "shown"),
+    [
+        (
+            [f"9.96 to 10.1{CYCLE}", f"10.1 to 10.2{CYCLE}", f"9.84 to 9.96{CYCLE}"],
+            [],
+            f"9.84 to 10.2{CYCLE}",
+        ),
+        (
+            [f"1 to 1.1{CYCLE}", f"0.88 to 1.76{CYCLE}", f"3 to 4{CYCLE}"],
+            [],
+            f"0.88 to 1.76{CYCLE}; 3 to 4{CYCLE}",
+        ),
+        (
+            [f"1 to 2{CYCLE}, load 20", f"2 to 3{CYCLE}, load 40"],
+            [],
+            f"1 to 2{CYCLE}, load 20; 2 to 3{CYCLE}, load 40",
+        ),
+        ([f"1 to 2{CYCLE}, load -40", "u near 3, load near -40"], ["load"], f"1 to 2{CYCLE}; u near 3"),
+        (["load near 20, load2 near 5", "load near 20"], ["load"], "load2 near 5; everywhere"),
+    ],
+)
+def test_neighbouring_places_are_one_stretch_and_constant_context_is_not_named(points, constant, shown):
+    assert particulars(Suspect(operating_points=tuple(points)), constant)["Shows at"] == shown
 
 
 def test_a_suspect_that_is_named_again_and_again_is_one_stretch(gate):
