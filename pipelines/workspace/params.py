@@ -23,6 +23,10 @@ _WIDTH = 110
 Place = tuple[str | int, ...]
 Schema = TypeVar("Schema", bound=BaseModel)
 _MOST_VALUES, _MOST_CHARACTERS = 50_000, 2000
+_PASTED = {
+    r"^ *(\w+:)?\xa0": "there is a no-break space. Type an ordinary one instead.",  # YAML takes it for part of the key
+    r"^```": "``` is a code fence from Markdown. Delete each such line.",
+}
 
 
 def render_params(settings: BaseModel) -> str:
@@ -73,7 +77,7 @@ def load_as(schema: type[Schema], path: Path) -> Schema:
             place = place[:-1]
         return InputError(f"{path}, line {lines[place]}: {cause}" if place else f"{path}: {cause}")
 
-    if isinstance(written := values.get("format"), int) and written > FORMAT:
+    if (written := str(values.get("format"))).isdecimal() and int(written) > FORMAT:
         cause = (
             f"this workspace has format {written}, and this release reads up to {FORMAT}. Upgrade Softgate."
         )
@@ -100,10 +104,10 @@ def written_keys(path: Path) -> set[str]:
 def _parse(path: Path) -> tuple[dict[str, Any], dict[Place, int]]:
     """The values, and the line of each key. DVC reads YAML 1.2 with this library, so the two agree."""
     text = _read(path)
-    # Pasted from a web page, it looks like a space, but YAML takes it for part of the key.
-    if found := re.search(r"^ *(\w+:)?\xa0", text, re.MULTILINE):
-        line = text.count("\n", 0, found.end()) + 1
-        raise InputError(f"{path}, line {line}: there is a no-break space. Type an ordinary one instead.")
+    for pattern, cause in _PASTED.items():
+        if found := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, found.end()) + 1
+            raise InputError(f"{path}, line {line}: {cause}")
     lines: dict[Place, int] = {}
     try:
         tree = YAML(typ="safe", pure=True).compose(text)
@@ -185,6 +189,8 @@ def _explain(schema: type[BaseModel], error: ErrorDetails, lines: dict[Place, in
         return f"{name} is {shown}, but it should be a list. Put it in square brackets."
     if kind == "string_pattern_mismatch":
         return f"{name} is {shown}, which is not allowed. Use letters, digits, dots, dashes and spaces."
+    if value is None:
+        return f"{name} is empty. Give it a value, or delete the line for the default."
     rule = re.sub(r"^\w+ should", "it should", error["msg"]).partition(", unable to parse")[0]
     remedy = "Put it in quotes" if kind == "string_type" else "Correct it, or delete the line for the default"
     return f"{name} is {shown}, but {rule}. {remedy}."
