@@ -30,15 +30,10 @@ def record_recalibration(registry: Registry, campaign: Campaign, findings: Findi
     params = [
         Param(f"recalibrate.{key}", json.dumps(value)[:_LONGEST_PARAM]) for key, value in settings.items()
     ]
-    run = client.create_run(registry.experiment_id, tags=tags, run_name=f"recalibration {campaign.number}")
-    run_id, status = run.info.run_id, "FAILED"
-    try:
+    with registry.new_run(f"recalibration {campaign.number}", tags) as run_id:
         client.log_batch(run_id, metrics, params)
         for path in (campaign.report, campaign.changes, campaign.posterior, campaign.healthy):
             client.log_artifact(run_id, str(path))
-        status = "FINISHED"
-    finally:
-        client.set_terminated(run_id, status)
 
 
 def _plain(name: str) -> str:

@@ -50,6 +50,17 @@ class Registry:
         return cls(client, name, experiment.experiment_id)
 
     @contextmanager
+    def new_run(self, name: str, tags: dict[str, str]) -> Iterator[str]:
+        """Yield a new run's id. It ends as finished only if the block does."""
+        run_id = self.client.create_run(self.experiment_id, tags=tags, run_name=name).info.run_id
+        status = "FAILED"
+        try:
+            yield run_id
+            status = "FINISHED"
+        finally:
+            self.client.set_terminated(run_id, status)
+
+    @contextmanager
     def active(self) -> Iterator[None]:
         """Point MLflow's module-level functions at this store. Models can be logged only through those."""
         configured = mlflow_location.configured_uri()

@@ -109,29 +109,39 @@ def _may_be(workspace: Workspace, version: ModelVersion, candidate: Candidate) -
 def _create(registry: Registry, workspace: Workspace, candidate: Candidate, run_id: str) -> ModelVersion:
     answer = look_ledger(workspace).answer(candidate.bundle.digest) if candidate.certificate.seal else None
     card = answer.card if answer else Scorecard.load(workspace.benchmark)
+    tags = {
+        "verdict": candidate.verdict,
+        **headline_figures(card),
+        "scored_on": candidate.certificate.scored_on,
+        "digest": candidate.bundle.digest,
+        IDENTITY_TAG: candidate.identity,
+    }
+    code, description = Path(__file__).with_name("gate_model.py"), describe(registry, candidate, card, run_id)
+    return add_version(registry, workspace, run_id, code, ("numba", "numpy", "pandas"), tags, description)
+
+
+def add_version(
+    registry: Registry,
+    workspace: Workspace,
+    run_id: str,
+    code: Path,
+    packages: Sequence[str],
+    tags: dict[str, str],
+    description: str,
+) -> ModelVersion:
+    """Store the workspace's bundle as a new version, which the file `code` loads with those `packages`."""
     with registry.active(), mlflow.start_run(run_id):
         model = mlflow.pyfunc.log_model(
-            name="gate",
-            python_model=str(Path(__file__).with_name("gate_model.py")),  # an object would be pickled
+            name=code.stem.removesuffix("_model"),
+            python_model=str(code),  # an object would be pickled
             artifacts={
                 "bundle": workspace.bundle.as_uri(),
                 "certificate": workspace.final_certificate.as_uri(),
             },
-            metadata={"softgate_version": installed("softgate"), "verdict": candidate.verdict},
+            metadata={"softgate_version": installed("softgate"), "verdict": tags["verdict"]},
             # Softgate itself is left out: it is on no index, so pip would take its name for a stranger's.
-            pip_requirements=[f"{package}=={installed(package)}" for package in ("numba", "numpy", "pandas")],
+            pip_requirements=[f"{package}=={installed(package)}" for package in packages],
         )
         return registry.client.create_model_version(
-            registry.name,
-            model.model_uri,
-            run_id=run_id,
-            model_id=model.model_id,
-            tags={
-                "verdict": candidate.verdict,
-                **headline_figures(card),
-                "scored_on": candidate.certificate.scored_on,
-                "digest": candidate.bundle.digest,
-                IDENTITY_TAG: candidate.identity,
-            },
-            description=describe(registry, candidate, card, run_id),
+            registry.name, model.model_uri, run_id, tags, description=description, model_id=model.model_id
         )

@@ -43,9 +43,7 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
         "softgate_version": version("softgate"),
         **_commit_tags(workspace),
     }
-    name = f"{short(candidate.bundle.digest)} {candidate.verdict}"
-    run_id, status = client.create_run(registry.experiment_id, tags=tags, run_name=name).info.run_id, "FAILED"
-    try:
+    with registry.new_run(f"{short(candidate.bundle.digest)} {candidate.verdict}", tags) as run_id:
         client.log_batch(run_id, metrics=list(_metrics(workspace, found)), params=list(params_of(workspace)))
         evidence = (workspace.report, workspace.final_certificate, workspace.benchmark, workspace.closed_loop)
         for path in (*evidence, workspace.params, workspace.ledger, workspace.calibration, lock):
@@ -54,9 +52,6 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
             looks = look_ledger(workspace)
             for path in (looks.path, looks.answer_path(answer.seal, answer.look.digest)):
                 client.log_artifact(run_id, str(path), "seal")
-        status = "FINISHED"
-    finally:
-        client.set_terminated(run_id, status)
     return run_id
 
 

@@ -5,10 +5,8 @@ import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.metadata import version as installed
 from pathlib import Path
 
-import mlflow
 from mlflow.entities import Metric
 
 from softgate.components.benchmark.certificate import Certificate
@@ -16,13 +14,12 @@ from softgate.components.scenes.model import SceneModel
 from softgate.edge.errors import InputError
 from softgate.pipelines.registry.aliases import CHAMPION
 from softgate.pipelines.registry.mlflow_store import Registry
-from softgate.pipelines.registry.mlflow_versions import IDENTITY_TAG, version_of
+from softgate.pipelines.registry.mlflow_versions import IDENTITY_TAG, add_version, version_of
 from softgate.pipelines.registry.tracking import numbers_in, params_of
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 from softgate.pipelines.workspace import dvc_repo, releases
 from softgate.pipelines.workspace.releases import Release, short
 
-# Softgate itself is left out: it is on no index, so pip would take its name for a stranger's.
 _NEEDED = ("numba", "numpy", "pandas", "pillow", "pyarrow", "pydantic", "scipy", "torch")
 
 
@@ -41,32 +38,14 @@ def register(
             "scored_on": certificate.scored_on,
         }
         name, now_ms = f"{short(certificate.digest)} {certificate.verdict}", int(time.time() * 1000)
-        own = tags | {"data_version": dvc_repo.data_version(workspace)}
-        run_id = client.create_run(registry.experiment_id, tags=own, run_name=name).info.run_id
-        with registry.active(), mlflow.start_run(run_id):
+        with registry.new_run(name, tags | {"data_version": dvc_repo.data_version(workspace)}) as run_id:
             metrics = [Metric(key, value, now_ms, 0) for key, value in numbers_in(figures)]
             client.log_batch(run_id, metrics=metrics, params=list(params_of(workspace)))
             for path in (workspace.report, workspace.final_certificate, workspace.params, workspace.ledger):
                 client.log_artifact(run_id, str(path))
-            model = mlflow.pyfunc.log_model(
-                name="scene",
-                python_model=str(Path(__file__).with_name("scene_model.py")),  # an object would be pickled
-                artifacts={
-                    "bundle": workspace.bundle.as_uri(),
-                    "certificate": workspace.final_certificate.as_uri(),
-                },
-                pip_requirements=[f"{package}=={installed(package)}" for package in needed],
-            )
-            created = client.create_model_version(
-                registry.name,
-                model.model_uri,
-                run_id=run_id,
-                model_id=model.model_id,
-                tags=tags | {IDENTITY_TAG: identity},
-                description="\n\n".join(
-                    [f"{certificate.verdict.capitalize()}.", *(c.detail for c in certificate.checks)]
-                ),
-            )
+            lines = [f"{certificate.verdict.capitalize()}.", *(each.detail for each in certificate.checks)]
+            code, tags = Path(__file__).with_name("scene_model.py"), tags | {IDENTITY_TAG: identity}
+            created = add_version(registry, workspace, run_id, code, needed, tags, "\n\n".join(lines))
         number = int(created.version)
     return Release(registry.name, number, certificate.digest, certificate.verdict)
 
