@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softgate.components.augmentation import settings as stated
 from softgate.components.augmentation.pairing import (
@@ -23,8 +22,6 @@ from softgate.components.logs.episodes import Corpus, thinned
 from softgate.components.wear_kinds import KINDS
 from softgate.components.wear_kinds.kind import Drive
 from softgate.edge.errors import InputError
-
-Floats = NDArray[np.float64]
 
 _SAMPLE_TICKS, _PIECE_TICKS = 100_000, 5000
 _USUAL_LAG_S, _FEWEST_LAG_TICKS = 0.1, 3.0

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from softgate.components.twin.kernel import RATE_HZ, SEGMENTS
+from softgate.components.twin.kernel import RATE_HZ, SEGMENTS, Floats
 from softgate.components.twin.robot import check_seed
 from softgate.edge.errors import InputError
 
@@ -14,7 +13,6 @@ WORKING_KPA = 110.0
 DAC_STEP_KPA = 0.125
 """10 bits over 128 kPa."""
 
-Floats = NDArray[np.float64]
 Regime = Callable[[np.random.Generator, Floats], Floats]
 """From a generator and the present set-points (4,) to one bout of set-points (ticks, 4), in kPa."""
 

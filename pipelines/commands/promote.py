@@ -7,8 +7,7 @@ from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.paths import current_workspace, shown
 from softgate.pipelines.orchestration.launch import details_to_log
 from softgate.pipelines.registry import champions
-from softgate.pipelines.registry.challenger import Challenger
-from softgate.pipelines.registry.history import History, Move, is_refused, only_mover
+from softgate.pipelines.registry.history import Challenger, History, Move, is_refused, only_mover
 from softgate.pipelines.registry.local_versions import kept_release, kept_version
 from softgate.pipelines.workspace.params import NewerFormatError
 from softgate.pipelines.workspace.paths import Workspace

@@ -8,8 +8,7 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.commands.paths import current_workspace, shown
 from softgate.pipelines.field.held_aside import question, unanswered
 from softgate.pipelines.recalibration.campaign import Campaign
-from softgate.pipelines.registry.challenger import Challenger
-from softgate.pipelines.registry.history import History
+from softgate.pipelines.registry.history import Challenger, History
 from softgate.pipelines.sealing.status import SealStatus, assess
 from softgate.pipelines.serving.alarms import AlarmLog
 from softgate.pipelines.serving.presence import addresses_of

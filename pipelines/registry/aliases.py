@@ -6,8 +6,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from softgate.pipelines.registry import champions, mlflow_location
-from softgate.pipelines.registry.challenger import Challenger
-from softgate.pipelines.registry.history import History, Move, only_mover
+from softgate.pipelines.registry.history import Challenger, History, Move, only_mover
 from softgate.pipelines.registry.local_versions import LocalVersion, kept_version
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.registry.mlflow_versions import remark

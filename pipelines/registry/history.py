@@ -1,4 +1,4 @@
-"""The history of champions, `releases/moves.json`, and the bundles that a seal has refused.
+"""The history of champions, `releases/moves.json`, the challenger, and the bundles that a seal has refused.
 
 A move is a promotion, a rollback or a declined request. It counts from the moment that it is written here: the link,
 the announcement to robots and MLflow's alias follow it.
@@ -6,7 +6,7 @@ the announcement to robots and MLflow's alias follow it.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -30,6 +30,7 @@ FORMAT = JsonFormat(
 Kind = Literal["promoted", "rolled_back", "declined"]
 Origin = Literal["run", "mlflow", "terminal"]
 _PATIENCE_S = 120
+_CHALLENGER_FORMAT = JsonFormat(1)
 
 
 def record_sealed(workspace: Workspace, release: Release) -> None:
@@ -147,3 +148,35 @@ def only_mover(workspace: Workspace) -> Iterator[None]:
     with lock:
         sweep(workspace.releases.glob(SCRATCH))
         yield
+
+
+@dataclass(frozen=True)
+class Challenger:
+    """The latest candidate that was not refused, for as long as it has not been champion."""
+
+    release: Release
+    why: str
+    """Why it is not champion."""
+    moves: int
+    """The length of the history when it became challenger."""
+
+    def save(self, workspace: Workspace) -> None:
+        _CHALLENGER_FORMAT.write(_challenger_path(workspace), asdict(self))
+
+    @classmethod
+    def load(cls, workspace: Workspace) -> "Challenger | None":
+        try:
+            with _CHALLENGER_FORMAT.reading(_challenger_path(workspace)) as saved:
+                found = cls(Release(**saved["release"]), saved["why"], saved["moves"])
+        except InputError:
+            return None
+        since = History.load(workspace).moves[found.moves :]
+        return None if any(move.champion == found.release for move in since) else found
+
+    @staticmethod
+    def forget(workspace: Workspace) -> None:
+        _challenger_path(workspace).unlink(missing_ok=True)
+
+
+def _challenger_path(workspace: Workspace) -> Path:
+    return workspace.state / "challenger.json"

@@ -5,9 +5,8 @@ from typing import Literal
 
 from softgate.pipelines.registry import champions
 from softgate.pipelines.registry.aliases import mirror, version_for
-from softgate.pipelines.registry.challenger import Challenger
 from softgate.pipelines.registry.comparison import Comparison, compare_with_champion
-from softgate.pipelines.registry.history import History, is_refused, only_mover, record_sealed
+from softgate.pipelines.registry.history import Challenger, History, is_refused, only_mover, record_sealed
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.registry.mlflow_versions import remark
 from softgate.pipelines.workspace.candidate import Candidate
