@@ -9,7 +9,7 @@ from softgate.components.benchmark.replay import replay
 from softgate.components.report.page import render_replay
 from softgate.components.report.replay_summary import findings, longest_lapses
 from softgate.components.report.suspects import particulars
-from softgate.edge import Suspect
+from softgate.edge import Gate, Suspect
 from softgate.pipelines.commands.replay import describe
 from tests.pipelines.logs import troubled
 from tests.rigs import COMMANDS, SENSORS, spring_episode
@@ -141,6 +141,16 @@ CYCLE = " s into the 13 s cycle"
 )
 def test_neighbouring_places_are_one_stretch_and_constant_context_is_not_named(points, constant, shown):
     assert particulars(Suspect(operating_points=tuple(points)), constant)["Shows at"] == shown
+
+
+@pytest.mark.parametrize(
+    ("loads", "constant"), [((1, 1), COMMANDS[-1:]), ((1, np.nan), COMMANDS[-1:]), ((1, 2), ())]
+)
+def test_context_is_constant_only_if_no_run_changes_it(spring_bundle, loads, constant):
+    gate, episode = Gate(spring_bundle), spring_episode(20, 50)
+    gate.commands, gate.context = COMMANDS[:-1], COMMANDS[-1:]
+    runs = [replace(episode, commands=np.full_like(episode.commands, load)) for load in loads]
+    assert replay(gate, runs).constant_context == tuple(constant)
 
 
 def test_a_suspect_that_is_named_again_and_again_is_one_stretch(gate):

@@ -10,7 +10,11 @@ from softgate.components.benchmark.certification.checks import certify
 from softgate.components.benchmark.certification.evaluate import Benchmark
 from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.settings import BenchmarkSettings, ReleaseSettings
+from softgate.components.benchmark.wear.baselines import ARX, CHART
+from softgate.components.benchmark.wear.checks import wear_checks
 from softgate.components.benchmark.wear.evaluate import measure_wear
+from softgate.components.benchmark.wear.outcomes import GATE, RunOutcome
+from softgate.components.benchmark.wear.results import WearCard
 from softgate.edge import Fault, Gate
 from tests.bellows import RATE_HZ, bellows_corpus, bellows_ramp
 
@@ -143,3 +147,13 @@ def test_short_logs_ask_for_more_and_recorded_runs_are_their_own_truth(check, be
     for name in ("recorded_wear_caught", "wear_naming"):
         assert checks[name].outcome == "passed"
         assert "Measured against recorded wear." in checks[name].detail
+
+
+def test_the_runs_that_no_detector_finds_are_counted_apart():
+    runs = [
+        RunOutcome("leak", "augmentation", 200.0, {GATE: each, ARX: each, CHART: each}, 0)
+        for each in (9, 9, None)
+    ]
+    caught = wear_checks(WearCard(augmented=runs), ReleaseSettings().wear)[0]
+    assert "100% of 2 worn runs" in caught.detail
+    assert "leaves out 1 of all 3" in caught.detail
