@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import signal
 
 from softgate.components.benchmark.tares import tare_for, tared
 from softgate.components.dynamics.folds import make_folds
@@ -23,6 +24,7 @@ from softgate.components.supervisor.charts.operating_points import lay_out
 from softgate.components.supervisor.charts.reference import episode_memory, fit_reference, held_out_visits
 from softgate.components.supervisor.limits.disturbance import measure_allowance
 from softgate.components.supervisor.limits.faults import (
+    Floats,
     Matches,
     fit_centre,
     fit_fault_tests,
@@ -37,7 +39,6 @@ from softgate.components.supervisor.limits.replays import (
     replay_healthy,
     staggered,
 )
-from softgate.components.supervisor.limits.sensors import fit_sensor_limits, no_sensor_limits
 from softgate.components.supervisor.limits.surprise import choose_pace, fit_trust
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.components.supervisor.units import STRETCH_BLOCKS, units_of
@@ -46,15 +47,20 @@ from softgate.edge.model.tare import markers_of
 from softgate.edge.model.wear_heads import frame_ticks
 from softgate.edge.monitor.change_cusum import no_wear_tests
 from softgate.edge.monitor.chart_limits import no_charts
+from softgate.edge.monitor.sensor_faults import JUMP_MEMORY, SensorLimits
 from softgate.edge.runtime.bundle import Bundle, Thresholds
 from softgate.edge.runtime.tare_fit import TareRows, open_loop_forecasts
 from softgate.edge.trust.residuals import TrustLimits
 
-Floats = NDArray[np.float64]
-
 _SAMPLE_TICKS, _PIECE_HORIZONS = 30_000, 20
 _USUAL_SCALES = 10.0
 _FAULT_SHARE = 0.5  # of the false-alarm budget goes to the fault CUSUMs
+_SILENT_BLOCKS = 20
+_SMALLEST_JUMP = 10.0  # scales
+_USUAL_SHARE = 0.99
+_JUMPS = 40.0  # of the 60 that a jump in every block comes to. Fewer are glitches, and pass.
+_NOISY, _NOISY_SHARE = 4.0, 0.99  # twice the usual noise, and the share of healthy blocks that is not noisy
+_MARGIN_OVER_SEEN = 2.0
 
 
 class FoldLogs(NamedTuple):
@@ -221,3 +227,30 @@ def fit_thresholds(model: Model, healthy: Corpus, settings: ThresholdSettings) -
     """For a model that has never trained on `healthy`, and so can stand in for each fold's."""
     models = [model] * len(make_folds(healthy, len(model.linear.error) - 1))
     return cross_fit(model, healthy, models, fold_logs(healthy, models), settings).shipped.thresholds
+
+
+def fit_sensor_limits(
+    silent: NDArray[np.int64], abrupt: NDArray[np.float64], roughness: NDArray[np.float64], block: int
+) -> SensorLimits:
+    """All three are (blocks, S), as a replay of healthy logs records them.
+
+    Motion capture jumps as a matter of course, so each sensor is held to its own record.
+    """
+    size = np.maximum(_MARGIN_OVER_SEEN * np.quantile(abrupt, _USUAL_SHARE, axis=0), _SMALLEST_JUMP)
+    usual = signal.lfilter([1.0], [1.0, -JUMP_MEMORY], 1.0 * (abrupt > size), axis=0).max(axis=0)
+    unseen = 1 / (1 - JUMP_MEMORY) / len(abrupt)  # the count at a rate that logs this short could hide
+    silence = np.maximum(_MARGIN_OVER_SEEN * silent.max(axis=0), float(_SILENT_BLOCKS * block))
+    return SensorLimits(
+        silence=silence,
+        jump_size=size,
+        usual_jumps=np.full(len(size), min(unseen, 0.5)),
+        jumps=np.maximum(_JUMPS, _MARGIN_OVER_SEEN * usual),
+        glitch=np.full(len(size), _SMALLEST_JUMP),
+        roughness=np.maximum(_NOISY, 1.25 * np.quantile(roughness, _NOISY_SHARE, axis=0)),
+    )
+
+
+def no_sensor_limits(sensors: int) -> SensorLimits:
+    """Glitches are withheld as they will be, and nothing is a fault."""
+    never = np.full(sensors, 1e30)
+    return SensorLimits(never, never, never, never, np.full(sensors, _SMALLEST_JUMP), never)

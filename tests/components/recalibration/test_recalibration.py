@@ -10,10 +10,9 @@ from softgate.components.logs.episodes import Corpus, Episode, Origin
 from softgate.components.recalibration.carry_over import Carrier
 from softgate.components.recalibration.findings import changed_parts, compare
 from softgate.components.recalibration.probes import SafeLimits, find_probe, make_probes
-from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import Parameter, RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, parameters_of
-from softgate.components.recalibration.study import take_sample
+from softgate.components.recalibration.study import Rig, take_sample
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
 from softgate.components.twin.fit_file import Acceptance, FitFile
 from softgate.components.twin.robot import STAND_IN
