@@ -50,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workspace", type=Path)
     candidates = fit_candidates(
-        load_corpus(Workspace(parser.parse_args().workspace).part("train")), PRESSURES
+        load_corpus(Workspace(parser.parse_args().workspace).subset("train")), PRESSURES
     )
     trials = [see_worn(candidates, (kind, k)) for kind in scenarios.LIMITS for k in range(scenarios.RUNS)]
     counted = [see_healthy(candidates, scenarios.SCORING + APART, shift) for shift in shifts_of(HOURS)]

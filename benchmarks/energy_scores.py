@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("log", type=Path, nargs="?")
     arguments = parser.parse_args()
     workspace = Workspace(arguments.workspace)
-    gate, training = Gate.load(workspace.bundle, recalibrate=False), load_corpus(workspace.part("train"))
+    gate, training = Gate.load(workspace.bundle, recalibrate=False), load_corpus(workspace.subset("train"))
     if arguments.log:
         episodes = read_episodes(arguments.log, gate.sensors, gate.commands, gate.rate_hz)
     else:

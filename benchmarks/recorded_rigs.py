@@ -97,7 +97,7 @@ def on_later_logs(champion: Champion, rig: RecordedRig, data: Path) -> dict:
     """Each folder is a day, whose logs go through one gate in the order of their names. Errors are in spreads."""
     later, linear = data / rig.later, champion.bundle.model.linear
     files = sorted(later.rglob("*.csv*")) if later.is_dir() else [later]
-    training = load_corpus(champion.workspace.part("train"))
+    training = load_corpus(champion.workspace.subset("train"))
     arx, spread = ArxFitter(training, len(linear.error) - 1).fit(training), linear.spread[: len(linear.bias)]
     days, parts = {}, []
     for folder in sorted({each.parent for each in files}):

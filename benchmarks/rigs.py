@@ -86,7 +86,7 @@ def on_recorded(workspace: Workspace, name: str, data: Path) -> dict:
 
 def on_simulated(workspace: Workspace, rig: Rig, first_day: int) -> dict:
     """The candidate is scored whether or not it was promoted. A miss counts as an alarm at the fault's limit."""
-    bundle, training = Bundle.load(workspace.bundle), load_corpus(workspace.part("train"))
+    bundle, training = Bundle.load(workspace.bundle), load_corpus(workspace.subset("train"))
     budget = bundle.thresholds.false_alarms_per_hour
     alarms, trust = trial.false_alarms(rig, bundle, first_day, HEALTHY_HOURS)
     baselines = trial.Rivals.of(rig, bundle, training, BASELINE_RUNS).tuned(budget)

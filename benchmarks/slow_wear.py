@@ -81,13 +81,13 @@ def main() -> None:
             shutil.move(logs[0], shelf / f"{number}.csv")
             latest = retrain(workspace.root, latest)
             crossed = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), latest))
-            drift = drift_of_folds(crossed, load_corpus(workspace.part("reference")))
+            drift = drift_of_folds(crossed, load_corpus(workspace.subset("reference")))
             assert drift
             refused = (
                 drift.severity.low is not None
                 and drift.severity.low > workspace.settings.release.max_learned_wear
             )
-            probe = Probe(latest, load_corpus(workspace.part("reference")))
+            probe = Probe(latest, load_corpus(workspace.subset("reference")))
             (loss,) = probe.wear_losses(latest, [original], augmenter_of(workspace))
             assert loss
             outcome = "refused" if refused else "held back" if loss.matters else "promoted"

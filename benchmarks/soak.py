@@ -116,7 +116,7 @@ def main() -> None:
     workspace = Workspace(given.workspace)
     bundle, contest = Bundle.load(workspace.bundle), load_comparison(workspace.supervisor)
     gate = Gate(replace(bundle, thresholds=replace(bundle.thresholds, policy=contest and contest.policy)))
-    episode = max(load_corpus(workspace.part("train")).episodes, key=len)
+    episode = max(load_corpus(workspace.subset("train")).episodes, key=len)
     episode = Episode(episode.source, np.array(episode.sensors), np.array(episode.commands))
     if len(episode) < ROUND:
         parser.error(f"the validation part needs an episode of {ROUND:,} ticks")

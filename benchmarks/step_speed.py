@@ -39,7 +39,7 @@ def main() -> None:
     workspace = Workspace(parser.parse_args().workspace)
     bundle, contest = Bundle.load(workspace.bundle), load_comparison(workspace.supervisor)
     model, graph = bundle.model, (workspace.bundle / ONNX).read_bytes()
-    corpus = load_corpus(workspace.part("train"))
+    corpus = load_corpus(workspace.subset("train"))
     episode, inputs = corpus.episodes[0].cut(0, STEPS), real_inputs(model, corpus)
     rows = list(zip(episode.sensors, episode.last_commands, strict=True))
     gate = Gate(replace(bundle, thresholds=replace(bundle.thresholds, policy=contest and contest.policy)))

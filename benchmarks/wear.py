@@ -314,7 +314,7 @@ def run(
     pool: Executor, entrants: Sequence[Entrant], first: int, runs: int, hours: float, rival_hours: float
 ) -> None:
     progress("Tuning the baselines")
-    candidates = fit_candidates(load_corpus(Workspace(entrants[0].root).part("train")), PRESSURES)
+    candidates = fit_candidates(load_corpus(Workspace(entrants[0].root).subset("train")), PRESSURES)
     healthy = pool.map(partial(see_healthy, candidates, first), shifts_of(rival_hours))
     trials = pool.map(partial(see_worn, candidates), [(k, i) for k in scenarios.LIMITS for i in range(runs)])
     pairs = PAIRS_A_RUN * runs * len(scenarios.LIMITS)

@@ -14,11 +14,18 @@ from softgate.components.logs.episodes import Corpus, Episode, Overlap
 from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest.corpus import ingest_runs
 from softgate.components.logs.settings import IngestSettings
-from softgate.components.logs.split.ledger import PARTS, Ledger, Part, PlacedLog, read_ledger, write_ledger
+from softgate.components.logs.split.ledger import (
+    SUBSETS,
+    Ledger,
+    PlacedLog,
+    Subset,
+    read_ledger,
+    write_ledger,
+)
 from softgate.edge.errors import InputError
 
 # Learning a kind and cross-validating it takes three runs, so only every fourth run of a kind is sealed.
-_TURNS: tuple[Part, ...] = ("train", "train", "train", "sealed")
+_TURNS: tuple[Subset, ...] = ("train", "train", "train", "sealed")
 
 
 class RowRange(NamedTuple):
@@ -72,26 +79,26 @@ def copies_of(stretches: Iterable[RowRange], overlaps: Sequence[Overlap]) -> set
 
 def share_runs(runs: Sequence[WornRun], ledger: Ledger) -> tuple[dict[str, list[WornRun]], Ledger]:
     """Each set's runs, and the ledger with the new ones added. A new run takes its kind's next free turn."""
-    parts = [_recorded_part(run, ledger) for run in runs]
-    held: dict[str, Counter[Part]] = defaultdict(Counter)
-    for run, part in zip(runs, parts, strict=True):
-        if part is not None:
-            held[run.fault.kind][part] += 1
+    subsets = [_recorded_subset(run, ledger) for run in runs]
+    held: dict[str, Counter[Subset]] = defaultdict(Counter)
+    for run, subset in zip(runs, subsets, strict=True):
+        if subset is not None:
+            held[run.fault.kind][subset] += 1
 
-    shared: dict[str, list[WornRun]] = {part: [] for part in PARTS}
+    shared: dict[str, list[WornRun]] = {subset: [] for subset in SUBSETS}
     entered = {
         (log.digest, start, stop, _counted(place))
         for log in ledger.degraded
         for start, stop, place in log.spans
     }
     added = []
-    for run, part in zip(runs, parts, strict=True):
-        if part is None:
-            part = _free_turn(held[run.fault.kind], may_seal=not _was_open(run, ledger))
-            held[run.fault.kind][part] += 1
-        shared[part].append(run)
-        if (*RowRange.of(run.episodes), part) not in entered:
-            added.append(_entry(run, part))
+    for run, subset in zip(runs, subsets, strict=True):
+        if subset is None:
+            subset = _free_turn(held[run.fault.kind], may_seal=not _was_open(run, ledger))
+            held[run.fault.kind][subset] += 1
+        shared[subset].append(run)
+        if (*RowRange.of(run.episodes), subset) not in entered:
+            added.append(_entry(run, subset))
     return shared, ledger.model_copy(update={"degraded": (*ledger.degraded, *added)})
 
 
@@ -105,20 +112,23 @@ def record_runs(runs: Sequence[WornRun], path: Path) -> int:
     return added
 
 
-def record_in_use(parts: Mapping[Part, Sequence[WornRun]], path: Path) -> None:
+def record_in_use(subsets: Mapping[Subset, Sequence[WornRun]], path: Path) -> None:
     """Record runs that were assigned to a set but never entered in the ledger, since a model may have seen them."""
     if (ledger := read_ledger(path)) is None:
         return
     added = [
-        _entry(run, part) for part, runs in parts.items() for run in runs if not _recorded_part(run, ledger)
+        _entry(run, subset)
+        for subset, runs in subsets.items()
+        for run in runs
+        if not _recorded_subset(run, ledger)
     ]
     if added:
         write_ledger(ledger.model_copy(update={"degraded": (*ledger.degraded, *added)}), path)
 
 
-def _entry(run: WornRun, part: Part) -> PlacedLog:
+def _entry(run: WornRun, subset: Subset) -> PlacedLog:
     digest, start, stop = RowRange.of(run.episodes)
-    return PlacedLog(digest=digest, name=run.episodes[0].source, spans=((start, stop, part),))
+    return PlacedLog(digest=digest, name=run.episodes[0].source, spans=((start, stop, subset),))
 
 
 def _places(rows: RowRange, logs: Sequence[PlacedLog]) -> set[str]:
@@ -131,15 +141,15 @@ def _places(rows: RowRange, logs: Sequence[PlacedLog]) -> set[str]:
     }
 
 
-def _counted(place: str) -> Part:
+def _counted(place: str) -> Subset:
     """Every run that is not sealed is trained on, whichever set its entry names."""
     return "sealed" if place == "sealed" else "train"
 
 
-def _recorded_part(run: WornRun, ledger: Ledger) -> Part | None:
+def _recorded_subset(run: WornRun, ledger: Ledger) -> Subset | None:
     """A changed label may join unsealed rows to sealed ones. The run then counts as unsealed."""
     places = set(map(_counted, _places(RowRange.of(run.episodes), ledger.degraded)))
-    return next((part for part in PARTS if part in places), None)
+    return next((subset for subset in SUBSETS if subset in places), None)
 
 
 def _was_open(run: WornRun, ledger: Ledger) -> bool:
@@ -152,7 +162,7 @@ def _was_open(run: WornRun, ledger: Ledger) -> bool:
     return not places.isdisjoint({"train", "calibration", "validation"})
 
 
-def _free_turn(held: Counter[Part], may_seal: bool) -> Part:
+def _free_turn(held: Counter[Subset], may_seal: bool) -> Subset:
     left, turns = held.copy(), cycle(turn for turn in _TURNS if may_seal or turn != "sealed")
     while left[turn := next(turns)]:
         left[turn] -= 1

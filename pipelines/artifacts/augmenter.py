@@ -9,4 +9,4 @@ from softgate.pipelines.workspace.paths import Workspace
 def augmenter_of(workspace: Workspace) -> Augmenter:
     settings, fit = workspace.settings, FitFile.load(workspace.calibration).fit
     draws = fit.draws if fit and fit.simulator == settings.augment.twin else ()
-    return make_augmenter(load_corpus(workspace.part("train")), settings.wear, settings.augment, draws)
+    return make_augmenter(load_corpus(workspace.subset("train")), settings.wear, settings.augment, draws)

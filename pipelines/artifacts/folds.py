@@ -79,6 +79,6 @@ def only_familiar(held_out: Sequence[HeldOut]) -> list[HeldOut]:
 
 def cross_validation(workspace: Workspace, folds: FoldGates) -> list[HeldOut]:
     logs = fold_logs(
-        load_corpus(workspace.part("train")), [each.model for each in folds.bundles], workspace.root
+        load_corpus(workspace.subset("train")), [each.model for each in folds.bundles], workspace.root
     )
     return only_familiar(with_logs(workspace, folds.bundles, logs))

@@ -27,5 +27,5 @@ def report_page(workspace: Workspace, certificate: Certificate, seal: SealSummar
             load_closed_loop(workspace.closed_loop),
         ),
         load_corpus(workspace.ingested).notes,
-        lack_of_mountings(load_corpus(workspace.part("train"))),
+        lack_of_mountings(load_corpus(workspace.subset("train"))),
     )

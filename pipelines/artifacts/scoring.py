@@ -28,23 +28,23 @@ def _gate(bundle: Bundle) -> Gate:
     return Gate(replace(bundle, thresholds=replace(bundle.thresholds, withdrawn=())), recalibrate=False)
 
 
-def score(workspace: Workspace, part: str) -> Scorecard:
-    """Score on the set `part`, "validation" or "sealed". It writes nothing, so no stage sees a sealed score."""
+def score(workspace: Workspace, subset: str) -> Scorecard:
+    """Score on the set `subset`, "validation" or "sealed". It writes nothing, so no stage sees a sealed score."""
     settings, bundle = workspace.settings, Bundle.load(workspace.bundle)
     training, worn_training = (
-        load_corpus(workspace.part("train")),
+        load_corpus(workspace.subset("train")),
         load_worn_runs(workspace.degraded("train")),
     )
-    logs = tared(bundle.model, load_corpus(workspace.part(part)), training.mountings, workspace.root)
-    folds = FoldGates.load(workspace.folds("thresholds"), bundle) if part == "validation" else None
+    logs = tared(bundle.model, load_corpus(workspace.subset(subset)), training.mountings, workspace.root)
+    folds = FoldGates.load(workspace.folds("thresholds"), bundle) if subset == "validation" else None
     crossed = cross_validation(workspace, folds) if folds else []
-    worn = () if folds else load_worn_runs(workspace.degraded(part))
+    worn = () if folds else load_worn_runs(workspace.degraded(subset))
     held_out = [*crossed, HeldOut(_gate(bundle), training, logs, worn)]
 
     def score_wear() -> WearCard:
         own = [replace(each, gate=_gate(each.gate.engine.bundle)) for each in held_out]
         return measure_wear(
-            _gate(bundle), augmenter_of(workspace), (training, worn_training), own, part, settings.seed
+            _gate(bundle), augmenter_of(workspace), (training, worn_training), own, subset, settings.seed
         )
 
     with threadpool_limits(1), ThreadPoolExecutor(1) as pool:  # the two halves take a core each
@@ -52,9 +52,9 @@ def score(workspace: Workspace, part: str) -> Scorecard:
         bench = Benchmark(
             Gate(bundle, recalibrate=False), teacher, training, settings.benchmark, settings.seed
         )
-        card = bench.score(held_out, part, wear.result)
+        card = bench.score(held_out, subset, wear.result)
     if folds:
-        drift = drift_of_folds(crossed, load_corpus(workspace.part("reference")))
+        drift = drift_of_folds(crossed, load_corpus(workspace.subset("reference")))
         card = replace(card, drift=drift, cross_fitted=folds.unit)
     scored = (episode for each in held_out for episode in each.logs.episodes)
     carried = filter(FitFile.load(workspace.calibration).carries, scored)

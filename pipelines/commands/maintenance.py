@@ -102,7 +102,7 @@ def check(log: Path, bundle: Path | None, time: str | None, episode: str | None,
     if doubt := sparseness(episodes, chosen.bundle):
         raise InputError(doubt)
     commands = {name: part.command for name, part in workspace.settings.wear.parts.items()}
-    augmenter = augmenter_of(workspace) if repair.fault and workspace.part("train").exists() else None
+    augmenter = augmenter_of(workspace) if repair.fault and workspace.subset("train").exists() else None
     found = check_repair(chosen.bundle, episodes, repair, commands, augmenter)
     with only_run(workspace):
         entry = Checked(

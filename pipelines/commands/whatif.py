@@ -137,10 +137,10 @@ def _episodes(moment: Moment, chosen: Chosen) -> tuple[str, Sequence[Episode]]:
     if moment.log:
         return moment.log.name, read_log(moment.log, chosen, moment.time, moment.episode)
     bundle, home = chosen.bundle, chosen.home
-    for part, called in (("validation", "validation"), ("train", "training")):
-        if home is None or not home.part(part).exists():
+    for subset, called in (("validation", "validation"), ("train", "training")):
+        if home is None or not home.subset(subset).exists():
             continue
-        corpus = load_corpus(home.part(part))
+        corpus = load_corpus(home.subset(subset))
         layout = corpus.sensors, corpus.commands, corpus.rate_hz
         same = layout == (bundle.sensors, bundle.commands, bundle.rate_hz)
         if same and corpus.episodes:

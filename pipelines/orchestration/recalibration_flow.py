@@ -64,7 +64,7 @@ def recalibrate(root: Path, log: Path | None, restart: bool) -> tuple[Campaign, 
 def _begin(workspace: Workspace) -> Campaign:
     bring_up_to_split(workspace)
     settings, ledger = workspace.settings, read_ledger(workspace.ledger)
-    sample = take_sample(load_corpus(workspace.part("train")), settings.recalibrate)
+    sample = take_sample(load_corpus(workspace.subset("train")), settings.recalibrate)
     Study(settings.recalibrate, sample, workspace.root, settings.seed)  # so that a mistake leaves no folder
     load_robot(settings.recalibrate, settings.wear.limits, sample, workspace.root, 0)
     known = (*ledger.logs, *ledger.degraded) if ledger else ()

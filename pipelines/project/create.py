@@ -180,7 +180,7 @@ def write_demo_params(path: Path) -> None:
 def _write_workspace(workspace: Workspace, settings: Settings, note: str) -> Corpus:
     root = workspace.root
     corpus, _ = ingest_labelled(workspace.data, settings.ingest, settings.degraded, root, scratch=root)
-    require_trainable(place(corpus, settings.split, None).parts["train"], settings.model.horizon_s)
+    require_trainable(place(corpus, settings.split, None).subsets["train"], settings.model.horizon_s)
     record_placement(corpus, settings.split, workspace.ledger)
     ingest = settings.ingest.model_copy(update={"order": [*corpus.sensors, *corpus.commands]})
     write_project(workspace, note + render_params(settings.model_copy(update={"ingest": ingest})))

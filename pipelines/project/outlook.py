@@ -37,8 +37,8 @@ def _lone_work(training: Corpus, horizon: int) -> str | None:
 def outlook(workspace: Workspace, corpus: Corpus) -> list[str]:
     """Sentences on what to expect of a run on the logs in the workspace's `data/`."""
     settings = workspace.settings
-    parts = place(corpus, settings.split, read_ledger(workspace.ledger)).parts
-    training, sealed_s = parts["train"], parts["sealed"].duration_s
+    subsets = place(corpus, settings.split, read_ledger(workspace.ledger)).subsets
+    training, sealed_s = subsets["train"], subsets["sealed"].duration_s
     folds = make_folds(training, horizon := choose_horizon(training, settings.model.horizon_s))
     needed_s = 3600 * (poisson_rate(0, settings.release.max_false_alarms_per_hour).high or 0.0)
     provisional = (

@@ -87,8 +87,8 @@ def lost_sensitivity(workspace: Workspace, new: Bundle, champion: Release) -> st
                     f"It is less sensitive than {name}, which raises the alarm on {source} after "
                     f"{theirs.first_alarm_s:.0f} s. The new gate {when}."
                 )
-    reference = load_corpus(workspace.part("reference"))
-    healthy = reference if reference.episodes else load_corpus(workspace.part("train"))
+    reference = load_corpus(workspace.subset("reference"))
+    healthy = reference if reference.episodes else load_corpus(workspace.subset("train"))
     probe, others = Probe(new, healthy), list(rivals.values())
     for name, loss in zip(rivals, probe.losses(new, others), strict=True):
         if loss.matters:
@@ -131,12 +131,14 @@ def _paired_runs(
     workspace: Workspace, new: Bundle, old: Bundle, kept: LocalVersion | None, ledger: Ledger | None
 ) -> Iterator[PairedRun]:
     """Both gates on logs that neither has seen. With no `ledger`, all of today's training logs count as seen."""
-    training, today = load_corpus(workspace.part("train")), read_ledger(workspace.ledger)
+    training, today = load_corpus(workspace.subset("train")), read_ledger(workspace.ledger)
     old_folds = FoldGates.load(kept.folds, old) if kept and kept.folds.exists() else None
     theirs = list(zip(old_folds.bundles, old_folds.spans, strict=True)) if old_folds else []
     learned = _learned(ledger or today, today, bool(theirs)) if today else {}
     folds = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), new))
-    vouched = tared(new.model, load_corpus(workspace.part("validation")), training.mountings, workspace.root)
+    vouched = tared(
+        new.model, load_corpus(workspace.subset("validation")), training.mountings, workspace.root
+    )
     rng, augmenter = np.random.default_rng(workspace.settings.seed), augmenter_of(workspace)
     held_out = [*folds, HeldOut(Gate(new, recalibrate=False), training, vouched)]
     for index, own in enumerate(held_out):

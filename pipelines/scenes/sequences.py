@@ -7,24 +7,24 @@ import numpy as np
 import torch
 
 from softgate.components.scenes.baselines import Fitted
-from softgate.components.scenes.capture.split import Part
+from softgate.components.scenes.capture.split import Subset
 from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.sequences import PreparedSequence
 from softgate.components.scenes.splatting.ply import read_ply
 from softgate.components.scenes.tracking import Tracks
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
-OPEN_PARTS: tuple[Part, ...] = ("train", "validation")
+OPEN_SUBSETS: tuple[Subset, ...] = ("train", "validation")
 
 
-def folders_of(workspace: SceneWorkspace, *parts: Part) -> list[Path]:
+def folders_of(workspace: SceneWorkspace, *subsets: Subset) -> list[Path]:
     names = json.loads((workspace.mapped / "parts.json").read_text(encoding="utf-8"))
-    return [workspace.data / "sequences" / name for part in parts for name in names[part]]
+    return [workspace.data / "sequences" / name for subset in subsets for name in names[subset]]
 
 
-def load_takes(workspace: SceneWorkspace, *parts: Part, tracked: bool = True) -> list[PreparedSequence]:
+def load_takes(workspace: SceneWorkspace, *subsets: Subset, tracked: bool = True) -> list[PreparedSequence]:
     rig, sequences = Rig.load(workspace.mapped), []
-    for folder in folders_of(workspace, *parts):
+    for folder in folders_of(workspace, *subsets):
         splats = read_ply(workspace.splats / f"{folder.name}.ply") if rig.filmed else None
         tracks = Tracks(**load_arrays(workspace.tracks / folder.name)) if tracked else None
         sequences.append(PreparedSequence(rig, folder, splats, workspace.settings.hierarchy, tracks))

@@ -9,7 +9,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    settings, corpus = workspace.settings, load_corpus(workspace.part("train"))
+    settings, corpus = workspace.settings, load_corpus(workspace.subset("train"))
     augmenter = augmenter_of(workspace)
     print(*describe_parts(corpus, settings.wear), sep="\n", flush=True)
     if not augmenter.faults:

@@ -11,7 +11,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    bundle, training = Bundle.load(workspace.fitted), load_corpus(workspace.part("train"))
+    bundle, training = Bundle.load(workspace.fitted), load_corpus(workspace.subset("train"))
     if (comparison := load_comparison(workspace.supervisor)) and comparison.won:
         bundle = Bundle(bundle.model, replace(bundle.thresholds, policy=comparison.policy))
     graph, agreement = export(bundle.model, training)

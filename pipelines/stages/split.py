@@ -12,7 +12,7 @@ from softgate.components.logs.episodes import Episode, walk
 from softgate.components.logs.ingest.mountings import AS_TARED
 from softgate.components.logs.split.align_poses import aligned, mounting_offsets
 from softgate.components.logs.split.assign import place
-from softgate.components.logs.split.ledger import PARTS, read_ledger
+from softgate.components.logs.split.ledger import SUBSETS, read_ledger
 from softgate.components.logs.store import load_corpus, save_corpus, spool
 from softgate.components.twin.fit_file import FitFile
 from softgate.pipelines.workspace.paths import Workspace
@@ -23,7 +23,7 @@ def run(workspace: Workspace) -> None:
     runs = with_known_parts(load_worn_runs(workspace.labelled), settings.wear, corpus.steered)
     placement = place(corpus, settings.split, read_ledger(workspace.ledger))
     shared, _ = share_runs(runs, placement.ledger)
-    sets, degraded = placement.parts, {name: shared[name] for name in ("train", "sealed")}
+    sets, degraded = placement.subsets, {name: shared[name] for name in ("train", "sealed")}
     changes: list[Callable[[Episode], Episode]] = []
     if offsets := mounting_offsets(sets):
         changes.append(partial(aligned, offsets=offsets, corpus=corpus))
@@ -37,24 +37,24 @@ def run(workspace: Workspace) -> None:
         )
     for change in changes:
         sets = {
-            name: replace(part, episodes=spool(map(change, walk(part.episodes)), workspace.artifacts))
-            for name, part in sets.items()
+            name: replace(subset, episodes=spool(map(change, walk(subset.episodes)), workspace.artifacts))
+            for name, subset in sets.items()
         }
         degraded = {
             name: [replace(run, episodes=tuple(map(change, run.episodes))) for run in own]
             for name, own in degraded.items()
         }
-    for name, part in sets.items():
-        save_corpus(part, workspace.part(name))
+    for name, subset in sets.items():
+        save_corpus(subset, workspace.subset(name))
     for name, own in degraded.items():
         save_worn_runs(workspace.degraded(name), own)
     # An earlier release wrote these, and DVC leaves what is no longer an output.
-    for stale in (workspace.part("calibration"), *map(workspace.degraded, ("calibration", "validation"))):
+    for stale in (workspace.subset("calibration"), *map(workspace.degraded, ("calibration", "validation"))):
         shutil.rmtree(stale, ignore_errors=True)
     placement.stock.save(workspace.seal_stock)
     sizes = ", ".join(
         f"{name} {sets[name].duration_s:.0f} s"
-        for name in PARTS
+        for name in SUBSETS
         if name != "validation" or sets[name].episodes
     )
     print(f"Split by {placement.ledger.method}: {sizes}.")

@@ -12,7 +12,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    settings, corpus = workspace.settings, load_corpus(workspace.part("train"))
+    settings, corpus = workspace.settings, load_corpus(workspace.subset("train"))
     teacher = Teacher.load(workspace.teacher)
     curve: list[CurvePoint] = []
     if settings.field.start_from:

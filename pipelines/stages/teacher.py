@@ -19,7 +19,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    settings, corpus = workspace.settings, load_corpus(workspace.part("train"))
+    settings, corpus = workspace.settings, load_corpus(workspace.subset("train"))
     own, field, start = settings.teacher, settings.field, None
     require_enough_blocks(corpus)
     print(

@@ -24,7 +24,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 def run(workspace: Workspace) -> None:
     settings, model = workspace.settings, Model.load(workspace.conditioned)
-    corpus = load_corpus(workspace.part("train"))
+    corpus = load_corpus(workspace.subset("train"))
     if warning := lack_of_mountings(corpus):
         print(f"Warning: {warning}")
     models = load_fold_models(workspace.folds("condition"))

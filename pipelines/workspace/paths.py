@@ -88,7 +88,7 @@ class Workspace:
     def validated(self) -> Path:
         return self.artifacts / "validated.json"
 
-    def part(self, name: str) -> Path:
+    def subset(self, name: str) -> Path:
         """One set of the split: train, validation (the vouched logs) or sealed; or the healthy reference."""
         return self.artifacts / "split" / name
 

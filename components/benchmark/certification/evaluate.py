@@ -188,10 +188,10 @@ class Benchmark:
     def score(
         self,
         held_out: Sequence[HeldOut] | Corpus,
-        part: str = "validation",
+        subset: str = "validation",
         wear: Callable[[], WearCard] = WearCard,
     ) -> Scorecard:
-        """Measure everything on the set that `part` names.
+        """Measure everything on the set that `subset` names.
 
         A plain corpus holds logs that the shipped gate has not seen. `wear` is waited for before anything is timed.
         """
@@ -205,7 +205,7 @@ class Benchmark:
         return Scorecard(
             digest=gate.digest,
             training_s=self.training.duration_s,
-            scored_on=part,
+            scored_on=subset,
             logs={name: ticks / gate.rate_hz for name, ticks in sorted(logs.items())},
             fidelity=self.fidelity(held_out, independent),
             likeness=self.likeness(held_out),

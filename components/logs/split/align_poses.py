@@ -77,13 +77,13 @@ def _gaps(inputs: Floats, left: Floats, known_inputs: Floats, known_left: Floats
     return _medians((left - known_left[nearest])[close])
 
 
-def mounting_offsets(parts: Mapping[str, Corpus]) -> dict[str, Floats]:
+def mounting_offsets(subsets: Mapping[str, Corpus]) -> dict[str, Floats]:
     """The offset (S,) of each mounting that has moved. Those of the training mountings depend on no other set."""
-    training = parts["train"]
+    training = subsets["train"]
     episodes: dict[str, list[Episode]] = {}
-    for part in (training, *(each for each in parts.values() if each is not training)):
-        for mounting in set(part.mountings) - episodes.keys() - {GATE_JUDGED}:  # which the gate has tared
-            episodes[mounting] = [each for each in part.episodes if each.mounting == mounting]
+    for subset in (training, *(each for each in subsets.values() if each is not training)):
+        for mounting in set(subset.mountings) - episodes.keys() - {GATE_JUDGED}:  # which the gate has tared
+            episodes[mounting] = [each for each in subset.episodes if each.mounting == mounting]
     if not training.poses or len(episodes) < 2:
         return {}
     samples = {name: _sample(training, episodes[name]) for name in sorted(episodes)}

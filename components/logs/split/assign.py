@@ -14,8 +14,8 @@ from softgate.components.logs.folders import FALSE_ALARMS, GATE_JUDGED, VOUCHED,
 from softgate.components.logs.settings import SplitSettings
 from softgate.components.logs.split.balance import Sizes, share_out
 from softgate.components.logs.split.ledger import (
-    PARTS,
     PLACES,
+    SUBSETS,
     Ledger,
     Method,
     PlacedLog,
@@ -31,7 +31,7 @@ from softgate.components.logs.split.rows import (
     UNUSED,
     VALIDATION,
     LogRows,
-    Parts,
+    Subsets,
     origin_of,
     stretches,
 )
@@ -54,7 +54,7 @@ class LaterLogs:
     scored: dict[int, int]
     """The ticks that VALIDATION and SEALED hold."""
 
-    def place(self, runs: list[Episode], opens_mounting: bool) -> Parts:
+    def place(self, runs: list[Episode], opens_mounting: bool) -> Subsets:
         """The sets of one log's runs. The first log of a new mounting always gives data to training."""
         if not runs:
             return []
@@ -63,9 +63,9 @@ class LaterLogs:
         if category == GATE_JUDGED:
             return _whole(runs, TRAIN)
         if category == VOUCHED:  # the shorter of validation and the seal limits the certificate
-            part = min(self.scored, key=lambda each: self.scored[each])
-            self.scored[part] += total
-            return _whole(runs, part)
+            subset = min(self.scored, key=lambda each: self.scored[each])
+            self.scored[subset] += total
+            return _whole(runs, subset)
         if category == FALSE_ALARMS:
             return _whole(runs, self._at_random(runs[0].source, reserve=0.0))
         if self.method == "blocks" and total >= sizes.needed and total * settings.sealed >= sizes.block:
@@ -85,13 +85,13 @@ class LaterLogs:
         return SEALED if lot > unsealed else RESERVE if lot < reserve * unsealed else TRAIN
 
 
-def _whole(runs: list[Episode], part: int) -> Parts:
-    return [np.full(len(run), part, np.int8) for run in runs]
+def _whole(runs: list[Episode], subset: int) -> Subsets:
+    return [np.full(len(run), subset, np.int8) for run in runs]
 
 
-def _cut_reserve(parts: Parts, share: float, sizes: Sizes) -> Parts:
+def _cut_reserve(subsets: Subsets, share: float, sizes: Sizes) -> Subsets:
     """Move `share` of one log's training ticks, and at least a block, to the reserve: longest stretch first."""
-    training = [ticks[start:stop] for ticks in parts for start, stop, at in stretches(ticks) if at == TRAIN]
+    training = [ticks[start:stop] for ticks in subsets for start, stop, at in stretches(ticks) if at == TRAIN]
     wanted = max(round(share * sum(map(len, training))), sizes.block) if share else 0
     for ticks in sorted(training, key=len, reverse=True):
         if wanted <= 0:
@@ -102,7 +102,7 @@ def _cut_reserve(parts: Parts, share: float, sizes: Sizes) -> Parts:
             break
         ticks[:] = RESERVE
         wanted -= len(ticks)
-    return parts
+    return subsets
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,8 @@ class Placement:
     ledger: Ledger
     """What was recorded before, followed by the new logs."""
     new_runs: int
-    parts: dict[str, Corpus]
-    """A corpus for each of PARTS, where all but `train` may be empty, and for `reference`: the training episodes of
+    subsets: dict[str, Corpus]
+    """A corpus for each of SUBSETS, where all but `train` may be empty, and for `reference`: the training episodes of
     the healthy reference, or none while they are all of training."""
     stock: SealStock
     repeated_s: float
@@ -150,8 +150,8 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
     if first:
         own = [run for digest in sorted(first) for run in runs[digest]]
         _require_enough(corpus, own, sizes)
-        method, parts = share_out(own, rate_hz, settings)
-        rows.assign(own, parts)
+        method, subsets = share_out(own, rate_hz, settings)
+        rows.assign(own, subsets)
         reference = len(recorded), len(recorded) + len(first)
         ledger = (ledger or Ledger(method=method, logs=())).model_copy(
             update={"method": method, "reference": reference}
@@ -159,32 +159,32 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
     assert ledger
     others = [digest for digest in new if digest not in first]
     if others:
-        scored = {part: rows.count(all_runs, part) for part in (VALIDATION, SEALED)}
+        scored = {subset: rows.count(all_runs, subset) for subset in (VALIDATION, SEALED)}
         missing = shortfall(scored[SEALED], ledger.retired_s)
         later = LaterLogs(ledger.method, rate_hz, settings, scored)
         replaced = _replaced_rows(recorded, rows.logs.keys())
         openers = _openers([run for digest in others for run in runs[digest]], all_runs, rows)
         # A mounting's first log is the last to be taken by a seal that is still filling.
         for digest in sorted(others, key=openers.__contains__):
-            parts = later.place(runs[digest], digest in openers)
+            subsets = later.place(runs[digest], digest in openers)
             category = category_of(rows.logs[digest][0].source)
-            for run, ticks in zip(runs[digest], parts, strict=True):
+            for run, ticks in zip(runs[digest], subsets, strict=True):
                 fresh = _withhold_used(run, ticks, replaced[run.source], ledger.seal, sizes.guard)
                 if category != GATE_JUDGED:
                     missing -= _fill_seal(fresh, missing, "runs" if category else ledger.method, sizes)
-            rows.assign(runs[digest], parts)
+            rows.assign(runs[digest], subsets)
 
     rows.settle()
     unplaced = set(others)
     order = [*first, *(digest for digest in rows.logs if digest in unplaced)]
-    added = [_entry(rows.logs[digest], rows.parts[rows.of(digest)]) for digest in order]
+    added = [_entry(rows.logs[digest], rows.subsets[rows.of(digest)]) for digest in order]
     repeated = corpus.ticks - sum(map(len, all_runs))
     sealed, reserve = (rows.count(all_runs, place) for place in (SEALED, RESERVE))
     ledger = ledger.adopting(added)
     return Placement(
         ledger=ledger,
         new_runs=sum(len(rows.logs[digest]) for digest in new),
-        parts=_gather(corpus, all_runs, rows, ledger),
+        subsets=_gather(corpus, all_runs, rows, ledger),
         stock=SealStock(
             number=ledger.seal,
             sealed_s=sealed / rate_hz,
@@ -266,17 +266,19 @@ def _fill_seal(ticks: NDArray[np.int8], missing: int, method: Method, sizes: Siz
     return stop
 
 
-def _entry(episodes: list[Episode], parts: NDArray[np.int8]) -> PlacedLog:
-    spans = tuple((start, stop, PLACES[part]) for start, stop, part in stretches(parts) if part != UNUSED)
+def _entry(episodes: list[Episode], subsets: NDArray[np.int8]) -> PlacedLog:
+    spans = tuple(
+        (start, stop, PLACES[subset]) for start, stop, subset in stretches(subsets) if subset != UNUSED
+    )
     return PlacedLog(digest=origin_of(episodes[0]).digest, name=episodes[0].source, spans=spans)
 
 
 def _gather(corpus: Corpus, runs: list[Episode], rows: LogRows, ledger: Ledger) -> dict[str, Corpus]:
-    episodes: dict[str, list[Episode]] = {part: [] for part in PARTS}
+    episodes: dict[str, list[Episode]] = {subset: [] for subset in SUBSETS}
     for run in runs:
-        for start, stop, part in stretches(rows.parts[rows.at_ticks(run)]):
-            if part not in (UNUSED, RESERVE) and stop - start >= SHORTEST_EPISODE:
-                episodes[PARTS[part]].append(run.cut(start, stop))
+        for start, stop, subset in stretches(rows.subsets[rows.at_ticks(run)]):
+            if subset not in (UNUSED, RESERVE) and stop - start >= SHORTEST_EPISODE:
+                episodes[SUBSETS[subset]].append(run.cut(start, stop))
     if not episodes["train"]:
         raise InputError(
             "splits.json leaves no data for training: the logs that were placed there are gone, have been "

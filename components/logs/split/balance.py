@@ -11,7 +11,7 @@ from softgate.components.logs.episodes import Episode, held_values, walk
 from softgate.components.logs.settings import SplitSettings
 from softgate.components.logs.split.ledger import Method
 from softgate.components.logs.split.motions import motions_of
-from softgate.components.logs.split.rows import SEALED, SHORTEST_EPISODE, TRAIN, UNUSED, Parts, stretches
+from softgate.components.logs.split.rows import SEALED, SHORTEST_EPISODE, TRAIN, UNUSED, Subsets, stretches
 
 _SAMPLES = 4000
 _MOST_CHANNELS = 32
@@ -52,12 +52,12 @@ class Regimes:
         self._features = table.shape[1]
         self._in_bin = np.eye(len(_BIN_EDGES) + 1)[bins].reshape(len(table), -1)
 
-    def mismatch(self, parts: NDArray[np.int64]) -> float:
+    def mismatch(self, subsets: NDArray[np.int64]) -> float:
         """From 0 to 1: the total variation distance between a set's regimes and the whole's, on average.
 
-        `parts` is (samples,), the set at each of `ticks`.
+        `subsets` is (samples,), the set at each of `ticks`.
         """
-        member = (parts == np.unique(parts)[:, None]).astype(np.float64)
+        member = (subsets == np.unique(subsets)[:, None]).astype(np.float64)
         histograms = member @ self._in_bin / member.sum(axis=1, keepdims=True)
         distances = np.abs(histograms - self._in_bin.mean(axis=0)).sum(axis=1) / (2 * self._features)
         return float(distances.mean())
@@ -82,7 +82,7 @@ class Sizes:
         )
 
 
-def share_out(runs: Sequence[Episode], rate_hz: float, settings: SplitSettings) -> tuple[Method, Parts]:
+def share_out(runs: Sequence[Episode], rate_hz: float, settings: SplitSettings) -> tuple[Method, Subsets]:
     """Choose the seal: whole runs if there are enough, and otherwise blocks with guard gaps.
 
     Of many seeded draws, none of which takes all of a mounting, the one with the lowest `_Pieces.cost` is kept. Each
@@ -179,11 +179,11 @@ class _Pieces:
         )
 
 
-def _guarded(sealed: NDArray[np.bool_], lengths: NDArray[np.int64], guard: int) -> Parts:
+def _guarded(sealed: NDArray[np.bool_], lengths: NDArray[np.int64], guard: int) -> Subsets:
     """Training has the most to spare, so the gaps come out of its side."""
-    parts = np.split(np.where(sealed, np.int8(SEALED), np.int8(TRAIN)), np.cumsum(lengths)[:-1])
-    for ticks in parts:
-        for start, stop, part in list(stretches(ticks)):
-            if part == SEALED:
+    subsets = np.split(np.where(sealed, np.int8(SEALED), np.int8(TRAIN)), np.cumsum(lengths)[:-1])
+    for ticks in subsets:
+        for start, stop, subset in list(stretches(ticks)):
+            if subset == SEALED:
                 ticks[max(start - guard, 0) : start] = ticks[stop : stop + guard] = UNUSED
-    return parts
+    return subsets

@@ -25,9 +25,9 @@ FORMAT = JsonFormat(
     key="version",
 )
 
-Part = Literal["train", "validation", "sealed"]
-PARTS: tuple[Part, ...] = get_args(Part)
-Place = Literal[Part, "reserve"]
+Subset = Literal["train", "validation", "sealed"]
+SUBSETS: tuple[Subset, ...] = get_args(Subset)
+Place = Literal[Subset, "reserve"]
 """The reserve waits for the next seal. Nothing reads it."""
 PLACES: tuple[Place, ...] = get_args(Place)
 Recorded = Literal[Place, "calibration"]

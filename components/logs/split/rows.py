@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from softgate.components.logs.episodes import Corpus, Episode, Origin, Overlap
 from softgate.components.logs.split.ledger import PLACES, PlacedLog
 
-Parts = list[NDArray[np.int8]]
+Subsets = list[NDArray[np.int8]]
 """For each run, (ticks,) its place as an index into PLACES, or UNUSED."""
 TRAIN, VALIDATION, SEALED, RESERVE = map(PLACES.index, ("train", "validation", "sealed", "reserve"))
 UNUSED = -1
@@ -33,11 +33,11 @@ class LogRows:
         self._slices = {digest: slice(*ends) for digest, ends in zip(order, pairwise(firsts), strict=True)}
 
         self.logs = {digest: list(logs[digest].values()) for digest in order}
-        self.parts = np.full(firsts[-1], UNUSED, np.int8)
+        self.subsets = np.full(firsts[-1], UNUSED, np.int8)
         for log in recorded:
             if log.digest in logs:
                 for start, stop, name in log.spans:
-                    self.parts[self.of(log.digest)][start:stop] = PLACES.index(log.place_of(name))
+                    self.subsets[self.of(log.digest)][start:stop] = PLACES.index(log.place_of(name))
         self.original = np.arange(firsts[-1])
         """For each row, the first row that holds the same data."""
         overlaps = [each for each in corpus.overlaps if {each.digest, each.other_digest} <= logs.keys()]
@@ -81,28 +81,28 @@ class LogRows:
 
     def count(self, runs: list[Episode], place: int) -> int:
         """The usable ticks of `runs` in one place."""
-        spans = (each for run in runs for each in stretches(self.parts[self.at_ticks(run)]))
+        spans = (each for run in runs for each in stretches(self.subsets[self.at_ticks(run)]))
         return sum(
             stop - start for start, stop, at in spans if at == place and stop - start >= SHORTEST_EPISODE
         )
 
-    def assign(self, runs: list[Episode], parts: Parts) -> None:
-        for run, ticks in zip(runs, parts, strict=True):
+    def assign(self, runs: list[Episode], subsets: Subsets) -> None:
+        for run, ticks in zip(runs, subsets, strict=True):
             origin = origin_of(run)
             # Rows that no tick uses at this rate go with the tick before them.
             tick = np.searchsorted(origin.rows, np.arange(origin.start, origin.stop), side="right") - 1
-            self.parts[self.of(origin.digest)][origin.start : origin.stop] = ticks[np.maximum(tick, 0)]
+            self.subsets[self.of(origin.digest)][origin.start : origin.stop] = ticks[np.maximum(tick, 0)]
 
     def settle(self) -> None:
         """Give copies their originals' places, so that deleting an original leaks nothing, and close the gaps
         that have training on both sides within one run."""
-        self.parts = self.parts[self.original]
+        self.subsets = self.subsets[self.original]
         for digest, episodes in self.logs.items():
             for origin in map(origin_of, episodes):
-                parts = self.parts[self.of(digest)][origin.start : origin.stop]
-                for start, stop, at in list(stretches(parts))[1:-1]:
-                    if at == UNUSED and parts[start - 1] == parts[stop] == TRAIN:
-                        parts[start:stop] = TRAIN
+                subsets = self.subsets[self.of(digest)][origin.start : origin.stop]
+                for start, stop, at in list(stretches(subsets))[1:-1]:
+                    if at == UNUSED and subsets[start - 1] == subsets[stop] == TRAIN:
+                        subsets[start:stop] = TRAIN
 
 
 def origin_of(episode: Episode) -> Origin:

@@ -10,7 +10,7 @@ from softgate.components.scenes.capture.description import Scene, digest_of
 from softgate.edge.errors import InputError
 from softgate.edge.json_file import JsonFormat
 
-Part = Literal["train", "validation", "sealed"]
+Subset = Literal["train", "validation", "sealed"]
 FORMAT = JsonFormat(1, "Restore it from version control.", key="version")
 FEWEST = 5
 _UNSEEN = 0.3
@@ -18,7 +18,7 @@ _UNSEEN = 0.3
 
 class Place(BaseModel):
     name: str
-    part: Part
+    part: Subset
 
 
 class Places(BaseModel):
@@ -37,7 +37,7 @@ class Places(BaseModel):
     def save(self, path: Path) -> None:
         FORMAT.write(path, self.model_dump())
 
-    def folders(self, present: Mapping[str, Path], part: Part) -> list[Path]:
+    def folders(self, present: Mapping[str, Path], part: Subset) -> list[Path]:
         return sorted(
             path
             for digest, path in present.items()
@@ -51,14 +51,14 @@ class Places(BaseModel):
                 f"There are {len(present)} different sequences, and it takes {FEWEST}. Record more."
             )
         unseen = max(round(_UNSEEN * len(present)), 2)
-        wanted: dict[Part, int] = {"sealed": (unseen + 1) // 2, "validation": unseen // 2}
+        wanted: dict[Subset, int] = {"sealed": (unseen + 1) // 2, "validation": unseen // 2}
         earlier = {each.name: each.part for each in self.sequences.values()}
         placed = self.model_copy(deep=True)
         for digest in sorted(
             present.keys() - self.sequences.keys(), key=lambda d: (present[d].name not in earlier, d)
         ):
             lacking = (part for part, count in wanted.items() if len(placed.folders(present, part)) < count)
-            part: Part = earlier.get(present[digest].name) or next(lacking, "train")
+            part: Subset = earlier.get(present[digest].name) or next(lacking, "train")
             placed.sequences[digest] = Place(name=present[digest].name, part=part)
         return placed
 

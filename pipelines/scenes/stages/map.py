@@ -1,7 +1,9 @@
 """Checks the scene, and puts cameras and robot on the table's frame."""
 
+from typing import get_args
+
 from softgate.components.scenes.capture.description import Scene
-from softgate.components.scenes.capture.split import Places, by_digest
+from softgate.components.scenes.capture.split import Places, Subset, by_digest
 from softgate.components.scenes.rig import Rig, check_scene
 from softgate.edge.atomic import atomic_folder, write_json
 from softgate.edge.errors import InputError
@@ -11,15 +13,16 @@ from softgate.pipelines.scenes.workspace import SceneWorkspace
 def run(workspace: SceneWorkspace) -> None:
     scene, places = Scene.open(workspace.data), Places.load(workspace.ledger)
     present = by_digest(scene)
-    train, validation, sealed = (places.folders(present, part) for part in ("train", "validation", "sealed"))
-    if len(train) < 2 or not validation:
+    subsets = {name: places.folders(present, name) for name in get_args(Subset)}
+    if len(train := subsets["train"]) < 2 or not subsets["validation"]:
         raise InputError(
             "splits.json places too few of the sequences in data/. `softgate scene run` places new ones."
         )
     rig = Rig.of(scene, train[0], workspace.settings.frames.width)
     check_scene(scene, rig)
-    parts = {"train": train, "validation": validation, "sealed": sealed}
     with atomic_folder(workspace.mapped) as folder:
         rig.save(folder)
-        write_json(folder / "parts.json", {part: [path.name for path in own] for part, own in parts.items()})
-    print("Sequences: " + ", ".join(f"{part} {len(own)}" for part, own in parts.items()) + ".")
+        write_json(
+            folder / "parts.json", {name: [path.name for path in own] for name, own in subsets.items()}
+        )
+    print("Sequences: " + ", ".join(f"{name} {len(own)}" for name, own in subsets.items()) + ".")

@@ -6,7 +6,7 @@ from softgate.components.scenes.splatting.ply import write_ply
 from softgate.components.scenes.splatting.rendering import drawing_on
 from softgate.components.threads import one_thread
 from softgate.edge.atomic import atomic_folder, write_text
-from softgate.pipelines.scenes.sequences import OPEN_PARTS, folders_of
+from softgate.pipelines.scenes.sequences import OPEN_SUBSETS, folders_of
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 
 
@@ -17,5 +17,5 @@ def run(workspace: SceneWorkspace) -> None:
         if not rig.filmed:
             write_text(folder / "not-applicable", "This scene has markers.\n")
             return
-        for sequence in folders_of(workspace, *OPEN_PARTS):
+        for sequence in folders_of(workspace, *OPEN_SUBSETS):
             write_ply(first_splats(rig, sequence, workspace.settings.splats), folder / f"{sequence.name}.ply")

@@ -26,7 +26,7 @@ def record(root, new, *labels):
     shared = share_runs(runs, read_ledger(path))[0]
     assert names(shared) == names(unrecorded)
     assert record_runs(runs, path) == 0
-    return names(shared), place(corpus, SplitSettings(), read_ledger(path)).parts
+    return names(shared), place(corpus, SplitSettings(), read_ledger(path)).subsets
 
 
 def names(shared):

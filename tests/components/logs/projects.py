@@ -6,7 +6,7 @@ import numpy as np
 
 from softgate.components.logs.settings import SplitSettings
 from softgate.components.logs.split.assign import place, record_placement
-from softgate.components.logs.split.ledger import PARTS, read_ledger
+from softgate.components.logs.split.ledger import SUBSETS, read_ledger
 from tests.components.logs.rigs import ingest, rig, save
 
 DEFAULTS = SplitSettings()
@@ -29,8 +29,8 @@ class Project:
         return record_placement(self.corpus(**settings), DEFAULTS, self.ledger)
 
     def parts(self, split=DEFAULTS, **settings):
-        parts = place(self.corpus(**settings), split, read_ledger(self.ledger)).parts
-        return {name: parts[name] for name in PARTS}
+        parts = place(self.corpus(**settings), split, read_ledger(self.ledger)).subsets
+        return {name: parts[name] for name in SUBSETS}
 
     def rows(self, split=DEFAULTS, **settings):
         return {

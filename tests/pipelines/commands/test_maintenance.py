@@ -12,7 +12,7 @@ from dvc.utils.serialize import modify_yaml
 
 from softgate.components.augmentation.recorded import load_worn_runs
 from softgate.components.logs.split.assign import record_placement
-from softgate.components.logs.split.ledger import PARTS, read_ledger
+from softgate.components.logs.split.ledger import SUBSETS, read_ledger
 from softgate.components.logs.store import load_corpus
 from softgate.edge import Fault, Gate, Recorder
 from softgate.pipelines.field.held_aside import question
@@ -57,8 +57,8 @@ def rig(bellows, softgate, tmp_path, monkeypatch, capsys):
         split.run(home)
         capsys.readouterr()
         return {
-            name: {each.source.split("/")[1] for each in load_corpus(home.part(name)).episodes}
-            for name in PARTS
+            name: {each.source.split("/")[1] for each in load_corpus(home.subset(name)).episodes}
+            for name in SUBSETS
         }
 
     def check(episode):
@@ -152,7 +152,7 @@ def test_field_logs_train_or_score_and_never_both(rig, softgate):
     assert "1 of the 3 logs" in softgate("maintenance", "vouch", "recordings/field").out
     shelves = {part: logs - {"first.csv"} for part, logs in rig.parts().items()}
     assert list(shelves.values()) == [{"gate-judged"}, {"vouched"}, {"vouched"}]
-    assert load_corpus(rig.workspace.part("reference")).episodes
+    assert load_corpus(rig.workspace.subset("reference")).episodes
 
     rig.serve(leaking(13))
     assert "have left data/" in softgate("maintenance", "outcome", 1, "replaced").out

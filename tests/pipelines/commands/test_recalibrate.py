@@ -39,7 +39,7 @@ def record(probe, path, factor=1.0):
 
 
 def reach(workspace):
-    return np.concatenate([each.sensors for each in load_corpus(workspace.part("train")).episodes]).std(
+    return np.concatenate([each.sensors for each in load_corpus(workspace.subset("train")).episodes]).std(
         axis=0
     )
 
@@ -85,7 +85,7 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retraine
     call(built.root, "dvc", "repro", "benchmark" if retrained else "split")
     np.testing.assert_allclose(reach(built) / before, 0.6, atol=0.07)
     since = [
-        e for e in load_corpus(built.part("train")).episodes if e.source.endswith("since_the_change.csv")
+        e for e in load_corpus(built.subset("train")).episodes if e.source.endswith("since_the_change.csv")
     ]
     assert since
     assert not any(map(FitFile.load(built.calibration).carries, since))

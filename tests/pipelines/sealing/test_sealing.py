@@ -152,10 +152,10 @@ def test_a_spent_seal_joins_training_and_promotion_waits_for_fresh_logs(
     robot.now += timedelta(days=days)
     assert "The next seal needs 30 s more" in robot.look().seal.remedy
     assert robot.rotate(current=True) is None
-    train, sealed = (load_corpus(robot.workspace.part(name)).ticks for name in ("train", "sealed"))
+    train, sealed = (load_corpus(robot.workspace.subset(name)).ticks for name in ("train", "sealed"))
 
     assert robot.rotate() == 1
-    assert load_corpus(robot.workspace.part("train")).ticks >= train + sealed
+    assert load_corpus(robot.workspace.subset("train")).ticks >= train + sealed
     robot.retrain()
     found = robot.look()
     assert (found.seal.state, found.candidate.releasable, robot.scorings) == ("waiting", False, 1)
@@ -166,7 +166,7 @@ def test_a_spent_seal_joins_training_and_promotion_waits_for_fresh_logs(
     assert robot.rotate() is None
     found = robot.look()
     assert (found.candidate.releasable, found.seal.number, found.seal.looks_used) == (True, 2, 1)
-    assert {each.source for each in load_corpus(robot.workspace.part("sealed")).episodes} == {"data/1.csv"}
+    assert {each.source for each in load_corpus(robot.workspace.subset("sealed")).episodes} == {"data/1.csv"}
 
 
 def test_a_log_that_arrives_as_the_seal_retires_opens_the_next_at_once(robot):
@@ -180,7 +180,7 @@ def test_a_log_that_arrives_as_the_seal_retires_opens_the_next_at_once(robot):
 
 def test_what_dvc_repro_has_trained_on_stays_out_of_the_next_seal(robot):
     def rows(part):
-        episodes = load_corpus(robot.workspace.part(part)).episodes
+        episodes = load_corpus(robot.workspace.subset(part)).episodes
         return {(each.source, row) for each in episodes for row in each.origin.rows.tolist()}
 
     robot.look()
@@ -237,10 +237,10 @@ def test_a_seal_that_has_grown_scores_the_same_bundle_again(robot):
     first = robot.look()
     for seed in (1, 2):
         write_log(robot.workspace.data / f"vouched/{seed}.csv", seed, seconds=120, time="stamp")
-    trained_on = (robot.workspace.part("train") / "corpus.json").read_bytes()
+    trained_on = (robot.workspace.subset("train") / "corpus.json").read_bytes()
     ingest.run(robot.workspace)
     robot.rotate(current=True)
-    assert (robot.workspace.part("train") / "corpus.json").read_bytes() == trained_on
+    assert (robot.workspace.subset("train") / "corpus.json").read_bytes() == trained_on
     robot.card = replace(robot.card, logs={"sealed": SealStock.load(robot.workspace.seal_stock).sealed_s})
     for _ in range(2):
         assert robot.look().answer.card.scored_s == pytest.approx(first.answer.card.scored_s + 120)

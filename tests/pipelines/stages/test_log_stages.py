@@ -5,7 +5,7 @@ import pytest
 
 from softgate.components.augmentation.recorded import load_worn_runs, save_worn_runs
 from softgate.components.logs.split.assign import record_placement
-from softgate.components.logs.split.ledger import PARTS, read_ledger
+from softgate.components.logs.split.ledger import SUBSETS, read_ledger
 from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import InputError
 from softgate.pipelines.sealing.rotation import keep_places_in_use
@@ -32,7 +32,7 @@ def test_the_stages_are_quiet_and_give_the_same_bytes_anywhere(tmp_path, capfd):
         outputs.append({path.relative_to(workspace.root): path.read_bytes() for path in files})
     assert outputs[0] == outputs[1]
     assert json.loads(workspace.validated.read_text())["ticks"] == 5000
-    assert [load_corpus(workspace.part(name)).duration_s for name in PARTS] == [89, 0, 10]
+    assert [load_corpus(workspace.subset(name)).duration_s for name in SUBSETS] == [89, 0, 10]
     assert not workspace.ledger.exists()
     printed = capfd.readouterr()
     assert (len(printed.out.splitlines()), printed.err) == (6, "")
@@ -46,7 +46,7 @@ def test_a_degraded_log_is_neither_validated_nor_split_as_healthy(tmp_path):
     for stage in (ingest, validate, split):
         stage.run(workspace)
     assert json.loads(workspace.validated.read_text())["ticks"] == 5000
-    assert {e.source for name in PARTS for e in load_corpus(workspace.part(name)).episodes} == {
+    assert {e.source for name in SUBSETS for e in load_corpus(workspace.subset(name)).episodes} == {
         "data/log.csv"
     }
     shared = [
@@ -65,13 +65,13 @@ def test_an_earlier_releases_parts_are_recorded_as_used_and_then_removed(tmp_pat
     ingest.run(workspace)
     record_placement(load_corpus(workspace.ingested), workspace.settings.split, workspace.ledger)
     save_worn_runs(workspace.degraded("validation"), load_worn_runs(workspace.labelled))
-    workspace.part("calibration").mkdir(parents=True)
+    workspace.subset("calibration").mkdir(parents=True)
 
     keep_places_in_use(workspace)
     assert [log.spans for log in read_ledger(workspace.ledger).degraded] == [((0, 1500, "train"),)]
     split.run(workspace)
-    assert {path.name for path in workspace.part("train").parent.iterdir()} == {
-        *PARTS,
+    assert {path.name for path in workspace.subset("train").parent.iterdir()} == {
+        *SUBSETS,
         "reference",
         "stock.json",
     }

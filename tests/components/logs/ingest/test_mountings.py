@@ -8,7 +8,7 @@ from softgate.components.logs.ingest.corpus import ingest_logs
 from softgate.components.logs.settings import IngestSettings, SplitSettings
 from softgate.components.logs.split.align_poses import aligned, mounting_offsets
 from softgate.components.logs.split.assign import place, record_placement
-from softgate.components.logs.split.ledger import PARTS, read_ledger, write_ledger
+from softgate.components.logs.split.ledger import SUBSETS, read_ledger, write_ledger
 from softgate.edge.errors import InputError
 from tests.components.logs.rigs import rig, shared
 
@@ -33,8 +33,8 @@ class Rig:
         return place(self.corpus(), SplitSettings(), read_ledger(self.ledger))
 
     def parts_with(self, name):
-        parts = self.placed().parts
-        return {part for part in PARTS if any(name in e.source for e in parts[part].episodes)}
+        parts = self.placed().subsets
+        return {part for part in SUBSETS if any(name in e.source for e in parts[part].episodes)}
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_a_log_without_a_day_is_named_when_days_are_asked_for(lab):
 def test_every_mounting_is_trained_on_though_each_is_one_run(lab, days, seconds):
     for day in range(days):
         lab.add(f"day{day}/log.csv", seconds)
-    parts = lab.placed().parts
+    parts = lab.placed().subsets
     assert len(parts["train"].mountings) == days
     assert 0.08 <= parts["sealed"].duration_s / (days * seconds) <= 0.17
 
@@ -76,7 +76,7 @@ def test_the_seal_takes_runs_of_different_mountings_and_leaves_each_its_last(lab
     for day, count in enumerate([1, 1, 4, 4, 20]):
         for number in range(count):
             lab.add(f"day{day}/{number}.csv", 10)
-    sealed = lab.placed().parts["sealed"]
+    sealed = lab.placed().subsets["sealed"]
     assert sorted(each.mounting for each in sealed.episodes) == ["day2", "day3", "day4"]
 
 
@@ -90,7 +90,7 @@ def test_a_real_arm_is_trained_on_every_day_and_every_motion(tmp_path):
         return {tuple(np.nanmax(each.commands, axis=0).round()) for each in part.episodes}
 
     for seed in range(3):
-        parts = place(corpus, SplitSettings(seed=seed), None).parts
+        parts = place(corpus, SplitSettings(seed=seed), None).subsets
         assert set(parts["train"].mountings) == set(corpus.mountings)
         assert motions(parts["train"]) == motions(corpus)
         assert len(parts["sealed"].mountings) == len(parts["sealed"].episodes) == 2
@@ -110,7 +110,7 @@ def test_a_seal_that_waits_takes_a_new_mountings_first_log_last(lab):
     lab.add("log.csv", 150).placed()
     write_ledger(read_ledger(lab.ledger).rotated(15.0), lab.ledger)
     corpus = lab.add("day/0.csv", 15).corpus()
-    assert place(corpus, SplitSettings(), read_ledger(lab.ledger)).parts["sealed"].mountings == ("day",)
+    assert place(corpus, SplitSettings(), read_ledger(lab.ledger)).subsets["sealed"].mountings == ("day",)
     lab.add("day/1.csv", 15)
     assert (lab.parts_with("day/0"), lab.parts_with("day/1")) == ({"train"}, {"sealed"})
 
@@ -122,16 +122,16 @@ def test_a_mounting_that_a_released_ledger_held_out_is_trained_on_and_leaves_the
         for each, name in zip(corpus.episodes, ["validation", "train", "validation"], strict=True)
     ]
     lab.ledger.write_text(json.dumps({"version": 1, "method": "runs", "logs": logs}))
-    parts = lab.placed().parts
+    parts = lab.placed().subsets
     assert (set(parts["train"].mountings), parts["train"].frame) == ({"a", "b"}, "b")
     assert [each.source for each in parts["validation"].episodes] == ["data/vouched/log.csv"]
 
 
 def test_the_gates_own_stretches_only_train_and_vouched_runs_only_score(lab):
-    before = lab.add("log.csv", 150).placed().parts
+    before = lab.add("log.csv", 150).placed().subsets
     for number in range(4):
         lab.add(f"vouched/{number}.csv", 100)
-    after = lab.placed().parts
+    after = lab.placed().subsets
     grown = {name: part.ticks - before[name].ticks for name, part in after.items()}
     assert grown == {"train": 0, "validation": 10_000, "sealed": 10_000, "reference": 0}
     assert not after["reference"].episodes
@@ -141,8 +141,8 @@ def test_the_gates_own_stretches_only_train_and_vouched_runs_only_score(lab):
     assert lab.parts_with("false-alarms") == {"train", "sealed"}
     placed = lab.placed()
     assert placed.stock.reserve_s == 0
-    assert {each.source for each in placed.parts["reference"].episodes} == {"data/log.csv"}
-    assert placed.parts["reference"].ticks == before["train"].ticks
+    assert {each.source for each in placed.subsets["reference"].episodes} == {"data/log.csv"}
+    assert placed.subsets["reference"].ticks == before["train"].ticks
 
 
 def test_a_seal_that_waits_takes_nothing_that_only_the_gate_has_judged(lab):
@@ -155,7 +155,7 @@ def test_mountings_are_brought_to_one_zero(lab):
     true = {"a": 0.0, "b": 0.5, "c": -2.0, "d": 0.0, "e": 0.03}
     for name, offset in true.items():
         lab.add(f"{name}/log.csv", 90 if name == "a" else 60, offset)
-    parts = lab.placed().parts
+    parts = lab.placed().subsets
     offsets = mounting_offsets(parts)
     assert parts["train"].frame == "a"
     for name, offset in true.items():

@@ -39,7 +39,7 @@ def test_no_training_window_spans_a_hole(tmp_path, hole):
     corpus = ingest_frame(tmp_path, frame, sensors=["row"], rate_hz=50)
     assert list(map(len, corpus.episodes)) == [1000, 1950]
     for episode in (
-        place(corpus, SplitSettings(), None).parts["train"].episodes
+        place(corpus, SplitSettings(), None).subsets["train"].episodes
     ):  # windows lie within episodes
         assert np.all(np.diff(episode.sensors[:, 0]) == 1)
 
@@ -131,7 +131,7 @@ def test_a_frozen_pose_and_swapped_markers_are_never_wear(bellows, spoil, seed):
 def test_a_slice_of_another_log_stays_on_one_side_of_the_split(tmp_path):
     frame = rig(120)
     save(tmp_path, whole=frame, part=frame[1000:4000])
-    parts = place(ingest(tmp_path, sensors=["p*", "row"]), SplitSettings(), None).parts
+    parts = place(ingest(tmp_path, sensors=["p*", "row"]), SplitSettings(), None).subsets
     rows = np.concatenate([episode.sensors[:, 2] for part in parts.values() for episode in part.episodes])
     assert 5000 < len(rows) == len(np.unique(rows))
 
