@@ -3,12 +3,13 @@
 import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from softgate.components.logs.readers.files import CHUNK_BYTES, LogFile, unpacking
-from softgate.components.logs.readers.ros_messages import Decode, MessageType, Topics
+from softgate.components.logs.readers.ros_topics import Source, Span, Topics, read_bag
+from softgate.components.logs.readers.ros_types import MessageType
 from softgate.components.logs.readers.table import Contents
 
 FORMAT = "MCAP recording"
@@ -23,38 +24,41 @@ def matches(file: LogFile) -> bool:
 
 
 def read(file: LogFile) -> Contents:
+    return read_bag([file], gather)[0]
+
+
+def gather(file: LogFile, topics: Topics) -> None:
     from mcap.records import Channel, Message, Schema
 
-    topics, notes = Topics(file), list[str]()
     schemas: dict[int, Schema] = {}
-    sources: dict[int, tuple[str, Decode | None]] = {}
+    sources: dict[int, Source | None] = {}
     with file.refusing_damage(FORMAT):
-        known = _listed_topics(file)
-        unwanted = known - topics.wanted(known)
-        for record in _records(file, notes):
+        for record in _records(file, topics.note):
             if isinstance(record, Message):
                 if source := sources.get(record.channel_id):
-                    topics.add(*source, record.log_time, record.data)
+                    topics.add(file, source, record.log_time, record.data)
             elif isinstance(record, Schema):
                 schemas[record.id] = record
-            elif isinstance(record, Channel) and record.topic not in unwanted:
+            elif isinstance(record, Channel) and record.id not in sources:
                 schema = schemas.get(record.schema_id, Schema(id=0, data=b"", encoding="", name=""))
                 kind = MessageType(schema.name, record.message_encoding, schema.data.decode(errors="replace"))
-                sources[record.id] = record.topic, topics.decoder(record.topic, kind)
-    return topics.contents(*notes)
+                sources[record.id] = topics.source(record.topic, kind, record.metadata.get("callerid"))
 
 
-def _listed_topics(file: LogFile) -> set[str]:
-    """From the summary, which a file need not have."""
+def span(file: LogFile) -> Span:
+    """From the summary. A file that lacks one, as the last part does after a power cut, is read through."""
     from mcap.reader import SeekingReader
+    from mcap.records import Message
 
     with suppress(Exception), file.path.open("rb") as source:
-        if summary := SeekingReader(source, record_size_limit=CHUNK_BYTES).get_summary():
-            return {channel.topic for channel in summary.channels.values()}
-    return set()
+        summary = SeekingReader(source, record_size_limit=CHUNK_BYTES).get_summary()
+        if summary and (known := summary.statistics):
+            return Span(known.message_start_time, known.message_end_time, known.message_count)
+    times = [each.log_time for each in _records(file, lambda note: None) if isinstance(each, Message)]
+    return Span(min(times, default=0), max(times, default=0), len(times))
 
 
-def _records(file: LogFile, notes: list[str]) -> Iterator[Any]:
+def _records(file: LogFile, note: Callable[[str], None]) -> Iterator[Any]:
     from mcap.records import Chunk, DataEnd
     from mcap.stream_reader import StreamReader
 
@@ -72,7 +76,7 @@ def _records(file: LogFile, notes: list[str]) -> Iterator[Any]:
             if isinstance(record, DataEnd) or source.tell() >= end:
                 break
         if not closed:
-            notes.append("the file was not closed, and is read as far as it goes")
+            note("the file was not closed, and is read as far as it goes")
             source.seek(end)
             yield from _in_cut_chunk(file, source.read(CHUNK_BYTES))
 

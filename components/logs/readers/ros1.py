@@ -3,7 +3,8 @@
 from functools import partial
 
 from softgate.components.logs.readers.files import LogFile, unpacking
-from softgate.components.logs.readers.ros_messages import MessageType, Topics
+from softgate.components.logs.readers.ros_topics import Span, Topics, read_bag
+from softgate.components.logs.readers.ros_types import MessageType
 from softgate.components.logs.readers.table import Contents
 from softgate.edge.errors import InputError
 
@@ -15,13 +16,17 @@ def matches(file: LogFile) -> bool:
 
 
 def read(file: LogFile) -> Contents:
+    return read_bag([file], gather)[0]
+
+
+def gather(file: LogFile, topics: Topics) -> None:
     from rosbags.rosbag1.reader import Reader, decompressors
 
     if b"index_pos=" + bytes(8) in file.head[:256]:
         raise InputError(
             f"{file.name} is a ROS 1 bag that was never closed. Repair it with `rosbag reindex`."
         )
-    topics, methods = Topics(file), {function: method for method, function in decompressors.items()}
+    methods = {function: method for method, function in decompressors.items()}
     with file.refusing_damage(FORMAT), Reader(file.path) as bag:
         seen: set[int] = set()
 
@@ -35,12 +40,35 @@ def read(file: LogFile) -> Contents:
         for position, chunk in bag.chunks.items():
             bounded = partial(unpack, position, methods[chunk.decompressor])
             bag.chunks[position] = chunk._replace(decompressor=bounded)
-        wanted = topics.wanted({each.topic for each in bag.connections})
-        connections = [each for each in bag.connections if each.topic in wanted]
-        decoders = {
-            each.id: topics.decoder(each.topic, MessageType(each.msgtype, "ros1", each.msgdef.data))
-            for each in connections
-        }
-        for connection, arrived, data in bag.messages(connections):
-            topics.add(connection.topic, decoders[connection.id], arrived, data)
-    return topics.contents()
+        sources = {}
+        for each in bag.connections:
+            kind = MessageType(each.msgtype, "ros1", each.msgdef.data)
+            source = topics.source(each.topic, kind, getattr(each.ext, "callerid", None))
+            if source and source.decode:
+                sources[each.id] = source
+            elif source:
+                topics.skip(source, each.msgcount)
+        if connections := [each for each in bag.connections if each.id in sources]:
+            for connection, arrived, data in bag.messages(connections):
+                topics.add(file, sources[connection.id], arrived, data)
+
+
+def span(file: LogFile) -> Span:
+    """From the list of chunks at the file's end. Opening the bag would read every message's index too."""
+    from rosbags.rosbag1.reader import Header, Reader, RecordType
+
+    bag = Reader(file.path)
+    with file.path.open("rb") as bag.bio:
+        bag.bio.readline()
+        header = Header.read(bag.bio, RecordType.BAGHEADER)
+        if not (index := header.get_uint64("index_pos")):
+            raise ValueError("the bag has no index")
+        bag.bio.seek(index)
+        for _ in range(header.get_uint32("conn_count")):
+            bag.read_connection()
+        chunks = [bag.read_chunk_info() for _ in range(header.get_uint32("chunk_count"))]
+    return Span(
+        min((each.start_time for each in chunks), default=0),
+        max((each.end_time for each in chunks), default=0),
+        sum(sum(each.connection_counts.values()) for each in chunks),
+    )

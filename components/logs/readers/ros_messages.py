@@ -1,90 +1,52 @@
-"""From ROS messages to a table for each topic, with no ROS installed. The three bag formats share it."""
+"""One decoded ROS message as named numbers, with its stamp and what it says of its source."""
 
-import json
 import re
-from array import array
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from softgate.components.logs.readers.files import ZSTD, LogFile, check_shape, unpacking
-from softgate.components.logs.readers.table import Contents, Stamps, Table, listing
+LONGEST_ARRAY = 4096
+"""Of numbers, such as the cells of a tactile skin."""
+LONGEST_LIST = 256
+"""Of messages, such as a path's poses, and of the numbers in a scan, an image or a map."""
 
-if TYPE_CHECKING:
-    from rosbags.typesys.store import Typestore
+NAME_LISTS = ("name", "joint_names")
+"""Such a list names the items of the arrays beside it."""
+FRAME_FIELDS = ("frame_id", "child_frame_id", "name")
+"""Text that says which body or sensor a whole message is about."""
 
+is_identifier = re.compile(
+    r"ns|id|name|child_frame_id|(?:marker|tag|fiducial|body|rigid_body|subject|sensor|motor|joint)_(?:id|name)"
+).fullmatch
+"""Whether a field says which of several things an item is."""
 
-_SAME_CLOCK_NS = 1_000_000_000
-_MOST_REPEATED = 0.5
-
-LONGEST_ARRAY = 256
-"""A longer one is an image, a scan or a cloud."""
 _SKIPPED = frozenset(("header", "layout", "__msgtype__", "structure_needs_at_least_one_member"))
 _SEQUENCES = (list, np.ndarray)
-
-Decode = Callable[[bytes], Any]
-
-_is_no_signal = re.compile(
-    r"(?:rcl_interfaces|rosgraph_msgs|rosbag2_interfaces|diagnostic_msgs|visualization_msgs)/.*"
-    r"|sensor_msgs/(?:msg/)?(?:Image|CompressedImage|CameraInfo|PointCloud2?)"
+_is_bulky = re.compile(
+    r".*/\w*(?:Scan|Image|Cloud2?|Packet(?:Msg)?|AudioData|Mesh|[Mm]ap)(?:Stamped|Update)?|(?:nav2?|map|grid_map)_msgs/.*"
 ).fullmatch
 
 
-class Arrivals(NamedTuple):
-    """One topic's messages in order of arrival. Times are (messages,) nanoseconds."""
+class Item(NamedTuple):
+    """A place in an array, and what the message says is there."""
 
-    topic: str
-    arrived: NDArray[np.int64]
-    stamped: NDArray[np.int64]
-    """0 where there is no stamp."""
-
-    @property
-    def trusted(self) -> bool:
-        steps = np.diff(self.stamped)
-        usable = self.stamped.all() and np.all(steps > -_SAME_CLOCK_NS)
-        return bool(usable and np.sum(steps == 0) <= _MOST_REPEATED * len(steps))
-
-    @property
-    def lateness(self) -> NDArray[np.int64]:
-        return self.arrived - self.stamped
+    place: str
+    """Such as `/mocap/markers[0]`."""
+    array: str
+    """Such as `/mocap/markers`."""
+    label: str
 
 
-def choose_stamps(topics: Sequence[Arrivals], alone: bool = False) -> tuple[list[Stamps], list[str]]:
-    """Put every topic on one clock: its header's stamps where those can be trusted, and else its arrival times.
+@dataclass
+class Findings:
+    """What `flatten` saw besides the numbers."""
 
-    Returns the stamps, and notes. A topic that is `alone` in its file is put on the recorder's clock, so that it can be
-    joined with other files.
-    """
-    leader = max((each for each in topics if each.trusted), key=lambda each: len(each.arrived), default=None)
-    foreign = not alone and leader is not None and abs(np.median(leader.lateness)) > _SAME_CLOCK_NS
-    chosen, notes = [], []
-    for topic in topics:
-        arrived = topic.arrived
-        if foreign and leader:  # simulated time, which need not keep pace with the recorder's
-            first, late = leader.arrived[0], leader.lateness
-            drift = np.interp(arrived - first, leader.arrived - first, late - late[0])
-            arrived = arrived - late[0] - drift.astype(np.int64)
-        if not topic.trusted:
-            if topic.stamped.any():
-                notes.append(
-                    f"the stamps of {topic.topic} are unset or do not advance, so arrival times are used"
-                )
-            chosen.append(Stamps.of_nanoseconds("arrival time", arrived))
-            continue
-        offset = int(np.median(arrived - topic.stamped))
-        if abs(offset) <= _SAME_CLOCK_NS:
-            offset = 0
-        elif len(arrived) > 1:
-            notes.append(
-                f"the stamps of {topic.topic} are on a clock of their own, and are shifted to match the rest"
-            )
-        chosen.append(Stamps.of_nanoseconds("header.stamp", topic.stamped + offset))
-    return chosen, notes
+    items: list[Item] = field(default_factory=list)
+    too_long: dict[str, int] = field(default_factory=dict)
+    """The arrays that were left out, each with its limit."""
 
 
 def _fields(message: Any) -> dict[str, Any]:
@@ -112,197 +74,93 @@ def stamp_of(message: Any) -> int:
     return seconds * 10**9 + rest if isinstance(seconds, int) and isinstance(rest, int) else 0
 
 
-def flatten(node: Any, name: str, into: dict[str, float]) -> None:
+def frame_of(message: Any) -> str:
+    """The frames, or the name, that the whole message is about."""
+    fields = _fields(message)
+    texts = _fields(fields.get("header")).get("frame_id"), *map(fields.get, FRAME_FIELDS)
+    return "/".join([each.strip("/") for each in texts if isinstance(each, str) and each])
+
+
+def label_of(message: Any) -> str:
+    """Its id or its own name; blank if it has neither."""
+    fields = _fields(message)
+    values = (fields[key] for key in _identifiers(tuple(fields)))
+    alone = (each[0] if isinstance(each, np.ndarray) and len(each) == 1 else each for each in values)
+    return "/".join(str(each) for each in alone if isinstance(each, str | int | np.integer) and each != "")
+
+
+@lru_cache(maxsize=1024)
+def _identifiers(keys: tuple[str, ...]) -> list[str]:
+    return list(filter(is_identifier, keys))
+
+
+@lru_cache(maxsize=256)
+def _places(name: str, count: int) -> list[str]:
+    return [f"{name}[{index}]" for index in range(count)]
+
+
+def flatten(
+    node: Any,
+    name: str,
+    into: dict[str, float],
+    found: Findings | None = None,
+    longest: int = LONGEST_ARRAY,
+    joints: Sequence[str] = (),
+) -> None:
     """Collect a message's numbers under names such as `/pose/position/x`.
 
-    Arrays beside a list called `name` take its names, since a JointState may reorder its joints.
+    Arrays beside a list called `name` take its names, since a JointState may reorder its joints. `joints` are those
+    names further down, as in a trajectory's points.
     """
+    found = found or Findings()
     if isinstance(node, float | int):
         into[name] = node
     elif isinstance(node, _SEQUENCES):
-        if len(node) <= LONGEST_ARRAY:
-            for index, item in enumerate(node.tolist() if isinstance(node, np.ndarray) else node):
-                flatten(item, f"{name}[{index}]", into)
+        numbers = isinstance(node, np.ndarray) or not node or isinstance(node[0], float | int)
+        if len(node) > (limit := longest if numbers else LONGEST_LIST):
+            found.too_long[name] = limit
+            return
+        places = _places(name, len(node))
+        if numbers and len(node) == len(joints):
+            found.items += (Item(place, name, joint) for place, joint in zip(places, joints, strict=True))
+        if isinstance(node, np.ndarray):
+            into.update(zip(places, node.tolist(), strict=True))
+            return
+        for place, item in zip(places, node, strict=True):
+            if not numbers and (label := label_of(item)):
+                found.items.append(Item(place, name, label))
+            flatten(item, place, into, found, longest, joints)
     elif fields := _fields(node):
-        labels = fields.get("name", fields.get("joint_names"))
-        count = len(labels) if isinstance(labels, list) and len(set(map(str, labels))) == len(labels) else -1
-        for key, child in fields.items():
-            if type(child) is float:
-                into[f"{name}/{key}"] = child
-            elif key in _SKIPPED:
-                continue
-            elif labels and isinstance(child, _SEQUENCES) and len(child) == count:
-                items = child.tolist() if isinstance(child, np.ndarray) else child
-                for label, item in zip(labels, items, strict=True):
-                    flatten(item, f"{name}/{key}/{label}", into)
-            else:
-                flatten(child, f"{name}/{key}", into)
+        if _holds_bulk(getattr(node, "__msgtype__", "")):
+            longest = LONGEST_LIST
+        _flatten_fields(fields, name, into, found, longest, joints)
 
 
-class Undecodable(ValueError):
-    """The message says why, and what to do."""
+@lru_cache(maxsize=1024)
+def _holds_bulk(kind: str) -> bool:
+    return bool(_is_bulky(kind))
 
 
-class MessageType(NamedTuple):
-    name: str
-    encoding: str
-    """Of the messages: cdr, ros1 or json."""
-    definition: str = ""
-
-
-@cache
-def decoder(kind: MessageType) -> Decode | None:
-    """None for logs, images and the like, which hold no channels."""
-    if _is_no_signal(kind.name):
-        return None
-    if kind.encoding == "json":
-        return json.loads
-    if kind.encoding not in ("cdr", "ros1"):
-        raise Undecodable(f"is encoded as {kind.encoding or 'unknown'}: export it as CSV")
-    from rosbags.typesys import TypesysError
-
-    package, _, short = kind.name.partition("/")
-    name = kind.name if "/" in short else f"{package}/msg/{short}"
-    try:
-        store = _defined(name, kind.definition) if kind.definition.strip() else _standard()
-        store.get_msgdef(name)
-    except (TypesysError, KeyError, SyntaxError):
-        raise Undecodable(
-            f"has the type {kind.name}, which the file does not define: convert it to MCAP with `ros2 bag convert` "
-            "where that type is installed"
-        ) from None
-    return partial(store.deserialize_cdr if kind.encoding == "cdr" else store.deserialize_ros1, typename=name)
-
-
-@cache
-def _standard() -> "Typestore":
-    """Bags hold their own definitions from Iron on, so one that lacks them is Humble's or older."""
-    from rosbags.typesys import Stores, get_typestore
-
-    return get_typestore(Stores.ROS2_HUMBLE)
-
-
-def _defined(name: str, definition: str) -> "Typestore":
-    """A store for each type, since two topics may define one name differently."""
-    from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
-
-    types: dict[str, Any] = {}
-    if re.search(r"(?m)^\s*module \w+ *\{", definition):
-        for part in re.split(r"(?m)^={80}\nIDL: .*\n", definition):
-            types |= get_types_from_idl(part) if part.strip() else {}
-    else:
-        types |= get_types_from_msg(definition, name)
-    store = get_typestore(Stores.EMPTY)
-    store.register(
-        {key: own for key, own in _standard().fielddefs.items() if key.startswith("builtin")} | types
-    )
-    return store
-
-
-@dataclass
-class _Stream:
-    arrived: array = field(default_factory=lambda: array("q"))
-    stamped: array = field(default_factory=lambda: array("q"))
-    forms: dict[tuple[str, ...], tuple[array, array]] = field(default_factory=dict)
-    """For each set of names that its messages have had: their rows, and their values."""
-
-    def add(self, arrived: int, stamped: int, values: dict[str, float]) -> None:
-        if (form := self.forms.get(names := tuple(values))) is None:
-            form = self.forms[names] = array("q"), array("d")
-        form[0].append(len(self.arrived))
-        form[1].extend(values.values())
-        self.arrived.append(arrived)
-        self.stamped.append(stamped)
-
-    def columns(self, log: str) -> dict[str, NDArray[np.float64]]:
-        names = dict.fromkeys(name for form in self.forms for name in form)
-        check_shape(log, len(self.arrived), len(names))
-        columns = {name: np.full(len(self.arrived), np.nan) for name in names}
-        for form, (rows, values) in self.forms.items():
-            for name, column in zip(form, np.reshape(values, (len(rows), -1)).T, strict=True):
-                columns[name][rows] = column
-        return columns
-
-
-def _place(topic: str, row: int) -> str:
-    return f"{topic}, message {row + 1}"
-
-
-class Topics:
-    """Gathers a bag's messages into a table for each topic."""
-
-    def __init__(self, file: LogFile) -> None:
-        self._file, self._streams = file, dict[str, _Stream]()
-        self._unread: dict[str, str] = {}
-        self._messages: Counter[str] = Counter()
-        self._damaged: Counter[str] = Counter()
-        self._values = 0
-
-    def wanted(self, topics: Collection[str]) -> set[str]:
-        """The topics that a pattern could match. If one matches none, all are read, for the error to list."""
-        starts = [re.split(r"[*?\[]", pattern)[0].casefold() for pattern in self._file.patterns]
-        each = [{t for t in topics if t.casefold()[: len(s)] == s[: len(t)]} for s in starts]
-        return set[str]().union(*each) if each and all(each) else set(topics)
-
-    def decoder(self, topic: str, kind: MessageType) -> Decode | None:
-        try:
-            return decoder(kind)
-        except Undecodable as cause:
-            self._unread[topic] = f"{topic} is left out, since it {cause}"
-            return None
-
-    def add(self, topic: str, decode: Decode | None, arrived: int, data: bytes) -> None:
-        self._messages[topic] += 1
-        if decode is None:
-            return
-        if data.startswith(ZSTD):  # rosbag2 can compress each message
-            data = self._file.allowance.chunk(unpacking("zstd", data))
-        try:
-            message = decode(data)
-        except Exception:  # generated decoders fail in any way on bytes that do not fit
-            self._damaged[topic] += 1
-            return
-        for suffix, body, stamp in parts(message):
-            values: dict[str, float] = {}
-            flatten(body, topic + suffix, values)
-            if values:
-                if (stream := self._streams.get(topic + suffix)) is None:
-                    stream = self._streams[topic + suffix] = _Stream()
-                stream.add(arrived, stamp, values)
-                self._values += len(values)
-                check_shape(self._file.name, self._values // len(values), len(values))
-
-    def contents(self, *notes: str) -> Contents:
-        if not self._messages:
-            return Contents([], [*notes, "it holds no messages"])
-        streams = dict(sorted(self._streams.items()))
-        orders = {name: np.argsort(each.arrived, kind="stable") for name, each in streams.items()}
-        stamps, on_time = choose_stamps(
-            [
-                Arrivals(name, np.asarray(each.arrived)[orders[name]], np.asarray(each.stamped)[orders[name]])
-                for name, each in streams.items()
-            ]
-        )
-        tables = [
-            Table.of(
-                self._file,
-                {key: column[orders[name]] for key, column in each.columns(self._file.name).items()},
-                title=name,
-                stamps=own,
-                locate=partial(_place, name),
-            )
-            for (name, each), own in zip(streams.items(), stamps, strict=True)
-        ]
-        return Contents(tables, [*notes, *on_time, *self._left_out()])
-
-    def _left_out(self) -> list[str]:
-        notes = [note for topic, note in self._unread.items() if topic in self._messages]
-        notes += (
-            f"messages of {t} that cannot be decoded and are left out: {n}" for t, n in self._damaged.items()
-        )
-        silent = [
-            topic
-            for topic in sorted(self._messages.keys() - self._unread.keys() - self._damaged.keys())
-            if not any(name == topic or name.startswith(f"{topic}/") for name in self._streams)
-        ]
-        return notes + [f"topics of text, logs or images are left out: {listing(silent)}"] * bool(silent)
+def _flatten_fields(
+    fields: Mapping[str, Any],
+    name: str,
+    into: dict[str, float],
+    found: Findings,
+    longest: int,
+    joints: Sequence[str],
+) -> None:
+    listed = fields.get(NAME_LISTS[0], fields.get(NAME_LISTS[1]))
+    labels = list(map(str, listed)) if isinstance(listed, list) else []
+    if len(set(labels)) < len(labels):
+        labels = []
+    for key, child in fields.items():
+        if type(child) is float:
+            into[f"{name}/{key}"] = child
+        elif key in _SKIPPED or (key == "stamp" and _fields(child)):
+            continue
+        elif labels and isinstance(child, _SEQUENCES) and len(child) == len(labels):
+            items = child.tolist() if isinstance(child, np.ndarray) else child
+            for label, item in zip(labels, items, strict=True):
+                flatten(item, f"{name}/{key}/{label}", into, found, longest, labels)
+        else:
+            flatten(child, f"{name}/{key}", into, found, longest, labels or joints)
