@@ -17,6 +17,10 @@ FALSE_ALARMS = "false-alarms"
 EARLIER = "earlier-references"
 """Logs of the robot before an accepted change. Nothing reads them."""
 
+DESCRIPTION = Path("meta", "info.json")
+"""Of a LeRobot dataset, from its root."""
+_BESIDE_DATA = ("meta", "videos", "images")
+
 is_passed_over = re.compile(
     rf"{EARLIER}$|"
     r"\.|~\$|__MACOSX$|(?:readme|licen[cs]e|copying|changelog|notes?)(?:\.txt)?$|thumbs\.db$|desktop\.ini$"
@@ -36,6 +40,7 @@ def find_logs(paths: Sequence[Path]) -> list[Path]:
     """The files given, and those in the folders given, less hidden files and notes. Sorted."""
     found: set[Path] = set()
     for path in paths:
+        refuse_broken_link(path, str(path))
         if not path.exists():
             raise InputError(f"{path} does not exist. Give the path of a log, or of a folder of logs.")
         if path.name == "metadata.yaml":  # it stands for its ROS 2 bag
@@ -45,6 +50,32 @@ def find_logs(paths: Sequence[Path]) -> list[Path]:
             raise InputError(f"{path} holds no logs. Put the files that your rig wrote in it.")
         found.update(logs)
     return sorted(found)
+
+
+def refuse_broken_link(path: Path, name: str) -> None:
+    if path.is_symlink() and not path.exists():
+        target = path.readlink()
+        if "annex" in target.parts:
+            raise InputError(
+                f"{name} is a git-annex link, and its content is not here. Run `git annex get` in its repository."
+            )
+        raise InputError(f"{name} is a link to {log_name(target)}, which does not exist. Mend the link.")
+
+
+def description_of(log: Path) -> Path | None:
+    """The `meta/info.json` of the LeRobot dataset in whose `data/` or `data/chunk-000/` the log lies."""
+    folder = log.parent.resolve()
+    roots = (each.parent for each in (folder, folder.parent) if each.name == "data")
+    return next((root / DESCRIPTION for root in roots if _is_dataset(root)), None)
+
+
+def _is_dataset(folder: Path) -> bool:
+    return (folder / DESCRIPTION).is_file() and b'"codebase_version"' in (folder / DESCRIPTION).read_bytes()
+
+
+def natural_order(name: str) -> list[str]:
+    """A key by which demo_2 comes before demo_10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def log_name(path: Path, root: Path | None = None) -> str:
@@ -61,6 +92,8 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         return
     try:
         entries = [path for path in folder.iterdir() if not is_passed_over(path.name)]
+        if _is_dataset(folder):
+            entries = [path for path in entries if path.name not in _BESIDE_DATA]
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error.strerror}. Check its permissions.") from error
     for path in entries:

@@ -10,6 +10,7 @@ import re
 import stat
 import tempfile
 import weakref
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from typing import IO, Protocol
 
 import charset_normalizer
 
+from softgate.components.logs.folders import refuse_broken_link
 from softgate.components.logs.settings import DecimalMark
 from softgate.edge.errors import InputError
 
@@ -29,11 +31,16 @@ VALUES = 1_000_000_000
 LINE_BYTES = 4 << 20
 CHUNK_BYTES = 1 << 30
 """Of one compressed chunk in a bag, once unpacked."""
+NESTING = 32
+"""Of groups, structs or objects within one another."""
+
+LEAVE_OUT = "To leave it out, move it out of the folder of logs."
 
 _UNPACKED_BYTES, _ALWAYS_UNPACKED, _RATIO = 16 << 30, 256 << 20, 200
 _PIECE = 4 << 20
 _SPLIT = "Save it as several shorter logs, with only the channels that you need."
 
+ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 ZSTD = b"\x28\xb5\x2f\xfd"
 _PACKED = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "xz", re.escape(ZSTD): "zstd"}
 # With an Asian or a Cyrillic code page beside them, a header such as `T °C` is taken for one.
@@ -64,16 +71,24 @@ def check_shape(name: str, rows: int, columns: int) -> None:
         raise LimitError(f"{name} holds more than {VALUES:,} values, which is the limit. {_SPLIT}")
 
 
+def check_nesting(name: str, depth: int) -> None:
+    if depth > NESTING:
+        raise LimitError(
+            f"{name} is nested more than {NESTING} levels deep, which is the limit, or a part of it contains "
+            "itself. Save its channels nearer the top."
+        )
+
+
 class Allowance:
     """Counts the bytes that one file unpacks to, and refuses it at the limit."""
 
     def __init__(self, name: str, size: int) -> None:
-        self._name, self._spent = name, 0
+        self._name, self.spent = name, 0
         self._limit = min(max(_RATIO * size, _ALWAYS_UNPACKED), _UNPACKED_BYTES)
 
     def spend(self, count: int) -> None:
-        self._spent += count
-        if self._spent > self._limit:
+        self.spent += count
+        if self.spent > self._limit:
             raise LimitError(
                 f"{self._name} unpacks to more than {self._limit >> 20:,} MiB, the limit for a file of its size. "
                 f"If it is a log, save it without compression. {_SPLIT}"
@@ -105,6 +120,12 @@ class LogFile:
     """The decimal mark, if the user has set it."""
     patterns: tuple[str, ...] = ()
     """The columns that will be asked for, if that is known. A reader may skip what none of them can match."""
+    source: "LogFile | None" = None
+    """The file that this one was unpacked from. They share one allowance."""
+
+    def asks_for(self, name: str) -> bool:
+        """Whether a pattern spells out this column or array, as `q`, `q[0]` and `q*` do, and `*` does not."""
+        return any(each in (name, f"{name}*") or each.startswith(f"{name}[") for each in self.patterns)
 
     @cached_property
     def head(self) -> bytes:
@@ -128,16 +149,35 @@ class LogFile:
 
     @cached_property
     def allowance(self) -> Allowance:
-        return Allowance(self.name, self.path.stat().st_size)
+        return self.source.allowance if self.source else Allowance(self.name, self.path.stat().st_size)
+
+    @cached_property
+    def zipped(self) -> list[str]:
+        """The names in a zip archive, by which workbooks and NumPy's archives are told from the rest."""
+        if not self.head.startswith(ZIP):
+            return []
+        with self.refusing_damage("zip archive or Excel workbook"), zipfile.ZipFile(self.path) as archive:
+            return archive.namelist()
 
     def holding(self, pieces: Iterable[bytes], name: str | None = None) -> "LogFile":
         """A copy with other content, in a temporary file that lasts as long as the result."""
         descriptor, path = tempfile.mkstemp(prefix="softgate-")
-        other = replace(self, name=name or self.name, path=Path(path))
+        other = replace(self, name=name or self.name, path=Path(path), source=self)
         weakref.finalize(other, other.path.unlink, missing_ok=True)
         with os.fdopen(descriptor, "wb") as file:
             file.writelines(pieces)
         return other
+
+    @contextmanager
+    def needing(self, extra: str, kind: str) -> Iterator[None]:
+        """Around the import of a library that only an extra installs. `kind` has its article."""
+        try:
+            yield
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"{self.name} is {kind}, and reading one needs the {extra} extra: pip install '.[{extra}]' in a "
+                "clone of Softgate."
+            ) from error
 
     @contextmanager
     def refusing_damage(self, kind: str) -> Iterator[None]:
@@ -176,6 +216,7 @@ def unpacking(method: str, source: IO[bytes] | bytes) -> Stream:
 
 def opened(file: LogFile) -> LogFile:
     """The file, checked and unpacked for a reader."""
+    refuse_broken_link(file.path, file.name)
     try:
         status = file.path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -190,5 +231,5 @@ def opened(file: LogFile) -> LogFile:
         with file.refusing_damage(f"{method} archive"), file.path.open("rb") as packed:
             file = file.holding(file.allowance.pieces(unpacking(method, packed)))
     if not file.head:
-        raise InputError(f"{file.name} is empty. Remove it, or record it again.")
+        raise InputError(f"{file.name} is empty: it has no bytes. Copy it again. {LEAVE_OUT}")
     return file

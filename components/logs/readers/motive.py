@@ -3,20 +3,17 @@
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
-
 from softgate.components.logs.readers import text
 from softgate.components.logs.readers.csv import Layout, read_rows, split_cells
 from softgate.components.logs.readers.files import LogFile
-from softgate.components.logs.readers.numbers import is_number
-from softgate.components.logs.readers.table import Contents, Stamps, Table, numbered_apart
+from softgate.components.logs.readers.frames import frame_stamps
+from softgate.components.logs.readers.table import Contents, numbered_apart
 from softgate.edge.errors import InputError
 
 FORMAT = "Motive CSV"
 
 _SIGNATURE = "Format Version"
 _LENGTHS = {"Meters": "m", "Centimeters": "cm", "Millimeters": "mm"}
-_ROUNDING_S = 0.00101
 
 
 def matches(file: LogFile) -> bool:
@@ -39,7 +36,9 @@ def read(file: LogFile) -> Contents:
     if not any(names):
         return Contents([], ["it holds frames and times alone: export it with markers or rigid bodies"])
     table = read_rows(file, lambda: text.blocks(file, header + 1), layout)
-    return Contents([replace(table.keeping(table.names[2:]), stamps=_stamps(table, take))])
+    rates = [take.get(key, "") for key in ("Export Frame Rate", "Capture Frame Rate")]
+    stamps = frame_stamps(table.numbers("Frame"), table.numbers("Time"), rates, "Time (Seconds)")
+    return Contents([replace(table.keeping(table.names[2:]), stamps=stamps)])
 
 
 def _names(above: list[list[str]], axes: list[str]) -> list[str]:
@@ -57,14 +56,3 @@ def _names(above: list[list[str]], axes: list[str]) -> list[str]:
             for kind, name in zip(kinds, names, strict=True)
         ]
     )
-
-
-def _stamps(table: Table, take: dict[str, str]) -> Stamps:
-    """Some versions round the time to a millisecond, which frame ÷ rate undoes."""
-    frames, seconds = table.numbers("Frame"), table.numbers("Time")
-    for key in ("Export Frame Rate", "Capture Frame Rate"):
-        if is_number(rate := take.get(key, "")) and (rate_hz := float(rate.replace(",", "."))) > 0:
-            exact = (frames - frames[0]) / rate_hz
-            if np.all(np.abs(exact + seconds[0] - seconds) <= _ROUNDING_S + 1e-6 * exact):
-                return Stamps("frame ÷ rate", exact, seconds[0])
-    return Stamps("Time (Seconds)", seconds)
