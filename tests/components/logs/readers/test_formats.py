@@ -256,7 +256,7 @@ def test_tdms_scales_are_applied_or_the_channel_is_left_out(tmp_path):
     channels = {
         "Time": stamps,
         "p": (raw, chain),
-        "T": (raw, scale(0, "Thermocouple")),
+        "T": (raw, scale(0, "TwoPoint")),
         "note": np.array(["a"] * 200),
     }
     found = inspect_log([tdms(tmp_path / "log", {"rig": channels}, 3)])
@@ -265,7 +265,7 @@ def test_tdms_scales_are_applied_or_the_channel_is_left_out(tmp_path):
         1 + 2 * 100.5**2,
         100,
     )
-    assert "T needs NI's Thermocouple scaling" in found.notes[0]
+    assert "T needs NI's TwoPoint scaling" in found.notes[0]
 
 
 def test_lvm_segments_go_on_in_time_and_columns_may_have_their_own_clocks(tmp_path):
