@@ -1,14 +1,23 @@
 """Apache Parquet. A struct becomes columns `name.field`, and a list of fixed length `name[0]` and on."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from softgate.components.logs.readers.descriptions import rate_among, timed
 from softgate.components.logs.readers.files import COLUMNS, LogFile, check_shape
-from softgate.components.logs.readers.table import Contents, Table
+from softgate.components.logs.readers.table import Contents, Table, listing
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ColumnSchema
 
 FORMAT = "Parquet file"
+
+_LARGEST_MATRIX = 256
 
 
 def matches(file: LogFile) -> bool:
@@ -22,16 +31,38 @@ def read(file: LogFile) -> Contents:
         stored = ParquetFile(source)
         sizes = stored.metadata
         check_shape(file.name, sizes.num_rows, sizes.num_columns)
-        for group in map(sizes.row_group, range(sizes.num_row_groups)):
-            values = sum(group.column(index).num_values for index in range(group.num_columns))
-            file.allowance.spend(max(group.total_byte_size, 8 * values))
-        rows = stored.read(use_threads=False)
-    flat = [
-        plain
-        for name, column in zip(rows.column_names, rows.columns, strict=True)
-        for plain in _flatten(name.strip(), column)
-    ]
-    return Contents([Table(file, tuple(name for name, _ in flat), tuple(column for _, column in flat))])
+        groups = [sizes.row_group(index) for index in range(sizes.num_row_groups)]
+        wanted, images = [], []
+        for index, leaf in enumerate(map(stored.schema.column, range(sizes.num_columns))):
+            chunks = [group.column(index) for group in groups]
+            values, name = sum(each.num_values for each in chunks), leaf.path.partition(".list.")[0]
+            if _is_image(leaf, values / max(sizes.num_rows, 1)) and not file.asks_for(name):
+                images.append(name.removesuffix(".bytes"))
+            else:
+                file.allowance.spend(max(sum(each.total_uncompressed_size for each in chunks), 8 * values))
+                wanted.append(leaf.path)
+        rows = stored.read(list(dict.fromkeys(wanted)) if images else None, use_threads=False)
+        flat, units = [], dict[str, str]()
+        for field, column in zip(rows.schema, rows.columns, strict=True):
+            flat += (plain := list(_flatten(field.name.strip(), column)))
+            said = field.metadata or {}
+            if unit := said.get(b"unit", said.get(b"units")):
+                units |= {name: unit.decode(errors="replace") for name, _ in plain}
+        about = {
+            k.decode(errors="replace"): v.decode(errors="replace") for k, v in (sizes.metadata or {}).items()
+        }
+        rate = rate_among(about | json.loads(about.get("PANDAS_ATTRS", "{}")))
+    check_shape(file.name, len(rows), len(flat))
+    table = Table(file, tuple(name for name, _ in flat), tuple(column for _, column in flat))
+    notes = [f"images and other bulky columns are left unread: {listing(images)}"] * bool(images)
+    return Contents([timed(replace(table, units=units), rate)], notes)
+
+
+def _is_image(leaf: "ColumnSchema", values_per_row: float) -> bool:
+    """Encoded as bytes, or laid out as lists."""
+    if leaf.physical_type.endswith("BYTE_ARRAY") and leaf.logical_type.type == "NONE":
+        return True
+    return values_per_row > (_LARGEST_MATRIX if leaf.max_repetition_level > 1 else COLUMNS)
 
 
 def _flatten(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
