@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import pandas as pd
+
 from tests.sources import FOLDERS, ROOT
 
 GUIDE = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")
@@ -63,14 +65,9 @@ except ValueError as error:
 
 def test_a_new_readers_files_are_inspected(tmp_path):
     run = extended(
-        tmp_path,
-        "logs/readers/json_lines.py",
-        "logs/readers/formats.py",
-        '"workbook")',
-        '"workbook", "json_lines")',
+        tmp_path, "logs/readers/feather.py", "logs/readers/formats.py", '"c3d")', '"c3d", "feather")'
     )
-    rows = (f'{{"time": {k / 50}, "x": {k % 7}, "u": {k % 5}}}\n' for k in range(500))
-    (tmp_path / "run.jsonl").write_text("".join(rows))
-    said = run("from softgate.pipelines.cli import main; main(['inspect', 'run.jsonl', '--sensors', 'x'])")
-    assert "JSON Lines" in said
+    pd.DataFrame([{"time": k / 50, "x": k % 7, "u": k % 5} for k in range(500)]).to_feather(tmp_path / "run")
+    said = run("from softgate.pipelines.cli import main; main(['inspect', 'run', '--sensors', 'x'])")
+    assert "Feather" in said
     assert "50 Hz" in said

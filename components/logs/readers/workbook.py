@@ -14,24 +14,23 @@ from softgate.components.logs.readers import motive, vicon
 from softgate.components.logs.readers.csv import NoRowsError
 from softgate.components.logs.readers.files import LimitError, LogFile, check_shape
 from softgate.components.logs.readers.table import Contents, Table
-from softgate.edge.errors import InputError
 
 FORMAT = "workbook"
 
-_ZIP = b"PK\x03\x04"
 _CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,9})["']""")
 _MOST_CELLS = 50_000_000
 
 
 def matches(file: LogFile) -> bool:
-    return file.head.startswith((_ZIP, b"\xd0\xcf\x11\xe0"))
+    packed = any(name.startswith("xl/workbook") or name == "content.xml" for name in file.zipped)
+    return packed or file.head.startswith(b"\xd0\xcf\x11\xe0")
 
 
 def read(file: LogFile) -> Contents:
     from python_calamine import CalamineWorkbook, SheetTypeEnum
 
     with file.refusing_damage("Excel workbook"), file.path.open("rb") as source:
-        if file.head.startswith(_ZIP):
+        if file.zipped:
             _check_archive(file)
         book = CalamineWorkbook.from_filelike(source)
         sheets = {
@@ -66,8 +65,6 @@ def _read_sheet(sheet: LogFile) -> Contents:
 def _check_archive(file: LogFile) -> None:
     """A sheet is laid out in memory up to its furthest cell, however empty it is."""
     with zipfile.ZipFile(file.path) as archive:
-        if not any(name.startswith("xl/workbook") or name == "content.xml" for name in archive.namelist()):
-            raise InputError(f"{file.name} is a zip archive, not a workbook. Unpack it, and give its logs.")
         for entry in archive.infolist():
             rows = columns = 0
             with archive.open(entry) as member:
@@ -80,7 +77,7 @@ def _check_archive(file: LogFile) -> None:
             if rows * columns > _MOST_CELLS:
                 raise LimitError(
                     f"{file.name} has a sheet of {rows:,} rows by {columns:,} columns, and the limit is "
-                    f"{_MOST_CELLS:,} cells. Delete the cells outside the data, or save it as CSV."
+                    f"{_MOST_CELLS:,} cells. Clear the stray cells outside the data, or save it as CSV."
                 )
 
 

@@ -3,6 +3,7 @@
 import gzip
 import io
 import zipfile
+from itertools import pairwise
 
 import h5py
 import numpy as np
@@ -34,6 +35,27 @@ def big_mcap(path):
     bag.save_mcap(path)
 
 
+def linked_hdf5(path, looped):
+    with h5py.File(path, "w") as file:
+        groups = [file, *(file.create_group(f"#{k}") for k in range(30))]
+        for outer, inner in pairwise(groups):
+            outer["a"] = outer["b"] = file if looped else inner
+
+
+def big_npy(path):
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f8", "fortran_order": False, "shape": (10**10,)}
+        )
+
+
+def nested_zip(path):
+    content = b"t,p\n0,1\n1,2\n"
+    for _ in range(4):
+        content = zipped(log=content)
+    path.write_bytes(content)
+
+
 SHEET = {"xl/workbook.xml": "", "xl/worksheets/sheet1.xml": '<c r="A1"/><c r="ZZ1000000"/>'}
 TOO_LARGE = {
     "gzip": (lambda path: path.write_bytes(gzip.compress(b"0\n" * 10**7)), "unpacks to more than"),
@@ -50,6 +72,20 @@ TOO_LARGE = {
         "unpacks to more than",
     ),
     "hdf5": (big_hdf5, "unpacks to more than"),
+    "hdf5 loop": (lambda path: linked_hdf5(path, True), "nested more than 32 levels"),
+    "hdf5 links": (lambda path: linked_hdf5(path, False), "unpacks to more than"),
+    "npy": (big_npy, "unpacks to more than"),
+    "json": (lambda path: path.write_text(('{"a":' * 40 + "1" + "}" * 40 + "\n") * 3), "nested more than 32"),
+    "zip": (lambda path: path.write_bytes(zipped(log="0" * 10**7)), "unpacks to more than"),
+    "zip of gzip": (
+        lambda path: path.write_bytes(zipped(**dict.fromkeys("ab", gzip.compress(b"0,1\n" * 200_000)))),
+        "unpacks to more than",
+    ),
+    "zip depth": (nested_zip, "limit is 3 in all"),
+    "zip members": (
+        lambda path: path.write_bytes(zipped(**dict.fromkeys(map(str, range(10_001)), ""))),
+        "more than 10,000 files",
+    ),
     "mcap": (big_mcap, "unpacks to more than"),
     "columns": (lambda path: path.write_text(("1," * 11_000 + "1\n") * 3), "11,001 columns, and the limit"),
     "line": (lambda path: path.write_text("1 " * 10**7), "line of more than 4 MiB"),
