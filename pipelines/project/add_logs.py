@@ -14,7 +14,14 @@ from pathlib import Path
 from softgate.components.degraded.labels import sidecar_of
 from softgate.components.degraded.split import ingest_labelled
 from softgate.components.logs.episodes import Corpus
-from softgate.components.logs.folders import EARLIER, find_logs, is_passed_over, log_name
+from softgate.components.logs.folders import (
+    DESCRIPTION,
+    EARLIER,
+    description_of,
+    find_logs,
+    is_passed_over,
+    log_name,
+)
 from softgate.components.logs.ingest.corpus import ingest_runs
 from softgate.components.logs.split.ledger import DoubtedLog
 from softgate.components.logs.split.rows import origin_of
@@ -32,20 +39,23 @@ def names_in(data: Path, runs: Sequence[Sequence[Path]], in_folder: bool = False
     """
     files = [file for run in runs for file in run]
     for file in files:
-        if is_passed_over(file.name):
+        if is_passed_over(_stored_name(file)):
             raise InputError(
                 f"{log_name(file)} would be ignored in data/, since its name is that of a hidden file or a note. "
                 "Rename it, to log.csv for instance."
             )
-    places = {file: file.parent.resolve() / file.name for file in files}
-    common = Path(os.path.commonpath([place.parent for place in places.values()]))
-    names = {file: Path(file.name) for file in files}
+    places = {file: file.parent.resolve() / _stored_name(file) for file in files}
+    # A dataset keeps its own folder and layout, by which its description is found.
+    datasets = {found.parents[1] for found in map(description_of, files) if found}
+    common = Path(os.path.commonpath([*datasets, *(place.parent for place in places.values())]))
+    names = {file: Path(place.name) for file, place in places.items()}
     # Folders may be what tells which files form a run, and which runs a mounting.
     folders = {place.parent for place in places.values()}
-    names_clash = len({file.name.casefold() for file in files}) < len(files)
-    if names_clash or len(runs) < len(files) or len(folders) > 1:
+    names_clash = len({name.name.casefold() for name in names.values()}) < len(files)
+    if names_clash or len(runs) < len(files) or len(folders) > 1 or datasets:
         names = {file: _visible(place.relative_to(common)) for file, place in places.items()}
     taken = {entry.name.casefold() for entry in data.iterdir()} if data.is_dir() else set()
+    in_folder = in_folder or common in datasets
     if not in_folder and taken.isdisjoint(name.parts[0].casefold() for name in names.values()):
         return names
     stem = str(_visible(Path(common.name or "added", "log")).parent)
@@ -54,12 +64,22 @@ def names_in(data: Path, runs: Sequence[Sequence[Path]], in_folder: bool = False
 
 
 def copy_logs(names: Mapping[Path, Path], folder: Path) -> set[Path]:
-    """Copy each file to its name in `folder`, with its label if it has one. Returns the names written."""
+    """Copy each file to its name in `folder`, with its label and its dataset's description. Returns those written."""
     labels = {sidecar_of(file): sidecar_of(name) for file, name in names.items() if sidecar_of(file).exists()}
-    for file, name in {**names, **labels}.items():
+    descriptions = {
+        found: name.parents[len(file.parent.resolve().relative_to(found.parents[1]).parts)] / DESCRIPTION
+        for file, name in names.items()
+        if (found := description_of(file))
+    }
+    for file, name in (copies := {**names, **labels, **descriptions}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, folder / name)
-    return {*names.values(), *labels.values()}
+    return set(copies.values())
+
+
+def _stored_name(file: Path) -> str:
+    """In `data/` a JSON file passes for notes, so one that is given as a log gets another ending."""
+    return f"{file.name}.log" if file.suffix.casefold() == ".json" else file.name
 
 
 def _visible(path: Path) -> Path:
@@ -100,7 +120,11 @@ def add_logs(workspace: Workspace, logs: Sequence[Path], subfolder: Path = Path(
         # A folder that is added may be a new mounting, which only its name tells.
         in_folder = subfolder == Path() and len(logs) == 1 and logs[0].is_dir()
         names = names_in(workspace.data / subfolder, runs, in_folder) if runs else {}
-        for path in (*old, *filter(Path.exists, (*map(sidecar_of, old), workspace.data / EARLIER))):
+        descriptions = {
+            path.parents[up] / DESCRIPTION for path in old for up in (1, 2) if description_of(path)
+        }
+        beside = (*map(sidecar_of, old), *descriptions, workspace.data / EARLIER)
+        for path in (*old, *filter(Path.exists, beside)):
             _made(trial.data / path.relative_to(workspace.data)).symlink_to(path.resolve())
         written = copy_logs(names, trial.data / subfolder)
         whole = validate_trial(trial, workspace)
