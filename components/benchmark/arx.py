@@ -1,13 +1,13 @@
 """The baseline: a ridge ARX model with Gaussian errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from softgate.components.benchmark.cases import Case, choose_cases, excerpts
+from softgate.components.benchmark.cases import Case, choose_cases, excerpts, unfolded
 from softgate.components.dynamics.channels import WILD_SPREADS, Channels, measure_channels
 from softgate.components.dynamics.folds import make_folds
 from softgate.components.logs.episodes import Corpus, Episode, filled
@@ -17,7 +17,7 @@ _PENALTIES = 10.0 ** np.arange(-7, 1)
 _DENSE_LAGS, _MOST_LAGS, _MOST_FEATURES = 8, 30, 600
 _MOST_ROWS, _MOST_TICKS = 20_000, 1_000_000
 _BEYOND = 0.25  # of a sensor's logged range. Rollouts are clipped there: a runaway would flatter the gate.
-_TUNING_CASES = 120
+_TUNING_CASES, _PIECE_LAGS = 120, 20
 
 
 def spaced_lags(history: int, channels: int) -> NDArray[np.int64]:
@@ -82,6 +82,18 @@ def _ridge_path(gram: NDArray[np.float64], moment: NDArray[np.float64]) -> NDArr
     return vectors @ (shrunk[:, :, None] * (vectors.T @ moment))
 
 
+def _unfolded_pieces(corpus: Corpus, length: int) -> Iterator[Episode]:
+    """A linear model must not meet a fold, nor a level that grows without end."""
+    for episode in corpus.episodes:
+        if not corpus.rotations or np.array_equal(
+            unfolded(episode, corpus, 1).sensors, episode.sensors, True
+        ):
+            yield episode
+        else:
+            pieces = (episode.cut(start, start + length) for start in range(0, len(episode), length))
+            yield from (unfolded(each, corpus, (len(each) + 1) // 2) for each in pieces)
+
+
 def _fit_paths(corpus: Corpus, channels: Channels, lags: NDArray[np.int64]) -> list[Arx]:
     """One fit for each penalty."""
     sensors, spread = len(corpus.sensors), channels.spread
@@ -90,7 +102,7 @@ def _fit_paths(corpus: Corpus, channels: Channels, lags: NDArray[np.int64]) -> l
         corpus.sentinels, lags, channels.centre, spread, empty, empty, (channels.interval - 1) // 2, empty[:2]
     )
     rng, parts = np.random.default_rng(0), []
-    for episode in corpus.episodes:
+    for episode in _unfolded_pieces(corpus, _PIECE_LAGS * int(lags.max() + 1)):
         rows, fresh = arx.scaled(episode)
         ticks = np.flatnonzero(rng.random(max(len(rows) - 1, 0)) < _MOST_ROWS / corpus.ticks)
         past = rows[np.maximum(ticks[:, None] - lags, 0)].reshape(len(ticks), len(empty) - 1)

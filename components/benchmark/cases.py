@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.dynamics.channels import WILD_SPREADS, Channels
-from softgate.components.logs.episodes import Corpus, Episode
-from softgate.edge.model.freshness import fresh_readings
+from softgate.components.logs.episodes import Corpus, Episode, latest_values, rotation_table
+from softgate.edge.model.freshness import fresh_readings, sentinel_table
 from softgate.edge.model.linear import LinearModel
+from softgate.edge.model.rotations import continued
 from softgate.edge.runtime.gate import Gate
 
 _PIECES = 50
@@ -69,6 +70,19 @@ def joint_rows(ahead: int) -> NDArray[np.int64]:
     return np.unique(np.linspace(ahead - 1, 0, min(ahead, _JOINT_ROWS)).round().astype(np.int64))
 
 
+def unfolded(stretch: Episode, corpus: Corpus, seen: int) -> Episode:
+    """With its rotations continuous, as a forecast's are. The last of the first `seen` rows stays as it is."""
+    if not corpus.rotations:
+        return stretch
+    rows, sensors = np.c_[stretch.sensors, stretch.commands], len(corpus.sensors)
+    tables, latest = (
+        (rotation_table(corpus.rotations), sentinel_table(corpus.sentinels)),
+        latest_values(rows[:seen]),
+    )
+    rows = np.r_[continued(*tables, latest, rows[:seen][::-1])[::-1], continued(*tables, latest, rows[seen:])]
+    return replace(stretch, sensors=rows[:, :sensors], commands=rows[:, sensors:])
+
+
 def choose_cases(
     corpus: Corpus, channels: Channels | LinearModel, ahead: int, horizon: int, most: int
 ) -> list[Case]:
@@ -94,6 +108,7 @@ def choose_cases(
         fresh = fresh_readings(stretch.sensors, corpus.sentinels)
         fresh &= np.abs(stretch.sensors - centre) < WILD_SPREADS * spread
         stop = end - start + 1 + int(fresh[end - start :].sum(axis=1).argmax())
+        stretch = unfolded(stretch, corpus, stop - ahead)
         truth = np.where(fresh, stretch.sensors, np.nan)[stop - ahead : stop]
         if fresh[: stop - ahead].any(axis=0).all() and fresh[stop - 1].any():
             cases.append(Case(stretch.cut(0, stop), truth))

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.benchmark.cases import Case, watch
-from softgate.components.logs.episodes import Episode
+from softgate.components.logs.episodes import Episode, latest_values
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
 from softgate.edge.model.freshness import fresh_readings
+from softgate.edge.model.rotations import continued
 from softgate.edge.model.wear_heads import Condition
 from softgate.edge.runtime.gate import Gate
 
@@ -91,7 +92,10 @@ def _case(gate: Gate, episodes: Sequence[Episode], tick: int) -> Case | None:
     fresh = fresh_readings(window.sensors, linear.sentinels.tolist())
     if seen == len(window) or not fresh[:seen].any(axis=0).all():
         return None
-    return Case(window, np.where(fresh, window.sensors, np.nan)[seen:])
+    readings = np.where(fresh, window.sensors, np.nan)
+    return Case(
+        window, continued(linear.rotations, linear.sentinels, latest_values(readings[:seen]), readings[seen:])
+    )
 
 
 def _student(gate: Gate, case: Case, wear: Wear) -> Outlook:

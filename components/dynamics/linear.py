@@ -9,7 +9,7 @@ from scipy import linalg
 from softgate.components.dynamics.channels import measure_channels
 from softgate.components.dynamics.folds import Fold
 from softgate.components.dynamics.streams import sample_ticks
-from softgate.components.logs.episodes import Corpus, Episode, thinned
+from softgate.components.logs.episodes import Corpus, Episode, rotation_table, thinned
 from softgate.edge.model.freshness import sentinel_table
 from softgate.edge.model.linear import LinearModel, new_input_history
 from softgate.edge.model.offline import trace
@@ -159,6 +159,7 @@ def fit_linear_models(
             weights=np.zeros((sensors, len(lags) * (sensors + commands))),
             bias=np.zeros(sensors),
             error=np.ones((horizon + 1, sensors)),
+            rotations=rotation_table(corpus.rotations),
         )
         candidates += refitted([holding] * len(samples))
     best = min(refitted(min(candidates, key=forecast_error)), key=forecast_error)

@@ -1,6 +1,7 @@
 """What a column's name says of its role."""
 
 import re
+from collections.abc import Sequence
 
 ARRIVAL = "arrival"
 """The column for the stamp that a terminal puts before each line."""
@@ -17,13 +18,70 @@ _UNIT_WORDS = {
     for word in words.split()
 }
 _TIME_WORDS = {"t", "time", "times", "timestamp", "timestamps", "stamp", "datetime", "elapsed", "tout"}
-_TIME_WORDS |= {ARRIVAL, "zeit", "temps", "tempo", "tiempo", "tijd"}
+_TIME_WORDS |= {ARRIVAL, "ts", "zeit", "temps", "tempo", "tiempo", "tijd"}
 _QUALIFIERS = {"date", "unix", "epoch", "utc", "ros", "sim", "wall", "host", "rel", "relative", "local", "in"}
+_QUALIFIERS |= {"string", "str", "iso", "header", "pc", "system"}
 _COUNTER_WORDS = {"id", "idx", "index", "frame", "seq", "sequence", "sample", "step", "tick", "cycle"}
 _COUNTER_WORDS |= {"counter", "count", "iteration", "iter", "number", "no", "n", "k", "i"}
-_COMMAND_WORDS = {"u", "cmd", "command", "commands", "input", "inputs", "control", "ctrl", "action"}
+_COMMAND_WORDS = {
+    "u",
+    "cmd",
+    "command",
+    "commands",
+    "input",
+    "inputs",
+    "control",
+    "ctrl",
+    "action",
+    "actions",
+}
 _COMMAND_WORDS |= {"setpoint", "sp", "set", "ref", "reference", "target", "goal", "desired", "des"}
 _COMMAND_WORDS |= {"pwm", "duty", "valve"}
+_TRIAL_WORDS = {
+    "trial",
+    "run",
+    "episode",
+    "experiment",
+    "demo",
+    "test",
+    "rep",
+    "repetition",
+    "session",
+    "traj",
+}
+_ANGLE_WORDS = {
+    "yaw",
+    "pitch",
+    "roll",
+    "heading",
+    "azimuth",
+    "bearing",
+    "angle",
+    "angles",
+    "theta",
+    "phi",
+    "euler",
+}
+_ANGLE_WORDS |= {"rpy", "rot", "rotation", "orientation", "ang", "rad", "deg", "degrees", "radians"}
+_RATE_WORDS = {
+    "vel",
+    "velocity",
+    "rate",
+    "speed",
+    "acc",
+    "accel",
+    "acceleration",
+    "dot",
+    "gyro",
+    "torque",
+    "s",
+    "sec",
+}
+_RATE_WORDS |= {"c", "f", "temp", "temperature", "error", "err", "std", "var", "covariance"}
+_COMPONENTS = (
+    re.compile(r"(?i)(?<![a-z])[wxyz](?![a-z])|[wxyz](?=[\d_ ]*(?:[(\[].*)?$)|^[xyz](?=pos)"),
+    re.compile(r"\d+"),
+)
 
 
 def words(name: str) -> list[str]:
@@ -43,8 +101,50 @@ def is_time_name(name: str) -> bool:
 
 
 def is_counter_name(name: str) -> bool:
-    return bool(own := set(words(name))) and own <= _COUNTER_WORDS
+    by_pandas = re.fullmatch(r"__index_level_\d+__|Unnamed: 0", name)
+    return bool(by_pandas) or (bool(own := set(words(name))) and own <= _COUNTER_WORDS)
 
 
 def is_command_name(name: str) -> bool:
     return any(word.rstrip("0123456789") in _COMMAND_WORDS for word in words(name))
+
+
+def stems(name: str) -> set[str]:
+    """Its words, without the numbers at their ends."""
+    return {word.rstrip("0123456789") for word in words(name)}
+
+
+def is_angle_name(name: str) -> bool:
+    """Of an angle, and not of its rate. The name may end in the column's unit."""
+    return bool(stems(name) & _ANGLE_WORDS or "°" in name) and not stems(name) & _RATE_WORDS
+
+
+def is_trial_name(name: str) -> bool:
+    return bool((own := set(words(name))) & _TRIAL_WORDS) and own <= _TRIAL_WORDS | _COUNTER_WORDS | {
+        "name",
+        "num",
+    }
+
+
+def is_bookkeeping_name(name: str) -> bool:
+    """Of a clock, a stamp or a number that a logger gives its rows, whatever comes before it."""
+    own = words(name.partition(" #")[0])
+    counts = bool(own) and own[-1] in ("id", "idx", "index", "seq", "sequence", "frame", "counter")
+    return (
+        counts
+        or is_counter_name(name)
+        or bool(set(own) & (_TIME_WORDS - {"t", "ts"} | {"dt", "nanosec", "nsecs"}))
+    )
+
+
+def vectors(names: Sequence[str]) -> list[list[str]]:
+    """The names that differ in one axis or index alone, such as tip.x, tip.y and tip.z, or q[0] and q[1]."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        stem, _, copy = name.partition(" #")
+        for kind, pattern in enumerate(_COMPONENTS):
+            if found := list(pattern.finditer(stem)):
+                key = f"{kind} {stem[: found[-1].start()]}#{stem[found[-1].end() :]} {copy}"
+                groups.setdefault(key, []).append(name)
+                break
+    return [group for group in groups.values() if group[1:]]

@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,6 +129,33 @@ def filled(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.nan_to_num(held_values(held_values(values)[::-1])[::-1])
 
 
+class SplitBag(NamedTuple):
+    """One recording in several files, each of which `splits.json` may know as a log of its own."""
+
+    digest: str
+    parts: tuple[str, ...]
+    """Their digests."""
+    edges: tuple[int, ...]
+    """The data row at which each begins, and then the number of rows."""
+
+
+class Rotation(NamedTuple):
+    """The channels that hold one rotation. `softgate.edge.model.rotations.table_row` explains the fields."""
+
+    kind: Literal["angle", "quaternion", "rotation vector"]
+    channels: tuple[int, ...]
+    period: float = 0.0
+    reference: tuple[float, ...] = ()
+    reach: float = 0.0
+    follows: int = -1
+
+
+def rotation_table(rotations: Sequence[Rotation]) -> NDArray[np.float64]:
+    from softgate.edge.model.rotations import NO_ROTATIONS, table_row  # most logs are read without Numba
+
+    return np.vstack([NO_ROTATIONS, *(table_row(*each[1:]) for each in rotations)])
+
+
 @dataclass(frozen=True)
 class Corpus:
     """Episodes of one robot that share their channels and rate."""
@@ -152,6 +180,9 @@ class Corpus:
     """The mounting to which the others are tared."""
     zero: str = ""
     """The start of the digest of that mounting's first log. Unlike its label, this cannot come to mean another."""
+    rotations: tuple[Rotation, ...] = ()
+    """In ingested logs they are continuous. In the split's sets they are spelled and folded as the model sees them."""
+    split_bags: tuple[SplitBag, ...] = ()
 
     @property
     def steered(self) -> tuple[str, ...]:

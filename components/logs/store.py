@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.episodes import Corpus, Episode, Origin, Overlap, walk
+from softgate.components.logs.episodes import Corpus, Episode, Origin, Overlap, Rotation, SplitBag, walk
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import InputError
 from softgate.edge.json_file import JsonFormat
@@ -34,6 +34,8 @@ def save_corpus(corpus: Corpus, folder: Path) -> None:
         "sentinels": [[float(value) for value in values] for values in corpus.sentinels],
         "notes": corpus.notes,
         "overlaps": [asdict(overlap) for overlap in corpus.overlaps],
+        "rotations": corpus.rotations,
+        "split_bags": corpus.split_bags,
     }
     save_episodes(folder / "corpus.json", index, corpus.episodes, len(corpus.sensors), len(corpus.commands))
 
@@ -64,6 +66,13 @@ def load_corpus(folder: Path) -> Corpus:
             poses=tuple(index["poses"]),
             frame=index["frame"],
             zero=index["zero"],
+            split_bags=tuple(
+                SplitBag(each[0], *map(tuple, each[1:])) for each in index.get("split_bags", ())
+            ),
+            rotations=tuple(
+                Rotation(kind, tuple(places), period, tuple(reference), *rest)
+                for kind, places, period, reference, *rest in index.get("rotations", ())
+            ),
         )
 
 

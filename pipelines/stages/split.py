@@ -13,6 +13,7 @@ from softgate.components.logs.ingest.mountings import AS_TARED
 from softgate.components.logs.split.align_poses import aligned, mounting_offsets
 from softgate.components.logs.split.assign import place
 from softgate.components.logs.split.ledger import SUBSETS, read_ledger
+from softgate.components.logs.split.references import as_the_model_sees, with_references
 from softgate.components.logs.store import load_corpus, save_corpus, spool
 from softgate.components.twin.fit_file import FitFile
 from softgate.pipelines.workspace.paths import Workspace
@@ -24,6 +25,18 @@ def run(workspace: Workspace) -> None:
     placement = place(corpus, settings.split, read_ledger(workspace.ledger))
     shared, _ = share_runs(runs, placement.ledger)
     sets, degraded = placement.subsets, {name: shared[name] for name in ("train", "sealed")}
+
+    def apply(change: Callable[[Episode], Episode]) -> None:
+        for name, subset in sets.items():
+            sets[name] = replace(
+                subset, episodes=spool(map(change, walk(subset.episodes)), workspace.artifacts)
+            )
+        for name, own in degraded.items():
+            degraded[name] = [replace(run, episodes=tuple(map(change, run.episodes))) for run in own]
+
+    if rotations := with_references(sets["train"]):
+        sets.update({name: replace(subset, rotations=rotations) for name, subset in sets.items()})
+        apply(partial(as_the_model_sees, corpus=sets["train"]))
     changes: list[Callable[[Episode], Episode]] = []
     if offsets := mounting_offsets(sets):
         changes.append(partial(aligned, offsets=offsets, corpus=corpus))
@@ -36,14 +49,7 @@ def run(workspace: Workspace) -> None:
             f"Logs from before recalibration {accepted[-1].recalibration} are carried over to the accepted robot."
         )
     for change in changes:
-        sets = {
-            name: replace(subset, episodes=spool(map(change, walk(subset.episodes)), workspace.artifacts))
-            for name, subset in sets.items()
-        }
-        degraded = {
-            name: [replace(run, episodes=tuple(map(change, run.episodes))) for run in own]
-            for name, own in degraded.items()
-        }
+        apply(change)
     for name, subset in sets.items():
         save_corpus(subset, workspace.subset(name))
     for name, own in degraded.items():

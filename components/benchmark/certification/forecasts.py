@@ -18,6 +18,7 @@ from softgate.components.benchmark.certification.scorecard import (
 )
 from softgate.components.benchmark.statistics import Sampling, ratio_of_sums
 from softgate.components.logs.episodes import held_values
+from softgate.edge.model.rotations import GIVEN
 from softgate.edge.runtime.gate import Gate
 
 _STAGES = 4
@@ -74,6 +75,8 @@ def embed_trajectories(
         watch(gate, case)
         last = gate.engine.machine.history.last
         start = np.where(np.isfinite(last), last, linear.centre[:sensors])
+        given = gate.engine.machine.history.spelling[GIVEN, :sensors]  # of rotations alone
+        start = np.where(np.isnan(given), start, given)
         gate.engine.replay(case.truth, case.plan)
         real.append(((_shape(start, case.truth) / linear.spread[:sensors]).ravel(), _latent(gate)))
         watch(gate, case)

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from softgate.components.dynamics.networks.backbone import Backbone, Encoded
-from softgate.components.logs.episodes import Episode
+from softgate.components.logs.episodes import Episode, latest_values
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.json_file import JsonFormat
 from softgate.edge.model.linear import LinearModel, new_input_history
 from softgate.edge.model.offline import trace
+from softgate.edge.model.rotations import continued
 from softgate.edge.model.student import Model, from_arrays, load_arrays, save_arrays, to_arrays
 from softgate.edge.model.wear_heads import Condition
 
@@ -151,7 +152,11 @@ class Teacher(nn.Module):
                 )
                 parts[-1] += shift + np.sqrt(variance) * rng.standard_normal((draws, len(traces), 1))
         sensors, drawn = len(self.linear.bias), np.where(wanted, np.concatenate(parts, axis=1), np.nan)
-        return self.linear.centre[:sensors] + self.linear.spread[:sensors] * drawn
+        drawn = self.linear.centre[:sensors] + self.linear.spread[:sensors] * drawn
+        if not len(self.linear.rotations):
+            return drawn
+        latest = np.array([latest_values(window.sensors) for window in windows])  # it picks only the spelling
+        return continued(self.linear.rotations, self.linear.sentinels, latest, drawn[:, :, None])[:, :, 0]
 
     def save(self, folder: Path) -> None:
         weights = {f"teacher.{name}": each.numpy() for name, each in self.state_dict().items()}

@@ -125,7 +125,13 @@ class PD:
         if self._episode != self._engine.episode:
             self._episode, self._rows[:], self._error[:] = self._engine.episode, np.nan, 0.0
         rows, self._waited = poses.checked(targets), self._waited + 1
-        if _take(row[poses.tracked], *self._screen, self._rows[1], self._waits, self._fresh):
+        if _take(
+            poses.respelled(row[None, poses.tracked])[0],
+            *self._screen,
+            self._rows[1],
+            self._waits,
+            self._fresh,
+        ):
             wanted, found = poses.of(self._rows)
             self._error[0], self._waited = wanted - found, 0
         elif self._waited > self._hold:

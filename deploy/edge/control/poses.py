@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from softgate.edge.jit import driver, plain
+from softgate.edge.model.rotations import among, channels_of, respelled
 from softgate.edge.runtime.engine import Engine
 from softgate.edge.runtime.gate import Gate
 
@@ -61,13 +62,22 @@ class Poses:
     """(terms, C) of a quadratic along the axes"""
     step_response: Floats
     """(ticks, C, C): of each pose to a unit step in each command"""
+    rotations: Floats
+    """The table of the rotations among the tracked sensors."""
     engine: Engine | None = None
     """The engine whose tare applies to the readings."""
     _tared: list[Any] = field(default_factory=lambda: [None], init=False, compare=False)
     """That tare, and the centre and the axes under it."""
 
+    def respelled(self, rows: Floats) -> Floats:
+        """(n, T) readings, with each rotation spelled as the model spells it."""
+        if not len(self.rotations):
+            return rows
+        return respelled(self.rotations, np.zeros((rows.shape[1], 0)), rows, rows[:, :0])[0]
+
     def of(self, rows: Floats) -> Floats:
         """(n, T) readings to (n, C) poses. A NaN gives NaN."""
+        rows = self.respelled(rows)
         if self.engine is None:
             return _locate(self.centre, self.axes, self.weights, rows)
         if self._tared[0] is not (tare := self.engine.tare):
@@ -138,7 +148,9 @@ def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats
         seen = _simulate(engine, sensors, hold, plans)[0][..., tracked].reshape(-1, len(tracked))
         up, down = _locate(middle, axes, weights, plain(seen)).reshape(2, len(low), ticks, len(low))
         response += (up - down).transpose(1, 2, 0) / (2 * _PROBES * steps.diagonal())
-    return Poses(tracked, low, high, middle, axes, weights, response)
+    return Poses(
+        tracked, low, high, middle, axes, weights, response, among(linear.rotations, tracked.tolist())
+    )
 
 
 _LEARNT: dict[tuple[str, tuple[str, ...], bytes], Poses] = {}
@@ -150,6 +162,11 @@ def learn_poses(gate: Gate, tracked: Sequence[str], limits: tuple[ArrayLike, Arr
         raise ValueError("this gate's robot has no commands, so there is nothing to control")
     if isinstance(tracked, str) or not len(tracked) or set(tracked) - set(gate.sensors):
         raise ValueError(f"tracked must list one or more of the sensors {gate.sensors}, not {tracked!r}")
+    turning = channels_of(gate.engine.machine.linear.rotations) - len(gate.sensors)
+    if len(wrapping := turning[(turning >= 0) & (turning < len(gate.commands))]):
+        raise ValueError(
+            f"the command {gate.commands[wrapping[0]]} is a rotation that wraps, and so has no limits"
+        )
     low, high = command_limits(gate, limits)
     if not np.isfinite([low, high]).all():
         raise ValueError(f"a controller's limits must be finite, and are {limits!r}")

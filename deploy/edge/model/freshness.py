@@ -23,7 +23,7 @@ def sentinel_table(sentinels: Sequence[Sequence[float]]) -> Floats:
 
 
 @kernel
-def _is_value(value: float, sentinels: Floats, channel: int) -> bool:
+def is_value(value: float, sentinels: Floats, channel: int) -> bool:
     for k in range(sentinels.shape[1]):
         if abs(value - sentinels[channel, k]) <= _SENTINEL_TOLERANCE * abs(sentinels[channel, k]):
             return False
@@ -39,7 +39,7 @@ def mark_fresh(row: Floats, sentinels: Floats, last: Floats, fresh: NDArray[np.b
     """
     started = False
     for c in range(len(row)):
-        fresh[c] = _is_value(row[c], sentinels, c) and row[c] != last[c]
+        fresh[c] = is_value(row[c], sentinels, c) and row[c] != last[c]
         started |= not math.isnan(last[c]) or (fresh[c] and row[c] != 0.0)
     for c in range(len(row)):
         fresh[c] &= started

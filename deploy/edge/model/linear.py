@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
 from softgate.edge.model.freshness import mark_fresh
+from softgate.edge.model.rotations import GAIN, NO_ROTATIONS, SHIFT, new_rotation_state, respell
 
 ABSURD = 1e3
 """A value this many standard deviations from its channel's centre is ignored."""
@@ -52,6 +53,8 @@ class LinearModel(NamedTuple):
     """(S,)"""
     error: NDArray[np.float64]
     """(horizon + 1, S): the linear model's typical error by the age of the last reading, in σ"""
+    rotations: NDArray[np.float64] = NO_ROTATIONS
+    """One `rotations.table_row` for each."""
 
 
 class InputHistory(NamedTuple):
@@ -97,6 +100,8 @@ class InputHistory(NamedTuple):
     """(S, 2) the other axes of a pose's marker"""
     turn: NDArray[np.float64]
     """(S, 3) a tare's rotation: the weights of the pose itself and of those two, all in σ"""
+    spelling: NDArray[np.float64]
+    """The rotations' state."""
 
 
 def input_count(linear: LinearModel) -> int:
@@ -128,6 +133,7 @@ def new_input_history(linear: LinearModel) -> InputHistory:
         inputs=np.zeros(input_count(linear), np.float32),
         axes=np.zeros((sensors, 2), np.int64),
         turn=np.tile([1.0, 0.0, 0.0], (sensors, 1)),
+        spelling=new_rotation_state(channels),
     )
     forget(history)
     return history
@@ -139,6 +145,7 @@ def forget(history: InputHistory) -> None:
     history.last[:] = np.nan
     history.age[:] = NEVER
     history.doubted[:] = False
+    history.spelling[:] = new_rotation_state(len(history.due))
 
 
 @kernel
@@ -157,6 +164,33 @@ def _shift(history: InputHistory, channel: int, amount: float) -> None:
     """Move a channel's whole memory, which changes its level and not its apparent speed."""
     for i in range(channel, len(history.memory), len(history.due)):
         history.memory[i] += amount
+
+
+@kernel
+def fold(
+    linear: LinearModel, history: InputHistory, levels: NDArray[np.float64], first: int, stop: int
+) -> None:
+    """Fold rows of channels in σ, such as a memory, as channels `first` to `stop` of `history` just were."""
+    for c in range(first, stop):
+        gain = history.spelling[GAIN, c]
+        shift = ((gain - 1.0) * linear.centre[c] + history.spelling[SHIFT, c]) / linear.spread[c]
+        for i in range(c, len(levels), len(history.due)):
+            levels[i] = gain * levels[i] + shift
+
+
+@kernel
+def follow_rotations(
+    linear: LinearModel, history: InputHistory, values: NDArray[np.float64], first: int
+) -> bool:
+    """Respell a tick's sensors or commands in place, before the tick begins. Returns whether any was folded."""
+    if len(linear.rotations) == 0 or not respell(
+        linear.rotations, linear.sentinels, history.spelling, values, first
+    ):
+        return False
+    fold(linear, history, history.memory, first, first + len(values))
+    for c in range(first, min(first + len(values), len(history.last))):
+        history.last[c] = history.spelling[GAIN, c] * history.last[c] + history.spelling[SHIFT, c]
+    return True
 
 
 @kernel

@@ -1,23 +1,25 @@
 """Steps of the cycle run over recorded rows: the linear model and the student for training, the network for export."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import driver, plain
+from softgate.edge.jit import driver, plain, routine
 from softgate.edge.model.envelope import OUTSIDE, Envelope, EnvelopeState, allow_commands, new_envelope_state
 from softgate.edge.model.linear import (
     InputHistory,
     LinearModel,
     absorb,
     apply_command,
+    follow_rotations,
     new_input_history,
     overlook,
     predict,
     read,
 )
 from softgate.edge.model.network import Activations, Network, advance, affine, distribute, new_activations
+from softgate.edge.model.rotations import respelled
 
 
 class Trace(NamedTuple):
@@ -37,6 +39,19 @@ class Trace(NamedTuple):
     """(ticks, S) since the last reading that was not hidden"""
     memory: NDArray[np.float64]
     """(ticks, K·N), or no rows unless asked for"""
+
+
+def _own(linear: LinearModel, *arrays: NDArray[np.float64]) -> Any:
+    """Rotations are respelled in place."""
+    return [plain(each.copy() if len(linear.rotations) else each) for each in arrays]
+
+
+@routine
+def _follow(
+    linear: LinearModel, history: InputHistory, row: NDArray[np.float64], command: NDArray[np.float64]
+) -> None:
+    follow_rotations(linear, history, row, 0)
+    follow_rotations(linear, history, command, len(row))
 
 
 def trace(
@@ -59,7 +74,7 @@ def trace(
         memory=np.empty((ticks if keep_memory else 0, len(history.memory))),
     )
     hidden = np.zeros(sensors.shape, np.bool_) if hidden is None else hidden
-    _trace(linear, history, plain(sensors), plain(last_commands), plain(hidden, np.bool_), result)
+    _trace(linear, history, *_own(linear, sensors, last_commands), plain(hidden, np.bool_), result)
     return result
 
 
@@ -73,6 +88,8 @@ def _trace(
     out: Trace,
 ) -> None:
     for t in range(len(sensors)):
+        if len(linear.rotations):
+            _follow(linear, history, sensors[t], last_commands[t])
         apply_command(linear, history, last_commands[t])
         predict(linear, history)
         read(linear, history, sensors[t])
@@ -95,7 +112,11 @@ def covered_ticks(
     linear: LinearModel, envelope: Envelope, last_commands: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
     """Whether the gate would take each tick of an episode for work that training covered."""
-    covered = np.empty(len(last_commands), np.bool_)
+    covered, unread = (
+        np.empty(len(last_commands), np.bool_),
+        np.full((len(last_commands), len(linear.bias)), np.nan),
+    )
+    last_commands = respelled(linear.rotations, linear.sentinels, unread, last_commands)[1]
     _cover(
         linear,
         envelope,
@@ -146,7 +167,7 @@ def observe(
     """Advance `state` over rows in the log's units. If `masked`, it runs open-loop: readings are only scored."""
     features = np.empty((len(sensors), len(network.head_weights)), np.float32)
     result = Observation(features, *np.empty((3, *sensors.shape)))
-    _observe(linear, network, *state, plain(sensors), plain(last_commands), masked, result)
+    _observe(linear, network, *state, *_own(linear, sensors, last_commands), masked, result)
     return result
 
 
@@ -162,6 +183,8 @@ def _observe(
     out: Observation,
 ) -> None:
     for t in range(len(sensors)):
+        if len(linear.rotations):
+            _follow(linear, history, sensors[t], last_commands[t])
         apply_command(linear, history, last_commands[t])
         predict(linear, history)
         advance(network, activations, history.inputs)

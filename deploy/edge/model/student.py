@@ -16,6 +16,7 @@ from softgate.edge.model.correlation import rank_of
 from softgate.edge.model.envelope import Envelope
 from softgate.edge.model.linear import LinearModel, input_count
 from softgate.edge.model.network import Network
+from softgate.edge.model.rotations import check_table
 from softgate.edge.model.tare import MeanPoses
 from softgate.edge.model.wear_heads import CLOCK_INPUTS, Effects, Signatures
 
@@ -106,6 +107,7 @@ class Model:
             loading_weights=(hidden + width, 2 * sensors * rank_of(network)),
             loading_bias=(2 * sensors * rank_of(network),),
         )
+        check_table(linear.rotations, sensors, channels)
         if self.wear:
             self.wear.check(inputs + hidden, sensors)
         steered = len(self.commands) - len(self.context)
@@ -143,6 +145,8 @@ class Model:
 
     def arrays(self) -> Arrays:
         arrays = to_arrays("prior", self.linear) | to_arrays("network", self.network)
+        if not len(self.linear.rotations):
+            del arrays["prior.rotations"]
         if self.wear:
             arrays |= to_arrays("signatures", self.wear.signatures) | to_arrays("effects", self.wear.effects)
         if self.mean_poses:

@@ -129,7 +129,13 @@ class Monitor(NamedTuple):
 
 def memory_of(monitor: Monitor) -> dict[str, NDArray[Any]]:
     """The arrays that a restart must keep. All zeros is no evidence and no alarm."""
-    records = monitor.evidence, monitor.fault_cusum, monitor.watch, monitor.progress, monitor.charting
+    records: tuple[Any, ...] = (
+        monitor.evidence,
+        monitor.fault_cusum,
+        monitor.watch,
+        monitor.progress,
+        monitor.charting,
+    )
     return {
         f"{key}.{name}": array
         for key, record in zip(

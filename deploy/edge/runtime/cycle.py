@@ -10,7 +10,7 @@ from softgate.edge.decision import JUMP, NOISE, OK, POOR_FORECAST, UNFAMILIAR
 from softgate.edge.jit import address_of, driver, long_driver, routine
 from softgate.edge.model.correlation import Factors, whiten
 from softgate.edge.model.envelope import HELD, OUTSIDE, Envelope, EnvelopeState, allow_commands, is_idle
-from softgate.edge.model.linear import InputHistory, LinearModel, absorb, read
+from softgate.edge.model.linear import InputHistory, LinearModel, absorb, fold, follow_rotations, read
 from softgate.edge.model.network import Activations, Network
 from softgate.edge.model.open_loop import (
     OpenLoop,
@@ -22,6 +22,7 @@ from softgate.edge.model.open_loop import (
     keep_pace,
     mask_readings,
 )
+from softgate.edge.model.rotations import LATEST
 from softgate.edge.monitor.alarm import (
     MUTE_BLOCK,
     UNFAMILIAR_BLOCK,
@@ -81,8 +82,19 @@ class CycleState(NamedTuple):
 
 
 @routine
+def _follow_rotations(address: Any, of_commands: bool | np.bool_) -> None:
+    m = address[0]
+    values, first = (m.command, len(m.row)) if of_commands else (m.row, 0)
+    if follow_rotations(m.linear, m.history, values, first):
+        fold(m.linear, m.history, m.open_loop.history.memory, first, first + len(values))
+        fold(m.linear, m.history, m.skill.start, first, first + len(values))
+
+
+@routine
 def _advance_masked(address: Any, open_loop: bool | np.bool_) -> None:
     m = address[0]
+    if len(m.linear.rotations):
+        _follow_rotations(address, np.bool_(True))
     history, activations = (
         (m.open_loop.history, m.open_loop.activations) if open_loop else (m.history, m.activations)
     )
@@ -107,6 +119,9 @@ def _cycle(address: Any, load: float) -> CycleOutput:
     m = address[0]
     m.clock[0] += 1
     m.open_loop.ticks[0] += 1
+    if len(m.linear.rotations):
+        _follow_rotations(address, np.bool_(False))
+        _follow_rotations(address, np.bool_(True))
     keep_pace(m.linear, m.open_loop, m.history, m.activations)
     follow_open_loop(m.linear, m.skill, m.history, m.open_loop)
     believable = expect_both(m.linear, m.network, m.history, m.activations, m.open_loop, m.command)
@@ -297,7 +312,11 @@ def forecast_plans(
     now, m = handle.machine, scratch.machine
     for plan in range(len(plans)):
         branch(now.history, now.activations, m.history, m.activations)
+        copy(now.history.spelling[LATEST], m.history.spelling[LATEST])
         for t in range(plans.shape[1]):
+            if t and len(m.linear.rotations):
+                copy(mean[plan, t - 1], m.row)
+                _follow_rotations(address_of(scratch), np.bool_(False))
             copy(plans[plan, t], m.command)
             advance_blind(scratch, np.bool_(False))
             copy(m.activations.units, features[plan, t])

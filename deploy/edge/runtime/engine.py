@@ -16,6 +16,7 @@ from softgate.edge.model.envelope import new_envelope_state, no_envelope, start_
 from softgate.edge.model.linear import ABSURD, forget, new_input_history
 from softgate.edge.model.network import new_activations
 from softgate.edge.model.open_loop import new_open_loop
+from softgate.edge.model.rotations import GIVEN, channels_of, continued
 from softgate.edge.model.tare import Tare
 from softgate.edge.model.wear_heads import Condition, no_signatures
 from softgate.edge.monitor.alarm import (
@@ -131,6 +132,9 @@ class Engine:
         # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
         reach = 0.99 * ABSURD * linear.spread[sensors:]
         self._command_range = linear.centre[sensors:] - reach, linear.centre[sensors:] + reach
+        turning = channels_of(linear.rotations)
+        for end, bound in zip(self._command_range, (-np.inf, np.inf), strict=True):
+            end[turning[turning >= sensors] - sensors] = bound
         self._scratch = handle_of(_new_machine(bundle, centre))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.float64))  # type: ignore[attr-defined]
@@ -279,7 +283,8 @@ class Engine:
         Context that is left out stays as it is.
         """
         kept = len(self.machine.network.head_weights) if condition else 0
-        return self._roll(plans, condition, kept, aside)[:2]
+        mean, std, _ = self._roll(plans, condition, kept, aside)
+        return self._as_given(mean), std
 
     def forecast_jointly(
         self, plans: NDArray[np.float64], condition: Condition | None = None
@@ -288,7 +293,14 @@ class Engine:
         m = self.machine
         mean, std, units = self._roll(plans, condition, len(m.activations.units), False)
         ages = m.history.age[: len(m.row)] + np.arange(1, plans.shape[1] + 1)[:, None]
-        return mean, std, correlations(m.network, units, ages) * std[..., None] * std[..., None, :]
+        given = self._as_given(mean)
+        signed = std if given is mean else np.where(np.isclose(given, -mean, 1e-4) & (mean != 0), -std, std)
+        return given, std, correlations(m.network, units, ages) * signed[..., None] * signed[..., None, :]
+
+    def _as_given(self, mean: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Rotations go on from the last reading as the caller spelled it."""
+        linear, spelling = self.machine.linear, self.machine.history.spelling
+        return continued(linear.rotations, linear.sentinels, spelling[GIVEN, : mean.shape[2]], mean)
 
     def _roll(
         self, plans: NDArray[np.float64], condition: Condition | None, kept: int, aside: bool
