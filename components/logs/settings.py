@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from softgate.components.settings import Section
 
 TimeUnit = Literal["s", "ms", "us", "ns", "ticks"]
 DecimalMark = Literal[".", ","]
+RotationKind = Literal["radians", "degrees", "quaternion", "rotation_vector", "none"]
 Name = Annotated[str, Field(min_length=1)]
 
 LOWEST_RATE_HZ = 0.5
@@ -26,6 +27,9 @@ class Hints:
     episode: str | None = None
     decimal: DecimalMark | None = None
     hole_s: float = HOLE_S
+    series: str | None = None
+    sentinels: tuple[float, ...] = ()
+    """All that are declared, for any sensor."""
 
 
 class IngestSettings(Section):
@@ -52,16 +56,26 @@ class IngestSettings(Section):
     """The control rate; null takes it from the time column."""
     episode: Name | None = None
     """A column whose value changes when a new episode starts."""
+    series: Name | None = None
+    """In a table with one row for each signal or marker, the column that names it; null finds one that plainly does."""
     decimal: DecimalMark | None = None
     """The decimal mark of text logs, "." or ","; null takes it from each file's numbers."""
     hole_s: float = Field(default=HOLE_S, gt=0)
     """A gap in time longer than this starts a new episode. A slow log may always skip three samples."""
     sentinels: list[float] | dict[str, list[float]] = Field(default=[])
     """Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}."""
+    rotations: dict[Name, RotationKind | PositiveFloat] = Field(default={})
+    """Rotations that are not found by themselves, by pattern: radians, degrees, the counts in one turn, quaternion or
+    rotation_vector, such as {"enc*": 4096}. none leaves a channel as it was logged."""
 
     @property
     def hints(self) -> Hints:
-        return Hints(self.time, self.time_unit, self.rate_hz, self.episode, self.decimal, self.hole_s)
+        lists = self.sentinels.values() if isinstance(self.sentinels, dict) else [self.sentinels]
+        clock, codes = (
+            (self.time, self.time_unit, self.rate_hz),
+            tuple(code for each in lists for code in each),
+        )
+        return Hints(*clock, self.episode, self.decimal, self.hole_s, self.series, codes)
 
 
 class ValidateSettings(Section):

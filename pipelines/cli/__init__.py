@@ -22,6 +22,9 @@ Rate = Annotated[
 Sensors = Annotated[list[str] | None, Option(metavar="NAMES", help="The sensor columns, such as 'x*,y*'.")]
 Commands = Annotated[list[str] | None, Option(metavar="NAMES", help="The command columns, such as 'u*'.")]
 TimeUnit = Annotated[str | None, Option(metavar="UNIT", help="The unit of time: s, ms, us, ns or ticks.")]
+Series = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column that says whose sample each row is.")
+]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, '.' or ',', if unclear.")]
 Reason = Annotated[str | None, Option(metavar="TEXT", help="Your reason, to keep in the history.")]
 
@@ -69,6 +72,7 @@ def init(
     time_unit: TimeUnit = None,
     rate: Rate = None,
     episode: Episode = None,
+    series: Series = None,
     decimal: Decimal = None,
     poses: Annotated[
         list[str] | None,
@@ -87,7 +91,7 @@ def init(
     from softgate.pipelines.commands.init import init
 
     roles = sentinel or [], poses or [], context or []
-    columns = Columns(sensors or [], commands or [], time, time_unit, rate, episode, decimal, *roles)
+    columns = Columns(sensors or [], commands or [], time, time_unit, rate, episode, decimal, series, *roles)
     init(folder, demo, hours, logs or [], columns)
 
 
@@ -167,6 +171,7 @@ def inspect(
     time_unit: TimeUnit = None,
     rate: Rate = None,
     episode: Episode = None,
+    series: Series = None,
     decimal: Decimal = None,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Also plot it to a .png, .svg or .pdf.")] = None,
     as_json: Json = False,
@@ -176,7 +181,10 @@ def inspect(
     from softgate.pipelines.commands.inspect import inspect
 
     inspect(
-        logs, Columns(sensors or [], commands or [], time, time_unit, rate, episode, decimal), plot, as_json
+        logs,
+        Columns(sensors or [], commands or [], time, time_unit, rate, episode, decimal, series),
+        plot,
+        as_json,
     )
 
 

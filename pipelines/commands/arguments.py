@@ -30,6 +30,7 @@ class Columns:
     rate: float | None
     episode: str | None
     decimal: str | None
+    series: str | None
     sentinels: Sequence[str] = ()
     poses: Sequence[str] = ()
     context: Sequence[str] = ()
@@ -61,6 +62,7 @@ class Columns:
             "rate_hz": self.rate,
             "episode": self.episode,
             "decimal": self.decimal,
+            "series": self.series,
             "sentinels": _listed(self.sentinels),
         }
         try:

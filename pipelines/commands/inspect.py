@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from softgate.components.logs.folders import log_name
+from softgate.components.logs.ingest.corpus import ingest_logs
 from softgate.components.logs.ingest.inspect import LogSummary, StreamSummary, inspect_log, patterns_for
 from softgate.components.logs.readers.table import printable
-from softgate.components.logs.settings import HIGHEST_RATE_HZ, Hints
+from softgate.components.logs.settings import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, Hints, SplitSettings
+from softgate.components.logs.split.assign import place
 from softgate.components.report.terminal import table
 from softgate.edge.atomic import atomic_file
 from softgate.edge.errors import InputError
@@ -71,7 +73,8 @@ def _extent(stream: StreamSummary) -> str:
     pace = "rate unknown (see --time, --rate)"
     if stream.duration_s is not None:
         pace = f"{stream.duration_s:,.{1 if stream.duration_s >= 1 else 4}f} s at {stream.rate_hz:g} Hz"
-    return f"{stream.rows:,} rows, {pace}. Time: {stream.time or 'none'}. Episodes: {stream.episodes}."
+    time = ", ".join(filter(None, [stream.time or "none", stream.reading]))
+    return f"{stream.rows:,} rows, {pace}. Time: {time}. Episodes: {stream.episodes}."
 
 
 def _advise(found: LogSummary, logs: Sequence[Path], hints: Hints) -> Iterator[str]:
@@ -84,18 +87,51 @@ def _advise(found: LogSummary, logs: Sequence[Path], hints: Hints) -> Iterator[s
         yield "No delay is apparent: the commands are too regular, or explain little of any sensor's motion."
     if not found.sensors:
         return
-    rate_hz = found.main.rate_hz or 0.0
-    options = {
-        "sensors": ",".join(patterns_for(found.sensors, found.names)),
-        "commands": ",".join(patterns_for(found.commands, found.names)),
-        "time": hints.time,
-        "time-unit": hints.time_unit,
-        "decimal": hints.decimal,
-        "episode": hints.episode,
-        "rate": f"{hints.rate_hz or min(rate_hz, HIGHEST_RATE_HZ):g}" if rate_hz else "HZ",
-    }
-    words = ["softgate", "init", "robot", "--logs"]
-    words += (f"./{log}" if str(log)[0] == "-" else str(log) for log in logs)
-    words += (word for option, value in options.items() if value for word in (f"--{option}", value))
-    yield "To begin, check the channels' roles and the control rate in this line:"
-    yield f"  {printable(shlex.join(words))}"
+    if not (rate_hz := hints.rate_hz or found.main.rate_hz):
+        yield "To begin, inspect it again with --rate HZ or --time COLUMN, which a workspace needs."
+        return
+    # Streams that cannot be joined to the main one are left out before the log is given up.
+    choices = dict.fromkeys(
+        (tuple(n for n in found.sensors if n in names), tuple(n for n in found.commands if n in names))
+        for names in (found.channels, found.main.channels)
+    )
+    refusals = []
+    for sensors, commands in (each for each in choices if each[0]):
+        columns = Columns(
+            patterns_for(sensors, found.names),
+            patterns_for(commands, found.names),
+            hints.time,
+            hints.time_unit,
+            min(max(rate_hz, LOWEST_RATE_HZ), HIGHEST_RATE_HZ),
+            found.episode,
+            hints.decimal,
+            hints.series,
+        )
+        if (refusal := _refusal(logs, columns)) is None:
+            paths = [f"./{log}" if str(log)[0] == "-" else str(log) for log in logs]
+            yield "To begin, check the channels' roles and the control rate in this line:"
+            yield f"  {printable(shlex.join(['softgate', 'init', 'robot', '--logs', *paths, *_options(columns)]))}"
+            return
+        refusals.append((refusal, columns))
+    for refusal, columns in refusals[:1]:
+        yield f"This alone cannot start a workspace. {printable(refusal)}"
+        yield f"The options for such logs would be: {printable(shlex.join(_options(columns)))}"
+
+
+def _options(columns: Columns) -> list[str]:
+    values = vars(columns) | {"rate": f"{columns.rate:g}"}
+    values |= {role: ",".join(values[role]) for role in ("sensors", "commands")}
+    pairs = [(f"--{name.replace('_', '-')}", value) for name, value in values.items() if value]
+    return [word for pair in pairs for word in (["=".join(pair)] if pair[1].startswith("-") else pair)]
+
+
+def _refusal(logs: Sequence[Path], columns: Columns) -> str | None:
+    """What `softgate init` would say against these logs, found by reading and splitting them as it does."""
+    from softgate.pipelines.project.outlook import require_trainable
+
+    try:
+        corpus = ingest_logs(logs, columns.settings())
+        require_trainable(place(corpus, SplitSettings(), None).subsets["train"], None)
+    except InputError as error:
+        return str(error)
+    return None

@@ -9,6 +9,7 @@ from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.folders import FALSE_ALARMS, category_of
 from softgate.components.logs.split.ledger import DoubtedLog, read_ledger, write_ledger
 from softgate.components.logs.split.rows import origin_of
+from softgate.components.logs.split.split_bags import with_split_bags
 from softgate.components.report.suspects import name
 from softgate.edge.errors import InputError
 from softgate.edge.runtime.bundle import Bundle
@@ -60,7 +61,9 @@ def screen_new_logs(workspace: Workspace, corpus: Corpus, only: Collection[str] 
         for log in ledger.doubted
         if log.answer or log.digest in sources
     ]
-    known = {log.digest for log in ledger.logs} | {log.digest for log in standing}
+    known = {log.digest for log in with_split_bags(ledger, corpus.split_bags).logs} | {
+        log.digest for log in standing
+    }
     new = {
         each for each in only or sources if each in sources and category_of(sources[each]) != FALSE_ALARMS
     } - known
@@ -72,7 +75,7 @@ def screen_new_logs(workspace: Workspace, corpus: Corpus, only: Collection[str] 
         write_ledger(ledger.model_copy(update={"doubted": doubted}), workspace.ledger)
     notes = [
         f"The champion could not check all of {log[0].source} for wear, because its commands are unfamiliar or "
-        "its readings are missing. It is taken as healthy. If the robot was worn, remove the log or label it."
+        "its readings are missing. It is taken as healthy. If the robot was worn, label it or move it away."
         for log in (screen.unheard if screen else ())
     ]
     return Screening(held, notes)

@@ -11,15 +11,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from softgate.components.logs.episodes import Corpus, Episode
+from softgate.components.logs.episodes import Corpus, Episode, SplitBag, walk
 from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.discovery import Chooser, group_files
 from softgate.components.logs.ingest.mountings import mounting_of
 from softgate.components.logs.ingest.overlaps import Fingerprint, find_overlaps, fingerprints
+from softgate.components.logs.ingest.rates import round_rate
 from softgate.components.logs.ingest.resample import Recording, read_recording
+from softgate.components.logs.ingest.rotations import continuous, describe_rotations, find_rotations
+from softgate.components.logs.ingest.runs import longest_pause
 from softgate.components.logs.ingest.streams import Log, open_log
-from softgate.components.logs.ingest.timestamps import longest_pause, round_rate
+from softgate.components.logs.readers.bag_parts import group_parts
 from softgate.components.logs.readers.table import Table
 from softgate.components.logs.settings import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, Hints, IngestSettings
 from softgate.components.logs.split.near_copies import find_near_copies, stamps_before_ticks
@@ -79,15 +82,15 @@ def ingest_runs(
     files = find_logs(paths)
     if not files:
         raise InputError("No logs were given. Give the path of a log, or of a folder of logs.")
-    runs: list[tuple[Path, ...]] = [(file,) for file in files]
+    runs = group_parts(files)
     try:
         return _ingest(runs, Chooser(settings, root, labels), scratch, read_labels), runs
     except channels.MissingChannelError:
         chooser = Chooser(settings, root, labels)
-        if not files[1:] or not (
-            joined := group_files({file: chooser.held_by(file) for file in files}, root)
-        ):
+        parts = {run[0]: run for run in runs}
+        if not runs[1:] or not (groups := group_files({run[0]: chooser.held_by(run) for run in runs}, root)):
             raise
+        joined = [tuple(chain.from_iterable(map(parts.__getitem__, group))) for group in groups]
     return _ingest(joined, chooser, scratch, read_labels), joined
 
 
@@ -99,11 +102,19 @@ def _ingest(
     summaries: list[_Summary] = []
     prints: list[Fingerprint] = []
     early: list[NDArray[np.float32]] = []
+    bags: list[SplitBag] = []
 
     def read(paths: Sequence[Path]) -> list[Episode]:
         rows, recording = chooser.read(paths)
         prints.extend(fingerprints(recording))
-        whole, summary = recording.episodes(rate_hz), _Summary.of(recording)
+        (whole, dropped), summary = recording.resampled(rate_hz), _Summary.of(recording)
+        if dropped:
+            note = f"rows that are left out, since a later one came by the next tick or no tick followed: {dropped}"
+            summary = summary._replace(notes=(*summary.notes, note))
+        if rows.parts and recording.seconds is not None:
+            digests, starts = zip(*rows.parts, strict=True)
+            firsts = np.searchsorted(np.maximum.accumulate(recording.seconds), np.subtract(starts[1:], 1e-6))
+            bags.append(SplitBag(recording.digest, digests, (0, *firsts.tolist(), len(recording.seconds))))
         pause = longest_pause(settings.hole_s, 1 / min(recording.rate_hz or rate_hz, rate_hz)) * rate_hz
         episodes = [part for episode in whole for part in _between_blanks(episode, pause)]
         if cut := len(episodes) - len(whole):
@@ -127,16 +138,23 @@ def _ingest(
     pa.default_memory_pool().release_unused()
     poses = channels.by_channel(dict.fromkeys(settings.poses, True), chooser.sensors, "ingest.poses")
     exact = find_overlaps(prints)
-    return Corpus(
+    corpus = Corpus(
         sensors=tuple(chooser.sensors),
         commands=tuple(chooser.commands),
         rate_hz=rate_hz,
-        sentinels=_sentinels(settings, chooser.sensors),
+        sentinels=_sentinels(settings, chooser),
         episodes=episodes,
-        overlaps=(*exact, *find_near_copies(list(map(Run, episodes, early)), exact)),
         notes=_gather_notes(summaries, rate_hz),
         context=tuple(chooser.context),
         poses=tuple(name for name, named in poses.items() if named),
+        split_bags=tuple(bags),
+    )
+    corpus = replace(corpus, rotations=find_rotations(corpus, chooser.units, settings.rotations))
+    if corpus.rotations:
+        episodes = spool((continuous(each, corpus) for each in walk(episodes)), scratch)
+    overlaps = *exact, *find_near_copies(list(map(Run, episodes, early)), exact)
+    return replace(
+        corpus, episodes=episodes, overlaps=overlaps, notes=(*corpus.notes, *describe_rotations(corpus))
     )
 
 
@@ -192,10 +210,11 @@ def _common_rate(recordings: list[_Summary]) -> float:
     return round_rate(rate_hz)
 
 
-def _sentinels(settings: IngestSettings, sensors: list[str]) -> tuple[tuple[float, ...], ...]:
+def _sentinels(settings: IngestSettings, chooser: Chooser) -> tuple[tuple[float, ...], ...]:
+    """Those that are declared, and those that were found."""
     declared = settings.sentinels if isinstance(settings.sentinels, dict) else {"*": settings.sentinels}
-    lists = channels.by_channel(declared, sensors, "ingest.sentinels")
-    return tuple(tuple(sorted({value for values in lists[name] for value in values})) for name in sensors)
+    lists = channels.by_channel(declared, chooser.sensors, "ingest.sentinels")
+    return tuple(tuple(sorted(chooser.codes[name].union(*lists[name]))) for name in chooser.sensors)
 
 
 def _gather_notes(recordings: list[_Summary], rate_hz: float) -> tuple[str, ...]:

@@ -94,10 +94,14 @@ class Chooser:
         self.commands: list[str] = []
         """With the context after them."""
         self.context: list[str] = []
+        self.units: dict[str, str] = {}
+        self.codes: dict[str, set[float]] = defaultdict(set)
+        """By channel, the values that were found to mean "no reading"."""
+        self._signals: tuple[str, ...] = ()
 
-    def held_by(self, path: Path) -> frozenset[str]:
-        """The chosen channels that one file has, whatever it lacks."""
-        log = self._open([path])
+    def held_by(self, paths: Sequence[Path]) -> frozenset[str]:
+        """The chosen channels that one file or one split bag has, whatever it lacks."""
+        log = self._open(paths)
         reserved = self._reserved(log)
         names = [name for name in log.names if name not in reserved]
         found = (name for pattern in self._patterns for name in channels.match(pattern, names))
@@ -112,8 +116,8 @@ class Chooser:
         commands = self._ordered(channels.select(log, settings.commands, "command", reserved))
         context = self._ordered(channels.select(log, settings.context, "context", reserved))
         roles = {"sensor": sensors, "command": commands, "context": context}
-        for (one, own), (other, theirs) in combinations(roles.items(), 2):
-            if both := [name for name in own if name in theirs]:
+        for (one, mine), (other, theirs) in combinations(roles.items(), 2):
+            if both := [name for name in mine if name in theirs]:
                 raise InputError(
                     f"{log.name}: {listing(both)} would be both {one} and {other}. Its columns are "
                     f"{listing(log.names)}. Narrow the patterns so that each column has one role."
@@ -126,6 +130,15 @@ class Chooser:
         commands = _in_order(commands, log.name, self.commands, self.first)
         episode = log.episode_column()
         rows = log.rows(sensors + commands, self._labels(log))
+        self._signals = self._signals or rows.signals
+        if rows.signals not in ((), self._signals):
+            raise InputError(
+                f"{log.name} holds the signal {listing(rows.signals)}, and another log holds "
+                f"{listing(self._signals)} in the same column. Name the signals themselves as sensors and commands."
+            )
+        for own, name in zip(sensors + commands, self.sensors + self.commands, strict=True):
+            self.codes[name].update(rows.codes.get(own, ()))
+            self.units[name] = self.units.get(name) or rows.table.units.get(own, "")
         return rows, read_recording(rows, sensors, commands, episode, settings.hole_s)
 
     def _as_stated(self, names: list[str]) -> list[str]:
@@ -146,7 +159,7 @@ class Chooser:
 
     def _open(self, paths: Sequence[Path]) -> Log:
         labels = [name for name in (self.settings.episode, self.labels) if name]
-        return open_log(paths, self.settings.hints, self._patterns + labels, self.root)
+        return open_log(paths, self.settings.hints, self._patterns + labels, self.root, labels)
 
     def _labels(self, log: Log) -> list[str]:
         found = (channels.find(log, name) for name in (self.settings.episode, self.labels) if name)

@@ -1,33 +1,30 @@
 """What one run holds, as `softgate inspect` shows it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softgate.components.logs.column_names import is_command_name, is_counter_name
-from softgate.components.logs.episodes import Episode, filled
+from softgate.components.logs.column_names import is_bookkeeping_name, is_command_name, is_trial_name
+from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.channels import match
+from softgate.components.logs.ingest.delay import apparent_delay
+from softgate.components.logs.ingest.missing import is_flag_name
+from softgate.components.logs.ingest.rates import round_rate
 from softgate.components.logs.ingest.resample import Recording, read_recording
+from softgate.components.logs.ingest.rotations import continuous, describe_rotations, find_rotations
 from softgate.components.logs.ingest.streams import Log, open_log
-from softgate.components.logs.ingest.timestamps import round_rate
 from softgate.components.logs.readers.table import Table, holds_numbers, listing
 from softgate.components.logs.settings import HIGHEST_RATE_HZ, Hints
 from softgate.edge.errors import InputError
-
-# Of the apparent delay, which `softgate inspect` shows and no model uses.
-_LONGEST_S, _MOST_LAGS = 1.0, 200
-_MOST_TICKS, _MOST_CHANNELS = 20_000, 32
-_LEAST_SHARE, _NEARLY_AS_CLEAR = 0.3, 0.95
-_LEAST_PEAK = 0.02
-_RIDGE = 1e-6
 
 _NO_HINTS = Hints()
 _SPANS = 1500  # in a channel's outline
@@ -54,50 +51,6 @@ def _literal(text: str) -> str:
     return re.sub(r"[,*?]", "?", text)
 
 
-class Delay(NamedTuple):
-    seconds: float
-    sensor: int
-
-
-def apparent_delay(episode: Episode, rate_hz: float) -> Delay | None:
-    """The lag at which the commands best explain a sensor: its dead time, and most of its settling time.
-
-    It is the shortest lag among the best explained sensors. If no sensor's level is explained, their rates of change
-    are tried.
-    """
-    part = episode.cut(0, _MOST_TICKS)
-    commands, sensors = (_scaled(each[:, :_MOST_CHANNELS]) for each in (part.commands, part.sensors))
-    most = min(max(round(_LONGEST_S * rate_hz), 5), len(part) // 5)
-    if len(part) - most < 20 * (commands.shape[1] + 1):
-        return None
-    lags = np.unique(np.linspace(0, most, _MOST_LAGS).round().astype(int))
-    for targets in (sensors, np.diff(sensors, axis=0, prepend=sensors[:1])):
-        shares = np.array(
-            [_explained(commands[most - lag : len(part) - lag], targets[most:]) for lag in lags]
-        )
-        best = shares.max(axis=0)
-        if best.max() >= _LEAST_SHARE:
-            # Several commands at one frequency explain a sensor as well at any lag.
-            peaked = best - shares.min(axis=0) > _LEAST_PEAK
-            if not len(clear := np.flatnonzero(peaked & (best >= _NEARLY_AS_CLEAR * best.max()))):
-                return None
-            sensor = min(clear, key=lambda each: (shares[:, each].argmax(), -best[each]))
-            return Delay(lags[shares[:, sensor].argmax()] / rate_hz, int(sensor))
-    return None
-
-
-def _scaled(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    values = filled(np.where(np.abs(values) < 1e38, values, np.nan))
-    return (values - values.mean(axis=0)) / np.where((std := values.std(axis=0)) > 0, std, 1.0)
-
-
-def _explained(inputs: NDArray[np.float64], targets: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(targets,) the share of each one's variance that a linear fit explains."""
-    inputs, targets = inputs - inputs.mean(axis=0), targets - targets.mean(axis=0)
-    gram, cross = inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1]), inputs.T @ targets
-    return (cross * np.linalg.solve(gram, cross)).sum(axis=0) / (np.square(targets).sum(axis=0) + _RIDGE)
-
-
 @dataclass(frozen=True)
 class ChannelSummary:
     min: float | None
@@ -109,6 +62,8 @@ class ChannelSummary:
     """How often its value changes."""
     gap_s: float | None
     """The longest time with no value."""
+    counts: bool
+    """Whether it rises evenly with the rows, as a counter or a clock does."""
     outline: NDArray[np.float64]
     """(spans, 3): the time, and the lowest and highest value, of each short span of the log."""
 
@@ -121,6 +76,8 @@ class StreamSummary:
     duration_s: float | None
     """Operating time: holes are left out, and each row counts for one period."""
     time: str | None
+    reading: str
+    """How that time is read."""
     episodes: int
     holes_s: list[tuple[float, float]]
     """Each hole's start and length."""
@@ -137,6 +94,8 @@ class LogSummary:
     sensors: list[str]
     commands: list[str]
     """Both as given, or else guessed from the names."""
+    episode: str | None
+    """The column that labels episodes: as given, or else guessed from its name."""
     delay: tuple[float, str] | None
     """In seconds, and the sensor that shows it."""
     notes: tuple[str, ...]
@@ -171,6 +130,9 @@ def inspect_log(
     reserved = log.clocks([*sensors, *commands])
     episode = log.episode_column()
     names = [name for name in log.names if name not in reserved and name != episode]
+    trial = episode or next(
+        (n for stream in log.streams for n in stream.names if _labels_trials(stream, n)), None
+    )
     numeric = {
         n for stream in log.streams for n in stream.names if n in names and holds_numbers(stream.column(n))
     }
@@ -184,8 +146,14 @@ def inspect_log(
         notes += (f"{stream.title}: {note}" if streams[1:] else note for note in stream.notes)
     if text := [name for name in names if name not in numeric]:
         notes.append(f"columns that do not hold numbers: {listing(text)}")
-    found = LogSummary(log.formats, streams, names, [], [], None, tuple(notes))
+    found = LogSummary(log.formats, streams, names, [], [], trial, None, tuple(notes))
     return _with_roles(found, log, channels.select(log, sensors, "sensor", reserved), commands, episode)
+
+
+def _labels_trials(table: Table, name: str) -> bool:
+    if not is_trial_name(name) or pa.types.is_nested((column := table.column(name)).type):
+        return False
+    return 1 < sum(len(each.values) for each in pc.run_end_encode(column.drop_null()).chunks) < len(table) / 5
 
 
 def _stream(log: Log, table: Table, numeric: set[str], episode: str | None) -> StreamSummary:
@@ -202,16 +170,37 @@ def _stream(log: Log, table: Table, numeric: set[str], episode: str | None) -> S
         holes = [
             (seconds[r.start - 1], seconds[r.start] - seconds[r.start - 1]) for r in runs if r.after_hole
         ]
-    times = recording.elapsed(rate_hz or 1.0)
+    times, units = recording.elapsed(rate_hz or 1.0), rows.table.units
+    values, on_rotations = _continuous(recording, names, units, rate_hz or 1.0)
     summaries = {
-        name: _channel(values, times, table.units.get(name, "").strip("()[] "), duration_s, recording)
-        for name, values in zip(names, recording.sensors.T, strict=True)
+        name: _channel(own, times, units.get(name, "").strip("()[] "), duration_s, recording)
+        for name, own in zip(names, values.T, strict=True)
     }
-    time = rows.clock.column if rows.clock else None
+    time = (rows.clock.column, rows.clock.reading) if rows.clock else (None, "")
     title = table.title or Path(table.name).name
-    return StreamSummary(
-        title, len(times), rate_hz, duration_s, time, len(runs), holes, summaries, recording.notes
+    notes = (*recording.notes, *on_rotations)
+    return StreamSummary(title, len(times), rate_hz, duration_s, *time, len(runs), holes, summaries, notes)
+
+
+def _continuous(
+    recording: Recording, names: Sequence[str], units: Mapping[str, str], rate_hz: float
+) -> tuple[NDArray[np.float64], list[str]]:
+    """(rows, names) with the rotations made continuous, and the notes that say which they are."""
+    commands = [c for c, name in enumerate(names) if is_command_name(name)]
+    sensors = [c for c in range(len(names)) if c not in commands]
+    roles = (tuple(names[c] for c in own) for own in (sensors, commands))
+    episodes = tuple(
+        Episode("", recording.sensors[run.rows, sensors], recording.sensors[run.rows, commands])
+        for run in recording.runs
     )
+    corpus = Corpus(next(roles), next(roles), rate_hz, ((),) * len(sensors), episodes)
+    corpus, values = replace(corpus, rotations=find_rotations(corpus, units, {})), recording.sensors
+    if corpus.rotations:
+        values = np.vstack(
+            [np.c_[own.sensors, own.commands] for own in (continuous(e, corpus) for e in episodes)]
+        )
+        values = values[:, np.argsort(sensors + commands)]
+    return values, describe_rotations(corpus)
 
 
 def _channel(
@@ -227,26 +216,37 @@ def _channel(
     holes = np.searchsorted(starts, [run.start for run in log.runs if run.after_hole])
     outline = np.insert(outline, holes, np.nan, axis=0)
     if not len(rows := np.flatnonzero(~np.isnan(values))):
-        return ChannelSummary(None, None, len(values), unit, None, None, outline)
+        return ChannelSummary(None, None, len(values), unit, None, None, False, outline)
     finite, missing = values[rows], len(values) - len(rows)
     updates_hz = (1 + np.count_nonzero(np.diff(finite))) / duration_s if duration_s else None
     blank_rows = np.diff(rows, prepend=-1, append=len(values)).max() - 1
     gap_s = float(blank_rows * duration_s / len(values)) if duration_s else None
-    return ChannelSummary(float(finite.min()), float(finite.max()), missing, unit, updates_hz, gap_s, outline)
+    steps, spans = np.diff(finite), np.diff(finite[:: max(len(finite) // 10, 1)])
+    even = len(spans) > 2 and np.ptp(spans) < 0.05 * spans.min() and np.mean(steps >= 0) > 0.9
+    pace = spans.mean() / max(len(finite) // 10, 1) * len(finite) / (duration_s or np.inf) if even else 0.0
+    counts = even and (not (finite % 1).any() or bool(np.isclose(pace, [1, 1e3, 1e6, 1e9], 0.01).any()))
+    ends = float(finite.min()), float(finite.max())
+    return ChannelSummary(*ends, missing, unit, updates_hz, gap_s, bool(counts), outline)
 
 
-def _is_signal(name: str, stream: StreamSummary) -> bool:
-    """It moves, and does not merely count the rows."""
-    own = stream.channels[name]
-    if own.min is None or own.max is None or own.min == own.max or is_counter_name(name):
-        return False
-    return not (own.max - own.min == stream.rows - 1 and np.all(np.diff(own.outline[:, 1]) > 0))
+def _why_no_signal(name: str, own: ChannelSummary, episode: str | None) -> str | None:
+    if own.min == own.max:
+        return "they never change"
+    if own.counts or name == episode or is_bookkeeping_name(name):
+        return "they are clocks, counters or labels"
+    return (
+        "they say whether other columns are valid" if is_flag_name(name) and own.max in (1, 2, 192) else None
+    )
 
 
 def _with_roles(
     found: LogSummary, log: Log, sensors: list[str], patterns: Sequence[str], episode: str | None
 ) -> LogSummary:
-    moving = [name for stream in found.streams for name in stream.channels if _is_signal(name, stream)]
+    causes = {name: _why_no_signal(name, own, found.episode) for name, own in found.channels.items()}
+    moving, notes = [name for name, cause in causes.items() if cause is None], found.notes
+    for cause in dict.fromkeys(filter(None, causes.values())) if not sensors else ():
+        own = [name for name in causes if causes[name] == cause]
+        notes += (f"columns that are not suggested, since {cause}: {listing(own)}",)
     commands = channels.select(
         log, patterns, "command", [name for name in log.names if name not in found.names]
     )
@@ -261,5 +261,9 @@ def _with_roles(
             )
             delay = apparent_delay(max(recording.episodes(rate_hz), key=len), rate_hz)
     return replace(
-        found, sensors=sensors, commands=commands, delay=delay and (delay.seconds, sensors[delay.sensor])
+        found,
+        sensors=sensors,
+        commands=commands,
+        notes=notes,
+        delay=delay and (delay.seconds, sensors[delay.sensor]),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.folders import GATE_JUDGED, log_name
 from softgate.components.logs.ingest import channels
-from softgate.components.logs.ingest.timestamps import Clock
+from softgate.components.logs.ingest.clocks import Clock
 from softgate.edge.errors import InputError
 from softgate.edge.recorder.folder import SIGNATURE
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.readers import csv, recorder, text
-from softgate.components.logs.readers.csv import find_layout
 from softgate.components.logs.readers.files import LogFile
 from softgate.components.logs.readers.formats import READERS
+from softgate.components.logs.readers.layout import find_layout
 from softgate.edge.errors import InputError
 
 _OVERLAP_BYTES = 1 << 15

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.column_names import is_time_name
 from softgate.components.logs.readers import text
-from softgate.components.logs.readers.csv import Layout, read_lines
 from softgate.components.logs.readers.files import LogFile
+from softgate.components.logs.readers.layout import Layout
+from softgate.components.logs.readers.rows import read_lines
 from softgate.components.logs.readers.table import Contents, Stamps, Table, numbered_apart
 from softgate.edge.errors import InputError
 

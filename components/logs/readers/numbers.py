@@ -64,8 +64,7 @@ def parse_numbers(column: pa.ChunkedArray, file_mark: DecimalMark | None) -> NDA
         row = int(np.argmin(point | comma))
         raise BadCell(
             row,
-            f"{_shown(logged, row)} is not a number. Correct the cell, leave it blank if there was no "
-            "reading, or delete the row if it is not data.",
+            f"{_shown(logged, row)} is not a number. Correct the cell, or leave it blank if there was no reading.",
         )
     if not point.all() and not comma.all():
         first, row = sorted((int(np.argmin(point)), int(np.argmin(comma))))

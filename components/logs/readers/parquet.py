@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 FORMAT = "Parquet file"
 
-_LARGEST_MATRIX = 256
+_LARGEST_MATRIX, _LONG_ROWS = 256, 1_000_000
 
 
 def matches(file: LogFile) -> bool:
@@ -41,6 +41,11 @@ def read(file: LogFile) -> Contents:
             else:
                 file.allowance.spend(max(sum(each.total_uncompressed_size for each in chunks), 8 * values))
                 wanted.append(leaf.path)
+        if sizes.num_rows > _LONG_ROWS:  # a long table repeats a few names in every row
+            text = [
+                field.name for field in stored.schema_arrow if field.type in (pa.string(), pa.large_string())
+            ]
+            stored = ParquetFile(source, read_dictionary=text)
         rows = stored.read(list(dict.fromkeys(wanted)) if images else None, use_threads=False)
         flat, units = [], dict[str, str]()
         for field, column in zip(rows.schema, rows.columns, strict=True):
@@ -67,7 +72,7 @@ def _is_image(leaf: "ColumnSchema", values_per_row: float) -> bool:
 
 def _flatten(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
     kind = column.type
-    if pa.types.is_dictionary(kind):
+    if pa.types.is_dictionary(kind) and (len(column) <= _LONG_ROWS or kind.value_type != pa.string()):
         yield from _flatten(name, column.cast(kind.value_type))
     elif pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         yield name, column.cast(pa.string())

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from softgate.components.logs.readers import text
-from softgate.components.logs.readers.csv import Layout, is_text, is_value, read_rows, split_cells
 from softgate.components.logs.readers.files import LogFile
 from softgate.components.logs.readers.frames import frame_blocks, frame_stamps, stated_rate, steady_stamps
+from softgate.components.logs.readers.layout import Layout, is_text, is_value, split_cells
+from softgate.components.logs.readers.rows import read_rows
 from softgate.components.logs.readers.table import Contents, Stamps, Table, holds_numbers, numbered_apart
 from softgate.edge.errors import InputError
 

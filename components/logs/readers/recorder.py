@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from softgate.components.logs.readers import text
-from softgate.components.logs.readers.csv import Layout, as_named, read_rows, split_cells
 from softgate.components.logs.readers.files import LogFile
+from softgate.components.logs.readers.layout import Layout, as_named, split_cells
+from softgate.components.logs.readers.rows import read_rows
 from softgate.components.logs.readers.table import Contents, Stamps
 from softgate.edge.errors import InputError
 from softgate.edge.recorder.folder import FORMAT as VERSION

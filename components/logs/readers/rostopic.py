@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from softgate.components.logs.readers import csv, text
 from softgate.components.logs.readers.files import LogFile
+from softgate.components.logs.readers.layout import split_cells
 from softgate.components.logs.readers.ros_publishers import Mingled, Publisher, find_publishers
 from softgate.components.logs.readers.ros_series import Messages, Sender
 from softgate.components.logs.readers.ros_stamps import Arrivals, Times, choose_stamps
@@ -55,7 +56,7 @@ def _is_rectangular(file: LogFile) -> bool:
                 headers.add(line)
             elif not line[:1].isdigit():
                 continue
-            commas.add(len(csv.split_cells(line.decode(), ",")) - 1 if b'"' in line else line.count(b","))
+            commas.add(len(split_cells(line.decode(), ",")) - 1 if b'"' in line else line.count(b","))
     return len(headers) <= 1 and len(commas) <= 1
 
 

@@ -7,8 +7,8 @@ from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 from softgate.components.logs.readers import text
-from softgate.components.logs.readers.csv import split_cells
 from softgate.components.logs.readers.files import LogFile, check_shape
+from softgate.components.logs.readers.layout import split_cells
 from softgate.components.logs.readers.ros_messages import FRAME_FIELDS, NAME_LISTS, Item, is_identifier
 from softgate.components.logs.readers.ros_series import Sender, Series
 from softgate.components.logs.readers.rostopic_header import Header, Misfit

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from softgate.components.logs.readers.cells import Readings, is_no_reading, is_quantity, parse_readings
 from softgate.components.logs.readers.files import LogFile, check_shape
-from softgate.components.logs.readers.numbers import BadCell, is_number, parse_numbers
+from softgate.components.logs.readers.numbers import MISSING, BadCell, is_number
 from softgate.components.logs.settings import DecimalMark
 from softgate.edge.errors import InputError
 
@@ -40,6 +41,7 @@ class Table:
     file: LogFile
     names: tuple[str, ...]
     columns: tuple[pa.ChunkedArray, ...]
+    """Text that repeats may be dictionary-encoded here. `column` gives it plain."""
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
     """A data row's place as the user sees it, such as "line 12"."""
     units: dict[str, str] = field(default_factory=dict)
@@ -55,6 +57,10 @@ class Table:
     """The rows, other than the first, at which a new trial begins."""
     named: bool = True
     """False when the file has no header, and the names only count the columns."""
+    as_written: Callable[[str], pa.ChunkedArray | None] = lambda name: None
+    """A column read again as text, if the file is text."""
+    signal: tuple[str, str] | None = None
+    """In a long table of one signal, the column of values and the name of that signal."""
 
     @classmethod
     def of(cls, file: LogFile, columns: Mapping[str, NDArray], **fields: Any) -> "Table":
@@ -73,14 +79,13 @@ class Table:
     def column(self, name: str) -> pa.ChunkedArray:
         if self.names.count(name) > 1:
             raise InputError(f"{self.name}: more than one column is named {name!r}. Rename all but one.")
-        return self.columns[self.names.index(name)]
+        return _plain(self.columns[self.names.index(name)])
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
-        """A column as (rows,), NaN where a cell is blank."""
+    def readings(self, name: str) -> Readings:
         column = self.column(name)
         if pa.types.is_string(column.type):
             try:
-                return parse_numbers(column, self.decimal_mark)
+                return parse_readings(column, self.decimal_mark)
             except BadCell as bad:
                 raise self.refusal(bad.row, name, str(bad)) from None
         if not is_numeric(column):
@@ -88,7 +93,25 @@ class Table:
                 f"{self.name}: column {name!r} holds {column.type} values, not numbers. "
                 "Leave it out of the sensors and commands."
             )
-        return pc.cast(column, pa.float64(), safe=False).to_numpy()
+        return Readings(pc.cast(column, pa.float64(), safe=False).to_numpy(), Counter())
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """A column as (rows,), NaN where a cell has no reading."""
+        return self.readings(name).values
+
+    def head(self, rows: int) -> "Table":
+        stamps = self.stamps and replace(self.stamps, seconds=self.stamps.seconds[:rows])
+        trials = tuple(row for row in self.trials if row < rows)
+        return replace(
+            self, columns=tuple(each[:rows] for each in self.columns), stamps=stamps, trials=trials
+        )
+
+    def with_columns(self, new: Mapping[str, NDArray]) -> "Table":
+        """With (rows,) arrays in place of the columns of those names."""
+        own = zip(self.names, self.columns, strict=True)
+        return replace(
+            self, columns=tuple(pa.chunked_array([new[n]]) if n in new else each for n, each in own)
+        )
 
     def matrix(self, names: Sequence[str]) -> NDArray[np.float64]:
         """Columns as (rows, names)."""
@@ -124,10 +147,23 @@ def is_numeric(column: pa.ChunkedArray) -> bool:
 
 def holds_numbers(column: pa.ChunkedArray) -> bool:
     """A column of mostly numbers counts, so that its stray text is reported rather than hidden."""
-    if not pa.types.is_string(column.type):
+    if not is_text(column):
         return is_numeric(column)
-    cells = [cell.strip() for cell in column.drop_null()[:1000].to_pylist() if cell.strip()]
-    return 2 * sum(map(is_number, cells)) >= len(cells)
+    filled = column.drop_null()
+    pieces = (
+        filled[start : start + 50].to_pylist() for start in range(0, len(filled), max(len(filled) // 20, 50))
+    )
+    cells = [cell.strip() for piece in pieces for cell in piece if cell.strip() not in MISSING]
+    numbers = sum(bool(is_number(cell) or is_quantity(cell)) for cell in cells)
+    return not cells or (numbers > 0 and 2 * numbers >= sum(not is_no_reading(cell) for cell in cells))
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(column.type.value_type if pa.types.is_dictionary(column.type) else column.type)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
 def numbered_apart(names: Sequence[str]) -> list[str]:

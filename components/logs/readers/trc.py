@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from softgate.components.logs.readers import text
-from softgate.components.logs.readers.csv import Layout, read_rows, split_cells
 from softgate.components.logs.readers.files import LogFile
 from softgate.components.logs.readers.frames import frame_blocks, frame_stamps
+from softgate.components.logs.readers.layout import Layout, split_cells
+from softgate.components.logs.readers.rows import read_rows
 from softgate.components.logs.readers.table import Contents, numbered_apart
 from softgate.edge.errors import InputError
 

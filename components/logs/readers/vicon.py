@@ -7,8 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from softgate.components.logs.readers import text
-from softgate.components.logs.readers.csv import Layout, is_value, read_lines, split_cells
 from softgate.components.logs.readers.files import LogFile
+from softgate.components.logs.readers.layout import Layout, is_value, split_cells
+from softgate.components.logs.readers.rows import read_lines
 from softgate.components.logs.readers.table import Contents, Stamps, Table, numbered_apart
 
 FORMAT = "Vicon export"

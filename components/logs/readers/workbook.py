@@ -11,8 +11,8 @@ from itertools import islice
 
 from softgate.components.logs.readers import csv as csv_reader
 from softgate.components.logs.readers import motive, vicon
-from softgate.components.logs.readers.csv import NoRowsError
 from softgate.components.logs.readers.files import LimitError, LogFile, check_shape
+from softgate.components.logs.readers.layout import NoRowsError
 from softgate.components.logs.readers.table import Contents, Table
 
 FORMAT = "workbook"

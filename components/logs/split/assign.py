@@ -35,6 +35,7 @@ from softgate.components.logs.split.rows import (
     origin_of,
     stretches,
 )
+from softgate.components.logs.split.split_bags import with_split_bags
 from softgate.edge.errors import InputError
 
 # The share of its wanted length at which a seal may be used. It goes on growing after that, so a steady flow of logs
@@ -120,14 +121,15 @@ class Placement:
 
 def record_placement(corpus: Corpus, settings: SplitSettings, ledger: Path) -> int:
     """Add the logs that the ledger lacks, and return the number of their runs. Nothing recorded moves."""
-    placement = place(corpus, settings, read_ledger(ledger))
-    if placement.new_runs:
+    placement = place(corpus, settings, before := read_ledger(ledger))
+    if placement.new_runs or (corpus.split_bags and placement.ledger != before):
         write_ledger(placement.ledger, ledger)
     return placement.new_runs
 
 
 def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Placement:
     """Split `corpus` as `ledger` says, and logs that it lacks as `record_placement` would record them."""
+    ledger = ledger and with_split_bags(ledger, corpus.split_bags)
     recorded, held = (ledger.logs, ledger.held) if ledger else ((), set())
     corpus = replace(corpus, episodes=tuple(e for e in corpus.episodes if origin_of(e).digest not in held))
     rows, sizes = LogRows(corpus, recorded), Sizes.of(settings, corpus.rate_hz)
@@ -136,7 +138,11 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
     _require_enough(corpus, [run for digest in ordinary for run in runs[digest]], sizes)
 
     new = sorted(rows.logs.keys() - {log.digest for log in recorded})
-    all_runs, rate_hz = [run for digest in sorted(runs) for run in runs[digest]], corpus.rate_hz
+    # How a rotation is spelled changes its log's digest, and must not change the model.
+    ordered = sorted(
+        runs, key=lambda digest: (rows.logs[digest][0].source if corpus.rotations else "", digest)
+    )
+    all_runs, rate_hz = [run for digest in ordered for run in runs[digest]], corpus.rate_hz
 
     def shortfall(held: int, retired_s: float) -> int:
         """The ticks that a seal lacks. The first seal replaces none, and lacks nothing unless it is empty."""
@@ -148,7 +154,7 @@ def place(corpus: Corpus, settings: SplitSettings, ledger: Ledger | None) -> Pla
         [digest for digest in ordinary if digest in new] if ledger is None or ledger.awaits_reference else []
     )
     if first:
-        own = [run for digest in sorted(first) for run in runs[digest]]
+        own = [run for digest in ordered if digest in first for run in runs[digest]]
         _require_enough(corpus, own, sizes)
         method, subsets = share_out(own, rate_hz, settings)
         rows.assign(own, subsets)
@@ -292,7 +298,7 @@ def _gather(corpus: Corpus, runs: list[Episode], rows: LogRows, ledger: Ledger) 
         (log for log in ledger.logs if log.digest in trained),
         key=lambda log: all(name != "train" for _, _, name in log.spans),
     ).digest
-    bare = replace(corpus, overlaps=(), notes=(), frame=trained[zero], zero=zero[:16])
+    bare = replace(corpus, overlaps=(), notes=(), split_bags=(), frame=trained[zero], zero=zero[:16])
     return {name: replace(bare, episodes=tuple(own)) for name, own in episodes.items()}
 
 

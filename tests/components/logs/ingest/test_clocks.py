@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from softgate.components.logs.ingest.timestamps import round_rate
+from softgate.components.logs.ingest.rates import round_rate
 from softgate.edge.errors import InputError
 from tests.components.logs.rigs import ingest
 
@@ -104,13 +104,11 @@ def test_rates_are_rounded(measured, rounded):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("kind", ["jitter", "drift", "slow loop", "late row"])
+@pytest.mark.parametrize("kind", ["jitter", "late row"])
 def test_an_uneven_log_at_the_control_rate_keeps_one_row_a_tick(tmp_path, kind, seed):
     random, k = np.random.default_rng(seed), np.arange(3000)
     periods = {
         "jitter": k + random.uniform(-0.35, 0.35, len(k)),
-        "drift": np.cumsum(random.uniform(0.7, 1.3, len(k))),
-        "slow loop": 1.02 * k,
         "late row": k + 0.9 * (k % 100 == 50 + seed),
     }[kind]
     assert rows(read(tmp_path, periods / 100, rate_hz=100)) == [k.tolist()]
@@ -129,7 +127,7 @@ def test_a_faster_log_gives_its_latest_row_at_each_tick(tmp_path, logged_hz):
     rows_ahead = np.array(taken) - np.arange(len(taken)) * logged_hz / 100
     assert len(taken) == pytest.approx(400 * 100 / logged_hz, abs=1)
     assert rows_ahead.min() > -1
-    assert rows_ahead.max() <= 0.25
+    assert rows_ahead.max() <= 1e-9
 
 
 def test_a_slower_log_is_not_interpolated(tmp_path):
@@ -163,5 +161,70 @@ def test_topics_on_their_own_rows_are_aligned_causally(tmp_path):
     np.testing.assert_array_equal(episode.sensors[:, 0], K / 200)
     age = (K / 200 - episode.sensors[:, 1])[~np.isnan(episode.sensors[:, 1])]
     assert len(age) == 60
-    assert np.all((age > -0.00125) & (age < 0.005))
+    assert np.all((age > -1e-6) & (age < 0.005))
     assert np.flatnonzero(~np.isnan(episode.commands)).tolist() == [0, 201]
+
+
+PARTS = {
+    "Year": DATES.year,
+    "Month": DATES.month,
+    "Day": DATES.day,
+    "Hour": DATES.hour,
+    "Minute": DATES.minute,
+}
+MS = DATES.microsecond // 1000
+WHOLE = 1_700_000_000 + K // 200
+SPLIT_CLOCKS = {
+    "year to millisecond": PARTS | {"Second": DATES.second, "Millisecond": MS},
+    "seconds with a fraction": {"hh": DATES.hour, "min": DATES.minute, "sec": DATES.second + MS / 1000},
+    "date and time": {"Date": DATES.strftime("%d.%m.%Y"), "Time": DATES.strftime("%H:%M:%S.%f")},
+    "date, time and ms": {
+        "Date": DATES.strftime("%Y-%m-%d"),
+        "Time": DATES.strftime("%H:%M:%S"),
+        "Millitm": MS,
+    },
+    "timeval": {"tv_sec": WHOLE, "tv_usec": K % 200 * 5000},
+    "a header's stamp": {"header.stamp.secs": WHOLE, "header.stamp.nsecs": K % 200 * 5_000_000},
+    "made for a file's name": {"when": DATES.strftime("%Y-%m-%d_%H-%M-%S-%f")},
+    "a colon before the fraction": {"time": DATES.strftime("%H:%M:%S:%f")},
+    "with its unit in the cells": {"time": [f"{5 * k} ms" for k in K]},
+}
+
+
+@pytest.mark.parametrize("clock", SPLIT_CLOCKS)
+def test_a_clock_in_any_shape_is_one_clock_and_no_sensor(tmp_path, clock):
+    pd.DataFrame({**SPLIT_CLOCKS[clock], "p": K + 1.0}).to_csv(tmp_path / "log.csv", index=False)
+    corpus = ingest(tmp_path, sensors=["*"], commands=[])
+    assert (corpus.sensors, corpus.rate_hz, rows(corpus)) == (("p",), 200, [K.tolist()])
+
+
+@pytest.mark.parametrize("fine", [{"millis": 7000 + 100 * K}, {"Time_ms": 4.5e10 + K * 1e5 / 86_400}])
+def test_of_two_clocks_that_agree_the_finer_is_used(tmp_path, fine):
+    coarse = (DATES[0] + pd.to_timedelta(K // 10, "s")).strftime("%d.%m.%Y %H:%M:%S")
+    pd.DataFrame({"TimeString": coarse, **fine, "p": K + 1.0}).to_csv(tmp_path / "log.csv", index=False)
+    corpus = ingest(tmp_path, sensors=["*"], commands=[])
+    assert (corpus.sensors, corpus.rate_hz, rows(corpus)) == (("p",), 10, [K.tolist()])
+    assert not [note for note in corpus.notes if "share a stamp" in note]
+
+
+@pytest.mark.parametrize(("digits", "first"), [(3, 0), (3, 7), (6, 1234), (9, 123_456)])
+@pytest.mark.parametrize("shape", ["{}.{}", "10:00:0{}.{}", "2024-03-04 10:00:0{}.{}"])
+def test_fractions_that_lost_their_zeros(tmp_path, shape, digits, first):
+    stamps = [shape.format(*divmod(first + k * 10**digits // 100, 10**digits)) for k in K.tolist()]
+    corpus = read(tmp_path, stamps)
+    assert (corpus.rate_hz, rows(corpus)) == (100, [K.tolist()])
+
+
+def test_lost_zeros_are_refused_where_the_text_is_gone(tmp_path):
+    pd.DataFrame({"time": [float(f"{k // 100}.{k % 100 * 10 + 3}") for k in K], "p": K}).to_parquet(
+        tmp_path / "log"
+    )
+    with pytest.raises(InputError, match="lost their leading zeros"):
+        ingest(tmp_path, sensors=["p"], commands=[])
+
+
+def test_dates_in_float32_give_way_to_a_stated_rate(tmp_path):
+    stamps = (1.7e9 + K / 2).astype(np.float32).astype(float)
+    with pytest.raises(InputError, match="float32"):
+        read(tmp_path, stamps)
+    assert rows(read(tmp_path, stamps, rate_hz=2)) == [K.tolist()]

@@ -129,7 +129,7 @@ def test_inspection_is_strict_json(tmp_path):
 
 
 def test_inspection_does_not_hide_text_among_numbers(tmp_path):
-    (tmp_path / "log.csv").write_text("a,b\n1,2\n3,ERR\n5,6\n")
+    (tmp_path / "log.csv").write_text("a,b\n1,2\n3,oops\n5,6\n")
     with pytest.raises(InputError, match="line 3, column 'b'"):
         inspect_log([tmp_path / "log.csv"])
 

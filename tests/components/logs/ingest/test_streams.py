@@ -90,7 +90,7 @@ def test_rare_commands_on_their_own_rows_take_no_ticks(tmp_path):
     save(tmp_path, plotjuggler=pd.concat([readings, commands]).sort_values("__time"))
     (episode,) = ingest(tmp_path, sensors=["/p"], commands=["/u"], rate_hz=200).episodes
     assert episode.sensors[:, 0].tolist() == (K + 1).tolist()
-    assert np.flatnonzero(~np.isnan(episode.commands)).tolist() == [100, 300]
+    assert np.flatnonzero(~np.isnan(episode.commands)).tolist() == [101, 301]
 
 
 def test_a_label_in_one_file_cuts_the_joined_run(tmp_path):

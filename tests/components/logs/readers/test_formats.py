@@ -324,7 +324,7 @@ def test_a_workbook_gives_its_sheets_of_numbers(tmp_path):
     sheets = {"About": [["Rig 3"], ["by hand"]], "Run": [["Pressure test"], [], ["Time", "p", "q"], *rows]}
     found = inspect_log([as_workbook(tmp_path / "log", sheets)])
     assert (found.main.rate_hz, found.channels["p"].max, found.channels["q"].max) == (10, 1.125, 29.5)
-    rows[7][1] = "#REF"
+    rows[7][1] = "oops"
     with pytest.raises(InputError, match="sheet 'Run', line 11, column 'p'"):
         inspect_log([as_workbook(tmp_path / "log", sheets)])
 

@@ -39,21 +39,15 @@ def test_they_are_read_for_what_they_are(tmp_path, head, row, rate_hz, highest):
     assert {name: each.max for name, each in found.channels.items()} == highest
 
 
-@pytest.mark.parametrize(
-    ("head", "row", "message"),
-    [
-        ("ms;p\n", lambda k: f"{10 * k};{700 + k:_}".replace("_", "."), "dots in 'p'.*--decimal"),
-        (
-            "time,marker,x\n",
-            lambda k: f"{k // 3 / 100},{k % 3},1",
-            "take turns among 0, 1, 2 in the column 'marker'",
-        ),
-        ("", lambda k: f"{'AG'[k % 2]},{5 * k},1.5", "take turns among A, G"),
-    ],
-)
-def test_or_they_are_refused(tmp_path, head, row, message):
-    with pytest.raises(InputError, match=message):
-        inspected(tmp_path, head, row)
+def test_dots_that_may_be_thousands_marks_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"dots in 'p'.*--decimal"):
+        inspected(tmp_path, "ms;p\n", lambda k: f"{10 * k};{700 + k:_}".replace("_", "."))
+
+
+def test_nameless_rows_that_take_turns_are_two_signals(tmp_path):
+    found = inspected(tmp_path, "", lambda k: f"{'AG'[k % 2]},{5 * k},{1.5 + k % 2}")
+    assert (found.main.rows, found.main.rate_hz) == (300, 100)
+    assert {name: each.max for name, each in found.channels.items()} == {"A.column3": 1.5, "G.column3": 2.5}
 
 
 @pytest.mark.parametrize("start", [0, 1.7e9])

@@ -73,7 +73,7 @@ READ = {
     "labview/daqmx_linear_voltage_2ch.tdms": (labview, 1000, 1),
     "labview/leak_prusa_semicolon.csv": (text(0, None, range(3), ";", ungrouped), 10, 1),
     "labview/short.lvm": (text(23, None, (1, 2), "\t", lambda line: line.replace(",", ".")), 25_600, 1),
-    "labview/with_comments.lvm": (commented, 1.43, 2),
+    "labview/with_comments.lvm": (commented, 1.25, 2),
     "labview/with_empty_fields.lvm": (text(23, None, range(1, 8), "\t"), 1000, 1),
     "matlab/koopman_trials_v5.mat": (trials, 100, 10),
     "motive/headerless_soft_tentacle.csv": (text(0, None, range(17)), 240, 1),

@@ -122,8 +122,8 @@ def test_a_last_number_that_lost_its_digits_is_left_out(tmp_path):
 def test_a_fault_far_down_is_placed_by_its_line(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 300)
     rows = [f"{k},{k}" for k in range(900)]
-    rows[300:302], rows[700] = ["", "restarting"], "700,ERR"
-    with pytest.raises(InputError, match="line 702, column 'p': 'ERR'"):
+    rows[300:302], rows[700] = ["", "restarting"], "700,oops"
+    with pytest.raises(InputError, match="line 702, column 'p': 'oops'"):
         read(tmp_path, "\n".join(["t,p", *rows, ""])).numbers("p")
 
 

@@ -1,0 +1,428 @@
+"""A log's clock: finding the column or columns that hold its time, and reading them as seconds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from softgate.components.logs.column_names import ARRIVAL, is_time_name, time_unit_in, words
+from softgate.components.logs.ingest.channels import find
+from softgate.components.logs.ingest.dates import (
+    DAY_S,
+    holds_dates,
+    holds_days,
+    holds_full_stamps,
+    read_dates,
+    read_days,
+)
+from softgate.components.logs.ingest.runs import usual_step
+from softgate.components.logs.readers.table import Table, holds_numbers, is_numeric, listing
+from softgate.components.logs.settings import Hints
+from softgate.edge.errors import InputError
+
+Floats = NDArray[np.float64]
+
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / DAY_S}
+_ALL_UNITS = _PER_SECOND | {"min": 1 / 60, "h": 1 / 3600, "millionths of a day": 1e6 / DAY_S}
+# Logs at the control rates of 1 to 500 Hz, and loggers up to 2 kHz.
+_PLAUSIBLE_HZ = (0.9, 2200.0)
+# The years 2001 to 2096, in seconds since 1970.
+_EPOCH_S = (1e9, 4e9)
+# The same years in a spreadsheet, and as MATLAB's datenum.
+_SERIAL_DAYS = ((36_892, 71_590), (730_852, 765_550))
+_SLOWEST_DATED_HZ = 0.02
+_COUNTER_WRAPS = (-(2.0**32), -(2.0**16))
+_CLOCK_CHANGES_S = (-86_400.0, -3600.0, 3600.0)
+_JUMP_STEPS = 5
+# The parts of a clock that is split over several columns, and the number that each stays below.
+_PARTS = {"year": 2100, "month": 13, "day": 32, "h": 24, "min": 60, "s": 61, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PART_WORDS = {
+    "yyyy": "year",
+    "yr": "year",
+    "mon": "month",
+    "dd": "day",
+    "hh": "h",
+    "ss": "s",
+    "millitm": "ms",
+}
+_PART_WORDS |= {name: name for name in ("year", "month", "day")} | {"usecs": "us", "msecs": "ms"}
+_FRACTIONS = ("ms", "us", "ns")
+_JUDGED_ROWS = 100_000
+_IN_MS_BESIDE = "success rate"  # libfranka logs this column, and its time in milliseconds
+
+
+@dataclass(frozen=True)
+class Clock:
+    column: str
+    seconds: Floats
+    """(rows,) from the first stamp; NaN where the cell is blank."""
+    notes: tuple[str, ...] = ()
+    origin_s: float = 0.0
+    """The first stamp, by which streams are joined."""
+    reading: str = ""
+    """How it was read, for the user; blank if the format gives it."""
+    joined_s: float = 0.0
+    """The first stamp of streams that have been joined, which have no `origin_s`."""
+
+
+def clock_columns(table: Table, time: str | None, channels: Sequence[str] = ()) -> list[str]:
+    """All the columns that tell the time: `time` and its other parts, or else those that are not among `channels`."""
+    return [name for clock in _candidates(table, time, channels) for name in clock.values()]
+
+
+def _candidates(table: Table, time: str | None, channels: Sequence[str]) -> list[dict[str, str]]:
+    """The columns of each clock, by their parts in it. A whole time in any unit is the part "s"."""
+    table = table.head(_JUDGED_ROWS)
+    if time is not None:
+        if (found := find(table, time)) is None:
+            return []
+        return [_with_parts(table, found, [name for name in table.names if name not in channels])]
+    if table.stamps:
+        return []
+    if not table.named:
+        if _is_split_stamp(table):  # as `ros2 topic echo --csv` prints it
+            return [{"s": table.names[0], "ns": table.names[1]}]
+        ticking = [name for name in table.names[:2] if name not in channels and _ticks_along(table, name)]
+        return [_with_parts(table, name, table.names[:1]) for name in ticking[:1]]
+    free = [name for name in table.names if name not in channels]
+    clocks = [
+        _with_parts(table, name, free) for name in free if _part_of(name) == "s" or _is_time(table, name)
+    ]
+    clocks = [each for each in clocks if len(each) > 1 or _is_time(table, each["s"])]
+    parts = {name for each in clocks for part, name in each.items() if part != "s"}
+    clocks = [each for each in clocks if each["s"] not in parts]
+    return clocks or [{"s": name} for name in free if holds_full_stamps(table.column(name))]
+
+
+def _part_of(name: str) -> str | None:
+    last = "".join(words(name)[-1:])
+    return _PART_WORDS.get(last) or time_unit_in(last)
+
+
+def _with_parts(table: Table, name: str, free: Sequence[str]) -> dict[str, str]:
+    """The column `name`, with those beside it that hold its day, hour, minute or fraction of a second."""
+    column, prefix = table.column(name), words(name)[:-1] if _part_of(name) else []
+    parts = {}
+    for other in free:
+        part = _part_of(other)
+        if (
+            other != name
+            and part
+            and words(other)[:-1] in (prefix, words(name))
+            and is_numeric(table.column(other))
+        ):
+            values = table.numbers(other)
+            whole = (values >= 0) & (values < _PARTS[part]) & (values % 1 == 0)
+            if part != "s" and whole.any() and np.all(whole | np.isnan(values)):
+                parts.setdefault(part, other)
+    if holds_dates(column):
+        days = [other for other in free if other != name and holds_days(table.column(other))]
+        own = {} if holds_full_stamps(column) else dict(zip(["date"], days, strict=False))
+    elif holds_numbers(column):
+        of_a_minute = (
+            "min" in parts and _part_of(name) == "s" and np.nanmax(table.numbers(name), initial=0) < 61
+        )
+        own = {part: other for part, other in parts.items() if part not in _FRACTIONS and of_a_minute}
+    else:
+        return {"s": name}
+    if fraction := next((part for part in _FRACTIONS if part in parts), None):
+        whole = read_dates(table, name)[0] if holds_dates(column) else table.numbers(name)
+        steps, within = np.diff(whole), np.diff(table.numbers(parts[fraction]))
+        # A clock of its own would not fall as the seconds rise.
+        if np.all(np.nan_to_num(steps) % 1 == 0) and (
+            np.mean(within[steps == 0] >= 0) > 0.8 if (steps == 0).any() else _part_of(name) == "s"
+        ):
+            own[fraction] = parts[fraction]
+    return {"s": name} | own
+
+
+def find_clock(
+    table: Table, hints: Hints, channels: Sequence[str] = (), beside: Clock | None = None
+) -> Clock | None:
+    """From columns, or else from the format itself. A unit that is not stated is made to fit the clock `beside`."""
+    found = _candidates(table, hints.time, channels)
+    if not found:
+        stamps = table.stamps
+        return Clock(stamps.source, stamps.seconds, origin_s=stamps.origin_s) if stamps else None
+    found = [each for each in found if each["s"] != ARRIVAL] or found  # a device's own clock is steadier
+    dated = [
+        _read_parts(table, each, hints, beside) for each in found if holds_dates(table.column(each["s"]))
+    ]
+    clocks = dated + [
+        _read_parts(table, each, hints, beside, *dated[:1])
+        for each in found
+        if not holds_dates(table.column(each["s"]))
+    ]
+    clocks.sort(key=lambda clock: [each["s"] in clock.column for each in found].index(True))
+    clock = (
+        min(clocks, key=lambda each: round(np.mean(np.diff(each.seconds) == 0), 1))
+        if clocks[1:]
+        else clocks[0]
+    )
+    for other in clocks:
+        if other is not clock and not _agree(clock.seconds, other.seconds):
+            first, second = (each.column for each in clocks if each is clock or each is other)
+            raise InputError(
+                f"{table.name}: both {first!r} and {second!r} look like time, and they "
+                "disagree. Name the one to use with --time, or ingest.time in params.yaml."
+            )
+    guess = f"there is no header, and {clock.column} is taken for time since it rises steadily"
+    return clock if table.named or hints.time else replace(clock, notes=(guess, *clock.notes))
+
+
+def _read_parts(
+    table: Table, parts: dict[str, str], hints: Hints, beside: Clock | None, dated: Clock | None = None
+) -> Clock:
+    name = parts["s"]
+    if table.column(name).null_count == len(table):
+        raise InputError(f"{table.name}: the time column {name!r} is blank. Name another with --time.")
+    if len(parts) == 1:
+        return _read(table, name, hints, beside, dated)
+    seconds, origin_s = (
+        read_dates(table, name) if holds_dates(table.column(name)) else (table.numbers(name), 0.0)
+    )
+    whole = [
+        seconds,
+        *(table.numbers(parts[part]) / _ALL_UNITS[part] for part in ("h", "min") if part in parts),
+    ]
+    if "date" in parts:
+        whole.append(DAY_S * read_days(table.column(parts["date"])))
+    elif {"year", "month", "day"} <= parts.keys():
+        year, month, day = (np.nan_to_num(table.numbers(parts[part])) for part in ("year", "month", "day"))
+        months = (12 * (year % 100 + 30) + month - 1).astype(np.int64).astype("datetime64[M]")
+        whole.append(DAY_S * (months.astype("datetime64[D]").astype(np.float64) + day - 1))
+    terms = whole + [table.numbers(parts[part]) / _ALL_UNITS[part] for part in _FRACTIONS if part in parts]
+    first = np.argmax(np.isfinite(np.sum(terms, axis=0)))
+    seconds = np.sum([each - each[first] for each in terms], axis=0)
+    notes = _undo_clock_changes(seconds)
+    names = sorted(parts.values(), key=table.names.index)
+    origin_s += sum(float(each[first]) for each in terms)
+    return Clock(
+        f"{listing(names[:-1])} and {names[-1]}", seconds, notes, origin_s, "as the parts of one clock"
+    )
+
+
+def _is_split_stamp(table: Table) -> bool:
+    """Whole seconds since 1970 in the first column, and nanoseconds in the next."""
+    if len(table.names) < 2 or not all(pa.types.is_integer(column.type) for column in table.columns[:2]):
+        return False
+    whole, rest = map(table.numbers, table.names[:2])
+    return bool(
+        _EPOCH_S[0] <= whole[0] < _EPOCH_S[1] and 1e6 < np.nanmax(rest) < 1e9 and np.ptp(whole) < len(whole)
+    )
+
+
+def _ticks_along(table: Table, name: str) -> bool:
+    """Whether a nameless column is a clock, however its stamps jitter. One that only counts the rows is not."""
+    if holds_dates(table.column(name)):
+        return not pa.types.is_date(table.column(name).type)
+    if len(table) < 3 or not holds_numbers(table.column(name)):
+        return False
+    values = table.numbers(name)
+    low, usual, high = np.quantile(np.nan_to_num(np.diff(values)), (0.05, 0.5, 0.9))
+    if low > 0 and high < 2.5 * usual:
+        return not low == high == 1
+    spans = np.nan_to_num(np.diff(values[:: max(len(values) // 20, 1)]))
+    return bool(len(values) > 200 and 0 < 0.9 * spans.max() < spans.min() and usual != 1 and low > -3 * high)
+
+
+def _is_time(table: Table, name: str) -> bool:
+    if name.casefold() in ("ms", "us"):
+        return _ticks_along(table, name)
+    if not is_time_name(name) or holds_days(table.column(name)):
+        return False
+    if name.casefold() not in ("t", "ts") or holds_dates(table.column(name)):
+        return True
+    # A lone T, or Ts, is as often a temperature or a tension, which do not keep rising.
+    values = table.numbers(name)
+    steps = np.diff(values[np.isfinite(values)])
+    if name != "t":
+        return bool(np.sum(steps > 0) > 0.9 * len(steps))
+    return bool(np.sum(steps > 0) > 1.5 * np.sum(steps < 0) or np.all(steps <= 0))
+
+
+def _travel(seconds: Floats) -> float:
+    """The time that passes, but for jumps back. Every tenth stamp is enough, and their jitter then adds nothing."""
+    return float(
+        np.nansum(np.maximum(np.diff(np.r_[seconds[:: 1 + 9 * (len(seconds) > 99)], seconds[-1]]), 0))
+    )
+
+
+def _agree(one: Floats, other: Floats) -> bool:
+    coarsest = np.nan_to_num(np.fmax(usual_step(one), usual_step(other)))
+    return math.isclose(_travel(one), _travel(other), rel_tol=0.02, abs_tol=min(coarsest, 0.2 * _travel(one)))
+
+
+def _undo_clock_changes(seconds: Floats) -> tuple[str, ...]:
+    changes = _undo_jumps(seconds, _CLOCK_CHANGES_S)
+    return (f"jumps of the clock at midnight or for daylight saving that are undone: {changes}",) * bool(
+        changes
+    )
+
+
+def _read(table: Table, name: str, hints: Hints, beside: Clock | None, dated: Clock | None) -> Clock:
+    clock = (
+        _read_dates(table, name)
+        if holds_dates(table.column(name))
+        else _read_numbers(table, name, hints, beside, dated)
+    )
+    if not _lacks_zeros(clock):
+        return clock
+    if (written := table.as_written(name)) is None or len(written) < len(table):
+        raise InputError(
+            f"{table.name}: time in {name!r} keeps jumping back, as if its fractions had lost their leading zeros and "
+            ".023 had been logged as .23. Give the text that the logger wrote, in which that can be undone."
+        )
+    parts = pc.extract_regex(
+        written[: len(table)], r"^(?P<before>.*\d[.,:])(?P<fraction>\d+)(?P<after>\D*|[-+][\d:]+)$"
+    )
+    before, fraction, after = (pc.struct_field(parts, index) for index in range(3))
+    padded = pc.utf8_lpad(fraction, pc.max(pc.utf8_length(fraction)).as_py() or 1, "0")
+    text = pc.coalesce(pc.binary_join_element_wise(before, padded, after, ""), written[: len(table)])
+    mended = replace(table.keeping([name]), columns=(text,))
+    again = (
+        _read_dates(mended, name) if holds_dates(text) else _read_numbers(mended, name, hints, beside, dated)
+    )
+    note = f"the fractions in {name!r} lack their leading zeros, so that .23 is read as .023"
+    return clock if _lacks_zeros(again) else replace(again, notes=(note, *again.notes))
+
+
+def _lacks_zeros(clock: Clock) -> bool:
+    """A logger that prints seconds, a point and then milliseconds makes time go back within most of its seconds."""
+    stamps = clock.seconds[:_JUDGED_ROWS] + clock.origin_s % 1 + 1e-6
+    whole, fraction = np.divmod(stamps[np.isfinite(stamps)], 1)
+    spoilt = len(np.unique(whole[1:][(np.diff(fraction) < -0.05) & (np.diff(whole) == 0)]))
+    early = (fraction > 1e-5) & (fraction < 0.1)
+    return spoilt > max(0.3 * len(np.unique(whole)), 1) and not early.any()
+
+
+def _read_dates(table: Table, name: str) -> Clock:
+    seconds, origin_s = read_dates(table, name)
+    return Clock(name, seconds, _undo_clock_changes(seconds), origin_s, "as dates or times of day")
+
+
+def _read_numbers(table: Table, name: str, hints: Hints, beside: Clock | None, dated: Clock | None) -> Clock:
+    column, units = table.column(name), table.units.get(name, "")
+    if pa.types.is_integer(column.type):
+        # Subtracting first keeps nanoseconds since 1970 exact.
+        stamps = column.cast(pa.int64(), safe=False)
+        first = stamps.drop_null()[0].as_py()
+        counts = pc.subtract(stamps, first).cast(pa.float64(), safe=False).to_numpy()
+    else:
+        values, _, in_cells = table.readings(name)
+        units += "".join(in_cells[:1])
+        first = values[np.argmax(np.isfinite(values))]
+        counts = np.where(np.isfinite(values), values, np.nan) - first
+
+    whole, counts = np.array_equal(counts, np.rint(counts), equal_nan=True), np.require(counts, None, "W")
+    wraps = _undo_jumps(counts, _COUNTER_WRAPS) if whole else 0
+    notes = (f"wraps of the counter {name!r} that are undone: {wraps}",) * bool(wraps)
+    rate_hz = hints.rate_hz
+    if hints.time_unit == "ticks":
+        if rate_hz is None:
+            raise InputError(
+                f"{table.name}: {name!r} counts ticks, so give --rate, or ingest.rate_hz in params.yaml."
+            )
+        return Clock(name, counts / rate_hz, notes, first / rate_hz, "as ticks at the given rate")
+    if _is_too_rough(counts, first):
+        cause = f"the dates in {name!r} have too few digits to tell the rows apart, as in float32"
+        if rate_hz is None:
+            raise InputError(
+                f"{table.name}: {cause}. Save them as float64 or as integers; or give --rate, or ingest.rate_hz in "
+                "params.yaml, to take each row for one tick."
+            )
+        return Clock(
+            name, np.arange(len(counts)) / rate_hz, (f"{cause}, so each row is one tick",), 0.0, "by its rows"
+        )
+    named = time_unit_in(f"{name} {units}") or (
+        "ms" if _IN_MS_BESIDE in map(_spoken, table.names) and whole else None
+    )
+    fitting = (
+        unit
+        for unit in (named, *_ALL_UNITS)
+        if unit and dated and _agree(dated.seconds, counts / _ALL_UNITS[unit])
+    )
+    reasons = {
+        "as set": hints.time_unit,
+        f"to fit {dated and dated.column!r}": next(fitting, None),
+        "as the file says": named,
+        "to fit the other streams": beside and _unit_beside(beside, counts, first),
+    }
+    reason, unit = next(
+        ((reason, unit) for reason, unit in reasons.items() if unit), ("judged by its steps", None)
+    )
+    unit = unit or _infer_unit(table, name, counts, first, rate_hz)
+    if not (hints.time_unit or unit == named) and (unit != "s" or whole):
+        notes += (f"the time column {name!r} is read as {unit}, {reason}; ingest.time_unit overrides that",)
+    origin_s = dated.origin_s if dated and unit not in _PER_SECOND else first / _ALL_UNITS[unit]
+    return Clock(name, counts / _ALL_UNITS[unit], notes, origin_s, f"in {unit}, {reason}")
+
+
+def _spoken(name: str) -> str:
+    return " ".join(words(name)[-2:])
+
+
+def _is_too_rough(counts: Floats, first: float) -> bool:
+    """Whether these are dates that move only every minute or more, by float32's steps or by a power of ten."""
+    steps = np.diff(counts[:_JUDGED_ROWS])
+    unit = next((per for per in (1.0, 1e3, 1e6, 1e9) if _EPOCH_S[0] < first / per < _EPOCH_S[1]), None)
+    if unit is None or np.sum(steps == 0) <= len(steps) / 2:
+        return False
+    return bool(steps[steps > 0].min(initial=np.inf) / unit > 61)
+
+
+def _unit_beside(other: Clock, counts: Floats, first: float) -> str | None:
+    """The steps of a stream that is logged on change say nothing of its unit. Its span does."""
+    ends = first + np.array([np.nanmin(counts), np.nanmax(counts)])
+    wanted = other.origin_s + np.array([np.nanmin(other.seconds), np.nanmax(other.seconds)])
+    misses = {unit: np.abs(ends / per_second - wanted).sum() for unit, per_second in _PER_SECOND.items()}
+    best = min(misses, key=lambda unit: misses[unit])
+    return best if misses[best] < 0.99 * np.ptp(wanted) else None
+
+
+def _undo_jumps(stamps: Floats, jumps: Sequence[float]) -> int:
+    """Take out, in place, each step that is one of `jumps` and a few ordinary steps. Returns how many."""
+    rows = np.flatnonzero(np.isfinite(stamps))
+    steps = np.diff(stamps[rows])
+    odd = np.flatnonzero(np.abs(steps) > min(map(abs, jumps)) / 2)
+    reach, undone = _JUMP_STEPS * usual_step(stamps[rows]) if len(odd) else 0.0, 0
+    for jump in jumps:
+        if 0 < reach < abs(jump) / 10:
+            found = odd[(steps[odd] - jump >= 0) & (steps[odd] - jump <= reach)]
+            stamps[rows[1:]] -= jump * np.searchsorted(found, np.arange(len(steps)), side="right")
+            undone += len(found)
+    return undone
+
+
+def _infer_unit(table: Table, name: str, counts: Floats, first: float, rate_hz: float | None) -> str:
+    if math.isnan(step := usual_step(counts[np.isfinite(counts)])):
+        return "s"
+    if (shared := float(np.mean(np.diff(counts) == 0))) > 0.5:  # the clock is coarser than the log
+        step = max(step * (1 - shared), min(step, _travel(counts) / len(counts)))
+    rates = {unit: per_second / step for unit, per_second in _PER_SECOND.items()}
+    if not any(low < first < high for low, high in _SERIAL_DAYS) or rates["s"] < 10 * _PLAUSIBLE_HZ[1]:
+        del rates["days"]
+    plausible = [unit for unit, rate in rates.items() if _PLAUSIBLE_HZ[0] <= rate <= _PLAUSIBLE_HZ[1]]
+    if rate_hz and (near := [unit for unit, rate in rates.items() if 0.75 < rate / rate_hz < 1.33]):
+        return near[0]
+    for unit, rate in rates.items():
+        if (
+            _SLOWEST_DATED_HZ <= rate <= _PLAUSIBLE_HZ[1]
+            and _EPOCH_S[0] < first / _PER_SECOND[unit] < _EPOCH_S[1]
+        ):
+            return unit
+    if len(plausible) == 1:
+        return plausible[0]
+    # Seconds are the convention, unless a stated rate speaks against them.
+    if not plausible or (plausible[0] == "s" and rate_hz is None):
+        return "s"
+    readings = " or ".join(f"{rates[unit]:.4g} Hz if it is in {unit}" for unit in plausible)
+    raise InputError(
+        f"{table.file.name}: the time column {name!r} steps by {step:g}, which is {readings}. Put the unit "
+        f"in its name ({name}_{plausible[-1]}) or give --time-unit, or ingest.time_unit in params.yaml. "
+        "If it counts rows, rename it to frame."
+    )

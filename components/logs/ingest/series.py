@@ -1,0 +1,439 @@
+"""Long tables, in which a column says whose sample each row is. Each signal gets a column of its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from softgate.components.logs.column_names import is_counter_name, is_trial_name, words
+from softgate.components.logs.ingest import channels
+from softgate.components.logs.ingest.clocks import clock_columns, find_clock
+from softgate.components.logs.ingest.dates import holds_dates, read_dates
+from softgate.components.logs.ingest.missing import is_flag_name, without_no_readings
+from softgate.components.logs.ingest.rates import sample_rate
+from softgate.components.logs.ingest.runs import extended
+from softgate.components.logs.ingest.ticks import keep_time
+from softgate.components.logs.readers.cells import is_no_reading
+from softgate.components.logs.readers.files import check_shape
+from softgate.components.logs.readers.table import (
+    Stamps,
+    Table,
+    holds_numbers,
+    is_numeric,
+    is_text,
+    listing,
+    printable,
+)
+from softgate.components.logs.settings import Hints
+from softgate.edge.errors import InputError
+
+Floats = NDArray[np.float64]
+
+# By how surely a column of that name tells signals apart. The last may as well label trials.
+_SOURCE_WORDS = (
+    {
+        "field",
+        "tag",
+        "tagname",
+        "var",
+        "varname",
+        "variable",
+        "signal",
+        "series",
+        "metric",
+        "quantity",
+        "item",
+        "point",
+    },
+    {
+        "marker",
+        "body",
+        "sensor",
+        "channel",
+        "ch",
+        "topic",
+        "tool",
+        "object",
+        "landmark",
+        "keypoint",
+        "bodypart",
+    },
+    {"measurement", "parameter", "param", "entity", "child", "imu"},
+    {
+        "name",
+        "id",
+        "joint",
+        "axis",
+        "motor",
+        "device",
+        "node",
+        "key",
+        "type",
+        "source",
+        "host",
+        "address",
+        "segment",
+    },
+)
+_UNSURE, _UNNAMED = len(_SOURCE_WORDS) - 1, len(_SOURCE_WORDS)
+_FILLERS = {"name", "id", "no", "number", "index", "frame", "rigid"}
+_VALUE_WORDS = {"value", "val", "reading", "measurement", "wert", "valeur", "data"}
+
+_JUDGED_ROWS, _MOST_SERIES, _FEWEST_TURNS = 20_000, 4000, 10
+_JUMP = 5.0  # times a signal's own steps
+_DATED = 1e8
+_SAME_RATE, _MOST_CLASHES = 0.03, 0.01
+
+
+def split_series(tables: list[Table], hints: Hints, labels: Sequence[str]) -> Iterator[Table]:
+    """The tables, with each long one as streams. It empties the list, so that their rows are never in memory twice."""
+    while tables:
+        own = replace(hints, time=hints.time and channels.find(tables[0], hints.time))
+        if _key_of(tables[0], own, labels) is None:
+            yield _with_signal(tables.pop(0), labels)
+        else:
+            title, keys = tables[0].title, list[str]()
+            groups = list(_groups([tables.pop(0)], own, labels, keys, ()))
+            note = f"signals that are told apart by the column {listing(list(dict.fromkeys(keys)))}: {len(groups)}"
+            first, *others = _streams(groups, own, labels, title)
+            yield from (replace(first, notes=(*first.notes, note)), *others)
+
+
+def _rank(name: str) -> int:
+    own = set(words(name))
+    fitting = (rank for rank, source in enumerate(_SOURCE_WORDS) if own & source and own <= source | _FILLERS)
+    return _UNNAMED if is_counter_name(name) and own != {"id"} else next(fitting, _UNNAMED)
+
+
+def _value_column(table: Table) -> str | None:
+    named = (n for n in table.names if _VALUE_WORDS & set(words(n)[-1:]) and len(words(n)) <= 2)
+    found = [name for name in named if holds_numbers(table.head(_JUDGED_ROWS).column(name))]
+    return found[0] if len(found) == 1 else None
+
+
+def _candidates(head: Table, labels: Sequence[str]) -> list[str]:
+    """The columns of a few names or whole numbers, likeliest first."""
+    found = []
+    for name in head.names:
+        column = head.column(name)
+        if name.casefold() in map(str.casefold, labels) or is_flag_name(name) or is_trial_name(name):
+            continue
+        if is_text(column):
+            fits = not holds_numbers(column) and not holds_dates(column)
+        else:
+            fits = pa.types.is_integer(column.type) or (is_numeric(column) and _rank(name) < _UNNAMED)
+            fits = fits and not np.nan_to_num(head.numbers(name) % 1).any()
+        if fits and column.null_count < 0.05 * len(head) and 3 * len(pc.unique(column)) <= len(head):
+            found.append(name)
+    return sorted(found, key=_rank)
+
+
+def _with_signal(table: Table, labels: Sequence[str]) -> Table:
+    """A long table of one signal is left as it is, but must not be taken for another's."""
+    head = table.head(_JUDGED_ROWS)
+    if value := _value_column(head):
+        for name in _candidates(head, labels):
+            if (
+                is_text(head.column(name))
+                and _rank(name) < _UNNAMED
+                and len(pc.unique(head.column(name))) == 1
+            ):
+                return replace(table, signal=(value, printable(head.column(name)[0].as_py().strip())))
+    return table
+
+
+def _key_of(table: Table, hints: Hints, labels: Sequence[str]) -> str | None:
+    """The column that tells the table's signals apart, if there is one."""
+    if hints.series and (stated := channels.find(table, hints.series)):
+        return stated
+    head = table.head(_JUDGED_ROWS)
+    if not (candidates := _candidates(head, labels)):
+        return None
+    clocks, value = clock_columns(head, hints.time), _value_column(head)
+    order = next(
+        (name for name in (*clocks, *filter(is_counter_name, head.names)) if name not in candidates), None
+    )
+    order = next(iter(clocks), order)
+    for name in (each for each in candidates if each not in (*clocks, value)):
+        others = [n for n in head.names if n not in (name, order, *clocks) and holds_numbers(head.column(n))]
+        is_named = _rank(name) < _UNNAMED or is_text(head.column(name))
+        whole = table.columns[table.names.index(name)] if is_named else head.column(name)
+        if (
+            not others
+            or not 1 < len(keys := _keys(whole)) <= _MOST_SERIES
+            or any(is_no_reading(str(k)) for k in keys)
+        ):
+            continue
+        if value and _rank(name) < _UNSURE + (words(name) == ["name"]):
+            return name
+        if _take_turns(head, name, order, others, is_named) or (
+            is_named and _lie_in_blocks(table, name, len(keys), order, others, bool(value))
+        ):
+            return name
+    return None
+
+
+def _keys(column: pa.ChunkedArray) -> pa.Array:
+    """In the order in which they first occur."""
+    own = [pc.unique(chunk) for chunk in column.chunks]
+    plain = [each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in own]
+    return pc.unique(pa.chunked_array(plain)).drop_null()
+
+
+def _codes(column: pa.ChunkedArray | pa.Array, keys: pa.Array) -> NDArray[np.int16]:
+    """(rows,) each row's place among `keys`, or -1."""
+    return np.asarray(pc.fill_null(pc.index_in(column, keys), -1).cast(pa.int16()))
+
+
+def _moments(table: Table, order: str | None) -> Floats | None:
+    """(rows,) numbers that rise with time, in any unit."""
+    if order is None:
+        return table.stamps.seconds + table.stamps.origin_s if table.stamps else None
+    if not holds_dates(table.column(order)):
+        return table.numbers(order)
+    seconds, origin_s = read_dates(table, order)
+    return seconds + origin_s
+
+
+def _values(table: Table, names: Sequence[str]) -> Iterator[Floats]:
+    for name in names:
+        with suppress(InputError):  # it is reported if that column is used
+            values = table.numbers(name)
+            if np.isfinite(values).any():
+                yield values
+
+
+def _take_turns(head: Table, name: str, order: str | None, others: Sequence[str], is_named: bool) -> bool:
+    """Whether the rows go back and forth among signals, and are not one signal whose label keeps changing."""
+    codes = _codes(head.column(name), keys := _keys(head.column(name)))
+    changed, by_key = np.diff(codes) != 0, np.argsort(codes, kind="stable")
+    within = np.diff(codes[by_key]) == 0
+    if changed.sum() < max(_FEWEST_TURNS, 3 * len(keys)):
+        return False
+    cyclic = changed.mean() > 0.8 and np.mean(codes[len(keys) :] == codes[: -len(keys)]) > 0.9
+    if not is_named and changed.mean() < 0.8:
+        return False
+    if (moments := _moments(head, order)) is not None:
+        steps, own = np.diff(moments)[changed], np.diff(moments[by_key])[within]
+        rising = np.mean(own > 0) > 0.8 and np.sum(own < 0) < 0.2 * len(steps)
+        if rising and np.mean(steps <= 0) > 0.3:
+            return True
+    brief = changed.sum() > 0.7 * (len(codes) - np.bincount(codes + 1).max())
+    jumps = [
+        np.nanmedian(np.abs(np.diff(each)[changed]))
+        > _JUMP * np.nanquantile(np.abs(np.diff(each[by_key])[within]), 0.75)
+        for each in _values(head, others)
+        if np.mean(np.isfinite(each)) > 0.9 and np.any(np.diff(each[by_key])[within] != 0)
+    ]
+    if brief and 2 * sum(jumps) > len(jumps):
+        return True
+    return bool(is_named and (cyclic or (brief and _rank(name) < _UNSURE and is_text(head.column(name)))))
+
+
+def _lie_in_blocks(
+    table: Table, name: str, count: int, order: str | None, others: Sequence[str], valued: bool
+) -> bool:
+    """Whether each key has its rows together, and they all cover the same time. So might trials."""
+    column = table.columns[table.names.index(name)]
+    starts = np.flatnonzero(np.diff(_codes(column, _keys(column)), prepend=-2))
+    if len(starts) > 100 * count:
+        return False
+    ends = np.r_[starts[1:], len(table)] - 1
+
+    def taken(rows: NDArray[np.int64]) -> Table:
+        stamps = table.stamps and replace(table.stamps, seconds=table.stamps.seconds[rows])
+        pieces = [[each[row : row + 1].combine_chunks() for row in rows.tolist()] for each in table.columns]
+        return replace(table, columns=tuple(map(pa.chunked_array, pieces)), stamps=stamps)
+
+    if (moments := _moments(taken(np.r_[starts, ends]), order)) is None:
+        return _rank(name) < _UNSURE and len(starts) == count and np.ptp(ends - starts) == 0
+    first, last = np.split(moments, 2)
+    if np.mean(first[1:] < (first + last)[:-1] / 2) < 0.4:
+        return False
+    if _rank(name) < _UNSURE or first.min() > _DATED:
+        return True
+    if len(starts) == count and (valued or _rank(name) == _UNSURE):
+        sample = taken(np.linspace(starts[:8], ends[:8], 25).T.astype(np.int64).ravel())
+        for blocks in (np.ma.masked_invalid(each).reshape(-1, 25) for each in _values(sample, others)):
+            if np.ptp(blocks.mean(axis=1)) > 4 * blocks.std(axis=1).max() > 0:
+                raise InputError(
+                    f"{table.name}: time starts again for each {name!r} ({listing(list(map(str, _keys(column))))}), "
+                    f"and their values are unlike. If they are different signals, give --series {name}; if they "
+                    f"are trials, give --episode {name}. In params.yaml those are ingest.series and ingest.episode."
+                )
+    return False
+
+
+def _groups(
+    holder: list[Table], hints: Hints, labels: Sequence[str], used: list[str], above: tuple[str, ...]
+) -> Iterator[tuple[str, Table]]:
+    """Each signal's name and rows. A signal may have several keys, such as a field and a device."""
+    if (key := _key_of(holder[0], hints, labels)) is None:
+        yield ".".join(above), holder.pop()
+        return
+    used.append(key)
+    table = holder.pop()
+    at, keys = table.names.index(key), _keys(table.columns[table.names.index(key)])
+    check_shape(table.name, 0, len(keys))
+    columns, counted = list(table.columns), is_text(table.columns[at])
+    if table.stamps:
+        columns.append(pa.chunked_array([table.stamps.seconds]))
+    batches = pa.table(columns, list(map(str, range(len(columns))))).to_batches()
+    table, stamps, nameless = replace(table, columns=(), stamps=None), table.stamps, 0
+    starts, row, pieces = np.array(table.trials, np.int64), 0, [list[pa.RecordBatch]() for _ in keys]
+    trials = np.zeros((len(keys), len(starts)), np.int64)
+    del columns
+    while batches:
+        codes = _codes((batch := batches.pop(0)).column(at), keys)
+        order, batch = np.argsort(codes, kind="stable"), batch.remove_column(at)
+        blank, *rows_of = np.split(order, np.cumsum(np.bincount(codes + 1, minlength=len(keys) + 1))[:-1])
+        for index, rows in enumerate(rows_of):
+            pieces[index] += [batch.take(rows)] if len(rows) else []
+            trials[index] += np.searchsorted(rows, starts - row)
+        row, nameless = row + len(batch), nameless + len(blank)
+    notes = table.notes + (f"rows with no {key!r} that are left out: {nameless}",) * bool(nameless)
+    names = tuple(name for name in table.names if name != key)
+    for each, own_trials in zip(keys.to_pylist(), trials.tolist(), strict=True):
+        own = pa.Table.from_batches(pieces.pop(0)).columns
+        label = printable(each.strip()) if counted else f"{key}{each:.15g}"
+        holder.append(
+            Table(
+                table.file,
+                names,
+                tuple(own[: len(names)]),
+                locate=lambda row: f"sample {row + 1}",
+                units=table.units,
+                decimal_mark=table.decimal_mark,
+                notes=notes,
+                stamps=stamps and replace(stamps, seconds=own[-1].to_numpy()),
+                trials=tuple(sorted(set(own_trials) - {0, len(own[0])})),
+                named=table.named,
+            )
+        )
+        del own
+        yield from _groups(holder, hints, labels, used, (*above, label))
+
+
+def _streams(groups: list[tuple[str, Table]], hints: Hints, labels: Sequence[str], title: str) -> list[Table]:
+    """One stream for the signals that are scanned together, and one for each other. It empties the list."""
+    fullest = max(range(len(groups)), key=lambda at: len(groups[at][1]))
+    pace, streams = find_clock(groups[fullest][1], hints), list[Table]()
+    # With no clock, a counter joins the signals if they share its values.
+    heads = [table.head(_JUDGED_ROWS) for _, table in groups[:2]] if pace is None else []
+    counters = [
+        name
+        for name in filter(is_counter_name, groups[0][1].names)
+        if heads[1:] and all(name in each.names and is_numeric(each.column(name)) for each in heads)
+        if np.isin(*(each.numbers(name) for each in heads)).any()
+    ]
+    while groups:
+        (key, table), is_fullest = groups.pop(0), len(streams) == fullest
+        clock = pace if is_fullest else find_clock(table, hints, beside=pace)
+        clocks, value = clock_columns(table, hints.time), _value_column(table)
+        shared = [n for n in table.names if n.casefold() in map(str.casefold, labels) or n in counters]
+        numbers = [n for n in table.names if n not in (*clocks, *shared) and not is_counter_name(n)]
+        numbers = [name for name in numbers if holds_numbers(table.column(name))]
+        if value:  # the rest mostly describe the signal
+            numbers = [n for n in numbers if n == value or len(pc.unique(table.column(n))) > 1]
+            if units := [
+                n for n in table.names if words(n) in (["unit"], ["units"]) and is_text(table.column(n))
+            ]:
+                table = replace(table, units={value: table.column(units[0])[0].as_py() or ""})
+        if any(map(is_flag_name, table.names)):
+            numbers = [name for name in numbers if not is_flag_name(name)]
+            table = without_no_readings(table, numbers, hints.sentinels).table
+        table = table.keeping(numbers + [n for n in shared if is_fullest or n not in labels])
+        table = table.renamed({name: key if name == value else f"{key}.{name}" for name in numbers})
+        stamps = clock and Stamps(clock.column, clock.seconds, clock.origin_s)
+        stamps = next((each.stamps for each in streams if _are_equal(each.stamps, stamps)), stamps)
+        notes = table.notes + (clock.notes if clock and is_fullest else ())
+        streams.append(
+            replace(table, title=" ".join(filter(None, [title, key])), stamps=stamps, notes=notes, named=True)
+        )
+        pa.default_memory_pool().release_unused()
+    leader = streams[fullest]
+    together = (
+        [leader] if leader.stamps is None else [each for each in streams if each.stamps is leader.stamps]
+    )
+    if leader.stamps and len(together) < len(streams) and (scan := _scanned(leader, streams)):
+        together = scan
+    rest = [each for each in streams if each.names and each.title not in {own.title for own in together}]
+    if together[1:]:
+        together = [
+            replace(
+                together[0],
+                names=tuple(name for each in together for name in each.names),
+                columns=tuple(column for each in together for column in each.columns),
+                units={name: unit for each in together for name, unit in each.units.items()},
+                notes=tuple(dict.fromkeys(note for each in together for note in each.notes)),
+            )
+        ]
+    return together + rest
+
+
+def _are_equal(one: Stamps | None, other: Stamps | None) -> bool:
+    return bool(
+        one and other and one.origin_s == other.origin_s and np.array_equal(one.seconds, other.seconds)
+    )
+
+
+def _scanned(leader: Table, streams: list[Table]) -> list[Table]:
+    """The streams at the leader's rate, with a row for each scan of them all, stamped when its last sample was.
+
+    A logger stamps each signal a moment after the one before. A row for every stamp would be mostly blank.
+    It rewrites them in `streams` too, which frees their rows.
+    """
+
+    assert leader.stamps
+    source, origin_s = leader.stamps.source, leader.stamps.origin_s
+
+    def seconds(stream: Table) -> Floats:
+        assert stream.stamps
+        return stream.stamps.seconds + (stream.stamps.origin_s - origin_s)
+
+    own = seconds(leader)
+    if leader.trials or not np.all(np.diff(own) > 0) or not (rate_hz := sample_rate([own])):
+        return []
+    ticks = keep_time(own, rate_hz, rate_hz).ticks
+    alike = [
+        at
+        for at, each in enumerate(streams)
+        if each.stamps and np.all(np.diff(times := seconds(each)) > 0)
+        if abs((sample_rate([times[:_JUDGED_ROWS]]) or 0) / rate_hz - 1) < _SAME_RATE
+    ]
+    turns = [
+        np.exp(2j * np.pi * extended(seconds(streams[at])[:_JUDGED_ROWS], own, ticks)).mean() for at in alike
+    ]
+    phases = np.sort(np.angle(turns) / (2 * np.pi))
+    gaps = np.diff(phases, append=phases[:1] + 1)
+    if len(alike) < 2 or min(map(abs, turns)) < 0.5:
+        return []
+    cut = (phases + gaps / 2)[gaps.argmax()] % 1
+
+    def scans(at: int) -> NDArray[np.int32]:
+        return np.ceil(extended(seconds(streams[at]), own, ticks) - cut).astype(np.int32)
+
+    places = [scans(at) for at in alike]
+    clashes = sum(int(np.sum(np.diff(each) == 0)) for each in places)
+    if clashes > _MOST_CLASHES * sum(map(len, places)):
+        return []
+    first = min(each[0] for each in places)
+    closing = np.full(max(each[-1] for each in places) + 1 - first, -np.inf)
+    for at, each in zip(alike, places, strict=True):
+        closing[each - first] = np.maximum(closing[each - first], seconds(streams[at]))
+    kept = np.isfinite(closing)
+    stamps = Stamps(source, closing[kept] - closing[kept][0], origin_s + closing[kept][0])
+    note = (
+        f"samples that are left out, since another of their signal came in the same scan: {clashes}",
+    ) * bool(clashes)
+    for at in alike:
+        rows = np.full(len(closing), -1, np.int32)
+        rows[places.pop(0) - first] = np.arange(len(streams[at]))
+        indices = pa.array(rows[kept], mask=rows[kept] < 0)
+        columns = tuple(each.take(indices) for each in streams[at].columns)
+        streams[at] = replace(streams[at], columns=columns, stamps=stamps, notes=streams[at].notes + note)
+    return [streams[at] for at in alike]

@@ -1,0 +1,190 @@
+"""The control tick from which each of a log's rows is known.
+
+A tick's time is that of its row in the stream that runs at the control rate, or else a point on an even grid. No tick
+holds a value that was stamped after its time.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softgate.components.logs.ingest.rates import sample_rate
+from softgate.components.logs.ingest.runs import Run, extended, usual_step
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+# A log this close to the control rate was written by the control loop itself, one row in each cycle.
+_SAME_RATE, _NEAR_RATE = 0.03, 0.3
+_MOMENT_S = 1e-6  # stamps that agree this closely differ by rounding
+# All of these are in periods.
+_CYCLE = 0.25  # streams that always come this close together were written in one cycle
+_CATCHING_UP = 0.02  # a stamp was late if later ones gain on it by this much in each period
+_MARGIN = 0.25
+_OVERRUN, _LATE, _ERRATIC = 0.15, 0.5, 2.0
+_SETTLING_ROWS, _FEWEST_ROWS = 64, 10
+
+
+class Timing(NamedTuple):
+    """How one run of a loop kept time."""
+
+    ticks: NDArray[np.int64]
+    """(rows,) from 0. A tick is skipped where the loop has fallen behind, and shared where it has run ahead."""
+    late: Floats
+    """(rows,) periods by which each stamp was later than the rows after it show the sample to have been."""
+    overruns: int
+    """The cycles that took longer than a period, but not a whole number of them."""
+
+    @property
+    def skipped(self) -> int:
+        return int(np.maximum(np.diff(self.ticks) - 1, 0).sum())
+
+    @property
+    def has_late_stamps(self) -> bool:
+        return bool(np.quantile(self.late, 0.9) > _LATE)
+
+    @property
+    def erratic(self) -> bool:
+        """Whether the rows come from no loop at all, but from events."""
+        return bool(np.median(self.late) > _ERRATIC and np.mean(np.diff(self.ticks) == 0) > 0.002)
+
+
+def keep_time(seconds: Floats, own_hz: float, rate_hz: float) -> Timing:
+    """Count the ticks at `rate_hz` of one run of a loop at `own_hz`, which is nearly the same.
+
+    A late stamp is caught up with, and a lost row or an overrun never is. So the loop's lasting delay is the lower
+    envelope of its stamps' lateness. The ticks follow that delay, and never drift from the clock.
+    """
+    clock, rows = (seconds - seconds[0]) * own_hz, np.arange(len(seconds))
+    lateness, ramp = clock - rows, _CATCHING_UP * clock
+    delay = np.minimum.accumulate((lateness + ramp)[::-1])[::-1] - ramp
+    late, slips = lateness - delay, np.diff(delay)
+    noise, worst = np.quantile(late, (0.9, 0.999))
+    overruns = np.count_nonzero(np.abs(slips - np.rint(slips)) > _OVERRUN + noise)
+
+    delay = (rows + delay) * rate_hz / own_hz - rows
+    delay -= delay[0] + np.median((delay[:_SETTLING_ROWS] - delay[0] + 0.5) % 1 - 0.5)
+    # Too few rows follow the last ones to show that they were only late.
+    least = np.floor(delay + _MARGIN - worst / (len(rows) - rows))
+    most = np.maximum(np.ceil(_highest_nearby(delay) + _MARGIN), least)
+    added = np.zeros(len(rows), np.int64)
+    changes = np.flatnonzero((np.diff(least) != 0) | (np.diff(most) != 0)) + 1
+    for start, stop in pairwise([*changes.tolist(), len(rows)]):
+        added[start:stop] = max(min(added[start - 1], most[start]), least[start], added[start - 1] - 1)
+    return Timing(rows + added, late, int(overruns))
+
+
+def _highest_nearby(values: Floats) -> Floats:
+    """Over the block of rows that each lies in, and the next."""
+    blocks = np.maximum.reduceat(values, np.arange(0, len(values), _SETTLING_ROWS // 2))
+    return np.maximum(blocks, np.r_[blocks[1:], blocks[-1]]).repeat(_SETTLING_ROWS // 2)[: len(values)]
+
+
+def _streams(present: Mask) -> list[Mask]:
+    """The distinct columns of (rows, channels), fullest first."""
+    found: list[Mask] = []
+    for channel in np.argsort(-present.sum(axis=0), kind="stable"):
+        if not any(np.array_equal(present[:, channel], each) for each in found):
+            found.append(np.ascontiguousarray(present[:, channel]))
+    return found
+
+
+def _leading_rows(seconds: Floats, streams: list[Mask], rate_hz: float) -> tuple[Mask, Mask]:
+    """(rows,) true for the stream that defines the ticks, and for the others that the same cycles wrote.
+
+    That stream is one at the control rate, or else the fullest. If the other rows only fill its gaps, all rows lead.
+    """
+    everything = np.ones(len(seconds), np.bool_)
+    if len(streams) == 1 and streams[0].all():
+        return everything, ~everything
+    at_rate = [s for s in streams if s.sum() > 2 and abs(usual_step(seconds[s]) * rate_hz - 1) < _NEAR_RATE]
+    mask = (at_rate or streams)[0]
+    if mask.all() or mask.sum() < 3:
+        return everything, ~everything
+    stamps, before = seconds[mask], np.cumsum(mask) - 1
+    after = (seconds - stamps[before.clip(0)]) * rate_hz
+    until = (stamps[(before + 1).clip(max=len(stamps) - 1)] - seconds) * rate_hz
+    nearest = np.minimum(np.abs(after), np.abs(until))
+    in_gaps = nearest[~mask] > 0.55 * usual_step(stamps) * rate_hz
+    if len(in_gaps) > _FEWEST_ROWS and in_gaps.mean() > 0.7:
+        return everything, ~everything
+    close, together = nearest <= _CYCLE, ~everything
+    for other in at_rate[1:]:
+        if close[other].mean() > 0.9:
+            together |= other & ~mask & (after >= 0) & (after <= np.minimum(np.abs(until), 2 * _CYCLE))
+    return mask, together
+
+
+def assign_ticks(
+    seconds: Floats, present: Mask, repeats: Mask, runs: list[Run], rate_hz: float
+) -> list[NDArray[np.int64]]:
+    """For each run, (rows,) the first tick at which each row is known; -1 for rows after the last tick.
+
+    `present` is (rows, channels). If a stream comes at the control rate, each of its rows but the `repeats` has a tick,
+    however its stamp jitters. Otherwise the grid is even.
+    """
+    leading, together = _leading_rows(seconds, _streams(present), rate_hz)
+    counted = leading & ~(repeats & np.r_[False, leading[:-1]])
+    stamps = [seconds[run.rows][counted[run.rows]] for run in runs]
+    own_hz = sample_rate(stamps) or math.inf
+    is_loop = abs(own_hz / rate_hz - 1) <= _SAME_RATE + math.sqrt(len(runs)) / max(counted.sum(), 4)
+    ticks = []
+    for run, own in zip(runs, stamps, strict=True):
+        timing = keep_time(own, own_hz, rate_hz) if is_loop and len(own) > 1 else None
+        if timing and not timing.erratic:
+            places = _on_the_loop(seconds[run.rows], counted[run.rows], together[run.rows], timing, rate_hz)
+        else:
+            places = (seconds[run.rows] - seconds[run.start] - _MOMENT_S) * rate_hz
+        whole = np.ceil(places).astype(np.int64)
+        ticks.append(
+            np.where(
+                (whole > places[-1] + 0.5 * min(rate_hz / own_hz, 1) + 1e-3) & (whole > whole[0]),
+                -1,
+                whole - whole[0],
+            )
+        )
+    return ticks
+
+
+def _on_the_loop(seconds: Floats, counted: Mask, together: Mask, timing: Timing, rate_hz: float) -> Floats:
+    """(rows,) in ticks: whole ones for the `counted` rows, and the others between them."""
+    ticks = timing.ticks.astype(np.float64)
+    if counted.all():
+        return ticks
+    # A cycle is over when its last stream has been stamped.
+    closing = seconds[counted]
+    np.maximum.at(closing, (np.cumsum(counted) - 1).clip(0)[together], seconds[together])
+    places = extended((seconds - _MOMENT_S) * rate_hz, np.maximum.accumulate(closing) * rate_hz, ticks)
+    places[counted] = ticks
+    return np.maximum.accumulate(
+        np.minimum(places, np.minimum.accumulate(np.where(counted, places, np.inf)[::-1])[::-1])
+    )
+
+
+def latest_at_ticks(values: Floats, ticks: NDArray[np.int64]) -> Floats:
+    """(rows, channels) as (ticks, channels): each channel's latest value in the tick, or NaN if none came."""
+    if ticks[-1] == len(ticks) - 1 and np.all(np.diff(ticks) == 1):
+        return values
+    result = np.full((int(ticks.max()) + 1, values.shape[1]), np.nan)
+    for channel in range(values.shape[1]):
+        rows = _latest_rows(values[:, channel], ticks)
+        result[ticks[rows], channel] = values[rows, channel]
+    return result
+
+
+def dropped_rows(arrays: tuple[Floats, ...], ticks: NDArray[np.int64]) -> Mask:
+    """(rows,) true for a row with a value that no tick holds."""
+    dropped = np.zeros(len(ticks), np.bool_)
+    for column in (column for each in arrays for column in each.T) if (np.diff(ticks) < 1).any() else ():
+        unused = ~np.isnan(column)
+        unused[_latest_rows(column, ticks)] = False
+        dropped |= unused
+    return dropped
+
+
+def _latest_rows(column: Floats, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
+    rows = np.flatnonzero(~np.isnan(column) & (ticks >= 0))
+    return rows[np.diff(ticks[rows], append=-1) != 0]
