@@ -13,7 +13,6 @@ stages:
       - ${code}/components/augmentation/worn_runs.py
       - ${code}/components/degraded/kinds.py
       - ${code}/components/degraded/labels.py
-      - ${code}/components/degraded/rows.py
       - ${code}/components/degraded/settings.py
       - ${code}/components/degraded/split.py
       - ${code}/components/logs/column_names.py
@@ -22,21 +21,33 @@ stages:
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/ingest/clocks.py
       - ${code}/components/logs/ingest/corpus.py
+      - ${code}/components/logs/ingest/dates.py
       - ${code}/components/logs/ingest/discovery.py
+      - ${code}/components/logs/ingest/join.py
+      - ${code}/components/logs/ingest/missing.py
       - ${code}/components/logs/ingest/mountings.py
       - ${code}/components/logs/ingest/overlaps.py
+      - ${code}/components/logs/ingest/rates.py
       - ${code}/components/logs/ingest/resample.py
+      - ${code}/components/logs/ingest/rotations.py
+      - ${code}/components/logs/ingest/runs.py
+      - ${code}/components/logs/ingest/series.py
       - ${code}/components/logs/ingest/streams.py
-      - ${code}/components/logs/ingest/timestamps.py
+      - ${code}/components/logs/ingest/ticks.py
       - ${code}/components/logs/readers
       - ${code}/components/logs/split/ledger.py
       - ${code}/components/logs/split/near_copies.py
       - ${code}/components/logs/split/rows.py
+      - ${code}/components/logs/split/similarity.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
+      - ${code}/deploy/edge/model/freshness.py
+      - ${code}/deploy/edge/model/rotations.py
       - ${code}/deploy/edge/recorder/folder.py
       - ${code}/deploy/edge/recorder/ring.py
       - ${code}/pipelines/stages/ingest.py
@@ -52,9 +63,11 @@ stages:
       - artifacts/ingested
       - ${code}/components/settings.py
       - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/folders.py
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/readers/cells.py
       - ${code}/components/logs/readers/files.py
       - ${code}/components/logs/readers/numbers.py
       - ${code}/components/logs/readers/table.py
@@ -62,6 +75,7 @@ stages:
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model/freshness.py
+      - ${code}/deploy/edge/model/rotations.py
       - ${code}/pipelines/stages/validate.py
     params: [validate]
     # reports/data_docs is no output: it holds generated ids, and must survive a failure.
@@ -91,13 +105,21 @@ stages:
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/ingest/clocks.py
       - ${code}/components/logs/ingest/corpus.py
+      - ${code}/components/logs/ingest/dates.py
       - ${code}/components/logs/ingest/discovery.py
+      - ${code}/components/logs/ingest/join.py
+      - ${code}/components/logs/ingest/missing.py
       - ${code}/components/logs/ingest/mountings.py
       - ${code}/components/logs/ingest/overlaps.py
+      - ${code}/components/logs/ingest/rates.py
       - ${code}/components/logs/ingest/resample.py
+      - ${code}/components/logs/ingest/rotations.py
+      - ${code}/components/logs/ingest/runs.py
+      - ${code}/components/logs/ingest/series.py
       - ${code}/components/logs/ingest/streams.py
-      - ${code}/components/logs/ingest/timestamps.py
+      - ${code}/components/logs/ingest/ticks.py
       - ${code}/components/logs/readers
       - ${code}/components/logs/split
       - ${code}/components/recalibration/carry_over.py
@@ -105,7 +127,6 @@ stages:
       - ${code}/components/recalibration/simulators.py
       - ${code}/components/recalibration/tentacle.py
       - ${code}/components/recalibration/user_code.py
-      - ${code}/components/twin/channels.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fit_file.py
       - ${code}/components/twin/fitted.py
@@ -113,7 +134,6 @@ stages:
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
-      - ${code}/components/twin/state.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
@@ -125,6 +145,7 @@ stages:
       - ${code}/deploy/edge/model/linear.py
       - ${code}/deploy/edge/model/network.py
       - ${code}/deploy/edge/model/open_loop.py
+      - ${code}/deploy/edge/model/rotations.py
       - ${code}/deploy/edge/model/student.py
       - ${code}/deploy/edge/model/tare.py
       - ${code}/deploy/edge/model/wear_heads.py
@@ -149,12 +170,10 @@ stages:
       - twin.json
       - ${code}/components/settings.py
       - ${code}/components/augmentation/augmenter.py
-      - ${code}/components/augmentation/from_logs.py
       - ${code}/components/augmentation/from_twin.py
       - ${code}/components/augmentation/pairing.py
       - ${code}/components/augmentation/parts.py
       - ${code}/components/augmentation/samples.py
-      - ${code}/components/augmentation/sensor_drift.py
       - ${code}/components/augmentation/sensor_response.py
       - ${code}/components/augmentation/settings.py
       - ${code}/components/augmentation/worn_runs.py
@@ -163,7 +182,6 @@ stages:
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
-      - ${code}/components/twin/channels.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fit_file.py
       - ${code}/components/twin/fitted.py
@@ -171,13 +189,13 @@ stages:
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
-      - ${code}/components/twin/state.py
       - ${code}/components/twin/wear.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model/freshness.py
+      - ${code}/deploy/edge/model/rotations.py
       - ${code}/pipelines/artifacts/augmenter.py
       - ${code}/pipelines/stages/augment.py
     params: [seed, wear, augment, model.horizon_s]
@@ -190,6 +208,7 @@ stages:
     deps:
       - artifacts/split/train
       - ${code}/components/settings.py
+      - ${code}/components/threads.py
       - ${code}/components/dynamics/channels.py
       - ${code}/components/dynamics/envelope.py
       - ${code}/components/dynamics/folds.py
@@ -197,7 +216,6 @@ stages:
       - ${code}/components/dynamics/mean_poses.py
       - ${code}/components/dynamics/settings.py
       - ${code}/components/dynamics/streams.py
-      - ${code}/components/dynamics/threads.py
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/teacher.py
       - ${code}/components/dynamics/training/calibration.py
@@ -232,7 +250,6 @@ stages:
       - ${code}/deploy/edge/trust/temperature.py
       - ${code}/deploy/edge/trust/weight.py
       - ${code}/pipelines/artifacts/progress.py
-      - ${code}/pipelines/artifacts/start_from.py
       - ${code}/pipelines/artifacts/tables.py
       - ${code}/pipelines/stages/teacher.py
     params: [seed, model, teacher, field.start_from, field.steps, field.learning_rate]
@@ -248,6 +265,7 @@ stages:
       - artifacts/split/train
       - artifacts/teacher
       - ${code}/components/settings.py
+      - ${code}/components/threads.py
       - ${code}/components/dynamics/channels.py
       - ${code}/components/dynamics/envelope.py
       - ${code}/components/dynamics/folds.py
@@ -255,7 +273,6 @@ stages:
       - ${code}/components/dynamics/mean_poses.py
       - ${code}/components/dynamics/settings.py
       - ${code}/components/dynamics/streams.py
-      - ${code}/components/dynamics/threads.py
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/teacher.py
       - ${code}/components/dynamics/training/calibration.py
@@ -296,6 +313,7 @@ stages:
       - artifacts/student
       - artifacts/folds/teacher
       - ${code}/components/settings.py
+      - ${code}/components/threads.py
       - ${code}/components/augmentation
       - ${code}/components/dynamics/channels.py
       - ${code}/components/dynamics/envelope.py
@@ -304,7 +322,6 @@ stages:
       - ${code}/components/dynamics/mean_poses.py
       - ${code}/components/dynamics/settings.py
       - ${code}/components/dynamics/streams.py
-      - ${code}/components/dynamics/threads.py
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/wear_heads.py
       - ${code}/components/dynamics/training/calibration.py
@@ -322,14 +339,12 @@ stages:
       - ${code}/components/logs/split/ledger.py
       - ${code}/components/logs/split/motions.py
       - ${code}/components/logs/split/rows.py
-      - ${code}/components/twin/channels.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fitted.py
       - ${code}/components/twin/kernel.py
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
-      - ${code}/components/twin/state.py
       - ${code}/components/twin/wear.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
@@ -383,8 +398,11 @@ stages:
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/ingest/clocks.py
+      - ${code}/components/logs/ingest/dates.py
       - ${code}/components/logs/ingest/mountings.py
-      - ${code}/components/logs/ingest/timestamps.py
+      - ${code}/components/logs/ingest/runs.py
+      - ${code}/components/logs/readers/cells.py
       - ${code}/components/logs/readers/files.py
       - ${code}/components/logs/readers/numbers.py
       - ${code}/components/logs/readers/table.py
@@ -403,7 +421,6 @@ stages:
       - ${code}/components/supervisor/search/problem.py
       - ${code}/components/supervisor/search/settings.py
       - ${code}/components/supervisor/search/trade_off.py
-      - ${code}/components/twin/channels.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fit_file.py
       - ${code}/components/twin/fitted.py
@@ -411,7 +428,6 @@ stages:
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
-      - ${code}/components/twin/state.py
       - ${code}/components/twin/wear.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
@@ -450,6 +466,7 @@ stages:
       - artifacts/folds/thresholds
       - twin.json
       - ${code}/components/settings.py
+      - ${code}/components/threads.py
       - ${code}/components/augmentation
       - ${code}/components/benchmark/cases.py
       - ${code}/components/benchmark/certificate.py
@@ -471,7 +488,6 @@ stages:
       - ${code}/components/dynamics/envelope.py
       - ${code}/components/dynamics/folds.py
       - ${code}/components/dynamics/mean_poses.py
-      - ${code}/components/dynamics/threads.py
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
@@ -491,7 +507,6 @@ stages:
       - ${code}/components/supervisor/limits/faults.py
       - ${code}/components/supervisor/limits/forecast.py
       - ${code}/components/supervisor/limits/replays.py
-      - ${code}/components/supervisor/limits/sensors.py
       - ${code}/components/supervisor/limits/surprise.py
       - ${code}/components/supervisor/limits/thresholds.py
       - ${code}/components/twin
@@ -526,10 +541,10 @@ stages:
       - artifacts/split/train
       - artifacts/fitted
       - artifacts/supervisor.json
+      - ${code}/components/threads.py
       - ${code}/components/benchmark/certificate.py
       - ${code}/components/benchmark/statistics.py
       - ${code}/components/dynamics/streams.py
-      - ${code}/components/dynamics/threads.py
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/export.py
       - ${code}/components/logs/episodes.py
@@ -567,13 +582,13 @@ stages:
       - artifacts/bundle
       - twin.json
       - ${code}/components/settings.py
+      - ${code}/components/threads.py
       - ${code}/components/augmentation
       - ${code}/components/benchmark/arx.py
       - ${code}/components/benchmark/calibration.py
       - ${code}/components/benchmark/cases.py
       - ${code}/components/benchmark/certificate.py
       - ${code}/components/benchmark/held_out.py
-      - ${code}/components/benchmark/latency.py
       - ${code}/components/benchmark/replay.py
       - ${code}/components/benchmark/settings.py
       - ${code}/components/benchmark/statistics.py
@@ -581,7 +596,6 @@ stages:
       - ${code}/components/benchmark/certification/behaviour.py
       - ${code}/components/benchmark/certification/checks.py
       - ${code}/components/benchmark/certification/comparison.py
-      - ${code}/components/benchmark/certification/energy_scores.py
       - ${code}/components/benchmark/certification/evaluate.py
       - ${code}/components/benchmark/certification/forecasts.py
       - ${code}/components/benchmark/certification/remedies.py
@@ -599,7 +613,6 @@ stages:
       - ${code}/components/dynamics/folds.py
       - ${code}/components/dynamics/mean_poses.py
       - ${code}/components/dynamics/streams.py
-      - ${code}/components/dynamics/threads.py
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/teacher.py
       - ${code}/components/field/drift.py
@@ -620,10 +633,8 @@ stages:
       - ${code}/components/supervisor/limits/faults.py
       - ${code}/components/supervisor/limits/forecast.py
       - ${code}/components/supervisor/limits/replays.py
-      - ${code}/components/supervisor/limits/sensors.py
       - ${code}/components/supervisor/limits/surprise.py
       - ${code}/components/supervisor/limits/thresholds.py
-      - ${code}/components/twin/channels.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fit_file.py
       - ${code}/components/twin/fitted.py
@@ -631,7 +642,6 @@ stages:
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
-      - ${code}/components/twin/state.py
       - ${code}/components/twin/wear.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
@@ -645,6 +655,7 @@ stages:
       - ${code}/deploy/edge/runtime/cycle.py
       - ${code}/deploy/edge/runtime/engine.py
       - ${code}/deploy/edge/runtime/gate.py
+      - ${code}/deploy/edge/runtime/latency.py
       - ${code}/deploy/edge/runtime/migration.py
       - ${code}/deploy/edge/runtime/state.py
       - ${code}/deploy/edge/runtime/tare_fit.py
@@ -681,7 +692,6 @@ stages:
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
-      - ${code}/components/twin/state.py
       - ${code}/components/twin/tasks.py
       - ${code}/components/twin/wear.py
       - ${code}/deploy/edge/capabilities.py
@@ -726,7 +736,6 @@ stages:
       - ${code}/components/benchmark/calibration.py
       - ${code}/components/benchmark/cases.py
       - ${code}/components/benchmark/certificate.py
-      - ${code}/components/benchmark/latency.py
       - ${code}/components/benchmark/replay.py
       - ${code}/components/benchmark/settings.py
       - ${code}/components/benchmark/statistics.py
@@ -751,8 +760,11 @@ stages:
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
+      - ${code}/components/logs/ingest/clocks.py
+      - ${code}/components/logs/ingest/dates.py
       - ${code}/components/logs/ingest/mountings.py
-      - ${code}/components/logs/ingest/timestamps.py
+      - ${code}/components/logs/ingest/runs.py
+      - ${code}/components/logs/readers/cells.py
       - ${code}/components/logs/readers/files.py
       - ${code}/components/logs/readers/numbers.py
       - ${code}/components/logs/readers/table.py
@@ -773,7 +785,6 @@ stages:
       - ${code}/components/report/wear.html
       - ${code}/components/report/wear.py
       - ${code}/components/report/whatif.html
-      - ${code}/components/report/whatif_plots.py
       - ${code}/components/supervisor/blocks.py
       - ${code}/components/supervisor/charts/duty_cycle.py
       - ${code}/components/supervisor/charts/frames.py
@@ -793,6 +804,7 @@ stages:
       - ${code}/deploy/edge/runtime/cycle.py
       - ${code}/deploy/edge/runtime/engine.py
       - ${code}/deploy/edge/runtime/gate.py
+      - ${code}/deploy/edge/runtime/latency.py
       - ${code}/deploy/edge/runtime/migration.py
       - ${code}/deploy/edge/runtime/state.py
       - ${code}/deploy/edge/runtime/tare_fit.py

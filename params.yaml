@@ -31,12 +31,18 @@ ingest:
   rate_hz: 200.0
   # A column whose value changes when a new episode starts.
   episode: null
+  # In a table with one row for each signal or marker, the column that names it; null finds one that plainly
+  # does.
+  series: null
   # The decimal mark of text logs, "." or ","; null takes it from each file's numbers.
   decimal: null
   # A gap in time longer than this starts a new episode. A slow log may always skip three samples.
   hole_s: 0.5
   # Values logged in place of a reading: [-999] for all sensors, or by pattern, {"p*": [-1]}.
   sentinels: []
+  # Rotations that are not found by themselves, by pattern: radians, degrees, the counts in one turn,
+  # quaternion or rotation_vector, such as {"enc*": 4096}. none leaves a channel as it was logged.
+  rotations: {}
 
 # Which logs show a worn robot. They are trained on and scored as such, and never as healthy.
 degraded:

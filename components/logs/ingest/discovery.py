@@ -3,14 +3,17 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
+
+import pyarrow as pa
 
 from softgate.components.logs.column_names import is_counter_name
 from softgate.components.logs.folders import log_name
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.channels import MissingChannelError
-from softgate.components.logs.ingest.resample import Recording, read_recording
+from softgate.components.logs.ingest.resample import Recording, recording_of
 from softgate.components.logs.ingest.streams import Log, StreamRows, open_log
 from softgate.components.logs.readers.table import listing
 from softgate.components.logs.settings import IngestSettings
@@ -110,6 +113,7 @@ class Chooser:
         )
 
     def read(self, paths: Sequence[Path]) -> tuple[StreamRows, Recording]:
+        """The rows keep only their columns of labels."""
         settings, log = self.settings, self._open(paths)
         reserved = self._reserved(log)
         sensors = self._ordered(channels.select(log, settings.sensors, "sensor", reserved))
@@ -139,7 +143,13 @@ class Chooser:
         for own, name in zip(sensors + commands, self.sensors + self.commands, strict=True):
             self.codes[name].update(rows.codes.get(own, ()))
             self.units[name] = self.units.get(name) or rows.table.units.get(own, "")
-        return rows, read_recording(rows, sensors, commands, episode, settings.hole_s)
+        values = rows.table.matrix(sensors), rows.table.matrix(commands)
+        rows = replace(
+            rows, table=rows.table.keeping([name for name in self._labels(log) if name in rows.table.names])
+        )
+        del log
+        pa.default_memory_pool().release_unused()
+        return rows, recording_of(rows, *values, episode, settings.hole_s)
 
     def _as_stated(self, names: list[str]) -> list[str]:
         """The names as `ingest.order` spells them, whatever case this log gives them."""

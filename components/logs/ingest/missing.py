@@ -15,7 +15,7 @@ from softgate.components.logs.readers.table import Table, is_numeric, is_text, l
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_HUGE, _FAR_BELOW_HUGE = 1e18, 1e12
+_HUGE, _FAR_BELOW_HUGE, _BEYOND_INTEGERS = 1e18, 1e12, 1e20
 # They count only where they lie far from all of a column's other values, and so are not its sensor's saturation.
 _CODES = np.array(
     [
@@ -101,7 +101,11 @@ def _codes_in(values: Floats, declared: Sequence[float]) -> tuple[float, ...]:
             others = rest[np.isfinite(rest) & (rest != code)]
             usual = others[np.abs(others) < _HUGE]
             if abs(code) >= _HUGE:
-                typical = np.median(np.abs(usual if len(usual) else others)) if len(others) else 0.0
+                typical = (
+                    np.median(np.abs(usual if len(usual) else others))
+                    if len(others)
+                    else abs(code) * (abs(code) < _BEYOND_INTEGERS)
+                )
                 is_code = len(found) < _FEWEST_VALUES and typical < _FAR_BELOW_HUGE
             else:
                 usual = others[~np.isin(others, _CODES) | (np.abs(others) < abs(code) / 2)]
@@ -171,7 +175,7 @@ def _bad_rows(column: pa.ChunkedArray, flag: set[str]) -> Mask | None:
 
 def without_unused_rows(table: Table) -> Table:
     """A logger that makes room for its rows beforehand leaves zeros, or NaN, in those that it never reached."""
-    numeric = [name for name in table.names if is_numeric(table.column(name))]
+    numeric = [name for name, column in zip(table.names, table.columns, strict=True) if is_numeric(column)]
     clocks = [name for name in numeric if is_time_name(name)]
     last = {name for name in numeric if np.nan_to_num(float(table.column(name)[-1].as_py() or 0)) == 0}
     if not last or not last >= set(numeric) - set(clocks):

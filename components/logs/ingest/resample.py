@@ -93,16 +93,26 @@ def read_recording(
     rows: StreamRows, sensors: Sequence[str], commands: Sequence[str], episode: str | None, hole_s: float
 ) -> Recording:
     """Read the named columns. Without a clock, every row is kept as it stands."""
-    table, clock = rows.table, rows.clock
-    starts = _label_changes(table, episode)
-    starts[list(table.trials)] = True
+    return recording_of(rows, rows.table.matrix(sensors), rows.table.matrix(commands), episode, hole_s)
+
+
+def recording_of(
+    rows: StreamRows,
+    sensors: NDArray[np.float64],
+    commands: NDArray[np.float64],
+    episode: str | None,
+    hole_s: float,
+) -> Recording:
+    """The same from (rows, channels) arrays, so that the table need not keep those columns."""
+    table, clock, starts = rows.table, rows.clock, np.zeros(len(sensors), np.bool_)
+    starts[[*table.trials, *_label_changes(table, episode)]] = True
     recording = Recording(
         name=rows.name,
         digest=rows.digest,
-        sensors=table.matrix(sensors),
-        commands=table.matrix(commands),
+        sensors=sensors,
+        commands=commands,
         seconds=None,
-        table_rows=np.arange(len(table)),
+        table_rows=np.arange(len(sensors)),
         runs=find_runs(starts, None, hole_s),
         rate_hz=None,
         notes=table.notes,
@@ -110,16 +120,15 @@ def read_recording(
     return recording if clock is None else _put_on_clock(recording, table, clock, starts, hole_s)
 
 
-def _label_changes(table: Table, episode: str | None) -> NDArray[np.bool_]:
-    """(rows,) true where the episode label changes. A blank label continues the one above."""
-    changes = np.zeros(len(table), np.bool_)
-    if episode is not None and not pa.types.is_null((column := table.column(episode)).type):
-        if pa.types.is_nested(column.type):
-            raise InputError(f"{table.file.name}: column {episode!r} holds lists, not labels. Name another.")
-        labelled = np.flatnonzero(~pc.is_null(column, nan_is_null=True).to_numpy())
-        labels = column.to_numpy()[labelled]
-        changes[labelled[1:]] = labels[1:] != labels[:-1]
-    return changes
+def _label_changes(table: Table, episode: str | None) -> list[int]:
+    """The rows at which the episode label changes. A blank label continues the one above."""
+    if episode is None or pa.types.is_null((column := table.column(episode)).type):
+        return []
+    if pa.types.is_nested(column.type):
+        raise InputError(f"{table.file.name}: column {episode!r} holds lists, not labels. Name another.")
+    labelled = np.flatnonzero(~pc.is_null(column, nan_is_null=True).to_numpy())
+    labels = column.to_numpy()[labelled]
+    return labelled[1:][labels[1:] != labels[:-1]].tolist()
 
 
 def _put_on_clock(
@@ -191,13 +200,13 @@ def _put_on_clock(
 def _timing_notes(stamps: list[NDArray[np.float64]], rate_hz: float, others: int, coarse: bool) -> list[str]:
     """Tell late stamps, lost rows and overruns apart. `others` rows hold other streams, and may fill the gaps."""
     timings = [keep_time(each, rate_hz, rate_hz) for each in stamps if len(each) > 1]
-    if any(each.erratic for each in timings):
+    if 2 * sum(each.erratic for each in timings) > len(timings):
         return ["its rows do not come at a steady rate, so each tick takes the latest"]
     notes, skipped = [], sum(each.skipped for each in timings) - others
     if not coarse and any(each.has_late_stamps for each in timings):
         most_ms = 1000 * max(each.late.max() for each in timings) / rate_hz
         notes.append(
-            f"stamps are up to {most_ms:.2g} ms late, but the loop keeps its rate, so each row is one sample"
+            f"stamps are up to {most_ms:,.0f} ms late, but the loop keeps its rate, so each row is one sample"
         )
     if overruns := sum(each.overruns for each in timings) * (skipped > 0 and not coarse):
         notes.append(f"cycles that overran: {overruns}")

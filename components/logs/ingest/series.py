@@ -84,6 +84,7 @@ _FILLERS = {"name", "id", "no", "number", "index", "frame", "rigid"}
 _VALUE_WORDS = {"value", "val", "reading", "measurement", "wert", "valeur", "data"}
 
 _JUDGED_ROWS, _MOST_SERIES, _FEWEST_TURNS = 20_000, 4000, 10
+_PIECE_ROWS = 1 << 20
 _JUMP = 5.0  # times a signal's own steps
 _DATED = 1e8
 _SAME_RATE, _MOST_CLASHES = 0.03, 0.01
@@ -184,9 +185,12 @@ def _keys(column: pa.ChunkedArray) -> pa.Array:
     return pc.unique(pa.chunked_array(plain)).drop_null()
 
 
-def _codes(column: pa.ChunkedArray | pa.Array, keys: pa.Array) -> NDArray[np.int16]:
+def _codes(column: pa.ChunkedArray, keys: pa.Array) -> NDArray[np.int16]:
     """(rows,) each row's place among `keys`, or -1."""
-    return np.asarray(pc.fill_null(pc.index_in(column, keys), -1).cast(pa.int16()))
+    pieces = (column[start : start + _PIECE_ROWS] for start in range(0, len(column), _PIECE_ROWS))
+    return np.concatenate(
+        [pc.fill_null(pc.index_in(each, keys), -1).to_numpy().astype(np.int16) for each in pieces]
+    )
 
 
 def _moments(table: Table, order: str | None) -> Floats | None:
@@ -280,25 +284,21 @@ def _groups(
     at, keys = table.names.index(key), _keys(table.columns[table.names.index(key)])
     check_shape(table.name, 0, len(keys))
     columns, counted = list(table.columns), is_text(table.columns[at])
-    if table.stamps:
-        columns.append(pa.chunked_array([table.stamps.seconds]))
-    batches = pa.table(columns, list(map(str, range(len(columns))))).to_batches()
-    table, stamps, nameless = replace(table, columns=(), stamps=None), table.stamps, 0
-    starts, row, pieces = np.array(table.trials, np.int64), 0, [list[pa.RecordBatch]() for _ in keys]
-    trials = np.zeros((len(keys), len(starts)), np.int64)
-    del columns
-    while batches:
-        codes = _codes((batch := batches.pop(0)).column(at), keys)
-        order, batch = np.argsort(codes, kind="stable"), batch.remove_column(at)
-        blank, *rows_of = np.split(order, np.cumsum(np.bincount(codes + 1, minlength=len(keys) + 1))[:-1])
-        for index, rows in enumerate(rows_of):
-            pieces[index] += [batch.take(rows)] if len(rows) else []
-            trials[index] += np.searchsorted(rows, starts - row)
-        row, nameless = row + len(batch), nameless + len(blank)
+    codes = _codes(columns.pop(at), keys)
+    columns += [pa.chunked_array([table.stamps.seconds])] if table.stamps else []
+    trials = np.array(
+        [np.bincount(codes[:row] + 1, minlength=len(keys) + 1)[1:] for row in (0, *table.trials)]
+    ).T
+    table, stamps, nameless = replace(table, columns=(), stamps=None), table.stamps, int(np.sum(codes < 0))
+    pieces = [list[pa.ChunkedArray]() for _ in keys]
+    while columns:
+        for own, column in zip(pieces, _by_code(columns.pop(0).chunks, codes, len(keys)), strict=True):
+            own.append(column)
+    del codes, column
     notes = table.notes + (f"rows with no {key!r} that are left out: {nameless}",) * bool(nameless)
     names = tuple(name for name in table.names if name != key)
     for each, own_trials in zip(keys.to_pylist(), trials.tolist(), strict=True):
-        own = pa.Table.from_batches(pieces.pop(0)).columns
+        own = pieces.pop(0)
         label = printable(each.strip()) if counted else f"{key}{each:.15g}"
         holder.append(
             Table(
@@ -316,6 +316,35 @@ def _groups(
         )
         del own
         yield from _groups(holder, hints, labels, used, (*above, label))
+
+
+def _by_code(chunks: list[pa.Array], codes: NDArray[np.int16], count: int) -> list[pa.ChunkedArray]:
+    """A column's rows for each code. It empties the list, and puts numbers in whole arrays, which can be freed."""
+    kind, row, pieces = chunks[0].type, 0, [list[pa.Array]() for _ in range(count)]
+    plain = pa.types.is_floating(kind) or (
+        pa.types.is_primitive(kind) and not any(each.null_count for each in chunks)
+    )
+    sizes = sum(np.bincount(each + 1, minlength=count + 1) for each in np.array_split(codes, 64))
+    arrays = [np.empty(size * plain, np.asarray(chunks[0][:0]).dtype) for size in np.asarray(sizes)[1:]]
+    filled = [0] * count
+    while chunks:
+        chunk = chunks.pop(0)
+        if len(chunk) > _PIECE_ROWS:
+            chunk, chunks[:0] = chunk[:_PIECE_ROWS], [chunk[_PIECE_ROWS:]]
+        own, values = codes[row : row + len(chunk)], np.asarray(chunk) if plain else np.zeros(0)
+        ends = np.cumsum(np.bincount(own + 1, minlength=count + 1))
+        for code, rows in enumerate(np.split(np.argsort(own, kind="stable"), ends)[1:-1]):
+            if plain:
+                arrays[code][filled[code] : filled[code] + len(rows)] = values[rows]
+                filled[code] += len(rows)
+            elif len(rows):
+                pieces[code].append(chunk.take(rows))
+        row += len(chunk)
+        pa.default_memory_pool().release_unused()
+    return [
+        pa.chunked_array([pa.array(a, kind)] if plain else p, kind)
+        for a, p in zip(arrays, pieces, strict=True)
+    ]
 
 
 def _streams(groups: list[tuple[str, Table]], hints: Hints, labels: Sequence[str], title: str) -> list[Table]:
@@ -434,6 +463,10 @@ def _scanned(leader: Table, streams: list[Table]) -> list[Table]:
         rows = np.full(len(closing), -1, np.int32)
         rows[places.pop(0) - first] = np.arange(len(streams[at]))
         indices = pa.array(rows[kept], mask=rows[kept] < 0)
-        columns = tuple(each.take(indices) for each in streams[at].columns)
+        columns = tuple(
+            each if np.all(np.diff(rows[kept], prepend=-1) == 1) else each.take(indices)
+            for each in streams[at].columns
+        )
         streams[at] = replace(streams[at], columns=columns, stamps=stamps, notes=streams[at].notes + note)
+        pa.default_memory_pool().release_unused()
     return [streams[at] for at in alike]

@@ -1,5 +1,6 @@
 """Reading a log while it is still being written."""
 
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from softgate.components.logs.readers.layout import find_layout
 from softgate.edge.errors import InputError
 
 _OVERLAP_BYTES = 1 << 15
+_NAME, _TEXT_LINE = re.compile(rb"[A-Za-z_]\w*"), re.compile(rb"(?m)^[^-+.\d\n].*")
 
 
 class LogTail:
@@ -38,15 +40,16 @@ class LogTail:
         self._header = self._plain_header() if self._header is None else self._header
         if self._header is None:
             return self._after_given(self._read(self._path))
-        self._offset = max(self._offset, len(self._header))
+        self._offset = self._offset or len(self._header)
         with self._path.open("rb") as file:
             file.seek(self._offset)
             lines = (body := file.read())[: body.rfind(b"\n") + 1]
-        found = self._after_given(self._read_lines(lines))
+        found = self._after_given(self._read_lines(self._header, lines))
         if kept := lines.rfind(b"\n", 0, max(len(lines) - _OVERLAP_BYTES, 0)) + 1:
             with suppress(InputError):  # too little of it is rows: keep more
-                self._rows_given = _stop(self._read_lines(lines[kept:]))
-                self._offset += kept
+                header = self._header_after(lines[:kept])
+                self._rows_given = _stop(self._read_lines(header, lines[kept:]))
+                self._header, self._offset = header, self._offset + kept
         return found
 
     def _plain_header(self) -> bytes | None:
@@ -59,10 +62,18 @@ class LogTail:
         with self._path.open("rb") as source:
             return b"".join(source.readline() for _ in range(count))
 
-    def _read_lines(self, lines: bytes) -> list[Episode]:
+    def _header_after(self, lines: bytes) -> bytes:
+        """A logger that starts again may write another header, with its columns in another order."""
         assert self._header is not None
+        first = [set(_NAME.findall(line)) for line in self._header.splitlines()]
+        for line in reversed(_TEXT_LINE.findall(lines)):
+            if any(len(names := set(_NAME.findall(line))) > 1 and names >= each > set() for each in first):
+                return line + b"\n"
+        return self._header
+
+    def _read_lines(self, header: bytes, lines: bytes) -> list[Episode]:
         with tempfile.TemporaryDirectory(prefix="softgate-") as folder:
-            (piece := Path(folder) / self._path.name).write_bytes(self._header + lines)
+            (piece := Path(folder) / self._path.name).write_bytes(header + lines)
             return self._read(piece)
 
     def _after_given(self, episodes: list[Episode]) -> list[tuple[bool, Episode]]:

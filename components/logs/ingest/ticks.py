@@ -19,12 +19,14 @@ Mask = NDArray[np.bool_]
 
 # A log this close to the control rate was written by the control loop itself, one row in each cycle.
 _SAME_RATE, _NEAR_RATE = 0.03, 0.3
+# A steady loop within both of these of the control rate, over its whole run, keeps one tick for each row.
+_SKEW, _SKEW_TICKS = 0.005, 5
 _MOMENT_S = 1e-6  # stamps that agree this closely differ by rounding
 # All of these are in periods.
 _CYCLE = 0.25  # streams that always come this close together were written in one cycle
 _CATCHING_UP = 0.02  # a stamp was late if later ones gain on it by this much in each period
 _MARGIN = 0.25
-_OVERRUN, _LATE, _ERRATIC = 0.15, 0.5, 2.0
+_OVERRUN, _LATE, _ERRATIC = 0.15, 0.5, 0.5
 _SETTLING_ROWS, _FEWEST_ROWS = 64, 10
 
 
@@ -48,8 +50,9 @@ class Timing(NamedTuple):
 
     @property
     def erratic(self) -> bool:
-        """Whether the rows come from no loop at all, but from events."""
-        return bool(np.median(self.late) > _ERRATIC and np.mean(np.diff(self.ticks) == 0) > 0.002)
+        """Whether the rows keep no rate at all. Late stamps keep coming back to their loop's time, and these wander."""
+        blocks = np.minimum.reduceat(self.late, np.arange(0, len(self.late), _SETTLING_ROWS // 2))
+        return bool(blocks.mean() > _ERRATIC and np.quantile(self.late, 0.9) > 3 * _LATE)
 
 
 def keep_time(seconds: Floats, own_hz: float, rate_hz: float) -> Timing:
@@ -65,7 +68,8 @@ def keep_time(seconds: Floats, own_hz: float, rate_hz: float) -> Timing:
     noise, worst = np.quantile(late, (0.9, 0.999))
     overruns = np.count_nonzero(np.abs(slips - np.rint(slips)) > _OVERRUN + noise)
 
-    delay = (rows + delay) * rate_hz / own_hz - rows
+    if abs(rate_hz / own_hz - 1) > min(_SKEW, _SKEW_TICKS / len(rows)):
+        delay = (rows + delay) * rate_hz / own_hz - rows
     delay -= delay[0] + np.median((delay[:_SETTLING_ROWS] - delay[0] + 0.5) % 1 - 0.5)
     # Too few rows follow the last ones to show that they were only late.
     least = np.floor(delay + _MARGIN - worst / (len(rows) - rows))

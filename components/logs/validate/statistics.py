@@ -287,7 +287,7 @@ def tabulate(corpus: Corpus, profile: Profile, may_be_constant: Collection[str])
     logs, rate_hz = profile.logs, corpus.rate_hz
     everywhere = logs[0].name + (f" and all {len(logs) - 1} other logs" if logs[1:] else "")
     long_enough = max(_SHORT_LOG_S * rate_hz, _SHORT_LOG_TICKS)
-    findings = []
+    findings, turns = [], {c: each.period for each in corpus.rotations if each.period for c in each.channels}
     for index, name in enumerate(corpus.sensors + corpus.commands):
         is_sensor = index < len(corpus.sensors)
         must_move = is_sensor and name not in may_be_constant
@@ -301,6 +301,8 @@ def tabulate(corpus: Corpus, profile: Profile, may_be_constant: Collection[str])
             continue  # each log would only repeat that
 
         ratios, brisk = scale_ratios(channels, by_grain=is_sensor), must_move and not _is_coarse(channels)
+        if spread > turns.get(index, math.inf) or (not is_sensor and index in turns):
+            ratios[:] = 1  # it goes on turning, and so is larger in a longer log
         sized = [k for k in np.flatnonzero(ratios == 1) if not math.isnan(channels[k].magnitude)]
         usual = sorted(sized, key=lambda k: channels[k].magnitude)[len(sized) // 2] if sized else 0
         for log, channel, ratio in zip(logs, channels, ratios, strict=True):

@@ -201,6 +201,14 @@ def _reading_checks(corpus: Corpus, profile: Profile, settings: ValidateSettings
     )
     checks = [schema]
     for index, declared in enumerate(by_channel(settings.ranges, names, "validate.ranges").values()):
+        for rotation in (each for each in corpus.rotations if index in each.channels):
+            # Once it is continuous, it may leave the range of its logged spelling.
+            narrow = 0.99 * rotation.period * (rotation.kind == "angle")
+            declared = [
+                (low, high)
+                for low, high in declared
+                if low is not None and high is not None and high - low < narrow
+            ]
         low = max([-_LARGEST, *(low for low, _ in declared if low is not None)])
         high = min([_LARGEST, *(high for _, high in declared if high is not None)])
         if low > high:

@@ -12,6 +12,7 @@ from softgate.pipelines.recalibration.campaign import write_rows
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.paths import Workspace
 from tests.components.logs.rigs import rig, save
+from tests.components.logs.test_awkward import FOLDER
 
 COLUMNS = ("--sensors", "p*,x", "--commands", "u*")
 HOSTILE = ["=1+1", "<b>x</b>", "a, b", "$(touch pwned)", "it's: no", "${seed}", "q[0]*", "bell\x07\x1b[2J"]
@@ -60,6 +61,33 @@ def test_the_suggested_line_works_whatever_the_names(softgate, tmp_path):
     names = list(json.loads(softgate("inspect", "robot/data", "--json").out)["channels"])
     assert names == ["u1", *HOSTILE[:-1], "bell [2J"]
     assert len(Workspace(tmp_path / "robot").settings.ingest.sensors) == len(HOSTILE)
+
+
+@pytest.mark.parametrize(
+    "name", ["lerobot_v3", "ndi_missing.csv", "long_uneven.csv", "rostopic_tf_two_frames.csv"]
+)
+def test_the_suggested_line_runs_on_an_awkward_log(softgate, name):
+    line = softgate("inspect", FOLDER / name).out.splitlines()[-1]
+    assert "Made the workspace" in softgate(*shlex.split(line)[1:]).out
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("unpadded_fraction.csv", "too little data"), ("teleplot_one_with_unit.txt", "again with --rate HZ")],
+)
+def test_no_line_is_suggested_that_would_fail(softgate, name, words):
+    said = softgate("inspect", FOLDER / name).out
+    assert words in said
+    assert "softgate init" not in said
+
+
+def test_inspect_says_what_it_does_not_suggest(softgate, tmp_path):
+    frame = rig(60).assign(trial=lambda f: f.index // 1000, load=20, host_stamp=lambda f: 1.7e9 + f.time)
+    save(tmp_path, log=frame)
+    said = softgate("inspect", "log.csv").out
+    assert "since they never change: load" in said
+    assert "clocks, counters or labels: row, trial" in said
+    assert said.endswith("--sensors 'p*,x' --commands 'u*' --rate 50 --episode trial\n")
 
 
 def test_a_probe_file_holds_no_formula_and_reads_back(tmp_path):

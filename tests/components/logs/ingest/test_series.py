@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from softgate.components.logs.ingest.corpus import read_episodes
+from softgate.components.logs.ingest.tail import LogTail
 from softgate.components.logs.readers import rows, text
 from softgate.edge.errors import InputError
 from tests.components.logs.rigs import ingest, ingest_frame, rig, save
@@ -145,3 +147,15 @@ def test_a_later_header_is_followed(tmp_path, monkeypatch, block, prefix):
     )
     (tmp_path / "log.csv").write_text("".join(prefix + each.to_csv(index=False) for each in parts))
     assert_wide(ingest(tmp_path))
+
+
+def test_a_growing_log_is_followed_past_a_later_header(tmp_path):
+    frame, path = rig(120)[["time", "p1", "x"]], tmp_path / "log.csv"
+    tail, read = LogTail(path, lambda piece: read_episodes(piece, ["p1", "x"], [], 50)), []
+    for start in range(0, 6000, 1500):
+        with path.open("a") as log:
+            frame[start : start + 1500].iloc[:, :: -1 if start else 1].to_csv(
+                log, index=False, header=start < 2000
+            )
+        read += [episode.sensors for _, episode in tail.news()]
+    np.testing.assert_array_equal(np.vstack(read), frame[["p1", "x"]])

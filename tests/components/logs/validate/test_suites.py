@@ -143,3 +143,13 @@ def test_the_trunk_passes(tmp_path):
     settings = IngestSettings(sensors=["x*", "y*", "z*", "phi*"], commands=["u*"], rate_hz=100)
     corpus = ingest_logs([shared("trunk/healthy_a.csv")], settings)
     assert validate_corpus(corpus, ValidateSettings(), tmp_path / "docs").ticks == 15001
+
+
+def test_an_angle_that_keeps_turning_passes_in_the_range_that_it_was_logged_in(tmp_path):
+    logs = {
+        f"log{seed}": rig(9, seed=seed).assign(
+            x=lambda frame, speed=speed: (speed * frame.time + frame.x) % 360
+        )
+        for seed, speed in enumerate((1, 2, 1500))
+    }
+    assert validate(tmp_path, logs, ranges={"x": (0, 360)}).logs == 3
