@@ -2,8 +2,8 @@
 
     python benchmarks/rotations.py FOLDER
 
-One simulated rig is logged twice: with continuous rotations, and with wrapped angles and quaternions whose signs flip at
-random. Each gets a workspace in FOLDER and a `softgate run`. Both gates then replay both spellings of a fresh log ten
+One simulated rig is logged twice: with continuous rotations, and with wrapped angles and quaternions of either sign.
+Each gets a workspace in FOLDER and a `softgate run`. Both gates then replay both spellings of a fresh log ten
 times as long as a training run, and of one in which the gimbal has slipped. It exits 1 if anything differs.
 """
 

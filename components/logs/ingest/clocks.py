@@ -106,7 +106,7 @@ def _part_of(name: str) -> str | None:
 def _with_parts(table: Table, name: str, free: Sequence[str]) -> dict[str, str]:
     """The column `name`, with those beside it that hold its day, hour, minute or fraction of a second."""
     column, prefix = table.column(name), words(name)[:-1] if _part_of(name) else []
-    parts = {}
+    parts: dict[str, str] = {}
     for other in free:
         part = _part_of(other)
         if (

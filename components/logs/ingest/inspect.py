@@ -176,10 +176,12 @@ def _stream(log: Log, table: Table, numeric: set[str], episode: str | None) -> S
         name: _channel(own, times, units.get(name, "").strip("()[] "), duration_s, recording)
         for name, own in zip(names, values.T, strict=True)
     }
-    time = (rows.clock.column, rows.clock.reading) if rows.clock else (None, "")
+    time, reading = (rows.clock.column, rows.clock.reading) if rows.clock else (None, "")
     title = table.title or Path(table.name).name
     notes = (*recording.notes, *on_rotations)
-    return StreamSummary(title, len(times), rate_hz, duration_s, *time, len(runs), holes, summaries, notes)
+    return StreamSummary(
+        title, len(times), rate_hz, duration_s, time, reading, len(runs), holes, summaries, notes
+    )
 
 
 def _continuous(

@@ -77,7 +77,7 @@ def _peak(runs: list[Floats], mean: float, rows: int, coherent: float = 0.0) -> 
         place, beyond = np.divmod((seconds - seconds[0]) * _BINS / mean, 1)
         bins, shares = np.r_[place, place + 1].astype(np.int64) % size, np.r_[1 - beyond, beyond]
         power += np.abs(np.fft.rfft(np.bincount(bins, np.tile(weights, 2) * shares, size))) ** 2
-        chance, whole = chance + weights @ weights, whole + weights.sum() ** 2
+        chance, whole = chance + float(weights @ weights), whole + weights.sum() ** 2
     rates = np.arange(len(power)) * _BINS / size  # over the mean rate
     searched = (rates >= _SEARCHED[0]) & (rates <= _SEARCHED[1])
     # A coarse clock, or a link that delivers in bursts, has a lower rate of its own. Its harmonics are not the loop's.

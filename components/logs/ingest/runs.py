@@ -86,7 +86,7 @@ def are_late(runs: list[Floats]) -> bool:
     if 0 < 0.75 * usual < steps[steps > 0].min(initial=np.inf) and np.mean(steps == 0) < 0.01:
         return False
     period = steps[steps <= _HOLE * np.quantile(steps, 0.95)].mean()
-    early = []
+    early: list[bool] = []
     for seconds in runs:
         for row in np.flatnonzero(np.diff(seconds) < 0)[: _MOST_JUDGED - len(early)] + 1:
             lateness = seconds[max(row - _SPAN, 0) : row + 1] - period * np.arange(min(row, _SPAN) + 1)

@@ -1,7 +1,6 @@
-"""Long tables, in which a column says whose sample each row is. Each signal gets a column of its own."""
+"""Giving each signal of a long table a column of its own."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,15 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softgate.components.logs.column_names import is_counter_name, is_trial_name, words
+from softgate.components.logs.column_names import is_counter_name, words
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.clocks import clock_columns, find_clock
-from softgate.components.logs.ingest.dates import holds_dates, read_dates
 from softgate.components.logs.ingest.missing import is_flag_name, without_no_readings
 from softgate.components.logs.ingest.rates import sample_rate
 from softgate.components.logs.ingest.runs import extended
+from softgate.components.logs.ingest.series_keys import (
+    JUDGED_ROWS,
+    PIECE_ROWS,
+    codes_of,
+    find_key,
+    keys_in,
+    value_column,
+    with_signal,
+)
 from softgate.components.logs.ingest.ticks import keep_time
-from softgate.components.logs.readers.cells import is_no_reading
 from softgate.components.logs.readers.files import check_shape
 from softgate.components.logs.readers.table import (
     Stamps,
@@ -29,64 +35,9 @@ from softgate.components.logs.readers.table import (
     printable,
 )
 from softgate.components.logs.settings import Hints
-from softgate.edge.errors import InputError
 
 Floats = NDArray[np.float64]
 
-# By how surely a column of that name tells signals apart. The last may as well label trials.
-_SOURCE_WORDS = (
-    {
-        "field",
-        "tag",
-        "tagname",
-        "var",
-        "varname",
-        "variable",
-        "signal",
-        "series",
-        "metric",
-        "quantity",
-        "item",
-        "point",
-    },
-    {
-        "marker",
-        "body",
-        "sensor",
-        "channel",
-        "ch",
-        "topic",
-        "tool",
-        "object",
-        "landmark",
-        "keypoint",
-        "bodypart",
-    },
-    {"measurement", "parameter", "param", "entity", "child", "imu"},
-    {
-        "name",
-        "id",
-        "joint",
-        "axis",
-        "motor",
-        "device",
-        "node",
-        "key",
-        "type",
-        "source",
-        "host",
-        "address",
-        "segment",
-    },
-)
-_UNSURE, _UNNAMED = len(_SOURCE_WORDS) - 1, len(_SOURCE_WORDS)
-_FILLERS = {"name", "id", "no", "number", "index", "frame", "rigid"}
-_VALUE_WORDS = {"value", "val", "reading", "measurement", "wert", "valeur", "data"}
-
-_JUDGED_ROWS, _MOST_SERIES, _FEWEST_TURNS = 20_000, 4000, 10
-_PIECE_ROWS = 1 << 20
-_JUMP = 5.0  # times a signal's own steps
-_DATED = 1e8
 _SAME_RATE, _MOST_CLASHES = 0.03, 0.01
 
 
@@ -94,8 +45,8 @@ def split_series(tables: list[Table], hints: Hints, labels: Sequence[str]) -> It
     """The tables, with each long one as streams. It empties the list, so that their rows are never in memory twice."""
     while tables:
         own = replace(hints, time=hints.time and channels.find(tables[0], hints.time))
-        if _key_of(tables[0], own, labels) is None:
-            yield _with_signal(tables.pop(0), labels)
+        if find_key(tables[0], own, labels) is None:
+            yield with_signal(tables.pop(0), labels)
         else:
             title, keys = tables[0].title, list[str]()
             groups = list(_groups([tables.pop(0)], own, labels, keys, ()))
@@ -104,187 +55,19 @@ def split_series(tables: list[Table], hints: Hints, labels: Sequence[str]) -> It
             yield from (replace(first, notes=(*first.notes, note)), *others)
 
 
-def _rank(name: str) -> int:
-    own = set(words(name))
-    fitting = (rank for rank, source in enumerate(_SOURCE_WORDS) if own & source and own <= source | _FILLERS)
-    return _UNNAMED if is_counter_name(name) and own != {"id"} else next(fitting, _UNNAMED)
-
-
-def _value_column(table: Table) -> str | None:
-    named = (n for n in table.names if _VALUE_WORDS & set(words(n)[-1:]) and len(words(n)) <= 2)
-    found = [name for name in named if holds_numbers(table.head(_JUDGED_ROWS).column(name))]
-    return found[0] if len(found) == 1 else None
-
-
-def _candidates(head: Table, labels: Sequence[str]) -> list[str]:
-    """The columns of a few names or whole numbers, likeliest first."""
-    found = []
-    for name in head.names:
-        column = head.column(name)
-        if name.casefold() in map(str.casefold, labels) or is_flag_name(name) or is_trial_name(name):
-            continue
-        if is_text(column):
-            fits = not holds_numbers(column) and not holds_dates(column)
-        else:
-            fits = pa.types.is_integer(column.type) or (is_numeric(column) and _rank(name) < _UNNAMED)
-            fits = fits and not np.nan_to_num(head.numbers(name) % 1).any()
-        if fits and column.null_count < 0.05 * len(head) and 3 * len(pc.unique(column)) <= len(head):
-            found.append(name)
-    return sorted(found, key=_rank)
-
-
-def _with_signal(table: Table, labels: Sequence[str]) -> Table:
-    """A long table of one signal is left as it is, but must not be taken for another's."""
-    head = table.head(_JUDGED_ROWS)
-    if value := _value_column(head):
-        for name in _candidates(head, labels):
-            if (
-                is_text(head.column(name))
-                and _rank(name) < _UNNAMED
-                and len(pc.unique(head.column(name))) == 1
-            ):
-                return replace(table, signal=(value, printable(head.column(name)[0].as_py().strip())))
-    return table
-
-
-def _key_of(table: Table, hints: Hints, labels: Sequence[str]) -> str | None:
-    """The column that tells the table's signals apart, if there is one."""
-    if hints.series and (stated := channels.find(table, hints.series)):
-        return stated
-    head = table.head(_JUDGED_ROWS)
-    if not (candidates := _candidates(head, labels)):
-        return None
-    clocks, value = clock_columns(head, hints.time), _value_column(head)
-    order = next(
-        (name for name in (*clocks, *filter(is_counter_name, head.names)) if name not in candidates), None
-    )
-    order = next(iter(clocks), order)
-    for name in (each for each in candidates if each not in (*clocks, value)):
-        others = [n for n in head.names if n not in (name, order, *clocks) and holds_numbers(head.column(n))]
-        is_named = _rank(name) < _UNNAMED or is_text(head.column(name))
-        whole = table.columns[table.names.index(name)] if is_named else head.column(name)
-        if (
-            not others
-            or not 1 < len(keys := _keys(whole)) <= _MOST_SERIES
-            or any(is_no_reading(str(k)) for k in keys)
-        ):
-            continue
-        if value and _rank(name) < _UNSURE + (words(name) == ["name"]):
-            return name
-        if _take_turns(head, name, order, others, is_named) or (
-            is_named and _lie_in_blocks(table, name, len(keys), order, others, bool(value))
-        ):
-            return name
-    return None
-
-
-def _keys(column: pa.ChunkedArray) -> pa.Array:
-    """In the order in which they first occur."""
-    own = [pc.unique(chunk) for chunk in column.chunks]
-    plain = [each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in own]
-    return pc.unique(pa.chunked_array(plain)).drop_null()
-
-
-def _codes(column: pa.ChunkedArray, keys: pa.Array) -> NDArray[np.int16]:
-    """(rows,) each row's place among `keys`, or -1."""
-    pieces = (column[start : start + _PIECE_ROWS] for start in range(0, len(column), _PIECE_ROWS))
-    return np.concatenate(
-        [pc.fill_null(pc.index_in(each, keys), -1).to_numpy().astype(np.int16) for each in pieces]
-    )
-
-
-def _moments(table: Table, order: str | None) -> Floats | None:
-    """(rows,) numbers that rise with time, in any unit."""
-    if order is None:
-        return table.stamps.seconds + table.stamps.origin_s if table.stamps else None
-    if not holds_dates(table.column(order)):
-        return table.numbers(order)
-    seconds, origin_s = read_dates(table, order)
-    return seconds + origin_s
-
-
-def _values(table: Table, names: Sequence[str]) -> Iterator[Floats]:
-    for name in names:
-        with suppress(InputError):  # it is reported if that column is used
-            values = table.numbers(name)
-            if np.isfinite(values).any():
-                yield values
-
-
-def _take_turns(head: Table, name: str, order: str | None, others: Sequence[str], is_named: bool) -> bool:
-    """Whether the rows go back and forth among signals, and are not one signal whose label keeps changing."""
-    codes = _codes(head.column(name), keys := _keys(head.column(name)))
-    changed, by_key = np.diff(codes) != 0, np.argsort(codes, kind="stable")
-    within = np.diff(codes[by_key]) == 0
-    if changed.sum() < max(_FEWEST_TURNS, 3 * len(keys)):
-        return False
-    cyclic = changed.mean() > 0.8 and np.mean(codes[len(keys) :] == codes[: -len(keys)]) > 0.9
-    if not is_named and changed.mean() < 0.8:
-        return False
-    if (moments := _moments(head, order)) is not None:
-        steps, own = np.diff(moments)[changed], np.diff(moments[by_key])[within]
-        rising = np.mean(own > 0) > 0.8 and np.sum(own < 0) < 0.2 * len(steps)
-        if rising and np.mean(steps <= 0) > 0.3:
-            return True
-    brief = changed.sum() > 0.7 * (len(codes) - np.bincount(codes + 1).max())
-    jumps = [
-        np.nanmedian(np.abs(np.diff(each)[changed]))
-        > _JUMP * np.nanquantile(np.abs(np.diff(each[by_key])[within]), 0.75)
-        for each in _values(head, others)
-        if np.mean(np.isfinite(each)) > 0.9 and np.any(np.diff(each[by_key])[within] != 0)
-    ]
-    if brief and 2 * sum(jumps) > len(jumps):
-        return True
-    return bool(is_named and (cyclic or (brief and _rank(name) < _UNSURE and is_text(head.column(name)))))
-
-
-def _lie_in_blocks(
-    table: Table, name: str, count: int, order: str | None, others: Sequence[str], valued: bool
-) -> bool:
-    """Whether each key has its rows together, and they all cover the same time. So might trials."""
-    column = table.columns[table.names.index(name)]
-    starts = np.flatnonzero(np.diff(_codes(column, _keys(column)), prepend=-2))
-    if len(starts) > 100 * count:
-        return False
-    ends = np.r_[starts[1:], len(table)] - 1
-
-    def taken(rows: NDArray[np.int64]) -> Table:
-        stamps = table.stamps and replace(table.stamps, seconds=table.stamps.seconds[rows])
-        pieces = [[each[row : row + 1].combine_chunks() for row in rows.tolist()] for each in table.columns]
-        return replace(table, columns=tuple(map(pa.chunked_array, pieces)), stamps=stamps)
-
-    if (moments := _moments(taken(np.r_[starts, ends]), order)) is None:
-        return _rank(name) < _UNSURE and len(starts) == count and np.ptp(ends - starts) == 0
-    first, last = np.split(moments, 2)
-    if np.mean(first[1:] < (first + last)[:-1] / 2) < 0.4:
-        return False
-    if _rank(name) < _UNSURE or first.min() > _DATED:
-        return True
-    if len(starts) == count and (valued or _rank(name) == _UNSURE):
-        sample = taken(np.linspace(starts[:8], ends[:8], 25).T.astype(np.int64).ravel())
-        for blocks in (np.ma.masked_invalid(each).reshape(-1, 25) for each in _values(sample, others)):
-            if np.ptp(blocks.mean(axis=1)) > 4 * blocks.std(axis=1).max() > 0:
-                raise InputError(
-                    f"{table.name}: time starts again for each {name!r} ({listing(list(map(str, _keys(column))))}), "
-                    f"and their values are unlike. If they are different signals, give --series {name}; if they "
-                    f"are trials, give --episode {name}. In params.yaml those are ingest.series and ingest.episode."
-                )
-    return False
-
-
 def _groups(
     holder: list[Table], hints: Hints, labels: Sequence[str], used: list[str], above: tuple[str, ...]
 ) -> Iterator[tuple[str, Table]]:
     """Each signal's name and rows. A signal may have several keys, such as a field and a device."""
-    if (key := _key_of(holder[0], hints, labels)) is None:
+    if (key := find_key(holder[0], hints, labels)) is None:
         yield ".".join(above), holder.pop()
         return
     used.append(key)
     table = holder.pop()
-    at, keys = table.names.index(key), _keys(table.columns[table.names.index(key)])
+    at, keys = table.names.index(key), keys_in(table.columns[table.names.index(key)])
     check_shape(table.name, 0, len(keys))
     columns, counted = list(table.columns), is_text(table.columns[at])
-    codes = _codes(columns.pop(at), keys)
+    codes = codes_of(columns.pop(at), keys)
     columns += [pa.chunked_array([table.stamps.seconds])] if table.stamps else []
     trials = np.array(
         [np.bincount(codes[:row] + 1, minlength=len(keys) + 1)[1:] for row in (0, *table.trials)]
@@ -329,8 +112,8 @@ def _by_code(chunks: list[pa.Array], codes: NDArray[np.int16], count: int) -> li
     filled = [0] * count
     while chunks:
         chunk = chunks.pop(0)
-        if len(chunk) > _PIECE_ROWS:
-            chunk, chunks[:0] = chunk[:_PIECE_ROWS], [chunk[_PIECE_ROWS:]]
+        if len(chunk) > PIECE_ROWS:
+            chunk, chunks[:0] = chunk[:PIECE_ROWS], [chunk[PIECE_ROWS:]]
         own, values = codes[row : row + len(chunk)], np.asarray(chunk) if plain else np.zeros(0)
         ends = np.cumsum(np.bincount(own + 1, minlength=count + 1))
         for code, rows in enumerate(np.split(np.argsort(own, kind="stable"), ends)[1:-1]):
@@ -352,17 +135,17 @@ def _streams(groups: list[tuple[str, Table]], hints: Hints, labels: Sequence[str
     fullest = max(range(len(groups)), key=lambda at: len(groups[at][1]))
     pace, streams = find_clock(groups[fullest][1], hints), list[Table]()
     # With no clock, a counter joins the signals if they share its values.
-    heads = [table.head(_JUDGED_ROWS) for _, table in groups[:2]] if pace is None else []
+    heads = [table.head(JUDGED_ROWS) for _, table in groups[:2]] if pace is None else []
     counters = [
         name
         for name in filter(is_counter_name, groups[0][1].names)
         if heads[1:] and all(name in each.names and is_numeric(each.column(name)) for each in heads)
-        if np.isin(*(each.numbers(name) for each in heads)).any()
+        if np.isin(heads[0].numbers(name), heads[1].numbers(name)).any()
     ]
     while groups:
         (key, table), is_fullest = groups.pop(0), len(streams) == fullest
         clock = pace if is_fullest else find_clock(table, hints, beside=pace)
-        clocks, value = clock_columns(table, hints.time), _value_column(table)
+        clocks, value = clock_columns(table, hints.time), value_column(table)
         shared = [n for n in table.names if n.casefold() in map(str.casefold, labels) or n in counters]
         numbers = [n for n in table.names if n not in (*clocks, *shared) and not is_counter_name(n)]
         numbers = [name for name in numbers if holds_numbers(table.column(name))]
@@ -377,7 +160,7 @@ def _streams(groups: list[tuple[str, Table]], hints: Hints, labels: Sequence[str
             table = without_no_readings(table, numbers, hints.sentinels).table
         table = table.keeping(numbers + [n for n in shared if is_fullest or n not in labels])
         table = table.renamed({name: key if name == value else f"{key}.{name}" for name in numbers})
-        stamps = clock and Stamps(clock.column, clock.seconds, clock.origin_s)
+        stamps = Stamps(clock.column, clock.seconds, clock.origin_s) if clock else None
         stamps = next((each.stamps for each in streams if _are_equal(each.stamps, stamps)), stamps)
         notes = table.notes + (clock.notes if clock and is_fullest else ())
         streams.append(
@@ -432,10 +215,10 @@ def _scanned(leader: Table, streams: list[Table]) -> list[Table]:
         at
         for at, each in enumerate(streams)
         if each.stamps and np.all(np.diff(times := seconds(each)) > 0)
-        if abs((sample_rate([times[:_JUDGED_ROWS]]) or 0) / rate_hz - 1) < _SAME_RATE
+        if abs((sample_rate([times[:JUDGED_ROWS]]) or 0) / rate_hz - 1) < _SAME_RATE
     ]
     turns = [
-        np.exp(2j * np.pi * extended(seconds(streams[at])[:_JUDGED_ROWS], own, ticks)).mean() for at in alike
+        np.exp(2j * np.pi * extended(seconds(streams[at])[:JUDGED_ROWS], own, ticks)).mean() for at in alike
     ]
     phases = np.sort(np.angle(turns) / (2 * np.pi))
     gaps = np.diff(phases, append=phases[:1] + 1)

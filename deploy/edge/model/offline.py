@@ -1,6 +1,6 @@
 """Steps of the cycle run over recorded rows: the linear model and the student for training, the network for export."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,9 +41,9 @@ class Trace(NamedTuple):
     """(ticks, K·N), or no rows unless asked for"""
 
 
-def _own(linear: LinearModel, *arrays: NDArray[np.float64]) -> Any:
+def _own(linear: LinearModel, rows: NDArray[np.float64]) -> NDArray[np.float64]:
     """Rotations are respelled in place."""
-    return [plain(each.copy() if len(linear.rotations) else each) for each in arrays]
+    return plain(rows.copy() if len(linear.rotations) else rows)
 
 
 @routine
@@ -74,7 +74,9 @@ def trace(
         memory=np.empty((ticks if keep_memory else 0, len(history.memory))),
     )
     hidden = np.zeros(sensors.shape, np.bool_) if hidden is None else hidden
-    _trace(linear, history, *_own(linear, sensors, last_commands), plain(hidden, np.bool_), result)
+    _trace(
+        linear, history, _own(linear, sensors), _own(linear, last_commands), plain(hidden, np.bool_), result
+    )
     return result
 
 
@@ -167,7 +169,7 @@ def observe(
     """Advance `state` over rows in the log's units. If `masked`, it runs open-loop: readings are only scored."""
     features = np.empty((len(sensors), len(network.head_weights)), np.float32)
     result = Observation(features, *np.empty((3, *sensors.shape)))
-    _observe(linear, network, *state, *_own(linear, sensors, last_commands), masked, result)
+    _observe(linear, network, *state, _own(linear, sensors), _own(linear, last_commands), masked, result)
     return result
 
 
