@@ -34,6 +34,7 @@ stages:
       - ${code}/components/logs/ingest/rotations.py
       - ${code}/components/logs/ingest/runs.py
       - ${code}/components/logs/ingest/series.py
+      - ${code}/components/logs/ingest/series_keys.py
       - ${code}/components/logs/ingest/streams.py
       - ${code}/components/logs/ingest/ticks.py
       - ${code}/components/logs/readers
@@ -118,6 +119,7 @@ stages:
       - ${code}/components/logs/ingest/rotations.py
       - ${code}/components/logs/ingest/runs.py
       - ${code}/components/logs/ingest/series.py
+      - ${code}/components/logs/ingest/series_keys.py
       - ${code}/components/logs/ingest/streams.py
       - ${code}/components/logs/ingest/ticks.py
       - ${code}/components/logs/readers
@@ -680,11 +682,10 @@ stages:
     deps:
       - artifacts/bundle
       - artifacts/supervisor.json
+      - ${code}/components/settings.py
       - ${code}/components/benchmark/certificate.py
       - ${code}/components/benchmark/statistics.py
-      - ${code}/components/benchmark/closed_loop/evaluate.py
-      - ${code}/components/benchmark/closed_loop/results.py
-      - ${code}/components/benchmark/closed_loop/simulate.py
+      - ${code}/components/benchmark/closed_loop
       - ${code}/components/logs/episodes.py
       - ${code}/components/supervisor/learning/comparison.py
       - ${code}/components/twin/demo.py

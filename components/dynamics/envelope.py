@@ -12,6 +12,8 @@ from softgate.components.dynamics.mean_poses import fit_mean_poses
 from softgate.components.logs.episodes import Corpus, Episode, held_values, thinned
 from softgate.edge.jit import driver, plain
 from softgate.edge.model.envelope import SMOOTHING, STILL, STIR_HORIZONS, Envelope
+from softgate.edge.model.linear import LinearModel
+from softgate.edge.model.rotations import among, continued
 from softgate.edge.model.student import Model
 
 Floats = NDArray[np.float64]
@@ -103,6 +105,17 @@ def unfamiliar_shares(corpus: Corpus, groups: Sequence[Sequence[Episode]], horiz
     return shares
 
 
+def _unfolded(linear: LinearModel, commands: Floats) -> Floats:
+    """Standardised commands, with their rotations continuous."""
+    sensors = len(linear.bias)
+    if not len(table := among(linear.rotations, range(sensors, len(linear.centre)))):
+        return commands
+    centre, spread = linear.centre[sensors:], linear.spread[sensors:]
+    return (
+        continued(table, np.zeros((0, 0)), np.array(np.nan), centre + spread * commands) - centre
+    ) / spread
+
+
 def with_coverage(model: Model, training: Corpus) -> Model:
     """The model with the context, the poses, the mean poses and the envelope of `training`."""
     model = replace(
@@ -113,10 +126,18 @@ def with_coverage(model: Model, training: Corpus) -> Model:
     centre, spread = (each[len(model.sensors) :] for each in (linear.centre, linear.spread))
     if not model.commands or not (pieces := _commands(training.episodes, centre, spread, horizon)):
         return model
+    rows = np.concatenate(pieces)
+    pieces = [_unfolded(linear, each) for each in pieces]
+    # A command that keeps turning has no range, however little of a turn its sensor lets it show.
+    endless = np.abs(np.concatenate(pieces) - rows).max(axis=0) > 1e-6
+    axes, low, high, fade = _ranges(rows * ~endless, steered)
     stir = np.max([_stir(each[:, :steered], horizon) for each in pieces], axis=0)
     holds = np.sort(np.concatenate([_holds(plain(each[:, :steered])) for each in pieces]))
     envelope = Envelope(
-        *_ranges(np.concatenate(pieces), steered),
+        axes * ~endless,
+        low,
+        high,
+        fade,
         np.maximum(_STIR_MARGIN * stir, _LEAST_STIR),
         np.array([max(holds[-_HOLDS_SEEN:][0], horizon)]),
     )

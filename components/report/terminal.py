@@ -18,5 +18,5 @@ def table(rows: Iterable[Sequence[str]], header: Sequence[str] = (), right: int 
     grid = Table(*columns, box=None, show_header=bool(header), pad_edge=False)
     for row in rows:
         grid.add_row(*map(Text, row))
-    lines = Console(width=_UNWRAPPED).render_lines(grid, pad=False)
+    lines = Console(width=_UNWRAPPED, force_terminal=False).render_lines(grid, pad=False)
     return "\n".join("".join(piece.text for piece in line).rstrip() for line in lines)

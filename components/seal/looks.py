@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.seal.settings import SealSettings
@@ -118,7 +118,7 @@ class LookLedger:
         """None if the look did not finish, or measured less than this release checks."""
         try:
             card = Scorecard.load(self.answer_path(number, digest))
-        except (FileNotFoundError, ValidationError):
+        except InputError:
             return None
         return card if (card.digest, card.scored_on) == (digest, "sealed") else None
 

@@ -12,5 +12,6 @@ KIND = WearKind(
         description="Added to the time that commands take to act; null means 0.05 s or 3 ticks, whichever is longer.",
         suffix="_s",
     ),
+    drives=(),
     differs_when_new=True,
 )

@@ -64,9 +64,13 @@ class WearKind:
     phrase: str
     """How an alarm says it, as in "a leak"."""
     limit: Limit
-    drives: tuple[Drive, ...] = ()
-    """The parts that can have it. With none, it is of the robot as a whole."""
+    drives: tuple[Drive, ...]
+    """The parts that can have it. Only added delay has none, since the augmenter itself applies it."""
     effect: Callable[[PartMotion, Floats, float], Effect] | None = None
     """From a healthy part's motion, w (ticks,) and the limit."""
     differs_when_new: bool = False
     """Whether a sound new part may differ from the old one in this way, so that a repair check allows for it."""
+
+    def __post_init__(self) -> None:
+        if bool(self.drives) != bool(self.effect):
+            raise ValueError(f"{self.phrase} needs both its drives and its effect on a part")

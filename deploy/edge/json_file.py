@@ -29,8 +29,10 @@ class JsonFormat(NamedTuple):
         Raises:
             InputError: The file is missing, damaged, or from a later version of Softgate.
         """
-        try:
+        with self.refusing_damage(path):
             content = json.loads(path.read_bytes())
+            if not isinstance(content, dict) or self.key not in content:
+                raise ValueError(f'it should be an object with "{self.key}": {self.version}')
             version = content[self.key] if with_version else content.pop(self.key)
             if version > self.version:
                 raise self.error(
@@ -38,6 +40,12 @@ class JsonFormat(NamedTuple):
                     "Upgrade Softgate."
                 )
             yield content
+
+    @contextmanager
+    def refusing_damage(self, path: Path) -> Iterator[None]:
+        """For a block that reads a file which carries no format number."""
+        try:
+            yield
         except OSError as error:
             raise self.error(
                 f"{error.filename or path} cannot be read ({error.strerror}). {self.remedy}"

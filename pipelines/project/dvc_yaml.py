@@ -109,7 +109,12 @@ def _stages(source: str, package: str) -> str:
             f"      - ${{code}}/{path}\n" for path in code_run_by(f"{package}.{stage[1]}")
         )
 
-    return _STAGE_DEPS.sub(with_code, source.partition("\nstages:\n")[2])
+    stages, count = _STAGE_DEPS.subn(with_code, source.partition("\nstages:\n")[2])
+    if count != stages.count(" cmd: "):
+        raise ValueError(
+            "in the list of stages, each `cmd:` must be followed by `deps:`, with one on each line"
+        )
+    return stages
 
 
 def checkout_definition() -> str:

@@ -1,6 +1,7 @@
 """Let the candidate steer the simulated tentacle, beside simpler policies."""
 
 from softgate.components.benchmark.closed_loop.results import save_closed_loop
+from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.compute.workers import on_all_cores
 from softgate.components.supervisor.learning.comparison import load_comparison
 from softgate.edge.atomic import write_json
@@ -20,7 +21,8 @@ def run(workspace: Workspace) -> None:
         policy = comparison.policy if comparison else None
         bundle = Bundle.load(workspace.bundle)
         with spreading(settings.compute, otherwise=on_all_cores) as mapper:
-            card = measure_closed_loop(bundle, policy, settings.closed_loop.episodes, mapper)
+            own: ClosedLoopSettings = settings.closed_loop
+            card = measure_closed_loop(bundle, policy, own.episodes, mapper)
         if card is None:
             print("not applicable: the logs do not have the twin's channels, all of them and in its order")
     save_closed_loop(workspace.closed_loop, card)

@@ -10,6 +10,7 @@ from softgate.components.benchmark.calibration import Calibration
 from softgate.components.benchmark.statistics import Distance, Estimate
 from softgate.components.benchmark.wear.results import WearCard
 from softgate.edge.atomic import write_json
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.runtime.latency import Latency
 
 
@@ -172,7 +173,8 @@ class Scorecard:
 
     @staticmethod
     def load(path: Path) -> "Scorecard":
-        return TypeAdapter(Scorecard).validate_json(path.read_bytes())
+        with JsonFormat(1).refusing_damage(path):
+            return TypeAdapter(Scorecard).validate_json(path.read_bytes())
 
     def metrics(self) -> dict[str, Any]:
         """The headline figures, for DVC and MLflow."""

@@ -136,8 +136,10 @@ class LogFile:
     def encoding(self) -> str:
         """Of a text file, judged by its first lines."""
         with self.path.open("rb") as file:
-            sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
-            sample += file.read(-len(sample) % 4)  # to the end of a character of UTF-16 or UTF-32
+            sample = file.read(_SAMPLE_BYTES)
+        # Whole lines alone, since a cut character would rule its encoding out. NULs end that of a wide encoding.
+        sample = sample[: sample.rfind(b"\n", len(sample) // 2) + 1] or sample
+        sample += bytes(-len(sample) % 4 * (b"\0" in sample))
         found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
         # The library ranks by plausibility alone, and would take the two bytes of a lone `θ` for two letters.
         return min((each.encoding for each in found), key=lambda name: name != "utf_8", default="cp1252")

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from softgate.components.benchmark.statistics import Estimate
 from softgate.edge.atomic import write_json
+from softgate.edge.json_file import JsonFormat
 from softgate.edge.runtime.bundle import policy_from
 from softgate.edge.trust.policy import Policy
 
@@ -41,4 +42,5 @@ def save_comparison(path: Path, comparison: PolicyComparison | None) -> None:
 
 
 def load_comparison(path: Path) -> PolicyComparison | None:
-    return TypeAdapter(PolicyComparison | None).validate_json(path.read_bytes())
+    with JsonFormat(1).refusing_damage(path):
+        return TypeAdapter(PolicyComparison | None).validate_json(path.read_bytes())

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
-from softgate.edge.model.linear import NEVER, InputHistory, LinearModel
+from softgate.edge.model.linear import NEVER, InputHistory, LinearModel, latest_fold
 
 SMOOTHING = 0.01  # of the horizon, and at least a tick: the lag of those filters
 STILL = 0.1  # σ: commands that stay this near to one value count as held
@@ -68,6 +68,15 @@ def new_envelope_state(envelope: Envelope) -> EnvelopeState:
 def start_afresh(state: EnvelopeState) -> None:
     state.smooth[:] = np.nan
     state.stir[:] = state.anchor[:] = state.ticks[:] = 0
+
+
+@kernel
+def fold_commands(linear: LinearModel, state: EnvelopeState, history: InputHistory) -> None:
+    """A command that has just been folded has not moved."""
+    for j in range(len(state.anchor)):
+        gain, shift = latest_fold(linear, history, len(linear.bias) + j)
+        state.smooth[0, j], state.smooth[1, j] = gain * state.smooth[0, j] + shift, gain * state.smooth[1, j]
+        state.anchor[j] = gain * state.anchor[j] + shift
 
 
 @kernel

@@ -167,13 +167,19 @@ def _shift(history: InputHistory, channel: int, amount: float) -> None:
 
 
 @kernel
+def latest_fold(linear: LinearModel, history: InputHistory, channel: int) -> tuple[float, float]:
+    """Its gain, and its shift in σ."""
+    gain, shift = history.spelling[GAIN, channel], history.spelling[SHIFT, channel]
+    return gain, ((gain - 1.0) * linear.centre[channel] + shift) / linear.spread[channel]
+
+
+@kernel
 def fold(
     linear: LinearModel, history: InputHistory, levels: NDArray[np.float64], first: int, stop: int
 ) -> None:
     """Fold rows of channels in σ, such as a memory, as channels `first` to `stop` of `history` just were."""
     for c in range(first, stop):
-        gain = history.spelling[GAIN, c]
-        shift = ((gain - 1.0) * linear.centre[c] + history.spelling[SHIFT, c]) / linear.spread[c]
+        gain, shift = latest_fold(linear, history, c)
         for i in range(c, len(levels), len(history.due)):
             levels[i] = gain * levels[i] + shift
 

@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import driver, plain, routine
-from softgate.edge.model.envelope import OUTSIDE, Envelope, EnvelopeState, allow_commands, new_envelope_state
+from softgate.edge.model.envelope import (
+    OUTSIDE,
+    Envelope,
+    EnvelopeState,
+    allow_commands,
+    fold_commands,
+    new_envelope_state,
+)
 from softgate.edge.model.linear import (
     InputHistory,
     LinearModel,
@@ -19,7 +26,6 @@ from softgate.edge.model.linear import (
     read,
 )
 from softgate.edge.model.network import Activations, Network, advance, affine, distribute, new_activations
-from softgate.edge.model.rotations import respelled
 
 
 class Trace(NamedTuple):
@@ -114,17 +120,13 @@ def covered_ticks(
     linear: LinearModel, envelope: Envelope, last_commands: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
     """Whether the gate would take each tick of an episode for work that training covered."""
-    covered, unread = (
-        np.empty(len(last_commands), np.bool_),
-        np.full((len(last_commands), len(linear.bias)), np.nan),
-    )
-    last_commands = respelled(linear.rotations, linear.sentinels, unread, last_commands)[1]
+    covered = np.empty(len(last_commands), np.bool_)
     _cover(
         linear,
         envelope,
         new_envelope_state(envelope),
         new_input_history(linear),
-        plain(last_commands),
+        _own(linear, last_commands),
         covered,
     )
     return covered
@@ -140,6 +142,8 @@ def _cover(
     covered: NDArray[np.bool_],
 ) -> None:
     for t in range(len(covered)):
+        if follow_rotations(linear, history, last_commands[t], len(linear.bias)):
+            fold_commands(linear, state, history)
         apply_command(linear, history, last_commands[t])
         allow_commands(linear, envelope, state, history)
         covered[t] = state.ticks[OUTSIDE] == 0

@@ -1,6 +1,5 @@
 """Tares in a recording: the poses are logged with the tare removed, and `tares.json` notes the offsets."""
 
-import json
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from softgate.edge.errors import InputError
 from softgate.edge.model.tare import Tare
 from softgate.edge.recorder.folder import RECORD_FORMAT
 
@@ -51,11 +51,13 @@ class Tares:
             start = stop
 
     def _note(self, named: dict[str, float]) -> None:
-        try:
-            tares = list(json.loads(self._path.read_bytes())["tares"])
-            latest = tares[-1]["offsets"]
-        except (FileNotFoundError, ValueError, LookupError, TypeError):
-            tares, latest = [], {}
+        tares, latest = [], {}
+        if self._path.exists():
+            try:
+                with RECORD_FORMAT.reading(self._path) as stored:
+                    tares, latest = list(stored["tares"]), stored["tares"][-1]["offsets"]
+            except InputError:  # what it holds may still be of use to a person
+                self._path.rename(self._path.with_name(f".unread-{time.time_ns()}-{TARES}"))
         if named != latest:
             tares.append({"at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), "offsets": named})
             RECORD_FORMAT.write(self._path, {"tares": tares[-_MOST:]})

@@ -203,11 +203,10 @@ class Bundle:
             stated, form = manifest["digest"], manifest["format"]
         reading = THRESHOLDS
         try:
-            stored = thresholds = json.loads((root / reading).read_text(encoding="utf-8"))
+            stored = thresholds = json.loads((root / reading).read_bytes())
             reading = WEIGHTS
             kept = arrays = load_arrays(root / reading)
-            reading = CERTIFICATE
-            withdrawn = _withdrawn_by(root / reading, stated)
+            withdrawn = _withdrawn_by(root / CERTIFICATE, stated)
             reading = "the files do not fit together"
             if form == 1:
                 thresholds, arrays = bundle_from_format_1(manifest, stored, kept)
@@ -227,6 +226,6 @@ def _withdrawn_by(certificate: Path, digest: str) -> list[str]:
     """The capabilities that failed on the seal. The bundle was final by then, so only the certificate has them."""
     if not certificate.exists():
         return []
-    stored = json.loads(certificate.read_text(encoding="utf-8"))
-    checks = stored["checks"] if stored["digest"] == digest else []
-    return [check["capability"] for check in checks if check["outcome"] == "withdrawn"]
+    with FORMAT.reading(certificate) as stored:  # certificates are numbered as bundles are
+        checks = stored["checks"] if stored["digest"] == digest else []
+        return [check["capability"] for check in checks if check["outcome"] == "withdrawn"]

@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from softgate.edge.decision import JUMP, NOISE, OK, POOR_FORECAST, UNFAMILIAR
 from softgate.edge.jit import address_of, driver, long_driver, routine
 from softgate.edge.model.correlation import Factors, whiten
-from softgate.edge.model.envelope import HELD, OUTSIDE, Envelope, EnvelopeState, allow_commands, is_idle
+from softgate.edge.model.envelope import (
+    HELD,
+    OUTSIDE,
+    Envelope,
+    EnvelopeState,
+    allow_commands,
+    fold_commands,
+    is_idle,
+)
 from softgate.edge.model.linear import InputHistory, LinearModel, absorb, fold, follow_rotations, read
 from softgate.edge.model.network import Activations, Network
 from softgate.edge.model.open_loop import (
@@ -88,6 +96,8 @@ def _follow_rotations(address: Any, of_commands: bool | np.bool_) -> None:
     if follow_rotations(m.linear, m.history, values, first):
         fold(m.linear, m.history, m.open_loop.history.memory, first, first + len(values))
         fold(m.linear, m.history, m.skill.start, first, first + len(values))
+        if of_commands:
+            fold_commands(m.linear, m.envelope_state, m.history)
 
 
 @routine

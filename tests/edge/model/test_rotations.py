@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from softgate.components.dynamics.envelope import with_coverage
 from softgate.components.logs.episodes import Rotation
 from softgate.components.logs.split.references import as_the_model_sees, with_references
 from softgate.edge import Gate
@@ -64,7 +65,7 @@ def test_both_give_the_same_decisions_and_many_turns_stay_trusted(bundle):
     assert plain == flipped
     assert np.ptp(frame.table_yaw) > 100 * 2 * np.pi
     assert np.mean([each.mode == "trust" for each in plain[-2000:]]) > 0.8
-    assert not {each.reason for each in plain[100:]} & {"unfamiliar", "jump"}
+    assert not {each.reason for each in plain[100:]} & {"jump"}
 
 
 @pytest.mark.parametrize("seen", [300, 333, 371, 410])
@@ -79,6 +80,21 @@ def test_a_forecast_goes_on_from_the_last_reading_as_it_was_spelled(bundle, seen
     assert mean[-1, 0] - given.table_yaw[seen - 1] == pytest.approx(turned, abs=0.1)
     assert np.abs(np.diff(mean, axis=0)).max() < 0.3
     assert np.linalg.eigvalsh(covariance).min() > 0
+
+
+def test_a_table_that_jams_or_races_is_no_unfamiliar_work(bundle, logs):
+    gate = Gate(replace(bundle, model=with_coverage(bundle.model, logs)))
+    for gain in (0, 2):
+        frame = turntable(60, seed=9)
+        frame.loc[200:, "table_yaw"] += (gain - 1) * (frame.table_yaw[200:] - frame.table_yaw[200])
+        gate.reset()
+        gate.acknowledge()
+        assert step_through(gate, respelled(frame, 0))[-1].alarm
+        assert gate.notices["unfamiliar_operation"] == 0
+    frame["target_angle"] *= 4
+    assert "unfamiliar_operation" in {
+        each.reason for each in step_through(Gate(gate.engine.bundle), frame[:500])
+    }
 
 
 def test_placeholders_and_dropouts_are_not_respelled(bundle):

@@ -90,6 +90,13 @@ def test_inspect_says_what_it_does_not_suggest(softgate, tmp_path):
     assert said.endswith("--sensors 'p*,x' --commands 'u*' --rate 50 --episode trial\n")
 
 
+def test_a_dumb_terminal_cuts_no_name(softgate, tmp_path, monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    save(tmp_path, log=rig(2).rename(columns={"p1": "pressure_" * 12}))
+    assert f"\n{'pressure_' * 12}  " in softgate("inspect", "log.csv").out
+
+
 def test_a_probe_file_holds_no_formula_and_reads_back(tmp_path):
     write_rows(tmp_path / "probe.csv", np.ones((5, 2)), ("=1+1", "@u"), 10)
     assert (tmp_path / "probe.csv").read_text().startswith("time,'=1+1,'@u\n")

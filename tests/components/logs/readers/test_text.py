@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softgate.components.logs.readers import text
+from softgate.components.logs.readers import files, text
 from softgate.components.logs.readers.files import LogFile
 from softgate.components.logs.readers.formats import read_file
 from softgate.edge.errors import InputError
@@ -240,3 +240,15 @@ def test_any_ordinary_form_reads_as_the_clean_file(
         table = read(folder, ((end * (1 + ("blanks" in extras))).join(lines) + end).encode(encoding))
         assert table.names == ("a", "T °C", "µ")
         np.testing.assert_array_equal(table.matrix(table.names), values)
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_utf_8_is_known_wherever_the_sample_is_cut(tmp_path, monkeypatch, shift):
+    monkeypatch.setattr(files, "_SAMPLE_BYTES", 200 + shift)
+    assert read(tmp_path, "状态,θ\n" + "运行,1\n" * 99).names == ("状态", "θ")
+
+
+def test_utf_16_that_is_cut_within_a_character_is_read(tmp_path):
+    assert (
+        read(tmp_path, (CLEAN + "0.03,1").encode("utf-16")[:-1]).matrix(["time", "p", "θ"]).tolist() == VALUES
+    )
