@@ -18,7 +18,7 @@ _UNIT_WORDS = {
     for word in words.split()
 }
 _TIME_WORDS = {"t", "time", "times", "timestamp", "timestamps", "stamp", "datetime", "elapsed", "tout"}
-_TIME_WORDS |= {ARRIVAL, "ts", "zeit", "temps", "tempo", "tiempo", "tijd"}
+_TIME_WORDS |= {ARRIVAL, "ts", "zeit", "temps", "tempo", "tiempo", "tijd", "uhrzeit", "heure", "hora"}
 _QUALIFIERS = {"date", "unix", "epoch", "utc", "ros", "sim", "wall", "host", "rel", "relative", "local", "in"}
 _QUALIFIERS |= {"string", "str", "iso", "header", "pc", "system"}
 _COUNTER_WORDS = {"id", "idx", "index", "frame", "seq", "sequence", "sample", "step", "tick", "cycle"}
@@ -78,8 +78,64 @@ _RATE_WORDS = {
     "sec",
 }
 _RATE_WORDS |= {"c", "f", "temp", "temperature", "error", "err", "std", "var", "covariance"}
+_QUANTITY_WORDS = {
+    "force",
+    "torque",
+    "wrench",
+    "effort",
+    "load",
+    "current",
+    "voltage",
+    "volt",
+    "volts",
+    "v",
+    "ma",
+}
+_QUANTITY_WORDS |= {
+    "pressure",
+    "bar",
+    "pa",
+    "kpa",
+    "psi",
+    "flow",
+    "strain",
+    "temp",
+    "temperature",
+    "pwm",
+    "duty",
+}
+_QUANTITY_WORDS |= {
+    "speed",
+    "rpm",
+    "vel",
+    "velocity",
+    "twist",
+    "linear",
+    "angular",
+    "acc",
+    "accel",
+    "gyro",
+    "mag",
+}
+_POINT_WORDS = {
+    "pos",
+    "position",
+    "pose",
+    "marker",
+    "point",
+    "xyz",
+    "tip",
+    "translation",
+    "quat",
+    "column",
+    "data",
+}
+_LOGGER_WORDS = {"dt", "nanosec", "nsecs", "uptime", "seqno", "num", "packet", "done", "millis", "micros"}
 _COMPONENTS = (
-    re.compile(r"(?i)(?<![a-z])[wxyz](?![a-z])|[wxyz](?=[\d_ ]*(?:[(\[].*)?$)|^[xyz](?=pos)"),
+    re.compile(
+        r"(?i)(?<![a-z])[wxyz](?![a-z])|[wxyz](?=[\d_ ]*(?:[(\[].*)?$)"
+        r"|^[xyz](?=pos|tip|base)|(?:(?<=^p)|(?<=pos))[xyz](?![a-z])"
+    ),
     re.compile(r"\d+"),
 )
 
@@ -126,15 +182,32 @@ def is_trial_name(name: str) -> bool:
     }
 
 
-def is_bookkeeping_name(name: str) -> bool:
-    """Of a clock, a stamp or a number that a logger gives its rows, whatever comes before it."""
-    own = words(name.partition(" #")[0])
-    counts = bool(own) and own[-1] in ("id", "idx", "index", "seq", "sequence", "frame", "counter")
-    return (
-        counts
-        or is_counter_name(name)
-        or bool(set(own) & (_TIME_WORDS - {"t", "ts"} | {"dt", "nanosec", "nsecs"}))
+def names_a_quantity(name: str) -> bool:
+    """Whether a name, which may end in its unit, is of something that is neither a position nor an angle."""
+    return bool(stems(name) & _QUANTITY_WORDS) or any(
+        re.fullmatch("[afgmvw][xyz]", word) for word in stems(name)
     )
+
+
+def names_a_length(name: str) -> bool:
+    return bool(stems(name) & {"mm", "cm", "stroke", "length", "distance", "height", "translation"})
+
+
+def is_bookkeeping_name(name: str) -> bool:
+    """Whether it may be that of a clock, a stamp or a number that a logger gives its rows. `flex_index` may not be."""
+    own = set(words(name.partition(" #")[0]))
+    return bool(own & (_TIME_WORDS | _COUNTER_WORDS | _LOGGER_WORDS)) or is_counter_name(name)
+
+
+def points(names: Sequence[str]) -> list[list[str]]:
+    """Those of the `vectors` that may be the coordinates or the pose of a marker."""
+    return [
+        group
+        for group in vectors(names)
+        if len(group) <= 7 and not names_a_quantity(group[0]) and not is_command_name(group[0])
+        if _COMPONENTS[0].search(group[0].partition(" #")[0])
+        or (len(group) > 2 and stems(group[0]) & _POINT_WORDS)
+    ]
 
 
 def vectors(names: Sequence[str]) -> list[list[str]]:

@@ -27,16 +27,17 @@ from softgate.edge.errors import InputError
 Floats = NDArray[np.float64]
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / DAY_S}
-_ALL_UNITS = _PER_SECOND | {"min": 1 / 60, "h": 1 / 3600, "millionths of a day": 1e6 / DAY_S}
+_ALL_UNITS = _PER_SECOND | {"min": 1 / 60, "h": 1 / 3600, "millionths of a day": 1e6 / DAY_S, "100 ns": 1e7}
 # Logs at the control rates of 1 to 500 Hz, and loggers up to 2 kHz.
 _PLAUSIBLE_HZ = (0.9, 2200.0)
 # The years 2001 to 2096, in seconds since 1970.
 _EPOCH_S = (1e9, 4e9)
 # The same years in a spreadsheet, and as MATLAB's datenum.
 _SERIAL_DAYS = ((36_892, 71_590), (730_852, 765_550))
+_WINDOWS_DATES = ((1.26e17, 1.57e17), (6.31e17, 6.62e17))  # as a FILETIME, and as .NET's ticks
 _SLOWEST_DATED_HZ = 0.02
 _COUNTER_WRAPS = (-(2.0**32), -(2.0**16))
-_CLOCK_CHANGES_S = (-86_400.0, -3600.0, 3600.0)
+_CLOCK_CHANGES_S = (-86_400.0, -43_200.0, -3600.0, 3600.0)
 _JUMP_STEPS = 5
 # The parts of a clock that is split over several columns, and the number that each stays below.
 _PARTS = {"year": 2100, "month": 13, "day": 32, "h": 24, "min": 60, "s": 61, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -95,7 +96,30 @@ def _candidates(table: Table, time: str | None, channels: Sequence[str]) -> list
     clocks = [each for each in clocks if len(each) > 1 or _is_time(table, each["s"])]
     parts = {name for each in clocks for part, name in each.items() if part != "s"}
     clocks = [each for each in clocks if each["s"] not in parts]
-    return clocks or [{"s": name} for name in free if holds_full_stamps(table.column(name))]
+    clocks = [each for each in clocks if len(each) > 1 or not _may_be_a_signal(table, each["s"])] or clocks
+    return clocks or [
+        {"s": name}
+        for name in free
+        if holds_full_stamps(table.column(name)) or _holds_day_numbers(table, name)
+    ]
+
+
+def _holds_day_numbers(table: Table, name: str) -> bool:
+    """As a spreadsheet's column `date` does, with the time of day in their fractions."""
+    if words(name) != ["date"] or not pa.types.is_floating(table.column(name).type):
+        return False
+    return (
+        any(low < table.numbers(name)[0] < high for low, high in _SERIAL_DAYS)
+        and (table.numbers(name) % 1).any()
+    )
+
+
+def _may_be_a_signal(table: Table, name: str) -> bool:
+    """A temperature T may well rise, and an `elapsed` that does not is the length of a cycle."""
+    if holds_dates(table.column(name)) or not holds_numbers(table.column(name)):
+        return False
+    steps = np.diff(table.numbers(name))
+    return name in ("T", "Ts") or bool(np.sum(steps < 0) > 0.7 * np.sum(steps > 0) > 0)
 
 
 def _part_of(name: str) -> str | None:
@@ -109,6 +133,8 @@ def _with_parts(table: Table, name: str, free: Sequence[str]) -> dict[str, str]:
     parts: dict[str, str] = {}
     for other in free:
         part = _part_of(other)
+        if words(other)[-1:] in (["m"], ["mm"]):  # a minute after an hour, and a month after a year
+            part = {"h": "min", "year": "month"}.get(str(_part_of(table.names[table.names.index(other) - 1])))
         if (
             other != name
             and part
@@ -295,6 +321,8 @@ def _lacks_zeros(clock: Clock) -> bool:
     """A logger that prints seconds, a point and then milliseconds makes time go back within most of its seconds."""
     stamps = clock.seconds[:_JUDGED_ROWS] + clock.origin_s % 1 + 1e-6
     whole, fraction = np.divmod(stamps[np.isfinite(stamps)], 1)
+    if len(whole) < 3 or whole[-1] < whole[0]:
+        return False
     spoilt = len(np.unique(whole[1:][(np.diff(fraction) < -0.05) & (np.diff(whole) == 0)]))
     early = (fraction > 1e-5) & (fraction < 0.1)
     return spoilt > max(0.3 * len(np.unique(whole)), 1) and not early.any()
@@ -322,6 +350,11 @@ def _read_numbers(table: Table, name: str, hints: Hints, beside: Clock | None, d
     wraps = _undo_jumps(counts, _COUNTER_WRAPS) if whole else 0
     notes = (f"wraps of the counter {name!r} that are undone: {wraps}",) * bool(wraps)
     rate_hz = hints.rate_hz
+    if not hints.time_unit and (packed := _from_digits(counts, first)) is not None:
+        seconds = packed - packed[np.argmax(np.isfinite(packed))]
+        return Clock(
+            name, seconds, _undo_clock_changes(seconds), reading="as the digits of hours, minutes and seconds"
+        )
     if hints.time_unit == "ticks":
         if rate_hz is None:
             raise InputError(
@@ -362,6 +395,21 @@ def _read_numbers(table: Table, name: str, hints: Hints, beside: Clock | None, d
     return Clock(name, counts / _ALL_UNITS[unit], notes, origin_s, f"in {unit}, {reason}")
 
 
+def _from_digits(counts: Floats, first: float) -> Floats | None:
+    """(rows,) seconds of the day, if 105959 is followed by 110000, with or without a date before them."""
+    if 2e16 < first < 2.1e16:  # with milliseconds after them
+        counts, first = counts / 1000, 2e13 + first % 10**9 / 1000 + 1e6
+    jumps = np.diff(counts[:_JUDGED_ROWS])
+    if not jumps[jumps > 0].max(initial=0) >= 40 or not (first < 240_000 or 2e13 < first < 2.1e13):
+        return None
+    hours, rest = np.divmod((counts + first % 1e6) % 1e6, 1e4)
+    minutes, seconds = np.divmod(rest, 100)
+    own = 3600 * hours + 60 * minutes + seconds
+    steps = np.diff(own[:_JUDGED_ROWS])[jumps >= 40]
+    valid = np.nanmax(seconds) < 60 and np.nanmax(minutes) < 60 and np.nanmax(hours) < 24
+    return own if valid and np.median(steps) <= 2 * usual_step(counts[:_JUDGED_ROWS]) < 20 else None
+
+
 def _spoken(name: str) -> str:
     return " ".join(words(name)[-2:])
 
@@ -399,6 +447,8 @@ def _undo_jumps(stamps: Floats, jumps: Sequence[float]) -> int:
 
 
 def _infer_unit(table: Table, name: str, counts: Floats, first: float, rate_hz: float | None) -> str:
+    if any(low < first < high for low, high in _WINDOWS_DATES):
+        return "100 ns"
     if math.isnan(step := usual_step(counts[np.isfinite(counts)])):
         return "s"
     if (shared := float(np.mean(np.diff(counts) == 0))) > 0.5:  # the clock is coarser than the log

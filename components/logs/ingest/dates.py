@@ -21,9 +21,18 @@ _STAMP = (
     r"^(?:(?P<date>.*?\d),?[-_ T]+)??(?:(?P<hour>\d{1,3}):)?(?P<minute>\d\d?):(?P<second>\d\d?(?:[.,]\d+)?)"
     r" ?(?P<half>[AaPp][Mm])? ?(?:Z|[A-Z]{3,4}|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
 )
-# A stamp that was made for a file's name, and a colon before the fraction.
+# A stamp that was made for a file's name.
 _IN_A_NAME = r"^(\d{4})-?(\d\d)-?(\d\d)[-_ T](\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?:[-_.,](\d+))?Z?$"
-_FOURTH_COLON = r"(\d:\d\d?:\d\d?):(\d+)"
+_RESPELLINGS = (
+    (_IN_A_NAME, r"\1-\2-\3 \4:\5:\6.\70"),
+    (r"^\[|\]$|^\d+ days?,? |日| @", ""),
+    (r"年|月", "-"),
+    (r"(?:UTC|GMT)?([-+]\d\d:?\d\d)(?: [A-Z]{3,4})?$", r"\1"),
+    (r"(?i)([ap])\.\s?m\.$", r"\1m"),
+    (r"^[A-Z][a-z]{2} (\w+ +\d+) ([\d:.]+) (\d{4})$", r"\1 \3 \2"),
+    (r"( \d\d?)\.(\d\d)\.(\d\d(?:[.,]\d+)?)$", r"\1:\2:\3"),
+    (r"(\d:\d\d?:\d\d?):(\d+)", r"\1.\2"),
+)
 _is_day = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}").fullmatch
 
 
@@ -36,7 +45,9 @@ def holds_dates(column: pa.ChunkedArray) -> bool:
     if not pa.types.is_string(column.type):
         return pa.types.is_temporal(column.type)
     cells = _first_cells(column)
-    return 2 * sum(bool(re.search(rf"\d:\d|{_IN_A_NAME}", cell)) for cell in cells) > len(cells)
+    return 2 * sum(
+        bool(re.search(rf"\d:\d|\d \d\d?\.\d\d\.\d\d|{_IN_A_NAME}", cell)) for cell in cells
+    ) > len(cells)
 
 
 def holds_full_stamps(column: pa.ChunkedArray) -> bool:
@@ -45,7 +56,7 @@ def holds_full_stamps(column: pa.ChunkedArray) -> bool:
         return pa.types.is_timestamp(column.type)
     cells = _first_cells(column)
     return bool(cells) and all(
-        re.match(rf"\d+[-/.]\w+[-/.]\d+,?[-_ T]+\d+:\d|{_IN_A_NAME}", each) for each in cells
+        re.match(rf".*(?:\d[-/.]\w+[-/.]\d+|\d{{4}}),?[-_ T]+\d+:\d|{_IN_A_NAME}", each) for each in cells
     )
 
 
@@ -82,8 +93,11 @@ def read_dates(table: Table, name: str) -> tuple[NDArray[np.float64], float]:
 
 def _read_text(table: Table, name: str) -> tuple[NDArray[np.float64], float]:
     text = pc.utf8_trim_whitespace(table.column(name))
-    usual = pc.replace_substring_regex(text, _IN_A_NAME, r"\1-\2-\3 \4:\5:\6.\70")
-    parts = pc.extract_regex(pc.replace_substring_regex(usual, _FOURTH_COLON, r"\1.\2"), _STAMP)
+    usual, first_cells = text, _first_cells(text)
+    for pattern, spelling in _RESPELLINGS:
+        if any(re.search(pattern, cell) for cell in first_cells):
+            usual = pc.replace_substring_regex(usual, pattern, spelling)
+    parts = pc.extract_regex(usual, _STAMP)
 
     def number(part: str) -> NDArray[np.float64]:
         digits = pc.replace_substring(pc.struct_field(parts, part), ",", ".")
@@ -119,12 +133,12 @@ def _days(dates: NDArray) -> tuple[NDArray[np.float64], float]:
 
     codes, distinct = pd.factorize(dates)
 
-    def read(day_first: bool) -> "pd.Series":
-        days = pd.Series(pd.to_datetime(distinct, format="mixed", dayfirst=day_first, errors="coerce"))
+    def read(**order: bool) -> "pd.Series":
+        days = pd.Series(pd.to_datetime(distinct, format="mixed", errors="coerce", **order))
         return (days - pd.Timestamp(0)).dt.days
 
-    # Of month-first and day-first, the order that keeps the dates closest together gives no jump at midnight.
-    days = min(read(False), read(True), key=lambda days: days.max() - days.min())
+    # Of month, day or year first, the order that keeps the dates closest together gives no jump at midnight.
+    days = min(read(), read(dayfirst=True), read(yearfirst=True), key=lambda days: days.max() - days.min())
     first = 0.0 if days.isna().all() else float(days.min())
     since = days.to_numpy(np.float64, na_value=np.nan) - first
     return np.where((distinct == "") | (len(distinct) == 1), 0.0, since)[codes], first

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softgate.components.logs.column_names import is_bookkeeping_name, is_command_name, is_trial_name
+from softgate.components.logs.column_names import is_bookkeeping_name, is_command_name, is_trial_name, words
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest import channels
@@ -63,7 +63,7 @@ class ChannelSummary:
     gap_s: float | None
     """The longest time with no value."""
     counts: bool
-    """Whether it rises evenly with the rows, as a counter or a clock does."""
+    """Whether it is a counter, a clock or a label."""
     outline: NDArray[np.float64]
     """(spans, 3): the time, and the lowest and highest value, of each short span of the log."""
 
@@ -173,7 +173,7 @@ def _stream(log: Log, table: Table, numeric: set[str], episode: str | None) -> S
     times, units = recording.elapsed(rate_hz or 1.0), rows.table.units
     values, on_rotations = _continuous(recording, names, units, rate_hz or 1.0)
     summaries = {
-        name: _channel(own, times, units.get(name, "").strip("()[] "), duration_s, recording)
+        name: _channel(name, own, times, units.get(name, "").strip("()[] "), duration_s, recording)
         for name, own in zip(names, values.T, strict=True)
     }
     time, reading = (rows.clock.column, rows.clock.reading) if rows.clock else (None, "")
@@ -206,6 +206,7 @@ def _continuous(
 
 
 def _channel(
+    name: str,
     values: NDArray[np.float64],
     times: NDArray[np.float64],
     unit: str,
@@ -223,18 +224,35 @@ def _channel(
     updates_hz = (1 + np.count_nonzero(np.diff(finite))) / duration_s if duration_s else None
     blank_rows = np.diff(rows, prepend=-1, append=len(values)).max() - 1
     gap_s = float(blank_rows * duration_s / len(values)) if duration_s else None
-    steps, spans = np.diff(finite), np.diff(finite[:: max(len(finite) // 10, 1)])
-    even = len(spans) > 2 and np.ptp(spans) < 0.05 * spans.min() and np.mean(steps >= 0) > 0.9
-    pace = spans.mean() / max(len(finite) // 10, 1) * len(finite) / (duration_s or np.inf) if even else 0.0
-    counts = even and (not (finite % 1).any() or bool(np.isclose(pace, [1, 1e3, 1e6, 1e9], 0.01).any()))
+    counts = _is_bookkeeping(name, finite, times[rows] if duration_s else None)
     ends = float(finite.min()), float(finite.max())
-    return ChannelSummary(*ends, missing, unit, updates_hz, gap_s, bool(counts), outline)
+    return ChannelSummary(*ends, missing, unit, updates_hz, gap_s, counts, outline)
+
+
+def _is_bookkeeping(name: str, values: NDArray[np.float64], seconds: NDArray[np.float64] | None) -> bool:
+    """By its steps, and with such a name by much less: a current `id` and an index finger are signals."""
+    steps = np.diff(values)
+    if len(steps) < 3 or np.mean(steps == 1) > 0.9:
+        return len(steps) >= 3
+    if is_bookkeeping_name(name) and name != "T":
+        own = set(words(name))
+        is_duration = bool(own & {"time", "dt", "elapsed"}) and values.min() >= 0
+        return is_duration or bool(
+            np.sum(steps < 0) < 0.1 * np.sum(steps > 0) or ("done" in own and np.ptp(values) == 1)
+        )
+    every = max(len(values) // 10, 1)
+    paces = np.diff(values[::every]) / np.diff(
+        np.arange(len(values))[::every] if seconds is None else seconds[::every]
+    ).clip(1e-9)
+    if seconds is None:  # a nameless row of an array may be its time
+        return bool(np.all(steps > 0) and np.ptp(steps) < 1e-4 * steps.min())
+    return any(np.allclose(paces, per_second, 0.01) for per_second in (1, 1e3, 1e6, 1e9))
 
 
 def _why_no_signal(name: str, own: ChannelSummary, episode: str | None) -> str | None:
     if own.min == own.max:
         return "they never change"
-    if own.counts or name == episode or is_bookkeeping_name(name):
+    if own.counts or name == episode:
         return "they are clocks, counters or labels"
     return (
         "they say whether other columns are valid" if is_flag_name(name) and own.max in (1, 2, 192) else None

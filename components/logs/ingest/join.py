@@ -1,5 +1,6 @@
 """Joining tables: end to end as trials, or side by side as streams that ran together."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from softgate.components.logs.column_names import is_counter_name
-from softgate.components.logs.ingest import runs
-from softgate.components.logs.ingest.clocks import Clock
+from softgate.components.logs.column_names import is_bookkeeping_name, is_counter_name
+from softgate.components.logs.ingest import channels, runs
+from softgate.components.logs.ingest.clocks import Clock, find_clock
 from softgate.components.logs.readers.files import check_shape
-from softgate.components.logs.readers.table import Stamps, Table, holds_numbers
+from softgate.components.logs.readers.table import Stamps, Table, holds_numbers, is_numeric
 from softgate.components.logs.settings import Hints
 from softgate.edge.errors import InputError
 
@@ -22,21 +23,55 @@ _DATED_S = 1e8  # a later origin is a date, and not a clock that starts with eac
 
 _PER_UNIT = 1e6  # keys that agree within a microsecond are one moment
 _LOOP_ROWS = 50
+_UNLIKE = 4.0  # standard deviations
 _SLACK_S = 1.0
 
 
-def stack_trials(tables: Sequence[Table]) -> list[Table]:
-    """Join tables with the same columns end to end as trials, unless their clocks show that they ran together."""
+def stack_trials(tables: Sequence[Table], hints: Hints, patterns: Sequence[str]) -> list[Table]:
+    """Join tables with the same columns end to end as trials, unless they are of different sensors."""
     groups: dict[tuple[tuple[str, ...], bool], list[Table]] = {}
     for table in tables:
         groups.setdefault((table.names, table.stamps is None), []).append(table)
-    return [each for own in groups.values() for each in (own if _stay_apart(own) else [_stacked(own)])]
+    apart = (
+        len(own) == 1 or _ran_together(own, hints) or _are_unlike(own, patterns) for own in groups.values()
+    )
+    return [
+        each
+        for own, stay in zip(groups.values(), apart, strict=True)
+        for each in (own if stay else [_stacked(own)])
+    ]
 
 
-def _stay_apart(tables: Sequence[Table]) -> bool:
-    dated = (each.stamps for each in tables if each.stamps and each.stamps.origin_s > _DATED_S)
-    spans = sorted((stamps.origin_s, stamps.origin_s + stamps.seconds[-1]) for stamps in dated)
-    return len(tables) == 1 or any(start < (first + end) / 2 for (first, end), (start, _) in pairwise(spans))
+def _ran_together(tables: Sequence[Table], hints: Hints) -> bool:
+    """Whether their dates overlap. Files that were given one by one may be copies, and are left to the split."""
+    if tables[0].stamps is None and len({each.title for each in tables}) < len(tables):
+        return False
+    try:
+        dated = [clock for each in tables if (clock := find_clock(each, hints)) and clock.origin_s > _DATED_S]
+    except InputError:  # it is reported if they are used
+        return False
+    spans = sorted((clock.origin_s, clock.origin_s + np.nanmax(clock.seconds)) for clock in dated)
+    return any(start < (first + end) / 2 for (first, end), (start, _) in pairwise(spans))
+
+
+def _are_unlike(tables: Sequence[Table], patterns: Sequence[str]) -> bool:
+    """Whether sheets or files with names of their own hold far different values, and are not asked for as one."""
+    titles = {re.sub(r"\d+", "", each.title) for each in tables}
+    names = [
+        n
+        for n in tables[0].names
+        if not is_bookkeeping_name(n) and all(is_numeric(t.column(n)) for t in tables)
+    ]
+    if len(titles) < len(tables) or any(channels.match(each, names) for each in patterns if each != "*"):
+        return False
+    for name in names:
+        values = [np.ma.masked_invalid(each.numbers(name)) for each in tables]
+        means, spreads = np.array(
+            [(each.mean(), each.std()) if each.count() else (0, 0) for each in values]
+        ).T
+        if np.ptp(means) > _UNLIKE * spreads.max() > 0:
+            return True
+    return False
 
 
 def _stacked(tables: Sequence[Table]) -> Table:

@@ -9,7 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softgate.components.logs.column_names import is_command_name, is_time_name, stems, vectors, words
+from softgate.components.logs.column_names import (
+    is_command_name,
+    is_counter_name,
+    is_time_name,
+    points,
+    stems,
+    words,
+)
 from softgate.components.logs.readers.table import Table, is_numeric, is_text, listing
 
 Floats = NDArray[np.float64]
@@ -22,22 +29,34 @@ _CODES = np.array(
         sign * (10.0**digits - last)
         for sign in (1, -1)
         for digits in range(3, 11)
-        for last in (0, 1, 0.1, 0.01)
+        for last in (0, 1, 0.1, 0.01)[digits < 6 :]
     ]
     + [sign * 2.0**bits - last for sign, last in ((1, 1), (-1, 0), (-1, -1)) for bits in (15, 23, 31)]
     + [2.0**16 - 1, 2.0**32 - 1, -127.0]
 )
 _RANGES_AWAY, _FEWEST_VALUES = 3.0, 10
+_RANGES_BELOW = 0.5  # for -999 and its like, at which no sensor saturates
 _JUMP_STEPS = 8.0
 
-_MARKER_FLAGS = {"tracked", "visible", "detected", "found", "occluded", "lost", "residual", "residuals"}
-_TRUE_IF_READ = {"valid", "validity", "tracked", "visible", "detected", "found", "quality"}
+_MARKER_FLAGS = {
+    "ok",
+    "tracked",
+    "tracking",
+    "visible",
+    "detected",
+    "found",
+    "occluded",
+    "lost",
+    "residual",
+    "residuals",
+}
+_TRUE_IF_READ = {"ok", "tracking", "valid", "validity", "tracked", "visible", "detected", "found", "quality"}
 _TRUE_IF_LOST = {"invalid", "occluded", "lost", "missing"}
 _FLAGS = _MARKER_FLAGS | _TRUE_IF_READ | _TRUE_IF_LOST | {"status", "state", "qual"}
-_FILLERS = {"is", "tracking", "data", "flag", "code", "opc"}
+_FILLERS = {"is", "data", "flag", "code", "opc"}
 # A robot's own "error" or "fault" is not among them: its readings are then real.
 _LOST = (
-    r"(?i)^\s*(?:bad.*|missing|lost|occluded|invalid|disabled|(?:not|un).?(?:tracked|tracking|visible|detected)"
+    r"(?i)^\s*(?:bad.*|missing|lost|occluded|invalid|(?:not|un).?(?:tracked|tracking|visible|detected)"
     r"|no.?data|(?:partially.?)?out.?of.?volume|too.?few.?markers|no.?connection|comm.?fail.*)\s*$"
 )
 _OPC_GOOD, _OPC_UNCERTAIN = 192, 64
@@ -78,8 +97,12 @@ def without_no_readings(table: Table, names: Sequence[str], declared: Sequence[f
             blank([name], np.isin(values, found), f"they hold {listing([f'{code:g}' for code in found])}")
     for flag, own, rows in flagged(table, names):
         blank(own, rows, f"{flag!r} says so")
-    for group in (each for each in vectors(names) if len(each) <= 4 and not is_command_name(each[0])):
-        if (column(group[0]) == 0).any() and (lost := _lost_marker(np.c_[*map(column, group)])).any():
+    for point in points(table.names):
+        group = [name for name in point if name in names]
+        if not group or not (column(group[0]) == 0).any():
+            continue
+        axes = [name for name in point if name in group or is_numeric(table.column(name))]
+        if (lost := _lost_marker(np.column_stack(list(map(column, axes))))).any():
             # The gate knows rows of nothing but zeros, before a logger's first message, for placeholders.
             start = int(np.argmin(lost))
             others = (column(name)[:start] for name in names if not is_command_name(name))
@@ -110,7 +133,8 @@ def _codes_in(values: Floats, declared: Sequence[float]) -> tuple[float, ...]:
             else:
                 usual = others[~np.isin(others, _CODES) | (np.abs(others) < abs(code) / 2)]
                 varied = len(np.unique(usual[:: 1 + len(usual) // 10_000])) >= _FEWEST_VALUES
-                is_code = varied and np.abs(usual - code).min() > _RANGES_AWAY * np.ptp(usual)
+                away = _RANGES_AWAY if code > 0 or np.log2(-code) % 1 < 1e-3 else _RANGES_BELOW
+                is_code = varied and np.abs(usual - code).min() > max(away * np.ptp(usual), abs(code) / 2)
             if is_code:
                 found, rest = found + [code] * bool(np.isfinite(code)), others
                 break
@@ -149,17 +173,21 @@ def flagged(table: Table, names: Sequence[str]) -> Iterator[tuple[str, list[str]
         ]
         if copy or f"{stem} #2" in table.names:
             own = [name for name in own if name.partition(" #")[2] == copy]
-        if stems(stem) & _MARKER_FLAGS and (
-            points := {name for group in vectors(table.names) for name in group}
-        ):
-            own = [name for name in own if name in points]
+        # Only of a marker do these mean that it was not seen. Otherwise they tell of contact, say.
+        if stems(stem) & _MARKER_FLAGS:
+            own = [name for name in own if any(name in group for group in points(table.names))]
         if own and (rows := _bad_rows(table.column(flag), stems(stem))) is not None and not rows.all():
             yield flag, own, rows
 
 
 def _bad_rows(column: pa.ChunkedArray, flag: set[str]) -> Mask | None:
     if is_text(column):
-        return pc.fill_null(pc.match_substring_regex(column, _LOST), False).to_numpy()
+        said = (
+            r"|(?i)^\s*(?:no?|false)\s*$"
+            if flag & _TRUE_IF_READ
+            else r"|(?i)^\s*(?:y|yes|true)\s*$" * bool(flag & _TRUE_IF_LOST)
+        )
+        return pc.fill_null(pc.match_substring_regex(column, _LOST + said), False).to_numpy()
     if not is_numeric(column):
         return None
     values = pc.cast(column, pa.float64(), safe=False).to_numpy()
@@ -176,7 +204,7 @@ def _bad_rows(column: pa.ChunkedArray, flag: set[str]) -> Mask | None:
 def without_unused_rows(table: Table) -> Table:
     """A logger that makes room for its rows beforehand leaves zeros, or NaN, in those that it never reached."""
     numeric = [name for name, column in zip(table.names, table.columns, strict=True) if is_numeric(column)]
-    clocks = [name for name in numeric if is_time_name(name)]
+    clocks = [name for name in numeric if is_time_name(name) or is_counter_name(name)]
     last = {name for name in numeric if np.nan_to_num(float(table.column(name)[-1].as_py() or 0)) == 0}
     if not last or not last >= set(numeric) - set(clocks):
         return table
@@ -187,7 +215,8 @@ def without_unused_rows(table: Table) -> Table:
     else:
         stopped = any(name in last and not np.isnan(table.numbers(name)[used:]).all() for name in clocks)
     jumps = (_jumps_to_zero(table.numbers(name), used) for name in last)
-    if used < 2 or not (stopped or (used < len(table) - 1 and any(jumps))):
+    # One sensor alone may really fall to zero for good, while its clock runs on.
+    if used < 2 or not (stopped or (used < len(table) - 1 and sum(jumps) > bool(clocks or table.stamps))):
         return table
     note = f"unused rows of zeros at the end that are left out: {len(table) - used:,}"
     return replace(table.head(used), notes=(*table.notes, note))

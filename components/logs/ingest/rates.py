@@ -20,10 +20,11 @@ _LONG, _SHORT, _FEWEST = (
 )  # rows in a segment of the spectrum. Overruns shift the phase of long ones.
 _MOST_ROWS = 16_384
 _BINS = 8  # in a mean step
-_SEARCHED = (0.97, 1.4)  # times the mean rate
+_LEAST, _MOST_LOST = 0.97, 1.12  # times the mean rate
 _COHERENT = 0.3  # the least power of a peak, as a share of what neighbouring rows alone suggest
 _BURSTS = 0.45  # of the mean step: a shorter median is that within a burst
-_SPREAD_ROWS = 5  # that share a stamp, above which their number shows the rate
+_TIED_S, _TIES = 1e-5, 0.01  # more ties than these are the clock's
+_SYSTEM_TICKS_S = (0.0145, 0.0165)  # of Windows' clock, and of a USB serial adapter
 
 
 def sample_rate(runs: list[Floats]) -> float | None:
@@ -35,10 +36,10 @@ def sample_rate(runs: list[Floats]) -> float | None:
     even = [spread_stamps(each, tick) for each in runs] if tick else runs
     steps = np.concatenate([np.diff(each) for each in even])
     mean, median = float(steps.mean()), float(np.quantile(steps, 0.5, method="lower"))
-    if tick and tick < _SPREAD_ROWS * mean:
-        return 1 / (_peak(runs, mean, _LONG) or mean)
-    if median < _BURSTS * mean:
-        return 1 / (_peak(even, mean, _LONG) or mean)
+    bunched = median < _BURSTS * mean or np.mean(np.abs(steps) < _TIED_S) > _TIES
+    if bunched or _SYSTEM_TICKS_S[0] < np.quantile(steps, 0.1) < _SYSTEM_TICKS_S[1]:
+        # The steps show the clock or the link, and not the loop. The mean is right unless rows were lost.
+        return 1 / (_steady(even, mean) or _peak(even, mean, _LONG, most=_MOST_LOST) or mean)
     # A lost row or an overrun only lengthens a step, so the shorter ones show the noise.
     periods, near = steps / median, max(_NEAR, _rounding(steps, median))
     low, high = np.abs(np.quantile(periods, (0.05, 0.75)) - 1)
@@ -56,6 +57,17 @@ def round_rate(rate_hz: float) -> float:
     return next(rate for rate in candidates if abs(rate / rate_hz - 1) <= 0.00501)
 
 
+def _steady(runs: list[Floats], mean: float) -> float | None:
+    """The period of the line that the earliest stamps keep to. None if they wander, as they do when rows are lost."""
+    seconds = max(runs, key=len)
+    starts = np.arange(0, len(seconds) - _SHORT, _SHORT)
+    if len(starts) < 3:
+        return mean
+    earliest = np.minimum.reduceat((seconds / mean - np.arange(len(seconds)))[: starts[-1] + _SHORT], starts)
+    slope = np.polyfit(starts, earliest, 1)[0]
+    return mean * (1 + float(slope)) if np.ptp(earliest - slope * starts) < 2 else None
+
+
 def _rounding(steps: Floats, median: float) -> float:
     """The last decimal place of the stamps, in periods, if it is well under one: 120 Hz steps by 8, 8 and 9 ms."""
     place = 10 ** np.floor(np.log10(0.34 * median))
@@ -63,8 +75,10 @@ def _rounding(steps: Floats, median: float) -> float:
     return 1.01 * place / median if np.allclose(counts, np.rint(counts), 0, 0.01) else 0.0
 
 
-def _peak(runs: list[Floats], mean: float, rows: int, coherent: float = 0.0) -> float | None:
-    """The period whose phase the stamps keep over so many rows, if one stands out."""
+def _peak(
+    runs: list[Floats], mean: float, rows: int, coherent: float = 0.0, most: float = 1.4
+) -> float | None:
+    """The period whose phase the stamps keep over so many rows, if one stands out below `most` mean rates."""
     rows = min(rows, max(map(len, runs)))
     starts = [(each, start) for each in runs for start in range(0, len(each) - rows // 2, rows)]
     if rows < _FEWEST:
@@ -79,15 +93,15 @@ def _peak(runs: list[Floats], mean: float, rows: int, coherent: float = 0.0) -> 
         power += np.abs(np.fft.rfft(np.bincount(bins, np.tile(weights, 2) * shares, size))) ** 2
         chance, whole = chance + float(weights @ weights), whole + weights.sum() ** 2
     rates = np.arange(len(power)) * _BINS / size  # over the mean rate
-    searched = (rates >= _SEARCHED[0]) & (rates <= _SEARCHED[1])
+    searched = (rates >= _LEAST) & (rates <= most)
     # A coarse clock, or a link that delivers in bursts, has a lower rate of its own. Its harmonics are not the loop's.
-    below = np.where((rates > 8 / rows) & (rates < _SEARCHED[0]), power, 0.0)
+    below = np.where((rates > 8 / rows) & (rates < _LEAST), power, 0.0)
     if below.max() > max(0.8 * power[searched].max(), 0.1 * whole):
         first = int(np.argmax(below > 0.7 * below.max()))
         own = rates[first + below[first : first + 2 * size // (_BINS * rows)].argmax()]
         searched &= np.abs(rates - own * np.rint(rates / own)) > 0.01 + 3 / rows
     best = int(np.argmax(power * searched))
-    if not searched[best - 1 : best + 2].all():
+    if not best or not searched[best - 1 : best + 2].all():
         return None
     steps = np.concatenate([np.diff(each) for each in segments])
     neighbours = abs(np.exp(2j * np.pi * steps * rates[best] / mean).mean())

@@ -172,6 +172,13 @@ def _put_on_clock(
     if holes := sum(run.after_hole for run in runs):
         notes.append(f"holes in time that start a new episode: {holes}")
     stamps = [seconds[run.rows][sampled[run.rows]] for run in runs]
+    # If most rows that share a stamp differ, so might the others have: the clock is coarse, and no row was repeated.
+    if (
+        sampled.all()
+        and np.sum(np.diff(seconds) == 0) > 2 * _repeats(seconds, sensors).sum()
+        and not coarseness(stamps)
+    ):
+        seconds = np.concatenate(stamps := list(map(in_file_order, stamps)))
     if step := coarseness(stamps):
         rate_hz, seconds = (
             sample_rate(stamps),

@@ -8,7 +8,14 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.components.logs.column_names import is_angle_name, stems, vectors, words
+from softgate.components.logs.column_names import (
+    is_angle_name,
+    names_a_length,
+    names_a_quantity,
+    stems,
+    vectors,
+    words,
+)
 from softgate.components.logs.episodes import Corpus, Episode, Rotation, rotation_table, walk
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.readers.table import listing
@@ -18,13 +25,23 @@ from softgate.edge.errors import InputError
 Floats = NDArray[np.float64]
 
 _RADIANS, _DEGREES = 2 * math.pi, 360.0
-_COUNTS = tuple(2.0**bits for bits in range(8, 25))  # in one turn of an encoder
+_COUNTS = tuple(2.0**bits for bits in range(8, 25)) + (
+    1e3,
+    2e3,
+    3600.0,
+    4e3,
+    8e3,
+    1e4,
+    36e3,
+)  # in one turn of an encoder
 _UNIT_WORDS = {"rad": _RADIANS, "radians": _RADIANS, "deg": _DEGREES, "degrees": _DEGREES}
 _HEADINGS = {"yaw", "heading", "azimuth", "bearing"}
 _VECTOR_WORDS = {"rotvec", "rvec", "rodrigues"}
 _UNIT_NORM, _FEWEST_VALUES = 0.02, 20
 _MOST_RADIANS, _FASTEST_RADIANS_S, _LONGEST_STEP = 45.0, 15.0, 1.0
 _JUDGED_TICKS = 5000
+_ENCODER_WORDS = {"encoder", "enc", "position", "pos", "ticks", "counts", "raw"}
+_SMOOTH = 1.6  # the most that a step across a wrap may be, over those beside it
 
 
 def find_rotations(
@@ -48,7 +65,11 @@ def find_rotations(
             rows = source[:most, np.subtract(group, first)]
             codes = [code for c in group if c < sensors for code in corpus.sentinels[c]]
             own.append(
-                rows[np.isfinite(rows).all(axis=1) & ~np.isin(rows, codes).any(axis=1) & rows.any(axis=1)]
+                rows[
+                    np.isfinite(rows).all(axis=1)
+                    & ~np.isin(rows, codes).any(axis=1)
+                    & (rows.any(axis=1) | (len(group) == 1))
+                ]
             )
         return [each for each in own if len(each)]
 
@@ -65,48 +86,54 @@ def find_rotations(
         for offset, own in ((0, corpus.sensors), (sensors, corpus.commands))
         for group in vectors(own)
     ]
+    labels = [f"{name} {units.get(name, '')}" for name in names]
+    free -= {c for c, label in enumerate(labels) if names_a_quantity(label) or names_a_length(label)}
     lettered = [g for g in groups if len(g) <= 4 and any(_is_w(names[c]) for c in g)]
     for group in [*lettered, *_windows([*groups, tuple(range(sensors))], 4)]:
-        if within(group, 1 + _UNIT_NORM) and _is_quaternion(values(group, _JUDGED_TICKS), group in lettered):
+        most = math.inf if group in lettered and len(group) == 4 else 1 + _UNIT_NORM
+        if within(group, most) and _is_quaternion(values(group, _JUDGED_TICKS), group in lettered):
             take(Rotation("quaternion", group))
-    windows = [
-        g
-        for size in (3, 2)
-        for g in _windows(groups, size)
-        if within(g, _RADIANS) and np.fmax(-low, high)[list(g)].max() > 1
+    vector_like = [
+        (_miss_as_vector(values(group), period), group, period)
+        for group in (*_windows(groups, 3), *_windows(groups, 2))
+        for period in (_RADIANS, _DEGREES)
+        if within(group, period) and np.fmax(-low, high)[list(group)].max() > period / 4
+        if period == _RADIANS or is_angle_name(labels[group[0]]) or _VECTOR_WORDS & stems(labels[group[0]])
     ]
-    for group in sorted(windows, key=lambda group: _miss_as_vector(values(group))):
-        if free.issuperset(group) and _miss_as_vector(values(group)) < 1:
-            take(Rotation("rotation vector", group, _RADIANS))
+    for miss, group, period in sorted(vector_like):
+        if miss < _SMOOTH and free.issuperset(group):
+            take(Rotation("rotation vector", group, period))
     for group in (g for g in groups if len(g) == 3 and g[0] < sensors and within(g, _RADIANS)):
-        if _VECTOR_WORDS & stems(names[group[0]]):
+        if _VECTOR_WORDS & stems(labels[group[0]]):
             take(Rotation("rotation vector", group, _RADIANS))
     for c in sorted(free):
-        name = f"{names[c]} {units.get(names[c], '')}"
-        named = is_angle_name(name) or bool(stems(name) & {"encoder", "enc"})
-        has_codes = c < sensors and bool(corpus.sentinels[c])
-        if not (
-            named
-            or (
-                c < sensors
-                and (
-                    has_codes or any(_spans_a_turn(low[c], high[c], each, 0) for each in (_RADIANS, _DEGREES))
-                )
-            )
+        named, counted = is_angle_name(labels[c]), bool(stems(labels[c]) & _ENCODER_WORDS)
+        periods = (
+            [_unit_of(labels[c])]
+            if _unit_of(labels[c])
+            else [_RADIANS, _DEGREES, *_COUNTS * (named or counted)]
+        )
+        may_wrap = bool(c < sensors and corpus.sentinels[c]) or any(
+            _spans_a_turn(low[c], high[c], p, 0) for p in periods
+        )
+        if (named or (may_wrap and (c < sensors or counted))) and (
+            runs := [each[:, 0] for each in values((c,))]
         ):
-            continue
-        if runs := [each[:, 0] for each in values((c,))]:
-            periods = (_RADIANS, _DEGREES, *_COUNTS) if named else (_RADIANS, _DEGREES)
-            period = next((each for each in periods if _wraps(runs, each, 0.2 * named)), None)
-            if period is None and c < sensors and is_angle_name(name):
-                period = _period_by_name(name, runs, corpus.rate_hz)
-            if period:
-                take(Rotation("angle", (c,), period))
+            turn = next((each for each in periods if _wraps(runs, each, 0.2 * named)), None)
+            if turn is None and c < sensors and named:
+                turn = _period_by_name(labels[c], runs, corpus.rate_hz)
+            if turn:
+                take(Rotation("angle", (c,), turn))
     return tuple(sorted(found, key=lambda rotation: rotation.channels))
 
 
 def _ends(values: Floats) -> Floats:
     return np.c_[np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)]
+
+
+def _unit_of(name: str) -> float:
+    """One turn in the unit that the name gives, or 0."""
+    return next((_UNIT_WORDS[word] for word in words(name) if word in _UNIT_WORDS), _DEGREES * ("°" in name))
 
 
 def _is_w(name: str) -> bool:
@@ -153,24 +180,37 @@ def _is_quaternion(runs: list[Floats], lettered: bool) -> bool:
     if not runs:
         return False
     rows = np.concatenate(runs)
-    unit = np.abs(np.linalg.norm(rows, axis=1) - 1) < (_UNIT_NORM if lettered else _UNIT_NORM / 10)
+    lengths = np.linalg.norm(rows, axis=1)
+    whole = (
+        np.median(lengths) if lettered and not (rows % 1).any() and rows.shape[1] == 4 else 1.0
+    )  # a chip's raw counts
+    unit = np.abs(lengths / whole - 1) < (_UNIT_NORM if lettered else _UNIT_NORM / 10)
     return bool(unit.mean() > 0.95 and (lettered or len(np.unique(np.abs(rows))) >= _FEWEST_VALUES))
 
 
-def _miss_as_vector(runs: list[Floats]) -> float:
-    """How much of the channels' jumps is left if they are a rotation vector that flips. Under 1, they are one."""
-    before, after = (
-        np.concatenate([each[part] for each in runs] or [np.zeros((0, 1))])
-        for part in (np.s_[:-1], np.s_[1:])
-    )
-    steps = np.linalg.norm(after - before, axis=1)
-    if not 0 < (jumps := steps > math.pi).sum() < len(steps) - _FEWEST_VALUES:
+def _roughness(steps: Floats, jumps: NDArray[np.bool_], left: Floats) -> float:
+    """What is `left` of each jump, over the steps beside it, at the median. A wrap leaves an ordinary step."""
+    if not 0 < jumps.sum() < len(steps) - _FEWEST_VALUES:
         return math.inf
-    before, after, usual = before[jumps], after[jumps], np.quantile(steps[~jumps], 0.99)
-    as_vector = after * (1 - _RADIANS / np.linalg.norm(after, axis=1, keepdims=True)) - before
-    as_angles = (after - before + math.pi) % _RADIANS - math.pi
-    left, left_as_angles = (float(np.median(np.linalg.norm(each, axis=1))) for each in (as_vector, as_angles))
-    return left / min(3 * usual + 0.02, 1.0) if left < left_as_angles else math.inf
+    usual, at = steps[~jumps], np.cumsum(~jumps)[jumps]
+    beside = usual[(at[:, None] + np.arange(-3, 3)).clip(0, len(usual) - 1)].max(axis=1)
+    return float(
+        np.median(left / np.maximum(beside, usual[usual > 0].min(initial=np.inf) if usual.any() else 1e-12))
+    )
+
+
+def _miss_as_vector(runs: list[Floats], period: float) -> float:
+    """The `_roughness` of the channels' jumps as flips of a rotation vector; infinite if they are rather angles'."""
+    if not runs:
+        return math.inf
+    before, after = np.concatenate([each[:-1] for each in runs]), np.concatenate([each[1:] for each in runs])
+    steps = np.linalg.norm(after - before, axis=1)
+    before, after = before[jumps := steps > period / 2], after[jumps]
+    as_vector = np.linalg.norm(
+        after * (1 - period / np.linalg.norm(after, axis=1, keepdims=True)) - before, axis=1
+    )
+    as_angles = np.linalg.norm((after - before + period / 2) % period - period / 2, axis=1)
+    return _roughness(steps, jumps, as_vector) if as_vector.sum() < as_angles.sum() else math.inf
 
 
 def _spans_a_turn(low: float, high: float, period: float, beyond: float) -> bool:
@@ -185,22 +225,17 @@ def _wraps(runs: list[Floats], period: float, beyond: float) -> bool:
     if not _spans_a_turn(min(map(np.min, runs)), max(map(np.max, runs)), period, beyond):
         return False
     steps = np.abs(np.concatenate([np.diff(each) for each in runs]))
-    jumps, usual = steps[steps > period / 2], steps[steps <= period / 2]
-    if not len(jumps) or len(np.unique(usual)) < 2 or len(np.unique(np.concatenate(runs))) < _FEWEST_VALUES:
+    whole, left = np.concatenate(runs), np.abs(steps[steps > period / 2] - period)
+    if len(np.unique(whole)) < _FEWEST_VALUES or (period in _COUNTS and (whole % 1).any()):
         return False
-    return bool(
-        np.mean(np.abs(jumps - period) < min(3 * np.quantile(usual, 0.99) + 0.005 * period, period / 4)) > 0.7
-    )
+    return _roughness(steps, steps > period / 2, left) < _SMOOTH and bool(np.median(left) < period / 3)
 
 
 def _period_by_name(name: str, runs: list[Floats], rate_hz: float) -> float | None:
     """One turn of an angle that never wraps in the logs. None if a wrong guess at its unit could do harm."""
     steps = np.abs(np.concatenate([[0.0], *(np.diff(each) for each in runs)]))
     largest, span = max(np.abs(each).max() for each in runs), max(map(np.max, runs)) - min(map(np.min, runs))
-    period = next(
-        (_UNIT_WORDS[word] for word in words(name) if word in _UNIT_WORDS), _DEGREES if "°" in name else None
-    )
-    if period is None:
+    if not (period := _unit_of(name)):
         drifts = max(abs(each[-1] - each[0]) for each in runs) > 0.7 * span > 2 * _RADIANS
         slow = steps.max() < _LONGEST_STEP and np.median(steps) * rate_hz < _FASTEST_RADIANS_S
         turns = (bool(_HEADINGS & stems(name)) and (drifts or largest < _MOST_RADIANS)) or (

@@ -113,10 +113,8 @@ def coarseness(runs: list[Floats]) -> float | None:
 def spread_stamps(seconds: Floats, step: float) -> Floats:
     """Space out a run's rows that share a stamp because their clock ticks only once in `step` seconds."""
     _, first, group, count = np.unique(seconds, return_index=True, return_inverse=True, return_counts=True)
-    if count.mean() < _FEW and np.mean(count == np.median(count)) < 0.8:
-        # One tick of the clock has a row more than the next. The rows are still a period apart.
-        period = np.minimum(step / count.mean(), step / np.maximum(count - 0.9, 0.1))[group]
-        return seconds + step / 2 + period * (np.arange(len(seconds)) - (first + (count - 1) / 2)[group])
+    if count.mean() < _FEW and np.mean(count == np.median(count)) < 0.97:
+        return in_file_order(seconds)  # where the rows lie within such a tick, nothing shows
     # The clock's first and last ticks are only partly logged.
     full = count.astype(np.float64)
     full[[0, -1]] = np.maximum(count[[0, -1]], np.median(count))

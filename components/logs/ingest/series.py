@@ -147,8 +147,11 @@ def _streams(groups: list[tuple[str, Table]], hints: Hints, labels: Sequence[str
         clock = pace if is_fullest else find_clock(table, hints, beside=pace)
         clocks, value = clock_columns(table, hints.time), value_column(table)
         shared = [n for n in table.names if n.casefold() in map(str.casefold, labels) or n in counters]
-        numbers = [n for n in table.names if n not in (*clocks, *shared) and not is_counter_name(n)]
-        numbers = [name for name in numbers if holds_numbers(table.column(name))]
+        numbers = [n for n in table.names if n not in (*clocks, *shared) and holds_numbers(table.column(n))]
+        numbers = [
+            n for n in numbers if not (is_counter_name(n) and pa.types.is_integer(table.column(n).type))
+        ]
+        value = value or ("state" if numbers == ["state"] else None)
         if value:  # the rest mostly describe the signal
             numbers = [n for n in numbers if n == value or len(pc.unique(table.column(n))) > 1]
             if units := [
@@ -156,7 +159,7 @@ def _streams(groups: list[tuple[str, Table]], hints: Hints, labels: Sequence[str
             ]:
                 table = replace(table, units={value: table.column(units[0])[0].as_py() or ""})
         if any(map(is_flag_name, table.names)):
-            numbers = [name for name in numbers if not is_flag_name(name)]
+            numbers = [name for name in numbers if name == value or not is_flag_name(name)]
             table = without_no_readings(table, numbers, hints.sentinels).table
         table = table.keeping(numbers + [n for n in shared if is_fullest or n not in labels])
         table = table.renamed({name: key if name == value else f"{key}.{name}" for name in numbers})

@@ -1,5 +1,6 @@
 """Telling a long table, in which a column says whose sample each row is, from one signal with labels."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,6 @@ from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.clocks import clock_columns
 from softgate.components.logs.ingest.dates import holds_dates, read_dates
 from softgate.components.logs.ingest.missing import is_flag_name
-from softgate.components.logs.readers.cells import is_no_reading
 from softgate.components.logs.readers.table import (
     Table,
     holds_numbers,
@@ -29,50 +29,15 @@ from softgate.edge.errors import InputError
 Floats = NDArray[np.float64]
 
 # By how surely a column of that name tells signals apart. The last may as well label trials.
-_SOURCE_WORDS = (
-    {
-        "field",
-        "tag",
-        "tagname",
-        "var",
-        "varname",
-        "variable",
-        "signal",
-        "series",
-        "metric",
-        "quantity",
-        "item",
-        "point",
-    },
-    {
-        "marker",
-        "body",
-        "sensor",
-        "channel",
-        "ch",
-        "topic",
-        "tool",
-        "object",
-        "landmark",
-        "keypoint",
-        "bodypart",
-    },
-    {"measurement", "parameter", "param", "entity", "child", "imu"},
-    {
-        "name",
-        "id",
-        "joint",
-        "axis",
-        "motor",
-        "device",
-        "node",
-        "key",
-        "type",
-        "source",
-        "host",
-        "address",
-        "segment",
-    },
+_SOURCE_WORDS = tuple(
+    set(each.split())
+    for each in (
+        "field tag tagname var varname variable signal series metric quantity",
+        "marker body sensor channel ch topic landmark keypoint bodypart",
+        "measurement parameter param entity child imu",
+        "name id joint axis motor servo actuator chamber valve finger leg wheel pin port board device node key type "
+        "source host address segment item point object tool",
+    )
 )
 _UNSURE, _UNNAMED = len(_SOURCE_WORDS) - 1, len(_SOURCE_WORDS)
 _FILLERS = {"name", "id", "no", "number", "index", "frame", "rigid"}
@@ -80,6 +45,8 @@ _VALUE_WORDS = {"value", "val", "reading", "measurement", "wert", "valeur", "dat
 
 JUDGED_ROWS, _MOST_SERIES, _FEWEST_TURNS = 20_000, 4000, 10
 PIECE_ROWS = 1 << 20
+_is_sound = re.compile(r"(?i)ok|good.*|valid|tracked").fullmatch  # as a status says
+_FEW_KEYS = 8
 _JUMP = 5.0  # times a signal's own steps
 _DATED = 1e8
 
@@ -87,11 +54,16 @@ _DATED = 1e8
 def _rank(name: str) -> int:
     own = set(words(name))
     fitting = (rank for rank, source in enumerate(_SOURCE_WORDS) if own & source and own <= source | _FILLERS)
-    return _UNNAMED if is_counter_name(name) and own != {"id"} else next(fitting, _UNNAMED)
+    return (
+        _UNNAMED
+        if is_counter_name(name) and own != {"id"}
+        else next(fitting, _UNSURE if "id" in own else _UNNAMED)
+    )
 
 
 def value_column(table: Table) -> str | None:
-    named = (n for n in table.names if _VALUE_WORDS & set(words(n)[-1:]) and len(words(n)) <= 2)
+    named = [n for n in table.names if _VALUE_WORDS & set(words(n)[-1:]) and len(words(n)) <= 2]
+    named += ["state"] * ({"state", "entity_id"} <= set(table.names))  # Home Assistant's
     found = [name for name in named if holds_numbers(table.head(JUDGED_ROWS).column(name))]
     return found[0] if len(found) == 1 else None
 
@@ -101,7 +73,7 @@ def _candidates(head: Table, labels: Sequence[str]) -> list[str]:
     found = []
     for name in head.names:
         column = head.column(name)
-        if name.casefold() in map(str.casefold, labels) or is_flag_name(name) or is_trial_name(name):
+        if name.casefold() in map(str.casefold, labels) or is_trial_name(name):
             continue
         if is_text(column):
             fits = not holds_numbers(column) and not holds_dates(column)
@@ -141,18 +113,17 @@ def find_key(table: Table, hints: Hints, labels: Sequence[str]) -> str | None:
     order = next(iter(clocks), order)
     for name in (each for each in candidates if each not in (*clocks, value)):
         others = [n for n in head.names if n not in (name, order, *clocks) and holds_numbers(head.column(n))]
-        is_named = _rank(name) < _UNNAMED or is_text(head.column(name))
-        whole = table.columns[table.names.index(name)] if is_named else head.column(name)
-        if (
-            not others
-            or not 1 < len(keys := keys_in(whole)) <= _MOST_SERIES
-            or any(is_no_reading(str(k)) for k in keys)
-        ):
+        of_text = is_text(head.column(name))
+        is_named = _rank(name) < _UNNAMED or of_text
+        whole = table.columns[table.names.index(name)] if is_named or value else head.column(name)
+        if not others or not 1 < len(keys := keys_in(whole)) <= _MOST_SERIES:
             continue
-        if value and _rank(name) < _UNSURE + (words(name) == ["name"]):
+        if (is_flag_name(name) and not value) or any(_is_sound(str(key)) for key in keys):
+            continue
+        if value and of_text and _rank(name) < _UNSURE + (words(name) == ["name"]):
             return name
         if _take_turns(head, name, order, others, is_named) or (
-            is_named and _lie_in_blocks(table, name, len(keys), order, others, bool(value))
+            (is_named or value) and _lie_in_blocks(table, name, len(keys), order, others, bool(value))
         ):
             return name
     return None
@@ -204,8 +175,11 @@ def _take_turns(head: Table, name: str, order: str | None, others: Sequence[str]
     if (moments := _moments(head, order)) is not None:
         steps, own = np.diff(moments)[changed], np.diff(moments[by_key])[within]
         rising = np.mean(own > 0) > 0.8 and np.sum(own < 0) < 0.2 * len(steps)
-        if rising and np.mean(steps <= 0) > 0.3:
+        if rising and np.mean(steps <= 0.2 * np.median(own) / len(keys)) > 0.3:
             return True
+    # A bare number that goes round is as likely the place in a duty cycle.
+    if not is_named and (head.named or len(keys) > _FEW_KEYS):
+        return False
     brief = changed.sum() > 0.7 * (len(codes) - np.bincount(codes + 1).max())
     jumps = [
         np.nanmedian(np.abs(np.diff(each)[changed]))
@@ -215,7 +189,16 @@ def _take_turns(head: Table, name: str, order: str | None, others: Sequence[str]
     ]
     if brief and 2 * sum(jumps) > len(jumps):
         return True
-    return bool(is_named and (cyclic or (brief and _rank(name) < _UNSURE and is_text(head.column(name)))))
+    if is_text(head.column(name)):
+        return bool(cyclic or (brief and _rank(name) < _UNSURE))
+    return bool(is_named and cyclic and any(_zigzags(each, codes) for each in _values(head, others)))
+
+
+def _zigzags(values: Floats, codes: NDArray[np.int16]) -> bool:
+    """Whether one key's rows keep lying above or below those on either side of them, beyond all chance."""
+    bends, middle = np.nan_to_num(np.diff(values, 2)), codes[1:-1]
+    own = (bends[middle == code] for code in np.unique(middle))
+    return any(abs(each.mean()) > 6 * each.std() / np.sqrt(len(each)) + 1e-9 for each in own)
 
 
 def _lie_in_blocks(

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from softgate.components.logs.column_names import is_counter_name, is_time_name
@@ -141,7 +143,7 @@ def open_log(
             LogFile(log_name(path, root), path, hints.decimal, wanted if patterns else ()) for path in parts
         ]
         form, contents, starts = read_parts(own) if own[1:] else (*read_file(own[0]), [])
-        read = [_tidied(each, labels) for each in contents.tables]
+        read = [_tidied(own, labels) for each in contents.tables for own in _by_clock(each)]
         files, formats, notes, several = (
             files + own,
             [*formats, form],
@@ -151,7 +153,7 @@ def open_log(
         del contents  # a long table is taken apart as it is split
         found = split_series(read, hints, labels)
         tables += (_prefixed(each, each.title if several else own[0].name, patterns) for each in found)
-    streams = _apart(stack_trials(_by_signal(tables, patterns, hints, labels)), hints)
+    streams = _apart(stack_trials(_by_signal(tables, patterns, hints, labels), hints, patterns), hints)
     starts = [] if groups[1:] else starts
     return Log(
         tuple(files),
@@ -161,6 +163,35 @@ def open_log(
         hints,
         tuple(starts),
     )
+
+
+def _by_clock(table: Table) -> list[Table]:
+    """A table such as `Time, p, Time, x`, in which each channel has a time column before it, as one for each clock."""
+    starts = [at for at, name in enumerate(table.names) if is_time_name(name) and name == table.names[0]]
+    if all(table.columns[at].equals(table.columns[0]) for at in starts):
+        kept = [at for at in range(len(table.names)) if at not in starts[1:]]
+        return [
+            replace(
+                table,
+                names=tuple(table.names[at] for at in kept),
+                columns=tuple(table.columns[at] for at in kept),
+            )
+        ]
+    tables = []
+    for start, stop in pairwise([*starts, len(table.names)]):
+        own = replace(
+            table,
+            names=table.names[start:stop],
+            columns=table.columns[start:stop],
+            as_written=lambda name: None,
+        )
+        timed = np.flatnonzero(own.columns[0].is_valid().to_numpy())
+        tables += (
+            [replace(own.head(timed[-1] + 1), title=f"{table.title} {own.names[-1]}".strip())]
+            if len(timed)
+            else []
+        )
+    return tables
 
 
 def _tidied(table: Table, labels: Sequence[str]) -> Table:

@@ -68,17 +68,25 @@ def keep_time(seconds: Floats, own_hz: float, rate_hz: float) -> Timing:
     noise, worst = np.quantile(late, (0.9, 0.999))
     overruns = np.count_nonzero(np.abs(slips - np.rint(slips)) > _OVERRUN + noise)
 
-    if abs(rate_hz / own_hz - 1) > min(_SKEW, _SKEW_TICKS / len(rows)):
-        delay = (rows + delay) * rate_hz / own_hz - rows
-    delay -= delay[0] + np.median((delay[:_SETTLING_ROWS] - delay[0] + 0.5) % 1 - 0.5)
+    on_the_clock = _added_ticks((rows + delay) * rate_hz / own_hz - rows, float(worst))
+    choices = [on_the_clock]
+    if 0 < abs(rate_hz / own_hz - 1) <= min(_SKEW, _SKEW_TICKS / len(rows)) and overruns < 2:
+        choices.append(_added_ticks(delay, float(worst)))
+    return Timing(rows + min(choices, key=lambda each: np.abs(np.diff(each)).sum()), late, int(overruns))
+
+
+def _added_ticks(delay: Floats, worst: float) -> NDArray[np.int64]:
+    """(rows,) the whole ticks that follow a delay with the fewest changes. No stamp was later than `worst`."""
+    rows = np.arange(len(delay))
+    delay = delay - delay[0] - np.median((delay[:_SETTLING_ROWS] - delay[0] + 0.5) % 1 - 0.5)
     # Too few rows follow the last ones to show that they were only late.
-    least = np.floor(delay + _MARGIN - worst / (len(rows) - rows))
+    least = np.floor(delay + _MARGIN - 2 * worst / (len(rows) - rows))
     most = np.maximum(np.ceil(_highest_nearby(delay) + _MARGIN), least)
     added = np.zeros(len(rows), np.int64)
     changes = np.flatnonzero((np.diff(least) != 0) | (np.diff(most) != 0)) + 1
     for start, stop in pairwise([*changes.tolist(), len(rows)]):
         added[start:stop] = max(min(added[start - 1], most[start]), least[start], added[start - 1] - 1)
-    return Timing(rows + added, late, int(overruns))
+    return added
 
 
 def _highest_nearby(values: Floats) -> Floats:

@@ -16,6 +16,7 @@ from typing import IO, NamedTuple
 
 from softgate.components.logs.folders import DESCRIPTION, find_logs, is_passed_over, log_name, natural_order
 from softgate.components.logs.readers.files import LEAVE_OUT, ZIP, LimitError, LogFile
+from softgate.components.logs.readers.layout import NoRowsError
 from softgate.components.logs.readers.table import Contents, Table, listing
 from softgate.edge.errors import InputError
 
@@ -50,10 +51,21 @@ def read(file: LogFile) -> Contents:
     weakref.finalize(file, shutil.rmtree, folder, ignore_errors=True)
     with file.refusing_damage(FORMAT):
         _unpack(file, folder)
-    logs: dict[str, Contents] = {}
+    logs, texts = dict[str, Contents](), dict[str, NoRowsError]()
     for path in find_logs([folder]):
         name = log_name(path, folder)
-        logs[name] = read_file(replace(file, name=f"{file.name}/{name}", path=path, source=file))[1]
+        try:
+            logs[name] = read_file(replace(file, name=f"{file.name}/{name}", path=path, source=file))[1]
+        except NoRowsError as error:
+            texts[name] = error
+    if not logs:
+        raise next(iter(texts.values()))
+    if texts:
+        name, left_out = (
+            next(iter(logs)),
+            f"files with no rows of numbers are left out: {listing(list(texts))}",
+        )
+        logs[name] = replace(logs[name], notes=[*logs[name].notes, left_out])
     notes = [*dict.fromkeys(note for each in logs.values() for note in each.notes)]
     if len(logs) == 1:
         return next(iter(logs.values()))

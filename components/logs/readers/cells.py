@@ -14,11 +14,11 @@ from softgate.components.logs.settings import DecimalMark
 
 # What instruments, historians, spreadsheets and C libraries write where they have no reading.
 _NO_READING = (
-    r"(?i)^(?:[-+]?(?:ovf|o\.?l\.?|ovld|ovr|nan(?:\(\w*\))?|1\.#\w+)|#[a-z/0]+[!?]?|[-*#?_.\x{2014}]+|n\.?[a/]\.?a?\.?"
+    r"(?i)^(?:[-+]?(?:ovf|over|under|o\.?l\.?|ovld|ovr|nan(?:\(\w*\))?|1\.#\w+)|#[a-z/0]+[!?]?|[-*#?_.\x{2014}]+|n\.?[a/]\.?a?\.?"
     r"|(?:over|under) ?(?:range|flow|load)?|out of \w+|(?:bad|err|error|fail|failed|fault|invalid)\b.*|.*\btime ?d?out"
     r"|.*\b(?:fail|failed|failure|error)|no ?(?:data|value|reading|sample|signal|result)|not? connect\w*|missing|lost"
     r"|occluded|offline|shutdown|intf shut|scan off|pt created|configure|unknown|unavailable|undefined|nil|none|null"
-    r"|open|disconnected|uncertain|questionable)$"
+    r"|open(?: tc| circuit)?|burn ?out|disconnected|uncertain|questionable)$"
 )
 is_no_reading = re.compile(_NO_READING.replace(r"\x{2014}", "\u2014")).match
 _REPEATS = 3  # a word that a column of numbers has this often is a status, and not a slip of the hand
@@ -35,7 +35,7 @@ _PREFIXES = {
     "M": 1e6,
     "G": 1e9,
 }
-_SCALED = r"Pa|bar|V|A|N|Nm|W|J|Hz|g|m|s|rad|[lL]|Ω|[Oo]hms?"
+_SCALED = r"Pa|bar|V|A|N|Nm|W|J|Hz|T|g|m|s|rad|[lL]|Ω|[Oo]hms?"
 _OTHERS = r"psi[ag]?|mmHg|atm|lbf?|in|ft|rpm|deg(?:rees|[CF])?|sec|min|°[CF]?|[CFK]|%(?:H|RH)?"
 _UNIT = rf"(?:[{''.join(_PREFIXES)}]?(?:{_SCALED})|{_OTHERS})(?:/[a-z]+\^?[2²]?)?"
 _QUANTITY = rf"^(?P<number>[-+\x{{2212}}]?[\d.,]*\d(?:[eE][-+]?\d+)?)[ \x{{a0}}\x{{202f}}]?(?P<unit>{_UNIT})$"

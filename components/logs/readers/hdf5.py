@@ -128,6 +128,10 @@ class _Walk:
         if stored.dtype.base.kind not in "fiub" or is_image((*shape, *stored.dtype.shape), stored.dtype.base):
             return ""
         values = self._values(stored)
+        if "_FillValue" in stored.attrs:  # netCDF's mark for no reading
+            values = np.where(values == np.ravel(stored.attrs["_FillValue"])[0], np.nan, values)
+        if "scale_factor" in stored.attrs or "add_offset" in stored.attrs:
+            values = values * stored.attrs.get("scale_factor", 1.0) + stored.attrs.get("add_offset", 0.0)
         return Array(values.T if kind else values, _attributes(stored))
 
     def _values(self, stored: "h5py.Dataset", fields: list[str] | None = None) -> "NDArray":

@@ -26,7 +26,7 @@ _TYPED_ROWS = 12
 _DAY = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
 _CLOCK = r"\d{1,2}:\d\d?(?::\d\d?)?(?:[.,:]\d+)?(?: ?[AaPp][Mm])?(?: ?(?:Z|[A-Z]{3,4}|[-+][\d:]+))?"
 _IN_A_NAME = r"\d{4}-?\d\d-?\d\d[-_ T]\d\d[-_.]?\d\d[-_.]?\d\d(?:[-_.,]\d+)?Z?"
-_is_date = re.compile(rf"{_DAY}|(?:{_DAY},?[-_ T])?{_CLOCK}|{_IN_A_NAME}").fullmatch
+_is_date = re.compile(rf"{_DAY}|\[?(?:{_DAY},?[-_ T])?{_CLOCK}\]?|{_IN_A_NAME}").fullmatch
 _is_unit = re.compile(
     r"[(\[].*[)\]]$|(?:[mµμunkcM]?(?:s|m|Pa|bar|V|A|N|Nm|g|Hz|rad|l|L)"
     r"|sec|seconds|min|deg[CF]?|degrees?|psi[ag]?|lbf?|in|K|C|mL|rpm|Volts?|counts?|°[CF]?|%|-)(?:/\S+)?$"

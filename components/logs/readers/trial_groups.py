@@ -11,7 +11,7 @@ _WORDS = (
     "demo|demonstration|trial|episode|ep|run|traj|trajectory|rollout|take|exp|experiment|test|rec|recording"
     "|session|seq|sequence|rep|repetition|measurement|log"
 )
-_NUMBERED = re.compile(rf"(?i)({_WORDS})?[-_ #]*\d[-_.:\dT ]*").fullmatch
+_NUMBERED = re.compile(rf"(?i)({_WORDS})?[-_ #]*\d[-_.:\dT ]*(?(1)(?:(?<=[-_ ])[a-z]\w*)?)").fullmatch
 _holds_trials = re.compile(rf"(?i)|data|trajectories|(?:{_WORDS})s?").fullmatch
 _is_part = re.compile(r"(?i)train(?:ing)?|val(?:id|idation)?|test(?:ing)?|eval").fullmatch
 

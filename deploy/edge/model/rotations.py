@@ -27,7 +27,7 @@ NO_ROTATIONS: Floats = np.zeros((0, _COLUMNS))
 _PLACES = 1e7
 _HYSTERESIS = 0.1  # of a turn, or of the distance from q to −q
 _LARGEST = 1e9
-_NORM = (0.05, 20.0)  # of a quaternion; a forecast's may be far from 1
+_NORM = (0.05, 1e6)  # of a quaternion. A forecast's may be far from 1, and so may one in a chip's raw counts.
 
 
 def table_row(

@@ -123,7 +123,12 @@ def found(folder, rotations=None, **columns):
 
 @pytest.mark.parametrize(
     ("name", "period", "true"),
-    [("s", 2 * np.pi, 3 * SWING + 5), ("s", 360, 0.7 * K), ("encoder", 4096, 900 * SWING + 4000)],
+    [
+        ("angle", 360, 3 * K),
+        ("s", 2 * np.pi, 3 * SWING + 5),
+        ("s", 360, 0.7 * K),
+        ("encoder", 4096, np.rint(900 * SWING + 4000)),
+    ],
 )
 def test_a_sensor_that_wraps_is_found_by_its_jumps(tmp_path, name, period, true):
     corpus = found(tmp_path, **{name: true % period})
@@ -136,6 +141,10 @@ def test_a_sensor_that_wraps_is_found_by_its_jumps(tmp_path, name, period, true)
     [
         {"s": SWING, "u": K % 360},
         {"s": 360.0 * (SWING > 0)},
+        {"s": 3.1 * np.sign(SWING) + SWING / 100},
+        {"pressure": 0.7 * K % 360},
+        {"bend_angle": 3.3 + 4.5 * (K % 55)},
+        {"Fx": 1.9 * np.sign(SWING) + SWING / 99, "Fy": 2.5 * np.sign(SWING)},
         {"yaw_rate": 3 * SWING},
         {"servo_angle": 270.0 * (SWING > 0) + SWING},
         {"adc": K * 7 % 4096},
@@ -144,7 +153,16 @@ def test_a_sensor_that_wraps_is_found_by_its_jumps(tmp_path, name, period, true)
     ids=lambda columns: list(columns)[-1],
 )
 def test_other_jumps_are_left_alone(tmp_path, columns):
-    assert found(tmp_path, **columns).rotations == ()
+    logged = np.transpose(list(columns.values()))
+    (episode,) = found(tmp_path, **columns).episodes
+    np.testing.assert_array_equal(np.c_[episode.sensors, episode.commands], logged)
+
+
+def test_a_quaternion_in_a_chips_raw_counts(tmp_path):
+    true = np.rint(16384 * np.c_[np.cos(K / 99), 0 * K, 0.6 * np.sin(K / 99), 0.8 * np.sin(K / 99)])
+    logged = true * np.where(true[:, :1] < 0, -1, 1)
+    corpus = found(tmp_path, **dict(zip(["qw", "qx", "qy", "qz"], logged.T, strict=True)))
+    np.testing.assert_array_equal(corpus.episodes[0].sensors, true)
 
 
 def test_the_setting_has_the_last_word(tmp_path):

@@ -82,12 +82,17 @@ def test_no_line_is_suggested_that_would_fail(softgate, name, words):
 
 
 def test_inspect_says_what_it_does_not_suggest(softgate, tmp_path):
-    frame = rig(60).assign(trial=lambda f: f.index // 1000, load=20, host_stamp=lambda f: 1.7e9 + f.time)
+    frame = rig(60).assign(
+        trial=lambda f: f.index // 1000,
+        load=20,
+        flex_index=lambda f: f.x,
+        host_stamp=lambda f: 1.7e9 + f.time,
+    )
     save(tmp_path, log=frame)
     said = softgate("inspect", "log.csv").out
     assert "since they never change: load" in said
     assert "clocks, counters or labels: row, trial" in said
-    assert said.endswith("--sensors 'p*,x' --commands 'u*' --rate 50 --episode trial\n")
+    assert said.endswith("--sensors 'p*,x,flex_index' --commands 'u*' --rate 50 --episode trial\n")
 
 
 def test_a_dumb_terminal_cuts_no_name(softgate, tmp_path, monkeypatch):

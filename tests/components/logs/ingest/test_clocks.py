@@ -73,6 +73,11 @@ def test_an_ambiguous_unit_is_refused_until_it_is_set(tmp_path, step, rate_hz):
     assert corpus.duration_s == pytest.approx(step * 0.4, rel=0.03)
 
 
+def test_a_rising_temperature_beside_a_clock_is_a_sensor(tmp_path):
+    pd.DataFrame({"time": K / 10, "T": 20 + K / 99}).to_csv(tmp_path / "log.csv", index=False)
+    assert ingest(tmp_path, sensors=["*"], commands=[]).sensors == ("T",)
+
+
 def test_a_frame_counter_shows_dropped_frames(tmp_path):
     corpus = read(tmp_path, np.delete(K, 50), "frame", time="frame", time_unit="ticks", rate_hz=120)
     assert np.flatnonzero(np.isnan(corpus.episodes[0].sensors)).tolist() == [50]
@@ -183,6 +188,16 @@ SPLIT_CLOCKS = {
         "Time": DATES.strftime("%H:%M:%S"),
         "Millitm": MS,
     },
+    "letters": {"h": DATES.hour, "m": DATES.minute, "s": DATES.second, "ms": MS},
+    "digits": {
+        "time": DATES.strftime("%H%M%S.%f")
+        .str.replace("^23", "10", regex=True)
+        .str.replace("^00", "11", regex=True)
+    },
+    "year first": {"time": DATES.strftime("%y/%m/%d %H:%M:%S.%f")},
+    "ctime": {"time": DATES.strftime("%a %b %d %H:%M:%S.%f %Y")},
+    "a timedelta": {"time": pd.to_timedelta(5 * K + 0.001, "ms")},
+    ".NET's ticks": {"time": 638 * 10**15 + 50_000 * K},
     "timeval": {"tv_sec": WHOLE, "tv_usec": K % 200 * 5000},
     "a header's stamp": {"header.stamp.secs": WHOLE, "header.stamp.nsecs": K % 200 * 5_000_000},
     "made for a file's name": {"when": DATES.strftime("%Y-%m-%d_%H-%M-%S-%f")},

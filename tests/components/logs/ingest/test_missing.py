@@ -51,6 +51,19 @@ def test_saturation_a_switch_and_large_readings_are_no_codes(tmp_path, values):
     np.testing.assert_array_equal(read(tmp_path, POINT.assign(p=values)).episodes[0].sensors[:, 0], values)
 
 
+@pytest.mark.parametrize(
+    "names", [["Fx", "Fy", "Fz"], ["wrench.force.x", "wrench.force.y"], ["motor1", "motor2"]]
+)
+def test_forces_that_fall_to_zero_are_no_lost_marker(tmp_path, names):
+    frame = POINT.assign(**{name: POINT.x.mask(LOST, 0.0) for name in names})
+    assert missing(read(tmp_path, frame, sensors=names)) == ""
+
+
+def test_one_axis_of_a_lost_marker(tmp_path):
+    frame = POINT.assign(**{axis: POINT[axis].mask(LOST, 0.0) for axis in "xyz"})
+    assert missing(read(tmp_path, frame, sensors=["p", "z"])) == "z"
+
+
 def test_a_lost_marker(tmp_path):
     corpus = read(tmp_path, POINT.assign(**{axis: POINT[axis].mask(LOST, 0.0) for axis in "xyz"}))
     assert (missing(corpus), corpus.sentinels) == ("xyz", ((), (0,), (0,), (0,)))
@@ -75,6 +88,8 @@ def test_a_point_that_goes_to_the_origin_is_not_lost(tmp_path, path):
         ("state", "running", "fault", ""),
         ("residual", -0.3, -1, ""),
         ("status", 1, 0, ""),
+        ("Valid", "Y", "N", "pxyz"),
+        ("p_detected", 1, 0, ""),
     ],
 )
 def test_flags(tmp_path, flag, good, bad, blank):

@@ -1,5 +1,7 @@
 """Two signals never share a channel, and one signal is never taken apart."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,6 +87,29 @@ def test_numbered_markers(tmp_path, frame):
     )
 
 
+def test_a_signal_may_be_called_error(tmp_path):
+    corpus = ingest_frame(tmp_path, BY_TIME.replace({"name": {"x": "error"}}), sensors=["error"])
+    np.testing.assert_array_equal(corpus.episodes[0].sensors[:, 0], WIDE.x)
+
+
+def test_each_channel_may_have_a_time_column_of_its_own(tmp_path):
+    frame = pd.concat([WIDE[["time", "p1"]], WIDE[["time", "x"]][::2].reset_index(drop=True)], axis=1)
+    (episode,) = ingest_frame(tmp_path, frame, commands=[]).episodes
+    np.testing.assert_array_equal(episode.sensors.T, [WIDE.p1, WIDE.x.mask(WIDE.index % 2 == 1)])
+
+
+@pytest.mark.parametrize("shape", [dated, lambda frame: frame])
+def test_two_sensors_files_in_an_archive_are_not_two_trials(tmp_path, shape):
+    with zipfile.ZipFile(tmp_path / "log.zip", "w") as archive:
+        for title, name in (("accelerometer", "p1"), ("gyroscope", "x")):
+            archive.writestr(
+                f"{title}.csv",
+                shape(WIDE[["time", name]].set_axis(["time", "z"], axis=1)).to_csv(index=False),
+            )
+    corpus = ingest(tmp_path, sensors=["*"], commands=[])
+    assert (corpus.sensors, len(corpus.episodes)) == (("accelerometer:z", "gyroscope:z"), 1)
+
+
 def test_two_keys(tmp_path):
     frame = pd.concat([LONG.assign(device="left"), LONG.assign(device="right", value=LONG.value + 7)])
     corpus = ingest_frame(tmp_path, dated(frame), sensors=["x.*"], commands=[])
@@ -112,6 +137,9 @@ def test_blocks_that_may_be_trials_or_signals_are_refused_until_that_is_said(tmp
         ({"stage": np.array(["inflate", "hold", "vent"])[np.arange(600) // 20 % 3]}, 1),
         ({"action": np.random.default_rng(0).choice(list("abcdefghijklmnop"), 600)}, 1),
         ({"valve": np.where(WIDE.u1 > 0.5, "open", "shut")}, 1),
+        ({"id": np.arange(600) % 4}, 1),
+        ({"slot_in_cycle": np.arange(600) % 20, "x": np.sin(np.arange(600) * np.pi / 10)}, 1),
+        ({"object": np.array(["cup", "ball"]).repeat(300), "time": np.arange(600) % 300 / 50}, 2),
         ({"channel": np.arange(600) // 200}, 1),
         (
             {

@@ -92,6 +92,20 @@ def test_a_loop_a_little_off_the_rate_does_not_drift(tmp_path, own_hz):
     assert np.nanmax(np.abs(100 * (episode.sensors[:, 0] - 1) - np.arange(len(episode)))) < 2.5
 
 
+@pytest.mark.parametrize(
+    ("own_hz", "tick_s"),
+    [(50, 1 / 64), (60, 1 / 64), (120, 1 / 64), (130, 1 / 64), (200, 1 / 64), (50, 0.016), (120, 0.01)],
+)
+def test_a_coarse_clock_loses_no_row_at_any_rate(tmp_path, own_hz, tick_s):
+    values = 1.0 + np.arange(ROWS) // 3 * 3 + (np.arange(ROWS) % 7 > 1) * np.arange(ROWS) % 3
+    save(
+        tmp_path,
+        log=pd.DataFrame({"time": (np.arange(ROWS) / own_hz + 1e-9) // tick_s * tick_s, "p": values}),
+    )
+    corpus = ingest(tmp_path, sensors=["p"], commands=[])
+    assert (corpus.rate_hz, corpus.episodes[0].sensors[:, 0].tolist()) == (own_hz, values.tolist())
+
+
 def test_events_at_no_steady_rate_are_placed_by_their_stamps(tmp_path):
     stamps = np.r_[0, np.sort(np.random.default_rng(0).uniform(0, 30, ROWS))]
     save(tmp_path, log=pd.DataFrame({"time": stamps, "p": 1 + stamps}))
