@@ -108,10 +108,8 @@ def _holds_day_numbers(table: Table, name: str) -> bool:
     """As a spreadsheet's column `date` does, with the time of day in their fractions."""
     if words(name) != ["date"] or not pa.types.is_floating(table.column(name).type):
         return False
-    return (
-        any(low < table.numbers(name)[0] < high for low, high in _SERIAL_DAYS)
-        and (table.numbers(name) % 1).any()
-    )
+    days = table.numbers(name)
+    return any(low < days[0] < high for low, high in _SERIAL_DAYS) and bool((days % 1).any())
 
 
 def _may_be_a_signal(table: Table, name: str) -> bool:

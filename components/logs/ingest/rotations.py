@@ -25,15 +25,8 @@ from softgate.edge.errors import InputError
 Floats = NDArray[np.float64]
 
 _RADIANS, _DEGREES = 2 * math.pi, 360.0
-_COUNTS = tuple(2.0**bits for bits in range(8, 25)) + (
-    1e3,
-    2e3,
-    3600.0,
-    4e3,
-    8e3,
-    1e4,
-    36e3,
-)  # in one turn of an encoder
+# In one turn of an encoder.
+_COUNTS = (*(2.0**bits for bits in range(8, 25)), 1e3, 2e3, 3600.0, 4e3, 8e3, 1e4, 36e3)
 _UNIT_WORDS = {"rad": _RADIANS, "radians": _RADIANS, "deg": _DEGREES, "degrees": _DEGREES}
 _HEADINGS = {"yaw", "heading", "azimuth", "bearing"}
 _VECTOR_WORDS = {"rotvec", "rvec", "rodrigues"}
