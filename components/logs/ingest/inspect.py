@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from softgate.components.logs.column_names import is_bookkeeping_name, is_command_name, is_trial_name, words
+from softgate.components.logs.delay import apparent_delay
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.channels import match
-from softgate.components.logs.ingest.delay import apparent_delay
 from softgate.components.logs.ingest.missing import is_flag_name
 from softgate.components.logs.ingest.rates import round_rate
 from softgate.components.logs.ingest.resample import Recording, read_recording
