@@ -40,6 +40,7 @@ nav:
       - how-to/handle-an-alarm.md
       - how-to/tare.md
       - how-to/what-if.md
+      - how-to/try-settings.md
       - how-to/promote.md
       - how-to/deliver-to-robots.md
       - how-to/retrain-on-a-schedule.md

@@ -149,16 +149,24 @@ class LookLedger:
             before = seal.model_dump()
             yield seal
             if seal.model_dump() != before:
-                stored = [each.model_dump(mode="json") for each in seals]
-                FORMAT.write(self.path, {"seals": stored})
+                write_seals(self.path, seals)
                 for folder in (self.folder, self.folder.parent):
                     _sync(folder)
 
     def _read(self) -> list[Seal]:
-        if not self.path.exists():
-            return []
-        with FORMAT._replace(remedy=self._remedy).reading(self.path) as content:
-            return TypeAdapter(dict[str, list[Seal]]).validate_python(content)["seals"]
+        return read_seals(self.path, self._remedy)
+
+
+def read_seals(path: Path, remedy: str = "Restore it from version control.") -> list[Seal]:
+    """Oldest first. There are none before the first look."""
+    if not path.exists():
+        return []
+    with FORMAT._replace(remedy=remedy).reading(path) as content:
+        return TypeAdapter(dict[str, list[Seal]]).validate_python(content)["seals"]
+
+
+def write_seals(path: Path, seals: list[Seal]) -> None:
+    FORMAT.write(path, {"seals": [each.model_dump(mode="json") for each in seals]})
 
 
 def _sync(folder: Path) -> None:

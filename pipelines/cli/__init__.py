@@ -314,9 +314,27 @@ def ui(
 def stage(name: str) -> None:
     """Run one stage, as dvc.yaml does."""
     from softgate.pipelines.scenes.workspace import workspace_at
-    from softgate.pipelines.workspace.stage_process import run_stage
+    from softgate.pipelines.workspace.stage_process import FLOW_VARIABLE, run_stage
 
-    run_stage(workspace_at(Path.cwd()), name)
+    workspace = workspace_at(Path.cwd())
+    if name == workspace.first_stage and "DVC_STAGE" in os.environ and FLOW_VARIABLE not in os.environ:
+        from softgate.pipelines.versioning.folders import mend_after_repro
+
+        for news in mend_after_repro(workspace):
+            print(f"data: {news}", flush=True)
+    run_stage(workspace, name)
+
+
+@app.command(hidden=True)
+def merge(base: Path, ours: Path, theirs: Path, path: Path) -> None:
+    """Merge one of a workspace's files, as git asks of a merge driver."""
+    from softgate.pipelines.commands.paths import workspace_around
+    from softgate.pipelines.versioning.merges import merge
+
+    if (workspace := workspace_around(path)) is None:
+        raise InputError(f"{path} is not in a Softgate workspace.")
+    name = path.absolute().relative_to(workspace.root).as_posix()
+    merge(workspace, name, base.absolute(), ours.absolute(), theirs.absolute())
 
 
 @app.command(hidden=True)

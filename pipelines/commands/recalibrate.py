@@ -6,7 +6,7 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.commands.paths import current_workspace, shown
 from softgate.pipelines.orchestration.launch import details_to_log, serving
 from softgate.pipelines.recalibration.campaign import Campaign
-from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.versioning.folders import fetch
 from softgate.pipelines.workspace.interrupts import interruptibly
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.run_lock import only_run
@@ -22,8 +22,8 @@ def recalibrate(log: Path | None, restart: bool, accept: bool) -> None:
             'Name your simulator there, as "sim.py:respond", and list its parameters under recalibrate.parameters.'
         )
     with only_run(workspace):
-        if workspace.recalibrations.with_suffix(".dvc").exists() and not workspace.recalibrations.exists():
-            dvc_repo.pull(workspace, workspace.recalibrations)
+        if workspace.recalibrations.with_suffix(".dvc").exists():
+            fetch(workspace, workspace.recalibrations)
         if accept:
             _accept(workspace)
         else:

@@ -15,7 +15,7 @@ from softgate.edge.atomic import write_json
 from softgate.edge.recorder.folder import FIELD
 from softgate.pipelines.field.held_aside import question
 from softgate.pipelines.project.add_logs import add_logs
-from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.versioning.folders import track
 from softgate.pipelines.workspace.paths import Workspace
 
 _LOGS = f"{'[0-9]' * 8}_*Z.csv"
@@ -47,7 +47,7 @@ def collect(workspace: Workspace) -> str:
     for path in list(judged.glob(_STRETCHES)):
         if path.name not in names:
             path.unlink()
-    dvc_repo.track(workspace, workspace.data)
+    track(workspace, workspace.data)
     done = f"Added {sum(map(_seconds, new)):,} s that the gate judged healthy to data/{GATE_JUDGED}, for training only."
     return f"{done}\n{question(held)}".strip()
 
@@ -57,7 +57,7 @@ def withdraw_collected(workspace: Workspace) -> int:
     _save_seen(workspace, {log.name for logs in _series(workspace) for log in logs})
     if count := len(list((judged := workspace.data / GATE_JUDGED).glob("*"))):
         shutil.rmtree(judged)
-        dvc_repo.track(workspace, workspace.data)
+        track(workspace, workspace.data)
     return count
 
 

@@ -27,7 +27,7 @@ from softgate.edge.runtime.gate import Gate
 from softgate.pipelines.field.collection import withdraw_collected
 from softgate.pipelines.field.journal import Outcome, note_down, read_journal
 from softgate.pipelines.project.add_logs import add_logs
-from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.versioning.folders import track
 from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import champion_folder
@@ -113,7 +113,7 @@ def record_outcome(
     for subfolder in (FALSE_ALARMS, _TRUE_ALARMS):
         if (earlier := workspace.data / subfolder / alarm.name).exists():
             shutil.rmtree(earlier)
-            dvc_repo.track(workspace, workspace.data)
+            track(workspace, workspace.data)
     if kind == SETUP_CHANGED:
         yield "Its recording is of a robot that needed a tare, and stays out of data/."
         return

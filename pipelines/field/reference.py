@@ -15,7 +15,7 @@ from softgate.pipelines.field.collection import withdraw_collected
 from softgate.pipelines.field.journal import Checked, Reference, note_down, read_journal
 from softgate.pipelines.project.add_logs import copy_logs, names_in, validate_trial
 from softgate.pipelines.sealing.rotation import keep_places_in_use, rotate_if_due
-from softgate.pipelines.workspace import dvc_repo
+from softgate.pipelines.versioning.folders import fetch, track
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -32,8 +32,7 @@ def accept_change(workspace: Workspace, logs: Sequence[Path], note: str) -> Refe
         raise InputError(
             "params.yaml: field.start_from names a gate of the robot as it was. Set it to null first."
         )
-    if not workspace.data.exists():
-        dvc_repo.pull(workspace, workspace.data)
+    fetch(workspace, workspace.data)
     keep_places_in_use(workspace)
     rotate_if_due(workspace, datetime.now(UTC), lambda: False)  # or the new sealed rows would retire at once
     ledger = read_ledger(workspace.ledger) or Ledger(method="blocks", logs=())
@@ -72,7 +71,7 @@ def _exchange(workspace: Workspace, new: Path, earlier: Path, ledger: Ledger) ->
                 raise InputError(f"{target} is in the way. Move it elsewhere.")
             shutil.move(source, target)
             done.append((source, target))
-        dvc_repo.track(workspace, workspace.data)
+        track(workspace, workspace.data)
         write_ledger(ledger, workspace.ledger)
     except BaseException:
         for source, target in reversed(done):

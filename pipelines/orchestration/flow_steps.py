@@ -7,6 +7,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from softgate.edge.errors import SoftgateError
+from softgate.pipelines.versioning.folders import track
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.interrupts import stop_if_asked
 from softgate.pipelines.workspace.paths import Workspace
@@ -21,11 +22,8 @@ def say(name: str, news: str) -> None:
 
 
 def version_data(workspace: Workspace) -> None:
-    if not workspace.data.exists():
-        dvc_repo.pull(workspace, workspace.data)
-        say("data", "fetched")
-    elif dvc_repo.track(workspace, workspace.data):
-        say("data", "changed: the new version is in data.dvc")
+    for news in track(workspace, workspace.data):
+        say("data", news)
 
 
 def reproduce_stage(
@@ -35,6 +33,9 @@ def reproduce_stage(
         say(stage.name, "up to date")
         return
     prepare()
+    if dvc_repo.fetch_outputs(workspace, stage.name):
+        say(stage.name, "fetched")
+        return
     say(stage.name, stage.purpose)
     take_failure(workspace)  # whatever a killed run left
     start = time.monotonic()

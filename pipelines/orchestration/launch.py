@@ -4,12 +4,13 @@ import importlib
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType
 
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.orchestration.prefect_api import connected, prefect_api
 from softgate.pipelines.project.upgrade import bring_up_to_date
+from softgate.pipelines.versioning.rollbacks import remember
 from softgate.pipelines.workspace.failures import failure_behind
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.process import loading
@@ -26,8 +27,12 @@ def serving(workspace: Workspace, name: str) -> Iterator[ModuleType]:
             print(change, flush=True)
         with loading():  # while the server starts
             module = importlib.import_module(name)
-        with connected(workspace, server):
-            yield module
+        try:
+            with connected(workspace, server):
+                yield module
+        finally:
+            with suppress(OSError):  # a full disk must not hide what it caused
+                remember(workspace)
 
 
 @contextmanager

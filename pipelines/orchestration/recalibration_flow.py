@@ -33,6 +33,7 @@ from softgate.pipelines.recalibration.campaign import (
 from softgate.pipelines.recalibration.handover import hand_over
 from softgate.pipelines.recalibration.tracking import record_recalibration
 from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.versioning.folders import track
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.interrupts import stop_if_asked
 from softgate.pipelines.workspace.log_reader import read_with_workspace_settings
@@ -188,5 +189,5 @@ def _publish(workspace: Workspace, registry: Registry, campaign: Campaign, study
 
 @step
 def _version(workspace: Workspace) -> None:
-    dvc_repo.track(workspace, workspace.recalibrations)
+    track(workspace, workspace.recalibrations)
     dvc_repo.push(workspace)

@@ -27,7 +27,8 @@ from softgate.components.logs.split.ledger import DoubtedLog
 from softgate.components.logs.split.rows import origin_of
 from softgate.edge.errors import InputError
 from softgate.pipelines.project.screen import screen_new_logs
-from softgate.pipelines.project.upgrade import match_git
+from softgate.pipelines.versioning.folders import fetch, track
+from softgate.pipelines.versioning.git_files import match_git
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.paths import Workspace
 
@@ -101,8 +102,7 @@ def add_logs(workspace: Workspace, logs: Sequence[Path], subfolder: Path = Path(
     """Copy logs into `subfolder` of `data/`, if they pass ingest and validation together with the old ones."""
     files, settings = find_logs(logs), workspace.settings
     match_git(workspace)
-    if not workspace.data.exists():
-        dvc_repo.pull(workspace, workspace.data)
+    fetch(workspace, workspace.data)
     old: list[Path] = []
     with suppress(InputError):  # it holds none
         old = find_logs([workspace.data])
@@ -175,7 +175,7 @@ def _move_in(trial: Workspace, workspace: Workspace, entries: Sequence[Path]) ->
         for entry in entries:
             shutil.move(trial.data / entry, _made(workspace.data / entry))
             moved.append(entry)
-        dvc_repo.track(workspace, workspace.data)
+        track(workspace, workspace.data)
     except BaseException:
         for entry in moved:
             shutil.move(workspace.data / entry, trial.data / entry)

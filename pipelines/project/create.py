@@ -27,7 +27,9 @@ from softgate.edge.errors import InputError
 from softgate.pipelines.project.add_logs import copy_logs, names_in
 from softgate.pipelines.project.dvc_yaml import template, write_definition
 from softgate.pipelines.project.outlook import require_trainable
-from softgate.pipelines.project.upgrade import lacks_calibration, match_git
+from softgate.pipelines.project.upgrade import lacks_calibration
+from softgate.pipelines.versioning import folders
+from softgate.pipelines.versioning.git_files import write_git_files
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.code_links import link_code
 from softgate.pipelines.workspace.params import render_params
@@ -56,15 +58,11 @@ def write_project(workspace: Workspace, params: str) -> None:
         FitFile().save(workspace.calibration)
     write_definition(workspace)
     write_text(workspace.root / ".dvcignore", template("dvcignore"))
-    write_text(
-        workspace.root / ".gitignore",
-        "/data\n/artifacts/\n/reports/\n/releases/\n/recordings/\n/.softgate/\n",
-    )
     write_text(workspace.root / ".dvc" / "config", _DVC_CONFIG)
     write_text(workspace.root / ".dvc" / ".gitignore", "/config.local\n/tmp\n/cache\n")
     link_code(workspace)
-    match_git(workspace)
-    dvc_repo.track(workspace, workspace.data)
+    write_git_files(workspace)
+    folders.track(workspace, workspace.data)
     dvc_repo.push(workspace, "local")
 
 

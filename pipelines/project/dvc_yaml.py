@@ -28,9 +28,12 @@ _HEADER = """\
 """
 _STAMP = re.compile(r"^# source: ([0-9a-f]{16})\n", re.MULTILINE)
 _STAGE_DEPS = re.compile(r"^    cmd: sh \.dvc/stage\.sh (\w+)\n    deps:\n(?:      - .*\n)*", re.MULTILINE)
+_OUTPUTS = re.compile(r"^    outs:\n(?:      - .*\n)*", re.MULTILINE)
+_CACHED = re.compile(r"^      - [^:\n]+$", re.MULTILINE)
 
 _CHECKOUT_HEADER = """\
 # Written by `make stages` from pipelines/template/stages.yaml, with the code that each stage imports.
+# No output is cached here, since the demo's remote holds only the logs, and `dvc pull` would fail on the rest.
 vars:
   - code: .
 
@@ -119,7 +122,10 @@ def _stages(source: str, package: str) -> str:
 
 def checkout_definition() -> str:
     """The `dvc.yaml` of Softgate's own repository, whose stages depend on the checkout's files."""
-    return _CHECKOUT_HEADER + _stages(template(Workspace.stages_template), Workspace.stages_package)
+    stages = _stages(template(Workspace.stages_template), Workspace.stages_package)
+    return _CHECKOUT_HEADER + _OUTPUTS.sub(
+        lambda outs: _CACHED.sub(r"\g<0>: {cache: false}", outs[0]), stages
+    )
 
 
 def derive_definition(workspace: Workspace) -> str:

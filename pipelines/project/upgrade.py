@@ -3,15 +3,17 @@
 import io
 import json
 
-from dvc.config import Config
 from ruamel.yaml import YAML, YAMLError
 
 from softgate.components.twin.fit_file import FitFile
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
 from softgate.pipelines.project import dvc_yaml
+from softgate.pipelines.versioning.git_files import match_git
+from softgate.pipelines.versioning.links import relink_outputs
+from softgate.pipelines.versioning.rollbacks import restore_history
 from softgate.pipelines.workspace.code_links import link_code
-from softgate.pipelines.workspace.dvc_repo import git, mend
+from softgate.pipelines.workspace.dvc_repo import mend
 from softgate.pipelines.workspace.params import render_keys, written_keys
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import champion_folder
@@ -91,13 +93,14 @@ def _add_keys(workspace: Workspace) -> list[str]:
 
 def bring_up_to_date(workspace: Workspace) -> list[str]:
     """Upgrade and repair the workspace. Returns a sentence for each versioned file that had to change."""
-    changes = complete_params(workspace) + fix_channel_order(workspace) + _refresh_definition(workspace)
+    changes = match_git(workspace) + restore_history(workspace)
+    changes += complete_params(workspace) + fix_channel_order(workspace) + _refresh_definition(workspace)
     if lacks_calibration(workspace):
         FitFile().save(workspace.calibration)
         changes.append(f"Added an empty {workspace.calibration.name}.")
     link_code(workspace)
-    match_git(workspace)
     mend(workspace)
+    relink_outputs(workspace)
     for folder in (workspace.artifacts, workspace.reports, workspace.looks, workspace.versions):
         sweep(folder.rglob(SCRATCH))
     sweep(workspace.root.glob(SCRATCH))
@@ -108,16 +111,6 @@ def lacks_calibration(workspace: Workspace) -> bool:
     """Whether `twin.json` is missing though a stage depends on it, which DVC would refuse to run."""
     path = workspace.calibration
     return not path.exists() and path.name in dvc_yaml.template(workspace.stages_template)
-
-
-def match_git(workspace: Workspace) -> None:
-    """DVC works outside git only if it is told to. That depends on the place, so it is not versioned."""
-    # Status 1 means "inside a repository, and not ignored by it".
-    outside = git(workspace.root, "check-ignore", "--quiet", "dvc.yaml").returncode != 1
-    config = Config(str(workspace.root / ".dvc"))
-    if bool(config["core"].get("no_scm")) != outside:
-        with config.edit("local") as local:
-            local["core"]["no_scm"] = outside
 
 
 def _refresh_definition(workspace: Workspace) -> list[str]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class SceneWorkspace(Workspace):
     stages_template = "scene_stages.yaml"
     stages_package = "softgate.pipelines.scenes.stages"
+    first_stage = "map"
 
     @cached_property
     def settings(self) -> "SceneSettings":  # type: ignore[override]

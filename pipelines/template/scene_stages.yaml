@@ -18,7 +18,7 @@ stages:
       - artifacts/mapped
     params: [accelerator, splats]
     outs:
-      - artifacts/splats: {cache: false}
+      - artifacts/splats
 
   track:
     desc: Track the clusters through the frames
@@ -29,7 +29,7 @@ stages:
       - artifacts/splats
     params: [hierarchy]
     outs:
-      - artifacts/tracks: {cache: false}
+      - artifacts/tracks
 
   baselines:
     desc: Fit the linear and the spring-mass baselines
@@ -41,7 +41,7 @@ stages:
       - artifacts/tracks
     params: [hierarchy, network.substep_ms]
     outs:
-      - artifacts/baselines: {cache: false}
+      - artifacts/baselines
 
   train:
     desc: Train the simulator
@@ -53,8 +53,8 @@ stages:
       - artifacts/tracks
     params: [seed, accelerator, hierarchy, network, training]
     outs:
-      - artifacts/simulator: {cache: false}
-      - reports/curves/simulator.csv: {cache: false}
+      - artifacts/simulator
+      - reports/curves/simulator.csv
 
   bundle:
     desc: Fit the thresholds, and write the model
@@ -67,7 +67,7 @@ stages:
       - artifacts/simulator
     params: [accelerator, splats, hierarchy, network, trust]
     outs:
-      - artifacts/bundle: {cache: false}
+      - artifacts/bundle
 
   benchmark:
     desc: Score the model against the baselines
@@ -81,8 +81,8 @@ stages:
       - artifacts/bundle
     params: [accelerator]
     outs:
-      - artifacts/benchmark.json: {cache: false}
-      - artifacts/certificate.json: {cache: false}
+      - artifacts/benchmark.json
+      - artifacts/certificate.json
       - reports/validation.html: {cache: false}
     metrics:
       - reports/metrics.json: {cache: false}

@@ -1,8 +1,8 @@
 # The one definition of Softgate's stages. Each dvc.yaml is derived from it, and there each stage also depends on the
 # code that it imports, so a change of code rebuilds what it can affect and no more.
 #
-# No output is cached, because `dvc pull` fails on one that has not been built and pushed. DVC versions the
-# logs, dvc.lock records what was built from them, and MLflow and releases/ keep the bundles.
+# DVC caches what is costly to build, so that a colleague can fetch it. It does not cache the ingested and split logs,
+# which are as large as the logs and quick to make again. Git keeps the metrics.
 stages:
   ingest:
     desc: Read the logs, and resample them to the control rate
@@ -51,7 +51,7 @@ stages:
       - twin.json
     params: [seed, wear, augment, model.horizon_s]
     outs:
-      - artifacts/augmented: {cache: false}
+      - artifacts/augmented
 
   teacher:
     desc: Train the full model (flow matching)
@@ -60,9 +60,9 @@ stages:
       - artifacts/split/train
     params: [seed, model, teacher, field.start_from, field.steps, field.learning_rate]
     outs:
-      - artifacts/teacher: {cache: false}
-      - artifacts/folds/teacher: {cache: false}
-      - reports/curves/teacher.csv: {cache: false}
+      - artifacts/teacher
+      - artifacts/folds/teacher
+      - reports/curves/teacher.csv
 
   student:
     desc: Distil it into the fast model that runs on the robot
@@ -72,8 +72,8 @@ stages:
       - artifacts/teacher
     params: [seed, student, field.start_from]
     outs:
-      - artifacts/student: {cache: false}
-      - reports/curves/student.csv: {cache: false}
+      - artifacts/student
+      - reports/curves/student.csv
 
   condition:
     desc: Teach the models what wear looks like
@@ -85,8 +85,8 @@ stages:
       - artifacts/folds/teacher
     params: [seed, condition]
     outs:
-      - artifacts/conditioned: {cache: false}
-      - artifacts/folds/condition: {cache: false}
+      - artifacts/conditioned
+      - artifacts/folds/condition
 
   thresholds:
     desc: Fit the thresholds for trust and for the alarm
@@ -99,9 +99,9 @@ stages:
       - twin.json
     params: [seed, wear, augment, thresholds, search, release.wear]
     outs:
-      - artifacts/fitted: {cache: false}
-      - artifacts/folds/thresholds: {cache: false}
-      - artifacts/search.json: {cache: false}
+      - artifacts/fitted
+      - artifacts/folds/thresholds
+      - artifacts/search.json
 
   supervisor:
     desc: Train a policy that may replace the thresholds
@@ -114,7 +114,7 @@ stages:
       - twin.json
     params: [seed, wear, augment, thresholds.hedge_share, supervisor]
     outs:
-      - artifacts/supervisor.json: {cache: false}
+      - artifacts/supervisor.json
 
   bundle:
     desc: Export the new gate
@@ -124,7 +124,7 @@ stages:
       - artifacts/fitted
       - artifacts/supervisor.json
     outs:
-      - artifacts/bundle: {cache: false}
+      - artifacts/bundle
 
   benchmark:
     desc: Score the new gate on held-out logs
@@ -140,10 +140,10 @@ stages:
       - twin.json
     params: [seed, wear, augment, benchmark, release]
     outs:
-      - artifacts/benchmark.json: {cache: false}
-      - artifacts/certificate.json: {cache: false}
-      - reports/plots/forecast.csv: {cache: false}
-      - reports/plots/coverage.csv: {cache: false}
+      - artifacts/benchmark.json
+      - artifacts/certificate.json
+      - reports/plots/forecast.csv
+      - reports/plots/coverage.csv
     metrics:
       - reports/metrics.json: {cache: false}
 
@@ -155,7 +155,7 @@ stages:
       - artifacts/supervisor.json
     params: [augment.twin, closed_loop]
     outs:
-      - artifacts/closed_loop.json: {cache: false}
+      - artifacts/closed_loop.json
     metrics:
       - reports/closed_loop.json: {cache: false}
 

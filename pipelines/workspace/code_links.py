@@ -23,12 +23,17 @@ PACKAGES = {
 
 def link_code(workspace: Workspace) -> None:
     """Point the workspace at the running installation: its Python, and its code laid out as a checkout."""
-    # A checkout lists its own files, and has no use for links.
-    if CODE in workspace.definition.read_text(encoding="utf-8", errors="replace"):
+    if not is_checkout(workspace):
         for place in PACKAGES:
             point(workspace.root / CODE / place, package_folder(place))
         point(workspace.root / MARKER, _origin("softgate.pipelines.stages"))
     write_text(workspace.state / "python", sys.executable + "\n")
+
+
+def is_checkout(workspace: Workspace) -> bool:
+    """Whether it is Softgate's own repository, whose `dvc.yaml` lists its own files and has no use for links."""
+    definition = workspace.definition
+    return definition.exists() and CODE not in definition.read_text(encoding="utf-8", errors="replace")
 
 
 def package_folder(place: str) -> Path:

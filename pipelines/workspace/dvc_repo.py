@@ -77,24 +77,42 @@ class Stage:
 
 def list_stages(workspace: Workspace) -> list[Stage]:
     """Every stage that has a command, each after those that it needs."""
-    with _opened(workspace) as repo:
+    with opened(workspace) as repo:
         ordered = plan_repro(repo.index.graph)
         return [Stage(stage.addressing, stage.short_description() or "") for stage in ordered if stage.cmd]
 
 
 def is_current(workspace: Workspace, stage: str) -> bool:
-    with _opened(workspace) as repo:
+    with opened(workspace) as repo:
         return not repo.status(targets=[stage])
 
 
 def reproduce(workspace: Workspace, stage: str) -> None:
-    with with_backup(workspace, workspace.root / "dvc.lock"), _opened(workspace) as repo:
+    with with_backup(workspace, workspace.root / "dvc.lock"), opened(workspace) as repo:
         repo.reproduce(stage, single_item=True)
 
 
-def track(workspace: Workspace, folder: Path) -> bool:
-    """Record a folder in its `.dvc` file, and say whether it had changed."""
-    with with_backup(workspace, pointer := folder.with_suffix(".dvc")), _opened(workspace) as repo:
+def fetch_outputs(workspace: Workspace, name: str) -> bool:
+    """Fetch a stage's outputs if `dvc.lock` says that someone has built them from these inputs. Says whether it did."""
+    with opened(workspace) as repo:
+        stage = repo.stage.get_target(name)
+        if not all(out.hash_info and (out.use_cache or out.metric) for out in stage.outs):
+            return False
+        with repo.lock:
+            if stage.changed_stage() or stage.changed_deps():
+                return False
+        try:
+            repo.pull([name], force=True)
+        except LockError:
+            raise
+        except Exception:  # each kind of remote has errors of its own, and the stage can run instead
+            return False
+    return is_current(workspace, name)
+
+
+def add(workspace: Workspace, folder: Path) -> bool:
+    """Record a folder over whatever its `.dvc` file named, and say whether they differed."""
+    with with_backup(workspace, pointer := folder.with_suffix(".dvc")), opened(workspace) as repo:
         if pointer.exists() and not repo.status(targets=[pointer.name]):
             return False
         repo.add(folder.name)
@@ -103,7 +121,7 @@ def track(workspace: Workspace, folder: Path) -> bool:
 
 def pull(workspace: Workspace, folder: Path) -> None:
     try:
-        with _opened(workspace) as repo:
+        with opened(workspace) as repo:
             repo.pull([folder.with_suffix(".dvc").name])
     except SoftgateError as error:
         raise InputError(
@@ -114,7 +132,7 @@ def pull(workspace: Workspace, folder: Path) -> None:
 
 def push(workspace: Workspace, remote: str | None = None) -> None:
     """Send the logs, and whatever else DVC caches, to the remote that is named or in force."""
-    with _opened(workspace) as repo:
+    with opened(workspace) as repo:
         # The demo remote is kept in git, where nobody's own logs should land unasked.
         if (name := remote or repo.config["core"].get("remote")) in (None, _DEMO_REMOTE):
             return
@@ -132,12 +150,12 @@ def push(workspace: Workspace, remote: str | None = None) -> None:
 
 
 def data_version(workspace: Workspace) -> str:
-    with _opened(workspace) as repo:
+    with opened(workspace) as repo:
         return repo.stage.load_one(_DATA).outs[0].hash_info.value
 
 
 @contextmanager
-def _opened(workspace: Workspace) -> Iterator[Repo]:
+def opened(workspace: Workspace) -> Iterator[Repo]:
     # Above ERROR, DVC's progress bars are off too. Its failures arrive as exceptions.
     logging.getLogger("dvc").setLevel(logging.CRITICAL)
     try:

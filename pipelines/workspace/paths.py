@@ -16,6 +16,7 @@ class Workspace:
     root: Path
     stages_template: ClassVar[str] = "stages.yaml"
     stages_package: ClassVar[str] = "softgate.pipelines.stages"
+    first_stage: ClassVar[str] = "ingest"
 
     @cached_property
     def settings(self) -> "Settings":

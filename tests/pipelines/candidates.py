@@ -9,7 +9,6 @@ from softgate.components.benchmark.certification.checks import certify
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.edge.atomic import atomic_file
 from softgate.edge.runtime.bundle import ONNX, Bundle
-from softgate.pipelines.project.upgrade import match_git
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.registry.mlflow_versions import register
 from softgate.pipelines.registry.promotion import promote
@@ -17,6 +16,7 @@ from softgate.pipelines.registry.tracking import record_run
 from softgate.pipelines.sealing import sealed_benchmark
 from softgate.pipelines.sealing.evaluate import look_if_due, write_final_report
 from softgate.pipelines.stages import benchmark
+from softgate.pipelines.versioning.git_files import match_git
 from softgate.pipelines.workspace.paths import Workspace
 
 

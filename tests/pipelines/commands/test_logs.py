@@ -117,7 +117,7 @@ def test_add_versions_logs_and_keeps_those_of_one_name_apart(softgate, robot, tm
     assert "already there, as data/tuesday/log.csv" in softgate("add", "tuesday").out
     assert len({path.read_bytes() for path in robot.data.rglob("*.csv")}) == 3
     assert dvc_repo.data_version(robot) != before
-    assert not dvc_repo.track(robot, robot.data)
+    assert not dvc_repo.add(robot, robot.data)
 
 
 def test_a_log_that_was_copied_in_by_hand_is_still_checked_and_versioned(softgate, robot):
@@ -125,7 +125,7 @@ def test_a_log_that_was_copied_in_by_hand_is_still_checked_and_versioned(softgat
     assert "no readings" in softgate("add", robot.data / "new.csv", status=2).err
     save(robot.data, new=rig(20, seed=1))
     softgate("add", robot.data / "new.csv")
-    assert not dvc_repo.track(robot, robot.data)
+    assert not dvc_repo.add(robot, robot.data)
 
 
 def test_add_takes_a_run_in_two_files(softgate, robot, tmp_path):

@@ -22,7 +22,6 @@ from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands import jobs
 from softgate.pipelines.field import collection
 from softgate.pipelines.project.create import write_project
-from softgate.pipelines.project.upgrade import match_git
 from softgate.pipelines.sealing.status import look_ledger
 from softgate.pipelines.serving import scheduler, service
 from softgate.pipelines.serving.alarms import AlarmWatch, proposal_flag
@@ -31,6 +30,7 @@ from softgate.pipelines.serving.mlflow_server import MlflowServer
 from softgate.pipelines.serving.notices import deliver, post
 from softgate.pipelines.serving.release_server import serving_releases
 from softgate.pipelines.serving.scheduler import schedules_of
+from softgate.pipelines.versioning.git_files import match_git
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.dvc_repo import mend, with_backup
 from softgate.pipelines.workspace.params import render_params
@@ -256,7 +256,7 @@ def test_only_finished_releases_are_served(workspace):
 @pytest.mark.parametrize("length", [0, 4, 30])
 def test_dvc_recovers_from_a_kill_in_the_middle_of_its_writes(workspace, length):
     match_git(workspace)
-    dvc_repo.track(workspace, workspace.data)
+    dvc_repo.add(workspace, workspace.data)
     pointer = workspace.root / "data.dvc"
     whole = pointer.read_bytes()
     killed = with_backup(workspace, pointer)
@@ -267,4 +267,4 @@ def test_dvc_recovers_from_a_kill_in_the_middle_of_its_writes(workspace, length)
     mend(workspace)
 
     assert pointer.read_bytes() == whole
-    assert not dvc_repo.track(workspace, workspace.data)
+    assert not dvc_repo.add(workspace, workspace.data)

@@ -1,0 +1,1 @@
+"""Keeping logs, splits and looks whole while git and DVC move them between people and commits."""
