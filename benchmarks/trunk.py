@@ -7,8 +7,10 @@ made from healthy_a.csv and run. Everything is scored through the public `Gate`,
 """
 
 import argparse
+import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ RATE_HZ, HORIZON, ARX_LAGS = 100, 200, 60
 SENSORS = [f"{axis}{disc}" for disc in (1, 2, 3) for axis in "xyz"]
 COMMANDS = [f"u{i}" for i in range(1, 7)]
 TIP = slice(6, 9)
+SOFTGATE = (sys.executable, "-P", "-m", "softgate.pipelines")
 
 
 def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -88,6 +91,20 @@ def run_gate(bundle: Path, sensors: np.ndarray, commands: np.ndarray) -> tuple[s
     return f"trust {np.mean([each.mode == 'trust' for each in decisions]):.1%}, {alarm}", mean, std
 
 
+def with_late_stamps(log: Path, workspace: Path) -> str:
+    """A line on a copy of the log whose stamps are late by an exponential 8 ms, as the commands read it."""
+    frame = pd.read_csv(log)[[*COMMANDS, *SENSORS]]
+    late_s = np.random.default_rng(0).exponential(0.008, len(frame))
+    frame.insert(0, "time", np.arange(len(frame)) / RATE_HZ + late_s)
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_csv(copy := Path(folder, "late.csv"), index=False)
+        read_as, replayed = (
+            json.loads(subprocess.check_output([*SOFTGATE, command, copy, "--json"], cwd=place))
+            for command, place in (("inspect", folder), ("replay", workspace))
+        )
+    return f"read as {read_as['rate_hz']:g} Hz, {json.dumps(replayed)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -97,12 +114,11 @@ def main() -> None:
     arguments = parser.parse_args()
     recordings, workspace = arguments.recordings, arguments.workspace
     if not workspace.exists():
-        softgate = [sys.executable, "-m", "softgate.pipelines"]
         channels = ["--commands", "u*", "--sensors", "x*,y*,z*", "--rate", str(RATE_HZ)]
         subprocess.run(
-            [*softgate, "init", workspace, "--logs", recordings / "healthy_a.csv", *channels], check=True
+            [*SOFTGATE, "init", workspace, "--logs", recordings / "healthy_a.csv", *channels], check=True
         )
-        subprocess.run([*softgate, "run"], cwd=workspace, check=True)
+        subprocess.run([*SOFTGATE, "run"], cwd=workspace, check=True)
     bundle = workspace / "artifacts" / "bundle"
 
     sensors, commands = read(recordings / "healthy_b.csv")
@@ -119,6 +135,7 @@ def main() -> None:
         f"  mean ± 1.645 std covers {np.mean((np.abs(mean - truth(sensors)) <= 1.645 * std)[..., TIP]):.1%}"
     )
     print(f"healthy_b: {decided}")
+    print(f"healthy_b with late stamps: {with_late_stamps(recordings / 'healthy_b.csv', workspace)}")
     for name in ("changed_rig", "payload_200g", "payload_300g"):
         print(f"{name}: {run_gate(bundle, *read(recordings / f'{name}.csv'))[0]}")
 
