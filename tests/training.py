@@ -3,7 +3,9 @@
 The thresholds come from `healthy` logs that the model has not trained on, which spares fitting them on the folds.
 """
 
+from contextlib import contextmanager
 from dataclasses import replace
+from unittest.mock import patch
 
 import torch
 
@@ -40,6 +42,18 @@ def untrained_bundle(training, healthy):
     network = Backbone(linear, hidden=22, width=7).to_network()
     model = Model(training.sensors, training.commands, training.rate_hz, linear, network)
     return Bundle(model, fit_thresholds(model, healthy, ThresholdSettings()))
+
+
+@contextmanager
+def brief_calibration():
+    """Calibrate on a few hundred ticks, for a test that trains many times and cares nothing for the intervals."""
+    dynamics = "softgate.components.dynamics"
+    with (
+        patch.multiple(f"{dynamics}.linear", _SCORE_TICKS=300, _SCALE_TICKS=1000),
+        patch.multiple(f"{dynamics}.training.teacher", _WIDENING_TICKS=200, _FEWEST_WIDENING_TICKS=200),
+        patch.multiple(f"{dynamics}.training.trainer", _CHECKING_TICKS=200),
+    ):
+        yield
 
 
 def quiet(point, steps):

@@ -6,6 +6,7 @@ from softgate.components.dynamics.folds import load_fold_models, save_fold_model
 from softgate.components.dynamics.training.trainer import side_by_side
 from softgate.components.dynamics.training.wear import condition
 from softgate.edge.model.student import Model
+from softgate.pipelines.artifacts.checkpoints import checkpoints_of
 from softgate.pipelines.artifacts.progress import training_progress
 from softgate.pipelines.workspace.paths import Workspace
 
@@ -14,9 +15,9 @@ def run(workspace: Workspace) -> None:
     settings, student = workspace.settings, Model.load(workspace.student)
     copies, recorded = load_copies(workspace.augmented), load_worn_runs(workspace.degraded("train"))
     folds, own = load_fold_models(workspace.folds("teacher")), settings.condition
-    with training_progress() as progress:
+    with checkpoints_of(workspace, "condition") as kept, training_progress() as progress:
         model, *folds = condition(
-            student, folds, copies, recorded, own, settings.seed, progress, side_by_side(own.devices)
+            student, folds, copies, recorded, own, settings.seed, progress, side_by_side(own.devices), kept
         )
-    model.save(workspace.conditioned)
-    save_fold_models(workspace.folds("condition"), folds)
+        model.save(workspace.conditioned)
+        save_fold_models(workspace.folds("condition"), folds)

@@ -13,6 +13,7 @@ from softgate.components.logs.store import load_corpus
 from softgate.components.supervisor.blocks import require_enough_blocks
 from softgate.edge.errors import InputError
 from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.checkpoints import checkpoints_of
 from softgate.pipelines.artifacts.progress import training_progress
 from softgate.pipelines.artifacts.tables import write_table
 from softgate.pipelines.workspace.paths import Workspace
@@ -30,13 +31,13 @@ def run(workspace: Workspace) -> None:
         print(f"tuning bundle {field.start_from[:12]} on the energy score", flush=True)
         plan = TrainingPlan(field.steps, field.learning_rate, 0.0, own.accelerator, own.devices, own.strategy)
         start = Start(starting_bundle(workspace, field.start_from).model, plan)
-    with training_progress() as progress:
+    with checkpoints_of(workspace, "teacher") as kept, training_progress() as progress:
         trained = train_teacher(
-            corpus, settings.model, own, settings.seed, progress, side_by_side(own.devices), start
+            corpus, settings.model, own, settings.seed, progress, side_by_side(own.devices), start, kept
         )
-    trained.teacher.save(workspace.teacher)
-    save_fold_models(workspace.folds("teacher"), trained.fold_models)
-    write_table(workspace.curve("teacher"), CurvePoint._fields, trained.curve)
+        trained.teacher.save(workspace.teacher)
+        save_fold_models(workspace.folds("teacher"), trained.fold_models)
+        write_table(workspace.curve("teacher"), CurvePoint._fields, trained.curve)
 
 
 def starting_bundle(workspace: Workspace, digest: str) -> Bundle:

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 STEP_VARIABLE = "SOFTGATE_STEP"
 """Marks a process that is to be stopped like one of DVC's stages."""
 
+RESUMES = "What was finished is kept: the same command resumes from there."
+
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _POLL_S = 0.2
 _PATIENCE_POLLS = 25
@@ -25,8 +27,8 @@ _requested = threading.Event()
 class InterruptError(SoftgateError):
     exit_code = 130
 
-    def __init__(self) -> None:
-        super().__init__("Interrupted. What was finished is kept: the same command resumes from there.")
+    def __init__(self, message: str = f"Interrupted. {RESUMES}") -> None:
+        super().__init__(message)
 
 
 def stop_if_asked() -> None:

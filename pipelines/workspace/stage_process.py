@@ -19,7 +19,7 @@ import psutil
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.workspace.failures import UnreachableError
-from softgate.pipelines.workspace.interrupts import STEP_VARIABLE
+from softgate.pipelines.workspace.interrupts import RESUMES, STEP_VARIABLE, InterruptError
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.process import loading
 
@@ -28,7 +28,12 @@ FLOW_VARIABLE = "SOFTGATE_FLOW_PID"
 
 _SOFTGATE = (sys.executable, "-P", "-m", "softgate.pipelines")
 _POLL_S = 0.1
-_FAILURES = {"unreachable": UnreachableError, "bad_input": InputError, "failure": SoftgateError}
+_FAILURES: dict[str, type[SoftgateError]] = {
+    "interrupted": InterruptError,
+    "unreachable": UnreachableError,
+    "bad_input": InputError,
+    "failure": SoftgateError,
+}
 
 
 def run_stage(workspace: Workspace, name: str) -> None:
@@ -46,10 +51,33 @@ def run_step(workspace: Workspace, name: str, module: str, reported: bool = True
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if flow := os.environ.get(FLOW_VARIABLE):
         end_with(int(flow), signal.SIGKILL)
-    if flow and reported:
-        _run_for_flow(workspace, name, module)
-    else:
-        _run(workspace, module)
+    for_flow = bool(flow and reported)
+    with _reporting_sigterm(workspace, name, for_flow):
+        if for_flow:
+            _run_for_flow(workspace, name, module)
+        else:
+            _run(workspace, module)
+
+
+@contextmanager
+def _reporting_sigterm(workspace: Workspace, name: str, for_flow: bool) -> Iterator[None]:
+    """Batch systems and service managers stop a job with SIGTERM. Nothing unwinds, or it would wait for workers."""
+    stage, message = os.getpid(), f"The {name} stage was stopped by SIGTERM. {RESUMES}"
+
+    def end(*_: object) -> None:
+        with suppress(OSError):
+            if os.getpid() == stage and for_flow:  # forked workers inherit the handler, and stay silent
+                write_text(workspace.state / "interrupted", message)
+            elif os.getpid() == stage:
+                os.write(2, f"{message}\n".encode())  # the signal may have landed within a print
+        os._exit(InterruptError.exit_code)
+
+    if (previous := signal.getsignal(signal.SIGTERM)) != signal.SIG_IGN:
+        signal.signal(signal.SIGTERM, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def run_apart(workspace: Workspace, command: str) -> None:

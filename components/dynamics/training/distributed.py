@@ -31,7 +31,7 @@ _ERROR_WAIT_S = 2.0  # for a failed process to report why
 
 
 class RankEnvironment(LightningEnvironment):
-    """Tells Lightning that the processes have been started already."""
+    """Tells Lightning that the processes have been started already, whatever a batch system's variables say."""
 
     def __init__(self, rank: int) -> None:
         super().__init__()

@@ -5,6 +5,7 @@ readings, so it learns the teacher's variance and correlations as well as its me
 """
 
 import copy
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -47,12 +48,17 @@ class _StudentModule(StreamModule):
 
 
 def distil(
-    teacher: Teacher, corpus: Corpus, settings: StudentSettings, seed: int, progress: Progress
+    teacher: Teacher,
+    corpus: Corpus,
+    settings: StudentSettings,
+    seed: int,
+    progress: Progress,
+    checkpoints: Path | None = None,
 ) -> tuple[Model, list[CurvePoint]]:
     """Train the student on the teacher's own `corpus`. It keeps the teacher's widening and coupling."""
     plan = TrainingPlan(
         settings.steps, settings.learning_rate, 0.0, settings.accelerator, settings.devices, settings.strategy
-    )
+    ).kept_in(checkpoints, "student")
     with one_thread():
         module = _StudentModule(teacher, Fold(without_wild_values(corpus).episodes, ()), plan, seed)
         curve = module.run(settings.batch_ticks, progress).curve

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -135,10 +136,12 @@ def train_teacher(
     progress: Progress,
     mapper: Mapper = in_turn,
     start: Start | None = None,
+    checkpoints: Path | None = None,
 ) -> TrainedTeacher:
     """Train the teacher and the folds' networks. All keep the weights of the step with the best held-out loss.
 
     With a `start`, the teacher is tuned from it. The folds still learn from scratch, since it has seen their logs.
+    Each training goes on from what the same call has left in the folder `checkpoints`.
     """
     if start:
         require_same_robot(start.model, corpus)
@@ -149,16 +152,18 @@ def train_teacher(
     torch.manual_seed(seed)
     if start:
         teacher = Teacher.around(start.model, settings.flow_steps)
-        first = partial(tune, teacher, whole, start.plan, settings, seed, progress)
+        own_plan = start.plan.kept_in(checkpoints, "teacher")
+        first = partial(tune, teacher, whole, own_plan, settings, seed, progress)
     else:
         teacher = Teacher(linear, model.hidden, model.width, settings.flow_steps)
-        first = partial(_learn, teacher, linear, whole, settings.batch_ticks, plan, seed, progress)
+        own_plan = plan.kept_in(checkpoints, "teacher")
+        first = partial(_learn, teacher, linear, whole, settings.batch_ticks, own_plan, seed, progress)
     backbones = [Backbone(each, model.hidden, model.width) for each in linears]
     # A fold's batch is smaller as its logs are, so that it sees each row as often as the teacher does.
     batches = [round(settings.batch_ticks * sum(map(len, fold.fitting)) / corpus.ticks) for fold in folds]
     jobs = [
-        partial(_learn, *each, plan, seed, lambda *_: None)
-        for each in zip(backbones, linears, folds, batches, strict=True)
+        partial(_learn, *each, plan.kept_in(checkpoints, f"fold-{index}"), seed, lambda *_: None)
+        for index, each in enumerate(zip(backbones, linears, folds, batches, strict=True))
     ]
     own, *courses = mapper(_on_one_thread, [first, *jobs])
     losses = np.average(

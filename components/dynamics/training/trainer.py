@@ -2,9 +2,15 @@
 
 import logging
 import math
+import os
+import shutil
+import signal
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import lightning
@@ -27,6 +33,7 @@ from softgate.components.dynamics.networks.backbone import (
 from softgate.components.dynamics.settings import Accelerator, Strategy
 from softgate.components.dynamics.streams import Chunk, chunks
 from softgate.components.dynamics.training.calibration import measure_misses, widening_for
+from softgate.components.dynamics.training.checkpoints import Checkpoint, load_checkpoints, save_checkpoint
 from softgate.components.dynamics.training.distributed import RankEnvironment, on_every_rank
 from softgate.components.dynamics.training.losses import correlation_loss, reading_loss
 from softgate.components.dynamics.training.muon import Muon
@@ -62,6 +69,12 @@ class TrainingPlan(NamedTuple):
     accelerator: Accelerator
     devices: int = 1
     strategy: Strategy = "auto"
+    checkpoints: Path | None = None
+    """A folder for this training alone. It goes on from what is there, so any change needs another folder."""
+
+    def kept_in(self, folder: Path | None, name: str) -> "TrainingPlan":
+        """The plan of one of several trainings whose checkpoints share a folder."""
+        return self._replace(checkpoints=folder and folder / name)
 
 
 class TrainingModule(lightning.LightningModule):
@@ -87,6 +100,17 @@ class TrainingModule(lightning.LightningModule):
     def held_out_loss(self) -> Tensor:
         return torch.tensor(math.nan)
 
+    def memory(self) -> dict[str, Any]:
+        """For a checkpoint: all that one step leaves for the next beside the weights, in tensors and plain values."""
+        return {}
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        """Take up a checkpoint's `memory`."""
+
+    def batches_after(self, steps: int, batches: Iterable[Any]) -> Iterable[Any]:
+        """Those that follow a checkpoint. The earlier are drawn again, so they must not depend on the training."""
+        return islice(batches, steps, None)
+
     def configure_optimizers(self) -> Any:
         trained = [each for each in self.parameters() if each.requires_grad]
         optimizer = Muon(trained, self.plan.learning_rate, self.plan.weight_decay)
@@ -110,14 +134,28 @@ def best_point(losses: Sequence[float]) -> int:
 
 
 class _RecordCourse(lightning.Callback):
-    def __init__(self, module: TrainingModule, progress: Progress | None) -> None:
+    """Records each point of the curve, and goes on from the last of those that are `saved`.
+
+    Lightning's own checkpoints resume neither an endless stream of batches nor the random generators.
+    """
+
+    def __init__(
+        self, module: TrainingModule, progress: Progress | None, saved: Sequence[Checkpoint]
+    ) -> None:
         self.module, self.progress = module, progress
-        self.course = Course([], [])
+        self.course = Course([CurvePoint(*each.point) for each in saved], [each.weights for each in saved])
+        self.last = saved[-1] if saved else None
+        self.done = self.course.curve[-1].step if saved else 0
         self.losses: list[Tensor] = []
+
+    def on_train_start(self, trainer: lightning.Trainer, _: Any) -> None:
+        if self.last:
+            trainer.optimizers[0].load_state_dict(self.last.optimizer)
+            trainer.lr_scheduler_configs[0].scheduler.load_state_dict(self.last.schedule)
 
     def on_train_batch_end(self, trainer: lightning.Trainer, _: Any, outputs: Any, *__: Any) -> None:
         self.losses.append(outputs["shown"])
-        step, steps = trainer.global_step, self.module.plan.steps
+        step, steps = self.done + trainer.global_step, self.module.plan.steps
         if step * _CHECKS // steps == (step - 1) * _CHECKS // steps:
             return
         with torch.no_grad():
@@ -126,11 +164,34 @@ class _RecordCourse(lightning.Callback):
             held_out = trainer.strategy.broadcast(float(self.module.held_out_loss()))
         point = CurvePoint(step, float(shown), held_out)
         self.losses.clear()
-        if self.progress:
-            self.progress(point, steps)
         weights = {name: each.to("cpu", copy=True) for name, each in self.module.model.state_dict().items()}
+        if folder := self.module.plan.checkpoints:
+            checkpoint = Checkpoint(
+                (point.step, point.loss, point.held_out_loss),
+                weights,
+                trainer.optimizers[0].state_dict(),
+                trainer.lr_scheduler_configs[0].scheduler.state_dict(),
+                torch.get_rng_state(),
+                self.module.memory(),
+            )
+            save_checkpoint(folder, self.module.rank, len(self.course.curve), checkpoint)
         self.course.curve.append(point)
         self.course.weights.append(weights)
+        if self.progress:
+            self.progress(point, steps)
+
+
+class _KeepSigterm(lightning.Callback):
+    """Gives SIGTERM back to the process. Lightning would answer it by exiting with the status 0."""
+
+    def __init__(self) -> None:
+        self.handler = signal.getsignal(signal.SIGTERM)
+
+    def on_train_start(self, trainer: lightning.Trainer, _: Any) -> None:
+        if self.handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, self.handler)
+            if trainer.received_sigterm:
+                signal.raise_signal(signal.SIGTERM)
 
 
 def choose_accelerator(wanted: Accelerator) -> str:
@@ -149,7 +210,8 @@ def side_by_side(devices: int) -> Mapper:
 def train_module(module: TrainingModule, batches: Batches, progress: Progress) -> Course:
     """Train `module.model` in place, and leave it on the CPU with the weights of the `best_point`."""
     plan, accelerator = module.plan, choose_accelerator(module.plan.accelerator)
-    own = partial(_fit, module, batches, accelerator, progress, 0)
+    saved = load_checkpoints(plan.checkpoints, plan.devices)
+    own = partial(_fit, module, batches, accelerator, saved, progress, 0)
     if plan.devices == 1:
         kept, *others = [own()]
     else:
@@ -160,7 +222,7 @@ def train_module(module: TrainingModule, batches: Batches, progress: Progress) -
         fork = plan.strategy == "ddp_fork" and not torch.cuda.is_available()
         kept, *others = on_every_rank(
             own,
-            partial(_fit, module, batches, accelerator, None),
+            partial(_fit, module, batches, accelerator, saved, None),
             plan.devices,
             "nccl" if accelerator == "cuda" else "gloo",
             "fork" if fork else "spawn",
@@ -174,6 +236,8 @@ def train_module(module: TrainingModule, batches: Batches, progress: Progress) -
                 other.weights[best], kept.weights[best], rtol=1e-3, atol=1e-4, equal_nan=True
             )
     except AssertionError as error:
+        if plan.checkpoints:  # or the next try would only repeat this one
+            shutil.rmtree(plan.checkpoints, ignore_errors=True)
         raise SoftgateError(
             "The training processes ended with different weights. Use devices of one kind, or set `devices` to 1."
         ) from error
@@ -195,28 +259,43 @@ def _check_devices(plan: TrainingPlan, accelerator: str) -> None:
 
 
 def _fit(
-    module: TrainingModule, batches: Batches, accelerator: str, progress: Progress | None, rank: int
+    module: TrainingModule,
+    batches: Batches,
+    accelerator: str,
+    saved: Sequence[Sequence[Checkpoint]],
+    progress: Progress | None,
+    rank: int,
 ) -> Course:
     module.take_rank(rank)
-    watch, devices = _RecordCourse(module, progress), module.plan.devices
+    watch, devices = _RecordCourse(module, progress, saved[rank]), module.plan.devices
+    if watch.last:
+        module.model.load_state_dict(watch.last.weights)
+        module.recall(watch.last.memory)
+        torch.set_rng_state(watch.last.random)
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"lightning\.")
-        lightning.Trainer(
+        # Even with no step left, since making it sets PyTorch's deterministic mode for what follows.
+        trainer = lightning.Trainer(
             accelerator=accelerator,
             devices=devices,
-            strategy=DDPStrategy(cluster_environment=RankEnvironment(rank)) if devices > 1 else "auto",
+            strategy=DDPStrategy() if devices > 1 else "auto",
+            plugins=[RankEnvironment(rank)],
+            default_root_dir=os.devnull,  # under Slurm, Lightning would resume any hpc_ckpt file that it finds there
             use_distributed_sampler=False,
-            max_steps=module.plan.steps,
+            max_steps=module.plan.steps - watch.done,
             gradient_clip_val=1.0,
             deterministic="warn",
-            callbacks=[watch],
+            callbacks=[_KeepSigterm(), watch],
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-        ).fit(module, batches() if callable(batches) else batches)
+        )
+        if watch.done < module.plan.steps:
+            source = batches() if callable(batches) else batches
+            trainer.fit(module, module.batches_after(watch.done, source) if watch.done else source)
     return watch.course
 
 
@@ -243,8 +322,16 @@ class StreamModule(TrainingModule):
         if rank:
             self.generator.manual_seed(self.own_seed(self.seed))
 
+    def memory(self) -> dict[str, Any]:
+        return {"generator": self.generator.get_state(), "carried": self._carried}
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        self.generator.set_state(memory["generator"])
+        self._carried = memory["carried"]
+
     def encode(self, chunk: Chunk) -> Encoded:
-        ticks, self._carried = encode(self.backbone, chunk, self._carried)
+        carried = None if self._carried is None else self._carried.to(self.device)
+        ticks, self._carried = encode(self.backbone, chunk, carried)
         return ticks
 
     def joint_rows(self, ticks: Encoded) -> Tensor:

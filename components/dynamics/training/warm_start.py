@@ -99,6 +99,7 @@ def tune(
     for weights in joint:
         weights.requires_grad_(True)
     plan = plan._replace(steps=2 * plan.steps, learning_rate=settings.learning_rate)
+    plan = plan.kept_in(plan.checkpoints, "flow")
     whole = _JointModule(teacher, backbone, linear, logs, plan, seed).run(
         settings.batch_ticks, lambda *_: None
     )

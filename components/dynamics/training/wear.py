@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -267,6 +268,7 @@ def _learn(
 
 
 class _Job(NamedTuple):
+    name: str
     kind: Kind
     model: Model
     recorded: Sequence[WornRun]
@@ -282,11 +284,12 @@ def condition(
     seed: int,
     progress: Progress,
     mapper: Mapper = in_turn,
+    checkpoints: Path | None = None,
 ) -> list[Model]:
     """The model with its wear heads, and then each fold's. With no faults to learn, they are left as they are.
 
     A fold's model learns its signatures without its share of the recorded runs. It makes no what-if forecasts, so
-    it gets no effect head of its own.
+    it gets no effect head of its own. Each training goes on from what the same call has left in `checkpoints`.
     """
     taught = [run for run in recorded if _teaches(run, copies, near=False)]
     truths: dict[Fault, Truth] = copies.truths | {run.fault: "recorded" for run in taught}
@@ -301,7 +304,8 @@ def condition(
         if not parts:
             return None
         with one_thread():
-            module = _learn(job.kind, parts, _plan(settings, len(parts)), seed, job.progress)
+            plan = _plan(settings, len(parts)).kept_in(checkpoints, job.name)
+            module = _learn(job.kind, parts, plan, seed, job.progress)
             if isinstance(module.model, SignatureHead):
                 return module.model.to_signatures()
             assert isinstance(module.model, EffectHead)
@@ -309,10 +313,13 @@ def condition(
         return module.model.to_effects(np.sqrt(left / (1 - left) + [_DOUBT[truths[f]] ** 2 for f in faults]))
 
     shares = split_worn_runs(recorded, len(fold_models))
-    jobs = [_Job(EffectHead, model, taught, progress), _Job(SignatureHead, model, taught, _quiet)]
+    jobs = [
+        _Job("effects", EffectHead, model, taught, progress),
+        _Job("signatures", SignatureHead, model, taught, _quiet),
+    ]
     jobs += [
-        _Job(SignatureHead, each, learned, _quiet)
-        for each, (learned, _) in zip(fold_models, shares, strict=True)
+        _Job(f"fold-{index}", SignatureHead, each, learned, _quiet)
+        for index, (each, (learned, _)) in enumerate(zip(fold_models, shares, strict=True))
     ]
     effects, own, *others = mapper(learn, jobs) if faults else (None, None)
     if not (isinstance(effects, Effects) and isinstance(own, Signatures)):
