@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from softgate.edge.atomic import atomic_file
+from softgate.pipelines.registry.mlflow_schema import migrate, note_as_current
 from softgate.pipelines.workspace.failures import sqlite_url, without_login
 from softgate.pipelines.workspace.paths import Workspace
 
@@ -42,14 +43,16 @@ def local_artifacts(workspace: Workspace) -> str:
 
 
 def local_uri(workspace: Workspace) -> str:
-    """The address of the workspace's own store, made ready for use even if the workspace has moved."""
+    """The address of the workspace's own store, made ready for use even after a move or an upgrade of MLflow."""
     database = local_database(workspace)
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(database.with_suffix(".lock")):
         if database.exists():
+            migrate(database)
             _relocate(database, local_artifacts(workspace))
         else:
             _create(database)
+            note_as_current(database)
     return sqlite_url(database)
 
 

@@ -12,7 +12,7 @@ from mlflow.entities import LifecycleStage
 from mlflow.store.db.db_types import DATABASE_ENGINES
 
 from softgate.pipelines.registry import mlflow_location
-from softgate.pipelines.workspace.failures import UnreachableError, without_password
+from softgate.pipelines.workspace.failures import UnreachableError, mlflow_refusal, without_password
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -35,11 +35,7 @@ class Registry:
         except Exception as error:  # each kind of store has errors of its own
             if not configured:
                 raise
-            raise UnreachableError(
-                f"{mlflow_location.URI_VARIABLE} is {without_password(uri)}, but MLflow cannot use it "
-                f"({type(error).__name__}). Check the server and the credentials, or unset the variable "
-                "to use the workspace's own store."
-            ) from error
+            raise UnreachableError(_why_unusable(uri, error)) from error
         if experiment is None:
             # A server has a place for files. For a bare database, MLflow would use the current folder.
             bare = re.split("[+:]", uri)[0] in DATABASE_ENGINES
@@ -69,3 +65,18 @@ class Registry:
             yield
         finally:
             mlflow.set_tracking_uri(configured)  # type: ignore[arg-type]  # None unsets it
+
+
+def _why_unusable(uri: str, error: Exception) -> str:
+    setting = f"{mlflow_location.URI_VARIABLE} is {without_password(uri)}"
+    if refusal := mlflow_refusal(error):
+        return f"{setting}. {refusal}"
+    if "out-of-date database schema" in str(error):  # others may use it, so it is not migrated unasked
+        return (
+            f"{setting}, whose tables are not those of MLflow {mlflow.__version__}. Back the database up and run "
+            "`mlflow db upgrade` on it, or install the MLflow that its other users have."
+        )
+    return (
+        f"{setting}, but MLflow cannot use it ({type(error).__name__}). Check the server and the credentials, "
+        "or unset the variable to use the workspace's own store."
+    )
