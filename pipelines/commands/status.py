@@ -12,6 +12,7 @@ from softgate.pipelines.registry.history import Challenger, History
 from softgate.pipelines.sealing.status import SealStatus, assess
 from softgate.pipelines.serving.alarms import AlarmLog
 from softgate.pipelines.serving.presence import addresses_of
+from softgate.pipelines.serving.timetable import load_timetable
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release, champion_folder, read_champion, short
 from softgate.pipelines.workspace.run_lock import LastRun
@@ -48,6 +49,7 @@ def status() -> None:
         rows["Last alarm"] = alarm
     if addresses := addresses_of(workspace):
         rows["Serving"] = "\n".join(f"{name} at {url}" for name, url in addresses.items())
+        rows |= load_timetable(workspace)
     print(table(rows.items()))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from softgate.edge.errors import SoftgateError
 from softgate.pipelines.serving.notices import post, tell
-from softgate.pipelines.workspace.failures import without_password
+from softgate.pipelines.workspace.failures import mlflow_refusal, without_password
 from softgate.pipelines.workspace.paths import Workspace
 
 _TRIES_BEFORE_NOTICE = 3
@@ -24,11 +24,13 @@ class RepeatedDuty:
     over: threading.Event = field(default_factory=threading.Event)
     _read: bytes = b""
 
-    def reread(self) -> None:
+    def reread(self, check: Callable[[Workspace], object]) -> None:
+        """Take up a changed params.yaml, unless it has a mistake or `check` raises."""
         if (text := self.workspace.params.read_bytes()) == self._read:
             return
         fresh = type(self.workspace)(self.workspace.root)
         if fresh.settings != self.workspace.settings:
+            check(fresh)
             self.workspace = fresh
             tell("settings", "params.yaml has changed.")
         self._read = text
@@ -62,6 +64,8 @@ class RepeatedDuty:
 def cause_of(error: Exception) -> str:
     if isinstance(error, SoftgateError):
         return str(error)
+    if refusal := mlflow_refusal(error):
+        return refusal
     if isinstance(error, OSError) and error.errno:
         return f"{os.strerror(error.errno)}."
     first = without_password(str(error).partition("\n")[0])[:300]

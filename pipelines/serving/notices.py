@@ -3,14 +3,15 @@
 import json
 import os
 import time
-from collections import deque
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.serving.webhook_call import Hindrance, send
 from softgate.pipelines.workspace.paths import Workspace
 
 WEBHOOK_VARIABLE = "SOFTGATE_WEBHOOK"
@@ -18,8 +19,10 @@ FORMAT = 1
 Event = Literal["failure", "alarm", "recalibration", "promotion", "seal", "held"]
 
 _MOST_WAITING = 200
-_unwritten: deque[dict[str, Any]] = deque(maxlen=_MOST_WAITING)
+_unwritten: dict[Path, dict[str, Any]] = {}
 """Notices that could not be written to the outbox. A full disk must be reported too."""
+_held: dict[Path, Hindrance] = {}
+"""Why each notice that has been tried did not get through."""
 
 
 def tell(topic: str, news: str) -> None:
@@ -42,36 +45,47 @@ def post(workspace: Workspace, event: Event, text: str, **details: object) -> No
         return
     robot, at = workspace.settings.registry.name, datetime.now(UTC).isoformat(timespec="seconds")
     notice = {"format": FORMAT, "event": event, "robot": robot, "at": at, "text": f"{robot}: {text}"}
+    path = workspace.state / "outbox" / f"{time.time_ns():020}.json"
     try:
-        write_json(workspace.state / "outbox" / f"{time.time_ns():020}.json", {**notice, **details})
+        write_json(path, {**notice, **details})
     except OSError:
-        _unwritten.append(notice)
+        _unwritten[path] = notice
 
 
 def deliver(workspace: Workspace) -> None:
-    """Send what waits, oldest first. A receiver that is down raises, and keeps its notices for the next time."""
+    """Send what waits, oldest first. Only its receipt deletes a notice, and this raises while any is left."""
     if (url := webhook()) is None:
         return
-    waiting = sorted((workspace.state / "outbox").glob("[0-9]*.json"))
-    for path in waiting[:-_MOST_WAITING]:
-        path.unlink()
-    for path in waiting[-_MOST_WAITING:]:
-        with suppress(ValueError):
-            _send(url, json.loads(path.read_text(encoding="utf-8")))
-        path.unlink()
-    while _unwritten:
-        _send(url, _unwritten[0])
-        _unwritten.popleft()
+    hindrance = None
+    for path, notice in _waiting(workspace).items():
+        if path not in _held or time.monotonic() >= _held[path].until:
+            if (found := send(url, notice)) is None:
+                _forget(path)
+                continue
+            _held[path] = found
+        hindrance = _held[path]
+        if hindrance.holds_up_all:
+            break
+    if hindrance:
+        raise SoftgateError(f"{WEBHOOK_VARIABLE} {hindrance.cause} The notices are kept.")
 
 
-def _send(url: str, notice: dict[str, Any]) -> None:
-    import httpx
+def _waiting(workspace: Workspace) -> dict[Path, dict[str, Any]]:
+    """Oldest first. Of too many, the oldest are dropped, and alarms last of all."""
+    outbox = workspace.state / "outbox"
+    notices = {path: notice for path, notice in _unwritten.copy().items() if path.parent == outbox}
+    for path in list(outbox.glob("[0-9]*.json")):
+        try:
+            notices[path] = dict(json.loads(path.read_text(encoding="utf-8")))
+        except (ValueError, TypeError):
+            path.unlink()
+    by_worth = sorted(notices, key=lambda path: (notices[path].get("event") == "alarm", path))
+    for path in by_worth[:-_MOST_WAITING]:
+        _forget(path)
+    return {path: notices[path] for path in sorted(by_worth[-_MOST_WAITING:])}
 
-    try:
-        status = httpx.post(url, json=notice, timeout=10).status_code
-    except httpx.HTTPError as error:
-        raise SoftgateError(f"{WEBHOOK_VARIABLE} cannot be reached ({type(error).__name__}).") from None
-    if status >= 500 or status in (408, 429):
-        raise SoftgateError(f"{WEBHOOK_VARIABLE} answers with the status {status}.")
-    if status >= 300:
-        tell("webhook", f"A notice was turned down with the status {status}. Check {WEBHOOK_VARIABLE}.")
+
+def _forget(path: Path) -> None:
+    _held.pop(path, None)
+    if _unwritten.pop(path, None) is None:
+        path.unlink(missing_ok=True)

@@ -24,16 +24,15 @@ from prefect.client.schemas import filters
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.objects import FlowRun, StateType
 from prefect.client.schemas.responses import SetStateStatus
-from prefect.client.schemas.schedules import CronSchedule
 from prefect.flow_engine import run_flow
 from prefect.states import Cancelled, Completed, Crashed, Failed, Pending
 
-from softgate.edge.errors import InputError
 from softgate.pipelines.serving.alarms import proposal_flag
 from softgate.pipelines.serving.duties import RepeatedDuty
 from softgate.pipelines.serving.notices import post, tell
 from softgate.pipelines.serving.presence import SERVICE_VARIABLE
-from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.serving.schedules import Schedule, schedules_of
+from softgate.pipelines.serving.timetable import TITLES, save_timetable
 from softgate.pipelines.workspace.run_lock import LastRun
 
 JOB_COMMAND = (sys.executable, "-P", "-m", "softgate.pipelines", "job")
@@ -149,25 +148,14 @@ def _say(job: str, line: str) -> str:
     return line
 
 
-def schedules_of(workspace: Workspace) -> dict[str, CronSchedule]:
-    settings = workspace.settings.serve
-    schedules: dict[str, CronSchedule] = {}
-    for job, line in (("retrain", settings.retrain), ("rotate", settings.rotate)):
-        try:
-            schedules |= {job: CronSchedule(cron=line, timezone=settings.timezone)} if line else {}
-        except ValueError:
-            raise InputError(
-                f"{workspace.params}: serve.{job} is {line!r}, which is not a cron line. Give minute, hour, "
-                'day, month and weekday, as "0 2 * * *".'
-            ) from None
-    return schedules
-
-
 class Dispatcher:
     def __init__(self, duties: RepeatedDuty) -> None:
         self.duties, self.runner = duties, JobRunner(duties)
-        self.deployed: tuple[str, Mapping[str, CronSchedule]] | None = None
+        self.deployed: tuple[str, Mapping[str, Schedule]] | None = None
         self.jobs: dict[UUID, str] = {}
+        self.paused: set[str] = set()
+        """The scheduled jobs that someone has paused in Prefect."""
+        self.timetable: dict[str, str] = {}
         last = LastRun.load(duties.workspace)
         self.unfinished = bool(
             last and last.outcome == "interrupted" and duties.workspace.settings.serve.retrain
@@ -188,13 +176,15 @@ class Dispatcher:
     def deploy(self, client: SyncPrefectClient) -> None:
         workspace = self.duties.workspace
         name, schedules = wanted = workspace.settings.registry.name, schedules_of(workspace)
-        if wanted == self.deployed:
+        if wanted == self.deployed and self._still_deployed(client, schedules):
             return
         self.jobs = {
             client.create_deployment(
                 client.create_flow_from_name(f"softgate-{job}-job"),
                 name,
-                schedules=[DeploymentScheduleCreate(schedule=schedules[job])] if job in schedules else [],
+                schedules=[DeploymentScheduleCreate(schedule=schedules[job].for_prefect())]
+                if job in schedules
+                else [],
                 description=purpose,
                 tags=["softgate"],
             ): job
@@ -209,6 +199,39 @@ class Dispatcher:
                 run.id, Crashed(message="`softgate serve` lost sight of it."), force=True
             )
         self.deployed = wanted
+
+    def _still_deployed(self, client: SyncPrefectClient, schedules: Mapping[str, Schedule]) -> bool:
+        """Prefect reports no due runs, and no error, for a deployment or a schedule that has been deleted."""
+        ours = filters.DeploymentFilter(id=filters.DeploymentFilterId(any_=list(self.jobs)))
+        found = {self.jobs[each.id]: each for each in client.read_deployments(deployment_filter=ours)}
+        for job in PURPOSES:
+            if job not in found:
+                tell(job, "Its deployment was deleted in Prefect, and is made again.")
+                return False
+            if job in schedules and [each.schedule for each in found[job].schedules] != [
+                schedules[job].for_prefect()
+            ]:
+                tell(job, f"Its schedule was changed in Prefect, and is put back. Set serve.{job} instead.")
+                return False
+        paused = {job for job in schedules if found[job].paused or not found[job].schedules[0].active}
+        for job in sorted(paused - self.paused):
+            text = f"The {job} job is paused in Prefect, and does not run until it is resumed there."
+            post(self.duties.workspace, "failure", text, job=job)
+        self.paused = paused
+        return True
+
+    def keep_timetable(self) -> None:
+        """Bring each job's next date up to date. It is a duty of its own, since a job can take hours."""
+        workspace, now = self.duties.workspace, datetime.now(UTC)
+        times = {job: schedule.in_words(now) for job, schedule in schedules_of(workspace).items()}
+        times |= dict.fromkeys(self.paused, "paused in Prefect")
+        rows = {title: times.get(job, "off") for job, title in TITLES.items()}
+        if rows != self.timetable:
+            save_timetable(workspace, rows)
+            for title, was in self.timetable.items():
+                if rows[title] != was:
+                    tell("schedule", f"{title}: {rows[title]}.")
+            self.timetable = rows
 
     def _queue_extras(self, client: SyncPrefectClient) -> None:
         ids, flag = {job: each for each, job in self.jobs.items()}, proposal_flag(self.duties.workspace)

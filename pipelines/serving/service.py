@@ -65,7 +65,8 @@ def serve(workspace: Workspace, ports: Ports) -> None:
             server.start()
         with loading():
             from softgate.pipelines.serving.alias_watch import AliasWatch
-            from softgate.pipelines.serving.scheduler import Dispatcher, schedules_of
+            from softgate.pipelines.serving.scheduler import Dispatcher
+            from softgate.pipelines.serving.schedules import schedules_of
         schedules_of(workspace)
         aliases, alarms = AliasWatch(duties), AlarmWatch(workspace)
         await_servers(duties, servers)
@@ -78,14 +79,17 @@ def serve(workspace: Workspace, ports: Ports) -> None:
         addresses |= {server.name: server.url for server in servers}
         addresses = {name: without_password(url) for name, url in addresses.items()}
         addresses["Releases"] = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        dispatcher = Dispatcher(duties)
+        dispatcher.keep_timetable()
         show_addresses(workspace, addresses)
-        _introduce(workspace, addresses)
+        _introduce(workspace, addresses, dispatcher.timetable)
 
-        duties.watch("settings", duties.reread)
+        duties.watch("settings", lambda: duties.reread(schedules_of))
+        duties.watch("timetable", dispatcher.keep_timetable, notices=False)
         duties.watch("recordings", lambda: alarms.look(duties.workspace))
         duties.watch("disk", lambda: require_room(workspace))
         duties.watch("webhook", lambda: notices.deliver(duties.workspace), notices=False)
-        finishing = [duties.watch("schedule", Dispatcher(duties)), duties.watch("alias", aliases)]
+        finishing = [duties.watch("schedule", dispatcher), duties.watch("alias", aliases)]
         finishing += [duties.watch(server.name, Restarter(duties, server)) for server in servers]
         duties.over.wait()
         deadline = time.monotonic() + _STOP_S
@@ -93,12 +97,8 @@ def serve(workspace: Workspace, ports: Ports) -> None:
             thread.join(max(deadline - time.monotonic(), 0))
 
 
-def _introduce(workspace: Workspace, addresses: dict[str, str]) -> None:
-    settings = workspace.settings.serve
-    times = {"Retraining": settings.retrain, "Rotation": settings.rotate}
-    rows = addresses | {
-        job: f"{cron} ({settings.timezone})" if cron else "off" for job, cron in times.items()
-    }
+def _introduce(workspace: Workspace, addresses: dict[str, str], timetable: dict[str, str]) -> None:
+    rows = addresses | timetable
     versions = f"{addresses['MLflow'].rstrip('/')}/#/models/{quote(workspace.settings.registry.name)}"
     rows["Promotion"] = f"{workspace.settings.promotion.mode}; the versions are at {versions}"
     rows["Webhook"] = "on" if notices.webhook() else f"off: set {notices.WEBHOOK_VARIABLE}"

@@ -1,9 +1,8 @@
 """Everything that `params.yaml` can say."""
 
-from typing import Annotated, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from typing import Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 from pydantic.fields import FieldInfo
 
 from softgate.components.augmentation.settings import AugmentSettings, WearSettings
@@ -30,31 +29,12 @@ FORMAT = 1
 """The newest workspace format that this release opens."""
 
 
-def _check_cron(text: str) -> str:
-    if len(text.split()) not in (5, 6):
-        raise ValueError(
-            f'{text!r} is not a cron line. Give minute, hour, day, month and weekday, as "0 2 * * *"'
-        )
-    return text
-
-
-def _check_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f'there is no time zone called {name!r}. Give one such as "Europe/Zurich"') from None
-    return name
-
-
-Cron = Annotated[str, AfterValidator(_check_cron)]
-
-
 class ServeSettings(Section):
-    retrain: Cron | None = "0 2 * * *"
+    retrain: str | None = "0 2 * * *"
     """When to look for new logs, settings or code, and run the flow if there are any. A cron line; null for never."""
-    rotate: Cron | None = "0 1 * * *"
+    rotate: str | None = "0 1 * * *"
     """When to check whether the seal is used up, and retire it if the next is ready. A cron line; null for never."""
-    timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
+    timezone: str = "UTC"
     """The time zone of `retrain` and `rotate`, such as "Europe/Zurich"."""
     quiet_s: float = Field(default=60.0, ge=0, le=3600)
     """A scheduled run waits until data/ has not changed for this many seconds, so that it takes no half-copied log."""

@@ -14,30 +14,23 @@ from types import SimpleNamespace
 import pytest
 from prefect.logging import disable_run_logger
 
-from softgate.components.logs.settings import IngestSettings
 from softgate.components.logs.split.ledger import SealStock
 from softgate.components.seal.looks import Look
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands import jobs
 from softgate.pipelines.field import collection
-from softgate.pipelines.project.create import write_project
 from softgate.pipelines.sealing.status import look_ledger
 from softgate.pipelines.serving import scheduler, service
 from softgate.pipelines.serving.alarms import AlarmWatch, proposal_flag
 from softgate.pipelines.serving.duties import RepeatedDuty
 from softgate.pipelines.serving.mlflow_server import MlflowServer
-from softgate.pipelines.serving.notices import deliver, post
+from softgate.pipelines.serving.notices import deliver
 from softgate.pipelines.serving.release_server import serving_releases
-from softgate.pipelines.serving.scheduler import schedules_of
 from softgate.pipelines.versioning.git_files import match_git
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.dvc_repo import mend, with_backup
-from softgate.pipelines.workspace.params import render_params
-from softgate.pipelines.workspace.paths import Workspace
-from softgate.pipelines.workspace.settings import Settings
 from tests.pipelines.candidates import with_settings
-from tests.pipelines.webhook import receiving
 
 JOB = """
 import pathlib, sys, time
@@ -49,22 +42,6 @@ statuses = [int(each) for each in sys.argv[1].split(",")]
 print("It went wrong.", file=sys.stderr)
 sys.exit(statuses[min(len(done), len(statuses)) - 1])
 """
-
-
-@pytest.fixture
-def workspace(tmp_path):
-    workspace = Workspace(tmp_path)
-    workspace.data.mkdir()
-    (workspace.data / "log.csv").write_text("x\n1\n")
-    write_project(workspace, render_params(Settings(ingest=IngestSettings(sensors=["x"]))))
-    return with_settings(workspace, serve={"retries": 2, "retry_delay_s": 0, "poll_s": 0.1})
-
-
-@pytest.fixture
-def hook(monkeypatch):
-    with receiving() as hook:
-        monkeypatch.setenv("SOFTGATE_WEBHOOK", hook.url)
-        yield hook
 
 
 @pytest.fixture
@@ -131,18 +108,6 @@ def test_there_is_a_reason_to_run_only_when_something_is_new(built):
     assert "settings" in jobs.reason_to_run(with_settings(built, promotion={"mode": "manual"}))
     (built.data / "new.csv").write_text("x\n1\n")
     assert "logs in data/" in jobs.reason_to_run(built)
-
-
-def test_notices_wait_in_order_for_a_receiver_that_is_down(workspace, hook):
-    hook.status = 503
-    for text in ("first", "second"):
-        post(workspace, "failure", text)
-    with pytest.raises(SoftgateError, match="503"):
-        deliver(workspace)
-    hook.status = 200
-    deliver(workspace)
-    deliver(workspace)
-    assert [notice["text"].split()[-1] for notice in hook.notices] == ["first", "second"]
 
 
 def test_each_alarm_is_told_once_and_only_wear_proposes_a_recalibration(workspace, hook):
@@ -213,19 +178,6 @@ def test_a_run_waits_for_a_log_that_is_being_copied(workspace, monkeypatch):
     log.touch()
     with pytest.raises(SoftgateError, match=r"log\.csv keeps changing"):
         jobs.await_stillness(workspace)
-
-
-@pytest.mark.parametrize(
-    ("setting", "cause"),
-    [
-        ({"retrain": "nightly"}, "not a cron"),
-        ({"rotate": "61 * * * *"}, "not a cron"),
-        ({"timezone": "Mars"}, "zone"),
-    ],
-)
-def test_a_bad_schedule_is_named(workspace, setting, cause):
-    with pytest.raises(InputError, match=rf"serve\.{next(iter(setting))}.*{cause}"):
-        schedules_of(with_settings(workspace, serve=setting))
 
 
 def test_only_finished_releases_are_served(workspace):

@@ -8,7 +8,6 @@ import shutil
 import sys
 import time
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -102,8 +101,7 @@ def site(first_run, tmp_path_factory):
 def retrained(site):
     """New logs have given version 2, which waits for a person, and a stricter limit the refused version 3."""
     write_log(site.workspace.data / "tuesday.csv", seed=1, seconds=60, time="stamp")
-    soon = datetime.now(UTC) + timedelta(seconds=15)
-    with_settings(site.workspace, serve={"retrain": f"* * * * * {soon.second}"})  # each minute
+    with_settings(site.workspace, serve={"retrain": "* * * * *"})
     until(lambda: runs_of(site, "retrain", "RUNNING"), site.process, pause_s=1)
     with_settings(site.workspace, serve={"retrain": None})
     notice = heard(site, version=2)
