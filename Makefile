@@ -1,12 +1,16 @@
 PYTHON ?= python3
+# PyTorch's build: cpu, cuda, or auto for cuda only where there is an NVIDIA GPU.
+TORCH_BUILD ?= auto
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+CPU_TORCH := $(shell grep '^torch==' constraints.txt)+cpu
 INSTALLED := .venv/.installed
 TYPING := build/typing/softgate
 IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick docs extended shared-servers setup scenes chromium lint types kernels params stages lock demo-data
+.PHONY: run test quick docs extended shared-servers setup cpu-torch scenes chromium lint types kernels params stages lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
@@ -37,10 +41,26 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Softgate needs Python 3.11 or newer: name one, as in make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@echo 'Installing into .venv: the first time, this takes a few minutes.'
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	@$(MAKE) --no-print-directory cpu-torch
+	$(PIP_INSTALL) --editable '.[dev]'
 	@# pip would compile on one core. As it does, pass over the files that libraries ship for other Pythons.
 	@$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
+
+# On Linux, pip's usual PyTorch brings CUDA. The CPU build comes from pip's own sources if they have it, and else
+# through uv, which knows where PyTorch publishes it. A PyTorch that is installed already stays.
+cpu-torch:
+	@case '$(TORCH_BUILD)' in \
+		auto) ! nvidia-smi -L >/dev/null 2>&1 || exit 0;; \
+		cpu) ;; \
+		cuda) exit 0;; \
+		*) echo 'TORCH_BUILD is $(TORCH_BUILD). Set it to auto, cpu or cuda.' >&2; exit 2;; \
+	esac; \
+	test "$$(uname -s)" = Linux && ! $(BIN)/python -m pip show torch >/dev/null 2>&1 || exit 0; \
+	echo "Installing PyTorch's CPU build. To train on a GPU, delete .venv and set TORCH_BUILD=cuda."; \
+	$(PIP_INSTALL) --no-deps $(CPU_TORCH) 2>/dev/null || { $(PIP_INSTALL) uv && \
+		$(BIN)/python -m uv pip install --quiet --no-cache --no-deps --python $(BIN)/python --torch-backend cpu $(CPU_TORCH); } || \
+	echo 'The CPU build cannot be had here, so the usual one is installed. With CUDA, it is a download of 2.7 GB.'
 
 scenes: setup  ## Install OSMesa, with which MuJoCo films the demo scenes
 	@test -n "$$MUJOCO_GL" || $(BIN)/python -c 'import ctypes.util, sys; sys.exit(not ctypes.util.find_library("OSMesa"))' || { \
