@@ -19,6 +19,7 @@ from dvc.utils.serialize import load_yaml
 
 from softgate.edge.atomic import atomic_file
 from softgate.edge.errors import InputError, SoftgateError
+from softgate.pipelines.workspace.dvc_readiness import make_ready
 from softgate.pipelines.workspace.failures import without_password
 from softgate.pipelines.workspace.paths import Workspace
 
@@ -161,6 +162,7 @@ def opened(workspace: Workspace) -> Iterator[Repo]:
     try:
         # DVC reads targets relative to the working directory.
         with chdir(workspace.root), Repo(str(workspace.root), config=_remote_override(workspace)) as repo:
+            make_ready(repo)
             yield repo
     except LockError as error:
         raise SoftgateError(f"Another DVC command is at work in {workspace.root}. Let it finish.") from error
