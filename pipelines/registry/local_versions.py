@@ -14,6 +14,8 @@ from softgate.components.twin.fit_file import FitFile
 from softgate.edge.atomic import atomic_folder
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.registry.dvc_lock import LOCK
+from softgate.pipelines.registry.origin import Origin
 from softgate.pipelines.workspace import releases
 from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.paths import Workspace
@@ -49,6 +51,10 @@ class LocalVersion:
         """The name of its folder in `releases/`."""
         return self.folder.name.rpartition("_")[0]
 
+    @property
+    def run_id(self) -> str:
+        return _run_of(self.folder)
+
 
 def keep(workspace: Workspace, candidate: Candidate, release: Release, run_id: str) -> None:
     kept = LocalVersion(workspace.versions / f"{release.folder_name}_{run_id}")
@@ -59,6 +65,9 @@ def keep(workspace: Workspace, candidate: Candidate, release: Release, run_id: s
         releases.assemble(workspace, release, copy.files)
         shutil.copyfile(workspace.ledger, copy.ledger)
         shutil.copyfile(workspace.calibration, copy.calibration)
+        for name in (workspace.params.name, LOCK):
+            shutil.copyfile(workspace.root / name, scratch / name)
+        Origin.of(workspace).save(scratch)
         shutil.copytree(workspace.folds("thresholds"), copy.folds, copy_function=shutil.copyfile)
         if identity_of(copy.files) != candidate.identity:
             raise SoftgateError(f"{workspace.bundle} changed while it was being registered. Run again.")
@@ -77,6 +86,11 @@ def kept_version(workspace: Workspace, version: int, run_id: str | None = None) 
     return _latest(
         [each for each in workspace.versions.glob(f"v{version}-*") if run_id in (None, _run_of(each))]
     )
+
+
+def kept_versions(workspace: Workspace) -> list[LocalVersion]:
+    """The latest first."""
+    return list(map(LocalVersion, sorted(workspace.versions.glob("v*"), key=_kept_at, reverse=True)))
 
 
 def kept_release(workspace: Workspace, release: Release) -> LocalVersion | None:
@@ -102,7 +116,11 @@ def _run_of(folder: Path) -> str:
 
 
 def _latest(folders: list[Path]) -> LocalVersion | None:
-    return LocalVersion(max(folders, key=lambda folder: folder.stat().st_mtime_ns)) if folders else None
+    return LocalVersion(max(folders, key=_kept_at)) if folders else None
+
+
+def _kept_at(folder: Path) -> int:
+    return folder.stat().st_mtime_ns
 
 
 def identity_of(folder: Path) -> str | None:

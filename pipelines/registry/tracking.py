@@ -9,13 +9,14 @@ import time
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mlflow.entities import Metric, Param
 
 from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.registry.origin import COMMIT_TAG, ORIGIN, UNCOMMITTED_TAG, Origin
 from softgate.pipelines.sealing.status import Assessment, look_ledger
 from softgate.pipelines.workspace import dvc_repo
-from softgate.pipelines.workspace.dvc_repo import git
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import short
 
@@ -32,6 +33,7 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
     if recorded := client.search_runs([registry.experiment_id], query, max_results=1):
         return recorded[0].info.run_id
 
+    origin = Origin.of(workspace)
     tags = {
         _STATE_TAG: state,
         "digest": candidate.bundle.digest,
@@ -41,13 +43,16 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
         "seal_drift": str(bool(seal.drift)).lower(),
         "data_version": dvc_repo.data_version(workspace),
         "softgate_version": version("softgate"),
-        **_commit_tags(workspace),
+        **_commit_tags(origin),
     }
     with registry.new_run(f"{short(candidate.bundle.digest)} {candidate.verdict}", tags) as run_id:
         client.log_batch(run_id, metrics=list(_metrics(workspace, found)), params=list(params_of(workspace)))
         evidence = (workspace.report, workspace.final_certificate, workspace.benchmark, workspace.closed_loop)
         for path in (*evidence, workspace.params, workspace.ledger, workspace.calibration, lock):
             client.log_artifact(run_id, str(path))
+        with TemporaryDirectory() as scratch:
+            origin.save(Path(scratch))
+            client.log_artifact(run_id, str(Path(scratch, ORIGIN)))
         if answer := found.answer:
             looks = look_ledger(workspace)
             for path in (looks.path, looks.answer_path(answer.seal, answer.look.digest)):
@@ -55,18 +60,10 @@ def record_run(registry: Registry, workspace: Workspace, found: Assessment) -> s
     return run_id
 
 
-def _commit_tags(workspace: Workspace) -> dict[str, str]:
-    head = git(workspace.root, "rev-parse", "--verify", "--quiet", "HEAD")
-    if head.returncode:
+def _commit_tags(origin: Origin) -> dict[str, str]:
+    if origin.commit is None:
         return {}
-    # The run itself rewrites dvc.lock and the record of looks.
-    changes = git(
-        workspace.root, "status", "--porcelain", "--", ".", ":!dvc.lock", f":!{workspace.looks.name}"
-    ).stdout
-    return {
-        "mlflow.source.git.commit": head.stdout.strip(),
-        "uncommitted_changes": str(bool(changes)).lower(),
-    }
+    return {COMMIT_TAG: origin.commit, UNCOMMITTED_TAG: str(origin.uncommitted).lower()}
 
 
 def params_of(workspace: Workspace) -> Iterator[Param]:
