@@ -13,6 +13,7 @@ from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.wear.results import misses
 from softgate.pipelines.registry import local_versions
 from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.registry.mlflow_usage import Usage, gate_usage, log_model
 from softgate.pipelines.sealing.status import look_ledger
 from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.paths import Workspace
@@ -117,7 +118,8 @@ def _create(registry: Registry, workspace: Workspace, candidate: Candidate, run_
         IDENTITY_TAG: candidate.identity,
     }
     code, description = Path(__file__).with_name("gate_model.py"), describe(registry, candidate, card, run_id)
-    return add_version(registry, workspace, run_id, code, ("numba", "numpy", "pandas"), tags, description)
+    packages, usage = ("numba", "numpy", "pandas"), gate_usage(candidate.bundle)
+    return add_version(registry, workspace, run_id, code, packages, tags, description, usage)
 
 
 def add_version(
@@ -128,11 +130,13 @@ def add_version(
     packages: Sequence[str],
     tags: dict[str, str],
     description: str,
+    usage: Usage | None,
 ) -> ModelVersion:
     """Store the workspace's bundle as a new version, which the file `code` loads with those `packages`."""
     with registry.active(), mlflow.start_run(run_id):
-        model = mlflow.pyfunc.log_model(
-            name=code.stem.removesuffix("_model"),
+        model = log_model(
+            code.stem.removesuffix("_model"),
+            usage,
             python_model=str(code),  # an object would be pickled
             artifacts={
                 "bundle": workspace.bundle.as_uri(),

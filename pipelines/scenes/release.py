@@ -10,10 +10,12 @@ from pathlib import Path
 from mlflow.entities import Metric
 
 from softgate.components.benchmark.certificate import Certificate
+from softgate.components.scenes.kinematics import OPENING
 from softgate.components.scenes.model import SceneModel
 from softgate.edge.errors import InputError
 from softgate.pipelines.registry.aliases import CHAMPION
 from softgate.pipelines.registry.mlflow_store import Registry
+from softgate.pipelines.registry.mlflow_usage import Usage
 from softgate.pipelines.registry.mlflow_versions import IDENTITY_TAG, add_version, version_of
 from softgate.pipelines.registry.tracking import numbers_in, params_of
 from softgate.pipelines.scenes.workspace import SceneWorkspace
@@ -45,9 +47,18 @@ def register(
                 client.log_artifact(run_id, str(path))
             lines = [f"{certificate.verdict.capitalize()}.", *(each.detail for each in certificate.checks)]
             code, tags = Path(__file__).with_name("scene_model.py"), tags | {IDENTITY_TAG: identity}
-            created = add_version(registry, workspace, run_id, code, needed, tags, "\n\n".join(lines))
+            usage = rollout_usage(SceneModel.load(workspace.bundle))
+            created = add_version(registry, workspace, run_id, code, needed, tags, "\n\n".join(lines), usage)
         number = int(created.version)
     return Release(registry.name, number, certificate.digest, certificate.verdict)
+
+
+def rollout_usage(model: SceneModel) -> Usage | None:
+    """An arm that stays at zero, with its gripper open. A scene of markers has no rollout to call."""
+    if model.start is None or (robot := model.rig.description.robot) is None:
+        return None
+    row = {**dict.fromkeys(model.rig.arm.joints, 0.0), OPENING: 2 * robot.closed_below}
+    return Usage(row, {f"{axis}{k}": "float" for k in range(model.hierarchy.fine) for axis in "xyz"})
 
 
 def promote(registry: Registry, workspace: SceneWorkspace, release: Release) -> None:

@@ -149,7 +149,10 @@ def test_from_film_to_a_registered_model_that_sees_a_slip(softgate, tmp_path, mo
     assert "is a scene's workspace" in softgate("run", status=2).err
 
     (logged,) = (workspace.state / "mlflow").rglob("MLmodel")
-    assert mlflow.pyfunc.load_model(str(logged.parent)).predict(pd.read_csv(joints)).shape == (30, 36)
+    rollout = mlflow.pyfunc.load_model(str(logged.parent))
+    assert rollout.predict(pd.read_csv(joints)).shape == (30, 36)
+    example = rollout.predict(rollout.input_example)
+    assert mlflow.models.infer_signature(None, example).outputs == rollout.metadata.signature.outputs
     with (workspace.bundle / "weights.npz").open("ab") as weights:
         weights.write(b" ")
     with pytest.raises(InputError, match="does not match its digest"):
