@@ -41,6 +41,7 @@ nav:
       - how-to/tare.md
       - how-to/what-if.md
       - how-to/try-settings.md
+      - how-to/compare-two-gates.md
       - how-to/promote.md
       - how-to/deliver-to-robots.md
       - how-to/retrain-on-a-schedule.md

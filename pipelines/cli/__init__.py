@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.cli import maintenance
+from softgate.pipelines.cli.compare import compare
 from softgate.pipelines.cli.options import Bundle, Episode, Json, Log, Logs, Time
 from softgate.pipelines.commands.scene import scene
 from softgate.pipelines.workspace.failures import LostPrefectError, failure_behind
@@ -139,6 +140,9 @@ def rollback(
     from softgate.pipelines.commands.promote import rollback
 
     rollback(version, reason)
+
+
+app.command()(compare)
 
 
 @app.command()
