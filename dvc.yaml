@@ -1,4 +1,5 @@
 # Written by `make stages` from pipelines/template/stages.yaml, with the code that each stage imports.
+# No output is cached here, since the demo's remote holds only the logs, and `dvc pull` would fail on the rest.
 vars:
   - code: .
 
@@ -221,6 +222,7 @@ stages:
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/teacher.py
       - ${code}/components/dynamics/training/calibration.py
+      - ${code}/components/dynamics/training/checkpoints.py
       - ${code}/components/dynamics/training/distributed.py
       - ${code}/components/dynamics/training/losses.py
       - ${code}/components/dynamics/training/muon.py
@@ -251,9 +253,11 @@ stages:
       - ${code}/deploy/edge/trust/staleness.py
       - ${code}/deploy/edge/trust/temperature.py
       - ${code}/deploy/edge/trust/weight.py
+      - ${code}/pipelines/artifacts/checkpoints.py
       - ${code}/pipelines/artifacts/progress.py
       - ${code}/pipelines/artifacts/tables.py
       - ${code}/pipelines/stages/teacher.py
+      - ${code}/pipelines/workspace/code_links.py
     params: [seed, model, teacher, field.start_from, field.steps, field.learning_rate]
     outs:
       - artifacts/teacher: {cache: false}
@@ -278,6 +282,7 @@ stages:
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/teacher.py
       - ${code}/components/dynamics/training/calibration.py
+      - ${code}/components/dynamics/training/checkpoints.py
       - ${code}/components/dynamics/training/distributed.py
       - ${code}/components/dynamics/training/losses.py
       - ${code}/components/dynamics/training/muon.py
@@ -298,9 +303,11 @@ stages:
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/trust/residuals.py
       - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/pipelines/artifacts/checkpoints.py
       - ${code}/pipelines/artifacts/progress.py
       - ${code}/pipelines/artifacts/tables.py
       - ${code}/pipelines/stages/student.py
+      - ${code}/pipelines/workspace/code_links.py
     params: [seed, student, field.start_from]
     outs:
       - artifacts/student: {cache: false}
@@ -327,6 +334,7 @@ stages:
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/wear_heads.py
       - ${code}/components/dynamics/training/calibration.py
+      - ${code}/components/dynamics/training/checkpoints.py
       - ${code}/components/dynamics/training/distributed.py
       - ${code}/components/dynamics/training/losses.py
       - ${code}/components/dynamics/training/muon.py
@@ -356,8 +364,10 @@ stages:
       - ${code}/deploy/edge/model
       - ${code}/deploy/edge/trust/residuals.py
       - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/pipelines/artifacts/checkpoints.py
       - ${code}/pipelines/artifacts/progress.py
       - ${code}/pipelines/stages/condition.py
+      - ${code}/pipelines/workspace/code_links.py
     params: [seed, condition]
     outs:
       - artifacts/conditioned: {cache: false}
@@ -770,6 +780,7 @@ stages:
       - ${code}/components/logs/readers/numbers.py
       - ${code}/components/logs/readers/table.py
       - ${code}/components/report/base.html
+      - ${code}/components/report/compare.html
       - ${code}/components/report/control.html
       - ${code}/components/report/control.py
       - ${code}/components/report/html.py

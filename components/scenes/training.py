@@ -5,9 +5,10 @@ in every frame, on short windows. Those start from the simulator's own states, a
 learns to go on from its own mistakes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import chain, count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,15 +56,32 @@ class _Stage(TrainingModule):
         steps: int,
         stride: int,
         seed: int,
+        checkpoints: Path | None,
     ) -> None:
         rate = settings.learning_rate * (_REFINING if stride == 1 and settings.coarse_steps else 1.0)
-        super().__init__(model, TrainingPlan(steps, rate, 0.01, "cpu"))
+        super().__init__(model, TrainingPlan(steps, rate, 0.01, "cpu", checkpoints=checkpoints))
         self.takes = takes
         self.settings = settings
         self.stride = stride
         self.rng = np.random.default_rng(seed)
         self.states: dict[int, State] = {}
         """Of all the sequences together, by frame."""
+        self.ahead: _Window | None = None
+        """The last window that was drawn. Lightning draws one ahead, from the generator that the steps use too."""
+        self.first_step = 0
+
+    def memory(self) -> dict[str, Any]:
+        states = {at: tuple(state) for at, state in self.states.items()}
+        return {"rng": self.rng.bit_generator.state, "states": states, "ahead": tuple(self.ahead or ())}
+
+    def recall(self, memory: dict[str, Any]) -> None:
+        self.rng.bit_generator.state = memory["rng"]
+        self.states = {at: State(*state) for at, state in memory["states"].items()}
+        self.ahead = _Window(*memory["ahead"])
+
+    def batches_after(self, steps: int, batches: Iterable[Any]) -> Iterable[Any]:
+        self.first_step = steps + 1
+        return chain([self.ahead], batches)
 
     def configure_optimizers(self) -> Any:
         rate, steps = self.plan.learning_rate, self.plan.steps
@@ -83,19 +101,20 @@ class _Stage(TrainingModule):
 
     def windows(self, from_the_start: bool) -> Iterator[_Window]:
         longest, window = max(map(len, self.takes)) - 1, self.settings.window
-        for step in count():
+        for step in count(self.first_step):
             takes = np.resize(
                 self.rng.permutation(len(self.takes)), min(self.settings.batch, len(self.takes))
             ).tolist()
             if from_the_start:
                 share = min(_FIRST_SHARE + 1.5 * step / self.plan.steps, 1.0)
-                yield _Window(takes, [0] * len(takes), max(round(share * longest), 1))
+                self.ahead = _Window(takes, [0] * len(takes), max(round(share * longest), 1))
             else:
                 usable = (
                     [f for f in self.states if f <= max(len(self.takes[k]) - window // 2, 1) - 1]
                     for k in takes
                 )
-                yield _Window(takes, [int(self.rng.choice(own)) for own in usable], window)
+                self.ahead = _Window(takes, [int(self.rng.choice(own)) for own in usable], window)
+            yield self.ahead
 
     def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
         return batch
@@ -180,17 +199,25 @@ def train(
     settings: TrainingSettings,
     seed: int,
     progress: Progress,
+    checkpoints: Path | None = None,
 ) -> tuple[Simulator, list[CurvePoint]]:
     """Train a simulator on the sequences, and return it with its training curve."""
     torch.manual_seed(seed)
     model, curve = Simulator(network, takes[0].rig.description.rate_hz, takes[0].driven), []
+    coarse, fine = (checkpoints and checkpoints / name for name in ("coarse", "fine"))
     first = _Stage(
-        model, takes, settings, settings.coarse_steps, settings.stride if settings.coarse_steps else 1, seed
+        model,
+        takes,
+        settings,
+        settings.coarse_steps,
+        settings.stride if settings.coarse_steps else 1,
+        seed,
+        coarse,
     )
     if settings.coarse_steps:
         curve = train_module(first, first.windows(from_the_start=True), progress).curve
     first.held_out_loss()
-    second = _Stage(model, takes, settings, settings.steps, 1, seed + 1)
+    second = _Stage(model, takes, settings, settings.steps, 1, seed + 1, fine)
     second.states = first.states
     later = train_module(second, second.windows(from_the_start=False), progress).curve
     return model.requires_grad_(False), curve + [

@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.commands.recalibrate import recalibrate
@@ -13,6 +14,9 @@ from softgate.pipelines.project.upgrade import bring_up_to_date
 from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.sealing.status import SealStatus
 from softgate.pipelines.serving.notices import post
+from softgate.pipelines.versioning.folders import fetch
+from softgate.pipelines.versioning.links import linked_sources
+from softgate.pipelines.versioning.rollbacks import experiment_in_place
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.dvc_repo import mend
 from softgate.pipelines.workspace.paths import Workspace
@@ -81,6 +85,11 @@ def _collect(workspace: Workspace) -> None:
 
 def _run(workspace: Workspace, rotate: bool) -> None:
     await_stillness(workspace)
+    if experiment := experiment_in_place(workspace):
+        raise InputError(
+            f"params.yaml holds the settings of the DVC experiment {experiment}, so nothing is retrained. "
+            "To release it, commit them or type `softgate run`. Otherwise restore the file with git."
+        )
     # The wait for the lock may have been long, so the settings are read again.
     promotion = run_in(Workspace(workspace.root), rotate)
     if asked := question(unanswered(workspace)):
@@ -104,10 +113,10 @@ def reason_to_run(workspace: Workspace) -> str | None:
         return "The last run did not complete."
     if changes := bring_up_to_date(workspace):
         return " ".join(changes)
-    if not dvc_repo.is_current(workspace, "data.dvc"):
+    if fetch(workspace, workspace.data) or not dvc_repo.is_current(workspace, "data.dvc"):
         return "The logs in data/ have changed."
     for stage in dvc_repo.list_stages(workspace):
-        if not dvc_repo.is_current(workspace, stage.name):
+        if not stage.is_settled:
             return f"The {stage.name} stage is out of date."
     if last.state != fingerprint(workspace):
         return "The settings or the stages' results have changed since the last run."
@@ -130,7 +139,7 @@ def await_stillness(workspace: Workspace) -> None:
 
 def _changes(workspace: Workspace) -> dict[str, float]:
     times = {}
-    for top, _, files in os.walk(workspace.data):
+    for top, _, files in chain(*map(os.walk, (workspace.data, *linked_sources(workspace)))):
         for name in files:
             with suppress(OSError):
                 times[f"{top}/{name}"] = os.lstat(f"{top}/{name}").st_mtime

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -45,13 +46,14 @@ def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Asse
         registry = Registry.open(workspace)  # before training, so that a server that is down costs no time
         step(version_data).with_options(name="data")(workspace)
         stages = dvc_repo.list_stages(workspace)
-        for index, stage in enumerate(stages):
-            stop_if_asked()
-            if stage.name == "split":
-                _screen.with_options(name="screen")(workspace)
-                _rotate.with_options(name="rotate")(workspace, now, stages[index:], rotate)
-            _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
-    stop_if_asked()
+        split = [stage.name for stage in stages].index("split")
+        _reproduce_all(workspace, stages[:split])
+        places = _places(workspace)
+        _screen.with_options(name="screen")(workspace)
+        _rotate.with_options(name="rotate")(workspace, now, stages[split:], rotate)
+        if _places(workspace) != places:
+            stages = dvc_repo.list_stages(workspace)
+        _reproduce_all(workspace, stages[split:])
     _push.with_options(name="push")(workspace)
     found = _look.with_options(name="seal")(workspace, now)
     stop_if_asked()
@@ -65,14 +67,23 @@ def bring_up_to_split(workspace: Workspace) -> None:
     """For another flow that needs the training logs. The seal is left as it is."""
     require_accepted_simulator(workspace)
     step(version_data).with_options(name="data")(workspace)
-    for stage in dvc_repo.list_stages(workspace):
+    stages = dvc_repo.list_stages(workspace)
+    split = [stage.name for stage in stages].index("split")
+    _reproduce_all(workspace, stages[:split])
+    _screen.with_options(name="screen")(workspace)
+    keep_places_in_use(workspace)
+    _reproduce_all(workspace, [replace(stages[split], is_settled=False)])
+
+
+def _reproduce_all(workspace: Workspace, stages: Sequence[dvc_repo.Stage]) -> None:
+    for stage in stages:
         stop_if_asked()
-        if stage.name == "split":
-            _screen.with_options(name="screen")(workspace)
-            keep_places_in_use(workspace)
         _reproduce.with_options(name=stage.name, description=stage.purpose)(workspace, stage)
-        if stage.name == "split":
-            return
+    stop_if_asked()
+
+
+def _places(workspace: Workspace) -> bytes:
+    return workspace.ledger.read_bytes() if workspace.ledger.exists() else b""
 
 
 @step

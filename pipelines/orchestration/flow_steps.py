@@ -29,7 +29,7 @@ def version_data(workspace: Workspace) -> None:
 def reproduce_stage(
     workspace: Workspace, stage: dvc_repo.Stage, prepare: Callable[[], None] = lambda: None
 ) -> None:
-    if dvc_repo.is_current(workspace, stage.name):
+    if stage.is_settled or dvc_repo.is_current(workspace, stage.name):
         say(stage.name, "up to date")
         return
     prepare()

@@ -74,13 +74,18 @@ def _is_whole(path: Path) -> bool:
 class Stage:
     name: str
     purpose: str
+    is_settled: bool = False
+    """Whether it and all the stages before it were up to date when they were listed."""
 
 
 def list_stages(workspace: Workspace) -> list[Stage]:
     """Every stage that has a command, each after those that it needs."""
-    with opened(workspace) as repo:
-        ordered = plan_repro(repo.index.graph)
-        return [Stage(stage.addressing, stage.short_description() or "") for stage in ordered if stage.cmd]
+    stages, settled = [], True
+    with opened(workspace) as repo, repo.lock:
+        for stage in (each for each in plan_repro(repo.index.graph) if each.cmd):
+            settled = settled and not stage.status()
+            stages.append(Stage(stage.addressing, stage.short_description() or "", settled))
+    return stages
 
 
 def is_current(workspace: Workspace, stage: str) -> bool:

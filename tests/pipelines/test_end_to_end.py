@@ -79,7 +79,7 @@ def test_the_last_screen_says_what_was_built_its_verdict_and_the_next_step_once_
     assert "allow_provisional" in meaning
     assert names == f"Need more data: {', '.join(each.name for each in short)}"
     assert not any(each.detail in screen for each in short)
-    assert last == f"Next:        {lead_of(workspace.report)[1]}"
+    assert last.replace("`", "") == f"Next:        {lead_of(workspace.report)[1]}"
 
 
 def test_the_release_and_mlflow_hold_the_sealed_certificate_and_its_page(first_run, workspace, tmp_path):

@@ -12,6 +12,7 @@ _WORDS = (
     "|session|seq|sequence|rep|repetition|measurement|log"
 )
 _NUMBERED = re.compile(rf"(?i)({_WORDS})?[-_ #]*\d[-_.:\dT ]*(?(1)(?:(?<=[-_ ])[a-z]\w*)?)").fullmatch
+_LABEL = re.compile(r"(?i)(?<=\d)[-_ ]+[a-z]\w*$")
 _holds_trials = re.compile(rf"(?i)|data|trajectories|(?:{_WORDS})s?").fullmatch
 _is_part = re.compile(r"(?i)train(?:ing)?|val(?:id|idation)?|test(?:ing)?|eval").fullmatch
 
@@ -49,10 +50,11 @@ def _is_trial(key: str, node: Node, parent: str) -> bool:
 
 
 def _stand_alone(file: LogFile, members: dict[str, Node], keys: list[str]) -> bool:
-    """Not if they share a time vector, or if the settings name a channel by one of them."""
+    """Not if they share a time vector or a number (`run1_left`, `run1_right`), or if the settings name one of them."""
     among = "|".join(map(re.escape, keys))
     return (
         len(set(map(trial_word, keys))) == 1
+        and len({_LABEL.sub("", key) for key in keys}) == len(keys)
         and not any(is_time_name(key) and is_series(own) for key, own in members.items())
         and not any(re.search(rf"(?:^|\.)(?:{among})[.\[*]", each) for each in file.patterns)
     )

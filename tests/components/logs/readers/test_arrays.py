@@ -66,7 +66,8 @@ def test_numbered_demonstrations_are_trials_in_natural_order(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "groups", [("left_arm", "right_arm"), ("arm_1", "arm_2"), ("run1_left", "run1_right")]
+    "groups",
+    [("left_arm", "right_arm"), ("arm_1", "arm_2"), ("run1_left", "run1_right"), ("run1_arm1", "run1_arm2")],
 )
 def test_parts_of_a_robot_are_not_trials(tmp_path, groups):
     path = hdf5(tmp_path, {f"{groups[0]}/p": P, f"{groups[1]}/p": U})
