@@ -12,7 +12,7 @@ from softgate.pipelines.workspace.paths import Workspace
 
 _REPORTS = ("/reports/*", "!/reports/metrics.json", "!/reports/closed_loop.json")
 """Git keeps the metrics, so that each commit has its own."""
-_IGNORED = ("/data", "/artifacts/", *_REPORTS, "/releases/", "/recordings/", "/.softgate/")
+_IGNORED = ("/data", "/artifacts/", *_REPORTS, "/releases/", "/recordings/", "/dvc_plots/", "/.softgate/")
 
 
 def write_git_files(workspace: Workspace) -> None:

@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from softgate.edge.delivery.cli import _parser
-from softgate.edge.runtime.cycle import cycle
 from tests.pipelines.terminal import call
 from tests.releasing import Publisher
 from tests.sources import ROOT
@@ -64,8 +63,8 @@ def test_the_wheel_runs_a_release_without_the_training_libraries_and_notices_the
 
     publisher = Publisher(tmp_path / "workspace", spring_bundle)
     publisher.publish(1, bundle=spring_bundle)
-    for kernel in Path(cycle.stats.cache_path).glob(f"*{cycle.py_func.__qualname__[-8:]}*"):  # saves a minute
-        shutil.copy(kernel, site / "softgate/edge/__pycache__")
+    for kernel in (DEPLOY / "edge").rglob("*.nb[ic]"):  # saves minutes of compiling
+        shutil.copy(kernel, site / "softgate" / kernel.relative_to(DEPLOY))
     command, key = environment / "bin/softgate-edge", publisher.key
     fetched = call(tmp_path, command, "fetch", store, "--key", key, "--source", publisher.source)
     assert (fetched.stdout.startswith("In the store: spring version 1"), fetched.stderr) == (True, "")

@@ -73,6 +73,7 @@ def test_a_run_keeps_the_seal_and_the_way_back(root, tmp_path):
     with modify_yaml(root / "params.yaml") as params:
         params["seed"] = 1  # so that the bundle is new
         params["release"].update(LENIENT)
+        params["condition"]["steps"] = 100
 
     said = call(root, "softgate", "run").stdout
 

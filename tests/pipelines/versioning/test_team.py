@@ -18,6 +18,8 @@ from tests.pipelines.logs import write_log
 from tests.pipelines.terminal import BIN, call, git
 
 pytestmark = [pytest.mark.slow, pytest.mark.extended]
+ACTIVE = f"{BIN}:{os.defpath}"
+"""DVC looks on the PATH for its queue's worker, and a fresh clone for Softgate."""
 
 
 def commit(workspace):
@@ -89,7 +91,7 @@ def test_two_people_add_logs_and_look_and_then_build_one_gate(ann, tmp_path):
     third = clone(ann, "third")
     call(third.root, "dvc", "pull")
     assert digest(third) == digest(ann)
-    call(third.root, "dvc", "repro", PATH=f"{BIN}:{os.defpath}")
+    call(third.root, "dvc", "repro", PATH=ACTIVE)
     assert git(third.root, "status", "--porcelain") == ""
 
 
@@ -98,7 +100,7 @@ def test_experiments_have_metrics_and_leave_the_seal_and_the_champion_alone(ann)
         return ann.ledger.read_bytes(), looks(ann), champion_folder(ann).resolve()
 
     def dvc(*words):
-        return call(ann.root, "dvc", *words).stdout
+        return call(ann.root, "dvc", *words, PATH=ACTIVE if "--run-all" in words else os.defpath).stdout
 
     before, first = records(), digest(ann)
     dvc("exp", "run", "--name", "queued", "--queue", "-S", "student.steps=25")
@@ -110,7 +112,7 @@ def test_experiments_have_metrics_and_leave_the_seal_and_the_champion_alone(ann)
 
     shown = [each["revs"][0] for each in json.loads(dvc("exp", "show", "--json"))[1]["experiments"]]
     metrics = {each["name"]: each["data"]["metrics"]["reports/metrics.json"]["data"] for each in shown}
-    assert len({metrics[name]["forecast"]["error_ratio"] for name in ("queued", "apart", "here")}) == 3
+    assert len({metrics[name]["energy"]["ahead"]["student"] for name in ("queued", "apart", "here")}) == 3
     assert records() == before
 
     dvc("exp", "apply", "queued")
@@ -119,7 +121,7 @@ def test_experiments_have_metrics_and_leave_the_seal_and_the_champion_alone(ann)
     assert trained(run(ann)) == set()
     assert digest(ann) == applied != first
     change = json.loads(dvc("metrics", "diff", "HEAD~", "HEAD", "--json"))["reports/metrics.json"]
-    assert change["forecast.error_ratio"]["new"] == metrics["queued"]["forecast"]["error_ratio"]
+    assert change["energy.ahead.student"]["new"] == metrics["queued"]["energy"]["ahead"]["student"]
     plots = json.loads(dvc("plots", "diff", "HEAD~", "HEAD", "--json"))
     assert (len(plots["data"]), plots.get("errors")) == (4, None)
     assert all(len(plot[0]["revisions"]) == 2 for plot in plots["data"].values())
