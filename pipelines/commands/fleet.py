@@ -11,15 +11,44 @@ from softgate.components.compute.settings import checked_address
 from softgate.edge.errors import InputError
 from softgate.pipelines.cluster.mapper import require_extra
 from softgate.pipelines.commands.paths import shown
-from softgate.pipelines.fleet.member import Member, configured_servers, report_all, run_member
+from softgate.pipelines.fleet.member import (
+    FailedRunsError,
+    Member,
+    configured_servers,
+    report_all,
+    run_member,
+)
 from softgate.pipelines.orchestration.launch import details_to_log
 from softgate.pipelines.scenes.workspace import SceneWorkspace, workspace_at
 from softgate.pipelines.workspace.interrupts import interruptibly
 from softgate.pipelines.workspace.paths import Workspace
 
 
-def fleet(folders: Sequence[Path], scheduler: str | None) -> None:
+def fleet(folders: Sequence[Path], scheduler: str | None, rank_only: bool = False) -> None:
     workspaces = [_workspace(root) for root in dict.fromkeys(folder.resolve() for folder in folders)]
+    if rank_only:
+        return _print_ranking(workspaces)
+    try:
+        _run_all(workspaces, scheduler)
+    except FailedRunsError:  # those robots still have their champions
+        _print_any_ranking(workspaces)
+        raise
+    return _print_any_ranking(workspaces)
+
+
+def _print_any_ranking(workspaces: Sequence[Workspace]) -> None:
+    if any(each.recordings.is_dir() for each in workspaces):
+        print()
+        _print_ranking(workspaces)
+
+
+def _print_ranking(workspaces: Sequence[Workspace]) -> None:
+    from softgate.pipelines.fleet.ranking import rank  # it loads the gate's kernels
+
+    print(rank({shown(each.root): each for each in workspaces}), flush=True)
+
+
+def _run_all(workspaces: Sequence[Workspace], scheduler: str | None) -> None:
     servers = configured_servers()
     address = _address(workspaces, scheduler)
     if servers.keys() & {"MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"}:

@@ -27,6 +27,10 @@ SERVER_VARIABLES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_U
 _POLL_S = 0.25
 
 
+class FailedRunsError(SoftgateError):
+    """Every run of a fleet has ended, and some have failed."""
+
+
 @dataclass(frozen=True)
 class Member:
     root: Path
@@ -51,7 +55,7 @@ def report_all(endings: Iterable[tuple[Member, Callable[[], str]]], report: Repo
             failed.append(member.root.name)
             report(member, f"Failed. {error}")
     if failed:
-        raise SoftgateError(f"{len(failed)} of {count} runs failed: {', '.join(failed)}.")
+        raise FailedRunsError(f"{len(failed)} of {count} runs failed: {', '.join(failed)}.")
 
 
 def configured_servers() -> dict[str, str]:

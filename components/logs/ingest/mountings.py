@@ -18,7 +18,7 @@ _EPOCH_S = (1e9, 4e9)  # the years 2001 to 2096
 _DATE = re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?=\D|$|\d{6}(?!\d))")
 
 
-def _day(name: str, clock: Clock | None) -> str | None:
+def day_of(name: str, clock: Clock | None) -> str | None:
     """A name comes first: it is in the user's own time zone, and stamps are in UTC."""
     for found in reversed(list(_DATE.finditer(name))):
         try:
@@ -68,7 +68,7 @@ def _label(paths: Sequence[Path], name: str, clock: Clock | None, by: str | Mapp
                 return label
     if by == "log":
         return name
-    if by != "folder" and (day := _day(name, clock)):
+    if by != "folder" and (day := day_of(name, clock)):
         return day
     if by == "day":
         raise InputError(

@@ -1,0 +1,1 @@
+"""How a robot changes over weeks: each part's severity and each sensor's drift, by day or by run."""

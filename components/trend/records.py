@@ -1,0 +1,115 @@
+"""What a trend says. Times count days from the first, or runs."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Unit = Literal["day", "run"]
+State = Literal["worsening", "changed", "steady", "unknown"]
+STATES: tuple[State, ...] = ("worsening", "changed", "unknown", "steady")
+"""The most pressing first."""
+EventKind = Literal["alarm", "tare", "remounting", "repair", "recovery", "check", "reference", "gate"]
+
+
+class Event(NamedTuple):
+    kind: EventKind
+    text: str
+    at: str | None = None
+    """ISO 8601, if it is known."""
+    part: str | None = None
+    """Of a repair."""
+    period: int | None = None
+    """The first period that it does not follow; None if it follows them all."""
+
+
+class Point(NamedTuple):
+    value: float
+    low: float
+    high: float
+    """The ends of a 90% interval."""
+    margin: float
+    """How far from 0 a healthy period can be."""
+    stands_out: bool
+
+
+class TimeLeft(NamedTuple):
+    """Until the limit, in days or runs, at the present pace and use. `low` to `high` is a 90% interval."""
+
+    value: float
+    low: float
+    high: float
+    operating_s: float
+    """`value` in operating time, if the logs hold all the robot's work."""
+    validated_on: str
+
+
+@dataclass(frozen=True)
+class Track:
+    """One figure through the periods."""
+
+    state: State
+    since: int | None
+    """The period in which the change began."""
+    now: float | None
+    pace: float | None
+    """For each day or run, if it is worsening."""
+    points: tuple[Point | None, ...]
+    """None for a period that says nothing."""
+
+
+@dataclass(frozen=True)
+class FaultTrend(Track):
+    """Of a severity."""
+
+    kind: str
+    part: str | None
+    validated_on: str
+    time_left: TimeLeft | None
+
+
+@dataclass(frozen=True)
+class SensorTrend(Track):
+    """Of the drift: the reading, less its healthy value under the same commands, in the log's units."""
+
+    name: str
+    departure: tuple[float | None, ...]
+    """The furthest of the sensor's control charts, as a share of what healthy runs can show."""
+
+
+@dataclass(frozen=True)
+class Period:
+    label: str
+    """The day, or the run's name."""
+    time: float
+    runs: int
+    duration_s: float
+    judged_s: float
+    """The time that gave evidence."""
+    unjudged: str | None
+    """Why it has no figures."""
+    alarm: bool
+    """Whether a gate that was started for each run raised the alarm in any."""
+    stands_out: bool = False
+
+
+@dataclass(frozen=True)
+class Trend:
+    name: str
+    """Of the recorder, if the logs are of several robots."""
+    verdict: State
+    unit: Unit
+    periods: tuple[Period, ...]
+    faults: tuple[FaultTrend, ...]
+    sensors: tuple[SensorTrend, ...]
+    """Both with the most pressing first."""
+    events: tuple[Event, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def urgency(self) -> tuple[int, float, float]:
+        """Sorts the robot that needs attention soonest to the front."""
+        flagged = [each for each in self.faults if each.state in ("worsening", "changed")]
+        left = [each.time_left.value for each in flagged if each.time_left and self.unit == "day"]
+        worst = max((abs(each.now or 0.0) for each in flagged), default=0.0)
+        # A part that is at its limit cannot wait, whether or not it still wears.
+        rank = -1 if worst >= 1 else STATES.index(self.verdict)
+        return rank, min(left, default=float("inf")), -worst

@@ -1,0 +1,39 @@
+"""A fleet's robots in the order in which they need attention, by the trends of their recordings."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from softgate.components.report.terminal import table
+from softgate.components.report.trend_words import findings, plain
+from softgate.components.trend.records import Trend
+from softgate.edge.errors import InputError
+from softgate.pipelines.trend.refresh import recorded_trends
+from softgate.pipelines.workspace.paths import Workspace
+
+
+class Ranking(NamedTuple):
+    robots: list[tuple[str, Trend]]
+    """The most pressing first."""
+    unranked: dict[str, str]
+    """Why each of the other workspaces has no trend."""
+
+    def __str__(self) -> str:
+        rows = [
+            (str(rank), name, trend.verdict, next(findings(trend)))
+            for rank, (name, trend) in enumerate(self.robots, 1)
+        ]
+        rows += [("", name, "none", cause) for name, cause in self.unranked.items()]
+        return table([list(map(plain, row)) for row in rows], ("", "Robot", "Trend", "Finding"))
+
+
+def rank(workspaces: Mapping[str, Workspace]) -> Ranking:
+    """It also brings each one's page up to date."""
+    robots, unranked = [], {}
+    for name, workspace in workspaces.items():
+        try:
+            found = recorded_trends(workspace).robots
+        except InputError as error:
+            unranked[name] = str(error)
+        else:
+            robots += [(f"{name}/{each.name}" if each.name else name, each) for each in found]
+    return Ranking(sorted(robots, key=lambda each: each[1].urgency), unranked)
