@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import reduce
-from itertools import groupby
+from itertools import groupby, takewhile
 from operator import add
-from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +81,12 @@ def _period(label: str, time: float, runs: Sequence[Run], tally: Tally, block_s:
     return Period(label, time, len(runs), duration_s, judged_s, unjudged, alarm)
 
 
+def _shared_folder(name: str, other: str) -> int:
+    """The length of the folders that both names begin with."""
+    folders = zip(name.split("/")[:-1], other.split("/")[:-1], strict=False)
+    return sum(len(own) + 1 for own, _ in takewhile(lambda pair: pair[0] == pair[1], folders))
+
+
 def _placed(event: Event, groups: Sequence[Sequence[Run]]) -> Event | None:
     """None for an event from before the logs."""
     days = [each[0].summary.day or "" for each in groups]
@@ -99,7 +104,7 @@ def timeline_of(bundle: Bundle, runs: Sequence[Run], unit: Unit, events: Sequenc
         labels = [each[0].summary.day or "" for each in groups]
         times = [float((date.fromisoformat(day) - date.fromisoformat(labels[0])).days) for day in labels]
     else:
-        shared = commonprefix([each.name for each in runs]).rfind("/") + 1
+        shared = min(_shared_folder(runs[0].name, each.name) for each in runs)
         groups, labels = [[each] for each in runs], [each.name[shared:] for each in runs]
         times = [float(number) for number in range(len(runs))]
     tallies = [reduce(add, (run.summary.tally for run in each)) for each in groups]
