@@ -26,6 +26,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from real_rig import leaking, remounted, serve, tare
 
 from softgate.components.benchmark.replay import replay
@@ -163,14 +164,19 @@ def ballscrew(given: argparse.Namespace) -> None:
 
 
 def timed(workspace: Workspace) -> str:
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+    before, start, most = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
     command = [sys.executable, "-m", "softgate.pipelines", "trend", "--json"]
-    found = json.loads(subprocess.run(command, cwd=workspace.root, stdout=subprocess.PIPE, check=True).stdout)
+    with (answer := workspace.root / "trend.json").open("w") as out:
+        process = psutil.Popen(command, cwd=workspace.root, stdout=out, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            most = max(most, process.memory_info().rss)
+            time.sleep(0.1)
+    assert process.returncode == 0
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return (
-        f"{found['replayed']} logs replayed in {time.monotonic() - start:.0f} s, with {cpu_s:.0f} s of CPU; "
-        f"at most {after.ru_maxrss >> 10} MB"
+        f"{json.loads(answer.read_text())['replayed']} logs replayed in {time.monotonic() - start:.0f} s, "
+        f"with {cpu_s:.0f} s of CPU and at most {most >> 20} MB"
     )
 
 
@@ -188,12 +194,12 @@ def cost(given: argparse.Namespace) -> None:
             at = datetime(2026, 3, 1, 8) + timedelta(day, place * LOG_S)
             folder = field if day < given.days else log.parent
             os.link(log, folder / f"{number + 1:08}_{at:%Y-%m-%dT%H%M%S}Z.csv")
-        (more := workspace.root / "one").joinpath(log.relative_to(more)).unlink()
+        log.unlink()
         print(
             f"{given.days} days of {LOGS_A_DAY} logs, each of {rows:,} cycles: {timed(workspace)}", flush=True
         )
         print(f"Nothing new: {timed(workspace)}", flush=True)
-        more.rename(workspace.recordings / "later")
+        (workspace.root / "one").rename(workspace.recordings / "later")
         print(f"One more day: {timed(workspace)}")
 
 

@@ -29,6 +29,8 @@ _MARKS = {
     "reference": ("accepted change", "#1c1c1c", "s"),
     "gate": ("new gate", GREY, "o"),
 }
+_LEAST_RANGE = 0.05  # of a severity's axis
+_LEAST_SHARE = 0.1  # of the runs, that a folder needs for its name to fit
 _MOST_LINES = 12  # of one kind of event, that cross the panels
 _SHADES = LinearSegmentedColormap.from_list(
     "departure", [(0, "#f3f8f3"), (0.22, GREEN), (1 / 3, "#f5d98b"), (0.5, ORANGE), (1, RED)]
@@ -47,7 +49,8 @@ def _times(trend: Trend) -> NDArray[np.float64]:
 def _time_axis(axes: Axes, trend: Trend, ticks: int) -> None:
     times = _times(trend)
     axes.set_xlim(times[0] - 0.7, times[-1] + 0.7)
-    axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 5, 7, 10], min_n_ticks=1))
+    steps = [1, 2, 5, 7, 10] if trend.unit == "day" else [1, 2, 5, 10]
+    axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=steps, min_n_ticks=1))
     if trend.unit == "day":
         first = date.fromisoformat(trend.periods[0].label)
         form = "%b %Y" if times[-1] > 365 else "%d %b"
@@ -86,7 +89,7 @@ def _draw(axes: Axes, trend: Trend, track: Track, both_ways: bool) -> None:
     colours = np.where(out == 1, RED, BLUE).astype(object)
     if track.state == "worsening" and track.since is not None:
         colours[(np.arange(len(times)) >= track.since) & (out != 1)] = ORANGE
-    axes.vlines(times, low, high, colors=list(colours), linewidth=0.9, alpha=0.6)
+    axes.vlines(times, low, high, colors=list(colours), linewidth=0.9, alpha=0.4)
     axes.scatter(times, value, s=11 if len(times) < 80 else 4, c=list(colours), zorder=3)
 
 
@@ -125,11 +128,21 @@ def severities(trend: Trend) -> Figure:
     for axes, fault in zip(panels, faults, strict=True):
         _draw(axes, trend, fault, fault.kind == STIFFNESS)
         _title(axes, f"{_short(fault.part or WHOLE_ROBOT)}, {_short(fault.kind)}", fault)
-        axes.yaxis.set_major_formatter(PercentFormatter(1.0))
+        axes.yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     # On one scale, a healthy part's scatter cannot be mistaken for wear.
-    ends = np.array([axes.get_ylim() for axes in panels])
+    ends = [0.0, _LEAST_RANGE]
+    for fault in faults:
+        value, low, high, margin, _ = _values(fault)
+        ends += [
+            *value,
+            *margin.clip(max=1.0),
+            *(low if is_flagged(fault) else ()),
+            *(high if is_flagged(fault) else ()),
+        ]
+    lowest, highest = np.nanmin(ends), np.nanmax(ends)
     for axes in panels:
-        axes.set_ylim(ends[:, 0].min(), ends[:, 1].max())
+        axes.set_ylim(lowest - 0.15 * (highest - lowest), highest + 0.1 * (highest - lowest))
     return _finish(figure, panels, trend, faults)
 
 
@@ -141,6 +154,23 @@ def drifts(trend: Trend) -> Figure:
         _draw(axes, trend, sensor, True)
         _title(axes, _short(sensor.name), sensor)
     return _finish(figure, panels, trend, sensors)
+
+
+def _name_folders(axes: Axes, trend: Trend) -> None:
+    """Runs with no dates are often sorted into folders."""
+    folders = [each.label.rpartition("/")[0] for each in trend.periods]
+    starts = [at for at, name in enumerate(folders) if not at or name != folders[at - 1]]
+    if len(starts) > 1 and np.diff([*starts, len(folders)]).min() >= _LEAST_SHARE * len(folders):
+        labels = [f"{at + 1}\n{_short(folders[at])}" for at in starts]
+        axes.set_xticks(np.add(starts, 0.5), labels, horizontalalignment="left")
+        axes.vlines(
+            np.add(starts[1:], 0.5),
+            0,
+            1,
+            color="#1c1c1c",
+            linewidth=0.8,
+            transform=axes.get_xaxis_transform(),
+        )
 
 
 @image
@@ -160,6 +190,7 @@ def departures(trend: Trend) -> Figure:
     axes.set(ylim=(len(sensors), 0), xlabel="run" * (trend.unit == "run"))
     _time_axis(axes, trend, 10)
     axes.set_xlim(edges[0], edges[-1])
+    _name_folders(axes, trend)
     figure.colorbar(mesh, ticks=[0, 1, 2, 3], extend="max", pad=0.015, aspect=3 + len(sensors))
     if entries := _mark_events(axes, trend):
         figure.legend(handles=entries, loc="outside upper center", ncols=7, handletextpad=0.4)

@@ -70,7 +70,7 @@ def _sensors_sentence(trend: Trend, sensors: Sequence[SensorTrend]) -> str:
     names, since = ", ".join(each.name for each in sensors[:_MOST_SENSORS]) + more, _since(trend, sensors[0])
     if sensors[0].state == "worsening":
         return f"A change in {names} has grown since {since}."
-    return f"{names} {'have' if sensors[1:] else 'has'} been unlike the healthy robot's since {since}."
+    return f"The readings of {names} have been unlike the healthy robot's since {since}."
 
 
 def findings(trend: Trend) -> Iterator[str]:
@@ -115,25 +115,34 @@ def coverage(trend: Trend) -> str:
     return words
 
 
+def _severity(fault: FaultTrend) -> str:
+    if fault.now is None or (point := next(filter(None, reversed(fault.points)), None)) is None:
+        return ""
+    if not is_flagged(fault):
+        return f"none found (under {max(abs(point.low), abs(point.high), 0.01):.0%})"
+    half = point.high - point.value
+    return f"{fault.now:.0%} ({fault.now - half:.0%} to {fault.now + half:.0%})"
+
+
 def part_rows(trend: Trend) -> tuple[list[str], list[list[str]]]:
     """A header, and a row for each of `leading_faults`."""
     rows = []
     for each in leading_faults(trend):
-        point, flagged = next(filter(None, reversed(each.points)), None), is_flagged(each)
+        flagged = is_flagged(each)
         rows.append(
             [
                 each.part or WHOLE_ROBOT,
                 each.state,
-                each.kind if flagged else "",
+                each.kind,
                 _since(trend, each),
-                (f"{point.value:.1%} ({point.low:.1%} to {point.high:.1%})" if flagged else "none found")
-                if point
-                else "",
+                _severity(each),
                 "" if each.pace is None else f"{each.pace:+.2%}",
                 time_left(each.time_left, trend.unit) if flagged else "",
             ]
         )
-    return _filled(["Part", "Trend", "Kind", "Since", "Severity (90%)", f"A {trend.unit}", "Time left"], rows)
+    return _filled(
+        ["Part", "Trend", "Kind", "Since", "Severity (90%)", f"Each {trend.unit}", "Time left"], rows
+    )
 
 
 def sensor_rows(trend: Trend, sensors: Sequence[SensorTrend]) -> tuple[list[str], list[list[str]]]:
@@ -151,7 +160,7 @@ def sensor_rows(trend: Trend, sensors: Sequence[SensorTrend]) -> tuple[list[str]
                 "" if departure is None else f"{departure:.2f}",
             ]
         )
-    return _filled(["Sensor", "Trend", "Since", "Drift (90%)", f"A {trend.unit}", "Departure"], rows)
+    return _filled(["Sensor", "Trend", "Since", "Drift (90%)", f"Each {trend.unit}", "Departure"], rows)
 
 
 def _filled(header: list[str], rows: list[list[str]]) -> tuple[list[str], list[list[str]]]:

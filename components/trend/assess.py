@@ -88,15 +88,19 @@ def _with_sensor_faults(sensor: SensorTrend, timeline: Timeline) -> SensorTrend:
 
 def _pressing(track: FaultTrend | SensorTrend) -> tuple[int, float]:
     sizes = track.departure if isinstance(track, SensorTrend) else [track.now]
+    if track.state == "steady":  # these keep the gate's order, after any that once stood out
+        return STATES.index("steady"), -any(each.stands_out for each in track.points if each)
     size = next((abs(each) for each in reversed(sizes) if each is not None), 0.0)
     return STATES.index("steady") + 1 if track.state == "unknown" else STATES.index(track.state), -size
 
 
-def _verdict(tracks: Sequence[Track], timeline: Timeline) -> State:
-    states = {each.state for each in tracks}
-    if "worsening" in states or "changed" in states:
-        return "worsening" if "worsening" in states else "changed"
-    return "steady" if "steady" in states and timeline.judged.sum() >= FEWEST_PERIODS else "unknown"
+def _verdict(faults: Sequence[Track], sensors: Sequence[Track], timeline: Timeline) -> State:
+    """A worn part moves many sensors, each by as much as the day's work allows, so its own course comes first."""
+    for tracks in (faults, sensors):
+        if flagged := {each.state for each in tracks} & {"worsening", "changed"}:
+            return "worsening" if "worsening" in flagged else "changed"
+    known = any(each.state == "steady" for each in (*faults, *sensors))
+    return "steady" if known and timeline.judged.sum() >= FEWEST_PERIODS else "unknown"
 
 
 def assess(
@@ -114,8 +118,8 @@ def assess(
     parts = sorted((each for each, _ in faults), key=_pressing)
     drifts = sorted((_with_sensor_faults(each, timeline) for each, _ in sensors), key=_pressing)
     out = [
-        any(point and point.stands_out for point in (each.points[at] for each in (*parts, *drifts)))
-        or any((each.departure[at] or 0.0) > 1 for each in drifts)
+        any(point and point.stands_out for point in (each.points[at] for each in parts))
+        or any(each.stands_out[at] for each in drifts)
         for at in range(len(timeline.periods))
     ]
     marks = [*timeline.events, *_replayed_alarms(timeline, name), *_recoveries(timeline, every, out)]
@@ -131,5 +135,5 @@ def assess(
             "This gate is of an older format, which cannot show drift. `softgate run` builds one that can."
         )
     periods = tuple(replace(each, stands_out=o) for each, o in zip(timeline.periods, out, strict=True))
-    verdict = _verdict([*parts, *drifts], timeline)
+    verdict = _verdict(parts, drifts, timeline)
     return Trend("", verdict, unit, periods, tuple(parts), tuple(drifts), tuple(marks), tuple(notes))

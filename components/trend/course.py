@@ -18,7 +18,6 @@ Mask = NDArray[np.bool_]
 
 RAMP, CURVE, STEP, PLATEAU = range(4)
 _PRICES = np.array([0.0, 4.0, 0.0, 4.0])  # in variances, for the shapes that are not the simplest
-_SUDDEN = 6.0  # in variances: how much better a step must fit than growth that has passed the margin
 _FEWEST_RISING = 3
 _MOST_PERIODS, _MOST_ONSETS = 180, 40
 _PRIOR_PERIODS = 2.0
@@ -110,8 +109,16 @@ def _variance(squares: Floats, known: Floats, prior: float, now: float, freedom:
     return float((_PRIOR_PERIODS * prior + shown * seen) / (_PRIOR_PERIODS + shown))
 
 
-def fit_course(series: Series, first: int = 0) -> Course:
-    """Of the periods from `first` on, less those of a change that has passed."""
+def fit_course(series: Series, first: int = 0, caution: float = 0.0) -> Course:
+    """Of the periods from `first` on, less those of a change that has passed. The spread is that of them all.
+
+    `caution` is how much better growth must fit than a step, in variances.
+    """
+    course = _fit(series, first, caution)
+    return course._replace(spread=_fit(series, 0, caution).spread) if first else course
+
+
+def _fit(series: Series, first: int, caution: float) -> Course:
     usable = np.isfinite(series.value) & ~passed(series)[0] & (np.arange(len(series.value)) >= first)
     used, rise = np.flatnonzero(usable)[-_MOST_PERIODS:], np.zeros(len(usable))
     priors = np.square(series.spread) + 1e-30
@@ -145,9 +152,8 @@ def fit_course(series: Series, first: int = 0) -> Course:
         scaled = within / np.sqrt(noise + own)
         memory = float(np.clip(scaled[1:] @ scaled[:-1] / max(scaled @ scaled, 1e-30), 0, _MOST_MEMORY))
 
-    # Within the healthy margin, a step may be a new task or a small re-mounting: only steady growth counts.
-    beyond, grows = abs(y[-1]) > series.margin[used[-1]], slopes > 0
-    best = int(np.argmax(fits + _SUDDEN * beyond * grows))
+    grows = slopes > 0
+    best = int(np.argmax(fits - caution * grows))
     rise[used] = rises[best] * shapes[best]
     level, strength = (
         float(mean @ (y - rise[used]) + rises[best]),

@@ -14,7 +14,7 @@ from softgate.components.trend.course import Course, Floats, Mask, Series, fit_c
 from softgate.components.trend.periods import FEWEST_BLOCKS, Timeline
 from softgate.components.trend.records import FaultTrend, TimeLeft
 from softgate.components.trend.tally import Tally
-from softgate.components.trend.tracks import NOISE_ERRORS, spreads_of, track_of
+from softgate.components.trend.tracks import HALF_WIDTH_90, NOISE_ERRORS, spreads_of, track_of
 from softgate.edge.capabilities import NAMING, TIME_LEFT
 from softgate.edge.monitor.suspects import Claims
 from softgate.edge.runtime.bundle import Bundle
@@ -109,7 +109,7 @@ def fault_trends(bundle: Bundle, timeline: Timeline) -> list[tuple[FaultTrend, S
         return Series(
             timeline.time,
             gains[k] * severity[:, k],
-            gains[k] ** 2 * (noise[:, k] + lookalike[:, k] ** 2),
+            gains[k] ** 2 * (noise[:, k] + (lookalike[:, k] / HALF_WIDTH_90) ** 2),
             gains[k] * margin,
             timeline.mounting,
             spreads_of(gains[k] * thresholds.faults.margin[:, k]),

@@ -28,6 +28,8 @@ class Run(NamedTuple):
     summary: Summary
     tared: bool = False
     """Whether a recorder had taken a tare off its rows."""
+    at: str = ""
+    """When a recorder began it, in ISO 8601."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,12 @@ def _placed(event: Event, groups: Sequence[Sequence[Run]]) -> Event | None:
         return event
     if event.at[:10] < min(days):
         return None
-    return event._replace(period=next((i for i, day in enumerate(days) if day >= event.at[:10]), None))
+    if event.at[:10] in days:  # of that day's periods, the last that began before it
+        own = [i for i, day in enumerate(days) if day == event.at[:10]]
+        return event._replace(
+            period=max((i for i in own if "" < groups[i][0].at <= event.at), default=own[0])
+        )
+    return event._replace(period=next((i for i, day in enumerate(days) if day > event.at[:10]), None))
 
 
 def timeline_of(bundle: Bundle, runs: Sequence[Run], unit: Unit, events: Sequence[Event]) -> Timeline:

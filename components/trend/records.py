@@ -73,6 +73,8 @@ class SensorTrend(Track):
     name: str
     departure: tuple[float | None, ...]
     """The furthest of the sensor's control charts, as a share of what healthy runs can show."""
+    stands_out: tuple[bool, ...]
+    """By its drift or its departure."""
 
 
 @dataclass(frozen=True)

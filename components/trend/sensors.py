@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from softgate.components.trend.course import Floats, Series, fit_course
+from softgate.components.trend.course import Floats, Mask, Series, fit_course
 from softgate.components.trend.periods import FEWEST_BLOCKS, Timeline
 from softgate.components.trend.records import SensorTrend
 from softgate.components.trend.tracks import NOISE_ERRORS, spreads_of, track_of
@@ -15,15 +15,25 @@ from softgate.edge.runtime.bundle import Bundle
 
 _NOTABLE = 0.5  # of the healthy margin: a drift that is smaller is not worth a flag
 _WITH_ALARMS = 0.6  # the departure that stands out if the gate alarmed in most of the period's work
+_CAUTION = 4.0  # among many sensors that have stepped, one would otherwise seem to grow by chance
 _DEPARTURE_SPREAD, _DEPARTURE_NOISE = 0.1, 0.05
 
 
-def _mostly_alarmed(timeline: Timeline) -> list[bool]:
-    """One alarm in a long day may be false, so it is not enough by itself."""
-    return [
-        2 * sum(run.summary.tally.seconds[0] for run in runs if run.summary.suspect) >= period.duration_s
-        for runs, period in zip(timeline.runs, timeline.periods, strict=True)
-    ]
+def _departs(departure: Floats, timeline: Timeline) -> Mask:
+    """(N,) A rare operating point can put one healthy run beyond 1, and one alarm in a long day may be false.
+
+    So a departure counts if the gate's alarm agrees, or if the period before or after has it too.
+    """
+    alarmed = np.array(
+        [
+            sum(run.summary.tally.seconds[0] for run in runs if run.summary.suspect) / period.duration_s
+            for runs, period in zip(timeline.runs, timeline.periods, strict=True)
+        ]
+    )
+    known, beside = np.isfinite(departure), np.zeros(len(departure), np.bool_)
+    beyond = np.r_[False, departure[known] > 1, False]
+    beside[known] = beyond[:-2] | beyond[2:]
+    return ((departure > 1) & (beside | (alarmed > 0))) | ((departure > _WITH_ALARMS) & (alarmed >= 0.5))
 
 
 def _means(sums: Floats, fewest: float, timeline: Timeline) -> tuple[Floats, Floats]:
@@ -42,7 +52,7 @@ def sensor_trends(bundle: Bundle, timeline: Timeline) -> list[tuple[SensorTrend,
     departures, _ = _means(
         np.array([t.departure for t in timeline.tallies]), FEWEST_BLOCKS * block_s, timeline
     )
-    least, ones = np.where(_mostly_alarmed(timeline), _WITH_ALARMS, 1.0), np.ones(len(levels))
+    ones = np.ones(len(levels))
     found = []
     for c, name in enumerate(bundle.sensors):
         gain, spread = charts.gain[EVERYWHERE, HEALTHY, LEVEL, c], bundle.model.linear.spread[c]
@@ -60,13 +70,14 @@ def sensor_trends(bundle: Bundle, timeline: Timeline) -> list[tuple[SensorTrend,
             margin=ones,
             spread=(_DEPARTURE_SPREAD, 0.0),
         )
-        drifting, departing = fit_course(drift, first), fit_course(departure, first)
-        out = (np.abs(value) > margin) | (departure.value > least)
+        drifting, departing = fit_course(drift, first, _CAUTION), fit_course(departure, first, _CAUTION)
+        out = (np.abs(value) > margin) | _departs(departure.value, timeline)
         size = min(abs(drifting.level), np.abs(drifting.rise).max())
         drifts = drifting.growing and size > _NOTABLE * margins[timeline.tared[-1]]
         track = track_of(drift, drifting, drifts, out, 0.0)
         if track.state == "changed" and departing.growing:
             track = replace(track, state="worsening", since=departing.onset)
         shares = tuple(each if np.isfinite(each) else None for each in departure.value.tolist())
-        found.append((SensorTrend(**vars(track), name=name, departure=shares), departure))
+        trend = SensorTrend(**vars(track), name=name, departure=shares, stands_out=tuple(out.tolist()))
+        found.append((trend, departure))
     return found

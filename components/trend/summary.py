@@ -19,7 +19,7 @@ from softgate.edge.runtime.tare_fit import tare_ticks
 _SHORTEST_BLOCKS = 30  # in which the gate can tell a re-mounting
 _TRIAL_TARES = 2
 _MOST_FAILED_FITS = 2
-_CURED = 0.5  # of the residuals' power, that a tare may leave
+_CURED = 0.7  # of the power of the poses' residuals, that a tare may leave
 _SUSPECT = TypeAdapter[Suspect | None](Suspect | None)
 
 
@@ -63,45 +63,69 @@ class Piece(NamedTuple):
     episodes: Sequence[Episode]
 
 
-def summarise(bundle: Bundle, piece: Piece, tare: Tare | None, tared: bool) -> Summary:
-    """`tare` is the last summary's. `tared` says that a recorder has taken the robot's own tare off the rows."""
-    meter = Meter(bundle, tare, tared)
-    if not any(_in_poses(bundle, suspect) for suspect in meter.follow(piece.episodes)):
+class Start(NamedTuple):
+    """What is known of the mounting as a run begins."""
+
+    tare: Tare | None = None
+    """The last summary's."""
+    tared: bool = False
+    """Whether a recorder has taken the robot's own tare off the rows."""
+    new_day: bool = True
+    """A re-mounting can pass for wear. Ruling that out takes seconds, so it is done only in a day's first run."""
+
+
+def summarise(bundle: Bundle, piece: Piece, start: Start) -> Summary:
+    meter, tare, remounted = Meter(bundle, start.tare, start.tared), start.tare, False
+    if not any(_in_poses(bundle, each, start.new_day) for each in meter.follow(piece.episodes)):
         return Summary(piece.day, piece.at_s, meter.tally(), meter.engine.suspect(), tare, False)
     # A tare begins a new episode, so one recording can hold the rows before it and those after it.
-    tally, alarm, remounted, failed = Tally.empty(bundle), None, False, 0
+    tally, alarm, failed = Tally.empty(bundle), None, 0
     for stretch, onwards in _stretches(piece.episodes, _SHORTEST_BLOCKS * bundle.thresholds.wear.block):
-        start = _start(stretch, _TRIAL_TARES * tare_ticks(bundle.model))
-        trial = Meter(bundle, tare, tared).run(start)
-        if _in_poses(bundle, suspect := trial.engine.suspect()):
-            most = _CURED * trial.tally().miss
-            if tare and (untared := Meter(bundle, None, tared).run(start)).tally().miss < most:
-                tare, remounted, trial = None, True, untared
-                suspect, most = trial.engine.suspect(), _CURED * trial.tally().miss
-        if _in_poses(bundle, suspect) and suspect:
-            moved = suspect.kind == SETUP_CHANGED
-            fitted = tare_for(bundle.model, onwards) if moved or failed < _MOST_FAILED_FITS else None
-            after = Meter(bundle, fitted, tared).run(start) if fitted else None
-            if after and (after.tally().miss < most or after.engine.suspect() is None):
-                tare, remounted = fitted, True
-            elif moved and (not fitted or sum(map(len, start)) < tare_ticks(bundle.model)):
+        meter = Meter(bundle, tare, start.tared).run(stretch)
+        suspect = meter.engine.suspect()
+        moved = suspect is not None and suspect.kind == SETUP_CHANGED
+        if moved or (failed < _MOST_FAILED_FITS and _in_poses(bundle, suspect, start.new_day)):
+            found = _better_tare(bundle, stretch, onwards, start._replace(tare=tare))
+            if found is not tare:
+                tare, remounted, meter = found, True, Meter(bundle, found, start.tared).run(stretch)
+            elif moved and sum(map(len, stretch)) < tare_ticks(bundle.model):
                 # Until there are rows for a tare, the poses say nothing of wear.
-                unheard = Tally.empty(bundle)
-                unheard.seconds[0] = sum(map(len, stretch)) / bundle.rate_hz
-                tally, alarm = tally + unheard, alarm or suspect
+                tally.seconds[0] += meter.tally().seconds[0]
+                alarm = alarm or suspect
                 continue
             else:
                 failed += 1
-        meter = Meter(bundle, tare, tared).run(stretch)
         tally, alarm = tally + meter.tally(), meter.engine.suspect() or alarm
     return Summary(piece.day, piece.at_s, tally, alarm, tare, remounted)
 
 
-def _in_poses(bundle: Bundle, suspect: Suspect | None) -> bool:
+def _in_poses(bundle: Bundle, suspect: Suspect | None, even_wear: bool) -> bool:
     """Whether a re-mounting could lie behind the alarm."""
-    if suspect is None or is_wear(suspect.kind) or suspect.symptom in ("frozen", "missing"):
+    if (
+        suspect is None
+        or suspect.symptom in ("frozen", "missing")
+        or (is_wear(suspect.kind) and not even_wear)
+    ):
         return False
-    return suspect.part in bundle.model.poses
+    return not {suspect.part, *(suspect.sensors or ())}.isdisjoint(bundle.model.poses)
+
+
+def _better_tare(
+    bundle: Bundle, stretch: Sequence[Episode], onwards: Sequence[Episode], start: Start
+) -> Tare | None:
+    """No tare, or a new one, if that explains the poses far better than `start.tare`. A tare absorbs no known fault."""
+    rows = _start(stretch, _TRIAL_TARES * tare_ticks(bundle.model))
+    poses = np.isin(bundle.sensors, bundle.model.poses)
+
+    def miss(tare: Tare | None) -> float:
+        frames, squares = Meter(bundle, tare, start.tared).run(rows).tally().misses[:, poses].sum(axis=1)
+        return float(squares / max(frames, 1.0))
+
+    best, least = start.tare, miss(start.tare)
+    if start.tare and (untared := miss(None)) < _CURED * least:
+        best, least = None, untared
+    fitted = tare_for(bundle.model, onwards)
+    return fitted if fitted and miss(fitted) < _CURED * least else best
 
 
 def _stretches(

@@ -41,7 +41,7 @@ class Tally:
     misses: Floats
     """(2, S): the frames with an open-loop residual, and the sum of its square"""
     departure: Floats
-    """(2, S): seconds, and those times the distance of the sensor's furthest chart. Healthy runs stay below 1."""
+    """(2, S): seconds, and those times the distance of the sensor's furthest chart. Healthy runs seldom pass 1."""
 
     @classmethod
     def empty(cls, bundle: Bundle) -> "Tally":
@@ -59,10 +59,10 @@ class Tally:
         empty = cls.empty(bundle)
         return cls(*(np.reshape(stored[f.name], getattr(empty, f.name).shape) for f in fields(cls)))
 
-    @property
-    def miss(self) -> float:
-        """The mean square of the open-loop residuals, in predicted scales."""
-        return float(self.misses[1].sum() / max(self.misses[0].sum(), 1.0))
+
+def _add_known(sums: Floats, values: NDArray[np.floating]) -> None:
+    sums[0] += (known := np.isfinite(values)).sum(axis=0)
+    sums[1] += values.sum(axis=0, where=known, dtype=np.float64)
 
 
 class Meter:
@@ -103,13 +103,13 @@ class Meter:
         tally.matches[1] += ((matched - limits.centre * energy) / noise).sum(axis=0)
         tally.matches[2] += energy.sum(axis=0)
         tally.blocks[0] += (blocks := np.count_nonzero(energy[:, -1]))
-        heard = blocks * monitor.wear.block
-        if len(seen.views):
-            levels = seen.views[:, LEVEL] - monitor.limits.charts.centre[EVERYWHERE, LEVEL]
-            for sums, values in ((tally.levels, levels), (tally.misses, np.square(seen.views[:, FORECAST]))):
-                sums[0] += (known := np.isfinite(values)).sum(axis=0)
-                sums[1] += values.sum(axis=0, where=known, dtype=np.float64)
+        if len(centres := monitor.limits.charts.centre):
+            _add_known(tally.levels, seen.views[:, LEVEL] - centres[EVERYWHERE, LEVEL])
+            _add_known(tally.misses, np.square(seen.views[:, FORECAST]))
             heard = np.isfinite(seen.views).any(axis=(1, 2)).sum() * monitor.frame
+        else:  # a bundle of format 1 has no frames
+            _add_known(tally.misses, np.square(seen.residual))
+            heard = blocks * monitor.wear.block
         ticks = len(seen.reason), np.count_nonzero(seen.reason == UNFAMILIAR), heard
         tally.seconds[:] += np.divide(ticks, self.engine.bundle.rate_hz)
 

@@ -33,7 +33,9 @@ def track_of(series: Series, course: Course, worsening: bool, out: Mask, doubt: 
     if worsening:
         return Track("worsening", course.onset, course.level, course.pace, points)
     state: State = "changed" if out[known[-1]] else "steady"
-    since = known[known > known[~out[known]].max(initial=-1)]
+    # One period within the margin does not end a change, but two in a row do.
+    quiet = np.flatnonzero(~out[known] & ~np.r_[out[known][1:], False])
+    since = known[out[known] & (np.arange(len(known)) > quiet.max(initial=-1))]
     now = float(series.value[known[-1]])
     return Track(
         state, int(since[0]) if len(since) else None, now if np.isfinite(now) else None, None, points

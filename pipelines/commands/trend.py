@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
@@ -12,7 +13,7 @@ from softgate.components.report import trend_words
 from softgate.components.trend.records import Unit
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.arguments import check_page, choose_bundle
-from softgate.pipelines.commands.paths import current_workspace, find_workspace, shown
+from softgate.pipelines.commands.paths import current_workspace, shown
 from softgate.pipelines.trend.refresh import PAGE, draw_trends, write_page
 from softgate.pipelines.trend.replays import Progress
 from softgate.pipelines.trend.sources import default_paths
@@ -32,7 +33,9 @@ def trend(
 ) -> None:
     if page:
         check_page(page)
-    here = current_workspace(announced=not as_json) if not folder or find_workspace(Path.cwd()) else None
+    here = None
+    with suppress(InputError) if folder else nullcontext():  # a bundle needs no workspace
+        here = current_workspace(announced=not as_json)
     chosen = choose_bundle(folder)
     workspace, remarks = here or chosen.home, sys.stderr if as_json else sys.stdout
     if not paths and workspace is None:

@@ -1,4 +1,4 @@
-"""A fleet's robots in the order in which they need attention, by the trends of their recordings."""
+"""A fleet's robots in the order in which they need attention, by their trends."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from softgate.components.report.terminal import table
 from softgate.components.report.trend_words import findings, plain
 from softgate.components.trend.records import Trend
 from softgate.edge.errors import InputError
-from softgate.pipelines.trend.refresh import recorded_trends
+from softgate.pipelines.trend.refresh import OF_DATA, workspace_trends
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -19,7 +19,12 @@ class Ranking(NamedTuple):
 
     def __str__(self) -> str:
         rows = [
-            (str(rank), name, trend.verdict, next(findings(trend)))
+            (
+                str(rank),
+                name,
+                trend.verdict,
+                next(findings(trend)) + " (From data/.)" * (OF_DATA in trend.notes),
+            )
             for rank, (name, trend) in enumerate(self.robots, 1)
         ]
         rows += [("", name, "none", cause) for name, cause in self.unranked.items()]
@@ -31,7 +36,7 @@ def rank(workspaces: Mapping[str, Workspace]) -> Ranking:
     robots, unranked = [], {}
     for name, workspace in workspaces.items():
         try:
-            found = recorded_trends(workspace).robots
+            found = workspace_trends(workspace).robots
         except InputError as error:
             unranked[name] = str(error)
         else:

@@ -21,7 +21,7 @@ from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import champion_folder, read_champion
 
 PAGE = "trend.html"
-_OF_DATA = (
+OF_DATA = (
     "These are the logs in data/. The gate learned from most of them, so they look healthier than new ones."
 )
 
@@ -54,7 +54,7 @@ def draw_trends(
             if runs := replayer.runs(sources, noted.tared):
                 trend = assess(bundle, runs, noted.events, suspects.name, unit)
                 learned = bool(workspace and list(paths) == [workspace.data])
-                trends.append(replace(trend, name=name, notes=(*trend.notes, *[_OF_DATA] * learned)))
+                trends.append(replace(trend, name=name, notes=(*trend.notes, *[OF_DATA] * learned)))
             problems += noted.problems
     finally:
         store.close()
@@ -73,18 +73,16 @@ def write_page(page: Path, found: Trends, bundle: Bundle, release: str) -> None:
     write_text(page, render_trend(found.robots, found.problems, bundle, release))
 
 
-def recorded_trends(workspace: Workspace) -> Trends:
-    """The champion's view of the workspace's recordings, which it also writes to `reports/trend.html`.
+def workspace_trends(workspace: Workspace) -> Trends:
+    """The champion's view of the workspace's recordings, or else its logs. It is written to `reports/trend.html`.
 
     Raises:
-        InputError: There is no champion, or no recording that can be read.
+        InputError: There is no champion, or no log that can be read.
     """
     if not champion_folder(workspace).exists():
         raise InputError("There is no champion yet.")
-    if not workspace.recordings.is_dir() or default_paths(workspace) != [workspace.recordings]:
-        raise InputError("There are no logs in recordings/.")
-    bundle = Bundle.load(champion_folder(workspace))
-    found = draw_trends(bundle, workspace, [workspace.recordings], workspace.settings.ingest.hints)
+    paths, bundle = default_paths(workspace), Bundle.load(champion_folder(workspace))
+    found = draw_trends(bundle, workspace, paths, workspace.settings.ingest.hints)
     write_page(workspace.reports / PAGE, found, bundle, str(read_champion(workspace) or ""))
     return found
 
@@ -92,7 +90,7 @@ def recorded_trends(workspace: Workspace) -> Trends:
 def refresh_trend(workspace: Workspace) -> str:
     """For the flow: bring the page up to date, and return one line about it. Bad logs never fail a run."""
     try:
-        first = recorded_trends(workspace).robots[0]
+        first = workspace_trends(workspace).robots[0]
     except InputError as error:
         return f"Not drawn. {error}"
     return f"{first.name}{': ' * bool(first.name)}{headline(first)}"

@@ -12,9 +12,8 @@ from softgate.components.logs.ingest.discovery import group_files
 from softgate.components.logs.settings import Hints
 from softgate.components.trend.periods import Run
 from softgate.components.trend.reading import PartialLogError, read_pieces
-from softgate.components.trend.summary import Summary, summarise
+from softgate.components.trend.summary import Start, Summary, summarise
 from softgate.edge.errors import InputError
-from softgate.edge.model.tare import Tare
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.trend.sources import Source
 from softgate.pipelines.trend.store import Store
@@ -63,7 +62,7 @@ class Replayer:
         self.problems += [each.problem for each in outcomes if each.problem]
         runs: dict[object, list[Run]] = {}
         for source, outcome in zip(sources, outcomes, strict=True):
-            own = [Run(source.name, each, tared(source)) for each in outcome.summaries]
+            own = [Run(source.name, each, tared(source), source.at) for each in outcome.summaries]
             runs.setdefault((outcome.content, source.day, source.at), own)
         return [run for own in runs.values() for run in own]
 
@@ -78,7 +77,10 @@ class Replayer:
                 while (at := len(done) + len(ahead)) < len(sources) and len(ahead) < threads:
                     if ahead and sum(sizes[len(done) : at + 1]) > _MOST_BYTES:
                         break
-                    ahead.append(pool.submit(self._one, sources[at], tare, tared(sources[at])))
+                    new_day = not (at and sources[at].day and sources[at].day == sources[at - 1].day)
+                    ahead.append(
+                        pool.submit(self._one, sources[at], Start(tare, tared(sources[at]), new_day))
+                    )
                 done.append(outcome := ahead.popleft().result())
                 self.replayed += outcome.replayed
                 if any(each.remounted for each in outcome.summaries):
@@ -89,16 +91,16 @@ class Replayer:
                     self.progress(len(done), len(sources))
         return done
 
-    def _one(self, source: Source, tare: Tare | None, tared: bool) -> _Outcome:
+    def _one(self, source: Source, start: Start) -> _Outcome:
         try:
             content = tuple(self.store.content(path) for path in source.paths)
-            key = content, source.day, source.at, tare and [each.tolist() for each in tare], tared
+            key = content, source.day, source.at, start[1:], [each.tolist() for each in start.tare or ()]
             with suppress(LookupError, TypeError, ValueError):  # it is not there, or is damaged
                 stored = self.store.get(key)
                 summaries = [Summary.from_plain(each, self.bundle) for each in stored["summaries"]]
                 return _Outcome(summaries, content, False, stored["problem"], frozenset(stored["held"]))
             try:
-                outcome = _Outcome(self._replay(source, tare, tared), content, True)
+                outcome = _Outcome(self._replay(source, start), content, True)
             except PartialLogError as error:
                 outcome = _Outcome((), content, False, str(error), error.held)
             plain = [each.as_plain() for each in outcome.summaries]
@@ -111,11 +113,11 @@ class Replayer:
         except OSError as error:
             return _Outcome(problem=f"{source.name} cannot be read: {error.strerror or error}.")
 
-    def _replay(self, source: Source, tare: Tare | None, tared: bool) -> list[Summary]:
+    def _replay(self, source: Source, start: Start) -> list[Summary]:
         summaries = []
         for piece in read_pieces(source.paths, source.day, self.bundle, self.hints):
-            summaries.append(summary := summarise(self.bundle, piece, tare, tared))
-            tare = summary.tare
+            summaries.append(summary := summarise(self.bundle, piece, start))
+            start = Start(summary.tare, start.tared)
         return summaries
 
 

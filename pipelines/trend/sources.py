@@ -39,7 +39,7 @@ def default_paths(workspace: Workspace) -> list[Path]:
             continue
         return [folder]
     raise InputError(
-        f"{workspace.root} has no logs in recordings/ or data/. Copy a recorder's folder into recordings/, "
+        "There are no logs in recordings/ or data/. Copy a recorder's folder into recordings/, "
         "or name the logs: `softgate trend PATH...`."
     )
 
