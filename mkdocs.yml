@@ -37,6 +37,7 @@ nav:
       - how-to/run-the-gate.md
       - how-to/steer-with-the-gate.md
       - how-to/record.md
+      - how-to/see-the-trend.md
       - how-to/handle-an-alarm.md
       - how-to/tare.md
       - how-to/what-if.md

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.cli import maintenance
 from softgate.pipelines.cli.compare import compare
+from softgate.pipelines.cli import maintenance, trend
 from softgate.pipelines.cli.options import Bundle, Episode, Json, Log, Logs, Time
 from softgate.pipelines.commands.scene import scene
 from softgate.pipelines.workspace.failures import LostPrefectError, failure_behind
@@ -151,11 +152,14 @@ def fleet(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="The Dask scheduler to use. [default: compute.scheduler]")
     ] = None,
+    rank: Annotated[
+        bool, Option("--rank", help="Only rank the robots by their trends; run nothing.")
+    ] = False,
 ) -> None:
-    """Do `softgate run` in several workspaces. They run on a Dask scheduler's workers, or else here in turn."""
+    """Do `softgate run` in several workspaces, and rank the robots by trend. They run on Dask workers, or in turn."""
     from softgate.pipelines.commands.fleet import fleet
 
-    fleet(folders, scheduler)
+    fleet(folders, scheduler, rank)
 
 
 @app.command()
@@ -214,6 +218,9 @@ def replay(
     from softgate.pipelines.commands.replay import replay
 
     replay(log, bundle, time, episode, as_json, html, tare)
+
+
+app.command()(trend.trend)
 
 
 @app.command()
