@@ -51,7 +51,7 @@ def _carried(correlation: Floats, energy: Floats, fault: int) -> Floats:
 
 
 def _possible(bundle: Bundle, severity: Floats) -> Mask:
-    return (bundle.thresholds.faults.severity * severity > 0).any(axis=0)
+    return np.max(bundle.thresholds.faults.severity * severity > 0, axis=0, initial=False)
 
 
 def _read(bundle: Bundle, tally: Tally, margin: Floats, overlap: Floats, judged: bool) -> _Reading:

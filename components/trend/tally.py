@@ -46,7 +46,8 @@ class Tally:
     @classmethod
     def empty(cls, bundle: Bundle) -> "Tally":
         faults, sensors = len(bundle.model.faults), len(bundle.sensors)
-        return cls(*map(np.zeros, (3, (3, faults + 1), 1, (faults, faults), *[(2, sensors)] * 3)))
+        shapes = (3,), (3, faults + 1), (1,), (faults, faults), *[(2, sensors)] * 3
+        return cls(*(np.zeros(shape) for shape in shapes))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
@@ -111,7 +112,7 @@ class Meter:
             _add_known(tally.misses, np.square(seen.residual))
             heard = blocks * monitor.wear.block
         ticks = len(seen.reason), np.count_nonzero(seen.reason == UNFAMILIAR), heard
-        tally.seconds[:] += np.divide(ticks, self.engine.bundle.rate_hz)
+        tally.seconds[:] += np.array(ticks) / self.engine.bundle.rate_hz
 
     def _look(self) -> None:
         """Sample what a replay does not return: the signatures, and the charts' recent means."""

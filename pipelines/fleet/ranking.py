@@ -18,7 +18,7 @@ class Ranking(NamedTuple):
     """Why each of the other workspaces has no trend."""
 
     def __str__(self) -> str:
-        rows = [
+        rows: list[tuple[str, ...]] = [
             (
                 str(rank),
                 name,

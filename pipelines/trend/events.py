@@ -40,7 +40,7 @@ class Noted:
             self.problems.append(str(error))
         outcomes = {each.alarm: each for each in journal if isinstance(each, Outcome)}
         own = self._read_recorders(sources, outcomes)
-        kept = [each for each in journal if not isinstance(each, Outcome) and alone]
+        kept: list[Entry] = [each for each in journal if not isinstance(each, Outcome) and alone]
         kept += [
             each for name, each in outcomes.items() if each.outcome != "false" and (alone or name in own)
         ]

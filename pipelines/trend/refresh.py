@@ -46,7 +46,7 @@ def draw_trends(
     """The workspace gives the journal, and keeps the summaries."""
     root = workspace.root if workspace else Path.cwd()
     robots = by_robot(find_sources(paths, root), root)
-    store = Store(workspace and workspace.state / "trend", bundle.digest, hints)
+    store = Store(workspace.state / "trend" if workspace else None, bundle.digest, hints)
     replayer, trends, problems = Replayer(bundle, hints, store, progress), [], []
     try:
         for name, sources in robots.items():
