@@ -22,6 +22,7 @@ Floats = NDArray[np.float64]
 _SAMPLES, _MOST_BLOCKS = 96, 60  # looks at the monitor's state in a run, and the most blocks between two
 _ALLOWANCE, _STANDARD_ERRORS = 0.3, 3.0  # beyond a chart's slack, in its standard deviations
 _FEWEST_VISITS = 1.5
+_WILD, _ROUNDS = 3.0, 12  # in the blocks' own scatter, which is at least their noise
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,22 @@ def _add_known(sums: Floats, values: NDArray[np.floating]) -> None:
     sums[1] += values.sum(axis=0, where=known, dtype=np.float64)
 
 
+def robust_severity(score: Floats, information: Floats) -> float:
+    """Huber's estimate from (blocks,). As for the alarm, a few wild blocks must not make a run look worn."""
+    if not (used := information > 0).any():
+        return 0.0
+    score, information = score[used], information[used]
+    severity = score.sum() / information.sum()
+    for _ in range(_ROUNDS):
+        errors = np.abs(score - severity * information) / np.sqrt(information)
+        most = _WILD * max(float(np.quantile(errors, 0.9)) / 1.645, 1.0)
+        weights = most / np.maximum(errors, most)
+        severity, before = weights @ score / (weights @ information), severity
+        if abs(severity - before) < 0.05 / np.sqrt(information.sum()):
+            break
+    return float(severity)
+
+
 class Meter:
     """A new gate that keeps a tally. `tared` says that a tare has been taken off the rows already."""
 
@@ -76,7 +93,7 @@ class Meter:
             self.engine.set_tare(tare)
         self._monitor.baseline.tared[:] |= tared
         self._recent = np.zeros_like(self._monitor.charting.recent[:, :, HEALTHY])
-        self._looks = 0
+        self._looks, self._blocks = 0, [np.zeros((2, 0, len(bundle.model.faults) + 1))]
 
     def follow(self, episodes: Sequence[Episode]) -> Iterator[Suspect | None]:
         """Replay the episodes a piece at a time, and yield the alarm's suspect after each piece."""
@@ -100,8 +117,7 @@ class Meter:
         tally, monitor, limits = self._tally, self._monitor, self._monitor.faults
         matched, energy = seen.matches[:, 0], seen.matches[:, 1]
         noise = limits.noise[0] + limits.noise[1] * energy
-        tally.matches[0] += (energy / noise).sum(axis=0)
-        tally.matches[1] += ((matched - limits.centre * energy) / noise).sum(axis=0)
+        self._blocks.append(np.array([energy, matched - limits.centre * energy]) / noise)
         tally.matches[2] += energy.sum(axis=0)
         tally.blocks[0] += (blocks := np.count_nonzero(energy[:, -1]))
         if len(centres := monitor.limits.charts.centre):
@@ -134,4 +150,10 @@ class Meter:
         furthest = np.max(np.abs(mean) / healthy, axis=(0, 1), where=tested, initial=0.0)
         seconds = self._tally.seconds[2] * tested.any(axis=(0, 1))
         self._tally.departure[:] = seconds, seconds * furthest
+        information, score = np.concatenate(self._blocks, axis=1)
+        self._tally.matches[:2] = information.sum(axis=0), score.sum(axis=0)
+        for k in range(information.shape[1] - 1):
+            self._tally.matches[1, k] = self._tally.matches[0, k] * robust_severity(
+                score[:, k], information[:, k]
+            )
         return self._tally
