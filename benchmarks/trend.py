@@ -139,7 +139,7 @@ def one_month(workspace: Workspace, seed: int, spread: float, healthy: bool) -> 
 
 
 def month(given: argparse.Namespace) -> None:
-    first = (scenarios.TUNING if given.tuning else scenarios.SCORING) + 960_000
+    first = (scenarios.TUNING if given.tuning else scenarios.SCORING) + 970_000
     for seed in range(first, first + given.months):
         with bare_copy(given.workspace, given.keep) as workspace:
             print(json.dumps(one_month(workspace, seed, given.spread, given.healthy)), flush=True)

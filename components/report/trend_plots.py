@@ -133,13 +133,8 @@ def severities(trend: Trend) -> Figure:
     # On one scale, a healthy part's scatter cannot be mistaken for wear.
     ends = [0.0, _LEAST_RANGE]
     for fault in faults:
-        value, low, high, margin, _ = _values(fault)
-        ends += [
-            *value,
-            *margin.clip(max=1.0),
-            *(low if is_flagged(fault) else ()),
-            *(high if is_flagged(fault) else ()),
-        ]
+        value, low, high, _, out = _values(fault)
+        ends += [*low, *high] if is_flagged(fault) or (out == 1).any() else [*value]
     lowest, highest = np.nanmin(ends), np.nanmax(ends)
     for axes in panels:
         axes.set_ylim(lowest - 0.15 * (highest - lowest), highest + 0.1 * (highest - lowest))

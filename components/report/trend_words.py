@@ -38,7 +38,9 @@ def leading_faults(trend: Trend) -> list[FaultTrend]:
         leading.append(
             max(own, key=lambda each: (sum(p.stands_out for p in each.points if p), nearness(each)))
         )
-    return leading
+    return sorted(
+        leading, key=lambda each: not (is_flagged(each) or any(p and p.stands_out for p in each.points))
+    )
 
 
 def _count(number: float, unit: str) -> str:
