@@ -22,6 +22,7 @@ _FEWEST_RISING = 3
 _MOST_PERIODS, _MOST_ONSETS = 180, 40
 _PRIOR_PERIODS = 2.0
 _CHANCE = 1e-5  # that one shape seems to rise in a steady series. Each day tries many, on each fault.
+_MILD_CHANCE = 5e-3
 _MOST_MEMORY = 0.6  # the correlation of one period's error with the next
 _DROP_ERRORS, _RAISED_ERRORS = 4.0, 1.5
 _ROUNDS = 3
@@ -47,6 +48,8 @@ class Series(NamedTuple):
 class Course(NamedTuple):
     growing: bool
     """Whether it still grows away from 0, by more than chance allows."""
+    gradual: bool
+    """The same by a milder test, for a change that is beyond doubt already."""
     strength: float
     """The rise in standard errors."""
     rise: Floats
@@ -124,7 +127,7 @@ def _fit(series: Series, first: int, caution: float) -> Course:
     priors = np.square(series.spread) + 1e-30
     if len(used) < 2:
         level = float(series.value[used[0]]) if len(used) else 0.0
-        return Course(False, 0.0, rise, level, 0.0, 0.0, float(np.sqrt(priors.sum())))
+        return Course(False, False, 0.0, rise, level, 0.0, 0.0, float(np.sqrt(priors.sum())))
     time, y, noise = series.time[used], series.value[used], series.noise[used]
     mounting = np.unique(series.mounting[used], return_inverse=True)[1]
     (shapes, slopes, kinds), sizes = _shapes(time), np.bincount(mounting)
@@ -159,13 +162,15 @@ def _fit(series: Series, first: int, caution: float) -> Course:
         float(mean @ (y - rise[used]) + rises[best]),
         abs(rises[best]) * information[best] ** 0.5,
     )
-    needed = -special.stdtrit(freedom + _PRIOR_PERIODS, _CHANCE)
+    needed = -special.stdtrit(freedom + _PRIOR_PERIODS, [_CHANCE, _MILD_CHANCE])
     lasts = (y[-1] - level) / (rises[best] or 1.0) > -0.5
-    growing = bool(grows[best] and strength > needed and lasts and level * rises[best] > 0)
+    growing, gradual = ((strength > needed) & (grows[best] and lasts and level * rises[best] > 0)).tolist()
     # Other onsets, with other paces, fit nearly as well.
     rivals = grows & (rises * rises[best] > 0)
     weights = np.exp((fits - fits[rivals].max(initial=0.0))[rivals] / 2)
     errors = np.log(np.abs(rises * slopes)[rivals] / (abs(rises[best] * slopes[best]) or 1.0))
-    doubt = np.hypot(np.average(errors**2, weights=weights) ** 0.5, 1 / strength) if growing else 0.0
+    doubt = np.hypot(np.average(errors**2, weights=weights) ** 0.5, 1 / strength) if gradual else 0.0
     pace = float(rises[best] * slopes[best])
-    return Course(growing, float(strength), rise, level, pace, float(doubt), float(np.sqrt(own + between)))
+    return Course(
+        growing, gradual, float(strength), rise, level, pace, float(doubt), float(np.sqrt(own + between))
+    )

@@ -141,6 +141,7 @@ def fault_trends(bundle: Bundle, timeline: Timeline) -> list[tuple[FaultTrend, S
         lookalike = np.maximum(lookalike, passes_for * others)
         courses = [each if settled[k] else course_of(k) for k, each in enumerate(courses)]
 
+    worsening |= worn[last] & [each.gradual for each in courses]
     daily_s = sum(each.duration_s for each in timeline.periods) / (timeline.time[-1] + 1)
     found = []
     for k, (kind, part) in enumerate(faults):

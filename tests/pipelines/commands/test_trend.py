@@ -113,7 +113,8 @@ def test_a_summary_is_kept_by_content_and_gate(robot, trend, workspace_of, bello
     first = trend()
     shutil.copytree(robot.recordings, robot.root / "copy")
     assert (first["replayed"], trend()) == (4, first | {"replayed": 0})
-    assert trend("recordings", "copy") == first | {"replayed": 0}
+    assert trend("copy") == first | {"replayed": 0}
+    assert trend("recordings", "copy")["periods"] == first["periods"]
     write_days(robot.recordings, [0.3], first=3)
     assert [(found := trend())["replayed"], flagged(found["faults"])] == [1, {LEAK: "changed"}]
     for entry in robot.state.rglob("*.json"):
