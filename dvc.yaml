@@ -794,6 +794,7 @@ stages:
       - ${code}/components/report/report.html
       - ${code}/components/report/scene.html
       - ${code}/components/report/suspects.py
+      - ${code}/components/report/trend.html
       - ${code}/components/report/wear.html
       - ${code}/components/report/wear.py
       - ${code}/components/report/whatif.html

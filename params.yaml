@@ -358,6 +358,8 @@ serve:
   # When to check whether the seal is used up, and retire it if the next is ready. A cron line; null for
   # never.
   rotate: "0 1 * * *"
+  # Whether `retrain` also brings reports/trend.html up to date, as `softgate trend` does.
+  trend: false
   # The time zone of `retrain` and `rotate`, such as "Europe/Zurich".
   timezone: "UTC"
   # A scheduled run waits until data/ has not changed for this many seconds, so that it takes no half-copied

@@ -11,11 +11,10 @@ import typer
 from typer import Argument, Option
 
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.cli import maintenance
-from softgate.pipelines.cli.compare import compare
 from softgate.pipelines.cli import maintenance, trend
+from softgate.pipelines.cli.compare import compare
 from softgate.pipelines.cli.options import Bundle, Episode, Json, Log, Logs, Time
-from softgate.pipelines.commands.scene import scene
+from softgate.pipelines.cli.scene import scene
 from softgate.pipelines.workspace.failures import LostPrefectError, failure_behind
 
 Rate = Annotated[

@@ -34,6 +34,10 @@ def retrain(workspace: Workspace) -> None:
             _run(workspace, rotate=False)
         else:
             print("Nothing is new.")
+    if workspace.settings.serve.trend:
+        from softgate.pipelines.trend.refresh import refresh_trend
+
+        print(f"Trend: {refresh_trend(workspace)}")
 
 
 def rotate(workspace: Workspace) -> None:

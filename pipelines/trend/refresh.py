@@ -88,7 +88,7 @@ def workspace_trends(workspace: Workspace) -> Trends:
 
 
 def refresh_trend(workspace: Workspace) -> str:
-    """For the flow: bring the page up to date, and return one line about it. Bad logs never fail a run."""
+    """For a scheduled run: bring the page up to date, and return one line about it. Bad logs never fail a run."""
     try:
         first = workspace_trends(workspace).robots[0]
     except InputError as error:

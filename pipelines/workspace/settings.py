@@ -34,6 +34,8 @@ class ServeSettings(Section):
     """When to look for new logs, settings or code, and run the flow if there are any. A cron line; null for never."""
     rotate: str | None = "0 1 * * *"
     """When to check whether the seal is used up, and retire it if the next is ready. A cron line; null for never."""
+    trend: bool = False
+    """Whether `retrain` also brings reports/trend.html up to date, as `softgate trend` does."""
     timezone: str = "UTC"
     """The time zone of `retrain` and `rotate`, such as "Europe/Zurich"."""
     quiet_s: float = Field(default=60.0, ge=0, le=3600)
