@@ -1,9 +1,10 @@
 """What `make run` costs after installation, and whether two runs from scratch build the same bundle.
 
-    .venv/bin/python benchmarks/pipeline_cost.py [--long WORKSPACE]
+    .venv/bin/python benchmarks/pipeline_cost.py [--against COMMIT | --long WORKSPACE]
 
 Each run is in a fresh clone of the committed HEAD, so no compiled kernel or database is there to help it. The
 clones borrow this environment's libraries, and install only Softgate itself. Run it on a quiet machine.
+With --against, the second clone is of that commit, so that the two are timed side by side.
 With --long it times a new workspace of 24 simulated hours instead, in this environment, and keeps it.
 """
 
@@ -31,13 +32,15 @@ SERVERS = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", "SOF
 @dataclass(frozen=True)
 class Cost:
     wall_s: float
+    cpu_s: float
     peak_gb: float
     """The largest sum of the processes' resident sets. Shared libraries count once for each process."""
 
 
-def install(clone: Path) -> None:
+def install(clone: Path, commit: str = "HEAD") -> None:
     """Clone, and give the clone a .venv in which Softgate is the clone's own code."""
     subprocess.run(["git", "clone", "--quiet", str(REPOSITORY), str(clone)], check=True)
+    subprocess.run(["git", "checkout", "--quiet", commit], cwd=clone, check=True)
     environment = clone / ".venv"
     venv.create(environment, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(environment)}))
@@ -54,14 +57,15 @@ def install(clone: Path) -> None:
 
 def cost_of(folder: Path, *command: str) -> Cost:
     environment = {name: value for name, value in os.environ.items() if name not in SERVERS}
-    start, peak = time.monotonic(), 0
+    start, peak, before = time.monotonic(), 0, os.times()
     with psutil.Popen(command, cwd=folder, env=environment, stdout=sys.stderr) as process:
         while process.poll() is None:
             peak = max(peak, resident_bytes(process))
             time.sleep(SAMPLE_S)
         if process.wait():
             sys.exit(f"{' '.join(command)} failed in {folder}")
-    return Cost(time.monotonic() - start, peak / 1e9)
+    cpu_s = sum(os.times()[2:4]) - sum(before[2:4])  # of the children, in user and system mode
+    return Cost(time.monotonic() - start, cpu_s, peak / 1e9)
 
 
 def resident_bytes(root: psutil.Process) -> int:
@@ -87,9 +91,9 @@ def digest(clone: Path) -> str:
 
 def show(subject: str, costs: dict[str, Cost]) -> None:
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
-    print(f"| {subject} | Time (s) | Peak memory of all processes (GB) |\n|---|---:|---:|")
+    print(f"| {subject} | Time (s) | CPU (s) | Peak memory of all processes (GB) |\n|---|---:|---:|---:|")
     for name, cost in costs.items():
-        print(f"| {name} | {cost.wall_s:.0f} | {cost.peak_gb:.2f} |")
+        print(f"| {name} | {cost.wall_s:.1f} | {cost.cpu_s:.0f} | {cost.peak_gb:.2f} |")
 
 
 def long_demo(workspace: Path) -> None:
@@ -118,11 +122,25 @@ def short_demo() -> None:
     sys.exit(0 if same and clean else 1)
 
 
+def side_by_side(commit: str) -> None:
+    costs = {}
+    for each in ("HEAD", commit):
+        with tempfile.TemporaryDirectory(prefix="softgate-cost-") as scratch:
+            install(clone := Path(scratch, "clone"), each)
+            costs[f"{each}, from scratch"] = cost_of(clone, "make", "run")
+            costs[f"{each}, nothing changed, digest {digest(clone)[:12]}"] = cost_of(clone, "make", "run")
+    show("`make run`", costs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--long", type=Path, metavar="WORKSPACE")
-    if workspace := parser.parse_args().long:
-        long_demo(workspace)
+    parser.add_argument("--against", metavar="COMMIT")
+    given = parser.parse_args()
+    if given.long:
+        long_demo(given.long)
+    elif given.against:
+        side_by_side(given.against)
     else:
         short_demo()
 

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
+from typing import cast
 
 from dvc.repo import Repo
 from dvc_data.hashfile.build import build
@@ -36,7 +37,7 @@ def version_of(listing: Listing) -> str:
 def scan(repo: Repo, folder: Path) -> Listing:
     """What the folder holds now. DVC remembers the hash of each file that has not changed."""
     *_, tree = build(repo.cache.local, str(folder), repo.fs, "md5", ignore=repo.dvcignore, dry_run=True)
-    return _listing(tree)
+    return _listing(cast(Tree, tree))
 
 
 def load(repo: Repo, version: str | None, pointer: str) -> Listing:

@@ -76,7 +76,7 @@ def finish_merge(workspace: Workspace) -> list[str]:
         with tempfile.TemporaryDirectory() as folder:
             base, ours, theirs = sides = [Path(folder, side) for side in "123"]
             for path in sides:
-                blob = conflicts[name].get(path.name)
+                blob = conflicts[name].get(path.name, "")
                 write_text(path, git(workspace.root, "cat-file", "blob", blob).stdout if blob else "")
             merge(workspace, name, base, ours, theirs)
             write_text(workspace.root / name, ours.read_text(encoding="utf-8"))

@@ -55,7 +55,7 @@ def join_splits(base: Path | None, ours: Path, theirs: Path, joined: Path) -> No
         join_places(Places.load(ours), Places.load(theirs)).save(joined)
         return
     first, second = filter(None, map(split.read_ledger, (ours, theirs)))
-    split.write_ledger(join_ledgers(base and split.read_ledger(base), first, second), joined)
+    split.write_ledger(join_ledgers(split.read_ledger(base) if base else None, first, second), joined)
 
 
 def lacks_looks(ours: Path, theirs: Path) -> bool:

@@ -146,6 +146,21 @@ def test_retraining_collects_from_the_field_first_and_outlives_a_refusal(
     assert (steps, len(hook.notices)) == (["run", "collect", "run"], refused)
 
 
+def test_retraining_refreshes_the_trend_though_nothing_is_new(workspace, monkeypatch, capsys):
+    monkeypatch.setattr(jobs, "reason_to_run", lambda _: None)
+    jobs.retrain(workspace)
+    assert "Trend" not in capsys.readouterr().out
+    jobs.retrain(with_settings(workspace, serve={"trend": True}))
+    assert "Trend: Not drawn. There is no champion yet." in capsys.readouterr().out
+
+
+def test_retraining_does_not_release_an_experiment(workspace, monkeypatch):
+    monkeypatch.setattr(jobs, "experiment_in_place", lambda _: "trial")
+    monkeypatch.setattr(jobs, "run_in", lambda *_: pytest.fail("It ran."))
+    with pytest.raises(InputError, match="the DVC experiment trial"):
+        jobs.retrain(with_settings(workspace, serve={"quiet_s": 0}))
+
+
 def test_a_spent_seal_is_rotated_only_once_the_next_has_its_logs(workspace, hook, monkeypatch):
     rotations, now = [], datetime.now(UTC)
     monkeypatch.setattr(jobs, "_run", lambda _, rotate: rotations.append(rotate))
