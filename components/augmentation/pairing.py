@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import signal
 
 from softgate.components.augmentation.settings import Drive
 from softgate.components.logs.column_names import is_command_name, is_counter_name, is_time_name, words
@@ -77,7 +77,7 @@ def namesakes(command: str, sensor: str) -> bool:
 def lagged(values: Floats, lag: float) -> Floats:
     """A first-order lag of `lag` ticks that starts settled."""
     keep = lag / (1.0 + lag)
-    return values[0] + signal.lfilter([1.0 - keep], [1.0, -keep], values - values[0])
+    return values[0] + scipy.signal.lfilter([1.0 - keep], [1.0, -keep], values - values[0])
 
 
 def readings(episode: Episode, sentinels: Sequence[Sequence[float]]) -> Floats:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import signal
 from scipy.spatial.distance import cdist
 
 from softgate.components.dynamics.mean_poses import fit_mean_poses
@@ -33,8 +33,11 @@ def _stir(commands: Floats, horizon: int) -> Floats:
     keep = 1 - 1 / (1 + max(SMOOTHING * horizon, 1))
     passed, highest = commands - commands[0], []
     for horizons in STIR_HORIZONS:
-        passed, pace = signal.lfilter([keep, -keep], [1, -keep], passed, axis=0), 1 / (horizons * horizon)
-        highest.append(signal.lfilter([pace], [1, pace - 1], np.abs(passed), axis=0).max(axis=0))
+        passed, pace = (
+            scipy.signal.lfilter([keep, -keep], [1, -keep], passed, axis=0),
+            1 / (horizons * horizon),
+        )
+        highest.append(scipy.signal.lfilter([pace], [1, pace - 1], np.abs(passed), axis=0).max(axis=0))
     return np.array(highest)
 
 

@@ -13,10 +13,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.experimental import structref
-from numba.extending import intrinsic
+from numba.extending import NativeValue, models, register_model, unbox
 from numpy.typing import DTypeLike, NDArray
 
 from softgate.edge.imports import imported_names
@@ -115,6 +113,16 @@ def long_driver(function: Function) -> Function:
     return _compile(function, nogil=True)
 
 
+def handle_driver(function: Function) -> Function:
+    """A driver over a `Handle`. It cannot allocate, or it would count a reference to every array in the record."""
+    return _compile(function, _nrt=False)
+
+
+def long_handle_driver(function: Function) -> Function:
+    """The same, releasing the GIL as a `long_driver` does."""
+    return _compile(function, _nrt=False, nogil=True)
+
+
 def aligned(record: Record) -> Record:
     """A copy whose arrays each begin at a cache line, so that no vector load spans two."""
 
@@ -132,36 +140,45 @@ def plain(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     return np.require(array, dtype, ["C", "W", "A"])
 
 
-@structref.register
-class _HandleType(types.StructRef):
+class _HandleType(types.CPointer):
     pass
 
 
-class Handle(structref.StructRefProxy):
-    """Holds a record of arrays in compiled form. Converting them at each call would cost more than the cycle does."""
+register_model(_HandleType)(models.PointerModel)
 
 
-structref.define_boxing(_HandleType, Handle)
-structref.define_constructor(Handle, _HandleType, ["machine"])
+class Handle:
+    """A record of arrays and numbers, laid out once as compiled code holds it. A kernel reads it as `handle[0]`.
 
-
-@driver
-def handle_of(machine: Any) -> Any:
-    return Handle(machine)
-
-
-def _address_of(_: Any, handle: Any) -> Any:
-    """A pointer to a handle's record, good for as long as the handle is. A kernel reads it as `address[0]`.
-
-    Reading `handle.machine` would count a reference to every array in it, at a quarter of the cycle's time.
+    Converting the record at each call would cost more than the cycle does, and compiling the conversion takes longer
+    than compiling the cycle.
     """
-    pointer = types.CPointer(handle.field_dict["machine"])
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        meminfo = cgutils.create_struct_proxy(handle)(context, builder, value=arguments[0]).meminfo
-        return builder.bitcast(context.nrt.meminfo_data(builder, meminfo), context.get_value_type(pointer))
+    def __init__(self, record: tuple[Any, ...]) -> None:
+        fields, values = _layout(record)
+        self._record, self._memory = record, np.array(values, fields)
+        self._numba_type_ = _HandleType(numba.typeof(record))
+        self.address = self._memory.ctypes.data
 
-    return pointer(handle), generate
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Handle, (self._record,)  # a copy points at its own arrays
 
 
-address_of: Any = intrinsic(_address_of)
+def _layout(value: Any) -> tuple[np.dtype[Any], Any]:
+    """A value's place in memory as Numba reads it, which is as a C struct, and what goes there."""
+    if isinstance(value, np.ndarray):  # with no owner to count references to
+        words = (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
+        return np.dtype((np.intp, len(words))), words
+    if isinstance(value, tuple):
+        parts = list(map(_layout, value))
+        fields = [(f"f{index}", kind) for index, (kind, _) in enumerate(parts)]
+        return np.dtype(fields, align=True), tuple(each for _, each in parts)
+    return np.asarray(value).dtype, value
+
+
+@unbox(_HandleType)
+def _unbox_handle(kind: Any, handle: Any, call: Any) -> NativeValue:
+    address = call.pyapi.object_getattr_string(handle, "address")
+    pointer = call.pyapi.long_as_voidptr(address)
+    call.pyapi.decref(address)
+    return NativeValue(call.builder.bitcast(pointer, call.context.get_value_type(kind)))

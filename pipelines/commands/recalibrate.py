@@ -54,7 +54,8 @@ def _advance(workspace: Workspace, log: Path | None, restart: bool) -> None:
 
 
 def _accept(workspace: Workspace) -> None:
-    from softgate.pipelines.recalibration.handover import accept_latest, adopt_edits, edited_since
+    from softgate.pipelines.recalibration.handover import accept_latest
+    from softgate.pipelines.recalibration.simulator_edits import adopt_edits, edited_since
 
     if edited_since(workspace):
         adopt_edits(workspace)

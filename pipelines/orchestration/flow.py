@@ -16,7 +16,7 @@ from softgate.components.logs.store import load_corpus
 from softgate.edge.errors import InputError
 from softgate.pipelines.orchestration.flow_steps import reproduce_stage, say, step, version_data
 from softgate.pipelines.project.screen import screen_new_logs
-from softgate.pipelines.recalibration.handover import require_accepted_simulator
+from softgate.pipelines.recalibration.simulator_edits import require_accepted_simulator
 from softgate.pipelines.registry.aliases import apply_alias_request
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.registry.mlflow_versions import register

@@ -7,8 +7,9 @@ A window and its copy are always on the same side of a split, and the splits are
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 from softgate.components.augmentation.augmenter import Augmenter
 from softgate.components.benchmark.statistics import Estimate, ratio_of_sums
@@ -70,7 +71,7 @@ def separability(real: Sequence[Floats], copies: Sequence[Floats]) -> Estimate:
     """The held-out AUC of the better of two classifiers: on the few features that differ most, and on many."""
     described = np.array([describe(rows) for rows in (*real, *copies)])
     # Ranks tame the features' scales, and their squares let a linear rule see a change of variance.
-    ranks = special.ndtri(stats.rankdata(described, axis=0) / (len(described) + 1))
+    ranks = special.ndtri(scipy.stats.rankdata(described, axis=0) / (len(described) + 1))
     features = np.c_[ranks, np.square(ranks) / 2].reshape(2, len(real), -1)
     wins = max((_held_out_wins(features, count) for count in _SHORTLISTS), key=np.mean)
     return ratio_of_sums(wins, np.ones(len(wins)), _FOLDS)

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import signal
 from scipy.spatial import KDTree
 
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
@@ -37,7 +37,7 @@ def _sample(corpus: Corpus, episodes: Sequence[Episode]) -> tuple[Floats, Floats
         commands = filled(np.where(np.isfinite(piece.commands), piece.commands, np.nan))
         now = commands if corpus.steered else np.c_[commands, sensors[:, ~is_pose]]
         keeps = (np.exp(-1 / (lag * corpus.rate_hz)) for lag in _LAGS_S if now.size)
-        past = [now[0] + signal.lfilter([1 - keep], [1, -keep], now - now[0], axis=0) for keep in keeps]
+        past = [now[0] + scipy.signal.lfilter([1 - keep], [1, -keep], now - now[0], axis=0) for keep in keeps]
         seen = np.maximum.accumulate(fresh[:, is_pose], axis=0).all(axis=1)
         inputs.append(np.hstack([now, *past])[seen])
         poses.append(sensors[seen][:, is_pose])

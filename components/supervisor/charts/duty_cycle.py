@@ -10,8 +10,9 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import fft, signal
+from scipy import fft
 
 from softgate.components.logs.episodes import filled
 from softgate.components.supervisor.charts.frames import Floats, Frames, located
@@ -52,7 +53,7 @@ def _period(values: Floats) -> tuple[int, float] | None:
     """In frames, and its autocorrelation, over the channels that repeat best. A slow drift is no cycle."""
     if len(values) < 2 * _SHORTEST + 2 or not values.size:
         return None
-    level = signal.detrend(values, axis=0)
+    level = scipy.signal.detrend(values, axis=0)
     moving, length = level.std(axis=0) > 1e-6, len(values)
     if not moving.any():
         return None
@@ -62,7 +63,7 @@ def _period(values: Floats) -> tuple[int, float] | None:
     # Only a rise of the autocorrelation after a dip counts.
     rise = np.sort(np.minimum(correlation, 1.0) - np.minimum.accumulate(correlation).clip(min=0), axis=1)
     correlation = rise[:, rise.shape[1] // 2 :].mean(axis=1)
-    peaks = signal.find_peaks(correlation, _LIKE)[0]
+    peaks = scipy.signal.find_peaks(correlation, _LIKE)[0]
     if not len(peaks := peaks[peaks >= _SHORTEST]):
         return None
     period = peaks[np.argmax(correlation[peaks] >= _NEARLY_AS_LIKE * correlation[peaks].max())]
@@ -124,7 +125,7 @@ def _refitted(
 
 def _repeating(values: Floats, period: int, std: Floats) -> Flags:
     """Which channels repeat. A temperature does not: its ripple is small beside the difference between two days."""
-    values = signal.detrend(values, axis=0)
+    values = scipy.signal.detrend(values, axis=0)
     return (values[period:] * values[:-period]).mean(axis=0) > _REPEATED * std**2
 
 

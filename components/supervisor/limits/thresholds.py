@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import signal
 
 from softgate.components.benchmark.tares import tare_for, tared
 from softgate.components.dynamics.folds import make_folds
@@ -237,7 +237,7 @@ def fit_sensor_limits(
     Motion capture jumps as a matter of course, so each sensor is held to its own record.
     """
     size = np.maximum(_MARGIN_OVER_SEEN * np.quantile(abrupt, _USUAL_SHARE, axis=0), _SMALLEST_JUMP)
-    usual = signal.lfilter([1.0], [1.0, -JUMP_MEMORY], 1.0 * (abrupt > size), axis=0).max(axis=0)
+    usual = scipy.signal.lfilter([1.0], [1.0, -JUMP_MEMORY], 1.0 * (abrupt > size), axis=0).max(axis=0)
     unseen = 1 / (1 - JUMP_MEMORY) / len(abrupt)  # the count at a rate that logs this short could hide
     silence = np.maximum(_MARGIN_OVER_SEEN * silent.max(axis=0), float(_SILENT_BLOCKS * block))
     return SensorLimits(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import dimod
 import numpy as np
-from scipy import stats
+import scipy
 
 from softgate.components.supervisor.search.methods import SIZE, random_search
 from softgate.components.supervisor.search.problem import AXES, SHAPE, Point, Problem
@@ -25,7 +25,7 @@ GROUPS = [[f"{name}_{index}" for index in range(len(axis))] for name, axis in AX
 def to_qubo(problem: Problem) -> dimod.BinaryQuadraticModel:
     """It is fitted on a random fifth of the lattice, which holds nearly every pair of settings."""
     points = random_search(problem, SIZE // 5, np.random.default_rng(0))
-    ranks = stats.rankdata(list(map(problem.objective, points))) / len(points)
+    ranks = scipy.stats.rankdata(list(map(problem.objective, points))) / len(points)
     chosen = [np.eye(size)[column] for size, column in zip(SHAPE, np.transpose(points), strict=True)]
     pairs = [np.einsum("ni,nj->nij", *two).reshape(len(points), -1) for two in combinations(chosen, 2)]
     terms, focus = np.hstack([*chosen, *pairs]), 1 / (ranks + _FOCUS)

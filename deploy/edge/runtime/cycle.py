@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.decision import JUMP, NOISE, OK, POOR_FORECAST, UNFAMILIAR
-from softgate.edge.jit import address_of, driver, long_driver, routine
+from softgate.edge.jit import handle_driver, long_handle_driver, routine
 from softgate.edge.model.correlation import Factors, whiten
 from softgate.edge.model.envelope import (
     HELD,
@@ -90,8 +90,8 @@ class CycleState(NamedTuple):
 
 
 @routine
-def _follow_rotations(address: Any, of_commands: bool | np.bool_) -> None:
-    m = address[0]
+def _follow_rotations(handle: Any, of_commands: bool | np.bool_) -> None:
+    m = handle[0]
     values, first = (m.command, len(m.row)) if of_commands else (m.row, 0)
     if follow_rotations(m.linear, m.history, values, first):
         fold(m.linear, m.history, m.open_loop.history.memory, first, first + len(values))
@@ -100,11 +100,12 @@ def _follow_rotations(address: Any, of_commands: bool | np.bool_) -> None:
             fold_commands(m.linear, m.envelope_state, m.history)
 
 
-@routine
-def _advance_masked(address: Any, open_loop: bool | np.bool_) -> None:
-    m = address[0]
+@handle_driver
+def advance_blind(handle: Any, open_loop: bool | np.bool_) -> None:
+    """Advance the model or the open-loop predictor by one tick under `command`, with no readings."""
+    m = handle[0]
     if len(m.linear.rotations):
-        _follow_rotations(address, np.bool_(True))
+        _follow_rotations(handle, np.bool_(True))
     history, activations = (
         (m.open_loop.history, m.open_loop.activations) if open_loop else (m.history, m.activations)
     )
@@ -112,26 +113,27 @@ def _advance_masked(address: Any, open_loop: bool | np.bool_) -> None:
     mask_readings(m.linear, history)
 
 
-# These two are rare. Within `_cycle`, every tick would pay for fetching their arrays.
+# These two are rare. Within `cycle`, every tick would pay for fetching their arrays.
 @routine
-def _take_frame(address: Any, idle: bool, spoilt: int) -> None:
-    m = address[0]
+def _take_frame(handle: Any, idle: bool, spoilt: int) -> None:
+    m = handle[0]
     take_frame(m.monitor, m.linear, m.history, m.open_loop, idle, spoilt, m.envelope_state.heeded[0])
 
 
 @routine
-def _end_block(address: Any) -> None:
-    end_block(address[0].monitor)
+def _end_block(handle: Any) -> None:
+    end_block(handle[0].monitor)
 
 
-@routine
-def _cycle(address: Any, load: float) -> CycleOutput:
-    m = address[0]
+@handle_driver
+def cycle(handle: Any, load: float) -> CycleOutput:
+    """Take `row` and `command`, and the last cycle's time as a share of the budget."""
+    m = handle[0]
     m.clock[0] += 1
     m.open_loop.ticks[0] += 1
     if len(m.linear.rotations):
-        _follow_rotations(address, np.bool_(False))
-        _follow_rotations(address, np.bool_(True))
+        _follow_rotations(handle, np.bool_(False))
+        _follow_rotations(handle, np.bool_(True))
     keep_pace(m.linear, m.open_loop, m.history, m.activations)
     follow_open_loop(m.linear, m.skill, m.history, m.open_loop)
     believable = expect_both(m.linear, m.network, m.history, m.activations, m.open_loop, m.command)
@@ -153,10 +155,10 @@ def _cycle(address: Any, load: float) -> CycleOutput:
         idle = calm and m.envelope_state.ticks[HELD] > m.envelope.hold[0]
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
     if take_tick(m.monitor, m.linear, m.trust, m.residuals, m.history, m.open_loop, spoilt):
-        _take_frame(address, idle, spoilt)
+        _take_frame(handle, idle, spoilt)
     watch_sensors(m.monitor.sensors, m.monitor.watch, m.staleness, m.history, m.activations)
     if m.monitor.progress.ticks[0] >= m.monitor.wear.block:
-        _end_block(address)
+        _end_block(handle)
 
     flaw, soundness = screen(
         m.residuals, m.history, m.activations, m.monitor.sensors.jump_size, staleness, believable
@@ -199,18 +201,6 @@ def _cycle(address: Any, load: float) -> CycleOutput:
         noticed,
         surprise,
     )
-
-
-@driver
-def advance_blind(handle: Any, open_loop: bool | np.bool_) -> None:
-    """Advance the model or the open-loop predictor by one tick under `command`, with no readings."""
-    _advance_masked(address_of(handle), open_loop)
-
-
-@driver
-def cycle(handle: Any, load: float) -> CycleOutput:
-    """Take `row` and `command`, and the last cycle's time as a share of the budget."""
-    return _cycle(address_of(handle), load)
 
 
 class CycleTrace(NamedTuple):
@@ -281,9 +271,9 @@ def new_cycle_trace(machine: CycleState, cycles: int) -> CycleTrace:
     )
 
 
-@long_driver
+@long_handle_driver
 def replay_rows(handle: Any, sensors: Floats, last_commands: Floats, out: CycleTrace) -> None:
-    m, block, frame = handle.machine, 0, 0
+    m, block, frame = handle[0], 0, 0
     monitor = m.monitor
     for t in range(len(sensors)):
         copy(sensors[t], m.row)
@@ -311,7 +301,7 @@ def replay_rows(handle: Any, sensors: Floats, last_commands: Floats, out: CycleT
             block += 1
 
 
-@driver
+@handle_driver
 def forecast_plans(
     handle: Any, scratch: Any, plans: Floats, mean: Floats, std: Floats, features: NDArray[np.float32]
 ) -> None:
@@ -319,14 +309,14 @@ def forecast_plans(
 
     `features` (plans, H, n) takes the first n of the network's units.
     """
-    now, m = handle.machine, scratch.machine
+    now, m = handle[0], scratch[0]
     for plan in range(len(plans)):
         branch(now.history, now.activations, m.history, m.activations)
         copy(now.history.spelling[LATEST], m.history.spelling[LATEST])
         for t in range(plans.shape[1]):
             if t and len(m.linear.rotations):
                 copy(mean[plan, t - 1], m.row)
-                _follow_rotations(address_of(scratch), np.bool_(False))
+                _follow_rotations(scratch, np.bool_(False))
             copy(plans[plan, t], m.command)
             advance_blind(scratch, np.bool_(False))
             copy(m.activations.units, features[plan, t])
@@ -337,7 +327,7 @@ def forecast_plans(
                 std[plan, t, c] *= temperature_at(m.linear, now.temperature_state, c, m.history.age[c])
 
 
-@long_driver
+@long_handle_driver
 def forecast_aside(
     handle: Any, scratch: Any, plans: Floats, mean: Floats, std: Floats, features: NDArray[np.float32]
 ) -> None:

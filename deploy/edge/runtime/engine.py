@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from softgate.edge.capabilities import WHAT_IF
 from softgate.edge.decision import DEAF, NEW_TASK, NOTICES, Notice, Suspect
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, STIFFNESS, Fault
-from softgate.edge.jit import aligned, handle_of, plain
+from softgate.edge.jit import Handle, aligned, plain
 from softgate.edge.model.correlation import correlations, new_factors
 from softgate.edge.model.envelope import new_envelope_state, no_envelope, start_afresh
 from softgate.edge.model.linear import ABSURD, forget, new_input_history
@@ -103,7 +103,7 @@ class Engine:
         self._turned = False
         self.steered = len(bundle.commands) - len(bundle.model.context)
         self._at_startup: dict[str, NDArray[Any]] = {}
-        self.handle = handle_of(self.machine)
+        self.handle = Handle(self.machine)
         self.episode = 0
         """Counts resets, so that the controllers can start afresh with the gate."""
         limits = bundle.thresholds
@@ -135,7 +135,7 @@ class Engine:
         turning = channels_of(linear.rotations)
         for end, bound in zip(self._command_range, (-np.inf, np.inf), strict=True):
             end[turning[turning >= sensors] - sensors] = bound
-        self._scratch = handle_of(_new_machine(bundle, centre))
+        self._scratch = Handle(_new_machine(bundle, centre))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.float64))  # type: ignore[attr-defined]
 

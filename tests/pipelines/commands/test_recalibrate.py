@@ -12,7 +12,7 @@ from softgate.components.benchmark.certificate import Certificate
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.fit_file import FitFile
 from softgate.edge.errors import InputError
-from softgate.pipelines.recalibration.handover import require_accepted_simulator
+from softgate.pipelines.recalibration.simulator_edits import require_accepted_simulator
 from softgate.pipelines.registry.mlflow_store import Registry
 from softgate.pipelines.serving.scheduler import JOB_COMMAND
 from tests import lagging
