@@ -10,14 +10,15 @@ IN_TWO := --numprocesses 2 --dist loadgroup
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick docs extended shared-servers setup cpu-torch scenes chromium lint types kernels params stages lock demo-data
+.PHONY: run test quick docs extended shared-servers setup cpu-torch programs scenes osmesa chromium lint types kernels params stages lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
 	$(BIN)/dvc pull --quiet
 	$(BIN)/softgate run
 
-test: lint scenes chromium  ## Lint, type-check and run the tests
+test:  ## Lint, type-check and run the tests
+	@$(MAKE) --no-print-directory --jobs 2 lint programs
 	@$(MAKE) --no-print-directory --jobs 2 types kernels
 	$(BIN)/pytest $(IN_TWO)
 
@@ -43,8 +44,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@echo 'Installing into .venv: the first time, this takes a few minutes.'
 	@$(MAKE) --no-print-directory cpu-torch
 	$(PIP_INSTALL) --editable '.[dev]'
-	@# pip would compile on one core. As it does, pass over the files that libraries ship for other Pythons.
-	@$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
+	@# Python compiles what it imports, unless it may not keep the result. Files for other Pythons are passed over.
+	@test -z "$$PYTHONDONTWRITEBYTECODE" || $(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 # On Linux, pip's usual PyTorch brings CUDA. The CPU build comes from pip's own sources if they have it, and else
@@ -62,8 +63,14 @@ cpu-torch:
 		$(BIN)/python -m uv pip install --quiet --no-cache --no-deps --python $(BIN)/python --torch-backend cpu $(CPU_TORCH); } || \
 	echo 'The CPU build cannot be had here, so the usual one is installed. With CUDA, it is a download of 2.7 GB.'
 
-scenes: setup  ## Install OSMesa, with which MuJoCo films the demo scenes
-	@test -n "$$MUJOCO_GL" || $(BIN)/python -c 'import ctypes.util, sys; sys.exit(not ctypes.util.find_library("OSMesa"))' || { \
+# One after the other, since apt-get takes a lock.
+programs: osmesa
+	@$(MAKE) --no-print-directory chromium
+
+scenes: setup osmesa  ## Install OSMesa, with which MuJoCo films the demo scenes
+
+osmesa:
+	@test -n "$$MUJOCO_GL" || $(PYTHON) -c 'import ctypes.util, sys; sys.exit(not ctypes.util.find_library("OSMesa"))' || { \
 		echo 'Installing libosmesa6 with apt-get.'; root=$$(test "$$(id -u)" = 0 || echo sudo); \
 		$$root apt-get update -qq && $$root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends libosmesa6; }
 

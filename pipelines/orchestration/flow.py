@@ -1,7 +1,7 @@
 """The Prefect flow: a task for each DVC stage, and then the seal, the registry and promotion."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -29,6 +29,7 @@ from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.interrupts import stop_if_asked
 from softgate.pipelines.workspace.paths import Workspace
+from softgate.pipelines.workspace.preloader import preloading
 from softgate.pipelines.workspace.stage_process import alongside
 
 
@@ -41,11 +42,14 @@ def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Asse
     # The clock is read once, so that a seal that is open when training starts can score its result.
     workspace, now = Workspace(root), datetime.now(UTC).replace(microsecond=0)
     require_accepted_simulator(workspace)
-    first_run = not workspace.bundle.exists()
-    with alongside(workspace, "warm-up") if first_run else nullcontext():
+    with ExitStack() as helpers:
+        if not workspace.bundle.exists():
+            helpers.enter_context(alongside(workspace, "warm-up"))
         registry = Registry.open(workspace)  # before training, so that a server that is down costs no time
         step(version_data).with_options(name="data")(workspace)
         stages = dvc_repo.list_stages(workspace)
+        if not stages[-1].is_settled:
+            helpers.enter_context(preloading())
         split = [stage.name for stage in stages].index("split")
         _reproduce_all(workspace, stages[:split])
         places = _places(workspace)
@@ -54,8 +58,8 @@ def build_and_release(root: Path, rotate: bool = False) -> tuple[Promotion, Asse
         if _places(workspace) != places:
             stages = dvc_repo.list_stages(workspace)
         _reproduce_all(workspace, stages[split:])
-    _push.with_options(name="push")(workspace)
-    found = _look.with_options(name="seal")(workspace, now)
+        _push.with_options(name="push")(workspace)
+        found = _look.with_options(name="seal")(workspace, now)
     stop_if_asked()
     _report.with_options(name="final_report")(workspace, found)
     version = _register.with_options(name="register")(workspace, registry, found)

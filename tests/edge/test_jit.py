@@ -1,7 +1,13 @@
+import copy
 import subprocess
 import sys
+from typing import NamedTuple
 
+import numba
+import numpy as np
 import pytest
+
+from softgate.edge.jit import Handle
 
 PROGRAM = """
 from softgate.edge.jit import driver
@@ -60,3 +66,29 @@ def test_a_kernel_is_compiled_again_when_one_that_it_calls_changes(tmp_path, mon
     assert [run(), run()] == [["42", "0"], ["42", "1"]]
     (tmp_path / "gain.py").write_text("GAIN = 10")
     assert run() == ["210", "0"]
+
+
+class Inner(NamedTuple):
+    flag: bool
+    table: np.ndarray
+    share: np.float32
+
+
+class Outer(NamedTuple):
+    count: int
+    inner: Inner
+    total: np.ndarray
+
+
+def test_a_handle_shows_compiled_code_every_field_and_a_copy_has_its_own():
+    @numba.njit(_nrt=False)
+    def add(handle):
+        m = handle[0]
+        m.total[0] += m.count + m.inner.flag + m.inner.table[1, 2] + m.inner.share + len(m.inner.table)
+
+    record = Outer(100, Inner(True, 10.0 * np.arange(6).reshape(2, 3), np.float32(0.5)), np.zeros(1))
+    handle = Handle(record)
+    other, its_handle = copy.deepcopy((record, handle))
+    for each in (handle, its_handle, its_handle):
+        add(each)
+    assert (record.total[0], other.total[0]) == (153.5, 307.0)

@@ -162,7 +162,7 @@ def test_a_workspace_inside_a_repository_can_be_cloned_and_reproduced(softgate, 
     git(tmp_path, "init", "--quiet", "theirs")
     softgate("init", theirs / "robot", "--logs", write_log(tmp_path / "a.csv"), *COLUMNS)
     assert git(theirs, "status", "--porcelain") == "?? robot/\n"
-    call(theirs / "robot", "dvc", "pull")
+    call(theirs / "robot", "dvc", "pull", "data.dvc")  # no output has been built yet
     call(theirs / "robot", "dvc", "repro", "ingest")
     git(theirs, "add", ".")
     git(theirs, "commit", "--quiet", "-m", "Add a robot")
@@ -182,7 +182,7 @@ def test_a_workspace_inside_a_repository_can_be_cloned_and_reproduced(softgate, 
         "url",
         theirs / "robot/.softgate/remote",
     )
-    call(clone / "robot", "dvc", "pull")
+    call(clone / "robot", "dvc", "pull", "data.dvc")
     call(clone / "robot", "dvc", "repro", "ingest", PATH=f"{BIN}:{os.defpath}")
     assert (clone / "robot/artifacts/ingested").is_dir()
     assert git(clone, "status", "--porcelain") == ""

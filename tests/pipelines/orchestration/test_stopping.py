@@ -46,7 +46,10 @@ def root(tmp_path_factory):
     (workspace.root / "mine").mkdir()
     (workspace.root / "mine/stand_in.py").write_text(STAGE)
     (workspace.root / "launch.py").write_text(LAUNCHER)
-    workspace.definition.write_text(f"stages:\n  stand_in:\n    cmd: '\"{sys.executable}\" launch.py'\n")
+    workspace.definition.write_text(
+        f"stages:\n  stand_in:\n    cmd: '\"{sys.executable}\" launch.py'\n    outs: [made]\n"
+        "  split:\n    cmd: 'false'\n    deps: [made]\n"
+    )
     return workspace.root
 
 
