@@ -1,5 +1,6 @@
 """Which ticks of each log are worn, from `params.yaml`, a label column or a label file."""
 
+import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from softgate.components.degraded.kinds import HEALTHY_WORDS
 from softgate.components.degraded.settings import DegradedSettings, FileLabel, Label
 from softgate.components.logs.episodes import Episode
-from softgate.components.logs.folders import EARLIER
+from softgate.components.logs.folders import EARLIER, is_passed_over, log_name
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.resample import Recording
 from softgate.components.logs.readers.table import Table, listing
@@ -25,6 +26,7 @@ from softgate.edge.json_file import JsonFormat
 
 FORMAT = JsonFormat(1, "Correct it: without it, the log counts as healthy.")
 
+SIDECAR = ".label.json"
 HEALTHY = -1
 _PART = r"(?:(?:\s+in\s+|[\s:/_-]+)(.+))?"
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0*")
@@ -36,7 +38,25 @@ _ROUNDING_S = 1e-6
 
 def sidecar_of(log: Path) -> Path:
     """The label file that lies beside a log, and so moves with it."""
-    return log.with_name(f"{log.name}.label.json")
+    return log.with_name(log.name + SIDECAR)
+
+
+def find_sidecars(folder: Path) -> list[Path]:
+    """The label files in all the places where logs are looked for. Sorted."""
+    found = []
+    for top, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not is_passed_over(name)]
+        found += [Path(top, name) for name in names if name.endswith(SIDECAR) and not name.startswith(".")]
+    return sorted(found)
+
+
+def refuse_stray_sidecars(folder: Path, logs: Sequence[Path], root: Path | None = None) -> None:
+    """A log that was moved or renamed without its label would count as healthy."""
+    if stray := sorted(set(find_sidecars(folder)) - set(map(sidecar_of, logs))):
+        raise InputError(
+            f"{log_name(stray[0], root)} has no log beside it, so a worn log may count as healthy. Move it beside "
+            f"its log, under the log's whole name with {SIDECAR} after it. If the log has gone, delete the label."
+        )
 
 
 def write_sidecar(log: Path, label: FileLabel) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from softgate.components.augmentation.worn_runs import WornRun
-from softgate.components.degraded.labels import Labeller, Mark
+from softgate.components.degraded.labels import Labeller, Mark, refuse_stray_sidecars
 from softgate.components.degraded.settings import DegradedSettings
 from softgate.components.logs.episodes import Corpus, Episode, Overlap
 from softgate.components.logs.folders import find_logs
@@ -174,6 +174,7 @@ def ingest_labelled(
 ) -> tuple[Corpus, tuple[WornRun, ...]]:
     """Ingest a folder as `ingest_logs` does. Returns the healthy corpus and the degraded runs, which share no row."""
     logs = find_logs([folder])
+    refuse_stray_sidecars(folder, logs, root)
     labeller = Labeller(degraded, folder, logs)
     corpus, _ = ingest_runs(logs, ingest, root, scratch, labeller.column, labeller.read)
     labeller.require_column()

@@ -8,7 +8,7 @@ from typing import Any
 
 from dvc.repo import Repo
 
-from softgate.components.degraded.labels import sidecar_of
+from softgate.components.degraded.labels import find_sidecars, sidecar_of
 from softgate.components.logs.folders import description_of, find_logs, is_passed_over, log_name
 from softgate.edge.atomic import atomic_file
 from softgate.edge.errors import InputError
@@ -107,6 +107,7 @@ def _wanted(workspace: Workspace, source: Path) -> list[Path]:
     with suppress(InputError):  # it holds none
         logs = [log for log in find_logs([source]) if log.exists()]
     beside = {each for log in logs for each in (sidecar_of(log), description_of(log)) if each}
+    beside.update(find_sidecars(source))  # ingest refuses one that has no log
     return [*logs, *(each for each in beside if each.is_relative_to(source) and each.exists())]
 
 

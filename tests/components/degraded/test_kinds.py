@@ -64,6 +64,15 @@ def test_a_file_beside_a_log_may_name_a_kind(tmp_path):
         labelled(tmp_path, {})
 
 
+def test_a_label_with_no_log_beside_it_is_refused(tmp_path):
+    save(tmp_path / "data", **LOGS)
+    (tmp_path / "data/earlier-references").mkdir()
+    for name in ("._worn.csv", "earlier-references/gone.csv", "worn"):
+        (tmp_path / f"data/{name}.label.json").write_text("{}")
+    with pytest.raises(InputError, match=r"^data/worn\.label\.json has no log beside it"):
+        labelled(tmp_path, {})
+
+
 @pytest.mark.parametrize(
     ("cell", "fault"),
     [
