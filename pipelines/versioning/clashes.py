@@ -6,7 +6,7 @@ from pathlib import Path
 from softgate.components.degraded.labels import sidecar_of
 from softgate.components.logs.folders import category_of, log_name
 from softgate.edge.errors import InputError
-from softgate.pipelines.versioning.listings import ADDED, CONFLICTS
+from softgate.pipelines.versioning.listings import ADDED, CONFLICTS, DELETED
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.settings import Settings
 
@@ -24,9 +24,13 @@ def settle_clashes(workspace: Workspace, folder: Path) -> list[str]:
             news.append(f"two logs had one name, such as {log_name(names[0])}: the second is in {home.name}/")
         else:
             first, second = (log_name(each / names[0], workspace.root) for each in (folder, aside))
+            cause = (
+                f"One person deleted a log that another moved to {first}, and it is now {second}."
+                if aside.name.startswith(DELETED)
+                else f"Two people stored different files as {first}, and the second is now {second}."
+            )
             raise InputError(
-                f"Two people stored different files as {first}, and the second is now {second}. "
-                f"For each file in {log_name(aside, workspace.root)}, move it to the name that it should have, "
+                f"{cause} For each file in {log_name(aside, workspace.root)}, move it to the name that it should have, "
                 "or delete it. Then type the command again."
             )
     return news

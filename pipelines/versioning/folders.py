@@ -14,11 +14,11 @@ from dvc.repo import Repo
 from softgate.edge.atomic import atomic_file, write_text
 from softgate.edge.errors import InputError
 from softgate.edge.json_file import JsonFormat
-from softgate.pipelines.versioning import listings
+from softgate.pipelines.versioning import checkouts, listings
 from softgate.pipelines.versioning.clashes import settle_clashes
 from softgate.pipelines.versioning.history import History, head
 from softgate.pipelines.versioning.links import copy_linked, relink
-from softgate.pipelines.versioning.listings import Listing
+from softgate.pipelines.versioning.listings import Listing, identities
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.paths import Workspace
 
@@ -62,29 +62,59 @@ def fetch(workspace: Workspace, folder: Path) -> list[str]:
         news, agreed = ["fetched"], None
     with dvc_repo.opened(workspace) as repo:
         relink(repo, folder)
-        if not agreed or (agreed.version, agreed.commit) != (named, commit):
-            ours = listings.scan(repo, folder)
-            pointer = folder.with_suffix(".dvc")
-            is_known = named is None or repo.cache.local.exists(named)
-            theirs = ours if listings.version_of(ours) == named else listings.load(repo, named, pointer.name)
-            # With no record, a version that the cache has held is taken to be this machine's own.
-            before = agreed or Agreed(theirs if is_known else {}, named, commit)
-            joined = _joined(History(repo, pointer, before.commit), before.files, ours, theirs)
-            _check_out(repo, folder, ours, joined)
-            news += _changes(pointer, ours, joined)
-            Agreed(theirs, named, commit).save(workspace, folder)
+        if (
+            not agreed
+            or (agreed.version, agreed.commit) != (named, commit)
+            or checkouts.is_stamped(repo, folder)
+        ):
+            news += _take_in(workspace, repo, folder, agreed)
     return news + copy_linked(workspace, folder) + settle_clashes(workspace, folder)
+
+
+def _take_in(workspace: Workspace, repo: Repo, folder: Path, agreed: Agreed | None) -> list[str]:
+    pointer, named, commit = folder.with_suffix(".dvc"), _named(folder), head(workspace.root)
+    history, ours = History(repo, pointer, agreed.commit if agreed else commit), listings.scan(repo, folder)
+    is_known = named is None or repo.cache.local.exists(named)
+    theirs = ours if listings.version_of(ours) == named else listings.load(repo, named, pointer.name)
+    if agreed:
+        base, wanted = agreed.files, theirs
+        is_added = named is None or (ours == theirs and checkouts.is_older_than_pointer(folder))
+        may_be_checkout = checkouts.is_stamped(repo, folder) and not is_added
+    else:
+        # Only a version that the cache has held can be this machine's own, and only such a file was deleted here.
+        base = theirs if is_known or ours == theirs else {}
+        unheld = {path: md5 for path, md5 in history.committed().items() if not repo.cache.local.exists(md5)}
+        wanted = unheld | theirs
+        may_be_checkout = commit is not None and ours != theirs
+    joined = if_by_hand = _joined(history, base, ours, wanted)
+    if may_be_checkout:
+        joined = _joined(history, base, *checkouts.undo(history, base, ours, wanted))
+    doubted = sorted({path for path, _ in joined.items() ^ if_by_hand.items()})
+    is_unsure = doubted and not checkouts.is_as_dvc_left_it(repo, folder)
+    _check_out(repo, folder, ours, joined)
+    Agreed(theirs, named, commit).save(workspace, folder)
+    checkouts.clear_stamp(repo, folder)
+    if is_unsure:
+        raise InputError(
+            f"Either you or a DVC command, such as `dvc pull` or `dvc exp apply`, left these out of date in "
+            f"{folder.name}/: {_some(doubted)}. That is undone, so that no log is lost. If you had deleted them or "
+            "put them back on purpose, do so again. Then type the command again."
+        )
+    return _changes(pointer, ours, joined)
 
 
 def track(workspace: Workspace, folder: Path) -> list[str]:
     """Record the folder in its `.dvc` file, after `fetch`. Returns a sentence for each change, if there is any."""
     news = fetch(workspace, folder)
     if dvc_repo.add(workspace, folder):
-        news.append(f"changed: the new version is in {folder.name}.dvc")
-    if (agreed := Agreed.load(workspace, folder)) is None or agreed.version != _named(folder):
         with dvc_repo.opened(workspace) as repo:
             files = listings.load(repo, named := _named(folder), f"{folder.name}.dvc")
-        Agreed(files, named, head(workspace.root)).save(workspace, folder)
+            agreed = Agreed.load(workspace, folder)
+            Agreed(files, named, head(workspace.root)).save(workspace, folder)
+            checkouts.clear_stamp(repo, folder)
+        if agreed and (gone := _gone(agreed.files, files)):
+            news.append(f"deleted: {_some(gone)}")
+        news.append(f"changed: the new version is in {folder.name}.dvc")
     return news
 
 
@@ -104,11 +134,16 @@ def mend_after_repro(workspace: Workspace) -> list[str]:
 def _joined(history: History, base: Listing, ours: Listing, theirs: Listing) -> Listing:
     """A pointer can lose a file by accident: to a stash, a reset, `dvc repro`, or a conflict settled for one side."""
     added, deleted = history.recent()
-    held = {*base.values(), *theirs.values()}
-    if unseen := {path: md5 for path, md5 in added if md5 not in held}:
+    in_base, in_ours, in_theirs = identities(base), set(identities(ours).values()), identities(theirs)
+    held = {*in_base.values(), *in_theirs.values()}
+    if unseen := dict(file for each, file in added.items() if each not in held):
         theirs = listings.join(base, theirs, base | unseen)
-    kept = set(theirs.values())
-    dropped = {(path, md5) for path, md5 in base.items() & ours.items() if md5 not in kept} - deleted
+    explained = {*identities(theirs).values(), *deleted}
+    dropped = {
+        (path, base[path])
+        for path, each in in_base.items()
+        if each not in explained and (each in in_ours or ours.get(path) == base[path])
+    }
     if dropped:
         dropped -= history.elsewhere()
     # With no hash in the base, each counts as changed here, and so stays.
@@ -138,16 +173,23 @@ def _check_out(repo: Repo, folder: Path, ours: Listing, joined: Listing) -> None
                 (folder / parent).rmdir()
 
 
-def _changes(pointer: Path, ours: Listing, joined: Listing) -> list[str]:
-    def lacking(files: Listing, other: Listing) -> list[str]:
-        held = set(other.values())
-        return sorted(path for path, md5 in files.items() if md5 not in held)
+def _lacking(files: Listing, other: Listing) -> list[str]:
+    held = set(identities(other).values())
+    return sorted(
+        path
+        for path, each in identities(files).items()
+        if each not in held and other.get(path) != files[path]
+    )
 
+
+def _gone(before: Listing, after: Listing) -> list[str]:
+    return [path for path in _lacking(before, after) if path not in after]
+
+
+def _changes(pointer: Path, ours: Listing, joined: Listing) -> list[str]:
     found = {
-        "fetched": lacking(joined, ours),
-        f"taken out, as git's history of {pointer.name} asks": sorted(
-            set(lacking(ours, joined)) - set(joined)
-        ),
+        "fetched": _lacking(joined, ours),
+        f"taken out, as git's history of {pointer.name} asks": _gone(ours, joined),
     }
     return [f"{what}: {_some(paths)}" for what, paths in found.items() if paths]
 

@@ -12,6 +12,7 @@ from dvc_data.hashfile.db import add_update_tree
 from dvc_data.hashfile.hash_info import HashInfo
 from dvc_data.hashfile.tree import Tree
 
+from softgate.components.degraded.labels import SIDECAR
 from softgate.edge.errors import InputError
 from softgate.pipelines.workspace.dvc_repo import REMOTE_VARIABLE
 
@@ -20,7 +21,7 @@ Listing = dict[str, str]
 
 CONFLICTS = ".conflicts"
 """In a versioned folder, the files that lost their name to someone else's. No reader looks in a hidden folder."""
-ADDED, EDITED = "added-", "edited-"
+ADDED, EDITED, DELETED = "added-", "edited-", "deleted-"
 VERSION = re.compile(r"md5: ([0-9a-f]{32}\.dir)")
 """In a `.dvc` file."""
 
@@ -32,6 +33,14 @@ def version_in(pointer: str) -> str | None:
 
 def version_of(listing: Listing) -> str:
     return _tree(listing).oid
+
+
+def identities(listing: Listing) -> dict[str, str]:
+    """What each file is known by when it moves. Many labels say the same, so a label is known by its log too."""
+    return {
+        path: md5 + listing.get(path.removesuffix(SIDECAR), "") if path.endswith(SIDECAR) else md5
+        for path, md5 in listing.items()
+    }
 
 
 def scan(repo: Repo, folder: Path) -> Listing:
@@ -74,8 +83,12 @@ def join(base: Listing, ours: Listing, theirs: Listing) -> Listing:
     """Both sides' changes to `base`, the same whichever side is ours. A file that one side changed is never dropped.
 
     Of two different files with one name, one keeps it, and the other goes to a folder in `CONFLICTS`.
+    So does a log that one side moved and the other deleted.
     """
     (_, first), (version, second) = sorted(((version_of(s), s) for s in (ours, theirs)), key=lambda s: s[0])
+    base, first, second = dict(base), dict(first), dict(second)
+    for side, other in ((first, second), (second, first)):
+        _follow_moves(base, side, other, f"{CONFLICTS}/{DELETED}{version[:8]}")
     joined: Listing = {}
     for path in first.keys() | second.keys():
         changes = [side.get(path) for side in (first, second) if side.get(path) != base.get(path)]
@@ -84,7 +97,31 @@ def join(base: Listing, ours: Listing, theirs: Listing) -> Listing:
             joined[path] = kept[0]
         if kept[1:]:
             joined[f"{CONFLICTS}/{EDITED if path in base else ADDED}{version[:8]}/{path}"] = kept[1]
+    for log in joined.keys() - (first.keys() & second.keys()):
+        # A log that outlives its deletion keeps its label.
+        if label := first.get(log + SIDECAR) if log in first else second.get(log + SIDECAR):
+            joined.setdefault(log + SIDECAR, label)
     return joined
+
+
+def _follow_moves(base: Listing, side: Listing, other: Listing, aside: str) -> None:
+    """Make in `base` and `other` the moves that `side` has made, so that an edit or a label follows its log."""
+    arrived = {side[path]: path for path in sorted(side.keys() - base.keys() - other.keys())}
+    held = set(other.values())
+    for old in sorted(base.keys() - side.keys()):
+        if old.endswith(SIDECAR) or not (new := arrived.pop(base[old], None)):
+            continue
+        if old in other:
+            _move(base, old, new)
+            _move(other, old, new)
+        elif base[old] not in held:
+            _move(side, new, f"{aside}/{new}")
+
+
+def _move(listing: Listing, old: str, new: str) -> None:
+    for ending in ("", SIDECAR):
+        if old + ending in listing and new + ending not in listing:
+            listing[new + ending] = listing.pop(old + ending)
 
 
 def _tree(listing: Listing) -> Tree:

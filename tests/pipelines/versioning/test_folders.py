@@ -154,6 +154,103 @@ def test_deletions_and_edits_reach_a_colleague_and_old_commits_have_their_own_lo
     assert logs(bob) == {name: name for name in ("old.csv", "day/bad.csv")}
 
 
+def dvc_checkout(workspace):
+    with dvc_repo.opened(workspace) as repo:
+        repo.pull(["data.dvc"], force=True)
+
+
+def test_logs_that_dvc_has_put_back_to_an_old_version_return(ann):
+    """`dvc exp apply` puts back the pointer, and then checks it out."""
+    put(ann, "bad.csv")
+    publish(ann)
+    (ann.data / "bad.csv").unlink()
+    put(ann, "old.csv", "corrected")
+    put(ann, "new.csv")
+    assert "deleted: bad.csv" in run(ann)
+    commit(ann)
+    latest = logs(ann)
+    for restored in (True, False):
+        git(ann.root, "checkout", "HEAD~", "data.dvc")
+        dvc_checkout(ann)
+        if restored:
+            git(ann.root, "checkout", "HEAD", "data.dvc")
+        assert folders.track(ann, ann.data)[0] == "fetched: new.csv, old.csv"
+        assert logs(ann) == latest
+
+
+def test_a_log_that_either_dvc_or_a_person_removed_returns_once(ann):
+    put(ann, "new.csv")
+    folders.track(ann, ann.data)
+    git(ann.root, "checkout", "data.dvc")
+    dvc_checkout(ann)
+    put(ann, "own.csv")
+    with pytest.raises(InputError, match=r"Either you or a DVC command.*new\.csv"):
+        folders.fetch(ann, ann.data)
+    (ann.data / "new.csv").unlink()
+    dvc_add(ann)
+    assert folders.fetch(ann, ann.data) == []
+    assert set(logs(ann)) == {"old.csv", "own.csv"}
+
+
+@pytest.mark.parametrize("then", ["run", "fetch", "repro"])
+def test_a_clone_that_only_dvc_has_filled_follows_the_team(ann, bob, then):
+    shutil.rmtree(bob.state / "agreed")
+    shutil.rmtree(bob.data)
+    dvc_checkout(bob)
+    put(ann, "new.csv")
+    (ann.data / "old.csv").unlink()
+    publish(ann)
+    pull(bob, ann)
+    if then == "repro":
+        dvc_add(bob)
+    elif then == "fetch":
+        with dvc_repo.opened(bob) as repo:
+            repo.fetch()
+    assert folders.fetch(bob, bob.data)[0] == "fetched: new.csv"
+    assert "old.csv" not in logs(bob) or then == "repro"  # which records it as an addition
+
+
+def test_a_label_outlives_a_discarded_pointer_though_another_says_the_same(ann):
+    put(ann, "old.csv.label.json", "dry")
+    put(ann, "new.csv")
+    folders.track(ann, ann.data)
+    commit(ann)
+    put(ann, "new.csv.label.json", "dry")
+    folders.track(ann, ann.data)
+    git(ann.root, "checkout", "data.dvc")
+    folders.fetch(ann, ann.data)
+    assert "new.csv.label.json" in logs(ann)
+
+
+def test_a_settled_conflict_stays_settled(ann, bob):
+    for workspace in (ann, bob):
+        put(workspace, "old.csv", workspace.root.name)
+        publish(workspace)
+    git(bob.root, "config", "--remove-section", "merge.softgate")  # which takes seconds to start
+    with pytest.raises(subprocess.CalledProcessError):
+        pull(bob, ann)
+    match_git(bob)
+    commit(bob)
+    with pytest.raises(InputError, match="Two people"):
+        folders.fetch(bob, bob.data)
+    shutil.rmtree(bob.data / ".conflicts")
+    publish(bob)
+    pull(ann, bob)
+    folders.fetch(ann, ann.data)
+    assert logs(ann) == logs(bob)
+
+
+def test_a_log_that_one_deleted_and_one_moved_waits_for_a_person(ann, bob):
+    (ann.data / "old.csv").rename(ann.data / "new.csv")
+    (bob.data / "old.csv").unlink()
+    put(bob, "bob.csv")
+    publish(bob)
+    pull(ann, bob)
+    with pytest.raises(InputError, match=r"deleted a log that another moved to data/new\.csv"):
+        folders.fetch(ann, ann.data)
+    assert sorted(logs(ann).values()) == ["bob.csv", "old.csv"]
+
+
 def test_two_logs_of_one_name_are_both_kept(ann, bob):
     for workspace in (ann, bob):
         put(workspace, "run1.csv", workspace.root.name)
