@@ -12,7 +12,7 @@ from softgate.components.logs.split.ledger import read_ledger
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.edge.runtime.bundle import FORMAT, MANIFEST
 from softgate.pipelines.commands.paths import shown, workspace_around
-from softgate.pipelines.compare.records import NamedGate, concealed, read_build, with_note
+from softgate.pipelines.compare.records import NamedGate, concealed, is_locked, read_build, with_note
 from softgate.pipelines.compare.revisions import at_revision
 from softgate.pipelines.registry import mlflow_location
 from softgate.pipelines.registry.champions import champion_of
@@ -87,10 +87,17 @@ def _by_alias(workspace: Workspace, alias: str) -> NamedGate:
 def _candidate(workspace: Workspace) -> NamedGate:
     if not workspace.bundle.exists():
         raise InputError(f"There is no candidate in {shown(workspace.bundle)}. `softgate run` builds one.")
-    build = read_build(workspace.root, Origin.of(workspace))
-    return NamedGate.load(
-        "candidate", workspace.bundle, build, workspace.final_certificate, workspace.certificate
-    )
+    certificates = workspace.final_certificate, workspace.certificate
+    gate = NamedGate.load("candidate", workspace.bundle, Build(), *certificates)
+    if is_locked(workspace):
+        return replace(gate, build=read_build(workspace.root, Origin.of(workspace)))
+    # git has brought the record of another build, as a pull or a checkout does.
+    for kept in kept_versions(workspace):
+        if _digest_in(kept.files) == gate.bundle.digest:
+            known = _kept(workspace, kept)
+            return replace(gate, build=known.build, verdict=gate.verdict or known.verdict)
+    note = "dvc.lock is of another build than artifacts/bundle. `softgate run` brings them into step."
+    return replace(gate, build=with_note(gate.build, note))
 
 
 def _by_number(workspace: Workspace, number: int) -> NamedGate | None:

@@ -14,7 +14,7 @@ from softgate.components.compare.results import Identity
 from softgate.components.logs.split.ledger import Ledger, SealStock, read_ledger
 from softgate.edge.errors import InputError
 from softgate.edge.runtime.bundle import CERTIFICATE, FORMAT, MANIFEST, Bundle
-from softgate.pipelines.registry.dvc_lock import Lock, read_yaml
+from softgate.pipelines.registry.dvc_lock import LOCK, Lock, read_yaml
 from softgate.pipelines.registry.origin import Origin
 from softgate.pipelines.workspace.failures import without_password
 from softgate.pipelines.workspace.paths import Workspace
@@ -80,6 +80,25 @@ def read_build(folder: Path, origin: Origin) -> Build:
         ledger = ledger_in_use(place)
     code = lock.code if lock and lock.code else None
     return Build(origin.logs, ledger, settings, code, origin.commit, origin.uncommitted, tuple(notes))
+
+
+def is_locked(workspace: Workspace) -> bool:
+    """Whether `dvc.lock` is the record of the bundle that is in the workspace."""
+    from dvc_data.hashfile.hash import file_md5
+    from dvc_data.hashfile.hash_info import HashInfo
+    from dvc_data.hashfile.tree import Tree
+
+    tree, path = Tree(), workspace.bundle.relative_to(workspace.root).as_posix()
+    for file in filter(Path.is_file, workspace.bundle.iterdir()):
+        if not file.name.startswith("."):
+            tree.add((file.name,), None, HashInfo("md5", file_md5(str(file))))
+    tree.digest()
+    try:
+        stages = (read_yaml(workspace.root / LOCK) or {})["stages"].values()
+        outs = [out for stage in stages for out in stage.get("outs", ())]
+        return any(out["path"] == path and out["md5"] == tree.oid for out in outs)
+    except (LookupError, TypeError, AttributeError):  # it is missing or damaged
+        return False
 
 
 def ledger_in_use(workspace: Workspace) -> Ledger | None:

@@ -37,7 +37,9 @@ def at_revision(workspace: Workspace, name: str) -> NamedGate | None:
         bundle = [copy.bundle / each for each in (MANIFEST, THRESHOLDS, WEIGHTS)]
         certificates = copy.final_certificate, copy.certificate
         records = copy.params, copy.ledger, copy.root / LOCK, copy.root / "data.dvc", *certificates
+        config = repo.config
         with suppress(Exception), repo.switch(commit):  # the workspace may not be there yet
+            repo.config = config  # DVC would look for a remote with a relative path inside git's tree
             _copy(repo.dvcfs, copy.root, [*bundle, *records])
         if not all(each.exists() for each in bundle):
             raise InputError(

@@ -2,6 +2,11 @@
 
 from dataclasses import replace
 
+from dvc.fs import localfs
+from dvc.utils.serialize import modify_yaml
+from dvc_data.hashfile.build import build
+from dvc_data.hashfile.db.local import LocalHashFileDB
+
 from softgate.edge.runtime.bundle import Bundle
 
 
@@ -16,3 +21,11 @@ def altered(robot, folder, hedge=1.0, linear=None, **model):
     )
     new.save(folder, lineage={"softgate": "9.9", "training_s": 500.0})
     return new
+
+
+def lock_bundle(robot):
+    """Put the hash of the workspace's bundle in `dvc.lock`, as its stage does."""
+    store = LocalHashFileDB(localfs, str(robot.state / "hashes"))
+    tree = build(store, str(robot.bundle), localfs, "md5", dry_run=True)[2]
+    with modify_yaml(robot.root / "dvc.lock") as lock:
+        lock["stages"]["bundle"]["outs"][0]["md5"] = tree.oid

@@ -8,7 +8,7 @@ import pytest
 from dvc.utils.serialize import modify_yaml
 
 from softgate.pipelines.workspace import dvc_repo
-from tests.pipelines.compare.gates import altered
+from tests.pipelines.compare.gates import altered, lock_bundle
 from tests.released.archives import HERE
 
 WAS = json.loads((HERE / "workspace.json").read_text())
@@ -21,6 +21,7 @@ def files_in(*folders):
 
 def test_it_shows_what_changed_and_which_gate_is_worse(softgate, robot):
     altered(robot, robot.bundle, hedge=0.3, linear=lambda old: {"bias": old.bias + 0.05})
+    lock_bundle(robot)
     (robot.data / "2026-03-02/run_0.csv").rename(robot.data / "2026-03-02/first.csv")
     (robot.data / "2026-03-02/run_1.csv").unlink()
     (robot.data / "<b>\x1b[2J.md").write_text("new")
@@ -90,6 +91,7 @@ def test_without_mlflow_or_logs_it_says_what_is_not_on_record(softgate, robot):
     shutil.rmtree(robot.state / "mlflow")
     shutil.rmtree(robot.data)
     altered(robot, robot.bundle, hedge=0.5)
+    lock_bundle(robot)
 
     text = softgate("compare", "1", "candidate", "--html", "out.html").out
 

@@ -21,7 +21,7 @@ from softgate.pipelines.registry.mlflow_usage import gate_usage
 from softgate.pipelines.workspace.candidate import Candidate
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import Release
-from tests.pipelines.compare.gates import altered
+from tests.pipelines.compare.gates import altered, lock_bundle
 from tests.pipelines.terminal import git
 
 STAGES = """\
@@ -53,7 +53,7 @@ def test_revisions_and_experiments_are_read_without_touching_the_working_tree(ro
     shutil.copy(robot.ledger, project.ledger)
     with Repo.init(subdir=True) as repo:
         with repo.config.edit() as config:
-            config["core"]["remote"], config["remote"]["store"] = "store", {"url": str(tmp_path / "store")}
+            config["core"]["remote"], config["remote"]["store"] = "store", {"url": "../../store"}
         for seed in range(2):
             project.params.write_text(f"seed: {seed}\n")
             (project.data / f"{seed}.csv").write_text(f"{seed}")
@@ -124,6 +124,18 @@ def test_a_new_version_has_its_whole_record_in_the_workspace(robot, second):
         )
         assert (found.build.settings["seed"], len(found.build.logs), found.build.notes) == (0, 4, ())
         assert "deploy/edge/faults.py" in found.build.code
+
+
+def test_a_candidate_is_not_described_by_the_lock_of_another_build(robot, second):
+    build = find_gate("candidate", robot).build
+    assert (build.settings, build.logs, build.code) == (None, None, None)
+    assert "dvc.lock is of another build" in build.notes[0]
+
+    lock_bundle(robot)
+    keep(robot, second, Release("robot", 2, second.bundle.digest, second.verdict), "run")
+    lock = robot.root / "dvc.lock"  # as after `git pull`
+    lock.write_text(lock.read_text().replace("seed: 0", "seed: 9").replace(".dir", "0.dir"))
+    assert find_gate("candidate", robot).build.settings["seed"] == 0
 
 
 def test_a_colleagues_version_comes_from_mlflow(robot):
