@@ -16,7 +16,7 @@ TITLES = {
     "worsening": "It is getting worse",
     "changed": "It has changed",
     "steady": "It is not getting worse",
-    "unknown": "It is too early to say",
+    "unknown": "The logs cannot say",
 }
 _MOST_SENSORS, _MOST_LINES = 3, 12
 
@@ -84,7 +84,8 @@ def findings(trend: Trend) -> Iterator[str]:
         unknown = " It fits no kind of wear that the gate can name." * (not faults)
         growth = " No steady growth shows." * (trend.verdict == "changed")
         yield _sensors_sentence(trend, sensors) + growth + unknown
-    if trend.verdict == "unknown":
+    yield from trend.unseen
+    if trend.verdict == "unknown" and (len(judged) < FEWEST_PERIODS or not trend.unseen):
         yield f"A trend takes {FEWEST_PERIODS} {trend.unit}s of familiar work, and the logs have {len(judged)}."
     if judged and trend.verdict in ("steady", "unknown"):
         yield f"The latest {trend.unit} with figures, {judged[-1].label}, is within the healthy range."
@@ -95,8 +96,6 @@ def findings(trend: Trend) -> Iterator[str]:
     alarmed = trend.periods[last].alarm or any(e.kind == "alarm" and e.period == last for e in trend.events)
     if alarmed and trend.verdict in ("steady", "unknown"):
         yield f"But the gate raises the alarm in {trend.periods[last].label}: see `softgate replay`."
-    if judged and trend.periods[last].unjudged:
-        yield f"Nothing after {judged[-1].label} could be judged: {trend.periods[last].unjudged}."
     after = (e for e in trend.events if e.kind == "repair" and e.period in (None, last) and e.at)
     if trend.verdict in ("worsening", "changed") and (repair := next(after, None)):
         yield f"A repair is noted on {(repair.at or '')[:10]}. Later logs will show whether it worked."

@@ -7,7 +7,7 @@ import numpy as np
 
 from softgate.components.trend.course import Series, passed
 from softgate.components.trend.faults import fault_trends
-from softgate.components.trend.periods import Run, Timeline, timeline_of
+from softgate.components.trend.periods import TOO_LITTLE, Run, Timeline, timeline_of
 from softgate.components.trend.records import (
     STATES,
     Event,
@@ -34,9 +34,7 @@ def choose_unit(runs: Sequence[Run], asked: Unit | None) -> tuple[Unit, list[Run
     in_order = sorted(dated, key=lambda each: (each.summary.day, each.summary.at_s or 0.0))
     by_day = len(days) > 1 and 2 * len(dated) > len(runs)
     if (asked == "day" and dated) or (asked is None and (by_day or len(runs) == len(dated) == 1)):
-        undated = [each.name for each in runs if not each.summary.day]
-        note = f"Logs with no date in their name or their clock are left out: {len(undated)}, such as "
-        return "day", in_order, [f"{note}{name}. `--by run` uses them." for name in undated[:1]]
+        return "day", in_order, []
     if len(dated) == len(runs):
         return "run", in_order, ["The logs are all of one day, so the trend is by run."] * (asked is None)
     lack = f"{len(runs) - len(dated)} of the {len(runs)} logs have" if dated else "The logs have"
@@ -103,14 +101,35 @@ def _verdict(faults: Sequence[Track], sensors: Sequence[Track], timeline: Timeli
     return "steady" if known and timeline.judged.sum() >= FEWEST_PERIODS else "unknown"
 
 
+def _unseen(timeline: Timeline, unread: Sequence[str], undated: Sequence[str]) -> Iterator[str]:
+    """Why the latest figures may not show the robot as it is now."""
+    if timeline.judged.any():
+        last, *later = timeline.periods[np.flatnonzero(timeline.judged)[-1] :]
+        causes = [each.unjudged or "" for each in later]
+        if causes not in ([], [TOO_LITTLE]):  # one period may only just have begun
+            yield f"Nothing after {last.label} could be judged: {' and '.join(dict.fromkeys(causes))}."
+    if unread:
+        yield f"The latest logs could not be used: {len(unread)}, such as {unread[0]}."
+    if undated:
+        yield (
+            f"Logs with no date in their name or their clock are left out, and may be the latest: {len(undated)}, "
+            f"such as {undated[0]}. Date them, or use `--by run`."
+        )
+
+
 def assess(
     bundle: Bundle,
     runs: Sequence[Run],
     events: Sequence[Event],
     name: Callable[[Suspect], str],
     unit: Unit | None = None,
+    unread: Sequence[str] = (),
 ) -> Trend:
-    """`runs` are one robot's, and there is at least one. `name` puts a suspect into words."""
+    """`runs` are one robot's, and there is at least one. `name` puts a suspect into words.
+
+    `unread` names later logs that could not be used.
+    """
+    undated = [each.name for each in runs if not each.summary.day]
     unit, runs, notes = choose_unit(runs, unit)
     timeline = timeline_of(bundle, runs, unit, events)
     faults, sensors = fault_trends(bundle, timeline), sensor_trends(bundle, timeline)
@@ -136,4 +155,6 @@ def assess(
         )
     periods = tuple(replace(each, stands_out=o) for each, o in zip(timeline.periods, out, strict=True))
     verdict = _verdict(parts, drifts, timeline)
-    return Trend("", verdict, unit, periods, tuple(parts), tuple(drifts), tuple(marks), tuple(notes))
+    unseen = tuple(_unseen(timeline, unread, undated if unit == "day" else ()))
+    verdict = "unknown" if unseen and verdict == "steady" else verdict
+    return Trend("", verdict, unit, periods, tuple(parts), tuple(drifts), tuple(marks), tuple(notes), unseen)

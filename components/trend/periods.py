@@ -19,6 +19,7 @@ from softgate.edge.runtime.bundle import Bundle
 Floats = NDArray[np.float64]
 
 FEWEST_BLOCKS = 20
+TOO_LITTLE = "too little work"
 _MOST_UNFAMILIAR = 0.75
 _CREPT = 0.5  # of an untared shift, that the period before it had shown already
 
@@ -78,7 +79,7 @@ def _period(label: str, time: float, runs: Sequence[Run], tally: Tally, block_s:
     if unfamiliar_s > _MOST_UNFAMILIAR * duration_s:
         unjudged = "unfamiliar work"
     elif judged_s < FEWEST_BLOCKS * block_s:
-        unjudged = "too little work"
+        unjudged = TOO_LITTLE
     alarm = any(each.summary.suspect for each in runs)
     return Period(label, time, len(runs), duration_s, judged_s, unjudged, alarm)
 

@@ -8,6 +8,8 @@ State = Literal["worsening", "changed", "steady", "unknown"]
 STATES: tuple[State, ...] = ("worsening", "changed", "unknown", "steady")
 """The most pressing first."""
 EventKind = Literal["alarm", "tare", "remounting", "repair", "recovery", "check", "reference", "gate"]
+_HORIZON = 30.0  # days or runs, over which robots are ranked
+_UNSIZED = 0.5  # of the limit: what a change with no severity ranks as
 
 
 class Event(NamedTuple):
@@ -105,13 +107,18 @@ class Trend:
     """Both with the most pressing first."""
     events: tuple[Event, ...]
     notes: tuple[str, ...]
+    unseen: tuple[str, ...] = ()
+    """Why the latest figures may not show the robot as it is now."""
 
     @property
-    def urgency(self) -> tuple[int, float, float]:
-        """Sorts the robot that needs attention soonest to the front."""
-        flagged = [each for each in self.faults if each.state in ("worsening", "changed")]
-        left = [each.time_left.value for each in flagged if each.time_left and self.unit == "day"]
-        worst = max((abs(each.now or 0.0) for each in flagged), default=0.0)
-        # A part that is at its limit cannot wait, whether or not it still wears.
-        rank = -1 if worst >= 1 else STATES.index(self.verdict)
-        return rank, min(left, default=float("inf")), -worst
+    def urgency(self) -> tuple[float, float, int]:
+        """Sorts to the front the robot that reaches a limit soonest, and then the one that will be most worn."""
+        flagged = ("worsening", "changed")
+        wear = [
+            (abs(each.now or 0.0), abs(each.pace or 0.0)) for each in self.faults if each.state in flagged
+        ]
+        left = [0.0 if now >= 1 else (1 - now) / pace for now, pace in wear if pace or now >= 1]
+        worst = max(
+            (now + _HORIZON * pace for now, pace in wear), default=_UNSIZED * (self.verdict in flagged)
+        )
+        return min([*left, _HORIZON]), -worst, STATES.index(self.verdict)

@@ -16,6 +16,8 @@ class Ranking(NamedTuple):
     """The most pressing first."""
     unranked: dict[str, str]
     """Why each of the other workspaces has no trend."""
+    left_out: dict[str, list[str]]
+    """For each workspace, why any file was not used."""
 
     def __str__(self) -> str:
         rows: list[tuple[str, ...]] = [
@@ -23,22 +25,26 @@ class Ranking(NamedTuple):
                 str(rank),
                 name,
                 trend.verdict,
-                next(findings(trend)) + " (From data/.)" * (OF_DATA in trend.notes),
+                " ".join(findings(trend)) + " (From data/.)" * (OF_DATA in trend.notes),
             )
             for rank, (name, trend) in enumerate(self.robots, 1)
         ]
         rows += [("", name, "none", cause) for name, cause in self.unranked.items()]
-        return table([list(map(plain, row)) for row in rows], ("", "Robot", "Trend", "Finding"))
+        lines = [table([list(map(plain, row)) for row in rows], ("", "Robot", "Trend", "Finding"))]
+        for name, problems in self.left_out.items():
+            more = f" Its page lists {len(problems) - 1} more." * (len(problems) > 1)
+            lines += [plain(f"Left out in {name}: {first}{more}") for first in problems[:1]]
+        return "\n".join(lines)
 
 
 def rank(workspaces: Mapping[str, Workspace]) -> Ranking:
     """It also brings each one's page up to date."""
-    robots, unranked = [], {}
+    robots, unranked, left_out = [], {}, dict[str, list[str]]()
     for name, workspace in workspaces.items():
         try:
-            found = workspace_trends(workspace).robots
+            found, left_out[name], _ = workspace_trends(workspace)
         except InputError as error:
             unranked[name] = str(error)
         else:
             robots += [(f"{name}/{each.name}" if each.name else name, each) for each in found]
-    return Ranking(sorted(robots, key=lambda each: each[1].urgency), unranked)
+    return Ranking(sorted(robots, key=lambda each: each[1].urgency), unranked, left_out)

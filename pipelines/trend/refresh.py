@@ -15,7 +15,7 @@ from softgate.edge.errors import InputError
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.trend.events import Noted
 from softgate.pipelines.trend.replays import Progress, Replayer
-from softgate.pipelines.trend.sources import by_robot, default_paths, find_sources
+from softgate.pipelines.trend.sources import by_robot, default_paths, doubt_of_dates, find_sources
 from softgate.pipelines.trend.store import Store
 from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.releases import champion_folder, read_champion
@@ -51,10 +51,14 @@ def draw_trends(
     try:
         for name, sources in robots.items():
             noted = Noted(sources, workspace, alone=len(robots) == 1)
-            if runs := replayer.runs(sources, noted.tared):
-                trend = assess(bundle, runs, noted.events, suspects.name, unit)
+            runs, undated, unread, notes = replayer.runs(sources, noted.tared)
+            if runs:
+                notes += doubt_of_dates(undated, refuse=unit != "run")
+                trend = assess(
+                    bundle, runs, noted.events, suspects.name, unit, [each.name for each in unread]
+                )
                 learned = bool(workspace and list(paths) == [workspace.data])
-                trends.append(replace(trend, name=name, notes=(*trend.notes, *[OF_DATA] * learned)))
+                trends.append(replace(trend, name=name, notes=(*trend.notes, *notes, *[OF_DATA] * learned)))
             problems += noted.problems
     finally:
         store.close()

@@ -35,6 +35,15 @@ class _Outcome(NamedTuple):
     """The channels of a file that lacks some."""
 
 
+class Replays(NamedTuple):
+    runs: list[Run]
+    undated: list[Source]
+    """Those of the runs that have no day."""
+    unread: list[Source]
+    """Logs that could not be used, and are later than all that could."""
+    notes: list[str]
+
+
 @dataclass
 class Replayer:
     """The cycle and the parsers release the interpreter's lock, so threads are enough, and they share the kernels."""
@@ -48,7 +57,7 @@ class Replayer:
     problems: list[str] = field(default_factory=list)
     """Why each run that could not be read was left out."""
 
-    def runs(self, sources: Sequence[Source], tared: Callable[[Source], bool]) -> list[Run]:
+    def runs(self, sources: Sequence[Source], tared: Callable[[Source], bool]) -> Replays:
         """A copy of a log counts once."""
         if all(each.day for each in sources):
             sources = sorted(sources, key=lambda each: (each.day, each.at))
@@ -59,12 +68,19 @@ class Replayer:
                 whole = [each for each in sources if each.paths[0] in groups or each.paths[0] not in held]
                 sources = [each._replace(paths=groups.get(each.paths[0], each.paths)) for each in whole]
                 outcomes = self._all(sources, tared)
+        notes = []
+        if copies := _copies(sources, outcomes):
+            copy, original = next(iter(copies.items()))
+            notes.append(
+                f"Copies count once: {len(copies)}, such as {copy.name}, which is {original.name} again."
+            )
+            sources = [each for each in sources if each not in copies]
+            outcomes = self._all(sources, tared)  # a copy may have moved the tare
         self.problems += [each.problem for each in outcomes if each.problem]
-        runs: dict[object, list[Run]] = {}
-        for source, outcome in zip(sources, outcomes, strict=True):
-            own = [Run(source.name, each, tared(source), source.at) for each in outcome.summaries]
-            runs.setdefault((outcome.content, source.day, source.at), own)
-        return [run for own in runs.values() for run in own]
+        pairs = list(zip(sources, outcomes, strict=True))
+        runs = [Run(s.name, each, tared(s), s.at) for s, outcome in pairs for each in outcome.summaries]
+        undated = [s for s, outcome in pairs if any(each.day is None for each in outcome.summaries)]
+        return Replays(runs, undated, _unread(pairs), notes)
 
     def _all(self, sources: Sequence[Source], tared: Callable[[Source], bool]) -> list[_Outcome]:
         """Later runs start with the tare in force. In the rare case that it changes, they start again."""
@@ -119,6 +135,35 @@ class Replayer:
             summaries.append(summary := summarise(self.bundle, piece, start))
             start = Start(summary.tare, start.tared)
         return summaries
+
+
+def _copies(sources: Sequence[Source], outcomes: Sequence[_Outcome]) -> dict[Source, Source]:
+    """The original of each: a recorder's log, or else the earliest. A recorder's own stamps tell its logs apart."""
+    read = [(source, each) for source, each in zip(sources, outcomes, strict=True) if each.summaries]
+    originals: dict[object, Source] = {}
+    copies = {}
+    for source, each in sorted(read, key=lambda pair: (not pair[0].at, pair[1].summaries[0].day or "~")):
+        if (original := originals.setdefault((each.content, source.at), source)) is not source:
+            copies[source] = original
+        originals.setdefault((each.content, ""), source)
+    return copies
+
+
+def _unread(pairs: Sequence[tuple[Source, _Outcome]]) -> list[Source]:
+    """Where days cannot tell, a log is later if it is listed later and is of a type that the others are."""
+    read = [at for at, (_, outcome) in enumerate(pairs) if outcome.summaries]
+    latest = max((each.day or "" for _, outcome in pairs for each in outcome.summaries), default="")
+    types = {pairs[at][0].paths[0].suffix for at in read}
+    return [
+        source
+        for at, (source, outcome) in enumerate(pairs)
+        if outcome.problem
+        and (
+            source.day > latest
+            if source.day and latest
+            else source.paths[0].suffix in types and at > read[-1]
+        )
+    ]
 
 
 def _size(source: Source) -> int:

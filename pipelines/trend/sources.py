@@ -12,6 +12,7 @@ from softgate.components.logs.ingest.mountings import day_of
 from softgate.components.logs.readers.bag_parts import group_parts
 from softgate.edge.errors import InputError
 from softgate.edge.recorder.folder import ALARMS, FIELD, LOG
+from softgate.pipelines.trend.dates import days_in
 from softgate.pipelines.workspace.paths import Workspace
 
 _RECORDED = re.compile(r"\d{8}_(\d{4}-\d\d-\d\dT\d\d)(\d\d)(\d\d)Z")
@@ -28,6 +29,8 @@ class Source(NamedTuple):
     """The folder of the recorder that wrote it."""
     at: str = ""
     """When that began it, in ISO 8601."""
+    readings: tuple[str, ...] = ()
+    """The days that its name could mean, if the names do not settle which."""
 
 
 def default_paths(workspace: Workspace) -> list[Path]:
@@ -50,7 +53,34 @@ def _source(paths: tuple[Path, ...], name: str) -> Source:
     if stamp and entry.parent.name in (FIELD, ALARMS):
         at = "{}:{}:{}Z".format(*stamp.groups())
         return Source(paths, name, day_of(at, None), entry.parent.parent, at)
-    return Source(paths, name, day_of(name, None))
+    return Source(paths, name, None)
+
+
+def _dated(sources: Sequence[Source]) -> Iterator[Source]:
+    names = [each.name if each.recorder is None else "" for each in sources]
+    for source, days in zip(sources, days_in(names), strict=True):
+        yield (
+            source._replace(readings=days) if days[1:] else source._replace(day=next(iter(days), source.day))
+        )
+
+
+def doubt_of_dates(sources: Sequence[Source], refuse: bool) -> list[str]:
+    """A note, if logs with no other date have names that can be read in several ways.
+
+    Raises:
+        InputError: It is to `refuse` them, and they are not in order under every reading.
+    """
+    doubted = [each for each in sources if each.readings]
+    if not (example := next((each for each in doubted if len(set(each.readings)) > 1), None)):
+        return []
+    note = (
+        f"The date in {example.name} could be {' or '.join(sorted(set(example.readings)))}, and no other name "
+        "settles it. Write the dates as in 2026-03-14"
+    )
+    readings = zip(*(each.readings for each in doubted), strict=False)
+    if refuse and any(list(days) != sorted(days) for days in readings):
+        raise InputError(f"{note}, or name the logs in their order and add `--by run`.")
+    return [f"{note}."]
 
 
 def _in_order(paths: Sequence[Path]) -> Iterator[Path]:
@@ -68,7 +98,7 @@ def find_sources(paths: Sequence[Path], root: Path) -> list[Source]:
         for file in sorted(find_logs([path]), key=lambda each: natural_order(each.as_posix())):
             places.setdefault(file.absolute(), len(places))
     runs = sorted(group_parts(list(places)), key=lambda run: places[run[0]])
-    sources = [_source(run, log_name(run[0], root)) for run in runs]
+    sources = list(_dated([_source(run, log_name(run[0], root)) for run in runs]))
     covered = {(each.recorder, each.day) for each in sources if each.recorder and each.paths[0].name != LOG}
     return [each for each in sources if each.paths[0].name != LOG or (each.recorder, each.day) not in covered]
 

@@ -161,7 +161,7 @@ def test_days_that_cannot_be_judged_and_files_that_cannot_be_read_are_set_aside(
     whole.write_bytes(whole.read_bytes()[:999])
     found = trend()
     assert [each["unjudged"] for each in found["periods"]][3:] == [None, "too little work", "unfamiliar work"]
-    assert (found["verdict"], found["faults"][0]["points"][4:]) == ("steady", [None, None])
+    assert (found["verdict"], found["faults"][0]["points"][4:]) == ("unknown", [None, None])
     assert ["2026-03-07" in each for each in found["left_out"]] == [True]
     assert "damaged" in softgate("trend", whole, status=2).err
     assert "does not exist" in softgate("trend", "nowhere", status=2).err
