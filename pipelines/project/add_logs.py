@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from softgate.components.degraded.labels import sidecar_of
+from softgate.components.degraded.labels import refuse_stray_sidecars, sidecar_of
 from softgate.components.degraded.split import ingest_labelled
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.folders import (
@@ -31,6 +31,14 @@ from softgate.pipelines.versioning.folders import fetch, track
 from softgate.pipelines.versioning.git_files import match_git
 from softgate.pipelines.workspace import dvc_repo
 from softgate.pipelines.workspace.paths import Workspace
+
+
+def logs_given(paths: Sequence[Path]) -> list[Path]:
+    """The logs in these files and folders. A label that would be left behind is refused."""
+    files = find_logs(paths)
+    for folder in filter(Path.is_dir, paths):
+        refuse_stray_sidecars(folder, find_logs([folder]))
+    return files
 
 
 def names_in(data: Path, runs: Sequence[Sequence[Path]], in_folder: bool = False) -> dict[Path, Path]:
@@ -100,7 +108,7 @@ class Added:
 
 def add_logs(workspace: Workspace, logs: Sequence[Path], subfolder: Path = Path()) -> Added:
     """Copy logs into `subfolder` of `data/`, if they pass ingest and validation together with the old ones."""
-    files, settings = find_logs(logs), workspace.settings
+    files, settings = logs_given(logs), workspace.settings
     match_git(workspace)
     fetch(workspace, workspace.data)
     old: list[Path] = []

@@ -12,7 +12,6 @@ from softgate.components.augmentation.settings import AugmentSettings, Part, Wea
 from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.degraded.split import ingest_labelled
 from softgate.components.logs.episodes import Corpus
-from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest.corpus import ingest_runs
 from softgate.components.logs.settings import IngestSettings
 from softgate.components.logs.split.assign import place, record_placement
@@ -24,7 +23,7 @@ from softgate.components.twin.fit_file import FitFile
 from softgate.components.twin.robot import PARTS
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
-from softgate.pipelines.project.add_logs import copy_logs, names_in
+from softgate.pipelines.project.add_logs import copy_logs, logs_given, names_in
 from softgate.pipelines.project.dvc_yaml import template, write_definition
 from softgate.pipelines.project.outlook import require_trainable
 from softgate.pipelines.project.upgrade import lacks_calibration
@@ -129,7 +128,7 @@ def registry_for(folder: Path) -> RegistrySettings:
 
 def create_from_logs(folder: Path, logs: Sequence[Path], ingest: IngestSettings) -> Corpus:
     require_empty(folder)
-    files = find_logs(logs)
+    files = logs_given(logs)
     with building(folder) as root:
         workspace = Workspace(root)
         # Read them in place first, so that a message names the user's own file.

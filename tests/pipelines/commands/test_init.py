@@ -25,6 +25,14 @@ def everything_in(folder):
     return sorted(folder.rglob("*"))
 
 
+def test_a_label_that_has_lost_its_log_is_not_left_behind(softgate, tmp_path):
+    (tmp_path / "logs").mkdir()
+    write_log(tmp_path / "logs/renamed.csv")
+    (tmp_path / "logs/worn.csv.label.json").write_text("{}")
+    assert "has no log beside it" in softgate("init", "robot", "--logs", "logs", *COLUMNS, status=2).err
+    assert not (tmp_path / "robot").exists()
+
+
 def test_init_records_the_options_and_says_what_comes_next(softgate, tmp_path):
     write_log(tmp_path / "a.csv", time="stamp")
     options = ("--time", "stamp", "--rate", 10, "--sentinel", -999, "--sentinel", "1e9")
