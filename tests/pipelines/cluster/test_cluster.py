@@ -40,6 +40,7 @@ def on(cluster, folder=None, **settings):
 
 
 @slow
+@pytest.mark.extended
 def test_a_users_simulator_gives_the_same_posterior_though_a_worker_is_killed(cluster, tmp_path):
     (tmp_path / "sim.py").write_text(
         "import os, lagging\n"

@@ -44,8 +44,8 @@ def reach(workspace):
     )
 
 
-@pytest.mark.parametrize("retrained", [False, pytest.param(True, marks=pytest.mark.extended)])
-def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retrained):
+@pytest.mark.extended
+def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path):
     configure(built, max_probes=2, min_gain=0)
     folder, before = built.recalibrations / "001", reach(built)
     commands = np.random.default_rng(3).uniform(-1, 1, (150, 1)).repeat(10, axis=0)
@@ -82,7 +82,7 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retraine
     call(built.root, "softgate", "recalibrate", "--accept")
     assert "accepted already" in call(built.root, "softgate", "recalibrate", "--accept", status=2).stderr
     call(built.root, "softgate", "maintenance", "answer", "healthy", "data/since_the_change.csv")
-    call(built.root, "dvc", "repro", "benchmark" if retrained else "split")
+    call(built.root, "dvc", "repro", "benchmark")
     np.testing.assert_allclose(reach(built) / before, 0.6, atol=0.07)
     since = [
         e for e in load_corpus(built.subset("train")).episodes if e.source.endswith("since_the_change.csv")
@@ -95,9 +95,8 @@ def test_from_a_probe_run_by_hand_to_an_accepted_robot(built, tmp_path, retraine
         require_accepted_simulator(built)
     assert "now apply to the edited" in call(built.root, "softgate", "recalibrate", "--accept").stdout
     require_accepted_simulator(built)
-    if retrained:
-        outcomes = {each.name: each.outcome for each in Certificate.load(built.certificate).checks}
-        assert outcomes["present_robot"] == "not_enough_data"
+    outcomes = {each.name: each.outcome for each in Certificate.load(built.certificate).checks}
+    assert outcomes["present_robot"] == "not_enough_data"
 
 
 @pytest.mark.extended

@@ -111,6 +111,7 @@ def test_each_process_streams_its_own_half_of_the_ticks(tmp_path):
 
 
 @slow
+@pytest.mark.extended
 def test_the_models_train_alike_in_spawned_and_forked_processes():
     corpus, shape = spring_corpus([0], 3000), ModelSettings(hidden=8, width=8, history_s=0.1)
     (teacher, _, curve), (again, *_) = (
