@@ -164,10 +164,9 @@ class _Rows:
             0,
             tuple(filter(None, self.first.names)) * bool(self.first.named and self.first.numeric),
         )
-        marks, lowered = (
-            {re.escape(name.encode().lower()) + rb'(?=[\s",;|])' for name in names[:3]},
-            block.lower(),
-        )
+        sought = {name.encode().lower() for name in names[:3] if _has_letters(block, name.encode())}
+        marks = [re.escape(name) + rb'(?=[\s",;|])' for name in sought]
+        lowered = block.lower() if marks else b""
         places = [
             found.start() for mark in marks for found in islice(re.finditer(mark, lowered), _MOST_HEADERS)
         ]
@@ -305,6 +304,11 @@ class _Rows:
                 f"be decimal points or thousands marks. {SET_MARK}"
             )
         return mark
+
+
+def _has_letters(block: bytes, name: bytes) -> bool:
+    """Each of the name's, in either case. Among numbers, this is twenty times as quick as seeking the name."""
+    return all(small in block or big in block for small, big in zip(name.lower(), name.upper(), strict=True))
 
 
 def _compact(column: pa.ChunkedArray, of_text: bool) -> pa.ChunkedArray:
