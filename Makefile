@@ -6,7 +6,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint co
 CPU_TORCH := $(shell grep '^torch==' constraints.txt)+cpu
 INSTALLED := .venv/.installed
 TYPING := build/typing/softgate
-IN_TWO := --numprocesses 2 --dist loadgroup
+IN_TWO := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 

@@ -14,6 +14,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 os.environ.setdefault("MUJOCO_GL", "osmesa")  # before any test imports MuJoCo
 
+LONGEST = ("test_tutorial", "test_released_workspace", "test_scene")
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -23,6 +25,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(min(shared)))
         else:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    # Groups are handed out in this order. If the longest came last, one worker would end the run alone.
+    items.sort(key=lambda item: "first_run" not in item.fixturenames and item.path.stem not in LONGEST)
 
 
 @pytest.fixture(scope="session")
