@@ -90,13 +90,18 @@ def walk(episodes: Iterable[Episode]) -> Iterator[Episode]:
     """Each episode in turn, releasing the memory-mapped pages of a stored one afterwards. All stay readable."""
     for episode in episodes:
         yield episode
-        for array in (episode.sensors, episode.commands, episode.origin and episode.origin.rows):
-            owner: object = array
-            while isinstance(owner, np.ndarray):
-                owner = owner.base
-            # Dropping the pages of a writable mapping could lose what was written.
-            if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
-                owner.madvise(mmap.MADV_DONTNEED)
+        release(episode)
+
+
+def release(episode: Episode) -> None:
+    """Drop the memory-mapped pages of a stored episode, and of those that are stored with it."""
+    for array in (episode.sensors, episode.commands, episode.origin and episode.origin.rows):
+        owner: object = array
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        # Dropping the pages of a writable mapping could lose what was written.
+        if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def thinned(episodes: Sequence[Episode], ticks: int, piece: int) -> list[Episode]:

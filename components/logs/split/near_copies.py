@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from softgate.components.logs.episodes import Episode, Overlap, filled, thinned, walk
+from softgate.components.logs.episodes import Episode, Overlap, filled, release, thinned, walk
 from softgate.components.logs.split import similarity
 from softgate.components.logs.split.rows import origin_of
 from softgate.components.logs.split.similarity import (
@@ -237,7 +237,9 @@ def find_near_copies(runs: Sequence[Run], exact: Sequence[Overlap]) -> Iterator[
     firsts = np.searchsorted([place.run for place in places], np.arange(len(runs) + 1))
     for run, first, last in zip(runs, firsts, firsts[1:], strict=False):
         count = min(last - first, _SEEDS + len(run.episode) // _TICKS_A_SEED)
-        for seed in np.linspace(first, last - 1, count).round().astype(int).tolist():
+        for number, seed in enumerate(np.linspace(first, last - 1, count).round().astype(int).tolist()):
+            if number % _SEEDS == 0:  # each one reads pages from all over the logs
+                release(run.episode)
             here, origin = places[seed], origin_of(run.episode)
             near = tree.query(
                 shapes[seed], _NEIGHBOURS + 1, distance_upper_bound=_UNLIKE * np.linalg.norm(shapes[seed])

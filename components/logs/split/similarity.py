@@ -21,8 +21,8 @@ _SMOOTHER, _SLOW, _MOST_SLOW_NOISE = 0.8, np.hanning(21) / 10, 0.6
 
 def rounding_step(own: Floats, other: Floats) -> float:
     """The step in which the coarser of one sensor's two series is written."""
-    steps = (np.diff(np.unique(each[np.isfinite(each)])) for each in (own, other))
-    return max((float(each.min()) for each in steps if len(each)), default=np.inf)
+    steps = (np.diff(np.sort(each[np.isfinite(each)])) for each in (own, other))
+    return max((float(each[each > 0].min()) for each in steps if each.any()), default=np.inf)
 
 
 def _agreeing(own: Floats, other: Floats, slack: Floats, most: int) -> int:
@@ -70,9 +70,10 @@ def _left(features: Floats, target: Floats) -> float:
     """The typical residual. A second fit leaves out the rows that pulled the first astray, such as jumps."""
     features, target = features - features.mean(axis=0), target - target.mean()
     features, rows = np.c_[features, np.full(len(target), target.std())], np.ones(len(target), np.bool_)
+    last = int(0.9 * (len(target) - 1))
     for _ in range(2):
         misses = np.abs(target - features @ np.linalg.lstsq(features[rows], target[rows])[0])
-        rows = misses <= np.quantile(misses, 0.9)
+        rows = misses <= np.partition(misses, last)[last]
     return float(np.median(misses))
 
 
