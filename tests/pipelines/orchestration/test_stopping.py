@@ -8,11 +8,8 @@ import sys
 import psutil
 import pytest
 
-from softgate.components.logs.settings import IngestSettings
-from softgate.pipelines.project.create import write_project
-from softgate.pipelines.workspace.params import render_params
 from softgate.pipelines.workspace.paths import Workspace
-from softgate.pipelines.workspace.settings import Settings
+from tests.pipelines.stand_in import with_stand_in
 from tests.pipelines.terminal import call, start, survivors
 
 pytestmark = pytest.mark.slow
@@ -39,12 +36,7 @@ cli.main(["stage", "stand_in"])
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    workspace = Workspace(tmp_path_factory.mktemp("stopping"))
-    workspace.data.mkdir()
-    (workspace.data / "log.csv").write_text("x\n1\n")
-    write_project(workspace, render_params(Settings(ingest=IngestSettings(sensors=["x"]))))
-    (workspace.root / "mine").mkdir()
-    (workspace.root / "mine/stand_in.py").write_text(STAGE)
+    workspace = with_stand_in(tmp_path_factory.mktemp("stopping"), STAGE)
     (workspace.root / "launch.py").write_text(LAUNCHER)
     workspace.definition.write_text(
         f"stages:\n  stand_in:\n    cmd: '\"{sys.executable}\" launch.py'\n    outs: [made]\n"

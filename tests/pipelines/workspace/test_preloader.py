@@ -8,12 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from softgate.components.logs.settings import IngestSettings
-from softgate.pipelines.project.create import write_project
-from softgate.pipelines.workspace.params import render_params
-from softgate.pipelines.workspace.paths import Workspace
 from softgate.pipelines.workspace.preloader import SOCKET_VARIABLE, preloading
-from softgate.pipelines.workspace.settings import Settings
+from tests.pipelines.stand_in import with_stand_in
 from tests.pipelines.terminal import call, start, survivors
 
 STAGE = """
@@ -38,12 +34,7 @@ COMMAND = ("python", "-P", "-m", "softgate.pipelines", "stage", "stand_in")
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     """Only the preloaded library makes the stage known."""
-    workspace = Workspace(tmp_path_factory.mktemp("preloaded"))
-    workspace.data.mkdir()
-    (workspace.data / "log.csv").write_text("x\n1\n")
-    write_project(workspace, render_params(Settings(ingest=IngestSettings(sensors=["x"]))))
-    (workspace.root / "mine").mkdir()
-    (workspace.root / "mine/stand_in.py").write_text(STAGE)
+    workspace = with_stand_in(tmp_path_factory.mktemp("preloaded"), STAGE)
     (workspace.root / "library.py").write_text(LIBRARY)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(workspace.root))
