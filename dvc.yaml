@@ -29,7 +29,6 @@ stages:
       - ${code}/components/logs/ingest/join.py
       - ${code}/components/logs/ingest/missing.py
       - ${code}/components/logs/ingest/mountings.py
-      - ${code}/components/logs/ingest/overlaps.py
       - ${code}/components/logs/ingest/rates.py
       - ${code}/components/logs/ingest/resample.py
       - ${code}/components/logs/ingest/rotations.py
@@ -38,9 +37,11 @@ stages:
       - ${code}/components/logs/ingest/series_keys.py
       - ${code}/components/logs/ingest/streams.py
       - ${code}/components/logs/ingest/ticks.py
+      - ${code}/components/logs/ingest/time_columns.py
       - ${code}/components/logs/readers
       - ${code}/components/logs/split/ledger.py
       - ${code}/components/logs/split/near_copies.py
+      - ${code}/components/logs/split/overlaps.py
       - ${code}/components/logs/split/rows.py
       - ${code}/components/logs/split/similarity.py
       - ${code}/components/wear_kinds
@@ -114,7 +115,6 @@ stages:
       - ${code}/components/logs/ingest/join.py
       - ${code}/components/logs/ingest/missing.py
       - ${code}/components/logs/ingest/mountings.py
-      - ${code}/components/logs/ingest/overlaps.py
       - ${code}/components/logs/ingest/rates.py
       - ${code}/components/logs/ingest/resample.py
       - ${code}/components/logs/ingest/rotations.py
@@ -123,6 +123,7 @@ stages:
       - ${code}/components/logs/ingest/series_keys.py
       - ${code}/components/logs/ingest/streams.py
       - ${code}/components/logs/ingest/ticks.py
+      - ${code}/components/logs/ingest/time_columns.py
       - ${code}/components/logs/readers
       - ${code}/components/logs/split
       - ${code}/components/recalibration/carry_over.py
@@ -414,6 +415,7 @@ stages:
       - ${code}/components/logs/ingest/dates.py
       - ${code}/components/logs/ingest/mountings.py
       - ${code}/components/logs/ingest/runs.py
+      - ${code}/components/logs/ingest/time_columns.py
       - ${code}/components/logs/readers/cells.py
       - ${code}/components/logs/readers/files.py
       - ${code}/components/logs/readers/numbers.py
@@ -775,6 +777,7 @@ stages:
       - ${code}/components/logs/ingest/dates.py
       - ${code}/components/logs/ingest/mountings.py
       - ${code}/components/logs/ingest/runs.py
+      - ${code}/components/logs/ingest/time_columns.py
       - ${code}/components/logs/readers/cells.py
       - ${code}/components/logs/readers/files.py
       - ${code}/components/logs/readers/numbers.py

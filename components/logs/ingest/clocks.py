@@ -1,4 +1,4 @@
-"""A log's clock: finding the column or columns that hold its time, and reading them as seconds."""
+"""Reading a log's clock as seconds, from the columns that hold its time."""
 
 import math
 from collections.abc import Sequence
@@ -9,18 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from softgate.components.logs.column_names import ARRIVAL, is_time_name, time_unit_in, words
-from softgate.components.logs.ingest.channels import find
+from softgate.components.logs.column_names import ARRIVAL, time_unit_in, words
 from softgate.components.logs.ingest.dates import (
     DAY_S,
     holds_dates,
-    holds_days,
-    holds_full_stamps,
     read_dates,
     read_days,
 )
 from softgate.components.logs.ingest.runs import usual_step
-from softgate.components.logs.readers.table import Table, holds_numbers, is_numeric, listing
+from softgate.components.logs.ingest.time_columns import (
+    EPOCH_S,
+    FRACTIONS,
+    JUDGED_ROWS,
+    SERIAL_DAYS,
+    candidate_clocks,
+)
+from softgate.components.logs.readers.table import Table, listing
 from softgate.components.logs.settings import Hints
 from softgate.edge.errors import InputError
 
@@ -30,29 +34,11 @@ _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "days": 1 / DAY_S}
 _ALL_UNITS = _PER_SECOND | {"min": 1 / 60, "h": 1 / 3600, "millionths of a day": 1e6 / DAY_S, "100 ns": 1e7}
 # Logs at the control rates of 1 to 500 Hz, and loggers up to 2 kHz.
 _PLAUSIBLE_HZ = (0.9, 2200.0)
-# The years 2001 to 2096, in seconds since 1970.
-_EPOCH_S = (1e9, 4e9)
-# The same years in a spreadsheet, and as MATLAB's datenum.
-_SERIAL_DAYS = ((36_892, 71_590), (730_852, 765_550))
 _WINDOWS_DATES = ((1.26e17, 1.57e17), (6.31e17, 6.62e17))  # as a FILETIME, and as .NET's ticks
 _SLOWEST_DATED_HZ = 0.02
 _COUNTER_WRAPS = (-(2.0**32), -(2.0**16))
 _CLOCK_CHANGES_S = (-86_400.0, -43_200.0, -3600.0, 3600.0)
 _JUMP_STEPS = 5
-# The parts of a clock that is split over several columns, and the number that each stays below.
-_PARTS = {"year": 2100, "month": 13, "day": 32, "h": 24, "min": 60, "s": 61, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_PART_WORDS = {
-    "yyyy": "year",
-    "yr": "year",
-    "mon": "month",
-    "dd": "day",
-    "hh": "h",
-    "ss": "s",
-    "millitm": "ms",
-}
-_PART_WORDS |= {name: name for name in ("year", "month", "day")} | {"usecs": "us", "msecs": "ms"}
-_FRACTIONS = ("ms", "us", "ns")
-_JUDGED_ROWS = 100_000
 _IN_MS_BESIDE = "success rate"  # libfranka logs this column, and its time in milliseconds
 
 
@@ -70,105 +56,11 @@ class Clock:
     """The first stamp of streams that have been joined, which have no `origin_s`."""
 
 
-def clock_columns(table: Table, time: str | None, channels: Sequence[str] = ()) -> list[str]:
-    """All the columns that tell the time: `time` and its other parts, or else those that are not among `channels`."""
-    return [name for clock in _candidates(table, time, channels) for name in clock.values()]
-
-
-def _candidates(table: Table, time: str | None, channels: Sequence[str]) -> list[dict[str, str]]:
-    """The columns of each clock, by their parts in it. A whole time in any unit is the part "s"."""
-    table = table.head(_JUDGED_ROWS)
-    if time is not None:
-        if (found := find(table, time)) is None:
-            return []
-        return [_with_parts(table, found, [name for name in table.names if name not in channels])]
-    if table.stamps:
-        return []
-    if not table.named:
-        if _is_split_stamp(table):  # as `ros2 topic echo --csv` prints it
-            return [{"s": table.names[0], "ns": table.names[1]}]
-        ticking = [name for name in table.names[:2] if name not in channels and _ticks_along(table, name)]
-        return [_with_parts(table, name, table.names[:1]) for name in ticking[:1]]
-    free = [name for name in table.names if name not in channels]
-    clocks = [
-        _with_parts(table, name, free) for name in free if _part_of(name) == "s" or _is_time(table, name)
-    ]
-    clocks = [each for each in clocks if len(each) > 1 or _is_time(table, each["s"])]
-    parts = {name for each in clocks for part, name in each.items() if part != "s"}
-    clocks = [each for each in clocks if each["s"] not in parts]
-    clocks = [each for each in clocks if len(each) > 1 or not _may_be_a_signal(table, each["s"])] or clocks
-    return clocks or [
-        {"s": name}
-        for name in free
-        if holds_full_stamps(table.column(name)) or _holds_day_numbers(table, name)
-    ]
-
-
-def _holds_day_numbers(table: Table, name: str) -> bool:
-    """As a spreadsheet's column `date` does, with the time of day in their fractions."""
-    if words(name) != ["date"] or not pa.types.is_floating(table.column(name).type):
-        return False
-    days = table.numbers(name)
-    return any(low < days[0] < high for low, high in _SERIAL_DAYS) and bool((days % 1).any())
-
-
-def _may_be_a_signal(table: Table, name: str) -> bool:
-    """A temperature T may well rise, and an `elapsed` that does not is the length of a cycle."""
-    if holds_dates(table.column(name)) or not holds_numbers(table.column(name)):
-        return False
-    steps = np.diff(table.numbers(name))
-    return name in ("T", "Ts") or bool(np.sum(steps < 0) > 0.7 * np.sum(steps > 0) > 0)
-
-
-def _part_of(name: str) -> str | None:
-    last = "".join(words(name)[-1:])
-    return _PART_WORDS.get(last) or time_unit_in(last)
-
-
-def _with_parts(table: Table, name: str, free: Sequence[str]) -> dict[str, str]:
-    """The column `name`, with those beside it that hold its day, hour, minute or fraction of a second."""
-    column, prefix = table.column(name), words(name)[:-1] if _part_of(name) else []
-    parts: dict[str, str] = {}
-    for other in free:
-        part = _part_of(other)
-        if words(other)[-1:] in (["m"], ["mm"]):  # a minute after an hour, and a month after a year
-            part = {"h": "min", "year": "month"}.get(str(_part_of(table.names[table.names.index(other) - 1])))
-        if (
-            other != name
-            and part
-            and words(other)[:-1] in (prefix, words(name))
-            and is_numeric(table.column(other))
-        ):
-            values = table.numbers(other)
-            whole = (values >= 0) & (values < _PARTS[part]) & (values % 1 == 0)
-            if part != "s" and whole.any() and np.all(whole | np.isnan(values)):
-                parts.setdefault(part, other)
-    if holds_dates(column):
-        days = [other for other in free if other != name and holds_days(table.column(other))]
-        own = {} if holds_full_stamps(column) else dict(zip(["date"], days, strict=False))
-    elif holds_numbers(column):
-        of_a_minute = (
-            "min" in parts and _part_of(name) == "s" and np.nanmax(table.numbers(name), initial=0) < 61
-        )
-        own = {part: other for part, other in parts.items() if part not in _FRACTIONS and of_a_minute}
-    else:
-        return {"s": name}
-    if fraction := next((part for part in _FRACTIONS if part in parts), None):
-        whole = read_dates(table, name)[0] if holds_dates(column) else table.numbers(name)
-        steps, within = np.diff(whole), np.diff(table.numbers(parts[fraction]))
-        # A clock of its own would not fall as the seconds rise.
-        if np.all(np.nan_to_num(steps) % 1 == 0) and (
-            np.mean(within[steps == 0] >= 0) > 0.8 if (steps == 0).any() else _part_of(name) == "s"
-        ):
-            own[fraction] = parts[fraction]
-    return {"s": name} | own
-
-
 def find_clock(
     table: Table, hints: Hints, channels: Sequence[str] = (), beside: Clock | None = None
 ) -> Clock | None:
     """From columns, or else from the format itself. A unit that is not stated is made to fit the clock `beside`."""
-    found = _candidates(table, hints.time, channels)
+    found = candidate_clocks(table, hints.time, channels)
     if not found:
         stamps = table.stamps
         return Clock(stamps.source, stamps.seconds, origin_s=stamps.origin_s) if stamps else None
@@ -219,7 +111,7 @@ def _read_parts(
         year, month, day = (np.nan_to_num(table.numbers(parts[part])) for part in ("year", "month", "day"))
         months = (12 * (year % 100 + 30) + month - 1).astype(np.int64).astype("datetime64[M]")
         whole.append(DAY_S * (months.astype("datetime64[D]").astype(np.float64) + day - 1))
-    terms = whole + [table.numbers(parts[part]) / _ALL_UNITS[part] for part in _FRACTIONS if part in parts]
+    terms = whole + [table.numbers(parts[part]) / _ALL_UNITS[part] for part in FRACTIONS if part in parts]
     first = np.argmax(np.isfinite(np.sum(terms, axis=0)))
     seconds = np.sum([each - each[first] for each in terms], axis=0)
     notes = _undo_clock_changes(seconds)
@@ -228,45 +120,6 @@ def _read_parts(
     return Clock(
         f"{listing(names[:-1])} and {names[-1]}", seconds, notes, origin_s, "as the parts of one clock"
     )
-
-
-def _is_split_stamp(table: Table) -> bool:
-    """Whole seconds since 1970 in the first column, and nanoseconds in the next."""
-    if len(table.names) < 2 or not all(pa.types.is_integer(column.type) for column in table.columns[:2]):
-        return False
-    whole, rest = map(table.numbers, table.names[:2])
-    return bool(
-        _EPOCH_S[0] <= whole[0] < _EPOCH_S[1] and 1e6 < np.nanmax(rest) < 1e9 and np.ptp(whole) < len(whole)
-    )
-
-
-def _ticks_along(table: Table, name: str) -> bool:
-    """Whether a nameless column is a clock, however its stamps jitter. One that only counts the rows is not."""
-    if holds_dates(table.column(name)):
-        return not pa.types.is_date(table.column(name).type)
-    if len(table) < 3 or not holds_numbers(table.column(name)):
-        return False
-    values = table.numbers(name)
-    low, usual, high = np.quantile(np.nan_to_num(np.diff(values)), (0.05, 0.5, 0.9))
-    if low > 0 and high < 2.5 * usual:
-        return not low == high == 1
-    spans = np.nan_to_num(np.diff(values[:: max(len(values) // 20, 1)]))
-    return bool(len(values) > 200 and 0 < 0.9 * spans.max() < spans.min() and usual != 1 and low > -3 * high)
-
-
-def _is_time(table: Table, name: str) -> bool:
-    if name.casefold() in ("ms", "us"):
-        return _ticks_along(table, name)
-    if not is_time_name(name) or holds_days(table.column(name)):
-        return False
-    if name.casefold() not in ("t", "ts") or holds_dates(table.column(name)):
-        return True
-    # A lone T, or Ts, is as often a temperature or a tension, which do not keep rising.
-    values = table.numbers(name)
-    steps = np.diff(values[np.isfinite(values)])
-    if name != "t":
-        return bool(np.sum(steps > 0) > 0.9 * len(steps))
-    return bool(np.sum(steps > 0) > 1.5 * np.sum(steps < 0) or np.all(steps <= 0))
 
 
 def _travel(seconds: Floats) -> float:
@@ -317,7 +170,7 @@ def _read(table: Table, name: str, hints: Hints, beside: Clock | None, dated: Cl
 
 def _lacks_zeros(clock: Clock) -> bool:
     """A logger that prints seconds, a point and then milliseconds makes time go back within most of its seconds."""
-    stamps = clock.seconds[:_JUDGED_ROWS] + clock.origin_s % 1 + 1e-6
+    stamps = clock.seconds[:JUDGED_ROWS] + clock.origin_s % 1 + 1e-6
     whole, fraction = np.divmod(stamps[np.isfinite(stamps)], 1)
     if len(whole) < 3 or whole[-1] < whole[0]:
         return False
@@ -397,15 +250,15 @@ def _from_digits(counts: Floats, first: float) -> Floats | None:
     """(rows,) seconds of the day, if 105959 is followed by 110000, with or without a date before them."""
     if 2e16 < first < 2.1e16:  # with milliseconds after them
         counts, first = counts / 1000, 2e13 + first % 10**9 / 1000 + 1e6
-    jumps = np.diff(counts[:_JUDGED_ROWS])
+    jumps = np.diff(counts[:JUDGED_ROWS])
     if not jumps[jumps > 0].max(initial=0) >= 40 or not (first < 240_000 or 2e13 < first < 2.1e13):
         return None
     hours, rest = np.divmod((counts + first % 1e6) % 1e6, 1e4)
     minutes, seconds = np.divmod(rest, 100)
     own = 3600 * hours + 60 * minutes + seconds
-    steps = np.diff(own[:_JUDGED_ROWS])[jumps >= 40]
+    steps = np.diff(own[:JUDGED_ROWS])[jumps >= 40]
     valid = np.nanmax(seconds) < 60 and np.nanmax(minutes) < 60 and np.nanmax(hours) < 24
-    return own if valid and np.median(steps) <= 2 * usual_step(counts[:_JUDGED_ROWS]) < 20 else None
+    return own if valid and np.median(steps) <= 2 * usual_step(counts[:JUDGED_ROWS]) < 20 else None
 
 
 def _spoken(name: str) -> str:
@@ -414,8 +267,8 @@ def _spoken(name: str) -> str:
 
 def _is_too_rough(counts: Floats, first: float) -> bool:
     """Whether these are dates that move only every minute or more, by float32's steps or by a power of ten."""
-    steps = np.diff(counts[:_JUDGED_ROWS])
-    unit = next((per for per in (1.0, 1e3, 1e6, 1e9) if _EPOCH_S[0] < first / per < _EPOCH_S[1]), None)
+    steps = np.diff(counts[:JUDGED_ROWS])
+    unit = next((per for per in (1.0, 1e3, 1e6, 1e9) if EPOCH_S[0] < first / per < EPOCH_S[1]), None)
     if unit is None or np.sum(steps == 0) <= len(steps) / 2:
         return False
     return bool(steps[steps > 0].min(initial=np.inf) / unit > 61)
@@ -452,7 +305,7 @@ def _infer_unit(table: Table, name: str, counts: Floats, first: float, rate_hz: 
     if (shared := float(np.mean(np.diff(counts) == 0))) > 0.5:  # the clock is coarser than the log
         step = max(step * (1 - shared), min(step, _travel(counts) / len(counts)))
     rates = {unit: per_second / step for unit, per_second in _PER_SECOND.items()}
-    if not any(low < first < high for low, high in _SERIAL_DAYS) or rates["s"] < 10 * _PLAUSIBLE_HZ[1]:
+    if not any(low < first < high for low, high in SERIAL_DAYS) or rates["s"] < 10 * _PLAUSIBLE_HZ[1]:
         del rates["days"]
     plausible = [unit for unit, rate in rates.items() if _PLAUSIBLE_HZ[0] <= rate <= _PLAUSIBLE_HZ[1]]
     if rate_hz and (near := [unit for unit, rate in rates.items() if 0.75 < rate / rate_hz < 1.33]):
@@ -460,7 +313,7 @@ def _infer_unit(table: Table, name: str, counts: Floats, first: float, rate_hz: 
     for unit, rate in rates.items():
         if (
             _SLOWEST_DATED_HZ <= rate <= _PLAUSIBLE_HZ[1]
-            and _EPOCH_S[0] < first / _PER_SECOND[unit] < _EPOCH_S[1]
+            and EPOCH_S[0] < first / _PER_SECOND[unit] < EPOCH_S[1]
         ):
             return unit
     if len(plausible) == 1:

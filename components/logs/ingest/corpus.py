@@ -16,7 +16,6 @@ from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest import channels
 from softgate.components.logs.ingest.discovery import Chooser, group_files
 from softgate.components.logs.ingest.mountings import mounting_of
-from softgate.components.logs.ingest.overlaps import Fingerprint, find_overlaps, fingerprints
 from softgate.components.logs.ingest.rates import round_rate
 from softgate.components.logs.ingest.resample import Recording, read_recording
 from softgate.components.logs.ingest.rotations import continuous, describe_rotations, find_rotations
@@ -26,6 +25,7 @@ from softgate.components.logs.readers.bag_parts import group_parts
 from softgate.components.logs.readers.table import Table
 from softgate.components.logs.settings import HIGHEST_RATE_HZ, LOWEST_RATE_HZ, Hints, IngestSettings
 from softgate.components.logs.split.near_copies import find_near_copies, stamps_before_ticks
+from softgate.components.logs.split.overlaps import Fingerprint, find_overlaps, fingerprint
 from softgate.components.logs.split.similarity import Run
 from softgate.components.logs.store import spool
 from softgate.edge.errors import InputError
@@ -106,7 +106,12 @@ def _ingest(
 
     def read(paths: Sequence[Path]) -> list[Episode]:
         rows, recording = chooser.read(paths)
-        prints.extend(fingerprints(recording))
+        prints.extend(
+            fingerprint(
+                recording.digest, run.start, recording.sensors[run.rows], recording.commands[run.rows]
+            )
+            for run in recording.runs
+        )
         (whole, dropped), summary = recording.resampled(rate_hz), _Summary.of(recording)
         if dropped:
             note = f"rows that are left out, since a later one came by the next tick or no tick followed: {dropped}"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.column_names import is_counter_name, words
 from softgate.components.logs.ingest import channels
-from softgate.components.logs.ingest.clocks import clock_columns, find_clock
+from softgate.components.logs.ingest.clocks import find_clock
 from softgate.components.logs.ingest.missing import is_flag_name, without_no_readings
 from softgate.components.logs.ingest.rates import sample_rate
 from softgate.components.logs.ingest.runs import extended
@@ -24,6 +24,7 @@ from softgate.components.logs.ingest.series_keys import (
     with_signal,
 )
 from softgate.components.logs.ingest.ticks import keep_time
+from softgate.components.logs.ingest.time_columns import clock_columns
 from softgate.components.logs.readers.files import check_shape
 from softgate.components.logs.readers.table import (
     Stamps,

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.column_names import is_counter_name, is_trial_name, words
 from softgate.components.logs.ingest import channels
-from softgate.components.logs.ingest.clocks import clock_columns
 from softgate.components.logs.ingest.dates import holds_dates, read_dates
 from softgate.components.logs.ingest.missing import is_flag_name
+from softgate.components.logs.ingest.time_columns import clock_columns
 from softgate.components.logs.readers.table import (
     Table,
     holds_numbers,

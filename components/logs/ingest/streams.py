@@ -14,10 +14,11 @@ import pyarrow as pa
 from softgate.components.logs.column_names import is_counter_name, is_time_name
 from softgate.components.logs.folders import log_name
 from softgate.components.logs.ingest import channels
-from softgate.components.logs.ingest.clocks import Clock, clock_columns, find_clock
+from softgate.components.logs.ingest.clocks import Clock, find_clock
 from softgate.components.logs.ingest.join import join, stack_trials
 from softgate.components.logs.ingest.missing import without_no_readings, without_unused_rows
 from softgate.components.logs.ingest.series import split_series
+from softgate.components.logs.ingest.time_columns import clock_columns
 from softgate.components.logs.readers import recorder
 from softgate.components.logs.readers.bag_parts import group_parts, read_parts
 from softgate.components.logs.readers.cells import split_lists

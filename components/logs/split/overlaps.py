@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Overlap
-from softgate.components.logs.ingest.resample import Recording
 
 # Two runs at rest can agree by chance, so a slice must share this many distinct rows.
 _DISTINCT_ROWS = 16
@@ -25,18 +24,14 @@ class Fingerprint:
     """A hash of the run's sensors and commands."""
 
 
-def fingerprints(recording: Recording) -> list[Fingerprint]:
-    """One for each run."""
-    sensors, commands = _hash_rows(recording.sensors), _hash_rows(recording.commands)
-    return [
-        Fingerprint(
-            recording.digest,
-            run.start,
-            sensors[run.rows],
-            hashlib.sha256(sensors[run.rows].tobytes() + commands[run.rows].tobytes()).digest(),
-        )
-        for run in recording.runs
-    ]
+def fingerprint(
+    digest: str, start: int, sensors: NDArray[np.float64], commands: NDArray[np.float64]
+) -> Fingerprint:
+    """Of the run that begins at row `start` of its log. Both arrays are (rows, channels)."""
+    rows = _hash_rows(sensors)
+    return Fingerprint(
+        digest, start, rows, hashlib.sha256(rows.tobytes() + _hash_rows(commands).tobytes()).digest()
+    )
 
 
 def find_overlaps(runs: Sequence[Fingerprint]) -> tuple[Overlap, ...]:
