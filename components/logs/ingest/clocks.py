@@ -16,6 +16,7 @@ from softgate.components.logs.ingest.dates import (
     read_dates,
     read_days,
 )
+from softgate.components.logs.ingest.rates import Rate
 from softgate.components.logs.ingest.runs import usual_step
 from softgate.components.logs.ingest.time_columns import (
     EPOCH_S,
@@ -54,6 +55,8 @@ class Clock:
     """How it was read, for the user; blank if the format gives it."""
     joined_s: float = 0.0
     """The first stamp of streams that have been joined, which have no `origin_s`."""
+    coarse_rate: Rate | None = None
+    """Of the fullest of those streams, if its rows shared their stamps before they were spaced out."""
 
 
 def find_clock(

@@ -54,10 +54,11 @@ class _Summary(NamedTuple):
     timed: bool
     rate_hz: float | None
     notes: tuple[str, ...]
+    doubt: str
 
     @classmethod
     def of(cls, log: Recording) -> "_Summary":
-        return cls(log.name, len(log.sensors), log.seconds is not None, log.rate_hz, log.notes)
+        return cls(log.name, len(log.sensors), log.seconds is not None, log.rate_hz, log.notes, log.doubt)
 
 
 def ingest_logs(
@@ -196,12 +197,17 @@ def _common_rate(recordings: list[_Summary]) -> float:
                 f"{recording.name} has no column with an obvious name for time, so its rate is unknown. "
                 f"{_SET_RATE} Or name the time column with --time, or ingest.time."
             )
-    rated = sorted(((r.rate_hz, r.rows, r.name) for r in recordings if r.rate_hz), key=lambda r: r[0])
+    doubtful = [each for each in recordings if each.doubt]
+    if doubtful and 2 * sum(each.rows for each in doubtful) >= sum(each.rows for each in recordings):
+        raise InputError(f"{doubtful[0].name}: its rate is uncertain, since {doubtful[0].doubt}. {_SET_RATE}")
+    rated = sorted(
+        ((r.rate_hz, r.rows, r.name) for r in recordings if r.rate_hz and not r.doubt), key=lambda r: r[0]
+    )
     if not rated:
         raise InputError(f"{recordings[0].name}: too little data to show a rate. Record a longer log.")
     rows = np.cumsum([count for _, count, _ in rated])
     rate_hz, _, typical = rated[int(np.searchsorted(rows, rows[-1] / 2))]
-    for other_hz, count, name in rated:
+    for other_hz, count, name in rated + [(r.rate_hz, r.rows, r.name) for r in doubtful if r.rate_hz]:
         if count >= 20 and not 0.8 < other_hz / rate_hz < 1.25:
             raise InputError(
                 f"{name} is logged at {round_rate(other_hz):g} Hz and {typical} at "

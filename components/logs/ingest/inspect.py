@@ -179,6 +179,8 @@ def _stream(log: Log, table: Table, numeric: set[str], episode: str | None) -> S
     time, reading = (rows.clock.column, rows.clock.reading) if rows.clock else (None, "")
     title = table.title or Path(table.name).name
     notes = (*recording.notes, *on_rotations)
+    if recording.doubt and not log.hints.rate_hz:  # or it would be offered as the control rate
+        rate_hz = duration_s = None
     return StreamSummary(
         title, len(times), rate_hz, duration_s, time, reading, len(runs), holes, summaries, notes
     )

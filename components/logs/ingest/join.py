@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from softgate.components.logs.column_names import is_bookkeeping_name, is_counter_name
 from softgate.components.logs.ingest import channels, runs
 from softgate.components.logs.ingest.clocks import Clock, find_clock
+from softgate.components.logs.ingest.rates import measure_rate
 from softgate.components.logs.readers.files import check_shape
 from softgate.components.logs.readers.table import Stamps, Table, holds_numbers, is_numeric
 from softgate.components.logs.settings import Hints
@@ -116,6 +117,8 @@ class _Piece(NamedTuple):
 
     rows: NDArray[np.int64]
     keys: NDArray[np.int64]
+    coarse: NDArray[np.float64] | None
+    """The stamps as they were logged, if rows share them."""
 
 
 def join(
@@ -177,9 +180,11 @@ def join(
         notes=(*dict.fromkeys(notes), f"streams that are joined on {key}: {len(streams)}"),
         trials=tuple(starts[1:-1].tolist()),
     )
-    return table, None if seconds is None else Clock(
-        key, seconds - seconds[0], joined_s=timed[0].origin_s + seconds[0] if on_time else 0.0
-    )
+    if seconds is None or not on_time:
+        return table, None if seconds is None else Clock(key, seconds - seconds[0])
+    fullest = max(pieces, key=lambda own: sum(len(piece.rows) for piece in own))
+    rate = measure_rate([piece.coarse for piece in fullest if piece.coarse is not None], hints.rate_hz)
+    return table, Clock(key, seconds - seconds[0], joined_s=timed[0].origin_s + seconds[0], coarse_rate=rate)
 
 
 def _meet(clocks: Sequence[Clock]) -> bool:
@@ -228,15 +233,16 @@ def _pieces(stream: Table, keys: NDArray[np.float64], columns: Sequence[str], on
             moments = runs.in_file_order(moments)
         order = np.argsort(moments, kind="stable")
         own, moments = own[order], moments[order]
+        coarse = None
         if step := runs.coarseness([moments]):
-            moments = runs.spread_stamps(moments, step)
+            coarse, moments = moments, runs.spread_stamps(moments, step)
         elif is_loop and len(tied := np.flatnonzero(np.diff(moments) == 0)):
             # Rows of a loop that share a stamp are one moment only if they say the same.
             values = stream.matrix([name for name in stream.names if name in columns])
             differ = (np.abs(values[own[tied]] - values[own[tied + 1]]) > 0).any(axis=1)
             new = ~np.isin(np.arange(len(own)) - 1, tied[~differ])
             moments = runs.in_file_order(moments[new])[np.cumsum(new) - 1]
-        pieces.append(_Piece(own, np.rint(moments * _PER_UNIT).astype(np.int64)))
+        pieces.append(_Piece(own, np.rint(moments * _PER_UNIT).astype(np.int64), coarse))
     return pieces
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode, Origin, latest_values
 from softgate.components.logs.ingest.clocks import Clock
-from softgate.components.logs.ingest.rates import sample_rate
+from softgate.components.logs.ingest.rates import measure_rate
 from softgate.components.logs.ingest.runs import (
     Run,
     are_late,
@@ -28,6 +28,7 @@ from softgate.edge.errors import InputError
 
 # A log that would be stretched further than this has its time in another unit than it was read in.
 _MOST_TICKS_PER_ROW = 200
+_SAME_STREAM = 0.4  # rates that are this close, before and after streams are joined, are those of one stream
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Recording:
     rate_hz: float | None
     """How often its fastest channel was logged; None when that is unknown."""
     notes: tuple[str, ...]
+    doubt: str = ""
+    """Why its stamps do not show the loop's rate, in which case `rate_hz` is only the mean rate."""
 
     def episodes(self, rate_hz: float) -> list[Episode]:
         """One episode for each run, at the control rate."""
@@ -117,7 +120,9 @@ def recording_of(
         rate_hz=None,
         notes=table.notes,
     )
-    return recording if clock is None else _put_on_clock(recording, table, clock, starts, hole_s)
+    return (
+        recording if clock is None else _put_on_clock(recording, table, clock, starts, hole_s, rows.stated_hz)
+    )
 
 
 def _label_changes(table: Table, episode: str | None) -> list[int]:
@@ -132,7 +137,12 @@ def _label_changes(table: Table, episode: str | None) -> list[int]:
 
 
 def _put_on_clock(
-    recording: Recording, table: Table, clock: Clock, starts: NDArray[np.bool_], hole_s: float
+    recording: Recording,
+    table: Table,
+    clock: Clock,
+    starts: NDArray[np.bool_],
+    hole_s: float,
+    stated_hz: float | None,
 ) -> Recording:
     sensors, commands, seconds = recording.sensors, recording.commands, clock.seconds
     rows, notes = recording.table_rows, [*recording.notes, *clock.notes]
@@ -180,8 +190,8 @@ def _put_on_clock(
     ):
         seconds = np.concatenate(stamps := list(map(in_file_order, stamps)))
     if step := coarseness(stamps):
-        rate_hz, seconds = (
-            sample_rate(stamps),
+        rate, seconds = (
+            measure_rate(stamps, stated_hz),
             np.concatenate([spread_stamps(seconds[r.rows], step) for r in runs]),
         )
         stamps = [seconds[run.rows][sampled[run.rows]] for run in runs]
@@ -190,8 +200,14 @@ def _put_on_clock(
         if (repeats := _repeats(seconds, sensors) & sampled & np.r_[False, sampled[:-1]]).any():
             stamps = [seconds[run.rows][(sampled & ~repeats)[run.rows]] for run in runs]
             notes.append(f"repeated rows that count once: {repeats.sum()}")
-        rate_hz = sample_rate(stamps)
-    notes += _timing_notes(stamps, rate_hz, int(np.sum(~sampled)), bool(step)) if rate_hz else []
+        rate = measure_rate(stamps, stated_hz)
+        if rate and clock.coarse_rate and abs(clock.coarse_rate.hz / rate.hz - 1) < _SAME_STREAM:
+            rate = clock.coarse_rate
+    rate_hz, doubt = rate or (None, "")
+    if doubt:
+        notes.append(f"its rate is uncertain, since {doubt}; --rate or ingest.rate_hz settles it")
+    elif rate_hz:
+        notes += _timing_notes(stamps, rate_hz, int(np.sum(~sampled)), bool(step))
     return replace(
         recording,
         sensors=sensors,
@@ -201,6 +217,7 @@ def _put_on_clock(
         runs=runs,
         rate_hz=rate_hz,
         notes=tuple(notes),
+        doubt=doubt,
     )
 
 

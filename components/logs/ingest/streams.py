@@ -48,6 +48,8 @@ class StreamRows:
     """Of the long tables of one signal each, whose columns of values are among the chosen."""
     parts: tuple[tuple[str, float], ...]
     """For a split bag, each file's digest if it were read alone, and its start in the clock's seconds."""
+    stated_hz: float | None
+    """The control rate, if the user gave it."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,9 @@ class Log:
             (digest([file]), at - first_s) for file, at in zip(self.files, self.part_starts_s, strict=False)
         )
         table = replace(table, notes=self.notes + table.notes)
-        return StreamRows(self.name, digest(self.files), table, clock, codes, signals, parts)
+        return StreamRows(
+            self.name, digest(self.files), table, clock, codes, signals, parts, self.hints.rate_hz
+        )
 
     def _pace(self, stream: Table, columns: Sequence[str]) -> Clock | None:
         """The fullest stream's clock, for a sparser one."""

@@ -141,7 +141,7 @@ def assign_ticks(
     leading, together = _leading_rows(seconds, _streams(present), rate_hz)
     counted = leading & ~(repeats & np.r_[False, leading[:-1]])
     stamps = [seconds[run.rows][counted[run.rows]] for run in runs]
-    own_hz = sample_rate(stamps) or math.inf
+    own_hz = sample_rate(stamps, rate_hz) or math.inf
     is_loop = abs(own_hz / rate_hz - 1) <= _SAME_RATE + math.sqrt(len(runs)) / max(counted.sum(), 4)
     ticks = []
     for run, own in zip(runs, stamps, strict=True):

@@ -1,4 +1,4 @@
-"""Seeded loops at 100 Hz whose stamps jitter, come late or are coarse, and that lose rows or overrun."""
+"""Seeded loops, mostly at 100 Hz, whose stamps jitter, come late or are coarse, and that lose rows or overrun."""
 
 import re
 
@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 from softgate.components.logs.ingest.inspect import inspect_log
+from softgate.components.logs.ingest.rates import measure_rate
+from softgate.components.logs.ingest.runs import in_file_order
+from softgate.edge.errors import InputError
 from tests.components.logs.rigs import ingest, save
 
 ROWS = 3000
@@ -104,6 +107,126 @@ def test_a_coarse_clock_loses_no_row_at_any_rate(tmp_path, own_hz, tick_s):
     )
     corpus = ingest(tmp_path, sensors=["p"], commands=[])
     assert (corpus.rate_hz, corpus.episodes[0].sensors[:, 0].tolist()) == (own_hz, values.tolist())
+
+
+def in_places(seconds, place, rounded=False):
+    return np.floor(seconds / place + (0.5 if rounded else 1e-6)) * place
+
+
+def save_rows(folder, stamps, name="log"):
+    pd.DataFrame({"time": stamps, "p": 1.0 + np.arange(len(stamps))}).to_parquet(folder / name)
+
+
+def read_rows(folder, **settings):
+    """The rate, and the tick of each row that is kept."""
+    corpus = ingest(folder, sensors=["p"], commands=[], time_unit="s", **settings)
+    (episode,) = corpus.episodes
+    return corpus.rate_hz, np.flatnonzero(~np.isnan(episode.sensors[:, 0]))
+
+
+FEW_DECIMALS = [(hz, 0.01) for hz in (48, 51, 60, 64, 75, 80, 90)]
+FEW_DECIMALS += [(600, 0.001), (900, 0.001), (6, 0.1), (9, 0.1)]
+
+
+@pytest.mark.parametrize(("own_hz", "place"), FEW_DECIMALS)
+def test_stamps_with_few_decimals_give_the_loops_own_rate(tmp_path, own_hz, place):
+    for seed, faults in enumerate([{}, {"jitter": 0.2}, {"lost": 0.03}, {"jitter": 0.15, "lost": 0.02}]):
+        stamps, sampled = loop(seed, **faults)
+        for rounded in (True, False):
+            logged = in_places(stamps * 100 / own_hz, place, rounded)
+            assert measure_rate([logged]) == (pytest.approx(own_hz, rel=0.005), "")
+        if seed in (0, 3):
+            save_rows(tmp_path, logged)
+            rate_hz, ticks = read_rows(tmp_path)
+            assert (rate_hz, len(ticks)) == (own_hz, len(stamps))
+            assert np.abs(ticks - sampled).max() <= ("lost" in faults)
+
+
+@pytest.mark.parametrize("rows", [100, ROWS])
+def test_rows_lost_at_random_or_in_bursts_are_not_taken_for_a_slower_loop(rows):
+    k, random = np.arange(rows), np.random.default_rng(0)
+    losses = [random.random(rows) < share for share in (0.01, 0.03, 0.1, 0.2, 0.3) for _ in range(4)]
+    for lost in [*losses, k % 50 > 44, k % 50 > 47, (k > rows / 2) & (random.random(rows) < 0.3)]:
+        assert measure_rate([k[~lost] / 100]) == (pytest.approx(100), "")
+
+
+@pytest.mark.parametrize("stated_hz", [99, 100])
+def test_a_stated_rate_settles_too_few_stamps_with_few_decimals(tmp_path, stated_hz):
+    stamps = in_places(np.arange(350) / 99, 0.01)[50:]
+    save_rows(tmp_path, stamps)
+    with pytest.raises(InputError, match=r"rounded to 0.01 s.*100 Hz.*99 Hz.*--rate, or ingest.rate_hz"):
+        read_rows(tmp_path)
+    expected = np.arange(300) if stated_hz == 99 else np.rint(100 * (stamps - stamps[0]))
+    assert read_rows(tmp_path, rate_hz=stated_hz)[1].tolist() == expected.tolist()
+
+
+HARD_LOOPS = [{"resolution": each, "lost": lost} for each in (100, 10, 1.5625) for lost in (0.002, 0.01, 0.1)]
+HARD_LOOPS += [
+    {"late": late, **slips}
+    for late in (0.8, 2)
+    for slips in ({"overruns": 0.03}, {"overruns": 0.1}, {"lost": 0.15}, {"overruns": 0.02, "lost": 0.02})
+]
+
+
+@pytest.mark.parametrize("faults", HARD_LOOPS, ids=str)
+def test_the_rate_is_right_or_in_doubt_and_a_stated_one_settles_it(faults):
+    for seed in range(3):
+        stamps = loop(seed, **faults)[0]
+        stamps = in_file_order(stamps) if "late" in faults else stamps
+        found = measure_rate([stamps])
+        assert found.doubt or found.hz == pytest.approx(100, rel=0.005)
+        assert measure_rate([stamps], 100) == (pytest.approx(100, rel=0.005), "")
+
+
+@pytest.mark.parametrize(
+    ("own_hz", "faults"),
+    [
+        (100, {"late": 0.8, "overruns": 0.03}),
+        (100, {"late": 1, "lost": 0.02, "queued": True}),
+        (100, {"resolution": 100, "lost": 0.002}),
+        (100, {"resolution": 100, "late": 0.8, "queued": True}),
+        (10, {"resolution": 10, "lost": 0.02}),
+        (9.8, {"resolution": 9.8}),
+    ],
+    ids=str,
+)
+def test_stamps_that_show_the_rate_between_their_faults_are_read(tmp_path, own_hz, faults):
+    stamps = loop(0, **faults)[0] * 100 / own_hz
+    save_rows(tmp_path, stamps)
+    assert read_rows(tmp_path)[0] == own_hz
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause"),
+    [({"resolution": 100, "lost": 0.05}, "moves only every 1 s"), ({"late": 2, "overruns": 0.1}, "too late")],
+)
+def test_a_rate_in_doubt_is_refused_until_it_is_stated_or_other_logs_show_it(tmp_path, faults, cause):
+    stamps, sampled = loop(0, **faults)
+    save_rows(tmp_path, stamps)
+    with pytest.raises(InputError, match=f"{cause}.*--rate, or ingest.rate_hz"):
+        read_rows(tmp_path)
+    found = inspect_log([tmp_path])
+    assert found.main.rate_hz is None
+    assert any(cause in note for note in found.notes)
+    ticks = read_rows(tmp_path, rate_hz=100)[1]
+    assert (len(ticks), ticks[-1]) == pytest.approx((len(stamps), sampled[-1]), rel=0.002)
+    save_rows(tmp_path, np.arange(2 * ROWS) / 100, "steady")
+    assert ingest(tmp_path, sensors=["p"], commands=[], time_unit="s").rate_hz == 100
+
+
+def test_a_coarse_clock_with_lost_rows_is_in_doubt_in_a_run_of_two_files(tmp_path):
+    stamps = loop(0, resolution=100, lost=0.05)[0]
+    save_rows(tmp_path, stamps)
+    save(tmp_path, commands=pd.DataFrame({"time": [0.1, 20], "u": [1, 2]}))
+    with pytest.raises(InputError, match="moves only every 1 s"):
+        ingest(tmp_path, sensors=["p"], time_unit="s")
+
+
+def test_cycles_of_uneven_length_keep_their_mean_rate_whatever_is_stated():
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        stamps = np.cumsum(random.gamma(8, 1 / 8, 1000)) / 24 + random.uniform(0, 0.015, 1000)
+        assert measure_rate([np.sort(stamps)], 30) == (pytest.approx(24, rel=0.08), "")
 
 
 def test_events_at_no_steady_rate_are_placed_by_their_stamps(tmp_path):
