@@ -41,6 +41,7 @@ _SOURCE_WORDS = tuple(
 )
 _UNSURE, _UNNAMED = len(_SOURCE_WORDS) - 1, len(_SOURCE_WORDS)
 _FILLERS = {"name", "id", "no", "number", "index", "frame", "rigid"}
+_CHILD_FRAME = "child_frame_id"
 _VALUE_WORDS = {"value", "val", "reading", "measurement", "wert", "valeur", "data"}
 
 JUDGED_ROWS, _MOST_SERIES, _FEWEST_TURNS = 20_000, 4000, 10
@@ -52,7 +53,8 @@ _DATED = 1e8
 
 
 def _rank(name: str) -> int:
-    own = set(words(name))
+    # A ROS transform names its body so, however deep in the message it lies.
+    own = set(words(_CHILD_FRAME if name.casefold().endswith(_CHILD_FRAME) else name))
     fitting = (rank for rank, source in enumerate(_SOURCE_WORDS) if own & source and own <= source | _FILLERS)
     return (
         _UNNAMED

@@ -37,6 +37,8 @@ def frame_stamps(
     """Frame ÷ rate, which undoes rounding to a millisecond, if one of `rates` fits the time in `column`."""
     for rate_hz in filter(None, map(stated_rate, rates)):
         exact = (frames - frames[0]) / rate_hz
-        if np.all(np.abs(exact + seconds[0] - seconds) <= _ROUNDING_S + 1e-6 * exact):
+        if np.isfinite(seconds[0]) and np.all(
+            np.abs(exact + seconds[0] - seconds) <= _ROUNDING_S + 1e-6 * exact
+        ):
             return Stamps("frame ÷ rate", exact, seconds[0])
     return Stamps(column, seconds)

@@ -338,6 +338,7 @@ def _shared(kinds: set[pa.DataType]) -> pa.DataType | None:
 def _passes_a_thousand(values: np.ndarray) -> bool:
     """Whether 999 is next to 1.001, say."""
     pairs = np.sort(np.abs([values[:-1], values[1:]]), axis=0)
+    pairs = pairs[:, np.isfinite(pairs[1])]
     return bool(np.any((pairs[0] >= 1) & (pairs[0] < 2) & (pairs[1] > 500 * pairs[0]) & (pairs[1] % 1 == 0)))
 
 

@@ -1,6 +1,9 @@
 """`rostopic echo -p`, whose header describes only the first message."""
 
+import csv
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from softgate.components.logs.ingest.inspect import inspect_log
@@ -29,6 +32,13 @@ def test_two_frames_in_one_file_are_two_streams():
         (600, 10, [name("tip")]),
     ]
     assert values_in(tables_in(path)[0])[name("tip")][1] == 102.24
+
+
+@pytest.mark.parametrize("form", [{"sep": ";"}, {"sep": "\t"}, {"quoting": csv.QUOTE_ALL}])
+def test_two_frames_stay_apart_in_a_file_that_was_saved_again(tmp_path, form):
+    pd.read_csv(AWKWARD / "rostopic_tf_two_frames.csv").to_csv(tmp_path / "log.csv", index=False, **form)
+    found = inspect_log([tmp_path / "log.csv"])
+    assert sorted((s.rows, s.rate_hz) for s in found.streams) == [(150, 2.5), (600, 10)]
 
 
 @pytest.mark.parametrize("end", ["\n", ""])
