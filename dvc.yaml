@@ -414,6 +414,7 @@ stages:
       - ${code}/components/logs/ingest/clocks.py
       - ${code}/components/logs/ingest/dates.py
       - ${code}/components/logs/ingest/mountings.py
+      - ${code}/components/logs/ingest/rates.py
       - ${code}/components/logs/ingest/runs.py
       - ${code}/components/logs/ingest/time_columns.py
       - ${code}/components/logs/readers/cells.py
@@ -776,6 +777,7 @@ stages:
       - ${code}/components/logs/ingest/clocks.py
       - ${code}/components/logs/ingest/dates.py
       - ${code}/components/logs/ingest/mountings.py
+      - ${code}/components/logs/ingest/rates.py
       - ${code}/components/logs/ingest/runs.py
       - ${code}/components/logs/ingest/time_columns.py
       - ${code}/components/logs/readers/cells.py

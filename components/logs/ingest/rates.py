@@ -136,7 +136,9 @@ def _from_counts(seconds: Floats, tick: float) -> Rate | None:
     full = counts == most
     in_a_row = int(np.diff(np.flatnonzero(np.r_[True, ~full, True])).max()) - 1
     # A slower loop would have come up a row short within so many full ticks.
-    if full.mean() > 0.5 and (in_a_row * most >= _TELLING_ROWS or in_a_row * (most - mean) >= 2):
+    if full.sum() > max(len(full) / 2, 4) and (
+        in_a_row * most >= _TELLING_ROWS or in_a_row * (most - mean) >= 2
+    ):
         return Rate(most / step)
     if _comes_steadily(firsts.astype(np.float64), ticks):
         return Rate(float(np.polyfit(ticks, firsts, 1)[0] / step))
@@ -201,7 +203,7 @@ def _between_slips(seconds: Floats, mean: float, rows: int) -> float | None:
 
     def support(period: float) -> float:
         own = slips(period)
-        return float(np.sum(np.abs(own) < near) - np.sum(own < -near))
+        return int(np.sum(np.abs(own) < near)) - int(np.sum(own < -near))
 
     period = max((mean / np.arange(_LEAST, _MOST, 0.005)).tolist(), key=support)
     for _ in range(4):
@@ -209,8 +211,8 @@ def _between_slips(seconds: Floats, mean: float, rows: int) -> float | None:
         if len(level := own[np.abs(own) < near]) < 6:
             return None
         period *= 1 + float(level.mean()) / rows
-    just_over = np.sum((own >= near) & (own < 3 * near))
-    clear = len(level) > max(0.2 * len(own), 4 * np.sum(own < -near), 2 * just_over)
+    just_over = int(np.sum((own >= near) & (own < 3 * near)))
+    clear = len(level) > max(0.2 * len(own), 4 * int(np.sum(own < -near)), 2 * just_over)
     return period if clear and level.std() / math.sqrt(len(level)) < 0.0012 * rows else None
 
 

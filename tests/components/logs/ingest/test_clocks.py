@@ -119,9 +119,12 @@ def test_an_uneven_log_at_the_control_rate_keeps_one_row_a_tick(tmp_path, kind, 
     assert rows(read(tmp_path, periods / 100, rate_hz=100)) == [k.tolist()]
 
 
-def test_dropped_samples_keep_the_rate_and_leave_missing_ticks(tmp_path):
-    kept = K % 10 != 4
-    corpus = read(tmp_path, K[kept] / 100)
+@pytest.mark.parametrize(
+    ("kept", "rate_hz"), [(np.random.default_rng(0).random(len(K)) > 0.1, None), (K % 10 != 4, 100)]
+)
+def test_dropped_samples_keep_the_rate_and_leave_missing_ticks(tmp_path, kept, rate_hz):
+    """Without every tenth row, the stamps are those of 90 Hz in hundredths, so the rate must be stated."""
+    corpus = read(tmp_path, K[kept] / 100, rate_hz=rate_hz)
     assert corpus.rate_hz == 100
     np.testing.assert_array_equal(np.isnan(corpus.episodes[0].sensors[:, 0]), ~kept)
 

@@ -135,7 +135,7 @@ def test_stamps_with_few_decimals_give_the_loops_own_rate(tmp_path, own_hz, plac
         for rounded in (True, False):
             logged = in_places(stamps * 100 / own_hz, place, rounded)
             assert measure_rate([logged]) == (pytest.approx(own_hz, rel=0.005), "")
-        if seed in (0, 3):
+        if seed == 3 or own_hz == 75:
             save_rows(tmp_path, logged)
             rate_hz, ticks = read_rows(tmp_path)
             assert (rate_hz, len(ticks)) == (own_hz, len(stamps))
