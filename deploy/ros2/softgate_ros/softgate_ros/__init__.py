@@ -1,0 +1,1 @@
+"""The gate as a ROS 2 node. Only `node` imports ROS."""
