@@ -36,6 +36,7 @@ nav:
       - how-to/fix-a-refusal.md
       - how-to/run-the-gate.md
       - how-to/steer-with-the-gate.md
+      - how-to/use-ros2.md
       - how-to/record.md
       - how-to/see-the-trend.md
       - how-to/handle-an-alarm.md
