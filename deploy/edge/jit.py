@@ -12,9 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import DTypeLike, NDArray
 
 from softgate.edge.imports import imported_names
@@ -67,19 +66,19 @@ class _MendingCache(FunctionCache):
 
 
 @cache
-def _source_digest(module: str) -> str:
+def source_digest(module: str) -> str:
     """Of a loaded module's source, and of every module of Softgate that it imports, however indirectly."""
     file = getattr(sys.modules.get(module), "__file__", None)
     source = Path(file).read_text(encoding="utf-8") if file else ""
     imported = sorted(imported_names(source, lazy=False) & sys.modules.keys() - {module})
-    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
+    return hashlib.sha256("".join([source, *map(source_digest, imported)]).encode()).hexdigest()
 
 
 def cached_njit(function: Function, **options: Any) -> Function:
     """`numba.njit(cache=True)`, with a cache that recovers from damage and is never stale."""
     # Numba keys its cache on a function's own file, so a kernel would outlive a change to another file's kernel or
     # constant. A digest of all that it can reach, in its cached name, closes that gap.
-    function.__qualname__ += f"_{_source_digest(function.__module__)[:8]}"
+    function.__qualname__ += f"_{source_digest(function.__module__)[:8]}"
     compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # nowhere to write a cache, as on a read-only root file system
         compiled._cache = _MendingCache(function)
@@ -123,6 +122,30 @@ def long_handle_driver(function: Function) -> Function:
     return _compile(function, _nrt=False, nogil=True)
 
 
+def shared(function: Function) -> Function:
+    """A rare step that Python runs as it stands, and that is compiled only into the native library."""
+    return register_jitable(_nrt=False, error_model="numpy")(function)
+
+
+def emitted(define: Callable[..., Any]) -> Callable[..., Any]:
+    """A step that is written in LLVM IR. `define` takes its arguments' types, and its callers give their values."""
+    return intrinsic(define)
+
+
+def assign(target: NDArray[Any], source: NDArray[Any]) -> None:
+    """`target[:] = source` for a shared step, on one axis. Numba's own may allocate."""
+    target[:] = source
+
+
+@overload(assign, jit_options={"_nrt": False})  # type: ignore[typeddict-unknown-key]
+def _assign_in_a_loop(target: Any, source: Any) -> Callable[..., None]:
+    def loop(target: Any, source: Any) -> None:
+        for i in range(len(target)):
+            target[i] = source[i]
+
+    return loop
+
+
 def aligned(record: Record) -> Record:
     """A copy whose arrays each begin at a cache line, so that no vector load spans two."""
 
@@ -138,47 +161,3 @@ def aligned(record: Record) -> Record:
 def plain(array: NDArray[Any], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """The array in the one layout that kernels take, C-contiguous and writable. Any other makes Numba recompile."""
     return np.require(array, dtype, ["C", "W", "A"])
-
-
-class _HandleType(types.CPointer):
-    pass
-
-
-register_model(_HandleType)(models.PointerModel)
-
-
-class Handle:
-    """A record of arrays and numbers, laid out once as compiled code holds it. A kernel reads it as `handle[0]`.
-
-    Converting the record at each call would cost more than the cycle does, and compiling the conversion takes longer
-    than compiling the cycle.
-    """
-
-    def __init__(self, record: tuple[Any, ...]) -> None:
-        fields, values = _layout(record)
-        self._record, self._memory = record, np.array(values, fields)
-        self._numba_type_ = _HandleType(numba.typeof(record))
-        self.address = self._memory.ctypes.data
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Handle, (self._record,)  # a copy points at its own arrays
-
-
-def _layout(value: Any) -> tuple[np.dtype[Any], Any]:
-    """A value's place in memory as Numba reads it, which is as a C struct, and what goes there."""
-    if isinstance(value, np.ndarray):  # with no owner to count references to
-        words = (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
-        return np.dtype((np.intp, len(words))), words
-    if isinstance(value, tuple):
-        parts = list(map(_layout, value))
-        fields = [(f"f{index}", kind) for index, (kind, _) in enumerate(parts)]
-        return np.dtype(fields, align=True), tuple(each for _, each in parts)
-    return np.asarray(value).dtype, value
-
-
-@unbox(_HandleType)
-def _unbox_handle(kind: Any, handle: Any, call: Any) -> NativeValue:
-    address = call.pyapi.object_getattr_string(handle, "address")
-    pointer = call.pyapi.long_as_voidptr(address)
-    call.pyapi.decref(address)
-    return NativeValue(call.builder.bitcast(pointer, call.context.get_value_type(kind)))

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from softgate.edge.jit import Handle
+from softgate.edge.handle import Handle
 
 PROGRAM = """
 from softgate.edge.jit import driver
@@ -82,8 +82,7 @@ class Outer(NamedTuple):
 
 def test_a_handle_shows_compiled_code_every_field_and_a_copy_has_its_own():
     @numba.njit(_nrt=False)
-    def add(handle):
-        m = handle[0]
+    def add(m):
         m.total[0] += m.count + m.inner.flag + m.inner.table[1, 2] + m.inner.share + len(m.inner.table)
 
     record = Outer(100, Inner(True, 10.0 * np.arange(6).reshape(2, 3), np.float32(0.5)), np.zeros(1))

@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
+from softgate.edge.model.dense import dense
 from softgate.edge.model.linear import InputHistory
-from softgate.edge.model.network import Activations, Network, affine
+from softgate.edge.model.network import Activations, Network
 
 Floats = NDArray[np.float64]
 
@@ -53,8 +54,8 @@ def whiten(
     rank, sensors = len(work.doubt), len(deviates)
     if rank == 0:
         return
-    affine(
-        activations.units[len(history.inputs) :], network.loading_weights, network.loading_bias, work.loadings
+    dense(
+        network.loading_weights, network.loading_bias, activations.units[len(history.inputs) :], work.loadings
     )
     own, doubt = work.own, work.doubt
     for i in range(rank):

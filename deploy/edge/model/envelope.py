@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import kernel
+from softgate.edge.jit import kernel, shared
 from softgate.edge.model.linear import NEVER, InputHistory, LinearModel, latest_fold
 
 SMOOTHING = 0.01  # of the horizon, and at least a tick: the lag of those filters
@@ -65,6 +65,7 @@ def new_envelope_state(envelope: Envelope) -> EnvelopeState:
     return state
 
 
+@shared
 def start_afresh(state: EnvelopeState) -> None:
     state.smooth[:] = np.nan
     state.stir[:] = state.anchor[:] = state.ticks[:] = 0

@@ -16,9 +16,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import kernel
+from softgate.edge.jit import kernel, shared
 from softgate.edge.model.freshness import mark_fresh
-from softgate.edge.model.rotations import GAIN, NO_ROTATIONS, SHIFT, new_rotation_state, respell
+from softgate.edge.model.rotations import (
+    GAIN,
+    NO_ROTATIONS,
+    SHIFT,
+    forget_rotations,
+    new_rotation_state,
+    respell,
+)
 
 ABSURD = 1e3
 """A value this many standard deviations from its channel's centre is ignored."""
@@ -139,13 +146,14 @@ def new_input_history(linear: LinearModel) -> InputHistory:
     return history
 
 
+@shared
 def forget(history: InputHistory) -> None:
     """Start a new episode."""
     history.memory[:] = history.phase[:] = history.surprise[:] = 0.0
     history.last[:] = np.nan
     history.age[:] = NEVER
     history.doubted[:] = False
-    history.spelling[:] = new_rotation_state(len(history.due))
+    forget_rotations(history.spelling)
 
 
 @kernel
@@ -155,8 +163,11 @@ def _filter(linear: LinearModel, history: InputHistory, first: int, stop: int) -
         above = history.memory[(k - 1) * channels + first : (k - 1) * channels + stop]
         here = history.memory[k * channels + first : k * channels + stop]
         due, lag = history.due[first:stop], linear.lags[k]
+        period = share = 0.0
         for c in range(len(here)):
-            here[c] += due[c] / (due[c] + lag) * (above[c] - here[c])
+            if due[c] != period:  # most channels share one, and dividing is slow
+                period, share = due[c], due[c] / (due[c] + lag)
+            here[c] += share * (above[c] - here[c])
 
 
 @kernel

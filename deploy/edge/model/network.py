@@ -17,6 +17,7 @@ from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
 from softgate.edge.jit import aligned, kernel
+from softgate.edge.model.dense import dense
 from softgate.edge.model.linear import InputHistory, LinearModel
 
 Pair = tuple[NDArray[np.float32], NDArray[np.float32]]
@@ -112,50 +113,6 @@ def sigmoid(x: np.float32) -> np.float32:
 
 
 @kernel
-def affine(
-    x: NDArray[np.float32], weights: NDArray[np.float32], bias: NDArray[np.float32], y: NDArray[np.float32]
-) -> None:
-    for j in range(len(y)):
-        y[j] = bias[j]
-    whole = len(x) - len(x) % 8
-    for i in range(0, whole, 8):  # eight rows at a time, so that y is loaded and stored that much less often
-        eight, rows = (
-            (x[i], x[i + 1], x[i + 2], x[i + 3], x[i + 4], x[i + 5], x[i + 6], x[i + 7]),
-            weights[i : i + 8],
-        )
-        for j in range(len(y)):
-            total = y[j]
-            for row in range(8):
-                total += eight[row] * rows[row, j]
-            y[j] = total
-    for i in range(whole, len(x)):
-        x0, w0 = x[i], weights[i]
-        for j in range(len(y)):
-            y[j] += x0 * w0[j]
-
-
-@kernel
-def _affine_both(xs: Pair, weights: NDArray[np.float32], bias: NDArray[np.float32], ys: Pair) -> None:
-    """`affine` twice, in one pass over the weights: fetching them takes longer than the arithmetic."""
-    (x, u), (y, v) = xs, ys
-    for j in range(len(y)):
-        y[j] = v[j] = bias[j]
-    whole = len(x) - len(x) % 4
-    for i in range(0, whole, 4):
-        of_x, of_u = (x[i], x[i + 1], x[i + 2], x[i + 3]), (u[i], u[i + 1], u[i + 2], u[i + 3])
-        rows = weights[i : i + 4]
-        for j in range(len(y)):
-            one, other = y[j], v[j]
-            for row in range(4):
-                one, other = one + of_x[row] * rows[row, j], other + of_u[row] * rows[row, j]
-            y[j], v[j] = one, other
-    for i in range(whole, len(x)):
-        x0, u0, w0 = x[i], u[i], weights[i]
-        for j in range(len(y)):
-            y[j], v[j] = y[j] + x0 * w0[j], v[j] + u0 * w0[j]
-
-
-@kernel
 def _recur(activations: Activations, inputs: NDArray[np.float32], size: int) -> None:
     """From the GRU's two sums to x and h'."""
     state, gates, recalled = activations.units[len(inputs) :], activations.from_inputs, activations.from_state
@@ -181,31 +138,26 @@ def _gate(activations: Activations, first: int) -> None:
 def advance(network: Network, activations: Activations, inputs: NDArray[np.float32]) -> None:
     """Take one recurrent step and set `out`. This much is what `model.onnx` holds."""
     units, count, stop = activations.units, len(inputs), len(network.head_weights)
-    affine(inputs, network.input_weights, network.input_bias, activations.from_inputs)
-    affine(units[count:stop], network.state_weights, network.state_bias, activations.from_state)
+    dense(network.input_weights, network.input_bias, inputs, activations.from_inputs)
+    dense(network.state_weights, network.state_bias, units[count:], activations.from_state)
     _recur(activations, inputs, stop - count)
-    affine(units[:stop], network.head_weights, network.head_bias, activations.head)
+    dense(network.head_weights, network.head_bias, units, activations.head)
     _gate(activations, stop)
-    affine(units[count:], network.out_weights, network.out_bias, activations.out)
+    dense(network.out_weights, network.out_bias, units[count:], activations.out)
 
 
 @kernel
 def advance_both(n: Network, a: Activations, b: Activations, inputs: Pair) -> None:
     """`advance` for two copies of the network."""
     count, stop = len(inputs[0]), len(n.head_weights)
-    _affine_both(inputs, n.input_weights, n.input_bias, (a.from_inputs, b.from_inputs))
-    _affine_both(
-        (a.units[count:stop], b.units[count:stop]),
-        n.state_weights,
-        n.state_bias,
-        (a.from_state, b.from_state),
-    )
+    dense(n.input_weights, n.input_bias, inputs[0], a.from_inputs, inputs[1], b.from_inputs)
+    dense(n.state_weights, n.state_bias, a.units[count:], a.from_state, b.units[count:], b.from_state)
     _recur(a, inputs[0], stop - count)
     _recur(b, inputs[1], stop - count)
-    _affine_both((a.units[:stop], b.units[:stop]), n.head_weights, n.head_bias, (a.head, b.head))
+    dense(n.head_weights, n.head_bias, a.units, a.head, b.units, b.head)
     _gate(a, stop)
     _gate(b, stop)
-    _affine_both((a.units[count:], b.units[count:]), n.out_weights, n.out_bias, (a.out, b.out))
+    dense(n.out_weights, n.out_bias, a.units[count:], a.out, b.units[count:], b.out)
 
 
 @kernel

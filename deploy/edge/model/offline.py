@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import driver, plain, routine
+from softgate.edge.model.dense import dense
 from softgate.edge.model.envelope import (
     OUTSIDE,
     Envelope,
@@ -25,7 +26,7 @@ from softgate.edge.model.linear import (
     predict,
     read,
 )
-from softgate.edge.model.network import Activations, Network, advance, affine, distribute, new_activations
+from softgate.edge.model.network import Activations, Network, advance, distribute, new_activations
 
 
 class Trace(NamedTuple):
@@ -224,4 +225,4 @@ def _run_network(
         for i in range(len(activations.out)):
             out[t, i] = activations.out[i]
         loadings = out[t, len(activations.out) :]
-        affine(activations.units[inputs.shape[1] :], network.loading_weights, network.loading_bias, loadings)
+        dense(network.loading_weights, network.loading_bias, activations.units[inputs.shape[1] :], loadings)

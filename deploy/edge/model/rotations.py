@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import driver, kernel, plain
+from softgate.edge.jit import driver, kernel, plain, shared
 from softgate.edge.model.freshness import is_value
 
 Floats = NDArray[np.float64]
@@ -51,16 +51,9 @@ def channels_of(table: Floats) -> NDArray[np.int64]:
 
 
 def check_table(table: Floats, sensors: int, channels: int) -> None:
-    """The kernels check no bounds."""
     if table.shape[1:] != (_COLUMNS,) or not np.isfinite(table).all():
         raise ValueError("the rotations are malformed")
-    places = channels_of(table)
-    mixed = (places >= 0) & ((places < sensors) != (places[:, :1] < sensors))
-    if (
-        mixed.any()
-        or (places[:, 0] < 0).any()
-        or np.r_[places.ravel(), table[:, _FOLLOWS], 0].max() >= channels
-    ):
+    if not is_within(table, sensors, channels):
         raise ValueError("the rotations are not among the channels")
 
 
@@ -75,7 +68,31 @@ def among(table: Floats, places: Sequence[int]) -> Floats:
 
 def new_rotation_state(channels: int) -> Floats:
     """(4, channels): the latest value as respelled and as given, and this tick's fold x → gain · x + shift."""
-    return np.array([np.nan, np.nan, 1.0, 0.0]).repeat(channels).reshape(4, channels)
+    forget_rotations(state := np.empty((4, channels)))
+    return state
+
+
+@shared
+def forget_rotations(state: Floats) -> None:
+    state[LATEST], state[GIVEN], state[GAIN], state[SHIFT] = np.nan, np.nan, 1.0, 0.0
+
+
+@shared
+def is_within(table: Floats, sensors: int, channels: int) -> bool:
+    """Whether each rotation is of sensors alone or of commands alone. The kernels check no bounds."""
+    for row in table:
+        first, stop = (0, sensors) if row[_CHANNELS] < sensors else (sensors, channels)
+        if row[_CHANNELS] < 0 or not row[_FOLLOWS] < channels:
+            return False
+        for channel in row[_CHANNELS:_REFERENCE]:
+            if channel != -1 and not first <= channel < stop:
+                return False
+    return True
+
+
+@shared
+def never_fold(table: Floats) -> None:
+    table[:, _REACH] = np.inf
 
 
 @kernel
@@ -206,7 +223,7 @@ def continued(table: Floats, sentinels: Floats, latest: Floats, rows: Floats) ->
     if not len(table):
         return rows
     table, rows = table.copy(), plain(rows.copy())
-    table[:, _REACH] = np.inf
+    never_fold(table)
     starts = np.broadcast_to(latest, (*rows.shape[:-2], rows.shape[-1]))
     for place in np.ndindex(rows.shape[:-2]):
         state = new_rotation_state(max(rows.shape[-1], channels_of(table).max() + 1))

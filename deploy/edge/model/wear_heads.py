@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.jit import kernel
+from softgate.edge.model.dense import dense
 from softgate.edge.model.linear import NEVER
-from softgate.edge.model.network import affine, sigmoid
+from softgate.edge.model.network import sigmoid
 from softgate.edge.model.open_loop import OpenLoop
 
 Floats = NDArray[np.float64]
@@ -130,8 +131,8 @@ def collect(work: MatchState, reading: Floats, open_loop: OpenLoop) -> None:
 
 @kernel
 def _end_frame(signatures: Signatures, work: MatchState, open_loop: OpenLoop) -> None:
-    hidden, features = work.hidden, open_loop.activations.units[: len(signatures.hidden_weights)]
-    affine(features, signatures.hidden_weights, signatures.hidden_bias, hidden)
+    hidden = work.hidden
+    dense(signatures.hidden_weights, signatures.hidden_bias, open_loop.activations.units, hidden)
     for j in range(len(hidden)):
         hidden[j] *= sigmoid(hidden[j])
     for c in range(len(work.misses)):

@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import kernel, routine
+from softgate.edge.jit import kernel
 from softgate.edge.model.linear import NEVER, InputHistory, LinearModel
 from softgate.edge.model.open_loop import OpenLoop, copy, is_settled
 from softgate.edge.model.wear_heads import MatchState, Signatures, collect, frame_ticks, match, new_matching
 from softgate.edge.monitor.change_cusum import ChangeCusum, WearLimits, gather, new_change_cusum, weigh
 from softgate.edge.monitor.chart_limits import ChartLimits
 from softgate.edge.monitor.control_charts import (
+    Backlog,
     Baseline,
     ChartState,
     add_frame,
-    end_visit,
     highest_levels,
+    new_backlog,
     new_baseline,
     new_chart_state,
-    weigh_visit,
 )
 from softgate.edge.monitor.diagnosis import UNEXPLAINED, diagnose
 from softgate.edge.monitor.fault_cusum import FaultCusum, FaultLimits, new_fault_cusum, update_fault_cusum
@@ -117,6 +117,7 @@ class Monitor(NamedTuple):
     framing: FrameState
     position: PositionState
     baseline: Baseline
+    backlog: Backlog
     severities: NDArray[np.float64]
     """(4, F + 1): what the episode has shown so far to the fault CUSUM"""
     unheard: NDArray[np.float64]
@@ -150,6 +151,7 @@ def new_monitor(
     signatures: Signatures, wear: WearLimits, faults: FaultLimits, sensors: SensorLimits, limits: ChartLimits
 ) -> Monitor:
     count, evidence, cusum = len(sensors.silence), new_change_cusum(wear), new_fault_cusum(faults)
+    position = new_position(limits.points, limits.cycle)
     return Monitor(
         signatures=signatures,
         wear=wear,
@@ -167,8 +169,9 @@ def new_monitor(
         charting=new_chart_state(limits.charts),
         startup=new_startup(evidence, cusum),
         framing=new_frame_state(count, limits.cycle.usual.shape[1]),
-        position=new_position(limits.points, limits.cycle),
+        position=position,
         baseline=new_baseline(limits.charts),
+        backlog=new_backlog(len(position.cells)),
         severities=np.zeros((4, len(faults.centre))),
         unheard=np.zeros(1),
         work=np.zeros(count + len(limits.charts.visit)),
@@ -182,24 +185,19 @@ def has_charts(m: Monitor) -> bool:
     return len(m.limits.charts.visit) > 0
 
 
-@routine
-def _chart_frame(
-    limits: ChartLimits,
-    state: ChartState,
-    baseline: Baseline,
-    where: PositionState,
-    framing: FrameState,
-    usable: bool,
-    block: float,
-) -> float:
+@kernel
+def _chart_frame(m: Monitor, usable: bool) -> float:
     """Feed the charts. They run a frame behind, since the next may rule out this one's place in the duty cycle."""
+    limits, where, framing, backlog = m.limits, m.position, m.framing, m.backlog
     credit = locate(limits.points, limits.cycle, where, framing.channels, framing.views)
     cells, views = where.held_cells, where.held_views
     doubt_last_place(where, views)
+    backlog.counts[0] = backlog.counts[1] = 0
+    backlog.block[0] = m.progress.blocks[0] + m.progress.ticks[0] / m.wear.block
     for at in range(len(cells)):
-        if add_frame(limits.charts, state, cells, at, views):
-            end_visit(limits.charts, state, baseline, cells[at])
-            weigh_visit(limits.charts, state, baseline, cells[at], block)
+        if add_frame(limits.charts, m.charting, cells, at, views):
+            backlog.cells[backlog.counts[0]] = cells[at]
+            backlog.counts[0] += 1
     for at in range(len(cells)):
         cells[at] = where.cells[at] if usable else NO_CELL
     for view in range(len(views)):
@@ -289,8 +287,7 @@ def take_frame(
         count_unfamiliar(m.position, spoilt == UNFAMILIAR_BLOCK, m.frame / m.wear.block)
         sound = settled and not _misled(linear, m.watch, open_loop)
         usable = m.framing.usable[0] = sound and not idle and spoilt != UNFAMILIAR_BLOCK
-        block = progress.blocks[0] + progress.ticks[0] / m.wear.block
-        credit = _chart_frame(m.limits, m.charting, m.baseline, m.position, m.framing, usable, block)
+        credit = _chart_frame(m, usable)
         if credit < _LEAST_CREDIT or (heeded and is_crawling(m.limits.points, m.position)):
             progress.spoilt[0] = max(progress.spoilt[0], MUTE_BLOCK)
         if usable:

@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import kernel, routine
+from softgate.edge.jit import kernel, routine, shared
 from softgate.edge.monitor.frames import INNOVATION, SIZE
 from softgate.edge.monitor.operating_points import EVERYWHERE, FINE, NO_CELL
 
@@ -100,6 +100,21 @@ class Baseline(NamedTuple):
     """(1,) 0 or 1"""
 
 
+class Backlog(NamedTuple):
+    """Visits that a frame has completed. They are weighed over the next ticks, so that no one cycle pays for all."""
+
+    cells: NDArray[np.int64]
+    """(partitions,) in order"""
+    counts: NDArray[np.int64]
+    """(2,) of the visits, and of those that have been weighed"""
+    block: NDArray[np.float64]
+    """(1,) when they ended"""
+
+
+def new_backlog(partitions: int) -> Backlog:
+    return Backlog(np.zeros(partitions, np.int64), np.zeros(2, np.int64), np.zeros(1))
+
+
 def new_chart_state(charts: Charts) -> ChartState:
     cells, views, sensors = charts.centre.shape
     return ChartState(
@@ -119,6 +134,7 @@ def new_baseline(charts: Charts) -> Baseline:
     return Baseline(np.zeros((cells, 3, views, sensors)), np.zeros(charts.gain.shape[1:]), blocks, tared)
 
 
+@shared
 def forget_baseline(baseline: Baseline) -> None:
     baseline.means[:] = baseline.blocks[:] = 0
 
@@ -231,47 +247,80 @@ def _pass_over_leaps(charts: Charts, state: ChartState, deviations: NDArray[np.f
                 deviations[reference, SIZE + 1 + view, c] = np.nan
 
 
+@kernel
+def _note(recent: NDArray[np.float64], reference: int, row: int, c: int, x: float, kept: float) -> None:
+    at = reference, row, c
+    total, weight, last, scatter = recent[0], recent[1], recent[2], recent[3]
+    if weight[at]:
+        scatter[at] += _SCATTER_PACE * (min(0.5 * (x - last[at]) ** 2, _MOST_SCATTER) - scatter[at])
+    total[at], weight[at], last[at] = kept * total[at] + x, kept * weight[at] + 1.0, x
+
+
+@kernel
+def _test(
+    charts: Charts, state: ChartState, baseline: Baseline, at: tuple[int, int, int, int], x: float, gap: float
+) -> float:
+    """Feed one chart's deviation to its tests, and return their highest evidence."""
+    (cell, reference, row, c), tests, level = at, charts.tests, 0.0
+    evidence, ceiling, slack = state.evidence[at], state.ceiling[at], charts.slack[baseline.tared[0]][at]
+    calm, most = (
+        1.0 / math.sqrt(max(state.recent[cell, 3, reference, row, c], 1.0)),
+        1.02 / charts.fewest[cell],
+    )
+    if reference == EPISODE:
+        count = baseline.means[cell, 1, row % (SIZE + 1), c]
+        slack = _episode_slack(charts, cell, count, slack, charts.band[cell, row, c])
+        if abs(x) > slack:
+            x = _beyond_band(charts, baseline, cell, row, c, x, slack)
+    for t in range(len(tests)):
+        sign = 1.0 if row == SIZE else math.copysign(1.0, evidence[t] if evidence[t] else x)
+        excess = calm * (sign * x - tests[t, SLACKS] * slack) - tests[t, ALLOWANCE]
+        if evidence[t] or excess > 0.0:
+            step = min(excess, tests[t, MOST]) / (tests[t, LIMIT] * charts.caution[at])
+            ceiling[t] += min(gap / tests[t, SHORTEST], most)
+            size = max(min(abs(evidence[t]) + min(step, most), ceiling[t]), 0.0)
+            evidence[t], ceiling[t] = sign * size, ceiling[t] if size else 0.0
+            level = max(level, abs(evidence[t]))
+    return level
+
+
 @routine
 def weigh_visit(charts: Charts, state: ChartState, baseline: Baseline, cell: int, block: float) -> None:
-    """Feed the `deviations` to the cell's tests."""
+    """Feed the `deviations` to the cell's tests. Charts that have no evidence and can gain none are passed over."""
     gap, state.visited[cell] = block - state.visited[cell] if state.visited[cell] else np.inf, block
-    kept, tests, most = math.exp(-gap / _RECENT_BLOCKS), charts.tests, 1.02 / charts.fewest[cell]
+    kept, tests, levels = math.exp(-gap / _RECENT_BLOCKS), charts.tests, state.levels[cell]
     if charts.fewest[cell] < charts.fewest[EVERYWHERE]:
         _pass_over_leaps(charts, state, baseline.deviations, cell)
-    for c in range(state.levels.shape[1]):
-        level = 0.0
-        for reference in range(len(baseline.deviations)):
-            for row in range(ROWS):
-                at = (cell, reference, row, c)
+    allowance = slacks = np.inf
+    for t in range(len(tests)):
+        allowance, slacks = min(allowance, tests[t, ALLOWANCE]), min(slacks, tests[t, SLACKS])
+    for c in range(len(levels)):
+        levels[c] = 0.0
+    for reference in range(len(baseline.deviations)):
+        for row in range(ROWS):
+            for c in range(len(levels)):
+                at, level = (cell, reference, row, c), 0.0
                 x = baseline.deviations[reference, row, c] * charts.gain[at]
-                evidence, ceiling = state.evidence[at], state.ceiling[at]
-                if not math.isnan(x):
-                    recent = state.recent[cell, :, reference, row, c]
-                    if recent[1]:
-                        recent[3] += _SCATTER_PACE * (
-                            min(0.5 * (x - recent[2]) ** 2, _MOST_SCATTER) - recent[3]
-                        )
-                    calm, recent[2] = 1.0 / math.sqrt(max(recent[3], 1.0)), x
-                    recent[0], recent[1] = kept * recent[0] + x, kept * recent[1] + 1.0
-                    slack = charts.slack[baseline.tared[0]][at]
-                    if reference == EPISODE:
-                        band = charts.band[cell, row, c]
-                        slack = _episode_slack(
-                            charts, cell, baseline.means[cell, 1, row % (SIZE + 1), c], slack, band
-                        )
-                        if abs(x) > slack:
-                            x = _beyond_band(charts, baseline, cell, row, c, x, slack)
-                    for t in range(len(tests)):
-                        sign = 1.0 if row == SIZE else math.copysign(1.0, evidence[t] if evidence[t] else x)
-                        excess = calm * (sign * x - tests[t, SLACKS] * slack) - tests[t, ALLOWANCE]
-                        if evidence[t] or excess > 0.0:
-                            step = min(excess, tests[t, MOST]) / (tests[t, LIMIT] * charts.caution[at])
-                            ceiling[t] += min(gap / tests[t, SHORTEST], most)
-                            size = max(min(abs(evidence[t]) + min(step, most), ceiling[t]), 0.0)
-                            evidence[t], ceiling[t] = sign * size, ceiling[t] if size else 0.0
                 for t in range(len(tests)):
-                    level = max(level, abs(evidence[t]))
-        state.levels[cell, c] = level
+                    level = max(level, abs(state.evidence[cell, reference, row, c, t]))
+                if not math.isnan(x):
+                    _note(state.recent[cell], reference, row, c, x, kept)
+                    if level or abs(x) - slacks * charts.slack[baseline.tared[0]][at] > allowance:
+                        level = _test(charts, state, baseline, at, x, gap)
+                levels[c] = max(levels[c], level)
+
+
+@kernel
+def is_behind(backlog: Backlog) -> bool:
+    return backlog.counts[1] < backlog.counts[0]
+
+
+@kernel
+def weigh_next(charts: Charts, state: ChartState, baseline: Baseline, backlog: Backlog) -> None:
+    cell = backlog.cells[backlog.counts[1]]
+    backlog.counts[1] += 1
+    end_visit(charts, state, baseline, cell)
+    weigh_visit(charts, state, baseline, cell, backlog.block[0])
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import kernel
+from softgate.edge.jit import assign, kernel, shared
 
 NO_PLACE = -1
 MOVES = 3
@@ -64,11 +64,13 @@ def new_phase_tracker(cycle: DutyCycle) -> PhaseTracker:
     return following
 
 
+@shared
 def lose_place(cycle: DutyCycle, following: PhaseTracker) -> None:
-    following.belief[:] = cycle.first
+    for belief in following.belief:
+        assign(belief, cycle.first)
     following.totals[:] = 0.0
     following.misfit[:] = _RULED_OUT  # no place is given before the first steps have fitted it
-    following.counts[:] = 0, NO_PLACE
+    following.counts[0], following.counts[1] = 0, NO_PLACE
 
 
 @kernel

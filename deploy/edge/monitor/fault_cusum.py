@@ -74,7 +74,7 @@ def new_fault_cusum(limits: FaultLimits) -> FaultCusum:
 
 
 @kernel
-def _make_room(cusum: FaultCusum) -> None:
+def make_room(cusum: FaultCusum) -> None:
     """Merge the two adjacent bins that are shortest for their age, so the history spans months yet resolves seconds."""
     history, edges = cusum.history, cusum.edges
     first, least = 0, np.inf
@@ -118,7 +118,7 @@ def update_fault_cusum(
     `episode` (4, F + 1) has this episode's fading sums of I·m / e and of I, and then what has yet to enter each.
     """
     if cusum.used[0] == BINS:
-        _make_room(cusum)
+        make_room(cusum)
     last, worst = cusum.used[0], 0.0
     cusum.used[0] += 1
     cusum.edges[last + 1] = cusum.edges[last] + 1.0

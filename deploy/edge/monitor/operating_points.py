@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import kernel
+from softgate.edge.jit import kernel, shared
 from softgate.edge.monitor.duty_cycle import (
     NO_PLACE,
     DutyCycle,
@@ -112,6 +112,7 @@ def new_position(points: OperatingPoints, cycle: DutyCycle) -> PositionState:
     )
 
 
+@shared
 def forget_position(cycle: DutyCycle, where: PositionState) -> None:
     where.memory[:] = where.speed[:] = np.nan
     where.away[:], where.frames[:], where.held_cells[:] = 0.0, 0, NO_CELL

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import kernel
+from softgate.edge.jit import kernel, shared
 from softgate.edge.model.linear import NEVER
 from softgate.edge.model.wear_heads import MatchState
 from softgate.edge.monitor.change_cusum import ChangeCusum, WearLimits
@@ -40,6 +40,7 @@ def new_startup(evidence: ChangeCusum, cusum: FaultCusum) -> Startup:
     return Startup(np.zeros(1, np.int64), change, fault, np.zeros(sensors + 1), np.zeros((3, sensors)))
 
 
+@shared
 def start_up(startup: Startup, fresh: bool) -> None:
     """Unless `fresh`, whatever shows at once is known to be older than this moment."""
     startup.age[:] = startup.misses[:] = startup.levels[:] = 0

@@ -1,13 +1,13 @@
 """The control cycle, written once for the robot, for replay, for threshold fitting and for the benchmark."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.decision import JUMP, NOISE, OK, POOR_FORECAST, UNFAMILIAR
-from softgate.edge.jit import handle_driver, long_handle_driver, routine
+from softgate.edge.jit import handle_driver, kernel, long_handle_driver, routine
 from softgate.edge.model.correlation import Factors, whiten
 from softgate.edge.model.envelope import (
     HELD,
@@ -41,6 +41,8 @@ from softgate.edge.monitor.alarm import (
     take_frame,
     take_tick,
 )
+from softgate.edge.monitor.control_charts import is_behind, weigh_next
+from softgate.edge.monitor.fault_cusum import BINS, make_room
 from softgate.edge.monitor.sensor_faults import still_silent, watch_sensors, withhold_glitches
 from softgate.edge.trust.forecast_record import ForecastRecord, follow_open_loop, is_useless, score_forecast
 from softgate.edge.trust.notices import NoticeState, notice
@@ -58,12 +60,14 @@ from softgate.edge.trust.weight import WeightState, decide_weight
 
 Floats = NDArray[np.float64]
 
+_VISITS_A_TICK = 2
+
 CycleOutput = tuple[int, int, float, float, int, int, float]
 """Mode, reason, confidence, weight, the alarm's serial, the notice, and surprise."""
 
 
 class CycleState(NamedTuple):
-    """Every array that a cycle touches."""
+    """Every array that a cycle touches. Python passes it to compiled code as a `Handle`."""
 
     linear: LinearModel
     network: Network
@@ -90,8 +94,7 @@ class CycleState(NamedTuple):
 
 
 @routine
-def _follow_rotations(handle: Any, of_commands: bool | np.bool_) -> None:
-    m = handle[0]
+def _follow_rotations(m: CycleState, of_commands: bool | np.bool_) -> None:
     values, first = (m.command, len(m.row)) if of_commands else (m.row, 0)
     if follow_rotations(m.linear, m.history, values, first):
         fold(m.linear, m.history, m.open_loop.history.memory, first, first + len(values))
@@ -101,11 +104,10 @@ def _follow_rotations(handle: Any, of_commands: bool | np.bool_) -> None:
 
 
 @handle_driver
-def advance_blind(handle: Any, open_loop: bool | np.bool_) -> None:
+def advance_blind(m: CycleState, open_loop: bool | np.bool_) -> None:
     """Advance the model or the open-loop predictor by one tick under `command`, with no readings."""
-    m = handle[0]
     if len(m.linear.rotations):
-        _follow_rotations(handle, np.bool_(True))
+        _follow_rotations(m, np.bool_(True))
     history, activations = (
         (m.open_loop.history, m.open_loop.activations) if open_loop else (m.history, m.activations)
     )
@@ -113,27 +115,35 @@ def advance_blind(handle: Any, open_loop: bool | np.bool_) -> None:
     mask_readings(m.linear, history)
 
 
-# These two are rare. Within `cycle`, every tick would pay for fetching their arrays.
+@handle_driver
+def catch_up(m: CycleState, wholly: bool | np.bool_) -> None:
+    """Weigh a tick's share of the visits that wait, or all of them. Whatever reads or resets the charts needs all."""
+    monitor, weighed = m.monitor, 0
+    while is_behind(monitor.backlog) and (wholly or weighed < _VISITS_A_TICK):
+        weigh_next(monitor.limits.charts, monitor.charting, monitor.baseline, monitor.backlog)
+        weighed += 1
+
+
 @routine
-def _take_frame(handle: Any, idle: bool, spoilt: int) -> None:
-    m = handle[0]
+def _take_frame(m: CycleState, idle: bool, spoilt: int) -> None:
+    catch_up(m, np.bool_(True))
     take_frame(m.monitor, m.linear, m.history, m.open_loop, idle, spoilt, m.envelope_state.heeded[0])
 
 
 @routine
-def _end_block(handle: Any) -> None:
-    end_block(handle[0].monitor)
+def _end_block(m: CycleState) -> None:
+    catch_up(m, np.bool_(True))
+    end_block(m.monitor)
 
 
 @handle_driver
-def cycle(handle: Any, load: float) -> CycleOutput:
+def cycle(m: CycleState, load: float) -> CycleOutput:
     """Take `row` and `command`, and the last cycle's time as a share of the budget."""
-    m = handle[0]
     m.clock[0] += 1
     m.open_loop.ticks[0] += 1
     if len(m.linear.rotations):
-        _follow_rotations(handle, np.bool_(False))
-        _follow_rotations(handle, np.bool_(True))
+        _follow_rotations(m, np.bool_(False))
+        _follow_rotations(m, np.bool_(True))
     keep_pace(m.linear, m.open_loop, m.history, m.activations)
     follow_open_loop(m.linear, m.skill, m.history, m.open_loop)
     believable = expect_both(m.linear, m.network, m.history, m.activations, m.open_loop, m.command)
@@ -155,10 +165,14 @@ def cycle(handle: Any, load: float) -> CycleOutput:
         idle = calm and m.envelope_state.ticks[HELD] > m.envelope.hold[0]
     spoilt = UNFAMILIAR_BLOCK if unfamiliar else MUTE_BLOCK if stale or idle else 0
     if take_tick(m.monitor, m.linear, m.trust, m.residuals, m.history, m.open_loop, spoilt):
-        _take_frame(handle, idle, spoilt)
+        _take_frame(m, idle, spoilt)
+    elif is_behind(m.monitor.backlog):
+        catch_up(m, np.bool_(False))
+    elif m.monitor.fault_cusum.used[0] == BINS:
+        make_room(m.monitor.fault_cusum)  # which the end of the block would otherwise have to
     watch_sensors(m.monitor.sensors, m.monitor.watch, m.staleness, m.history, m.activations)
     if m.monitor.progress.ticks[0] >= m.monitor.wear.block:
-        _end_block(handle)
+        _end_block(m)
 
     flaw, soundness = screen(
         m.residuals, m.history, m.activations, m.monitor.sensors.jump_size, staleness, believable
@@ -272,13 +286,12 @@ def new_cycle_trace(machine: CycleState, cycles: int) -> CycleTrace:
 
 
 @long_handle_driver
-def replay_rows(handle: Any, sensors: Floats, last_commands: Floats, out: CycleTrace) -> None:
-    m, block, frame = handle[0], 0, 0
-    monitor = m.monitor
+def replay_rows(m: CycleState, sensors: Floats, last_commands: Floats, out: CycleTrace) -> None:
+    monitor, block, frame = m.monitor, 0, 0
     for t in range(len(sensors)):
         copy(sensors[t], m.row)
         copy(last_commands[t], m.command)
-        mode, reason, confidence, weight, serial, notice, surprise = cycle(handle, 0.0)
+        mode, reason, confidence, weight, serial, notice, surprise = cycle(m, 0.0)
         out.mode[t], out.reason[t], out.confidence[t], out.weight[t] = mode, reason, confidence, weight
         out.serial[t], out.notice[t], out.surprise[t] = serial, notice, surprise
         out.evidence[t], out.soundness[t] = monitor.progress.level[0], m.steering.soundness[0]
@@ -301,35 +314,41 @@ def replay_rows(handle: Any, sensors: Floats, last_commands: Floats, out: CycleT
             block += 1
 
 
+@kernel
+def forecast_tick(now: CycleState, m: CycleState, t: int, mean: Floats, std: Floats) -> None:
+    """Fill row t of (H, S) under the command in `m`. Row 0 starts from the state in `now`."""
+    if t == 0:
+        branch(now.history, now.activations, m.history, m.activations)
+        copy(now.history.spelling[LATEST], m.history.spelling[LATEST])
+    elif len(m.linear.rotations):
+        copy(mean[t - 1], m.row)
+        _follow_rotations(m, np.bool_(False))
+    advance_blind(m, np.bool_(False))
+    for c in range(mean.shape[1]):
+        spread, freedom = m.linear.spread[c], m.activations.freedom[c]
+        mean[t, c] = m.linear.centre[c] + spread * m.activations.mean[c]
+        std[t, c] = spread * m.activations.scale[c] * math.sqrt(freedom / (freedom - 2.0))
+        std[t, c] *= temperature_at(m.linear, now.temperature_state, c, m.history.age[c])
+
+
 @handle_driver
 def forecast_plans(
-    handle: Any, scratch: Any, plans: Floats, mean: Floats, std: Floats, features: NDArray[np.float32]
+    now: CycleState, m: CycleState, plans: Floats, mean: Floats, std: Floats, features: NDArray[np.float32]
 ) -> None:
-    """Roll a copy of the state, kept in `scratch`, through each plan (plans, H, C). Results are in log units.
+    """Roll a copy of the state, kept in `m`, through each plan (plans, H, C). Results are in log units.
 
     `features` (plans, H, n) takes the first n of the network's units.
     """
-    now, m = handle[0], scratch[0]
     for plan in range(len(plans)):
-        branch(now.history, now.activations, m.history, m.activations)
-        copy(now.history.spelling[LATEST], m.history.spelling[LATEST])
         for t in range(plans.shape[1]):
-            if t and len(m.linear.rotations):
-                copy(mean[plan, t - 1], m.row)
-                _follow_rotations(scratch, np.bool_(False))
             copy(plans[plan, t], m.command)
-            advance_blind(scratch, np.bool_(False))
+            forecast_tick(now, m, t, mean[plan], std[plan])
             copy(m.activations.units, features[plan, t])
-            for c in range(mean.shape[2]):
-                spread, freedom = m.linear.spread[c], m.activations.freedom[c]
-                mean[plan, t, c] = m.linear.centre[c] + spread * m.activations.mean[c]
-                std[plan, t, c] = spread * m.activations.scale[c] * math.sqrt(freedom / (freedom - 2.0))
-                std[plan, t, c] *= temperature_at(m.linear, now.temperature_state, c, m.history.age[c])
 
 
 @long_handle_driver
 def forecast_aside(
-    handle: Any, scratch: Any, plans: Floats, mean: Floats, std: Floats, features: NDArray[np.float32]
+    now: CycleState, m: CycleState, plans: Floats, mean: Floats, std: Floats, features: NDArray[np.float32]
 ) -> None:
     """`forecast_plans` for a thread that must not hold up a control loop."""
-    forecast_plans(handle, scratch, plans, mean, std, features)
+    forecast_plans(now, m, plans, mean, std, features)

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from softgate.edge.capabilities import WHAT_IF
 from softgate.edge.decision import DEAF, NEW_TASK, NOTICES, Notice, Suspect
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED, STIFFNESS, Fault
-from softgate.edge.jit import Handle, aligned, plain
+from softgate.edge.handle import Handle
+from softgate.edge.jit import aligned, plain
 from softgate.edge.model.correlation import correlations, new_factors
-from softgate.edge.model.envelope import new_envelope_state, no_envelope, start_afresh
-from softgate.edge.model.linear import ABSURD, forget, new_input_history
+from softgate.edge.model.envelope import new_envelope_state, no_envelope
+from softgate.edge.model.linear import ABSURD, new_input_history
 from softgate.edge.model.network import new_activations
 from softgate.edge.model.open_loop import new_open_loop
 from softgate.edge.model.rotations import GIVEN, channels_of, continued
@@ -23,14 +24,10 @@ from softgate.edge.monitor.alarm import (
     BY_CHANGE,
     CARRIED,
     CAUSE,
-    NO_REMOUNTING,
     PATTERN,
     QUIET,
-    memory_of,
     new_monitor,
 )
-from softgate.edge.monitor.control_charts import forget_baseline
-from softgate.edge.monitor.operating_points import forget_position
 from softgate.edge.monitor.startup import start_up
 from softgate.edge.monitor.suspects import FaultIsolation
 from softgate.edge.runtime.bundle import Bundle
@@ -38,27 +35,33 @@ from softgate.edge.runtime.cycle import (
     CycleState,
     CycleTrace,
     advance_blind,
+    catch_up,
     cycle,
     forecast_aside,
     forecast_plans,
     new_cycle_trace,
     replay_rows,
 )
-from softgate.edge.trust.forecast_record import new_forecast_record, skill_memory
+from softgate.edge.runtime.restarts import (
+    COUNTS,
+    begin_episode,
+    cleared_with_the_alarm,
+    forget_mounting,
+    kept_over_restarts,
+    latch_alarm,
+    take_up_evidence,
+)
+from softgate.edge.trust.forecast_record import new_forecast_record
 from softgate.edge.trust.notices import new_notice_state
 from softgate.edge.trust.policy import no_policy
 from softgate.edge.trust.residuals import new_residuals
 from softgate.edge.trust.staleness import new_staleness
 from softgate.edge.trust.temperature import (
     new_temperature_state,
-    temperature_state_memory,
-    update_temperature,
 )
-from softgate.edge.trust.weight import new_weight_state, start_episode
+from softgate.edge.trust.weight import new_weight_state
 
 _WORST_SEVERITY = 2.0
-_BUILDING = 0.6  # of the evidence that raises the alarm
-_COUNTS = "noticing.counts"
 
 
 def _new_machine(bundle: Bundle, centre: NDArray[np.float64], recalibrate: bool = False) -> CycleState:
@@ -103,7 +106,7 @@ class Engine:
         self._turned = False
         self.steered = len(bundle.commands) - len(bundle.model.context)
         self._at_startup: dict[str, NDArray[Any]] = {}
-        self.handle = Handle(self.machine)
+        self.handle: Any = Handle(self.machine)
         self.episode = 0
         """Counts resets, so that the controllers can start afresh with the gate."""
         limits = bundle.thresholds
@@ -131,11 +134,11 @@ class Engine:
         linear, sensors = bundle.model.linear, len(bundle.sensors)
         # A cycle ignores an absurd command, but a plan that holds one must not get a harmless forecast.
         reach = 0.99 * ABSURD * linear.spread[sensors:]
-        self._command_range = linear.centre[sensors:] - reach, linear.centre[sensors:] + reach
+        self.command_range = linear.centre[sensors:] - reach, linear.centre[sensors:] + reach
         turning = channels_of(linear.rotations)
-        for end, bound in zip(self._command_range, (-np.inf, np.inf), strict=True):
+        for end, bound in zip(self.command_range, (-np.inf, np.inf), strict=True):
             end[turning[turning >= sensors] - sensors] = bound
-        self._scratch = Handle(_new_machine(bundle, centre))
+        self._scratch: Any = Handle(_new_machine(bundle, centre))
         # The compiled entry points skip Numba's look-up of argument types, which costs as much as a cycle.
         self.cycle = cycle.compile((typeof(self.handle), types.float64))  # type: ignore[attr-defined]
 
@@ -148,41 +151,22 @@ class Engine:
 
     def reset(self, made_up: bool = False) -> None:
         """Begin a new episode. `made_up` says that its commands are synthetic, from the augmentation."""
-        forget(self.machine.history)
-        start_episode(self.machine.steering)
-        start_afresh(self.machine.envelope_state)
-        self.machine.envelope_state.heeded[0] = not made_up
+        catch_up(self.handle, True)
+        begin_episode(self.machine, made_up)
         self.episode += 1
-        self.machine.activations.units[:] = self.machine.open_loop.ticks[:] = 0
-        self.machine.monitor.matching.totals[:], self.machine.monitor.matching.misses[:] = 0.0, np.nan
-        self.machine.monitor.watch.miss[:], self.machine.residuals.power[:] = 0.0, 1.0
-        self.machine.residuals.scored[:] = self.machine.staleness.ticks[:] = 0
-        monitor = self.machine.monitor
-        forget_position(monitor.limits.cycle, monitor.position)
-        monitor.framing.totals[:] = monitor.framing.previous[:] = monitor.framing.bands[:] = 0.0
-        forget_baseline(monitor.baseline)
-        monitor.severities[:] = 0.0
-        monitor.framing.roughness[:], monitor.watch.pending[:] = 1.0, 0.0
-        self.machine.notice_state.left[:DEAF] = 0
-        self.machine.staleness.frozen[:] = self.machine.staleness.belied[:] = False
 
     @property
     def memory(self) -> dict[str, NDArray[Any]]:
         """The arrays that outlive an episode, and that a restart must keep."""
-        counts = {_COUNTS: self.machine.notice_state.counts}
-        return (
-            memory_of(self.machine.monitor)
-            | temperature_state_memory(self.machine.temperature_state)
-            | skill_memory(self.machine.skill)
-            | counts
-        )
+        catch_up(self.handle, True)
+        return kept_over_restarts(self.machine)
 
     def acknowledge(self) -> None:
         """Clear the alarm. Wear that was not repaired is then reported as wear again, and not as a changed set-up."""
+        catch_up(self.handle, True)
         monitor = self.machine.monitor
         worn = monitor.progress.finding[CAUSE] == BY_CHANGE and not self.setup_changed
-        unsaved = monitor.serial, monitor.baseline.means, monitor.severities
-        for array in (*memory_of(monitor).values(), *unsaved):
+        for array in cleared_with_the_alarm(self.machine):
             array[...] = 0
         start_up(monitor.startup, fresh=not worn)
         self._at_startup = {}
@@ -192,8 +176,8 @@ class Engine:
         self.acknowledge()
         for name, values in memory.items():
             self.memory[name][...] = values
-        start_up(self.machine.monitor.startup, fresh=self.machine.monitor.progress.level[0] < _BUILDING)
-        self._at_startup = {name: values for name, values in memory.items() if name != _COUNTS}
+        take_up_evidence(self.machine)
+        self._at_startup = {name: values for name, values in memory.items() if name != COUNTS}
 
     @property
     def setup_changed(self) -> bool:
@@ -211,8 +195,7 @@ class Engine:
                 others,
                 back[c, [c, *others]],
             )
-        m.skill.sums[:] = m.skill.record[:] = 0.0  # they came from another mounting
-        m.monitor.baseline.tared[:] = tare.offsets.any()
+        forget_mounting(self.machine, bool(tare.offsets.any()))
         self.reset()
 
     def remount(self, tare: Tare) -> None:
@@ -220,7 +203,6 @@ class Engine:
         if self.setup_changed:
             before = self._at_startup
             self.resume({} if before and before["progress.finding"][CAUSE] != QUIET else before)
-            update_temperature(self.machine.temperature_state)
         self.set_tare(tare)
 
     def command_in_force(self) -> NDArray[np.float64]:
@@ -237,13 +219,8 @@ class Engine:
 
     def resume_alarm(self, suspect: Suspect) -> None:
         """Latch an alarm from before a restart. Where the monitor has no finding of its own, it shows `suspect`."""
-        monitor, self._carried = self.machine.monitor, suspect
-        monitor.progress.finding[CAUSE] = monitor.progress.finding[CAUSE] or CARRIED
-        monitor.serial[0] = 1
-        # Older wear shows at once, and no tare may clear it.
-        if suspect.kind not in (SETUP_CHANGED, SENSOR_FAULT):
-            start_up(monitor.startup, fresh=False)
-            monitor.progress.finding[NO_REMOUNTING] = 1
+        self._carried = suspect
+        latch_alarm(self.machine, suspect.kind not in (SETUP_CHANGED, SENSOR_FAULT))
 
     def replay(self, sensors: NDArray[np.float64], last_commands: NDArray[np.float64]) -> CycleTrace:
         """One cycle for each row of (ticks, S) and (ticks, C), from the present state."""
@@ -252,6 +229,7 @@ class Engine:
             raise ValueError(f"rows have the shapes {sensors.shape} and {last_commands.shape}, not {shapes}")
         recording = new_cycle_trace(self.machine, len(sensors))
         replay_rows(self.handle, plain(sensors), plain(last_commands), recording)
+        catch_up(self.handle, True)
         return recording
 
     def condition(self, wear: Mapping[Fault, float] | None) -> Condition | None:
@@ -311,7 +289,7 @@ class Engine:
         mean, std = np.empty((2, *plans.shape[:2], len(self.machine.row)))
         units = np.empty((*plans.shape[:2], kept), np.float32)
         roll = forecast_aside if aside else forecast_plans
-        roll(self.handle, self._scratch, plain(plans.clip(*self._command_range)), mean, std, units)
+        roll(self.handle, self._scratch, plain(plans.clip(*self.command_range)), mean, std, units)
         if condition is not None:
             features = units[..., : len(self.machine.network.head_weights)]
             shift, variance = condition.shift(features, np.arange(1, plans.shape[1] + 1))

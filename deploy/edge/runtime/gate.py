@@ -269,19 +269,21 @@ class Gate:
         self.engine.resume_alarm(suspect)
         self._serial = -1
 
-    def save_state(self, path: str | os.PathLike[str]) -> None:
+    def save_state(self, path: str | os.PathLike[str], *, native: bool = False) -> None:
         """Save the evidence of wear, the alarm, the temperature and the tare.
 
         Args:
-            path: The JSON file to replace. The call waits for the disk, so make it outside the control loop.
+            path: The file to replace. The call waits for the disk, so make it outside the control loop.
+            native: Whether to write the binary form that `softgate_restore` reads in C, in place of JSON.
         """
-        state.save_state(Path(path), self.engine, self.digest)
+        save = state.save_packed_state if native else state.save_state
+        save(Path(path), self.engine, self.digest)
 
     def restore_state(self, path: str | os.PathLike[str]) -> bool:
         """Load a saved state.
 
         Args:
-            path: A file that `save_state` or a `StateFile` wrote.
+            path: A file that `save_state`, a `StateFile` or C's `softgate_save` wrote.
 
         Returns:
             Whether it holds this same bundle's evidence. If not, only the tare and a latched alarm carry over, since

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from softgate.edge.jit import kernel
+from softgate.edge.jit import kernel, shared
 from softgate.edge.model.linear import NEVER, InputHistory, LinearModel
 from softgate.edge.model.open_loop import OpenLoop
 
@@ -57,6 +57,7 @@ def temperature_state_memory(state: TemperatureState) -> dict[str, NDArray[Any]]
     return {f"warmth.{name}": getattr(state, name) for name in ("heat", "ticks", "seen", "outside")}
 
 
+@shared
 def update_temperature(state: TemperatureState) -> None:
     """Recompute the temperatures after `heat` has been changed from outside, as by restoring a state."""
     for (knot, c), heat in np.ndenumerate(state.heat):

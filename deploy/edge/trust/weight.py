@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.edge.decision import FALLBACK, HEDGE, LATE, OK, SLOW, SURPRISE, TRUST, UNFAMILIAR, WARMING_UP
-from softgate.edge.jit import driver, kernel
+from softgate.edge.jit import driver, kernel, shared
 from softgate.edge.trust.policy import Policy, PolicyState, choose, new_policy_state
 from softgate.edge.trust.residuals import TrustLimits, allow_surprise
 
@@ -145,9 +145,11 @@ def new_weight_state(sensors: int, rate_hz: float, easing: Easing, policy: Polic
     )
 
 
+@shared
 def start_episode(state: WeightState) -> None:
     """Lateness stays: it belongs to the processor."""
-    state.hysteresis[:], state.outlook.power[:] = new_hysteresis(), 1.0
+    state.hysteresis[WEIGHT], state.hysteresis[WAIT], state.hysteresis[CAUSE] = _CALM
+    state.outlook.power[:] = 1.0
     state.outlook.signs[:] = state.outlook.choice[:] = 0.0
 
 
