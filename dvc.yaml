@@ -144,6 +144,7 @@ stages:
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model/correlation.py
+      - ${code}/deploy/edge/model/dense.py
       - ${code}/deploy/edge/model/envelope.py
       - ${code}/deploy/edge/model/freshness.py
       - ${code}/deploy/edge/model/linear.py
@@ -448,6 +449,7 @@ stages:
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/handle.py
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
@@ -459,6 +461,8 @@ stages:
       - ${code}/deploy/edge/runtime/engine.py
       - ${code}/deploy/edge/runtime/gate.py
       - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/packed_state.py
+      - ${code}/deploy/edge/runtime/restarts.py
       - ${code}/deploy/edge/runtime/state.py
       - ${code}/deploy/edge/runtime/tare_fit.py
       - ${code}/deploy/edge/trust
@@ -529,6 +533,7 @@ stages:
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/handle.py
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/control
@@ -539,6 +544,8 @@ stages:
       - ${code}/deploy/edge/runtime/engine.py
       - ${code}/deploy/edge/runtime/gate.py
       - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/packed_state.py
+      - ${code}/deploy/edge/runtime/restarts.py
       - ${code}/deploy/edge/runtime/state.py
       - ${code}/deploy/edge/runtime/tare_fit.py
       - ${code}/deploy/edge/trust
@@ -662,6 +669,7 @@ stages:
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/handle.py
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
@@ -672,6 +680,8 @@ stages:
       - ${code}/deploy/edge/runtime/gate.py
       - ${code}/deploy/edge/runtime/latency.py
       - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/packed_state.py
+      - ${code}/deploy/edge/runtime/restarts.py
       - ${code}/deploy/edge/runtime/state.py
       - ${code}/deploy/edge/runtime/tare_fit.py
       - ${code}/deploy/edge/trust
@@ -711,6 +721,7 @@ stages:
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/handle.py
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/control
@@ -721,6 +732,8 @@ stages:
       - ${code}/deploy/edge/runtime/engine.py
       - ${code}/deploy/edge/runtime/gate.py
       - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/packed_state.py
+      - ${code}/deploy/edge/runtime/restarts.py
       - ${code}/deploy/edge/runtime/state.py
       - ${code}/deploy/edge/runtime/tare_fit.py
       - ${code}/deploy/edge/trust
@@ -812,6 +825,7 @@ stages:
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/handle.py
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
@@ -824,6 +838,8 @@ stages:
       - ${code}/deploy/edge/runtime/gate.py
       - ${code}/deploy/edge/runtime/latency.py
       - ${code}/deploy/edge/runtime/migration.py
+      - ${code}/deploy/edge/runtime/packed_state.py
+      - ${code}/deploy/edge/runtime/restarts.py
       - ${code}/deploy/edge/runtime/state.py
       - ${code}/deploy/edge/runtime/tare_fit.py
       - ${code}/deploy/edge/trust

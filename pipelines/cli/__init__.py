@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.cli import maintenance, trend
+from softgate.pipelines.cli import export, maintenance, trend
 from softgate.pipelines.cli.compare import compare
 from softgate.pipelines.cli.options import Bundle, Episode, Json, Log, Logs, Time
 from softgate.pipelines.cli.scene import scene
@@ -198,7 +198,7 @@ def inspect(
 @app.command()
 def add(logs: Logs) -> None:
     """Check new logs, and add them to the workspace. If any of them is refused, nothing is added."""
-    from softgate.pipelines.commands.add import add
+    from softgate.pipelines.commands.init import add
 
     add(logs)
 
@@ -288,6 +288,7 @@ def recalibrate(
 qubo = typer.Typer(
     help="Solve the threshold search with a QUBO solver.", no_args_is_help=True, rich_markup_mode=None
 )
+app.add_typer(export.app, name="export")
 app.add_typer(qubo, name="qubo")
 app.add_typer(scene, name="scene")
 app.add_typer(maintenance.app, name="maintenance")

@@ -1,4 +1,4 @@
-"""`softgate init`"""
+"""`softgate init` and `softgate add`, which bring logs into a workspace."""
 
 import math
 import shlex
@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from softgate.components.logs.episodes import Corpus
+from softgate.components.logs.folders import log_name
 from softgate.edge.errors import InputError
 from softgate.pipelines.commands.arguments import Columns
+from softgate.pipelines.commands.paths import current_workspace
 from softgate.pipelines.workspace.paths import Workspace
 
 _DEMO_HOURS = 1 / 3
@@ -63,3 +65,24 @@ def _announce(
         print(f"Fix this first, or the run will stop. {faults}")
     step = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
     print(f"The settings are in {folder / 'params.yaml'}. Next:\n  {step}softgate run")
+
+
+def add(logs: Sequence[Path]) -> None:
+    from softgate.pipelines.field.held_aside import question
+    from softgate.pipelines.project.add_logs import add_logs
+    from softgate.pipelines.workspace.run_lock import only_run
+
+    workspace = current_workspace()
+    _ = workspace.settings
+    with only_run(workspace):
+        added = add_logs(workspace, logs)
+    for log, existing in added.known.items():
+        print(f"{log_name(log)} is already there, as {log_name(existing, workspace.root)}.")
+    for log, copy in added.copies.items():
+        print(f"Added {log_name(log)} as {log_name(copy, workspace.root)}.")
+    for note in added.notes:
+        print(f"  Note: {note}")
+    if added.held:
+        print(question(added.held))
+    elif added.copies:
+        print(f"That is {added.duration_s:,.0f} s of logs, versioned in data.dvc. `softgate run` uses them.")

@@ -22,11 +22,13 @@ PUBLIC_KEY = "key.pub"
 
 
 def sign(workspace: Workspace, folder: Path) -> None:
-    """Add test vectors to a complete release, and a signature over every file."""
+    """Add test vectors and `gate.bin` to a complete release, and a signature over every file."""
+    from softgate.components.native.gate_file import GATE_FILE, pack_gate
     from softgate.edge.delivery.vectors import record_vectors
 
     if workspace.stages_package == Workspace.stages_package:  # a scene's model is no gate, and has none
         record_vectors(folder)
+        (folder / GATE_FILE).write_bytes(pack_gate(folder))
     with _lock(workspace):
         sign_folder(folder, _signing_key(workspace))
 

@@ -1,0 +1,1 @@
+"""The gate as a C library, generated from the runtime's kernels."""
