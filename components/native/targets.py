@@ -31,7 +31,7 @@ X86_64 = Target(
     (Level("x86-64", 4), Level("x86-64-v3", 8), Level("x86-64-v4", 16, "-prefer-256-bit")),
 )
 AARCH64 = Target("aarch64-unknown-linux-gnu", (Level("generic", 4, "+neon"),))
-CORTEX_M7 = Target("thumbv7em-none-eabihf", (Level("cortex-m7", 1),), 32)
+CORTEX_M7 = Target("thumbv7em-unknown-none-eabihf", (Level("cortex-m7", 1),), 32)
 
 
 def find_target(triple: str | None) -> Target:
