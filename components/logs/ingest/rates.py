@@ -2,8 +2,9 @@
 
 The mean step is too long if rows were lost or cycles overran, and the median is too short if stamps were taken late.
 So the period is that of the lattice on which the steps lie; or, where noise hides that, the peak of the stamps'
-spectrum, which lost rows do not move. A coarse clock has a lattice of its own, so the loop is then known by its beat
-against that clock, or by the rows in each tick. Where none of these shows the rate, the result says why.
+spectrum, which lost rows do not move; or that of the stretches between overruns. A coarse clock has a lattice of
+its own, so the loop is then known by its beat against that clock, or by the rows in each tick. Where none of these
+shows the rate, the result says why.
 """
 
 import math
@@ -13,43 +14,51 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.ingest.runs import coarseness, spread_stamps
+from softgate.components.logs.periods import (
+    LEAST,
+    LONG,
+    MOST,
+    MOST_ROWS,
+    SHORT,
+    lattice,
+    period_between_overruns,
+    spectral_peak,
+)
+from softgate.components.logs.rounded_stamps import (
+    SUSPECT,
+    SYSTEM_TICKS_S,
+    UNLIKELY,
+    beat,
+    evenness,
+    last_place,
+    lateness,
+    on_one_line,
+    slow_beat,
+)
 
 Floats = NDArray[np.float64]
 
 _NEAR, _ON_TIME = 0.1, 0.15  # of the period: a step on the lattice, and one that has not overrun
-_LONG, _SHORT, _FEWEST = (
-    2048,
-    64,
-    48,
-)  # rows in a segment of the spectrum. Overruns shift the phase of long ones.
-_MOST_ROWS = 16_384
-_BINS = 8  # in a mean step
-_LEAST, _MOST_LOST, _MOST = 0.97, 1.12, 1.4  # times the mean rate
+_MOST_LOST = 1.12  # times the mean rate
 _COHERENT = 0.3  # the least power of a peak, as a share of what neighbouring rows alone suggest
 _BURSTS = 0.45  # of the mean step: a shorter median is that within a burst
 _TIED_S, _TIES = 1e-5, 0.01  # more ties than these are the clock's
-_SYSTEM_TICKS_S = (0.0145, 0.0165)  # of Windows' clock, and of a USB serial adapter
 _FEW_ROWS = 3.5  # in a tick of the clock. With more, their number shows the rate.
 _AGREED = 0.002
 _ERRATIC = 0.5  # periods squared in each row. Events at random times wander by 1.
-_FEW_PLACES = 4  # in a step. With more, rounding is no worse than jitter.
-_MOST_RUNS, _MOST_PIECES = 64, 16
-_SUSPECT, _UNLIKELY = 5.5, 9.0  # minus the logarithm of a probability
+_MOST_RUNS = 64
+_EXACT = 0.9  # the coherence of a lattice that is the clock's, if rows share its points
+_SURE = 0.0015  # the greatest standard error of a rate
 _BLOCK, _TELLING_ROWS = 16, 250
 _STRAY = 1.3  # periods. Rounding alone takes a stamp up to one from its line.
 _WANDER = 0.003  # periods squared in each row. Losing this share of the rows gives as much.
+_TOO_NOISY = "its stamps are too late or too coarse to tell the loop's period from lost rows and overruns"
 
 
 class Rate(NamedTuple):
     hz: float
     doubt: str = ""
     """Why the stamps do not show the loop's rate. If there is a reason, `hz` is only the mean rate."""
-
-
-class _Line(NamedTuple):
-    period: float
-    """In decimal places of the stamps."""
-    certain: bool
 
 
 def sample_rate(runs: list[Floats], stated_hz: float | None = None) -> float | None:
@@ -66,15 +75,15 @@ def measure_rate(runs: list[Floats], stated_hz: float | None = None) -> Rate | N
     runs = [each for each in runs if len(each) > 1]
     if not any(each[-1] > each[0] for each in runs):
         return None
-    tick, longest = coarseness(runs), max(runs, key=len)[:_MOST_ROWS]
+    tick, longest = coarseness(runs), max(runs, key=len)[:MOST_ROWS]
     period, is_plain = _from_steps(runs, tick)
     rate = (
         (_from_counts(longest, tick) if tick and tick > _FEW_ROWS * period else None)
         or _from_few_places(runs, period, stated_hz)
-        or (Rate(1 / period) if is_plain else _checked(longest, period))
+        or (_checked(longest, period) if tick else _through_slips(runs, period, is_plain))
     )
     if rate.doubt:
-        return Rate(stated_hz) if stated_hz and _LEAST <= stated_hz / rate.hz <= _MOST else rate
+        return Rate(stated_hz) if stated_hz and LEAST <= stated_hz / rate.hz <= MOST else rate
     # The steps are those of every row, so they give the finer figure where they are right.
     return Rate(1 / period) if abs(rate.hz * period - 1) < _AGREED else rate
 
@@ -84,10 +93,8 @@ def _from_steps(runs: list[Floats], tick: float | None) -> tuple[float, bool]:
     even = [spread_stamps(each, tick) for each in runs] if tick else runs
     steps = np.concatenate([np.diff(each) for each in even])
     mean, median = float(steps.mean()), float(np.quantile(steps, 0.5, method="lower"))
-    bunched = median < _BURSTS * mean or np.mean(np.abs(steps) < _TIED_S) > _TIES
-    if bunched or _SYSTEM_TICKS_S[0] < np.quantile(steps, 0.1) < _SYSTEM_TICKS_S[1]:
-        # The steps show the clock or the link, and not the loop. The mean is right unless rows were lost.
-        return _steady(even, mean) or _peak(even, mean, _LONG, most=_MOST_LOST) or mean, False
+    if _are_the_clocks(steps):  # the mean is right unless rows were lost
+        return _steady(even, mean) or spectral_peak(even, mean, LONG, most=_MOST_LOST) or mean, False
     # A lost row or an overrun only lengthens a step, so the shorter ones show the noise.
     periods, near = steps / median, max(_NEAR, _rounding(steps, median))
     low, high = np.abs(np.quantile(periods, (0.05, 0.75)) - 1)
@@ -95,8 +102,61 @@ def _from_steps(runs: list[Floats], tick: float | None) -> tuple[float, bool]:
     usual, is_plain = float(steps[on_time].mean()) if low < 0.5 else mean, bool(low <= _NEAR and not tick)
     if np.mean(np.abs(periods - np.maximum(np.rint(periods), 1)) <= near) > 0.9:
         return usual, is_plain
-    peak = _peak(even, mean, _LONG, _COHERENT * (low < 0.5))
-    return peak or (low > 0.25 and _peak(even, mean, _SHORT, _COHERENT)) or usual, is_plain
+    peak = spectral_peak(even, mean, LONG, _COHERENT * (low < 0.5))
+    return peak or (low > 0.25 and spectral_peak(even, mean, SHORT, _COHERENT)) or usual, is_plain
+
+
+def _through_slips(runs: list[Floats], period: float, is_plain: bool) -> Rate:
+    """From fine stamps of a loop that loses rows or overruns, however often. `period` is what the steps suggest."""
+    usual = np.median(np.concatenate([np.diff(each) for each in runs]))
+    runs = _longest(runs, MOST_ROWS)
+    steps = np.concatenate([np.diff(each) for each in runs])
+    mean, coarse, place = float(steps.mean()), _are_the_clocks(steps), last_place(runs)
+    if np.abs(steps / period - 1).max() < _ON_TIME or mean < 10 * _TIED_S:
+        return Rate(1 / period)
+    if abs(np.median(steps) - usual) > _NEAR * usual:  # these rows do not speak for the rest
+        return Rate(1 / period) if is_plain else _checked(runs[0], period)
+    # Stamps that overtook each other were made ties, which is no sign of a coarse clock.
+    apart = [each[np.r_[True, np.diff(each) > _TIED_S]] for each in runs]
+    found = None if (place and coarse) or _are_the_clocks(steps[steps > _TIED_S]) else lattice(apart)
+    if found and not (coarse and np.cos(2 * np.pi * steps / found).mean() > _EXACT):
+        return Rate(1 / found)
+    slips = not (coarse or place) and _falls_behind(runs[0]) and not _keeps_phase(runs[0], period)
+    between = period_between_overruns(runs) if slips else None
+    if between and between.period > 0.995 * mean:
+        between = None
+    if between and between.error < _SURE:
+        return Rate(1 / between.period)
+    rate = Rate(1 / period) if is_plain else _checked(runs[0], period)
+    if rate.doubt:
+        return rate
+    if between and abs(rate.hz * between.period - 1) > max(between.error, _SURE):
+        return Rate(1 / mean, _TOO_NOISY)
+    # In a place of about one period, the ties of jitter and the gaps of lost rows leave only the mean rate.
+    only_mean = place and coarse and 1.02 < mean / place < 1.2 and abs(rate.hz * mean - 1) < 0.005
+    return Rate(1 / mean, _TOO_NOISY) if only_mean and _falls_behind(runs[0]) else rate
+
+
+def _falls_behind(seconds: Floats) -> bool:
+    """Whether the earliest stamps slip at random, and not evenly as those of a slower loop do."""
+    if len(seconds) < 6 * _BLOCK or not seconds[-1] > seconds[0]:
+        return False
+    behind = _earliest(seconds / np.diff(seconds).mean(), _BLOCK)
+    return _wanders(_BLOCK * np.arange(1.0, len(behind) + 1), behind)
+
+
+def _longest(runs: list[Floats], rows: int) -> list[Floats]:
+    """The longest runs, up to so many rows."""
+    runs = sorted(runs, key=len, reverse=True)[:_MOST_RUNS]
+    before = np.cumsum([0, *map(len, runs[:-1])])
+    return [each[: rows - used] for each, used in zip(runs, before, strict=True) if rows - used > 1]
+
+
+def _are_the_clocks(steps: Floats) -> bool:
+    """Whether the steps show a coarse clock, or a link that delivers in bursts, and not the loop."""
+    median = np.quantile(steps, 0.5, method="lower")
+    bunched = median < _BURSTS * steps.mean() or np.mean(np.abs(steps) < _TIED_S) > _TIES
+    return bool(bunched or SYSTEM_TICKS_S[0] < np.quantile(steps, 0.1) < SYSTEM_TICKS_S[1])
 
 
 def _wanders(rows: Floats, behind: Floats) -> bool:
@@ -162,7 +222,7 @@ def _checked(seconds: Floats, period: float) -> Rate:
     rows = max(_BLOCK, math.ceil(1.5 * burst))
     if len(seconds) < 6 * rows:
         return Rate(1 / period)
-    wide = max(rows, min(len(seconds) // 32, _SHORT))
+    wide = max(rows, min(len(seconds) // 32, SHORT))
     behind = _earliest(seconds / mean, wide)
     if not _wanders(wide * np.arange(1.0, len(behind) + 1), behind):
         return Rate(1 / period)
@@ -174,10 +234,7 @@ def _checked(seconds: Floats, period: float) -> Rate:
     catching_up = -(off[1:] @ off[:-1]) > (0.1 + 2 / math.sqrt(len(off))) * (off @ off)
     if lasting > _ERRATIC or not (catching_up or off.var() > 8 * lasting) or _keeps_phase(seconds, period):
         return Rate(1 / period)
-    return Rate(
-        1 / mean,
-        "its stamps are too late or too coarse to tell the loop's period from lost rows and overruns",
-    )
+    return Rate(1 / mean, _TOO_NOISY)
 
 
 def _keeps_phase(seconds: Floats, period: float) -> bool:
@@ -185,9 +242,7 @@ def _keeps_phase(seconds: Floats, period: float) -> bool:
     if np.mean(np.diff(_earliest(seconds / period, _BLOCK)) < -0.75) > 0.05:
         return False  # the rows gain on it, so it is the loop's alias in a coarse clock
     turns = np.exp(2j * np.pi * seconds / period)
-    sums = np.array([each.sum() for each in np.array_split(turns, 4 * -(-len(turns) // _LONG))]).reshape(
-        -1, 4
-    )
+    sums = np.array([each.sum() for each in np.array_split(turns, 4 * -(-len(turns) // LONG))]).reshape(-1, 4)
     power = np.sum(np.abs(sums.sum(axis=1)) ** 2)
     return bool(power > 15 * len(turns) and power > 0.8 * 4 * np.sum(np.abs(sums) ** 2))
 
@@ -205,7 +260,7 @@ def _between_slips(seconds: Floats, mean: float, rows: int) -> float | None:
         own = slips(period)
         return int(np.sum(np.abs(own) < near)) - int(np.sum(own < -near))
 
-    period = max((mean / np.arange(_LEAST, _MOST, 0.005)).tolist(), key=support)
+    period = max((mean / np.arange(LEAST, MOST, 0.005)).tolist(), key=support)
     for _ in range(4):
         own = slips(period)
         if len(level := own[np.abs(own) < near]) < 6:
@@ -228,128 +283,41 @@ def _from_few_places(runs: list[Floats], period: float, stated_hz: float | None)
     75 Hz in hundredths of a second steps by 1, 1 and 2 places, as does 100 Hz that loses a quarter of its rows. But
     rounding spreads the long steps evenly, and loss does not. `period` is what the steps alone suggest.
     """
-    runs = [each[:_MOST_ROWS] for each in sorted(runs, key=len, reverse=True)[:_MOST_RUNS]]
-    if not (place := _last_place(runs)):
+    runs = [each[:MOST_ROWS] for each in sorted(runs, key=len, reverse=True)[:_MOST_RUNS]]
+    if not (place := last_place(runs)):
         return None
     counts = [np.r_[0, np.cumsum(np.rint(np.diff(each) / place))] for each in runs]
     steps = np.concatenate([np.diff(each) for each in counts])
     mean = float(steps.mean())
-    if mean <= 1 or np.ptp(steps) == 0:
+    if np.ptp(steps) == 0:
         return None
+    if mean <= 1:
+        line = slow_beat(counts[0]) if mean > 0.9 else None
+        return Rate(1 / (line.period * place)) if line and line.certain else None
     whole = max(float(np.median(steps)), 1.0) if mean > 2 else 1.0
     stated = 1 / (stated_hz * place) if stated_hz else None
     if stated and abs(stated / whole - 1) < 1e-3:
         return None
-    line = _on_one_line(counts[0]) if len(counts[0]) > 0.8 * len(steps) else None
+    line = on_one_line(counts[0]) if len(counts[0]) > 0.8 * len(steps) else None
     if not (line and line.certain):
-        line = _beat(counts, mean) or line
+        slow = slow_beat(counts[0]) if mean < 1.5 else None
+        line = slow if slow and slow.certain else beat(counts, mean) or slow or line
     if line and line.certain:
         return Rate(1 / (line.period * place))
     # A stated period that explains most of the long steps needs no more evidence than that the stamps keep to it.
     explains = stated and 0.99 < mean / stated < 1.06 and stated - whole > 2 * (mean - stated)
-    if stated and explains and _lateness(counts, stated) < 1:
+    if stated and explains and lateness(counts, stated) < 1:
         return Rate(1 / (stated * place))
-    evenness = _evenness(counts, mean) if mean < 3 else 0.0
-    if evenness > _UNLIKELY:  # the loop keeps no phase, as when it sleeps between its cycles, or they overrun
+    evenly = evenness(counts, mean) if mean < 3 else 0.0
+    if evenly > UNLIKELY:  # the loop keeps no phase, as when it sleeps between its cycles, or they overrun
         return _checked(counts[0] * place, mean * place)
-    if not (line or evenness > _SUSPECT) or abs(mean * place / period - 1) < 0.005:
+    if not (line or evenly > SUSPECT) or abs(mean * place / period - 1) < 0.005:
         return None
     return Rate(
         1 / (mean * place),
         f"its stamps are rounded to {place:.3g} s, and are too few to tell a loop at {1 / (whole * place):.3g} Hz "
         f"that lost rows from one at about {1 / (mean * place):.3g} Hz",
     )
-
-
-def _last_place(runs: list[Floats]) -> float | None:
-    """The power of ten or the system's tick, in seconds, if every step is a few of them."""
-    steps = np.concatenate([np.diff(each) for each in runs])
-    if not (mean := steps.mean()) > 0:
-        return None
-    places = [(float(10 ** np.floor(np.log10(mean))), 0.05)]
-    if (ticks := (steps > _SYSTEM_TICKS_S[0]) & (steps < _SYSTEM_TICKS_S[1])).any():
-        places.append((float(steps.sum() / np.rint(steps / steps[ticks].mean()).sum()), 0.1))
-    for place, slack in places:
-        if mean < _FEW_PLACES * place and np.abs(steps / place - np.rint(steps / place)).max() < slack:
-            return place
-    return None
-
-
-def _on_one_line(counts: Floats) -> _Line | None:
-    """If no stamp is a place off a straight line, and chance would seldom have put them there."""
-    steps, rows = np.diff(counts), np.arange(len(counts))
-    if np.ptp(steps) != 1:
-        return None
-    size, long = len(steps), int(np.sum(steps == steps.max()))
-    slopes = steps.mean() + np.linspace(-1, 1, 41) / size
-    widths = np.array([np.ptp(counts - slope * rows) for slope in slopes])
-    # Of all the orders of these steps, about a fifth of `size` squared keep to a line.
-    orders = math.lgamma(size + 1) - math.lgamma(long + 1) - math.lgamma(size - long + 1)
-    surprise = orders - math.log(size**2 / 5)
-    if widths.min() > 1.02 or surprise < _SUSPECT:
-        return None
-    return _Line(float(slopes[widths.argmin()]), surprise > _UNLIKELY)
-
-
-def _beat(counts: list[Floats], mean: float) -> _Line | None:
-    """From the beat of the loop against the clock. Lost rows and jitter do not move it.
-
-    A loop at `f` rows in each place makes a line at `f` in the spectrum of the rows in each place, whose height is
-    sinc(f) for each row.
-    """
-    size = 1 << 16
-    pieces = [
-        piece - piece[0]
-        for each in counts
-        for piece in np.array_split(each, int(each[-1] // (2 * _LONG)) + 1)
-        if len(piece) > 1
-    ][:_MOST_PIECES]
-    power, chance, whole = np.zeros(size), 0.0, 0.0
-    for piece in pieces:
-        rows = np.bincount(piece.astype(np.int64).clip(0)).astype(np.float64)
-        rows -= rows.mean()
-        power += np.abs(np.fft.fft(rows, size)) ** 2
-        chance, whole = chance + float(rows @ rows), whole + len(piece) ** 2
-    rates, width = np.arange(size) / size, 1 / max(each[-1] for each in pieces)
-    searched = (rates * mean > 0.99 - width) & (rates * mean < 1.25) & (rates < 1 - 3 * width)
-    own = np.where(searched, power, 0.0)
-    peaks = np.flatnonzero((own > 0.5 * own.max()) & (own >= np.roll(power, 1)) & (own > np.roll(power, -1)))
-    # Rows that are lost in regular bursts make higher lines than rounding can.
-    heights = np.sqrt(power[peaks] / whole) / np.sinc(rates[peaks])
-    if not 0 < len(peaks) <= 20 or heights.max() > 1.4:
-        return None
-    # Harmonics and aliases make lines too. The loop's is the slowest that leaves a cycle for every row.
-    late = [_lateness(pieces, 1 / rates[each]) for each in peaks]
-    slowest = int(np.argmax(np.less(late, late[-1] + 0.5)))
-    best, height = peaks[slowest], heights[slowest]
-    rate, reach = float(rates[best]), int(40 * width * size)
-    around = np.take(power, np.arange(best - reach, best + reach), mode="wrap")
-    chance = max(chance, 1.3 * float(np.median(around)))
-    if abs(1 / rate - round(1 / rate)) < 2 * width or height < 0.15 or late[slowest] > 1.5:
-        return None
-    excess = (power[best] / chance - 1) / (11 / len(pieces) + 4 / math.sqrt(len(pieces)))
-    return _Line(1 / rate, excess > 1) if excess > (0.75 if height > 0.6 else 1) else None
-
-
-def _lateness(counts: list[Floats], period: float) -> float:
-    """In periods, how much later the stamps are on average than those after them allow at this period."""
-    behind = [each / period - np.arange(len(each)) for each in counts]
-    return float(np.concatenate([each - np.minimum.accumulate(each[::-1])[::-1] for each in behind]).mean())
-
-
-def _evenness(counts: list[Floats], mean: float) -> float:
-    """How unlikely it is that steps which were lengthened at random are spread so evenly, as minus a logarithm."""
-    extra, size = mean % 1, sum(map(len, counts))
-    if min(extra, 1 - extra) * size < 6:
-        return 0.0
-    rows = math.ceil(1.5 / min(extra, 1 - extra))
-    by_one_place = sum(int(np.sum(np.diff(each) == mean // 1 + 1)) for each in counts)
-    if 2 * rows > len(counts[0]) or by_one_place < 0.5 * extra * size:
-        return 0.0
-    spans = np.concatenate([each[rows:] - each[:-rows] for each in counts])
-    share = max(float(spans.var()) / (rows * extra * (1 + extra if mean < 2 else 1 - extra)), 0.01)
-    # Chernoff's bound on the variance of overlapping sums.
-    return 0.75 * size / rows * (share - 1 - math.log(share)) if share < 0.6 else 0.0
 
 
 def round_rate(rate_hz: float) -> float:
@@ -361,10 +329,10 @@ def round_rate(rate_hz: float) -> float:
 def _steady(runs: list[Floats], mean: float) -> float | None:
     """The period of the line that the earliest stamps keep to. None if they wander, as they do when rows are lost."""
     seconds = max(runs, key=len)
-    starts = np.arange(0, len(seconds) - _SHORT, _SHORT)
+    starts = np.arange(0, len(seconds) - SHORT, SHORT)
     if len(starts) < 3:
         return mean
-    earliest = np.minimum.reduceat((seconds / mean - np.arange(len(seconds)))[: starts[-1] + _SHORT], starts)
+    earliest = np.minimum.reduceat((seconds / mean - np.arange(len(seconds)))[: starts[-1] + SHORT], starts)
     slope = np.polyfit(starts, earliest, 1)[0]
     return mean * (1 + float(slope)) if np.ptp(earliest - slope * starts) < 2 else None
 
@@ -374,39 +342,3 @@ def _rounding(steps: Floats, median: float) -> float:
     place = 10 ** np.floor(np.log10(0.34 * median))
     counts = steps[:1000] / place
     return 1.01 * place / median if np.allclose(counts, np.rint(counts), 0, 0.01) else 0.0
-
-
-def _peak(
-    runs: list[Floats], mean: float, rows: int, coherent: float = 0.0, most: float = _MOST
-) -> float | None:
-    """The period whose phase the stamps keep over so many rows, if one stands out below `most` mean rates."""
-    rows = min(rows, max(map(len, runs)))
-    starts = [(each, start) for each in runs for start in range(0, len(each) - rows // 2, rows)]
-    if rows < _FEWEST:
-        return None
-    segments = [each[start : start + rows] for each, start in starts[:: 1 + len(starts) * rows // _MOST_ROWS]]
-    size = _BINS * max(4 * rows, 2048)
-    power, chance, whole = np.zeros(size // 2 + 1), 0.0, 0.0
-    for seconds in segments:
-        weights = np.hanning(len(seconds) + 2)[1:-1]
-        place, beyond = np.divmod((seconds - seconds[0]) * _BINS / mean, 1)
-        bins, shares = np.r_[place, place + 1].astype(np.int64) % size, np.r_[1 - beyond, beyond]
-        power += np.abs(np.fft.rfft(np.bincount(bins, np.tile(weights, 2) * shares, size))) ** 2
-        chance, whole = chance + float(weights @ weights), whole + weights.sum() ** 2
-    rates = np.arange(len(power)) * _BINS / size  # over the mean rate
-    searched = (rates >= _LEAST) & (rates <= most)
-    # A coarse clock, or a link that delivers in bursts, has a lower rate of its own. Its harmonics are not the loop's.
-    below = np.where((rates > 8 / rows) & (rates < _LEAST), power, 0.0)
-    if below.max() > max(0.8 * power[searched].max(), 0.1 * whole):
-        first = int(np.argmax(below > 0.7 * below.max()))
-        own = rates[first + below[first : first + 2 * size // (_BINS * rows)].argmax()]
-        searched &= np.abs(rates - own * np.rint(rates / own)) > 0.01 + 3 / rows
-    best = int(np.argmax(power * searched))
-    if not best or not searched[best - 1 : best + 2].all():
-        return None
-    steps = np.concatenate([np.diff(each) for each in segments])
-    neighbours = abs(np.exp(2j * np.pi * steps * rates[best] / mean).mean())
-    stands_out = power[best] > max(chance, power[searched].mean()) * (
-        1 + 10 / len(segments) + 4 / np.sqrt(len(segments))
-    )
-    return mean / float(rates[best]) if stands_out and power[best] > coherent * neighbours * whole else None

@@ -24,11 +24,13 @@ from softgate.components.logs.ingest.runs import (
 from softgate.components.logs.ingest.streams import StreamRows
 from softgate.components.logs.ingest.ticks import assign_ticks, dropped_rows, keep_time, latest_at_ticks
 from softgate.components.logs.readers.table import Table
+from softgate.components.logs.rounded_stamps import last_place
 from softgate.edge.errors import InputError
 
 # A log that would be stretched further than this has its time in another unit than it was read in.
 _MOST_TICKS_PER_ROW = 200
 _SAME_STREAM = 0.4  # rates that are this close, before and after streams are joined, are those of one stream
+_HIDES_OVERRUNS = 0.7  # periods in the stamps' last place
 
 
 @dataclass(frozen=True)
@@ -232,7 +234,8 @@ def _timing_notes(stamps: list[NDArray[np.float64]], rate_hz: float, others: int
         notes.append(
             f"stamps are up to {most_ms:,.0f} ms late, but the loop keeps its rate, so each row is one sample"
         )
-    if overruns := sum(each.overruns for each in timings) * (skipped > 0 and not coarse):
+    overruns = sum(each.overruns for each in timings) * (skipped > 0 and not coarse)
+    if overruns and (last_place(stamps) or 0) * rate_hz < _HIDES_OVERRUNS:
         notes.append(f"cycles that overran: {overruns}")
     return notes + [f"samples that were not logged, and count as missing: {skipped}"] * (skipped > 0)
 

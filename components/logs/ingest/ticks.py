@@ -72,7 +72,20 @@ def keep_time(seconds: Floats, own_hz: float, rate_hz: float) -> Timing:
     choices = [on_the_clock]
     if 0 < abs(rate_hz / own_hz - 1) <= min(_SKEW, _SKEW_TICKS / len(rows)) and overruns < 2:
         choices.append(_added_ticks(delay, float(worst)))
-    return Timing(rows + min(choices, key=lambda each: np.abs(np.diff(each)).sum()), late, int(overruns))
+    ticks = rows + min(choices, key=lambda each: np.abs(np.diff(each)).sum())
+    return Timing(ticks, late, 0 if overruns and _keeps_phase(clock) else int(overruns))
+
+
+def _keeps_phase(clock: Floats) -> bool:
+    """Whether stamps, in periods, end in the phase that they had. An overrun shifts it, and a noisy stamp does not."""
+    rows = min(_SETTLING_ROWS, len(clock) // 6)
+    if rows < _FEWEST_ROWS:
+        return False
+    blocks = np.exp(2j * np.pi * clock[: len(clock) // rows * rows]).reshape(-1, rows).mean(axis=1)
+    shifts = np.angle(blocks[2:] * blocks[:-2].conj()) / (2 * np.pi)
+    # The rate is known only so well, which shifts all blocks alike.
+    shifts -= np.clip(np.median(shifts), -_SKEW * rows, _SKEW * rows)
+    return bool(np.abs(shifts).max() < _OVERRUN and np.median(np.abs(blocks)) > 2 / math.sqrt(rows))
 
 
 def _added_ticks(delay: Floats, worst: float) -> NDArray[np.int64]:
@@ -96,38 +109,58 @@ def _highest_nearby(values: Floats) -> Floats:
 
 
 def _streams(present: Mask) -> list[Mask]:
-    """The distinct columns of (rows, channels), fullest first."""
+    """The distinct columns of (rows, channels), in the channels' order."""
     found: list[Mask] = []
-    for channel in np.argsort(-present.sum(axis=0), kind="stable"):
+    for channel in range(present.shape[1]):
         if not any(np.array_equal(present[:, channel], each) for each in found):
             found.append(np.ascontiguousarray(present[:, channel]))
     return found
 
 
-def _leading_rows(seconds: Floats, streams: list[Mask], rate_hz: float) -> tuple[Mask, Mask]:
-    """(rows,) true for the stream that defines the ticks, and for the others that the same cycles wrote.
+def _leader(seconds: Floats, at_rate: list[Mask]) -> Mask:
+    """The first of the streams that keep the fullest one's pace, and so one of sensors if there is any.
+
+    Were the fullest to lead, one lost message would decide which readings share a row with which commands.
+    """
+    fullest = max(at_rate, key=np.count_nonzero)
+    rows, step = fullest.sum(), usual_step(seconds[fullest])
+    first = next(
+        each
+        for each in at_rate
+        if each.sum() > (1 - _SKEW) * rows
+        or (each.sum() > rows / 2 and abs(usual_step(seconds[each]) / step - 1) < _SAME_RATE)
+    )
+    # A channel with blanks is part of a fuller stream.
+    return max((each for each in at_rate if each[first].mean() > 0.9), key=np.count_nonzero)
+
+
+def _leading_rows(seconds: Floats, streams: list[Mask], rate_hz: float) -> tuple[Mask, Mask, Mask]:
+    """(rows,) true for the stream that defines the ticks, for the others' rows of the same cycles, and for their rows
+    of the cycles that it lacks.
 
     That stream is one at the control rate, or else the fullest. If the other rows only fill its gaps, all rows lead.
     """
     everything = np.ones(len(seconds), np.bool_)
     if len(streams) == 1 and streams[0].all():
-        return everything, ~everything
+        return everything, ~everything, ~everything
     at_rate = [s for s in streams if s.sum() > 2 and abs(usual_step(seconds[s]) * rate_hz - 1) < _NEAR_RATE]
-    mask = (at_rate or streams)[0]
+    mask = _leader(seconds, at_rate) if at_rate else max(streams, key=np.count_nonzero)
     if mask.all() or mask.sum() < 3:
-        return everything, ~everything
+        return everything, ~everything, ~everything
     stamps, before = seconds[mask], np.cumsum(mask) - 1
     after = (seconds - stamps[before.clip(0)]) * rate_hz
     until = (stamps[(before + 1).clip(max=len(stamps) - 1)] - seconds) * rate_hz
     nearest = np.minimum(np.abs(after), np.abs(until))
     in_gaps = nearest[~mask] > 0.55 * usual_step(stamps) * rate_hz
     if len(in_gaps) > _FEWEST_ROWS and in_gaps.mean() > 0.7:
-        return everything, ~everything
+        return everything, ~everything, ~everything
     close, together = nearest <= _CYCLE, ~everything
-    for other in at_rate[1:]:
-        if close[other].mean() > 0.9:
+    alone, orphans = nearest > 1 - _CYCLE, ~everything
+    for other in at_rate:
+        if other is not mask and close[other].sum() > 0.9 * np.sum(other & ~alone):
             together |= other & ~mask & (after >= 0) & (after <= np.minimum(np.abs(until), 2 * _CYCLE))
-    return mask, together
+            orphans |= other & (nearest > 2 * _CYCLE)
+    return mask, together, orphans
 
 
 def assign_ticks(
@@ -138,7 +171,7 @@ def assign_ticks(
     `present` is (rows, channels). If a stream comes at the control rate, each of its rows but the `repeats` has a tick,
     however its stamp jitters. Otherwise the grid is even.
     """
-    leading, together = _leading_rows(seconds, _streams(present), rate_hz)
+    leading, together, orphans = _leading_rows(seconds, _streams(present), rate_hz)
     counted = leading & ~(repeats & np.r_[False, leading[:-1]])
     stamps = [seconds[run.rows][counted[run.rows]] for run in runs]
     own_hz = sample_rate(stamps, rate_hz) or math.inf
@@ -148,6 +181,7 @@ def assign_ticks(
         timing = keep_time(own, own_hz, rate_hz) if is_loop and len(own) > 1 else None
         if timing and not timing.erratic:
             places = _on_the_loop(seconds[run.rows], counted[run.rows], together[run.rows], timing, rate_hz)
+            places = np.maximum.accumulate(np.where(orphans[run.rows], np.rint(places), places))
         else:
             places = (seconds[run.rows] - seconds[run.start] - _MOMENT_S) * rate_hz
         whole = np.ceil(places).astype(np.int64)

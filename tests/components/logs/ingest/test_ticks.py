@@ -1,6 +1,7 @@
 """Seeded loops, mostly at 100 Hz, whose stamps jitter, come late or are coarse, and that lose rows or overrun."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -160,6 +161,69 @@ def test_a_stated_rate_settles_too_few_stamps_with_few_decimals(tmp_path, stated
     assert read_rows(tmp_path, rate_hz=stated_hz)[1].tolist() == expected.tolist()
 
 
+SLIPPING = [{"jitter": jitter, "lost": lost} for jitter in (0.1, 0.2, 0.4) for lost in (0.3, 0.55)]
+SLIPPING += [{"late": late, "lost": 0.3} for late in (0.1, 0.3)]
+SLIPPING += [{"late": late, "overruns": share} for late in (0.1, 0.2) for share in (0.1, 0.2)]
+SLIPPING += [{"jitter": 0.2, "overruns": 0.1}]
+
+
+@pytest.mark.parametrize("faults", SLIPPING, ids=str)
+def test_the_rate_is_found_through_noise_and_many_slips(faults):
+    for seed in range(5):
+        stamps = in_file_order(loop(seed, **faults)[0])
+        assert measure_rate([stamps]) == (pytest.approx(100, rel=0.005), "")
+
+
+@pytest.mark.parametrize("rows", [5000, 20_000])
+def test_a_slow_start_does_not_set_the_rate(rows):
+    steps = np.r_[np.full(rows, 0.02), np.full(3 * rows, 0.01)]
+    assert measure_rate([np.cumsum(steps)]) == (pytest.approx(100), "")
+
+
+@pytest.mark.parametrize("jitter", [0, 0.02, 0.1])
+@pytest.mark.parametrize("rows", [20, 40, 100])
+def test_a_very_short_log_that_lost_many_rows_shows_its_rate(rows, jitter):
+    for seed in range(10):
+        stamps = loop(seed, jitter=jitter, lost=0.4)[0][:rows]
+        assert measure_rate([stamps]) == (pytest.approx(100, rel=0.005), "")
+
+
+@pytest.mark.parametrize("own_hz", [95, 97, 98, 99, 102])
+def test_a_loop_near_its_clocks_rate_shows_its_own_through_lost_rows(own_hz):
+    for seed, (jitter, lost) in enumerate(product((0, 0.1), (0.01, 0.03, 0.1))):
+        stamps = loop(seed, jitter=jitter, lost=lost)[0]
+        found = measure_rate([in_places(stamps * 100 / own_hz + 0.003, 0.01)])
+        assert (found.doubt and jitter and lost == 0.1) or found == (pytest.approx(own_hz, rel=0.005), "")
+
+
+@pytest.mark.parametrize("rows", [600, ROWS])
+@pytest.mark.parametrize("periods", [1.2, 3])
+def test_a_regular_stall_is_not_taken_for_a_beat(rows, periods):
+    k = np.arange(rows)
+    stamps = np.maximum.accumulate(k + 0.5 + periods * (k % 50 == 0)) // 1 / 100
+    for seed in range(3):
+        kept = np.random.default_rng(seed).random(rows) > 0.02
+        assert measure_rate([stamps[kept]]) == (pytest.approx(100, rel=0.005), "")
+
+
+@pytest.mark.parametrize(("own_hz", "polled_hz"), [(30, 64), (60, 100)])
+def test_a_slower_stream_that_a_faster_loop_stamps_keeps_its_own_rate(own_hz, polled_hz):
+    noise = np.random.default_rng(0).normal(0, 0.0003, ROWS)
+    stamps = np.ceil(np.arange(ROWS) * polled_hz / own_hz + 0.1) / polled_hz + noise
+    assert measure_rate([stamps]) == (pytest.approx(own_hz, rel=0.005), "")
+
+
+@pytest.mark.parametrize(
+    ("own_hz", "place", "late"), [(48, 0.01, 0), (97, 0.01, 0), (100, 1e-6, 0.1)], ids=str
+)
+def test_rounding_and_noise_beside_lost_rows_are_no_overruns(tmp_path, own_hz, place, late):
+    stamps = loop(0, late=late, lost=0.05)[0]
+    save_rows(tmp_path, in_places(stamps * 100 / own_hz, place))
+    corpus = ingest(tmp_path, sensors=["p"], commands=[], time_unit="s")
+    assert (corpus.rate_hz, counted(corpus, "overran")) == (own_hz, 0)
+    assert counted(corpus, "not logged") == pytest.approx(ROWS - len(stamps), rel=0.03)
+
+
 HARD_LOOPS = [{"resolution": each, "lost": lost} for each in (100, 10, 1.5625) for lost in (0.002, 0.01, 0.1)]
 HARD_LOOPS += [
     {"late": late, **slips}
@@ -260,6 +324,27 @@ def test_the_streams_that_one_cycle_writes_share_its_row(tmp_path):
     )
     (episode,) = ingest(tmp_path).episodes
     assert np.c_[episode.sensors, episode.commands].T.tolist() == [(k + 1).tolist()] * 3
+
+
+@pytest.mark.parametrize("lag", [0.1, 0.35, 0.8])
+@pytest.mark.parametrize("lost", [[200], list(range(5, 395, 7))], ids=["one", "many"])
+@pytest.mark.parametrize("lossy", ["p", "x", "u"])
+def test_a_lost_message_moves_no_other(tmp_path, lossy, lost, lag):
+    k, noise = np.arange(400), np.random.default_rng(0).uniform(0, 0.03, (3, 400))
+    streams = {
+        name: pd.DataFrame({"time": 1 + (k + after + own) / 100, name: k + 1})
+        for name, after, own in zip("pxu", (0, lag / 2, lag), noise, strict=True)
+    }
+
+    def read():
+        save(tmp_path, **streams)
+        (episode,) = ingest(tmp_path).episodes
+        return np.c_[episode.sensors, episode.commands][:400]
+
+    expected, streams[lossy] = read(), streams[lossy].drop(lost)
+    own = expected[:, "pxu".index(lossy)]
+    own[np.isin(own - 1, lost)] = np.nan
+    np.testing.assert_array_equal(read(), expected)
 
 
 def test_late_stamps_keep_their_order_in_a_run_of_two_files(tmp_path):
