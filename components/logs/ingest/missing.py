@@ -32,7 +32,7 @@ _CODES = np.array(
         for last in (0, 1, 0.1, 0.01)[digits < 6 :]
     ]
     + [sign * 2.0**bits - last for sign, last in ((1, 1), (-1, 0), (-1, -1)) for bits in (15, 23, 31)]
-    + [2.0**16 - 1, 2.0**32 - 1, -127.0]
+    + [2.0**16 - 1, 2.0**32 - 1, -127.0, -999.25]
 )
 _RANGES_AWAY, _FEWEST_VALUES = 3.0, 10
 _RANGES_BELOW = 0.5  # for -999 and its like, at which no sensor saturates

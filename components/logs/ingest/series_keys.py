@@ -36,7 +36,7 @@ _SOURCE_WORDS = tuple(
         "marker body sensor channel ch topic landmark keypoint bodypart",
         "measurement parameter param entity child imu",
         "name id joint axis motor servo actuator chamber valve finger leg wheel pin port board device node key type "
-        "source host address segment item point object tool",
+        "source host address addr dev slave mux segment item point object tool",
     )
 )
 _UNSURE, _UNNAMED = len(_SOURCE_WORDS) - 1, len(_SOURCE_WORDS)

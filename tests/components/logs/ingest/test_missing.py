@@ -37,7 +37,7 @@ def test_words(tmp_path, word):
 
 
 @pytest.mark.parametrize(
-    "code", [-3.697314e28, 9.9e37, 3.4028235e38, -999, -9999.9, 32767, 65535, 2**31 - 1, 1e9]
+    "code", [-3.697314e28, 9.9e37, 3.4028235e38, -999, -999.25, -9999.9, 32767, 65535, 2**31 - 1, 1e9]
 )
 def test_codes_are_missing_and_the_gate_is_told_of_them(tmp_path, code):
     corpus = read(tmp_path, POINT.assign(p=POINT.p.mask(LOST, code)))

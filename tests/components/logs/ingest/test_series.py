@@ -157,6 +157,17 @@ def test_a_label_is_no_key(tmp_path, labels, episodes):
     assert (corpus.sensors, len(corpus.episodes), corpus.ticks) == (("p1", "x"), episodes, 600)
 
 
+def test_devices_that_are_polled_in_turn_are_told_apart_by_their_address(tmp_path):
+    polled = [
+        pd.DataFrame({"time": WIDE.time + late, "addr": address, "p": WIDE[name]})
+        for late, address, name in ((0, "0x68", "p1"), (0.01, "0x69", "x"))
+    ]
+    save(tmp_path, log=pd.concat(polled).sort_values("time"))
+    corpus = ingest(tmp_path, sensors=["*p"], commands=[])
+    assert (corpus.rate_hz, len(corpus.sensors)) == (50, 2)
+    np.testing.assert_allclose(corpus.episodes[0].sensors[:, 0], WIDE.p1)
+
+
 def test_a_file_for_each_tag(tmp_path):
     save(tmp_path, **dict(list(LONG.groupby("name"))))
     assert_wide(ingest(tmp_path))
