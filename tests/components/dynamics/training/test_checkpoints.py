@@ -136,6 +136,7 @@ def test_a_batch_systems_variables_change_nothing(trainings, monkeypatch, tmp_pa
     assert content(trainings[name](None)) == at_home
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA cannot be forked; see test_cuda.py")
 def test_sigterm_ends_a_training_as_it_ends_any_process(trainings, tmp_path):
     def terminated():
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
