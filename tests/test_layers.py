@@ -30,7 +30,11 @@ def within(name, package):
 def test_the_edge_needs_only_numpy_and_numba_and_its_agent_cryptography():
     def allowed(name):
         top = name.partition(".")[0]
-        return top in sys.stdlib_module_names or top in {"numpy", "numba", "llvmlite"} or within(name, "softgate.edge")
+        return (
+            top in sys.stdlib_module_names
+            or top in {"numpy", "numba", "llvmlite"}
+            or within(name, "softgate.edge")
+        )
 
     def excused(offence):
         return offence.startswith("deploy/edge/delivery/") and " imports cryptography." in offence

@@ -10,7 +10,7 @@ import numpy as np
 from softgate.components.native import layout
 from softgate.components.native.layout import ALIGNMENT, CONSTANT, MACHINE_LEAVES, SHELL_LEAVES, Leaf
 from softgate.components.native.shapes import DIMENSIONS, Description, Shell
-from softgate.edge.delivery.vectors import vectors_of
+from softgate.edge.delivery.vectors import AHEAD, vectors_of
 from softgate.edge.faults import SENSOR_FAULT, SETUP_CHANGED
 from softgate.edge.monitor.sensor_faults import SYMPTOMS
 from softgate.edge.runtime.bundle import Bundle
@@ -48,7 +48,7 @@ def _describe(engine: Engine, folder: Path) -> Description:
         poses=np.array([name in bundle.model.poses for name in bundle.sensors]),
         vector_rows=rows,
         vector_decisions=np.c_[vectors["confidence"], vectors["weight"]],
-        vector_forecasts=np.array([mean, vectors["std"]]),
+        vector_forecasts=np.reshape([mean, vectors["std"]], (2, -1, AHEAD, sensors))[:, :, [0, -1]],
     )
 
 
@@ -64,7 +64,8 @@ def pack_gate(folder: Path) -> bytes:
     def value_of(leaf: Leaf) -> Any:
         if leaf in SHELL_LEAVES:
             return attrgetter(leaf.path)(shell) if leaf.flags & CONSTANT else None
-        return attrgetter(leaf.path)(engine.machine)
+        value = attrgetter(leaf.path)(engine.machine)
+        return value[: 1 + bool(engine.bundle.model.poses)] if "mountings" in leaf.axes else value
 
     dimensions = layout.measure(value_of)[: len(DIMENSIONS)].astype("<u4").tobytes()
     arrays = bytes(-layout.HEAD_BYTES % ALIGNMENT)

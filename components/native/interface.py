@@ -104,16 +104,16 @@ def open_gate(bundle: int, size: int, gate: int, memory_size: int) -> int:
 def _forecast_matches(gate: int, tick: int) -> bool:
     shell, spread = shell_of(gate), machine_of(gate).linear.spread
     about, plan, ahead, matches = shell.about, shell.session.plan, shell.session.ahead, True
-    sensors, first = ahead.shape[2], tick // FORECAST_EVERY * AHEAD
+    sensors, expected = ahead.shape[2], about.vector_forecasts[:, tick // FORECAST_EVERY]
     for t in range(AHEAD):
         for c in range(sensors, len(spread)):
             plan[t, c - sensors] = about.centre[c] + spread[c] * about.vector_rows[tick + 1 + t, c]
     _roll(gate, address_of(plan), plan.shape[1], AHEAD, address_of(ahead[0]), address_of(ahead[1]))
-    for t in range(AHEAD):
+    for end, t in enumerate((0, AHEAD - 1)):
         for c in range(sensors):
             found = (ahead[0, t, c] - about.centre[c]) / spread[c], ahead[1, t, c] / spread[c]
             for k in range(2):
-                matches &= abs(found[k] - about.vector_forecasts[k, first + t, c]) <= _FORECAST_GAPS[k]
+                matches &= abs(found[k] - expected[k, end, c]) <= _FORECAST_GAPS[k]
     return matches
 
 

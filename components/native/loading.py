@@ -56,7 +56,8 @@ _S, _C, _N, _FEATURES, _HEAD_INPUTS, _TEXTS = map(
     size_at, ("S", "C", "N", "features", "inputs+hidden", "texts")
 )
 _AGES, _STIRRED, _PLACES, _CELLS, _BANDS = map(size_at, ("ages", "stirred", "places", "cells", "bands"))
-_CLUSTERS, _NEVER_EMPTY = size_at("clusters"), tuple(map(size_at, ("S", "filters", "lags", "classes")))
+_CLUSTERS, _MOUNTINGS, _POSES = size_at("clusters"), size_at("mountings"), leaf_at("about.poses")
+_NEVER_EMPTY = tuple(map(size_at, ("S", "filters", "lags", "classes", "mountings")))
 _ROTATIONS, _TEXT, _ROTATION = leaf_at("linear.rotations"), leaf_at("about.text"), NO_ROTATIONS.shape[1]
 
 
@@ -115,6 +116,9 @@ def _values_are_sound(bundle: int, sizes: NDArray[np.int64]) -> bool:
                 sound &= is_within(
                     view(at, (count // _ROTATION, _ROTATION), np.float64), sizes[_S], sizes[_N]
                 )
+            if leaf == _POSES:
+                for is_pose in bytes_at(at, count):
+                    sound &= is_pose < sizes[_MOUNTINGS]
             if leaf == _TEXT:
                 ends = 0
                 for byte in bytes_at(at, count):

@@ -106,8 +106,13 @@ def _optimised(
     for each in (*module.functions, *module.global_variables):
         if not each.is_declaration and each.name not in kept:
             each.linkage = llvm.Linkage.internal
+    for each in module.functions if target.is_microcontroller else ():
+        if not each.is_declaration and not each.name.startswith("softgate.dense"):
+            each.add_function_attribute("optsize")
+            each.add_function_attribute("minsize")
     tuning = llvm.create_pipeline_tuning_options(speed_level=3 if quick else 2)
-    tuning.loop_vectorization = tuning.loop_interleaving = tuning.loop_unrolling = quick
+    tuning.loop_vectorization = tuning.slp_vectorization = quick
+    tuning.loop_interleaving = tuning.loop_unrolling = quick
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
     module.verify()
@@ -121,12 +126,12 @@ def modules_for(bitcode: bytes, target: Target) -> Iterator[tuple[str, Level, ll
         _entry(symbol, symbol, each, target) for symbol, each in zip(symbols, EXPORTED.values(), strict=True)
     ]
     common += [processor_level_ir(target), *(_dispatcher(name, target) for name in HOT)]
+    hot = [{_symbol(name, at): name for name in HOT} for at in range(len(target.levels))]
+    entries = [
+        [_entry(symbol, f"softgate.{name}", HOT[name], target) for symbol, name in own.items()] for own in hot
+    ]
+    if target.is_microcontroller:  # in one object, what both need lies in flash once
+        common += entries.pop()
     yield "softgate", target.levels[0], _optimised(bitcode, common, symbols, target, target.levels[0], False)
-    for at, level in enumerate(target.levels):
-        own = {_symbol(name, at): name for name in HOT}
-        parts = [_entry(symbol, f"softgate.{name}", HOT[name], target) for symbol, name in own.items()]
-        yield (
-            f"level_{at}",
-            level,
-            _optimised(bitcode, parts, list(own), target, level, not target.is_microcontroller),
-        )
+    for at, (level, own, parts) in enumerate(zip(target.levels, hot, entries, strict=False)):
+        yield f"level_{at}", level, _optimised(bitcode, parts, list(own), target, level, True)

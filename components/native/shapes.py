@@ -70,7 +70,7 @@ class Description(NamedTuple):
     vector_decisions: NDArray[np.float32]
     """Their confidence and weight."""
     vector_forecasts: NDArray[np.float32]
-    """Their means and standard deviations, in σ."""
+    """Their means and standard deviations in σ, for each forecast's first tick and its last."""
 
 
 class Session(NamedTuple):
@@ -106,9 +106,9 @@ DIMENSIONS = (
     *("S", "C", "sentinels", "filters", "ages", "rotations", "hidden", "width", "loadings_rank"),
     *("envelope_axes", "stirred", "F", "features", "signature_units", "change_tests", "fault_tests"),
     *("lags", "bands", "metric", "clusters", "settings", "classes", "places", "level_units"),
-    *("cells", "tests", "examples", "shifts", "policy_units", "text"),
+    *("cells", "mountings", "tests", "examples", "shifts", "policy_units", "text"),
 )
-"""S is the sensors, C the commands and context, and F the faults."""
+"""S is the sensors, C the commands and context, and F the faults. A gate without poses has one mounting."""
 DERIVED = {
     "N": "S+C",
     "inputs": "3*S+4*C",
@@ -131,7 +131,7 @@ CONSTANTS: dict[type, dict[str, str]] = {
     | _each("movable poses", "b1 S")
     | {"steered": "i8", "centre": "f8 N", "command_range": "f8? 2 C", "text": "u1 text", "claims": "f8 F 4"}
     | {"vector_rows": f"f4? {TICKS} N", "vector_decisions": f"f4 {TICKS} 2"}
-    | {"vector_forecasts": f"f4 2 {TICKS // FORECAST_EVERY * AHEAD} S"},
+    | {"vector_forecasts": f"f4 2 {TICKS // FORECAST_EVERY} 2 S"},
     LinearModel: _each("interval hold", "i8 S")
     | {
         "spread": "f8 N",
@@ -170,7 +170,7 @@ CONSTANTS: dict[type, dict[str, str]] = {
     | _each("memory usual", "f8 cells")
     | _each("centre stride", "f4 cells 4 S")
     | _each("gain caution", f"f4 cells {_TABLE}")
-    | {"unmixing": "f8 2 3 S S", "slack": f"f4 2 cells {_TABLE}"}
+    | {"unmixing": "f8 2 3 S S", "slack": f"f4 mountings cells {_TABLE}"}
     | {"band": f"f4 cells {ROWS} S", "tests": "f8 tests 5"},
     Patterns: {"examples": f"f4 examples cells {ROWS} S", "faults": "i8 examples", "least": "f8 1"},
     Remounting: {"precision": "f8 S", "shifts": "f8 shifts S"},

@@ -47,16 +47,10 @@ def new_factors(network: Network) -> Factors:
 
 
 @kernel
-def whiten(
-    network: Network, work: Factors, history: InputHistory, activations: Activations, deviates: Floats
+def _take_in_turn(
+    network: Network, work: Factors, history: InputHistory, deviates: Floats, rank: int
 ) -> None:
-    """Whiten this tick's (S,) normal deviates in place. NaN and infinite deviates stay as they are."""
-    rank, sensors = len(work.doubt), len(deviates)
-    if rank == 0:
-        return
-    dense(
-        network.loading_weights, network.loading_bias, activations.units[len(history.inputs) :], work.loadings
-    )
+    sensors = len(deviates)
     own, doubt = work.own, work.doubt
     for i in range(rank):
         own[1, i] = 0.0
@@ -83,6 +77,22 @@ def whiten(
             for j in range(rank):
                 doubt[i, j] -= gain * own[2, j]
         deviates[c] = miss / math.sqrt(variance)
+
+
+@kernel
+def whiten(
+    network: Network, work: Factors, history: InputHistory, activations: Activations, deviates: Floats
+) -> None:
+    """Whiten this tick's (S,) normal deviates in place. NaN and infinite deviates stay as they are."""
+    if len(work.doubt) == 0:
+        return
+    dense(
+        network.loading_weights, network.loading_bias, activations.units[len(history.inputs) :], work.loadings
+    )
+    if len(work.doubt) == MOST_RANK:  # as a constant, it lets the compiler unroll the loops
+        _take_in_turn(network, work, history, deviates, MOST_RANK)
+    else:
+        _take_in_turn(network, work, history, deviates, len(work.doubt))
 
 
 def correlations(network: Network, units: NDArray[np.float32], ages: NDArray[np.int64]) -> Floats:

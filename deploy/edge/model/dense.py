@@ -1,6 +1,6 @@
 """A dense layer, y = x · weights + bias, in the processor's own vectors.
 
-Left to the compiler, each sum goes to memory and back for every few rows. Here four vectors of columns stay in
+Left to the compiler, each sum goes to memory and back for every few rows. Here some vectors of columns stay in
 registers through all the rows, for one input or for two, so the weights are fetched once. Each sum is taken in the
 order of the rows, whatever the width of a vector.
 """
@@ -14,14 +14,14 @@ from numba.core import cgutils
 from softgate.edge.jit import emitted
 
 _FLOAT, _WORD = ir.FloatType(), ir.IntType(64)
-_VECTORS = 4
+_VECTORS, _WIDE_VECTORS = 4, 12
 
 
 def _lanes_of(features: str) -> int:
     return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
 
 
-def _columns(builder: ir.IRBuilder, lanes: int, arguments: list[Any]) -> None:
+def _columns(builder: ir.IRBuilder, lanes: int, vectors: int, arguments: list[Any]) -> None:
     """Where the last vector would overhang, it is moved back, and computes some columns again."""
     weights, bias, rows, columns, *ends = arguments
     vector = ir.VectorType(_FLOAT, lanes) if lanes > 1 else _FLOAT
@@ -36,8 +36,8 @@ def _columns(builder: ir.IRBuilder, lanes: int, arguments: list[Any]) -> None:
         return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
 
     last = builder.sub(columns, _WORD(lanes))
-    with cgutils.for_range_slice(builder, _WORD(0), columns, _WORD(_VECTORS * lanes)) as (first, _):
-        starts = [builder.add(first, _WORD(k * lanes)) for k in range(_VECTORS)]
+    with cgutils.for_range_slice(builder, _WORD(0), columns, _WORD(vectors * lanes)) as (first, _):
+        starts = [builder.add(first, _WORD(k * lanes)) for k in range(vectors)]
         starts = [builder.select(builder.icmp_signed("<", start, last), start, last) for start in starts]
         biases = [builder.load(at(bias, start), align=4) for start in starts]
         sums = [[cgutils.alloca_once_value(builder, each) for each in biases] for _ in ends[::2]]
@@ -62,11 +62,20 @@ def define_layer(module: ir.Module, copies: int, lanes: int) -> ir.Function:
     if function.is_declaration:
         function.attributes.add("noinline")
         builder = ir.IRBuilder(function.append_basic_block())
-        with builder.if_else(builder.icmp_signed(">=", function.args[3], _WORD(lanes))) as (wide, narrow):
-            with wide:
-                _columns(builder, lanes, list(function.args))
-            with narrow:
-                _columns(builder, 1, list(function.args))
+        columns, ways = function.args[3], []
+        if (
+            lanes == 16
+        ):  # there are registers enough for a whole row of the usual GRU, which is then read in order
+            rest = builder.urem(columns, _WORD(_WIDE_VECTORS * lanes))
+            ways.append((builder.icmp_signed("==", rest, _WORD(0)), _WIDE_VECTORS))
+        if lanes > 1:
+            ways.append((builder.icmp_signed(">", columns, _WORD((_VECTORS - 1) * lanes)), _VECTORS))
+            ways.append((builder.icmp_signed(">=", columns, _WORD(lanes)), _VECTORS - 1))
+        for fits, vectors in ways:
+            with builder.if_then(fits):
+                _columns(builder, lanes, vectors, list(function.args))
+                builder.ret_void()
+        _columns(builder, 1, _VECTORS, list(function.args))
         builder.ret_void()
     return function
 

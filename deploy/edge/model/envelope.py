@@ -104,13 +104,17 @@ def allow_commands(
     """The weight that this tick's commands and context allow. Context that has not been given allows none."""
     follow_commands(linear, state, history)
     sensors, excess, known = len(linear.bias), 0.0, True
+    commands, ages, unknown = history.memory[sensors:], history.age[sensors:], False
+    for j in range(len(state.anchor)):
+        unknown |= ages[j] >= NEVER
     for a in range(len(envelope.axes)):
         along = 0.0
         for j in range(envelope.axes.shape[1]):
-            if j < len(state.anchor) and history.age[sensors + j] >= NEVER and envelope.axes[a, j] != 0.0:
+            along += envelope.axes[a, j] * commands[j]
+        for j in range(len(state.anchor) if unknown else 0):
+            if ages[j] >= NEVER and envelope.axes[a, j] != 0.0:
                 along = np.nan  # a command that is not known yet is no excursion
-            along += envelope.axes[a, j] * history.memory[sensors + j]
-        if not math.isnan(along):
+        if along > envelope.high[a] or along < envelope.low[a]:
             excess = max(excess, max(along - envelope.high[a], envelope.low[a] - along) / envelope.fade[a])
     for j in range(len(state.anchor)):
         for stage in range(2):
@@ -119,7 +123,7 @@ def allow_commands(
             if state.stir[stage, j] > most:
                 excess = max(excess, state.stir[stage, j] / most - 1.0)
     for j in range(len(state.anchor), envelope.axes.shape[1] if len(envelope.axes) else 0):
-        known &= history.age[sensors + j] < NEVER
+        known &= ages[j] < NEVER
     excess *= state.heeded[0]
     state.ticks[OUTSIDE] = len(linear.error) if excess > 0.0 else max(state.ticks[OUTSIDE] - 1, 0)
     return max(1.0 - excess, 0.0) if known else 0.0

@@ -158,16 +158,14 @@ def forget(history: InputHistory) -> None:
 
 @kernel
 def _filter(linear: LinearModel, history: InputHistory, first: int, stop: int) -> None:
-    channels = len(history.due)
+    memory, due, channels = history.memory, history.due, np.uint64(len(history.due))
     for k in range(1, len(linear.lags)):
-        above = history.memory[(k - 1) * channels + first : (k - 1) * channels + stop]
-        here = history.memory[k * channels + first : k * channels + stop]
-        due, lag = history.due[first:stop], linear.lags[k]
         period = share = 0.0
-        for c in range(len(here)):
+        for c in range(np.uint64(first), np.uint64(stop)):  # unsigned indices are not checked for wrapping
             if due[c] != period:  # most channels share one, and dividing is slow
-                period, share = due[c], due[c] / (due[c] + lag)
-            here[c] += share * (above[c] - here[c])
+                period, share = due[c], due[c] / (due[c] + linear.lags[k])
+            at = np.uint64(k) * channels + c
+            memory[at] += share * (memory[at - channels] - memory[at])
 
 
 @kernel
@@ -234,7 +232,7 @@ def predict(linear: LinearModel, history: InputHistory) -> None:
     """Set `estimate`, `unit` and `inputs` for the tick that has begun, before its sensors are seen."""
     sensors, channels, filters = len(linear.bias), len(history.due), len(linear.lags)
     horizon = len(linear.error) - 1
-    memory, inputs = history.memory, history.inputs
+    memory, inputs, usual_age, oldness = history.memory, history.inputs, -1, 0.0
     for c in range(sensors):
         weights, rate = linear.weights[c], linear.bias[c]
         for i in range(len(memory)):
@@ -250,7 +248,9 @@ def predict(linear: LinearModel, history: InputHistory) -> None:
         history.unit[c] = 1.0 if history.age[c] >= NEVER else linear.error[age, c]
         inputs[c] = history.estimate[c]
         inputs[sensors + c] = history.surprise[c]
-        inputs[2 * sensors + c] = 2.0 * math.sqrt(math.sqrt(np.float32(age / horizon))) - 1.0
+        if age != usual_age:
+            usual_age, oldness = age, 2.0 * math.sqrt(math.sqrt(np.float32(age / horizon))) - 1.0
+        inputs[2 * sensors + c] = oldness
     i = 3 * sensors
     for c in range(sensors, channels):
         inputs[i] = memory[c]

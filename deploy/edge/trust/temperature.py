@@ -65,32 +65,47 @@ def update_temperature(state: TemperatureState) -> None:
         state.temperature[knot, c] = math.exp(excess) if state.every else 1.0
 
 
+Place = tuple[int, int, float]
+"""The ticks by which a sensor's last reading is overdue, the knot below that, and the share of the one above."""
+_NOWHERE = (-1, 0, 0.0)
+
+
 @kernel
-def _place(linear: LinearModel, sensor: int, age: int) -> tuple[int, float]:
-    """The knot below the age of a sensor's last reading, and the share of the one above."""
+def _place(linear: LinearModel, sensor: int, age: int, last: Place) -> Place:
+    """Most sensors are at the same place as the `last`, which spares a division and a root."""
     horizon = len(linear.error) - 1
-    place = (_KNOTS - 1) * math.sqrt(min(max(age - linear.interval[sensor], 0), horizon) / horizon)
+    overdue = min(max(age - linear.interval[sensor], 0), horizon)
+    if overdue == last[0]:
+        return last
+    place = (_KNOTS - 1) * math.sqrt(overdue / horizon)
     knot = min(int(place), _KNOTS - 2)
-    return knot, place - knot
+    return overdue, knot, place - knot
+
+
+@kernel
+def _between_knots(state: TemperatureState, sensor: int, place: Place) -> float:
+    _, knot, above = place
+    below = state.temperature[knot, sensor]
+    return below + above * (state.temperature[knot + 1, sensor] - below)
 
 
 @kernel
 def temperature_at(linear: LinearModel, state: TemperatureState, sensor: int, age: int) -> float:
-    knot, above = _place(linear, sensor, age)
-    below = state.temperature[knot, sensor]
-    return below + above * (state.temperature[knot + 1, sensor] - below)
+    return _between_knots(state, sensor, _place(linear, sensor, age, _NOWHERE))
 
 
 @kernel
 def compare_open_loop(
     linear: LinearModel, state: TemperatureState, history: InputHistory, open_loop: OpenLoop
 ) -> None:
+    place = _NOWHERE
     for c in range(len(state.open_loop_miss)):
         age, freedom = open_loop.history.age[c], open_loop.activations.freedom[c]
         state.open_loop_miss[c] = np.nan
         if age < NEVER and not math.isnan(history.reading[c]):
-            width = state.open_loop_width[c] = open_loop.activations.scale[c] * temperature_at(
-                linear, state, c, age
+            place = _place(linear, c, age, place)
+            width = state.open_loop_width[c] = open_loop.activations.scale[c] * _between_knots(
+                state, c, place
             )
             miss = history.reading[c] - open_loop.activations.mean[c]
             state.open_loop_miss[c] = miss / (width * math.sqrt(freedom / (freedom - 2.0)))
@@ -106,11 +121,12 @@ def _tally(state: TemperatureState, knot: int, sensor: int, share: float, miss: 
 def count_misses(
     linear: LinearModel, state: TemperatureState, residuals: NDArray[np.float64], open_loop: OpenLoop
 ) -> None:
+    place = _NOWHERE
     for c in range(len(residuals)):
         if not math.isnan(residuals[c]):
             _tally(state, 0, c, 1.0, residuals[c] / state.temperature[0, c])
         if not math.isnan(state.open_loop_miss[c]):
-            knot, above = _place(linear, c, open_loop.history.age[c])
+            _, knot, above = place = _place(linear, c, open_loop.history.age[c], place)
             _tally(state, knot + 1, c, above, state.open_loop_miss[c])
             if knot:
                 _tally(state, knot, c, 1.0 - above, state.open_loop_miss[c])
