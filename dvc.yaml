@@ -19,6 +19,8 @@ stages:
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
+      - ${code}/components/logs/periods.py
+      - ${code}/components/logs/rounded_stamps.py
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
@@ -105,6 +107,8 @@ stages:
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
+      - ${code}/components/logs/periods.py
+      - ${code}/components/logs/rounded_stamps.py
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
@@ -409,6 +413,8 @@ stages:
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
+      - ${code}/components/logs/periods.py
+      - ${code}/components/logs/rounded_stamps.py
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
@@ -784,6 +790,8 @@ stages:
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
+      - ${code}/components/logs/periods.py
+      - ${code}/components/logs/rounded_stamps.py
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py

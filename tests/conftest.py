@@ -21,7 +21,7 @@ LONGEST = ("test_tutorial", "test_released_workspace", "test_scene")
 def pytest_collection_modifyitems(items):
     """Tests that share a slow fixture go to the same worker, so that it is made once."""
     for item in items:
-        if shared := {"first_run", "bellows", "trained"} & set(item.fixturenames):
+        if shared := {"first_run", "bellows", "trained", "export"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(min(shared)))
         else:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))

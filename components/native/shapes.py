@@ -216,7 +216,9 @@ STATE: dict[type, dict[str, str]] = {
     | {"edges": f"f8 {BINS + 1}", "used": "i8 1"},
     SensorWatch: _each("silent symptom", "i8 S") | _each("miss abrupt jumps steps stepped pending", "f8 S"),
     Progress: _each("ticks spoilt", "i8 1") | _each("level blocks", "f8 1") | {"finding": f"f8? {FINDING}"},
-    ChartState: _each("evidence ceiling", f"f4 cells {_TABLE} tests")
+    ChartState: {"evidence": f"f4 cells {_TABLE} tests"}
+    # It adds up to just 1 after a test's shortest change, so its last bit decides in which block the alarm comes.
+    | {"ceiling": f"f8 cells {_TABLE} tests"}
     | {"totals": "f4 cells 2 4 S", "frames": "i8 cells", "visited": "f8 cells"}
     | {"levels": "f8 cells S", "recent": f"f4 cells 4 {_TABLE}"},
     Startup: {"age": "i8 1", "change_zero": "i8 change_tests 4 S", "fault_zero": "i8 fault_tests F"}

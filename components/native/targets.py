@@ -37,9 +37,9 @@ CORTEX_M7 = Target("thumbv7em-unknown-none-eabihf", (Level("cortex-m7", 1),), 32
 def find_target(triple: str | None) -> Target:
     """By a triple in any usual spelling. None stands for this machine."""
     given = triple or f"{platform.machine()}-{platform.system()}"
-    processor, *system = given.lower().split("-")
+    processor, *system = given.lower().replace("x86-64", "x86_64").split("-")
     if not set(system) - {"unknown", "pc", "none", "linux", "gnu", "musl", "elf"}:
-        if processor in ("x86_64", "amd64") or given.lower() == "x86-64":
+        if processor in ("x86_64", "amd64"):
             return X86_64
         if processor in ("aarch64", "arm64"):
             return AARCH64

@@ -280,7 +280,7 @@ def _test(
             ceiling[t] += min(gap / tests[t, SHORTEST], most)
             size = max(min(abs(evidence[t]) + min(step, most), ceiling[t]), 0.0)
             evidence[t], ceiling[t] = sign * size, ceiling[t] if size else 0.0
-            level = max(level, abs(evidence[t]))
+            level = max(level, size)
     return level
 
 

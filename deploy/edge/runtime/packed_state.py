@@ -22,7 +22,7 @@ ARRAY_HEAD = struct.Struct("<2I")
 DTYPES = ("f8", "f4", "i8", "b1", "u1")
 SUSPECT_TEXTS = ("kind", "part", "validated_on", "time_left_validated_on", "symptom")
 _SUSPECT_LISTS = ("sensors", "operating_points")
-_NARROW = ("charting.totals", "charting.evidence", "charting.ceiling", "charting.recent", "suspicion.history")
+_NARROW = ("charting.totals", "charting.evidence", "charting.recent", "suspicion.history")
 _JSON_FORMAT = 2  # whose content this format holds
 
 

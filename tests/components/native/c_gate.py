@@ -49,6 +49,13 @@ def buffer(content, offset=0):
     return own
 
 
+def _passed(value):
+    """Lists and arrays go as doubles, unless they are bytes."""
+    if not isinstance(value, list | np.ndarray):
+        return value
+    return np.ascontiguousarray(value, np.uint8 if np.asarray(value).dtype == np.uint8 else float).ctypes
+
+
 def _suspect(found):
     severity, left, *interval = (None if math.isnan(each) else each for each in found.numbers)
     texts = [each and each.decode() for each in found.texts]
@@ -72,10 +79,7 @@ class CGate:
         assert self.address
 
     def call(self, name, *arguments):
-        """Lists and arrays of floats go as arrays of doubles."""
-        kept = [np.array(each, float) if isinstance(each, list | tuple) else each for each in arguments]
-        given = [np.ascontiguousarray(each).ctypes if isinstance(each, np.ndarray) else each for each in kept]
-        return getattr(self.library, f"softgate_{name}")(self.address, *given)
+        return getattr(self.library, f"softgate_{name}")(self.address, *map(_passed, arguments))
 
     @property
     def level(self):

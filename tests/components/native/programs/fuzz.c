@@ -41,7 +41,10 @@ static unsigned char *before(int end, size_t size, size_t alignment)
     return ends[end] - (size + alignment - 1) / alignment * alignment;
 }
 
-__attribute__((no_sanitize("coverage", "address", "undefined"))) static void seal(unsigned char *file, uint32_t size)
+#ifdef __clang__
+__attribute__((no_sanitize("coverage", "address", "undefined")))
+#endif
+static void seal(unsigned char *file, uint32_t size)
 {
     uint32_t crc = ~0u;
     memcpy(file + SIZE_AT, &size, 4);
