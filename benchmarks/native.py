@@ -57,8 +57,8 @@ def training_rows(workspace: Workspace) -> list[Episode]:
 def real_runs(champion: Champion, name: str, data: Path) -> Iterator[list[Episode]]:
     """Each goes through a new gate: the trunk's five logs, and a rig's later and faulty ones."""
     folder = (data / RIGS[name].later).parent
-    folders = [folder] if name == "trunk" else [folder / "later", folder / "faulty"]
-    for path in sorted(path for each in folders for path in each.rglob("*.csv*")):
+    patterns = ["*.csv"] if name == "trunk" else ["later/**/*.csv*", "faulty/**/*.csv*"]
+    for path in sorted(path for each in patterns for path in folder.glob(each)):
         yield champion.read([path])
 
 
@@ -147,13 +147,14 @@ def gate_and_state(workspace: Workspace, scratch: Path) -> tuple[Path, CGate]:
     for row, command in zip(episode.sensors + ramp, episode.last_commands, strict=True):
         gate.step(row, command, context=command[gate.call("count", 1) :])
     (out / "state.bin").write_bytes(gate.save())
+    write_rows(out / "rows.bin", [episode])
     return out, gate
 
 
 def fuzz(given: argparse.Namespace, scratch: Path) -> None:
     """An input that crashes is kept in the current folder."""
     out, _ = gate_and_state(Workspace(given.workspace), scratch)
-    files = {"SOFTGATE_GATE": out / "gate.bin", "SOFTGATE_STATE": out / "state.bin"}
+    files = {f"SOFTGATE_{name.upper()}": out / f"{name}.bin" for name in ("gate", "state", "rows")}
     options = [
         f"-max_total_time={given.seconds}",
         "-max_len=100",

@@ -45,6 +45,7 @@ def build_sanitized(program: str, folder: Path) -> Path:
         "-fsanitize=address,undefined,float-cast-overflow" + fuzzer,
         "-fno-sanitize-recover=all",
     ]
+    flags += ["-fno-sanitize-coverage=trace-cmp"] * bool(fuzzer)  # an input is no copy of what is compared
     (folder / "ub.c").write_text(_IN_C)
     module = llvm.parse_assembly(_with_checks(str(llvm.parse_bitcode(lowered(check_bounds=True)))))
     for each in module.functions:
@@ -58,5 +59,19 @@ def build_sanitized(program: str, folder: Path) -> Path:
         sources.append(folder / f"{name}.bc")
         sources[-1].write_bytes(own.as_bitcode())
     out = folder / program
-    subprocess.run([CLANG, *flags, "-march=x86-64-v3", "-I", _HEADER, *sources, "-lm", "-o", out], check=True)
+    subprocess.run(
+        [
+            CLANG,
+            *flags,
+            "-march=x86-64-v3",
+            "-Wno-override-module",
+            "-I",
+            _HEADER,
+            *sources,
+            "-lm",
+            "-o",
+            out,
+        ],
+        check=True,
+    )
     return out

@@ -16,6 +16,7 @@ from softgate.components.native.layout import (
     BLANK_MACHINE,
     BLANK_SHELL,
     BOUND,
+    CONSTANT,
     DTYPE,
     F4,
     F8,
@@ -50,7 +51,7 @@ HEAD_WORDS = SIZES_AT + SIZES
 """A gate begins with these words: the processor's level, three handles, the ticks between the temperature's updates,
 and the sizes. The handles of the shell, the machine and the forecast's scratch machine follow, and then the arrays."""
 
-_SEAL_BYTES, _LARGEST_COUNT = SEAL.size, 1 << 60
+_SEAL_BYTES, _LARGEST_CONSTANT, _LARGEST_COUNT = SEAL.size, 1 << 31, 1 << 48
 _CRC = np.array([zlib.crc32(bytes([byte]), 0xFFFFFFFF) ^ 0xFFFFFFFF for byte in range(256)], np.uint32)
 
 pointer_bytes: Any = types.ExternalFunction("softgate.pointer_bytes", types.int64())
@@ -206,7 +207,11 @@ def are_sound(leaf: int, start: int, count: int, sizes: NDArray[np.int64]) -> bo
     flags, dtype, bound = LEAVES[leaf, FLAGS], LEAVES[leaf, DTYPE], LEAVES[leaf, BOUND]
     sound = True
     if dtype == I8:
-        least, limit = 1 if flags & POSITIVE else 0, sizes[bound] if bound >= 0 else _LARGEST_COUNT
+        least, largest = (
+            1 if flags & POSITIVE else 0,
+            _LARGEST_CONSTANT if flags & CONSTANT else _LARGEST_COUNT,
+        )
+        limit = sizes[bound] if bound >= 0 else largest
         for whole in words_at(start, count):
             sound &= least <= whole < limit
     elif dtype == B1:

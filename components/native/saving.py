@@ -228,9 +228,11 @@ def restore(gate: int, state: int, size: int, own_at: int) -> int:
     if status:
         return status
     poses, text_bytes = u32_at(state + 4 * _POSES), u32_at(state + 4 * _TEXT_BYTES)
+    if poses > _MOST_POSES:
+        return BAD_SHAPE
     texts, alarmed, ends = state + _HEAD + 8 * (_TURN + poses) * poses, u32_at(state + 4 * _ALARM) != 0, 0
     arrays = texts + rounded_up(text_bytes, 8)
-    if poses > _MOST_POSES or arrays > state + size:
+    if arrays > state + size:
         return BAD_SHAPE
     for byte in bytes_at(texts, text_bytes):
         ends += byte == 0

@@ -26,7 +26,7 @@ def build(export, program, target=None, *options):
     elif target == AARCH64:
         compiler = ["aarch64-linux-gnu-gcc", "-static"]
     else:
-        compiler = [*M7_COMPILER, "--specs=rdimon.specs", "-Wl,--section-start=.vectors=0"]
+        compiler = [*M7_COMPILER, "--specs=rdimon.specs", "-Wl,--section-start=.vectors=0,-z,noexecstack"]
         board = "cortex_m7.c"
     sources = [PROGRAMS / f"{program}.c", *[PROGRAMS / board] * (program == "player")]
     flags = [*STRICT, *options, "-I", export, "-o", out]

@@ -8,6 +8,7 @@ from ctypes import c_size_t
 import numpy as np
 import pytest
 
+from softgate.components.logs.episodes import Episode
 from softgate.components.native import layout, memory
 from softgate.components.native.gate_file import pack_gate
 from softgate.components.native.shapes import DIMENSIONS
@@ -15,7 +16,7 @@ from softgate.edge import InputError
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.packed_state import SEAL, sealed
 from tests.components.native.c_gate import CGate, buffer
-from tests.components.native.players import build
+from tests.components.native.players import build, write_rows
 from tests.components.native.test_library import recorded, run
 from tests.released.playing import HERE, gate_for
 
@@ -122,7 +123,9 @@ def test_a_damaged_state_is_refused_and_changes_nothing(library, gate_file, stat
 
 def test_a_seeded_fuzzer_finds_no_crash(export, state, tmp_path):
     (tmp_path / "state.bin").write_bytes(state)
-    files = {"SOFTGATE_GATE": export / "gate.bin", "SOFTGATE_STATE": tmp_path / "state.bin"}
+    write_rows(tmp_path / "rows.bin", [Episode("leak", *recorded("leak"))])
+    files = {f"SOFTGATE_{name.upper()}": tmp_path / f"{name}.bin" for name in ("state", "rows")}
+    files["SOFTGATE_GATE"] = export / "gate.bin"
     command = [build(export, "fuzz", None, "-DSEEDED"), "1", "5000"]
     printed = subprocess.run(
         command, env=os.environ | files, capture_output=True, text=True, check=True

@@ -1,4 +1,5 @@
-/* A fuzzer of softgate_open and softgate_restore. SOFTGATE_GATE and SOFTGATE_STATE name a sound file of each kind.
+/* A fuzzer of softgate_open and softgate_restore. SOFTGATE_GATE and SOFTGATE_STATE name a sound file of each kind,
+ * and SOFTGATE_ROWS some of the robot's rows, as the player reads them.
  *
  * An input is a list of edits to one of them. Its size and checksum are then mostly made right again, or nothing
  * would get past them. What is accepted is run. Every buffer ends at a page that cannot be touched.
@@ -12,10 +13,11 @@
 #include "common.h"
 
 enum { CHECKSUM_AT = 12, SIZE_AT = 16, EDIT_BYTES = 12, HEAD_BYTES = 160, ROOM = 1 << 24, GUARD = 1 << 24 };
-enum { TICKS = 48, AHEAD = 3, MOST_CHANNELS = 512 };
+enum { TICKS = 56, AHEAD = 3, MOST_CHANNELS = 512 };
 
 static unsigned char *sound[2], *ends[3];
-static size_t sizes[2];
+static size_t sizes[2], row_bytes;
+static double *rows;
 static uint32_t crc_table[256];
 static long statuses[2][SOFTGATE_VECTORS_DIFFER + 1];
 
@@ -23,6 +25,7 @@ static void set_up(void)
 {
     sound[0] = read_whole(getenv("SOFTGATE_GATE"), &sizes[0]);
     sound[1] = read_whole(getenv("SOFTGATE_STATE"), &sizes[1]);
+    rows = read_whole(getenv("SOFTGATE_ROWS"), &row_bytes);
     for (int i = 0; i < 3; i++) {
         unsigned char *room = mmap(NULL, ROOM + GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         REQUIRE(room != MAP_FAILED && mprotect(room, ROOM, PROT_READ | PROT_WRITE) == 0);
@@ -58,7 +61,7 @@ static void seal(unsigned char *file, uint32_t size)
 static void edit(unsigned char *file, size_t size, size_t alignment, const uint8_t *how)
 {
     static const double doubles[] = {0.0, -1.0, 1.0, 2.0, 0.5, 1e9, -1e9, 1e300, -1e300, 1e-300, NAN, INFINITY};
-    static const int64_t wholes[] = {0, 1, 2, 3, 7, 64, 1000, -1, INT32_MAX, (1LL << 60) - 1};
+    static const int64_t wholes[] = {0, 1, 2, 3, 7, 64, 1000, -1, INT32_MAX, (1LL << 48) - 1};
     size_t place = (size_t)how[1] | (size_t)how[2] << 8 | (size_t)how[3] << 16, where = how[0] & 3;
     size_t at = where == 0 ? place % HEAD_BYTES * 4 % HEAD_BYTES : where == 1 ? place : place * alignment;
     at = (at + (where == 3 ? 8u * (how[5] & 7) : 0)) % size;
@@ -75,7 +78,7 @@ static void edit(unsigned char *file, size_t size, size_t alignment, const uint8
     memcpy(file + at, value, width < size - at ? width : size - at);
 }
 
-static void run(softgate_gate *gate, uint64_t seed)
+static void run(softgate_gate *gate, size_t first)
 {
     static double row[MOST_CHANNELS], plan[AHEAD * MOST_CHANNELS], ahead[2][AHEAD * MOST_CHANNELS];
     int width = 0;
@@ -85,12 +88,13 @@ static void run(softgate_gate *gate, uint64_t seed)
                 REQUIRE(strlen(softgate_name(gate, channels, i)) > 0);
     if (width > MOST_CHANNELS)
         return;
-    for (int tick = 0; tick < TICKS; tick++) {
+    double *commands = row + softgate_count(gate, SOFTGATE_SENSORS);
+    for (size_t tick = 0; tick < TICKS; tick++) {
         softgate_decision d;
-        for (int i = 0; i < width; i++)
-            row[i] = (double)(draw(&seed) % 1000) / 20.0;
-        softgate_set_context(gate, row);
-        softgate_step(gate, row, row, 0.0, tick == TICKS - 2, &d);
+        for (size_t i = 0; i < (size_t)width; i++)
+            row[i] = rows[((first + tick) * (size_t)(1 + width) + 1 + i) % (row_bytes / sizeof(double))];
+        softgate_set_context(gate, commands + softgate_count(gate, SOFTGATE_COMMANDS));
+        softgate_step(gate, row, commands, 0.0, tick == TICKS - 2, &d);
         REQUIRE(d.mode >= SOFTGATE_TRUST && d.mode <= SOFTGATE_FALLBACK && !d.alarm == !d.suspect);
     }
     softgate_forecast(gate, plan, AHEAD, ahead[0], ahead[1]);

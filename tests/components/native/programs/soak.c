@@ -8,6 +8,7 @@
 
 enum { SPELL_EVERY = 500, LONGEST_SPELL = 600, ROUND = 10000, AHEAD = 5 };
 
+static const double GAIN = 1.3; /* of some sensors in every other round, to raise the alarm */
 static const double BAD[] = {NAN, INFINITY, -INFINITY, 1e308, -1e308, 1e30, 1e6, -999.0, 5e-324, 0.0};
 static uint64_t seed;
 
@@ -20,7 +21,8 @@ static void check(const softgate_decision *d)
     REQUIRE(d->confidence >= 0 && d->confidence <= 1 && d->weight >= 0 && d->weight <= 1);
     REQUIRE(*softgate_mode_name(d->mode) && *softgate_reason_name(d->reason) && !d->alarm == !d->suspect);
     REQUIRE(!d->notice_sensor || strlen(d->notice_sensor));
-    REQUIRE(!d->alarm || (strlen(d->suspect->part) && !isinf(d->suspect->severity)));
+    if (d->alarm)
+        REQUIRE(strlen(d->suspect->part ? d->suspect->part : d->suspect->kind) && !isinf(d->suspect->severity));
 }
 
 int main(int argc, char **argv)
@@ -52,7 +54,7 @@ int main(int argc, char **argv)
         for (size_t channels = 0, i = 0; channels < 3; channels++)
             for (double *value = given[channels]; value < given[channels] + counts[channels]; value++, i++)
                 if (!left || !spoilt[i])
-                    *value = row[i];
+                    *value = row[i] * (channels == 0 && (size_t)cycle / ROUND % 4 == 1 + i % 2 ? GAIN : 1.0);
                 else if (kind != kinds) /* which is a frozen reading */
                     *value = kind < kinds ? BAD[kind] : row[i] + noise * ((double)below(2001) / 1000 - 1);
         softgate_decision d;
