@@ -7,10 +7,13 @@ CPU_TORCH := $(shell grep '^torch==' constraints.txt)+cpu
 INSTALLED := .venv/.installed
 TYPING := build/typing/softgate
 IN_TWO := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+APT_INSTALL = root=$$(test "$$(id -u)" = 0 || echo sudo); echo 'Installing $(1) with apt-get.'; \
+	$$root apt-get update -qq && $$root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(1)
+EMULATORS := qemu-user qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-none-eabi libnewlib-arm-none-eabi
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick docs extended shared-servers setup cpu-torch programs scenes osmesa chromium lint types kernels params stages lock demo-data
+.PHONY: run test quick docs extended emulated shared-servers setup cpu-torch programs scenes osmesa chromium compilers emulators lint types kernels params stages lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
@@ -30,8 +33,11 @@ docs: setup  ## Write the reference afresh from the code, and build the manual i
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 	@echo 'The manual is in build/site/index.html.'
 
-extended: scenes  ## The longer tests, which `test` leaves out
+extended: scenes emulators  ## The longer tests, which `test` leaves out
 	$(BIN)/pytest $(IN_TWO) -m extended
+
+emulated: setup emulators  ## Test the C library for aarch64, the Cortex-M7 and older x86-64, under QEMU
+	$(BIN)/pytest -m extended tests/components/native
 
 shared-servers: setup  ## Run the flow against MLflow on PostgreSQL and a DVC remote on S3, all on loopback
 	tests/shared_servers/run.sh
@@ -66,18 +72,22 @@ cpu-torch:
 # One after the other, since apt-get takes a lock.
 programs: osmesa
 	@$(MAKE) --no-print-directory chromium
+	@$(MAKE) --no-print-directory compilers
 
 scenes: setup osmesa  ## Install OSMesa, with which MuJoCo films the demo scenes
 
 osmesa:
 	@test -n "$$MUJOCO_GL" || $(PYTHON) -c 'import ctypes.util, sys; sys.exit(not ctypes.util.find_library("OSMesa"))' || { \
-		echo 'Installing libosmesa6 with apt-get.'; root=$$(test "$$(id -u)" = 0 || echo sudo); \
-		$$root apt-get update -qq && $$root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends libosmesa6; }
+		$(call APT_INSTALL,libosmesa6); }
 
 chromium:  ## Install Chromium, in which a test promotes a version by hand
-	@test -n "$$CHROMIUM" || command -v chromium >/dev/null || { \
-		echo 'Installing chromium with apt-get.'; root=$$(test "$$(id -u)" = 0 || echo sudo); \
-		$$root apt-get update -qq && $$root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium; }
+	@test -n "$$CHROMIUM" || command -v chromium >/dev/null || { $(call APT_INSTALL,chromium); }
+
+compilers:
+	@command -v c++ >/dev/null && command -v cmake >/dev/null || { $(call APT_INSTALL,g++ cmake); }
+
+emulators: compilers  ## Install QEMU, and compilers for aarch64 and the Cortex-M7
+	@dpkg --status $(EMULATORS) >/dev/null 2>&1 || { $(call APT_INSTALL,$(EMULATORS)); }
 
 lint: setup
 	$(BIN)/ruff check .

@@ -17,7 +17,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import softgate.pipelines  # noqa: F401  (sets the offline switches before any library loads)
@@ -63,10 +62,9 @@ def real_runs(champion: Champion, name: str, data: Path) -> Iterator[list[Episod
 
 
 def demo_runs() -> Iterator[list[Episode]]:
-    """Two of the wear benchmark's runs for each kind of fault."""
+    """The wear benchmark's first run of each kind of fault."""
     for kind in (*scenarios.LIMITS, scenarios.CRACK):
-        for run in islice(scenarios.worn_runs(scenarios.SCORING, kind), 2):
-            yield list(run.episodes)
+        yield list(next(scenarios.worn_runs(scenarios.SCORING, kind)).episodes)
 
 
 def compare(given: argparse.Namespace, scratch: Path) -> None:
@@ -110,7 +108,7 @@ def footprint(given: argparse.Namespace, scratch: Path) -> None:
     played = play(out := exported(workspace, scratch, CORTEX_M7), episodes, CORTEX_M7)
     alone = [
         "-nostartfiles",
-        "-Wl,--entry=softgate_open,--gc-sections",
+        "-Wl,--entry=softgate_open,--gc-sections,-z,noexecstack",
         "libsoftgate.a",
         "-lm",
         "-o",

@@ -92,6 +92,8 @@ def _optimised(
     bitcode: bytes, parts: list[str], kept: list[str], target: Target, level: Level, quick: bool
 ) -> llvm.ModuleRef:
     machine, module = machine_for(target, level), llvm.parse_bitcode(bitcode)
+    if target.is_microcontroller:  # a kernel with several callers is kept once
+        module = llvm.parse_assembly(str(module).replace("alwaysinline", ""))
     pointer = (
         f"define i64 @softgate.pointer_bytes() alwaysinline nounwind {{ ret i64 {target.pointer_bits // 8} }}"
     )
