@@ -35,6 +35,7 @@ nav:
       - how-to/label-faults.md
       - how-to/fix-a-refusal.md
       - how-to/run-the-gate.md
+      - how-to/run-the-gate-in-c.md
       - how-to/steer-with-the-gate.md
       - how-to/use-ros2.md
       - how-to/record.md
