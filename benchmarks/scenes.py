@@ -147,7 +147,7 @@ def main() -> None:
         "slips": partial(slips, given.slips),
         "ablations": partial(ablations, given.share),
     }
-    os.environ.setdefault("MUJOCO_GL", "osmesa")  # the kinematics import MuJoCo before `slips` does
+    os.environ.setdefault("MUJOCO_GL", "osmesa")
     for root in given.workspaces:
         workspace = SceneWorkspace(root.resolve())
         model = SceneModel.load(workspace.bundle)

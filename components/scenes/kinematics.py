@@ -1,45 +1,33 @@
 """From joint angles to the gripper's pose, by the URDF."""
 
-import io
-from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest.streams import open_log
 from softgate.components.logs.readers.table import Table, listing
 from softgate.components.logs.settings import Hints
 from softgate.components.scenes.capture.cameras import Floats
-from softgate.edge.errors import InputError, SoftgateError
+from softgate.components.scenes.capture.urdf import read_chain
+from softgate.edge.errors import InputError
 
 OPENING = "opening"
 
 
 class Arm:
     def __init__(self, urdf: Path, gripper_link: str) -> None:
-        try:
-            from pytorch_kinematics import SerialChain, build_chain_from_urdf
-        except ImportError as error:
-            raise SoftgateError(
-                "Filmed scenes need the scenes extra: pip install '.[scenes]' in a clone."
-            ) from error
-        try:
-            with redirect_stderr(io.StringIO()):  # it remarks on every tag that it does not know
-                whole = build_chain_from_urdf(urdf.read_bytes())
-        except Exception as error:  # its parser raises plain exceptions
-            raise InputError(f"{urdf} cannot be read as a URDF ({error}). Expand any xacro first.") from error
-        if gripper_link not in (links := whole.get_link_names()):
-            raise InputError(
-                f"{urdf} has no link {gripper_link!r}. Set robot.gripper_link to one of {listing(links)}."
-            )
-        self._chain = SerialChain(whole.to(dtype=torch.float64), gripper_link, dtype=torch.float64)
-        self.joints: list[str] = self._chain.get_joint_parameter_names()
+        self._chain = read_chain(urdf, gripper_link)
+        self.joints = list(dict.fromkeys(each.driver for each in self._chain if each.driver))
 
     def poses(self, angles: Floats) -> Floats:
         """(frames, joints) to (frames, 4, 4) in the base's frame."""
-        return self._chain.forward_kinematics(torch.tensor(angles)).get_matrix().numpy()
+        poses = np.tile(np.eye(4), (len(angles), 1, 1))
+        for joint in self._chain:
+            poses @= (
+                joint.transforms(angles[:, self.joints.index(joint.driver)]) if joint.driver else joint.origin
+            )
+        return poses
 
     def read_joints(self, path: Path) -> Floats:
         """(frames, joints + 1), with the opening last."""

@@ -29,7 +29,6 @@ def register(
     registry: Registry, workspace: SceneWorkspace, certificate: Certificate, figures: Mapping
 ) -> Release:
     """The same model with the same outcomes keeps the version that it has."""
-    needed = _NEEDED + ("pytorch-kinematics",) * (workspace.bundle / "robot.urdf").exists()
     outcomes = [(each.name, each.outcome) for each in certificate.checks]
     facts = [certificate.digest, certificate.scored_on, outcomes]
     identity, client = hashlib.sha256(json.dumps(facts).encode()).hexdigest(), registry.client
@@ -48,7 +47,7 @@ def register(
             lines = [f"{certificate.verdict.capitalize()}.", *(each.detail for each in certificate.checks)]
             code, tags = Path(__file__).with_name("scene_model.py"), tags | {IDENTITY_TAG: identity}
             usage = rollout_usage(SceneModel.load(workspace.bundle))
-            created = add_version(registry, workspace, run_id, code, needed, tags, "\n\n".join(lines), usage)
+            created = add_version(registry, workspace, run_id, code, _NEEDED, tags, "\n\n".join(lines), usage)
         number = int(created.version)
     return Release(registry.name, number, certificate.digest, certificate.verdict)
 
