@@ -7,16 +7,18 @@ import subprocess
 import numpy as np
 import pytest
 
+from softgate.components.logs.episodes import Episode
 from softgate.components.native import library, memory
 from softgate.components.native.export import export_c
 from softgate.components.native.interface import EXPORTED
 from softgate.components.native.targets import AARCH64, CORTEX_M7, X86_64, find_target
 from softgate.edge import InputError
 from softgate.edge.decision import MODES, NOTICES, REASONS
-from tests.components.native.players import STRICT
+from tests.components.native.players import PROGRAMS, STRICT, write_rows
 from tests.components.native.test_library import recorded, run
 from tests.pipelines.terminal import call
 from tests.released.playing import HERE, gate_for
+from tests.sources import ROOT
 
 pytestmark = pytest.mark.slow
 LIBM = {"exp", "expf", "hypot", "log", "logf", "pow", "rint"}
@@ -86,6 +88,22 @@ def test_the_library_needs_only_libm_and_has_no_variables(export):
     sections = re.findall(r"^(\.\S+) +[1-9]", output("size", "-A", export / "libsoftgate.a"), re.MULTILINE)
     assert ".text" in sections
     assert not [each for each in sections if re.match(r"\.t?(bss|data)(?!\.rel\.ro)", each)]
+
+
+def test_the_ros2_control_examples_loop_blends_by_the_weight_and_keeps_the_alarm(export, tmp_path):
+    headers = "-I", export, "-I", ROOT / "examples/ros2_control/src"
+    sources = PROGRAMS / "gated_loop.cpp", export / "libsoftgate.a"
+    output("c++", "-std=c++17", *STRICT[2:], *headers, *sources, cwd=tmp_path)
+
+    def loop(episode, *state):
+        write_rows(tmp_path / "rows.bin", [episode])
+        return output("./a.out", export / "gate.bin", "rows.bin", *state, cwd=tmp_path).splitlines()
+
+    *commands, alarm = loop(episode := Episode("leak", *recorded("leak")))
+    weights = [each.weight for each in run(gate_for("bellows"), *recorded("leak"))]
+    np.testing.assert_allclose(np.array(commands, float) / 2, weights, atol=1e-3)
+    assert alarm == loop(episode.cut(0, 1), "saved.bin")[-1] == "1 leak"
+    assert loop(episode.cut(0, 1), "rows.bin")[-1] == "1 "
 
 
 def test_exporting_again_keeps_the_users_files(export, tmp_path):
