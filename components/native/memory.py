@@ -209,7 +209,7 @@ def are_sound(leaf: int, start: int, count: int, sizes: NDArray[np.int64]) -> bo
     if dtype == I8:
         least, largest = (
             1 if flags & POSITIVE else 0,
-            _LARGEST_CONSTANT if flags & CONSTANT else _LARGEST_COUNT,
+            _LARGEST_CONSTANT if flags & (CONSTANT | ANY_VALUE) == CONSTANT else _LARGEST_COUNT,
         )
         limit = sizes[bound] if bound >= 0 else largest
         for whole in words_at(start, count):

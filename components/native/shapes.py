@@ -1,8 +1,8 @@
 """Every array that the native library holds: its type, and its shape in terms of a bundle's dimensions.
 
 `gate.bin` states only the dimensions, so no file can give two arrays shapes that disagree. An entry is a dtype, and
-then each axis as a sum of at most two products. A `?` after the dtype allows values that are not finite. The largest
-tables are float32 here and float64 in Python, which halves a microcontroller's flash and RAM.
+then each axis as a sum of at most two products. A `?` after the dtype allows values that are not finite, or `NEVER`.
+The largest tables are float32 here and float64 in Python, which halves a microcontroller's flash and RAM.
 """
 
 from typing import NamedTuple
@@ -148,7 +148,7 @@ CONSTANTS: dict[type, dict[str, str]] = {
     | {"out_weights": "f4 units 4*S", "out_bias": "f4 4*S"}
     | {"loading_weights": "f4 units 2*loadings", "loading_bias": "f4 2*loadings"},
     Envelope: _each("low high fade", "f8 envelope_axes")
-    | {"axes": "f8 envelope_axes C", "stir": "f8 2 stirred", "hold": "i8 1"},
+    | {"axes": "f8 envelope_axes C", "stir": "f8 2 stirred", "hold": "i8? 1"},
     TrustLimits: {"pace": "f8 S", "hedge": "f8", "fallback": "f8"},
     Signatures: {"hidden_weights": "f4 features signature_units", "hidden_bias": "f4 signature_units"}
     | {"out_weights": "f4 S F signature_units", "out_bias": "f4 S F"},

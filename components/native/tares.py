@@ -63,10 +63,17 @@ def is_proposal_sound(gate: int) -> bool:
 
 
 @shared
-def is_proposal_new(gate: int) -> bool:
+def _are_offsets_new(gate: int) -> bool:
     session, new = shell_of(gate).session, False
     for c in range(len(session.sensors)):
         new |= session.offsets[PROPOSED, c] != session.offsets[IN_FORCE, c]
+    return new
+
+
+@shared
+def is_proposal_new(gate: int) -> bool:
+    session, new = shell_of(gate).session, _are_offsets_new(gate)
+    for c in range(len(session.sensors)):
         for other in range(len(session.sensors)):
             new |= session.turn[PROPOSED, c, other] != session.turn[IN_FORCE, c, other]
     return new
@@ -115,6 +122,8 @@ def set_offsets(gate: int, offsets: int) -> int:
         shell.session.offsets[PROPOSED, c] = offset if shell.about.poses[c] or offset == 0.0 else np.nan
     if not is_proposal_sound(gate):
         return BAD_VALUE
+    if not _are_offsets_new(gate):  # no tare was taken, so no alarm may be cleared
+        return OK
     if is_setup_changed(gate):
         acknowledge(gate)
         take_up_evidence(machine_of(gate))

@@ -5,7 +5,8 @@ from pathlib import Path
 from softgate.components.native.export import export_c
 from softgate.components.native.library import is_built
 from softgate.components.native.targets import find_target
-from softgate.edge.errors import InputError
+from softgate.edge.delivery.store import read_release
+from softgate.edge.errors import InputError, ReleaseError
 from softgate.edge.runtime.bundle import MANIFEST
 from softgate.pipelines.commands.arguments import choose_bundle
 
@@ -26,5 +27,13 @@ def export(out: Path, folder: Path | None, triple: str | None) -> None:
         )
     export_c(chosen.folder.resolve(), out, target)
     print(f"Wrote {out} for {target.triple}, from {chosen}.")
-    if chosen.release is None or chosen.release.verdict == "refused":
-        print("That bundle is no release: no certificate was checked. Export a champion for a real robot.")
+    if not _is_vouched_for(chosen.folder, chosen.bundle.digest):
+        print("That bundle has no certificate that passed. For a real robot, export a champion.")
+
+
+def _is_vouched_for(folder: Path, digest: str) -> bool:
+    try:
+        release = read_release(folder)
+    except ReleaseError:
+        return False
+    return release.digest == digest and release.verdict != "refused"

@@ -1,5 +1,6 @@
 """The real stages, flow and registry on one tiny robot. Each test that changes something takes a copy."""
 
+import hashlib
 import html
 import json
 import re
@@ -25,6 +26,7 @@ from softgate.components.benchmark.certificate import Certificate, Check
 from softgate.components.benchmark.certification.remedies import explained
 from softgate.components.benchmark.certification.scorecard import Scorecard
 from softgate.components.benchmark.statistics import Estimate
+from softgate.components.native.gate_file import pack_gate
 from softgate.components.supervisor.learning.comparison import (
     PolicyComparison,
     load_comparison,
@@ -165,6 +167,12 @@ def test_a_rerun_in_another_place_builds_and_registers_nothing(workspace):
     assert len(registry.client.search_model_versions()) == 1
     assert len(registry.client.search_runs([registry.experiment_id])) == 1
     assert list(workspace.root.parent.iterdir()) == [workspace.root]
+
+
+def test_the_release_holds_the_c_librarys_gate_under_its_signature(workspace):
+    released = champion_folder(workspace)
+    signed = json.loads((released / "signature.json").read_text())["files"]["gate.bin"]
+    assert signed["sha256"] == hashlib.sha256(pack_gate(released)).hexdigest()
 
 
 def test_a_refused_candidate_leaves_the_champion_alone(workspace):

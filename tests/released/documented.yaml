@@ -13,6 +13,7 @@ python:
     - Gate.acknowledge()
     - Gate.tare(sensors, commands, *, context=None)
     - Gate.save_state(path)
+    - Gate.save_state(path, *, native=False) # later
     - Gate.restore_state(path)
     - Decision
     - Suspect
@@ -148,6 +149,7 @@ commands:
   softgate maintenance accept: [--note]
   softgate maintenance vouch: []
   softgate maintenance answer: [] # later
+  softgate export c: [--out, --bundle, --target] # later
   softgate maintenance collect: []
   softgate-edge: []
   softgate-edge fetch: [--key, --source, --allow-provisional, --watch, --poll, --model, --sensors, --commands,

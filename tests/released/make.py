@@ -7,6 +7,8 @@ part is `bellows`, `uncommanded` or `workspace`. Never make the data again to ge
     ROBOT/states/       saved gate states, compressed
     ROBOT/rows/         sensors and commands
     ROBOT/decided/      for each case, what the gate made of its rows
+    bellows/native/     a gate.bin, and the state that C saved 1,201 rows into the leak. These are from their own
+                        first release, and this script does not make them.
     ROBOT/record.json   the digest, the channels, and each case's rows, first tick and state
     workspace.tar.xz    a workspace after its first run. Its signing key was made for it, and guards nothing.
     workspace.json      its champion's digest, and what `softgate replay` said of two of its logs

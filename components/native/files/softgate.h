@@ -1,7 +1,8 @@
 /* Softgate's gate for C and C++. Link with libsoftgate.a and -lm.
  *
  * No call allocates, locks, makes a system call or uses global state. A gate is for one thread at a time, and any
- * number of gates can run side by side. Readings, commands and forecasts are in the logs' units.
+ * number of gates can run side by side. Readings, commands and forecasts are in the logs' units. The code
+ * computes with NaN, so floating-point exceptions must not trap, as by default they do not.
  */
 #ifndef SOFTGATE_H
 #define SOFTGATE_H
@@ -121,7 +122,8 @@ const char *softgate_digest(const softgate_gate *gate);
 void softgate_step(softgate_gate *gate, const double *sensors, const double *last_command,
                    double elapsed_ms, int skipped, softgate_decision *out);
 
-/* The values hold until others are given, even after a reset. NaN leaves one as it is. */
+/* The values hold until others are given, even after a reset, but are no part of a saved state. NaN leaves one as it
+ * is. Until all are known, the gate falls back. */
 void softgate_set_context(softgate_gate *gate, const double *context);
 
 /* Predict the sensors under a plan of `ticks` rows of commands. `mean` and `std` each take `ticks` rows of sensors;
@@ -140,7 +142,8 @@ void softgate_acknowledge(softgate_gate *gate);
 void softgate_raise_alarm(softgate_gate *gate);
 
 /* Apply a tare: one offset for each sensor, which must be 0 for all but the poses. It begins a new episode. A
- * "setup_changed" alarm is cleared, with all evidence. A tare's rotation comes only with a restored state. */
+ * "setup_changed" alarm is cleared, with all evidence. The offsets that are in force already change nothing. A tare's
+ * rotation comes only with a restored state. */
 int softgate_set_offsets(softgate_gate *gate, const double *offsets);
 const double *softgate_offsets(const softgate_gate *gate);
 
@@ -153,8 +156,8 @@ size_t softgate_state_size(const softgate_gate *gate);
 /* Returns the bytes written; 0 if the buffer is misaligned or too small. */
 size_t softgate_save(softgate_gate *gate, void *state, size_t size);
 
-/* From another bundle's state, only the tare and a latched alarm carry over. Unless `own` is NULL, it is set to
- * whether the state was this bundle's. */
+/* The state replaces the gate's own, its alarm included. From another bundle's state, only the tare and a latched
+ * alarm carry over. Unless `own` is NULL, it is set to whether the state was this bundle's. */
 int softgate_restore(softgate_gate *gate, const void *state, size_t size, int *own);
 
 /* The codes in words. */

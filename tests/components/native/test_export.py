@@ -33,13 +33,20 @@ def test_the_command_writes_a_package_whose_example_builds_with_cmake(export, tm
         tmp_path, "softgate", "export", "c", "--out", "my gate", "--bundle", HERE / "bellows/bundle"
     ).stdout
     assert "Wrote my gate" in said
+    assert "no certificate that passed" in said
     for name in ("softgate.h", "libsoftgate.a", "gate.bin"):
         assert (tmp_path / "my gate" / name).read_bytes() == (export / name).read_bytes()
     output("cmake", "-S", tmp_path / "my gate/example", "-B", tmp_path / "build")
     output("cmake", "--build", tmp_path / "build")
 
     sensors, commands = recorded("leak")
-    rows = "\n".join(",".join(map(repr, row)) for row in np.c_[sensors, commands].tolist())
+    sensors[[20, 30], [0, 2]] = commands[40, 1] = np.nan
+    rows = "\r\n".join(",".join(map(repr, row)) for row in np.c_[sensors, commands].tolist()).replace(
+        "nan", ""
+    )
+    with pytest.raises(subprocess.CalledProcessError) as timed:
+        output(tmp_path / "build/example", export / "gate.bin", input=f"0.0,{rows}")
+    assert "Line 1 is not 6 numbers" in timed.value.stderr
     printed = output(tmp_path / "build/example", export / "gate.bin", input=rows)
     tick, first = next(
         each for each in enumerate(run(gate_for("bellows"), sensors, commands)) if each[1].alarm

@@ -1,5 +1,6 @@
 """The C library does what `Gate` does."""
 
+import lzma
 import math
 from dataclasses import replace
 
@@ -91,6 +92,15 @@ def test_the_first_releases_bundles_and_states_decide_as_in_python(library, robo
     sensors, commands = rows_of(robot, case)
     assert_both(gates, sensors, commands)
     assert_same_forecast(gates, commands[:30])
+
+
+def test_the_first_gate_file_and_packed_state_still_open(library, tmp_path):
+    stored = {path.stem: lzma.decompress(path.read_bytes()) for path in (HERE / "bellows/native").iterdir()}
+    gates = CGate(library, stored["gate.bin"]), gate_for("bellows")
+    (tmp_path / "state").write_bytes(stored["latched.bin"])
+    assert gates[0].restore(stored["latched.bin"]) == (memory.OK, 1)
+    assert gates[1].restore_state(tmp_path / "state") is True
+    assert assert_both(gates, *(each[1201:] for each in recorded("leak")))[0].suspect.kind == "leak"
 
 
 @pytest.mark.parametrize(
@@ -212,6 +222,8 @@ def test_offsets_tare_a_remounted_robot_and_clear_its_alarm(gates):
     for refused in ([1.0, 0, 0.4, -0.1], [0, 0, math.nan, 0]):
         assert c_gate.call("set_offsets", refused) == memory.BAD_VALUE
         assert c_gate.offsets == [0] * 4
+    assert c_gate.call("set_offsets", c_gate.offsets) == memory.OK
+    assert c_gate.step(sensors[-1], commands[-2]).alarm
     assert c_gate.call("set_offsets", [0, 0, 0.4, -0.1]) == memory.OK
     decisions = run(c_gate, sensors, commands)
     assert c_gate.offsets == [0, 0, 0.4, -0.1]

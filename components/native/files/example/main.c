@@ -1,11 +1,13 @@
 /* Runs a gate over rows of numbers, and prints each change of mode and the alarm.
  *
  *     cc -I.. main.c ../libsoftgate.a -lm -o example
- *     ./example ../gate.bin < rows.txt
+ *     ./example ../gate.bin < rows.csv
  *
- * A row is one tick: the sensors, the commands sent after reading them, and the context, between spaces or commas.
+ * A row is one tick: the sensors, the commands sent after reading them, and the context, between commas. A blank
+ * cell is a missing value.
  */
-#define _POSIX_C_SOURCE 200112L
+#define _POSIX_C_SOURCE 200809L
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,11 +33,18 @@ static void *read_file(const char *path, size_t *size)
     return content;
 }
 
-static int read_row(double *row, int width)
+/* Returns whether the line is just `width` numbers. */
+static int parse_row(const char *line, double *row, int width)
 {
-    for (int i = 0; i < width; i++)
-        if (scanf("%lf%*[ \t,]", &row[i]) != 1)
+    for (int i = 0; i < width; i++) {
+        char *end;
+        row[i] = strtod(line, &end);
+        if (end == line)
+            row[i] = NAN;
+        line = end + strspn(end, " \t\r\n");
+        if (*line++ != (i + 1 < width ? ',' : '\0'))
             return 0;
+    }
     return 1;
 }
 
@@ -67,7 +76,13 @@ int main(int argc, char **argv)
     double *row = (double *)calloc(2 * (size_t)width, sizeof(double)), *before = row + width;
     softgate_decision decision;
     int mode = -1, alarm = 0;
-    for (long tick = 0; read_row(row, width); tick++) {
+    char *line = NULL;
+    size_t room = 0;
+    for (long tick = 0; getline(&line, &room, stdin) > 0; tick++) {
+        if (!parse_row(line, row, width)) {
+            fprintf(stderr, "Line %ld is not %d numbers between commas. Leave out any header or time.\n", tick + 1, width);
+            return 2;
+        }
         /* A step takes the command that led to its readings, which is the row before's. */
         softgate_set_context(gate, (tick ? before : row) + sensors + commands);
         softgate_step(gate, row, tick ? before + sensors : NULL, 0.0, 0, &decision);
@@ -83,10 +98,9 @@ int main(int argc, char **argv)
         mode = decision.mode;
         alarm = decision.alarm;
     }
-    if (!feof(stdin))
-        fprintf(stderr, "Something that is not a number ended the rows. Leave out any header.\n");
+    free(line);
     free(row);
     free(memory);
     free(bundle);
-    return feof(stdin) ? 0 : 2;
+    return 0;
 }
