@@ -16,6 +16,7 @@ from tests.releasing import Files, Publisher, serving
 
 FILES = [
     "certificate.json",
+    "gate.bin",
     "manifest.json",
     "model.onnx",
     "release.json",

@@ -59,7 +59,7 @@ def test_a_damaged_state_changes_nothing(gate, tmp_path, damage):
     damage(state)
     path.write_text(json.dumps(state))
     step_through(gate, spring_episode(20, 1500, gain=2))
-    before = gate.engine.machine.monitor.charting.evidence.copy()
+    before = gate.engine.memory["charting.evidence"].copy()
     with pytest.raises(InputError, match=r"state\.json"):
         gate.restore_state(path)
     assert before.any()
