@@ -113,8 +113,7 @@ def _optimised(
             each.add_function_attribute("optsize")
             each.add_function_attribute("minsize")
     tuning = llvm.create_pipeline_tuning_options(speed_level=3 if quick else 2)
-    tuning.loop_vectorization = tuning.slp_vectorization = quick
-    tuning.loop_interleaving = tuning.loop_unrolling = quick
+    tuning.loop_vectorization = tuning.loop_interleaving = tuning.loop_unrolling = quick
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
     module.verify()

@@ -26,9 +26,16 @@ class Target(NamedTuple):
         return self.pointer_bits == 32
 
 
+_NO_GATHERS = (
+    "+prefer-no-gather,+prefer-no-scatter"  # over a handful of sensors, they are slower than plain loads
+)
 X86_64 = Target(
     "x86_64-unknown-linux-gnu",
-    (Level("x86-64", 4), Level("x86-64-v3", 8), Level("x86-64-v4", 16, "-prefer-256-bit")),
+    (
+        Level("x86-64", 4),
+        Level("x86-64-v3", 8, _NO_GATHERS),
+        Level("x86-64-v4", 16, f"-prefer-256-bit,{_NO_GATHERS}"),
+    ),
 )
 AARCH64 = Target("aarch64-unknown-linux-gnu", (Level("generic", 4, "+neon"),))
 CORTEX_M7 = Target("thumbv7em-unknown-none-eabihf", (Level("cortex-m7", 1),), 32)
