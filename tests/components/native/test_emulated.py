@@ -1,5 +1,6 @@
 """The library on other processors, under QEMU. `make emulated` installs what these need."""
 
+import numpy as np
 import pytest
 
 from softgate.components.benchmark.replay import replay
@@ -34,7 +35,7 @@ def test_the_charts_find_the_same_change(target, cpu, tmp_path):
     export_c(tmp_path / "bundle", tmp_path, target)
     build(tmp_path, "player", target)
     episode = robots.press(30, 1800)
-    episode.sensors[600:, 2] += 0.1
+    episode.sensors[600:, 2] += np.linspace(0, 2 * episode.sensors[:, 2].std(), 1200)
     played = play(tmp_path, [episode], target, cpu=cpu)
     assert agreement(played, replay(Gate.load(tmp_path / "bundle"), [episode])) == (1800, True)
     assert played.suspects
