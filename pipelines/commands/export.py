@@ -7,15 +7,14 @@ from softgate.components.native.library import is_built
 from softgate.components.native.targets import find_target
 from softgate.edge.delivery.store import read_release
 from softgate.edge.errors import InputError, ReleaseError
-from softgate.edge.runtime.bundle import MANIFEST
+from softgate.edge.runtime.bundle import MANIFEST, WEIGHTS
 from softgate.pipelines.commands.arguments import choose_bundle
 
 
 def export(out: Path, folder: Path | None, triple: str | None) -> None:
     target, chosen = find_target(triple), choose_bundle(folder)
     if any(
-        (each / MANIFEST).exists() and (each / "weights.npz").exists()
-        for each in (out, *out.resolve().parents)
+        (each / MANIFEST).exists() and (each / WEIGHTS).exists() for each in (out, *out.resolve().parents)
     ):
         raise InputError(
             f"--out is {out}, which lies in a bundle. A release with other files in it is refused."
