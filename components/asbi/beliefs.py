@@ -1,7 +1,8 @@
 """Distributions over the parameters θ: the uniform prior, and the Gaussian mixtures (beliefs) that follow it.
 
 Every belief is a density over z, where θ = low + (high − low) · Φ(z) and the prior is a standard normal. So no mass
-leaves the bounds, and a parameter that no probe reveals stays uniform.
+leaves the bounds, and a parameter that no probe reveals stays uniform. Where the prior is log-uniform, the same holds
+of the logarithms.
 """
 
 from dataclasses import dataclass
@@ -137,15 +138,28 @@ def numbers(name: str, values: ArrayLike) -> Floats:
         raise InputError(f"{name} must be an array of numbers: {error}.") from None
 
 
+def _marks(name: str, given: ArrayLike | None, count: int) -> Mask:
+    marks = np.zeros(count, np.bool_) if given is None else np.atleast_1d(np.asarray(given, object))
+    if marks.shape != (count,) or not all(isinstance(each, bool | np.bool_) for each in marks):
+        raise InputError(f"{name} is {given!r}. Give True or False for each of the {count} parameters.")
+    return marks.astype(np.bool_)
+
+
 @dataclass(frozen=True, eq=False)
 class Box:
-    """The parameters' bounds, (d,) each."""
+    """The parameters' prior. Each field is (d,)."""
 
     low: Floats
     high: Floats
+    log: Mask
+    """Uniform in the logarithm."""
+    nuisance: Mask
+    """Drawn for each simulation, and not inferred: z has no place for these."""
 
     @classmethod
-    def checked(cls, low: ArrayLike, high: ArrayLike) -> "Box":
+    def checked(
+        cls, low: ArrayLike, high: ArrayLike, log: ArrayLike | None = None, nuisance: ArrayLike | None = None
+    ) -> "Box":
         low, high = np.atleast_1d(numbers("low", low), numbers("high", high))
         if low.shape != high.shape or low.ndim != 1 or not low.size:
             raise InputError(
@@ -156,18 +170,46 @@ class Box:
                 f"Parameter {wrong[0]} has the bounds {low[wrong[0]]:g} and {high[wrong[0]]:g}. "
                 "Give finite bounds, with low under high."
             )
-        return cls(low, high)
+        box = cls(low, high, _marks("log", log, len(low)), _marks("nuisance", nuisance, len(low)))
+        if wrong := np.flatnonzero(box.log & (low <= 0)).tolist():
+            raise InputError(
+                f"Parameter {wrong[0]} is log-uniform, and its lower bound is {low[wrong[0]]:g}. Give one above 0."
+            )
+        if not box.inferred:
+            raise InputError("Every parameter is a nuisance, so nothing is left to infer. Unmark one.")
+        return box
+
+    @property
+    def inferred(self) -> int:
+        """The length of z."""
+        return int(np.sum(~self.nuisance))
 
     @property
     def prior(self) -> Mixture:
-        return Mixture.normal(np.zeros(len(self.low)), np.eye(len(self.low)))
+        return Mixture.normal(np.zeros(self.inferred), np.eye(self.inferred))
 
-    def theta(self, z: Floats) -> Floats:
-        return (self.low + (self.high - self.low) * special.ndtr(z)).clip(self.low, self.high)
+    def _even(self, theta: Floats) -> Floats:
+        """On the scale on which the prior is uniform."""
+        return np.where(self.log, np.log(np.maximum(theta, np.finfo(float).tiny)), theta)
+
+    def share(self, theta: Floats) -> Floats:
+        """(..., d): how far along its range each parameter lies, on the prior's own scale."""
+        return (self._even(theta) - self._even(self.low)) / (self._even(self.high) - self._even(self.low))
+
+    def theta(self, z: Floats, rng: np.random.Generator | None = None) -> Floats:
+        """(n, d). The nuisances are drawn with `rng`, and without one lie at their medians."""
+        share = np.full((len(z), len(self.low)), 0.5)
+        share[:, ~self.nuisance] = special.ndtr(z)
+        if rng:
+            share[:, self.nuisance] = rng.random((len(z), len(self.low) - self.inferred))
+        theta = self._even(self.low) + (self._even(self.high) - self._even(self.low)) * share
+        theta[:, self.log] = np.exp(theta[:, self.log])
+        return theta.clip(self.low, self.high)
 
     def log_density(self, belief: Mixture, theta: Floats) -> Floats:
         """Of `theta` (n, d), in the parameters' own units."""
-        share = (theta - self.low) / (self.high - self.low)
-        z = special.ndtri(share.clip(_EDGE, 1 - _EDGE))
-        density = belief.log_density(z) - self.prior.log_density(z) - np.log(self.high - self.low).sum()
-        return np.where(((share >= 0) & (share <= 1)).all(axis=1), density, -np.inf)
+        z = special.ndtri(self.share(theta)[:, ~self.nuisance].clip(_EDGE, 1 - _EDGE))
+        volume = np.log(self._even(self.high) - self._even(self.low)).sum()
+        stretch = self._even(theta)[:, self.log].sum(axis=1)
+        density = belief.log_density(z) - self.prior.log_density(z) - volume - stretch
+        return np.where(((theta >= self.low) & (theta <= self.high)).all(axis=1), density, -np.inf)

@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from softgate.components.asbi.batches import Simulate
 from softgate.components.asbi.beliefs import Box, Floats, numbers
 from softgate.components.asbi.design import race, search
+from softgate.components.asbi.journal import Journal
 from softgate.components.asbi.posterior import (
     Learner,
     LikelihoodLearner,
@@ -19,9 +21,11 @@ from softgate.components.asbi.posterior import (
     fewest_simulations,
     update,
 )
+from softgate.components.asbi.progress import Meter, Report, lines
 from softgate.components.asbi.record import Record, Round, Search
-from softgate.components.asbi.simulation import BlackBox, Simulate
-from softgate.components.compute.workers import Mapper
+from softgate.components.asbi.simulation import BlackBox, Runner, Useless
+from softgate.components.asbi.workers import Workers
+from softgate.components.compute.workers import Mapper, in_turn
 from softgate.components.threads import one_thread
 from softgate.edge.errors import InputError
 
@@ -50,14 +54,25 @@ class Experiment:
     Args:
         simulate: `simulate(theta[n, d], action[n, k], rng)` returns x[n, m] or x[n, times, channels], with the
             robot's noise. Rows that raise or are not finite are dropped.
-        low: (d,) the lower bounds of the uniform prior.
+        low: (d,) the lower bounds of the prior.
         high: (d,) its upper bounds.
         actions: (a, k) the probes to choose from.
         seed: of all random choices.
         simulations: each round's budget. Raise it if the posterior is wider than the noise explains.
         min_gain: the least information, in nats, that is worth a probe.
         method: "asbi" learns the posterior and "alhi" the likelihood. "nsbi" and "nlhi" probe at random.
-        mapper: runs the batches of simulations, as a process pool's `map` does. Every mapper gives the same result.
+        log: (d,) True where the prior is uniform in the logarithm, as suits a range of several decades.
+        nuisance: (d,) True for a parameter that is drawn afresh for each simulation, and not inferred.
+        workers: how many processes may run the simulator. By default there is one for each core, and 0 runs it in
+            this process, as a debugger needs. The result is the same for any number.
+        mapper: runs the batches in place of the workers, as an executor's `map` does, with the same result.
+        batch: the most rows in one call of `simulate`. Raise it if a call costs much however few its rows, and lower it
+            if workers stand idle. It changes the random draws.
+        timeout_s: after how long a call in a worker counts as hung. By default it is twenty times the longest call so
+            far and at least 30 s, or ten minutes until one has finished.
+        journal: a folder that keeps finished simulations until `save`, so that a restart need not repeat them. Empty it
+            if you change what the simulator returns.
+        progress: True prints a line to standard error now and then. A function gets a `Progress` after each batch.
 
     Raises:
         InputError: an argument has the wrong shape, or is out of range.
@@ -74,10 +89,17 @@ class Experiment:
         simulations: int = 10_000,
         min_gain: float = 0.1,
         method: str = "asbi",
+        log: ArrayLike | None = None,
+        nuisance: ArrayLike | None = None,
+        workers: int | None = None,
         mapper: Mapper | None = None,
+        batch: int | None = None,
+        timeout_s: float | None = None,
+        journal: str | os.PathLike[str] | None = None,
+        progress: bool | Report = True,
     ) -> None:
-        box, self._actions = Box.checked(low, high), _checked_actions(actions)
-        least = _LEAST_BUDGET * fewest_simulations(len(box.low))
+        box, self._actions = Box.checked(low, high, log, nuisance), _checked_actions(actions)
+        least = _LEAST_BUDGET * fewest_simulations(box.inferred)
         if not callable(simulate):
             raise InputError(f"simulate must be a function, not {simulate!r}.")
         if mapper is not None and not callable(mapper):
@@ -86,8 +108,21 @@ class Experiment:
             raise InputError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
         if not min_gain >= 0:
             raise InputError(f"min_gain must be 0 or more, not {min_gain}.")
-        self._simulate, self._mapper, self._seed = simulate, mapper, _whole("seed", seed, 0)
-        self._budget = _whole(f"For {len(box.low)} parameters, simulations", simulations, least)
+        if timeout_s is not None and not (isinstance(timeout_s, int | float) and timeout_s > 0):
+            raise InputError(f"timeout_s must be a number of seconds above 0, not {timeout_s!r}.")
+        if not (isinstance(progress, bool) or callable(progress)):
+            raise InputError(f"progress must be True, False or a function, not {progress!r}.")
+        workers = None if workers is None else _whole("workers", workers, 0)
+        self._runner = Runner(
+            simulate,
+            mapper or in_turn,
+            None if mapper or workers == 0 else Workers(workers, timeout_s),
+            Journal(None if journal is None else Path(journal).absolute()),
+        )
+        self._batch = None if batch is None else _whole("batch", batch, 1)
+        self._report = progress if callable(progress) else lines() if progress else None
+        self._seed = _whole("seed", seed, 0)
+        self._budget = _whole(f"For {box.inferred} parameters, simulations", simulations, least)
         self._min_gain, (self._learner, self._active) = min_gain, METHODS[method]
         self._record = Record(box, box.prior)
         self._sampling = np.random.default_rng([seed, 0, _SAMPLING])
@@ -104,7 +139,7 @@ class Experiment:
             (k,) a row of `actions`.
 
         Raises:
-            InputError: the simulator returns a wrong shape, or fails too often.
+            InputError: the simulator returns a wrong shape, or fails, crashes or hangs too often.
         """
         return self._actions[self._search().best].copy()
 
@@ -135,8 +170,8 @@ class Experiment:
         if np.isinf(observation).any() or np.isnan(observation).all():
             raise InputError("The observation is infinite, empty or all NaN. Run the probe again.")
         record, found = self._record, self._record.search or self._unsearched(0)
-        with self._working(_UPDATING) as (black_box, rng):
-            budget = self._budget - found.simulations
+        budget = self._budget - found.simulations
+        with self._working(_UPDATING, budget) as (black_box, rng):
             networks = _SCARCE_NETWORKS if self._budget < _SCARCE else 1
             belief, strangeness = update(
                 self._learner, black_box, record.belief, action, observation, budget, networks, rng
@@ -171,9 +206,9 @@ class Experiment:
             count: how many draws.
 
         Returns:
-            (count, d) parameters, always inside the bounds.
+            (count, d) parameters, always inside the bounds. Nuisances come from their prior.
         """
-        return self._record.box.theta(self._record.belief.sample(_whole("count", count, 0), self._sampling))
+        return self._record.sample(_whole("count", count, 0), self._sampling)
 
     def log_prob(self, theta: ArrayLike) -> Floats:
         """Evaluate the present posterior.
@@ -195,6 +230,7 @@ class Experiment:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the posterior and the rounds so far to the JSON file `path`."""
         self._record.save(Path(path))
+        self._runner.journal.clear()
 
     def restore(self, path: str | os.PathLike[str]) -> None:
         """Continue a saved experiment. With the same arguments, it goes on as if it had never stopped.
@@ -203,12 +239,17 @@ class Experiment:
             path: a file that `save` wrote.
 
         Raises:
-            InputError: the file is unreadable, or was saved with other bounds or another number of actions.
+            InputError: the file is unreadable, or was saved with another prior or another number of actions.
         """
         saved, own = Record.load(Path(path)), self._record.box
         if not (np.array_equal(saved.box.low, own.low) and np.array_equal(saved.box.high, own.high)):
             raise InputError(
                 f"{path} was saved with the bounds {saved.box.low} to {saved.box.high}. Give those."
+            )
+        if not (np.array_equal(saved.box.log, own.log) and np.array_equal(saved.box.nuisance, own.nuisance)):
+            raise InputError(
+                f"{path} was saved with log={saved.box.log.tolist()} and nuisance={saved.box.nuisance.tolist()}. "
+                "Give those."
             )
         if saved.search and len(saved.search.gains) != len(self._actions):
             raise InputError(f"{path} was saved with {len(saved.search.gains)} actions. Give the same ones.")
@@ -216,30 +257,44 @@ class Experiment:
             saved = replace(saved, search=None)  # made under a larger budget, it would starve the update
         self._record = saved
 
+    def close(self) -> None:
+        """End the workers now. They also end by themselves when idle, and start again when needed."""
+        if self._runner.workers:
+            self._runner.workers.close()
+
     def _unsearched(self, action: int) -> Search:
         return Search(action, (None,) * len(self._actions))
 
     def _search(self) -> Search:
         if found := self._record.search:
             return found
-        with self._working(_SEARCHING) as (black_box, rng):
+        racing = self._learner.is_direct and self._budget < _SCARCE
+        budget = int((_RACE_SHARE if racing else _SEARCH_SHARE) * self._budget)
+        with self._working(_SEARCHING, budget) as (black_box, rng):
             belief, actions = self._record.belief, self._actions
             if not self._active or len(actions) == 1:
                 found = self._unsearched(int(rng.integers(len(actions))))
-            elif self._learner.is_direct and self._budget < _SCARCE:
-                found = race(black_box, belief, actions, int(_RACE_SHARE * self._budget), rng)
+            elif racing:
+                found = race(black_box, belief, actions, budget, rng)
             else:
-                budget = int(_SEARCH_SHARE * self._budget)
                 found = search(self._learner, black_box, belief, actions, budget, rng)
         self._record = replace(self._record, search=found)
         return found
 
     @contextmanager
-    def _working(self, purpose: int) -> Iterator[tuple[BlackBox, np.random.Generator]]:
+    def _working(self, purpose: int, budget: int) -> Iterator[tuple[BlackBox, np.random.Generator]]:
         """Random streams depend on the seed and the round alone, so a restart changes nothing."""
         own, simulators = np.random.default_rng([self._seed, len(self.rounds), purpose]).spawn(2)
-        with one_thread(blas=True):
-            yield BlackBox(self._simulate, self._record.box, simulators, self._mapper), own
+        step = "choosing" if purpose == _SEARCHING else "learning"
+        meter = Meter(self._report, len(self.rounds) + 1, step, budget) if self._report else None
+        self._runner.begin_step()
+        try:
+            with one_thread(blas=True):
+                yield BlackBox(self._runner, self._record.box, simulators, self._batch, meter), own
+        except Useless:
+            self._runner.journal.discard()
+            raise
+        self._runner.journal.settle()
 
 
 def _whole(name: str, value: int, least: int) -> int:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from softgate.components.asbi.beliefs import Box, FlatMixture, Mixture
+from softgate.components.asbi.beliefs import Box, FlatMixture, Floats, Mixture
 from softgate.edge.json_file import JsonFormat
 
-FORMAT = JsonFormat(1, "It should be a saved experiment. Restore it, or start afresh.")
+FORMAT = JsonFormat(2, "It should be a saved experiment. Restore it, or start afresh.")
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,18 @@ class Record:
     search: Search | None = None
     """For the next round, once it has been made."""
 
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """(count, d) parameters in their own units. Nuisances come from their prior."""
+        return self.box.theta(self.belief.sample(count, rng), rng)
+
     def save(self, path: Path) -> None:
         FORMAT.write(
             path,
             {
                 "low": self.box.low.tolist(),
                 "high": self.box.high.tolist(),
+                "log": self.box.log.tolist(),
+                "nuisance": self.box.nuisance.tolist(),
                 "belief": {name: each.tolist() for name, each in asdict(self.belief).items()},
                 "rounds": [asdict(each) for each in self.rounds],
                 "search": self.search and asdict(self.search),
@@ -64,9 +70,10 @@ class Record:
     @classmethod
     def load(cls, path: Path) -> "Record":
         with FORMAT.reading(path) as saved:
-            box = Box.checked(saved["low"], saved["high"])
+            box = Box.checked(saved["low"], saved["high"], saved.get("log"), saved.get("nuisance"))
             belief = _belief(**saved["belief"])
-            if not np.isfinite(belief.log_density(belief.sample(1, np.random.default_rng(0)) + 0 * box.low)):
+            z = belief.sample(1, np.random.default_rng(0))
+            if z.shape[1] != box.inferred or not np.isfinite(belief.log_density(z)):
                 raise ValueError("its belief is no density")
             rounds = tuple(Round(**_frozen(each)) for each in saved["rounds"])
             return cls(box, belief, rounds, saved["search"] and Search(**_frozen(saved["search"])))

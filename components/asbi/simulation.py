@@ -1,72 +1,25 @@
-"""Running the user's simulator in batches."""
+"""Cutting simulations into batches, having them run, and keeping those that are sound."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from softgate.components.asbi.beliefs import Box, Floats, numbers
+from softgate.components.asbi.batches import Batch, BatchResult, Simulate, SimulatorWarning, run_batch
+from softgate.components.asbi.beliefs import Box, Floats
+from softgate.components.asbi.journal import Journal
+from softgate.components.asbi.progress import Meter
+from softgate.components.asbi.workers import Unsendable, Workers
 from softgate.components.compute.workers import Mapper, in_turn
 from softgate.edge.errors import InputError
 
-Simulate = Callable[[Floats, Floats, np.random.Generator], ArrayLike]
-"""From parameters (n, d), actions (n, k) and a generator to observations (n, m), or series (n, times, channels)."""
-
-_HOPELESS = 100
-_BATCH = 500
-
-
-class Batch(NamedTuple):
-    """Simulations that depend on nothing but these fields, and so can run in any process."""
-
-    theta: Floats
-    action: Floats
-    rng: np.random.Generator
-
-
-@dataclass
-class BatchResult:
-    rows: list[Floats | None] = field(default_factory=list)
-    """None where the simulator raised."""
-    trouble: str = ""
-    """The last thing that it raised."""
-
-
-def run_batch(simulate: Simulate, batch: Batch) -> BatchResult:
-    outcome = BatchResult()
-
-    def call(theta: Floats) -> Floats | None:
-        try:
-            returned = simulate(theta.copy(), np.tile(batch.action, (len(theta), 1)), batch.rng)
-        except Exception as error:  # a black box may fail in any way
-            outcome.trouble = f"{type(error).__name__}: {error}".rstrip(".: ")
-            return None
-        return _checked(returned, len(theta))
-
-    if (rows := call(batch.theta)) is not None:
-        outcome.rows.extend(rows)
-    elif len(batch.theta) > 1:  # one bad row must not cost the rest of its batch
-        for each in batch.theta:
-            rows = call(each[None])
-            outcome.rows.append(None if rows is None else rows[0])
-            if len(outcome.rows) == _HOPELESS and all(row is None for row in outcome.rows):
-                break
-    outcome.rows += [None] * (len(batch.theta) - len(outcome.rows))
-    return outcome
-
-
-def _checked(returned: ArrayLike, count: int) -> Floats:
-    x = numbers("What the simulator returns", returned)
-    if not 1 <= x.ndim <= 3 or len(x) != count or not x.size:
-        raise InputError(
-            f"Given {count} rows of parameters, the simulator returned the shape {x.shape}. "
-            f"Return ({count}, values) or ({count}, times, channels)."
-        )
-    return x[:, None] if x.ndim == 1 else x
+_PIECES, _FEWEST_ROWS, _MOST_ROWS = 32, 16, 500
+_PILOT = 2  # rows in a step's first batch, whose time tells a hang from a slow simulator
 
 
 class Simulations(NamedTuple):
@@ -79,17 +32,71 @@ class Simulations(NamedTuple):
         return Simulations(self.z[chosen], self.x[chosen])
 
     def joined(self, more: "Simulations") -> "Simulations":
+        if not len(more.z):
+            return self
         return Simulations(np.r_[self.z, more.z], np.r_[self.x, more.x]) if len(self.z) else more
+
+
+class Useless(InputError):
+    """What the simulator has returned cannot be learnt from."""
+
+
+@dataclass
+class Runner:
+    """Where batches run: on the `workers`, or else by the `mapper`. No result depends on which."""
+
+    simulate: Simulate
+    mapper: Mapper = in_turn
+    workers: Workers | None = None
+    journal: Journal = field(default_factory=Journal)
+
+    def run(self, batches: Sequence[Batch], meter: Meter | None) -> list[BatchResult]:
+        results = {at: kept for at, batch in enumerate(batches) if (kept := self.journal.find(batch))}
+        if meter and results:
+            meter.advance(sum(len(each.rows) for each in results.values()), timed=False)
+        while missing := [at for at in range(len(batches)) if at not in results]:
+            try:
+                for index, result in self._finishing([batches[at] for at in missing]):
+                    results[missing[index]] = result
+                    self.journal.keep(batches[missing[index]], result)
+                    if meter:
+                        meter.advance(len(result.rows))
+            except Unsendable as error:
+                self._stay_here(error)
+        return [results[at] for at in range(len(batches))]
+
+    def begin_step(self) -> None:
+        try:
+            if self.workers:
+                self.workers.take(self.simulate)
+        except Unsendable as error:
+            self._stay_here(error)
+
+    def _finishing(self, batches: list[Batch]) -> Iterator[tuple[int, BatchResult]]:
+        if self.workers:
+            return self.workers.run(batches, self.journal)
+        return zip(range(len(batches)), self.mapper(partial(run_batch, self.simulate), batches), strict=True)
+
+    def _stay_here(self, error: Unsendable) -> None:
+        self.workers = None
+        warnings.warn(
+            f"The simulator cannot be sent to a worker ({error}), so it runs in this process: on one core, and with no "
+            "guard against a crash or a hang. Make what cannot be pickled inside the function, or give workers=0.",
+            SimulatorWarning,
+            stacklevel=2,
+        )
 
 
 @dataclass
 class BlackBox:
-    """Calls the user's simulator. What fails or is not finite is dropped and counted."""
+    """One step's use of the simulator. What fails or is not finite is dropped and counted."""
 
-    simulate: Simulate
+    runner: Runner
     box: Box
     rng: np.random.Generator
-    mapper: Mapper | None = None
+    batch: int | None = None
+    """The most rows in a call. By default each request is cut into about 32 calls."""
+    meter: Meter | None = None
     spent: int = 0
     failed: int = 0
     shape: tuple[int, ...] | None = None
@@ -100,30 +107,34 @@ class BlackBox:
         return self.run_each(z, action[None])[0]
 
     def run_each(self, z: Floats, actions: Floats) -> list[Simulations]:
-        """The same parameters under each action. A mapper's batches each get a random stream, so they run anywhere."""
-        theta, starts = self.box.theta(z), range(0, len(z), _BATCH)
-        batches = [
-            Batch(theta[at : at + _BATCH], action, self.rng.spawn(1)[0] if self.mapper else self.rng)
-            for action in actions
-            for at in starts
+        """The same parameters under each action. Each batch has its own random stream, so it can run anywhere."""
+        rows = self.batch or int(np.clip(-(-len(z) * len(actions) // _PIECES), _FEWEST_ROWS, _MOST_ROWS))
+        batches, owners = [], []
+        for owner, action in enumerate(actions):
+            theta = self.box.theta(z, self.rng)
+            pilot = _PILOT if not self.spent and not owner and min(len(z), rows) >= 2 * _PILOT else 0
+            cuts = np.linspace(pilot, len(z), -(-(len(z) - pilot) // rows) + 1).astype(int)
+            for start, end in pairwise(sorted({0, *cuts.tolist()})):
+                batches.append(Batch(theta[start:end], action, (int(self.rng.integers(2**63)),)))
+                owners.append(owner)
+        results = list(zip(owners, self.runner.run(batches, self.meter), strict=True))
+        return [
+            self._sound(z, [each for owner, each in results if owner == at]) for at in range(len(actions))
         ]
-        outcomes = iter((self.mapper or in_turn)(partial(run_batch, self.simulate), batches))
-        return [self._sound(z, list(islice(outcomes, len(starts)))) for _ in actions]
 
     def too_few(self) -> InputError:
-        return InputError(
+        return Useless(
             f"Too few simulations are left to learn from: {self.failed} of {self.spent} failed ({self.trouble}). "
             "Mend the simulator, narrow the bounds, or raise the simulation budget."
         )
 
     def _sound(self, z: Floats, outcomes: list[BatchResult]) -> Simulations:
-        rows = [row for each in outcomes for row in each.rows]
-        for each in outcomes:
-            self.trouble = each.trouble or self.trouble
+        whole = BatchResult.joined(outcomes)
+        rows, self.trouble = whole.rows, whole.trouble or self.trouble
         for shape in (row.shape for row in rows if row is not None):
             self.shape = self.shape or shape
             if shape != self.shape:
-                raise InputError(
+                raise Useless(
                     f"The simulator returned observations of shape {self.shape} and of shape {shape}. "
                     "Return one shape for every action, padded with zeros if need be."
                 )

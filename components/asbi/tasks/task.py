@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from softgate.components.asbi.beliefs import Floats
-from softgate.components.asbi.simulation import Simulate
+from softgate.components.asbi.batches import Simulate
+from softgate.components.asbi.beliefs import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +16,8 @@ class Task:
     low: Floats
     high: Floats
     actions: Floats
+    log: Mask | None = None
+    nuisance: Mask | None = None
 
 
 def rebounding(bounce: float, contact_s: float) -> tuple[float, float]:

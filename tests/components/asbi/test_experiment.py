@@ -16,7 +16,7 @@ def mixing(theta, action, rng):
 
 
 def small(simulate=mixing, actions=((1, 0), (0, 0.3), (0.02, 0.02)), **options):
-    return Experiment(simulate, [-1, -1], [1, 1], actions, **{"simulations": 1000} | options)
+    return Experiment(simulate, [-1, -1], [1, 1], actions, **{"simulations": 1000, "workers": 0} | options)
 
 
 @slow
@@ -152,7 +152,7 @@ def test_a_mistake_is_named(mistake, words):
 
 @pytest.mark.parametrize(
     ("edit", "words"),
-    [({"format": 2}, "later release"), ({"low": [-2, -1]}, "bounds"), ({"belief": {}}, "damaged")],
+    [({"format": 3}, "later release"), ({"low": [-2, -1]}, "bounds"), ({"belief": {}}, "damaged")],
 )
 def test_a_file_that_does_not_fit_is_refused(tmp_path, edit, words):
     path = tmp_path / "saved.json"

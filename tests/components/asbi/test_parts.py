@@ -6,9 +6,10 @@ from scipy import stats
 
 from softgate.components.asbi.beliefs import Box, FlatMixture, Mixture
 from softgate.components.asbi.estimator import regress
-from softgate.components.asbi.posterior import STRANGE, Region, strangeness, temper
+from softgate.components.asbi.posterior import STRANGE, Region, strangeness
 from softgate.components.asbi.record import Record
-from softgate.components.asbi.simulation import BlackBox
+from softgate.components.asbi.sampling import temper
+from softgate.components.asbi.simulation import BlackBox, Runner
 from softgate.edge.errors import InputError
 
 BOX = Box.checked([0, -2], [1, 6])
@@ -123,12 +124,12 @@ def test_one_row_that_raises_costs_no_other(rng):
             raise OverflowError("too stiff")
         return np.where(theta[:, :1] < 0.2, np.nan, theta)
 
-    black_box, z = BlackBox(touchy, BOX, rng), BOX.prior.sample(700, rng)
+    black_box, z = BlackBox(Runner(touchy), BOX, rng), BOX.prior.sample(700, rng)
     kept, first = black_box.run(z, np.zeros(1)), BOX.theta(z)[:, 0]
     assert (black_box.spent, black_box.failed) == (700, np.sum((first < 0.2) | (first > 0.9)))
     np.testing.assert_array_equal(kept.x, BOX.theta(kept.z))
 
 
 def test_a_wrong_shape_from_the_simulator_is_an_error(rng):
-    with pytest.raises(InputError, match=r"returned the shape \(2, 5\)"):
-        BlackBox(lambda theta, *_: theta.T, BOX, rng).run(np.zeros((5, 2)), np.zeros(1))
+    with pytest.raises(InputError, match=r"returned the shape \(2, 3\)"):
+        BlackBox(Runner(lambda theta, *_: theta.T), BOX, rng).run(np.zeros((5, 2)), np.zeros(1))

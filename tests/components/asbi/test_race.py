@@ -5,14 +5,16 @@ import pytest
 
 from softgate.components.asbi.beliefs import Box
 from softgate.components.asbi.design import race
-from softgate.components.asbi.simulation import BlackBox
+from softgate.components.asbi.simulation import BlackBox, Runner
 
 BOX = Box.checked([-1, -1], [1, 1])
 
 
 def raced(simulate, actions, seed=0, budget=375):
     rng = np.random.default_rng(seed)
-    return race(BlackBox(simulate, BOX, rng), BOX.prior, np.array(actions, float)[:, None], budget, rng)
+    return race(
+        BlackBox(Runner(simulate), BOX, rng), BOX.prior, np.array(actions, float)[:, None], budget, rng
+    )
 
 
 def scaled(theta, action, rng):
