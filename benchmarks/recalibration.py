@@ -20,13 +20,13 @@ import numpy as np
 from dvc.utils.serialize import modify_yaml
 
 from softgate.components.logs.episodes import Episode
-from softgate.components.recalibration.robots import stand_in_wear
 from softgate.components.twin.demo import RATE_HZ, demo_episode
 from softgate.components.twin.fit_file import FitFile
-from softgate.components.twin.fitted import fitted_twin
 from softgate.components.twin.robot import NOMINAL, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
+from softgate.components.twin.tentacle import robot_with, stand_in_wear
 from softgate.edge import Gate
+from softgate.edge.faults import Fault
 from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.workspace.paths import Workspace
 
@@ -91,15 +91,18 @@ def main() -> None:
     )
 
     command(new, "recalibrate", "--accept")
-    wear = stand_in_wear(new.settings.recalibrate.stand_in_wear, new.settings.wear.limits)
+    wear = stand_in_wear(
+        (Fault(each.kind, each.part), each.severity, getattr(new.settings.wear.limits, each.kind))
+        for each in new.settings.recalibrate.stand_in_wear
+    )
     runs, change = (
         [demo_episode(seed, FRESH_S, wear) for seed in FRESH_SEEDS],
         FitFile.load(new.calibration).accepted[-1],
     )
     print("\n| Twin, on the aged robot | Markers | Pressures |\n|---|--:|--:|")
     print(f"| Nominal | {twin_error(NOMINAL, HEALTHY, runs)} |")
-    print(f"| Fitted to the healthy logs | {twin_error(*fitted_twin(change.before), runs)} |")
-    print(f"| Recalibrated | {twin_error(*fitted_twin(change.after), runs)} |", flush=True)
+    print(f"| Fitted to the healthy logs | {twin_error(*robot_with(change.before), runs)} |")
+    print(f"| Recalibrated | {twin_error(*robot_with(change.after), runs)} |", flush=True)
 
     command(new, "run")
     print(

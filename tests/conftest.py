@@ -57,13 +57,13 @@ def trained():
 def bellows(tmp_path_factory):
     """The bellows robot's teacher and bundle, which have learned wear from healthy logs alone."""
     from softgate.components.augmentation.augmenter import make_augmenter
-    from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+    from softgate.components.augmentation.settings import WearSettings
     from tests.bellows import bellows_corpus
     from tests.training import teach_wear, train
 
     training, calibration = bellows_corpus(range(4), 5000), bellows_corpus([10, 11], 6000)
     teacher, healthy = train(training, calibration, steps=300)
-    augmenter = make_augmenter(training, WearSettings(), AugmentSettings())
+    augmenter = make_augmenter(training, WearSettings())
     bundle = teach_wear(
         healthy.model, augmenter, training, calibration, tmp_path_factory.mktemp("worn") / "copies"
     )

@@ -39,7 +39,7 @@ def test_a_new_kind_of_wear_is_set_simulated_labelled_and_named(tmp_path):
     said = run("""
 import numpy as np
 from softgate.components.augmentation.augmenter import make_augmenter
-from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.augmentation.settings import WearSettings
 from softgate.components.degraded.kinds import checked_kind
 from softgate.components.report.suspects import name
 from softgate.edge import Fault, Suspect
@@ -47,7 +47,7 @@ from softgate.pipelines.project.dvc_yaml import code_run_by
 from tests.bellows import bellows_corpus
 
 corpus = bellows_corpus([0], 2000)
-augmenter = make_augmenter(corpus, WearSettings(limits={"deadband": 0.2}), AugmentSettings())
+augmenter = make_augmenter(corpus, WearSettings(limits={"deadband": 0.2}))
 assert Fault("deadband", "a") in augmenter.faults
 healthy = corpus.episodes[0]
 worn = augmenter.wear(healthy, Fault("deadband", "a"), np.full(2000, 0.5), np.random.default_rng(0))

@@ -4,7 +4,8 @@ From the logs, it finds the commands that a worn robot would have needed to make
 states its effect on one part, and a feedback upstream of the wear follows the new command.
 """
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,16 +16,15 @@ from softgate.components.augmentation.from_twin import TwinWear
 from softgate.components.augmentation.pairing import Floats, lagged, readings
 from softgate.components.augmentation.parts import Part, SensorFit, find_parts, sample_of
 from softgate.components.augmentation.sensor_response import SensorResponse
-from softgate.components.augmentation.settings import AugmentSettings, Limits, WearSettings
+from softgate.components.augmentation.settings import Limits, WearSettings, delay_ticks, limit_of
 from softgate.components.augmentation.worn_runs import Truth
 from softgate.components.logs.episodes import Corpus, Episode, filled
+from softgate.components.twin.loading.fitted import FittedTwin
 from softgate.components.wear_kinds import KINDS
 from softgate.components.wear_kinds.kind import PartMotion
-from softgate.edge.faults import DELAY, LEAK, OCCLUSION, STIFFNESS, Fault
+from softgate.edge.faults import DELAY, STIFFNESS, Fault
 
 _SMOOTHING = 0.1  # of the lag: enough to keep the sensor's noise out of the commands
-_TWIN_KINDS = (LEAK, STIFFNESS, OCCLUSION)
-_DELAY_S, _DELAY_TICKS = 0.05, 3.0
 _RESOLUTION = 1e-6  # of a command's largest value
 
 
@@ -79,7 +79,7 @@ def sooner(commands: Floats, ticks: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Augmenter:
-    """Adds any of `faults` to healthy episodes: by the twin where it models that kind, and else from the logs."""
+    """Adds any of `faults` to healthy episodes: by the twin where it shows that fault, and else from the logs."""
 
     parts: tuple[Part, ...]
     limits: Limits
@@ -95,14 +95,25 @@ class Augmenter:
         faults = [Fault(kind, part.name) for part in self.parts for kind in part.kinds]
         if sum(not part.pneumatic for part in self.parts) > 1:
             faults.append(Fault(STIFFNESS, None))
-        return (*faults, Fault(DELAY, None)) if faults else ()
+        faults += self.twin.faults if self.twin else ()
+        return tuple(dict.fromkeys((*faults, Fault(DELAY, None)))) if faults else ()
 
     @property
     def truth(self) -> Truth:
-        return "augmentation" if self.twin is None else "twin"
+        return "twin" if self.twin and self.twin.faults else "augmentation"
 
     def truth_of(self, fault: Fault) -> Truth:
-        return self.truth if fault.kind in _TWIN_KINDS else "augmentation"
+        return "twin" if self.twin and self.twin.shows(fault) else "augmentation"
+
+    def affordable(self, count: int, fewest: int, ticks: float, rollouts: float = 2.0) -> int:
+        """`count` examples, or as many as the twin's budget allows, if each takes `rollouts` of `ticks`."""
+        if self.twin is None or self.truth != "twin":
+            return count
+        return math.floor(min(count, max(fewest, self.twin.runs_within_budget(ticks) / rollouts)))
+
+    def longest_run(self, fault: Fault, count: float) -> float:
+        """In ticks, if `count` worn runs are to fit the twin's budget."""
+        return self.twin.ticks_within_budget(2 * count) if self.twin and self.twin.shows(fault) else math.inf
 
     def wear(
         self, episode: Episode, fault: Fault, severity: NDArray[np.floating], rng: np.random.Generator
@@ -110,20 +121,16 @@ class Augmenter:
         """A worn copy. `severity` (ticks,) acts between each row and the next; 0 is not treated specially."""
         sensors, commands = np.zeros(episode.sensors.shape), np.zeros(episode.commands.shape)
         severity = severity.astype(np.float64)
-        if fault.kind == DELAY:
-            ticks = max(_DELAY_S * self.rate_hz, _DELAY_TICKS)
-            if self.limits.delay_s is not None:
-                ticks = self.limits.delay_s * self.rate_hz
-            steered = slice(episode.commands.shape[1] - self.context)
+        limit = limit_of(self.limits, fault.kind, self.rate_hz)
+        if self.twin and self.twin.shows(fault):
+            sensors += self.twin.shift(episode, fault, severity, limit, rng)
+        elif fault.kind == DELAY:
+            ticks, steered = delay_ticks(self.limits, self.rate_hz), slice(commands.shape[1] - self.context)
             commands[:, steered] = sooner(episode.commands[:, steered], severity * ticks)
         else:
-            limit = getattr(self.limits, fault.kind + KINDS[fault.kind].limit.suffix)
             for part in (each for each in self.parts if fault.part in (each.name, None)):
-                if self.twin is not None and fault.kind in _TWIN_KINDS:
-                    sensors += self.twin.shift(episode, part.command, fault.kind, severity, limit, rng)
-                else:
-                    more = part_wear(episode, part, fault.kind, severity, limit, self.sensing.sentinels)
-                    sensors, commands = sensors + more[0], commands + more[1]
+                more = part_wear(episode, part, fault.kind, severity, limit, self.sensing.sentinels)
+                sensors, commands = sensors + more[0], commands + more[1]
         return Episode(
             episode.source,
             self.sensing.shifted(episode.sensors, sensors, rng),
@@ -139,16 +146,11 @@ def _sent(logged: NDArray[np.float64], added: NDArray[np.float64]) -> NDArray[np
     return np.where(np.diff(steps, axis=0, prepend=0) != 0, known, logged) + added
 
 
-def make_augmenter(
-    training: Corpus,
-    wear: WearSettings,
-    settings: AugmentSettings,
-    fitted: Sequence[Mapping[str, float]] = (),
-) -> Augmenter:
-    """Learn the channels' roles from `training`. `fitted` are draws from a recalibration's posterior."""
+def make_augmenter(training: Corpus, wear: WearSettings, twin: FittedTwin | None = None) -> Augmenter:
+    """Learn the channels' roles from `training`."""
     sample = sample_of(training)
-    twin = TwinWear(training, fitted) if settings.twin else None
     parts = find_parts(sample, wear)
+    from_twin = TwinWear(twin, parts, wear) if twin else None
     return Augmenter(
-        parts, wear.limits, training.rate_hz, SensorResponse.of(sample), twin, len(training.context)
+        parts, wear.limits, training.rate_hz, SensorResponse.of(sample), from_twin, len(training.context)
     )

@@ -26,6 +26,7 @@ _BEFORE, _AFTER = (
     0.35,
 )  # healthy time before the onset, and time past the limit, in quickest times
 _NARROWEST_RANGE = 4.0
+_ROOM_S, _ROOM_TICKS = 120.0, 960  # the least in which an alarm can sound and be followed up
 _PAIR_SEVERITY = (0.25, 1.0)
 _LEAD_HORIZONS = 2
 
@@ -33,6 +34,7 @@ FORMAT = JsonFormat(1)
 _HEALTHY_HORIZONS, _WORN_HORIZONS = 1, 2
 _FAINTEST = 0.1  # severity of a copy
 _FEWEST, _MOST = 48, 1200  # copies, by default
+_FEWEST_PAIRS = 10  # of a kind
 _FIELDS = ("healthy", "severity", "change")
 
 
@@ -50,6 +52,12 @@ class SensorDrift:
 
     def truth_of(self, fault: Fault) -> Truth:
         return "augmentation"
+
+    def affordable(self, count: int, fewest: int, ticks: float, rollouts: float = 2.0) -> int:
+        return count
+
+    def longest_run(self, fault: Fault, count: float) -> float:
+        return math.inf
 
     def wear(
         self, episode: Episode, fault: Fault, severity: NDArray[np.floating], rng: np.random.Generator
@@ -99,18 +107,40 @@ def _stretch(corpus: Corpus, ticks: int, rng: np.random.Generator) -> Iterator[E
         ticks, index, start = ticks - len(piece), (index + 1) % len(ends), 0
 
 
+def _least_room(rate_hz: float) -> float:
+    return max(_ROOM_S * rate_hz, _ROOM_TICKS)
+
+
+def _kinds_from_twin(augmenter: Wearing) -> int:
+    return len({fault.kind for fault in augmenter.faults if augmenter.truth_of(fault) == "twin"})
+
+
+def ramps_of_a_kind(augmenter: Wearing, count: int, fewest: int, rate_hz: float) -> int:
+    """`count`, or fewer if even short ones would overrun the twin's budget."""
+    return augmenter.affordable(count, fewest, _least_room(rate_hz), 2.0 * _kinds_from_twin(augmenter))
+
+
 def draw_ramps(
-    augmenter: Wearing, corpus: Corpus, count: int, rng: np.random.Generator, reach: float = 1.0
+    augmenter: Wearing,
+    corpus: Corpus,
+    count: int,
+    rng: np.random.Generator,
+    reach: float = 1.0,
+    share: float = 1.0,
 ) -> Iterator[WornRun]:
     """Wear that grows evenly from nothing, to the severity `reach` and a little further.
 
-    No run uses a row twice, so on short logs the wear is quicker.
+    No run uses a row twice, so on short logs the wear is quicker. So it is if longer runs would take more than
+    `share` of the twin's budget.
     """
     usual = max(_QUICKEST_S * corpus.rate_hz, _QUICKEST_TICKS)
-    margin = min(usual, corpus.ticks / 2 / (_BEFORE[1] + _AFTER))
-    slowest = min(10 * usual, (corpus.ticks - (_BEFORE[1] + _AFTER) * margin) / reach)
-    quickest = min(usual, slowest / _NARROWEST_RANGE)
+    kinds = len({fault.kind for fault in augmenter.faults})
     for fault in _faults_in_turn(augmenter, count, rng):
+        allowed = augmenter.longest_run(fault, count / share * _kinds_from_twin(augmenter) / kinds)
+        room = min(corpus.ticks, max(allowed, _least_room(corpus.rate_hz)))
+        margin = min(usual, room / 2 / (_BEFORE[1] + _AFTER))
+        slowest = min(10 * usual, (room - (_BEFORE[1] + _AFTER) * margin) / reach)
+        quickest = min(usual, slowest / _NARROWEST_RANGE)
         onset = max(round(rng.uniform(*_BEFORE) * margin), 1)
         span = max(round(math.exp(rng.uniform(math.log(quickest), math.log(slowest)))), 1)
         ticks = onset + round(reach * span + _AFTER * margin)
@@ -140,6 +170,9 @@ def draw_pairs(
     augmenter: Augmenter, corpus: Corpus, count: int, horizon: int, rng: np.random.Generator
 ) -> Iterator[Pair]:
     """Wear that is switched on for the last horizon of a stretch."""
+    if kinds := len({fault.kind for fault in augmenter.faults}):
+        rollouts = 2.0 * _kinds_from_twin(augmenter) / kinds
+        count = augmenter.affordable(count, _FEWEST_PAIRS * kinds, horizon, rollouts)
     stretches = windows(corpus, (_LEAD_HORIZONS + 1) * horizon, horizon, rng)
     for fault, healthy in zip(_faults_in_turn(augmenter, count, rng), stretches, strict=False):
         severity = direction(fault, rng) * rng.uniform(*_PAIR_SEVERITY)
@@ -177,7 +210,9 @@ def make_copies(
 ) -> Iterator[Stretch]:
     """The worn copies that the models learn from. Without a `count`, there are enough to cover the logs once."""
     rng, horizons = np.random.default_rng(seed), _HEALTHY_HORIZONS + _WORN_HORIZONS
-    count = count or min(max(corpus.ticks // (horizons * horizon), _FEWEST), _MOST)
+    usual = min(max(corpus.ticks // (horizons * horizon), _FEWEST), _MOST)
+    rollouts = 1 + sum(augmenter.truth_of(fault) == "twin" for fault in augmenter.faults)
+    count = count or augmenter.affordable(usual, _FEWEST, _WORN_HORIZONS * horizon, rollouts)
     for healthy in islice(
         windows(corpus, horizons * horizon, horizon, rng), count if augmenter.faults else 0
     ):

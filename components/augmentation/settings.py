@@ -1,13 +1,17 @@
 """The `wear` and `augment` sections of `params.yaml`."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, create_model, model_validator
 
 from softgate.components.logs.settings import Name
 from softgate.components.settings import Section
+from softgate.components.twin.loading.settings import BuiltIn
 from softgate.components.wear_kinds import KINDS
 from softgate.components.wear_kinds.kind import Drive
+from softgate.edge.faults import DELAY
+
+_DELAY_S, _DELAY_TICKS = 0.05, 3.0
 
 
 class Part(Section):
@@ -51,6 +55,18 @@ else:
     Limits = create_model("Limits", __base__=Section, __module__=__name__, **_limit_fields())
 
 
+def delay_ticks(limits: Limits, rate_hz: float) -> float:
+    """The added delay that counts as worn out."""
+    return max(_DELAY_S * rate_hz, _DELAY_TICKS) if limits.delay_s is None else limits.delay_s * rate_hz
+
+
+def limit_of(limits: Limits, kind: str, rate_hz: float) -> float:
+    """The amount of one kind of wear at a severity of 1."""
+    if kind == DELAY:
+        return delay_ticks(limits, rate_hz) / rate_hz
+    return getattr(limits, kind + KINDS[kind].limit.suffix)
+
+
 class WearSettings(Section):
     """What can wear out, and when it counts as worn out."""
 
@@ -64,7 +80,7 @@ class WearSettings(Section):
 class AugmentSettings(Section):
     """Making worn copies of the healthy logs."""
 
-    twin: Literal["tentacle"] | None = None
-    """The simulator that computes the effect of wear; null works it out from the logs alone."""
+    twin: BuiltIn | None = None
+    """Names the demo robot's twin, if the `twin` section names none."""
     copies: int | None = Field(default=None, ge=4)
     """Worn copies for each fault; null grows with the data. Raise it if what-if forecasts are withdrawn."""

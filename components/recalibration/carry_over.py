@@ -9,32 +9,23 @@ from pathlib import Path
 
 import numpy as np
 
-from softgate.components.asbi.beliefs import Floats
+from softgate.components.augmentation.from_twin import difference
 from softgate.components.augmentation.sensor_response import SensorResponse
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
-from softgate.components.recalibration.settings import Parameter
-from softgate.components.recalibration.simulators import load_simulator
+from softgate.components.recalibration.simulators import Simulator, load_simulator
 from softgate.components.twin.fit_file import Acceptance
+from softgate.components.twin.interface import Parameter
+from softgate.components.twin.loading.settings import TwinSettings
 from softgate.edge.errors import InputError
-from softgate.edge.model.freshness import fresh_readings
 
 _SETTLING_S, _SAMPLE_TICKS, _PIECE_TICKS = 3.0, 100_000, 5000
 _ANY = Parameter(low=0.0, high=1.0)  # a simulator's bounds play no part here
 
 
-def _difference(before: Floats, after: Floats) -> Floats:
-    """Between a slow sensor's readings it is interpolated, since the real one is read at other ticks."""
-    none = ((),) * before.shape[1]
-    known = (fresh_readings(before, none) | fresh_readings(after, none)) & np.isfinite(after - before)
-    if not known.any(axis=0).all():
-        raise InputError(
-            "recalibrate.simulator gives no finite reading of a sensor under a log's commands. Mend it."
-        )
-    ticks = np.arange(len(before))
-    return np.stack(
-        [np.interp(ticks, ticks[at], each[at]) for each, at in zip((after - before).T, known.T, strict=True)],
-        axis=1,
-    )
+def _simulator(change: Acceptance, logs: Corpus, root: Path) -> Simulator:
+    if change.twin:
+        return load_simulator(TwinSettings.model_validate(change.twin), {}, logs, root)
+    return load_simulator(change.simulator, dict.fromkeys(change.before, _ANY), logs, root)
 
 
 class Carrier:
@@ -43,14 +34,7 @@ class Carrier:
     def __init__(self, accepted: Sequence[Acceptance], training: Corpus, root: Path) -> None:
         sample = replace(training, episodes=tuple(thinned(training.episodes, _SAMPLE_TICKS, _PIECE_TICKS)))
         self._sensing, self._settling = SensorResponse.of(sample), round(_SETTLING_S * training.rate_hz)
-        self._changes = [
-            (
-                each,
-                set(each.logs),
-                load_simulator(each.simulator, dict.fromkeys(each.before, _ANY), training, root),
-            )
-            for each in accepted
-        ]
+        self._changes = [(each, set(each.logs), _simulator(each, training, root)) for each in accepted]
 
     def __call__(self, episode: Episode) -> Episode:
         """One from after every change comes back as it is."""
@@ -62,9 +46,16 @@ class Carrier:
         shift = np.zeros(episode.sensors.shape)
         for change, simulator in changes:
             before, after = (
-                simulator.checked(np.array([values[name] for name in simulator.parameters]), commands)
+                simulator.checked(
+                    np.array([values.get(name, each.guess) for name, each in simulator.parameters.items()]),
+                    commands,
+                )
                 for values in (change.before, change.after)
             )
-            shift += _difference(before, after)[self._settling :]
+            shift += difference(before, after)[self._settling :]
+            if np.isnan(shift).any():
+                raise InputError(
+                    f"{simulator.name} gives no finite reading of a sensor under a log's commands. Mend it."
+                )
         rng = np.random.default_rng([int(digest[:8], 16), len(episode)])
         return replace(episode, sensors=self._sensing.shifted(episode.sensors, shift, rng))

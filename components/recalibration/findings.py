@@ -1,5 +1,6 @@
 """What a finished recalibration has found, and what it hands to the pipeline."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from softgate.components.asbi.beliefs import Floats
 from softgate.components.asbi.record import Record, Round
-from softgate.components.recalibration.settings import Parameter
+from softgate.components.twin.interface import Parameter
 
 _FALSE_CHANGE = 0.02  # the chance of naming any parameter that has not changed
 _LEAST_SHARE = 0.05  # of its range
@@ -57,6 +58,8 @@ def compare(parameters: Mapping[str, Parameter], healthy: Floats, now: Floats) -
     for (name, parameter), before, after in zip(parameters.items(), healthy.T, now.T, strict=True):
         difference, rises = Interval.of(after - before), float(np.mean(after > before))
         share = abs(difference.value) / (parameter.high - parameter.low)
+        if parameter.log:
+            share = abs(float(np.median(np.log(after / before)))) / math.log(parameter.high / parameter.low)
         changed = share >= _LEAST_SHARE and 2 * min(rises, 1 - rises) * len(parameters) <= _FALSE_CHANGE
         change = Change(
             name, parameter.unit, parameter.part, Interval.of(before), Interval.of(after), difference, changed
@@ -80,8 +83,10 @@ class Findings:
 
     @classmethod
     def of(cls, parameters: Mapping[str, Parameter], healthy: Record, now: Record) -> "Findings":
-        rng = np.random.default_rng(0)
-        before, after = (each.box.theta(each.belief.sample(_DRAWS, rng)) for each in (healthy, now))
+        """Nuisances are left out."""
+        rng, inferred = np.random.default_rng(0), [not each.nuisance for each in parameters.values()]
+        before, after = (each.sample(_DRAWS, rng)[:, inferred] for each in (healthy, now))
+        parameters = {name: each for name, each in parameters.items() if not each.nuisance}
         return cls(parameters, before, after, now.rounds, compare(parameters, before, after))
 
     @property

@@ -1,6 +1,6 @@
 """Robots that can run a probe by themselves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,32 +8,13 @@ import numpy as np
 from softgate.components.asbi.beliefs import Floats
 from softgate.components.augmentation.settings import Limits
 from softgate.components.logs.episodes import Corpus
-from softgate.components.recalibration.settings import STAND_IN, RecalibrateSettings, StandInWear
-from softgate.components.recalibration.user_code import load_function
-from softgate.components.twin import robot
-from softgate.components.twin.fitted import twin_channels
-from softgate.components.twin.kernel import SEGMENTS
-from softgate.components.twin.robot import PARTS
-from softgate.components.twin.simulator import Simulator, Wear
-from softgate.components.twin.wear import segment_wear
+from softgate.components.recalibration.settings import STAND_IN, RecalibrateSettings
+from softgate.components.twin.loading.sources import load_stand_in
+from softgate.components.twin.loading.user_code import load_function
 from softgate.edge.errors import InputError
 
 RunProbe = Callable[[Floats], Floats]
 """From commands (ticks, C) to readings (ticks, S). Row k is read before row k's command is applied."""
-
-
-def stand_in_wear(faults: Sequence[StandInWear], limits: Limits) -> Wear:
-    leak, stiffness, passing = np.zeros((1, SEGMENTS)), np.ones((1, SEGMENTS)), np.ones((1, SEGMENTS))
-    for each in faults:
-        if each.severity < 0 and each.kind != "stiffness":
-            raise InputError(
-                f"params.yaml: recalibrate.stand_in_wear has a negative {each.kind}. Only stiffness can be."
-            )
-        severity, limit = np.array([each.severity]), getattr(limits, each.kind)
-        wear = segment_wear(robot.STAND_IN, each.kind, PARTS.index(each.part), severity, limit)
-        leak, stiffness = leak + np.asarray(wear.leak), stiffness * np.asarray(wear.stiffness)
-        passing = passing * (1 - np.asarray(wear.occlusion))
-    return Wear(leak, stiffness, 1 - passing)
 
 
 def load_robot(
@@ -43,11 +24,7 @@ def load_robot(
     if settings.robot is None:
         return None
     if settings.robot == STAND_IN:
-        commands, sensors = twin_channels(corpus, "recalibrate.robot")
-        wear = stand_in_wear(settings.stand_in_wear, limits)
-        return lambda probe: (
-            Simulator(robot.STAND_IN, [seed]).run(probe[:, commands], wear).sensors[0][:, sensors]
-        )
+        return load_stand_in(settings.stand_in_wear, limits.model_dump(), corpus, seed)
     function = load_function(settings.robot, root, "recalibrate.robot")
 
     def run(probe: Floats) -> Floats:

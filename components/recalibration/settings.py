@@ -1,50 +1,24 @@
 """The `recalibrate` section of `params.yaml`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from softgate.components.logs.settings import Name
 from softgate.components.settings import Section
+from softgate.components.twin.interface import Parameter, Range
+from softgate.components.twin.loading.settings import StandInWear
 
-TENTACLE, STAND_IN = "tentacle", "stand-in"
+STAND_IN = "stand-in"
 Program = Annotated[list[str], Field(min_length=1)]
-
-
-class Range(Section):
-    low: float
-    """The least value."""
-    high: float
-    """The greatest value."""
-
-    @model_validator(mode="after")
-    def _check_order(self) -> Self:
-        if not self.low < self.high:
-            raise ValueError(f"low ({self.low:g}) must be under high ({self.high:g})")
-        return self
-
-
-class Parameter(Range):
-    unit: str = ""
-    """Shown in the findings."""
-    part: Name | None = None
-    """The part of the robot that it describes."""
-
-
-class StandInWear(Section):
-    kind: Literal["leak", "stiffness", "occlusion"]
-    """The kind of wear."""
-    part: Literal["segment1", "segment2", "segment3", "segment4"]
-    """The worn segment."""
-    severity: float = Field(ge=-2, le=2)
-    """As a share of the kind's limit."""
 
 
 class RecalibrateSettings(Section):
     simulator: Name | Program | None = None
-    """ "tentacle", a function as "sim.py:respond", or a program as ["./sim", "--fast"]."""
+    """Null fits the twin. To fit another simulator: a function as "sim.py:respond", or a program as ["./sim", "-f"]."""
     parameters: dict[Name, Parameter] = Field(default={})
-    """Your own simulator's parameters, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}."""
+    """That simulator's parameters, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}; or other
+    ranges for some of the twin's."""
     robot: Name | None = None
     """What runs a probe: a function as "rig.py:run", or "stand-in"; null hands out a file and waits for its log."""
     stand_in_wear: list[StandInWear] = Field(default=[])
@@ -61,5 +35,9 @@ class RecalibrateSettings(Section):
     """It stops sooner if the best probe would give less information than this, in nats."""
     simulations: int = Field(default=10_000, ge=200)
     """The simulations for each probe. Lower it for a slow simulator."""
+    workers: int | None = Field(default=None, ge=0)
+    """The most processes that simulate; null is one for each core, and 0 simulates in Softgate's own process."""
+    timeout_s: float | None = Field(default=None, gt=0)
+    """After how long a batch of simulations counts as hung; null is twenty times the longest so far."""
     tolerance: float = Field(default=0.05, gt=0, le=1)
     """How far the simulator may be off, in each sensor's standard deviations. Raise it if good logs go unexplained."""

@@ -76,6 +76,7 @@ def worn_traces(
     rng, horizon = np.random.default_rng(seed), len(bundle.model.linear.error) - 1
     fewest, most = (math.ceil(share * each) for each in _WORN_STRETCHES)
     count = min(max(corpus.ticks // (_WORN_HORIZONS * horizon), fewest), most)
+    count = augmenter.affordable(count, fewest, _WORN_HORIZONS * horizon, 2.0 / share)
 
     def worn(healthy: Episode) -> tuple[Episode, NDArray[np.floating]]:
         fault, size = augmenter.faults[rng.integers(len(augmenter.faults))], rng.uniform(*_SEVERITY)

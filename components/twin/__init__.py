@@ -1,1 +1,1 @@
-"""A simulated four-segment pneumatic tentacle."""
+"""A simulator as the twin of a robot: the interface, its adapters, and the demo's simulated tentacle."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 from softgate.components.logs.episodes import Episode
 from softgate.edge.json_file import JsonFormat
@@ -35,6 +35,8 @@ class Acceptance(_Record):
     """The digests of the logs from before the change."""
     code: str | None = None
     """The digest of the simulator's files, to which `before` and `after` belong."""
+    twin: dict[str, JsonValue] | None = None
+    """The `twin` section as it was, if the simulator is a user's twin."""
 
 
 class FitFile(_Record):

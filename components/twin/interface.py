@@ -66,6 +66,18 @@ class Robots(Protocol):
         """Advance one tick under `commands`, (robots, commands), and `wear`, (robots, faults)."""
 
 
+class WearShift(Protocol):
+    def __call__(
+        self,
+        commands: Floats,
+        faults: Sequence[Fault],
+        severity: Floats,
+        limit: float,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """What `faults` add to the readings, (ticks, sensors), at `severity` (ticks,) times their `limit`."""
+
+
 class Twin:
     """A simulator of your robot. Set the attributes, and write `rollout` or `start`.
 
@@ -78,6 +90,8 @@ class Twin:
         parameters: The columns of `theta`, in order.
         faults: The wear that it can show: the columns of `wear`, in order. Each amount is in the unit of that kind's
             entry under `wear.limits`, and 0 is healthy.
+        parts: The command that drives each part. It is needed only for a part of `faults` that is named neither as
+            under `wear.parts` nor after its command.
     """
 
     rate_hz: float
@@ -85,6 +99,7 @@ class Twin:
     sensors: Sequence[str]
     parameters: Mapping[str, Parameter] = {}
     faults: Sequence[Fault] = ()
+    parts: Mapping[str, str] = {}
 
     def rollout(self, theta: Floats, commands: Floats, wear: Floats, rng: np.random.Generator) -> Floats:
         """Simulate one robot for each row of `theta`, from rest.
@@ -113,3 +128,7 @@ class Twin:
     def steps(self) -> bool:
         """Whether it has `start`."""
         return type(self).start is not Twin.start
+
+    def own_shift(self, fitted: Sequence[Mapping[str, float]]) -> WearShift | None:
+        """A built-in twin's quicker way to the effect of wear than two rollouts. `fitted` are posterior draws."""
+        return None

@@ -36,3 +36,14 @@ def segment_wear(robot: Robot, kind: str, segment: int, severity: NDArray[np.flo
     if kind == OCCLUSION:
         return Wear(occlusion=np.minimum(amount * limit, 0.95))
     raise ValueError(f"the tentacle's segments have no wear of the kind {kind!r}")
+
+
+def wear_of_amounts(
+    robot: Robot, leak: NDArray[np.float64], stiffness: NDArray[np.float64], occlusion: NDArray[np.float64]
+) -> Wear:
+    """From amounts (..., 4) in the units of `LIMITS`. A leak is the share of the pressure lost, as in `leak_area`."""
+    loss = np.minimum(leak, 0.95) * WORKING_KPA
+    drop, settled = np.asarray(robot.supply) - WORKING_KPA + loss, WORKING_KPA - loss
+    opening = np.maximum(loss / np.asarray(robot.valve_band) - np.asarray(robot.valve_overlap), 0.0)
+    area = opening * drop / settled * np.sqrt((settled + LAMINAR_KPA) / (drop + LAMINAR_KPA))
+    return Wear(area, np.maximum(1 + stiffness, 0.25), np.minimum(occlusion, 0.95))

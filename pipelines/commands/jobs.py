@@ -58,8 +58,8 @@ def rotate(workspace: Workspace) -> None:
 def propose(workspace: Workspace) -> None:
     """Propose a recalibration. It never moves a robot: probes that Softgate runs itself are started by a person."""
     settings = workspace.settings.recalibrate
-    if settings.simulator is None:
-        print("No recalibration is proposed: params.yaml names no simulator under recalibrate.")
+    if settings.simulator is None and workspace.settings.twin_named is None:
+        print("No recalibration is proposed: params.yaml names no twin, and no simulator under recalibrate.")
         return
     text = "`softgate recalibrate` runs a few probes on the robot, and says what has changed."
     if settings.robot is None:

@@ -16,10 +16,10 @@ def recalibrate(log: Path | None, restart: bool, accept: bool) -> None:
     if sum(map(bool, (log, restart, accept))) > 1:
         raise InputError("Give one of --log, --restart and --accept at a time.")
     workspace = current_workspace()
-    if workspace.settings.recalibrate.simulator is None and not accept:
+    if not (workspace.settings.recalibrate.simulator or workspace.settings.twin_named or accept):
         raise InputError(
-            "params.yaml: recalibrate.simulator is null, so there is nothing to recalibrate. "
-            'Name your simulator there, as "sim.py:respond", and list its parameters under recalibrate.parameters.'
+            "params.yaml: twin names no simulator and recalibrate.simulator is null, so there is nothing to "
+            'recalibrate. Name your simulator as twin.simulator, such as "sim.py:MyTwin", or under twin.mjcf.'
         )
     with only_run(workspace):
         if workspace.recalibrations.with_suffix(".dvc").exists():

@@ -1,10 +1,12 @@
 """The recalibration flow. It runs until it needs a log, and resumes from the recalibration's folder."""
 
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
 from prefect import flow
 
+from softgate.components.asbi.progress import Progress, lines
 from softgate.components.asbi.record import Record, Round
 from softgate.components.compute.workers import Mapper, in_turn
 from softgate.components.logs.episodes import Episode
@@ -13,10 +15,10 @@ from softgate.components.logs.store import load_corpus
 from softgate.components.recalibration.findings import Findings
 from softgate.components.recalibration.probes import find_probe
 from softgate.components.recalibration.robots import load_robot
-from softgate.components.recalibration.settings import TENTACLE
+from softgate.components.recalibration.simulators import digest_of_source, source_of
 from softgate.components.recalibration.study import Study, take_sample
-from softgate.components.recalibration.user_code import digest_of_code
 from softgate.components.report.recalibration_page import render_recalibration
+from softgate.components.twin.loading.settings import BUILT_IN, TwinSettings
 from softgate.edge.atomic import write_json, write_text
 from softgate.edge.errors import InputError
 from softgate.pipelines.cluster.mapper import spreading
@@ -45,15 +47,23 @@ def recalibrate(root: Path, log: Path | None, restart: bool) -> tuple[Campaign, 
     """Choose probes, learn from their logs, and publish the posterior. Without findings, it is waiting for a log."""
     workspace = Workspace(root)
     registry, campaign = Registry.open(workspace), Campaign.latest(workspace)
-    own_code = None if workspace.settings.recalibrate.simulator == TENTACLE else root
+    source = source_of(workspace.settings.recalibrate.simulator, workspace.settings.twin_named)
+    assert source is not None
+    own_code = None if source == BUILT_IN else root
     with spreading(workspace.settings.compute, otherwise=in_turn, folder=own_code) as mapper:
         if campaign is None or campaign.finished or restart:
             campaign = _begin.with_options(name="begin")(workspace)
-        study = _resume(workspace, campaign, mapper)
+        # Without a cluster, the experiments start workers of their own, which survive a crash or a hang.
+        study = _resume(
+            workspace, campaign, digest_of_source(source, root), None if mapper is in_turn else mapper
+        )
         if log:
             _take_log.with_options(name="log")(workspace, campaign, study, log)
         _learn_healthy.with_options(name="healthy")(campaign, study)
+        study.healthy.close()
         over = _probe(workspace, campaign, study)
+        study.present.close()
+    shutil.rmtree(_journals(workspace), ignore_errors=True)
     findings = None
     if over:
         findings = _publish.with_options(name="publish")(workspace, registry, campaign, study)
@@ -66,7 +76,8 @@ def _begin(workspace: Workspace) -> Campaign:
     bring_up_to_split(workspace)
     settings, ledger = workspace.settings, read_ledger(workspace.ledger)
     sample = take_sample(load_corpus(workspace.subset("train")), settings.recalibrate)
-    Study(settings.recalibrate, sample, workspace.root, settings.seed)  # so that a mistake leaves no folder
+    # Tried first, so that a mistake leaves no folder.
+    Study(settings.recalibrate, sample, workspace.root, settings.seed, twin=settings.twin_named)
     load_robot(settings.recalibrate, settings.wear.limits, sample, workspace.root, 0)
     known = (*ledger.logs, *ledger.degraded) if ledger else ()
     # The champion has raised the alarm on these, so they are from after the change, however they were answered.
@@ -74,7 +85,13 @@ def _begin(workspace: Workspace) -> Campaign:
     return Campaign.begin(workspace, sample, sorted({each.digest for each in known} - later))
 
 
-def _resume(workspace: Workspace, campaign: Campaign, mapper: Mapper) -> Study:
+def _journals(workspace: Workspace) -> Path:
+    """The simulations of a step that was cut short."""
+    return workspace.state / "simulations"
+
+
+def _resume(workspace: Workspace, campaign: Campaign, digest: str, mapper: Mapper | None) -> Study:
+    """`digest` is the simulator's, as it is now."""
     settings = workspace.settings.recalibrate
     then, now = (each.model_dump(exclude=FREE_SETTINGS) for each in (campaign.start.settings, settings))
     if differing := [key for key in now if repr(now[key]) != repr(then[key])]:
@@ -82,8 +99,23 @@ def _resume(workspace: Workspace, campaign: Campaign, mapper: Mapper) -> Study:
             f"params.yaml: recalibrate.{differing[0]} has changed since recalibration {campaign.number} began. "
             "Change it back, or begin another with --restart."
         )
-    study = Study(settings, campaign.sample, workspace.root, campaign.start.seed, mapper)
-    if campaign.adopt_simulator(digest_of_code(settings.simulator or "", workspace.root)):
+    tell = lines(lambda text: say("simulating", text))
+
+    def progress(now: Progress) -> None:
+        stop_if_asked()
+        tell(now)
+
+    study = Study(
+        settings,
+        campaign.sample,
+        workspace.root,
+        campaign.start.seed,
+        mapper,
+        twin=workspace.settings.twin_named,
+        journal=_journals(workspace) / f"{campaign.number}-{digest[:16]}",
+        progress=progress,
+    )
+    if campaign.adopt_simulator(digest):
         say("simulator", "has been edited, so it is fitted again to the logs so far")
     for experiment, path in ((study.healthy, campaign.healthy), (study.present, campaign.posterior)):
         if path.exists():
@@ -168,6 +200,8 @@ def _outcome(done: Round) -> str:
 
 @step
 def _publish(workspace: Workspace, registry: Registry, campaign: Campaign, study: Study) -> Findings:
+    if isinstance(study.source, TwinSettings):
+        campaign.keep_twin(study.source, study.simulator.parameters)
     findings = Findings.of(
         study.simulator.parameters, Record.load(campaign.healthy), Record.load(campaign.posterior)
     )

@@ -8,7 +8,7 @@ from softgate.components.dynamics.networks.backbone import Backbone
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.supervisor.limits.thresholds import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
-from softgate.components.twin.demo import demo_episode
+from softgate.components.twin.loading.sources import warm_up
 from softgate.edge import PD, Gate, Hedge, Tracker
 from softgate.edge.model.student import Model
 from softgate.edge.runtime.bundle import Bundle
@@ -20,12 +20,12 @@ _LIMITS = (-1.0, 1.0)
 
 def run(workspace: Workspace) -> None:
     """Kernels are compiled for types and not for sizes, so a tiny gate on noise serves for any robot."""
-    if workspace.settings.augment.twin:
-        demo_episode(0, 0.1)
+    if twin := workspace.settings.twin_named:
+        warm_up(twin)
     sensors, commands = np.random.default_rng(0).normal(size=(2, _TICKS, 1))
     noise = Corpus(("sensor",), ("command",), _RATE_HZ, ((),), (Episode("noise", sensors, commands),))
     linear = fit_linear_models(noise, make_folds(noise, _HORIZON), _HORIZON, 1.0, seed=0)[0]
     model = Model(noise.sensors, noise.commands, _RATE_HZ, linear, Backbone(linear, 4, 4).to_network())
     gate = Gate(Bundle(model, fit_thresholds(model, noise, ThresholdSettings())))
-    if workspace.settings.augment.twin:
+    if twin:
         Hedge(gate, Tracker(gate, noise.sensors, _LIMITS), PD(gate, noise.sensors, _LIMITS))

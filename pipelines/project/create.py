@@ -8,18 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from softgate.components.augmentation.settings import AugmentSettings, Part, WearSettings
+from softgate.components.augmentation.settings import Part, WearSettings
 from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.degraded.split import ingest_labelled
 from softgate.components.logs.episodes import Corpus
 from softgate.components.logs.ingest.corpus import ingest_runs
 from softgate.components.logs.settings import IngestSettings
 from softgate.components.logs.split.assign import place, record_placement
-from softgate.components.recalibration.settings import STAND_IN, TENTACLE, RecalibrateSettings
+from softgate.components.recalibration.settings import STAND_IN, RecalibrateSettings
 from softgate.components.supervisor.learning.settings import SupervisorSettings, can_learn
 from softgate.components.supervisor.search.settings import Choice, SearchSettings
 from softgate.components.twin import demo
 from softgate.components.twin.fit_file import FitFile
+from softgate.components.twin.loading.settings import BUILT_IN, TwinSettings
 from softgate.components.twin.robot import PARTS
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
@@ -160,11 +161,11 @@ def demo_settings(registry: RegistrySettings, full: bool = False) -> Settings:
     return Settings(
         ingest=ingest,
         wear=WearSettings(parts=parts),
-        augment=AugmentSettings(twin="tentacle"),
+        twin=TwinSettings(simulator=BUILT_IN),
         search=SearchSettings(choice=_TUNED),
         supervisor=SupervisorSettings(learn=full and can_learn()),
         closed_loop=ClosedLoopSettings() if full else ClosedLoopSettings(episodes=_QUICK_EPISODES),
-        recalibrate=RecalibrateSettings(simulator=TENTACLE, robot=STAND_IN),
+        recalibrate=RecalibrateSettings(robot=STAND_IN),
         registry=registry,
     )
 

@@ -1,11 +1,14 @@
 """A workspace's `dvc.yaml`, derived from Softgate's list of stages and from what each imports."""
 
 import hashlib
+import json
+import os
 import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from softgate.components.twin.loading.sources import files_of
 from softgate.edge.atomic import write_text
 from softgate.edge.imports import imported_names
 from softgate.pipelines.workspace.code_links import CODE, MARKER, PACKAGES, package_folder
@@ -28,6 +31,7 @@ _HEADER = """\
 """
 _STAMP = re.compile(r"^# source: ([0-9a-f]{16})\n", re.MULTILINE)
 _STAGE_DEPS = re.compile(r"^    cmd: sh \.dvc/stage\.sh (\w+)\n    deps:\n(?:      - .*\n)*", re.MULTILINE)
+_TWIN_DEPS = "    cmd: sh .dvc/stage.sh twin\n    deps:\n"
 _OUTPUTS = re.compile(r"^    outs:\n(?:      - .*\n)*", re.MULTILINE)
 _CACHED = re.compile(r"^      - [^:\n]+$", re.MULTILINE)
 
@@ -128,9 +132,18 @@ def checkout_definition() -> str:
     )
 
 
+def _twin_files(workspace: Workspace) -> str:
+    """As lines of dependencies."""
+    twin = workspace.settings.twin_named
+    paths = {os.path.relpath(each, workspace.root) for each in files_of(twin, workspace.root)} if twin else ()
+    return "".join(f"      - {json.dumps(path, ensure_ascii=False)}\n" for path in sorted(paths))
+
+
 def derive_definition(workspace: Workspace) -> str:
-    """A workspace's `dvc.yaml`, whose stages depend on the installed code."""
+    """A workspace's `dvc.yaml`, whose stages depend on the installed code and on the twin's files."""
     stages = _stages(template(workspace.stages_template), workspace.stages_package)
+    if _TWIN_DEPS in stages:
+        stages = stages.replace(_TWIN_DEPS, _TWIN_DEPS + _twin_files(workspace))
     # The first stage waits for the links, and every other stage waits for the first.
     body = _OPENING + stages.replace("    deps:\n", f"    deps:\n      - {MARKER}\n", 1)
     return _HEADER.format(stamp=_stamp(body)) + body
@@ -142,7 +155,7 @@ def write_definition(workspace: Workspace) -> None:
 
 
 def is_outdated(workspace: Workspace) -> bool:
-    """Whether `dvc.yaml` is lost or came from another release. One without a stamp is the user's, and stays."""
+    """Whether `dvc.yaml` is lost, or is for another release or twin. One without a stamp is the user's, and stays."""
     if not workspace.definition.exists():
         return True
     theirs = _STAMP.search(_read(workspace))

@@ -118,6 +118,5 @@ def _refresh_definition(workspace: Workspace) -> list[str]:
         return []
     copy = dvc_yaml.keep_if_edited(workspace)
     dvc_yaml.write_definition(workspace)
-    return [
-        "Updated dvc.yaml to this release's stages." + (f" Your edits are in {copy.name}." if copy else "")
-    ]
+    updated = "Updated dvc.yaml to this release's stages, and the files that they depend on."
+    return [updated + (f" Your edits are in {copy.name}." if copy else "")]

@@ -1,5 +1,6 @@
 """One recalibration's folder. All of its state is there, so it can wait for a log for as long as it takes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +11,17 @@ import pandas as pd
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.store import load_corpus, save_corpus
 from softgate.components.recalibration.settings import RecalibrateSettings
+from softgate.components.recalibration.simulators import Source, parameters_of
+from softgate.components.twin.interface import Parameter
+from softgate.components.twin.loading.settings import BUILT_IN, TwinSettings
 from softgate.edge.atomic import atomic_file, atomic_folder, write_text
 from softgate.edge.errors import InputError
 from softgate.edge.json_file import JsonFormat
 from softgate.pipelines.workspace.paths import Workspace
 
 FORMAT = JsonFormat(1, "Restore it with `dvc checkout`, or give --restart.")
-_SIMULATOR = "simulator.sha256"
-FREE_SETTINGS = {"robot", "stand_in_wear", "max_probes", "min_gain"}
+_SIMULATOR, _TWIN = "simulator.sha256", "fitted_twin.json"
+FREE_SETTINGS = {"robot", "stand_in_wear", "max_probes", "min_gain", "workers", "timeout_s"}
 """The settings that may change during a recalibration. The others define what is being fitted."""
 
 
@@ -92,6 +96,22 @@ class Campaign:
             fit.unlink(missing_ok=True)
         write_text(self.folder / _SIMULATOR, f"{digest}\n")
         return before is not None
+
+    def keep_twin(self, twin: TwinSettings, parameters: Mapping[str, Parameter]) -> None:
+        """Record the user's twin that was fitted, which may be edited before the findings are accepted."""
+        own = {name: each.model_dump(mode="json") for name, each in parameters.items()}
+        FORMAT.write(self.folder / _TWIN, {"twin": twin.model_dump(mode="json"), "parameters": own})
+
+    @property
+    def fitted(self) -> tuple[Source, Mapping[str, Parameter]]:
+        """The simulator of a finished recalibration, and all its parameters."""
+        settings = self.start.settings
+        if (self.folder / _TWIN).exists():
+            with FORMAT.reading(self.folder / _TWIN) as saved:
+                parameters = {name: Parameter(**each) for name, each in saved["parameters"].items()}
+                return TwinSettings.model_validate(saved["twin"]), parameters
+        simulator = settings.simulator or BUILT_IN
+        return simulator, parameters_of(simulator, settings.parameters)
 
     def probe(self, number: int) -> Path:
         return self.folder / f"probe_{number}.csv"

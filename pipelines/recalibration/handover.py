@@ -2,18 +2,20 @@
 
 from softgate.components.asbi.record import Record
 from softgate.components.recalibration.findings import Findings
-from softgate.components.recalibration.simulators import parameters_of
+from softgate.components.recalibration.simulators import name_of
 from softgate.components.twin.fit_file import Acceptance, Fit, FitFile
+from softgate.components.twin.loading.settings import TwinSettings
 from softgate.edge.errors import InputError
 from softgate.pipelines.recalibration.campaign import Campaign
 from softgate.pipelines.workspace.paths import Workspace
 
 
 def hand_over(workspace: Workspace, campaign: Campaign, findings: Findings, accept: bool) -> None:
-    simulator, accepted = campaign.start.settings.simulator, FitFile.load(workspace.calibration).accepted
-    assert simulator is not None
+    (source, parameters), accepted = campaign.fitted, FitFile.load(workspace.calibration).accepted
+    simulator = name_of(source)
     if accept:
-        before, after = findings.typical(findings.healthy), findings.typical(findings.now)
+        guesses = {name: each.guess for name, each in parameters.items()}  # which the nuisances keep
+        before, after = (guesses | findings.typical(each) for each in (findings.healthy, findings.now))
         change = Acceptance(
             recalibration=campaign.number,
             simulator=simulator,
@@ -21,6 +23,7 @@ def hand_over(workspace: Workspace, campaign: Campaign, findings: Findings, acce
             after=after,
             logs=campaign.start.logs,
             code=campaign.simulator_digest,
+            twin=source.model_dump(mode="json") if isinstance(source, TwinSettings) else None,
         )
         accepted = [*accepted, change]
     fit = Fit(recalibration=campaign.number, simulator=simulator, draws=findings.draws_of_healthy(accept))
@@ -34,8 +37,7 @@ def accept_latest(workspace: Workspace) -> tuple[Campaign, Findings]:
         raise InputError("There is no finished recalibration to accept. Type `softgate recalibrate` first.")
     if any(each.recalibration == campaign.number for each in FitFile.load(workspace.calibration).accepted):
         raise InputError(f"Recalibration {campaign.number} has been accepted already.")
-    settings = campaign.start.settings
-    parameters = parameters_of(settings.simulator, settings.parameters)
+    _, parameters = campaign.fitted
     findings = Findings.of(parameters, Record.load(campaign.healthy), Record.load(campaign.posterior))
     if not findings.sound:
         raise InputError(f"Recalibration {campaign.number} cannot be accepted. {findings.headline}")

@@ -158,7 +158,7 @@ def _paired_runs(
             if healthy.episodes:
                 share = healthy.ticks / sum(min(each.logs.ticks, _MOST_TICKS) for each in held_out)
                 drawn = draw_ramps(
-                    augmenter, healthy, round(_WORN_RUNS * share) * bool(new.model.faults), rng
+                    augmenter, healthy, round(_WORN_RUNS * share) * bool(new.model.faults), rng, share=share
                 )
                 known = healthy.mountings if old.model.zero == new.model.zero else ()
                 views = healthy, tared(bundle.model, healthy, known, workspace.root)

@@ -14,6 +14,11 @@ def run(workspace: Workspace) -> None:
     print(*describe_parts(corpus, settings.wear), sep="\n", flush=True)
     if not augmenter.faults:
         print("not applicable: the robot has no part that can wear", flush=True)
+    elif shown := sum(augmenter.truth_of(fault) == "twin" for fault in augmenter.faults):
+        print(
+            f"The twin shows {shown} of the {len(augmenter.faults)} faults. The rest come from the logs.",
+            flush=True,
+        )
     horizon = choose_horizon(corpus, settings.model.horizon_s)
     copies = make_copies(augmenter, corpus, horizon, settings.augment.copies, settings.seed)
     save_copies(workspace.augmented, augmenter, copies)

@@ -43,13 +43,25 @@ stages:
       - artifacts/degraded/sealed: {cache: false}
       - artifacts/split/stock.json: {cache: false}
 
+  twin:
+    desc: Check the twin against the training logs
+    cmd: sh .dvc/stage.sh twin
+    deps:
+      - artifacts/split/train
+      - twin.json
+    # In a workspace it also depends on the twin's own files. Their digest is in its output.
+    params: [twin, augment.twin]
+    outs:
+      - artifacts/twin_verdict.json
+
   augment:
     desc: Add synthetic wear to copies of the training logs
     cmd: sh .dvc/stage.sh augment
     deps:
       - artifacts/split/train
+      - artifacts/twin_verdict.json
       - twin.json
-    params: [seed, wear, augment, model.horizon_s]
+    params: [seed, wear, twin, augment, model.horizon_s]
     outs:
       - artifacts/augmented
 
@@ -96,8 +108,9 @@ stages:
       - artifacts/degraded/train
       - artifacts/conditioned
       - artifacts/folds/condition
+      - artifacts/twin_verdict.json
       - twin.json
-    params: [seed, wear, augment, thresholds, search, release.wear]
+    params: [seed, wear, twin, augment, thresholds, search, release.wear]
     outs:
       - artifacts/fitted
       - artifacts/folds/thresholds
@@ -111,8 +124,9 @@ stages:
       - artifacts/degraded/train
       - artifacts/fitted
       - artifacts/folds/thresholds
+      - artifacts/twin_verdict.json
       - twin.json
-    params: [seed, wear, augment, thresholds.hedge_share, supervisor]
+    params: [seed, wear, twin, augment, thresholds.hedge_share, supervisor]
     outs:
       - artifacts/supervisor.json
 
@@ -137,8 +151,9 @@ stages:
       - artifacts/folds/thresholds
       - artifacts/teacher
       - artifacts/bundle
+      - artifacts/twin_verdict.json
       - twin.json
-    params: [seed, wear, augment, benchmark, release]
+    params: [seed, wear, twin, augment, benchmark, release]
     outs:
       - artifacts/benchmark.json
       - artifacts/certificate.json
@@ -151,9 +166,12 @@ stages:
     desc: Test the gate in a control loop with the simulated robot
     cmd: sh .dvc/stage.sh closed_loop
     deps:
+      - artifacts/split/train
       - artifacts/bundle
       - artifacts/supervisor.json
-    params: [augment.twin, closed_loop]
+      - artifacts/twin_verdict.json
+      - twin.json
+    params: [seed, wear, twin, augment.twin, closed_loop]
     outs:
       - artifacts/closed_loop.json
     metrics:
@@ -170,6 +188,7 @@ stages:
       - artifacts/search.json
       - artifacts/supervisor.json
       - artifacts/closed_loop.json
+      - artifacts/twin_verdict.json
       - artifacts/bundle
       - reports/curves/teacher.csv
       - reports/curves/student.csv

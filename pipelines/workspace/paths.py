@@ -103,6 +103,11 @@ class Workspace:
         return self.artifacts / "split" / "stock.json"
 
     @property
+    def twin_verdict(self) -> Path:
+        """Whether the twin fits the training logs. It changes with the twin's files."""
+        return self.artifacts / "twin_verdict.json"
+
+    @property
     def augmented(self) -> Path:
         return self.artifacts / "augmented"
 

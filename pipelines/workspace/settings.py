@@ -24,6 +24,7 @@ from softgate.components.settings import Section
 from softgate.components.supervisor.learning.settings import SupervisorSettings
 from softgate.components.supervisor.search.settings import SearchSettings
 from softgate.components.supervisor.settings import ThresholdSettings
+from softgate.components.twin.loading.settings import TwinSettings
 
 FORMAT = 1
 """The newest workspace format that this release opens."""
@@ -77,6 +78,8 @@ class Settings(Section):
     """How new logs are split into training and test sets. Logs that splits.json already lists never move."""
     wear: WearSettings = Field(default_factory=WearSettings)
     """What can wear out, and when it counts as worn out."""
+    twin: TwinSettings = Field(default_factory=TwinSettings)
+    """A simulator of the robot, if you have one: for worn examples, the closed loop and recalibration."""
     augment: AugmentSettings = Field(default_factory=AugmentSettings)
     """The worn copies of the healthy logs, from which the models learn what wear looks like."""
     model: ModelSettings = Field(default_factory=ModelSettings)
@@ -113,6 +116,13 @@ class Settings(Section):
     """Who makes a challenger champion. Nobody can promote a refused candidate."""
     serve: ServeSettings = Field(default_factory=ServeSettings)
     """For `softgate serve`, which takes up changes while it runs. A webhook's address goes in SOFTGATE_WEBHOOK."""
+
+    @property
+    def twin_named(self) -> TwinSettings | None:
+        """The twin's settings, or None if there is no twin."""
+        if self.twin.name is None and self.augment.twin:
+            return self.twin.model_copy(update={"simulator": self.augment.twin})
+        return self.twin if self.twin.name else None
 
 
 def fields_by_key(model: type[BaseModel]) -> dict[str, FieldInfo]:

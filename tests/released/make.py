@@ -32,7 +32,7 @@ import numpy as np
 from dvc.utils.serialize import modify_yaml
 
 from softgate.components.augmentation.augmenter import make_augmenter
-from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.augmentation.settings import WearSettings
 from softgate.components.dynamics.coverage import with_coverage
 from softgate.components.dynamics.export import export
 from softgate.edge import Fault
@@ -112,7 +112,7 @@ def bellows(scratch):
     training = replace(bellows_corpus(range(4), 5000), poses=("xa", "xb"))
     calibration = bellows_corpus([10, 11], 6000)
     model = with_coverage(train(training, calibration, steps=300)[1].model, training)
-    augmenter = make_augmenter(training, WearSettings(), AugmentSettings())
+    augmenter = make_augmenter(training, WearSettings())
     bundle = teach_wear(model, augmenter, training, calibration, scratch / "copies")
     robot = Robot("bellows", bundle, calibration)
 

@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from softgate.components.recalibration.user_code import digest_of_code
 from softgate.components.twin.fit_file import FitFile
+from softgate.components.twin.loading.user_code import digest_of_code
 from softgate.pipelines.recalibration.campaign import Campaign, load_log, load_probe
 from tests.released.archives import unpack
 from tests.released.comparing import assert_whole, stored

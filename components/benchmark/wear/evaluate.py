@@ -7,7 +7,13 @@ from itertools import chain
 import numpy as np
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.augmentation.samples import SensorDrift, Wearing, draw_pairs, draw_ramps
+from softgate.components.augmentation.samples import (
+    SensorDrift,
+    Wearing,
+    draw_pairs,
+    draw_ramps,
+    ramps_of_a_kind,
+)
 from softgate.components.augmentation.worn_runs import WornRun
 from softgate.components.benchmark.cases import excerpts
 from softgate.components.benchmark.held_out import HeldOut
@@ -88,9 +94,10 @@ def measure_wear(
         )
     corpus = replace(learned, episodes=tuple(episode for each in held_out for episode in each.logs.episodes))
     kinds, run_s = len({fault.kind for fault in wearing.faults}), max(_RUN_S, _RUN_TICKS / rate_hz)
-    runs = kinds * int(np.clip(_RUNS_A_STRETCH * corpus.duration_s / run_s / kinds, *_RUNS_A_KIND))
+    wanted = int(np.clip(_RUNS_A_STRETCH * corpus.duration_s / run_s / kinds, *_RUNS_A_KIND))
+    runs = kinds * ramps_of_a_kind(wearing, wanted, _RUNS_A_KIND[0], rate_hz)
     tuning, ramps, copies = np.random.default_rng(seed).spawn(3)
-    drawn = draw_ramps(wearing, learned, round(_TUNING_SHARE * runs), tuning)
+    drawn = draw_ramps(wearing, learned, round(_TUNING_SHARE * runs), tuning, share=_TUNING_SHARE)
     baselines = _tuned(gate, learned, augmenter, chain(taught, drawn))
     shortest = _SHORTEST_BLOCKS * gate.engine.machine.monitor.wear.block
     recorded, augmented, example = [], [], None
@@ -101,7 +108,9 @@ def measure_wear(
     for each, share in zip(
         held_out, _shares([each.logs.ticks for each in held_out], runs // kinds), strict=True
     ):
-        for run in draw_ramps(wearing, each.logs, share * kinds, ramps) if share else ():
+        for run in (
+            draw_ramps(wearing, each.logs, share * kinds, ramps, share=share * kinds / runs) if share else ()
+        ):
             augmented.append(
                 judge(each.gate, run, wearing.truth_of(run.fault), baselines.alarms(run.episodes))
             )

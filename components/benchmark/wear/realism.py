@@ -77,7 +77,9 @@ def separability(real: Sequence[Floats], copies: Sequence[Floats]) -> Estimate:
     return ratio_of_sums(wins, np.ones(len(wins)), _FOLDS)
 
 
-def measure_realism(corpus: Corpus, wear: Callable[[Episode, int], Episode]) -> Estimate | None:
+def measure_realism(
+    corpus: Corpus, wear: Callable[[Episode, int], Episode], most: int = _MOST_WINDOWS
+) -> Estimate | None:
     """`wear` makes a copy of the window with a given number. None if the logs hold too few windows."""
     length = _WINDOW
     while (
@@ -88,7 +90,7 @@ def measure_realism(corpus: Corpus, wear: Callable[[Episode, int], Episode]) -> 
     starts = [(each, start) for each in corpus.episodes for start in range(0, len(each) - length + 1, length)]
     if len(starts) < _FEWEST_WINDOWS:
         return None
-    real = [each.cut(start, start + length) for each, start in starts[:: -(-len(starts) // _MOST_WINDOWS)]]
+    real = [each.cut(start, start + length) for each, start in starts[:: -(-len(starts) // most)]]
     copies = [wear(window, number) for number, window in enumerate(real)]
     rows = np.array([np.c_[each.sensors, each.commands] for each in (*real, *copies)])
     rows[~np.isfinite(rows)] = np.nan
@@ -105,4 +107,4 @@ def augmentation_realism(augmenter: Augmenter, corpus: Corpus, rng: np.random.Ge
     def wear(window: Episode, number: int) -> Episode:
         return augmenter.wear(window, faults[number % len(faults)], np.full(len(window), NO_SEVERITY), rng)
 
-    return measure_realism(corpus, wear)
+    return measure_realism(corpus, wear, augmenter.affordable(_MOST_WINDOWS, 4 * _FEWEST_WINDOWS, _WINDOW))

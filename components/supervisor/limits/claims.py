@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.augmentation.augmenter import Augmenter
-from softgate.components.augmentation.samples import draw_ramps
+from softgate.components.augmentation.samples import draw_ramps, ramps_of_a_kind
 from softgate.components.augmentation.worn_runs import Truth, WornRun
 from softgate.components.benchmark.held_out import HeldOut
 from softgate.components.benchmark.statistics import share
@@ -49,13 +49,13 @@ class Trial:
 
 
 def _drawn_runs(
-    augmenter: Augmenter, corpus: Corpus, block: int, each: int, seed: int
+    augmenter: Augmenter, corpus: Corpus, block: int, each: int, seed: int, part: float
 ) -> Iterator[tuple[WornRun, Truth]]:
-    """`each` worn runs of every kind; none on logs that are too short to follow an alarm."""
+    """`each` worn runs of every kind; none on logs too short to follow an alarm. They are `part` of all runs."""
     count = (
         each * len({fault.kind for fault in augmenter.faults}) * (corpus.ticks // block >= 2 * _READ_AFTER)
     )
-    for run in draw_ramps(augmenter, corpus, count, np.random.default_rng(seed), _REACH):
+    for run in draw_ramps(augmenter, corpus, count, np.random.default_rng(seed), _REACH, part):
         yield run, augmenter.truth_of(run.fault)
 
 
@@ -136,13 +136,13 @@ def measure_claims(held_out: Sequence[HeldOut], augmenter: Augmenter, seed: int)
     ticks = sum(each.logs.ticks for each in held_out)
     block = held_out[0].gate.engine.bundle.thresholds.wear.block
     count = min(max(ticks // block // _BLOCKS_A_TRIAL, _TRIALS_A_KIND[0]), _TRIALS_A_KIND[1])
+    count = ramps_of_a_kind(augmenter, count, _TRIALS_A_KIND[0], held_out[0].gate.rate_hz)
 
     def trials(index: int) -> list[Trial]:
         own = held_out[index]
         runs: list[tuple[WornRun, Truth]] = [(run, "recorded") for run in own.worn]
-        drawn = _drawn_runs(
-            augmenter, own.logs, block, math.ceil(count * own.logs.ticks / ticks), seed + index
-        )
+        each = math.ceil(count * own.logs.ticks / ticks)
+        drawn = _drawn_runs(augmenter, own.logs, block, each, seed + index, own.logs.ticks / ticks)
         return list(run_trials(own.gate.engine.bundle, chain(runs, drawn)))
 
     with ThreadPoolExecutor(2) as pool:

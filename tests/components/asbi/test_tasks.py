@@ -53,5 +53,9 @@ def test_a_tentacles_parameter_acts_on_its_own_segment(rng):
     theta = np.tile([(each.low + each.high) / 2 for each in tentacle.PARAMETERS.values()], (2, 1))
     theta[:, [name.endswith("leak") for name in names]] = 0.0
     theta[1, names.index("segment3.leak")] = 0.3
-    sound, leaking = tentacle.Tentacle().rollout(theta, np.full((400, 4), 80.0), np.zeros((400, 12)), rng)[:, -50:, :4].mean(axis=1)
+    sound, leaking = (
+        tentacle.Tentacle()
+        .rollout(theta, np.full((400, 4), 80.0), np.zeros((400, 12)), rng)[:, -50:, :4]
+        .mean(axis=1)
+    )
     assert (sound - leaking > 3).tolist() == [False, False, True, False]

@@ -1,16 +1,19 @@
 """Augmented wear is checked against simulators that know nothing of the augmentation."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.samples import draw_ramps, load_copies, make_copies, save_copies
-from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.augmentation.settings import WearSettings
 from softgate.components.benchmark.wear import scenarios
 from softgate.components.logs.episodes import Corpus, filled
 from softgate.components.twin import demo
+from softgate.components.twin.loading.fitted import fit_twin
+from softgate.components.twin.loading.settings import TwinSettings
 from softgate.edge import Fault, InputError
 from tests.bellows import QUANTUM, bellows_corpus, bellows_episode
 from tests.rigs import CAMERA_TICKS, SENTINEL, spring_corpus
@@ -19,7 +22,9 @@ RNG = np.random.default_rng
 
 
 def augmenter_of(corpus, twin=None, **wear):
-    return make_augmenter(corpus, WearSettings(**wear), AugmentSettings(twin=twin))
+    return make_augmenter(
+        corpus, WearSettings(**wear), twin and fit_twin(TwinSettings(simulator=twin), corpus, Path())
+    )
 
 
 @pytest.fixture(scope="module")

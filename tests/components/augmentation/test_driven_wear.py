@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import optimize, signal
 
 from softgate.components.augmentation.augmenter import make_augmenter
-from softgate.components.augmentation.settings import AugmentSettings, Limits, WearSettings
+from softgate.components.augmentation.settings import Limits, WearSettings
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.twin import demo
+from softgate.components.twin.loading.fitted import fit_twin
+from softgate.components.twin.loading.settings import TwinSettings
 from softgate.edge import Fault
 
 RNG = np.random.default_rng
@@ -39,7 +42,7 @@ def logs(command, sensors=None, names=("tip", "angle")):
 
 
 def worn(corpus, kind, severity=1.0):
-    augmenter = make_augmenter(corpus, WearSettings(), AugmentSettings())
+    augmenter = make_augmenter(corpus, WearSettings())
     fault = Fault(kind, None if kind == "delay" else "u")
     assert fault in augmenter.faults
     return augmenter.wear(corpus.episodes[0], fault, severity * np.ones(TICKS), RNG(0))
@@ -111,10 +114,15 @@ def test_the_twin_knows_neither_so_they_come_from_the_logs():
     corpus = Corpus(
         demo.SENSORS, demo.COMMANDS, demo.RATE_HZ, ((),) * len(demo.SENSORS), (demo.demo_episode(0, 30.0),)
     )
-    usual = make_augmenter(corpus, WearSettings(), AugmentSettings(twin="tentacle"))
+    usual = make_augmenter(
+        corpus, WearSettings(), fit_twin(TwinSettings(simulator="tentacle"), corpus, Path())
+    )
     assert {fault.kind for fault in usual.faults} == {"leak", "stiffness", "occlusion", "delay"}
     wear = WearSettings(parts={"base": {"command": "u1", "drive": "motor"}})
-    twin, (healthy,) = make_augmenter(corpus, wear, AugmentSettings(twin="tentacle")), corpus.episodes
+    twin, (healthy,) = (
+        make_augmenter(corpus, wear, fit_twin(TwinSettings(simulator="tentacle"), corpus, Path())),
+        corpus.episodes,
+    )
     assert [twin.truth_of(fault) for fault in twin.faults] == ["twin", *["augmentation"] * 3]
     for fault in twin.faults[1:3]:
         one, other = (

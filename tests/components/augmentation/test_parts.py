@@ -10,7 +10,7 @@ from scipy import signal
 
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.parts import describe_parts, find_parts
-from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.augmentation.settings import WearSettings
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.folders import find_logs
 from softgate.components.logs.ingest.corpus import ingest_runs
@@ -137,7 +137,7 @@ def test_each_of_a_parts_pressures_rises_as_it_stiffens():
     assert pressures(corpus) == [["p1", "p2"]]
     assert pressures(corpus, it={"command": "u", "pressure": "p2"}) == [["p2"]]
     wear = WearSettings(parts={"it": {"command": "u", "pressure": ["far", "p1"]}})
-    augmenter, (healthy,) = make_augmenter(corpus, wear, AugmentSettings()), corpus.episodes
+    augmenter, (healthy,) = make_augmenter(corpus, wear), corpus.episodes
     worn = augmenter.wear(healthy, Fault("stiffness", "it"), np.ones(TICKS), RNG(0))
     assert augmenter.parts[0].pressure == 2
     rise = (worn.sensors - healthy.sensors).mean(axis=0)
@@ -162,7 +162,7 @@ SAWTOOTH = np.arange(TICKS) % 60.0
 )
 def test_a_counter_is_no_part_but_a_ramp_is(name, values, sensor, is_part):
     corpus = logs({name: values}, {"out": follows(sensor)})
-    assert bool(make_augmenter(corpus, WearSettings(), AugmentSettings()).faults) == is_part
+    assert bool(make_augmenter(corpus, WearSettings()).faults) == is_part
     assert parts_of(corpus, stated={"command": name})
 
 

@@ -5,19 +5,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from softgate.components.augmentation.from_twin import TwinWear
+from softgate.components.augmentation.augmenter import make_augmenter
+from softgate.components.augmentation.settings import WearSettings
 from softgate.components.logs.episodes import Corpus, Episode, Origin
 from softgate.components.recalibration.carry_over import Carrier
 from softgate.components.recalibration.findings import changed_parts, compare
 from softgate.components.recalibration.probes import SafeLimits, find_probe, make_probes
-from softgate.components.recalibration.settings import Parameter, RecalibrateSettings
+from softgate.components.recalibration.rig import Rig
+from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, parameters_of
-from softgate.components.recalibration.study import Rig, take_sample
+from softgate.components.recalibration.study import take_sample
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
-from softgate.components.twin.fit_file import Acceptance, FitFile
+from softgate.components.twin.fit_file import Acceptance, Fit, FitFile
+from softgate.components.twin.interface import Parameter
+from softgate.components.twin.loading.fitted import fit_twin
+from softgate.components.twin.loading.settings import TwinSettings
 from softgate.components.twin.robot import STAND_IN
 from softgate.components.twin.simulator import Wear
 from softgate.edge.errors import InputError
+from softgate.edge.faults import Fault
 from softgate.edge.model.freshness import fresh_readings
 from tests import lagging
 
@@ -149,8 +155,15 @@ def test_carried_logs_are_near_the_changed_robots_and_later_logs_are_left_alone(
 
 def test_augmentation_wears_the_fitted_twin(tentacle):
     def effect(**changes):
-        twin, episode = TwinWear(tentacle, [like_the_stand_in(**changes)]), tentacle.episodes[0].cut(0, 2000)
-        return twin.shift(episode, 0, "occlusion", np.ones(2000), 0.5, np.random.default_rng(0))[:, 0].std()
+        fit = Fit(recalibration=1, simulator="tentacle", draws=[like_the_stand_in(**changes)])
+        fitted = fit_twin(TwinSettings(simulator="tentacle"), tentacle, TESTS, fit)
+        twin, episode = (
+            make_augmenter(tentacle, WearSettings(), fitted).twin,
+            tentacle.episodes[0].cut(0, 2000),
+        )
+        return twin.shift(episode, Fault("occlusion", "u1"), np.ones(2000), 0.5, np.random.default_rng(0))[
+            :, 0
+        ].std()
 
     assert effect(**{"segment1.valve_flow": 130.0}) > 1.3 * effect()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from softgate.components.recalibration.user_code import digest_of_code
+from softgate.components.twin.loading.user_code import digest_of_code
 
 
 @pytest.mark.parametrize("name", ["sim/arm.py:respond", ["python", "sim/arm.py"], "lab.arm:respond"])

@@ -16,8 +16,8 @@ from softgate.components.compute.workers import in_turn
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.study import Study
-from softgate.components.recalibration.user_code import Function
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
+from softgate.components.twin.loading.user_code import Function
 from softgate.components.twin.tasks import TUNING
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.cluster import workers

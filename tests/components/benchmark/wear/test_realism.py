@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 from softgate.components.augmentation.augmenter import make_augmenter
-from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.augmentation.settings import WearSettings
 from softgate.components.benchmark.wear.realism import augmentation_realism, measure_realism, separability
 from tests.rigs import spring_corpus
 
@@ -47,7 +47,7 @@ def test_a_flaw_in_one_sensor_is_found(logs, flaw):
 
 
 def test_the_augmentation_leaves_no_trace(logs):
-    augmenter = make_augmenter(logs, WearSettings(), AugmentSettings())
+    augmenter = make_augmenter(logs, WearSettings())
     assert augmentation_realism(augmenter, logs, np.random.default_rng(0)).value < 0.55
 
 

@@ -12,7 +12,7 @@ import torch
 
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.samples import load_copies, make_copies, save_copies
-from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.augmentation.settings import WearSettings
 from softgate.components.dynamics.settings import (
     ConditioningSettings,
     ModelSettings,
@@ -50,7 +50,7 @@ def trainings(briefly, tmp_path_factory):
     trained = train_teacher(corpus, SHAPE, settings, 0, quiet)
     student, _ = distil(trained.teacher, corpus, StudentSettings(**BRIEF), 0, quiet)
     augmenter, copies = (
-        make_augmenter(corpus, WearSettings(), AugmentSettings()),
+        make_augmenter(corpus, WearSettings()),
         tmp_path_factory.mktemp("worn"),
     )
     save_copies(

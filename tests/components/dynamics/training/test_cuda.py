@@ -9,7 +9,7 @@ import torch
 
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.samples import load_copies, make_copies, save_copies
-from softgate.components.augmentation.settings import AugmentSettings, WearSettings
+from softgate.components.augmentation.settings import WearSettings
 from softgate.components.dynamics.networks.export import export
 from softgate.components.dynamics.settings import (
     ConditioningSettings,
@@ -39,7 +39,7 @@ def learn(accelerator, folder):
     with brief_calibration():
         teacher, folds, taught = train_teacher(corpus, SHAPE, settings, 0, quiet, checkpoints=folder / "a")
         student, distilled = distil(teacher, corpus, StudentSettings(**own), 0, quiet, folder / "b")
-        augmenter = make_augmenter(corpus, WearSettings(), AugmentSettings())
+        augmenter = make_augmenter(corpus, WearSettings())
         copies = make_copies(augmenter, corpus, len(student.linear.error) - 1, 4, seed=0)
         save_copies(folder / "copies", augmenter, copies)
         worn, heads = load_copies(folder / "copies"), []

@@ -16,21 +16,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from softgate.components.asbi.beliefs import Floats
+from softgate.components.twin.interface import Floats
 from softgate.edge.errors import InputError
 
 _TIMEOUT_S = 3600
 _added_to_path: list[str] = []
 
 
-def load_function(name: str, root: Path, key: str) -> Callable[..., Any]:
+def load_function(name: str, root: Path, key: str, noun: str = "function") -> Callable[..., Any]:
     """`name` is "file.py:function" or "module:function", and `key` is where params.yaml has it."""
     source, _, attribute = name.rpartition(":")
     where = f"params.yaml: {key} is {name}"
     if not source or not attribute:
-        raise InputError(f'{where}. Name a function as "file.py:function" or "module:function".')
+        raise InputError(f'{where}. Name a {noun} as "file.py:name" or "module:name".')
     is_file = source.endswith(".py")
     if (folder := str((root / source).parent if is_file else root)) not in sys.path:
         sys.path.append(folder)  # last, so that no file of the user's hides a library
@@ -40,7 +39,7 @@ def load_function(name: str, root: Path, key: str) -> Callable[..., Any]:
     except Exception as error:  # the user's code may fail in any way
         raise InputError(f"{where}, but {source} does not load ({type(error).__name__}: {error}).") from error
     if not callable(found.get(attribute)):
-        raise InputError(f"{where}, but {source} has no function {attribute}.")
+        raise InputError(f"{where}, but {source} has no {noun} {attribute}.")
     return found[attribute]
 
 
@@ -56,21 +55,29 @@ def _imported(path: Path, top: Path) -> Iterator[Path]:
                     yield from (place.with_suffix(".py"), place / "__init__.py")
 
 
-def digest_of_code(name: str | Sequence[str], root: Path) -> str:
-    """Of the files that a function's or a program's name points at, and of the user's own modules that they import."""
+def files_of_code(name: str | Sequence[str], root: Path) -> list[Path]:
+    """Those that a function's or a program's name points at, and the user's own modules that they import."""
     source = name.rpartition(":")[0] if isinstance(name, str) else ""
     module = source.replace(".", "/")
     words = (source, f"{module}.py", f"{module}/__init__.py") if isinstance(name, str) else name
     by_module = source and not source.endswith(".py")
     files = [(root / word, root if by_module else (root / word).parent) for word in words]
-    digest = hashlib.sha256()
+    found = []
     for path, top in files:  # the list grows
         with suppress(OSError, SyntaxError):  # most words of a command are no file
-            digest.update(path.read_bytes() if path.is_file() else b"")
+            found += [path] if path.is_file() else []
             if path.suffix == ".py":
                 files += [
                     (each, top) for each in dict.fromkeys(_imported(path, top)) if (each, top) not in files
                 ]
+    return found
+
+
+def digest_of_code(name: str | Sequence[str], root: Path) -> str:
+    digest = hashlib.sha256()
+    for path in files_of_code(name, root):
+        with suppress(OSError):  # a program may be run without being read
+            digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
@@ -88,9 +95,8 @@ class Function:
         return _load_afresh, self._origin
 
 
-@lru_cache(maxsize=1)
-def _load_afresh(name: str, root: Path, key: str, occasion: str) -> Callable[..., Any]:
-    """A worker lives long: what it imported for another `occasion` may be another workspace's, or since edited."""
+def forget_user_modules() -> None:
+    """A worker lives long: what it imported on another occasion may be another workspace's, or since edited."""
     while _added_to_path:
         folder = _added_to_path.pop()
         for module_name, module in list(sys.modules.items()):
@@ -100,6 +106,11 @@ def _load_afresh(name: str, root: Path, key: str, occasion: str) -> Callable[...
         if folder in sys.path:
             sys.path.remove(folder)
     importlib.invalidate_caches()
+
+
+@lru_cache(maxsize=1)
+def _load_afresh(name: str, root: Path, key: str, occasion: str) -> Callable[..., Any]:
+    forget_user_modules()
     return load_function(name, root, key)
 
 
@@ -114,6 +125,8 @@ class Program:
     sensors: Sequence[str]
 
     def __call__(self, theta: Floats, commands: Floats, rng: np.random.Generator) -> Floats:
+        import pandas as pd  # here, so that listing a twin's files does not wait for it
+
         with tempfile.TemporaryDirectory(prefix="softgate-simulation-") as scratch:
             folder = Path(scratch)
             pd.DataFrame(theta, columns=list(self.parameters)).to_csv(folder / "theta.csv", index=False)
