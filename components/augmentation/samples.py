@@ -172,7 +172,7 @@ def draw_pairs(
     """Wear that is switched on for the last horizon of a stretch."""
     if kinds := len({fault.kind for fault in augmenter.faults}):
         rollouts = 2.0 * _kinds_from_twin(augmenter) / kinds
-        count = augmenter.affordable(count, _FEWEST_PAIRS * kinds, horizon, rollouts)
+        count = augmenter.affordable(count, _FEWEST_PAIRS * kinds, horizon + 1, rollouts)
     stretches = windows(corpus, (_LEAD_HORIZONS + 1) * horizon, horizon, rng)
     for fault, healthy in zip(_faults_in_turn(augmenter, count, rng), stretches, strict=False):
         severity = direction(fault, rng) * rng.uniform(*_PAIR_SEVERITY)
@@ -212,7 +212,7 @@ def make_copies(
     rng, horizons = np.random.default_rng(seed), _HEALTHY_HORIZONS + _WORN_HORIZONS
     usual = min(max(corpus.ticks // (horizons * horizon), _FEWEST), _MOST)
     rollouts = 1 + sum(augmenter.truth_of(fault) == "twin" for fault in augmenter.faults)
-    count = count or augmenter.affordable(usual, _FEWEST, _WORN_HORIZONS * horizon, rollouts)
+    count = count or augmenter.affordable(usual, _FEWEST, _WORN_HORIZONS * horizon + 1, rollouts)
     for healthy in islice(
         windows(corpus, horizons * horizon, horizon, rng), count if augmenter.faults else 0
     ):

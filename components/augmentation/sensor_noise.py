@@ -6,14 +6,14 @@ import numpy as np
 
 from softgate.components.augmentation.parts import sample_of
 from softgate.components.augmentation.sensor_response import SensorResponse
-from softgate.components.logs.episodes import Corpus, filled
+from softgate.components.logs.episodes import Corpus, Episode, filled
 from softgate.components.twin.interface import Floats, Robots, Twin
 from softgate.edge.model.freshness import fresh_readings
 
 _ORDER, _GAIN = 4, 70.0  # differences of this order remove smooth motion, and multiply white variance by 70
 _BLOCK, _QUIET = 64, 0.3  # the variance is that of the quieter blocks
 _QUIET_SHARE = 0.83  # of white noise's true variance, at that quantile
-_TWIN_TICKS = 600
+_TWIN_TICKS, _CLEARLY_LESS = 1000, 0.6
 
 
 def _white_variance(readings: list[Floats]) -> float:
@@ -23,6 +23,20 @@ def _white_variance(readings: list[Floats]) -> float:
         return float(np.mean(squares)) if len(squares) else 0.0
     blocks = squares[: len(squares) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).mean(axis=1)
     return float(np.quantile(blocks, _QUIET)) / _QUIET_SHARE
+
+
+def _beside(twin: Twin, theta: Floats, stretch: Episode, read: np.ndarray) -> tuple[Floats, Floats]:
+    """For each sensor, the variance of the twin's own noise, and that of the log's once the twin's motion is gone."""
+    wear = np.zeros((len(stretch), len(twin.faults)))
+    one, other = twin.rollout(
+        np.tile(theta, (2, 1)), filled(stretch.commands), wear, np.random.default_rng(0)
+    )
+    read = read & np.isfinite(one - other)
+    apart, missed = (
+        np.array([_white_variance([each[at]]) for each, at in zip(gap.T, read.T, strict=True)])
+        for gap in (one - other, stretch.sensors - one)
+    )
+    return apart / 2, np.where(read.sum(axis=0) > _BLOCK, missed - apart / 2, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +61,14 @@ class SensorNoise:
         runs = [[each[at[:, c], c] for each, at in zip(logs, read, strict=True)] for c in columns]
         gaps = [np.concatenate([np.diff(np.flatnonzero(at[:, c])) for at in read]) for c in columns]
         step = np.array(sensing.steps)
-        variance = np.array([_white_variance(each) for each in runs]) - np.square(step) / 12
+        variance = np.array([_white_variance(each) for each in runs])
         if twin is not None and theta is not None:
-            commands = filled(max(sample.episodes, key=len).commands)[:_TWIN_TICKS]
-            wear = np.zeros((len(commands), len(twin.faults)))
-            (own,) = twin.rollout(theta[None], commands, wear, np.random.default_rng(0))
-            fresh = fresh_readings(own, ((),) * len(columns))
-            variance -= [_white_variance([own[fresh[:, c], c]]) for c in columns]
+            longest = max(range(len(logs)), key=lambda index: len(logs[index]))
+            stretch, at = sample.episodes[longest].cut(0, _TWIN_TICKS), read[longest][:_TWIN_TICKS]
+            own, unexplained = _beside(twin, theta, stretch, at)
+            # Abrupt commands leave kinks in the logs that look like noise, and that the twin has too.
+            variance = np.where(unexplained < _CLEARLY_LESS * variance, unexplained, variance) - own
+        variance -= np.square(step) / 12
         return cls(np.sqrt(variance.clip(min=0.0)), step, np.array([_usual(each) for each in gaps]))
 
     def measured(self, exact: Floats, rng: np.random.Generator) -> Floats:

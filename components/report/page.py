@@ -15,6 +15,7 @@ from softgate.components.report.control import ControlSection
 from softgate.components.report.html import render
 from softgate.components.report.replay_summary import conclusion, findings, longest_lapses
 from softgate.components.report.wear import wear_section
+from softgate.components.twin.loading.verdict import Verdict
 from softgate.edge.decision import Suspect
 from softgate.edge.model.student import Model
 from softgate.edge.runtime.bundle import Bundle
@@ -58,6 +59,7 @@ def render_report(
     control: ControlSection = _NO_CONTROL,
     repairs: Sequence[str] = (),
     warning: str | None = None,
+    twin: Verdict | None = None,
 ) -> str:
     """A candidate's report as one HTML page. `repairs` are the notes on how the logs were read."""
     images = {
@@ -80,6 +82,7 @@ def render_report(
         wear=wear_section(card.wear),
         repairs=repairs,
         warning=warning,
+        twin=twin,
         places=[bundle.thresholds.cells[at] for at in np.unique(bundle.thresholds.charts.points.place_cells)],
         covered=covered_channels(bundle.model),
     )

@@ -11,6 +11,7 @@ from softgate.components.supervisor.learning.comparison import load_comparison
 from softgate.components.supervisor.search.trade_off import load_trade_off
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.artifacts.tables import read_table
+from softgate.pipelines.artifacts.twin import verdict_of
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -28,4 +29,5 @@ def report_page(workspace: Workspace, certificate: Certificate, seal: SealSummar
         ),
         load_corpus(workspace.ingested).notes,
         lack_of_mountings(load_corpus(workspace.subset("train"))),
+        verdict_of(workspace),
     )
