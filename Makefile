@@ -13,7 +13,7 @@ EMULATORS := qemu-user qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cro
 # Softgate sets its own switches, but cannot reach a dvc that is started directly.
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: run test quick docs extended emulated shared-servers setup cpu-torch programs scenes osmesa chromium compilers emulators lint types kernels params stages lock demo-data
+.PHONY: run test quick docs extended emulated shared-servers pyelastica setup cpu-torch programs scenes osmesa chromium compilers emulators lint types kernels params stages lock demo-data
 
 run: setup  ## Fetch the demo logs and run the flow
 	@git rev-parse 2>/dev/null || $(BIN)/dvc config --local core.no_scm true
@@ -41,6 +41,11 @@ emulated: setup emulators  ## Test the C library for aarch64, the Cortex-M7 and 
 
 shared-servers: setup  ## Run the flow against MLflow on PostgreSQL and a DVC remote on S3, all on loopback
 	tests/shared_servers/run.sh
+
+pyelastica: setup  ## Install PyElastica, and check its example twin against simulated logs in build/pyelastica
+	$(PIP_INSTALL) --editable '.[pyelastica]'
+	rm -rf build/pyelastica
+	$(BIN)/python examples/pyelastica/try_it.py build/pyelastica
 
 setup: $(INSTALLED)
 

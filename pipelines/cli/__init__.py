@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from softgate.edge.errors import InputError, SoftgateError
-from softgate.pipelines.cli import export, maintenance, trend
+from softgate.pipelines.cli import export, maintenance, trend, twin
 from softgate.pipelines.cli.compare import compare
 from softgate.pipelines.cli.options import Bundle, Episode, Json, Log, Logs, Time
 from softgate.pipelines.cli.scene import scene
@@ -292,6 +292,7 @@ app.add_typer(export.app, name="export")
 app.add_typer(qubo, name="qubo")
 app.add_typer(scene, name="scene")
 app.add_typer(maintenance.app, name="maintenance")
+app.add_typer(twin.app, name="twin")
 
 
 @qubo.command("export")

@@ -1,0 +1,1 @@
+"""What `softgate twin check` shows."""

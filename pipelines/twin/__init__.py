@@ -1,0 +1,1 @@
+"""`softgate twin`: trying a workspace's twin on its logs."""
