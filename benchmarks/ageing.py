@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from softgate.components.benchmark.replay import replay
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.twin import tasks
 from softgate.components.twin.demo import RATE_HZ, demo_episode
+from softgate.components.twin.trials import scenarios
 from softgate.edge import Gate
 from softgate.edge.decision import TRUST
 from softgate.edge.faults import LEAK

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 from wear import APART, PRESSURES, see_healthy, see_worn, shifts_of, table
 
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.benchmark.wear.baselines import (
     ARX,
     PLAIN,
@@ -23,6 +22,7 @@ from softgate.components.benchmark.wear.baselines import (
     tune,
 )
 from softgate.components.logs.store import load_corpus
+from softgate.components.twin.trials import scenarios
 from softgate.pipelines.workspace.paths import Workspace
 
 BUDGET, HOURS = 0.2, 48.0

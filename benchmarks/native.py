@@ -26,11 +26,11 @@ import numpy as np
 from recorded_rigs import RIGS, Champion
 
 from softgate.components.benchmark.replay import replay
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.logs.episodes import Episode
 from softgate.components.logs.store import load_corpus
 from softgate.components.native.export import export_c
 from softgate.components.native.targets import AARCH64, CORTEX_M7, X86_64, Target, find_target
+from softgate.components.twin.trials import scenarios
 from softgate.edge import Gate
 from softgate.pipelines.workspace.paths import Workspace
 

@@ -20,7 +20,6 @@ import numpy as np
 import pandas as pd
 
 from softgate.components.benchmark.replay import find_alarms, replay
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.field.repair import Repair, check_repair
 from softgate.components.logs.episodes import Episode
 from softgate.components.report.suspects import name
@@ -28,6 +27,7 @@ from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episo
 from softgate.components.twin.operation import Operation
 from softgate.components.twin.robot import STAND_IN, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator
+from softgate.components.twin.trials import scenarios
 from softgate.components.twin.wear import segment_wear
 from softgate.edge import Decision, Fault, Gate, Recorder
 from softgate.edge.faults import LEAK

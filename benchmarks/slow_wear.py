@@ -21,12 +21,12 @@ from real_rig import leaking, serve
 
 from softgate.components.benchmark.certification.sensitivity import Probe
 from softgate.components.benchmark.replay import replay
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.field.drift import drift_of_folds
 from softgate.components.field.stretches import clear_stretches
 from softgate.components.logs.folders import GATE_JUDGED
 from softgate.components.logs.store import load_corpus
 from softgate.components.report.suspects import name
+from softgate.components.twin.trials import scenarios
 from softgate.edge import Gate
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.artifacts.augmenter import augmenter_of

@@ -30,10 +30,10 @@ import psutil
 from real_rig import leaking, remounted, serve, tare
 
 from softgate.components.benchmark.replay import replay
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.logs.episodes import Episode
 from softgate.components.report.trend_words import is_flagged
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
+from softgate.components.twin.trials import scenarios
 from softgate.edge import Gate
 from softgate.edge.faults import LEAK
 from softgate.edge.runtime.bundle import Bundle

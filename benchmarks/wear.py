@@ -28,7 +28,7 @@ from softgate.components.benchmark.calibration import Tally, forecast_calibratio
 from softgate.components.benchmark.cases import choose_cases, gate_forecasts
 from softgate.components.benchmark.replay import replay
 from softgate.components.benchmark.statistics import poisson_rate
-from softgate.components.benchmark.wear import results, scenarios
+from softgate.components.benchmark.wear import results
 from softgate.components.benchmark.wear.baselines import (
     PLAIN,
     Baselines,
@@ -45,6 +45,7 @@ from softgate.components.benchmark.wear.results import Outcomes
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS
+from softgate.components.twin.trials import scenarios
 from softgate.edge import Gate, InputError
 from softgate.edge.faults import LEAK, Fault
 from softgate.edge.runtime.bundle import Bundle

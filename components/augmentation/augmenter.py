@@ -105,6 +105,11 @@ class Augmenter:
     def truth_of(self, fault: Fault) -> Truth:
         return "twin" if self.twin and self.twin.shows(fault) else "augmentation"
 
+    def truth_of_kind(self, kind: str) -> Truth:
+        """A claim is about a kind in every part, so the twin backs it only if it shows it in them all."""
+        truths = {self.truth_of(fault) for fault in self.faults if fault.kind == kind}
+        return "twin" if truths == {"twin"} else "augmentation"
+
     def affordable(self, count: int, fewest: int, ticks: float, rollouts: float = 2.0) -> int:
         """`count` examples, or as many as the twin's budget allows, if each takes `rollouts` of `ticks`."""
         if self.twin is None or self.truth != "twin":

@@ -15,6 +15,7 @@ from softgate.components.augmentation.sensor_response import SensorResponse
 from softgate.components.augmentation.worn_runs import Pair, Truth, WornRun
 from softgate.components.logs.episodes import Corpus, Episode, filled, walk
 from softgate.edge.atomic import atomic_folder
+from softgate.edge.errors import InputError
 from softgate.edge.faults import STIFFNESS, Fault
 from softgate.edge.json_file import JsonFormat
 
@@ -34,6 +35,7 @@ FORMAT = JsonFormat(1)
 _HEALTHY_HORIZONS, _WORN_HORIZONS = 1, 2
 _FAINTEST = 0.1  # severity of a copy
 _FEWEST, _MOST = 48, 1200  # copies, by default
+_FEWEST_TRIED = 20  # copies in which a part moves, before its wear is known to do nothing
 _FEWEST_PAIRS = 10  # of a kind
 _FIELDS = ("healthy", "severity", "change")
 
@@ -213,6 +215,7 @@ def make_copies(
     usual = min(max(corpus.ticks // (horizons * horizon), _FEWEST), _MOST)
     rollouts = 1 + sum(augmenter.truth_of(fault) == "twin" for fault in augmenter.faults)
     count = count or augmenter.affordable(usual, _FEWEST, _WORN_HORIZONS * horizon + 1, rollouts)
+    showed, driven = np.zeros((2, len(augmenter.faults)), int)
     for healthy in islice(
         windows(corpus, horizons * horizon, horizon, rng), count if augmenter.faults else 0
     ):
@@ -224,7 +227,18 @@ def make_copies(
             - rows[onset - 1 :]
             for fault, each in zip(augmenter.faults, severity, strict=True)
         ]
-        yield Stretch(rows, severity, np.nan_to_num(np.array(change, np.float32)))
+        stretch = Stretch(rows, severity, np.nan_to_num(np.array(change, np.float32)))
+        moving = np.ptp(filled(healthy.commands)[onset - 1 :], axis=0) > 0
+        parts = {part.name for part in augmenter.parts if moving[part.command]}
+        driven += [bool(parts) and fault.part in (*parts, None) for fault in augmenter.faults]
+        showed += stretch.change.any(axis=(1, 2))
+        yield stretch
+    for fault, shown, tried in zip(augmenter.faults, showed, driven, strict=True):
+        if tried >= _FEWEST_TRIED and not shown and augmenter.truth_of(fault) == "twin":
+            raise InputError(
+                f"The twin lists {fault}, but that changed no reading in {count} stretches of the logs. "
+                "Make that wear act in the simulator, or remove it from the twin's faults."
+            )
 
 
 @dataclass(frozen=True)

@@ -151,7 +151,10 @@ def _row(group: str, runs: Outcomes) -> GroupRow:
     }
     has_lead = PLAIN in delays and 2 * results.misses(runs) < len(runs)
     lead_s = results.median_lead_s(runs) if has_lead else None
-    return GroupRow(group, TRUTHS[runs[0].truth], len(runs), delays, lead_s, results.namings(runs))
+    truths = " and ".join(
+        words for truth, words in TRUTHS.items() if any(each.truth == truth for each in runs)
+    )
+    return GroupRow(group, truths, len(runs), delays, lead_s, results.namings(runs))
 
 
 def _warned(runs: Outcomes, what: str) -> str:

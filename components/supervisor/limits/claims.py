@@ -56,7 +56,7 @@ def _drawn_runs(
         each * len({fault.kind for fault in augmenter.faults}) * (corpus.ticks // block >= 2 * _READ_AFTER)
     )
     for run in draw_ramps(augmenter, corpus, count, np.random.default_rng(seed), _REACH, part):
-        yield run, augmenter.truth_of(run.fault)
+        yield run, augmenter.truth_of_kind(run.fault.kind)
 
 
 def _finding(engine: Engine, run: WornRun, to_the_end: bool) -> NDArray[np.float64] | None:

@@ -9,11 +9,11 @@ import pytest
 from softgate.components.augmentation.augmenter import make_augmenter
 from softgate.components.augmentation.samples import draw_ramps, load_copies, make_copies, save_copies
 from softgate.components.augmentation.settings import WearSettings
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.logs.episodes import Corpus, filled
 from softgate.components.twin import demo
 from softgate.components.twin.loading.fitted import fit_twin
 from softgate.components.twin.loading.settings import TwinSettings
+from softgate.components.twin.trials import scenarios
 from softgate.edge import Fault, InputError
 from tests.bellows import QUANTUM, bellows_corpus, bellows_episode
 from tests.rigs import CAMERA_TICKS, SENTINEL, spring_corpus

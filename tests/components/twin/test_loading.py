@@ -182,8 +182,26 @@ def test_what_the_twin_cannot_show_comes_from_the_logs(fitted):
     np.testing.assert_array_equal(one.commands, other.commands)
 
 
+def test_a_kind_is_validated_on_the_twin_only_if_it_shows_it_in_every_part(fitted):
+    assert make_augmenter(LOGS, PARTS, fitted).truth_of_kind("stiffness") == "twin"
+    twin = Counted()
+    twin.faults = twin.faults[:1]
+    assert (
+        make_augmenter(LOGS, PARTS, replace(fitted, twin=twin)).truth_of_kind("stiffness") == "augmentation"
+    )
+
+
+def test_wear_that_the_twin_lists_and_ignores_is_refused(fitted):
+    class Forgetful(Counted):
+        def rollout(self, theta, commands, wear, rng):
+            return super().rollout(theta, commands, wear * [1, 0], rng)
+
+    with pytest.raises(InputError, match="lists stiffness in right, but that changed no reading"):
+        list(make_copies(make_augmenter(LOGS, PARTS, replace(fitted, twin=Forgetful())), LOGS, 10, 24, 0))
+
+
 def test_its_parts_must_be_known(fitted):
-    with pytest.raises(InputError, match="left is neither a command nor under wear.parts"):
+    with pytest.raises(InputError, match="left is neither a command nor under wear"):
         make_augmenter(LOGS, WearSettings(), fitted)
     twin = Counted()
     twin.parts, twin.faults = {"left": "tendon_a"}, (Fault("leak", "left"), Fault("delay", None))

@@ -8,11 +8,11 @@ import pytest
 from scipy import signal
 
 from softgate.components.augmentation.worn_runs import WornRun
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.benchmark.wear.baselines import ARX, CHART, PCA, PLAIN, Chart, fit_candidates, tune
 from softgate.components.benchmark.wear.outcomes import first_delay_s
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS
+from softgate.components.twin.trials import scenarios
 from softgate.edge.faults import LEAK, STIFFNESS, Fault
 from tests.rigs import spring_corpus, spring_episode
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from softgate.components.augmentation.settings import Limits
-from softgate.components.benchmark.wear import scenarios
 from softgate.components.twin.demo import RATE_HZ, demo_episode
 from softgate.components.twin.operation import WORKING_KPA
 from softgate.components.twin.robot import NOMINAL, STAND_IN
 from softgate.components.twin.simulator import Simulator
+from softgate.components.twin.trials import scenarios
 from softgate.components.twin.wear import segment_wear
 
 
