@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from softgate.components.logs.episodes import Corpus
+from softgate.components.twin.loading.settings import TwinSettings
+from softgate.components.twin.loading.sources import load_twin
 from softgate.edge import Gate
 from softgate.pipelines.cli import main
 from tests.bellows import bellows_episode
@@ -27,6 +30,7 @@ SPECIAL = {
     "qubo": "import dimod",
     "scene": "SceneGate(",
     "asbi": "Experiment(",
+    "own twin": "(Twin):",
     "twin": "softgate.components.twin",
 }
 """The blocks that need something other than a champion and a robot, each by a piece of its code."""
@@ -173,6 +177,16 @@ def test_a_scene_is_watched(block, tmp_path):
     names = run(block, robot=FilmedRobot(rope / SEQUENCE, cameras))
 
     assert 0 < names["decision"].confidence <= 1
+
+
+@snippets("own twin")
+def test_a_twin_of_ones_own_loads_and_wears(block, tmp_path):
+    Path("sim.py").write_text(block.code)
+    logs = Corpus(("angle",), ("pull",), 50.0, ((),), ())
+    twin = load_twin(TwinSettings(simulator="sim.py:Finger"), logs, tmp_path)
+
+    theta, pull, wear = np.array([[0.5, 0.1, 0.0]]), np.ones((100, 1)), np.full((100, 1), 0.25)
+    assert twin.rollout(theta, pull, wear, np.random.default_rng(0))[0, -1, 0] == pytest.approx(1.6)
 
 
 @snippets("twin")

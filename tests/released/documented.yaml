@@ -60,6 +60,14 @@ python:
   softgate.components.twin.demo:
     - demo_episode(seed, seconds, wear, /)
     - write_demo_logs(folder, /)
+  softgate.components.twin.interface: # later
+    - Twin
+    - Twin.rollout(theta, commands, wear, rng)
+    - Twin.start(theta, rng)
+    - Robots
+    - Robots.read()
+    - Robots.step(commands, wear)
+    - Parameter(*, low, high, unit="", part=None, nominal=None, log=False, nuisance=False)
   softgate.components.twin.operation:
     - Operation(*, seed)
     - Operation.take(ticks, /)
@@ -196,6 +204,12 @@ params:
     wear.limits.stiffness: 0.25
     wear.limits.occlusion: 0.5
     wear.limits.delay_s: null
+    twin.simulator: "sim.py:Finger" # later, as are the next five
+    twin.arguments: {"segments": 3}
+    twin.files: ["meshes"]
+    twin.settling_s: null
+    twin.budget_s: 3600.0
+    twin.timeout_s: null
     augment.twin: "tentacle"
     augment.copies: null
     model.history_s: null
@@ -273,6 +287,8 @@ params:
     recalibrate.parameters: {}
     recalibrate.robot: "stand-in"
     recalibrate.stand_in_wear: []
+    recalibrate.workers: null # later
+    recalibrate.timeout_s: null # later
     recalibrate.safe: {}
     recalibrate.max_slew: null
     recalibrate.probe_s: null
