@@ -169,6 +169,7 @@ def cells_of(model: Any, wanted: ModelField, as_factor: bool, key: str) -> list[
             f"{key}: the {what} is 0 in the file, so no factor changes it. Give it a value there, or "
             "use `relative: false` for a parameter and `change: add` for wear."
         )
+    _refuse_idle(model, array, rows, key)
     sign = -1.0 if wanted.field == "kv" else 1.0
     return [Cells(array, at.ravel(), np.full(at.size, sign)), *_companions(model, wanted.field, rows, key)]
 
@@ -185,6 +186,23 @@ def _companions(model: Any, field: str, rows: Indices, key: str) -> list[Cells]:
                 f"{key}: only a position actuator has kp. For another kind, use gear or gainprm."
             )
         return [Cells("actuator_biasprm", rows * model.actuator_biasprm.shape[1] + 1, -np.ones(len(rows)))]
-    if field == "timeconst" and np.any(model.actuator_dyntype[rows] == mujoco.mjtDyn.mjDYN_NONE):
-        raise InputError(f"{key}: that actuator has no lag in the file. Give it a timeconst, or a dyntype.")
     return []
+
+
+def _refuse_idle(model: Any, array: str, rows: Indices, key: str) -> None:
+    """MuJoCo ignores some fields unless the file switches them on."""
+    if array == "actuator_dynprm" and np.any(model.actuator_dyntype[rows] == mujoco.mjtDyn.mjDYN_NONE):
+        raise InputError(f"{key}: that actuator has no lag in the file. Give it a timeconst, or a dyntype.")
+    if array == "actuator_biasprm" and np.any(model.actuator_biastype[rows] == mujoco.mjtBias.mjBIAS_NONE):
+        raise InputError(
+            f"{key}: that actuator has no bias in the file. Make it a servo, or give it a biastype."
+        )
+    if array == "actuator_delay" and not model.actuator_history[rows, 0].all():
+        raise InputError(
+            f"{key}: that actuator keeps no history. Give it an nsample that covers the longest delay."
+        )
+    switch = array.removesuffix("range") + "limited"
+    if hasattr(model, switch) and not getattr(model, switch)[rows].all():
+        raise InputError(
+            f"{key}: the file sets no {array.partition('_')[2]} there, so it has no effect. Set one."
+        )
