@@ -1,5 +1,8 @@
 """Experimental design: choosing the action that would teach the most."""
 
+from dataclasses import replace
+from itertools import combinations
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -7,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from softgate.components.asbi.beliefs import Floats, Mixture
 from softgate.components.asbi.estimator import Compression, Scaling, regress
-from softgate.components.asbi.posterior import Learner, fewest_simulations
+from softgate.components.asbi.learners import Learner, fewest_simulations
 from softgate.components.asbi.record import Search
 from softgate.components.asbi.simulation import BlackBox, Simulations
 
@@ -16,6 +19,7 @@ _HEATS, _QUALIFYING = 3, 3  # after each heat, one action in three goes on
 _WORST_LOSS = 5.0  # nats: one simulation in the network's tail must not sink an action
 _OPENING_SHARE, _LATER_HEATS = 0.6, 2  # of `race`
 _COMPONENTS, _NEIGHBOURS = 8, 3
+_MOST_PAIRED, _CLEAR_LEAD = 400, 0.1  # simulations, and nats
 
 
 def shortlist(actions: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
@@ -38,6 +42,7 @@ def search(
     actions: Floats,
     budget: int,
     rng: np.random.Generator,
+    ahead: bool = False,
 ) -> Search:
     """Learn from all actions at once, and then score them on fresh simulations, the better ones on more.
 
@@ -65,9 +70,10 @@ def search(
         running = running[np.argsort(-totals[running] / counts[running], kind="stable")]
         running = running[: max(-(-len(running) // _QUALIFYING), 2)]
     gains = dict(zip(usable, (totals / counts).tolist(), strict=True))
-    return Search(
+    found = Search(
         usable[running[0]], tuple(map(gains.get, range(len(actions)))), black_box.spent, black_box.failed
     )
+    return _looking_ahead(found, data) if ahead else found
 
 
 def _linear_gain(x: Floats, z: Floats) -> float:
@@ -92,8 +98,40 @@ def _gain(data: Simulations) -> float:
     return max(_linear_gain(x, data.z), _neighbour_gain(x, data.z))
 
 
+def _paired(one: Simulations, other: Simulations) -> Simulations:
+    """The parameters that both actions were run with, and both observations side by side."""
+    _, left, right = np.intersect1d(one.z[:, 0], other.z[:, 0], return_indices=True)
+    kept = np.argsort(left)[:_MOST_PAIRED]
+    x = [Scaling.of(each.x)(each.x)[rows[kept]] for each, rows in ((one, left), (other, right))]
+    return Simulations(one.z[left[kept]], np.concatenate(x, axis=1)[:, None])
+
+
+def _looking_ahead(found: Search, data: dict[int, Simulations]) -> Search:
+    """Begin the best pair of actions, if it clearly beats every pair that holds the best single one.
+
+    The pairs are scored on the simulations that the search has run, and as if the second could not adapt to the first.
+    """
+    singles = {index: gain for index, gain in enumerate(found.gains) if gain is not None}
+    pairs = {}
+    for pair in combinations(singles, 2):
+        both = _paired(*(data[index] for index in pair))
+        if len(both.z) >= fewest_simulations(both.z.shape[1]):
+            pairs[pair] = _gain(both)
+    if not pairs:
+        return found
+    best = max(pairs, key=pairs.__getitem__)
+    greedy = max((gain for pair, gain in pairs.items() if found.best in pair), default=np.inf)
+    chosen = max(best, key=singles.__getitem__) if pairs[best] > greedy + _CLEAR_LEAD else found.best
+    return replace(found, best=chosen, pair_gain=pairs[best])
+
+
 def race(
-    black_box: BlackBox, belief: Mixture, actions: Floats, budget: int, rng: np.random.Generator
+    black_box: BlackBox,
+    belief: Mixture,
+    actions: Floats,
+    budget: int,
+    rng: np.random.Generator,
+    ahead: bool = False,
 ) -> Search:
     """The search for an action when simulations are scarce.
 
@@ -102,7 +140,8 @@ def race(
     """
     fewest, opening = fewest_simulations(belief.means.shape[1]), round(_OPENING_SHARE * budget)
     running = shortlist(actions, max(opening // fewest, 2), rng).tolist()
-    count, tried = max(opening // len(running), fewest), 0
+    count = first = max(opening // len(running), fewest)
+    tried = 0
     data: dict[int, Simulations] = {}
     gains: dict[int, float] = {}
     for heats_left in range(_LATER_HEATS, -1, -1):
@@ -118,4 +157,9 @@ def race(
             break
     if not gains:
         raise black_box.too_few()
-    return Search(running[0], tuple(map(gains.get, range(len(actions)))), black_box.spent, black_box.failed)
+    found = Search(running[0], tuple(map(gains.get, range(len(actions)))), black_box.spent, black_box.failed)
+    return (
+        _looking_ahead(found, {index: each.where(slice(first)) for index, each in data.items()})
+        if ahead
+        else found
+    )

@@ -29,7 +29,7 @@ _CHECK_STEPS, _PATIENCE = 50, 6
 _EVENNESS, _EVEN_SHARE = 0.3, 0.7
 _FAINTEST = 1e-6
 
-_HELD_OUT = 8  # one row in so many
+HELD_OUT = 8  # one row in so many
 _AT_ONCE = 20_000
 
 
@@ -252,7 +252,7 @@ class Conditional:
         """`data` has an entry for each row of `actions`."""
         spread = actions.std(axis=0)
         self._actions = (actions - actions.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
-        held = [np.arange(len(each.target)) % _HELD_OUT == 0 for each in data]
+        held = [np.arange(len(each.target)) % HELD_OUT == 0 for each in data]
         training = [Pairs(given[~out], target[~out]) for (given, target), out in zip(data, held, strict=True)]
         given, target = (np.concatenate(each) for each in zip(*training, strict=True))
         self._compression = Compression.of(given) if given.shape[1] > MOST_FEATURES else None

@@ -10,17 +10,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from softgate.components.asbi import seqbed
 from softgate.components.asbi.batches import Simulate
 from softgate.components.asbi.beliefs import Box, Floats, numbers
 from softgate.components.asbi.design import race, search
 from softgate.components.asbi.journal import Journal
-from softgate.components.asbi.posterior import (
-    Learner,
-    LikelihoodLearner,
-    PosteriorLearner,
-    fewest_simulations,
-    update,
-)
+from softgate.components.asbi.learners import Learner, LikelihoodLearner, PosteriorLearner, fewest_simulations
+from softgate.components.asbi.posterior import update
 from softgate.components.asbi.progress import Meter, Report, lines
 from softgate.components.asbi.record import Record, Round, Search
 from softgate.components.asbi.simulation import BlackBox, Runner, Useless
@@ -29,13 +25,14 @@ from softgate.components.compute.workers import Mapper, in_turn
 from softgate.components.threads import one_thread
 from softgate.edge.errors import InputError
 
-METHODS: dict[str, tuple[Learner, bool]] = {
+METHODS: dict[str, tuple[Learner | None, bool]] = {
     "asbi": (PosteriorLearner, True),
     "nsbi": (PosteriorLearner, False),
     "alhi": (LikelihoodLearner, True),
     "nlhi": (LikelihoodLearner, False),
+    "seqbed": (None, True),
 }
-"""What each learns, and whether it chooses its actions."""
+"""What each learns with a network, and whether it chooses its actions."""
 _SEARCH_SHARE, _LEAST_BUDGET = 0.45, 10
 _SCARCE = 2000
 """Under this many simulations in a round, actions are raced, and several networks share the update."""
@@ -61,6 +58,8 @@ class Experiment:
         simulations: each round's budget. Raise it if the posterior is wider than the noise explains.
         min_gain: the least information, in nats, that is worth a probe.
         method: "asbi" learns the posterior and "alhi" the likelihood. "nsbi" and "nlhi" probe at random.
+            "seqbed" is a baseline that weighs particles.
+        lookahead: 2 chooses the first of the best pair of probes, for when some tell nothing without another.
         log: (d,) True where the prior is uniform in the logarithm, as suits a range of several decades.
         nuisance: (d,) True for a parameter that is drawn afresh for each simulation, and not inferred.
         workers: how many processes may run the simulator. By default there is one for each core, and 0 runs it in
@@ -89,6 +88,7 @@ class Experiment:
         simulations: int = 10_000,
         min_gain: float = 0.1,
         method: str = "asbi",
+        lookahead: int = 1,
         log: ArrayLike | None = None,
         nuisance: ArrayLike | None = None,
         workers: int | None = None,
@@ -106,6 +106,10 @@ class Experiment:
             raise InputError(f"mapper must be a function such as an executor's map, not {mapper!r}.")
         if method not in METHODS:
             raise InputError(f"There is no method {method!r}. Choose one of {', '.join(METHODS)}.")
+        if lookahead not in (1, 2) or (lookahead == 2 and method not in ("asbi", "alhi")):
+            raise InputError(
+                f"lookahead must be 1, or 2 with the method asbi or alhi, not {lookahead!r} with {method}."
+            )
         if not min_gain >= 0:
             raise InputError(f"min_gain must be 0 or more, not {min_gain}.")
         if timeout_s is not None and not (isinstance(timeout_s, int | float) and timeout_s > 0):
@@ -124,7 +128,7 @@ class Experiment:
         self._seed = _whole("seed", seed, 0)
         self._budget = _whole(f"For {box.inferred} parameters, simulations", simulations, least)
         self._min_gain, (self._learner, self._active) = min_gain, METHODS[method]
-        self._record = Record(box, box.prior)
+        self._ahead, self._record = lookahead == 2, Record(box, box.prior)
         self._sampling = np.random.default_rng([seed, 0, _SAMPLING])
 
     @property
@@ -149,7 +153,7 @@ class Experiment:
         gain = found.gains[found.best]
         if gain is None:
             gain = next((each.learnt for each in reversed(self.rounds) if each.explained), np.inf)
-        return gain < self._min_gain
+        return max(gain, (found.pair_gain or -np.inf) / 2) < self._min_gain
 
     def tell(self, action: ArrayLike, observation: ArrayLike) -> Round:
         """Update the posterior. If the simulator cannot explain the observation, warn with `MismatchWarning` instead.
@@ -173,8 +177,10 @@ class Experiment:
         budget = self._budget - found.simulations
         with self._working(_UPDATING, budget) as (black_box, rng):
             networks = _SCARCE_NETWORKS if self._budget < _SCARCE else 1
-            belief, strangeness = update(
-                self._learner, black_box, record.belief, action, observation, budget, networks, rng
+            belief, strangeness = (
+                update(self._learner, black_box, record.belief, action, observation, budget, networks, rng)
+                if self._learner
+                else seqbed.update(black_box, record.belief, action, observation, budget, rng)
             )
         explained, belief = belief is not None, belief or record.belief
         draws = belief.sample(_DRAWS, rng)
@@ -268,16 +274,18 @@ class Experiment:
     def _search(self) -> Search:
         if found := self._record.search:
             return found
-        racing = self._learner.is_direct and self._budget < _SCARCE
+        racing = self._learner is PosteriorLearner and self._budget < _SCARCE
         budget = int((_RACE_SHARE if racing else _SEARCH_SHARE) * self._budget)
         with self._working(_SEARCHING, budget) as (black_box, rng):
             belief, actions = self._record.belief, self._actions
             if not self._active or len(actions) == 1:
                 found = self._unsearched(int(rng.integers(len(actions))))
+            elif not self._learner:
+                found = seqbed.search(black_box, belief, actions, budget, rng)
             elif racing:
-                found = race(black_box, belief, actions, budget, rng)
+                found = race(black_box, belief, actions, budget, rng, self._ahead)
             else:
-                found = search(self._learner, black_box, belief, actions, budget, rng)
+                found = search(self._learner, black_box, belief, actions, budget, rng, self._ahead)
         self._record = replace(self._record, search=found)
         return found
 

@@ -17,6 +17,8 @@ class Search:
     gains: tuple[float | None, ...]
     simulations: int = 0
     failed: int = 0
+    pair_gain: float | None = None
+    """Of the best two actions together, if the search looked ahead."""
 
 
 @dataclass(frozen=True)

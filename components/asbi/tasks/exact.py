@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softgate.components.asbi.beliefs import Box, Floats
+from softgate.components.asbi.beliefs import Floats
 from softgate.components.asbi.sampling import temper, walk
 from softgate.components.asbi.tasks.task import Task
 
@@ -19,7 +19,7 @@ class Solved:
 
     def posterior(self, observed: Floats, count: int, rng: np.random.Generator) -> Floats:
         """(count, d) draws, by tempering and then a long walk."""
-        box = Box.checked(self.task.low, self.task.high, self.task.log)
+        box = self.task.box
         prior = box.prior
 
         def likelihood(z: Floats) -> Floats:

@@ -2,9 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
 
 from softgate.components.asbi.batches import Simulate
-from softgate.components.asbi.beliefs import Floats, Mask
+from softgate.components.asbi.beliefs import Box, Floats, Mask
+from softgate.components.asbi.experiment import Experiment
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +23,19 @@ class Task:
     actions: Floats
     log: Mask | None = None
     nuisance: Mask | None = None
+
+    @property
+    def box(self) -> Box:
+        return Box.checked(self.low, self.high, self.log, self.nuisance)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """(d,) parameters from the prior."""
+        return self.box.theta(special.ndtri(rng.random((1, self.box.inferred))), rng)[0]
+
+    def experiment(self, seed: int, **options: Any) -> Experiment:
+        """In this process and silent, since a benchmark runs many side by side."""
+        own = {"log": self.log, "nuisance": self.nuisance, "workers": 0, "progress": False}
+        return Experiment(self.simulate, self.low, self.high, self.actions, seed, **own | options)
 
 
 def rebounding(bounce: float, contact_s: float) -> tuple[float, float]:

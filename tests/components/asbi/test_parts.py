@@ -6,10 +6,11 @@ from scipy import stats
 
 from softgate.components.asbi.beliefs import Box, FlatMixture, Mixture
 from softgate.components.asbi.estimator import regress
-from softgate.components.asbi.posterior import STRANGE, Region, strangeness
 from softgate.components.asbi.record import Record
+from softgate.components.asbi.region import Region
 from softgate.components.asbi.sampling import temper
 from softgate.components.asbi.simulation import BlackBox, Runner
+from softgate.components.asbi.strangeness import STRANGE, strangeness
 from softgate.edge.errors import InputError
 
 BOX = Box.checked([0, -2], [1, 6])
