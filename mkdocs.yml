@@ -51,6 +51,7 @@ nav:
       - how-to/share-a-workspace.md
       - how-to/use-a-cluster.md
       - how-to/use-your-simulator.md
+      - how-to/use-mujoco.md
       - how-to/recalibrate-a-simulator.md
       - how-to/use-asbi.md
       - how-to/model-a-scene.md

@@ -262,6 +262,10 @@ class MjcfRobots:
         if self._needs_constants:
             state = self._batch.state.copy()
             self._call(self._batch.set_const)
+            if (
+                self._batch.persistent
+            ):  # where bodies may sleep, only a reset moves what is fixed to the world
+                self._call(self._batch.reset)
             self._batch.state[...] = state
         if self._batch.persistent:  # it would go on from the stages that it computed with the old values
             self._call(self._batch.forward, stage=twin.stage)

@@ -157,6 +157,7 @@ commands:
   softgate maintenance accept: [--note]
   softgate maintenance vouch: []
   softgate maintenance answer: [] # later
+  softgate twin check: [--json, --html] # later
   softgate export c: [--out, --bundle, --target] # later
   softgate maintenance collect: []
   softgate-edge: []

@@ -11,6 +11,7 @@ from softgate.components.twin.interface import Twin
 
 SENSOR_HEADER = ("Sensor", "Verdict", "Spread in the logs", "RMS error", "Off by")
 COMMAND_HEADER = ("Command", "Verdict", "Its effect is off by")
+OFF_BY = '"Off by" counts only the error beyond that of a regression on the commands, so noise costs nothing.'
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +66,18 @@ def opening(trial: Trial) -> str:
     )
 
 
+def _wear(twin: Twin) -> str:
+    kinds = dict.fromkeys(each.kind for each in twin.faults)
+    parts = {
+        kind: [each.part or "the whole robot" for each in twin.faults if each.kind == kind] for kind in kinds
+    }
+    return "; ".join(f"{kind} in {', '.join(names)}" for kind, names in parts.items())
+
+
 def consequences(trial: Trial) -> list[tuple[str, str]]:
     """What it will be used for, its speed, and what a recalibration will cost."""
     twin, speed, cost = trial.twin, trial.check.speed, trial.cost
-    wear = f"it shows {', '.join(map(str, twin.faults))}" if twin.faults else "not applicable: it shows none"
+    wear = f"it shows {_wear(twin)}" if twin.faults else "not applicable: it shows none"
     loop = "it can be stepped" if twin.steps else "not applicable: it has no `start`"
     if not trial.is_twin:
         uses = [("Use", "recalibration only, since it is recalibrate.simulator and not a twin")]
@@ -98,7 +107,7 @@ def describe(trial: Trial) -> str:
     check = trial.check
     return "\n\n".join(
         [
-            f"{opening(trial)}\n{check.why}",
+            f"{opening(trial)}\n{check.why}\n{OFF_BY}",
             table(sensor_rows(check), SENSOR_HEADER, right=3),
             table(command_rows(check), COMMAND_HEADER, right=1),
             table((f"{name}:", text) for name, text in consequences(trial)),

@@ -121,6 +121,64 @@ def test_a_parameter_acts_as_if_the_file_had_said_it(make, key, value, field):
     assert np.abs(changed - unchanged).max() > 1e-3
 
 
+LEG = """<mujoco>
+  <compiler angle="radian"/>
+  <option timestep="0.004" viscosity="{viscosity}" integrator="implicitfast"><flag sleep="{sleep}"/></option>
+  <worldbody>
+    <site name="top" pos="0.1 0 0.2"/><site name="eye" pos="{eye} 0 0.1"/>
+    <body name="leg">
+      <joint name="hip" axis="0 1 0" stiffness="1 0 {cubic}" springref="{springref}" armature="{armature}" damping="0.05"/>
+      <inertial pos="0.01 0 {ipos}" mass="0.2" diaginertia="0.001 0.001 0.001"/><site name="foot" pos="0.05 0 -0.1"/>
+    </body>
+  </worldbody>
+  <tendon><spatial name="cable" stiffness="20" springlength="{springlength}" damping="{damping}">
+    <site site="top"/><site site="eye" capstan="{capstan}"/><site site="foot"/>
+  </spatial></tendon>
+  <actuator>
+    <position name="servo" joint="hip" kp="1" kv="{kv}" timeconst="{timeconst}" delay="{delay}" nsample="30"
+              forcerange="-9 {most}"/>
+  </actuator>
+  <sensor><jointpos name="angle" joint="hip"/></sensor>
+</mujoco>"""
+LEG_FIELDS = {  # the element, its name, the field, the index, the value in the file, and another
+    "viscosity": ("option", [], "viscosity", None, 0, 2),
+    "eye": ("site", "eye", "pos", 0, 0.2, 0.15),
+    "cubic": ("joint", "hip", "stiffnesspoly", 1, 0, 9),
+    "springref": ("joint", "hip", "springref", None, 0, 0.3),
+    "armature": ("joint", "hip", "armature", None, 0, 0.01),
+    "ipos": ("body", "leg", "ipos", 2, -0.05, -0.1),
+    "springlength": ("tendon", "cable", "springlength", None, 0.2, 0.1),
+    "damping": ("tendon", "cable", "damping", None, 0, 9),
+    "capstan": ("tendon", "cable", "capstan", None, 0.05, 0.3),
+    "kv": ("actuator", "servo", "kv", None, 0.01, 0.2),
+    "timeconst": ("actuator", "servo", "timeconst", None, 0.02, 0.1),
+    "delay": ("actuator", "servo", "delay", None, 0, 0.06),
+    "most": ("actuator", "servo", "forcerange", 1, 9, 0.1),
+}
+
+
+@pytest.mark.parametrize("sleep", ["disable", "enable"])
+@pytest.mark.parametrize("key", LEG_FIELDS)
+def test_each_field_in_the_manual_acts_as_in_the_file_as_a_parameter_and_as_wear(tmp_path, key, sleep):
+    *place, before, after = LEG_FIELDS[key]
+    field = dict(zip(("element", "name", "field", "index"), place, strict=True))
+
+    def leg(value, **given):
+        values = {name: each[4] for name, each in LEG_FIELDS.items()} | {key: value, "sleep": sleep}
+        (tmp_path / "leg.xml").write_text(LEG.format(**values))
+        usual = {"file": "leg.xml", "actuators": {"u": "servo"}, "sensors": {"a": "angle"}, "settle_s": 0}
+        return MjcfTwin(MjcfSettings.model_validate(usual | given), tmp_path, RATE_HZ)
+
+    wanted, commands = run(leg(after), commands=COMMANDS[:, :1]), COMMANDS[:, :1]
+    assert np.abs(wanted - run(leg(before), commands=commands)).max() > 1e-3
+    fitted = leg(before, parameters={"p": {**field, "low": -10, "high": 10}})
+    np.testing.assert_allclose(run(fitted, [[after]], commands), wanted, atol=1e-8)
+    worn = leg(
+        before, wear=[{**field, "kind": "friction", "part": "hip", "change": "add", "per": after - before}]
+    )
+    np.testing.assert_allclose(run(worn, commands=commands, wear=1.0), wanted, atol=1e-8)
+
+
 def test_factors_and_wear_act_on_top_of_a_value(make):
     parameters = {
         "share": {**STIFFNESS, "relative": True, "low": 0.5, "high": 2},
