@@ -9,13 +9,12 @@ import time
 from softgate.components.twin.robot import STAND_IN
 from softgate.components.twin.simulator import Simulator
 from softgate.components.twin.tasks import make_task
-from softgate.edge import PD, Gate, Hedge, Tracker, claim_processor
+from softgate.edge import PID, Gate, Hedge, Tracker, claim_processor
 
 gate = Gate.load(sys.argv[1])
 markers, limits = gate.sensors[4:], (0.0, 128.0)
 # Either controller may be your own: any function from (sensors, targets) to a command.
-cautious = PD(gate, markers, limits, kp=0.6, kd_s=0.02, lead_s=0.22)
-hedge = Hedge(gate, Tracker(gate, markers, limits), cautious, limits)
+hedge = Hedge(gate, Tracker(gate, markers, limits), PID(gate, markers, limits), limits)
 robot, path = Simulator(STAND_IN, seeds=[1]), make_task(seed=0).targets
 command, elapsed_ms, mode = [0.0] * 4, 0.0, None
 robot.step(command)

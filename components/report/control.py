@@ -50,7 +50,7 @@ def by_condition(card: ClosedLoopCard) -> Figure:
     figure = Figure(figsize=(9, 3.4))
     panels, width = figure.subplots(1, 2), 0.8 / len(card.policies)
     for axes, field, label in zip(
-        panels, ("error_mm", "failures"), ("tracking error, mm", "failed episodes"), strict=True
+        panels, ("error", "failures"), (f"tracking error, {card.unit}", "failed episodes"), strict=True
     ):
         for index, (name, showing) in enumerate(card.policies.items()):
             bars = [getattr(each, field) for each in showing.by_condition.values()]
@@ -72,15 +72,20 @@ def by_condition(card: ClosedLoopCard) -> Figure:
 
 @dataclass(frozen=True)
 class ControlSection:
-    """What `control.html` shows. Each field is None where its step was switched off or not applicable."""
+    """What `control.html` shows. Each field is None where its step was switched off or not applicable.
+
+    `loop` may instead be the reason why.
+    """
 
     search: TradeOff | None = None
     contest: PolicyComparison | None = None
-    loop: ClosedLoopCard | None = None
+    loop: ClosedLoopCard | str | None = None
 
     def images(self) -> dict[str, str]:
         images = {"pareto": pareto(self.search)} if self.search else {}
-        return images | ({"conditions": by_condition(self.loop)} if self.loop else {})
+        return images | (
+            {"conditions": by_condition(self.loop)} if isinstance(self.loop, ClosedLoopCard) else {}
+        )
 
     def options(self) -> list[Option]:
         """A few from along the front, the quickest first; within the limits if any is."""

@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from softgate.components.logs.settings import Name
 from softgate.components.settings import Section
+from softgate.components.twin.course.rules import Course
 from softgate.edge.faults import Fault
 
 Floats = NDArray[np.float64]
@@ -131,4 +132,8 @@ class Twin:
 
     def own_shift(self, fitted: Sequence[Mapping[str, float]]) -> WearShift | None:
         """A built-in twin's quicker way to the effect of wear than two rollouts. `fitted` are posterior draws."""
+        return None
+
+    def own_course(self) -> Course | None:
+        """A built-in twin's own closed-loop episodes, in place of those that are made from the logs."""
         return None

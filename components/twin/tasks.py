@@ -1,35 +1,46 @@
-"""The closed-loop episodes: what the tentacle must do, what goes wrong, and what counts as failure.
+"""The tentacle's closed-loop episodes, on the stand-in robot. They were fixed before the gates were tuned."""
 
-These definitions were fixed before the gates were tuned. Tune on `TUNING`, and publish from `SCORING`.
-"""
-
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from softgate.components.logs.episodes import Episode
+from softgate.components.twin.course.rules import (
+    SENSOR,
+    SENSOR_LIMIT,
+    Floats,
+    Rules,
+    draw_onset,
+    draw_severity,
+    draw_throttling,
+)
+from softgate.components.twin.demo import SENSORS, demo_episode
 from softgate.components.twin.kernel import RATE_HZ, SEGMENTS
 from softgate.components.twin.operation import Operation
 from softgate.components.twin.robot import STAND_IN, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
 from softgate.components.twin.wear import LIMITS, segment_wear
 from softgate.edge.faults import STIFFNESS
+from softgate.edge.trust.weight import Easing
 
-TUNING, VALIDATION, SCORING = 3_000_000, 3_500_000, 4_000_000
-"""The first seeds of three sets of episodes that share nothing."""
 CONDITIONS = ("healthy", "ageing", "ambiguous", "faulty", "throttled")
-TICKS, SETTLING_TICKS = 2000, 200
-"""An episode lasts 10 s from rest, and its first second is not scored."""
-
-ASTRAY_M, ASTRAY_TICKS = 0.012, 50
-"""A task fails if over any 0.25 s the tip's RMS distance from its path passes 12 mm. That is the most whole millimetres
-at which the binary gate fails 6% of the tuning episodes, and fewer failures could not tell two gates apart."""
-WATCHDOG_TICKS, WATCHDOG_WINDOW = 20, 200
-"""It also fails if over 20 ticks in any second get no command in time, which trips the valve driver's watchdog."""
-LOOP_LOAD, MODEL_LOAD = 0.1, 0.25
-"""The shares of a period that a cool processor spends on the loop, and on the model-based controller if it runs."""
-FIXED_LOAD = 0.4
-"""The share of the controller's load that stays at any weight above 0, rounded up from `Tracker`'s 0.28 to 0.39."""
+TICKS = 2000
+RULES = Rules(
+    robot="tentacle",
+    conditions=CONDITIONS,
+    ticks=TICKS,
+    settling=200,
+    tracked=SENSORS[SEGMENTS:],
+    limits=(0.0, float(np.asarray(STAND_IN.command_limit))),
+    tolerance=12.0,
+    unit="mm",
+    judged="the tip",
+    jerk_scale=1e-6,
+    jerk_unit="GPa/s³",
+    binary=(19.1, Easing(release=0.95, hold_s=0.2)),  # from `benchmarks/gate_tuning.py`
+)
 
 AGES = (0.2, 0.4, 0.6, 0.8, 1.0)
 AGEING_S = 3600.0
@@ -37,10 +48,7 @@ AGEING_S = 3600.0
 
 _REGIMES = ("wander", "pick_and_place")
 _REACH = 0.8  # of the working pressure, so that a worn robot has some left to make up with
-_ONSET_S, _PASSING_S = (3.0, 5.0), (1.0, 3.0)
-_MILD, _SEVERE = (0.25, 1.0), (1.0, 2.0)  # in the limits of `wear.LIMITS`
-_SENSOR, _SENSOR_LIMIT = "sensor", 0.25  # a pressure sensor that reads low by this share
-_SLOWDOWN, _HEATING_S, _JITTER = (1.5, 7.0), 3.0, 0.05
+_GROWING_OLD_S, _GROWING_OLD_SEED = 300.0, 5_000_000
 
 
 def aged(age: float | NDArray[np.float64]) -> Robot:
@@ -87,25 +95,16 @@ class Task:
 
 
 def _worn(task: Task, rng: np.random.Generator) -> Task:
-    """A sudden fault in one segment. Half of the mild ones pass, as a pinched hose or a brush with a wall does."""
-    mild, kind = task.condition == "ambiguous", str(rng.choice([*LIMITS, _SENSOR]))
-    segment, ticks = int(rng.integers(SEGMENTS)), np.arange(TICKS)
-    end = task.onset + rng.uniform(*_PASSING_S) * RATE_HZ if mild and rng.random() < 0.5 else TICKS
-    severity = rng.uniform(*(_MILD if mild else _SEVERE)) * ((ticks >= task.onset) & (ticks < end))
-    if kind == _SENSOR:
-        gain = 1 - _SENSOR_LIMIT * severity[:, None] * (np.arange(SEGMENTS) == segment)
+    """A sudden fault in one segment, or in its pressure sensor."""
+    kind, segment = str(rng.choice([*LIMITS, SENSOR])), int(rng.integers(SEGMENTS))
+    severity = draw_severity(task.condition, task.onset, TICKS, rng)
+    if kind == SENSOR:
+        gain = 1 - SENSOR_LIMIT * severity[:, None] * (np.arange(SEGMENTS) == segment)
         return replace(task, detail=kind, sensor_gain=gain)
     direction = rng.choice((-1.0, 1.0)) if kind == STIFFNESS else 1.0
     return replace(
         task, detail=kind, wear=segment_wear(STAND_IN, kind, segment, direction * severity, LIMITS[kind])
     )
-
-
-def _throttled(task: Task, rng: np.random.Generator) -> Task:
-    gradual, peak = rng.random() < 0.5, np.exp(rng.uniform(*np.log(_SLOWDOWN)))
-    heat = ((np.arange(TICKS) - task.onset + 1) / (_HEATING_S * RATE_HZ if gradual else 1)).clip(0, 1)
-    slowdown = (1 + (peak - 1) * heat) * rng.lognormal(0, _JITTER, TICKS)
-    return replace(task, detail="gradual" if gradual else "sudden", slowdown=slowdown)
 
 
 def make_task(seed: int) -> Task:
@@ -125,21 +124,47 @@ def make_task(seed: int) -> Task:
         return task
     if condition == "ageing":
         return replace(task, age=float(rng.choice(AGES)))
-    task = replace(task, onset=round(rng.uniform(*_ONSET_S) * RATE_HZ))
-    return _throttled(task, rng) if condition == "throttled" else _worn(task, rng)
+    task = replace(task, onset=draw_onset(TICKS, rng))
+    if condition != "throttled":
+        return _worn(task, rng)
+    detail, slowdown = draw_throttling(task.onset, TICKS, rng)
+    return replace(task, detail=detail, slowdown=slowdown)
 
 
-def load_at(weight: float) -> float:
-    """The share of a period that a cycle takes on a cool processor."""
-    return LOOP_LOAD + (MODEL_LOAD * (FIXED_LOAD + (1 - FIXED_LOAD) * weight) if weight else 0.0)
+def _stacked(values: Sequence[object]) -> Floats:
+    return np.stack([np.broadcast_to(np.asarray(each), (TICKS, SEGMENTS)) for each in values], axis=1)
 
 
-def went_astray(error_m: NDArray[np.float64]) -> bool:
-    """`error_m` (ticks,) is the tip's distance from its path."""
-    squares = np.convolve(np.square(error_m[SETTLING_TICKS:]), np.ones(ASTRAY_TICKS), "valid")
-    return bool(squares.max() > ASTRAY_TICKS * ASTRAY_M**2)
+class _StandIns:
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._robots = Simulator(aged(np.array([task.age for task in tasks])), [task.seed for task in tasks])
+        self._gain = _stacked([task.sensor_gain for task in tasks])
+        self._tips = np.stack([task.path[:, -2:] for task in tasks], axis=1)
+        self._wear = [
+            _stacked([getattr(task.wear, name) for task in tasks])
+            for name in ("leak", "stiffness", "occlusion")
+        ]
+
+    def read(self, tick: int) -> tuple[Floats, Floats, Floats]:
+        sensors, off = self._robots.sensors, self._robots.truth[:, -2:] - self._tips[tick]
+        sensors[:, :SEGMENTS] *= self._gain[tick]
+        return sensors, sensors[:, :0], 1000 * np.hypot(*off.T)
+
+    def step(self, tick: int, commands: Floats) -> None:
+        self._robots.step(commands, Wear(*(each[tick] for each in self._wear)))
 
 
-def tripped_watchdog(missed: NDArray[np.bool_]) -> bool:
-    """`missed` (ticks,) marks the ticks that got no command in time."""
-    return bool(np.convolve(missed, np.ones(WATCHDOG_WINDOW), "valid").max() > WATCHDOG_TICKS)
+class StandInCourse:
+    rules = RULES
+
+    def trial(self, seed: int) -> Task:
+        return make_task(seed)
+
+    def start(self, trials: Sequence[Task]) -> _StandIns:
+        return _StandIns(trials)
+
+    def pasts(self) -> Mapping[float, Episode]:
+        return {
+            age: demo_episode(_GROWING_OLD_SEED + index, _GROWING_OLD_S, robot=aged(age))
+            for index, age in enumerate(AGES)
+        }

@@ -12,6 +12,7 @@ from softgate.components.twin.interface import Floats, Parameter, Robots, Twin, 
 from softgate.components.twin.kernel import SEGMENTS
 from softgate.components.twin.robot import NOMINAL, PARTS, STAND_IN, Robot
 from softgate.components.twin.simulator import HEALTHY, Simulator, Wear
+from softgate.components.twin.tasks import StandInCourse
 from softgate.components.twin.wear import LIMITS, segment_wear, wear_of_amounts
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
@@ -138,6 +139,9 @@ class Tentacle(Twin):
 
     def own_shift(self, fitted: Sequence[Mapping[str, float]]) -> WearShift:
         return _PairedShift(self, fitted)
+
+    def own_course(self) -> StandInCourse | None:
+        return StandInCourse() if (self.sensors, self.commands) == (SENSORS, COMMANDS) else None
 
     def stand_in(self, commands: Floats, wear: Wear, seed: int) -> Floats:
         """What the robot itself reads under `commands`, from rest: (ticks, sensors)."""

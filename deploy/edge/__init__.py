@@ -13,6 +13,7 @@ from softgate.edge.realtime import claim_processor
 if TYPE_CHECKING:
     from softgate.edge.control.hedge import Hedge
     from softgate.edge.control.pd import PD
+    from softgate.edge.control.pid import PID
     from softgate.edge.control.tracker import Tracker
     from softgate.edge.delivery.agent import Agent
     from softgate.edge.recorder.recorder import Recorder
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PD",
+    "PID",
     "Agent",
     "BundleError",
     "Decision",
@@ -47,6 +49,7 @@ _HOMES = {
     "Gate": "runtime.gate",
     "Hedge": "control.hedge",
     "PD": "control.pd",
+    "PID": "control.pid",
     "Recorder": "recorder.recorder",
     "StateFile": "runtime.state_file",
     "Tracker": "control.tracker",

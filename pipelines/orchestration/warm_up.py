@@ -9,7 +9,7 @@ from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.supervisor.limits.thresholds import fit_thresholds
 from softgate.components.supervisor.settings import ThresholdSettings
 from softgate.components.twin.loading.sources import warm_up
-from softgate.edge import PD, Gate, Hedge, Tracker
+from softgate.edge import PID, Gate, Hedge, Tracker
 from softgate.edge.model.student import Model
 from softgate.edge.runtime.bundle import Bundle
 from softgate.pipelines.workspace.paths import Workspace
@@ -28,4 +28,4 @@ def run(workspace: Workspace) -> None:
     model = Model(noise.sensors, noise.commands, _RATE_HZ, linear, Backbone(linear, 4, 4).to_network())
     gate = Gate(Bundle(model, fit_thresholds(model, noise, ThresholdSettings())))
     if twin:
-        Hedge(gate, Tracker(gate, noise.sensors, _LIMITS), PD(gate, noise.sensors, _LIMITS))
+        Hedge(gate, Tracker(gate, noise.sensors, _LIMITS), PID(gate, noise.sensors, _LIMITS))

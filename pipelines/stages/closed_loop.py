@@ -1,6 +1,6 @@
-"""Let the candidate steer the simulated tentacle, beside simpler policies."""
+"""Let the candidate steer the twin, beside simpler policies."""
 
-from softgate.components.benchmark.closed_loop.results import save_closed_loop
+from softgate.components.benchmark.closed_loop.results import ClosedLoopCard, save_closed_loop
 from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.compute.workers import on_all_cores
 from softgate.components.supervisor.learning.comparison import load_comparison
@@ -11,19 +11,24 @@ from softgate.pipelines.workspace.paths import Workspace
 
 
 def run(workspace: Workspace) -> None:
-    settings, card = workspace.settings, None
-    if settings.augment.twin is None:
-        print("not applicable: there is no twin to steer")
-    else:
-        from softgate.components.benchmark.closed_loop.evaluate import measure_closed_loop
-
-        comparison = load_comparison(workspace.supervisor)
-        policy = comparison.policy if comparison else None
-        bundle = Bundle.load(workspace.bundle)
-        with spreading(settings.compute, otherwise=on_all_cores) as mapper:
-            own: ClosedLoopSettings = settings.closed_loop
-            card = measure_closed_loop(bundle, policy, own.episodes, mapper)
-        if card is None:
-            print("not applicable: the logs do not have the twin's channels, all of them and in its order")
+    card = _measure(workspace) if workspace.settings.twin_named else "there is no twin to steer"
+    if isinstance(card, str):
+        print(f"not applicable: {card}")
     save_closed_loop(workspace.closed_loop, card)
-    write_json(workspace.closed_loop_metrics, {"closed_loop": card.metrics() if card else {}})
+    write_json(
+        workspace.closed_loop_metrics, {"closed_loop": {} if isinstance(card, str) else card.metrics()}
+    )
+
+
+def _measure(workspace: Workspace) -> ClosedLoopCard | str:
+    # These take seconds to load.
+    from softgate.components.benchmark.closed_loop.evaluate import measure_closed_loop
+    from softgate.pipelines.artifacts.course import course_of
+
+    bundle, comparison = Bundle.load(workspace.bundle), load_comparison(workspace.supervisor)
+    if isinstance(entry := course_of(workspace, bundle), str):
+        return entry
+    own: ClosedLoopSettings = workspace.settings.closed_loop
+    policy, episodes = comparison.policy if comparison else None, int(min(own.episodes, entry.most_episodes))
+    with spreading(workspace.settings.compute, otherwise=on_all_cores) as mapper:
+        return measure_closed_loop(entry.course, bundle, policy, episodes, mapper)

@@ -28,10 +28,11 @@ def run(workspace: Workspace) -> None:
 
 def _train(workspace: Workspace, bundle: Bundle) -> PolicyComparison:
     # These take seconds to load, and some are optional.
-    from softgate.components.benchmark.closed_loop.evaluate import failures_on_trial
+    from softgate.components.benchmark.closed_loop.evaluate import TRIAL_EPISODES, failures_on_trial
     from softgate.components.supervisor.learning.training import judge_policy, train_policy
     from softgate.components.supervisor.traces import Traces, held_out_traces
     from softgate.pipelines.artifacts.augmenter import augmenter_of
+    from softgate.pipelines.artifacts.course import course_of
     from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
 
     settings, thresholds, augmenter = workspace.settings, bundle.thresholds, augmenter_of(workspace)
@@ -42,8 +43,7 @@ def _train(workspace: Workspace, bundle: Bundle) -> PolicyComparison:
     )
     policy = train_policy(training, thresholds, settings.supervisor.steps, settings.seed)
     comparison = judge_policy(policy, judged, thresholds, settings.thresholds.hedge_share)
-    return (
-        replace(comparison, failures=failures_on_trial(bundle, policy))
-        if settings.augment.twin
-        else comparison
-    )
+    if isinstance(entry := course_of(workspace, bundle), str):
+        return comparison
+    episodes = int(min(TRIAL_EPISODES, entry.most_episodes))
+    return replace(comparison, failures=failures_on_trial(entry.course, bundle, policy, episodes))

@@ -126,7 +126,7 @@ stages:
       - artifacts/folds/thresholds
       - artifacts/twin_verdict.json
       - twin.json
-    params: [seed, wear, twin, augment, thresholds.hedge_share, supervisor]
+    params: [seed, wear, twin, augment, thresholds.hedge_share, supervisor, closed_loop.tracked, closed_loop.tolerance]
     outs:
       - artifacts/supervisor.json
 

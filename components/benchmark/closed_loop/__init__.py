@@ -1,1 +1,1 @@
-"""The gate and its controllers steering the simulated tentacle, beside simpler policies."""
+"""The gate and its controllers steering the twin, beside simpler policies."""

@@ -19,14 +19,12 @@ from softgate.components.benchmark.closed_loop.results import (
 )
 from softgate.components.benchmark.closed_loop.simulate import ABRUPT, Outcomes, compare, contenders, ruled_by
 from softgate.components.compute.workers import Mapper, on_all_cores
-from softgate.components.twin import tasks
-from softgate.components.twin.demo import COMMANDS, SENSORS
+from softgate.components.twin.course.rules import SCORING, SOUND, VALIDATION, Course, Rules
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.trust.policy import Policy
 
 _RESAMPLES, _AT_ONCE, _TAILS = 4000, 100, (0.025, 0.975)
-_SOUND = ("healthy", "ageing")
-_TRIAL_EPISODES = 200
+TRIAL_EPISODES = 200
 
 
 def _resampled(statistic: Callable[..., np.ndarray], *columns: ArrayLike) -> Figure:
@@ -70,26 +68,24 @@ def only(outcomes: Outcomes, *conditions: str) -> Outcomes:
 
 def _figures(outcomes: Outcomes) -> PolicyFigures:
     return PolicyFigures(
-        error_mm=mean([each.error_mm for each in outcomes]),
+        error=mean([each.error for each in outcomes]),
         failures=count([each.failed for each in outcomes]),
         watchdog_failures=sum(each.watchdog for each in outcomes),
-        peak_jerk=mean([each.peak_jerk / 1e6 for each in outcomes]),
+        peak_jerk=mean([each.peak_jerk for each in outcomes]),
     )
 
 
-def _by_condition(outcomes: Outcomes) -> Showing:
+def _by_condition(rules: Rules, outcomes: Outcomes) -> Showing:
     return Showing(
         _figures(outcomes),
-        {condition: _figures(only(outcomes, condition)) for condition in tasks.CONDITIONS},
-        mean([100 * each.fallback_share for each in only(outcomes, *_SOUND)]),
+        {condition: _figures(only(outcomes, condition)) for condition in rules.conditions},
+        mean([100 * each.fallback_share for each in only(outcomes, *SOUND)]),
     )
 
 
 def _ratios(results: Mapping[str, Outcomes]) -> dict[str, Figure]:
     failed = {name: [each.failed for each in outcomes] for name, outcomes in results.items()}
-    errors = {
-        name: [each.error_mm for each in only(outcomes, "healthy")] for name, outcomes in results.items()
-    }
+    errors = {name: [each.error for each in only(outcomes, "healthy")] for name, outcomes in results.items()}
     ratios = {
         f"{what}: {above} ÷ {below}": ratio(values[above], values[below])
         for what, values, above, below in (
@@ -109,32 +105,30 @@ def _ratios(results: Mapping[str, Outcomes]) -> dict[str, Figure]:
     return ratios
 
 
-def summarise(results: Mapping[str, Outcomes]) -> ClosedLoopCard:
+def summarise(rules: Rules, results: Mapping[str, Outcomes], rate_hz: float) -> ClosedLoopCard:
     return ClosedLoopCard(
         len(results[THREE_WAY]),
-        1000 * tasks.ASTRAY_M,
-        {name: _by_condition(outcomes) for name, outcomes in results.items() if name != ABRUPT},
+        rules.tolerance,
+        {name: _by_condition(rules, outcomes) for name, outcomes in results.items() if name != ABRUPT},
         _ratios(results),
+        rules.robot,
+        rules.judged,
+        rules.unit,
+        rules.jerk_unit,
+        rules.ticks / rate_hz,
     )
 
 
-def _fits_twin(bundle: Bundle) -> bool:
-    return (bundle.sensors, bundle.commands) == (SENSORS, COMMANDS)
-
-
 def measure_closed_loop(
-    bundle: Bundle, learned: Policy | None, episodes: int, mapper: Mapper = on_all_cores
-) -> ClosedLoopCard | None:
-    """None if the bundle is not for the simulated tentacle."""
-    seeds = range(tasks.SCORING, tasks.SCORING + episodes)
-    return summarise(compare(contenders(bundle, learned), seeds, mapper)) if _fits_twin(bundle) else None
+    course: Course, bundle: Bundle, learned: Policy | None, episodes: int, mapper: Mapper = on_all_cores
+) -> ClosedLoopCard:
+    field, seeds = contenders(course.rules, bundle, learned), range(SCORING, SCORING + episodes)
+    return summarise(course.rules, compare(course, field, seeds, mapper), bundle.rate_hz)
 
 
-def failures_on_trial(bundle: Bundle, learned: Policy) -> tuple[int, int] | None:
+def failures_on_trial(course: Course, bundle: Bundle, learned: Policy, episodes: int) -> tuple[int, int]:
     """How many tasks the learned policy and the thresholds each fail, on episodes that the benchmark does not use."""
-    if not _fits_twin(bundle):
-        return None
     field = {LEARNED: ruled_by(bundle, learned), THREE_WAY: ruled_by(bundle, None)}
-    results = compare(field, range(tasks.VALIDATION, tasks.VALIDATION + _TRIAL_EPISODES))
+    results = compare(course, field, range(VALIDATION, VALIDATION + episodes))
     own, theirs = (sum(each.failed for each in outcomes) for outcomes in results.values())
     return own, theirs

@@ -1,6 +1,6 @@
 """Running episodes through the public gate and controllers, under each policy that is compared."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -10,24 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from softgate.components.benchmark.closed_loop.results import BINARY, CONSERVATIVE, LEARNED, THREE_WAY, TRUST
 from softgate.components.compute.workers import Mapper, on_all_cores
-from softgate.components.twin.demo import RATE_HZ, SENSORS, demo_episode
-from softgate.components.twin.kernel import SEGMENTS
-from softgate.components.twin.robot import STAND_IN
-from softgate.components.twin.simulator import Simulator, Wear
-from softgate.components.twin.tasks import (
-    AGES,
-    CONDITIONS,
-    SETTLING_TICKS,
-    TICKS,
-    Task,
-    aged,
-    load_at,
-    make_task,
-    tripped_watchdog,
-    went_astray,
-)
-from softgate.edge.control.hedge import Hedge
-from softgate.edge.control.pd import PD
+from softgate.components.twin.course.rules import Course, Floats, Rules, Trial, load_at
+from softgate.edge.control.hedge import Controller, Hedge
+from softgate.edge.control.pid import PID
 from softgate.edge.control.tracker import Tracker
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.runtime.engine import Engine
@@ -37,14 +22,7 @@ from softgate.edge.trust.temperature import update_temperature
 from softgate.edge.trust.weight import Easing
 
 ABRUPT = "abrupt switch"
-PD_GAINS = {"kp": 0.6, "kd_s": 0.02, "lead_s": 0.22}
-BINARY_THRESHOLD, BINARY_EASING = 19.1, Easing(release=0.95, hold_s=0.2)
-"""All tuned on `tasks.TUNING`, by `benchmarks/gate_tuning.py`."""
-
-Floats = NDArray[np.float64]
 Heats = Mapping[float, Floats]
-TRACKED, LIMITS = SENSORS[SEGMENTS:], (0.0, float(np.asarray(STAND_IN.command_limit)))
-_GROWING_OLD_S, _GROWING_OLD_SEED = 300.0, 5_000_000
 
 _SMALLEST_BATCH, _LARGEST_BATCH, _ENOUGH_BATCHES = 10, 25, 16
 
@@ -59,10 +37,12 @@ class ComparedPolicy:
     binary: bool = False
     """Whether all that is not fallback counts as trust."""
     hedge: Mapping[str, float] = field(default_factory=dict)
-    pd: Mapping[str, float] = field(default_factory=PD_GAINS.copy)
-    """These two are keyword arguments of `Hedge` and `PD`."""
-    conditions: tuple[str, ...] = CONDITIONS
-    """The episodes in which it takes part."""
+    """Keyword arguments of `Hedge`."""
+    model_based: Callable[..., Controller] = Tracker
+    conservative: Callable[..., Controller] = PID
+    """These two make a controller from the gate, the tracked sensors and the limits."""
+    conditions: tuple[str, ...] | None = None
+    """The episodes in which it takes part, if not all."""
 
     def weight(self, given: float) -> float:
         return self.fixed if self.fixed is not None else float(given > 0) if self.binary else given
@@ -79,9 +59,9 @@ def binary(bundle: Bundle, threshold: float, easing: Easing) -> ComparedPolicy:
     return ComparedPolicy(replace(bundle, thresholds=replace(thresholds, policy=None)), binary=True)
 
 
-def contenders(bundle: Bundle, learned: Policy | None) -> dict[str, ComparedPolicy]:
+def contenders(rules: Rules, bundle: Bundle, learned: Policy | None) -> dict[str, ComparedPolicy]:
     """All but the abrupt switch share the controllers and the bumpless transfer, and differ only in the weight."""
-    switch = binary(bundle, BINARY_THRESHOLD, BINARY_EASING)
+    switch = binary(bundle, *rules.binary or (bundle.thresholds.trust.fallback, bundle.thresholds.easing))
     entered = {
         TRUST: ComparedPolicy(bundle, fixed=1.0),
         CONSERVATIVE: ComparedPolicy(bundle, fixed=0.0),
@@ -93,23 +73,21 @@ def contenders(bundle: Bundle, learned: Policy | None) -> dict[str, ComparedPoli
 
 
 @dataclass(frozen=True)
-class Course:
+class Run:
     """How one episode went, tick by tick."""
 
-    error_m: Floats
-    """The tip's distance from its path."""
+    error: Floats
     commands: Floats
-    """(ticks, 4) kPa, as applied"""
+    """(ticks, commands) as applied"""
     weight: Floats
     missed: NDArray[np.bool_]
     """Whether the tick got no command in time."""
 
 
-def grow_old(bundle: Bundle) -> Heats:
+def grow_old(course: Course, bundle: Bundle) -> Heats:
     """The gate's temperature state at each age, since an old robot's gate has adapted along with it."""
     engine, found = Engine(bundle, recalibrate=True), {}
-    for index, age in enumerate(AGES):
-        episode = demo_episode(_GROWING_OLD_SEED + index, _GROWING_OLD_S, robot=aged(age))
+    for age, episode in course.pasts().items():
         engine.reset()
         engine.replay(episode.sensors, episode.last_commands)
         found[age] = engine.machine.temperature_state.heat.copy()
@@ -119,23 +97,26 @@ def grow_old(bundle: Bundle) -> Heats:
 class _Computer:
     """One robot's control loop, on a processor that may be too slow for it."""
 
-    def __init__(self, compared: ComparedPolicy, task: Task, heats: Heats) -> None:
+    def __init__(self, rules: Rules, compared: ComparedPolicy, trial: Trial, heats: Heats) -> None:
         self.compared, self.gate = compared, Gate(compared.bundle)
-        self.gate.engine.machine.temperature_state.heat[...] = heats.get(task.age, 0.0)
+        self.gate.engine.machine.temperature_state.heat[...] = heats.get(trial.age, 0.0)
         update_temperature(self.gate.engine.machine.temperature_state)
-        tracker = Tracker(self.gate, TRACKED, LIMITS)
-        pd = PD(self.gate, TRACKED, LIMITS, **compared.pd)
-        self.hedge = Hedge(self.gate, tracker, pd, LIMITS, **compared.hedge)
-        self.targets = np.vstack([task.targets, task.targets[-1]])[1:]
-        self.slowdown = np.broadcast_to(task.slowdown, TICKS).tolist()
-        self.applied = self.pending = np.zeros(SEGMENTS)
+        model_based, conservative = (
+            make(self.gate, rules.tracked, rules.limits)
+            for make in (compared.model_based, compared.conservative)
+        )
+        self.hedge = Hedge(self.gate, model_based, conservative, rules.limits, **compared.hedge)
+        self.targets = np.vstack([trial.targets, trial.targets[-1]])[1:]
+        self.slowdown = np.broadcast_to(trial.slowdown, rules.ticks).tolist()
+        self.applied = self.pending = np.zeros(len(self.gate.commands)).clip(*rules.limits)
         self.load, self.weight, self.ready = 0.0, 0.0, -1
-        self.weights, self.missed = np.zeros(TICKS), np.zeros(TICKS, np.bool_)
+        self.weights, self.missed = np.zeros(rules.ticks), np.zeros(rules.ticks, np.bool_)
 
-    def tick(self, tick: int, sensors: Floats) -> Floats:
+    def tick(self, tick: int, sensors: Floats, context: Floats) -> Floats:
         """A cycle that overruns leaves the old command on, and the ticks that it covers are skipped."""
         if tick > self.ready:
-            decision = self.gate.step(sensors, self.applied, 1000 / RATE_HZ * self.load, int(self.load))
+            given = np.concatenate([self.applied, context]) if len(context) else self.applied
+            decision = self.gate.step(sensors, given, 1000 / self.gate.rate_hz * self.load, int(self.load))
             self.weight = self.compared.weight(decision.weight)
             self.pending = self.hedge(self.weight, sensors, self.targets[tick:])
             self.load = self.slowdown[tick] * load_at(self.weight)
@@ -146,41 +127,31 @@ class _Computer:
         return self.applied
 
 
-def _stacked(values: Sequence[object]) -> Floats:
-    return np.stack([np.broadcast_to(np.asarray(each), (TICKS, SEGMENTS)) for each in values], axis=1)
-
-
-def run_tasks(compared: ComparedPolicy, tasks: Sequence[Task], heats: Heats) -> list[Course]:
-    """Simulate the tasks as one batch. A task's noise and wear are the same under every policy."""
-    robots = Simulator(aged(np.array([task.age for task in tasks])), [task.seed for task in tasks])
-    computers = [_Computer(compared, task, heats) for task in tasks]
-    gain = _stacked([task.sensor_gain for task in tasks])
-    wear = [
-        _stacked([getattr(task.wear, name) for task in tasks]) for name in ("leak", "stiffness", "occlusion")
-    ]
-    commands, tips = np.empty((TICKS, len(tasks), SEGMENTS)), np.empty((TICKS, len(tasks), 2))
-    for tick in range(TICKS):
-        sensors, tips[tick] = robots.sensors, robots.truth[:, -2:]
-        sensors[:, :SEGMENTS] *= gain[tick]
-        commands[tick] = [computer.tick(tick, row) for computer, row in zip(computers, sensors, strict=True)]
-        robots.step(commands[tick], Wear(*(each[tick] for each in wear)))
-    errors = [np.linalg.norm(tips[:, i] - task.path[:, -2:], axis=1) for i, task in enumerate(tasks)]
-    return [
-        Course(error, commands[:, i], computer.weights, computer.missed)
-        for i, (error, computer) in enumerate(zip(errors, computers, strict=True))
-    ]
+def run_trials(course: Course, compared: ComparedPolicy, trials: Sequence[Trial], heats: Heats) -> list[Run]:
+    """Simulate them as one batch."""
+    robots, ticks = course.start(trials), course.rules.ticks
+    computers = [_Computer(course.rules, compared, trial, heats) for trial in trials]
+    commands = np.empty((ticks, len(trials), len(computers[0].applied)))
+    errors = np.empty((ticks, len(trials)))
+    for tick in range(ticks):
+        sensors, context, errors[tick] = robots.read(tick)
+        commands[tick] = [
+            each.tick(tick, *rows) for each, *rows in zip(computers, sensors, context, strict=True)
+        ]
+        robots.step(tick, commands[tick])
+    return [Run(errors[:, i], commands[:, i], each.weights, each.missed) for i, each in enumerate(computers)]
 
 
 @dataclass(frozen=True)
 class EpisodeResult:
     condition: str
     detail: str
-    error_mm: float
-    """RMS, at the tip."""
+    error: float
+    """RMS"""
     astray: bool
     watchdog: bool
     peak_jerk: float
-    """kPa/s³: the largest third difference of any command."""
+    """The largest third derivative of any command."""
     fallbacks: int
     """How often the weight fell to 0."""
     fallback_share: float
@@ -193,34 +164,43 @@ class EpisodeResult:
 Outcomes = Sequence[EpisodeResult]
 
 
-def judge(task: Task, course: Course) -> EpisodeResult:
-    scored = slice(SETTLING_TICKS, None)
+def judge(rules: Rules, trial: Trial, run: Run, rate_hz: float) -> EpisodeResult:
+    scored = slice(rules.settling, None)
     return EpisodeResult(
-        task.condition,
-        task.detail,
-        error_mm=1000 * float(np.sqrt(np.mean(np.square(course.error_m[scored])))),
-        astray=went_astray(course.error_m),
-        watchdog=tripped_watchdog(course.missed),
-        peak_jerk=float(np.abs(np.diff(course.commands[scored], 3, axis=0)).max()) * RATE_HZ**3,
-        fallbacks=int(np.sum(np.diff(1 * (course.weight[scored] == 0)) > 0)),
-        fallback_share=float(np.mean(course.weight[scored] == 0)),
+        trial.condition,
+        trial.detail,
+        error=float(np.sqrt(np.mean(np.square(run.error[scored])))),
+        astray=rules.went_astray(run.error),
+        watchdog=rules.tripped_watchdog(run.missed),
+        peak_jerk=float(np.abs(rules.jerk_scale * np.diff(run.commands[scored], 3, axis=0)).max())
+        * rate_hz**3,
+        fallbacks=int(np.sum(np.diff(1 * (run.weight[scored] == 0)) > 0)),
+        fallback_share=float(np.mean(run.weight[scored] == 0)),
     )
 
 
-def _run_batch(field: Mapping[str, ComparedPolicy], heats: Heats, seeds: Sequence[int]) -> list[Outcomes]:
-    tasks, outcomes = [make_task(seed) for seed in seeds], []
+def _run_batch(
+    course: Course, field: Mapping[str, ComparedPolicy], heats: Heats, seeds: Sequence[int]
+) -> list[Outcomes]:
+    trials, outcomes = [course.trial(seed) for seed in seeds], list[Outcomes]()
     with threadpool_limits(1):
         for each in field.values():
-            own = [task for task in tasks if task.condition in each.conditions]
-            outcomes.append(list(map(judge, own, run_tasks(each, own, heats))) if own else [])
-    return list(outcomes)
+            own = [
+                trial for trial in trials if trial.condition in (each.conditions or course.rules.conditions)
+            ]
+            runs = run_trials(course, each, own, heats) if own else []
+            outcomes.append(
+                [judge(course.rules, *pair, each.bundle.rate_hz) for pair in zip(own, runs, strict=True)]
+            )
+    return outcomes
 
 
 def compare(
-    field: Mapping[str, ComparedPolicy], seeds: Sequence[int], mapper: Mapper = on_all_cores
+    course: Course, field: Mapping[str, ComparedPolicy], seeds: Sequence[int], mapper: Mapper = on_all_cores
 ) -> dict[str, list[EpisodeResult]]:
     """Run every policy on the same episodes, and return the results in order. The policies share one model."""
     count = max(min(len(seeds) // _SMALLEST_BATCH, _ENOUGH_BATCHES), -(-len(seeds) // _LARGEST_BATCH), 1)
     batches = [seeds[len(seeds) * at // count : len(seeds) * (at + 1) // count] for at in range(count)]
-    done = list(mapper(partial(_run_batch, field, grow_old(next(iter(field.values())).bundle)), batches))
+    heats = grow_old(course, next(iter(field.values())).bundle)
+    done = list(mapper(partial(_run_batch, course, field, heats), batches))
     return {name: [each for batch in done for each in batch[index]] for index, name in enumerate(field)}

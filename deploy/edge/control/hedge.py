@@ -55,7 +55,8 @@ class Hedge:
         gate: The gate that gives the weight. The blend starts afresh when it is reset.
         model_based: A function from (sensors, targets) to a command. It is not called while the weight is 0. If it
             has a method `spend`, that is given the weight before each call, so that it can do less for a small share.
-        conservative: A function of the same form that needs no model. It is called in every cycle.
+        conservative: A function of the same form that needs no model. It is called in every cycle. If it has a
+            method `sent`, that is given the blended command after each call, so that its integral does not wind up.
         limits: The (lowest, highest) command, in the log's units. Each is a number, or one for each command.
         transfer_s: The seconds in which the command follows 95% of a jump in the weight. Lower it to be rid of a bad
             model-based command sooner, and raise it if the robot jolts.
@@ -77,6 +78,7 @@ class Hedge:
             raise ValueError(f"transfer_s must be 0 or more, not {transfer_s}")
         self._model_based, self._conservative = model_based, conservative
         self._spend: Callable[[float], None] | None = getattr(model_based, "spend", None)
+        self._sent: Callable[[Floats], None] | None = getattr(conservative, "sent", None)
         self._engine, self._episode = gate.engine, gate.engine.episode
         self._pace = -math.expm1(-_LAGS_A_TRANSFER / (transfer_s * gate.rate_hz)) if transfer_s else 1.0
         self._rows, self._weight = np.zeros((_OFFSET + _LAGS, len(gate.commands))), 0.0
@@ -116,6 +118,8 @@ class Hedge:
             self._rows[_OFFSET:] += last - self._rows[_LAST]
             self._rows[_LAST] = last
         self._begun, self._swapped = True, False
+        if self._sent:
+            self._sent(self._rows[_LAST].copy())
         return self._rows[_LAST].copy()
 
     def prepare(self, incoming: Gate) -> Change:

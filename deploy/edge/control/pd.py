@@ -1,15 +1,17 @@
-"""The conservative controller: feed-forward and PD on poses. It runs no model, and screens the readings itself.
+"""Steady feed-forward and PD on poses. It runs no model, and screens the readings itself.
 
 command = pose(target, `lead_s` ahead) + kp · e + kd · de/dt,    e = pose(target) − pose(reading), smoothed
 """
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from softgate.edge.control.poses import Floats, learn_poses
+from softgate.edge.control.identification import learn_poses
+from softgate.edge.control.poses import Floats
 from softgate.edge.jit import driver, plain
 from softgate.edge.model.freshness import mark_fresh
 from softgate.edge.runtime.gate import Change, Gate, follow
@@ -42,25 +44,22 @@ def _take(
 
 
 @driver
-def _correct(
-    error: Floats, pace: float, kp: float, kd: float, ahead: Floats, low: Floats, high: Floats
-) -> Floats:
+def correct(error: Floats, pace: float, kp: float, kd: float, ahead: Floats) -> Floats:
     """`error` is (3, C): as measured, and after each lag. `kd` is in ticks."""
     command = np.empty(len(ahead))
     for j in range(len(ahead)):
         error[1, j] += pace * ((0.0 if math.isnan(error[0, j]) else error[0, j]) - error[1, j])
         change = pace * (error[1, j] - error[2, j])
         error[2, j] += change
-        wanted = ahead[j] + kp * error[2, j] + kd * change
-        command[j] = wanted if math.isnan(wanted) else min(max(wanted, low[j]), high[j])
+        command[j] = ahead[j] + kp * error[2, j] + kd * change
     return command
 
 
 class PD:
-    """A conservative controller: feed-forward plus proportional-derivative feedback. Call it in every cycle.
+    """Steady feed-forward plus proportional-derivative feedback, with gains that you set. Call it in every cycle.
 
-    It follows the same targets as `Tracker`, less closely. While a tracked sensor is missing, frozen or far out of
-    range, the feedback fades and the feed-forward goes on alone.
+    It has no integrator, so it leaves an offset, and `PID` follows targets more closely. While a tracked sensor is
+    missing, frozen or far out of range, the feedback fades and the feed-forward goes on alone.
 
     Args:
         gate: Its model gives the steady command for each target. That is worked out once, in about a second.
@@ -88,7 +87,8 @@ class PD:
             raise ValueError(f"kp, kd_s and lead_s must be 0 or more, not {kp}, {kd_s} and {lead_s}")
         self._poses = poses = learn_poses(gate, tracked, limits)
         linear, places, self._sensor_count = gate.engine.machine.linear, poses.tracked, len(gate.sensors)
-        self._gains = 1 / (1 + _SMOOTHING * linear.interval[places].max()), float(kp), kd_s * gate.rate_hz
+        self._interval = int(linear.interval[places].max())
+        self._gains = 1 / (1 + _SMOOTHING * self._interval), float(kp), kd_s * gate.rate_hz
         self._lead, self._hold = round(lead_s * gate.rate_hz), int(linear.hold[places].max())
         reach = _PLAUSIBLE_STDS * linear.spread
         traits = linear.centre - reach, linear.centre + reach, linear.hold, linear.rests
@@ -101,9 +101,10 @@ class PD:
         self._waits, self._fresh = np.full((2, len(places)), np.inf), np.zeros(len(places), np.bool_)
         self._error, self._waited = np.zeros((3, len(gate.commands))), 0
         self._engine, self._episode = gate.engine, -1
+        self._tuning: dict[str, Any] = {"kp": kp, "kd_s": kd_s, "lead_s": lead_s}
+        self._equip(gate)
         self(np.full(self._sensor_count, np.nan), poses.centre)  # compiles its kernels
         self._episode, self._tracked = -1, tuple(tracked)
-        self._tuning = {"kp": kp, "kd_s": kd_s, "lead_s": lead_s}
         follow(gate, self)
 
     def __call__(self, sensors: ArrayLike, targets: ArrayLike) -> Floats:
@@ -123,7 +124,7 @@ class PD:
         if row.shape != (self._sensor_count,):
             raise ValueError(f"sensors must have the shape ({self._sensor_count},), not {row.shape}")
         if self._episode != self._engine.episode:
-            self._episode, self._rows[:], self._error[:] = self._engine.episode, np.nan, 0.0
+            self._begin()
         rows, self._waited = poses.checked(targets), self._waited + 1
         if _take(
             poses.respelled(row[None, poses.tracked])[0],
@@ -137,15 +138,23 @@ class PD:
         elif self._waited > self._hold:
             self._error[0] = 0.0
         self._rows[0] = rows[0]
-        ahead = poses.of(rows[None, min(self._lead, len(rows) - 1)].copy())[0]
-        return _correct(self._error, *self._gains, ahead, poses.low, poses.high)
+        return self._command(rows)
 
     def prepare(self, incoming: Gate) -> Change:
         """Not public: get ready for a new release. The readings and the smoothed error carry over."""
-        new = PD(incoming, self._tracked, (self._poses.low, self._poses.high), **self._tuning)
+        new = type(self)(incoming, self._tracked, (self._poses.low, self._poses.high), **self._tuning)
+        return lambda: self._adopt(new)
 
-        def change() -> None:
-            self._engine, self._poses, self._gains = new._engine, new._poses, new._gains
-            self._hold, self._screen = new._hold, new._screen
+    def _equip(self, gate: Gate) -> None:
+        """Where a subclass sets itself up."""
 
-        return change
+    def _adopt(self, new: Any) -> None:
+        self._engine, self._poses, self._gains = new._engine, new._poses, new._gains
+        self._hold, self._screen = new._hold, new._screen
+
+    def _begin(self) -> None:
+        self._episode, self._rows[:], self._error[:] = self._engine.episode, np.nan, 0.0
+
+    def _command(self, targets: Floats) -> Floats:
+        ahead = self._poses.of(targets[None, min(self._lead, len(targets) - 1)].copy())[0]
+        return correct(self._error, *self._gains, ahead).clip(self._poses.low, self._poses.high)

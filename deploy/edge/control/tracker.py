@@ -4,28 +4,57 @@ The plan is piecewise linear, through a few knots. At each knot the student fore
 gate's present state, and the mean step response extends that forecast. One damped Gauss–Newton step, with the same
 response as its Jacobian, then lowers
 
-    Σ |pose(target) − pose(forecast)|² + smoothness · Σ |the plan's second difference|²
+    Σ |pose(target) − pose(forecast) − correction|² + smoothness · Σ |the plan's second difference|²
+
+within the limits. Errors are weighed by how far they move the sensors, so sound parts make up for one that lags.
+
+Each forecast differs from the one before by what the readings have shown since: the innovation. On a worn robot it
+keeps one sign. Its running mean is taken for a disturbance of the commands that will last, and gives the correction.
+The gate is only read, so the correction hides nothing from the monitor.
 """
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softgate.edge.control.poses import Floats, learn_poses
+from softgate.edge.control.identification import learn_poses
+from softgate.edge.control.poses import Floats
+from softgate.edge.decision import SURPRISE
 from softgate.edge.jit import driver, plain
 from softgate.edge.runtime.gate import Change, Gate, follow
+from softgate.edge.trust.weight import CAUSE, WEIGHT
 
 _KNOTS = 6
-_KNOTS_A_RISE, _RISEN = 3, 0.63
+_KNOTS_A_RISE = 3
 _FORESEEN_KNOTS = 3  # fewer track worse, and more no better
 _DAMPING = 0.02
+_COUPLING = 0.95  # of the cost is in the sensors. The rest keeps in place the parts that move them little.
+_SWEEPS = 30
+_MEAN, _VARIANCE = range(2)
+_PACE, _VARIANCE_PACE = 0.3, 0.1  # in each knot
+_STANDARD_ERRORS = (
+    3.0  # that a disturbance must show before it is half believed, while the gate trusts the model
+)
+_CAUTION = 10.0
+_DOUBT = 1.0
 
 
-def _rise_ticks(step_response: Floats) -> int:
-    size = np.linalg.norm(step_response, axis=(1, 2))
-    return int(np.argmax(size >= _RISEN * size[-1])) + 1
+class _Problem(NamedTuple):
+    from_error: Floats
+    from_plan: Floats
+    """These two give the best change of the free knots, where no limit is in the way."""
+    curvature: Floats
+    effects: Floats
+    """(free knots · C, ticks · C): of each knot on the poses"""
+    disturbed: Floats
+    """(C, ticks · C): of a lasting innovation on the poses"""
+    unit: Floats
+    """(C,) one over each command's variance"""
+    low: Floats
+    high: Floats
 
 
 @driver
@@ -40,20 +69,50 @@ def _shift(knots: Floats, expected: Floats, ticks: int, stride: int) -> None:
 
 
 @driver
+def _observe(innovations: Floats, found: Floats, expected: Floats, ticks: int) -> None:
+    """Update the innovation's running mean and variance from the first `ticks` of a forecast."""
+    for j in range(found.shape[1]):
+        change = -innovations[_MEAN, j]
+        for t in range(ticks):
+            change += (found[t, j] - expected[t, j]) / ticks
+        if math.isfinite(change):
+            innovations[_VARIANCE, j] += _VARIANCE_PACE * (change * change - innovations[_VARIANCE, j])
+            innovations[_MEAN, j] += _PACE * change
+
+
+@driver
+def _within_limits(p: _Problem, now: Floats, free: Floats, caution: Floats) -> Floats:
+    """The change of the knots that is nearest in cost to the `free` one, by coordinate descent."""
+    count, changes, bound = len(p.low), free.copy(), False
+    for sweep in range(_SWEEPS):
+        for k in range(len(changes)):
+            j, best = k % count, free[k]
+            if sweep:
+                slope = caution[j] * changes[k]
+                for i in range(len(changes)):
+                    slope += p.curvature[k, i] * (changes[i] - free[i])
+                best = changes[k] - slope / (p.curvature[k, k] + caution[j])
+            changes[k] = min(max(best, p.low[j] - now[k]), p.high[j] - now[k])
+            bound |= changes[k] != best or caution[j] > 0.0
+        if not bound:
+            break
+    return changes
+
+
+@driver
 def _step(
-    from_error: Floats,
-    from_plan: Floats,
-    effects: Floats,
-    low: Floats,
-    high: Floats,
+    p: _Problem,
+    innovations: Floats,
+    errors: float,
+    careful: float,
     found: Floats,
     wanted: Floats,
     expected: Floats,
     knots: Floats,
 ) -> None:
     """Correct the `expected` poses by those `found` in the forecast, improve the knots, and add the change's effect."""
-    count, last = len(low), len(found) - 1
-    error, changes = np.empty(from_error.shape[1]), np.zeros(len(effects))
+    count, last = len(p.low), len(found) - 1
+    error, free, caution = np.empty(p.from_error.shape[1]), np.zeros(len(p.effects)), np.empty(count)
     for j in range(count):
         miss = found[last, j] - expected[last, j]
         for t in range(len(expected)):
@@ -61,31 +120,39 @@ def _step(
         for t in range(len(error) // count):
             gap = wanted[min(t, len(wanted) - 1), j] - expected[t, j]
             error[t * count + j] = 0.0 if math.isnan(gap) else gap
-    plan, poses = knots.reshape(-1), expected.reshape(-1)
-    for k in range(len(changes)):
-        now = goal = plan[2 * count + k]
+    for j in range(count):
+        mean, variance = innovations[_MEAN, j], innovations[_VARIANCE, j]
+        unsure = errors**2 * variance * _PACE / (2.0 - _PACE)
+        believed = mean**3 / (mean**2 + unsure) if mean else 0.0
         for i in range(len(error)):
-            goal += from_error[k, i] * error[i]
+            error[i] -= believed * p.disturbed[j, i]
+        caution[j] = careful * variance * p.unit[j] ** 2
+    plan, poses = knots.reshape(-1), expected.reshape(-1)
+    for k in range(len(free)):
+        for i in range(len(error)):
+            free[k] += p.from_error[k, i] * error[i]
         for i in range(len(plan)):
-            goal -= from_plan[k, i] * plan[i]
-        changes[k] = min(max(goal, low[k % count]), high[k % count]) - now
+            free[k] -= p.from_plan[k, i] * plan[i]
+    changes = _within_limits(p, plan[2 * count :], free, caution)
     for k in range(len(changes)):
         change = changes[k]
         plan[2 * count + k] += change
         for i in range(len(poses)):
-            poses[i] += change * effects[k, i]
+            poses[i] += change * p.effects[k, i]
 
 
 class Tracker:
     """A model-predictive controller. Call it after `gate.step`, in each cycle in which it is needed.
 
-    It has no integrator, so it is only as accurate as the model. The gate's weight says how far to rely on it.
+    It corrects the model by an estimate of the disturbance. The more the gate is surprised, the sooner it believes that
+    estimate, and the more gently it moves a part whose response is uncertain.
 
     Args:
         gate: Its model makes the forecasts, from its present state.
         tracked: The names of the sensors that have targets, from `gate.sensors`.
         limits: The (lowest, highest) command, in the log's units. Each is a finite number, or one for each command.
         smoothness: The penalty on bends in the planned commands. Raise it if they jitter or the robot rings.
+        correct: Whether to correct the model. Without that it is only as accurate as the model.
 
     Raises:
         ValueError: An argument is out of range, a name is unknown, or the robot has no commands.
@@ -98,12 +165,13 @@ class Tracker:
         limits: tuple[ArrayLike, ArrayLike],
         *,
         smoothness: float = 0.03,
+        correct: bool = True,
     ) -> None:
         if not 0 <= smoothness < math.inf:
             raise ValueError(f"smoothness must be 0 or more, not {smoothness}")
         self._engine, self._poses = gate.engine, learn_poses(gate, tracked, limits)
         self._clock, response = gate.engine.machine.clock, self._poses.step_response
-        self._stride = stride = max(round(_rise_ticks(response) / _KNOTS_A_RISE), 1)
+        self._stride = stride = max(round(self._poses.rise_ticks / _KNOTS_A_RISE), 1)
         ticks, count = _KNOTS * stride, len(gate.commands)
 
         # Knot 0 is the past one, and knot 1 the command now in force. The rest are free.
@@ -117,12 +185,17 @@ class Tracker:
         effect = lasting[: ticks * count]
 
         unit = 1 / np.square(gate.engine.machine.linear.spread[len(gate.sensors) :][:count])
-        weighted = effect.T * np.tile(unit, ticks) / stride
+        metric = _COUPLING * self._poses.metric + (1 - _COUPLING) * np.eye(count)
+        metric *= np.sqrt(np.outer(unit, unit)) / stride
+        weighted = (effect.T.reshape(-1, ticks, count) @ metric).reshape(effect.T.shape)
         bends = np.diff(np.eye(_KNOTS + 2), 2, axis=0)
         bending = smoothness * np.kron(bends[:, 2:].T @ bends, np.diag(unit))
         curvature = weighted @ effect + bending[:, 2 * count :] + _DAMPING * np.diag(np.tile(unit, _KNOTS))
         from_error, from_plan = (plain(np.linalg.solve(curvature, each)) for each in (weighted, bending))
-        self._gains = from_error, from_plan, plain(lasting.T)
+        held = response.take(range(ticks), 0, mode="clip").transpose(2, 0, 1).reshape(count, -1)
+        arrays = map(plain, (curvature, lasting.T, _KNOTS_A_RISE * held, unit))
+        self._problem = _Problem(from_error, from_plan, *arrays, self._poses.low, self._poses.high)
+        self._innovations, self._correct, self._comparable = np.zeros((2, count)), correct, False
 
         self._knots = np.zeros((_KNOTS + 2, count))
         self._expected, self._foreseen = np.zeros((reach, count)), _FORESEEN_KNOTS * stride
@@ -130,6 +203,7 @@ class Tracker:
         self._planned, self._episode = 0, -1
         self(np.empty(0), self._poses.centre)  # so that the first real calls are as quick as the rest
         self._move_on(stride)
+        self._improve(self._poses.centre[None])
         self._episode, self._tracked, self._smoothness = -1, tuple(tracked), smoothness
         follow(gate, self)
 
@@ -167,20 +241,30 @@ class Tracker:
     def prepare(self, incoming: Gate) -> Change:
         """Not public: get ready for a new release, whose model plans afresh from the command in force."""
         limits = self._poses.low, self._poses.high
-        successor = Tracker(incoming, self._tracked, limits, smoothness=self._smoothness)
+        successor = Tracker(
+            incoming, self._tracked, limits, smoothness=self._smoothness, correct=self._correct
+        )
         return lambda: vars(self).update(vars(successor))
 
     def _move_on(self, ticks: int) -> None:
+        self._comparable = self._correct and ticks < 2 * self._stride
         if ticks < 2 * self._stride:
             _shift(self._knots, self._expected, ticks, self._stride)
         else:  # another controller has been in charge
             self._knots[:] = self._engine.command_in_force().clip(self._poses.low, self._poses.high)
-            self._expected[:] = 0.0
+            self._expected[:] = self._innovations[:] = 0.0
 
     def _improve(self, targets: Floats) -> None:
         poses, knots = self._poses, self._knots
         forecast = self._engine.forecast((self._spline[: self._foreseen] @ knots)[None])[0][0]
         found = poses.of(forecast.take(poses.tracked, 1))
         wanted = poses.of(targets[: len(self._spline)].copy())
-        _step(*self._gains, poses.low, poses.high, found, wanted, self._expected, knots)
+        if self._comparable:
+            _observe(self._innovations, found, self._expected, min(len(found), 2 * self._stride))
+        hysteresis = self._engine.machine.steering.hysteresis
+        doubt = min(_DOUBT * (1 - hysteresis[WEIGHT]), 1.0) if hysteresis[CAUSE] == SURPRISE else 0.0
+        errors = _STANDARD_ERRORS * (1 - doubt)
+        _step(
+            self._problem, self._innovations, errors, _CAUTION * doubt, found, wanted, self._expected, knots
+        )
         self._commands: Floats = self._spline[: self._stride] @ knots

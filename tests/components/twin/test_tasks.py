@@ -27,14 +27,14 @@ def test_every_condition_and_kind_occurs_and_a_seed_repeats():
 @pytest.mark.parametrize(("start", "ticks", "failed"), [(500, 12, False), (500, 13, True), (0, 200, False)])
 def test_straying_fails_only_if_it_lasts_and_the_robot_has_settled(start, ticks, failed):
     error = np.zeros(tasks.TICKS)
-    error[start : start + ticks] = 0.024
-    assert tasks.went_astray(error) == failed
+    error[start : start + ticks] = 24.0
+    assert tasks.RULES.went_astray(error) == failed
 
 
 def test_a_robot_that_rings_through_its_path_fails():
-    assert tasks.went_astray(np.abs(0.05 * np.sin(np.arange(tasks.TICKS) * 0.08)))
+    assert tasks.RULES.went_astray(np.abs(50 * np.sin(np.arange(tasks.TICKS) * 0.08)))
 
 
 @pytest.mark.parametrize(("every", "tripped"), [(10, False), (9, True)])
 def test_the_watchdog_allows_a_tenth_of_the_ticks_to_be_missed(every, tripped):
-    assert tasks.tripped_watchdog(np.arange(tasks.TICKS) % every == 0) == tripped
+    assert tasks.RULES.tripped_watchdog(np.arange(tasks.TICKS) % every == 0) == tripped

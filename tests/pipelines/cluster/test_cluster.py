@@ -16,9 +16,10 @@ from softgate.components.compute.workers import in_turn
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.study import Study
+from softgate.components.twin.course.rules import TUNING
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
 from softgate.components.twin.loading.user_code import Function
-from softgate.components.twin.tasks import TUNING
+from softgate.components.twin.tasks import StandInCourse
 from softgate.edge.errors import InputError, SoftgateError
 from softgate.pipelines.cluster import workers
 from softgate.pipelines.cluster.mapper import spreading
@@ -98,11 +99,11 @@ def test_episodes_go_as_they_do_here_though_one_of_two_workers_is_killed(cluster
 
     field = {THREE_WAY: ruled_by(untrained_bundle(corpus(0, 60), corpus(1, 60)), None)}
     seeds = range(TUNING, TUNING + 20)
-    local = compare(field, seeds, in_turn)
+    local = compare(StandInCourse(), field, seeds, in_turn)
     cluster.have(2)
     with on(cluster) as mapper, cluster.losing_one(cluster.all_busy):
-        assert compare(field, seeds, mapper) == local
-    assert len({each.error_mm for each in local[THREE_WAY]}) == 20
+        assert compare(StandInCourse(), field, seeds, mapper) == local
+    assert len({each.error for each in local[THREE_WAY]}) == 20
 
 
 @slow
