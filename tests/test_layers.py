@@ -67,6 +67,24 @@ def test_no_packages_import_each_other_in_a_cycle():
     assert order.index(ROOT / "pipelines/workspace") < order.index(ROOT / "pipelines/commands")
 
 
+def test_only_the_making_of_the_demo_knows_the_tentacle():
+    twin, maker = ROOT / "components/twin", ROOT / "pipelines/project/create.py"
+    names = ("demo", "kernel", "operation", "robot", "simulator", "tasks", "tentacle", "trials", "wear")
+    own = [f"softgate.components.twin.{name}" for name in names]
+    knowing = [
+        path.relative_to(ROOT)
+        for package in FOLDERS
+        for path in modules_in(package)
+        if not path.is_relative_to(twin)
+        and path != maker
+        and (
+            "tentacle" in path.read_text(encoding="utf-8").lower()
+            or any(within(name, each) for name in imports_of(path) for each in own)
+        )
+    ]
+    assert knowing == []
+
+
 def test_no_folder_but_the_readers_has_over_twenty_modules():
     sizes = Counter(path.parent for package in FOLDERS for path in modules_in(package))
     assert {folder.name for folder, size in sizes.items() if size > 20} <= {"readers"}

@@ -130,7 +130,8 @@ class Augmenter:
         if self.twin and self.twin.shows(fault):
             sensors += self.twin.shift(episode, fault, severity, limit, rng)
         elif fault.kind == DELAY:
-            ticks, steered = delay_ticks(self.limits, self.rate_hz), slice(commands.shape[1] - self.context)
+            ticks = delay_ticks(self.limits, self.rate_hz)
+            steered = slice(episode.commands.shape[1] - self.context)
             commands[:, steered] = sooner(episode.commands[:, steered], severity * ticks)
         else:
             for part in (each for each in self.parts if fault.part in (each.name, None)):

@@ -17,10 +17,12 @@ from softgate.components.recalibration.probes import SafeLimits, make_probes, pr
 from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, source_of
+from softgate.components.twin.check import TwinCheck, check_twin
+from softgate.components.twin.loading.fitted import most_central
 from softgate.components.twin.loading.settings import TwinSettings
 from softgate.edge.errors import InputError
 
-_SAMPLE_STRETCHES, _HEALTHY_STRETCHES = 40, 3
+_SAMPLE_STRETCHES, _HEALTHY_STRETCHES, _CHECKED_DRAWS = 40, 3, 200
 _SETTLING = 0.43  # of a stretch of the logs, in which a simulator that starts at rest catches up
 
 
@@ -115,6 +117,13 @@ class Study:
 
     def learn_healthy(self, stretch: Episode) -> Round:
         return _told(self.healthy, *self.rig.observe(stretch, round(_SETTLING * len(stretch))))
+
+    def check_healthy(self, logs: Corpus) -> TwinCheck:
+        """Judge the healthy fit. A round's own test cannot: among wildly wrong simulations, no log is strange."""
+        parameters = self.simulator.parameters
+        nuisance = [each.nuisance for each in parameters.values()]
+        draws = np.where(nuisance, self.simulator.guess, self.healthy.sample(_CHECKED_DRAWS))
+        return check_twin(self.simulator.twin, logs, most_central(draws, parameters))
 
     def learn_probe(self, log: Episode) -> Round:
         return _told(self.present, *self.rig.observe(log))

@@ -59,7 +59,7 @@ def recalibrate(root: Path, log: Path | None, restart: bool) -> tuple[Campaign, 
         )
         if log:
             _take_log.with_options(name="log")(workspace, campaign, study, log)
-        _learn_healthy.with_options(name="healthy")(campaign, study)
+        _learn_healthy.with_options(name="healthy")(workspace, campaign, study)
         study.healthy.close()
         over = _probe(workspace, campaign, study)
         study.present.close()
@@ -133,7 +133,7 @@ def _take_log(workspace: Workspace, campaign: Campaign, study: Study, log: Path)
 
 
 @step
-def _learn_healthy(campaign: Campaign, study: Study) -> None:
+def _learn_healthy(workspace: Workspace, campaign: Campaign, study: Study) -> None:
     stretches = study.healthy_stretches()
     for number in range(len(study.healthy.rounds), len(stretches)):
         stop_if_asked()
@@ -145,6 +145,14 @@ def _learn_healthy(campaign: Campaign, study: Study) -> None:
             "The simulator cannot explain the healthy logs with any parameters in their ranges, so probes would tell "
             "nothing. Check its units, widen the ranges or raise recalibrate.tolerance, and give --restart."
         )
+    if study.settings.simulator is None:  # so it is the twin
+        training = workspace.subset("train")
+        check = study.check_healthy(load_corpus(training) if training.exists() else study.sample)
+        if not check.fits:
+            raise InputError(
+                f"Even with its parameters fitted, the twin cannot be used to say what has changed. {check.why} "
+                "Mend it, or widen its ranges, and type `softgate recalibrate` again."
+            )
 
 
 def _probe(workspace: Workspace, campaign: Campaign, study: Study) -> bool:

@@ -7,6 +7,7 @@ import time
 from mlflow.entities import Metric, Param
 
 from softgate.components.recalibration.findings import Findings
+from softgate.components.recalibration.simulators import name_of
 from softgate.pipelines.recalibration.campaign import FREE_SETTINGS, Campaign
 from softgate.pipelines.registry.mlflow_store import Registry
 
@@ -27,6 +28,7 @@ def record_recalibration(registry: Registry, campaign: Campaign, findings: Findi
         for when in ("healthy", "now")
     ]
     settings = campaign.start.settings.model_dump(mode="json", exclude=FREE_SETTINGS)
+    settings["simulator"] = name_of(campaign.fitted[0])
     params = [
         Param(f"recalibrate.{key}", json.dumps(value)[:_LONGEST_PARAM]) for key, value in settings.items()
     ]

@@ -27,6 +27,12 @@ def _drawn(parameter: Parameter, count: int, rng: np.random.Generator) -> Floats
     return (np.exp(drawn) if parameter.log else drawn).clip(parameter.low, parameter.high)
 
 
+def most_central(rows: Floats, parameters: Mapping[str, Parameter]) -> Floats:
+    """The row that is nearest to the others: their mean could lie between two modes."""
+    scaled = rows / [each.high - each.low for each in parameters.values()]
+    return rows[np.linalg.norm(scaled[:, None] - scaled, axis=2).sum(axis=1).argmin()]
+
+
 @dataclass(frozen=True)
 class FittedTwin:
     twin: Twin
@@ -61,12 +67,9 @@ class FittedTwin:
 
     @property
     def typical(self) -> Floats:
-        """(parameters,) the draw that is nearest to the others: their mean could lie between two modes."""
-        rows = np.where(
-            np.isnan(self._rows), [each.guess for each in self.twin.parameters.values()], self._rows
-        )
-        scaled = rows / [each.high - each.low for each in self.twin.parameters.values()]
-        return rows[np.linalg.norm(scaled[:, None] - scaled, axis=2).sum(axis=1).argmin()]
+        """(parameters,) one healthy robot, with its nuisances at their guesses."""
+        rows, guesses = self._rows, [each.guess for each in self.twin.parameters.values()]
+        return most_central(np.where(np.isnan(rows), guesses, rows), self.twin.parameters)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """(count, parameters) healthy robots."""

@@ -86,4 +86,4 @@ def test_one_that_fits_badly_claims_nothing_and_the_report_says_so(robot):
     assert set(load_copies(robot.augmented).truths.values()) == {"augmentation"}
     assert "twin" not in {each[0] for each in Bundle.load(robot.bundle).thresholds.claims.values()}
     assert "nothing is claimed" in robot.report.read_text()
-    assert "cannot explain the healthy logs" in call(robot.root, "softgate", "recalibrate", status=2).stderr
+    assert "Even with its parameters fitted" in call(robot.root, "softgate", "recalibrate", status=2).stderr
