@@ -1,11 +1,10 @@
-"""Tuning the PD, the binary gate and the three-way gate in the closed loop, all in one way.
+"""Tuning the binary gate and the three-way gate in the closed loop, both in one way.
 
-    python benchmarks/gate_tuning.py WORKSPACE [--episodes 500] [--only pd|binary|three-way]
+    python benchmarks/gate_tuning.py WORKSPACE [--episodes 300] [--only binary|three-way]
 
 WORKSPACE is a demo workspace that has been run. Each setting in turn tries every value, and keeps the best: the fewest
-failures, and then the least error. A gate must also track within 5% of always-trust on the healthy robot. The PD is
-tuned where the binary gate needs it, on the throttled episodes. None is an episode of the report. It first times the
-tracker, for `tasks.FIXED_LOAD`.
+failures, and then the least error. A gate must also track within 5% of always-trust on the healthy robot. None is an
+episode of the report. It first times the tracker, for comparison with the benchmark's `FIXED_LOAD`.
 """
 
 import argparse
@@ -18,11 +17,6 @@ import numpy as np
 
 from softgate.components.benchmark.closed_loop.evaluate import only
 from softgate.components.benchmark.closed_loop.simulate import (
-    BINARY_EASING,
-    BINARY_THRESHOLD,
-    LIMITS,
-    PD_GAINS,
-    TRACKED,
     ComparedPolicy,
     Outcomes,
     binary,
@@ -32,6 +26,7 @@ from softgate.components.benchmark.closed_loop.simulate import (
 from softgate.components.supervisor.search.choose import pose
 from softgate.components.supervisor.search.settings import Choice
 from softgate.components.twin import tasks
+from softgate.components.twin.course.rules import TUNING
 from softgate.components.twin.demo import demo_episode
 from softgate.edge import Gate, Tracker
 from softgate.edge.runtime.bundle import Bundle
@@ -39,20 +34,22 @@ from softgate.pipelines.artifacts.augmenter import augmenter_of
 from softgate.pipelines.artifacts.folds import FoldGates, cross_validation
 from softgate.pipelines.workspace.paths import Workspace
 
-# Tuning starts from the first value of each. For the gates that is near the default, and for the PD near its best.
+# Tuning starts from the first value of each. That is near the default.
 GATE_AXES = {
     "band": (1.5, 3.0, 6.0, 12.0, 24.0),
     "hold_s": (0.2, 0.05, 0.5, 1.2),
     "hedge_share": (0.01, 0.1, 0.0001),
     "release": (0.8, 0.5, 0.95),
 }
-PD_AXES = {"kp": (0.6, 0.4, 0.7, 0.8), "kd_s": (0.02, 0.0, 0.01, 0.03), "lead_s": (0.22, 0.18, 0.2, 0.24)}
+COURSE = tasks.StandInCourse()
 HEALTHY_MARGIN = 1.05
 
 
 def time_tracker(bundle: Bundle) -> None:
-    gate, episode, targets = Gate(bundle), demo_episode(0, 60.0), tasks.make_task(tasks.TUNING).targets
-    trackers = {share: Tracker(gate, TRACKED, LIMITS) for share in (0.01, 0.25, 0.5, 1.0)}
+    gate, episode, targets = Gate(bundle), demo_episode(0, 60.0), tasks.make_task(TUNING).targets
+    trackers = {
+        share: Tracker(gate, COURSE.rules.tracked, COURSE.rules.limits) for share in (0.01, 0.25, 0.5, 1.0)
+    }
     times: dict[float, list[float]] = {share: [] for share in trackers}
     for sensors, command in zip(episode.sensors, episode.last_commands, strict=True):
         gate.step(sensors, command)
@@ -71,7 +68,7 @@ def time_tracker(bundle: Bundle) -> None:
 
 
 def error_mm(outcomes: Outcomes) -> float:
-    return float(np.mean([each.error_mm for each in outcomes] or 0))
+    return float(np.mean([each.error for each in outcomes] or 0))
 
 
 def tune(
@@ -84,7 +81,7 @@ def tune(
     for name, values in axes.items():
         settings = {str(each): each for each in (best | {name: value} for value in values)}
         field = {key: make(**each) for key, each in settings.items() if key not in ranks}
-        for key, outcomes in compare(field, seeds).items():
+        for key, outcomes in compare(COURSE, field, seeds).items():
             healthy_mm = error_mm(only(outcomes, "healthy"))
             failures = [sum(each.failed for each in only(outcomes, c)) for c in tasks.CONDITIONS]
             ranks[key] = healthy_mm > most_healthy_mm, sum(failures), error_mm(outcomes)
@@ -101,29 +98,25 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("workspace", type=Path)
-    parser.add_argument("--episodes", type=int, default=500)
-    parser.add_argument("--only", choices=("pd", "binary", "three-way"))
+    parser.add_argument("--episodes", type=int, default=300)
+    parser.add_argument("--only", choices=("binary", "three-way"))
     given = parser.parse_args()
-    workspace, seeds = Workspace(given.workspace), range(tasks.TUNING, tasks.TUNING + given.episodes)
+    workspace, seeds = Workspace(given.workspace), range(TUNING, TUNING + given.episodes)
     bundle, settings = Bundle.load(workspace.bundle), workspace.settings
     time_tracker(bundle)
     augmenter = augmenter_of(workspace)
     held_out = cross_validation(workspace, FoldGates.load(workspace.folds("thresholds"), bundle))
     problem = pose(bundle, augmenter, held_out, settings.search, settings.seed)
-    trusting = compare({"": ComparedPolicy(bundle, fixed=1.0, conditions=("healthy",))}, seeds)[""]
-    most_mm, gains = HEALTHY_MARGIN * error_mm(trusting), PD_GAINS
+    trusting = compare(COURSE, {"": ComparedPolicy(bundle, fixed=1.0, conditions=("healthy",))}, seeds)[""]
+    most_mm = HEALTHY_MARGIN * error_mm(trusting)
 
     def two_way(**choice: float) -> ComparedPolicy:
-        return replace(binary(bundle, *problem.setting(Choice(**choice))[1:]), pd=gains)
+        return binary(bundle, *problem.setting(Choice(**choice))[1:])
 
     def three_way(**choice: float) -> ComparedPolicy:
         thresholds = bundle.thresholds.moved(*problem.setting(Choice(**choice)))
-        return replace(ruled_by(replace(bundle, thresholds=thresholds), None), pd=gains)
+        return ruled_by(replace(bundle, thresholds=thresholds), None)
 
-    if given.only in (None, "pd"):
-        switch = replace(binary(bundle, BINARY_THRESHOLD, BINARY_EASING), conditions=("throttled",))
-        gains = tune(lambda **each: replace(switch, pd=each), PD_AXES, seeds, np.inf)
-        print(f"The PD: {gains}\n")
     for name, make in (("binary", two_way), ("three-way", three_way)):
         if given.only in (None, name):
             best = tune(make, GATE_AXES, seeds, most_mm)

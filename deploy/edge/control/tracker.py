@@ -31,15 +31,14 @@ _KNOTS = 6
 _KNOTS_A_RISE = 3
 _FORESEEN_KNOTS = 3  # fewer track worse, and more no better
 _DAMPING = 0.02
-_COUPLING = 0.95  # of the cost is in the sensors. The rest keeps in place the parts that move them little.
+_COUPLING = 0.85  # of the cost is in the sensors. The rest keeps in place the parts that move them little.
 _SWEEPS = 30
 _MEAN, _VARIANCE = range(2)
 _PACE, _VARIANCE_PACE = 0.3, 0.1  # in each knot
 _STANDARD_ERRORS = (
     3.0  # that a disturbance must show before it is half believed, while the gate trusts the model
 )
-_CAUTION = 10.0
-_DOUBT = 1.0
+_CAUTION = 10.0  # the damping of a command, for each unit of its innovation's variance, while the gate doubts
 
 
 class _Problem(NamedTuple):
@@ -262,7 +261,7 @@ class Tracker:
         if self._comparable:
             _observe(self._innovations, found, self._expected, min(len(found), 2 * self._stride))
         hysteresis = self._engine.machine.steering.hysteresis
-        doubt = min(_DOUBT * (1 - hysteresis[WEIGHT]), 1.0) if hysteresis[CAUSE] == SURPRISE else 0.0
+        doubt = 1.0 - hysteresis[WEIGHT] if hysteresis[CAUSE] == SURPRISE else 0.0
         errors = _STANDARD_ERRORS * (1 - doubt)
         _step(
             self._problem, self._innovations, errors, _CAUTION * doubt, found, wanted, self._expected, knots

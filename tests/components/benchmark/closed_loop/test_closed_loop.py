@@ -48,9 +48,6 @@ def test_an_overheated_processor_trips_the_watchdog_unless_the_gate_drops_the_mo
         run_trials(COURSE, field[name], [task], {})[0] for name in (TRUST, THREE_WAY, BINARY)
     )
     assert [judge(RULES, task, each, RATE_HZ).watchdog for each in (trusting, gated)] == [True, False]
-        True,
-        False,
-    )
     assert trusting.missed[800:].all()
     assert gated.weight[802:].mean() < 0.01
     assert set(binary.weight) == {0, 1}
