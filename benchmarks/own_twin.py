@@ -79,7 +79,11 @@ def show_gate(workspace: Workspace) -> None:
     for check in certificate.checks:
         if check.capability == "naming" or check.outcome in ("failed", "withdrawn"):
             print(f"  {check.name}, {check.outcome}: {check.detail}")
-    print("  What each name is validated on:", Bundle.load(workspace.bundle).thresholds.claims)
+    claims = Bundle.load(workspace.bundle).thresholds.claims
+    print(
+        "  Names are validated on:",
+        ", ".join(f"{kind}: {each.validated_on}" for kind, each in claims.items()),
+    )
     print("The closed loop, on the twin:")
     for policy, figures in json.loads(workspace.closed_loop_metrics.read_text())["closed_loop"].items():
         print(f"  {policy}:", ", ".join(f"{name} {value:.3g}" for name, value in figures.items()))

@@ -126,7 +126,7 @@ class Regression:
             for a, b in combinations_with_replacement(range(count), 2)
             if a == b or count <= _MOST_CROSSED
         ]
-        terms = [(np.ones(len(lagged[0])), ())]
+        terms: list[tuple[Floats, tuple[int, ...]]] = [(np.ones(len(lagged[0])), ())]
         terms += [(each[:, at], (at,)) for each in lagged for at in range(count)]
         terms += [(each[:, a] * each[:, b], (a, b)) for each in lagged[2:-1] for a, b in pairs]
         self._inputs = np.column_stack([values for values, _ in terms])

@@ -44,7 +44,8 @@ _INERT = {
     "width",
 }
 """What `mj_setConst` would overwrite, and what is only drawn."""
-_ALIASES = {  # MJCF's attributes that are stored under other names: the array, and the column
+# The attributes that are stored under other names: the array, and the column.
+_ALIASES: dict[str, dict[str, tuple[str, int | None]]] = {
     "actuator": {
         "kp": ("actuator_gainprm", 0),
         "kv": ("actuator_biasprm", 2),

@@ -78,7 +78,8 @@ def try_twin(workspace: Workspace, logs: Corpus) -> Trial:
         return Trial(name, twin, values, recalibration, comparison, judge(comparison), is_twin=bool(fitted))
 
     if fitted := named_twin(workspace):
-        trial = tried(fitted.name, fitted.twin, fitted.typical, fitted.fit and fitted.fit.recalibration)
+        number = fitted.fit.recalibration if fitted.fit else None
+        trial = tried(fitted.name, fitted.twin, fitted.typical, number)
         if fitted.fit and not trial.check.fits:
             guessed = tried(fitted.name, fitted.twin, replace(fitted, fit=None).typical)
             trial = guessed if guessed.check.fits else trial
