@@ -24,10 +24,10 @@ from softgate.components.threads import one_thread
 class Flow(torch.nn.Module):
     """A neural spline flow in the place of `estimator.Network`, for one action."""
 
-    def __init__(self, inputs: int, actions: int, size: int) -> None:
+    def __init__(self, inputs: int, actions: int, size: int, width: int) -> None:
         super().__init__()
         self.flow = zuko.flows.NSF(
-            size, inputs, transforms=3, hidden_features=(64, 64), activation=torch.nn.SiLU
+            size, inputs, transforms=3, hidden_features=(width, width), activation=torch.nn.SiLU
         )
 
     def log_density(self, examples: estimator.Examples, evenness: float = 0.0) -> torch.Tensor:

@@ -1,21 +1,19 @@
 """ASBI on the paper's numerical model: reproduction error beside the baselines and exact Bayes, and coverage.
 
-    python benchmarks/asbi_numerical.py [--methods asbi nsbi alhi nlhi] [--seeds 10] [--jobs 1]
+    python benchmarks/asbi_numerical.py [--methods asbi ahead nsbi alhi nlhi seqbed] [--seeds 10] [--jobs 1]
     python benchmarks/asbi_numerical.py --coverage 50 [--jobs 2]
 
-Each run is four rounds with the default settings. Time it with one job, on a quiet machine.
+Each run is four rounds with the default settings. "ahead" is ASBI
+looking two probes ahead. SeqBED is also run as "seqbed100", with a hundred times the simulations, nearer its own needs.
 """
 
 import argparse
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 
-from softgate.components.asbi import Experiment
 from softgate.components.asbi.experiment import METHODS
 from softgate.components.asbi.tasks.numerical import (
     NUMERICAL,
@@ -27,6 +25,12 @@ from softgate.components.asbi.tasks.numerical import (
 
 ROUNDS, DRAWS, CHECKED_AT = 4, 10_000, (-3.0, 0.0, 3.0)
 BEST_ACTIONS = np.array([[-5.0], [5.0], [-5.0], [5.0]])
+
+VARIANTS = {
+    **{name: {"method": name} for name in METHODS},
+    "ahead": {"lookahead": 2},
+    "seqbed100": {"method": "seqbed", "simulations": 1_000_000, "batch": 100_000},
+}
 
 
 class Run(NamedTuple):
@@ -43,15 +47,15 @@ def robot_noise(seed: int) -> np.random.Generator:
 
 
 def run(method: str, random_truth: bool, seed: int) -> Run:
-    rng, start = robot_noise(seed), time.perf_counter()
+    rng, start = robot_noise(seed), time.process_time()
     truth = rng.uniform(NUMERICAL.low, NUMERICAL.high) if random_truth else TRUTH
-    experiment = Experiment(simulate, NUMERICAL.low, NUMERICAL.high, NUMERICAL.actions, seed, method=method)
+    experiment = NUMERICAL.experiment(seed, **VARIANTS[method])
     actions, observations = np.empty((2, ROUNDS, 1))
     for index in range(ROUNDS):
         actions[index] = experiment.ask()
         observations[index] = simulate(truth[None], actions[None, index], rng)[0]
         experiment.tell(actions[index], observations[index])
-    draws, seconds = experiment.sample(DRAWS), time.perf_counter() - start
+    draws, seconds = experiment.sample(DRAWS), time.process_time() - start
     exact = exact_posterior(actions, observations, DRAWS, rng)
     return Run(truth, draws, exact, seconds, sum(not each.explained for each in experiment.rounds))
 
@@ -62,10 +66,10 @@ def show(name: str, posteriors: list[np.ndarray], seconds: str = "") -> None:
     print(f"| {name} | {' | '.join(f'{each:.2f}' for each in errors)} | {seconds} |", flush=True)
 
 
-def errors(pool: ProcessPoolExecutor, methods: list[str], seeds: range) -> None:
-    print("| Method | ξ = −3 | ξ = 0 | ξ = 3 | Seconds a run: mean, most |\n|---|--:|--:|--:|--:|")
+def errors(pool: Parallel, methods: list[str], seeds: range) -> None:
+    print("| Method | ξ = −3 | ξ = 0 | ξ = 3 | CPU seconds a run: mean, most |\n|---|--:|--:|--:|--:|")
     for method in methods:
-        runs = list(pool.map(partial(run, method, False), seeds))
+        runs = pool(delayed(run)(method, False, seed) for seed in seeds)
         seconds = [each.seconds for each in runs]
         show(method.upper(), [each.draws for each in runs], f"{np.mean(seconds):.0f}, {max(seconds):.0f}")
         show(f"Exact Bayes, {method.upper()}'s actions", [each.exact for each in runs])
@@ -74,8 +78,8 @@ def errors(pool: ProcessPoolExecutor, methods: list[str], seeds: range) -> None:
     show("Exact Bayes, the best actions", best)
 
 
-def coverage(pool: ProcessPoolExecutor, seeds: range) -> None:
-    runs = list(pool.map(partial(run, "asbi", True), seeds))
+def coverage(pool: Parallel, seeds: range) -> None:
+    runs = pool(delayed(run)("asbi", True, seed) for seed in seeds)
     for name, field in (("ASBI", "draws"), ("Exact Bayes", "exact")):
         ranks = np.array([(getattr(each, field) < each.truth).mean(axis=0) for each in runs])
         inside = (ranks >= 0.05) & (ranks <= 0.95)
@@ -91,12 +95,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--methods", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--coverage", type=int, metavar="TRUTHS")
     parser.add_argument("--jobs", type=int, default=1)
     given = parser.parse_args()
-    with ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn")) as pool:
+    with Parallel(given.jobs) as pool:
         if given.coverage:
             coverage(pool, range(given.coverage))
         else:

@@ -7,12 +7,10 @@ five-fold accuracy of a classifier that tells 10,000 draws from the reference's,
 """
 
 import argparse
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
@@ -47,7 +45,9 @@ def score(simulate, bound: float, folder: Path) -> float:
         np.loadtxt(folder / name, delimiter=",", skiprows=1)
         for name in ("observation.csv", "reference_posterior_samples.csv.bz2")
     )
-    experiment = Experiment(simulate, [-bound] * 2, [bound] * 2, [[0.0]], simulations=10_000)
+    experiment = Experiment(
+        simulate, [-bound] * 2, [bound] * 2, [[0.0]], simulations=10_000, workers=0, progress=False
+    )
     experiment.tell(experiment.ask(), observation)
     return c2st(reference, experiment.sample(len(reference)))
 
@@ -60,10 +60,10 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2)
     given = parser.parse_args()
     print("| Task | C2ST: mean (lowest to highest) | Published NPE |\n|---|--:|--:|")
-    with ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn")) as pool:
+    with Parallel(given.jobs) as pool:
         for simulate, bound, published in TASKS:
             folders = [given.posteriors / simulate.__name__ / f"num_observation_{n}" for n in range(1, 11)]
-            scores = list(pool.map(partial(score, simulate, bound), folders))
+            scores = pool(delayed(score)(simulate, bound, folder) for folder in folders)
             spread = f"{np.mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
             print(f"| {simulate.__name__} | {spread} | {published} |", flush=True)
 

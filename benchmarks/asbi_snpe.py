@@ -13,9 +13,9 @@ import contextlib
 import copy
 import io
 import sys
+import tempfile
 import time
 import warnings
-from unittest.mock import Mock
 
 import numpy as np
 import torch
@@ -55,6 +55,19 @@ def by_asbi(task: Task, observed: np.ndarray, seed: int) -> np.ndarray:
     return experiment.sample(DRAWS)
 
 
+class Once(torch.nn.Module):
+    """SNPE's loss repeats each series ten times. Embedding it once gives the same numbers, and much sooner."""
+
+    def __init__(self, embedding: torch.nn.Module) -> None:
+        super().__init__()
+        self.embedding = embedding
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        new = torch.ones(len(x), dtype=torch.bool)
+        new[1:] = (x[1:, :8] != x[:-1, :8]).any(dim=1)
+        return self.embedding(x[new])[new.cumsum(0) - 1]
+
+
 class Snpe:
     def __init__(self, task: Task, seed: int) -> None:
         from sbi.inference import NPE_C
@@ -65,10 +78,11 @@ class Snpe:
         torch.manual_seed(seed)
         self.task, self.rng = task, np.random.default_rng(seed)
         size = task.simulate(task.draw(self.rng)[None], task.actions, self.rng).size
-        series = {"embedding_net": CNNEmbedding((size,)), "z_score_x": "structured"} if size > 100 else {}
+        series = (
+            {"embedding_net": Once(CNNEmbedding((size,))), "z_score_x": "structured"} if size > 100 else {}
+        )
         prior = BoxUniform(torch.zeros(len(task.low)), torch.ones(len(task.low)))
-        # Without a tracker of its own it would write logs into the working folder.
-        self.trainer = NPE_C(prior, posterior_nn("nsf", **series), tracker=Mock(), show_progress_bars=False)
+        self.trainer = NPE_C(prior, posterior_nn("nsf", **series), show_progress_bars=False)
         self.learn(self.trainer, prior.sample((SIMULATIONS // ROUNDS,)), None)
 
     def theta(self, shares: torch.Tensor) -> np.ndarray:
@@ -89,7 +103,8 @@ class Snpe:
 
 def compare(name: str, seeds: range) -> str:
     task, rows = TASKS[name].task, []
-    with one_thread(blas=True):
+    # `sbi` writes its logs into the working folder.
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), one_thread(blas=True):
         start = time.process_time()
         snpe = Snpe(task, seeds[0])
         opening = time.process_time() - start

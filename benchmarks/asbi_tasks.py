@@ -1,6 +1,6 @@
 """ASBI beside NSBI on the box, the pouring and the tentacle: the log-probability of the truth, round by round.
 
-    python benchmarks/asbi_tasks.py {box,pouring,tentacle}... [--methods asbi nsbi] [--seeds 10] [--first-seed 0] [--jobs 2]
+    python benchmarks/asbi_tasks.py {box,pouring,tentacle}... [--methods asbi nsbi] [--seeds 10] [--first-seed 0]
 
 A seed gives both methods the same truth and the same budget, all of which NSBI spends on its update. The truth is
 drawn from the prior, but for pouring it is the beads and the gravel in turn. The robot is the simulator itself.

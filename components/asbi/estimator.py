@@ -22,11 +22,10 @@ _EXACT_RANK = 256
 _PENALTIES = np.logspace(-10, 2, 25)  # of the ridge regression, times the number of rows
 _LEAST_IF_WIDE = 1e-4  # with about as many columns as rows, less leaves only rounding in the residuals
 
-_WIDTH = 96  # of the network
 _MOST_COMPONENTS, _FEWEST_COMPONENTS, _MEANS = 16, 4, 64  # with many parameters, each component costs much
-_BATCH, _RATE, _DECAY = 192, 6e-3, 0.05
+_BATCH, _RATE = 192, 6e-3
 _CHECK_STEPS, _PATIENCE = 50, 6
-_EVENNESS, _EVEN_SHARE = 0.3, 0.7
+_EVEN_SHARE = 0.7
 _FAINTEST = 1e-6
 
 HELD_OUT = 8  # one row in so many
@@ -151,6 +150,14 @@ def regress(given: Floats, target: Floats) -> tuple[Regression, Floats]:
     return Regression(mean - centre @ slopes, slopes, root(residuals)), residuals
 
 
+class Recipe(NamedTuple):
+    """How a network is made. The defaults suit a posterior, which may have many modes."""
+
+    width: int = 96
+    decay: float = 0.05
+    evenness: float = 0.3
+
+
 class Examples(NamedTuple):
     inputs: Tensor
     action: Tensor
@@ -161,15 +168,15 @@ class Examples(NamedTuple):
 class Network(nn.Module):
     """The mixture-density network. It starts as nearly a standard normal, whatever the input."""
 
-    def __init__(self, inputs: int, actions: int, size: int) -> None:
+    def __init__(self, inputs: int, actions: int, size: int, width: int) -> None:
         super().__init__()
         self.size, self.above = size, torch.triu_indices(size, size, 1)
         self.components = min(max(_MEANS // size, _FEWEST_COMPONENTS), _MOST_COMPONENTS)
-        self.entry, self.action = nn.Linear(inputs, _WIDTH), nn.Embedding(actions, _WIDTH)
+        self.entry, self.action = nn.Linear(inputs, width), nn.Embedding(actions, width)
         self.body = nn.Sequential(
-            nn.SiLU(), nn.Linear(_WIDTH, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, _WIDTH), nn.SiLU()
+            nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
         )
-        self.head = nn.Linear(_WIDTH, self.components * (1 + 2 * size + self.above.shape[1]))
+        self.head = nn.Linear(width, self.components * (1 + 2 * size + self.above.shape[1]))
         with torch.no_grad():
             self.action.weight.zero_()
             self.head.weight.zero_()
@@ -203,14 +210,16 @@ class Network(nn.Module):
         return Mixture(weights[kept] / weights[kept].sum(), means[kept], roots[kept])
 
 
-def train(training: Examples, held_out: Examples, actions: int, steps: int, seed: int) -> Network:
+def train(
+    training: Examples, held_out: Examples, actions: int, steps: int, recipe: Recipe, seed: int
+) -> Network:
     """Returns the running average of the weights at its best on `held_out`."""
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(seed)
-        network = Network(training.inputs.shape[1], actions, training.target.shape[1]).float()
+        network = Network(training.inputs.shape[1], actions, training.target.shape[1], recipe.width).float()
         average, best, least, waited = copy.deepcopy(network).requires_grad_(False), None, math.inf, 0
         weights, averages = list(network.parameters()), list(average.parameters())
-        optimiser = torch.optim.AdamW(weights, _RATE, weight_decay=_DECAY, fused=True)
+        optimiser = torch.optim.AdamW(weights, _RATE, weight_decay=recipe.decay, fused=True)
         for step in range(steps + 1):
             if step % _CHECK_STEPS == 0 or step == steps:
                 loss, waited = -float(average.log_density(held_out).mean()), waited + 1
@@ -221,7 +230,7 @@ def train(training: Examples, held_out: Examples, actions: int, steps: int, seed
             optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 30, 1.0, 2 * (1 - step / steps))
             rows = torch.randint(len(training.target), (_BATCH,))
             optimiser.zero_grad()
-            evenness = _EVENNESS * max(1 - step / steps / _EVEN_SHARE, 0.0)
+            evenness = recipe.evenness * max(1 - step / steps / _EVEN_SHARE, 0.0)
             network.log_density(
                 Examples(*(each[rows] for each in training)), evenness
             ).mean().neg().backward()
@@ -248,7 +257,9 @@ def _stack(parts: Sequence[Examples]) -> Examples:
 class Conditional:
     """A learned density q(target | given, action): a regression for each action, and one network for the rest."""
 
-    def __init__(self, data: Sequence[Pairs], actions: Floats, steps: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, data: Sequence[Pairs], actions: Floats, steps: int, recipe: Recipe, rng: np.random.Generator
+    ) -> None:
         """`data` has an entry for each row of `actions`."""
         spread = actions.std(axis=0)
         self._actions = (actions - actions.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
@@ -269,7 +280,9 @@ class Conditional:
             self._examples(index, Pairs(each.given[out], each.target[out]))
             for index, (each, out) in enumerate(zip(data, held, strict=True))
         ]
-        self._network = train(_stack(examples), _stack(held_out), len(data), steps, int(rng.integers(2**31)))
+        self._network = train(
+            _stack(examples), _stack(held_out), len(data), steps, recipe, int(rng.integers(2**31))
+        )
 
     def log_density(self, action: int, pairs: Pairs) -> Floats:
         examples = self._examples(action, pairs)

@@ -15,6 +15,7 @@ from softgate.components.asbi.estimator import (
     Compression,
     Conditional,
     Pairs,
+    Recipe,
     Scaling,
 )
 from softgate.components.asbi.region import Region
@@ -23,6 +24,7 @@ from softgate.components.asbi.simulation import Simulations
 
 _SUMMARIES, _CONTRASTS, _PARTICLES = 8, 200, 1500
 _FEWEST_STEPS = 8
+_SMOOTH = Recipe(width=64, decay=0.15, evenness=0.0)  # a likelihood seldom has many modes
 _COMPONENT_COUNTS = (1, 3, 8, 20, 40)
 _JUDGED, _RIVALS = 150, 48  # for `lead_over`
 
@@ -37,7 +39,7 @@ class PosteriorLearner:
     ) -> None:
         self._scalings = [Scaling.of(each.x) for each in data]
         pairs = [Pairs(scale(each.x), each.z) for scale, each in zip(self._scalings, data, strict=True)]
-        self._density = Conditional(pairs, actions, steps, rng)
+        self._density = Conditional(pairs, actions, steps, Recipe(), rng)
 
     def gains(self, action: int, fresh: Simulations, belief: Mixture) -> Floats:
         """In nats, for each simulation."""
@@ -50,12 +52,17 @@ class PosteriorLearner:
 
 
 class LikelihoodLearner:
-    """p(x | z, action), over a short x, or a long one's leading components. The evidence and the update come from sampling."""
+    """p(x | z, action), over a short x or a long one's leading components. The update comes from sampling."""
 
     is_direct = False
 
     def __init__(
-        self, data: Sequence[Simulations], actions: Floats, steps: int, rng: np.random.Generator
+        self,
+        data: Sequence[Simulations],
+        actions: Floats,
+        steps: int,
+        rng: np.random.Generator,
+        networks: int = 1,
     ) -> None:
         self._rng, self._scalings = rng, [Scaling.of(each.x) for each in data]
         scaled = [scale(each.x) for scale, each in zip(self._scalings, data, strict=True)]
@@ -64,7 +71,15 @@ class LikelihoodLearner:
         z = special.ndtr(np.concatenate([each.z for each in data]))
         self._centre, self._root = z.mean(axis=0), root_of(scatter_of(z - z.mean(axis=0)))
         pairs = [Pairs(self._white(each.z), self._summary(index, each.x)) for index, each in enumerate(data)]
-        self._density = Conditional(pairs, actions, steps, rng)
+        # Rolled by a row, the pairs give each network other rows to hold out.
+        turned = (
+            [Pairs(*(np.roll(part, by, axis=0) for part in each)) for each in pairs] for by in range(networks)
+        )
+        self._densities = [Conditional(each, actions, steps, _SMOOTH, rng) for each in turned]
+
+    def _log_density(self, action: int, pairs: Pairs) -> Floats:
+        each = [density.log_density(action, pairs) for density in self._densities]
+        return np.logaddexp.reduce(each) - np.log(len(each))
 
     def _white(self, z: Floats) -> Floats:
         return np.linalg.solve(self._root, (special.ndtr(z) - self._centre).T).T
@@ -76,10 +91,10 @@ class LikelihoodLearner:
 
     def gains(self, action: int, fresh: Simulations, belief: Mixture) -> Floats:
         summary = self._summary(action, fresh.x)
-        own = self._density.log_density(action, Pairs(self._white(fresh.z), summary))
+        own = self._log_density(action, Pairs(self._white(fresh.z), summary))
         others = self._white(belief.sample(_CONTRASTS, self._rng))
         crossed = Pairs(np.tile(others, (len(summary), 1)), summary.repeat(_CONTRASTS, axis=0))
-        rivals = self._density.log_density(action, crossed).reshape(len(summary), _CONTRASTS)
+        rivals = self._log_density(action, crossed).reshape(len(summary), _CONTRASTS)
         return own - special.logsumexp(np.c_[own, rivals], axis=1) + np.log(_CONTRASTS + 1)
 
     def lead_over(self, direct: PosteriorLearner, data: Simulations, region: Region) -> float:
@@ -93,7 +108,7 @@ class LikelihoodLearner:
             [[own, *each.sample(_RIVALS, self._rng)] for own, each in zip(held.z, proposals, strict=True)]
         )
         rows, summaries = z.reshape(-1, z.shape[2]), self._summary(0, held.x).repeat(_RIVALS + 1, axis=0)
-        joint = self._density.log_density(0, Pairs(self._white(rows), summaries)) + region.log_density(rows)
+        joint = self._log_density(0, Pairs(self._white(rows), summaries)) + region.log_density(rows)
         for proposal, points, density in zip(proposals, z, joint.reshape(len(z), -1), strict=True):
             weights = (density - proposal.log_density(points))[np.isfinite(density)]
             leads.append(weights[0] - np.logaddexp.reduce(weights) + np.log(len(weights)))
@@ -104,7 +119,7 @@ class LikelihoodLearner:
         summary = self._summary(0, observed[None])
 
         def log_likelihood(z: Floats) -> Floats:
-            return self._density.log_density(0, Pairs(self._white(z), summary.repeat(len(z), axis=0)))
+            return self._log_density(0, Pairs(self._white(z), summary.repeat(len(z), axis=0)))
 
         def log_posterior(z: Floats) -> Floats:
             return region.log_density(z) + log_likelihood(z)

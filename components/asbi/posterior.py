@@ -29,7 +29,7 @@ _STAGES = {1: (1.0,), 2: (0.4, 0.6), 3: (0.25, 0.25, 0.5), 4: (0.18, 0.16, 0.16,
 _ROUGH_STEPS, _FINE_STEPS = 350, 1200
 _LONGER = 2  # a likelihood trains for so many times the steps
 _LEAST_LEAD = 0.2  # nats
-_DRAWS = 6000
+_LIKELIHOODS, _DRAWS = 2, 6000
 _PINNED = 0.7  # of the prior's standard deviation. A vaguer parameter stays in z, where it can stay uniform.
 _TAIL_SHARE, _TAIL_WIDTH = 0.005, 2.0  # so that a later probe can bring back what this one wrongly ruled out
 
@@ -118,17 +118,8 @@ def _conclude_by_likelihood(
     networks: int,
     rng: np.random.Generator,
 ) -> Mixture:
-    learnt = (
-        LikelihoodLearner([each], action[None], _LONGER * _FINE_STEPS, rng)
-        for each in _turned(pool, networks)
-    )
-    draws = np.concatenate([each.draws(observed, region, _DRAWS // networks) for each in learnt])
-    return fit_mixture(draws).with_tail(_TAIL_SHARE, _TAIL_WIDTH)
-
-
-def _turned(pool: Simulations, networks: int) -> list[Simulations]:
-    """Rolled by a row, the pool gives each network other rows to hold out."""
-    return [Simulations(np.roll(pool.z, by, axis=0), np.roll(pool.x, by, axis=0)) for by in range(networks)]
+    learnt = LikelihoodLearner([pool], action[None], _LONGER * _FINE_STEPS, rng, max(networks, _LIKELIHOODS))
+    return fit_mixture(learnt.draws(observed, region, _DRAWS)).with_tail(_TAIL_SHARE, _TAIL_WIDTH)
 
 
 def _mean(parts: list[Mixture]) -> Mixture:
@@ -149,7 +140,9 @@ def _conclude(
     is_hard = learner.is_direct and size > FEW
 
     def learn(flat: Mask) -> Mixture:
-        turned = _turned(Simulations(flatten(pool.z, flat), pool.x), networks)
+        z = flatten(pool.z, flat)
+        # Rolled by a row, the pool gives each network other rows to hold out.
+        turned = (Simulations(np.roll(z, by, axis=0), np.roll(pool.x, by, axis=0)) for by in range(networks))
         learnt = (learner([each], action[None], _FINE_STEPS, rng) for each in turned)
         posterior = _mean([each.posterior(observed, region) for each in learnt])
         posterior = region.unfenced(posterior, flat, rng) if is_hard else posterior

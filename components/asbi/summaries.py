@@ -45,10 +45,14 @@ def _bank(series: Floats) -> Floats:
     sizes = np.sqrt(series.var(axis=2, keepdims=True) + _TINY)
     measures = [np.log(np.add.reduceat(power, bands, axis=2) + _TINY), np.log(sizes)]
     measures.append(fft.irfft(power, ticks)[..., _spaced(_LAGS, ticks // 8)] / sizes**2)
-    lags = _spaced(_CROSS_LAGS, ticks // 8)
+    measures.append(power.argmax(axis=2))
+    reach = ticks // 4
+    lags = _spaced(_CROSS_LAGS, reach)
+    starts = reach + np.unique(np.r_[-lags, 0, lags])
     for one, other in combinations(range(min(series.shape[1], _COUPLED)), 2):
         crossed = fft.irfft(spectrum[:, one] * spectrum[:, other].conj(), ticks)
-        measures.append(crossed[:, np.r_[-lags, 0, lags]] / (sizes[:, one] * sizes[:, other]))
+        crossed = crossed[:, np.arange(-reach, reach + 1)] / (sizes[:, one] * sizes[:, other])
+        measures += [np.add.reduceat(crossed, starts, axis=1), np.abs(crossed).argmax(axis=1)]
     for each in (series, np.diff(series, axis=2)):
         measures.append(np.sort(each, axis=2)[..., np.round(_QUANTILES * (ticks - 2)).astype(int)] / sizes)
         windows = np.array_split(each, _WINDOWS, axis=2)

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
 from softgate.components.asbi.batches import Simulate
 from softgate.components.asbi.beliefs import Box, Floats, Mask
-from softgate.components.asbi.experiment import Experiment
+
+if TYPE_CHECKING:
+    from softgate.components.asbi.experiment import Experiment
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,10 @@ class Task:
         """(d,) parameters from the prior."""
         return self.box.theta(special.ndtri(rng.random((1, self.box.inferred))), rng)[0]
 
-    def experiment(self, seed: int, **options: Any) -> Experiment:
+    def experiment(self, seed: int, **options: Any) -> "Experiment":
         """In this process and silent, since a benchmark runs many side by side."""
+        from softgate.components.asbi.experiment import Experiment  # here, so that no worker loads PyTorch
+
         own = {"log": self.log, "nuisance": self.nuisance, "workers": 0, "progress": False}
         return Experiment(self.simulate, self.low, self.high, self.actions, seed, **own | options)
 

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from softgate.components.asbi import Experiment, MismatchWarning
 from softgate.components.asbi.tasks.numerical import NUMERICAL, TRUTH, exact_posterior, simulate
@@ -16,7 +17,13 @@ def mixing(theta, action, rng):
 
 
 def small(simulate=mixing, actions=((1, 0), (0, 0.3), (0.02, 0.02)), **options):
-    return Experiment(simulate, [-1, -1], [1, 1], actions, **{"simulations": 1000, "workers": 0} | options)
+    return Experiment(
+        simulate,
+        [-1, -1],
+        [1, 1],
+        actions,
+        **{"simulations": 1000, "workers": 0, "progress": False} | options,
+    )
 
 
 @slow
@@ -24,7 +31,9 @@ def small(simulate=mixing, actions=((1, 0), (0, 0.3), (0.02, 0.02)), **options):
 def test_two_rounds_on_the_numerical_model_match_exact_bayes(method):
     rng, actions = np.random.default_rng(1), np.array([[-2.0], [5.0]])
     observations = simulate(np.tile(TRUTH, (2, 1)), actions, rng)
-    experiment = Experiment(simulate, NUMERICAL.low, NUMERICAL.high, actions, simulations=3000, method=method)
+    experiment = Experiment(
+        simulate, NUMERICAL.low, NUMERICAL.high, actions, simulations=3000, method=method, workers=0
+    )
     for action, observation in zip(actions, observations, strict=True):
         experiment.tell(action, observation)
     found, exact = experiment.sample(20_000), exact_posterior(actions, observations, 20_000, rng)
@@ -120,6 +129,80 @@ def test_a_restart_between_asking_and_telling_changes_nothing(tmp_path):
     np.testing.assert_array_equal(first.sample(5), second.sample(5))
 
 
+@slow
+def test_a_round_is_the_same_in_workers_and_after_an_interruption_that_repeats_nothing(tmp_path):
+    rows, options = [], {"simulations": 300, "actions": [[1, 0]]}
+
+    def counted(theta, action, rng):
+        rows.append(len(theta))
+        return mixing(theta, action, rng)
+
+    def interrupt(progress):
+        if progress.done > 200:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        small(counted, journal=tmp_path / "kept", progress=interrupt, **options).tell([1, 0], [0.2])
+    resumed = small(counted, journal=tmp_path / "kept", **options)
+    whole = small(lambda theta, action, rng: rng.normal(theta[:, :1], 0.1), workers=2, **options)
+
+    assert resumed.tell([1, 0], [0.2]) == whole.tell([1, 0], [0.2])
+    np.testing.assert_array_equal(resumed.sample(5), whole.sample(5))
+    assert sum(rows) == 300
+    assert list((tmp_path / "kept").iterdir())
+    resumed.save(tmp_path / "saved.json")
+    assert not list((tmp_path / "kept").iterdir())
+
+
+@slow
+def test_a_nuisance_widens_the_posterior_of_a_log_uniform_parameter_and_is_not_learnt(tmp_path):
+    def gained(theta, action, rng):
+        return np.c_[np.log(theta[:, 1]) + theta[:, 0], theta[:, 0] * action[:, 0]]
+
+    def make(**options):
+        return Experiment(gained, [-1, 1e-3], [1, 1e3], [0], simulations=3000, workers=0, **options)
+
+    prior = {"log": [False, True], "nuisance": [True, False]}
+    first, second = make(**prior), make(**prior)
+    first.tell([0], [np.log(0.02), 0])
+    first.save(tmp_path / "saved.json")
+    second.restore(tmp_path / "saved.json")
+    nuisance, gain = second.sample(20_000).T
+    np.testing.assert_allclose(np.quantile(np.log(gain / 0.02), [0.1, 0.5, 0.9]), [-0.8, 0, 0.8], atol=0.15)
+    assert stats.kstest(nuisance, "uniform", (-1, 2)).pvalue > 0.001
+    with pytest.raises(InputError, match=r"saved with log=\[False, True\]"):
+        make().restore(tmp_path / "saved.json")
+
+
+def test_a_posterior_in_the_first_format_opens_as_it_was(tmp_path):
+    (tmp_path / "saved.json").write_text(
+        """{"format": 1, "low": [-1, -1], "high": [1, 1], "rounds": [],
+        "belief": {"weights": [1], "means": [[0.5, 0]], "roots": [[[0.1, 0], [0, 1]]]},
+        "search": {"best": 1, "gains": [0.5, 2.0, null], "simulations": 100, "failed": 0}}"""
+    )
+    experiment = small()
+    experiment.restore(tmp_path / "saved.json")
+    peak = stats.norm.logpdf(0, scale=0.1) - stats.norm.logpdf(0.5) - np.log(4)
+    assert experiment.log_prob([2 * stats.norm.cdf(0.5) - 1, 0.3]) == pytest.approx(peak)
+    assert (experiment.ask().tolist(), experiment.finished()) == ([0, 0.3], False)
+
+
+def test_seqbed_takes_the_telling_action_and_nears_the_exact_posterior():
+    experiment = small(simulations=20_000, method="seqbed")
+    assert experiment.ask().tolist() == [1, 0]
+    assert experiment.tell([1, 0], [0.3]).simulations <= 20_000
+    theta = experiment.sample(5000)
+    np.testing.assert_allclose([theta[:, 0].mean(), *theta.std(axis=0)], [0.3, 0.1, 0.58], atol=0.07)
+
+
+@slow
+def test_looking_ahead_begins_a_pair_that_tells_more_than_any_with_the_best_single_probe():
+    """The first action is the strongest, but the other two differ most: their determinant is 4/3 of its."""
+    actions = [[15, 0], [10, 3], [10, -3]]
+    greedy, ahead = (small(actions=actions, simulations=6000, lookahead=each) for each in (1, 2))
+    assert (greedy.ask()[0], ahead.ask()[0]) == (15, 10)
+
+
 def test_the_passive_baselines_pick_at_random_and_simulate_nothing_for_it():
     def never(*_):
         raise AssertionError
@@ -140,6 +223,15 @@ def test_a_simulator_that_always_fails_is_quoted():
         (lambda: small(actions=[]), "one or more"),
         (lambda: small(simulations=50), "at least 240"),
         (lambda: small(method="abc"), "asbi, nsbi, alhi, nlhi"),
+        (lambda: small(log=[True, False]), "Parameter 0 is log-uniform"),
+        (lambda: small(log=[0, 1]), "True or False for each of the 2"),
+        (lambda: small(nuisance=[True]), "True or False for each of the 2"),
+        (lambda: small(nuisance=[True, True]), "nothing is left to infer"),
+        (lambda: small(workers=-1), "workers must be a whole number"),
+        (lambda: small(batch=0), "batch must be a whole number"),
+        (lambda: small(timeout_s="long"), "timeout_s must be"),
+        (lambda: small(progress="yes"), "progress must be"),
+        (lambda: small(lookahead=3), "lookahead must be"),
         (lambda: small().tell([1], [0.0]), "2 finite numbers"),
         (lambda: small().tell([1, 0], [np.nan]), "all NaN"),
         (lambda: small().tell([1, 0], [0.0, 1.0]), r"the simulator's have \(1,\)"),
@@ -152,7 +244,12 @@ def test_a_mistake_is_named(mistake, words):
 
 @pytest.mark.parametrize(
     ("edit", "words"),
-    [({"format": 3}, "later release"), ({"low": [-2, -1]}, "bounds"), ({"belief": {}}, "damaged")],
+    [
+        ({"format": 3}, "later release"),
+        ({"nuisance": [True, False]}, "damaged"),
+        ({"low": [-2, -1]}, "bounds"),
+        ({"belief": {}}, "damaged"),
+    ],
 )
 def test_a_file_that_does_not_fit_is_refused(tmp_path, edit, words):
     path = tmp_path / "saved.json"

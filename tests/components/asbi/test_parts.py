@@ -39,6 +39,18 @@ def test_the_prior_is_uniform_in_the_box_and_nothing_outside(rng):
     np.testing.assert_allclose(density, [-np.log(8), -np.log(8), -np.inf])
 
 
+def test_a_log_uniform_prior_and_a_nuisance_have_their_own_densities(rng):
+    box = Box.checked([0.01, 0, 1], [10, 2, 5], [True, False, True], [False, False, True])
+    each = stats.loguniform(0.01, 10), stats.uniform(0, 2), stats.loguniform(1, 5)
+    theta = box.theta(box.prior.sample(5000, rng), rng)
+    assert (
+        min(stats.kstest(column, own.cdf).pvalue for column, own in zip(theta.T, each, strict=True)) > 0.001
+    )
+    exact = sum(own.logpdf(column) for column, own in zip(theta.T, each, strict=True))
+    np.testing.assert_allclose(box.log_density(box.prior, theta), exact)
+    assert box.log_density(box.prior, np.array([[-1.0, 1, 2]])) == -np.inf
+
+
 @pytest.mark.parametrize("columns", [3, 200])
 def test_left_out_residuals_are_as_large_as_new_rows_are(rng, columns):
     slopes = rng.normal(size=(columns, 2))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from softgate.components.asbi.tasks import collision, pouring
+from softgate.components.asbi.tasks import chain, collision, exact, pouring
 from softgate.components.asbi.tasks.numerical import (
     TRUTH,
     design,
@@ -59,3 +59,27 @@ def test_a_tentacles_parameter_acts_on_its_own_segment(rng):
         .mean(axis=1)
     )
     assert (sound - leaking > 3).tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize("solved", [exact.SLCP, exact.ARM, exact.VIBRATION], ids=["slcp", "arm", "vibration"])
+def test_a_likelihood_is_that_of_its_simulator(rng, solved):
+    """Only the true likelihood has a score with no mean, whose variance is the mean curvature."""
+    task = solved.task
+    theta, step = task.low + 0.7 * (task.high - task.low), 1e-4 * np.diag(task.high - task.low)
+    near = np.r_[[theta], theta + step, theta - step]
+    observations = task.simulate(np.tile(theta, (3000, 1)), task.actions, rng)
+    at, up, down = np.split(
+        np.array([solved.log_likelihood(near, x) for x in observations]), [1, 1 + len(theta)], axis=1
+    )
+    score = (up - down) / 2
+    assert np.abs(score.mean(axis=0) / score.std(axis=0)).max() < 0.07
+    np.testing.assert_allclose(score.var(axis=0), (2 * at - up - down).mean(axis=0), rtol=0.25)
+
+
+def test_the_chain_moves_as_its_equations_of_motion_say(rng):
+    theta, frequency = chain.CHAIN.draw(rng), 2.0
+    links = theta[:6] + 1j * frequency * theta[6:12]
+    stiffness = np.diag(links + np.r_[links[1:], 0]) - np.diag(links[1:], 1) - np.diag(links[1:], -1)
+    motion = np.linalg.solve(stiffness - frequency**2 * np.eye(6), theta[12] * np.eye(6)[-1])
+    seen = chain.simulate(np.tile(theta, (2000, 1)), np.full((2000, 1), frequency), rng).mean(axis=0)
+    np.testing.assert_allclose(seen, np.r_[motion.real, motion.imag], atol=0.002)
