@@ -1,8 +1,10 @@
 """`softgate twin check`"""
 
 import json
+import os
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -39,7 +41,7 @@ def check(as_json: bool, page: Path | None) -> None:
             "a MuJoCo model under twin.mjcf."
         )
     remarks = sys.stderr if as_json else sys.stdout
-    with redirect_stdout(remarks):  # the user's module may print as it loads
+    with _printing_aside() if as_json else nullcontext():
         _split_if_needed(workspace)
         trial = try_twin(workspace, load_corpus(workspace.subset("train")))
     page = page or workspace.reports / _PAGE
@@ -51,6 +53,20 @@ def check(as_json: bool, page: Path | None) -> None:
     else:
         print(describe(trial) + "\n")
     print(f"Wrote {shown(page)}", file=remarks)
+
+
+@contextmanager
+def _printing_aside() -> Iterator[None]:
+    """Send to standard error what the stages' processes print, and the user's module as it loads."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    try:
+        os.dup2(2, 1)
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
 
 
 def _split_if_needed(workspace: Workspace) -> None:

@@ -12,6 +12,7 @@ from dvc.utils.serialize import load_yaml, modify_yaml
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.logs.store import save_corpus
 from softgate.components.twin.fit_file import Fit, FitFile
+from softgate.pipelines.twin import command
 from softgate.pipelines.workspace.paths import Workspace
 from tests.sources import ROOT
 
@@ -29,10 +30,11 @@ def logs():
 
 
 @pytest.fixture
-def arm(logs, softgate, tmp_path, monkeypatch):
+def arm(logs, tmp_path, monkeypatch):
     """A workspace whose logs are split already."""
     (workspace := Workspace(tmp_path)).launcher.parent.mkdir()
     workspace.launcher.touch()
+    monkeypatch.chdir(tmp_path)
     shutil.copy(ARM / "arm.xml", tmp_path)
     settings = load_yaml(ARM / "settings.yaml") | {"ingest": {"sensors": SENSORS, "commands": COMMANDS}}
     workspace.params.write_text(json.dumps(settings | {"recalibrate": {"workers": 1, "max_probes": 2}}))
@@ -58,6 +60,15 @@ def test_the_example_fits_and_is_plotted(arm, softgate):
     page = (arm.reports / "twin.html").read_text()
     assert "arm.xml fits the logs" in page
     assert "data:image/svg+xml" in page
+
+
+def test_what_the_stages_print_stays_out_of_the_json(arm, monkeypatch, capfd):
+    monkeypatch.setattr(command, "_split_if_needed", lambda _: subprocess.run(["echo", "Split."], check=True))
+    monkeypatch.setattr(command, "render_twin_check", lambda _: "")
+    command.check(as_json=True, page=None)
+    out, err = capfd.readouterr()
+    assert json.loads(out)["fits"]
+    assert "Split." in err
 
 
 def test_swapped_winches_are_found(arm, check):
@@ -125,5 +136,5 @@ def test_without_a_twin_it_says_how_to_name_one(arm, softgate):
 @pytest.mark.extended
 def test_the_pyelastica_example_fits_from_a_new_workspace(tmp_path):
     pytest.importorskip("elastica", reason="`make pyelastica` installs it")
-    command = [sys.executable, ROOT / "examples/pyelastica/try_it.py", tmp_path / "finger"]
-    assert "The twin fits the logs:" in subprocess.check_output(command, text=True)
+    words = [sys.executable, ROOT / "examples/pyelastica/try_it.py", tmp_path / "finger"]
+    assert "The twin fits the logs:" in subprocess.check_output(words, text=True)
