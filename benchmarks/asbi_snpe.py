@@ -1,6 +1,6 @@
 """ASBI beside the `sbi` package's SNPE on three tasks of five parameters or more, with 10,000 simulations each.
 
-    python benchmarks/asbi_snpe.py [slcp arm vibration] [--observations 3] [--first-seed 0] [--jobs 2]
+    python benchmarks/asbi_snpe.py [slcp arm vibration] [--observations 2] [--first-seed 0] [--jobs 2]
 
 It needs `pip install sbi`, which Softgate itself does not. Both methods get the same observations, and are held to the
 exact posterior by C2ST, where 0.5 is perfect. SNPE runs two rounds of 5,000 simulations, with a neural spline flow, the
@@ -127,7 +127,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("tasks", nargs="*", default=list(TASKS))
-    parser.add_argument("--observations", type=int, default=3)
+    parser.add_argument("--observations", type=int, default=2)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2)
     given = parser.parse_args()

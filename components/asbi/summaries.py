@@ -23,6 +23,7 @@ _QUANTILES = np.array([0.0, 0.02, 0.2, 0.5, 0.8, 0.98, 1.0])
 _COMPONENTS, _VALUES_AT_ONCE = 32, 1_000_000
 _TINY = 1e-12
 
+_BINS, _BY_CHANCE, _LEAST_RELEVANCE = 8, 40.0, 0.05  # noise gives a χ² of 7 over so many bins, and never 40
 _FOLDS, _WIDTH = 3, 64
 _BATCH, _RATE, _DECAY, _CHECK_STEPS = 96, 5e-3, 0.3, 50
 
@@ -92,6 +93,16 @@ class _Measures:
         return torch.tensor(self._scaling(self._raw(x)[:, None]), dtype=torch.float32)
 
 
+def _relevance(measures: Tensor, z: Floats) -> Tensor:
+    """Near 1 for a measure that plainly varies with some parameter. The rest are turned down, lest they be memorised."""
+    bins = nn.functional.one_hot(
+        torch.tensor(z.argsort(axis=0).argsort(axis=0).T * _BINS // len(z)), _BINS
+    ).float()
+    between = ((bins.mT @ (measures - measures.mean(dim=0))).square() / bins.sum(dim=1)[..., None]).sum(dim=1)
+    evidence = (between.amax(dim=0) / (measures.var(dim=0) + _TINY) / _BY_CHANCE).square()
+    return (evidence / (1 + evidence)).clamp(min=_LEAST_RELEVANCE)
+
+
 class _Networks(nn.Module):
     """One for each fold, run together. Each gives the mean and the log-spread of every target."""
 
@@ -122,6 +133,7 @@ def summarise(
     """
     measure = _Measures(x)
     inputs = measure(x)
+    inputs *= (relevance := _relevance(inputs, z))
     targets = torch.tensor((z - z.mean(axis=0)) / z.std(axis=0), dtype=torch.float32)
     fold = torch.arange(len(x)) % _FOLDS
     seen = torch.stack(
@@ -153,5 +165,5 @@ def summarise(
                     )
     networks.requires_grad_(False).load_state_dict(best)
     own = networks(inputs.expand(_FOLDS, -1, -1))[fold, torch.arange(len(x))]
-    robot = networks(measure(observed[None]).expand(_FOLDS, -1, -1)).mean(dim=0)[0]
+    robot = networks((relevance * measure(observed[None])).expand(_FOLDS, -1, -1)).mean(dim=0)[0]
     return own.double().numpy(), robot.double().numpy()
