@@ -43,7 +43,7 @@ shared-servers: setup  ## Run the flow against MLflow on PostgreSQL and a DVC re
 	tests/shared_servers/run.sh
 
 pyelastica: setup  ## Install PyElastica, and check its example twin against simulated logs in build/pyelastica
-	$(PIP_INSTALL) --editable '.[pyelastica]'
+	$(PIP_INSTALL) pyelastica
 	rm -rf build/pyelastica
 	$(BIN)/python examples/pyelastica/try_it.py build/pyelastica
 

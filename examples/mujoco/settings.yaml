@@ -1,4 +1,4 @@
-# What the arm's workspace needs in params.yaml, in place of the `wear.parts` and `twin` that `softgate init` wrote.
+# What the arm needs in params.yaml, in place of these keys as `softgate init` wrote them.
 wear:
   parts:
     tendon1: {command: u1, drive: motor}
@@ -36,3 +36,6 @@ twin:
       - {kind: friction, part: tendon1, element: tendon, name: cable1, field: frictionloss, change: add, per: 4}
       - {kind: friction, part: tendon2, element: tendon, name: cable2, field: frictionloss, change: add, per: 4}
       - {kind: friction, part: tendon3, element: tendon, name: cable3, field: frictionloss, change: add, per: 4}
+
+closed_loop:
+  tracked: [x, y]
