@@ -15,10 +15,17 @@ LONG, SHORT, _FEWEST = (
 )  # rows in a segment of the spectrum. Overruns shift the phase of long ones.
 MOST_ROWS = 16_384
 LEAST, MOST = 0.97, 1.4  # times the mean rate
-_MOST_ON_LATTICE = 3.0  # likewise, when two rows in three are lost
+_MOST_ON_LATTICE, _MOST_IF_RAGGED = 3.0, 9.0  # likewise. The steps are ragged if most rows are lost.
 _BINS = 8  # in a mean step
 _PIECE, _MOST_PIECES, _FEWEST_IN_PIECE = 1024, 4, 12
 _LAGS, _PARTS = 12, 16
+STANDS_OUT = 15  # times the power that chance gives a line in the spectrum
+
+
+class Estimate(NamedTuple):
+    period: float
+    error: float
+    """The standard error, as a share of the period."""
 
 
 def spectral_peak(
@@ -65,14 +72,16 @@ def lattice(runs: list[Floats]) -> float | None:
     if not pieces or not (mean := (steps := np.concatenate([np.diff(each) for each in pieces])).mean()) > 0:
         return None
     rows, longest = sum(map(len, pieces)), max(each[-1] for each in pieces) / mean
-    size = 1 << math.ceil(math.log2(2 * _BINS * max(4 * longest, 1024)))
+    most = _MOST_IF_RAGGED if steps.std() > 0.6 * mean else _MOST_ON_LATTICE
+    bins = 2 * _BINS * most / _MOST_ON_LATTICE
+    size = 1 << math.ceil(math.log2(bins * max(4 * longest, 1024)))
     power = sum(
-        np.abs(np.fft.rfft(np.bincount(np.rint(each * 2 * _BINS / mean).astype(np.int64).clip(0)), size)) ** 2
+        np.abs(np.fft.rfft(np.bincount(np.rint(each * bins / mean).astype(np.int64).clip(0)), size)) ** 2
         for each in pieces
     )
-    rates = np.arange(size // 2 + 1) * 2 * _BINS / size
+    rates = np.arange(size // 2 + 1) * bins / size
     slower = np.max(power, where=(rates > 0.2) & (rates <= LEAST), initial=0.0)
-    power = np.where((rates > LEAST) & (rates < _MOST_ON_LATTICE), power, 0.0)
+    power = np.where((rates > LEAST) & (rates < most), power, 0.0)
     if not power.any() or (slower > 0.7 * power.max() and rows > SHORT):  # the harmonics of a coarse clock
         return None
     # The slowest of the strong lines, since the others are its harmonics.
@@ -84,7 +93,8 @@ def lattice(runs: list[Floats]) -> float | None:
     # Cycles of uneven length raise a broad hill, on which chance makes higher lines.
     hill = np.median(power[(np.abs(rates / rates[best] - 1) < 0.1) & (power > 0)]) if rows > 4 * SHORT else 0
     chance, count = max(rows, float(hill) / (1 - 0.3 / len(pieces))), len(pieces)
-    if strength < chance * (1 + (4 + math.log(2 * longest)) / count + 3 / math.sqrt(count)):
+    rare = 4 if period * _MOST_ON_LATTICE > mean else 8
+    if strength < chance * (1 + (rare + math.log(2 * longest)) / count + 3 / math.sqrt(count)):
         return None
     # If noise is all that moves the phase, distant rows agree in it as well as neighbours do.
     distant = strength / sum(len(each) ** 2 for each in pieces)
@@ -100,13 +110,61 @@ def lattice(runs: list[Floats]) -> float | None:
         -math.log(distant) * (period / (2 * np.pi)) ** 2
     )  # a stamp's variance, which also sets steps against each other
     in_turns = -(off[1:] @ off[:-1]) > (0.1 + 2.5 / math.sqrt(rows)) * (off @ off) + 1.5 * noise * len(off)
-    return None if ones < twos - 2 * math.sqrt(ones + twos) or ones < 0.2 * len(steps) or in_turns else period
+    expected = len(steps) * period / mean  # if rows are lost at random
+    seldom = ones < min(0.2 * len(steps), 0.6 * expected, expected - 2.7 * math.sqrt(expected))
+    seldom |= ones < twos - (2 if neighbours > 0.999 else 3) * math.sqrt(ones + twos)
+    return None if seldom or in_turns else period
 
 
-class Estimate(NamedTuple):
-    period: float
-    error: float
-    """The standard error, as a share of the period."""
+def in_phase(runs: list[Floats], period: float, least: float = 0.0) -> Estimate | None:
+    """The period near this one whose phase the runs keep from end to end, as they do if rows are only lost.
+
+    Its line in their spectrum must be `least` times as high as chance makes them.
+    """
+    pieces = [
+        part for each in runs for part in np.array_split(each, -(-len(each) // _PIECE)) if len(part) > 3
+    ]
+    rows, pull, curvature, variance, power, quarters = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for each in pieces:
+        cycles = (each - each.mean()) / period
+        turns = np.exp(2j * np.pi * cycles)
+        if not (total := turns.sum()) or not cycles.any():
+            continue
+        held = abs(total) / len(each)
+        off = (turns * abs(total) / total).imag / (2 * np.pi * held)
+        if len(each) < 8 * SHORT and shifts_once(cycles, off, 8, 0.15):
+            continue
+        rows, power = rows + len(each), power + abs(total) ** 2
+        quarters += 4 * sum(abs(part.sum()) ** 2 for part in np.array_split(turns, 4))
+        quarters -= 4 * len(each) * (1 - held**2)  # which noise alone would add
+        pull, curvature = pull + held * cycles @ off, curvature + held * cycles @ cycles
+        # Mild jitter is taken as it stands. The weaker the phase, the more easily it hides an overrun.
+        variance += held**1.5 * off.var() * cycles @ cycles * (0 if held > 0.9 else 1 if held > 0.7 else 2)
+    if 2 * rows <= sum(map(len, pieces)) or power < max(least * rows, 0.8 * quarters):
+        return None
+    return Estimate(period * (1 + pull / curvature), math.sqrt(variance) / curvature)
+
+
+def may_be_a_harmonic(seconds: Floats, period: float) -> bool:
+    """Whether a loop of twice this period fits too. Under heavy jitter, its own line is hardly the higher."""
+    seconds = seconds[:_PIECE]
+    own, slower = (abs(np.exp(2j * np.pi * seconds / each).sum()) for each in (period, 2 * period))
+    return bool(2 * period * LEAST < np.diff(seconds).mean() and slower > 0.3 * own)
+
+
+def shifts_once(rows: Floats, off: Floats, odds: float, least: float) -> bool:
+    """Whether stamps that are so many periods `off` a line lie on two, with a step of at `least` that tilts it.
+
+    `odds` is the square of the standard errors that the step must reach in a long log.
+    """
+    rows, size = rows - rows.mean(), len(rows)
+    off = off - off.mean() - rows * (rows @ off) / (rows @ rows)
+    before, moment = np.arange(1, size), np.abs(np.cumsum(rows)[:-1])
+    weight = np.maximum(before * (size - before) / size - moment**2 / (rows @ rows), 1e-9)
+    step = np.abs(np.cumsum(off)[:-1]) / weight
+    explained = step**2 * weight
+    clear = explained * (size - 3) > (odds + 100 / size) * (off @ off - explained)
+    return bool(np.any(clear & (step > least) & (step * moment > 0.002 * (rows @ rows))))
 
 
 def period_between_overruns(runs: list[Floats]) -> Estimate | None:
@@ -148,4 +206,6 @@ def period_between_overruns(runs: list[Floats]) -> Estimate | None:
     if np.sum((weights * (1 - off**2))[lag_of > _LAGS // 3]) <= 0:  # the longer spans have no mode there
         return None
     pulls = np.bincount(part, weights * off)
-    return Estimate(float(period), float(width * np.linalg.norm(pulls) / curvature / period))
+    # Overruns that are no greater than the noise move the mode.
+    bias = 0.008 * (1 - low / median) ** 2
+    return Estimate(float(period), math.hypot(width * np.linalg.norm(pulls) / curvature / period, bias))

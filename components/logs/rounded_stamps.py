@@ -15,7 +15,7 @@ SYSTEM_TICKS_S = (0.0145, 0.0165)  # of Windows' clock, and of a USB serial adap
 SUSPECT, UNLIKELY = 5.5, 9.0  # minus the logarithm of a probability
 _FEW_PLACES = 4  # in a step. With more, rounding is no worse than jitter.
 _PIECE, _MOST_PIECES = 4096, 16
-_STALL = 10  # places
+_STALL, _JUDGED = 10, 400  # places
 _SLOW_BEATS = (
     10,
     220,
@@ -33,9 +33,13 @@ def last_place(runs: list[Floats]) -> float | None:
     steps = np.concatenate([np.diff(each) for each in runs])
     if not (mean := steps.mean()) > 0:
         return None
-    places = [(float(10 ** np.floor(np.log10(1.1 * mean))), 0.05)]
-    if (ticks := (steps > SYSTEM_TICKS_S[0]) & (steps < SYSTEM_TICKS_S[1])).any():
-        places.append((float(steps.sum() / np.rint(steps / steps[ticks].mean()).sum()), 0.1))
+    places = [(float(10 ** np.floor(np.log10(1.3 * mean))), 0.05)]
+    one, two, three = (
+        steps[(steps > ticks * SYSTEM_TICKS_S[0]) & (steps < ticks * SYSTEM_TICKS_S[1])] / ticks
+        for ticks in (1, 2, 3)
+    )
+    if len(ticks := one if len(one) or not len(three) else two):
+        places.append((float(steps.sum() / np.rint(steps / ticks.mean()).sum()), 0.1))
     for place, slack in places:
         if mean < _FEW_PLACES * place and np.abs(steps / place - np.rint(steps / place)).max() < slack:
             return place
@@ -198,3 +202,45 @@ def evenness(counts: list[Floats], mean: float) -> float:
     share = max(float(spans.var()) / (rows * extra * (1 + extra if mean < 2 else 1 - extra)), 0.01)
     # Chernoff's bound on the variance of overlapping sums.
     return 0.75 * size / rows * (share - 1 - math.log(share)) if share < 0.6 else 0.0
+
+
+def slower_loop_fits(counts: Floats) -> bool:
+    """Whether a loop below the clock's rate explains a short log's empty places far better than lost rows alone."""
+    span, rows = counts[-1] + 1, len(counts)
+    if rows < 12 or not rows + 2 <= span <= _JUDGED or np.diff(counts).min() < 1:
+        return False
+    spacing = max(0.02 / span, 0.0005)
+    rates = np.arange((rows - 1) / span, min(1, 1.3 * rows / span), spacing)
+    # A loop at such a rate never stamps the places in one arc of its phase.
+    turns = np.sort(np.outer(rates, counts) % 1, axis=1)
+    phases = np.diff(turns, append=turns[:, :1] + 1).max(axis=1) - (1 - rates)
+    rates, phases = rates[phases > 0], phases[phases > 0]
+
+    def losing(lost: float) -> float:
+        return math.lgamma(lost + 1) - math.lgamma(lost + rows + 2)
+
+    odds = np.exp([losing(max(rate * span - rows, 0)) - losing(span - rows) for rate in rates])
+    prior = spacing / np.maximum(1 - rates, 0.01) / 4  # as likely to be 1 or 2% slower as 10 or 20%
+    return bool(np.sum(odds * phases * prior) > 20)
+
+
+def has_a_rival(seconds: Floats, place: float, period: float) -> bool:
+    """Whether rounding would make the stamps of a loop at a nearby rate look like these, where some rows are lost."""
+    rate = place / period
+    if (whole := round(rate)) < 1 or abs(rate / whole - 1) > 0.002:
+        # Rates on either side of a half or a whole number of rows in each place beat alike.
+        return 0.002 < abs(round(2 * rate) / 2 / rate - 1) < 0.015
+    counts = np.r_[0, np.cumsum(np.rint(np.diff(seconds) / place))]
+    rows = np.bincount(counts[counts < 2 * _PIECE].astype(np.int64).clip(0))
+    if whole > 1 and len(rows) > 2:
+        if rows.max() > whole or SYSTEM_TICKS_S[0] < place < SYSTEM_TICKS_S[1]:
+            return True  # such a beat is faint, and nobody aims at a multiple of the system's tick
+        off = rows[1:-1] - rows[1:-1].mean()
+        power = np.abs(np.fft.rfft(off, 4 * len(off))[int(0.016 * whole * len(off)) + 1 :]) ** 2
+        if power.max(initial=0.0) > (SUSPECT + math.log(len(off))) * (off @ off):
+            return True
+    # A place with a row too many may be where another rate passed the clock's. That shows only if it does so often.
+    quiet = np.diff(np.r_[0, np.flatnonzero(rows > whole), len(rows)])
+    return bool(
+        len(quiet) > 1 and len(rows) < _PIECE / 2 and (len(rows) < _JUDGED or quiet @ quiet > 80 * len(rows))
+    )

@@ -1,26 +1,31 @@
 """The rate at which a loop meant to log, however its stamps jitter, and whatever rows it lost.
 
 The mean step is too long if rows were lost or cycles overran, and the median is too short if stamps were taken late.
-So the period is that of the lattice on which the steps lie; or, where noise hides that, the peak of the stamps'
-spectrum, which lost rows do not move; or that of the stretches between overruns. A coarse clock has a lattice of
-its own, so the loop is then known by its beat against that clock, or by the rows in each tick. Where none of these
-shows the rate, the result says why.
+So a loop's rate is given only where the stamps bear it out, with a standard error well under half a percent: they
+keep its phase, or one line, or one slope between the slips. A coarse clock has a lattice of its own, so the loop is
+then known by its beat against that clock, or by the rows in each tick. Where nothing shows the rate, the result says
+why. Rows that come at no steady rate have no period to miss, and are given their mean.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from softgate.components.logs.catching_up import catches_up, may_overrun
 from softgate.components.logs.ingest.runs import coarseness, spread_stamps
 from softgate.components.logs.periods import (
     LEAST,
     LONG,
-    MOST,
     MOST_ROWS,
     SHORT,
+    STANDS_OUT,
+    Estimate,
+    in_phase,
     lattice,
+    may_be_a_harmonic,
     period_between_overruns,
     spectral_peak,
 )
@@ -30,16 +35,26 @@ from softgate.components.logs.rounded_stamps import (
     UNLIKELY,
     beat,
     evenness,
+    has_a_rival,
     last_place,
     lateness,
     on_one_line,
     slow_beat,
+    slower_loop_fits,
+)
+from softgate.components.logs.slips import (
+    ON_TIME,
+    earliest,
+    period_of_earliest,
+    period_of_stretches,
+    plain_steps,
+    unbroken_line,
 )
 
 Floats = NDArray[np.float64]
 
-_NEAR, _ON_TIME = 0.1, 0.15  # of the period: a step on the lattice, and one that has not overrun
-_MOST_LOST = 1.12  # times the mean rate
+_NEAR, _EVEN = 0.1, 0.25  # of the period: a step on the lattice, and one that can hide no slip that matters
+_MOST_LOST, _MOST_STATED = 1.12, 1.8  # times the mean rate
 _COHERENT = 0.3  # the least power of a peak, as a share of what neighbouring rows alone suggest
 _BURSTS = 0.45  # of the mean step: a shorter median is that within a burst
 _TIED_S, _TIES = 1e-5, 0.01  # more ties than these are the clock's
@@ -48,11 +63,14 @@ _AGREED = 0.002
 _ERRATIC = 0.5  # periods squared in each row. Events at random times wander by 1.
 _MOST_RUNS = 64
 _EXACT = 0.9  # the coherence of a lattice that is the clock's, if rows share its points
-_SURE = 0.0015  # the greatest standard error of a rate
+_SURE, _WRONG = 0.0015, 0.005  # the greatest standard error of a rate, and the greatest error
 _BLOCK, _TELLING_ROWS = 16, 250
+_FEWEST_STEPS = 16  # fewer are taken as they stand
 _STRAY = 1.3  # periods. Rounding alone takes a stamp up to one from its line.
 _WANDER = 0.003  # periods squared in each row. Losing this share of the rows gives as much.
-_TOO_NOISY = "its stamps are too late or too coarse to tell the loop's period from lost rows and overruns"
+_TOO_NOISY = (
+    "its stamps are too few, too late or too coarse to tell the loop's period from lost rows and overruns"
+)
 
 
 class Rate(NamedTuple):
@@ -75,17 +93,23 @@ def measure_rate(runs: list[Floats], stated_hz: float | None = None) -> Rate | N
     runs = [each for each in runs if len(each) > 1]
     if not any(each[-1] > each[0] for each in runs):
         return None
-    tick, longest = coarseness(runs), max(runs, key=len)[:MOST_ROWS]
+    tick = coarseness(runs)
     period, is_plain = _from_steps(runs, tick)
-    rate = (
-        (_from_counts(longest, tick) if tick and tick > _FEW_ROWS * period else None)
-        or _from_few_places(runs, period, stated_hz)
-        or (_checked(longest, period) if tick else _through_slips(runs, period, is_plain))
-    )
-    if rate.doubt:
-        return Rate(stated_hz) if stated_hz and LEAST <= stated_hz / rate.hz <= MOST else rate
-    # The steps are those of every row, so they give the finer figure where they are right.
-    return Rate(1 / period) if abs(rate.hz * period - 1) < _AGREED else rate
+    is_counted = tick and tick > _FEW_ROWS * period and sum(map(len, runs)) > _FEWEST_STEPS
+    rate = _from_counts(runs, tick) if tick and is_counted else None
+    rate = rate or _from_few_places(runs, period, stated_hz)
+    if rate and not rate.doubt and abs(rate.hz * period - 1) < _AGREED:
+        return Rate(1 / period)  # the steps are those of every row, so they give the finer figure
+    rate = rate or _borne_out(runs, period, tick, is_plain)
+    return Rate(stated_hz) if rate.doubt and stated_hz and _allows(runs, stated_hz, tick or 0.0) else rate
+
+
+def _allows(runs: list[Floats], rate_hz: float, tick: float) -> bool:
+    """Whether a loop at this rate has a cycle for each row, and has logged most of them."""
+    steps = np.concatenate([np.diff(each) for each in runs])
+    unseen = len(runs) * max(tick, float(steps.max()))  # by so much may the first and last stamps be off
+    least, most = (steps.sum() - unseen) * rate_hz, (steps.sum() + unseen) * rate_hz
+    return bool(most >= LEAST * len(steps) and least <= _MOST_STATED * len(steps))
 
 
 def _from_steps(runs: list[Floats], tick: float | None) -> tuple[float, bool]:
@@ -98,7 +122,7 @@ def _from_steps(runs: list[Floats], tick: float | None) -> tuple[float, bool]:
     # A lost row or an overrun only lengthens a step, so the shorter ones show the noise.
     periods, near = steps / median, max(_NEAR, _rounding(steps, median))
     low, high = np.abs(np.quantile(periods, (0.05, 0.75)) - 1)
-    on_time = np.abs(periods - 1) <= max(_ON_TIME, near, 2 * low, 6 * high * (high < _NEAR))
+    on_time = np.abs(periods - 1) <= max(ON_TIME, near, 2 * low, 6 * high * (high < _NEAR))
     usual, is_plain = float(steps[on_time].mean()) if low < 0.5 else mean, bool(low <= _NEAR and not tick)
     if np.mean(np.abs(periods - np.maximum(np.rint(periods), 1)) <= near) > 0.9:
         return usual, is_plain
@@ -106,43 +130,125 @@ def _from_steps(runs: list[Floats], tick: float | None) -> tuple[float, bool]:
     return peak or (low > 0.25 and spectral_peak(even, mean, SHORT, _COHERENT)) or usual, is_plain
 
 
-def _through_slips(runs: list[Floats], period: float, is_plain: bool) -> Rate:
-    """From fine stamps of a loop that loses rows or overruns, however often. `period` is what the steps suggest."""
+def _borne_out(runs: list[Floats], period: float, tick: float | None, is_plain: bool = False) -> Rate:
+    """The first rate that the stamps show surely, or else a doubt.
+
+    `period` is what the steps suggest. `tick` is given if the lattice of the stamps is known to be their clock's.
+    """
     usual = np.median(np.concatenate([np.diff(each) for each in runs]))
     runs = _longest(runs, MOST_ROWS)
     steps = np.concatenate([np.diff(each) for each in runs])
-    mean, coarse, place = float(steps.mean()), _are_the_clocks(steps), last_place(runs)
-    if np.abs(steps / period - 1).max() < _ON_TIME or mean < 10 * _TIED_S:
+    mean, place = float(steps.mean()), tick or last_place(runs) or 0.0
+    if np.abs(steps / period - 1).max() < ON_TIME or mean < 10 * _TIED_S:
         return Rate(1 / period)
-    if abs(np.median(steps) - usual) > _NEAR * usual:  # these rows do not speak for the rest
-        return Rate(1 / period) if is_plain else _checked(runs[0], period)
+    if is_plain and abs(np.median(steps) - usual) > _NEAR * usual:  # these rows do not speak for the rest
+        return Rate(1 / period)
+
+    def sure(estimates: Iterable[Estimate | None]) -> Rate | None:
+        for each in estimates:
+            if each and each.error < _SURE:
+                agrees = abs(each.period / period - 1) < min(_AGREED, _WRONG - 3 * each.error)
+                return Rate(1 / (period if agrees else each.period))
+        return None
+
+    on_lattice = None if tick else _on_a_lattice(runs, steps, place)
+    if len(steps) < _FEWEST_STEPS:
+        return sure([on_lattice]) or Rate(1 / period)
+    if rate := sure([on_lattice]) or sure(_throughout(runs, steps, period, place, is_plain)):
+        return rate
+    lost_rows = on_lattice and steps.sum() / on_lattice.period > len(steps) + 0.75
+    if not (lost_rows or _is_a_loop(runs[0], steps, period, place)):
+        return Rate(1 / period)
+    return sure(_between_slips(runs, steps, place)) or Rate(1 / mean, _TOO_NOISY)
+
+
+def _on_a_lattice(runs: list[Floats], steps: Floats, place: float) -> Estimate | None:
+    """For a loop that only loses rows, however many."""
+    if (place and _are_the_clocks(steps)) or _are_the_clocks(steps[steps > _TIED_S]):
+        return None
     # Stamps that overtook each other were made ties, which is no sign of a coarse clock.
     apart = [each[np.r_[True, np.diff(each) > _TIED_S]] for each in runs]
-    found = None if (place and coarse) or _are_the_clocks(steps[steps > _TIED_S]) else lattice(apart)
-    if found and not (coarse and np.cos(2 * np.pi * steps / found).mean() > _EXACT):
-        return Rate(1 / found)
-    slips = not (coarse or place) and _falls_behind(runs[0]) and not _keeps_phase(runs[0], period)
-    between = period_between_overruns(runs) if slips else None
-    if between and between.period > 0.995 * mean:
-        between = None
-    if between and between.error < _SURE:
-        return Rate(1 / between.period)
-    rate = Rate(1 / period) if is_plain else _checked(runs[0], period)
-    if rate.doubt:
-        return rate
-    if between and abs(rate.hz * between.period - 1) > max(between.error, _SURE):
-        return Rate(1 / mean, _TOO_NOISY)
-    # In a place of about one period, the ties of jitter and the gaps of lost rows leave only the mean rate.
-    only_mean = place and coarse and 1.02 < mean / place < 1.2 and abs(rate.hz * mean - 1) < 0.005
-    return Rate(1 / mean, _TOO_NOISY) if only_mean and _falls_behind(runs[0]) else rate
+    if not (period := lattice(apart)) or _is_the_clocks(steps, period, place):
+        return None
+    least = 1.2 * STANDS_OUT * (np.mean(steps < _TIED_S) > 0.05)  # stamps so noisy seldom show a phase
+    found = in_phase(apart, period, least)
+    is_faint = np.cos(2 * np.pi * steps / period).mean() < 0.5 and steps.mean() > (1 + _WRONG) * period
+    if not found or (
+        is_faint and found.error < _SURE and (may_be_a_harmonic(apart[0], period) or may_overrun(steps))
+    ):
+        return Estimate(period, math.inf)
+    return found
 
 
-def _falls_behind(seconds: Floats) -> bool:
-    """Whether the earliest stamps slip at random, and not evenly as those of a slower loop do."""
-    if len(seconds) < 6 * _BLOCK or not seconds[-1] > seconds[0]:
+def _throughout(
+    runs: list[Floats], steps: Floats, period: float, place: float, is_plain: bool
+) -> Iterator[Estimate | None]:
+    """The estimates that are themselves signs of a loop."""
+    is_own = not _is_the_clocks(steps, period, place)
+    # Where a period is several places, a step of one more may be rounding.
+    rounds = 1.5 * place < period and np.any(np.abs(np.abs(steps - period) - place) < place / 2)
+    yield plain_steps(steps, period) if is_plain and is_own and not rounds else None
+    yield unbroken_line(runs, place)
+    # If the rows gain on the period, it is the loop's alias in a coarse clock.
+    gains = np.diff(earliest(runs[0] / period, _BLOCK)) < -0.75
+    if is_own and gains.sum() <= 0.05 * len(gains) and not (place and has_a_rival(runs[0], place, period)):
+        # Overruns raise a broad hill in the spectrum, the higher the better neighbouring rows agree.
+        neighbours = 0.0 if place else np.cos(2 * np.pi * steps / period).mean()
+        yield in_phase(runs, period, max(STANDS_OUT, _COHERENT * neighbours * min(len(runs[0]), LONG / 4)))
+
+
+def _is_a_loop(seconds: Floats, steps: Floats, period: float, place: float) -> bool:
+    """`seconds` are those of the longest run."""
+    mean, burst = float(steps.mean()), _burst(steps)
+    slips = np.diff(earliest(seconds / mean, rows := _block(steps)))
+    if len(slips) > 24 and (1.48 * np.median(np.abs(slips - np.median(slips)))) ** 2 / rows > _ERRATIC:
         return False
-    behind = _earliest(seconds / np.diff(seconds).mean(), _BLOCK)
-    return _wanders(_BLOCK * np.arange(1.0, len(behind) + 1), behind)
+    in_batches = burst > 2.5 * mean and np.mean(np.abs(steps[steps > burst / 2] / burst - 1) < _NEAR) > 0.6
+    return bool(in_batches) or _is_the_clocks(steps, period, place) or catches_up(steps, place)
+
+
+def _between_slips(runs: list[Floats], steps: Floats, place: float) -> Iterator[Estimate | None]:
+    """The estimates that hold only for a loop, since they take each lasting delay for a slip."""
+    if not (place or _are_the_clocks(steps)):
+        yield period_of_stretches(runs)
+        yield period_between_overruns(runs)
+    for rows in (_block(steps), 2 * _block(steps)):
+        found = period_of_earliest(runs[0], rows)
+        if found and place:  # rounded stamps keep level at any simple ratio to their clock that is near
+            ratio = place / found.period
+            if abs(round(ratio) / ratio - 1) < _AGREED:
+                found = None if has_a_rival(runs[0], place, found.period) else found
+            elif (
+                ratio > 1
+                and min(abs(round(each * ratio) / each / ratio - 1) for each in (1, 2, 3, 4)) < _WRONG
+            ):
+                found = None
+        yield found
+    if np.abs(steps / steps.mean() - 1).max() < _EVEN:
+        yield Estimate(float(steps.mean()), 0.0)
+    # Too few slips to matter may still take a long log off its line.
+    mean, rows = float(steps.mean()), max(_block(steps), len(runs[0]) // 64)
+    behind = earliest(runs[0] / mean, rows)
+    ends = rows * np.arange(1.0, len(behind) + 1)
+    if len(behind) >= 16 and not _wanders(ends, behind, 0.0):
+        yield Estimate(mean * (1 + float(np.polyfit(ends, behind, 1)[0])), 0.0)
+
+
+def _burst(steps: Floats) -> float:
+    """The step in which the usual moment falls. If rows come in bursts, it is the one between two."""
+    rising = np.sort(steps)
+    return float(rising[np.searchsorted(np.cumsum(rising), steps.sum() / 2)])
+
+
+def _block(steps: Floats) -> int:
+    """Enough rows to hold the end of a burst, whose stamp is on time."""
+    return max(_BLOCK, math.ceil(1.5 * _burst(steps) / steps.mean()))
+
+
+def _is_the_clocks(steps: Floats, period: float, place: float) -> bool:
+    """Whether the stamps lie on this lattice whatever the loop did, as is shown by rows that share its points."""
+    shared = _are_the_clocks(steps) or steps.min() < place / 2
+    return bool(shared and np.cos(2 * np.pi * steps / period).mean() > _EXACT)
 
 
 def _longest(runs: list[Floats], rows: int) -> list[Floats]:
@@ -159,9 +265,9 @@ def _are_the_clocks(steps: Floats) -> bool:
     return bool(bunched or SYSTEM_TICKS_S[0] < np.quantile(steps, 0.1) < SYSTEM_TICKS_S[1])
 
 
-def _wanders(rows: Floats, behind: Floats) -> bool:
+def _wanders(rows: Floats, behind: Floats, least: float = _STRAY) -> bool:
     """Whether a loop that is so many periods `behind` at these rows strays from a line as if it had lost some."""
-    return bool(np.ptp(_off_the_line(rows, behind)) > max(_STRAY, math.sqrt(_WANDER * rows[-1])))
+    return bool(np.ptp(_off_the_line(rows, behind)) > max(least, math.sqrt(_WANDER * rows[-1])))
 
 
 def _off_the_line(rows: Floats, behind: Floats) -> Floats:
@@ -176,19 +282,20 @@ def _comes_steadily(rows: Floats, ticks: Floats) -> bool:
     if len(rows) < 16:  # too few to wander far, so the ticks must hold the same rows but for rounding
         alike = np.ptp(slips) < max(1.5, math.sqrt(0.01 * mean)) or np.ptp(ticks * round(mean) - rows) <= 1
         return bool(alike) and not _wanders(rows, behind)
-    if not _wanders(rows, behind):
+    catching_up = -(slips[1:] @ slips[:-1]) > max(0.2, 1.8 / math.sqrt(len(slips))) * (slips @ slips)
+    if not _wanders(rows, behind) and (catching_up or np.ptp(slips) < 2.5):
         return True
     off = _off_the_line(rows, behind)
-    earliest = [own[off[own].argmin()] for own in np.array_split(np.arange(len(rows)), 7)]
-    catching_up = -(slips[1:] @ slips[:-1]) > 0.2 * (slips @ slips)
-    return bool(catching_up and np.ptp(_off_the_line(rows[earliest], behind[earliest])) < _STRAY)
+    firsts = [own[off[own].argmin()] for own in np.array_split(np.arange(len(rows)), 7)]
+    return bool(catching_up and np.ptp(_off_the_line(rows[firsts], behind[firsts])) < _STRAY)
 
 
-def _from_counts(seconds: Floats, tick: float) -> Rate | None:
-    """From the rows in each tick of a clock that is far slower than the loop. None if there are too few ticks."""
+def _from_counts(runs: list[Floats], tick: float) -> Rate:
+    """From the rows in each tick of a clock that is far slower than the loop."""
+    seconds = max(runs, key=len)[:MOST_ROWS]
     firsts = np.flatnonzero(np.diff(seconds) > tick / 2) + 1
     if len(firsts) < 4:
-        return None
+        return _from_few_counts(runs, tick)
     ticks = np.r_[0, np.cumsum(np.rint(np.diff(seconds[firsts]) / tick).clip(1))]
     step = float(seconds[firsts[-1]] - seconds[firsts[0]]) / ticks[-1]
     counts, mean = np.diff(firsts), (firsts[-1] - firsts[0]) / ticks[-1]
@@ -202,7 +309,11 @@ def _from_counts(seconds: Floats, tick: float) -> Rate | None:
         return Rate(most / step)
     if _comes_steadily(firsts.astype(np.float64), ticks):
         return Rate(float(np.polyfit(ticks, firsts, 1)[0] / step))
-    if most < _BLOCK and not (rate := _checked(seconds, step / mean)).doubt and rate.hz * step > 1.003 * mean:
+    if (
+        most < _BLOCK
+        and not (rate := _borne_out([seconds], step / mean, tick)).doubt
+        and rate.hz * step > 1.003 * mean
+    ):
         return rate
     return Rate(
         float(mean / step),
@@ -211,70 +322,17 @@ def _from_counts(seconds: Floats, tick: float) -> Rate | None:
     )
 
 
-def _checked(seconds: Floats, period: float) -> Rate:
-    """The rate of `period`, unless noisy stamps fall behind it for good, as after lost rows or overruns."""
-    steps = np.diff(seconds)
-    if not (mean := float(steps.mean())) > 0:
-        return Rate(1 / period)
-    # Each block must hold the end of a burst, whose stamp is on time.
-    rising = np.sort(steps)
-    burst = rising[np.searchsorted(np.cumsum(rising), steps.sum() / 2)] / mean
-    rows = max(_BLOCK, math.ceil(1.5 * burst))
-    if len(seconds) < 6 * rows:
-        return Rate(1 / period)
-    wide = max(rows, min(len(seconds) // 32, SHORT))
-    behind = _earliest(seconds / mean, wide)
-    if not _wanders(wide * np.arange(1.0, len(behind) + 1), behind):
-        return Rate(1 / period)
-    if found := _between_slips(seconds, mean, rows) or _between_slips(seconds, mean, 2 * rows):
-        return Rate(1 / found)
-    # A late stamp shortens the steps after it. Rows at no steady rate never catch up, and have only a mean rate.
-    slips, off = np.diff(_earliest(seconds / mean, rows)), steps / mean - 1
-    lasting = (1.48 * np.median(np.abs(slips - np.median(slips)))) ** 2 / rows
-    catching_up = -(off[1:] @ off[:-1]) > (0.1 + 2 / math.sqrt(len(off))) * (off @ off)
-    if lasting > _ERRATIC or not (catching_up or off.var() > 8 * lasting) or _keeps_phase(seconds, period):
-        return Rate(1 / period)
-    return Rate(1 / mean, _TOO_NOISY)
-
-
-def _keeps_phase(seconds: Floats, period: float) -> bool:
-    """Whether the stamps keep to the phase of this period throughout, as they do if rows are only lost."""
-    if np.mean(np.diff(_earliest(seconds / period, _BLOCK)) < -0.75) > 0.05:
-        return False  # the rows gain on it, so it is the loop's alias in a coarse clock
-    turns = np.exp(2j * np.pi * seconds / period)
-    sums = np.array([each.sum() for each in np.array_split(turns, 4 * -(-len(turns) // LONG))]).reshape(-1, 4)
-    power = np.sum(np.abs(sums.sum(axis=1)) ** 2)
-    return bool(power > 15 * len(turns) and power > 0.8 * 4 * np.sum(np.abs(sums) ** 2))
-
-
-def _between_slips(seconds: Floats, mean: float, rows: int) -> float | None:
-    """The period that the earliest stamps keep from block to block, until a lost row or an overrun sets them back."""
-    seconds, near = seconds[: 256 * rows] - seconds[0], 0.01 * rows
-    if len(seconds) < 8 * rows:
-        return None
-
-    def slips(period: float) -> Floats:
-        return np.diff(_earliest(seconds / period, rows))
-
-    def support(period: float) -> float:
-        own = slips(period)
-        return int(np.sum(np.abs(own) < near)) - int(np.sum(own < -near))
-
-    period = max((mean / np.arange(LEAST, MOST, 0.005)).tolist(), key=support)
-    for _ in range(4):
-        own = slips(period)
-        if len(level := own[np.abs(own) < near]) < 6:
-            return None
-        period *= 1 + float(level.mean()) / rows
-    just_over = int(np.sum((own >= near) & (own < 3 * near)))
-    clear = len(level) > max(0.2 * len(own), 4 * int(np.sum(own < -near)), 2 * just_over)
-    return period if clear and level.std() / math.sqrt(len(level)) < 0.0012 * rows else None
-
-
-def _earliest(periods: Floats, rows: int) -> Floats:
-    """(blocks,) the least lateness in each block of so many rows."""
-    whole = len(periods) // rows * rows
-    return (periods[:whole] - np.arange(whole)).reshape(-1, rows).min(axis=1)
+def _from_few_counts(runs: list[Floats], tick: float) -> Rate:
+    """The same from runs of a few ticks, whose first and last are only partly logged."""
+    counts = [np.diff(np.flatnonzero(np.r_[True, np.diff(each) > tick / 2, True])) for each in runs]
+    whole, most = np.concatenate([each[1:-1] for each in counts]), max(each.max() for each in counts)
+    if min(each.min() for each in counts) == most:  # parts of ticks would hardly be equal
+        return Rate(float(most / tick))
+    if len(whole) and most - whole.min() <= 1:
+        return Rate(float(whole.mean() / tick))
+    return Rate(
+        float(most / tick), f"its clock moves only every {tick:.3g} s, and too seldom to show the rate"
+    )
 
 
 def _from_few_places(runs: list[Floats], period: float, stated_hz: float | None) -> Rate | None:
@@ -310,8 +368,10 @@ def _from_few_places(runs: list[Floats], period: float, stated_hz: float | None)
         return Rate(1 / (stated * place))
     evenly = evenness(counts, mean) if mean < 3 else 0.0
     if evenly > UNLIKELY:  # the loop keeps no phase, as when it sleeps between its cycles, or they overrun
-        return _checked(counts[0] * place, mean * place)
-    if not (line or evenly > SUSPECT) or abs(mean * place / period - 1) < 0.005:
+        return _borne_out(runs, mean * place, place)
+    if abs(mean * place / period - 1) < _WRONG or not (
+        line or evenly > SUSPECT or (mean < 2 and slower_loop_fits(counts[0]))
+    ):
         return None
     return Rate(
         1 / (mean * place),

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from softgate.components.logs.ingest.rates import sample_rate
 from softgate.components.logs.ingest.runs import Run, extended, usual_step
+from softgate.components.logs.periods import STANDS_OUT, in_phase
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -28,6 +29,7 @@ _CATCHING_UP = 0.02  # a stamp was late if later ones gain on it by this much in
 _MARGIN = 0.25
 _OVERRUN, _LATE, _ERRATIC = 0.15, 0.5, 0.5
 _SETTLING_ROWS, _FEWEST_ROWS = 64, 10
+_FAINT = 0.15  # how well neighbouring rows agree in phase
 
 
 class Timing(NamedTuple):
@@ -81,6 +83,8 @@ def _keeps_phase(clock: Floats) -> bool:
     rows = min(_SETTLING_ROWS, len(clock) // 6)
     if rows < _FEWEST_ROWS:
         return False
+    if np.cos(2 * np.pi * np.diff(clock)).mean() < _FAINT and in_phase([clock], 1.0, STANDS_OUT / 2):
+        return True  # such jitter hides the phase of a few rows
     blocks = np.exp(2j * np.pi * clock[: len(clock) // rows * rows]).reshape(-1, rows).mean(axis=1)
     shifts = np.angle(blocks[2:] * blocks[:-2].conj()) / (2 * np.pi)
     # The rate is known only so well, which shifts all blocks alike.
@@ -174,7 +178,7 @@ def assign_ticks(
     leading, together, orphans = _leading_rows(seconds, _streams(present), rate_hz)
     counted = leading & ~(repeats & np.r_[False, leading[:-1]])
     stamps = [seconds[run.rows][counted[run.rows]] for run in runs]
-    own_hz = sample_rate(stamps, rate_hz) or math.inf
+    own_hz = _own_rate(stamps, rate_hz)
     is_loop = abs(own_hz / rate_hz - 1) <= _SAME_RATE + math.sqrt(len(runs)) / max(counted.sum(), 4)
     ticks = []
     for run, own in zip(runs, stamps, strict=True):
@@ -193,6 +197,15 @@ def assign_ticks(
             )
         )
     return ticks
+
+
+def _own_rate(stamps: list[Floats], rate_hz: float) -> float:
+    """Rows that never leave the control rate's line are at that rate, however a coarse clock's ticks bunched them."""
+    own_hz = sample_rate(stamps, rate_hz) or math.inf
+    if abs(own_hz / rate_hz - 1) > _SAME_RATE and len(longest := max(stamps, key=len)) > 2 * _SETTLING_ROWS:
+        off = longest * rate_hz - np.arange(len(longest))
+        return rate_hz if np.ptp(off) < 3 else own_hz
+    return own_hz
 
 
 def _on_the_loop(seconds: Floats, counted: Mask, together: Mask, timing: Timing, rate_hz: float) -> Floats:

@@ -11,9 +11,9 @@ from softgate.components.logs.ingest.inspect import inspect_log
 from softgate.components.logs.ingest.rates import measure_rate
 from softgate.components.logs.ingest.runs import in_file_order
 from softgate.edge.errors import InputError
+from tests.components.logs.loops import ROWS, loop
 from tests.components.logs.rigs import ingest, save
 
-ROWS = 3000
 LOOPS = {
     "jitter": {"jitter": 0.4},
     "late": {"late": 0.8},
@@ -31,19 +31,6 @@ LOOPS = {
     "jitter, overruns and lost rows": {"jitter": 0.1, "overruns": 0.02, "lost": 0.02},
 }
 each_loop = pytest.mark.parametrize(("kind", "seed"), [(kind, seed) for kind in LOOPS for seed in range(3)])
-
-
-def loop(seed, jitter=0, late=0, stalls=0, queued=False, resolution=0, burst=0, lost=0, overruns=0):
-    """Each logged row's stamp in seconds, and the time of its sample in periods."""
-    random, k = np.random.default_rng(seed), np.arange(ROWS)
-    sampled = k + np.cumsum((random.random(ROWS) < overruns) * random.uniform(0.3, 2.5, ROWS) * (k > 0))
-    stamps = sampled + jitter * random.uniform(-1, 1, ROWS) + late * random.exponential(1, ROWS)
-    stamps += (random.random(ROWS) < stalls) * random.uniform(2, 30, ROWS)
-    stamps = np.ceil(stamps / burst) * burst if burst else stamps
-    stamps = np.maximum.accumulate(stamps - 0.003 * k) + 0.003 * k if queued else stamps
-    stamps = (stamps + random.uniform(0, resolution)) // resolution * resolution if resolution else stamps
-    kept = (random.random(ROWS) >= lost) | (k == 0)
-    return stamps[kept] / 100, sampled[kept]
 
 
 def counted(corpus, words):
@@ -222,6 +209,21 @@ def test_rounding_and_noise_beside_lost_rows_are_no_overruns(tmp_path, own_hz, p
     corpus = ingest(tmp_path, sensors=["p"], commands=[], time_unit="s")
     assert (corpus.rate_hz, counted(corpus, "overran")) == (own_hz, 0)
     assert counted(corpus, "not logged") == pytest.approx(ROWS - len(stamps), rel=0.03)
+
+
+@pytest.mark.parametrize("seed", [4, 8, 9])
+def test_heavy_jitter_beside_many_lost_rows_is_no_overrun(tmp_path, seed):
+    save_rows(tmp_path, loop(seed, jitter=0.4, lost=0.5)[0])
+    corpus = ingest(tmp_path, sensors=["p"], commands=[], time_unit="s")
+    assert (corpus.rate_hz, counted(corpus, "overran")) == (100, 0)
+
+
+def test_a_clock_that_rounds_halves_to_even_loses_no_row(tmp_path):
+    """As `%g` prints past 100,000 s: its seconds hold 9 and 11 rows by turns."""
+    save_rows(tmp_path, np.array([float(f"{each:g}") for each in 100_500 + np.arange(ROWS) / 10]))
+    rate_hz, ticks = read_rows(tmp_path)
+    assert (rate_hz, len(ticks)) == (10, ROWS)
+    assert np.abs(ticks - np.arange(ROWS)).max() <= 1
 
 
 HARD_LOOPS = [{"resolution": each, "lost": lost} for each in (100, 10, 1.5625) for lost in (0.002, 0.01, 0.1)]
