@@ -301,6 +301,7 @@ class Experiment:
                 yield BlackBox(self._runner, self._record.box, simulators, self._batch, meter), own
         except Useless:
             self._runner.journal.discard()
+            self.close()
             raise
         self._runner.journal.settle()
 

@@ -94,7 +94,7 @@ class _Measures:
 
 
 def _relevance(measures: Tensor, z: Floats) -> Tensor:
-    """Near 1 for a measure that plainly varies with some parameter. The rest are turned down, lest they be memorised."""
+    """Near 1 for a measure that plainly varies with a parameter. The rest are turned down, or they are memorised."""
     bins = nn.functional.one_hot(
         torch.tensor(z.argsort(axis=0).argsort(axis=0).T * _BINS // len(z)), _BINS
     ).float()

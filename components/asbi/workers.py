@@ -3,9 +3,12 @@
 Each worker has an executor of its own: a death then names its batch, and a worker can be ended alone.
 """
 
+import inspect
 import os
 import re
 import signal
+import sys
+import sysconfig
 import threading
 import time
 import warnings
@@ -13,12 +16,14 @@ import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 import cloudpickle
-import numpy as np
 import psutil
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 
@@ -30,7 +35,7 @@ _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL",
 _IDLE_S, _POLL_S = 300, 0.2
 _FIRST_LIMIT_S, _LEAST_LIMIT_S, _SLOWER = 600.0, 30.0, 20
 _MOST_CRASHES, _MOST_HANGS = 20, 3  # of single simulations, in one step
-_WORTH_STARTING = 2  # the work that waits, over the time that a worker takes to start
+_WORTH_STARTING = 2  # the work done and waiting, over the time that a worker takes to start
 
 
 class Unsendable(Exception):
@@ -53,6 +58,29 @@ def _begin(parent: int) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # the parent hears it too, and ends its workers
     parent = parent if psutil.POSIX else own.ppid()  # on Windows a launcher stands between
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _packed(simulate: Simulate) -> bytes:
+    """From a module of the user's own it goes by value, or a worker would miss globals that were set since import."""
+    module = inspect.getmodule(getattr(simulate, "func", simulate))
+    if module and _is_own(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            with suppress(
+                Exception
+            ):  # such as a global that holds a library's handle, which an import makes anew
+                return cloudpickle.dumps(simulate)
+        finally:
+            cloudpickle.unregister_pickle_by_value(module)
+    return cloudpickle.dumps(simulate)
+
+
+def _is_own(module: ModuleType) -> bool:
+    file = Path(getattr(module, "__file__", None) or sys.prefix)
+    installed = {"site-packages", "dist-packages"} & set(file.parts) or file.is_relative_to(
+        sysconfig.get_path("stdlib")
+    )
+    return file.suffix == ".py" and not installed and not module.__name__.startswith("softgate.")
 
 
 @lru_cache(maxsize=1)
@@ -87,6 +115,33 @@ class _Worker:
     since: float = field(default_factory=time.monotonic)
 
 
+@dataclass
+class _Pace:
+    """How long the simulator's calls have taken."""
+
+    spent_s: float = 0.0
+    row_s: float = 0.0
+    longest_s: float = 0.0
+    most_rows: int = 0
+
+    def note(self, result: BatchResult, took_s: float) -> None:
+        self.spent_s += took_s
+        if any(
+            row is not None for row in result.rows
+        ):  # a call that fails at once says nothing of the others
+            self.longest_s, self.most_rows = (
+                max(self.longest_s, took_s),
+                max(self.most_rows, len(result.rows)),
+            )
+            # A quick call of a few rows is all overhead.
+            self.row_s = took_s / len(result.rows) if took_s > _POLL_S else 0.0
+
+    def limit_s(self, rows: int) -> float:
+        if not self.most_rows:
+            return _FIRST_LIMIT_S
+        return max(_LEAST_LIMIT_S, _SLOWER * self.longest_s * max(rows / self.most_rows, 1))
+
+
 def _end(workers: list[_Worker]) -> None:
     while workers:
         worker = workers.pop()
@@ -106,14 +161,14 @@ class Workers:
         self._count, self._timeout_s = count or cpu_count(), timeout_s
         self._workers: list[_Worker] = []
         self._packed, self._crashes, self._hangs = b"", 0, 0
-        self._start_s, self._row_s, self._longest_s, self._most_rows = 0.0, np.inf, 0.0, 0
+        self._start_s, self._pace = 0.0, _Pace()
         weakref.finalize(self, _end, self._workers)
 
     def take(self, simulate: Simulate) -> None:
         """Begin a step with the simulator as it is now."""
         self._crashes = self._hangs = 0
         try:
-            self._packed = cloudpickle.dumps(simulate)
+            self._packed = _packed(simulate)
         except Exception as error:  # the user's objects may refuse in any way
             raise Unsendable(f"{type(error).__name__}: {error}") from error
 
@@ -162,10 +217,10 @@ class Workers:
             if waiting:
                 self._submit(worker, waiting.popleft() if worker.packed == self._packed else None)
         busy_s = max((time.monotonic() - each.since for each in self._workers if each.job), default=0.0)
-        ahead_s = max(
-            busy_s, self._row_s * sum(len(each.batch.theta) for each in waiting) if self._most_rows else 0
+        work_s = (
+            self._pace.spent_s + busy_s + self._pace.row_s * sum(len(each.batch.theta) for each in waiting)
         )
-        wanted = self._count if self._start_s and ahead_s > _WORTH_STARTING * self._start_s else 1
+        wanted = self._count if self._start_s and work_s > _WORTH_STARTING * self._start_s else 1
         for _ in range(min(wanted - len(self._workers), len(waiting))):
             try:
                 executor = ProcessPoolExecutor(
@@ -186,11 +241,7 @@ class Workers:
             worker.future.set_exception(error)
 
     def _limit_s(self, job: _Job | None) -> float:
-        if job and self._timeout_s:
-            return self._timeout_s
-        if not job or not self._most_rows:
-            return _FIRST_LIMIT_S
-        return max(_LEAST_LIMIT_S, _SLOWER * self._longest_s * max(len(job.batch.theta) / self._most_rows, 1))
+        return (self._timeout_s or self._pace.limit_s(len(job.batch.theta))) if job else _FIRST_LIMIT_S
 
     def _collect(self) -> Iterator[tuple[_Job, BatchResult | str]]:
         """The jobs that have ended, each with its result or with what befell it."""
@@ -207,7 +258,7 @@ class Workers:
                 _end([worker])
                 if job:
                     yield job, fate
-                elif not self._most_rows or (crashes := self._crashes + 1) >= _MOST_CRASHES:
+                elif not self._start_s or (crashes := self._crashes + 1) >= _MOST_CRASHES:
                     raise GaveUp(
                         f"A worker {fate} while it loaded the simulator. Mend what its module does on import."
                     )
@@ -216,18 +267,13 @@ class Workers:
                 continue
             worker.future = worker.job = None
             if job:
-                result, rows = future.result(), len(job.batch.theta)
-                if not result.trouble:
-                    self._longest_s, self._most_rows = (
-                        max(self._longest_s, took_s),
-                        max(self._most_rows, rows),
-                    )
-                    self._row_s = took_s / rows if rows > 2 or took_s > _POLL_S else 0.0
+                result = future.result()
+                self._pace.note(result, took_s)
                 yield job, result
             elif error:
                 raise Unsendable(f"{type(error).__name__}: {error}") from error
             else:
-                self._start_s = max(self._start_s, took_s)
+                self._start_s = self._start_s or took_s
 
     def _dropped(self, single: Batch, fate: str) -> BatchResult:
         theta, action = (", ".join(f"{each:.6g}" for each in row) for row in (single.theta[0], single.action))

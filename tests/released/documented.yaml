@@ -29,6 +29,9 @@ python:
     - Hedge(gate, model_based, conservative, limits=(-inf, inf), *, transfer_s=0.2)
     - Hedge.__call__(weight, sensors, targets=None)
     - Tracker(gate, tracked, limits, *, smoothness=0.03)
+    - Tracker(gate, tracked, limits, *, smoothness=0.03, correct=True) # later
+    - PID(gate, tracked, limits, *, gain=1.0) # later
+    - PID.sent(command) # later
     - Tracker.spend(weight, /)
     - PD(gate, tracked, limits, *, kp=0.2, kd_s=0.0, lead_s=0.0)
     - Recorder(gate, folder, *, max_mb=1000, before_s=300, after_s=60)
@@ -41,6 +44,9 @@ python:
     - Agent.__enter__
   softgate.components.asbi:
     - Experiment(simulate, low, high, actions, seed=0, *, simulations=10_000, min_gain=0.1, method="asbi", mapper=None)
+    - Experiment(simulate, low, high, actions, *, lookahead=1, log=None, nuisance=None, workers=None) # later
+    - Experiment(simulate, low, high, actions, *, batch=None, timeout_s=None, journal=None, progress=True) # later
+    - Experiment.close() # later
     - Experiment.ask()
     - Experiment.tell(action, observation)
     - Experiment.finished()
@@ -51,6 +57,8 @@ python:
     - Experiment.restore(path)
     - Round
     - MismatchWarning
+    - SimulatorWarning # later
+    - Progress # later
   softgate.components.scenes.gate:
     - SceneModel.load(folder, /)
     - SceneGate(model, joints, shots)

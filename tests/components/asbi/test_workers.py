@@ -1,5 +1,6 @@
 """Where simulations run, and what is left when a simulator crashes, hangs or is interrupted."""
 
+import importlib
 import os
 import signal
 import subprocess
@@ -35,7 +36,6 @@ def noisy(theta, action, rng):
 
 
 def befalling(fate, above):
-    """A closure, so that a worker need not import this module."""
     return lambda theta, action, rng: fate() if (theta[:, 0] > above).any() else theta
 
 
@@ -119,6 +119,16 @@ def test_a_damaged_file_of_the_journal_is_simulated_again(tmp_path):
     first, _ = run(Runner(noisy, journal=Journal(tmp_path)))
     min(tmp_path.iterdir()).write_bytes(b"PK\x03\x04 cut short")
     np.testing.assert_array_equal(run(Runner(noisy, journal=Journal(tmp_path)))[0].x, first.x)
+
+
+def test_a_worker_sees_a_global_of_the_simulators_module_as_it_is_now(tmp_path, monkeypatch):
+    (tmp_path / "own_rig.py").write_text("GAIN = 1\ndef simulate(theta, action, rng): return GAIN * theta")
+    monkeypatch.syspath_prepend(tmp_path)
+    rig = importlib.import_module("own_rig")
+    runner = Runner(rig.simulate, workers=Workers(1, None))
+    for rig.GAIN in (2, 3):
+        runner.journal.settle()
+        np.testing.assert_array_equal(run(runner)[0].x[:, 0], rig.GAIN * FIRST)
 
 
 def test_what_cannot_be_pickled_runs_here_with_a_warning():
