@@ -1,6 +1,6 @@
 """Whether ASBI's intervals hold the truth as often as they say, with twelve parameters and a nuisance.
 
-    python benchmarks/asbi_coverage.py [--truths 100] [--first-seed 0] [--rounds 2] [--simulations 4000] [--jobs 2]
+    python benchmarks/asbi_coverage.py [--truths 100] [--first-seed 0] [--rounds 1] [--simulations 4000] [--jobs 2]
 
 Each truth is drawn from the chain's prior, and gets an experiment of its own, which chooses its probes.
 """
@@ -42,7 +42,7 @@ def main() -> None:
     for name, default in {
         "truths": 100,
         "first-seed": 0,
-        "rounds": 2,
+        "rounds": 1,
         "simulations": 4000,
         "jobs": 2,
     }.items():

@@ -103,6 +103,7 @@ class Snpe:
 
 def compare(name: str, seeds: range) -> str:
     task, rows = TASKS[name].task, []
+    warnings.filterwarnings("ignore", module="copy|nflows")
     # `sbi` writes its logs into the working folder.
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), one_thread(blas=True):
         start = time.process_time()

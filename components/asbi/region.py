@@ -52,7 +52,7 @@ class Region:
         """Draws from about the posterior, and some from all over the region. Only a likelihood may learn from them."""
         near = Mixture(posterior.weights, posterior.means, _WIDER * posterior.roots).sample(count, rng)
         near = near[self.holds(near)][: round(_AIMED * count)]
-        return rng.permutation(np.r_[near, self.sample(count - len(near), rng)])
+        return np.r_[near, self.sample(count - len(near), rng)][rng.permutation(count)]
 
     def unfenced(self, posterior: Mixture, flat: Mask, rng: np.random.Generator) -> Mixture:
         """Widen a posterior that a network has learnt from this region's flattened draws.

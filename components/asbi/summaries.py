@@ -119,9 +119,10 @@ class _Networks(nn.Module):
             hidden = torch.baddbmm(bias, nn.functional.silu(hidden) if layer else hidden, weight)
         return hidden
 
-    def loss(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        mean, spread = self(inputs).chunk(2, dim=2)
-        return (spread + ((targets - mean) * (-spread.clamp(min=-7)).exp()).square() / 2).mean()
+
+def _loss(outputs: Tensor, targets: Tensor) -> Tensor:
+    mean, spread = outputs.chunk(2, dim=2)
+    return (spread + ((targets - mean) * (-spread.clamp(min=-7)).exp()).square() / 2).mean()
 
 
 def summarise(
@@ -147,17 +148,17 @@ def summarise(
             networks, multi_avg_fn=torch.optim.swa_utils.get_ema_multi_avg_fn(0.97)
         ).requires_grad_(False)
         optimiser = torch.optim.AdamW(networks.parameters(), _RATE, weight_decay=_DECAY, fused=True)
-        least, best = math.inf, {}
+        least, best = math.inf, dict[str, Tensor]()
         for step in range(1, steps + 1):
             optimiser.param_groups[0]["lr"] = _RATE * min(step / 30, 1.0, 2 * (1 - step / steps))
             rows = seen[:, torch.randint(seen.shape[1], (_BATCH,))]
             optimiser.zero_grad()
-            networks.loss(inputs[rows], targets[rows]).backward()
+            _loss(networks(inputs[rows]), targets[rows]).backward()
             nn.utils.clip_grad_norm_(networks.parameters(), 3.0, foreach=True)
             optimiser.step()
             average.update_parameters(networks)
             if step % _CHECK_STEPS == 0 or step == steps:
-                loss = float(average.module.loss(inputs[unseen], targets[unseen]))
+                loss = float(_loss(average(inputs[unseen]), targets[unseen]))
                 if not best or loss < least:
                     least, best = (
                         loss,

@@ -99,9 +99,9 @@ def _run(packed: bytes, batch: Batch) -> BatchResult:
 
 class _Job(NamedTuple):
     batch: Batch
-    index: int
+    place: int
     row: int | None = None
-    """Within the batch `index`, once that has been taken apart."""
+    """Within the batch at `place`, once that has been taken apart."""
     crashed: bool = False
 
 
@@ -188,9 +188,9 @@ class Workers:
                 self._hand_out(waiting)
                 wait([each.future for each in self._workers if each.future], _POLL_S, FIRST_COMPLETED)
                 for job, outcome in self._collect():
-                    own = parts.setdefault(job.index, {})
+                    own = parts.setdefault(job.place, {})
                     if job.row is None and isinstance(outcome, BatchResult):
-                        yield job.index, outcome
+                        yield job.place, outcome
                         continue
                     if isinstance(outcome, BatchResult):
                         journal.keep(job.batch, outcome)
@@ -204,9 +204,9 @@ class Workers:
                             if kept := journal.find(single):
                                 own[row] = kept
                             else:
-                                waiting.appendleft(_Job(single, job.index, row))
-                    if len(own) == len(batches[job.index].theta):
-                        yield job.index, BatchResult.joined([own[row] for row in sorted(own)])
+                                waiting.appendleft(_Job(single, job.place, row))
+                    if len(own) == len(batches[job.place].theta):
+                        yield job.place, BatchResult.joined([own[row] for row in sorted(own)])
         except BaseException:
             self.close()
             raise

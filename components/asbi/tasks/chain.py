@@ -22,7 +22,7 @@ def simulate(theta: Floats, action: Floats, rng: np.random.Generator) -> Floats:
         motion.append(motion[-1] + tension / link)
         tension = tension - action[:, 0] ** 2 * motion[-1]
     seen = np.transpose(motion[1:]) * (theta[:, -1] / tension)[:, None]
-    return rng.normal(np.c_[seen.real, seen.imag], _NOISE_M)
+    return np.c_[seen.real, seen.imag] + _NOISE_M * rng.standard_normal((len(theta), 2 * _MASSES))
 
 
 CHAIN = Task(

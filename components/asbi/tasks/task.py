@@ -38,7 +38,7 @@ class Task:
         """In this process and silent, since a benchmark runs many side by side."""
         from softgate.components.asbi.experiment import Experiment  # here, so that no worker loads PyTorch
 
-        own = {"log": self.log, "nuisance": self.nuisance, "workers": 0, "progress": False}
+        own: dict[str, Any] = {"log": self.log, "nuisance": self.nuisance, "workers": 0, "progress": False}
         return Experiment(self.simulate, self.low, self.high, self.actions, seed, **own | options)
 
 
