@@ -14,8 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from softgate.components.benchmark.replay import replay
-from softgate.components.twin import tasks
-from softgate.components.twin.course import rules
+from softgate.components.twin import course, tasks
 from softgate.components.twin.demo import RATE_HZ, demo_episode
 from softgate.components.twin.trials import scenarios
 from softgate.edge import Gate
@@ -76,7 +75,7 @@ def main() -> None:
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--tuning", action="store_true")
     given = parser.parse_args()
-    first, leaks = (rules.TUNING, scenarios.TUNING) if given.tuning else (rules.SCORING, scenarios.SCORING)
+    first, leaks = (course.TUNING, scenarios.TUNING) if given.tuning else (course.SCORING, scenarios.SCORING)
     print(f"| Temperature | Minutes | {' | '.join(AHEAD)} | Trust |\n|---|---|{'--:|' * (len(AHEAD) + 1)}")
     delays = {}
     for name, on in (("on", True), ("off", False)):

@@ -26,7 +26,7 @@ from softgate.components.benchmark.closed_loop.simulate import (
 from softgate.components.supervisor.search.choose import pose
 from softgate.components.supervisor.search.settings import Choice
 from softgate.components.twin import tasks
-from softgate.components.twin.course.rules import TUNING
+from softgate.components.twin.course import TUNING
 from softgate.components.twin.demo import demo_episode
 from softgate.edge import Gate, Tracker
 from softgate.edge.runtime.bundle import Bundle

@@ -1,7 +1,7 @@
 """What each part of the hedge gives in the closed loop, and whether the tracker's correction hides a leak.
 
     python benchmarks/hedge.py parts WORKSPACE [--episodes 1000]
-    python benchmarks/hedge.py leaks WORKSPACE [--runs 40]
+    python benchmarks/hedge.py leaks WORKSPACE [--runs 20]
 
 WORKSPACE is a demo workspace that has been run. `parts` runs the three-way gate on the report's episodes, with the PD
 in place of the PID and without the correction. In `leaks` the gate steers the stand-in while a leak grows, as in the
@@ -18,10 +18,10 @@ import numpy as np
 from softgate.components.benchmark.closed_loop.evaluate import count, only, ratio
 from softgate.components.benchmark.closed_loop.simulate import compare, ruled_by
 from softgate.components.compute.workers import on_all_cores
-from softgate.components.twin.course.rules import SCORING
+from softgate.components.twin.course import SCORING
 from softgate.components.twin.kernel import RATE_HZ, SEGMENTS
 from softgate.components.twin.operation import Operation
-from softgate.components.twin.robot import STAND_IN
+from softgate.components.twin.robot import PARTS, STAND_IN
 from softgate.components.twin.simulator import Simulator, Wear
 from softgate.components.twin.tasks import RULES, StandInCourse
 from softgate.components.twin.wear import LIMITS, leak_area
@@ -64,13 +64,8 @@ def delays(bundle: Bundle, seed: int) -> list[tuple[float, bool]]:
                 break
             command = hedge(decision.weight, sensors, path[tick + 1 :])
             robot.step(command, Wear(leak=area * max(tick - onset, 0) / span))
-        named = decision.suspect and (decision.suspect.kind, decision.suspect.part)
-        found.append(
-            (
-                (tick - onset) / RATE_HZ if decision.alarm else np.inf,
-                named == ("leak", f"segment{segment + 1}"),
-            )
-        )
+        suspect, seconds = decision.suspect, (tick - onset) / RATE_HZ if decision.alarm else np.inf
+        found.append((seconds, bool(suspect and (suspect.kind, suspect.part) == ("leak", PARTS[segment]))))
     return found
 
 
@@ -92,7 +87,7 @@ def main() -> None:
     parser.add_argument("what", choices=("parts", "leaks"))
     parser.add_argument("workspace", type=Path)
     parser.add_argument("--episodes", type=int, default=1000)
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=20)
     given = parser.parse_args()
     bundle = Bundle.load(Workspace(given.workspace).bundle)
     parts(bundle, given.episodes) if given.what == "parts" else leaks(bundle, given.runs)

@@ -9,7 +9,7 @@ from pydantic import model_validator
 
 from softgate.components.logs.settings import Name
 from softgate.components.settings import Section
-from softgate.components.twin.course.rules import Course
+from softgate.components.twin.course import Course
 from softgate.edge.faults import Fault
 
 Floats = NDArray[np.float64]

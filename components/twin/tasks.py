@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.logs.episodes import Episode
-from softgate.components.twin.course.rules import (
+from softgate.components.twin.course import (
     SENSOR,
     SENSOR_LIMIT,
     Floats,

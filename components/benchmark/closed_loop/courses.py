@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from softgate.components.augmentation.settings import Limits
+from softgate.components.benchmark.closed_loop.logged_course import LoggedCourse
 from softgate.components.benchmark.closed_loop.settings import ClosedLoopSettings
 from softgate.components.logs.episodes import Corpus
-from softgate.components.twin.course.logged import LoggedCourse
-from softgate.components.twin.course.rules import Course
+from softgate.components.twin.course import Course
 from softgate.components.twin.loading.fitted import FittedTwin
 from softgate.edge.control.identification import learn_poses
 from softgate.edge.errors import InputError

@@ -19,7 +19,7 @@ from softgate.components.benchmark.closed_loop.results import (
 )
 from softgate.components.benchmark.closed_loop.simulate import ABRUPT, Outcomes, compare, contenders, ruled_by
 from softgate.components.compute.workers import Mapper, on_all_cores
-from softgate.components.twin.course.rules import SCORING, SOUND, VALIDATION, Course, Rules
+from softgate.components.twin.course import SCORING, SOUND, VALIDATION, Course, Rules
 from softgate.edge.runtime.bundle import Bundle
 from softgate.edge.trust.policy import Policy
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from softgate.components.benchmark.closed_loop.results import BINARY, CONSERVATIVE, LEARNED, THREE_WAY, TRUST
 from softgate.components.compute.workers import Mapper, on_all_cores
-from softgate.components.twin.course.rules import Course, Floats, Rules, Trial, load_at
+from softgate.components.twin.course import Course, Floats, Rules, Trial, load_at
 from softgate.edge.control.hedge import Controller, Hedge
 from softgate.edge.control.pid import PID
 from softgate.edge.control.tracker import Tracker

@@ -8,9 +8,9 @@ response as its Jacobian, then lowers
 
 within the limits. Errors are weighed by how far they move the sensors, so sound parts make up for one that lags.
 
-Each forecast differs from the one before by what the readings have shown since: the innovation. On a worn robot it
-keeps one sign. Its running mean is taken for a disturbance of the commands that will last, and gives the correction.
-The gate is only read, so the correction hides nothing from the monitor.
+Two errors keep one sign on a worn robot: the *miss* of the last forecast, which is taken to last, and the *revision*
+of the next, which is taken for a disturbance of the commands. Their running means give the correction, each shrunk by
+its own uncertainty. The gate is only read, so the correction hides nothing from the monitor.
 """
 
 import math
@@ -34,11 +34,12 @@ _DAMPING = 0.02
 _COUPLING = 0.85  # of the cost is in the sensors. The rest keeps in place the parts that move them little.
 _SWEEPS = 30
 _MEAN, _VARIANCE = range(2)
+_REVISION, _MISS = range(2)
 _PACE, _VARIANCE_PACE = 0.3, 0.1  # in each knot
 _STANDARD_ERRORS = (
     3.0  # that a disturbance must show before it is half believed, while the gate trusts the model
 )
-_CAUTION = 10.0  # the damping of a command, for each unit of its innovation's variance, while the gate doubts
+_CAUTION = 10.0  # the damping of a command, for each unit of its revision's variance, while the gate doubts
 
 
 class _Problem(NamedTuple):
@@ -49,7 +50,7 @@ class _Problem(NamedTuple):
     effects: Floats
     """(free knots · C, ticks · C): of each knot on the poses"""
     disturbed: Floats
-    """(C, ticks · C): of a lasting innovation on the poses"""
+    """(C, ticks · C): of a lasting revision on the poses"""
     unit: Floats
     """(C,) one over each command's variance"""
     low: Floats
@@ -68,15 +69,21 @@ def _shift(knots: Floats, expected: Floats, ticks: int, stride: int) -> None:
 
 
 @driver
-def _observe(innovations: Floats, found: Floats, expected: Floats, ticks: int) -> None:
-    """Update the innovation's running mean and variance from the first `ticks` of a forecast."""
+def _observe(moments: Floats, found: Floats, expected: Floats, ticks: int) -> None:
+    """Update the running mean and variance of an error, (2, C), from the first `ticks` of the poses."""
     for j in range(found.shape[1]):
-        change = -innovations[_MEAN, j]
+        change = -moments[_MEAN, j]
         for t in range(ticks):
             change += (found[t, j] - expected[t, j]) / ticks
         if math.isfinite(change):
-            innovations[_VARIANCE, j] += _VARIANCE_PACE * (change * change - innovations[_VARIANCE, j])
-            innovations[_MEAN, j] += _PACE * change
+            moments[_VARIANCE, j] += _VARIANCE_PACE * (change * change - moments[_VARIANCE, j])
+            moments[_MEAN, j] += _PACE * change
+
+
+@driver
+def _believed(moments: Floats, j: int, standard_errors: float) -> float:
+    mean, unsure = moments[_MEAN, j], moments[_VARIANCE, j] * _PACE / (2.0 - _PACE)
+    return mean**3 / (mean**2 + standard_errors**2 * unsure) if mean**2 > 0.0 else 0.0
 
 
 @driver
@@ -100,14 +107,7 @@ def _within_limits(p: _Problem, now: Floats, free: Floats, caution: Floats) -> F
 
 @driver
 def _step(
-    p: _Problem,
-    innovations: Floats,
-    errors: float,
-    careful: float,
-    found: Floats,
-    wanted: Floats,
-    expected: Floats,
-    knots: Floats,
+    p: _Problem, errors: Floats, doubt: float, found: Floats, wanted: Floats, expected: Floats, knots: Floats
 ) -> None:
     """Correct the `expected` poses by those `found` in the forecast, improve the knots, and add the change's effect."""
     count, last = len(p.low), len(found) - 1
@@ -119,13 +119,13 @@ def _step(
         for t in range(len(error) // count):
             gap = wanted[min(t, len(wanted) - 1), j] - expected[t, j]
             error[t * count + j] = 0.0 if math.isnan(gap) else gap
+    standard_errors = _STANDARD_ERRORS * (1.0 - doubt)
     for j in range(count):
-        mean, variance = innovations[_MEAN, j], innovations[_VARIANCE, j]
-        unsure = errors**2 * variance * _PACE / (2.0 - _PACE)
-        believed = mean**3 / (mean**2 + unsure) if mean else 0.0
+        revision = _believed(errors[_REVISION], j, standard_errors)
         for i in range(len(error)):
-            error[i] -= believed * p.disturbed[j, i]
-        caution[j] = careful * variance * p.unit[j] ** 2
+            error[i] -= revision * p.disturbed[j, i]
+        error[j::count] -= _believed(errors[_MISS], j, standard_errors)
+        caution[j] = _CAUTION * doubt * errors[_REVISION, _VARIANCE, j] * p.unit[j] ** 2
     plan, poses = knots.reshape(-1), expected.reshape(-1)
     for k in range(len(free)):
         for i in range(len(error)):
@@ -192,14 +192,15 @@ class Tracker:
         curvature = weighted @ effect + bending[:, 2 * count :] + _DAMPING * np.diag(np.tile(unit, _KNOTS))
         from_error, from_plan = (plain(np.linalg.solve(curvature, each)) for each in (weighted, bending))
         held = response.take(range(ticks), 0, mode="clip").transpose(2, 0, 1).reshape(count, -1)
-        arrays = map(plain, (curvature, lasting.T, _KNOTS_A_RISE * held, unit))
-        self._problem = _Problem(from_error, from_plan, *arrays, self._poses.low, self._poses.high)
-        self._innovations, self._correct, self._comparable = np.zeros((2, count)), correct, False
+        arrays = from_error, from_plan, curvature, lasting.T, _KNOTS_A_RISE * held, unit
+        self._problem = _Problem(*map(plain, (*arrays, self._poses.low, self._poses.high)))
+        self._errors, self._correct, self._comparable = np.zeros((2, 2, count)), correct, False
 
         self._knots = np.zeros((_KNOTS + 2, count))
         self._expected, self._foreseen = np.zeros((reach, count)), _FORESEEN_KNOTS * stride
         """The poses that the plan should give, and how many ticks of them the student forecasts."""
         self._planned, self._episode = 0, -1
+        self._hold = int(gate.engine.machine.linear.hold[self._poses.tracked].max())
         self(np.empty(0), self._poses.centre)  # so that the first real calls are as quick as the rest
         self._move_on(stride)
         self._improve(self._poses.centre[None])
@@ -247,11 +248,23 @@ class Tracker:
 
     def _move_on(self, ticks: int) -> None:
         self._comparable = self._correct and ticks < 2 * self._stride
+        if self._comparable:
+            self._take_miss(ticks)
         if ticks < 2 * self._stride:
             _shift(self._knots, self._expected, ticks, self._stride)
         else:  # another controller has been in charge
             self._knots[:] = self._engine.command_in_force().clip(self._poses.low, self._poses.high)
-            self._expected[:] = self._innovations[:] = 0.0
+            self._expected[:] = self._errors[:] = 0.0
+
+    def _take_miss(self, ticks: int) -> None:
+        """Compare the latest readings that the gate believes with the plan of `ticks` ago."""
+        history, tracked = self._engine.machine.history, self._poses.tracked
+        age = int(history.age.take(tracked).max())
+        if age < ticks and not history.doubted.take(tracked).any():
+            found = self._poses.of(history.last.take(tracked)[None])
+            _observe(self._errors[_MISS], found, self._expected[ticks - 1 - age :], 1)
+        elif age > self._hold:
+            self._errors[_MISS, _MEAN] *= 1 - _PACE
 
     def _improve(self, targets: Floats) -> None:
         poses, knots = self._poses, self._knots
@@ -259,11 +272,8 @@ class Tracker:
         found = poses.of(forecast.take(poses.tracked, 1))
         wanted = poses.of(targets[: len(self._spline)].copy())
         if self._comparable:
-            _observe(self._innovations, found, self._expected, min(len(found), 2 * self._stride))
+            _observe(self._errors[_REVISION], found, self._expected, min(len(found), 2 * self._stride))
         hysteresis = self._engine.machine.steering.hysteresis
         doubt = 1.0 - hysteresis[WEIGHT] if hysteresis[CAUSE] == SURPRISE else 0.0
-        errors = _STANDARD_ERRORS * (1 - doubt)
-        _step(
-            self._problem, self._innovations, errors, _CAUTION * doubt, found, wanted, self._expected, knots
-        )
+        _step(self._problem, self._errors, float(doubt), found, wanted, self._expected, knots)
         self._commands: Floats = self._spline[: self._stride] @ knots

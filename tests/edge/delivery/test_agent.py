@@ -9,7 +9,7 @@ from itertools import cycle, islice
 import numpy as np
 import pytest
 
-from softgate.edge import PD, Agent, Gate, Hedge, Recorder, ReleaseError, Suspect, Tracker
+from softgate.edge import PD, PID, Agent, Gate, Hedge, Recorder, ReleaseError, Suspect, Tracker
 from softgate.edge.delivery.hot_swap import ShadowDeployment, SwappableGate, longest_window
 from softgate.edge.model.tare import Tare
 from softgate.edge.runtime.bundle import Bundle

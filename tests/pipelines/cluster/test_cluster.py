@@ -16,7 +16,7 @@ from softgate.components.compute.workers import in_turn
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.study import Study
-from softgate.components.twin.course.rules import TUNING
+from softgate.components.twin.course import TUNING
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
 from softgate.components.twin.loading.user_code import Function
 from softgate.components.twin.tasks import StandInCourse

@@ -25,7 +25,7 @@ from softgate.components.benchmark.closed_loop.simulate import (
 )
 from softgate.components.logs.episodes import Corpus
 from softgate.components.report.control import ControlSection
-from softgate.components.twin.course.rules import TUNING
+from softgate.components.twin.course import TUNING
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
 from softgate.components.twin.tasks import CONDITIONS, RULES, TICKS, StandInCourse, make_task
 from tests.training import untrained_bundle

@@ -116,7 +116,7 @@ def draw_severity(condition: str, onset: int, ticks: int, rng: np.random.Generat
     """(ticks,) of a sudden fault. Half of the mild ones pass, as a pinched hose or a brush with a wall does."""
     mild, each = condition == "ambiguous", np.arange(ticks)
     end = onset + rng.uniform(*_PASSING) * (ticks / 10) if mild and rng.random() < 0.5 else ticks
-    return rng.uniform(*(_MILD if mild else _SEVERE)) * ((each >= onset) & (each < end))
+    return np.where((each >= onset) & (each < end), rng.uniform(*(_MILD if mild else _SEVERE)), 0.0)
 
 
 def draw_throttling(onset: int, ticks: int, rng: np.random.Generator) -> tuple[str, Floats]:

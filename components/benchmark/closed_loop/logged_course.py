@@ -8,7 +8,7 @@ import numpy as np
 from softgate.components.augmentation.sensor_noise import SensorNoise
 from softgate.components.augmentation.settings import Limits, limit_of
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
-from softgate.components.twin.course.rules import (
+from softgate.components.twin.course import (
     SENSOR,
     SENSOR_LIMIT,
     Floats,
