@@ -1,6 +1,6 @@
 """Tuning the binary gate and the three-way gate in the closed loop, both in one way.
 
-    python benchmarks/gate_tuning.py WORKSPACE [--episodes 300] [--only binary|three-way]
+    python benchmarks/gate_tuning.py WORKSPACE [--episodes 500] [--only binary|three-way]
 
 WORKSPACE is a demo workspace that has been run. Each setting in turn tries every value, and keeps the best: the fewest
 failures, and then the least error. A gate must also track within 5% of always-trust on the healthy robot. None is an
@@ -98,7 +98,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("workspace", type=Path)
-    parser.add_argument("--episodes", type=int, default=300)
+    parser.add_argument("--episodes", type=int, default=500)
     parser.add_argument("--only", choices=("binary", "three-way"))
     given = parser.parse_args()
     workspace, seeds = Workspace(given.workspace), range(TUNING, TUNING + given.episodes)
