@@ -17,7 +17,7 @@ from softgate.components.recalibration.probes import SafeLimits, make_probes, pr
 from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, source_of
-from softgate.components.twin.check import TwinCheck, check_twin
+from softgate.components.twin.check import check_twin
 from softgate.components.twin.loading.fitted import most_central
 from softgate.components.twin.loading.settings import TwinSettings
 from softgate.edge.errors import InputError
@@ -118,12 +118,19 @@ class Study:
     def learn_healthy(self, stretch: Episode) -> Round:
         return _told(self.healthy, *self.rig.observe(stretch, round(_SETTLING * len(stretch))))
 
-    def check_healthy(self, logs: Corpus) -> TwinCheck:
+    def require_fit(self, logs: Corpus) -> None:
         """Judge the healthy fit. A round's own test cannot: among wildly wrong simulations, no log is strange."""
         parameters = self.simulator.parameters
         nuisance = [each.nuisance for each in parameters.values()]
         draws = np.where(nuisance, self.simulator.guess, self.healthy.sample(_CHECKED_DRAWS))
-        return check_twin(self.simulator.twin, logs, most_central(draws, parameters))
+        check = check_twin(self.simulator.twin, logs, most_central(draws, parameters))
+        # One that serves only here may be as rough as the tolerance says, but no worse than standing still.
+        wild = any((each.error or 0) > 1 + 3 * self.settings.tolerance for each in check.sensors)
+        if wild or (self.settings.simulator is None and not check.fits):
+            raise InputError(
+                f"Even with its parameters fitted, the simulator cannot be used to say what has changed. {check.why} "
+                "Mend it, or widen its ranges, and type `softgate recalibrate` again."
+            )
 
     def learn_probe(self, log: Episode) -> Round:
         return _told(self.present, *self.rig.observe(log))

@@ -145,14 +145,8 @@ def _learn_healthy(workspace: Workspace, campaign: Campaign, study: Study) -> No
             "The simulator cannot explain the healthy logs with any parameters in their ranges, so probes would tell "
             "nothing. Check its units, widen the ranges or raise recalibrate.tolerance, and give --restart."
         )
-    if study.settings.simulator is None:  # so it is the twin
-        training = workspace.subset("train")
-        check = study.check_healthy(load_corpus(training) if training.exists() else study.sample)
-        if not check.fits:
-            raise InputError(
-                f"Even with its parameters fitted, the twin cannot be used to say what has changed. {check.why} "
-                "Mend it, or widen its ranges, and type `softgate recalibrate` again."
-            )
+    training = workspace.subset("train")
+    study.require_fit(load_corpus(training) if training.exists() else study.sample)
 
 
 def _probe(workspace: Workspace, campaign: Campaign, study: Study) -> bool:

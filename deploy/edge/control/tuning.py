@@ -12,7 +12,7 @@ _MOST_SENSITIVITY = 1.8
 _INTEGRAL_TIMES = (0.5, 0.75, 1.0, 1.5)  # rise times
 _DERIVATIVE_TIMES = (0.0, 0.1)
 _PROPORTIONAL = np.geomspace(0.01, 1.0, 60)  # more would pass too much of the sensors' noise to the commands
-_FREQUENCIES = 120
+_FREQUENCIES = 600  # enough to resolve a lightly damped resonance
 
 
 class Gains(NamedTuple):

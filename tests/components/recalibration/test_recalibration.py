@@ -1,4 +1,5 @@
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from softgate.components.recalibration.probes import SafeLimits, find_probe, mak
 from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, parameters_of
-from softgate.components.recalibration.study import take_sample
+from softgate.components.recalibration.study import Study, take_sample
 from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episode
 from softgate.components.twin.fit_file import Acceptance, Fit, FitFile
 from softgate.components.twin.interface import Parameter
@@ -25,7 +26,7 @@ from softgate.components.twin.simulator import Wear
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
 from softgate.edge.model.freshness import fresh_readings
-from tests import lagging
+from tests import lagging, pulleys
 
 TESTS = Path(lagging.__file__).parent
 LAGGING = Corpus(("x1", "x2"), ("u",), 20.0, ((), ()), ())
@@ -189,3 +190,19 @@ def test_probes_combine_commands_only_as_the_logs_did_unless_their_ranges_are_st
 
     assert 0.9 < most_together() <= 1.1
     assert most_together(a={"low": 0, "high": 1}) > 1.9
+
+
+@pytest.mark.parametrize("gain", [1, 1000])
+def test_a_function_in_the_wrong_units_is_not_used(gain, tmp_path):
+    (tmp_path / "sim.py").write_text(
+        "from tests.pulleys import np, robot\n"
+        f"def respond(theta, commands, rng): return {gain} * theta[:, :1, None] * robot(commands)"
+    )
+    commands = pulleys.work(0, 3000)
+    logs = Corpus(
+        ("x", "y"), ("a", "b"), 20.0, ((), ()), (Episode("log", pulleys.robot(commands), commands),)
+    )
+    settings = RecalibrateSettings(simulator="sim.py:respond", parameters={"k": {"low": 0.9, "high": 1.1}})
+    study = Study(settings, take_sample(logs, settings), tmp_path, 0)
+    with pytest.raises(InputError, match=r"multiplied by 0\.00") if gain > 1 else nullcontext():
+        study.require_fit(logs)
