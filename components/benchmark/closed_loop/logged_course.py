@@ -7,6 +7,7 @@ import numpy as np
 
 from softgate.components.augmentation.sensor_noise import SensorNoise
 from softgate.components.augmentation.settings import Limits, limit_of
+from softgate.components.benchmark.closed_loop.discrepancy import Discrepancy
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
 from softgate.components.twin.course import (
     SENSOR,
@@ -32,7 +33,8 @@ class LoggedTrial:
     seed: int
     condition: str
     theta: Floats
-    context: Floats
+    commands: Floats
+    """Those that gave the targets, with the context."""
     targets: Floats
     wear: Floats
     sensor_gain: Floats
@@ -53,15 +55,16 @@ class LoggedCourse:
         poses: Sequence[str],
         tolerance: float,
     ) -> None:
-        self.twin, self._fitted, self._steered = fitted.twin, fitted, len(logs.steered)
+        self.twin, self._fitted, self.steered = fitted.twin, fitted, len(logs.steered)
         self.noise = SensorNoise.of(logs, self.twin, fitted.typical)
+        self.discrepancy = Discrepancy(self.twin, fitted.typical, logs, fitted.settling_ticks)
         self._limits = [limit_of(limits, each.kind, logs.rate_hz) for each in self.twin.faults]
         ticks = max(round(_EPISODE_S * logs.rate_hz), _LEAST_TICKS, 4 * fitted.settling_ticks)
         pieces = thinned(logs.episodes, _STRETCHES * ticks, ticks)
         self._commands = [
             filled(each.commands) for each in pieces if np.isfinite(each.commands).any(axis=0).all()
         ]
-        sent = np.concatenate(self._commands)[:, : self._steered]
+        sent = np.concatenate(self._commands)[:, : self.steered]
         low, high = sent.min(axis=0), sent.max(axis=0)
         self._middle, margin = (low + high) / 2, np.where(high > low, 0.0, 1e-6 * (1 + np.abs(high)))
         self.tracked = [logs.sensors.index(name) for name in tracked]
@@ -96,7 +99,8 @@ class LoggedCourse:
 
     def _rollout(self, commands: Floats, rng: np.random.Generator) -> Floats:
         wear = np.zeros((len(commands), len(self.twin.faults)))
-        return self.twin.rollout(self._fitted.typical[None], commands, wear, rng)
+        (readings,) = self.twin.rollout(self._fitted.typical[None], commands, wear, rng)
+        return self.discrepancy.added(readings, commands)[None]
 
     def _run_healthy(self, ticks: int) -> Episode:
         rng = np.random.default_rng(0)
@@ -108,7 +112,7 @@ class LoggedCourse:
         return {0.0: self._past}
 
     def trial(self, seed: int) -> LoggedTrial:
-        rng, ticks, steered = np.random.default_rng(seed), self.rules.ticks, self._steered
+        rng, ticks, steered = np.random.default_rng(seed), self.rules.ticks, self.steered
         condition, commands = (
             self.rules.conditions[seed % len(self.rules.conditions)],
             self._stretch(ticks, rng),
@@ -118,7 +122,7 @@ class LoggedCourse:
             seed,
             condition,
             self._fitted.draw(1, rng)[0] if condition == "varied" else self._fitted.typical,
-            commands[:, steered:],
+            commands,
             filled(self._rollout(commands, rng)[0][:, self.tracked]),
             np.zeros((ticks, len(self.twin.faults))),
             np.ones((ticks, len(self.twin.sensors))),
@@ -149,11 +153,12 @@ class _Robots:
     def __init__(self, course: LoggedCourse, trials: Sequence[LoggedTrial]) -> None:
         rng = np.random.default_rng([each.seed for each in trials])
         robots = course.twin.start(np.array([each.theta for each in trials]), rng)
-        self._course, self._robots = course, course.noise.on(robots, rng)
-        self._context, self._targets, self._wear, self._gain = (
+        commands, self._targets, self._wear, self._gain = (
             np.stack([getattr(each, name) for each in trials], axis=1)
-            for name in ("context", "targets", "wear", "sensor_gain")
+            for name in ("commands", "targets", "wear", "sensor_gain")
         )
+        self._course, self._context = course, commands[..., course.steered :]
+        self._robots = course.noise.on(course.discrepancy.on(robots, commands[0]), rng)
 
     def read(self, tick: int) -> tuple[Floats, Floats, Floats]:
         off = (self._robots.truth()[:, self._course.tracked] - self._targets[tick]) * self._course.percent
