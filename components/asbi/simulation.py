@@ -138,7 +138,8 @@ class BlackBox:
                     f"The simulator returned observations of shape {self.shape} and of shape {shape}. "
                     "Return one shape for every action, padded with zeros if need be."
                 )
-        sound = np.array([row is not None and np.isfinite(row).all() for row in rows], np.bool_)
-        self.spent, self.failed = self.spent + len(z), self.failed + int(np.sum(~sound))
-        kept = [row for row, keep in zip(rows, sound, strict=True) if keep]
-        return Simulations(z[sound], np.array(kept).reshape(len(kept), *(self.shape or (0,))))
+        returned = [row for row in rows if row is not None]
+        x = np.array(returned).reshape(len(returned), *(self.shape or (0,)))
+        finite = np.isfinite(x).all(axis=tuple(range(1, x.ndim)))
+        self.spent, self.failed = self.spent + len(z), self.failed + len(z) - int(finite.sum())
+        return Simulations(z[np.array([row is not None for row in rows], np.bool_)], x).where(finite)
