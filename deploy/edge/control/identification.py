@@ -15,7 +15,9 @@ from softgate.edge.runtime.gate import Gate
 _USUAL_STDS = 2.0  # further from its centre, the student has seen little of a command
 _MOST_AXES = 10
 _HOLDS, _NOISY_COPIES = 400, 8
+_WARY = 8.0  # times the noise, once the fit has been caught relying on trifles
 _PROBES, _PROBE_STDS = 16, 0.3
+_DEPENDABLE = 0.5  # the least share of a response's power that all operating points must have in common
 
 
 def simulate(engine: Engine, sensors: Floats, command: Floats, plans: Floats) -> tuple[Floats, Floats]:
@@ -45,6 +47,25 @@ def _units(engine: Engine, tracked: NDArray[np.int64]) -> Floats:
     return np.where(placed, spread[placed].max(initial=0.0), spread)
 
 
+def _dependable(responses: Floats, reach: Floats) -> Floats | None:
+    """(C, C): the projection on the directions in which the poses answer the commands alike at every operating point.
+
+    None if that is all of them. Where commands work against each other, as tendons do, the readings hardly show what
+    they have in common. The fit then reads it from trifles, and feedback on those would be unstable.
+    """
+    scaled = responses * reach / reach[:, None]
+    usual = scaled.mean(axis=0)
+    whole = np.einsum("ptik,ptjk->ij", scaled, scaled) / len(scaled)
+    sizes, axes = np.linalg.eigh(whole)
+    whitening = axes / np.sqrt(sizes.clip(min=1e-9 * sizes[-1] + np.finfo(float).tiny))
+    shares, mixes = np.linalg.eigh(whitening.T @ np.einsum("tik,tjk->ij", usual, usual) @ whitening)
+    kept = shares >= min(_DEPENDABLE, shares[-1])
+    if kept.all():
+        return None
+    basis = np.linalg.qr(whitening @ mixes[:, kept])[0]
+    return basis @ basis.T * reach[:, None] / reach
+
+
 def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats) -> Poses:
     linear, rng = engine.machine.linear, np.random.default_rng(0)
     (centre, command), (spread, reach) = (
@@ -61,28 +82,36 @@ def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats
         mean, std = simulate(engine, sensors, before, np.tile(hold, (1, 2 * ticks, 1)))
         settled[index], stds[index] = mean[0, -1], std[0, -1]
 
-    # Adding the model's predicted noise keeps the fit from relying on spurious differences between sensors.
-    noisy = (settled + stds * rng.normal(size=(_NOISY_COPIES, *settled.shape))).reshape(-1, len(centre))
+    steps, units = np.diag(_PROBE_STDS * reach), _units(engine, tracked)
+    probed = np.empty((_PROBES, 2 * len(low), ticks, len(tracked)))
+    for seen, sensors, hold in zip(probed, settled[-_PROBES:], holds[-_PROBES:], strict=True):
+        plans = np.repeat((hold + np.r_[steps, -steps])[:, None], ticks, axis=1)
+        seen[:] = simulate(engine, sensors, hold, plans)[0][..., tracked]
+    moved = (probed[:, : len(low), -1] - probed[:, len(low) :, -1]) / units
+    metric = np.einsum("pis,pjs->ij", moved, moved)
+    metric *= len(low) / max(float(np.trace(metric)), np.finfo(float).tiny)
+
     middle, scale = settled[:, tracked].mean(axis=0), spread[tracked]
     directions = np.linalg.svd((settled[:, tracked] - middle) / scale, full_matrices=False)[2]
     axes = plain(directions[: min(2 * len(low), _MOST_AXES)] / scale)
-    rows, count = plain(noisy[:, tracked]), (len(axes) + 1) * (len(axes) + 2) // 2
-    terms = locate(middle, axes, np.eye(count), rows)
-    weights = plain(np.linalg.lstsq(terms, np.tile(holds, (_NOISY_COPIES, 1)), rcond=1e-6)[0])
+    noise = stds * rng.normal(size=(_NOISY_COPIES, *settled.shape))
 
-    responses, steps = [], np.diag(_PROBE_STDS * reach)
-    metric, units = np.zeros((len(low), len(low))), _units(engine, tracked)
-    for sensors, hold in zip(settled[-_PROBES:], holds[-_PROBES:], strict=True):
-        plans = np.repeat((hold + np.r_[steps, -steps])[:, None], ticks, axis=1)
-        seen = simulate(engine, sensors, hold, plans)[0][..., tracked]
-        found = locate(middle, axes, weights, plain(seen.reshape(-1, len(tracked))))
-        up, down = found.reshape(2, len(low), ticks, len(low))
-        responses.append((up - down).transpose(1, 2, 0) / (2 * steps.diagonal()))
-        moved = (seen[: len(low), -1] - seen[len(low) :, -1]) / units
-        metric += moved @ moved.T
-    metric *= len(low) / max(float(np.trace(metric)), np.finfo(float).tiny)
+    def fit(loudness: float) -> tuple[Floats, Floats]:
+        """Adding the model's predicted noise keeps the fit from relying on spurious differences between sensors."""
+        rows = plain((settled + loudness * noise).reshape(-1, len(centre))[:, tracked])
+        terms = locate(middle, axes, np.eye((len(axes) + 1) * (len(axes) + 2) // 2), rows)
+        weights = plain(np.linalg.lstsq(terms, np.tile(holds, (_NOISY_COPIES, 1)), rcond=1e-6)[0])
+        found = locate(middle, axes, weights, probed.reshape(-1, len(tracked)))
+        up, down = found.reshape(_PROBES, 2, len(low), ticks, len(low)).transpose(1, 0, 3, 4, 2)
+        return weights, (up - down) / (2 * steps.diagonal())
+
+    weights, responses = fit(1.0)
+    if (projection := _dependable(responses, reach)) is not None:
+        weights, responses = fit(_WARY)
+        weights, responses = plain(weights @ projection.T), projection @ responses
+        weights[0] += command - projection @ command
     rotations = among(linear.rotations, tracked.tolist())
-    return Poses(tracked, low, high, middle, axes, weights, np.array(responses), metric, rotations)
+    return Poses(tracked, low, high, middle, axes, weights, responses, metric, rotations)
 
 
 _LEARNT: dict[tuple[str, tuple[str, ...], bytes], Poses] = {}

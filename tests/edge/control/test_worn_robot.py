@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from softgate.edge import PD, PID, Fault, Gate, Hedge, Tracker
+from softgate.edge.control.identification import learn_poses
 from softgate.edge.control.tuning import tune
 from tests.bellows import FULL_KPA, bellows_episode
 
@@ -112,3 +113,12 @@ def test_tuned_gains_survive_twice_the_gain(lag, delay, damping):
 def test_a_negative_gain_is_refused(gate):
     with pytest.raises(ValueError, match="gain must be"):
         PID(gate, TRACKED, LIMITS, gain=-1)
+
+
+def test_a_command_that_the_tracked_sensors_do_not_show_gets_no_feedback(gate):
+    assert np.linalg.matrix_rank(learn_poses(gate, TRACKED, LIMITS).step_response[-1], 1e-9) == 2
+    assert np.linalg.matrix_rank(learn_poses(gate, ["xa"], LIMITS).step_response[-1], 1e-9) == 1
+    pid = PID(gate, ["xa"], LIMITS)
+    errors, commands = drive(gate, lambda sensors, targets: pid(sensors, targets[:, :1]), STILL, 1.5)
+    assert np.abs(errors[-40:, 0]).max() < 0.02
+    assert np.abs(commands[:, 1] - 50).max() < 20
