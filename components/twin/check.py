@@ -1,8 +1,8 @@
 """Whether a twin moves as the logs do, when it is given their commands.
 
 The yardstick is what the commands can explain. A regression on the commands is fitted to some stretches of the logs,
-and scored on the others. With V a sensor's variance, F the lesser of the regression's and the twin's mean squared
-error, and M the twin's,
+and scored on the others. With V a sensor's variance, M the twin's mean squared error, and F the lesser of the
+regression's and that of the twin with its best gain and offset,
 
     error = √((M − F) / (V − F)).
 
@@ -11,7 +11,7 @@ regression, 1 for one that stands still at the mean, and 2 for a wrong sign.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,13 @@ MOST_COMMAND_ERROR = 0.7
 _MOVED = 0.5  # the least share of a sensor's variance that the commands must explain, for it to be judged
 _FELT = 0.02  # the least share of some sensor's variance that one command must explain, for it to be judged
 _INVENTED = 3.0  # how many times further than the logs the twin may move a sensor that no command moves
+_FAR_SPREADS, _FAR_SHARE = (
+    10.0,
+    0.05,
+)  # such a sensor is misplaced if it is off by both, of its spread and its mean
+_REMEMBERS = (
+    0.2  # the share of a difference in its past that a sensor keeps, in RMS, if it does not forget its start
+)
 _FEWEST_READINGS, _TRIAL_TICKS, _MOST_NAMED = 20, 5, 3
 
 
@@ -77,6 +84,8 @@ class Comparison:
     stretches: Sequence[Stretch]
     simulated: Sequence[Floats]
     """For each stretch, (ticks, sensors)."""
+    remembered: Floats
+    """(ticks, sensors): how another start shows once the twin has had time to catch up. 0 where it does not."""
     speed: float
 
 
@@ -89,17 +98,43 @@ def compare_with_logs(twin: Twin, corpus: Corpus, theta: ArrayLike | None = None
     commands, sensors = _columns(twin, corpus)
     values = [each.guess for each in twin.parameters.values()] if theta is None else theta
     robot, stretches = np.array(values, np.float64).reshape(1, -1), pick_stretches(corpus)
-    rng = np.random.default_rng(0)
 
     def run(given: Floats) -> Floats:
-        wear = np.zeros((len(given), len(twin.faults)))
+        wear, rng = np.zeros((len(given), len(twin.faults))), np.random.default_rng(0)
         return np.asarray(twin.rollout(robot.copy(), given[:, commands], wear, rng))[0][:, sensors]
 
     run(stretches[0].commands[:_TRIAL_TICKS])  # a hang shows soon, and loading is not timed
     started = time.perf_counter()
     simulated = [run(each.commands) for each in stretches]
-    simulated_s = sum(map(len, simulated)) / corpus.rate_hz
-    return Comparison(corpus, stretches, simulated, simulated_s / max(time.perf_counter() - started, 1e-9))
+    speed = sum(map(len, simulated)) / corpus.rate_hz / max(time.perf_counter() - started, 1e-9)
+    remembered = _remembered(run, max(stretches, key=lambda each: len(each.commands)))
+    for each, own in zip(stretches, simulated, strict=True):
+        own[each.settling :] += _due_to_start((each.readings - own)[each.settling :], remembered)
+    return Comparison(corpus, stretches, simulated, remembered, speed)
+
+
+def _remembered(run: Callable[[Floats], Floats], stretch: Stretch) -> Floats:
+    """A joint under a velocity command never forgets where it began, and a stretch of the logs begins anywhere."""
+    commands, settling = stretch.commands, stretch.settling
+    push = commands.std(axis=0) * np.cos(
+        2.0 * np.arange(commands.shape[1])
+    )  # unequal, or opposed ones would cancel
+    held = [
+        (commands.mean(axis=0) + each).clip(commands.min(axis=0), commands.max(axis=0))
+        for each in (push, -push)
+    ]
+    first, second = (run(np.r_[np.tile(each, (settling, 1)), commands[settling:]]) for each in held)
+    with np.errstate(invalid="ignore"):
+        apart = filled(np.where(np.isfinite(first - second), first - second, np.nan)).clip(-1e100, 1e100)
+    kept = np.sqrt(np.mean(np.square(apart[settling:]), axis=0)) > _REMEMBERS * np.abs(apart).max(axis=0)
+    return apart[settling:] * kept
+
+
+def _due_to_start(values: Floats, remembered: Floats) -> Floats:
+    """As much of `values`, (ticks, sensors), as another start could explain."""
+    shape, known = remembered[: len(values)], np.isfinite(values)
+    power = np.square(shape * known).sum(axis=0)
+    return shape * (shape * np.where(known, values, 0.0)).sum(axis=0) / np.where(power > 0, power, np.inf)
 
 
 def _columns(twin: Twin, corpus: Corpus) -> tuple[list[int], list[int]]:
@@ -120,11 +155,13 @@ def _columns(twin: Twin, corpus: Corpus) -> tuple[list[int], list[int]]:
 
 def judge(comparison: Comparison) -> TwinCheck:
     corpus, stretches = comparison.corpus, comparison.stretches
-    logged = np.concatenate([each.readings[each.settling :] for each in stretches])
-    simulated = np.concatenate(
-        [run[each.settling :] for each, run in zip(stretches, comparison.simulated, strict=True)]
-    )
-    regression = Regression(stretches)
+    pairs = []
+    for each, run in zip(stretches, comparison.simulated, strict=True):
+        readings = each.readings[each.settling :]
+        start = _due_to_start(readings, comparison.remembered)
+        pairs.append((readings - start, run[each.settling :] - start))
+    logged, simulated = (np.concatenate(each) for each in zip(*pairs, strict=True))
+    regressions = [Regression(stretches, ringing) for ringing in (False, True)]
     sensors, effects = [], np.zeros((len(corpus.commands), 2))
     for column, name in enumerate(corpus.sensors):
         read = np.isfinite(logged[:, column])
@@ -137,7 +174,7 @@ def judge(comparison: Comparison) -> TwinCheck:
             )
         else:
             real, own = logged[both, column], filled(simulated[both].clip(-1e100, 1e100))
-            fitted = regression.fit(both, real)
+            fitted = min((each.fit(both, real) for each in regressions), key=lambda each: each.unexplained)
             sensors.append(_sensor(corpus.sensors, column, real, own, fitted.unexplained))
             if sensors[-1].error is not None:
                 felt = fitted.gains >= _FELT * real.var()
@@ -173,8 +210,11 @@ def _sensor(
     own, variance = simulated[:, column], float(real.var())
     missed = float(np.mean(np.square(own - real)))
     known = SensorCheck(name=names[column], rms=missed**0.5, spread=variance**0.5)
-    floor = min(unexplained, missed)
+    gain = np.cov(own, real, bias=True)[0, 1] / own.var() if np.ptp(own) else 0.0
+    floor, offset = min(unexplained, float(np.var(gain * own - real))), real.mean() - own.mean()
     if floor > (1 - _MOVED) * variance:
+        if abs(offset) > max(_FAR_SPREADS * real.std(), _FAR_SHARE * abs(real.mean())):
+            return known.model_copy(update={"fits": False, "hint": f"it would fit with {offset:+.3g} added"})
         if own.std() <= _INVENTED * real.std():
             return known
         return known.model_copy(
@@ -187,14 +227,13 @@ def _sensor(
     def hints() -> Iterator[str]:
         if own.std() < 1e-9 * max(abs(own.mean()), real.std()):
             yield "the twin does not move it"
-        if error(own + (shift := real.mean() - own.mean())) <= MOST_ERROR:
-            yield f"it would fit with {shift:+.3g} added"
+        if error(own + offset) <= MOST_ERROR:
+            yield f"it would fit with {offset:+.3g} added"
         yield from (
             f"the twin's {name} fits it"
             for name, each in zip(names, simulated.T, strict=True)
             if error(each) <= MOST_ERROR
         )
-        gain = np.cov(own, real, bias=True)[0, 1] / own.var()
         if error(gain * own) <= MOST_ERROR:
             yield f"it would fit if multiplied by {gain:.3g}"
         if error(gain * own + (shift := real.mean() - gain * own.mean())) <= MOST_ERROR:
@@ -235,7 +274,12 @@ def _verdict(sensors: Sequence[SensorCheck], commands: Sequence[CommandCheck]) -
             f"The twin fits the logs badly: the effect of {', and of '.join(wrong[:_MOST_NAMED])}. The limit is "
             f"{MOST_COMMAND_ERROR:.0%}. Check that each command drives the right actuator, in the right units."
         )
+    unjudged = [each.name for each in sensors if each.error is None]
+    others = f" and {len(unjudged) - _MOST_NAMED} more" * (len(unjudged) > _MOST_NAMED)
+    aside = (
+        f" Not judged, since the commands explain too little: {', '.join(unjudged[:_MOST_NAMED])}{others}."
+    )
     return True, (
         f"The twin fits the logs: its worst sensor, {judged[0].name}, is off by {judged[0].error:.0%} of its "
-        f"movement, and the limit is {MOST_ERROR:.0%}."
+        f"movement, and the limit is {MOST_ERROR:.0%}.{aside * bool(unjudged)}"
     )

@@ -1,6 +1,6 @@
 """The stretches of the logs that a twin is checked on, and how much of them a regression on the commands explains."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -18,6 +18,12 @@ _STRETCH_S, _FEWEST_TICKS, _MOST_TICKS = 20.0, 400, 6000
 _MEMORIES = 20  # in a stretch, of the time in which the sensors forget half of their past
 _SETTLING = 0.25  # of a stretch, in which a twin that starts at rest catches up
 _LAGS, _FOLDS, _MOST_CROSSED, _RIDGE = 7, 8, 6, 1e-4
+_TONES, _HIGHEST_TONE, _TONE_STEP, _TONE_DAMPING = (
+    16,
+    0.25,
+    1.35,
+    0.12,
+)  # in cycles a tick, and down from there
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,17 +83,29 @@ def _lagged(commands: Floats, ticks: float) -> Floats:
     return commands[0] + signal.lfilter([0, 1 - keep], [1, -keep], commands - commands[0], axis=0)
 
 
+def _ringing(commands: Floats, cycles: float) -> NDArray[np.complex128]:
+    pole = np.exp(2 * np.pi * cycles * (1j - _TONE_DAMPING))
+    return signal.lfilter([0, 1 - abs(pole)], [1, -pole], commands - commands[0], axis=0) - (
+        commands - commands[0]
+    ) * (1 - abs(pole)) / (1 - pole)
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """The regression for one sensor."""
 
     unexplained: float
     """Its mean squared error on held-out rows."""
-    gains: Floats
-    """(commands,): how much that grows without each command."""
+    missed: Callable[[NDArray[np.bool_]], float]
+    """The same with some of the inputs."""
     inputs: Floats
     gram: Floats
     uses: NDArray[np.bool_]
+
+    @property
+    def gains(self) -> Floats:
+        """(commands,): how much the error grows without each command."""
+        return np.array([self.missed(~used) - self.unexplained for used in self.uses])
 
     def own_effects(self, values: Floats) -> Floats:
         """(commands,): the mean square of what each command explains of `values`, and the others do not."""
@@ -107,7 +125,8 @@ def _solve(gram: Floats, moments: Floats, kept: NDArray[np.bool_]) -> Floats:
 class Regression:
     """On the commands behind lags from a tick to a twentieth of a stretch, and on products of two of them."""
 
-    def __init__(self, stretches: Sequence[Stretch]) -> None:
+    def __init__(self, stretches: Sequence[Stretch], ringing: bool) -> None:
+        """With `ringing`, also behind a bank of resonances. Short logs are explained better without."""
         every = np.concatenate([each.commands for each in stretches])
         centre, spread, count = (
             every.mean(axis=0),
@@ -129,6 +148,11 @@ class Regression:
         terms: list[tuple[Floats, tuple[int, ...]]] = [(np.ones(len(lagged[0])), ())]
         terms += [(each[:, at], (at,)) for each in lagged for at in range(count)]
         terms += [(each[:, a] * each[:, b], (a, b)) for each in lagged[2:-1] for a, b in pairs]
+        for cycles in _HIGHEST_TONE / _TONE_STEP ** np.arange(_TONES if ringing else 0):
+            rung = np.concatenate(
+                [_ringing(each.commands / spread, cycles)[each.settling :] for each in stretches]
+            )
+            terms += [(part[:, at], (at,)) for part in (rung.real, rung.imag) for at in range(count)]
         self._inputs = np.column_stack([values for values, _ in terms])
         self._uses = np.array([[at in used for _, used in terms] for at in range(count)])
 
@@ -146,6 +170,4 @@ class Regression:
                 total += weights @ own_gram[np.ix_(kept, kept)] @ weights - 2 * weights @ own_moment[kept]
             return float(total) / len(values)
 
-        unexplained = missed(np.ones(len(moment), np.bool_))
-        gains = np.array([missed(~used) - unexplained for used in self._uses])
-        return Fitted(max(unexplained, 0.0), gains, inputs, gram, self._uses)
+        return Fitted(max(missed(np.ones(len(moment), np.bool_)), 0.0), missed, inputs, gram, self._uses)

@@ -37,7 +37,7 @@ def logs(noise=0.02, runs=4, keep=0.8, hold=15, ticks=1500):
     for _ in range(runs):
         commands = rng.uniform(-1, 1, (ticks // hold, 3)).repeat(hold, axis=0)
         sensors = Levers(keep=keep).rollout(np.ones((1, 1)), commands, None, rng)[0]
-        sensors[:, 2] += 3 + 0.05 * rng.normal(size=ticks).cumsum()
+        sensors[:, 2] += 3 + 0.02 * rng.normal(size=ticks).cumsum()
         episodes.append(Episode("run.csv", sensors + rng.normal(0, noise, sensors.shape), commands))
     return Corpus(Levers.sensors, Levers.commands, Levers.rate_hz, ((),) * 3, tuple(episodes))
 
@@ -50,6 +50,7 @@ def test_the_error_is_that_of_the_movement_whatever_the_noise(noise, gain):
     x, y, heat = found.sensors
     assert [x.error, y.error] == pytest.approx([abs(gain - 1)] * 2, abs=0.08)
     assert heat.error is None
+    assert found.why.endswith("explain too little: heat.")
     assert TwinCheck.model_validate_json(found.model_dump_json()) == found
 
 
@@ -65,6 +66,7 @@ def test_the_error_is_that_of_the_movement_whatever_the_noise(noise, gain):
         (Levers(after=lambda y: y * [1, -1, 1]), r"y is off by (19|20).% .*multiplied by -(1|0\.9)"),
         (Levers(after=lambda y: y * [1000, 1, 1]), r"times its movement .*multiplied by 0\.00(1|09)"),
         (Levers(after=lambda y: y + np.array([101.3, 0, 0])), "it would fit with -101 added"),
+        (Levers(after=lambda y: y * [1, 1, 0]), r"heat is wrong .it would fit with \+2"),
         (Levers(after=lambda y: y + 50 * y[:, :1] * [0, 0, 1]), "heat is wrong .the twin moves it"),
         (
             Levers(after=lambda y: np.where(np.arange(len(y))[:, None] > 150, np.nan, y)),
@@ -90,6 +92,47 @@ def test_a_slow_robot_gets_the_time_to_catch_up():
     slow = logs(keep=0.997, hold=500, ticks=20_000, runs=2)
     assert check_twin(Levers(keep=0.997), slow).fits
     assert not check_twin(Levers(keep=0.9), slow).fits
+
+
+class Linear(Twin):
+    """One command, and a sensor for each filter."""
+
+    rate_hz, commands = 50.0, ("u",)
+
+    def __init__(self, *filters, gain=1.0, offset=0.0):
+        self.filters, self.gain, self.offset = filters, gain, offset
+        self.sensors = [f"y{at}" for at in range(len(filters))]
+
+    def rollout(self, theta, commands, wear, rng):
+        readings = np.column_stack([signal.lfilter(*each, commands[:, 0]) for each in self.filters])
+        readings[:, -1] = self.gain * readings[:, -1] + self.offset
+        return readings[None]
+
+    def logs(self, ticks=12_000, hold=40, centre=0.0):
+        rng = np.random.default_rng(0)
+        commands = centre + rng.uniform(-1, 1, (ticks // hold, 1)).repeat(hold, axis=0)
+        sensors = self.rollout(None, commands, None, rng)[0]
+        episode = Episode("run.csv", rng.normal(sensors, 0.002 * sensors.std(axis=0)), commands)
+        return Corpus(tuple(self.sensors), self.commands, self.rate_hz, ((),) * len(self.sensors), (episode,))
+
+
+POLE = np.exp(2 * np.pi * 3 / 50 * (1j - 0.04))
+LAG, GYRO = ([0, 0.2], [1, -0.8]), ([0, 1, -1], np.poly([POLE, POLE.conjugate()]))
+INTEGRATOR, THERMAL = ([0, 0.02], [1, -1]), ([0, 1 / 3000], [1, 1 / 3000 - 1])
+
+
+@pytest.mark.parametrize("mistake", [{}, {"gain": -1}, {"gain": 0}, {"gain": 1 / 57}, {"offset": 1e6}])
+def test_a_sensor_that_only_rings_is_judged_too(mistake):
+    found = check_twin(Linear(LAG, GYRO, **mistake), Linear(LAG, GYRO).logs())
+    assert found.sensors[1].error is not None
+    assert found.fits == (not mistake)
+
+
+@pytest.mark.parametrize("gain", [1, 2, 0.4, -1])
+@pytest.mark.parametrize(("response", "centre"), [(INTEGRATOR, 0.0), (INTEGRATOR, 0.3), (THERMAL, 2.0)])
+def test_a_robot_that_remembers_its_start_is_judged_by_what_follows(response, centre, gain):
+    found = check_twin(Linear(response, gain=gain), Linear(response).logs(40_000, centre=centre))
+    assert found.fits == (gain == 1), found.why
 
 
 def test_held_and_lost_readings_do_not_count_against_the_twin():
