@@ -39,7 +39,7 @@ RULES = Rules(
     judged="the tip",
     jerk_scale=1e-6,
     jerk_unit="GPa/s³",
-    binary=(19.1, Easing(release=0.95, hold_s=0.2)),  # from `benchmarks/gate_tuning.py`
+    binary=(39.0, Easing(release=0.8, hold_s=0.05)),  # from `benchmarks/gate_tuning.py`
 )
 
 AGES = (0.2, 0.4, 0.6, 0.8, 1.0)

@@ -23,6 +23,7 @@ def run(workspace: Workspace) -> None:
     if twin := workspace.settings.twin_named:
         warm_up(twin)
     sensors, commands = np.random.default_rng(0).normal(size=(2, _TICKS, 1))
+    sensors[1:] += 3 * commands[:-1]  # the controllers refuse a robot that does not answer
     noise = Corpus(("sensor",), ("command",), _RATE_HZ, ((),), (Episode("noise", sensors, commands),))
     linear = fit_linear_models(noise, make_folds(noise, _HORIZON), _HORIZON, 1.0, seed=0)[0]
     model = Model(noise.sensors, noise.commands, _RATE_HZ, linear, Backbone(linear, 4, 4).to_network())

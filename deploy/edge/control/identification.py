@@ -15,8 +15,15 @@ from softgate.edge.runtime.gate import Gate
 _USUAL_STDS = 2.0  # further from its centre, the student has seen little of a command
 _MOST_AXES = 10
 _HOLDS, _NOISY_COPIES = 400, 8
-_WARY = 8.0  # times the noise, once the fit has been caught relying on trifles
+_WARY, _LOUDEST = (
+    8.0,
+    0.3,
+)  # times the noise, once the fit has been caught relying on trifles; at most, in spreads
 _PROBES, _PROBE_STDS = 16, 0.3
+_PATIENCE = 16  # half horizons, within which a robot must settle
+_SETTLED, _RISEN, _FELT = 0.2, 0.63, 0.02
+_RINGING = 3  # times its time to settle, for which a response is followed
+_WEAK, _NEGLIGIBLE = 0.4, 0.1  # a gain from command to pose; and one as a share of the greatest
 _DEPENDABLE = 0.5  # the least share of a response's power that all operating points must have in common
 
 
@@ -66,6 +73,27 @@ def _dependable(responses: Floats, reach: Floats) -> Floats | None:
     return basis @ basis.T * reach[:, None] / reach
 
 
+def _settling_ticks(engine: Engine, tracked: NDArray[np.int64], middle: Floats, steps: Floats) -> int:
+    """How long the tracked sensors take to stay near where a step in the commands leaves them."""
+    linear, least = engine.machine.linear, max((len(engine.machine.linear.error) - 1) // 2, 1)
+    plans = np.repeat((middle + np.r_[steps, -steps])[:, None], _PATIENCE * least, axis=1)
+    seen = simulate(engine, linear.centre[: len(linear.bias)], middle, plans)[0][..., tracked]
+    moved = (seen[: len(steps)] - seen[len(steps) :]) / linear.spread[tracked]
+    final, earlier = (part.mean(axis=1, keepdims=True) for part in np.array_split(moved, 4, axis=1)[3:0:-2])
+    size, names = np.linalg.norm(final), ", ".join(engine.bundle.sensors[each] for each in tracked)
+    if not np.linalg.norm(final - earlier) <= 0.4 * size + _FELT * _PROBE_STDS:
+        raise ValueError(
+            f"the readings of {names} do not settle under a held command, as when it is a velocity. The controllers "
+            "need commands that set a pose, such as pressures, tensions or positions"
+        )
+    if size < 2 * _FELT * _PROBE_STDS:
+        raise ValueError(
+            f"a held command hardly moves {names}, so they cannot be steered. Track other sensors"
+        )
+    unsettled = np.flatnonzero(np.linalg.norm(moved - final, axis=(0, 2)) > _SETTLED * size)
+    return max(least, int(unsettled.max(initial=0)) + 1)
+
+
 def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats) -> Poses:
     linear, rng = engine.machine.linear, np.random.default_rng(0)
     (centre, command), (spread, reach) = (
@@ -75,43 +103,51 @@ def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats
     # A level that all commands share reaches the corners, where a robot rests and where it strains.
     levels = rng.uniform(-0.25, 1.25, (_HOLDS, 1)) + rng.uniform(-0.5, 0.5, (_HOLDS, len(low)))
     levels[-_PROBES:] = rng.uniform(0.1, 0.9, (_PROBES, len(low)))
-    holds, ticks = least + (most - least) * levels.clip(0, 1), max((len(linear.error) - 1) // 2, 1)
+    holds, steps = least + (most - least) * levels.clip(0, 1), np.diag(_PROBE_STDS * reach)
+    ticks = _settling_ticks(engine, tracked, (least + most) / 2, steps)
     settled, stds = np.empty((2, _HOLDS, len(centre)))
     for index, hold in enumerate(holds):
         sensors, before = (settled[index - 1], holds[index - 1]) if index else (centre, command)
         mean, std = simulate(engine, sensors, before, np.tile(hold, (1, 2 * ticks, 1)))
         settled[index], stds[index] = mean[0, -1], std[0, -1]
 
-    steps, units = np.diag(_PROBE_STDS * reach), _units(engine, tracked)
-    probed = np.empty((_PROBES, 2 * len(low), ticks, len(tracked)))
+    probed = np.empty((_PROBES, 2 * len(low), _RINGING * ticks, len(tracked)))
     for seen, sensors, hold in zip(probed, settled[-_PROBES:], holds[-_PROBES:], strict=True):
-        plans = np.repeat((hold + np.r_[steps, -steps])[:, None], ticks, axis=1)
+        plans = np.repeat((hold + np.r_[steps, -steps])[:, None], len(seen[0]), axis=1)
         seen[:] = simulate(engine, sensors, hold, plans)[0][..., tracked]
-    moved = (probed[:, : len(low), -1] - probed[:, len(low) :, -1]) / units
+    moved = (probed[:, : len(low), ticks - 1] - probed[:, len(low) :, ticks - 1]) / _units(engine, tracked)
     metric = np.einsum("pis,pjs->ij", moved, moved)
     metric *= len(low) / max(float(np.trace(metric)), np.finfo(float).tiny)
 
     middle, scale = settled[:, tracked].mean(axis=0), spread[tracked]
     directions = np.linalg.svd((settled[:, tracked] - middle) / scale, full_matrices=False)[2]
     axes = plain(directions[: min(2 * len(low), _MOST_AXES)] / scale)
-    noise = stds * rng.normal(size=(_NOISY_COPIES, *settled.shape))
+    draws = rng.normal(size=(_NOISY_COPIES, *settled.shape))
 
-    def fit(loudness: float) -> tuple[Floats, Floats]:
+    def fit(noise: Floats) -> tuple[Floats, Floats]:
         """Adding the model's predicted noise keeps the fit from relying on spurious differences between sensors."""
-        rows = plain((settled + loudness * noise).reshape(-1, len(centre))[:, tracked])
+        rows = plain((settled + noise * draws).reshape(-1, len(centre))[:, tracked])
         terms = locate(middle, axes, np.eye((len(axes) + 1) * (len(axes) + 2) // 2), rows)
         weights = plain(np.linalg.lstsq(terms, np.tile(holds, (_NOISY_COPIES, 1)), rcond=1e-6)[0])
         found = locate(middle, axes, weights, probed.reshape(-1, len(tracked)))
-        up, down = found.reshape(_PROBES, 2, len(low), ticks, len(low)).transpose(1, 0, 3, 4, 2)
+        up, down = found.reshape(_PROBES, 2, len(low), -1, len(low)).transpose(1, 0, 3, 4, 2)
         return weights, (up - down) / (2 * steps.diagonal())
 
-    weights, responses = fit(1.0)
-    if (projection := _dependable(responses, reach)) is not None:
-        weights, responses = fit(_WARY)
-        weights, responses = plain(weights @ projection.T), projection @ responses
-        weights[0] += command - projection @ command
+    weights, responses = fit(stds)
+    scaling, projection = reach / reach[:, None], _dependable(responses[:, :ticks], reach)
+    if projection is not None:
+        weights, responses = fit(np.minimum(_WARY * stds, np.maximum(stds, _LOUDEST * spread)))
+    gain = responses[:, ticks - 1 : 2 * ticks].mean(axis=(0, 1))
+    if projection is not None or np.linalg.svd(gain * scaling, compute_uv=False)[-1] < _WEAK:
+        # Noise shrinks the fit towards the mean command. Make a pose answer its command one for one again.
+        kept = np.eye(len(low)) if projection is None else projection
+        mend = np.linalg.pinv(kept @ gain * scaling, _NEGLIGIBLE) / scaling @ kept
+        weights, responses = plain(weights @ mend.T), mend @ responses
+        weights[0] += (np.eye(len(low)) - mend) @ holds.mean(axis=0)
+    size = np.linalg.norm(responses.mean(axis=0) * scaling, axis=(1, 2))
+    rise = int(np.argmax(size >= _RISEN * size[ticks - 1])) + 1
     rotations = among(linear.rotations, tracked.tolist())
-    return Poses(tracked, low, high, middle, axes, weights, responses, metric, rotations)
+    return Poses(tracked, low, high, middle, axes, weights, responses, ticks, rise, metric, rotations)
 
 
 _LEARNT: dict[tuple[str, tuple[str, ...], bytes], Poses] = {}

@@ -70,7 +70,7 @@ class PD:
         lead_s: How many seconds ahead the feed-forward looks. Set it to the time by which the robot trails its targets.
 
     Raises:
-        ValueError: An argument is out of range, a name is unknown, or the robot has no commands.
+        ValueError: An argument is out of range, a name is unknown, or held commands do not set the tracked sensors.
     """
 
     def __init__(

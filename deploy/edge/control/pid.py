@@ -65,7 +65,7 @@ class PID(PD):
         kd_s: The derivative gain, in seconds.
 
     Raises:
-        ValueError: An argument is out of range, a name is unknown, or the robot has no commands.
+        ValueError: An argument is out of range, a name is unknown, or held commands do not set the tracked sensors.
     """
 
     def __init__(

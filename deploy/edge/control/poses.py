@@ -18,7 +18,6 @@ from softgate.edge.runtime.gate import Gate
 Floats = NDArray[np.float64]
 
 _FARTHEST = 10.0
-_RISEN = 0.63
 
 
 @driver
@@ -59,6 +58,8 @@ class Poses:
     """(terms, C) of a quadratic along the axes"""
     step_responses: Floats
     """(operating points, ticks, C, C): of each pose to a unit step in each command"""
+    settling_ticks: int
+    rise_ticks: int
     metric: Floats
     """(C, C): the quadratic form that says how far an error in the poses, in standard deviations, moves the sensors"""
     rotations: Floats
@@ -70,12 +71,8 @@ class Poses:
 
     @property
     def step_response(self) -> Floats:
-        return self.step_responses.mean(axis=0)
-
-    @property
-    def rise_ticks(self) -> int:
-        size = np.linalg.norm(self.step_response, axis=(1, 2))
-        return int(np.argmax(size >= _RISEN * size[-1])) + 1
+        """Their mean, until it has settled."""
+        return self.step_responses[:, : self.settling_ticks].mean(axis=0)
 
     def respelled(self, rows: Floats) -> Floats:
         """(n, T) readings, with each rotation spelled as the model spells it."""

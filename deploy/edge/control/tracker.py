@@ -154,7 +154,7 @@ class Tracker:
         correct: Whether to correct the model. Without that it is only as accurate as the model.
 
     Raises:
-        ValueError: An argument is out of range, a name is unknown, or the robot has no commands.
+        ValueError: An argument is out of range, a name is unknown, or held commands do not set the tracked sensors.
     """
 
     def __init__(
@@ -177,9 +177,9 @@ class Tracker:
         reach = ticks + len(response)  # by then the last knot has had all its effect
         times = np.minimum(np.arange(1, reach + 1) / stride, _KNOTS) + 1
         spline = np.maximum(1 - np.abs(times[:, None] - np.arange(_KNOTS + 2)), 0)
-        lags = np.arange(reach)[:, None] - np.arange(reach)
-        pulses = np.diff(response, axis=0, prepend=0, append=response[-1:])[lags.clip(0, len(response))]
-        effect = np.einsum("tspc,ts,sk->tpkc", pulses, lags >= 0, spline[:, 2:], optimize=True)
+        pulses = np.fft.rfft(np.diff(response, axis=0, prepend=0), 2 * reach, axis=0)
+        weights = np.fft.rfft(spline[:, 2:], 2 * reach, axis=0)
+        effect = np.fft.irfft(np.einsum("fpc,fk->fpkc", pulses, weights), axis=0)[:reach]
         self._spline, lasting = spline[:ticks], effect.reshape(reach * count, -1)
         effect = lasting[: ticks * count]
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from softgate.edge.control.poses import Floats
 
-_MOST_SENSITIVITY = 1.8
-"""No disturbance may be amplified by more. That leaves a gain margin of 2.25 and a phase margin of 32°."""
+_MOST_SENSITIVITY = 1.6
+"""No disturbance may be amplified by more. That leaves a gain margin of 2.7 and a phase margin of 36°."""
 _INTEGRAL_TIMES = (0.5, 0.75, 1.0, 1.5)  # rise times
 _DERIVATIVE_TIMES = (0.0, 0.1)
-_PROPORTIONAL = np.geomspace(0.01, 1.0, 60)  # more would pass too much of the sensors' noise to the commands
+_PROPORTIONAL = np.geomspace(1e-4, 1.0, 119)  # more would pass too much of the sensors' noise to the commands
 _FREQUENCIES = 600  # enough to resolve a lightly damped resonance
 
 
@@ -29,7 +29,7 @@ def tune(step_responses: Floats, rise: int, pace: float, delay: float) -> Gains:
     pulses = np.diff(step_responses, axis=1, prepend=0)
     phases = np.exp(-1j * np.outer(turns, np.arange(pulses.shape[1]) + delay))
     # Every command has the same gains, so the loop is stable if each characteristic locus is.
-    loci = np.linalg.eigvals(np.einsum("wt,ptij->pwij", phases, pulses))
+    loci = np.linalg.eigvals(np.einsum("wt,ptij->pwij", phases, pulses, optimize=True))
     back = np.exp(-1j * turns)[:, None]
     loci *= (pace / (1 - (1 - pace) * back)) ** 2
     best = Gains(float(_PROPORTIONAL[0]), float(_PROPORTIONAL[0] / (_INTEGRAL_TIMES[-1] * rise)), 0.0)

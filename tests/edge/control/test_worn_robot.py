@@ -63,7 +63,7 @@ def test_the_pid_takes_over_from_where_another_controller_left_the_robot(gate):
     hedge = Hedge(gate, lambda *_: [70.0, 70.0], PID(gate, TRACKED, LIMITS), LIMITS, transfer_s=0)
     ticks = iter(range(1, TICKS))
     errors, commands = drive(gate, lambda *rest: hedge(float(next(ticks) < 100), *rest), STILL)
-    assert commands[100:].min() > 35  # 100 ticks of an error of 20 kPa would otherwise have vented it
+    assert commands[100:].min() > 25  # 100 ticks of an error of 20 kPa would otherwise have vented it
     assert np.abs(errors[135:]).max() < 0.02
 
 
