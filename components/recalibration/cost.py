@@ -9,7 +9,7 @@ import numpy as np
 
 from softgate.components.recalibration.probes import probe_ticks
 from softgate.components.recalibration.settings import RecalibrateSettings
-from softgate.components.recalibration.study import _HEALTHY_STRETCHES, _stretch_ticks
+from softgate.components.recalibration.study import HEALTHY_STRETCHES, stretch_ticks
 from softgate.components.twin.interface import Floats, Twin
 
 _TIMED_S, _LARGEST_BATCH = 0.25, 256
@@ -45,6 +45,6 @@ def cost_of(
     cores = os.cpu_count() or 1
     workers = cores if settings.workers is None else max(min(settings.workers, cores), 1)
     probe_s = took / robots * settings.simulations / workers
-    healthy_s = _HEALTHY_STRETCHES * probe_s * _stretch_ticks(settings, twin.rate_hz) / ticks
-    simulations = (_HEALTHY_STRETCHES + settings.max_probes) * settings.simulations
+    healthy_s = HEALTHY_STRETCHES * probe_s * stretch_ticks(settings, twin.rate_hz) / ticks
+    simulations = (HEALTHY_STRETCHES + settings.max_probes) * settings.simulations
     return Cost(simulations, workers, healthy_s, probe_s, healthy_s + settings.max_probes * probe_s)

@@ -18,7 +18,7 @@ _MOST_OFF = 0.2  # RMS, as a share of how far the probe moves
 _PROBE_S, _FEWEST_TICKS, _SHORTEST = 4.0, 100, 24
 _SINGLES, _SCRAMBLES, _HOLDS = 4, 2, 8
 _AS_LOGGED = 0.05  # of each command's range
-_RETURN = 0.9  # of the probe, after which it heads for rest
+RETURN = 0.9  # of the probe, after which it heads for rest
 
 
 def find_probe(episodes: Sequence[Episode], probe: Floats, log: str, name: str) -> Episode:
@@ -121,7 +121,7 @@ def _levels(names: tuple[str, ...], time: Floats, rest: Floats) -> Iterator[tupl
         yield f"two steps of {', '.join(np.array(names)[chosen])}", only(chosen, square(2))
     shapes: dict[str, Callable[[], Floats]] = {
         "a gentle step of all": lambda: rest + 0.25 * (square(1) - rest),
-        "a slow ramp of all": lambda: 1 - np.abs(2 * time / _RETURN - 1) + 0 * order,
+        "a slow ramp of all": lambda: 1 - np.abs(2 * time / RETURN - 1) + 0 * order,
         "one long step of all": lambda: square(1),
         "two steps of all": lambda: square(2),
         "quick steps of all": lambda: square(6),
@@ -144,7 +144,7 @@ def _toward(start: Floats, goal: Floats, most: Floats) -> Floats:
     return start + np.divide(most, gap, out=np.ones_like(gap), where=gap > most).min() * (goal - start)
 
 
-def _limited(wanted: Floats, limits: SafeLimits) -> Floats:
+def limited(wanted: Floats, limits: SafeLimits) -> Floats:
     """No further from rest than there is time to come back from."""
     commands, now = np.empty_like(wanted), limits.rest
     for tick, row in enumerate(np.where(limits.step > 0, limits.as_logged(wanted), limits.rest)):
@@ -160,7 +160,7 @@ def make_probes(names: tuple[str, ...], limits: SafeLimits, ticks: int) -> dict[
     rest = np.divide(limits.rest - limits.low, span, out=np.zeros_like(span), where=span > 0)
     probes: dict[str, Floats] = {}
     for name, levels in _levels(names, time, rest):
-        commands = _limited(np.where(time < _RETURN, limits.low + span * levels, limits.rest), limits)
+        commands = limited(np.where(time < RETURN, limits.low + span * levels, limits.rest), limits)
         if np.ptp(commands, axis=0).any() and not any(
             np.array_equal(commands, each) for each in probes.values()
         ):

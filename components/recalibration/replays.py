@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
 from softgate.components.logs.episodes import Episode, filled
-from softgate.components.recalibration.probes import _RETURN, SafeLimits, _limited
-from softgate.components.recalibration.rig import Rig, _window_means
+from softgate.components.recalibration.probes import RETURN, SafeLimits, limited
+from softgate.components.recalibration.rig import Rig, window_means
 from softgate.components.twin.interface import Floats
 
 _MOST, _FEWEST = 12, 2
@@ -36,9 +36,7 @@ class Replay:
         action, logged = rig.observe(self.stretch, len(self.stretch) - len(self.probe))
         simulated = rig.simulate(draws, action[None], np.random.default_rng(0)).mean(axis=0)
         return (
-            logged
-            - simulated
-            + np.where(_window_means(1.0 * self.compared[None, :, None])[0] == 1, 0, np.nan)
+            logged - simulated + np.where(window_means(1.0 * self.compared[None, :, None])[0] == 1, 0, np.nan)
         )
 
 
@@ -48,7 +46,7 @@ def make_replays(stretches: Sequence[Episode], limits: SafeLimits, ticks: int) -
     span, lead = limits.high - limits.low, max(round(_CATCHING_UP * ticks), 1)
     for stretch in (each for each in stretches if len(each) >= ticks + lead):
         logged = filled(stretch.commands)[-ticks:]
-        probe = _limited(np.where(np.arange(ticks)[:, None] < _RETURN * ticks, logged, limits.rest), limits)
+        probe = limited(np.where(np.arange(ticks)[:, None] < RETURN * ticks, logged, limits.rest), limits)
         apart = (np.abs(probe - logged) > _ALIKE * span)[:, span > 0].any(axis=1)
         compared = ~maximum_filter1d(apart, lead, mode="constant", cval=True, origin=(lead - 1) // 2)
         moves = (np.ptp(probe[compared], axis=0) > _ALIKE * span).any() if compared.any() else False

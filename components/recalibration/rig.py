@@ -34,7 +34,7 @@ def _known_readings(sensors: Floats, sentinels: tuple[tuple[float, ...], ...]) -
     return held
 
 
-def _window_means(readings: Floats) -> Floats:
+def window_means(readings: Floats) -> Floats:
     """(n, ticks, S) to (n, windows, S), over what is not NaN."""
     starts = np.linspace(0, readings.shape[1], min(_WINDOWS, readings.shape[1]), endpoint=False).astype(int)
     present = ~np.isnan(readings)
@@ -77,7 +77,7 @@ class Rig:
     def observe(self, episode: Episode, settling: int = 0) -> tuple[Floats, Floats]:
         """A recorded run's action and observation. Its first `settling` ticks only let the simulator catch up."""
         readings = _known_readings(episode.sensors, self._sentinels)[None, settling:]
-        means = np.where(_window_means(1.0 * np.isnan(readings)) > 0.5, np.nan, _window_means(readings))
+        means = np.where(window_means(1.0 * np.isnan(readings)) > 0.5, np.nan, window_means(readings))
         return self._action(filled(episode.commands), settling), means[0]
 
     def simulate(self, theta: Floats, action: Floats, rng: np.random.Generator) -> Floats:
@@ -86,7 +86,7 @@ class Rig:
         rows = max(_VALUES_AT_ONCE // (len(commands) * len(self._spread)), 1)
         batches = (self.simulator(theta[at : at + rows], commands, rng) for at in range(0, len(theta), rows))
         logged = (self._noise.added(each, rng) if self._noise else each for each in batches)
-        means = np.concatenate([_window_means(each[:, settling:]) for each in logged])
+        means = np.concatenate([window_means(each[:, settling:]) for each in logged])
         gain, offset, lag = rng.standard_normal((3, len(means), 1, means.shape[2]))
         pace = _IN_MOTION * np.gradient(means, axis=1) if means.shape[1] > 1 else 0.0
         noise = np.hypot(self._spread, pace) * rng.standard_normal(means.shape)

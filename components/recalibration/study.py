@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +15,22 @@ from softgate.components.compute.workers import Mapper
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
 from softgate.components.logs.folders import GATE_JUDGED, category_of
 from softgate.components.recalibration.probes import SafeLimits, make_probes, probe_ticks
+from softgate.components.recalibration.replays import make_replays, replay_in
 from softgate.components.recalibration.rig import Rig
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, source_of
 from softgate.components.twin.check import check_twin
+from softgate.components.twin.interface import Floats
 from softgate.components.twin.loading.fitted import most_central
 from softgate.components.twin.loading.settings import TwinSettings
 from softgate.edge.errors import InputError
 
-_SAMPLE_STRETCHES, _HEALTHY_STRETCHES, _CHECKED_DRAWS = 40, 3, 200
+_SAMPLE_STRETCHES, HEALTHY_STRETCHES, _CHECKED_DRAWS = 40, 3, 200
+_SHORTFALL_DRAWS = 50
 _SETTLING = 0.43  # of a stretch of the logs, in which a simulator that starts at rest catches up
 
 
-def _stretch_ticks(settings: RecalibrateSettings, rate_hz: float) -> int:
+def stretch_ticks(settings: RecalibrateSettings, rate_hz: float) -> int:
     return round(probe_ticks(settings, rate_hz) / (1 - _SETTLING))
 
 
@@ -34,7 +38,7 @@ def take_sample(training: Corpus, settings: RecalibrateSettings) -> Corpus:
     """All that a recalibration needs of the healthy logs. Those that only the gate has judged may hold slow wear."""
     if not training.steered:
         raise InputError("This robot has no commands, so it cannot be probed.")
-    ticks = _stretch_ticks(settings, training.rate_hz)
+    ticks = stretch_ticks(settings, training.rate_hz)
     known = [each for each in training.episodes if category_of(each.source) != GATE_JUDGED]
     if not known:
         raise InputError(
@@ -78,6 +82,9 @@ class Study:
             if exact
             else self.simulator
         )
+        self.replays = make_replays(self._lively_stretches(), limits, ticks) if exact else {}
+        probes = {name: each.probe for name, each in self.replays.items()} or probes
+        self._exact_rig = Rig(self.simulator, sample, probes, 0.0, noise)
         self.rig = Rig(bare, sample, probes, settings.tolerance, noise)
         self.healthy, self.present = self.experiment(), self.experiment()
 
@@ -102,8 +109,11 @@ class Study:
         )
 
     def healthy_stretches(self) -> list[Episode]:
-        """Those in which the least used command moves most."""
-        ticks = _stretch_ticks(self.settings, self.sample.rate_hz)
+        return self._lively_stretches()[:HEALTHY_STRETCHES]
+
+    def _lively_stretches(self) -> list[Episode]:
+        """Those in which the least used command moves most come first."""
+        ticks = stretch_ticks(self.settings, self.sample.rate_hz)
         pieces = [
             each.cut(at, at + ticks) for each in self.sample.episodes for at in range(0, len(each), ticks)
         ]
@@ -113,16 +123,21 @@ class Study:
             [filled(each.commands)[round(_SETTLING * len(each)) :].std(axis=0) for each in pieces]
         )
         lively = np.log(moves / np.maximum(moves.mean(axis=0), np.finfo(float).tiny) + 0.1).sum(axis=1)
-        return [pieces[index] for index in np.argsort(-lively, kind="stable")[:_HEALTHY_STRETCHES]]
+        return [pieces[index] for index in np.argsort(-lively, kind="stable")]
 
     def learn_healthy(self, stretch: Episode) -> Round:
         return _told(self.healthy, *self.rig.observe(stretch, round(_SETTLING * len(stretch))))
+
+    @cached_property
+    def _healthy_draws(self) -> Floats:
+        """Drawn once, so that they are the same whether or not the recalibration has waited for a log."""
+        return self.healthy.sample(_CHECKED_DRAWS)
 
     def require_fit(self, logs: Corpus) -> None:
         """Judge the healthy fit. A round's own test cannot: among wildly wrong simulations, no log is strange."""
         parameters = self.simulator.parameters
         nuisance = [each.nuisance for each in parameters.values()]
-        draws = np.where(nuisance, self.simulator.guess, self.healthy.sample(_CHECKED_DRAWS))
+        draws = np.where(nuisance, self.simulator.guess, self._healthy_draws)
         check = check_twin(self.simulator.twin, logs, most_central(draws, parameters))
         # One that serves only here may be as rough as the tolerance says, but no worse than standing still.
         wild = any((each.error or 0) > 1 + 3 * self.settings.tolerance for each in check.sensors)
@@ -133,7 +148,11 @@ class Study:
             )
 
     def learn_probe(self, log: Episode) -> Round:
-        return _told(self.present, *self.rig.observe(log))
+        action, observation = self.rig.observe(log)
+        if self.replays:
+            replay = replay_in(log, list(self.replays.values()))
+            observation -= replay.shortfall(self._exact_rig, self._healthy_draws[:_SHORTFALL_DRAWS])
+        return _told(self.present, action, observation)
 
 
 def _told(experiment: Experiment, action: np.ndarray, observation: np.ndarray) -> Round:
