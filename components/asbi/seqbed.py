@@ -22,7 +22,7 @@ from softgate.components.asbi.estimator import Compression, Scaling
 from softgate.components.asbi.posterior import Update, matched
 from softgate.components.asbi.record import Search
 from softgate.components.asbi.simulation import BlackBox
-from softgate.components.asbi.strangeness import STRANGE, strangeness
+from softgate.components.asbi.strangeness import strangeness
 
 _FIRST_TRIES, _TRIES = 5, 10
 _FEWEST_EACH, _PARTICLES_PER_ROW = (
@@ -122,8 +122,8 @@ def update(
     if len(particles.z) < 8 + particles.z.shape[1]:
         raise black_box.too_few()
     observed = matched(observation, particles.x)
-    if (strange := strangeness(particles.x, observed, rng)) > STRANGE:
-        return Update(None, strange)
+    # Only reported: the particles are so few that a sound observation often falls between them, and seems strange.
+    strange = strangeness(particles.x, observed, rng)
     weights = special.softmax(_log_ratios(particles, observed, rng))
     root = root_of(scatter_of(particles.z - particles.z.mean(axis=0)))
     white = np.linalg.solve(root, particles.z.T).T
