@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 
 TUNING, VALIDATION, SCORING = 3_000_000, 3_500_000, 4_000_000
 """The first seeds of three sets of episodes that share nothing."""
-SOUND = ("healthy", "ageing", "varied")
+SOUND = ("healthy", "ageing")
 """The conditions in which nothing is wrong."""
 
 LOOP_LOAD, MODEL_LOAD = 0.1, 0.25

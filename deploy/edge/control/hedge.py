@@ -97,7 +97,8 @@ class Hedge:
 
         Returns:
             (commands,), always finite and within the limits. If the conservative controller's command is not finite,
-            the last command is repeated; at first, that is the value nearest to 0 within the limits.
+            the last command is repeated; at first, that is the one that the gate was given. Without one it is 0,
+            or the centre of the logs' commands if 0 is outside the limits.
 
         Raises:
             ValueError: `weight` is out of range, or a controller returned the wrong shape.
@@ -107,6 +108,8 @@ class Hedge:
         if self._episode != self._engine.episode:
             self._episode, self._weight, self._rows[_OFFSET:] = self._engine.episode, 0.0, 0.0
             self._begun = False
+        if not self._begun:
+            self._rows[_LAST] = self._first_command()
         last = self._rows[_LAST].copy() if self._swapped and self._begun else None
         self._put(_CONSERVATIVE, self._conservative(sensors, targets))
         if weight:
@@ -127,6 +130,11 @@ class Hedge:
             self._engine, self._swapped = incoming.engine, True
 
         return change
+
+    def _first_command(self) -> Floats:
+        low, high = self._rows[_LOW], self._rows[_HIGH]
+        unknown = np.isnan(self._engine.machine.command[: len(low)]) & (low <= 0) & (high >= 0)
+        return np.where(unknown, 0.0, self._engine.command_in_force().clip(low, high))
 
     def _put(self, row: int, command: ArrayLike) -> None:
         values = np.asarray(command, np.float64)

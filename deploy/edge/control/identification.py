@@ -22,6 +22,7 @@ _WARY, _LOUDEST = (
 _PROBES, _PROBE_STDS = 16, 0.3
 _PATIENCE = 16  # half horizons, within which a robot must settle
 _SETTLED, _RISEN, _FELT = 0.2, 0.63, 0.02
+_LEAST_SLOPE = 0.3  # of the straight fit's
 _RINGING = 3  # times its time to settle, for which a response is followed
 _WEAK, _NEGLIGIBLE = 0.4, 0.1  # a gain from command to pose; and one as a share of the greatest
 _DEPENDABLE = 0.5  # the least share of a response's power that all operating points must have in common
@@ -73,6 +74,22 @@ def _dependable(responses: Floats, reach: Floats) -> Floats | None:
     return basis @ basis.T * reach[:, None] / reach
 
 
+def _unfolded(
+    curved: Floats, straight: Floats, centre: Floats, axes: Floats, rows: Floats, reach: Floats
+) -> Floats:
+    """As much of the curve as keeps the poses growing on the way out to `rows`. Or two readings would share a pose."""
+    nearer = rows + 0.02 * (rows.mean(axis=0) - rows)
+    own, even = (
+        (locate(centre, axes, each, rows) - locate(centre, axes, each, nearer)) / reach
+        for each in (curved, straight)
+    )
+    slopes = np.sum(own * even, axis=1) / np.sum(even**2, axis=1).clip(min=np.finfo(float).tiny)
+    least = float(np.quantile(slopes, 0.01))
+    return (
+        curved if least >= _LEAST_SLOPE else straight + (curved - straight) * (1 - _LEAST_SLOPE) / (1 - least)
+    )
+
+
 def _settling_ticks(engine: Engine, tracked: NDArray[np.int64], middle: Floats, steps: Floats) -> int:
     """How long the tracked sensors take to stay near where a step in the commands leaves them."""
     linear, least = engine.machine.linear, max((len(engine.machine.linear.error) - 1) // 2, 1)
@@ -81,10 +98,12 @@ def _settling_ticks(engine: Engine, tracked: NDArray[np.int64], middle: Floats, 
     moved = (seen[: len(steps)] - seen[len(steps) :]) / linear.spread[tracked]
     final, earlier = (part.mean(axis=1, keepdims=True) for part in np.array_split(moved, 4, axis=1)[3:0:-2])
     size, names = np.linalg.norm(final), ", ".join(engine.bundle.sensors[each] for each in tracked)
-    if not np.linalg.norm(final - earlier) <= 0.4 * size + _FELT * _PROBE_STDS:
+    if not np.linalg.norm(final - earlier) <= 0.5 * size + _FELT * _PROBE_STDS:
+        waited_s = plans.shape[1] / engine.bundle.rate_hz
         raise ValueError(
-            f"the readings of {names} do not settle under a held command, as when it is a velocity. The controllers "
-            "need commands that set a pose, such as pressures, tensions or positions"
+            f"the readings of {names} do not settle under a held command within {waited_s:g} s. The controllers "
+            "need commands that set a pose, such as pressures or tensions, and not velocities. If the robot is only "
+            "slow, train it with a longer horizon_s"
         )
     if size < 2 * _FELT * _PROBE_STDS:
         raise ValueError(
@@ -123,12 +142,18 @@ def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats
     directions = np.linalg.svd((settled[:, tracked] - middle) / scale, full_matrices=False)[2]
     axes = plain(directions[: min(2 * len(low), _MOST_AXES)] / scale)
     draws = rng.normal(size=(_NOISY_COPIES, *settled.shape))
+    along = ((settled + stds * draws).reshape(-1, len(centre))[:, tracked] - middle) @ axes.T
+    middle = middle + np.linalg.pinv(axes * scale) @ (along.max(axis=0) + along.min(axis=0)) / 2 * scale
+    axes = plain(2 * axes / np.ptp(along, axis=0).clip(min=1e-9)[:, None])
 
     def fit(noise: Floats) -> tuple[Floats, Floats]:
         """Adding the model's predicted noise keeps the fit from relying on spurious differences between sensors."""
         rows = plain((settled + noise * draws).reshape(-1, len(centre))[:, tracked])
         terms = locate(middle, axes, np.eye((len(axes) + 1) * (len(axes) + 2) // 2), rows)
-        weights = plain(np.linalg.lstsq(terms, np.tile(holds, (_NOISY_COPIES, 1)), rcond=1e-6)[0])
+        curved, straight, sent = *np.zeros((2, terms.shape[1], len(low))), np.tile(holds, (_NOISY_COPIES, 1))
+        for own, count in ((curved, terms.shape[1]), (straight, len(axes) + 1)):
+            own[:count] = np.linalg.lstsq(terms[:, :count], sent, rcond=1e-6)[0]
+        weights = _unfolded(curved, straight, middle, axes, plain(settled[:, tracked]), reach)
         found = locate(middle, axes, weights, probed.reshape(-1, len(tracked)))
         up, down = found.reshape(_PROBES, 2, len(low), -1, len(low)).transpose(1, 0, 3, 4, 2)
         return weights, (up - down) / (2 * steps.diagonal())
@@ -145,7 +170,9 @@ def _learn(engine: Engine, tracked: NDArray[np.int64], low: Floats, high: Floats
         weights, responses = plain(weights @ mend.T), mend @ responses
         weights[0] += (np.eye(len(low)) - mend) @ holds.mean(axis=0)
     size = np.linalg.norm(responses.mean(axis=0) * scaling, axis=(1, 2))
-    rise = int(np.argmax(size >= _RISEN * size[ticks - 1])) + 1
+    # A slow robot is paced by what it does within the time that the model forecasts well.
+    risen = np.clip(size[: max(len(linear.error) // 2, 1)].max(), size[ticks - 1] / 4, size[ticks - 1])
+    rise = int(np.argmax(size >= _RISEN * risen)) + 1
     rotations = among(linear.rotations, tracked.tolist())
     return Poses(tracked, low, high, middle, axes, weights, responses, ticks, rise, metric, rotations)
 

@@ -1,4 +1,4 @@
-"""Steady feed-forward and PD on poses. It runs no model, and screens the readings itself.
+"""Steady feed-forward and PD on poses. It runs no model, and screens the readings.
 
 command = pose(target, `lead_s` ahead) + kp · e + kd · de/dt,    e = pose(target) − pose(reading), smoothed
 """
@@ -16,7 +16,7 @@ from softgate.edge.jit import driver, plain
 from softgate.edge.model.freshness import mark_fresh
 from softgate.edge.runtime.gate import Change, Gate, follow
 
-_PLAUSIBLE_STDS = 10.0
+_PLAUSIBLE_STDS, _STUCK_SCALES = 10.0, 5.0
 _SMOOTHING = 0.5  # the time constant of each of two lags, in sample intervals of the slowest tracked sensor
 
 
@@ -101,6 +101,7 @@ class PD:
         self._waits, self._fresh = np.full((2, len(places)), np.inf), np.zeros(len(places), np.bool_)
         self._error, self._waited = np.zeros((3, len(gate.commands))), 0
         self._engine, self._episode = gate.engine, -1
+        self._rests, self._stuck = bool(linear.rests[places].any()), np.zeros(len(places), np.bool_)
         self._tuning: dict[str, Any] = {"kp": kp, "kd_s": kd_s, "lead_s": lead_s}
         self._equip(gate)
         self(np.full(self._sensor_count, np.nan), poses.centre)  # compiles its kernels
@@ -126,17 +127,20 @@ class PD:
         if self._episode != self._engine.episode:
             self._begin()
         rows, self._waited = poses.checked(targets), self._waited + 1
-        if _take(
+        taken = _take(
             poses.respelled(row[None, poses.tracked])[0],
             *self._screen,
             self._rows[1],
             self._waits,
             self._fresh,
-        ):
+        )
+        doubted = self._engine.machine.history.doubted.take(poses.tracked).any()
+        patience = 2 * self._interval if doubted else math.inf if taken else self._hold
+        if self._waited > patience or (self._rests and self._is_stuck()):
+            self._lose_sight()
+        elif taken and not doubted:
             wanted, found = poses.of(self._rows)
             self._error[0], self._waited = wanted - found, 0
-        elif self._waited > self._hold:
-            self._error[0] = 0.0
         self._rows[0] = rows[0]
         return self._command(rows)
 
@@ -150,10 +154,24 @@ class PD:
 
     def _adopt(self, new: Any) -> None:
         self._engine, self._poses, self._gains = new._engine, new._poses, new._gains
-        self._hold, self._screen = new._hold, new._screen
+        self._hold, self._screen, self._rests = new._hold, new._screen, new._rests
 
     def _begin(self) -> None:
         self._episode, self._rows[:], self._error[:] = self._engine.episode, np.nan, 0.0
+
+    def _is_stuck(self) -> bool:
+        """A reading that may rest looks the same when it is frozen. The model can tell that it should have moved."""
+        m, tracked = self._engine.machine, self._poses.tracked
+        last = (m.history.last[tracked] - m.linear.centre[tracked]) / m.linear.spread[tracked]
+        allowed = _STUCK_SCALES * (m.activations.scale[tracked] + m.linear.error[1, tracked])
+        belied = (m.history.age[tracked] > 2 * self._interval) & (
+            abs(m.activations.mean[tracked] - last) > allowed
+        )
+        self._stuck = (self._stuck | belied | m.staleness.frozen[tracked]) & ~self._fresh
+        return bool(self._stuck.any())
+
+    def _lose_sight(self) -> None:
+        self._error[0] = 0.0
 
     def _command(self, targets: Floats) -> Floats:
         ahead = self._poses.of(targets[None, min(self._lead, len(targets) - 1)].copy())[0]

@@ -97,6 +97,12 @@ class PID(PD):
         self._inverse: Inverse = learn_inverse(gate.engine, poses)
         self._past = np.full((1 - self._inverse.taps[0], len(poses.low)), np.nan)
         self._state = np.zeros((_HIGH + 1, len(poses.low)))
+        self._integrals, self._moved = (
+            np.zeros((len(poses.tracked), len(poses.low))),
+            np.zeros(len(poses.tracked)),
+        )
+        """For each sensor, the integral and the tick at which its reading last changed."""
+        self._blind = False
         self._state[_LOW], self._state[_HIGH], self._tick, self._clock = poses.low, poses.high, -1, 0
 
     def _adopt(self, new: Any) -> None:
@@ -110,10 +116,23 @@ class PID(PD):
         given = self._engine.machine.command[: self._state.shape[1]]
         within = (given >= self._poses.low) & (given <= self._poses.high)
         self._state[:_WANTED], self._state[_WANTED], self._tick = 0.0, np.nan, -1
+        self._integrals[:], self._moved[:] = 0.0, -1
         self._state[_SENT] = np.where(within, given, np.nan)
+
+    def _lose_sight(self) -> None:
+        """What was integrated since a sensor last moved may be its doing."""
+        super()._lose_sight()
+        if not self._blind:
+            self._state[_INTEGRAL] = self._integrals[self._moved.argmin()]
+            self._error[:], self._blind = 0.0, True
 
     def _command(self, targets: Floats) -> Floats:
         ahead = self._poses.of(targets.take(self._inverse.ahead, 0, mode="clip"))
+        for tap in np.flatnonzero(np.isnan(ahead[1:, 0])):  # the last target that is known holds
+            ahead[tap + 1] = ahead[tap]
+        if self._fresh.any():
+            self._integrals[self._fresh], self._moved[self._fresh] = self._state[_INTEGRAL], self._tick
+        self._blind &= not self._error[0].any()
         clock, past = int(self._engine.machine.clock[0]), self._past
         if not math.isnan(ahead[0, 0]):
             if self._tick < 0:

@@ -4,6 +4,7 @@ Here a *pose* is a set of readings expressed as the steady commands that would g
 linear in its sensors, but near enough in its poses for one step response to serve everywhere.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,27 +18,30 @@ from softgate.edge.runtime.gate import Gate
 
 Floats = NDArray[np.float64]
 
-_FARTHEST = 10.0
+_FARTHEST = 5.0
 
 
 @driver
 def locate(centre: Floats, axes: Floats, weights: Floats, rows: Floats) -> Floats:
-    """The rows are the innermost loop, which lets it vectorise."""
+    """A quadratic from -1 to 1 along each axis, and straight beyond. The rows are the innermost loop, to vectorise."""
     poses, along = np.zeros((weights.shape[1], len(rows))), np.ones((len(axes) + 1, len(rows)))
     for n in range(len(rows)):
         for i in range(len(axes)):
             total = 0.0
             for c in range(len(centre)):
                 total += axes[i, c] * (rows[n, c] - centre[c])
+            total = math.nan if math.isinf(total) else total
             along[i + 1, n] = _FARTHEST if total > _FARTHEST else -_FARTHEST if total < -_FARTHEST else total
     term = 0
-    for i in range(len(along)):
-        for j in range(i, len(along)):
+    for i in range(len(axes) + 1):
+        for j in range(i, len(axes) + 1):
             for k in range(len(poses)):
                 weight = weights[term, k]
                 for n in range(len(rows)):
                     poses[k, n] += weight * along[i, n] * along[j, n]
             term += 1
+        if i == 0:  # the constant and the linear terms are done
+            along = np.clip(along, -1.0, 1.0)
     return poses.T.copy()
 
 
@@ -81,7 +85,7 @@ class Poses:
         return respelled(self.rotations, np.zeros((rows.shape[1], 0)), rows, rows[:, :0])[0]
 
     def of(self, rows: Floats) -> Floats:
-        """(n, T) readings to (n, C) poses. A NaN gives NaN."""
+        """(n, T) readings to (n, C) poses. A value that is not finite gives NaN."""
         rows = self.respelled(rows)
         if self.engine is None:
             return locate(self.centre, self.axes, self.weights, rows)

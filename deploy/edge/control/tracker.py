@@ -199,7 +199,7 @@ class Tracker:
         self._knots = np.zeros((_KNOTS + 2, count))
         self._expected, self._foreseen = np.zeros((reach, count)), _FORESEEN_KNOTS * stride
         """The poses that the plan should give, and how many ticks of them the student forecasts."""
-        self._planned, self._episode = 0, -1
+        self._planned, self._episode, self._aimed = 0, -1, True
         self._hold = int(gate.engine.machine.linear.hold[self._poses.tracked].max())
         self(np.empty(0), self._poses.centre)  # so that the first real calls are as quick as the rest
         self._move_on(stride)
@@ -247,12 +247,13 @@ class Tracker:
         return lambda: vars(self).update(vars(successor))
 
     def _move_on(self, ticks: int) -> None:
-        self._comparable = self._correct and ticks < 2 * self._stride
+        steering = ticks < 2 * self._stride and self._aimed
+        self._comparable = self._correct and steering
         if self._comparable:
             self._take_miss(ticks)
-        if ticks < 2 * self._stride:
+        if steering:
             _shift(self._knots, self._expected, ticks, self._stride)
-        else:  # another controller has been in charge
+        else:  # another controller has been in charge, or there was no target
             self._knots[:] = self._engine.command_in_force().clip(self._poses.low, self._poses.high)
             self._expected[:] = self._errors[:] = 0.0
 
@@ -271,6 +272,7 @@ class Tracker:
         forecast = self._engine.forecast((self._spline[: self._foreseen] @ knots)[None])[0][0]
         found = poses.of(forecast.take(poses.tracked, 1))
         wanted = poses.of(targets[: len(self._spline)].copy())
+        self._aimed = not math.isnan(wanted[0, 0])
         if self._comparable:
             _observe(self._errors[_REVISION], found, self._expected, min(len(found), 2 * self._stride))
         hysteresis = self._engine.machine.steering.hysteresis

@@ -5,7 +5,12 @@ import pytest
 
 from softgate.edge import Hedge
 
-GATE = SimpleNamespace(commands=("u",), rate_hz=200.0, engine=SimpleNamespace(episode=0))
+ENGINE = {
+    "episode": 0,
+    "machine": SimpleNamespace(command=np.full(1, np.nan)),
+    "command_in_force": lambda: np.ones(1),
+}
+GATE = SimpleNamespace(commands=("u",), rate_hz=200.0, engine=SimpleNamespace(**ENGINE))
 
 
 def blended(weights, model_based=lambda tick, _: [10.0], conservative=lambda tick, _: [2.0], **options):
@@ -51,7 +56,7 @@ def test_one_wild_command_does_not_outlive_its_cycle():
 
 
 def test_a_new_episode_begins_without_the_last_ones_offset():
-    gate = SimpleNamespace(**vars(GATE) | {"engine": SimpleNamespace(episode=0)})
+    gate = SimpleNamespace(**vars(GATE) | {"engine": SimpleNamespace(**ENGINE)})
     hedge = Hedge(gate, lambda *_: [10.0], lambda *_: [2.0])
     assert [hedge(1.0, None) for _ in range(200)][-1] == pytest.approx([10])
     gate.engine.episode += 1

@@ -6,7 +6,8 @@ from scipy import signal
 
 from softgate.components.logs.episodes import Corpus, Episode
 from softgate.edge import PID, Gate, Tracker
-from tests.training import untrained_bundle
+from softgate.edge.control.identification import learn_poses
+from tests.training import train, untrained_bundle
 
 pytestmark = pytest.mark.slow
 RATE_HZ, MIXING = 50.0, np.array([[1.0, 0.3], [-0.2, 0.8]])
@@ -21,14 +22,14 @@ class Robot:
         exact = signal.lfilter(self.lead, self.lag, commands / self.scales @ MIXING, axis=0)
         return exact + rng.normal(0, 0.003, exact.shape)
 
-    def gate(self):
+    def gate(self, steps=0):
         def logs(seed):
             rng = np.random.default_rng(seed)
             commands = rng.uniform(-1, 1, (300, 2)).repeat(25, axis=0) * self.scales
             episode = Episode("log", self.read(commands, rng), commands)
             return Corpus(("x", "y"), ("a", "b"), RATE_HZ, ((), ()), (episode,))
 
-        return Gate(untrained_bundle(logs(0), logs(1)))
+        return Gate(train(logs(0), logs(1), steps=steps)[1] if steps else untrained_bundle(logs(0), logs(1)))
 
     def error_left(self, gate, make, ticks=1000):
         """As a share of a step in the target."""
@@ -53,6 +54,31 @@ class Robot:
 def test_both_settle_on_a_step(robot):
     gate = robot.gate()
     assert max(robot.error_left(gate, make) for make in (PID, Tracker)) < 0.1
+
+
+def test_a_farther_target_never_gives_a_nearer_pose_on_a_curved_robot():
+    class Progressive(Robot):
+        def read(self, commands, rng):
+            return super().read(np.expm1(1.5 * (commands + 1)) / 19, rng)
+
+    poses = learn_poses(Progressive([0.85]).gate(steps=150), ("x", "y"), (-1, 1))
+    assert (np.diff(poses.of(np.linspace(0, 2, 60)[:, None] * MIXING.sum(axis=0)).sum(axis=1)) > 0).all()
+
+
+def test_an_encoder_that_sticks_does_not_send_the_robot_to_its_end_stop():
+    class Encoded(Robot):
+        def read(self, commands, rng):
+            return signal.lfilter(self.lead, self.lag, commands @ MIXING, axis=0).round(2)
+
+    robot = Encoded([0.7])
+    gate, commands = robot.gate(), np.zeros((300, 2))
+    pid = PID(gate, ("x", "y"), (-1, 1))
+    for tick in range(1, 300):
+        sensors = robot.read(commands[: tick + 1], None)[-1]
+        sensors[0] = 0.25 if tick > 100 else sensors[0]
+        gate.step(sensors, commands[tick - 1])
+        commands[tick] = pid(sensors, [0.3, 0.0])
+    assert np.abs(robot.read(commands, None)[100:, 0] - 0.3).max() < 0.25
 
 
 def test_a_velocity_command_is_refused():

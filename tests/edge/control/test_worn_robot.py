@@ -122,3 +122,24 @@ def test_a_command_that_the_tracked_sensors_do_not_show_gets_no_feedback(gate):
     errors, commands = drive(gate, lambda sensors, targets: pid(sensors, targets[:, :1]), STILL, 1.5)
     assert np.abs(errors[-40:, 0]).max() < 0.02
     assert np.abs(commands[:, 1] - 50).max() < 20
+
+
+def test_what_a_sensor_integrated_before_it_was_seen_to_be_frozen_is_taken_back(gate):
+    def stuck(tick, sensors):
+        return np.where((np.arange(4) == 2) & (tick > 80), 0.2, sensors)
+
+    errors, _ = drive(gate, PID(gate, TRACKED, LIMITS), STILL, spoil=stuck)
+    assert np.abs(errors[120:]).max() < 0.03
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_targets_that_run_out_or_lapse_cause_no_jolt(gate, bad):
+    hedge = Hedge(gate, Tracker(gate, TRACKED, LIMITS), PID(gate, TRACKED, LIMITS), LIMITS)
+
+    def control(sensors, targets):
+        known = 0 if len(targets) > 140 or 40 < len(targets) < 80 else 3
+        return hedge(1.0, sensors, np.where(np.arange(len(targets))[:, None] < known, targets, bad))
+
+    errors, commands = drive(gate, control, STILL + 0.1)
+    assert commands[1:9] == pytest.approx(50)
+    assert np.abs(errors[40:]).max() < 0.04
