@@ -29,7 +29,7 @@ class Line(NamedTuple):
 
 
 def last_place(runs: list[Floats]) -> float | None:
-    """The power of ten or the system's tick, in seconds, if every step is a few of them."""
+    """The power of ten, the system's tick or float32's power of two, in seconds, if every step is a few of them."""
     steps = np.concatenate([np.diff(each) for each in runs])
     if not (mean := steps.mean()) > 0:
         return None
@@ -40,6 +40,8 @@ def last_place(runs: list[Floats]) -> float | None:
     )
     if len(ticks := one if len(one) or not len(three) else two):
         places.append((float(steps.sum() / np.rint(steps / ticks.mean()).sum()), 0.1))
+    binary = float(2 ** np.floor(np.log2(1.3 * mean)))
+    places += [(binary, 0.02), (binary / 2, 0.02)]
     for place, slack in places:
         if mean < _FEW_PLACES * place and np.abs(steps / place - np.rint(steps / place)).max() < slack:
             return place

@@ -398,7 +398,10 @@ def _steady(runs: list[Floats], mean: float) -> float | None:
 
 
 def _rounding(steps: Floats, median: float) -> float:
-    """The last decimal place of the stamps, in periods, if it is well under one: 120 Hz steps by 8, 8 and 9 ms."""
-    place = 10 ** np.floor(np.log10(0.34 * median))
-    counts = steps[:1000] / place
-    return 1.01 * place / median if np.allclose(counts, np.rint(counts), 0, 0.01) else 0.0
+    """The stamps' last place, decimal or binary, in periods, if it is well under one: 120 Hz steps by 8, 8 and 9 ms."""
+    binary = 2 ** np.floor(np.log2(0.34 * median))
+    for place in (10 ** np.floor(np.log10(0.34 * median)), binary, binary / 2):
+        counts = steps[:1000] / place
+        if np.allclose(counts, np.rint(counts), 0, 0.01):
+            return 1.01 * place / median
+    return 0.0

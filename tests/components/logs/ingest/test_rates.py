@@ -81,3 +81,15 @@ def test_a_loop_of_several_system_ticks_keeps_its_own_rate(own_hz):
 def test_a_stated_rate_decides_for_a_loop_that_loses_every_fourth_row(own_hz):
     k = np.arange(400)
     assert measure_rate([k[k % 4 < 3] / own_hz], own_hz) == (pytest.approx(own_hz), "")
+
+
+@pytest.mark.parametrize("uptime_s", [5_000, 10_000, 20_000, 40_000, 70_000])
+@pytest.mark.parametrize("rate_hz", [30, 60, 100, 125, 128, 200, 250])
+def test_a_float32_uptime_gives_the_loops_rate(rate_hz, uptime_s):
+    stamps = (uptime_s + np.arange(6000) / rate_hz).astype(np.float32).astype(np.float64).round(6)
+    assert measure_rate([stamps - stamps[0]]) == (pytest.approx(rate_hz, rel=0.005), "")
+
+
+def test_a_loop_at_a_power_of_two_that_loses_rows_keeps_its_rate():
+    kept = np.flatnonzero(np.random.default_rng(0).random(3000) > 0.05)
+    assert measure_rate([kept / 128]) == (pytest.approx(128, rel=0.005), "")
