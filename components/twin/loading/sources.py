@@ -16,7 +16,7 @@ from softgate.components.twin.guard import guarded
 from softgate.components.twin.interface import Floats, Parameter, Robots, Twin
 from softgate.components.twin.loading.matched import Matched, flaw_of
 from softgate.components.twin.loading.settings import BUILT_IN, StandInWear, TwinSettings
-from softgate.components.twin.loading.user_code import files_of_code, forget_user_modules, load_function
+from softgate.components.twin.loading.user_code import files_of_twin, forget_user_modules, load_function
 from softgate.edge.errors import InputError
 from softgate.edge.faults import STIFFNESS, Fault
 
@@ -25,7 +25,7 @@ _KEY = "twin.simulator"
 
 def files_of(settings: TwinSettings, root: Path) -> list[Path]:
     """The user's files and folders that the twin is made from, as far as they exist."""
-    found = files_of_code(settings.simulator, root) if settings.simulator else []
+    found = files_of_twin(settings.simulator, root) if settings.simulator else []
     found += mjcf.files(settings.mjcf, root) if settings.mjcf else []
     found += [root / name for name in settings.files]
     return [path for path in dict.fromkeys(found) if path.exists()]

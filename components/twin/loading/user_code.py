@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import importlib
+import importlib.util
 import runpy
 import subprocess
 import sys
@@ -70,6 +71,45 @@ def files_of_code(name: str | Sequence[str], root: Path) -> list[Path]:
                 files += [
                     (each, top) for each in dict.fromkeys(_imported(path, top)) if (each, top) not in files
                 ]
+    return found
+
+
+def _home(package: str, root: Path) -> Path:
+    """The folder that holds a top-level module, if the user keeps it outside the workspace; and else `root`."""
+    with suppress(ImportError, ValueError):
+        spec = None if package == "softgate" else importlib.util.find_spec(package)
+        places = spec and (spec.submodule_search_locations or [spec.origin] * spec.has_location)
+        for home in (Path(str(each)).parent for each in places or ()):
+            installed = {"site-packages", "dist-packages"} & set(home.parts)
+            if not installed and package not in sys.stdlib_module_names:
+                return home
+    return root
+
+
+def _imported_names(path: Path) -> Iterator[str]:
+    with suppress(OSError, SyntaxError):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def files_of_twin(name: str, root: Path) -> list[Path]:
+    """`files_of_code`, with the packages around them, and the modules on `PYTHONPATH` or in an editable install."""
+    source, found = name.rpartition(":")[0], files_of_code(name, root)
+    modules = [
+        *[source] * (not source.endswith(".py")),
+        *(each for path in found for each in _imported_names(path)),
+    ]
+    for module in modules:  # the list grows
+        parts = module.split(".")
+        home = _home(parts[0], root)
+        for depth in range(len(parts)):
+            for path in files_of_code(".".join(parts[: depth + 1]) + ":", home):
+                if path.resolve() not in map(Path.resolve, found):
+                    found.append(path)
+                    modules += _imported_names(path)
     return found
 
 

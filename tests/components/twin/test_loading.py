@@ -137,6 +137,24 @@ def test_its_digest_follows_its_code_its_data_and_its_arguments_and_nothing_else
     assert [digests.index(each) for each in digests] == [0, 0, 2, 3, 3, 5]
 
 
+def test_a_package_outside_the_workspace_is_watched_too(tmp_path, monkeypatch):
+    texts = {
+        "__init__.py": "",
+        "finger.py": "import numpy, json\nfrom . import skin",
+        "skin.py": "",
+        "plots.py": "",
+    }
+    (lab := tmp_path / "elsewhere" / "own_lab").mkdir(parents=True)
+    for name, text in texts.items():
+        (lab / name).write_text(text)
+    (root := tmp_path / "workspace").mkdir()
+    (root / "sim.py").write_text("from own_lab.finger import make")
+    monkeypatch.syspath_prepend(lab.parent)
+    for name in ("own_lab.finger:make", "sim.py:make"):
+        found = {path.name for path in files_of(TwinSettings(simulator=name), root)}
+        assert found - {"sim.py"} == {"__init__.py", "finger.py", "skin.py"}
+
+
 def test_draws_come_from_its_own_posterior_or_else_lie_around_the_guesses(fitted):
     two = replace(fitted, fit=fit_of([0.5, 1, 0.2], [2, 1, 0.4], [2.1, 1, 0.4]))
     theta = two.draw(500, RNG(0))
