@@ -36,7 +36,9 @@ class Replay:
         action, logged = rig.observe(self.stretch, len(self.stretch) - len(self.probe))
         simulated = rig.simulate(draws, action[None], np.random.default_rng(0)).mean(axis=0)
         return (
-            logged - simulated + np.where(window_means(1.0 * self.compared[None, :, None])[0] == 1, 0, np.nan)
+            logged
+            - simulated
+            + np.where(window_means(self.compared[None, :, None].astype(np.float64))[0] == 1, 0, np.nan)
         )
 
 

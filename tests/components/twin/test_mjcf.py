@@ -127,7 +127,8 @@ LEG = """<mujoco>
   <worldbody>
     <site name="top" pos="0.1 0 0.2"/><site name="eye" pos="{eye} 0 0.1"/>
     <body name="leg">
-      <joint name="hip" axis="0 1 0" stiffness="1 0 {cubic}" springref="{springref}" armature="{armature}" damping="0.05"/>
+      <joint name="hip" axis="0 1 0" stiffness="1 0 {cubic}" springref="{springref}"
+             armature="{armature}" damping="0.05"/>
       <inertial pos="0.01 0 {ipos}" mass="0.2" diaginertia="0.001 0.001 0.001"/><site name="foot" pos="0.05 0 -0.1"/>
     </body>
   </worldbody>
