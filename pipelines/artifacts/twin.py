@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+from softgate.components.augmentation.settings import limit_of
 from softgate.components.logs.store import load_corpus
 from softgate.components.twin.fit_file import FitFile
+from softgate.components.twin.interface import Twin
 from softgate.components.twin.loading.fitted import FittedTwin, fit_twin
 from softgate.components.twin.loading.sources import digest_of
 from softgate.components.twin.loading.verdict import Verdict, judge, load_verdict
+from softgate.components.twin.loading.wear_check import StatedWear
 from softgate.pipelines.workspace.paths import Workspace
 
 
@@ -18,8 +21,15 @@ def named_twin(workspace: Workspace) -> FittedTwin | None:
     return fit_twin(settings, logs, workspace.root, fit)
 
 
+def stated_wear(workspace: Workspace, twin: Twin) -> StatedWear:
+    wear = workspace.settings.wear
+    limits = {each.kind: limit_of(wear.limits, each.kind, twin.rate_hz) for each in twin.faults}
+    return StatedWear({name: part.command for name, part in wear.parts.items()}, limits)
+
+
 def judge_twin(workspace: Workspace, fitted: FittedTwin) -> Verdict:
-    return judge(fitted, load_corpus(workspace.subset("train")), digest_of(fitted.settings, workspace.root))
+    logs, digest = load_corpus(workspace.subset("train")), digest_of(fitted.settings, workspace.root)
+    return judge(fitted, logs, digest, stated_wear(workspace, fitted.twin))
 
 
 def verdict_of(workspace: Workspace) -> Verdict | None:

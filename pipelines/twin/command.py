@@ -17,9 +17,10 @@ from softgate.components.report.twin_check.words import Trial, describe
 from softgate.components.twin.check import compare_with_logs, judge
 from softgate.components.twin.guard import guarded
 from softgate.components.twin.interface import Floats, Twin
+from softgate.components.twin.loading.wear_check import with_wear_checked
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
-from softgate.pipelines.artifacts.twin import named_twin
+from softgate.pipelines.artifacts.twin import named_twin, stated_wear
 from softgate.pipelines.commands.arguments import check_page
 from softgate.pipelines.commands.paths import current_workspace, shown
 from softgate.pipelines.orchestration.launch import details_to_log, serving
@@ -91,7 +92,8 @@ def try_twin(workspace: Workspace, logs: Corpus) -> Trial:
     def tried(name: str, twin: Twin, theta: Floats, recalibration: int | None = None) -> Trial:
         comparison = compare_with_logs(twin, logs, theta)
         values = dict(zip(twin.parameters, theta.tolist(), strict=True))
-        return Trial(name, twin, values, recalibration, comparison, judge(comparison), is_twin=bool(fitted))
+        check = with_wear_checked(judge(comparison), twin, theta, logs, stated_wear(workspace, twin))
+        return Trial(name, twin, values, recalibration, comparison, check, is_twin=bool(fitted))
 
     if fitted := named_twin(workspace):
         number = fitted.fit.recalibration if fitted.fit else None

@@ -78,10 +78,10 @@ def _home(package: str, root: Path) -> Path:
     """The folder that holds a top-level module, if the user keeps it outside the workspace; and else `root`."""
     with suppress(ImportError, ValueError):
         spec = None if package == "softgate" else importlib.util.find_spec(package)
-        places = spec and (spec.submodule_search_locations or [spec.origin] * spec.has_location)
-        for home in (Path(str(each)).parent for each in places or ()):
+        places = spec and (spec.submodule_search_locations or [str(spec.origin)] * spec.has_location)
+        for home in (Path(each).parent for each in places or ()):
             installed = {"site-packages", "dist-packages"} & set(home.parts)
-            if not installed and package not in sys.stdlib_module_names:
+            if not installed and str(home) not in _added_to_path and package not in sys.stdlib_module_names:
                 return home
     return root
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from softgate.components.logs.episodes import Corpus
 from softgate.components.twin.check import check_twin
 from softgate.components.twin.loading.fitted import FittedTwin
+from softgate.components.twin.loading.wear_check import StatedWear, with_wear_checked
 from softgate.edge.json_file import JsonFormat
 
 FORMAT = JsonFormat(1)
@@ -35,11 +36,12 @@ class Verdict:
         )
 
 
-def judge(fitted: FittedTwin, logs: Corpus, digest: str) -> Verdict:
+def judge(fitted: FittedTwin, logs: Corpus, digest: str, stated: StatedWear) -> Verdict:
     """A posterior that no longer fits, as after an edit to the twin, gives way to guesses that do."""
 
     def verdict(own: FittedTwin) -> Verdict:
         found, kinds = check_twin(own.twin, logs, own.typical), [each.kind for each in own.twin.faults]
+        found = with_wear_checked(found, own.twin, own.typical, logs, stated)
         number = own.fit.recalibration if own.fit else None
         return Verdict(
             own.name, digest, found.fits, found.why, number, [*dict.fromkeys(kinds)], own.twin.steps

@@ -18,9 +18,11 @@ from softgate.components.recalibration.carry_over import Carrier
 from softgate.components.twin.fit_file import Acceptance, Fit
 from softgate.components.twin.interface import Twin
 from softgate.components.twin.loading.fitted import fit_twin
+from softgate.components.twin.loading.matched import Matched
 from softgate.components.twin.loading.settings import TwinSettings
 from softgate.components.twin.loading.sources import digest_of, files_of, load_twin
 from softgate.components.twin.loading.verdict import judge
+from softgate.components.twin.loading.wear_check import StatedWear
 from softgate.edge.errors import InputError
 from softgate.edge.faults import Fault
 from tests import pulleys
@@ -30,6 +32,7 @@ TESTS = Path(pulleys.__file__).parent
 NAMED = TwinSettings(simulator="pulleys.py:Pulleys")
 PARTS = WearSettings(parts={"left": {"command": "tendon_a"}, "right": {"command": "tendon_b"}})
 COMMANDS = pulleys.work(0, 6000)
+STATED = StatedWear({"left": "tendon_a", "right": "tendon_b"}, {"stiffness": 0.25})
 HEALTHY = Episode("log", pulleys.robot(COMMANDS), COMMANDS)
 LOGS = Corpus(("x", "y"), ("tendon_a", "tendon_b"), pulleys.RATE_HZ, ((), ()), (HEALTHY,))
 
@@ -169,10 +172,12 @@ def test_draws_come_from_its_own_posterior_or_else_lie_around_the_guesses(fitted
 
 
 def test_the_posterior_is_judged_and_gives_way_to_guesses_that_fit_better(fitted):
-    assert (judge(fitted, LOGS, "").fits, judge(fitted, LOGS, "").recalibration) == (True, 2)
-    stale = judge(replace(fitted, fit=fit_of([4, 4, 0.1])), LOGS, "")
+    assert (judge(fitted, LOGS, "", STATED).fits, judge(fitted, LOGS, "", STATED).recalibration) == (True, 2)
+    stale = judge(replace(fitted, fit=fit_of([4, 4, 0.1])), LOGS, "", STATED)
     assert (stale.fits, stale.recalibration) == (True, None)
-    wrong = judge(fit_twin(NAMED.model_copy(update={"arguments": {"gain": 1000}}), LOGS, TESTS), LOGS, "")
+    wrong = judge(
+        fit_twin(NAMED.model_copy(update={"arguments": {"gain": 1000}}), LOGS, TESTS), LOGS, "", STATED
+    )
     assert not wrong.fits
     assert "nothing is claimed" in str(wrong)
 
@@ -281,3 +286,21 @@ def test_the_noise_is_measured_though_the_commands_jump(fitted):
     np.testing.assert_allclose(
         SensorNoise.of(LOGS, fitted.twin, fitted.typical).std, pulleys.NOISE, rtol=0.25
     )
+
+
+@pytest.mark.parametrize(
+    ("mixing", "words"),
+    [
+        ([[1, 0], [0, 1]], "fits the logs"),
+        ([[0, 1], [1, 0]], "answers tendon_b"),
+        ([[1, 0], [0, -1]], "move further"),
+    ],
+)
+def test_wear_in_the_wrong_part_or_of_the_wrong_sign_does_not_pass(fitted, mixing, words):
+    class Miswired(pulleys.Pulleys):
+        def rollout(self, theta, commands, wear, rng):
+            return super().rollout(theta, commands, wear @ mixing, rng)
+
+    verdict = judge(replace(fitted, twin=Matched(Miswired(), {}, LOGS, "")), LOGS, "", STATED)
+    assert words in verdict.why
+    assert verdict.fits == (words == "fits the logs")

@@ -8,6 +8,7 @@ from softgate.components.twin.demo import COMMANDS, RATE_HZ, SENSORS, demo_episo
 from softgate.components.twin.loading.fitted import fit_twin
 from softgate.components.twin.loading.settings import TwinSettings
 from softgate.components.twin.loading.verdict import judge
+from softgate.components.twin.loading.wear_check import StatedWear
 from softgate.components.twin.robot import NOMINAL
 from softgate.components.twin.tentacle import FAULTS, PARAMETERS, Tentacle, robot_with
 from softgate.components.twin.wear import LIMITS, segment_wear, wear_of_amounts
@@ -21,7 +22,9 @@ def test_its_guesses_are_the_nominal_robot_and_fit_the_demos_logs(tmp_path):
     robot, _ = robot_with(dict(zip(PARAMETERS, GUESS[0], strict=True)))
     assert robot.records(1).tobytes() == NOMINAL.records(1).tobytes()
     logs = Corpus(SENSORS, COMMANDS, RATE_HZ, ((),) * 12, tuple(demo_episode(seed, 100.0) for seed in (0, 1)))
-    assert judge(fit_twin(TwinSettings(simulator="tentacle"), logs, tmp_path), logs, "").fits
+    assert judge(
+        fit_twin(TwinSettings(simulator="tentacle"), logs, tmp_path), logs, "", StatedWear({}, LIMITS)
+    ).fits
 
 
 @pytest.mark.parametrize("kind", LIMITS)
