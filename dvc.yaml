@@ -16,12 +16,14 @@ stages:
       - ${code}/components/degraded/labels.py
       - ${code}/components/degraded/settings.py
       - ${code}/components/degraded/split.py
+      - ${code}/components/logs/catching_up.py
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
       - ${code}/components/logs/periods.py
       - ${code}/components/logs/rounded_stamps.py
       - ${code}/components/logs/settings.py
+      - ${code}/components/logs/slips.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
       - ${code}/components/logs/ingest/clocks.py
@@ -97,19 +99,22 @@ stages:
       - splits.json
       - twin.json
       - ${code}/components/settings.py
-      - ${code}/components/asbi/beliefs.py
+      - ${code}/components/augmentation/from_twin.py
       - ${code}/components/augmentation/pairing.py
+      - ${code}/components/augmentation/parts.py
       - ${code}/components/augmentation/recorded.py
       - ${code}/components/augmentation/sensor_response.py
       - ${code}/components/augmentation/settings.py
       - ${code}/components/augmentation/worn_runs.py
       - ${code}/components/degraded
+      - ${code}/components/logs/catching_up.py
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
       - ${code}/components/logs/periods.py
       - ${code}/components/logs/rounded_stamps.py
       - ${code}/components/logs/settings.py
+      - ${code}/components/logs/slips.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
       - ${code}/components/logs/ingest/clocks.py
@@ -131,17 +136,27 @@ stages:
       - ${code}/components/logs/readers
       - ${code}/components/logs/split
       - ${code}/components/recalibration/carry_over.py
-      - ${code}/components/recalibration/settings.py
       - ${code}/components/recalibration/simulators.py
-      - ${code}/components/recalibration/tentacle.py
-      - ${code}/components/recalibration/user_code.py
+      - ${code}/components/twin/course.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fit_file.py
-      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
       - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
+      - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading/fitted.py
+      - ${code}/components/twin/loading/matched.py
+      - ${code}/components/twin/loading/settings.py
+      - ${code}/components/twin/loading/sources.py
+      - ${code}/components/twin/loading/user_code.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
@@ -160,6 +175,10 @@ stages:
       - ${code}/deploy/edge/model/wear_heads.py
       - ${code}/deploy/edge/recorder/folder.py
       - ${code}/deploy/edge/recorder/ring.py
+      - ${code}/deploy/edge/trust/policy.py
+      - ${code}/deploy/edge/trust/residuals.py
+      - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/deploy/edge/trust/weight.py
       - ${code}/pipelines/stages/split.py
     params: [split, wear]
     outs:
@@ -171,11 +190,62 @@ stages:
       - artifacts/degraded/sealed: {cache: false}
       - artifacts/split/stock.json: {cache: false}
 
+  twin:
+    desc: Check the twin against the training logs
+    cmd: sh .dvc/stage.sh twin
+    deps:
+      - artifacts/split/train
+      - twin.json
+      - ${code}/components/settings.py
+      - ${code}/components/augmentation/settings.py
+      - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
+      - ${code}/components/twin/check.py
+      - ${code}/components/twin/check_stretches.py
+      - ${code}/components/twin/course.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
+      - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading
+      - ${code}/components/wear_kinds
+      - ${code}/deploy/edge/decision.py
+      - ${code}/deploy/edge/faults.py
+      - ${code}/deploy/edge/jit.py
+      - ${code}/deploy/edge/json_file.py
+      - ${code}/deploy/edge/model/dense.py
+      - ${code}/deploy/edge/model/freshness.py
+      - ${code}/deploy/edge/model/linear.py
+      - ${code}/deploy/edge/model/network.py
+      - ${code}/deploy/edge/model/rotations.py
+      - ${code}/deploy/edge/trust/policy.py
+      - ${code}/deploy/edge/trust/residuals.py
+      - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/deploy/edge/trust/weight.py
+      - ${code}/pipelines/artifacts/twin.py
+      - ${code}/pipelines/stages/twin.py
+    # In a workspace it also depends on the twin's own files. Their digest is in its output.
+    params: [twin, augment.twin]
+    outs:
+      - artifacts/twin_verdict.json: {cache: false}
+
   augment:
     desc: Add synthetic wear to copies of the training logs
     cmd: sh .dvc/stage.sh augment
     deps:
       - artifacts/split/train
+      - artifacts/twin_verdict.json
       - twin.json
       - ${code}/components/settings.py
       - ${code}/components/augmentation/augmenter.py
@@ -191,23 +261,42 @@ stages:
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/settings.py
       - ${code}/components/logs/store.py
+      - ${code}/components/twin/check.py
+      - ${code}/components/twin/check_stretches.py
+      - ${code}/components/twin/course.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fit_file.py
-      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
       - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading
       - ${code}/components/wear_kinds
+      - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
+      - ${code}/deploy/edge/model/dense.py
       - ${code}/deploy/edge/model/freshness.py
+      - ${code}/deploy/edge/model/linear.py
+      - ${code}/deploy/edge/model/network.py
       - ${code}/deploy/edge/model/rotations.py
+      - ${code}/deploy/edge/trust/policy.py
+      - ${code}/deploy/edge/trust/residuals.py
+      - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/deploy/edge/trust/weight.py
       - ${code}/pipelines/artifacts/augmenter.py
+      - ${code}/pipelines/artifacts/twin.py
       - ${code}/pipelines/stages/augment.py
-    params: [seed, wear, augment, model.horizon_s]
+    params: [seed, wear, twin, augment, model.horizon_s]
     outs:
       - artifacts/augmented: {cache: false}
 
@@ -329,7 +418,15 @@ stages:
       - artifacts/folds/teacher
       - ${code}/components/settings.py
       - ${code}/components/threads.py
-      - ${code}/components/augmentation
+      - ${code}/components/augmentation/augmenter.py
+      - ${code}/components/augmentation/from_twin.py
+      - ${code}/components/augmentation/pairing.py
+      - ${code}/components/augmentation/parts.py
+      - ${code}/components/augmentation/recorded.py
+      - ${code}/components/augmentation/samples.py
+      - ${code}/components/augmentation/sensor_response.py
+      - ${code}/components/augmentation/settings.py
+      - ${code}/components/augmentation/worn_runs.py
       - ${code}/components/dynamics/channels.py
       - ${code}/components/dynamics/envelope.py
       - ${code}/components/dynamics/folds.py
@@ -355,21 +452,36 @@ stages:
       - ${code}/components/logs/split/ledger.py
       - ${code}/components/logs/split/motions.py
       - ${code}/components/logs/split/rows.py
+      - ${code}/components/twin/course.py
       - ${code}/components/twin/demo.py
-      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
       - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading/fitted.py
+      - ${code}/components/twin/loading/matched.py
+      - ${code}/components/twin/loading/settings.py
+      - ${code}/components/twin/loading/sources.py
+      - ${code}/components/twin/loading/user_code.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
       - ${code}/deploy/edge/jit.py
       - ${code}/deploy/edge/json_file.py
       - ${code}/deploy/edge/model
+      - ${code}/deploy/edge/trust/policy.py
       - ${code}/deploy/edge/trust/residuals.py
       - ${code}/deploy/edge/trust/staleness.py
+      - ${code}/deploy/edge/trust/weight.py
       - ${code}/pipelines/artifacts/checkpoints.py
       - ${code}/pipelines/artifacts/progress.py
       - ${code}/pipelines/stages/condition.py
@@ -387,9 +499,18 @@ stages:
       - artifacts/degraded/train
       - artifacts/conditioned
       - artifacts/folds/condition
+      - artifacts/twin_verdict.json
       - twin.json
       - ${code}/components/settings.py
-      - ${code}/components/augmentation
+      - ${code}/components/augmentation/augmenter.py
+      - ${code}/components/augmentation/from_twin.py
+      - ${code}/components/augmentation/pairing.py
+      - ${code}/components/augmentation/parts.py
+      - ${code}/components/augmentation/recorded.py
+      - ${code}/components/augmentation/samples.py
+      - ${code}/components/augmentation/sensor_response.py
+      - ${code}/components/augmentation/settings.py
+      - ${code}/components/augmentation/worn_runs.py
       - ${code}/components/benchmark/cases.py
       - ${code}/components/benchmark/certificate.py
       - ${code}/components/benchmark/held_out.py
@@ -398,24 +519,19 @@ stages:
       - ${code}/components/benchmark/statistics.py
       - ${code}/components/benchmark/tares.py
       - ${code}/components/benchmark/certification/comparison.py
-      - ${code}/components/benchmark/wear/baseline_statistics.py
-      - ${code}/components/benchmark/wear/baselines.py
-      - ${code}/components/benchmark/wear/checks.py
-      - ${code}/components/benchmark/wear/counterfactual.py
-      - ${code}/components/benchmark/wear/evaluate.py
-      - ${code}/components/benchmark/wear/outcomes.py
-      - ${code}/components/benchmark/wear/realism.py
-      - ${code}/components/benchmark/wear/results.py
+      - ${code}/components/benchmark/wear
       - ${code}/components/dynamics/channels.py
       - ${code}/components/dynamics/envelope.py
       - ${code}/components/dynamics/folds.py
       - ${code}/components/dynamics/mean_poses.py
+      - ${code}/components/logs/catching_up.py
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
       - ${code}/components/logs/periods.py
       - ${code}/components/logs/rounded_stamps.py
       - ${code}/components/logs/settings.py
+      - ${code}/components/logs/slips.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
       - ${code}/components/logs/ingest/clocks.py
@@ -443,14 +559,24 @@ stages:
       - ${code}/components/supervisor/search/problem.py
       - ${code}/components/supervisor/search/settings.py
       - ${code}/components/supervisor/search/trade_off.py
+      - ${code}/components/twin/check.py
+      - ${code}/components/twin/check_stretches.py
+      - ${code}/components/twin/course.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fit_file.py
-      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
       - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
@@ -474,8 +600,9 @@ stages:
       - ${code}/deploy/edge/trust
       - ${code}/pipelines/artifacts/augmenter.py
       - ${code}/pipelines/artifacts/folds.py
+      - ${code}/pipelines/artifacts/twin.py
       - ${code}/pipelines/stages/thresholds.py
-    params: [seed, wear, augment, thresholds, search, release.wear]
+    params: [seed, wear, twin, augment, thresholds, search, release.wear]
     outs:
       - artifacts/fitted: {cache: false}
       - artifacts/folds/thresholds: {cache: false}
@@ -489,6 +616,7 @@ stages:
       - artifacts/degraded/train
       - artifacts/fitted
       - artifacts/folds/thresholds
+      - artifacts/twin_verdict.json
       - twin.json
       - ${code}/components/settings.py
       - ${code}/components/threads.py
@@ -501,9 +629,7 @@ stages:
       - ${code}/components/benchmark/statistics.py
       - ${code}/components/benchmark/tares.py
       - ${code}/components/benchmark/certification/comparison.py
-      - ${code}/components/benchmark/closed_loop/evaluate.py
-      - ${code}/components/benchmark/closed_loop/results.py
-      - ${code}/components/benchmark/closed_loop/simulate.py
+      - ${code}/components/benchmark/closed_loop
       - ${code}/components/benchmark/wear/baseline_statistics.py
       - ${code}/components/benchmark/wear/baselines.py
       - ${code}/components/benchmark/wear/counterfactual.py
@@ -534,7 +660,24 @@ stages:
       - ${code}/components/supervisor/limits/replays.py
       - ${code}/components/supervisor/limits/surprise.py
       - ${code}/components/supervisor/limits/thresholds.py
-      - ${code}/components/twin
+      - ${code}/components/twin/check.py
+      - ${code}/components/twin/check_stretches.py
+      - ${code}/components/twin/course.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
+      - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
@@ -556,9 +699,11 @@ stages:
       - ${code}/deploy/edge/runtime/tare_fit.py
       - ${code}/deploy/edge/trust
       - ${code}/pipelines/artifacts/augmenter.py
+      - ${code}/pipelines/artifacts/course.py
       - ${code}/pipelines/artifacts/folds.py
+      - ${code}/pipelines/artifacts/twin.py
       - ${code}/pipelines/stages/supervisor.py
-    params: [seed, wear, augment, thresholds.hedge_share, supervisor]
+    params: [seed, wear, twin, augment, thresholds.hedge_share, supervisor, closed_loop.tracked, closed_loop.tolerance]
     outs:
       - artifacts/supervisor.json: {cache: false}
 
@@ -608,10 +753,19 @@ stages:
       - artifacts/folds/thresholds
       - artifacts/teacher
       - artifacts/bundle
+      - artifacts/twin_verdict.json
       - twin.json
       - ${code}/components/settings.py
       - ${code}/components/threads.py
-      - ${code}/components/augmentation
+      - ${code}/components/augmentation/augmenter.py
+      - ${code}/components/augmentation/from_twin.py
+      - ${code}/components/augmentation/pairing.py
+      - ${code}/components/augmentation/parts.py
+      - ${code}/components/augmentation/recorded.py
+      - ${code}/components/augmentation/samples.py
+      - ${code}/components/augmentation/sensor_response.py
+      - ${code}/components/augmentation/settings.py
+      - ${code}/components/augmentation/worn_runs.py
       - ${code}/components/benchmark/arx.py
       - ${code}/components/benchmark/calibration.py
       - ${code}/components/benchmark/cases.py
@@ -628,14 +782,7 @@ stages:
       - ${code}/components/benchmark/certification/forecasts.py
       - ${code}/components/benchmark/certification/remedies.py
       - ${code}/components/benchmark/certification/scorecard.py
-      - ${code}/components/benchmark/wear/baseline_statistics.py
-      - ${code}/components/benchmark/wear/baselines.py
-      - ${code}/components/benchmark/wear/checks.py
-      - ${code}/components/benchmark/wear/counterfactual.py
-      - ${code}/components/benchmark/wear/evaluate.py
-      - ${code}/components/benchmark/wear/outcomes.py
-      - ${code}/components/benchmark/wear/realism.py
-      - ${code}/components/benchmark/wear/results.py
+      - ${code}/components/benchmark/wear
       - ${code}/components/dynamics/channels.py
       - ${code}/components/dynamics/envelope.py
       - ${code}/components/dynamics/folds.py
@@ -663,14 +810,24 @@ stages:
       - ${code}/components/supervisor/limits/replays.py
       - ${code}/components/supervisor/limits/surprise.py
       - ${code}/components/supervisor/limits/thresholds.py
+      - ${code}/components/twin/check.py
+      - ${code}/components/twin/check_stretches.py
+      - ${code}/components/twin/course.py
       - ${code}/components/twin/demo.py
       - ${code}/components/twin/fit_file.py
-      - ${code}/components/twin/fitted.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
       - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
@@ -695,8 +852,9 @@ stages:
       - ${code}/pipelines/artifacts/folds.py
       - ${code}/pipelines/artifacts/scoring.py
       - ${code}/pipelines/artifacts/tables.py
+      - ${code}/pipelines/artifacts/twin.py
       - ${code}/pipelines/stages/benchmark.py
-    params: [seed, wear, augment, benchmark, release]
+    params: [seed, wear, twin, augment, benchmark, release]
     outs:
       - artifacts/benchmark.json: {cache: false}
       - artifacts/certificate.json: {cache: false}
@@ -709,21 +867,44 @@ stages:
     desc: Test the gate in a control loop with the simulated robot
     cmd: sh .dvc/stage.sh closed_loop
     deps:
+      - artifacts/split/train
       - artifacts/bundle
       - artifacts/supervisor.json
+      - artifacts/twin_verdict.json
+      - twin.json
       - ${code}/components/settings.py
+      - ${code}/components/augmentation/pairing.py
+      - ${code}/components/augmentation/parts.py
+      - ${code}/components/augmentation/sensor_noise.py
+      - ${code}/components/augmentation/sensor_response.py
+      - ${code}/components/augmentation/settings.py
       - ${code}/components/benchmark/certificate.py
       - ${code}/components/benchmark/statistics.py
       - ${code}/components/benchmark/closed_loop
+      - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
+      - ${code}/components/logs/settings.py
+      - ${code}/components/logs/store.py
       - ${code}/components/supervisor/learning/comparison.py
+      - ${code}/components/twin/check.py
+      - ${code}/components/twin/check_stretches.py
+      - ${code}/components/twin/course.py
       - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
       - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
       - ${code}/components/twin/operation.py
       - ${code}/components/twin/robot.py
       - ${code}/components/twin/simulator.py
       - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading
+      - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
@@ -743,8 +924,10 @@ stages:
       - ${code}/deploy/edge/runtime/state.py
       - ${code}/deploy/edge/runtime/tare_fit.py
       - ${code}/deploy/edge/trust
+      - ${code}/pipelines/artifacts/course.py
+      - ${code}/pipelines/artifacts/twin.py
       - ${code}/pipelines/stages/closed_loop.py
-    params: [augment.twin, closed_loop]
+    params: [seed, wear, twin, augment.twin, closed_loop]
     outs:
       - artifacts/closed_loop.json: {cache: false}
     metrics:
@@ -761,10 +944,12 @@ stages:
       - artifacts/search.json
       - artifacts/supervisor.json
       - artifacts/closed_loop.json
+      - artifacts/twin_verdict.json
       - artifacts/bundle
       - reports/curves/teacher.csv
       - reports/curves/student.csv
       - ${code}/components/settings.py
+      - ${code}/components/augmentation/settings.py
       - ${code}/components/augmentation/worn_runs.py
       - ${code}/components/benchmark/calibration.py
       - ${code}/components/benchmark/cases.py
@@ -787,12 +972,14 @@ stages:
       - ${code}/components/dynamics/streams.py
       - ${code}/components/dynamics/networks/backbone.py
       - ${code}/components/dynamics/networks/teacher.py
+      - ${code}/components/logs/catching_up.py
       - ${code}/components/logs/column_names.py
       - ${code}/components/logs/episodes.py
       - ${code}/components/logs/folders.py
       - ${code}/components/logs/periods.py
       - ${code}/components/logs/rounded_stamps.py
       - ${code}/components/logs/settings.py
+      - ${code}/components/logs/slips.py
       - ${code}/components/logs/store.py
       - ${code}/components/logs/ingest/channels.py
       - ${code}/components/logs/ingest/clocks.py
@@ -821,6 +1008,7 @@ stages:
       - ${code}/components/report/scene.html
       - ${code}/components/report/suspects.py
       - ${code}/components/report/trend.html
+      - ${code}/components/report/twin_check.html
       - ${code}/components/report/wear.html
       - ${code}/components/report/wear.py
       - ${code}/components/report/whatif.html
@@ -829,6 +1017,24 @@ stages:
       - ${code}/components/supervisor/charts/frames.py
       - ${code}/components/supervisor/learning/comparison.py
       - ${code}/components/supervisor/search/trade_off.py
+      - ${code}/components/twin/check.py
+      - ${code}/components/twin/check_stretches.py
+      - ${code}/components/twin/course.py
+      - ${code}/components/twin/demo.py
+      - ${code}/components/twin/fit_file.py
+      - ${code}/components/twin/guard.py
+      - ${code}/components/twin/interface.py
+      - ${code}/components/twin/kernel.py
+      - ${code}/components/twin/mjcf.py
+      - ${code}/components/twin/mjcf_fields.py
+      - ${code}/components/twin/mjcf_settings.py
+      - ${code}/components/twin/operation.py
+      - ${code}/components/twin/robot.py
+      - ${code}/components/twin/simulator.py
+      - ${code}/components/twin/tasks.py
+      - ${code}/components/twin/tentacle.py
+      - ${code}/components/twin/wear.py
+      - ${code}/components/twin/loading
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
@@ -853,6 +1059,7 @@ stages:
       - ${code}/deploy/edge/trust
       - ${code}/pipelines/artifacts/report_page.py
       - ${code}/pipelines/artifacts/tables.py
+      - ${code}/pipelines/artifacts/twin.py
       - ${code}/pipelines/stages/report.py
     # It is copied to reports/index.html, which is no output: the flow adds the seal's findings there.
     outs:

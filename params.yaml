@@ -110,10 +110,27 @@ wear:
     # The added play, as a share of the range of a part's command.
     backlash: 0.05
 
+# A simulator of the robot, if you have one: for worn examples, the closed loop and recalibration.
+twin:
+  # A `Twin` class, or a function that returns one, as "sim.py:MyTwin"; or "tentacle", the demo robot's.
+  simulator: "tentacle"
+  # The keyword arguments of that class or function.
+  arguments: {}
+  # A MuJoCo model, in place of `simulator`: its `file`, `actuators`, `sensors`, `parameters` and `wear`.
+  mjcf: null
+  # Other files or folders that it reads, so that an edit is noticed. Imports and includes need no listing.
+  files: []
+  # How long it takes to forget that it started from rest; null means 2 s or 40 ticks, whichever is longer.
+  settling_s: null
+  # The robot's time that may be simulated for each set of worn examples. Lower it for a slow simulator.
+  budget_s: 3600.0
+  # After how long one call counts as hung; null goes by the simulator's speed so far.
+  timeout_s: null
+
 # The worn copies of the healthy logs, from which the models learn what wear looks like.
 augment:
-  # The simulator that computes the effect of wear; null works it out from the logs alone.
-  twin: "tentacle"
+  # Names the demo robot's twin, if the `twin` section names none.
+  twin: null
   # Worn copies for each fault; null grows with the data. Raise it if what-if forecasts are withdrawn.
   copies: null
 
@@ -228,9 +245,13 @@ benchmark:
 
 # The test of the gate in a control loop with the twin, if there is one, against simpler policies.
 closed_loop:
-  # The episodes that each policy runs. An episode takes about a second of one core, for all policies
-  # together.
+  # The most episodes that each policy runs. With a twin of your own, `twin.budget_s` limits them too.
   episodes: 20
+  # The sensors that must follow a path. Empty means the pose sensors, or all if there are none.
+  tracked: []
+  # The error at which an episode fails, in percent of the tracked sensors' motion. The demo robot has its
+  # own.
+  tolerance: 25.0
 
 # The checks that a candidate must not fail if it is to become champion.
 release:
@@ -314,9 +335,11 @@ compute:
 
 # For `softgate recalibrate`: fitting a simulator to the robot from a few probes.
 recalibrate:
-  # "tentacle", a function as "sim.py:respond", or a program as ["./sim", "--fast"].
-  simulator: "tentacle"
-  # Your own simulator's parameters, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}.
+  # Null fits the twin. To fit another simulator: a function as "sim.py:respond", or a program as ["./sim",
+  # "-f"].
+  simulator: null
+  # That simulator's parameters, such as {"k": {"low": 1, "high": 5, "unit": "N/m", "part": "wrist"}}; or
+  # other ranges for some of the twin's.
   parameters: {}
   # What runs a probe: a function as "rig.py:run", or "stand-in"; null hands out a file and waits for its log.
   robot: "stand-in"
@@ -335,6 +358,10 @@ recalibrate:
   min_gain: 0.5
   # The simulations for each probe. Lower it for a slow simulator.
   simulations: 10000
+  # The most processes that simulate; null is one for each core, and 0 simulates in Softgate's own process.
+  workers: null
+  # After how long a batch of simulations counts as hung; null is twenty times the longest so far.
+  timeout_s: null
   # How far the simulator may be off, in each sensor's standard deviations. Raise it if good logs go
   # unexplained.
   tolerance: 0.05
