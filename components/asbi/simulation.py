@@ -140,6 +140,6 @@ class BlackBox:
                 )
         returned = [row for row in rows if row is not None]
         x = np.array(returned).reshape(len(returned), *(self.shape or (0,)))
-        finite = np.isfinite(x).all(axis=tuple(range(1, x.ndim)))
+        finite = np.asarray(np.isfinite(x).all(axis=tuple(range(1, x.ndim))))
         self.spent, self.failed = self.spent + len(z), self.failed + len(z) - int(finite.sum())
         return Simulations(z[np.array([row is not None for row in rows], np.bool_)], x).where(finite)
