@@ -215,7 +215,7 @@ search:
     # The share of healthy cycles whose surprise is over the hedge threshold.
     hedge_share: 0.01
     # The fallback threshold divided by the hedge threshold.
-    band: 6.0
+    band: 24.0
     # Hysteresis. While the weight is rising, both thresholds are multiplied by this, so surprise must fall
     # further.
     release: 0.8

@@ -60,7 +60,7 @@ def time_tracker(bundle: Bundle) -> None:
             times[share].append(time.perf_counter() - start)
     planning = {
         share: 1e6 * np.quantile(each, 0.97) for share, each in times.items()
-    }  # 6% of the cycles plan
+    }  # 12% of the cycles plan
     for share, taken in planning.items():
         print(
             f"At the weight {share:g} a plan takes {taken:.0f} µs, {taken / planning[1.0]:.2f} of the whole"

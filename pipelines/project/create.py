@@ -47,7 +47,7 @@ _DVC_CONFIG = """\
     url = ../.softgate/remote
 """
 _FULL_DEMO_HOURS, _QUICK_EPISODES = 2.0, 20
-_TUNED = Choice(hedge_share=0.01, band=6.0, release=0.8, hold_s=0.2)  # see benchmarks/gate_tuning.py
+_TUNED = Choice(hedge_share=0.01, band=24.0, release=0.8, hold_s=0.2)  # see benchmarks/gate_tuning.py
 _SIMULATED = "# The logs in data/ are simulated: they come from Softgate's demo robot.\n"
 
 

@@ -27,11 +27,11 @@ from softgate.edge.jit import driver, plain
 from softgate.edge.runtime.gate import Change, Gate, follow
 from softgate.edge.trust.weight import CAUSE, WEIGHT
 
-_KNOTS = 6
-_KNOTS_A_RISE = 3
-_FORESEEN_KNOTS = 3  # fewer track worse, and more no better
+_KNOTS = 12
+_KNOTS_A_RISE = 6
+_FORESEEN_KNOTS = 6  # fewer track worse, and more no better
 _DAMPING = 0.02
-_COUPLING = 0.85  # of the cost is in the sensors. The rest keeps in place the parts that move them little.
+_COUPLING = 0.98  # of the cost is in the sensors. The rest keeps in place the parts that move them little.
 _SWEEPS = 30
 _MEAN, _VARIANCE = range(2)
 _REVISION, _MISS = range(2)

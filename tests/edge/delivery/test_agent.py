@@ -364,3 +364,16 @@ def test_the_next_start_has_the_alarm(agent, publisher, store):
     agent.close()
     with Agent(store, key=publisher.key) as again:
         assert again.gate.step(EPISODE.sensors[0]).suspect == suspect is not None
+
+
+@pytest.mark.slow
+def test_the_pid_keeps_its_integral_over_a_swap(spring_bundle):
+    relay, new = SwappableGate(spring_bundle), variant(spring_bundle, 1)
+    pid, rng, made, at = PID(relay, ["position"], (-2.0, 2.0), gain=0.02), np.random.default_rng(0), [], None
+    for tick in range(1200):
+        if tick == 300:
+            offer(relay, new, rollback=True)
+        relay.step(sensors := np.r_[10.0, 0.0, 0.0] + rng.normal(0, 0.001, 3), [0.0])
+        made.append(pid(sensors, [0.05])[0])
+        at = at or (relay.digest == new.digest and tick)
+    assert abs(made[at + 1] - made[at - 1]) < 0.1 * abs(made[at - 1] - made[200])
