@@ -161,7 +161,7 @@ def test_a_rerun_in_another_place_builds_and_registers_nothing(workspace):
     said = call(workspace.data, "softgate", "run")
     assert "score is on record" in said.stdout
     assert look_ledger(workspace).path.read_bytes() == looks
-    assert said.stdout.count("up to date") == 14
+    assert said.stdout.count("up to date") == 15
     assert "Already champion: robot version 1" in said.stdout
     registry = Registry.open(workspace)
     assert len(registry.client.search_model_versions()) == 1
@@ -291,7 +291,7 @@ def test_what_needs_a_twin_says_so_and_the_search_is_in_the_report(first_run):
     workspace, said = first_run
     assert "not applicable: there is no twin to steer" in said.stdout
     page = workspace.report.read_text()
-    assert "It takes a twin of the robot" in page
+    assert "Not applicable: there is no twin to steer" in page
     assert "The Pareto front" in page
 
 

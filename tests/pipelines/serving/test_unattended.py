@@ -188,7 +188,7 @@ def test_an_alarm_calls_the_webhook_and_starts_the_recalibration_job(site, retra
     write_json(site.workspace.recordings / "arm/alarms/1_2026-03-02/alarm.json", record)
     assert "leak at x1" in heard(site, event="alarm")["text"]
     (run,) = until(lambda: runs_of(site, "recalibrate"), site.process)
-    assert "names no simulator" in run["state"]["message"]
+    assert "names no twin, and no simulator" in run["state"]["message"]
 
 
 def test_it_listens_on_loopback_revives_its_servers_and_takes_them_with_it(site, retrained):
