@@ -48,10 +48,16 @@ def _link(joint: Element, end: str) -> str | None:
     return None if (found := joint.find(end)) is None else found.get("link")
 
 
+def origin_of(element: Element) -> Floats:
+    """(4, 4) of a joint or a shape."""
+    origin = np.eye(4)
+    origin[:3, :3] = Rotation.from_euler("xyz", _numbers(element, "origin", "rpy", 0, 0, 0)).as_matrix()
+    origin[:3, 3] = _numbers(element, "origin", "xyz", 0, 0, 0)
+    return origin
+
+
 def _joint(joint: Element, by_name: dict[str | None, Element]) -> Joint:
-    origin, kind = np.eye(4), joint.get("type", "")
-    origin[:3, :3] = Rotation.from_euler("xyz", _numbers(joint, "origin", "rpy", 0, 0, 0)).as_matrix()
-    origin[:3, 3] = _numbers(joint, "origin", "xyz", 0, 0, 0)
+    origin, kind = origin_of(joint), joint.get("type", "")
     if kind == "fixed":
         return Joint(origin, kind, np.zeros(3))
     if kind not in _MOVING:
@@ -69,14 +75,27 @@ def _joint(joint: Element, by_name: dict[str | None, Element]) -> Joint:
     return Joint(origin, kind, axis / np.linalg.norm(axis), joint.get("name"), multiplier, offset)
 
 
+def parse_urdf(content: bytes, source: str) -> Element:
+    try:
+        robot = ElementTree.fromstring(content)
+    except (ValueError, ElementTree.ParseError) as error:
+        raise InputError(f"{source} cannot be read as a URDF ({error}).") from error
+    if any("xacro" in each.tag for each in robot.iter()):
+        raise InputError(f"{source} cannot be read as a URDF, since it holds xacro. Expand that first.")
+    return robot
+
+
 def read_chain(urdf: Path, link: str) -> list[Joint]:
     """From the base outwards. Joints elsewhere in the robot may be of any kind."""
     try:
-        robot = ElementTree.parse(urdf).getroot()
-    except (OSError, ValueError, ElementTree.ParseError) as error:
+        content = urdf.read_bytes()
+    except OSError as error:
         raise InputError(f"{urdf} cannot be read as a URDF ({error}).") from error
-    if any("xacro" in each.tag for each in robot.iter()):
-        raise InputError(f"{urdf} cannot be read as a URDF, since it holds xacro. Expand that first.")
+    return chain_to(parse_urdf(content, str(urdf)), link, str(urdf))
+
+
+def chain_to(robot: Element, link: str, urdf: str) -> list[Joint]:
+    """`urdf` is what messages call it."""
     if link not in (links := [each.get("name", "") for each in robot.findall("link")]):
         raise InputError(f"{urdf} has no link {link!r}. Set robot.gripper_link to one of {listing(links)}.")
     joints, chain = robot.findall("joint"), list[Joint]()
@@ -93,3 +112,25 @@ def read_chain(urdf: Path, link: str) -> list[Joint]:
                 f"{urdf}: the joint {carrying[0].get('name')!r} cannot be used: {error}."
             ) from error
     return chain
+
+
+class Mount(NamedTuple):
+    """How a link hangs on its parent."""
+
+    parent: str
+    name: str
+    joint: Joint | None
+    """None if one logged value cannot place it, as with a floating joint."""
+
+
+def mounts_in(robot: Element) -> dict[str, Mount]:
+    """For each link but the base."""
+    joints, mounts = robot.findall("joint"), {}
+    by_name = {each.get("name"): each for each in joints}
+    for each in joints:
+        try:
+            joint = _joint(each, by_name)
+        except ValueError:
+            joint = None
+        mounts[_link(each, "child") or ""] = Mount(_link(each, "parent") or "", each.get("name", ""), joint)
+    return mounts

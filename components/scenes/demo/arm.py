@@ -9,6 +9,8 @@ GRIPPER_LINK = "pinch"
 BASE = np.array([-0.45, 0.0, 0.04])
 """On the table's frame. The arm stands on a plinth, so its own zero is not the table."""
 OPEN_M = 0.05
+FINGER, CUBE = "finger", "demo_arm/meshes/cube.stl"
+"""In `lab_urdf`: the joint that moves both fingers, and the place of a mesh of the unit cube."""
 
 _SHOULDER, _UPPER, _FORE, _HAND = 0.16, 0.36, 0.36, 0.14
 # Each joint's place in its parent, and its axis. With all at zero the arm points along x.
@@ -49,6 +51,32 @@ def urdf() -> str:
         + f'  <joint name="hand" type="fixed"><parent link="{links[-1]}"/><child link="{GRIPPER_LINK}"/>'
         + f'<origin xyz="{_HAND} 0 0"/></joint>\n</robot>\n'
     )
+
+
+def lab_urdf() -> str:
+    """The same arm as a maker would describe it: with its shapes, its fingers, and a mesh in a package."""
+
+    def visual(x: float, shape: str, z: float = 0.0) -> str:
+        return f'<visual><origin xyz="{x} 0 {z}"/><geometry>{shape}</geometry></visual>'
+
+    shapes = (
+        visual(0, f'<cylinder radius="0.04" length="{_SHOULDER + 0.04}"/>', (_SHOULDER - 0.04) / 2),
+        visual(_UPPER / 2, f'<box size="{_UPPER} 0.05 0.05"/>'),
+        visual(_FORE / 2, f'<mesh filename="package://{CUBE}" scale="{_FORE} 0.04 0.04"/>'),
+        visual(0, '<box size="0.05 0.05 0.05"/>'),
+        visual(0.045, '<box size="0.07 0.064 0.032"/>'),
+    )
+    text, finger = urdf(), visual(0, '<box size="0.064 0.006 0.014"/>')
+    for joint, shape in zip(JOINTS, shapes, strict=True):
+        text = text.replace(f'<link name="{joint}_link"/>', f'<link name="{joint}_link">{shape}</link>')
+    fingers = "".join(
+        f'  <link name="{name}_link">{finger}</link>\n'
+        f'  <joint name="{name}" type="prismatic"><parent link="{JOINTS[-1]}_link"/><child link="{name}_link"/>'
+        f'<origin xyz="{_HAND - 0.028} {side * 0.004} 0"/><axis xyz="0 {side} 0"/>'
+        f'<limit lower="0" upper="{OPEN_M / 2}" effort="10" velocity="1"/>{mimic}</joint>\n'
+        for name, side, mimic in ((FINGER, 1, ""), ("other_finger", -1, f'<mimic joint="{FINGER}"/>'))
+    )
+    return text.replace("</robot>", fingers + "</robot>")
 
 
 def bodies() -> str:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -137,38 +137,64 @@ def _world(thing: Thing, views: Sequence[Camera]) -> str:
 </mujoco>"""
 
 
-def film(name: str, seed: Sequence[int], frames: int, width: int, slip_at: float = np.inf) -> Take:
-    """From the share `slip_at` of the sequence on, the gripper holds nothing, though it stays closed."""
-    mujoco, rng, views = _mujoco(), np.random.default_rng(seed), cameras(width)
-    thing = OBJECTS[name](rng)
-    motion, model = plan(name, thing, rng), mujoco.MjModel.from_xml_string(_world(thing, views))
-    model.tex_data[:] = print_pattern().ravel()
-    data, holds = mujoco.MjData(model), [model.equality(f"hold_{body}").id for body in thing.held]
-    angles = [model.joint(joint).qposadr[0] for joint in (*arm.JOINTS, "finger0", "finger1")]
-    shares, steps = np.linspace(0, 1, frames), round(1 / RATE_HZ / thing.step_s)
-    closed = (shares >= motion.grasp_at) & (shares < motion.release_at)
-    poses = motion.path(shares)
-    joints = np.c_[arm.reach(poses[:, :3], poses[:, 3]), arm.OPEN_M * ~closed]
-    mujoco.mj_step(model, data, round(_SETTLING_S / thing.step_s))
-    pictures, truth = [], []
-    with closing(mujoco.Renderer(model, views[0].height, views[0].width)) as renderer:
-        for frame in range(frames):
+class Performance:
+    """The physics of one sequence, whoever films it."""
+
+    def __init__(self, name: str, seed: Sequence[int], frames: int, views: Sequence[Camera]) -> None:
+        self.mujoco, self.rng, self._label = _mujoco(), np.random.default_rng(seed), (name, seed)
+        self.thing = OBJECTS[name](self.rng)
+        self.motion = plan(name, self.thing, self.rng)
+        self.model = model = self.mujoco.MjModel.from_xml_string(_world(self.thing, views))
+        model.tex_data[:] = print_pattern().ravel()
+        self.data = self.mujoco.MjData(model)
+        self.angles = [model.joint(joint).qposadr[0] for joint in (*arm.JOINTS, "finger0", "finger1")]
+        self.own = model.body_rootid[model.geom_bodyid] > model.body("hand").id
+        """Which geoms are the object's."""
+        self._shares = shares = np.linspace(0, 1, frames)
+        self._closed = (shares >= self.motion.grasp_at) & (shares < self.motion.release_at)
+        poses = self.motion.path(shares)
+        self.joints = np.c_[arm.reach(poses[:, :3], poses[:, 3]), arm.OPEN_M * ~self._closed]
+
+    def steps(self, slip_at: float = np.inf) -> Iterator[int | None]:
+        """Yields None after each step of the physics, and a frame's number once the arm is posed for it."""
+        mujoco, model, data, shares, joints = self.mujoco, self.model, self.data, self._shares, self.joints
+        holds = [model.equality(f"hold_{body}").id for body in self.thing.held]
+        steps = round(1 / RATE_HZ / self.thing.step_s)
+        mujoco.mj_step(model, data, round(_SETTLING_S / self.thing.step_s))
+        for frame in range(len(shares)):
             if frame:
-                data.eq_active[holds] = closed[frame - 1] and shares[frame - 1] < slip_at
-                between = motion.path(np.linspace(shares[frame - 1], shares[frame], steps + 1)[1:])
+                data.eq_active[holds] = self._closed[frame - 1] and shares[frame - 1] < slip_at
+                between = self.motion.path(np.linspace(shares[frame - 1], shares[frame], steps + 1)[1:])
                 turns = Rotation.from_euler("z", between[:, 3:]).as_quat(scalar_first=True)
                 for pose, turn in zip(between, turns, strict=True):
                     data.mocap_pos[0], data.mocap_quat[0] = pose[:3], turn
                     mujoco.mj_step(model, data)
-            data.qpos[angles] = *joints[frame, :-1], joints[frame, -1] / 2, joints[frame, -1] / 2
+                    yield None
+            data.qpos[self.angles] = *joints[frame, :-1], joints[frame, -1] / 2, joints[frame, -1] / 2
             mujoco.mj_forward(model, data)
-            own = model.body_rootid[model.geom_bodyid] > model.body("hand").id
-            truth.append(data.flexvert_xpos.copy() if model.nflex else data.geom_xpos[own])
-            pictures.append([_shoot(mujoco, renderer, data, view.name, own, rng) for view in views])
-    if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
-        raise SoftgateError(f"MuJoCo's simulation of the {name} became unstable with the seed {seed}.")
+            yield frame
+        if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
+            name, seed = self._label
+            raise SoftgateError(f"MuJoCo's simulation of the {name} became unstable with the seed {seed}.")
+
+    def particles(self) -> Floats:
+        """(particles, 3) on the table's frame."""
+        return self.data.flexvert_xpos.copy() if self.model.nflex else self.data.geom_xpos[self.own]
+
+
+def film(name: str, seed: Sequence[int], frames: int, width: int, slip_at: float = np.inf) -> Take:
+    """From the share `slip_at` of the sequence on, the gripper holds nothing, though it stays closed."""
+    views, pictures, truth = cameras(width), [], []
+    show = Performance(name, seed, frames, views)
+    with closing(show.mujoco.Renderer(show.model, views[0].height, views[0].width)) as renderer:
+        for frame in show.steps(slip_at):
+            if frame is not None:
+                truth.append(show.particles())
+                pictures.append(
+                    [_shoot(show.mujoco, renderer, show.data, v.name, show.own, show.rng) for v in views]
+                )
     footage = [Footage(*map(np.array, zip(*each, strict=True))) for each in zip(*pictures, strict=True)]
-    return Take(joints, footage, np.array(truth))
+    return Take(show.joints, footage, np.array(truth))
 
 
 def _shoot(

@@ -1,0 +1,1 @@
+"""From a lab's recording to a scene's folder. `conversion` has the steps in order."""
