@@ -12,6 +12,7 @@ from torch import Tensor
 
 from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.capture.settings import HierarchySettings
+from softgate.components.scenes.simulator import skin_kernels
 from softgate.components.scenes.splatting.reconstruction import farthest_points
 from softgate.components.scenes.splatting.splats import Cloud
 from softgate.edge.errors import InputError
@@ -156,23 +157,39 @@ class Skin(NamedTuple):
     """(N, 3)"""
     centres: Tensor
     """(K, 3)"""
+    parents: Tensor
+    """(N, n) the few clusters whose weights count"""
+    shares: Tensor
+    """(N, n) those weights"""
 
     @classmethod
     def of(cls, points: Tensor, level: Level) -> "Skin":
         distances = torch.tensor(cdist(points, level.rest), dtype=torch.float32)
-        reach = distances.kthvalue(min(_PARENTS + 1, len(level.rest)), 1, keepdim=True).values + 1e-6
-        weights = (1 - distances / reach).clamp(min=0).square()
-        return cls(weights / weights.sum(1, keepdim=True), points.float(), level.rest)
+        nearest, parents = distances.topk(min(_PARENTS + 1, len(level.rest)), 1, largest=False)
+        weights = (1 - distances / (nearest[:, -1:] + 1e-6)).clamp(min=0).square()
+        shares = weights.gather(1, parents)
+        weights, shares = (each / each.sum(1, keepdim=True) for each in (weights, shares))
+        return cls(weights, points.float(), level.rest, parents, shares)
+
+    def _moves(self, positions: Tensor, deformations: Tensor) -> Tensor:
+        shifts = positions - (deformations * self.centres[:, None]).sum(-1)
+        return torch.cat([deformations.flatten(-2), shifts], -1)
 
     def move(self, positions: Tensor, deformations: Tensor) -> tuple[Tensor, Tensor]:
         """From (..., K, 3) and (..., K, 3, 3) to the points' own. None ends below the table."""
-        shifts = positions - (deformations * self.centres[:, None]).sum(-1)
-        blended = self.weights @ torch.cat([deformations.flatten(-2), shifts], -1)
+        blended = self.weights @ self._moves(positions, deformations)
         own = blended[..., :9].unflatten(-1, (3, 3))
         points = (own * self.rest[:, None]).sum(-1) + blended[..., 9:]
         return points.maximum(points.new_tensor((-torch.inf, -torch.inf, 0))), own
 
     def carry(self, cloud: Cloud, positions: Tensor, deformations: Tensor) -> Cloud:
         """Σ' = F Σ Fᵀ. Colour and opacity stay."""
-        means, own = self.move(positions, deformations)
-        return cloud._replace(means=means, covariances=own @ cloud.covariances @ own.mT)
+        if any(each.requires_grad for each in (positions, deformations, self.rest, cloud.covariances)):
+            means, own = self.move(positions, deformations)
+            return cloud._replace(means=means, covariances=own @ cloud.covariances @ own.mT)
+        moved = cloud._replace(
+            means=torch.empty(self.rest.shape), covariances=torch.empty(len(self.rest), 3, 3)
+        )
+        given = self.parents, self.shares, self._moves(positions, deformations), self.rest, cloud.covariances
+        skin_kernels.carry(*(each.contiguous().numpy() for each in (*given, *moved[:2])))
+        return moved

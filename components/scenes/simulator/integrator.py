@@ -85,6 +85,19 @@ def grasp(level: Level, state: State, now: Drive) -> State:
     return state._replace(tethers=tethers, closed=closed)
 
 
+def tethers(state: State, forces: Forces, bodies: int, h: float) -> tuple[Tensor, Tensor]:
+    """The (T, 2) edges and (T, 4) springs that hold clusters. Each body's grip points come after all the clusters."""
+    count, held = len(state.x), state.held.nonzero()[:, 0]
+    ends = count + GRIP_POINTS * (held // (count // bodies))[:, None] + torch.arange(GRIP_POINTS)
+    stiffness = forces.grip[held].flatten()
+    edges = torch.stack([held.repeat_interleave(GRIP_POINTS), ends.flatten()], 1)
+    return edges, torch.stack([stiffness, stiffness, state.tethers[held].flatten(), 0.3 * h * stiffness], 1)
+
+
+def substeps_in(period: float, h: float) -> int:
+    return max(int(np.ceil(period / h)), 1)
+
+
 def advance(
     body: Body,
     state: State,
@@ -102,13 +115,10 @@ def advance(
         rows = (driven + count // bodies * torch.arange(bodies)[:, None]).flatten()
         fixed[rows] = True
         v = v.index_put((rows,), (then.points.flatten(0, 1) - state.x.detach()[rows]) / period)
-    elif len(held := state.held.nonzero()[:, 0]):
-        ends = count + GRIP_POINTS * (held // (count // bodies))[:, None] + torch.arange(GRIP_POINTS)
-        stiffness = forces.grip[held].flatten()
-        edges = torch.cat([edges, torch.stack([held.repeat_interleave(GRIP_POINTS), ends.flatten()], 1)])
-        own = torch.stack([stiffness, stiffness, state.tethers[held].flatten(), 0.3 * h * stiffness], 1)
-        springs = torch.cat([springs, own])
-    grip, substeps = now.grip.flatten(0, 1), max(int(np.ceil(period / h)), 1)
+    elif state.held.any():
+        ends, own = tethers(state, forces, bodies, h)
+        edges, springs = torch.cat([edges, ends]), torch.cat([springs, own])
+    grip, substeps = now.grip.flatten(0, 1), substeps_in(period, h)
     level = body.fine
     constants = (edges, level.ring, level.bend, level.mass, body.floor, fixed)
     x, v = _Integrate.apply(

@@ -21,8 +21,8 @@ DRAG, FRICTION, SIDE_FRICTION, BENDING, BEND_DAMPING, AXIS_X, AXIS_Y = range(3, 
 """The columns of `nodes`, after the three of the push. Friction differs along and across a level axis: a rope rolls."""
 STRETCH, SQUEEZE, LENGTH, DAMPING = range(4)
 """The columns of `springs`."""
-_FASTEST = 10.0  # m/s: it keeps any rollout finite
-_TINY = 1e-8
+FASTEST = 10.0  # m/s: it keeps any rollout finite
+TINY = 1e-8
 
 
 @compiled
@@ -38,7 +38,7 @@ def integrate(
         for e in range(len(edges)):
             i, j = edges[e, 0], edges[e, 1]
             dx, dy, dz = x[j, 0] - x[i, 0], x[j, 1] - x[i, 1], x[j, 2] - x[i, 2]
-            length = math.sqrt(dx * dx + dy * dy + dz * dz + _TINY)
+            length = math.sqrt(dx * dx + dy * dy + dz * dz + TINY)
             rate = ((v[j, 0] - v[i, 0]) * dx + (v[j, 1] - v[i, 1]) * dy + (v[j, 2] - v[i, 2]) * dz) / length
             strain = length - springs[e, LENGTH]
             pull = (
@@ -60,13 +60,13 @@ def integrate(
             vx, vy, vz = v[i, 0], v[i, 1], v[i, 2]
             if i < len(nodes) and not driven[i]:
                 kept, scale = 1 - h * nodes[i, DRAG], h / mass[i]
-                vx = min(max(kept * vx + scale * f[i, 0] + h * nodes[i, 0], -_FASTEST), _FASTEST)
-                vy = min(max(kept * vy + scale * f[i, 1] + h * nodes[i, 1], -_FASTEST), _FASTEST)
-                vz = min(max(kept * vz + scale * f[i, 2] + h * (nodes[i, 2] - GRAVITY), -_FASTEST), _FASTEST)
+                vx = min(max(kept * vx + scale * f[i, 0] + h * nodes[i, 0], -FASTEST), FASTEST)
+                vy = min(max(kept * vy + scale * f[i, 1] + h * nodes[i, 1], -FASTEST), FASTEST)
+                vz = min(max(kept * vz + scale * f[i, 2] + h * (nodes[i, 2] - GRAVITY), -FASTEST), FASTEST)
                 w[i, 0], w[i, 1], w[i, 2] = vx, vy, vz
                 impulse = (floor[i] - x[i, 2]) / h - vz
                 if impulse > 0:
-                    speed = math.sqrt(vx * vx + vy * vy + _TINY)
+                    speed = math.sqrt(vx * vx + vy * vy + TINY)
                     c, s = nodes[i, AXIS_X], nodes[i, AXIS_Y]
                     along = (c * vx + s * vy) * speed / (speed + nodes[i, FRICTION] * impulse)
                     across = (c * vy - s * vx) * speed / (speed + nodes[i, SIDE_FRICTION] * impulse)
@@ -93,7 +93,7 @@ def integrate_back(
             impulse = (floor[i] - x[i, 2]) / h - w[i, 2]
             if impulse > 0:
                 speed, c, s = (
-                    math.sqrt(w[i, 0] ** 2 + w[i, 1] ** 2 + _TINY),
+                    math.sqrt(w[i, 0] ** 2 + w[i, 1] ** 2 + TINY),
                     nodes[i, AXIS_X],
                     nodes[i, AXIS_Y],
                 )
@@ -115,7 +115,7 @@ def integrate_back(
         for e in range(len(edges)):
             i, j = edges[e, 0], edges[e, 1]
             dx, dy, dz = x[j, 0] - x[i, 0], x[j, 1] - x[i, 1], x[j, 2] - x[i, 2]
-            length = math.sqrt(dx * dx + dy * dy + dz * dz + _TINY)
+            length = math.sqrt(dx * dx + dy * dy + dz * dz + TINY)
             ux, uy, uz = dx / length, dy / length, dz / length
             rx, ry, rz = v[j, 0] - v[i, 0], v[j, 1] - v[i, 1], v[j, 2] - v[i, 2]
             qx, qy, qz = gf[i, 0] - gf[j, 0], gf[i, 1] - gf[j, 1], gf[i, 2] - gf[j, 2]
@@ -173,8 +173,8 @@ def turn_with(rotations: NDArray, rest: NDArray, x: NDArray, ring: NDArray) -> N
                 total += math.sqrt(
                     (dx * dx + dy * dy + dz * dz) * (turned[0] ** 2 + turned[1] ** 2 + turned[2] ** 2)
                 )
-            size = math.sqrt(wx * wx + wy * wy + wz * wz) + _TINY**2
-            wx, wy, wz, angle = wx / size, wy / size, wz / size, size / (total + _TINY**2)
+            size = math.sqrt(wx * wx + wy * wy + wz * wz) + TINY**2
+            wx, wy, wz, angle = wx / size, wy / size, wz / size, size / (total + TINY**2)
             sine, cosine = math.sin(angle), math.cos(angle)
             for c in range(3):
                 a, b, d = r[0, c], r[1, c], r[2, c]

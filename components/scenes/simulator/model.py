@@ -7,7 +7,7 @@ It moves the coarse clusters itself. For the fine ones it gives forces, a materi
 the integrator turns those into motion. A network that had to learn inertia and contact too needs far more data.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -82,6 +82,13 @@ class GraphNetwork(nn.Module):
         return Answer(pushes, material, grip, shape, self.edge_head(links), nodes)
 
 
+class _Asked(NamedTuple):
+    forces: Callable[[State], Forces]
+    centres: Tensor
+    coarse: Answer
+    fine: Answer
+
+
 class Step(NamedTuple):
     state: State
     shapes: tuple[Tensor, Tensor]
@@ -124,8 +131,25 @@ class Simulator(nn.Module):
 
     def step(self, body: Body, state: State, drive: Drive) -> Step:
         """Through the frames of `drive`, which starts at the present one. The network is asked once."""
+        state = grasp(body.fine, state, drive.at(0))
+        forces, centres, above, answer = self._ask(body, state, drive)
+        for frame in range(len(drive.closed) - 1):
+            now, then = drive.at(frame), drive.at(frame + 1)
+            state = grasp(body.fine, state, now)
+            state = advance(body, state, forces(state), now, then, self.driven, self.period, self.h)
+        drift = (body.coarse.mass[:, None] * (centres - _gathered(body, state.x))).square().sum(1).mean()
+        effort = sum(
+            (each.square().mean() for each in (answer.pushes, answer.material, answer.edges)), 0 * drift
+        )
+        return Step(state, (above.shape[body.parent], answer.shape), drift, effort)
+
+    def forces(self, body: Body, state: State, drive: Drive) -> Callable[[State], Forces]:
+        """Those through the frames of `drive`, as a function of what the gripper then holds."""
+        return self._ask(body, state, drive).forces
+
+    def _ask(self, body: Body, state: State, drive: Drive) -> _Asked:
         now, then, seconds = drive.at(0), drive.at(-1), self.period * (len(drive.closed) - 1)
-        state, level, bodies = grasp(body.fine, state, now), body.fine, len(now.closed)
+        level, bodies = body.fine, len(now.closed)
         held = (1 - materials.remoteness(level, state, bodies) / 2) * state.held
         if self.driven is not None:
             held = torch.zeros(bodies, len(held) // bodies).index_fill(1, self.driven, 1.0).flatten()
@@ -152,18 +176,12 @@ class Simulator(nn.Module):
         logits = answer.material + usual + slope * level.axis.norm(dim=1, keepdim=True)
         nodes = materials.nodes_of(level, pushes, logits, axes, self.h)
         usual, slope = self.material["grip"]
-        for frame in range(len(drive.closed) - 1):
-            state = grasp(level, state, drive.at(frame))
+
+        def holding(state: State) -> Forces:
             logits = answer.grip + usual + slope * materials.remoteness(level, state, bodies)[:, None]
-            forces = Forces(nodes, edges, springs, materials.tethers_of(logits, self.h))
-            state = advance(
-                body, state, forces, drive.at(frame), drive.at(frame + 1), self.driven, self.period, self.h
-            )
-        drift = (body.coarse.mass[:, None] * (centres - _gathered(body, state.x))).square().sum(1).mean()
-        effort = sum(
-            (each.square().mean() for each in (answer.pushes, answer.material, answer.edges)), 0 * drift
-        )
-        return Step(state, (above.shape[body.parent], answer.shape), drift, effort)
+            return Forces(nodes, edges, springs, materials.tethers_of(logits, self.h))
+
+        return _Asked(holding, centres, above, answer)
 
     def _coarse(
         self, body: Body, state: State, held: Tensor, now: Drive, then: Drive, seconds: float
