@@ -10,6 +10,7 @@ from softgate.components.logs.readers.table import Table, listing
 from softgate.components.logs.settings import Hints
 from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.capture.urdf import read_chain
+from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
 
 OPENING = "opening"
@@ -17,21 +18,21 @@ OPENING = "opening"
 
 class Arm:
     def __init__(self, urdf: Path, gripper_link: str) -> None:
-        self._chain = read_chain(urdf, gripper_link)
-        self.joints = list(dict.fromkeys(each.driver for each in self._chain if each.driver))
+        self.chain = read_chain(urdf, gripper_link)
+        self.joints = list(dict.fromkeys(each.driver for each in self.chain if each.driver))
 
     def poses(self, angles: Floats) -> Floats:
         """(frames, joints) to (frames, 4, 4) in the base's frame."""
         poses = np.tile(np.eye(4), (len(angles), 1, 1))
-        for joint in self._chain:
+        for joint in self.chain:
             poses @= (
                 joint.transforms(angles[:, self.joints.index(joint.driver)]) if joint.driver else joint.origin
             )
         return poses
 
-    def read_joints(self, path: Path) -> Floats:
-        """(frames, joints + 1), with the opening last."""
-        table, names = read_rows(path), [*self.joints, OPENING]
+    def read_joints(self, path: Path, still: bool = False) -> Floats:
+        """(frames, joints + 1), with the opening last. With `still`, one frame is enough."""
+        table, names = read_rows(path, still), [*self.joints, OPENING]
         if missing := [name for name in names if name not in table.names]:
             raise InputError(f"{path} lacks the columns {listing(missing)}. It has {listing(table.names)}.")
         values = table.matrix(names)
@@ -41,10 +42,15 @@ class Arm:
             raise InputError(f"{path} has values too large for radians and metres. Convert them.")
         return values
 
+    def write_joints(self, values: Floats, path: Path) -> None:
+        """The table that `read_joints` reads."""
+        rows = (",".join(f"{value:.9f}" for value in row) for row in values)
+        write_text(path, "\n".join([",".join([*self.joints, OPENING]), *rows, ""]))
 
-def read_rows(path: Path) -> Table:
+
+def read_rows(path: Path, still: bool = False) -> Table:
     """In any format that logs may have. Each row is one frame."""
     table = max(open_log(find_logs([path]), Hints()).streams, key=len)
-    if len(table) < 2:
+    if len(table) < 2 - still:
         raise InputError(f"{path} has one row. Give one for each frame.")
     return table

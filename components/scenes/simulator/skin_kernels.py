@@ -8,7 +8,8 @@ from softgate.components.scenes.capture.jit import compiled
 
 @compiled
 def carry(
-    parents: NDArray, shares: NDArray, moves: NDArray, rest: NDArray, spreads: NDArray, means: NDArray, covariances: NDArray
+    parents: NDArray, shares: NDArray, moves: NDArray, rest: NDArray, spreads: NDArray, means: NDArray,
+    covariances: NDArray,
 ) -> None:  # fmt: skip
     """Fill `means` and `covariances`. A row of `moves` is a cluster's deformation and then its shift: 12 numbers."""
     own, half = np.empty(12, moves.dtype), np.empty(3, moves.dtype)

@@ -14,7 +14,7 @@ _CLASSES = (1.3, 1.7)  # spacings
 
 class SpringMass:
     def __init__(self, logits: Floats, rate_hz: float, h: float) -> None:
-        """`logits` are of structural, shear and bending springs; damping; drag; friction; two tethers, and their slope."""
+        """`logits` are the nine constants that the baselines fit."""
         self.logits, self.period, self.h = torch.tensor(logits).float(), 1 / rate_hz, h
 
     def forces(self, body: Body, state: State, drive: Drive) -> Callable[[State], Forces]:
