@@ -60,7 +60,7 @@ class Rig:
         self.simulator, self.probes, self._sentinels = simulator, probes, sample.sentinels
         readings = np.concatenate([_readings(each.sensors, sample.sentinels) for each in sample.episodes])
         self._centre, self._spread = np.nanmean(readings, axis=0), np.nanstd(readings, axis=0)
-        self._tolerance, self._profiles = tolerance, dict[bytes, tuple[Floats, int]]()
+        self.tolerance, self._profiles = tolerance, dict[bytes, tuple[Floats, int]]()
         self.actions = np.array([self._action(commands, 0) for commands in probes.values()])
 
     def _action(self, commands: Floats, settling: int) -> Floats:
@@ -91,4 +91,4 @@ class Rig:
         pace = _IN_MOTION * np.gradient(means, axis=1) if means.shape[1] > 1 else 0.0
         noise = np.hypot(self._spread, pace) * rng.standard_normal(means.shape)
         errors = gain * (means - self._centre) + offset * self._spread + lag * pace + noise
-        return means + self._tolerance / np.sqrt(3) * errors
+        return means + self.tolerance / np.sqrt(3) * errors

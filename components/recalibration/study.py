@@ -1,5 +1,6 @@
 """One recalibration's two experiments: on the healthy logs, and on the robot as it is now."""
 
+import math
 import warnings
 from dataclasses import replace
 from functools import cached_property
@@ -16,11 +17,12 @@ from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
 from softgate.components.logs.folders import GATE_JUDGED, category_of
 from softgate.components.recalibration.probes import SafeLimits, make_probes, probe_ticks
 from softgate.components.recalibration.replays import make_replays, replay_in
-from softgate.components.recalibration.rig import Rig
+from softgate.components.recalibration.rig import Rig, window_means
 from softgate.components.recalibration.settings import RecalibrateSettings
 from softgate.components.recalibration.simulators import load_simulator, source_of
 from softgate.components.twin.check import check_twin
 from softgate.components.twin.interface import Floats
+from softgate.components.twin.loading.discrepancy import Discrepancy
 from softgate.components.twin.loading.fitted import most_central
 from softgate.components.twin.loading.settings import TwinSettings
 from softgate.edge.errors import InputError
@@ -133,12 +135,23 @@ class Study:
         """Drawn once, so that they are the same whether or not the recalibration has waited for a log."""
         return self.healthy.sample(_CHECKED_DRAWS)
 
-    def require_fit(self, logs: Corpus) -> None:
-        """Judge the healthy fit. A round's own test cannot: among wildly wrong simulations, no log is strange."""
+    @cached_property
+    def _healthy_robot(self) -> Floats:
         parameters = self.simulator.parameters
         nuisance = [each.nuisance for each in parameters.values()]
-        draws = np.where(nuisance, self.simulator.guess, self._healthy_draws)
-        check = check_twin(self.simulator.twin, logs, most_central(draws, parameters))
+        return most_central(np.where(nuisance, self.simulator.guess, self._healthy_draws), parameters)
+
+    @cached_property
+    def _discrepancy(self) -> Discrepancy | None:
+        """For a user's twin, where no probe repeats the logs: its error is then predicted, and not seen."""
+        if self.replays or not isinstance(self.source, TwinSettings):
+            return None
+        settling = round(_SETTLING * stretch_ticks(self.settings, self.sample.rate_hz))
+        return Discrepancy(self.simulator.twin, self._healthy_robot, self.sample, settling)
+
+    def require_fit(self, logs: Corpus) -> None:
+        """Judge the healthy fit. A round's own test cannot: among wildly wrong simulations, no log is strange."""
+        check = check_twin(self.simulator.twin, logs, self._healthy_robot)
         # One that serves only here may be as rough as the tolerance says, but no worse than standing still.
         wild = any((each.error or 0) > 1 + 3 * self.settings.tolerance for each in check.sensors)
         if wild or (self.settings.simulator is None and not check.fits):
@@ -146,12 +159,20 @@ class Study:
                 f"Even with its parameters fitted, the simulator cannot be used to say what has changed. {check.why} "
                 "Mend it, or widen its ranges, and type `softgate recalibrate` again."
             )
+        if self._discrepancy:
+            # The prediction holds less well on new motions, and errs alike in every probe, so it does not average out.
+            error = max(each.error or 0.0 for each in check.sensors) * math.sqrt(self.settings.max_probes)
+            self.rig.tolerance = math.hypot(self.settings.tolerance, error)
 
     def learn_probe(self, log: Episode) -> Round:
         action, observation = self.rig.observe(log)
         if self.replays:
             replay = replay_in(log, list(self.replays.values()))
             observation -= replay.shortfall(self._exact_rig, self._healthy_draws[:_SHORTFALL_DRAWS])
+        elif self._discrepancy:
+            commands = filled(log.commands)
+            readings = self.simulator.checked(self._healthy_robot, commands)
+            observation -= window_means((self._discrepancy.added(readings, commands) - readings)[None])[0]
         return _told(self.present, action, observation)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from softgate.components.augmentation.sensor_noise import SensorNoise
 from softgate.components.augmentation.settings import Limits, limit_of
-from softgate.components.benchmark.closed_loop.discrepancy import Discrepancy
 from softgate.components.logs.episodes import Corpus, Episode, filled, thinned
 from softgate.components.twin.course import (
     SENSOR,
@@ -18,6 +17,7 @@ from softgate.components.twin.course import (
     draw_severity,
     draw_throttling,
 )
+from softgate.components.twin.loading.discrepancy import Discrepancy
 from softgate.components.twin.loading.fitted import FittedTwin
 from softgate.edge.faults import STIFFNESS
 

@@ -59,6 +59,21 @@ def test_limits_that_rule_out_the_logged_motions_bring_back_the_test_motions(stu
     assert np.abs(list(study.rig.probes.values())).max() <= 0.2
 
 
-def test_so_does_a_command_that_may_move_and_never_did(study_of):
+def test_the_twins_error_under_a_test_motion_is_predicted_and_allowed_for(study_of, monkeypatch):
+    study = study_of(safe={name: {"low": -0.4, "high": 0.4} for name in ("tendon_a", "tendon_b")})
+    theta, probe = np.array([[1.27, 1.06, 0.33, 0.0]]), study.rig.probes["alternating steps"]
+    monkeypatch.setattr(study.healthy, "sample", lambda count: theta.repeat(count, axis=0))
+    monkeypatch.setattr(study.present, "tell", lambda _, observation: observation)
+    study.require_fit(study.sample)
+    assert study.rig.tolerance > study.settings.tolerance
+
+    _, expected = study.rig.observe(Episode("", study.simulator.checked(theta[0], probe), probe))
+    unchanged, stiffer = (Episode("", robot(probe, wear, seed=9), probe) for wear in ((0, 0), (0, 0.6)))
+    seen = study.rig.observe(unchanged)[1], study.learn_probe(unchanged), study.learn_probe(stiffer)
+    raw, corrected, changed = (np.std(each - expected) for each in seen)
+    assert corrected < 0.7 * raw < changed / 2
+
+
+def test_a_command_that_may_move_and_never_did_brings_them_back_too(study_of):
     study = study_of(pulleys.work(0, 3500) * [1, 0], safe={"tendon_b": {"low": -1, "high": 1}}, max_slew=100)
     assert "two steps of tendon_b" in study.rig.probes

@@ -1,7 +1,8 @@
 """What the logs show and the twin does not, as a regression that can be added to the twin's readings tick by tick.
 
-A gate learns the robot closely enough to tell it from its twin, and would never trust the twin as it is. The regression
-is on the twin's own readings and on the commands, each behind several lags, so wear passes through it.
+A gate learns the robot closely enough to tell it from its twin, and a recalibration would take the difference for a
+change. The regression is on the twin's own readings and on the commands, each behind several lags, so wear passes
+through it.
 """
 
 from dataclasses import dataclass
