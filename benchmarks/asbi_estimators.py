@@ -1,6 +1,6 @@
 """What ASBI should learn, and with what: the posterior or the likelihood, by a Gaussian mixture or by a flow.
 
-    python benchmarks/asbi_estimators.py [slcp arm] [--observations 2] [--first-seed 100]
+    python benchmarks/asbi_estimators.py [slcp arm] [--observations 2] [--first-seed 100] [--learnt likelihood]
 
 It needs `pip install zuko`, which Softgate itself does not. Each estimator takes the place of ASBI's own, with the same
 10,000 simulations, stages and training steps. The score is C2ST against the exact posterior, as in `asbi_snpe.py`.
@@ -55,6 +55,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="*", default=["slcp", "arm"])
     parser.add_argument("--observations", type=int, default=2)
     parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--learnt", choices=("posterior", "likelihood"), default="")
     given = parser.parse_args()
     torch.manual_seed(0)
     for name in given.tasks:
@@ -62,6 +63,8 @@ def main() -> None:
             seed: case(name, seed) for seed in range(given.first_seed, given.first_seed + given.observations)
         }
         for label, patches in ESTIMATORS.items():
+            if not label.lower().startswith(given.learnt):
+                continue
             with ExitStack() as stack:
                 for each in (*patches, one_thread(blas=True)):
                     stack.enter_context(each)

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,8 +23,12 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from softgate.components.benchmark.certificate import Certificate
+from softgate.components.benchmark.closed_loop.simulate import compare, ruled_by
+from softgate.components.supervisor.limits.surprise import reachable
+from softgate.components.twin.course import SCORING
 from softgate.edge import Fault, Gate
 from softgate.edge.runtime.bundle import Bundle
+from softgate.pipelines.artifacts.course import course_of
 from softgate.pipelines.workspace.paths import Workspace
 
 EXAMPLE = Path(__file__).parents[1] / "examples/mujoco"
@@ -32,6 +37,7 @@ FIRST_SEED = 1000
 """Of the runs that are scored. The logs have the seeds from 0."""
 RUNS_A_TENDON, ONSET_S, TO_LIMIT_S, NAMED_AFTER_S = 4, 40, 300, 30
 HEALTHY_RUNS, HEALTHY_S = 12, 600
+BANDS = (6, 24)
 CHANGES = {
     "nothing": [],
     "tendon2 pulls 20% less": ["--weak", 2],
@@ -87,7 +93,24 @@ def show_gate(workspace: Workspace) -> None:
     print("The closed loop, on the twin:")
     for policy, figures in json.loads(workspace.closed_loop_metrics.read_text())["closed_loop"].items():
         print(f"  {policy}:", ", ".join(f"{name} {value:.3g}" for name, value in figures.items()))
+    show_bands(workspace)
     show_on_the_robot(champion if champion.exists() else workspace.bundle)
+
+
+def show_bands(workspace: Workspace) -> None:
+    """The three-way gate on the same episodes, with its fallback threshold further from its hedge threshold."""
+    bundle = Bundle.load(workspace.bundle)
+    (course, most), fitted = course_of(workspace, bundle), bundle.thresholds
+    hedge, fallback, pace = fitted.trust.hedge, fitted.trust.fallback, fitted.trust.pace
+    moved = {
+        f"band {band:.2g}": fitted.moved(*reachable(hedge, band * hedge, pace, 1.0), fitted.easing)
+        for band in (fallback / hedge, *BANDS)
+    }
+    field = {name: ruled_by(replace(bundle, thresholds=each), None) for name, each in moved.items()}
+    episodes = int(min(workspace.settings.closed_loop.episodes, most))
+    for name, outcomes in compare(course, field, range(SCORING, SCORING + episodes)).items():
+        failed = Counter(each.condition for each in outcomes if each.failed)
+        print(f"  {name}: {failed.total()} failures of {episodes}, {dict(failed)}")
 
 
 def watch(gate: Gate, log: np.ndarray) -> tuple[float | None, Fault | None]:
