@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import ndimage, special
 from scipy.spatial import KDTree
 
 from softgate.components.scenes.capture.cameras import Camera, Floats
@@ -30,6 +30,8 @@ from softgate.edge.trust.residuals import (
 from softgate.edge.trust.weight import Easing, WeightState, decide_weight, new_weight_state
 
 _ALL_WRONG_M = 1.0
+_SPECK_M = 0.05
+_LEAP, _DOUBTED = 4.0, 2
 
 _FREEDOM = 6.0
 _LEAST_SCALE_M = 5e-4
@@ -39,14 +41,34 @@ _WIDEST = 2.0
 def silhouette_gap(cloud: Cloud, camera: Camera, shot: Footage) -> float:
     """The mean distance in metres between the two silhouettes, which the robot may hide. NaN if neither shows."""
     predicted = render(cloud, camera).alpha.numpy() > 0.5
-    pairs = ((shot.object, predicted), (predicted & ~shot.robot, shot.object | shot.robot))
+    distance = abs(float(camera.project(cloud.means.mean(0).numpy())[1]))
+    thing = _without_specks(shot.object, predicted, _SPECK_M * camera.focal / max(distance, 1e-6))
+    pairs = ((thing, predicted), (predicted & ~shot.robot, thing | shot.robot))
     if not (pixels := sum(int(own.sum()) for own, _ in pairs)):
         return np.nan
-    distance = abs(float(camera.project(cloud.means.mean(0).numpy())[1]))
     return min(
         sum(_total_distance(own, other) for own, other in pairs) / pixels * distance / camera.focal,
         _ALL_WRONG_M,
     )
+
+
+def _without_specks(thing: NDArray[np.bool_], predicted: NDArray[np.bool_], far: float) -> NDArray[np.bool_]:
+    """If most of the mask is where the object should be, pieces that lie `far` from there are the segmenter's faults."""
+    pieces, count = ndimage.label(thing, np.ones((3, 3)))
+    if count < 2 or not predicted.any():
+        return thing
+    apart = KDTree(np.argwhere(predicted)).query(np.argwhere(thing))[0]
+    near = thing & (np.bincount(pieces[thing], apart < far) > 0)[pieces]
+    return near if 2 * near.sum() > thing.sum() else thing
+
+
+def _steadied(gaps: Floats) -> Floats:
+    """(frames, cameras). A leap in some cameras alone is a fault of their masks, unless it outlasts `_DOUBTED` frames."""
+    earlier = np.r_[np.full((_DOUBTED, gaps.shape[1]), np.nan), gaps]
+    before = np.fmin.reduce([earlier[k : k + len(gaps)] for k in range(_DOUBTED)])
+    before = np.where(np.isnan(before), np.fmin.reduce(gaps, axis=1, keepdims=True), before)
+    leaps = gaps > _LEAP * np.maximum(before, 2 * _LEAST_SCALE_M)
+    return np.where(leaps & (~leaps & np.isfinite(gaps)).any(axis=1, keepdims=True), before, gaps)
 
 
 def _total_distance(own: NDArray[np.bool_], other: NDArray[np.bool_]) -> float:
@@ -117,11 +139,13 @@ class Watch:
         )
         self._limits = TrustLimits(choose_pace(ones, rate_hz), float(limits.hedge), float(limits.fallback))
         self._state = new_residuals(count), new_weight_state(count, rate_hz, Easing(), no_policy())
+        self._recent = np.full((_DOUBTED + 1, count), np.nan)
         self.surprise = 0.0
 
     def step(self, gaps: Floats) -> Decision:
         """NaN is a camera that shows nothing."""
-        self._gaps.reading[:] = gaps
+        self._recent = np.r_[self._recent[1:], [gaps]]
+        self._gaps.reading[:] = _steadied(self._recent)[-1]
         blind = bool(np.isnan(gaps).all())
         mode, reason, confidence, weight, self.surprise = _decide(
             self._gaps, self._limits, *self._state, blind
@@ -135,7 +159,7 @@ def decisions(limits: GapLimits, rate_hz: float, gaps: Floats) -> list[Decision]
 
 def fit_gap_limits(gaps: Sequence[Floats], rate_hz: float, settings: TrustSettings) -> GapLimits:
     """From healthy sequences that the simulator was not trained on."""
-    pooled = np.concatenate(gaps)
+    pooled = np.concatenate(steady := [_steadied(own) for own in gaps])
     spread = np.sqrt(np.nansum(pooled**2, axis=0) / np.maximum(np.isfinite(pooled).sum(axis=0), 1))
     # A few sequences cannot show that one camera is really more precise, so no scale is below their mean.
     scales = tuple(np.maximum(spread, max(spread.mean(), _LEAST_SCALE_M)).tolist())
@@ -148,7 +172,7 @@ def fit_gap_limits(gaps: Sequence[Floats], rate_hz: float, settings: TrustSettin
     ones = np.ones(len(scales), np.int64)
     shares = ThresholdSettings(hedge_share=settings.hedge_share, fallback_share=settings.hedge_share / 10)
     fitted = fit_trust(np.array(surprise), choose_pace(ones, rate_hz), ones, rate_hz, shares)
-    return GapLimits(tuple(_margin(gaps) * each for each in scales), fitted.hedge, fitted.fallback)
+    return GapLimits(tuple(_margin(steady) * each for each in scales), fitted.hedge, fitted.fallback)
 
 
 def _margin(gaps: Sequence[Floats]) -> float:

@@ -25,6 +25,7 @@ from softgate.components.scenes.splatting.splats import Cloud
 _ROUNDS, _PIXELS, _SPLATS = 5, 200, 500
 _COLOUR_M = 0.06  # the distance that a wholly different colour counts as
 _OUTLIER_M = 0.012
+_SPECK_M = 0.02  # a pixel this much further from the splats than most are is a fault of the mask or the depth
 # Weights, where a cluster in plain view has about 1.
 _STRETCH, _SQUEEZE, _BEND, _STAY, _GRIP, _TABLE = 2.0, 0.15, 0.1, 0.01, 3.0, 3.0
 _HIDDEN = 0.3
@@ -88,14 +89,19 @@ def _views(
     cameras: Sequence[Camera], shots: Sequence[Footage], centre: Floats, rng: np.random.Generator
 ) -> Iterator[_View]:
     for camera, shot in zip(cameras, shots, strict=True):
-        pixels = np.argwhere(shot.object if shot.depth is None else shot.object & (shot.depth > 0))
-        if len(pixels := pixels[rng.permutation(len(pixels))[:_PIXELS]]):
+        pixels = np.argwhere(shot.trimmed().object)
+        pixels = pixels[rng.permutation(len(pixels))[:_PIXELS]]
+        depths = np.zeros(len(pixels)) if shot.depth is None else shot.depths_at(pixels)
+        # Some things give no depth at all, and a camera may lose a frame of it.
+        if deep := bool(np.count_nonzero(depths) > len(depths) / 2):
+            pixels, depths = pixels[depths > 0], depths[depths > 0]
+        if len(pixels):
             rays, metrics = camera.rays(pixels[:, ::-1]), np.tile(np.eye(3), (len(pixels), 1, 1))
-            depths = camera.project(centre)[1] if shot.depth is None else shot.depth[*pixels.T, None] / 1000
-            if shot.depth is None:
+            if not deep:
+                depths[:] = camera.project(centre)[1]
                 metrics -= rays[:, :, None] * rays[:, None] / np.square(rays).sum(axis=1)[:, None, None]
-            points, colours = camera.position + depths * rays, _tint(shot.rgb[*pixels.T] / 255)
-            yield _View(camera, points, colours, metrics, shot.depth is not None, shot.object | shot.robot)
+            points, colours = camera.position + depths[:, None] * rays, _tint(shot.rgb[*pixels.T] / 255)
+            yield _View(camera, points, colours, metrics, deep, shot.object | shot.robot)
 
 
 def _pulls(views: Sequence[_View], points: Floats, colours: Floats, clusters: int) -> tuple[Floats, Floats]:
@@ -104,17 +110,16 @@ def _pulls(views: Sequence[_View], points: Floats, colours: Floats, clusters: in
     solid = KDTree(np.c_[points, colours], compact_nodes=False, balanced_tree=False)
     share = clusters / max(sum(len(view.points) for view in views), 1)
     for view in views:
-        places, depths = view.camera.project(points)
         targets, own, tree, flat = view.points, view.metrics, solid, points
         if not view.deep:  # compare them on the plane on which the pixels were put
+            places = view.camera.project(points)[0]
             flat = view.camera.position + view.camera.rays(places) * view.camera.project(targets[0])[1]
             tree = KDTree(np.c_[flat, colours])
         apart, splats = tree.query(np.c_[targets, view.colours])
         # A splat that shows where there is neither object nor robot is drawn back to the nearest pixel.
-        x, y = np.rint(places.clip(-1, 1e5)).astype(int).T
-        framed = (depths > 0) & (x >= 0) & (x < view.camera.width) & (y >= 0) & (y < view.camera.height)
-        strays = np.flatnonzero(framed & ~view.allowed[y * framed, x * framed])
-        weights = share / (1 + apart / _OUTLIER_M)
+        y, x, framed = view.camera.pixels(points)
+        strays = np.flatnonzero(framed & ~view.allowed[y, x])
+        weights = share / (1 + apart / _OUTLIER_M) / (1 + (apart / (_SPECK_M + 3 * np.median(apart))) ** 4)
         if len(strays):
             misses, pixels = KDTree(np.c_[targets, view.colours]).query(np.c_[flat[strays], colours[strays]])
             splats = np.r_[splats, strays]

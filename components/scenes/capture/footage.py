@@ -3,18 +3,22 @@
 import re
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 from softgate.components.scenes.capture.cameras import Camera
 from softgate.edge.atomic import atomic_file
 from softgate.edge.errors import InputError
 
 _KINDS = ("rgb", "object", "robot", "depth")
+_AROUND, _STRAY = 2, 0.025  # pixels, and a share of the depth
+_RIM, _SAME_COLOUR = 0.012, 14  # a share of the picture's width, and levels of 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,30 @@ class Footage:
     def __getitem__(self, frames: int | slice | NDArray | tuple | None) -> "Footage":
         depth = None if self.depth is None else self.depth[frames]
         return Footage(self.rgb[frames], self.object[frames], self.robot[frames], depth)
+
+    def depths_at(self, pixels: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Of one frame: the metres at (n, 2) rows and columns of the object, or 0 where they are unknown.
+
+        A hole, or a pixel on the outline that has the depth of what is behind, takes its neighbours' median.
+        """
+        assert self.depth is not None
+        known = np.pad(np.where(self.object, self.depth, 0), _AROUND)
+        windows = sliding_window_view(known, (2 * _AROUND + 1,) * 2)[*pixels.T]
+        around = np.sort(windows.reshape(len(pixels), (2 * _AROUND + 1) ** 2), axis=1)
+        usual = around[np.arange(len(pixels)), -1 - np.count_nonzero(around, axis=1) // 2] / 1000
+        own = self.depth[*pixels.T] / 1000
+        return np.where(np.abs(own - usual) > _STRAY * usual, usual, own)
+
+    def trimmed(self) -> "Footage":
+        """Of one frame, without the rim of the object's mask where that has the colour of the table around it."""
+        width = max(round(_RIM * self.object.shape[1]), 1)
+        rim = self.object & ~ndimage.minimum_filter(self.object, 2 * width + 1)
+        around = ndimage.maximum_filter(self.object, 4 * width + 1) & ~self.object & ~self.robot
+        if not rim.any() or not around.any():
+            return self
+        thing = self.object.copy()
+        thing[rim] = np.abs(self.rgb[rim] - np.median(self.rgb[around], axis=0)).max(axis=1) > _SAME_COLOUR
+        return replace(self, object=thing) if thing[rim].mean() > 0.4 else self  # else it is the object's too
 
     def resized(self, width: int, height: int) -> "Footage":
         """Of many frames. Depth takes the nearest pixel, since a mean would float between object and table."""

@@ -77,7 +77,7 @@ class _Device:
         return ndimage.map_coordinates(drawn, np.moveaxis(places, -1, 0), order=order, mode="nearest")
 
 
-def _devices(width: int) -> list[_Device]:
+def devices(width: int) -> list[_Device]:
     front, left, right = cameras(width)
     return [
         _Device(
@@ -122,13 +122,13 @@ def record_bag(
     `truth` is a folder for what a lab does not have: `NUMBER.npy` as in a demo scene, and every fifth frame's mask
     as `CAMERA/STAMP.png`.
     """
-    devices, rng = _devices(width), np.random.default_rng([seed, 1])
+    filming, rng = devices(width), np.random.default_rng([seed, 1])
     _write_cube(path.parent / arm.CUBE)
     with Publisher(path) as bag:
-        _introduce(bag, devices, rng)
+        _introduce(bag, filming, rng)
         for number in range(sequences):
-            show = Performance(name, (seed, list(OBJECTS).index(name), number), frames, _studio(devices))
-            particles = _record(bag, show, devices, EPOCH_S + number * EVERY_S, rng, truth)
+            show = Performance(name, (seed, list(OBJECTS).index(name), number), frames, _studio(filming))
+            particles = _record(bag, show, filming, EPOCH_S + number * EVERY_S, rng, truth)
             if truth:
                 np.save(truth / f"{number:03}.npy", particles - arm.BASE)
 

@@ -89,7 +89,8 @@ class Fit:
         """For the pixels that should show the robot: slopes, distances from its surface, and errors of depth."""
         camera, figure, found = self.camera, self._figure, []
         for sample in self.samples:
-            assert (depth := sample.shot.depth) is not None
+            depth = sample.shot.depth
+            assert depth is not None
             now, then = self.robot(sample, 2)
             drawn = figure.draw(now, camera)
             inner = cv2.erode((drawn.face >= 0).view(np.uint8), np.ones((3, 3))) > 0
@@ -110,7 +111,8 @@ class Fit:
         """(n, 3) what it sees near where the gripper closes, other than the robot."""
         camera, found = self.camera, []
         for sample in self.samples[:: len(self.samples) // 8 + 1]:
-            assert (depth := sample.shot.depth) is not None
+            depth = sample.shot.depth
+            assert depth is not None
             pixels = np.argwhere((depth > 0) & (self._figure.draw(self.robot(sample)[0], camera).face < 0))
             pixels = pixels[:: len(pixels) // 4000 + 1]
             points = camera.position + camera.rays(pixels[:, ::-1]) * depth[*pixels.T, None]

@@ -135,20 +135,13 @@ class Straightener:
         # only a guess, by which each pixel then looks up its own depth.
         points = self._own_rays * metres[..., None] + np.float32(beside.position)
         depths = np.where(metres > 0, points[..., 2], 0)
-        x, y, inside = _pixels(self._view, points[depths > 0])
+        y, x, inside = self._view.pixels(points[depths > 0])
         guess = np.full(self._size[::-1], np.inf, np.float32)
         np.minimum.at(guess, (y[inside], x[inside]), depths[depths > 0][inside])
         guess = np.where(np.isinf(guess), cv2.erode(guess, np.ones((3, 3))), guess)
         guess[guess > 1e3] = 0
-        x, y, inside = _pixels(beside, self._rays * guess[..., None])
-        found = depths[y * inside, x * inside]
+        y, x, inside = beside.pixels(self._rays * guess[..., None])
+        found = depths[y, x]
         return np.where(
             inside & (np.abs(found - guess) < _SAME_SURFACE_M * guess.clip(1)), found, np.float32(0)
         )
-
-
-def _pixels(view: Camera, points: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Columns, rows, and which are in the picture."""
-    places, depths = view.project(points)
-    x, y = np.moveaxis(np.rint(places.clip(-1, 1e5)).astype(np.intp), -1, 0)
-    return x, y, (depths > 0) & (x >= 0) & (x < view.width) & (y >= 0) & (y < view.height)

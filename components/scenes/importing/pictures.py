@@ -1,4 +1,4 @@
-"""Pixels from ROS's messages and from files: colour as 8-bit RGB, depth in metres with 0 for unknown, masks as 0 or 1."""
+"""Pixels from ROS's messages and from files: 8-bit RGB, depth in metres with 0 for unknown, or masks of 0 and 1."""
 
 import re
 import struct

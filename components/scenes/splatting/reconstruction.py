@@ -1,11 +1,14 @@
 """Fitting splats to one instant, seen by several cameras."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
@@ -17,6 +20,8 @@ from softgate.components.scenes.splatting.splats import DC, Splats
 from softgate.edge.errors import InputError
 
 _RAYS, _DEPTHS, _MOST_POINTS = 1500, 1200, 12_000
+_CRACK_M, _HIDDEN_M = 0.005, 0.1  # the widest gaps within a piece, and behind the robot
+_SMALL, _LARGE = 0.01, 0.2  # shares of the largest piece
 
 _MARGIN = 6
 _RATES = Splats(means=0.06, log_scales=0.03, quaternions=0.02, logits=0.1, harmonics=0.06)  # type: ignore[arg-type]
@@ -38,15 +43,34 @@ def farthest_points(points: Floats, count: int) -> NDArray[np.intp]:
     return np.array(chosen)
 
 
+class _Seen(NamedTuple):
+    """Points on the rays of an object's pixels."""
+
+    points: Floats
+    colours: Floats
+    sizes: Floats
+    """Of a pixel at each."""
+    support: NDArray[np.int8]
+    """How many more of the other cameras see the object there than see none."""
+
+
 def seed_points(
     cameras: Sequence[Camera], shots: Sequence[Footage], count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """(count, 3) starting positions and colours: on the depth maps if there are any, and else in the visual hull."""
-    allowed = [ndimage.binary_dilation(shot.object) | shot.robot for shot in shots]
-    found = [
-        _along_rays(camera, shot, cameras, allowed, rng) for camera, shot in zip(cameras, shots, strict=True)
+    slack = (
+        1 if any(each.depth is None for each in shots) else 2
+    )  # pixels: a hull has only the masks to go by
+    # A mask with nothing in it was lost, or else the object is out of its view. It rules out nothing.
+    votes = [
+        np.where(ndimage.binary_dilation(each.object, iterations=slack), 1, each.robot - np.int8(1))
+        * each.object.any()
+        for each in shots
     ]
-    points, colours, sizes = map(np.concatenate, zip(*found, strict=True))
+    found = [_along_rays(view, shot, cameras, votes, rng) for view, shot in enumerate(shots)]
+    seen = _Seen(*map(np.concatenate, zip(*found, strict=True)))
+    kept = _coherent(seen) if len(seen.points) else []
+    points, colours, sizes, _ = (each[kept] for each in seen)
     if len(points) < 10:
         raise InputError(
             "The cameras agree on no place for the object. Check that the first frame's masks show it, and that the "
@@ -61,34 +85,61 @@ def seed_points(
 
 
 def _along_rays(
-    camera: Camera,
-    shot: Footage,
-    cameras: Sequence[Camera],
-    allowed: Sequence[NDArray],
-    rng: np.random.Generator,
-) -> tuple[Floats, Floats, Floats]:
-    """Points that no camera sees outside the object, their colours, and the size of a pixel at each."""
-    pixels = np.argwhere(shot.object if shot.depth is None else shot.object & (shot.depth > 0))
+    view: int, shot: Footage, cameras: Sequence[Camera], votes: Sequence[NDArray], rng: np.random.Generator
+) -> _Seen:
+    """`votes` has for each camera 1 where it sees the object, −1 where it sees none, and 0 where it cannot tell."""
+    camera, pixels = cameras[view], np.argwhere(shot.object)
     if shot.depth is not None:
-        depths = shot.depth[*pixels.T][:, None] / 1000
+        depths = shot.depths_at(pixels)
+        pixels, depths = pixels[depths > 0], depths[depths > 0, None]
     else:
         reach = 2 * pdist([each.position for each in cameras]).max(initial=0.0)
         pixels = pixels[rng.permutation(len(pixels))[: _RAYS * bool(reach)]]
         depths = reach * (np.arange(1, _DEPTHS) + rng.random((len(pixels), 1))) / _DEPTHS
     points = camera.position + depths[..., None] * camera.rays(pixels[:, ::-1])[:, None]
-    inside, views = np.ones(depths.shape, np.bool_), np.zeros(depths.shape, np.int8)
-    for other, mask in zip(cameras, allowed, strict=True):
-        places, ahead = other.project(points[inside])
-        x, y = np.rint(places.clip(-1, 1e5)).astype(int).T
-        framed = (ahead > 0) & (x >= 0) & (x < other.width) & (y >= 0) & (y < other.height)
-        views[inside] += framed
-        inside[inside] = ~framed | mask[y * framed, x * framed]
+    inside, (views, support) = np.ones(depths.shape, np.bool_), np.zeros((2, *depths.shape), np.int8)
+    for other, own in zip(cameras, votes, strict=True):
+        if other is not camera and own.any():
+            y, x, framed = other.pixels(points[inside])
+            views[inside] += framed
+            support[inside] += framed * own[y, x]
+            if shot.depth is None:
+                inside[inside] = ~framed | (own[y, x] >= 0)
     if shot.depth is None:  # a camera says nothing of points outside its frame, so keep those that most see
-        inside &= views >= (views * inside).max(axis=1, keepdims=True, initial=2)
+        inside &= views >= (views * inside).max(axis=1, keepdims=True, initial=1)
+    else:  # a mask may lack a piece, so one camera cannot rule out a point that another has measured
+        inside = support > -2
     rays = np.flatnonzero(inside.any(axis=1))
     # The surface lies within the hull, and nearer its front than its back.
     steps = (inside[rays].cumsum(axis=1) >= 0.3 * inside[rays].sum(axis=1, keepdims=True)).argmax(axis=1)
-    return points[rays, steps], shot.rgb[*pixels[rays].T] / 255, depths[rays, steps] / camera.focal
+    colours, sizes = shot.rgb[*pixels[rays].T] / 255, depths[rays, steps] / camera.focal
+    return _Seen(points[rays, steps], colours, sizes, support[rays, steps])
+
+
+def _coherent(seen: _Seen) -> NDArray[np.intp]:
+    """The points but for specks. A small piece must be seen by another camera, or be near and denied by none."""
+    size = max(2 * float(np.median(seen.sizes)), _CRACK_M)
+    cells, cell = np.unique(np.floor(seen.points / size), axis=0, return_inverse=True)
+    pairs = KDTree(cells).query_pairs(1.5, output_type="ndarray").T
+    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(cells), len(cells)))
+    piece = connected_components(links, directed=False)[1][cell]
+    counts = np.bincount(piece)
+    large, support = counts >= _LARGE * counts.max(), np.bincount(piece, seen.support) / counts
+    apart = KDTree(seen.points[large[piece]]).query(seen.points)[0]
+    near = np.bincount(piece, apart < _HIDDEN_M) > 0
+    sound = (counts >= _SMALL * counts.max()) & ((support > 0.3) | (near & (support > -0.3)))
+    return np.flatnonzero((large | sound)[piece])
+
+
+def _reconciled(camera: Camera, shot: Footage, points: Floats) -> Footage:
+    """Without the specks that the other cameras deny. A piece that they see and this mask lacks counts as hidden."""
+    y, x, framed = camera.pixels(points)
+    seeded = np.zeros_like(shot.object)
+    seeded[y[framed], x[framed]] = True
+    pieces = ndimage.label(ndimage.binary_dilation(shot.object, iterations=2))[0]
+    thing = shot.object & np.isin(pieces, pieces[seeded])
+    lacking = ndimage.binary_dilation(seeded & (pieces == 0) & ~shot.robot, iterations=3)
+    return Footage(shot.rgb, thing, (shot.robot | lacking) & ~thing, shot.depth)
 
 
 def reconstruct(
@@ -96,7 +147,9 @@ def reconstruct(
 ) -> Splats:
     """One frame from each camera. Each step fits one view, before a random colour so that alpha follows the mask."""
     rng, device = np.random.default_rng(seed), drawing_device()
+    shots = [each.trimmed() for each in shots]
     points, colours = seed_points(cameras, shots, count, rng)
+    shots = [_reconciled(*view, points) for view in zip(cameras, shots, strict=True)]
     spacing = float(np.median(KDTree(points).query(points, 4)[0][:, 1:]))
     start = (
         points,
