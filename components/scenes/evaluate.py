@@ -10,13 +10,15 @@ import torch
 
 from softgate.components.benchmark.certificate import Check, Outcome
 from softgate.components.benchmark.statistics import t_margin
-from softgate.components.scenes.baselines import Fitted
+from softgate.components.scenes.capture.cameras import Floats
+from softgate.components.scenes.marker_baselines import Baselines
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.monitor import decisions, gaps_along
 from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.rig import Action
 from softgate.components.scenes.sequences import Motion, PreparedSequence, track_error
-from softgate.components.scenes.simulator.hierarchy import Skin
+from softgate.components.scenes.simulator.hierarchy import Skin, body_of_markers
+from softgate.components.scenes.simulator.integrator import rotations_along
 from softgate.components.scenes.splatting.losses import Photo, psnr, ssim
 from softgate.components.scenes.splatting.rendering import render
 
@@ -61,14 +63,29 @@ def means_of(methods: Mapping[str, Sequence[Figures]]) -> dict[str, Figures]:
 @torch.no_grad()
 def figures_of(model: SceneModel, take: PreparedSequence, motion: Motion) -> Figures:
     found = {"track_mm": 1000 * track_error(take, motion)}
+    if not take.rig.filmed:
+        misses = np.delete(motion.positions.numpy() - take.sightings, take.rig.held, axis=1)
+        found["coordinate_mm"] = 1000 * float(np.nanmean(np.abs(misses)))
     if (truth := take.rig.truth(take.folder, len(take))) is not None:
-        particles = Skin.of(torch.tensor(truth[0]), take.body.fine).move(*motion)[0].numpy()
+        particles = _particles(take, motion, truth[0])
         found["error_mm"] = 1000 * float(np.linalg.norm(particles - truth, axis=2)[1:].mean())
     seen: dict[str, list[float]] = defaultdict(list)
     for each in pictures(model, take, motion, _FRAMES_DRAWN) if take.splats else ():
         for key, value in _compared(*each).items():
             seen[key] += [value] * bool(np.isfinite(value))
     return found | {key: float(np.mean(values)) for key, values in seen.items() if values}
+
+
+def _particles(take: PreparedSequence, motion: Motion, first: Floats) -> Floats:
+    """Where the motion takes those points. A skin keeps above z = 0, so a rope is first lifted clear of that."""
+    if take.rig.filmed:
+        return Skin.of(torch.tensor(first), take.body.fine).move(*motion)[0].numpy()
+    lift = np.array([0, 0, 1 - np.nanmin(take.sightings[..., 2])]) * bool(take.rig.chain)
+    level, x = (
+        body_of_markers(take.sightings[0] + lift, take.hierarchy).fine,
+        motion.positions + torch.tensor(lift).float(),
+    )
+    return Skin.of(torch.tensor(first + lift), level).move(x, rotations_along(level, x))[0].numpy() - lift
 
 
 def pictures(
@@ -98,11 +115,13 @@ def _compared(photo: Photo, rgb: torch.Tensor, depth: torch.Tensor) -> Figures:
 
 
 def rollouts(model: SceneModel, takes: Sequence[PreparedSequence]) -> list[Motion]:
+    if model.rod:
+        return [Motion.of_markers(model.rod.predict(each.sightings)) for each in takes]
     return predict(model.simulator, [each.body for each in takes], [each.action for each in takes])
 
 
 def motions_of(
-    model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence]
+    model: SceneModel, baselines: Baselines, takes: Sequence[PreparedSequence]
 ) -> dict[str, list[Motion]]:
     return {
         **{name: predictor(takes) for name, predictor in baselines.predictors(model.simulator.h).items()},
@@ -111,7 +130,7 @@ def motions_of(
 
 
 def compare(
-    model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence]
+    model: SceneModel, baselines: Baselines, takes: Sequence[PreparedSequence]
 ) -> dict[str, list[Figures]]:
     """Each method's figures for each sequence. All methods move the same splats, and are rendered alike."""
     return {
@@ -121,7 +140,7 @@ def compare(
 
 
 @torch.no_grad()
-def score(model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence]) -> Card:
+def score(model: SceneModel, baselines: Baselines, takes: Sequence[PreparedSequence]) -> Card:
     """Score the model and the baselines on those sequences."""
 
     def trusted(take: PreparedSequence, motion: Motion, left_behind: bool) -> list[bool]:
@@ -129,22 +148,23 @@ def score(model: SceneModel, baselines: Fitted, takes: Sequence[PreparedSequence
         return [each.mode == "trust" for each in decisions(model.limits, model.rig.description.rate_hz, gaps)]
 
     pairs = list(zip(takes, rollouts(model, takes), strict=True))
-    longer = predict(
-        model.simulator, [each.body for each in takes], [_to_and_fro(each.action) for each in takes]
-    )
     return Card(
         [each.folder.name for each in takes],
         compare(model, baselines, takes),
         [float(np.mean(trusted(*each, False))) for each in pairs],
         [not all(trusted(*each, True)) for each in pairs],
-        [_is_stable(take, motion) for take, motion in zip(takes, longer, strict=True)],
+        _stable(model, takes),
         frames_per_second(model, takes[0]),
     )
 
 
-def _to_and_fro(action: Action) -> Action:
-    frames = np.pad(np.arange(len(action.closed)), (0, (_LONGER - 1) * len(action.closed)), mode="reflect")
-    return Action(*(each[frames] for each in action))  # type: ignore[arg-type]
+def _stable(model: SceneModel, takes: Sequence[PreparedSequence]) -> list[bool]:
+    """When each action is played to and fro."""
+    rows = [np.pad(np.arange(len(each)), (0, (_LONGER - 1) * len(each)), mode="reflect") for each in takes]
+    if rod := model.rod:
+        return [rod.is_whole(rod.predict(take.sightings[own])) for take, own in zip(takes, rows, strict=True)]
+    actions = [Action._make(each[own] for each in take.action) for take, own in zip(takes, rows, strict=True)]
+    return list(map(_is_stable, takes, predict(model.simulator, [each.body for each in takes], actions)))
 
 
 def _is_stable(take: PreparedSequence, motion: Motion) -> bool:

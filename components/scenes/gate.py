@@ -10,8 +10,8 @@ from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.monitor import Watch, decisions, gaps_along, silhouette_gap
-from softgate.components.scenes.predicting import predict
-from softgate.components.scenes.sequences import PreparedSequence, drive_of
+from softgate.components.scenes.predicting import predict_markers
+from softgate.components.scenes.sequences import Motion, PreparedSequence, drive_of
 from softgate.components.scenes.simulator.hierarchy import Skin, body_of_splats
 from softgate.components.scenes.simulator.integrator import State
 from softgate.components.scenes.splatting.reconstruction import reconstruct
@@ -87,7 +87,7 @@ def replay(model: SceneModel, sequence: Path) -> list[Decision]:
     rig = model.rig
     if not rig.filmed:
         take = PreparedSequence(rig, sequence, None, model.hierarchy)
-        (motion,) = predict(model.simulator, [take.body], [take.action])
+        motion = Motion.of_markers(predict_markers(model, take.sightings))
         return decisions(model.limits, rig.description.rate_hz, gaps_along(take, motion)[1:])
     joints, footage = rig.arm.read_joints(sequence / "joints.csv"), rig.footage(sequence)
     gate = SceneGate(model, joints[0], [each[0] for each in footage])

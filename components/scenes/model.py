@@ -18,6 +18,7 @@ from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.capture.settings import HierarchySettings, NetworkSettings, SplatSettings
 from softgate.components.scenes.monitor import GapLimits
 from softgate.components.scenes.rig import Rig
+from softgate.components.scenes.rods.rod import Rod
 from softgate.components.scenes.simulator.model import Simulator
 from softgate.components.scenes.splatting.ply import read_ply, write_ply
 from softgate.components.scenes.splatting.rendering import Picture
@@ -77,9 +78,12 @@ class SceneModel:
     """The object as it lay in one training sequence, for rollouts that bring no first frame."""
     digest: str = ""
     """Of a model that was loaded."""
+    rod: Rod | None = None
+    """For markers on a rope. It takes the place of `simulator`, which is then neither trained nor stored."""
 
     def save(self, folder: Path) -> None:
-        arrays = {name: value.numpy() for name, value in self.simulator.state_dict().items()}
+        weights = self.simulator.state_dict()
+        arrays = self.rod.arrays() if self.rod else {name: value.numpy() for name, value in weights.items()}
         arrays |= {
             f"backdrop.{k}.{n}": v.numpy()
             for k, b in enumerate(self.backdrops)
@@ -110,7 +114,7 @@ class SceneModel:
             folder: one that `softgate scene run` wrote, such as `releases/champion`.
 
         Returns:
-            The model, for a `SceneGate`.
+            The model, for a `SceneGate` or `simulate_markers`.
 
         Raises:
             InputError: the folder is not a scene's model, has another format, or does not match its digest.
@@ -124,6 +128,7 @@ class SceneModel:
                 )
         rig, network = Rig.load(folder), NetworkSettings(**manifest["network"])
         with np.load(folder / "weights.npz", allow_pickle=False) as stored:
+            rod = Rod.of_arrays(dict(stored)) if rig.chain else None
             arrays = {name: torch.from_numpy(stored[name]) for name in stored}
         backdrops = [
             Backdrop(*(arrays.pop(f"backdrop.{k}.{n}") for n in Backdrop._fields))
@@ -131,10 +136,11 @@ class SceneModel:
         ]
         driven = None if manifest["driven"] is None else torch.tensor(manifest["driven"])
         simulator = Simulator(network, rig.description.rate_hz, driven).requires_grad_(False)
-        simulator.load_state_dict(arrays)
+        if rod is None:
+            simulator.load_state_dict(arrays)
         settings = SplatSettings(**manifest["splats"]), HierarchySettings(**manifest["hierarchy"]), network
         start = read_ply(folder / "start.ply") if rig.filmed else None
-        return cls(rig, *settings, simulator, GapLimits(**manifest["limits"]), backdrops, start, digest)
+        return cls(rig, *settings, simulator, GapLimits(**manifest["limits"]), backdrops, start, digest, rod)
 
 
 def _digest(manifest: dict, folder: Path) -> str:

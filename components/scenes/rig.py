@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from softgate.components.logs.episodes import held_values
-from softgate.components.logs.readers.table import Table, listing
+from softgate.components.logs.readers.table import listing
 from softgate.components.scenes.capture.cameras import Camera, Floats, cameras_from, is_rigid, read_json
 from softgate.components.scenes.capture.description import (
     Description,
@@ -23,12 +23,13 @@ from softgate.components.scenes.capture.description import (
 )
 from softgate.components.scenes.capture.footage import Footage, load_footage
 from softgate.components.scenes.kinematics import Arm, read_rows
+from softgate.components.scenes.rods.chain import Rope, chain_of
 from softgate.edge.atomic import write_json
 from softgate.edge.errors import InputError
 
 _COLUMN = re.compile(r"(.+?)(?:\.Position)?(?<!\.Rotation)[._ ]([xyzXYZ])").fullmatch
 _FEWEST = 4
-_LARGEST_M = 20.0
+_LARGEST_M, _JUMP_M, _LATEST_S = 20.0, 0.05, 1.0
 
 _TRIES, _POINTS, _FLAT_M = 200, 4000, 0.005
 _NEAR_OBJECT_M = 0.25
@@ -36,25 +37,29 @@ _NEAR_OBJECT_M = 0.25
 _FINGER_M, _PAD_M = 0.05, 0.008
 
 
-def _columns(table: Table) -> dict[tuple[str, str], str]:
-    return {(found[1], found[2].lower()): name for name in table.names if (found := _COLUMN(name))}
-
-
-def _names(table: Table) -> list[str]:
-    columns = _columns(table)
-    return sorted({name for name, _ in columns if all((name, axis) in columns for axis in "xyz")})
+def marker_columns(names: Sequence[str]) -> dict[str, list[str]]:
+    """Each marker's x, y and z among those columns, in order of name."""
+    columns = {(found[1], found[2].lower()): name for name in names if (found := _COLUMN(name))}
+    whole = sorted({name for name, _ in columns if all((name, axis) in columns for axis in "xyz")})
+    return {name: [columns[name, axis] for axis in "xyz"] for name in whole}
 
 
 def marker_names(path: Path) -> list[str]:
-    return _names(read_rows(path))
+    return list(marker_columns(read_rows(path).names))
 
 
-def read_markers(
-    path: Path, markers: Markers, expected: Sequence[str] = ()
-) -> tuple[Floats, NDArray[np.intp]]:
-    """(frames, markers, 3) in metres and in order of name, NaN where one is hidden; and which are held."""
+def without_dropouts(tracks: Floats) -> Floats:
+    """NaN for a marker that lacks a coordinate, or that jumps to the origin, as some systems put a hidden one."""
+    size = np.linalg.norm(tracks, axis=2)
+    nearest = np.where(size > 0, size, np.inf).min(axis=0)
+    jumped = (size == 0) & (nearest > _JUMP_M) & np.isfinite(nearest)
+    return np.where((jumped | ~np.isfinite(size))[..., None], np.nan, tracks)
+
+
+def read_markers(path: Path, markers: Markers, rate_hz: float, expected: Sequence[str] = ()) -> Floats:
+    """(frames, markers, 3) in metres and in order of name. A hidden one is NaN, except in the first frame."""
     table = read_rows(path)
-    columns, names = _columns(table), _names(table)
+    names = list(columns := marker_columns(table.names))
     if expected and names != list(expected):
         raise InputError(
             f"{path} has the markers {listing(names)}, and the scene has {listing(expected)}. Rename them."
@@ -64,19 +69,24 @@ def read_markers(
             f"{path} needs {_FEWEST} markers or more, as columns such as m1.x, m1.y and m1.z, with "
             f"{listing(markers.held)} among them. It has {listing(names) or 'none'}."
         )
-    values = markers.metres * table.matrix([columns[name, axis] for name in names for axis in "xyz"])
-    tracks = np.where(np.isfinite(values), values, np.nan).reshape(len(table), -1, 3)
-    if len(hidden := np.flatnonzero(np.isnan(tracks[0]).any(axis=1))):
-        raise InputError(
-            f"{path}: {names[hidden[0]]} is hidden in the first frame. Start where all are seen."
-        )
+    values = markers.metres * table.matrix([column for name in names for column in columns[name]])
+    tracks = without_dropouts(values.reshape(len(table), -1, 3))
+    seen = np.isfinite(tracks[: round(_LATEST_S * rate_hz) + 1, :, 0])
+    for marker in np.flatnonzero(
+        ~seen[0]
+    ):  # it is taken to have moved with the marker that it turns up beside
+        first = seen[:, marker].argmax()
+        if not seen[first, marker] or not len(others := np.flatnonzero(seen[0] & seen[first])):
+            raise InputError(
+                f"{path}: {names[marker]} is hidden in the first frame, and for long after. Start where all are seen."
+            )
+        beside = others[np.linalg.norm(tracks[first, others] - tracks[first, marker], axis=1).argmin()]
+        tracks[0, marker] = tracks[first, marker] + tracks[0, beside] - tracks[first, beside]
     if np.ptp(tracks[0], axis=0).max() > _LARGEST_M:
         raise InputError(
             f"{path}: the markers span over {_LARGEST_M:g} m. For millimetres, set markers.metres to 0.001."
         )
-    held = np.array([names.index(name) for name in markers.held])
-    tracks[:, held] = held_values(tracks[:, held].reshape(len(tracks), -1)).reshape(len(tracks), -1, 3)
-    return tracks, held
+    return tracks
 
 
 def into_robot_frame(cameras: Sequence[Camera], description: Description) -> list[Camera]:
@@ -178,6 +188,8 @@ class Rig:
     """(4, 4)"""
     urdf: Path
     marker_names: Sequence[str] = ()
+    chain: Sequence[int] = ()
+    """If the markers lie along a rope, their numbers from one end to the other."""
 
     @classmethod
     def of(cls, scene: Scene, sequence: Path, width: int) -> "Rig":
@@ -192,6 +204,24 @@ class Rig:
     @property
     def filmed(self) -> bool:
         return self.description.robot is not None
+
+    def with_chain(self, sequences: Sequence[Path]) -> "Rig":
+        """With what those sequences show of whether the markers lie along a rope."""
+        if (markers := self.description.markers) is None or markers.rope is False:
+            return self
+        return replace(self, chain=chain_of([self.sightings(each) for each in sequences], bool(markers.rope)))
+
+    @property
+    def held(self) -> NDArray[np.intp]:
+        """The numbers of the markers that are held."""
+        assert self.description.markers
+        return np.array([self.marker_names.index(name) for name in self.description.markers.held])
+
+    @property
+    def rope(self) -> Rope:
+        return Rope(
+            self.chain, self.held.tolist(), self.description.rate_hz, self.description.table is not None
+        )
 
     @cached_property
     def cameras(self) -> list[Camera]:
@@ -235,16 +265,20 @@ class Rig:
     def action_of(self, sequence: Path) -> Action:
         if self.filmed:
             return self.action(self.arm.read_joints(sequence / "joints.csv"))
-        tracks, held = self.markers(sequence)
-        poses = np.tile(np.eye(4), (len(tracks), 1, 1))
-        poses[:, :3, 3] = tracks[:, held].mean(axis=1)
-        return Action(poses, np.ones(len(tracks), np.bool_), tracks[:, held])
+        return self.holding(self.sightings(sequence))
 
-    def markers(self, sequence: Path) -> tuple[Floats, NDArray[np.intp]]:
-        """(frames, markers, 3) with NaN where one is hidden, and which are held."""
-        assert self.description.markers
-        tracks, held = read_markers(sequence / "markers.csv", self.description.markers, self.marker_names)
-        return self.placed(tracks), held
+    def holding(self, tracks: Floats) -> Action:
+        """From (frames, markers, 3). A held marker stays put while it is hidden."""
+        points = held_values(tracks[:, self.held].reshape(len(tracks), -1)).reshape(len(tracks), -1, 3)
+        poses = np.tile(np.eye(4), (len(tracks), 1, 1))
+        poses[:, :3, 3] = points.mean(axis=1)
+        return Action(poses, np.ones(len(tracks), np.bool_), points)
+
+    def sightings(self, sequence: Path) -> Floats:
+        """(frames, markers, 3) with NaN where one is hidden."""
+        markers, rate_hz = self.description.markers, self.description.rate_hz
+        assert markers
+        return self.placed(read_markers(sequence / "markers.csv", markers, rate_hz, self.marker_names))
 
     def footage(self, sequence: Path) -> list[Footage]:
         frames = len(self.arm.read_joints(sequence / "joints.csv")) if self.filmed else 0
@@ -272,7 +306,7 @@ class Rig:
             "width": self.width,
             "markers": list(self.marker_names),
             "from_robot": self.from_robot.tolist(),
-        }
+        } | ({"chain": list(self.chain)} if self.chain else {})
         write_json(folder / "rig.json", stored)
         if self.filmed:
             (folder / "robot.urdf").write_bytes(self.urdf.read_bytes())
@@ -283,7 +317,8 @@ class Rig:
         cameras = cameras_from(stored["cameras"], str(path)) if stored["cameras"] else ()
         transform = np.array(stored["from_robot"])
         description = describe(stored["scene"], path)
-        return cls(description, cameras, stored["width"], transform, folder / "robot.urdf", stored["markers"])
+        markers = stored["markers"], stored.get("chain", ())
+        return cls(description, cameras, stored["width"], transform, folder / "robot.urdf", *markers)
 
 
 def check_scene(scene: Scene, rig: Rig) -> None:

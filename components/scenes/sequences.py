@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.capture.settings import HierarchySettings, SplatSettings
 from softgate.components.scenes.rig import Action, Rig
@@ -29,6 +30,11 @@ class Motion(NamedTuple):
     deformations: Tensor
     """(frames, K, 3, 3)"""
 
+    @classmethod
+    def of_markers(cls, positions: Floats) -> "Motion":
+        """Markers are points, which nothing deforms."""
+        return cls(torch.tensor(positions, dtype=torch.float32), torch.eye(3).expand(*positions.shape, 3))
+
 
 @dataclass(frozen=True, eq=False)
 class PreparedSequence:
@@ -41,7 +47,11 @@ class PreparedSequence:
 
     @cached_property
     def action(self) -> Action:
-        return self.rig.action_of(self.folder)
+        return self.rig.action_of(self.folder) if self.rig.filmed else self.rig.holding(self.sightings)
+
+    @cached_property
+    def sightings(self) -> Floats:
+        return self.rig.sightings(self.folder)
 
     @cached_property
     def footage(self) -> list[Footage]:
@@ -56,7 +66,7 @@ class PreparedSequence:
     def body(self) -> Body:
         if self.splats:
             return body_of_splats(self.cloud, self.hierarchy)
-        return body_of_markers(self.rig.markers(self.folder)[0][0], self.hierarchy)
+        return body_of_markers(self.sightings[0], self.hierarchy)
 
     @cached_property
     def skin(self) -> Skin:
@@ -64,7 +74,7 @@ class PreparedSequence:
 
     @cached_property
     def driven(self) -> Tensor | None:
-        return None if self.splats else torch.tensor(self.rig.markers(self.folder)[1])
+        return None if self.splats else torch.tensor(self.rig.held)
 
     @cached_property
     def tracks(self) -> Tracks:
@@ -72,7 +82,8 @@ class PreparedSequence:
             return self.saved_tracks
         if self.splats:
             return track(self.body, self.cloud, self.action, self.rig.cameras, self.footage)
-        markers = self.rig.markers(self.folder)[0].astype(np.float32)
+        markers = self.sightings.astype(np.float32)
+        markers[:, self.rig.held] = self.action.points
         return Tracks(np.nan_to_num(markers), np.array(np.isfinite(markers).all(axis=2), np.float32))
 
     def __len__(self) -> int:

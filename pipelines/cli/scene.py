@@ -30,7 +30,11 @@ def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
     data: Annotated[Path | None, Option(metavar="DIR", help="The folder of your recordings.")] = None,
     demo: Annotated[
-        str | None, Option(metavar="OBJECT", help="Simulate the recordings: rope, cloth, doll or tshirt.")
+        str | None,
+        Option(
+            metavar="OBJECT",
+            help="Simulate the recordings: rope, cloth, doll, tshirt, or cable with markers.",
+        ),
     ] = None,
     sequences: Annotated[int, Option(metavar="N", help="How many sequences the demo simulates.")] = 30,
     seed: Annotated[int, Option(metavar="N", min=0, help="The demo's random seed.")] = 0,
@@ -74,27 +78,45 @@ def run() -> None:
 
 @scene.command()
 def simulate(
-    joints: Annotated[
-        Path, Argument(metavar="JOINTS", help="A table of joint angles and gripper opening, a row a frame.")
+    table: Annotated[
+        Path,
+        Argument(metavar="TABLE", help="A row a frame: joint angles and gripper opening, or markers."),
     ],
     out: Annotated[
-        Path, Option(metavar="FILE", help="The video to write: .gif, .webp, .png, or .mp4 with ffmpeg.")
-    ] = Path("rollout.gif"),
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The video to write: .gif, .webp, .png, or .mp4 with ffmpeg. For markers, a .csv file. "
+            "[default: rollout.gif or rollout.csv]",
+        ),
+    ] = None,
     start: Annotated[
         Path | None, Option(metavar="PATH", help="The starting shape: a sequence's folder, or a .ply file.")
     ] = None,
     model: Model = None,
     accelerator: Accelerator = "cpu",
 ) -> None:
-    """Predict the object's motion as a video. The robot follows the joint trajectory that you give."""
+    """Predict the object's motion. A filmed scene gives a video, in which the robot follows your joint angles.
+
+    For a scene with markers, type `softgate scene simulate MARKERS.csv --out OUT.csv`. The input has every marker in
+    its first two rows and only the held ones after that, with the rest blank. The output has the same columns and rows,
+    all filled.
+    """
     from softgate.components.scenes.sequences import first_splats
     from softgate.components.scenes.splatting.ply import read_ply
     from softgate.components.scenes.splatting.rendering import drawing_on
     from softgate.components.scenes.video import check_video, draw_rollout, save_video
 
-    check_video(out)
+    if out and out.resolve() == table.resolve():
+        raise InputError(
+            f"{out} is the input, and not the name of a video or of a new table. Name another file."
+        )
     chosen = _choose(model)
-    action, splats = chosen.rig.action(chosen.rig.arm.read_joints(joints)), chosen.start
+    if not chosen.rig.filmed:
+        _simulate_markers(chosen, table, out or Path("rollout.csv"), start)
+        return
+    check_video(out := out or Path("rollout.gif"))
+    action, splats = chosen.rig.action(chosen.rig.arm.read_joints(table)), chosen.start
     with drawing_on(accelerator):
         if start:
             splats = first_splats(chosen.rig, start, chosen.splats) if start.is_dir() else read_ply(start)
@@ -103,6 +125,18 @@ def simulate(
         frames = list(draw_rollout(chosen, splats, action))
     save_video(frames, chosen.rig.description.rate_hz, out)
     print(f"Wrote {out}: {len(action.closed)} frames of {len(splats.means):,} splats.")
+
+
+def _simulate_markers(model: "SceneModel", table: Path, out: Path, start: Path | None) -> None:
+    from softgate.components.scenes.markers import simulate_file
+
+    if start:
+        raise InputError("A scene with markers starts from the table's first two rows. Leave out --start.")
+    if out.suffix.lower() != ".csv" or out.is_dir():
+        raise InputError(f"A scene with markers gives a table, and {out} is not a .csv file. Name one.")
+    rows = simulate_file(model, table, out)
+    free = len(model.rig.marker_names) - len(model.rig.held)
+    print(f"Wrote {out}: {rows} rows, with {free} markers predicted after the first two.")
 
 
 @scene.command()

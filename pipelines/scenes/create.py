@@ -10,6 +10,7 @@ from softgate.components.scenes.capture.split import FEWEST
 from softgate.components.scenes.demo.objects import OBJECTS
 from softgate.components.scenes.demo.write import write_scene
 from softgate.components.scenes.rig import Rig, check_scene
+from softgate.components.scenes.rods.demo import write_cable
 from softgate.edge.atomic import write_text
 from softgate.edge.errors import InputError
 from softgate.pipelines.project.create import building, registry_for, require_empty, write_project
@@ -18,6 +19,7 @@ from softgate.pipelines.scenes.settings import SceneSettings
 from softgate.pipelines.scenes.workspace import SceneWorkspace
 from softgate.pipelines.workspace.params import render_params
 
+_CABLE = "cable"
 _DEMOS = {
     "rope": SceneSettings(
         hierarchy=HierarchySettings(fine=24, coarse=6, neighbours=4),
@@ -34,12 +36,15 @@ _DEMOS = {
 
 def create_demo_scene(folder: Path, name: str, sequences: int, seed: int) -> int:
     """Returns the number of sequences, as `create_scene` does."""
-    if name not in OBJECTS:
-        raise InputError(f"There is no demo called {name!r}. Choose one of {', '.join(OBJECTS)}.")
+    if name not in (names := [*OBJECTS, _CABLE]):
+        raise InputError(f"There is no demo called {name!r}. Choose one of {', '.join(names)}.")
     if sequences < FEWEST:
         raise InputError(f"--sequences is {sequences}, and it takes {FEWEST} or more.")
     require_empty(folder)
     with building(folder) as root:
+        if name == _CABLE:
+            write_cable(SceneWorkspace(root).data, sequences, seed)
+            return _write_workspace(root, SceneSettings(registry=registry_for(folder)))
         write_scene(SceneWorkspace(root).data, name, sequences, seed)
         return _write_workspace(root, _DEMOS[name].model_copy(update={"registry": registry_for(folder)}))
 

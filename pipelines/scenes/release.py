@@ -53,7 +53,10 @@ def register(
 
 
 def rollout_usage(model: SceneModel) -> Usage | None:
-    """An arm that stays at zero, with its gripper open. A scene of markers has no rollout to call."""
+    """An arm that stays at zero, with its gripper open.
+
+    A scene of markers has none: MLflow would drop the columns that a signature does not name, and it returns them all.
+    """
     if model.start is None or (robot := model.rig.description.robot) is None:
         return None
     row = {**dict.fromkeys(model.rig.arm.joints, 0.0), OPENING: 2 * robot.closed_below}

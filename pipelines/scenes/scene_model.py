@@ -8,6 +8,7 @@ from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 from softgate.components.scenes.kinematics import OPENING
+from softgate.components.scenes.markers import simulate_markers
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.simulator.hierarchy import body_of_splats
@@ -15,12 +16,17 @@ from softgate.edge.errors import InputError
 
 
 class Rollout(PythonModel):
-    """From a row of joints and the opening for each frame, to each fine cluster's place on the table's frame."""
+    """From a row of joints and the opening for each frame, to each fine cluster's place on the table's frame.
+
+    A scene of markers fills in a table of them.
+    """
 
     def predict(
         self, context: PythonModelContext, model_input: pd.DataFrame, params: dict | None = None
     ) -> pd.DataFrame:
         model = SceneModel.load(Path(context.artifacts["bundle"]))
+        if not model.rig.filmed:
+            return simulate_markers(model, model_input)
         names = [*model.rig.arm.joints, OPENING]
         if model.start is None or not set(names) <= set(model_input):
             raise InputError(f"The frame needs the columns {', '.join(names)}.")

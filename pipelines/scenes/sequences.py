@@ -8,6 +8,7 @@ import torch
 
 from softgate.components.scenes.baselines import Fitted
 from softgate.components.scenes.capture.split import Subset
+from softgate.components.scenes.marker_baselines import Baselines, MarkerBaselines
 from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.sequences import PreparedSequence
 from softgate.components.scenes.splatting.ply import read_ply
@@ -31,8 +32,9 @@ def load_takes(workspace: SceneWorkspace, *subsets: Subset, tracked: bool = True
     return sequences
 
 
-def load_baselines(workspace: SceneWorkspace) -> Fitted:
-    return Fitted(**load_arrays(workspace.baselines))
+def load_baselines(workspace: SceneWorkspace) -> Baselines:
+    arrays = load_arrays(workspace.baselines)
+    return Fitted(**arrays) if arrays.keys() == set(Fitted._fields) else MarkerBaselines.of_arrays(arrays)
 
 
 def save_arrays(folder: Path, arrays: dict[str, np.ndarray] | dict[str, torch.Tensor]) -> None:

@@ -54,6 +54,8 @@ class Markers(Section):
     held: list[str] = Field(min_length=1)
     metres: Positive = 1.0
     """For each unit of the file."""
+    rope: bool | None = None
+    """Whether they lie along a rope, which is then simulated as a rod. By default, their distances decide."""
 
 
 class Description(Section):

@@ -2,6 +2,7 @@
 
 from typing import get_args
 
+from softgate.components.logs.readers.table import listing
 from softgate.components.scenes.capture.description import Scene
 from softgate.components.scenes.capture.split import Places, Subset, by_digest
 from softgate.components.scenes.rig import Rig, check_scene
@@ -20,9 +21,12 @@ def run(workspace: SceneWorkspace) -> None:
         )
     rig = Rig.of(scene, train[0], workspace.settings.frames.width)
     check_scene(scene, rig)
+    rig = rig.with_chain(train)
     with atomic_folder(workspace.mapped) as folder:
         rig.save(folder)
         write_json(
             folder / "parts.json", {name: [path.name for path in own] for name, own in subsets.items()}
         )
     print("Sequences: " + ", ".join(f"{name} {len(own)}" for name, own in subsets.items()) + ".")
+    if rig.chain:
+        print(f"The markers lie along a rope: {listing([rig.marker_names[k] for k in rig.chain])}.")
