@@ -3,7 +3,7 @@
     python benchmarks/scene_import.py FOLDER [--object rope] [--sequences 30] [--seed 21] [--only PART...]
 
 The motions are filmed three ways in FOLDER, and what is already there is kept. `clean` is the demo's film. `rough` has
-ragged masks, holes in depth, and cameras 3 mm and 0.3° off. `imported` is `softgate scene import` of a bag with the same
+ragged masks, holes in depth, and cameras 3 mm and 0.3° off. `imported` is `softgate scene import` of a bag with such
 depth and calibration, and with distortion, unsynchronised cameras and no masks. A sequence takes 60 MB of the bag.
 
 `masks` compares the import's masks and poses with the true ones. `tracks` gives the tracks' error. `models` takes each
@@ -30,8 +30,8 @@ from softgate.components.scenes.demo.film import RATE_HZ, cameras
 from softgate.components.scenes.demo.roughen import roughen_scene
 from softgate.components.scenes.demo.write import write_scene
 from softgate.components.scenes.evaluate import SIMULATOR, motions_of
-from softgate.components.scenes.importing.lens import Lens, Straightener
-from softgate.components.scenes.importing.pictures import read_picture
+from softgate.components.scenes.importing.reading.lens import Lens, Straightener
+from softgate.components.scenes.importing.reading.pictures import read_picture
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.rig import Rig
 from softgate.components.scenes.sequences import Motion, PreparedSequence, first_splats

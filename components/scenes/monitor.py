@@ -53,7 +53,7 @@ def silhouette_gap(cloud: Cloud, camera: Camera, shot: Footage) -> float:
 
 
 def _without_specks(thing: NDArray[np.bool_], predicted: NDArray[np.bool_], far: float) -> NDArray[np.bool_]:
-    """If most of the mask is where the object should be, pieces that lie `far` from there are the segmenter's faults."""
+    """If most of the mask is where the object should be, pieces `far` from there are the segmenter's faults."""
     pieces, count = ndimage.label(thing, np.ones((3, 3)))
     if count < 2 or not predicted.any():
         return thing
@@ -63,7 +63,7 @@ def _without_specks(thing: NDArray[np.bool_], predicted: NDArray[np.bool_], far:
 
 
 def _steadied(gaps: Floats) -> Floats:
-    """(frames, cameras). A leap in some cameras alone is a fault of their masks, unless it outlasts `_DOUBTED` frames."""
+    """(frames, cameras). A leap in some cameras alone is their masks' fault, unless it outlasts `_DOUBTED` frames."""
     earlier = np.r_[np.full((_DOUBTED, gaps.shape[1]), np.nan), gaps]
     before = np.fmin.reduce([earlier[k : k + len(gaps)] for k in range(_DOUBTED)])
     before = np.where(np.isnan(before), np.fmin.reduce(gaps, axis=1, keepdims=True), before)

@@ -62,7 +62,7 @@ def import_recordings(
             print(f"Camera {fit.camera.name}: no depth shows the robot, so judge its pose on the page.")
         else:
             print(
-                f"Camera {fit.camera.name}: corrected by {1000 * fit.shift:.1f} mm and {1000 * fit.delay:.0f} ms."
+                f"Camera {fit.camera.name}: corrected by {1000 * fit.shift:.1f} mm and {1000 * abs(fit.delay):.0f} ms."
             )
     print(*found.notes, sep="\n")
     print(f"Wrote {out}, with {len(found.kept)} of {len(found.sequences)} motions. Look at {request.page}.")

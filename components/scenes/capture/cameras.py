@@ -44,7 +44,7 @@ class Camera:
         seen = (points - self.position) @ self.pose[:3, :3] @ self.intrinsics.T
         return seen[..., :2] / np.maximum(seen[..., 2:], 1e-9), seen[..., 2]
 
-    def pixels(self, points: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
+    def pixels(self, points: NDArray) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
         """(..., 3) to rows, columns, and which are in the picture. The others are given as its first pixel."""
         places, depths = self.project(points)
         x, y = np.moveaxis(np.rint(places.clip(-1, 1e5)).astype(np.intp), -1, 0)

@@ -42,7 +42,7 @@ class Publisher:
     def __exit__(self, *_: object) -> None:
         self._writer.close()
 
-    def _new(self, kind: str, *fields: object) -> Any:
+    def _new(self, kind: str, *fields: Any) -> Any:
         return self._store.types[kind.replace("/", "/msg/")](*fields)
 
     def _header(self, time: float, frame: str) -> Any:

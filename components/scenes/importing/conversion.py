@@ -16,10 +16,10 @@ from softgate.components.scenes.importing.cutting import LONGEST_S, Cutting, cut
 from softgate.components.scenes.importing.drawing import Figure
 from softgate.components.scenes.importing.gripper import Gripper, find_hand
 from softgate.components.scenes.importing.page import Findings, SequenceEntry, camera_entry, strip_of
-from softgate.components.scenes.importing.recording import Recording
+from softgate.components.scenes.importing.reading.recording import Recording
+from softgate.components.scenes.importing.reading.sources import open_recordings
 from softgate.components.scenes.importing.robot import Robot
 from softgate.components.scenes.importing.samples import take_samples
-from softgate.components.scenes.importing.sources import open_recordings
 from softgate.components.scenes.importing.takes import Developer, Unusable
 from softgate.components.scenes.importing.views import views_of
 from softgate.edge.atomic import atomic_folder, write_json, write_text

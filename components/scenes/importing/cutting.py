@@ -9,7 +9,7 @@ from scipy.signal import find_peaks
 
 from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.importing.gripper import Gripper
-from softgate.components.scenes.importing.recording import LONGEST_STEP_S, Feed, Recording
+from softgate.components.scenes.importing.reading.recording import LONGEST_STEP_S, Feed, Recording
 from softgate.edge.errors import InputError
 
 LONGEST_S = 15.0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from softgate.components.scenes.capture.cameras import Camera, Floats
 from softgate.components.scenes.capture.jit import compiled
-from softgate.components.scenes.importing.recording import Signal
+from softgate.components.scenes.importing.reading.recording import Signal
 from softgate.components.scenes.importing.robot import Robot
 
 _NEAREST_M = 0.01

@@ -10,7 +10,7 @@ import numpy as np
 from softgate.components.logs.readers.table import listing
 from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.capture.urdf import chain_to
-from softgate.components.scenes.importing.recording import Recording, Signal
+from softgate.components.scenes.importing.reading.recording import Recording, Signal
 from softgate.components.scenes.importing.robot import Robot
 from softgate.edge.errors import InputError
 
@@ -32,7 +32,7 @@ def _fingers(robot: Robot, hand: str) -> dict[str, list[str]]:
 
 def find_hand(robot: Robot, recordings: Sequence[Recording]) -> str:
     """The link of the arm that carries several short fingers, or else one that is called a jaw."""
-    hands, jaws = [], []
+    hands, jaws = list[str](), list[str]()
     for body in dict.fromkeys(map(robot.body_of, robot.chains)):
         fingers = _fingers(robot, body)
         lengths = [
@@ -46,7 +46,11 @@ def find_hand(robot: Robot, recordings: Sequence[Recording]) -> str:
         if body == robot.base or not fingers or max(lengths) > _LONGEST_FINGER_M:
             continue
         first, *others = fingers
-        if others and not any(robot.body_of(each) in robot.ancestry(body) for each in hands):
+        own = {robot.mounts[link].name for links in fingers.values() for link in links}
+        if not any(robot.chains[each][-1].driver in own for each in fingers):
+            continue  # it is a part of a finger's linkage
+        if others:  # what carries a hand is no hand
+            hands = [each for each in hands if robot.body_of(each) not in robot.ancestry(body)]
             hands.append(robot.mounts[first].parent)
         elif not _fingers(robot, first) and _IS_JAW(f"{first} {robot.mounts[first].name}"):
             jaws.append(robot.mounts[first].parent)

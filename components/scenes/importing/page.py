@@ -14,7 +14,7 @@ from PIL import Image
 from softgate.components.report.html import render
 from softgate.components.scenes.importing.alignment import Fit
 from softgate.components.scenes.importing.drawing import Figure
-from softgate.components.scenes.importing.recording import Recording
+from softgate.components.scenes.importing.reading.recording import Recording
 from softgate.components.scenes.importing.takes import Take
 
 _ROBOT, _OBJECT = (255, 40, 200), (0, 255, 255)

@@ -8,7 +8,7 @@ import numpy as np
 from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.importing.cutting import Cut
 from softgate.components.scenes.importing.gripper import Gripper
-from softgate.components.scenes.importing.recording import Signal
+from softgate.components.scenes.importing.reading.recording import Signal
 from softgate.components.scenes.importing.views import Shot, View, read_shots
 from softgate.edge.errors import InputError
 
@@ -32,7 +32,9 @@ def take_samples(cuts: Sequence[Cut], views: Sequence[View], gripper: Gripper) -
         later = _MOMENTS // len(chosen)
         shares = (np.arange(later) + (0.5 + 0.618 * number) % 1) / later
         lead = cut.grasp - cut.start
-        times = np.r_[cut.start + lead * np.array([0.1, 0.4]), cut.grasp + shares * (cut.end - cut.grasp)]
+        times: Floats = np.r_[
+            cut.start + lead * np.array([0.1, 0.4]), cut.grasp + shares * (cut.end - cut.grasp)
+        ]
         grasp = gripper.path(cut.recording.joints, np.array([cut.grasp]))[0]
         shots = read_shots(cut.recording, views, dict.fromkeys(cut.recording.devices, times))
         for own, seen in zip(samples, shots, strict=True):

@@ -6,6 +6,7 @@ closes, so that a hand or a cable elsewhere in the picture is left out.
 """
 
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -16,18 +17,22 @@ from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.importing.alignment import Fit, Table
 from softgate.components.scenes.importing.drawing import Figure
 from softgate.components.scenes.importing.views import Shot
+from softgate.edge.errors import InputError
 
 Mask = NDArray[np.bool_]
 
 _REACH_M = 0.7
 _ROBOT_MARGIN_M, _IN_FRONT_M = 0.003, 0.02
 _BELOW_M, _RAISED_M, _THICKEST_M, _ABOVE_PINCH_M = 0.02, 0.008, 0.2, 0.05
-_SEED_M, _BRIDGE_M, _STEP_M, _SPECK_M = 0.04, 0.06, 0.03, 0.008
-_DARK = 12.0  # added to each channel, so that noise in the dark is no change of hue
-_LEAST_SPREAD, _DEVIATIONS = np.array([0.025, 0.025, 0.04]), 4.0
-_SHADOW = 0.8  # in the logarithm of brightness
-_LOGS = np.log(np.arange(256, dtype=np.float32) + _DARK)
-_TINTS = np.array([[1, -1, 0], [0, -1, 1], [1 / 3, 1 / 3, 1 / 3]], np.float32)
+_SEED_M, _BRIDGE_M, _STEP_M, _SPECK_M = 0.08, 0.06, 0.03, 0.008
+_TABLE_FRAMES, _TABLE_ROUNDS = 6, 5
+_DARK = 12.0  # added to the brightness, so that noise in the dark is no change of hue
+_LEAST_SPREAD, _DEVIATIONS = np.array([0.025, 0.025, 0.04], np.float32), 4.0
+_SHADOW, _SHADOW_HUE = (
+    0.9,
+    0.3,
+)  # the most that one takes off the log of brightness, and the hue for each unit of that
+_TINTS = np.array([[1, -1, 0, 0], [0, -1, 1, 0], [1 / 3, 1 / 3, 1 / 3, _DARK]], np.float32)
 
 
 def grown(mask: Mask, pixels: float) -> Mask:
@@ -42,14 +47,21 @@ def _disc(pixels: float) -> NDArray:
 
 def _tints(rgb: NDArray) -> NDArray:
     """Two of hue, which a shadow leaves alone, and brightness."""
-    return cv2.transform(cv2.LUT(rgb, _LOGS), _TINTS)
+    one, other, brightness = cv2.split(cv2.transform(rgb.astype(np.float32), _TINTS))
+    return cv2.merge([one / brightness, other / brightness, np.log(brightness)])
+
+
+def _centre_and_spread(values: NDArray) -> tuple[NDArray, NDArray]:
+    """Along the first axis, and of the majority."""
+    centre = np.median(values := values[:: len(values) // 20_000 + 1], axis=0)
+    return centre, 1.48 * np.median(np.abs(values - centre), axis=0)
 
 
 class Cover(NamedTuple):
     """Where the robot is, with a margin."""
 
     hidden: Mask
-    depth: NDArray[np.float32]
+    depth: NDArray
 
 
 class Masker:
@@ -94,23 +106,37 @@ class Segmenter:
         return self._height + depth * self._climb, np.abs(depth - self._middle) < self._half
 
     def _learn_table(self, shots: list[Shot], covers: list[Cover]) -> None:
-        tints, heights = [], []
-        for shot, cover in zip(shots, covers, strict=True):
+        """Its colour changes with the light from place to place. It is followed outwards from the commonest."""
+        every = len(shots) // _TABLE_FRAMES + 1
+        tints, flat, heights = np.array([_tints(each.rgb) for each in shots[::every]]), [], []
+        for shot, cover in zip(shots[::every], covers[::every], strict=True):
+            assert shot.depth is not None
             own, near = self._heights(shot)
-            rows = np.flatnonzero(
-                near & ~cover.hidden & (np.abs(own) < _BELOW_M) & np.not_equal(shot.depth, 0)
-            )[::7]
-            tints.append(_tints(shot.rgb).reshape(-1, 3)[rows])
-            heights.append(own.ravel()[rows])
-        every = np.c_[np.concatenate(tints), np.concatenate(heights)]
-        every = every if len(every) else np.zeros((1, 4), np.float32)
-        spread = 1.48 * np.median(np.abs(every - (usual := np.median(every, axis=0))), axis=0)
-        self._tint = usual[:3]
-        self._tolerance = (_DEVIATIONS * np.maximum(spread[:3], _LEAST_SPREAD)).astype(np.float32)
-        self._raised = usual[3] + max(_DEVIATIONS * spread[3], _RAISED_M)
+            flat.append(near & ~cover.hidden & (np.abs(own) < _BELOW_M) & (shot.depth > 0))
+            heights.append(own[flat[-1]])
+        table = level = np.array(flat)
+        if not level.any():
+            raise InputError(
+                f"The camera {self._camera.name} has no depth on the table, so it cannot tell the object from that. "
+                "Give its masks with --masks, or name the cameras to use with --camera."
+            )
+        usual, spread = _centre_and_spread(np.concatenate(heights))
+        self._raised = usual + max(_DEVIATIONS * spread, _RAISED_M)
+        self._tint = np.broadcast_to(_centre_and_spread(tints[level])[0], tints.shape[1:])
+        for _ in range(_TABLE_ROUNDS):
+            changes = tints - self._tint
+            spread = np.maximum(_centre_and_spread(changes[table])[1], _LEAST_SPREAD)
+            table = level & (np.square(changes / spread).sum(axis=3) < _DEVIATIONS**2)
+            sums = np.dstack([(tints * table[..., None]).sum(axis=0), table.sum(axis=0, dtype=np.float32)])
+            small = cv2.resize(sums, (64, 48), interpolation=cv2.INTER_AREA)
+            # The wider means show only where the table is never seen.
+            small = cv2.GaussianBlur(small, (0, 0), 2) + 0.01 * cv2.GaussianBlur(small, (0, 0), 10)
+            smooth = cv2.resize(small + 1e-5 * sums.mean(axis=(0, 1)), sums.shape[1::-1])
+            self._tint = smooth[..., :3] / smooth[..., 3:].clip(1e-12)
+        self._tolerance = _DEVIATIONS * spread
 
     def _learn_clutter(self, fit: Fit, covers: list[Cover]) -> None:
-        seen, odd, offered, taken = np.zeros((4, *self._clutter.shape))
+        seen, odd, offered, taken = (np.zeros(self._clutter.shape) for _ in range(4))
         layers = []
         for sample, cover in zip(fit.samples, covers, strict=True):
             shot, heights = sample.shot, self._heights(sample.shot)[0]
@@ -118,11 +144,11 @@ class Segmenter:
             odd += ~cover.hidden & (
                 (self._unlike(_tints(shot.rgb), self._tint) > 0.7) | (heights > self._raised)
             )
-            layers.append(np.where(cover.hidden[..., None], np.nan, _tints(shot.rgb)))
+            layers.append(np.where(cover.hidden[..., None], np.nan, np.dstack([_tints(shot.rgb), heights])))
             if sample.first:
                 possible = self._possible(shot, cover, sample.grasp)
                 offered += possible
-                taken += self._joined(possible, cover, self._near(sample.grasp))
+                taken += grown(self._joined(possible, cover, [sample.grasp]), 3)
         clutter = (odd >= 0.7 * seen.clip(1)) & (taken < 0.5 * offered.clip(1))
         self._clutter, self._usual = grown(clutter, 1), np.zeros_like(layers[0])
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -132,7 +158,9 @@ class Segmenter:
         """Over 1 where a colour is not that one, in light or in shadow."""
         change = (tints - usual) / self._tolerance
         light = np.maximum(change[..., 2], -change[..., 2] * min(self._tolerance[2] / _SHADOW, 1))
-        return np.maximum(np.hypot(change[..., 0], change[..., 1]), light)
+        # What light reaches a shadow has a colour of its own.
+        slack = 1 + (usual[..., 2] - tints[..., 2]).clip(0) * (_SHADOW_HUE / self._tolerance[:2].mean())
+        return np.maximum(np.hypot(change[..., 0], change[..., 1]) / slack, light)
 
     def _possible(self, shot: Shot, cover: Cover, pinch: Floats) -> Mask:
         assert shot.depth is not None
@@ -141,37 +169,35 @@ class Segmenter:
         coloured = unlike > 1
         # A pixel on the outline is a mixture, and goes to the side that it is more like.
         coloured &= ~grown(~coloured, 1) | (unlike > 0.4 * cv2.dilate(unlike, np.ones((3, 3))))
+        raised = cv2.blur(np.sign(heights - self._raised) * (shot.depth > 0), (3, 3)) > 0.01
+        coloured &= ~self._clutter | (self._unlike(tints, self._usual[..., :3]) > 1.5)
+        raised &= ~self._clutter | (heights > self._usual[..., 3] + _BELOW_M)
         # Depth spills over outlines, so it decides only where colour finds nothing.
-        raised = cv2.medianBlur((heights > self._raised).view(np.uint8), 3) > 0
-        raised &= ~grown(coloured | cover.hidden, 2)
+        raised &= ~grown((coloured & ~self._clutter) | cover.hidden, 2)
         possible = coloured | (cv2.morphologyEx(raised.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))) > 0)
-        if self._clutter.any():
-            possible &= ~self._clutter | (self._unlike(tints, self._usual) > 1.5)
         ceiling = max(_THICKEST_M, (pinch - self._table.point) @ self._table.normal + _ABOVE_PINCH_M)
         in_front = coloured & (shot.depth > 0) & (shot.depth < cover.depth - _IN_FRONT_M)
         return possible & near & (heights > -_BELOW_M) & (heights < ceiling) & (~cover.hidden | in_front)
 
-    def _near(self, point: Floats) -> Mask:
-        disc, (place, depth) = np.zeros(self._climb.shape, np.uint8), self._camera.project(point)
-        if depth > 0.05:
-            cv2.circle(
-                disc, np.rint(place).astype(int).tolist(), round(_SEED_M * self._camera.focal / depth), 1, -1
-            )
-        return disc > 0
-
-    def _joined(self, possible: Mask, cover: Cover, seeds: Mask) -> Mask:
-        """The pieces that touch the seeds, or each other across a crack or behind the robot."""
+    def _joined(
+        self, possible: Mask, cover: Cover, points: Sequence[Floats], before: Mask | None = None
+    ) -> Mask:
+        """The pieces at `points` or near the mask `before`, and those joined to them over a crack or the robot."""
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(possible.view(np.uint8))
         possible = possible & (stats[:, cv2.CC_STAT_AREA] >= (_SPECK_M * self._per_metre) ** 2)[pieces]
         bridged = grown(possible, 2) | (cover.hidden & grown(possible, _BRIDGE_M * self._per_metre))
         count, pieces = cv2.connectedComponents(bridged.view(np.uint8))
-        return possible & (np.bincount(pieces[seeds & bridged], minlength=count) > 0)[pieces]
+        kept, pixels = np.zeros(count, np.bool_), np.argwhere(possible)
+        if before is not None:
+            kept[pieces[possible & grown(before, _STEP_M * self._per_metre)].astype(np.intp)] = True
+        for place, depth in map(self._camera.project, points if len(pixels) else ()):
+            apart = np.linalg.norm(pixels[:, ::-1] - place, axis=1) * depth / self._camera.focal
+            kept[pieces[*pixels[apart.argmin()]]] |= 0 <= apart.min() < _SEED_M
+        return possible & kept[pieces]
 
     def mask(self, shot: Shot, cover: Cover, pinch: Floats, grasp: Floats, before: Mask | None) -> Mask:
         """`grasp` is where the gripper closes in this sequence, and `before` is the last frame's mask."""
-        seeds = self._near(pinch) | (
-            self._near(grasp)
-            if before is None or not before.any()
-            else grown(before, _STEP_M * self._per_metre)
-        )
-        return self._joined(self._possible(shot, cover, pinch), cover, seeds)
+        possible = self._possible(shot, cover, pinch)
+        if before is None or not before.any():
+            return self._joined(possible, cover, [grasp] if before is None else [grasp, pinch])
+        return self._joined(possible, cover, [], before)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
@@ -54,7 +54,7 @@ def _shape(element: Element, folders: Sequence[Path], place: str) -> Shape:
         elif form.tag == "sphere":
             mesh = trimesh.creation.icosphere(2, sizes["radius"].item())
         else:
-            make = {"cylinder": trimesh.creation.cylinder, "capsule": trimesh.creation.capsule}[form.tag]
+            make: Any = {"cylinder": trimesh.creation.cylinder, "capsule": trimesh.creation.capsule}[form.tag]
             mesh = make(radius=sizes["radius"].item(), height=sizes["length"].item())
         origin = origin_of(element)
         vertices = (np.asarray(mesh.vertices) * sizes.get("scale", 1.0)) @ origin[:3, :3].T + origin[:3, 3]

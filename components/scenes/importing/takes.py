@@ -140,4 +140,4 @@ def _stirred(one: Footage, other: Footage, per_metre: float) -> float:
         np.count_nonzero(a.object & clear & ~grown(b.object | b.robot, slack))
         for a, b in ((one, other), (other, one))
     )
-    return moved / max(np.count_nonzero(one.object & grown(~one.object, 1)), 1)
+    return int(moved) / max(int(np.count_nonzero(one.object & grown(~one.object, 1))), 1)

@@ -12,12 +12,12 @@ from scipy.spatial.transform import Rotation
 
 from softgate.components.logs.readers.table import listing
 from softgate.components.scenes.capture.cameras import Camera, Floats, is_plain_name
-from softgate.components.scenes.importing import calibration_files
-from softgate.components.scenes.importing.calibration_files import read_calibration
-from softgate.components.scenes.importing.lens import Lens, Straightener
-from softgate.components.scenes.importing.recording import Feed, Recording
+from softgate.components.scenes.importing.reading import calibration_files
+from softgate.components.scenes.importing.reading.calibration_files import read_calibration
+from softgate.components.scenes.importing.reading.lens import Lens, Straightener
+from softgate.components.scenes.importing.reading.recording import Feed, Recording
+from softgate.components.scenes.importing.reading.transforms import seen_from
 from softgate.components.scenes.importing.robot import Robot
-from softgate.components.scenes.importing.transforms import seen_from
 from softgate.edge.errors import InputError
 
 _STILL_M = 0.01

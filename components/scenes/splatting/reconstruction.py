@@ -69,8 +69,8 @@ def seed_points(
     ]
     found = [_along_rays(view, shot, cameras, votes, rng) for view, shot in enumerate(shots)]
     seen = _Seen(*map(np.concatenate, zip(*found, strict=True)))
-    kept = _coherent(seen) if len(seen.points) else []
-    points, colours, sizes, _ = (each[kept] for each in seen)
+    kept = _coherent(seen) if len(seen.points) else np.zeros(0, np.intp)
+    points, colours, sizes = seen.points[kept], seen.colours[kept], seen.sizes[kept]
     if len(points) < 10:
         raise InputError(
             "The cameras agree on no place for the object. Check that the first frame's masks show it, and that the "

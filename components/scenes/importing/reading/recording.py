@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softgate.components.scenes.capture.cameras import Floats
-from softgate.components.scenes.importing.lens import Lens
-from softgate.components.scenes.importing.pictures import Kind, read_picture
-from softgate.components.scenes.importing.transforms import Transforms
+from softgate.components.scenes.importing.reading.lens import Lens
+from softgate.components.scenes.importing.reading.pictures import Kind, read_picture
+from softgate.components.scenes.importing.reading.transforms import Transforms
 
 LONGEST_STEP_S = 0.25
 """Joints that are silent for longer were not being recorded, or report only changes."""

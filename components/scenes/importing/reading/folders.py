@@ -12,8 +12,8 @@ from softgate.components.logs.ingest.streams import open_log
 from softgate.components.logs.readers.table import holds_numbers
 from softgate.components.logs.settings import Hints
 from softgate.components.scenes.capture.cameras import Floats
-from softgate.components.scenes.importing.pictures import SUFFIXES, Kind, read_picture
-from softgate.components.scenes.importing.recording import Device, Feed, Recording, Signal
+from softgate.components.scenes.importing.reading.pictures import SUFFIXES, Kind, read_picture
+from softgate.components.scenes.importing.reading.recording import Device, Feed, Recording, Signal
 from softgate.edge.errors import InputError
 
 _FOLDERS: dict[Kind, tuple[str, ...]] = {
@@ -38,7 +38,7 @@ def open_folder(folder: Path, log: Path) -> Recording:
     times = clock.origin_s + clock.seconds
     names = [name for name in table.names if name != clock.column and holds_numbers(table.column(name))]
     signals = {name: Signal.of(times, table.numbers(name)) for name in names}
-    devices = {}
+    devices: dict[str, Device] = {}
     for camera in sorted(path for path in folder.glob("[!.]*") if path.is_dir()):
         found = {
             kind: _feed(camera / name, kind, times, str(log))

@@ -8,9 +8,9 @@ from pathlib import Path
 from softgate.components.logs.folders import natural_order
 from softgate.components.logs.readers.bag_parts import group_parts
 from softgate.components.logs.readers.table import listing
-from softgate.components.scenes.importing.bags import SUFFIXES, open_bag
-from softgate.components.scenes.importing.folders import joint_log, open_folder, with_masks
-from softgate.components.scenes.importing.recording import Recording
+from softgate.components.scenes.importing.reading.bags import SUFFIXES, open_bag
+from softgate.components.scenes.importing.reading.folders import joint_log, open_folder, with_masks
+from softgate.components.scenes.importing.reading.recording import Recording
 from softgate.edge.errors import InputError
 
 
@@ -29,7 +29,7 @@ def open_recordings(
                 f"{path} holds no ROS bag, and no folder of frames with a joints.csv beside them. Give one of those."
             )
         found |= {each.resolve(): each for each in own}
-    groups = [(each,) for each in found.values() if each.is_dir()]
+    groups: list[tuple[Path, ...]] = [(each,) for each in found.values() if each.is_dir()]
     groups += group_parts([each for each in found.values() if not each.is_dir()])
     recordings = []
     for parts in sorted(groups, key=lambda parts: natural_order(str(parts[0]))):

@@ -8,9 +8,9 @@ import numpy as np
 from ruamel.yaml import YAML, YAMLError
 
 from softgate.components.scenes.capture.cameras import Floats, is_rigid
-from softgate.components.scenes.importing.lens import Lens
-from softgate.components.scenes.importing.recording import Feed
-from softgate.components.scenes.importing.topics import is_rectified
+from softgate.components.scenes.importing.reading.lens import Lens
+from softgate.components.scenes.importing.reading.recording import Feed
+from softgate.components.scenes.importing.reading.topics import is_rectified
 from softgate.edge.errors import InputError
 
 SUFFIXES = (".yaml", ".yml", ".json")

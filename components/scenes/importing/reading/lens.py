@@ -95,7 +95,7 @@ class Lens:
         )
 
 
-def _rays(view: Camera) -> NDArray[np.float32]:
+def _rays(view: Camera) -> NDArray:
     """(height, width, 3) in its own frame."""
     return replace(view, pose=np.eye(4)).rays(np.indices((view.width, view.height)).T).astype(np.float32)
 
@@ -126,9 +126,9 @@ class Straightener:
         """It lies on the colour picture, at any scale."""
         return self.colour(cv2.resize(255 * pixels, self._colour_size)) > 127
 
-    def depth(self, metres: NDArray) -> NDArray[np.float32]:
+    def depth(self, metres: NDArray) -> NDArray:
         """The nearest pixel's, since a mean would float between object and table."""
-        metres = cv2.remap(metres, *self._depth, cv2.INTER_NEAREST)
+        metres = np.asarray(cv2.remap(metres, *self._depth, cv2.INTER_NEAREST), np.float32)
         if (beside := self._beside) is None:
             return metres
         # Throwing the points into the colour camera fattens whatever is in front, and leaves cracks. So that gives

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from softgate.components.scenes.importing.pictures import Kind
+from softgate.components.scenes.importing.reading.pictures import Kind
 
 _ROLE = re.compile(
     r"colou?r|rgb|depth(?:_registered|_to_\w+)?|aligned_depth_to_\w+|rgb_to_depth|infra\d?|ir|stereo|confidence"

@@ -13,11 +13,24 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from softgate.components.logs.readers.files import LogFile
-from softgate.components.scenes.importing.lens import Lens
-from softgate.components.scenes.importing.pictures import Kind, decode, encoding_of
-from softgate.components.scenes.importing.recording import Device, Feed, Pictures, Recording, Signal, Wanted
-from softgate.components.scenes.importing.topics import base_of, device_of, is_rectified, kind_of, short_names
-from softgate.components.scenes.importing.transforms import Transforms
+from softgate.components.scenes.importing.reading.lens import Lens
+from softgate.components.scenes.importing.reading.pictures import Kind, decode, encoding_of
+from softgate.components.scenes.importing.reading.recording import (
+    Device,
+    Feed,
+    Pictures,
+    Recording,
+    Signal,
+    Wanted,
+)
+from softgate.components.scenes.importing.reading.topics import (
+    base_of,
+    device_of,
+    is_rectified,
+    kind_of,
+    short_names,
+)
+from softgate.components.scenes.importing.reading.transforms import Transforms
 from softgate.edge.errors import InputError
 
 SUFFIXES = (".bag", ".mcap", ".db3")

@@ -1,0 +1,1 @@
+"""Bags, folders of frames and calibration files, as recordings."""
