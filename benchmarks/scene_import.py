@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from ruamel.yaml import YAML
 from scipy.interpolate import CubicSpline
 
 from softgate.components.scenes.capture.description import Scene
@@ -133,7 +134,7 @@ def tracks(folder: Path, film: str) -> None:
     print(f"{film}: tracks {np.mean(errors):.2f} mm off, by sequence {np.round(errors, 1)}", flush=True)
 
 
-def workspace_of(folder: Path, film: str) -> SceneWorkspace:
+def workspace_of(folder: Path, film: str, share: float) -> SceneWorkspace:
     """Each motion is in the set that it has in the clean film's workspace."""
     workspace = SceneWorkspace(folder / f"{film}-workspace")
     if not workspace.root.exists():
@@ -143,13 +144,17 @@ def workspace_of(folder: Path, film: str) -> SceneWorkspace:
         present = by_digest(Scene.open(workspace.data))
         own = {digest: Place(name=p.name, part=parts[origin_of(p)[0]]) for digest, p in present.items()}
         Places(sequences=own).save(workspace.ledger)
+        params = (yaml := YAML()).load(workspace.params)
+        for key in ("coarse_steps", "steps"):
+            params["training"][key] = round(share * params["training"][key])
+        yaml.dump(params, workspace.params)
     return workspace
 
 
 @torch.no_grad()
-def model_errors(folder: Path, film: str) -> dict[int, float]:
+def model_errors(folder: Path, film: str, share: float) -> dict[int, float]:
     """The simulator's, for each unseen motion."""
-    softgate("scene", "run", cwd=(workspace := workspace_of(folder, film)).root)
+    softgate("scene", "run", cwd=(workspace := workspace_of(folder, film, share)).root)
     model = SceneModel.load(workspace.bundle)
     takes = [
         PreparedSequence(model.rig, each, first_splats(model.rig, each, model.splats), model.hierarchy)
@@ -167,9 +172,9 @@ def model_errors(folder: Path, film: str) -> dict[int, float]:
     return {origin_of(take.folder)[0]: error for take, error in zip(takes, errors[SIMULATOR], strict=True)}
 
 
-def models(folder: Path, films: list[str]) -> bool:
-    workspace_of(folder, "clean")
-    errors, met = {film: model_errors(folder, film) for film in films}, True
+def models(folder: Path, films: list[str], share: float) -> bool:
+    workspace_of(folder, "clean", share)
+    errors, met = {film: model_errors(folder, film, share) for film in films}, True
     for film in (each for each in films if each != "clean" and "clean" in films):
         pairs = np.array([(error, errors["clean"][number]) for number, error in errors[film].items()])
         drawn = pairs[np.random.default_rng(0).integers(len(pairs), size=(2000, len(pairs)))].mean(axis=1)
@@ -190,6 +195,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=21)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--films", nargs="+", choices=FILMS, default=list(FILMS))
+    parser.add_argument("--share", type=float, default=1.0, help="of the training steps, for a trial")
     given = parser.parse_args()
     folder = given.folder.resolve()
     for film in dict.fromkeys([*["clean"] * ("models" in given.only), *given.films]):
@@ -198,7 +204,7 @@ def main() -> None:
         masks(folder)
     for film in given.films if "tracks" in given.only else ():
         tracks(folder, film)
-    if "models" in given.only and not models(folder, given.films):
+    if "models" in given.only and not models(folder, given.films, given.share):
         sys.exit(1)
 
 

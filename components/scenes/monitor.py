@@ -68,7 +68,8 @@ def _steadied(gaps: Floats) -> Floats:
     before = np.fmin.reduce([earlier[k : k + len(gaps)] for k in range(_DOUBTED)])
     before = np.where(np.isnan(before), np.fmin.reduce(gaps, axis=1, keepdims=True), before)
     leaps = gaps > _LEAP * np.maximum(before, 2 * _LEAST_SCALE_M)
-    return np.where(leaps & (~leaps & np.isfinite(gaps)).any(axis=1, keepdims=True), before, gaps)
+    others = np.fmax.reduce(np.where(leaps, np.nan, gaps), axis=1, keepdims=True)
+    return np.where(leaps & (gaps > _LEAP * others), before, gaps)
 
 
 def _total_distance(own: NDArray[np.bool_], other: NDArray[np.bool_]) -> float:

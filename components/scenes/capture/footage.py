@@ -17,7 +17,7 @@ from softgate.edge.atomic import atomic_file
 from softgate.edge.errors import InputError
 
 _KINDS = ("rgb", "object", "robot", "depth")
-_AROUND, _STRAY = 2, 0.025  # pixels, and a share of the depth
+_AROUND, _STRAY = 2, 0.02  # pixels, and a share of the depth
 _RIM, _SAME_COLOUR = 0.012, 14  # a share of the picture's width, and levels of 255
 
 
@@ -49,7 +49,8 @@ class Footage:
         around = np.sort(windows.reshape(len(pixels), (2 * _AROUND + 1) ** 2), axis=1)
         usual = around[np.arange(len(pixels)), -1 - np.count_nonzero(around, axis=1) // 2] / 1000
         own = self.depth[*pixels.T] / 1000
-        return np.where(np.abs(own - usual) > _STRAY * usual, usual, own)
+        stray = max(_STRAY, 2 * _AROUND / self.depth.shape[1])  # a slope crosses the window too
+        return np.where(np.abs(own - usual) > stray * usual, usual, own)
 
     def trimmed(self) -> "Footage":
         """Of one frame, without the rim of the object's mask where that has the colour of the table around it."""

@@ -56,7 +56,7 @@ def cut_up(recordings: Sequence[Recording], gripper: Gripper) -> Cutting:
             + ("closes, and never moves off from a pause" if threshold is None else "stays closed")
             + f" for {_SHORTEST_S:g} s while all the cameras run. Start recording before it takes the object."
         )
-    slowest = 1 / max(feed.period for each in recordings for feed in _colours(each).values())
+    slowest = 1 / max(feed.period for each in recordings for feed in _leading(each).values())
     rate_hz = max(round(slowest / np.ceil(slowest / _FASTEST_HZ), 1), 1.0)
     widest = max(each.max() for each in openings)
     return Cutting(cuts, float(rate_hz), round(float(threshold or widest + 0.01), 4), threshold is None)
@@ -70,14 +70,15 @@ def frame_times(cut: Cut, rate_hz: float, delays: Mapping[str, float]) -> Floats
         np.square(feed.times[feed.nearest(choices + delays[name])] - delays[name] - choices)
         .clip(max=0.25 / rate_hz**2)
         .sum(axis=1)
-        for name, feed in _colours(cut.recording).items()
+        for name, feed in _leading(cut.recording).items()
     )
     best = choices[np.argmin(misses)]
     return best[best <= cut.end]
 
 
-def _colours(recording: Recording) -> dict[str, Feed]:
-    return {name: device.colour for name, device in recording.devices.items() if device.colour}
+def _leading(recording: Recording) -> dict[str, Feed]:
+    """Each camera's feed that sets its frames."""
+    return {name: feed for name, own in recording.devices.items() if (feed := own.mask or own.colour)}
 
 
 def _runs(flags: NDArray[np.bool_]) -> list[list[int]]:

@@ -97,6 +97,8 @@ class Segmenter:
         shots, covers = [s.shot for s in fit.samples], [masker.cover(fit.robot(s)[0]) for s in fit.samples]
         self._learn_table(shots, covers)
         self._clutter = np.zeros(self._climb.shape, np.bool_)
+        self._usual = np.zeros((*self._climb.shape, 4), np.float32)
+        """The clutter's tints and height."""
         self._learn_clutter(fit, covers)
 
     def _heights(self, shot: Shot) -> tuple[NDArray, Mask]:
@@ -150,7 +152,7 @@ class Segmenter:
                 offered += possible
                 taken += grown(self._joined(possible, cover, [sample.grasp]), 3)
         clutter = (odd >= 0.7 * seen.clip(1)) & (taken < 0.5 * offered.clip(1))
-        self._clutter, self._usual = grown(clutter, 1), np.zeros_like(layers[0])
+        self._clutter = grown(clutter, 1)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             self._usual[self._clutter] = np.nanmedian([each[self._clutter] for each in layers], axis=0)
 

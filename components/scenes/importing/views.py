@@ -166,12 +166,13 @@ def read_shots(
     chosen: dict[Feed, NDArray[np.intp]] = {}
     for view in views:
         device, wanted = recording.devices[view.camera.name], times[view.camera.name]
-        for feed in filter(None, device):
+        # The others go with the first. A mask, which may be made of only some pictures, must meet its very own.
+        feeds = [feed for feed in (device.mask, device.colour, device.depth) if feed]
+        for feed in feeds:
             rows = feed.nearest(wanted)
-            # Depth and masks go with the colour picture, which comes first. A mask must be of that very picture.
-            most = 0.4 * device.colour.period if device.colour and feed.kind == "mask" else 0.75 * feed.period
+            most = (0.4 if device.mask and feed is device.colour else 0.75) * feed.period
             chosen[feed] = np.where(np.abs(feed.times[rows] - wanted) <= most, rows, -1)
-            wanted = feed.times[rows] if feed.kind == "colour" else wanted
+            wanted = feed.times[rows] if feed is feeds[0] else wanted
     owner = {feed: view for view in views for feed in filter(None, recording.devices[view.camera.name])}
     pictures: dict[Feed | None, dict[int, NDArray]] = defaultdict(dict)
     for feed, row, pixels in recording.read(

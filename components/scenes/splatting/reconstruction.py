@@ -52,19 +52,17 @@ class _Seen(NamedTuple):
     """Of a pixel at each."""
     support: NDArray[np.int8]
     """How many more of the other cameras see the object there than see none."""
+    denied: NDArray[np.bool_]
+    """Whether any sees none."""
 
 
 def seed_points(
     cameras: Sequence[Camera], shots: Sequence[Footage], count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """(count, 3) starting positions and colours: on the depth maps if there are any, and else in the visual hull."""
-    slack = (
-        1 if any(each.depth is None for each in shots) else 2
-    )  # pixels: a hull has only the masks to go by
     # A mask with nothing in it was lost, or else the object is out of its view. It rules out nothing.
     votes = [
-        np.where(ndimage.binary_dilation(each.object, iterations=slack), 1, each.robot - np.int8(1))
-        * each.object.any()
+        np.where(ndimage.binary_dilation(each.object), 1, each.robot - np.int8(1)) * each.object.any()
         for each in shots
     ]
     found = [_along_rays(view, shot, cameras, votes, rng) for view, shot in enumerate(shots)]
@@ -98,26 +96,29 @@ def _along_rays(
         depths = reach * (np.arange(1, _DEPTHS) + rng.random((len(pixels), 1))) / _DEPTHS
     points = camera.position + depths[..., None] * camera.rays(pixels[:, ::-1])[:, None]
     inside, (views, support) = np.ones(depths.shape, np.bool_), np.zeros((2, *depths.shape), np.int8)
+    denied = ~inside
     for other, own in zip(cameras, votes, strict=True):
         if other is not camera and own.any():
             y, x, framed = other.pixels(points[inside])
             views[inside] += framed
             support[inside] += framed * own[y, x]
-            if shot.depth is None:
-                inside[inside] = ~framed | (own[y, x] >= 0)
+            denied[inside] |= framed & (own[y, x] < 0)
+            inside = inside if shot.depth is not None else ~denied
     if shot.depth is None:  # a camera says nothing of points outside its frame, so keep those that most see
         inside &= views >= (views * inside).max(axis=1, keepdims=True, initial=1)
-    else:  # a mask may lack a piece, so one camera cannot rule out a point that another has measured
-        inside = support > -2
     rays = np.flatnonzero(inside.any(axis=1))
     # The surface lies within the hull, and nearer its front than its back.
     steps = (inside[rays].cumsum(axis=1) >= 0.3 * inside[rays].sum(axis=1, keepdims=True)).argmax(axis=1)
     colours, sizes = shot.rgb[*pixels[rays].T] / 255, depths[rays, steps] / camera.focal
-    return _Seen(points[rays, steps], colours, sizes, support[rays, steps])
+    return _Seen(points[rays, steps], colours, sizes, support[rays, steps], denied[rays, steps])
 
 
 def _coherent(seen: _Seen) -> NDArray[np.intp]:
-    """The points but for specks. A small piece must be seen by another camera, or be near and denied by none."""
+    """The points that belong to the object.
+
+    A small piece must be seen by another camera, or be near and denied by none. A mask may lack a piece, so a point
+    that one camera denies is kept if it fills a gap.
+    """
     size = max(2 * float(np.median(seen.sizes)), _CRACK_M)
     cells, cell = np.unique(np.floor(seen.points / size), axis=0, return_inverse=True)
     pairs = KDTree(cells).query_pairs(1.5, output_type="ndarray").T
@@ -128,7 +129,9 @@ def _coherent(seen: _Seen) -> NDArray[np.intp]:
     apart = KDTree(seen.points[large[piece]]).query(seen.points)[0]
     near = np.bincount(piece, apart < _HIDDEN_M) > 0
     sound = (counts >= _SMALL * counts.max()) & ((support > 0.3) | (near & (support > -0.3)))
-    return np.flatnonzero((large | sound)[piece])
+    agreed = (large | sound)[piece] & ~seen.denied
+    in_gap = KDTree(seen.points[agreed]).query(seen.points)[0] > size
+    return np.flatnonzero(agreed | (large[piece] & in_gap & (seen.support > -2)))
 
 
 def _reconciled(camera: Camera, shot: Footage, points: Floats) -> Footage:

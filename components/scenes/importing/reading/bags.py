@@ -120,12 +120,26 @@ class _Bag:
         ):
             if kind := kind_of(topic, encoding_of(self.first[topic])):
                 found[device_of(topic)].setdefault(kind, topic)
+        self._merge(found)
         filmed = {device_of(topic) for topic in self.arrivals}
         found |= {device: {} for device in {device_of(topic) for topic in self.infos} - filmed}
         return {
             name: Device(**{kind: self._feed(topic, kind) for kind, topic in found[device].items()})
             for device, name in sorted(short_names(found).items())
         }
+
+    def _merge(self, found: dict[str, dict[Kind, str]]) -> None:
+        """A segmenter or a detector publishes under a name of its own, but in its camera's frame."""
+        informed = {device_of(topic) for topic in self.infos}
+        cameras = {
+            self.first[own["colour"]].header.frame_id: own
+            for d, own in found.items()
+            if d in informed and "colour" in own
+        }
+        for device in found.keys() - informed:
+            frames = {self.first[topic].header.frame_id for topic in found[device].values()}
+            if len(frames) == 1 and (frame := frames.pop()) and frame in cameras:
+                cameras[frame] |= found.pop(device) | cameras[frame]
 
     def _feed(self, topic: str, kind: Kind) -> Feed:
         first, lens = self.first[topic], None

@@ -26,7 +26,7 @@ _PER_SECOND = (1.0, 1e3, 1e6, 1e9)
 
 
 def joint_log(folder: Path) -> Path | None:
-    return min((each for each in folder.glob("joint*.*") if each.is_file()), default=None)
+    return min([*folder.glob("joints.*"), *folder.glob("joint_states.*")], default=None)
 
 
 def open_folder(folder: Path, log: Path) -> Recording:

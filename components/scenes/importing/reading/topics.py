@@ -21,13 +21,13 @@ def base_of(topic: str) -> str:
 
 def kind_of(topic: str, encoding: str) -> Kind | None:
     """None for infrared and the like."""
-    if "mask" in topic:
-        return "mask"
+    if "mask" in (own := topic.removeprefix(device_of(topic))):
+        return None if "robot" in own or "depth" in own else "mask"
     if _UNWANTED(topic):
         return None
     if encoding in ("16UC1", "32FC1", "64FC1") or topic.endswith("/compressedDepth"):
         return "depth"
-    if "depth" in topic.removeprefix(device_of(topic)):  # else it is a picture of depth, for people
+    if "depth" in own:  # else it is a picture of depth, for people
         return "depth" if encoding in ("mono16", "png") else None
     return "colour"
 

@@ -130,6 +130,23 @@ def test_folders_with_late_stamps_and_another_tools_masks(lab, tmp_path):
     assert "a<b>" not in request.page.read_text()
 
 
+def test_cameras_without_depth_go_by_masks_of_every_other_picture(lab, tmp_path):
+    path = copy_of(lab, tmp_path / "run.bag", lambda topic, _: "depth" not in topic)
+    with ExitStack() as stack:
+        recording = open_bag([path], stack)
+        names = {device.colour: name for name, device in recording.devices.items()}
+        for feed, k, pixels in recording.read({feed: range(0, len(feed.times), 2) for feed in names}):
+            (folder := tmp_path / "masks" / names[feed]).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(np.ptp(pixels, axis=2) > 80).save(folder / f"{feed.times[k]:.6f}.png")
+    import_scene(Request([path], tmp_path / "scene", meshes=lab, masks=tmp_path / "masks"))
+    scene = Scene.open(tmp_path / "scene")
+    check_scene(scene, rig := Rig.of(scene, scene.sequences[0], WIDTH))
+    assert scene.description.rate_hz == pytest.approx(10, abs=0.1)
+    for footage in rig.footage(scene.sequences[0]):
+        assert footage.depth is None
+        assert np.ptp(footage.rgb[footage.object], axis=1).mean() > 100
+
+
 @pytest.mark.parametrize(
     ("turn", "shift"),
     [((0, 0, 0), (0.04, 0, 0)), ((0, 6, 0), (0, 0, 0)), ((-69.3, 69.3, -69.3), (0, 0, 0))],

@@ -159,3 +159,14 @@ def test_the_usual_drivers_topics_are_understood(topic, encoding, device, kind):
 def test_cameras_are_called_by_what_tells_them_apart():
     assert list(short_names(["/rig/top/camera", "/rig/side/camera"]).values()) == ["top", "side"]
     assert short_names(["/camera/camera"]) == {"/camera/camera": "camera"}
+
+
+def test_a_segmenters_masks_go_to_the_camera_whose_frame_they_have(tmp_path):
+    with Publisher(tmp_path / "bag") as bag:
+        for time in (1, 2, 3):
+            bag.camera_info("/top/color/camera_info", time, "eye", (8, 8), K)
+            for topic in ("/top/color/image_raw", "/top/robot_mask", "/sam/mask", "/tags/image"):
+                bag.picture(topic, time, "eye", tiled([[ORANGE]]), "rgb8")
+    with ExitStack() as stack:
+        ((name, device),) = open_bag([tmp_path / "bag"], stack).devices.items()
+    assert (name, device.colour.name, device.mask.name) == ("top", "/top/color/image_raw", "/sam/mask")
