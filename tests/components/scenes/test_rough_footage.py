@@ -12,10 +12,10 @@ from tests.components.scenes.stage import CAMERAS, cord, photograph
 
 
 def test_holes_and_flying_pixels_take_their_neighbours_depth():
-    depth, thing = np.full((9, 9), 900, np.uint16), np.zeros((9, 9), bool)
-    thing[2:7], depth[2:7] = True, 700 + np.arange(9)
+    depth, thing = np.full((9, 160), 900, np.uint16), np.zeros((9, 160), bool)
+    thing[2:7], depth[2:7] = True, 700 + np.arange(160)
     depth[4, 4], depth[2, 1] = 0, 800
-    shot = Footage(np.zeros((9, 9, 3), np.uint8), thing, ~thing, depth)
+    shot = Footage(np.zeros((9, 160, 3), np.uint8), thing, ~thing, depth)
     assert shot.depths_at(np.array([(4, 4), (2, 1), (6, 8)])).tolist() == [0.704, 0.702, 0.708]
 
 

@@ -36,7 +36,8 @@ class Feed:
     def period(self) -> float:
         """Lost frames and pauses do not count."""
         steps = np.diff(self.times)
-        return float(steps[steps < 1.5 * np.median(steps)].mean())
+        usual = np.quantile(steps, 0.5, method="lower")
+        return float(steps[np.abs(steps - usual) < 0.4 * usual].mean())
 
     def nearest(self, times: Floats) -> NDArray[np.intp]:
         return np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
