@@ -14,7 +14,7 @@ and each edge's roll, so the matrix is banded.
 
 from typing import Any
 
-from softgate.components.scenes.rods.lanes import (
+from softgate.components.scenes.rods.vectors import (
     Lanes,
     Quaternion,
     cross,
@@ -25,11 +25,10 @@ from softgate.components.scenes.rods.lanes import (
     positive,
     product,
     put,
-    root,
     rotated,
     scaled,
-    spread,
 )
+from softgate.components.scenes.simulator.lanes import root, spread
 from softgate.edge.jit import kernel, long_handle_driver, routine
 
 # The columns of a material: for each node, with the edge after it, and for the rod as a whole.
@@ -343,14 +342,20 @@ def _set_going(state: Any, nodes: Any, whole: Any, speeds: Any, h: float) -> Non
 
 @long_handle_driver
 def roll_out(material: Any, mesh: Any, run: Any, h: float, every: int, scratch: Any, out: Any) -> None:
-    """Write the markers' places to `out`, (n, markers, 3, WIDTH), after each `every` steps of `h` seconds.
+    """Write the markers' places to `out`, (n, markers, 3, LANES), after each `every` steps of `h` seconds.
 
     The first three are the arrays of a `Material`, a `Mesh` and a `Run`. The state in `scratch` must be zeros.
     """
-    nodes, whole, roll = in_lanes(material[0]), in_lanes(material[1]), in_lanes(material[2])
+    zero = spread(0.0)
+    nodes, whole, roll = in_lanes(material[0], zero), in_lanes(material[1], zero), in_lanes(material[2], zero)
     held, gripped, marked, markers = mesh
     places, turns, speeds, path, frames, cues = run
-    state, band, step, found = in_lanes(scratch[0]), in_lanes(scratch[1]), in_lanes(scratch[2]), in_lanes(out)
+    state, band, step, found = (
+        in_lanes(scratch[0], zero),
+        in_lanes(scratch[1], zero),
+        in_lanes(scratch[2], zero),
+        in_lanes(out, zero),
+    )
     for i in range(len(state)):
         for a in range(3):
             state[i, _X + a] = state[i, _X1 + a] = spread(places[i, a])
@@ -365,7 +370,7 @@ def roll_out(material: Any, mesh: Any, run: Any, h: float, every: int, scratch: 
         if at < 0:
             _load_start(state, nodes, whole, marked, at >= -_REMEMBERING)
         else:
-            carried = (spread(0.0), spread(0.0), spread(0.0))
+            carried = (zero, zero, zero)
             for k in range(path.shape[1]):
                 now, then = path[at + 1, k], path[at, k]
                 moved = (spread(now[0] - then[0]), spread(now[1] - then[1]), spread(now[2] - then[2]))

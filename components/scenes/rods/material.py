@@ -7,9 +7,9 @@ import numpy as np
 
 from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.rods import kernels
-from softgate.components.scenes.rods.lanes import WIDTH
 from softgate.components.scenes.rods.layout import Layout
 from softgate.components.scenes.rods.runs import CUES, Run
+from softgate.components.scenes.simulator.lanes import LANES
 
 GRAVITY = 9.81
 Values = Mapping[str, Floats]
@@ -67,7 +67,7 @@ def priors_of(layout: Layout) -> dict[str, Prior]:
         "kept": (0.7, 0.3),
         "smooth_speed": (0.9, 0.3),
         "rough_speed": (0.3, 0.3),
-        "gravity": (0, np.array([0.1, 0.1, 0.05])),
+        "gravity": (0, np.array([0.1, 0.1, 0.15])),
         "length": (0, 0.01),
         "gaps": (0, 0.015 * loose),
         "flatness": (0, 0.2),
@@ -95,7 +95,7 @@ def _knots(layout: Layout) -> Floats:
 def materials_of(layout: Layout, values: Values) -> list[Material]:
     """From values with a last axis of any length. The last material is repeated to fill the lanes."""
     count = values["bending"].shape[-1]
-    lanes = np.arange(-(-count // WIDTH) * WIDTH).clip(max=count - 1)
+    lanes = np.arange(-(-count // LANES) * LANES).clip(max=count - 1)
     own = {
         name: np.exp(each[..., lanes]) if name in _POSITIVE else each[..., lanes]
         for name, each in values.items()
@@ -125,15 +125,15 @@ def materials_of(layout: Layout, values: Values) -> list[Material]:
     middle = layout.centre[:2] @ np.array([own["slope_x"], own["slope_y"]])
     whole = np.array([own[name] - middle * (name == "floor") for name in kernels.WHOLE])
     return [
-        Material(*(np.ascontiguousarray(each[..., at : at + WIDTH]) for each in (nodes, whole, own["roll"])))
-        for at in range(0, len(lanes), WIDTH)
+        Material(*(np.ascontiguousarray(each[..., at : at + LANES]) for each in (nodes, whole, own["roll"])))
+        for at in range(0, len(lanes), LANES)
     ]
 
 
 def rolled_out(layout: Layout, materials: Sequence[Material], run: Run, stride: int = 1) -> Floats:
     """(n, markers, 3, lanes) in every `stride`th frame after the run's start."""
     every, nodes = stride * layout.substeps, len(layout.along)
-    out = np.empty((len(materials), (len(run.path) - 1) // every, len(layout.held), 3, WIDTH))
+    out = np.empty((len(materials), (len(run.path) - 1) // every, len(layout.held), 3, LANES))
     rows = 4 * nodes + kernels.BAND
     scratch = tuple(
         _aligned(*shape) for shape in ((nodes, kernels.STATE_COLUMNS), (rows, kernels.BAND), (rows,))
@@ -146,6 +146,6 @@ def rolled_out(layout: Layout, materials: Sequence[Material], run: Run, stride: 
 
 
 def _aligned(*shape: int) -> Floats:
-    """(..., WIDTH) in which no register's worth spans two cache lines."""
-    room = np.empty((int(np.prod(shape)) + 1) * WIDTH)
-    return room[-room.ctypes.data // 8 % WIDTH :][: len(room) - WIDTH].reshape(*shape, WIDTH)
+    """(..., LANES) in which no register's worth spans two cache lines."""
+    room = np.empty((int(np.prod(shape)) + 1) * LANES)
+    return room[-room.ctypes.data // 8 % LANES :][: len(room) - LANES].reshape(*shape, LANES)

@@ -11,7 +11,7 @@ from softgate.components.scenes.rods.regression import Rows, ridge
 from softgate.components.scenes.rods.runs import bridged
 
 _MOST_MARKERS, _WAVES = 13, 400
-_SHAPE_LAGS_S, _TRAVEL_LAGS_S = (0.1, 0.3), (0.05, 0.1, 0.2, 0.4)
+_SHAPE_LAGS_S, _TRAVEL_LAGS_S = (0.1, 0.3, 0.8), (0.05, 0.1, 0.2, 0.4)
 _ONSET_S, _START_S = 0.12, 1.5
 _PENALTIES = (1e-3, 1e-2, 0.1, 1.0, 100.0), (0.01, 0.1, 100.0), (1e-4, 1e-3, 1e-2, 100.0)
 _SHARES = (0.0, 0.5, 0.75, 1.0)
@@ -50,7 +50,7 @@ def _describe(layout: Layout, rod: Floats, headed: bool) -> tuple[Floats, list[F
     axes = np.stack([ahead, np.cross((0, 0, 1), ahead), np.broadcast_to((0, 0, 1), ahead.shape)], 1)
     centre = rod[:, layout.held].mean(axis=1, keepdims=True)
     shape = (rod - centre)[:, np.unique(np.linspace(0, rod.shape[1] - 1, _MOST_MARKERS).round().astype(int))]
-    frames = np.arange(len(rod))
+    frames, ends = np.arange(len(rod)), unit(np.diff(rod, axis=1)[:, np.r_[0, layout.grips[1:-1], -1]])
 
     def since(values: Floats, seconds: float) -> Floats:
         return values - values[(frames - max(round(seconds * layout.rate_hz), 1)).clip(0)]
@@ -60,9 +60,10 @@ def _describe(layout: Layout, rod: Floats, headed: bool) -> tuple[Floats, list[F
 
     return axes, [
         local(shape),
-        local(unit(np.diff(rod, axis=1)[:, np.r_[0, layout.grips[1:-1], -1]])),
+        local(ends),
         *(local(since(shape, each)) for each in _SHAPE_LAGS_S),
         np.hstack([local(since(centre, each)) / each for each in _TRAVEL_LAGS_S]),
+        np.hstack([local(since(ends, each)) for each in _SHAPE_LAGS_S]),
         np.c_[centre[:, 0] / layout.length, ahead],
         local(shape - shape[0]) * np.exp(-frames / layout.rate_hz / _START_S)[:, None],
     ]
