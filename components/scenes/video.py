@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.model import SceneModel
 from softgate.components.scenes.predicting import predict
 from softgate.components.scenes.rig import Action
@@ -19,7 +20,7 @@ from softgate.edge.atomic import atomic_file
 from softgate.edge.errors import InputError, SoftgateError
 
 _BY_PILLOW = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
-_POINT_M = 0.004
+_POINT_M, _GOAL_OPACITY = 0.004, 0.3
 
 
 def check_video(path: Path) -> None:
@@ -32,23 +33,36 @@ def check_video(path: Path) -> None:
         )
 
 
-def draw_rollout(model: SceneModel, splats: Splats, action: Action) -> Iterator[np.ndarray]:
-    """(height, width, 3) bytes for each frame. The fingers are drawn as their control points."""
+def draw_rollout(
+    model: SceneModel, splats: Splats, action: Action, goal: Floats | None = None
+) -> Iterator[np.ndarray]:
+    """Each frame, as `draw_frame` gives it."""
     rest = splats.cloud()
     body = body_of_splats(rest, model.hierarchy)
     skin, (motion,) = Skin.of(rest.means, body.fine), predict(model.simulator, [body], [action])
-    height = max(each.height for each in model.rig.cameras)
-    for points, *now in zip(torch.tensor(action.points, dtype=torch.float32), *motion, strict=True):
-        covariances = _POINT_M**2 * torch.eye(3).expand(len(points), 3, 3)
-        fingers = Cloud(points, covariances, 0 * points + 0.2, torch.ones(len(points)))
-        cloud = Cloud(*map(torch.cat, zip(skin.carry(rest, *now), fingers, strict=True)))
-        views = (
-            b.behind(render(cloud, c))[0].numpy()
-            for c, b in zip(model.rig.cameras, model.backdrops, strict=True)
-        )
-        yield np.hstack(
-            [np.pad(np.rint(255 * v).astype(np.uint8), ((0, height - len(v)), (0, 0), (0, 0))) for v in views]
-        )
+    for fingers, *now in zip(action.points, *motion, strict=True):
+        yield draw_frame(model, skin.carry(rest, *now), fingers, goal)
+
+
+def draw_frame(model: SceneModel, cloud: Cloud, fingers: Floats, goal: Floats | None = None) -> np.ndarray:
+    """(height, width, 3) bytes. The fingers are drawn as their control points, and a goal's points as a white haze."""
+    clouds = [cloud, _dots(fingers, 0.2, 1.0), *([] if goal is None else [_dots(goal, 1.0, _GOAL_OPACITY)])]
+    whole, height = (
+        Cloud(*map(torch.cat, zip(*clouds, strict=True))),
+        max(c.height for c in model.rig.cameras),
+    )
+    views = (
+        b.behind(render(whole, c))[0].numpy() for c, b in zip(model.rig.cameras, model.backdrops, strict=True)
+    )
+    return np.hstack(
+        [np.pad(np.rint(255 * v).astype(np.uint8), ((0, height - len(v)), (0, 0), (0, 0))) for v in views]
+    )
+
+
+def _dots(points: Floats, grey: float, opacity: float) -> Cloud:
+    means = torch.tensor(points, dtype=torch.float32)
+    covariances = _POINT_M**2 * torch.eye(3).expand(len(means), 3, 3)
+    return Cloud(means, covariances, torch.full_like(means, grey), torch.full((len(means),), opacity))
 
 
 def save_video(frames: list[np.ndarray], rate_hz: float, path: Path) -> None:

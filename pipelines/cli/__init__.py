@@ -16,6 +16,7 @@ from softgate.pipelines.cli.compare import compare
 from softgate.pipelines.cli.options import Bundle, Episode, Json, Log, Logs, Time
 from softgate.pipelines.cli.scene import scene
 from softgate.pipelines.cli.scene_import import import_recordings
+from softgate.pipelines.cli.scene_plan import plan
 from softgate.pipelines.workspace.failures import LostPrefectError, failure_behind
 
 Rate = Annotated[
@@ -292,6 +293,7 @@ qubo = typer.Typer(
 app.add_typer(export.app, name="export")
 app.add_typer(qubo, name="qubo")
 scene.command("import")(import_recordings)
+scene.command()(plan)
 app.add_typer(scene, name="scene")
 app.add_typer(maintenance.app, name="maintenance")
 app.add_typer(twin.app, name="twin")
