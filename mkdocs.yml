@@ -54,6 +54,7 @@ nav:
       - how-to/use-mujoco.md
       - how-to/recalibrate-a-simulator.md
       - how-to/use-asbi.md
+      - how-to/import-a-scene.md
       - how-to/model-a-scene.md
   - Explanations:
       - explanation/pipeline.md

@@ -155,6 +155,7 @@ commands:
   softgate qubo read: []
   softgate scene: []
   softgate scene init: [--data, --demo, --sequences, --seed]
+  softgate scene import: [--out, --urdf, --meshes, --calibration, --masks, --camera, --gripper, --width] # later
   softgate scene run: []
   softgate scene simulate: [--out, --start, --model, --accelerator]
   softgate scene replay: [--model, --json, --accelerator]
