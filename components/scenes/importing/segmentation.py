@@ -185,13 +185,14 @@ class Segmenter:
         self, possible: Mask, cover: Cover, points: Sequence[Floats], before: Mask | None = None
     ) -> Mask:
         """The pieces at `points` or near the mask `before`, and those joined to them over a crack or the robot."""
-        _, pieces, stats, _ = cv2.connectedComponentsWithStats(possible.view(np.uint8))
-        possible = possible & (stats[:, cv2.CC_STAT_AREA] >= (_SPECK_M * self._per_metre) ** 2)[pieces]
+        _, specks, stats, _ = cv2.connectedComponentsWithStats(possible.view(np.uint8))
+        possible = possible & (stats[:, cv2.CC_STAT_AREA] >= (_SPECK_M * self._per_metre) ** 2)[specks]
         bridged = grown(possible, 2) | (cover.hidden & grown(possible, _BRIDGE_M * self._per_metre))
-        count, pieces = cv2.connectedComponents(bridged.view(np.uint8))
+        count, labels = cv2.connectedComponents(bridged.view(np.uint8))
+        pieces = np.asarray(labels, np.int32)
         kept, pixels = np.zeros(count, np.bool_), np.argwhere(possible)
         if before is not None:
-            kept[pieces[possible & grown(before, _STEP_M * self._per_metre)].astype(np.intp)] = True
+            kept[pieces[possible & grown(before, _STEP_M * self._per_metre)]] = True
         for place, depth in map(self._camera.project, points if len(pixels) else ()):
             apart = np.linalg.norm(pixels[:, ::-1] - place, axis=1) * depth / self._camera.focal
             kept[pieces[*pixels[apart.argmin()]]] |= 0 <= apart.min() < _SEED_M
