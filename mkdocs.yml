@@ -56,6 +56,7 @@ nav:
       - how-to/use-asbi.md
       - how-to/import-a-scene.md
       - how-to/model-a-scene.md
+      - how-to/plan-in-a-scene.md
   - Explanations:
       - explanation/pipeline.md
       - explanation/gate.md

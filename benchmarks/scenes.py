@@ -1,11 +1,13 @@
 """The figures of demo scenes, after `softgate scene run` in each workspace.
 
     python benchmarks/scenes.py WORKSPACE... [--only tables speed slips ablations] [--share 0.2] [--slips 10]
+                                             [--threads 2]
 
 `tables` gives what the run measured; unseen actions are the validation and the sealed sequences together. `slips`
 films new sequences twice, with and without a slip half way. `ablations` trains again without the momentum term, and
 at the frame rate alone, and scores on the unseen sequences. With `--share`, those and their control take that share of
-the steps. Name the workspace after its object.
+the steps. `speed` also fits 13,000 splats to one sequence, and moves them by the same weights in the model's own
+clusters, the default ones and the paper's. Name the workspace after its object.
 """
 
 import argparse
@@ -17,15 +19,23 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from scipy import stats
 
+from softgate.components.scenes.capture.cameras import Camera
+from softgate.components.scenes.capture.settings import HierarchySettings
 from softgate.components.scenes.demo.film import RATE_HZ
 from softgate.components.scenes.demo.write import FRAMES, write_sequence
 from softgate.components.scenes.evaluate import SIMULATOR, figures_of, means_of, rollouts
 from softgate.components.scenes.gate import replay
 from softgate.components.scenes.model import SceneModel
-from softgate.components.scenes.sequences import PreparedSequence, first_splats
+from softgate.components.scenes.rig import Action
+from softgate.components.scenes.sequences import PreparedSequence, drive_of, first_splats
+from softgate.components.scenes.simulator.copies import Copies
+from softgate.components.scenes.simulator.hierarchy import Skin, body_of_splats
+from softgate.components.scenes.simulator.integrator import State
 from softgate.components.scenes.splatting.rendering import render
+from softgate.components.scenes.splatting.splats import Splats
 from softgate.components.scenes.training import train
 from softgate.components.threads import one_thread
 from softgate.pipelines.scenes.scores import load_card, tables_of
@@ -42,6 +52,8 @@ COLUMNS = {
     "depth_rmse_mm": ".1f",
 }
 SLIP_AT, SLIP_SEED = 0.5, 77
+PAPER_SPLATS, PAPER_CLUSTERS, PAPER_VIEW = 13_000, HierarchySettings(fine=800, coarse=8), (640, 480)
+REPEATS, COPIES = 3, 64
 
 
 def row(label: str, figures: dict) -> str:
@@ -73,19 +85,49 @@ def tables(workspace: SceneWorkspace, model: SceneModel) -> None:
     print(f"{gain(own, errors[rival])} below {rival}; stable {sum(card.stable)} of {len(own)}")
 
 
-def speed(workspace: SceneWorkspace, model: SceneModel) -> None:
-    take, times = load_takes(workspace, "validation")[0], []
-    for _ in range(6):
-        start = time.perf_counter()
-        clouds = [take.skin.carry(take.cloud, *now) for now in zip(*rollouts(model, [take])[0], strict=True)]
-        moved = time.perf_counter()
-        for cloud in clouds:
-            render(cloud, model.rig.cameras[0])
-        times.append((moved - start, time.perf_counter() - start))
-    alone, drawn = len(take) / np.median(times[1:], axis=0)
+def rates(
+    model: SceneModel, splats: Splats, hierarchy: HierarchySettings, action: Action, camera: Camera
+) -> str:
+    """Frame by frame, as beside a robot: the network, the integrator, and every splat's place and covariance."""
+    cloud, drive, times = splats.cloud(), drive_of([action]), []
+    body = body_of_splats(cloud, hierarchy)
+    skin = Skin.of(cloud.means, body.fine)
+    for _ in range(REPEATS + 1):
+        began, spent, drawing = time.perf_counter(), time.process_time(), np.zeros(2)
+        for _, step in model.simulator.rollout(body, State.at_rest(body), drive):
+            moved = skin.carry(cloud, step.state.x, step.deformations())
+            drawing -= time.perf_counter(), time.process_time()
+            render(moved, camera)
+            drawing += time.perf_counter(), time.process_time()
+        whole = np.array([time.perf_counter() - began, time.process_time() - spent])
+        times.append((whole - drawing, whole))
+    (alone, alone_cpu), (drawn, drawn_cpu) = (len(action.closed) - 1) / np.median(times[1:], axis=0)
+    sizes = f"{len(cloud.means):,} | {hierarchy.fine} and {hierarchy.coarse} | {camera.width}×{camera.height}"
+    return f"| {sizes} | {alone:.0f} | {drawn:.0f} | {alone_cpu:.0f} | {drawn_cpu:.0f} |"
+
+
+def batch_rate(model: SceneModel, take: PreparedSequence) -> str:
+    copies, drive, times = Copies(model.simulator, take.body, COPIES), drive_of([take.action] * COPIES), []
+    for _ in range(REPEATS + 1):
+        began = time.perf_counter()
+        copies.rollout(copies.repeated(State.at_rest(take.body)), drive)
+        times.append(time.perf_counter() - began)
+    return f"{COPIES} copies at once: {COPIES * (len(take) - 1) / np.median(times[1:]):,.0f} frames a second in all"
+
+
+def speed(threads: int, workspace: SceneWorkspace, model: SceneModel) -> None:
+    take, camera = load_takes(workspace, "validation")[0], model.rig.cameras[0]
+    many = first_splats(model.rig, take.folder, model.splats.model_copy(update={"count": PAPER_SPLATS}))
+    assert take.splats
+    print(batch_rate(model, take))
     print(
-        f"{len(take.cloud.means):,} splats: {alone:.0f} frames a second, and {drawn:.0f} with one view drawn"
+        "| Splats | Clusters | View | Frames a second | With the view drawn | The same two for each CPU second | |"
     )
+    torch.set_num_threads(threads)
+    print(rates(model, take.splats, model.hierarchy, take.action, camera), flush=True)
+    for hierarchy in (model.hierarchy, HierarchySettings(), PAPER_CLUSTERS):
+        print(rates(model, many, hierarchy, take.action, camera.resized(*PAPER_VIEW)), flush=True)
+    torch.set_num_threads(1)
 
 
 def slips(count: int, workspace: SceneWorkspace, model: SceneModel) -> None:
@@ -140,10 +182,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--share", type=float, default=1.0)
     parser.add_argument("--slips", type=int, default=10)
+    parser.add_argument("--threads", type=int, default=2)
     given = parser.parse_args()
     measures = {
         "tables": tables,
-        "speed": speed,
+        "speed": partial(speed, given.threads),
         "slips": partial(slips, given.slips),
         "ablations": partial(ablations, given.share),
     }

@@ -4,6 +4,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ SPECIAL = {
     "mlflow": "import mlflow",
     "qubo": "import dimod",
     "scene": "SceneGate(",
+    "planning": "scenes.planning",
     "asbi": "Experiment(",
     "own twin": "(Twin):",
     "twin": "softgate.components.twin",
@@ -177,6 +179,24 @@ def test_a_scene_is_watched(block, tmp_path):
     names = run(block, robot=FilmedRobot(rope / SEQUENCE, cameras))
 
     assert 0 < names["decision"].confidence <= 1
+
+
+@snippets("planning")
+def test_a_scene_is_planned_in(block, tmp_path):
+    from tests.components.scenes.bench import Cord, line, model_in
+
+    (model := model_in(tmp_path)).save(Path("releases/champion"))
+    pd.DataFrame(line((0, -0.07), (0, 0.23)), columns=list("xyz")).to_csv("goal.csv", index=False)
+    cord = Cord(model)
+    robot = SimpleNamespace(
+        joints=lambda: cord.now,
+        move_to=cord.move,
+        pictures=lambda: [(each.rgb, each.object, each.robot, each.depth) for each in cord.shots()],
+    )
+
+    names = run(block, robot=robot)
+
+    assert cord.miss((0, -0.07), (0, 0.23)) < 0.02 if "planner" in names else names["rewards"].shape == (64,)
 
 
 @snippets("own twin")

@@ -65,6 +65,21 @@ python:
     - SceneGate.step(joints, shots)
     - Footage(rgb, object, robot, depth=None)
     - drawing_on(accelerator, /)
+  softgate.components.scenes.planning.planner: # later
+    - Goal.read(model, path, /)
+    - Goal.of_points(model, points, /)
+    - Goal.of_pictures(model, shots, /)
+    - ScenePlanner(model, goal, joints, shots, *, seconds=3.0, tolerance=0.02)
+    - ScenePlanner.step(joints, shots=None)
+    - ScenePlanner.command
+    - ScenePlanner.finished
+    - ScenePlanner.reached
+    - ScenePlanner.distance
+    - ScenePlanner.plan
+    - Plan
+  softgate.components.scenes.planning.environment: # later
+    - SceneEnv(model, goals, joints, *, start=None, seconds=10.0, tolerance=0.02, render_mode=None)
+    - SceneVectorEnv(model, goals, joints, num_envs)
   softgate.components.twin.demo:
     - demo_episode(seed, seconds, wear, /)
     - write_demo_logs(folder, /)
@@ -158,6 +173,7 @@ commands:
   softgate scene import: [--out, --urdf, --meshes, --calibration, --masks, --camera, --gripper, --width] # later
   softgate scene run: []
   softgate scene simulate: [--out, --start, --model, --accelerator]
+  softgate scene plan: [--start, --joints, --out, --preview, --seconds, --tolerance, --model, --json, --accelerator] # later
   softgate scene replay: [--model, --json, --accelerator]
   softgate scene render: [--cameras, --out, --accelerator]
   softgate maintenance: [--json]

@@ -20,6 +20,7 @@ from softgate.components.threads import one_thread
 
 ACTIONS = 5
 """The pinch's velocity along x, y and z and about z, as shares of the fastest; and above 0 to close."""
+_PARTS = 3  # of a step: in one, the pinch would stray from its line, and nothing would bring it back
 Observation = dict[str, NDArray[np.float32]]
 
 
@@ -71,9 +72,10 @@ class Episodes:
         world, reach = self._world, self._world.reach
         posture = reach.posture(self._joints[:, :-1])
         travel = actions[:, :4].clip(-1, 1) * (FASTEST, FASTEST, FASTEST, FASTEST_TURN) * reach.period
-        joints = np.c_[
-            reach.step(posture, reach.places(posture) + travel).angles, reach.open * (actions[:, 4] <= 0)
-        ]
+        here = reach.places(posture)
+        for part in range(1, _PARTS + 1):
+            posture = reach.step(posture, here + travel * part / _PARTS, 1 / _PARTS)
+        joints = np.c_[posture.angles, reach.open * (actions[:, 4] <= 0)]
         self._state = self._copies.rollout(
             self._state, world.drive(np.stack([self._joints, joints], 1))
         ).state

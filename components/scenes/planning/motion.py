@@ -61,7 +61,5 @@ def new_motion(
     holding = world.played(state, rows[None]).state
     still = world.reach.places(world.reach.posture(rows[-1:, :-1])).repeat(world.frames(seconds) + 1, axis=0)
     found = Search(world, goal, holding, rows[-1], still, rng).afresh(AIM * tolerance)
-    # The search asks the network less often than a rollout does, so the figure that is given is worked out again.
-    after = world.distance(world.played(holding, found.joints[None]).state, goal)
-    plan = Plan(np.r_[rows[:-1], found.joints], world.distance(state, goal), after)
+    plan = Plan(np.r_[rows[:-1], found.joints], world.distance(state, goal), found.distance)
     return Motion(plan, found.path, len(rows) - 1)

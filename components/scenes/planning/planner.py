@@ -29,7 +29,7 @@ __all__ = ["Footage", "Goal", "Plan", "SceneModel", "ScenePlanner"]
 
 _REPLAN_S, _MOTIONS = 0.5, 4
 _GOOD = 0.85  # of the tolerance: from there, a further motion is as likely to do harm
-_WORTHWHILE = 0.75  # of the distance: what a further motion must promise to leave, once within the tolerance
+_WORTHWHILE = 0.75  # of the distance: what a motion must promise to leave, once within the tolerance
 _SLIPPED_M = 0.03
 
 
@@ -103,7 +103,7 @@ class ScenePlanner:
 
     @one_thread()
     def step(self, joints: ArrayLike, shots: Sequence[Footage] | None = None) -> None:
-        """Take in the next frame. Twice in each second of motion it plans again, which takes longer than a frame.
+        """Take in the next frame. Twice in each second of motion it checks the plan, which takes longer than a frame.
 
         Args:
             joints: (joints + 1,) the angles that the robot has reached, and last the gripper's opening.
@@ -115,24 +115,20 @@ class ScenePlanner:
         """
         world, joints = self._world, checked_joints(self._world.rig, joints)
         shots = None if shots is None else checked_shots(world.rig, shots)
-        self._state, self._joints = (
-            world.played(self._state, np.array([[self._joints, joints]])).state,
-            joints,
-        )
+        self._state = world.played(self._state, np.array([[self._joints, joints]])).state
+        self._joints = joints
         if shots:
             self._state = self._observer.corrected(self._state, shots)
         if self.finished:
             return
         self._frame += 1
-        carried = self._frame - self._motion.taken
+        carried, interval = self._frame - self._motion.taken, world.frames(_REPLAN_S)
         if carried > 0 and self._slipped():
             self._state = self._state._replace(tethers=self._state.tethers * np.nan)
             self._start_motion()
         elif self.finished and self.distance > _GOOD * self._tolerance:
             self._start_motion()
-        elif shots and world.frames(_REPLAN_S) <= carried < len(self._motion.path) - world.frames(
-            _REPLAN_S / 2
-        ):
+        elif shots and interval <= carried < len(self._motion.path) - 1 - interval // 2:
             self._replan(self._motion.path[carried:])
 
     @property
@@ -141,26 +137,23 @@ class ScenePlanner:
         return self._motion.plan.joints[self._frame]
 
     def _idle(self, joints: Floats) -> Motion:
-        plan = Plan(joints[None], self.distance, self.distance)
-        return Motion(plan, np.empty((0, 4)), 0)
+        return Motion(Plan(joints[None], self.distance, self.distance), np.empty((0, 4)), 0)
 
     def _start_motion(self) -> None:
-        """Or stop, if they are used up or one would not help."""
-        joints = self._commanded
+        """Or stop, if they are used up or none would help."""
+        world, joints, distance = self._world, self._commanded, self.distance
         self._motion, self._frame, self._motions = self._idle(joints), 0, self._motions + 1
-        if self._motions <= _MOTIONS:
-            options = self._seconds, self._tolerance, self._rng
-            motion = new_motion(self._world, self._goal, self._state, joints, *options)
-            if motion.plan.after < motion.plan.before * (_WORTHWHILE if self.reached else 1.0):
-                self._motion = motion
+        if self._motions > _MOTIONS:
+            return
+        motion = new_motion(world, self._goal, self._state, joints, self._seconds, self._tolerance, self._rng)
+        if motion.plan.after < distance * (_WORTHWHILE if self.reached else 1.0):
+            self._motion = motion
 
     def _replan(self, path: Floats) -> None:
         search = Search(self._world, self._goal, self._state, self._commanded, path, self._rng)
         found = search.again(AIM * self._tolerance)
-        self._motion, self._frame = (
-            Motion(Plan(found.joints, self.distance, found.distance), found.path, 0),
-            0,
-        )
+        plan = Plan(found.joints, self.distance, found.distance)
+        self._motion, self._frame = Motion(plan, found.path, 0), 0
 
     def _slipped(self) -> bool:
         """Whether the closed gripper holds nothing, as when the cameras show the held part well away from it."""

@@ -102,20 +102,21 @@ class Reach:
         yaws = np.arctan2(turn[:, 1, 0] - turn[:, 0, 1], turn[:, 0, 0] + turn[:, 1, 1])
         return np.c_[posture.pinch[:, :3, 3], yaws]
 
-    def step(self, now: Posture, places: Floats) -> Posture:
-        """One frame towards (B, 4) places."""
+    def step(self, now: Posture, places: Floats, share: float = 1.0) -> Posture:
+        """Towards (B, 4) places, for that share of a frame."""
+        seconds = share * self.period
         travel = places[:, :3] - now.pinch[:, :3, 3]
         travel[:, 2] = np.maximum(travel[:, 2], self.floor - now.pinch[:, 2, 3])
         c, s, (x, y, z) = np.cos(places[:, 3:]), np.sin(places[:, 3:]), self._turn
         wanted = np.stack([c * x - s * y, s * x + c * y, 0 * c + z], 2)
         turn = _cross(now.pinch[:, :3, :3].mT, wanted).sum(axis=1) / 2
         error = np.hstack(
-            [_at_most(travel, FASTEST * self.period), _LEVER_M * _at_most(turn, FASTEST_TURN * self.period)]
+            [_at_most(travel, FASTEST * seconds), _LEVER_M * _at_most(turn, FASTEST_TURN * seconds)]
         )
         matrix = now.jacobian @ now.jacobian.mT + _DAMPING_M**2 * np.eye(now.angles.shape[1])
         change = np.linalg.solve(matrix, now.jacobian @ error[..., None])[..., 0]
         lower, upper, speed = self.limits
-        most = _SPEED_SHARE * self.period * speed
+        most = _SPEED_SHARE * seconds * speed
         change /= np.maximum(np.abs(change / most).max(axis=1, keepdims=True), 1)
         change = ((now.angles + change).clip(lower + _MARGIN, upper - _MARGIN) - now.angles).clip(-most, most)
         then = self.posture(now.angles + change)

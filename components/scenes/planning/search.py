@@ -18,16 +18,18 @@ from softgate.components.scenes.simulator.integrator import State
 _SETTLING_S = 1.0  # an elastic object creeps on after the gripper has stopped
 _KNOT_S = 0.75
 _WIDE_STRIDE_S, _STRIDE_S = 0.25, 0.1  # how often the network is asked
-_BATCH, _WIDE, _STARTS, _ROUNDS, _REPLANNING_ROUNDS = 24, 96, 3, 5, 3
+_BATCH, _WIDE, _CONFIRMED = 24, 96, 8  # rollouts
+_STARTS, _ROUNDS, _REPLANNING_ROUNDS = 3, 5, 2
 _SCALE = np.array([1.0, 1.0, 1.0, 10.0])
 """Of a knot's offsets: a turn of 0.1 rad counts as 1 cm."""
-_WIDEST_M, _NARROWING, _REPLANNING_M = 0.03, 0.75, 0.015
+_WIDEST_M, _NARROWING, _REPLANNING_M = 0.03, 0.75, 0.02
 _STEPS = np.array([1.0, 2.0, 4.0, 8.0])
 """The lengths of the Gauss-Newton steps that are tried, in the sample's widths."""
 _TRAVEL_COST = 0.025
 """The distance that each metre of path counts as. It is about the error that the model gathers on the way, and a
 search that travels for free finds the motions about which the model is most wrong."""
-_LEGS = 8
+_LEGS, _LATE = 8, 2.0
+"""Travel costs up to `_LATE` times as much towards the end, where no time is left to put an error right."""
 
 
 class Found(NamedTuple):
@@ -80,16 +82,16 @@ class Search:
         """It stops at the first start that comes within `enough` metres."""
         found = []
         for knots in self._tried(self._wide(), _WIDE_STRIDE_S).best(_STARTS).knots:
-            found.append(self._refined(knots, _WIDEST_M, _ROUNDS))
+            found.append(self._confirmed(self._refined(knots, _WIDEST_M, _ROUNDS)))
             if found[-1].distances[0] < enough:
                 break
         return self._found(min(found, key=lambda each: each.costs[0]))
 
     def again(self, enough: float) -> Found:
-        """The reference is a plan, which the object has not quite followed."""
-        best = self._refined(np.zeros(4 * self._basis.shape[1]), _REPLANNING_M, 1)
+        """The reference is a plan, which is kept if it still comes within `enough` metres."""
+        best = self._tried(np.zeros((1, 4 * self._basis.shape[1])))
         if best.distances[0] > enough:
-            best = self._refined(best.knots[0], _WIDEST_M, _REPLANNING_ROUNDS)
+            best = self._refined(best.knots[0], _REPLANNING_M, _REPLANNING_ROUNDS).best()
         return self._found(best)
 
     def _found(self, best: _Trials) -> Found:
@@ -101,7 +103,7 @@ class Search:
         here = np.r_[self._reference[0, :3]]
         outlying = np.linalg.norm(points - points.mean(axis=0), axis=1) ** 4
         ends = rng.choice(points, (_WIDE, 1), p=outlying / outlying.sum())
-        shares = np.linspace(0, 1, count + 1)[1:, None]
+        shares = 1 - np.linspace(1, 0, count + 1)[1:, None] ** 2
         through, bulge = rng.choice(points, (_WIDE, 1)), 4 * shares * (1 - shares)
         places = (
             here + shares * (ends - here) + bulge * rng.random((_WIDE, 1, 1)) * (through - (here + ends) / 2)
@@ -121,7 +123,13 @@ class Search:
             width *= _NARROWING
             sample = self._near(steps[1], width, (_BATCH - len(steps)) * bool(left))
             trials = trials.joined(self._tried(np.r_[steps, sample]))
-        return trials.best()
+        return trials
+
+    def _confirmed(self, trials: _Trials) -> _Trials:
+        """Of the best few, the one that is also good when the network is asked in every frame, as that gives it."""
+        few = trials.best(_CONFIRMED)
+        exact = self._tried(few.knots, 0.0)
+        return _Trials(*(each[None, (few.costs + exact.costs).argmin()] for each in exact))
 
     def _near(self, centre: Floats, width: float, count: int) -> Floats:
         return centre + width * self._rng.normal(size=(count, len(centre)))
@@ -154,6 +162,7 @@ class Search:
         offsets = world.offsets(last, self._goal)
         marks = np.unique(np.linspace(0, paths.shape[1] - 1, _LEGS + 1).astype(int))
         legs = np.diff(paths[:, marks] / _SCALE, axis=1) * np.sqrt(marks[-1] / np.diff(marks))[:, None]
+        legs *= np.geomspace(1 / _LATE, _LATE, len(marks) - 1)[:, None]
         parts = np.sqrt(world.outline.shares)[:, None] * offsets, _TRAVEL_COST * legs
         residuals = np.hstack([each.reshape(len(knots), -1) for each in parts])
         return _Trials(knots, residuals, joints, world.outline.distances(offsets))
