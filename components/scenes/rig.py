@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from softgate.components.logs.episodes import held_values
@@ -51,9 +52,11 @@ def marker_names(path: Path) -> list[str]:
 def without_dropouts(tracks: Floats) -> Floats:
     """NaN for a marker that lacks a coordinate, or that jumps to the origin, as some systems put a hidden one."""
     size = np.linalg.norm(tracks, axis=2)
-    nearest = np.where(size > 0, size, np.inf).min(axis=0)
-    jumped = (size == 0) & (nearest > _JUMP_M) & np.isfinite(nearest)
-    return np.where((jumped | ~np.isfinite(size))[..., None], np.nan, tracks)
+    for own in size.T:
+        beside = own[ndimage.binary_dilation(own == 0) & (own > 0)]
+        if len(beside) and np.median(beside) > _JUMP_M:
+            own[own == 0] = np.nan
+    return np.where(np.isfinite(size)[..., None], tracks, np.nan)
 
 
 def read_markers(path: Path, markers: Markers, rate_hz: float, expected: Sequence[str] = ()) -> Floats:

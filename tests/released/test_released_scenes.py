@@ -8,8 +8,11 @@ import pytest
 
 from softgate.components.scenes.capture.description import Scene
 from softgate.components.scenes.capture.split import Places, by_digest
+from softgate.components.scenes.evaluate import rollouts
 from softgate.components.scenes.gate import SceneModel, replay
+from softgate.components.scenes.markers import simulate_markers
 from softgate.components.scenes.rig import Rig
+from softgate.components.scenes.sequences import PreparedSequence
 from softgate.components.seal.looks import LookLedger
 from tests.released.archives import unpack
 from tests.released.comparing import assert_whole, stored
@@ -84,6 +87,20 @@ def test_a_model_decides_as_it_did(scenes, name, command):
     said = command(root, "softgate", "scene", "replay", SEQUENCE, "--model", model_of(root), "--json")
 
     assert_whole(json.loads(said), was["replayed"])
+
+
+def test_a_model_of_markers_fills_in_a_table(scenes):
+    model = SceneModel.load(model_of(scenes / "markers"))
+    recorded = pd.read_csv(scenes / "markers" / SEQUENCE / "markers.csv")
+    given = recorded.copy()
+    given.iloc[2:, 3:] = np.nan
+    take = PreparedSequence(model.rig, scenes / "markers" / SEQUENCE, None, model.hierarchy)
+    expected = 1000 * rollouts(model, [take])[0].positions.flatten(1).numpy()
+
+    filled = simulate_markers(model, given)
+
+    np.testing.assert_allclose(filled[2:], expected[2:], atol=0.01)
+    pd.testing.assert_frame_equal(filled[:2], recorded[:2])
 
 
 def test_the_version_in_mlflow_predicts_as_it_did(scenes):

@@ -11,6 +11,7 @@ from softgate.components.scenes.capture.cameras import Floats
 
 _MOST_FRAMES = 1500
 _MOST_SLACK = 0.5  # of a link's length, between its shortest and its longest
+_MOST_BESIDE = 0.45
 _FAR_ALONG, _APART = 2.5, 1.5  # in links
 
 
@@ -45,10 +46,11 @@ def chain_of(recordings: Sequence[Floats], insist: bool = False) -> tuple[int, .
     along = np.r_[0, links.cumsum()]
     usual = np.sqrt(np.mean(links**2))
     firm = (links - near[order[:-1], order[1:]] < _MOST_SLACK * np.maximum(links, usual)).all()
-    # On a sheet, some markers that are far apart along any path through them all are always side by side.
-    thin = (
-        far[np.ix_(order, order)][np.abs(along - along[:, None]) > _FAR_ALONG * usual] > _APART * usual
-    ).all()
+    # On a sheet, most markers stay beside one that is far off along any path through them all. In a loop, a few do.
+    beside = (np.abs(along - along[:, None]) > _FAR_ALONG * usual) & (
+        far[np.ix_(order, order)] < _APART * usual
+    )
+    thin = beside.any(axis=1).mean() < _MOST_BESIDE
     return tuple(order.tolist()) if insist or (firm and thin and links.min() > 0) else ()
 
 

@@ -22,8 +22,10 @@ _TRIED_STRIDES = np.array([2.0, 1.0, 2.0, 1.0, 1.3, 1.0, 1.0, 1.0])
 _MOST_MOVE, _WILD = 1.5, 4.0
 _PATIENCE, _WORTHWHILE = 4, 0.003
 _MOST_FRAMES = 20_000
-_PLAIN = ("bending", "damping", "drag", "air", "stretch", "length", "friction", "floor", "gravity")
-_UNIFORM = (*_PLAIN, "twisting", "curl", "kinks", "clamps", "stick", "sway")
+_PLAIN = ("bending", "damping", "drag", "air", "stretch", "length", "friction", "floor")
+_SHAPED = (*_PLAIN, "twisting", "curl", "curls", "kinks", "clamps", "stick", "sway", "roll")
+_LACKING = {"twisting": np.array(-9.0), "stick": np.array(-9.0), "kept": np.array(0.0)}
+_IN_THE_RUNNING = 3.0
 
 
 class Stage(NamedTuple):
@@ -36,8 +38,8 @@ class Stage(NamedTuple):
     """Iterations"""
 
 
-ROD_STAGES = (Stage(0.6, 25, _UNIFORM, 8), Stage(1.5, 120, None, 10), Stage(LONGEST_S, 400, None, 20))
-PLAIN_STAGES = (Stage(0.6, 25, _PLAIN, 6), Stage(LONGEST_S, 150, _PLAIN, 10))
+ROD_STAGES = (Stage(1.0, 30, _SHAPED, 12), Stage(1.5, 120, None, 10), Stage(LONGEST_S, 400, None, 20))
+PLAIN_STAGES = (Stage(1.0, 30, _PLAIN, 6), Stage(LONGEST_S, 150, (*_PLAIN, "gravity"), 10))
 
 
 class Window(NamedTuple):
@@ -163,28 +165,39 @@ def _descend(
             return
 
 
-def _first_guess(
-    recordings: Sequence[Floats], held: np.ndarray, rate_hz: float, table: bool, fine: bool
-) -> tuple[Layout, dict[str, Floats]]:
-    """Try each way up, with and without any table that the markers suggest, at eight stiffnesses."""
-    frames, found = np.concatenate(recordings), []
+def _layouts(frames: Floats, held: np.ndarray, rate_hz: float, table: bool, fine: bool) -> Iterator[Layout]:
+    """For each way up, with and without any table that the markers suggest."""
     frames = frames[:: -(-len(frames) // _MOST_FRAMES)]
     for up in np.eye(3)[2:] if table else ways_up(frames, held):
         floor = floor_under(frames[:, ~held] @ up)
         if table and np.isnan(floor) and np.nanquantile(frames[..., 2], 0.002) > 0:
             floor = 0.0
         for each in [floor] if table or np.isnan(floor) else [floor, np.nan]:
-            layout = untwisted(Layout.of(frames, held, rate_hz, up, each, fine), frames)
-            values = {name: prior.mean for name, prior in priors_of(layout).items()}
-            if not fine:
-                values |= {"twisting": np.array(-9.0), "stick": np.array(-9.0), "kept": np.array(0.0)}
-            tried = several(values, 8)
-            tried["bending"] = np.log(np.geomspace(1e-4, 3, 8) * layout.length**3)
-            errors = errors_of(layout, tried, windows_of(layout, recordings, 0.6, 30))
-            found.append(
-                (errors.min(), layout, values | {"bending": np.array(tried["bending"][errors.argmin()])})
-            )
-    return min(found, key=lambda each: each[0])[1:]
+            yield untwisted(Layout.of(frames, held, rate_hz, up, each, fine), frames)
+
+
+class _Guess(NamedTuple):
+    error: float
+    layout: Layout
+    values: dict[str, Floats]
+    windows: list[Window]
+
+    @classmethod
+    def of(cls, layout: Layout, recordings: Sequence[Floats], stage: Stage, plain: bool) -> "_Guess":
+        """The best of eight stiffnesses."""
+        values = {name: prior.mean for name, prior in priors_of(layout).items()} | (_LACKING if plain else {})
+        windows, tried = windows_of(layout, recordings, stage.window_s, stage.total_s), several(values, 8)
+        tried["bending"] = np.log(np.geomspace(1e-4, 3, 8) * layout.length**3)
+        errors = errors_of(layout, tried, windows)
+        return cls(
+            errors.min(), layout, values | {"bending": np.array(tried["bending"][errors.argmin()])}, windows
+        )
+
+    def fitted(self, stage: Stage) -> "_Guess":
+        values, error = [(self.values, self.error), *_descend(self.layout, self.values, self.windows, stage)][
+            -1
+        ]
+        return self._replace(error=error, values=values)
 
 
 def identify(
@@ -200,10 +213,17 @@ def identify(
 
     With a `table`, z is known to be up and the table is z = 0. A `plain` rod is a uniform chain of its markers.
     """
-    layout, values = _first_guess(train, held, rate_hz, table, not plain)
+    first, *stages = PLAIN_STAGES if plain else ROD_STAGES
+    layouts = _layouts(np.concatenate(train), held, rate_hz, table, not plain)
+    guesses = [_Guess.of(each, train, first, plain) for each in layouts]
+    # A curl can pass for gravity until it is fitted, so every guess that is in the running is fitted.
+    bound = _IN_THE_RUNNING * min(each.error for each in guesses)
+    fitted = (each.fitted(first) for each in guesses if each.error <= bound)
+    error, layout, values, _ = min(fitted, key=lambda each: each.error)
     unseen = windows_of(layout, validation, LONGEST_S, 200)
     best = float(errors_of(layout, several(values), unseen)[0]), values
-    for stage in PLAIN_STAGES if plain else ROD_STAGES:
+    report(error, best[0])
+    for stage in stages:
         waited, windows = 0, windows_of(layout, train, stage.window_s, stage.total_s)
         for values, error in _descend(layout, values, windows, stage):  # noqa: B020
             report(error, own := float(errors_of(layout, several(values), unseen)[0]))

@@ -33,7 +33,7 @@ def _train_rod(workspace: SceneWorkspace) -> None:
 
         def report(windows_m: float, rollouts_m: float) -> None:
             curve.append((len(curve) + 1, 1000 * windows_m, 1000 * rollouts_m))
-            progress(curve[-1], sum(each.most for each in ROD_STAGES))
+            progress(curve[-1], 1 + sum(each.most for each in ROD_STAGES[1:]))
 
         rod = train_rod(Rig.load(workspace.mapped).rope, seen, unseen, workspace.settings.seed, report)
     with atomic_folder(workspace.simulator) as folder:

@@ -185,17 +185,19 @@ def test_with_a_gpu_nothing_is_drawn_on_the_cpu(softgate, tmp_path, monkeypatch)
 
 @pytest.mark.extended
 @pytest.mark.xdist_group("marker flow")
-def test_marker_tracks_serve_in_place_of_film(softgate, tmp_path):
+@pytest.mark.parametrize("rope", [None, False])
+def test_marker_tracks_serve_in_place_of_film(softgate, tmp_path, rope):
     for number in range(7):
         tracks = 1000 * film("rope", (number,), 30, 16).truth[:, ::2]
         tracks[10:13, 5] = np.nan
         (folder := tmp_path / f"mocap/sequences/{number}").mkdir(parents=True)
         names = [f"m{k}.{axis}" for k in range(10) for axis in "XYZ"]
         pd.DataFrame(tracks.reshape(30, -1), columns=names).to_csv(folder / "markers.csv", index=False)
-    description = {"format": 1, "rate_hz": 20, "markers": {"held": ["m0"], "metres": 0.001}}
+    description = {"format": 1, "rate_hz": 20, "markers": {"held": ["m0"], "metres": 0.001, "rope": rope}}
     (tmp_path / "mocap/scene.json").write_text(json.dumps(description))
     workspace, _ = run_small(tmp_path, "mocap")
     unseen = json.loads(workspace.metrics.read_text())["Unseen actions"]
+    assert (SceneModel.load(workspace.bundle).rod is None) == (rope is False)
     assert unseen["simulator"]["track_mm"] < 0.5 * unseen["standing still"]["track_mm"]
     assert (
         json.loads(softgate("scene", "replay", folder, "--model", workspace.bundle, "--json").out)["frames"]
