@@ -71,8 +71,15 @@ def simulate_file(model: SceneModel, path: Path, out: Path) -> int:
         written = table.as_written(name) if table.decimal_mark != "," else None
         own = table.column(name) if written is None or len(written) != len(table) else written
         whole[name] = own.to_pandas(types_mapper=pd.ArrowDtype)
+    filled = pd.DataFrame(whole, columns=list(table.names))
+    if table.file.head.startswith(
+        b","
+    ):  # row numbers with no heading, as pandas writes them, are no part of a log
+        numbers = pd.read_csv(path, usecols=[0], dtype=str, encoding_errors="replace").iloc[:, 0]
+        if len(numbers) == len(filled):
+            filled.insert(0, "", numbers, allow_duplicates=True)
     with atomic_file(out) as scratch:
-        pd.DataFrame(whole, columns=list(table.names)).to_csv(scratch, index=False)
+        filled.to_csv(scratch, index=False)
     return len(table)
 
 
@@ -83,7 +90,8 @@ def _columns(model: SceneModel, names: Sequence[str], source: str) -> list[str]:
     found = marker_columns(names)
     if missing := [name for name in model.rig.marker_names if name not in found]:
         raise InputError(
-            f"{source} lacks the markers {listing(missing)}. Give each its three columns, such as {missing[0]}.x."
+            f"{source} lacks the markers {listing(missing)}. Give each its three columns, such as {missing[0]}.x. "
+            f"Its columns are {listing(names)}."
         )
     if unknown := [name for name in found if name not in model.rig.marker_names]:
         raise InputError(
@@ -116,7 +124,7 @@ def _filled(model: SceneModel, values: Floats, place: _Place) -> Floats:
     given = values.reshape(len(values), -1, 3).copy()
     given[2:, np.setdiff1d(np.arange(given.shape[1]), rig.held)] = np.nan
     tracks = rig.placed(without_dropouts(metres * given))
-    _check_gaps(model, np.isnan(tracks).any(axis=2), place)
+    _check_gaps(model, np.isnan(tracks.sum(axis=2)), place)
     if model.rod:
         _check_lengths(model, tracks, place)
     try:

@@ -329,6 +329,8 @@ def check_scene(scene: Scene, rig: Rig) -> None:
     for sequence in scene.sequences:
         action = rig.action_of(sequence)
         rig.truth(sequence, len(action.closed))
+        if not rig.filmed and len(action.closed) < 3:
+            raise InputError(f"{sequence} has two frames, which only give the start. Remove it.")
         if not action.closed.any():
             raise InputError(
                 f"{sequence}: the gripper never closes. Give the opening in metres, or raise robot.closed_below."

@@ -53,7 +53,7 @@ def spans_of(layout: Layout, recordings: Sequence[Floats], window_s: float, tota
     """Spread evenly over the recordings. Each starts where few markers are hidden, and long ones overlap."""
     size, hop, spans = max(round(window_s * layout.rate_hz), 3), round(_HOP_S * layout.rate_hz), []
     for own in recordings:
-        hidden = np.isnan(own).any(axis=2)
+        hidden = np.isnan(own.sum(axis=2))
         hidden = hidden[:-1] | hidden[1:]
         clear = np.r_[0, np.flatnonzero((hidden.mean(axis=1) < 0.2) & ~hidden[:, layout.held].any(axis=1))]
         wanted = np.arange(0, max(len(own) - size // 3 - 2, 1), min(size, hop))

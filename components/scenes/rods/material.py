@@ -69,7 +69,7 @@ def priors_of(layout: Layout) -> dict[str, Prior]:
         "rough_speed": (0.3, 0.3),
         "gravity": (0, np.array([0.1, 0.1, 0.15])),
         "length": (0, 0.01),
-        "gaps": (0, 0.015 * loose),
+        "gaps": (0, np.where(loose, 0.015, 0.0)),
         "flatness": (0, 0.2),
         "curl": (0, np.array([2.0, 2.0, 1.5]) / layout.length),
         "curls": (0, np.full((knots, 2), 1.5 / layout.length)),

@@ -83,9 +83,7 @@ class Rod:
                 name.removeprefix(prefix): each for name, each in arrays.items() if name.startswith(prefix)
             }
 
-        layout = Layout(
-            **{name: each if each.ndim else float(each) for name, each in part("layout.").items()}
-        )
+        layout = Layout(**{name: each[()] for name, each in part("layout.").items()})
         residual = part("residual.")
         return cls(arrays["chain"], layout, part("material."), Residual(**residual) if residual else None)
 

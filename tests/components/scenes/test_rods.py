@@ -135,3 +135,16 @@ def test_the_ridge_finds_a_lag_and_uses_the_start():
     recordings[:, :, 1] = 0.5 * lagged + rng.normal(0, 0.05, (21, 1, 3))
     ridge = fit_marker_ridge(list(recordings[:20]), np.array([0]), 100.0)
     np.testing.assert_allclose(ridge.predict(recordings[20]), recordings[20], atol=0.002)
+
+
+def test_a_rope_that_is_snatched_taut_is_straight_and_then_sags_again():
+    held = np.isin(np.arange(12), (0, 1, 10, 11))
+    layout = Layout.of(BEAM[None], held, 100.0, UP, np.nan)
+    rod = Rod(np.arange(12), layout, {name: each.mean for name, each in priors_of(layout).items()})
+    tracks = held_still(201)
+    tracks[:, 10:, 0] += np.interp(
+        np.arange(201), (0, 40, 70, 80, 120, 150), (0, -0.05, -0.05, 0.02, 0.02, -0.05)
+    )[:, None]
+    found = rod.predict(tracks + np.random.default_rng(0).normal(0, 3e-4, tracks.shape))
+    assert np.abs(found[100:120, :, 1:]).max() < 0.005
+    assert 0.07 < np.linalg.norm(found[-1, 5, 1:]) < 0.11

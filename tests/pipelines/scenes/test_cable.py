@@ -82,6 +82,13 @@ def test_simulate_fills_in_the_blanks_and_nothing_else(built, softgate, tmp_path
     pd.testing.assert_frame_equal(simulate_markers(built.model, built.truth), filled)
 
 
+def test_row_numbers_with_no_heading_come_back(built, softgate, tmp_path):
+    built.given[:3].set_axis([7, 8, 9]).to_csv(tmp_path / "in.csv")
+    softgate("scene", "simulate", "in.csv", "--model", built.workspace.bundle)
+    filled = pd.read_csv(tmp_path / "rollout.csv", index_col=0)
+    assert (list(filled.index), list(filled)) == ([7, 8, 9], list(built.given))
+
+
 def test_mlflows_model_fills_in_the_same(built):
     from softgate.pipelines.scenes.scene_model import Rollout
 
