@@ -57,6 +57,7 @@ nav:
       - how-to/import-a-scene.md
       - how-to/model-a-scene.md
       - how-to/plan-in-a-scene.md
+      - how-to/model-a-rope.md
   - Explanations:
       - explanation/pipeline.md
       - explanation/gate.md
@@ -71,6 +72,7 @@ nav:
       - explanation/closed-loop.md
       - explanation/recalibration.md
       - explanation/scenes.md
+      - explanation/rods.md
       - explanation/demo-robot.md
   - Reference:
       - reference/commands.md

@@ -31,6 +31,7 @@ SPECIAL = {
     "qubo": "import dimod",
     "scene": "SceneGate(",
     "planning": "scenes.planning",
+    "markers": "scenes.markers",
     "asbi": "Experiment(",
     "own twin": "(Twin):",
     "twin": "softgate.components.twin",
@@ -179,6 +180,22 @@ def test_a_scene_is_watched(block, tmp_path):
     names = run(block, robot=FilmedRobot(rope / SEQUENCE, cameras))
 
     assert 0 < names["decision"].confidence <= 1
+
+
+@snippets("markers")
+def test_a_table_of_markers_is_filled_in(block, tmp_path):
+    from tests.released.watching import SEQUENCE, model_of
+
+    unpack(tmp_path, "scenes")
+    shutil.copytree(model_of(tmp_path / "markers"), "releases/champion")
+    given = pd.read_csv(tmp_path / "markers" / SEQUENCE / "markers.csv")
+    given.iloc[2:, 3:] = np.nan
+    given.to_csv("motion.csv", index=False)
+
+    predicted = run(block)["predicted"]
+
+    assert predicted.notna().all(axis=None)
+    pd.testing.assert_frame_equal(predicted.where(given.notna()), given)
 
 
 @snippets("planning")

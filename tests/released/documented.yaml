@@ -65,6 +65,8 @@ python:
     - SceneGate.step(joints, shots)
     - Footage(rgb, object, robot, depth=None)
     - drawing_on(accelerator, /)
+  softgate.components.scenes.markers: # later
+    - simulate_markers(model, markers, /)
   softgate.components.scenes.planning.planner: # later
     - Goal.read(model, path, /)
     - Goal.of_points(model, points, /)
