@@ -121,7 +121,7 @@ def speed(threads: int, workspace: SceneWorkspace, model: SceneModel) -> None:
     assert take.splats
     print(batch_rate(model, take))
     print(
-        "| Splats | Clusters | View | Frames a second | With the view drawn | The same two for each CPU second | |"
+        "| Splats | Clusters | View | Frames a second | With the view drawn | A CPU second | With the view |"
     )
     torch.set_num_threads(threads)
     print(rates(model, take.splats, model.hierarchy, take.action, camera), flush=True)

@@ -14,7 +14,7 @@ from softgate.components.scenes.planning.shapes import Goal
 
 try:
     import gymnasium
-    from gymnasium.spaces import Box, Dict
+    from gymnasium.spaces import Box, Dict, Space
     from gymnasium.vector import AutoresetMode, VectorEnv
     from gymnasium.vector.utils import batch_space
 except ImportError as error:
@@ -27,7 +27,7 @@ __all__ = ["Goal", "SceneEnv", "SceneModel", "SceneVectorEnv"]
 _SECONDS = 10.0
 
 
-def _spaces(episodes: Episodes) -> tuple[Dict, Box]:
+def _spaces(episodes: Episodes) -> tuple[Space, Space]:
     seen = episodes.observed()
     boxes = {name: Box(-most, most, seen[name].shape[1:]) for name, most in episodes.BOUNDS.items()}
     return Dict(dict(boxes)), Box(-1.0, 1.0, (ACTIONS,))

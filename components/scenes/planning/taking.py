@@ -53,7 +53,7 @@ def _moved(world: World, rows: Floats, stop: Floats) -> Floats:
         before, posture = posture, reach.step(posture, path[None, done])
         found.append(np.r_[posture.angles[0], rows[-1, -1]])
         arrived = np.linalg.norm(posture.pinch[0, :3, 3] - path[done, :3]) < _ARRIVED_M
-        done += arrived or np.abs(posture.angles - before.angles).max() < _STILL
+        done += bool(arrived or np.abs(posture.angles - before.angles).max() < _STILL)
         if done == len(path):
             break
     return np.array(found)

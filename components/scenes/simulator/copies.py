@@ -78,7 +78,7 @@ class Copies:
     def _integrated(self, state: State, forces: Forces, grips: NDArray) -> tuple[list[Tensor], Tensor]:
         """The positions after each frame, and the last velocities."""
         level, size, period = self._one.fine, len(self._one.floor), self.dynamics.period
-        constants = tuple(each.numpy() for each in (level.ring, level.bend, level.mass, self._one.floor))
+        constants = level.ring.numpy(), level.bend.numpy(), level.mass.numpy(), self._one.floor.numpy()
         substeps = substeps_in(period, self.dynamics.h)
         x, v, room = _aligned(3, self._blocks, size + GRIP_POINTS, 3, LANES)
         x[:, :size], v[:, :size], nodes = (
