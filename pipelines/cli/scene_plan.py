@@ -79,8 +79,8 @@ def plan(
         print(f"Wrote {out}: {len(rows)} rows at {rig.description.rate_hz:g} Hz. The preview is {preview}.")
         print(
             f"The object starts {1000 * before:.0f} mm from the goal on average, and the model predicts that it ends "
-            f"{1000 * after:.0f} mm from it.\nExpect the real one to be further off, by about the model's error on unseen "
-            "sequences, which is in its report."
+            f"{1000 * after:.0f} mm from it.\nExpect the real one to be further off, by about the model's error on "
+            "unseen sequences, which is in its report."
         )
     if not reached:
         raise SoftgateError(
