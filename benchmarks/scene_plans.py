@@ -41,9 +41,13 @@ class Bench:
     """The demo's rope and arm, moved by joint angles alone. The pinch is where MuJoCo's own arm puts it."""
 
     def __init__(self, seed: Sequence[int]) -> None:
-        self.mujoco, self.rng, self.views = film._mujoco(), np.random.default_rng(seed), film.cameras(WIDTH)
+        self.mujoco, self.rng, self.views = (
+            film.load_mujoco(),
+            np.random.default_rng(seed),
+            film.cameras(WIDTH),
+        )
         self.thing = rope(self.rng)
-        self.model = model = self.mujoco.MjModel.from_xml_string(film._world(self.thing, self.views))
+        self.model = model = self.mujoco.MjModel.from_xml_string(film.world_xml(self.thing, self.views))
         self.data, self.posed = self.mujoco.MjData(model), self.mujoco.MjData(model)
         self.angles = [model.joint(each).qposadr[0] for each in (*arm.JOINTS, "finger0", "finger1")]
         self.own = model.body_rootid[model.geom_bodyid] > model.body("hand").id
@@ -87,7 +91,7 @@ class Bench:
 
     def shots(self) -> list[Footage]:
         own = self.mujoco, self.renderer, self.data
-        return [Footage(*film._shoot(*own, view.name, self.own, self.rng)) for view in self.views]
+        return [Footage(*film.shoot(*own, view.name, self.own, self.rng)) for view in self.views]
 
     def _pinch(self, joints: Floats) -> tuple[Floats, Floats]:
         self.posed.qpos[self.angles[:-2]] = joints[:-1]

@@ -54,7 +54,7 @@ def track(
 ) -> Tracks:
     rng, level = np.random.default_rng(0), body.fine
     rows = (cloud.opacities >= min(0.3, float(cloud.opacities.median()))).nonzero()[:_SPLATS, 0]
-    skin, colours = Skin.of(cloud.means[rows], level), _tint(cloud.colours[rows].double().numpy())
+    skin, colours = Skin.of(cloud.means[rows], level), tint_of(cloud.colours[rows].double().numpy())
     solver, rotations = _Solver(body, skin), torch.eye(3).repeat(len(level.rest), 1, 1)
     positions, weights, tether = [level.rest.double().numpy()] * 2, [], None
     for frame in range(len(action.closed)):
@@ -66,11 +66,11 @@ def track(
             near = distances.min() < 0.02 + 1.5 * float(level.spacing[0])
             tether = (int(distances.argmin()), distances.min()) if near else None
         x = guess = before + 0.7 * (before - positions[-2]) * (frame > 1)
-        views = list(_views(cameras, [each[frame] for each in footage], x.mean(axis=0), rng))
+        views = list(sampled_views(cameras, [each[frame] for each in footage], x.mean(axis=0), rng))
         for _ in range(_ROUNDS):
             rotations = turned(level, rotations, torch.tensor(x, dtype=torch.float32))
             points = skin.move(torch.tensor(x, dtype=torch.float32), rotations)[0].double().numpy()
-            metrics, pulls = _pulls(views, points, colours, len(x))
+            metrics, pulls = pulls_on_splats(views, points, colours, len(x))
             x = solver.solve(x, guess, metrics, pulls, (*tether, pinch[1]) if tether else None)
         positions.append(x)
         weights.append(_HIDDEN + (1 - _HIDDEN) * np.tanh(solver.weights.T @ metrics.trace(axis1=1, axis2=2)))
@@ -79,13 +79,13 @@ def track(
     return Tracks(found.astype(np.float32), np.array(weights, np.float32))
 
 
-def _tint(colours: Floats) -> Floats:
+def tint_of(colours: Floats) -> Floats:
     """Shading changes brightness, so that counts for little."""
     brightness = colours.max(axis=1, keepdims=True)
     return _COLOUR_M * np.c_[colours / (brightness + 0.1), 0.3 * brightness]
 
 
-def _views(
+def sampled_views(
     cameras: Sequence[Camera], shots: Sequence[Footage], centre: Floats, rng: np.random.Generator
 ) -> Iterator[_View]:
     for camera, shot in zip(cameras, shots, strict=True):
@@ -100,11 +100,13 @@ def _views(
             if not deep:
                 depths[:] = camera.project(centre)[1]
                 metrics -= rays[:, :, None] * rays[:, None] / np.square(rays).sum(axis=1)[:, None, None]
-            points, colours = camera.position + depths[:, None] * rays, _tint(shot.rgb[*pixels.T] / 255)
+            points, colours = camera.position + depths[:, None] * rays, tint_of(shot.rgb[*pixels.T] / 255)
             yield _View(camera, points, colours, metrics, deep, shot.object | shot.robot)
 
 
-def _pulls(views: Sequence[_View], points: Floats, colours: Floats, clusters: int) -> tuple[Floats, Floats]:
+def pulls_on_splats(
+    views: Sequence[_View], points: Floats, colours: Floats, clusters: int
+) -> tuple[Floats, Floats]:
     """For each splat, the (3, 3) sum of its pixels' weights, and the (3,) sum of their pulls."""
     metrics, pulls = np.zeros((len(points), 3, 3)), np.zeros_like(points)
     solid = KDTree(np.c_[points, colours], compact_nodes=False, balanced_tree=False)

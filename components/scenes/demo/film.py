@@ -76,7 +76,7 @@ def cameras(width: int) -> list[Camera]:
     return found
 
 
-def _mujoco() -> Any:
+def load_mujoco() -> Any:
     if "mujoco" in sys.modules and "MUJOCO_GL" not in os.environ:  # it would open a window, or abort
         raise SoftgateError("Set MUJOCO_GL=osmesa before MuJoCo is imported, or film in a new process.")
     os.environ.setdefault("MUJOCO_GL", "osmesa")
@@ -93,7 +93,7 @@ def _mujoco() -> Any:
     return mujoco
 
 
-def _world(thing: Thing, views: Sequence[Camera]) -> str:
+def world_xml(thing: Thing, views: Sequence[Camera]) -> str:
     def numbers(values: Floats) -> str:
         return " ".join(map(str, np.ravel(values)))
 
@@ -141,10 +141,10 @@ class Performance:
     """The physics of one sequence, whoever films it."""
 
     def __init__(self, name: str, seed: Sequence[int], frames: int, views: Sequence[Camera]) -> None:
-        self.mujoco, self.rng, self._label = _mujoco(), np.random.default_rng(seed), (name, seed)
+        self.mujoco, self.rng, self._label = load_mujoco(), np.random.default_rng(seed), (name, seed)
         self.thing = OBJECTS[name](self.rng)
         self.motion = plan(name, self.thing, self.rng)
-        self.model = model = self.mujoco.MjModel.from_xml_string(_world(self.thing, views))
+        self.model = model = self.mujoco.MjModel.from_xml_string(world_xml(self.thing, views))
         model.tex_data[:] = print_pattern().ravel()
         self.data = self.mujoco.MjData(model)
         self.angles = [model.joint(joint).qposadr[0] for joint in (*arm.JOINTS, "finger0", "finger1")]
@@ -191,13 +191,13 @@ def film(name: str, seed: Sequence[int], frames: int, width: int, slip_at: float
             if frame is not None:
                 truth.append(show.particles())
                 pictures.append(
-                    [_shoot(show.mujoco, renderer, show.data, v.name, show.own, show.rng) for v in views]
+                    [shoot(show.mujoco, renderer, show.data, v.name, show.own, show.rng) for v in views]
                 )
     footage = [Footage(*map(np.array, zip(*each, strict=True))) for each in zip(*pictures, strict=True)]
     return Take(show.joints, footage, np.array(truth))
 
 
-def _shoot(
+def shoot(
     mujoco: Any, renderer: Any, data: Any, camera: str, own: np.ndarray, rng: np.random.Generator
 ) -> tuple:
     """Colour, the object's mask, the robot's mask and depth. `own` marks the object's geoms."""

@@ -17,7 +17,7 @@ from softgate.components.scenes.capture.footage import Footage
 from softgate.components.scenes.simulator.hierarchy import Body, Skin
 from softgate.components.scenes.simulator.integrator import State, turned
 from softgate.components.scenes.splatting.splats import Cloud
-from softgate.components.scenes.tracking import _pulls, _tint, _views
+from softgate.components.scenes.tracking import pulls_on_splats, sampled_views, tint_of
 
 _ROUNDS, _SPLATS, _SOLID = 5, 500, 0.3
 # Weights, where a cluster in plain view has about 1.
@@ -30,7 +30,7 @@ class Observer:
         self._cameras, self._body, self._rng = cameras, body, np.random.default_rng(0)
         rows = (cloud.opacities >= cloud.opacities.median().clamp(max=_SOLID)).nonzero()[:_SPLATS, 0]
         self._skin = Skin.of(cloud.means[rows], body.fine)
-        self._colours = _tint(cloud.colours[rows].double().numpy())
+        self._colours = tint_of(cloud.colours[rows].double().numpy())
         self._weights = sparse.kron(sparse.csr_array(self._skin.weights.double().numpy()), np.eye(3), "csr")
         one, other = (
             sparse.eye_array(len(body.floor), format="csr")[ends] for ends in body.fine.edges.T.numpy()
@@ -52,11 +52,11 @@ class Observer:
         weights, along, rotations = self._weights, self._along_edges, state.rotations
         x = guess = state.x.double().numpy()
         lengths = np.linalg.norm((along @ x.ravel()).reshape(-1, 3), axis=1)
-        views = list(_views(self._cameras, shots, x.mean(axis=0), self._rng))
+        views = list(sampled_views(self._cameras, shots, x.mean(axis=0), self._rng))
         for _ in range(_ROUNDS):
             rotations = turned(self._body.fine, rotations, now := torch.tensor(x, dtype=torch.float32))
             points = self._skin.move(now, rotations)[0].double().numpy() + np.array([0, 0, lift])
-            metrics, pulls = _pulls(views, points, self._colours, len(x))
+            metrics, pulls = pulls_on_splats(views, points, self._colours, len(x))
             offsets = (along @ x.ravel()).reshape(-1, 3)
             sizes = np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-9
             unit, moved = offsets / sizes, (x - guess).ravel()
