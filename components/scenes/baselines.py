@@ -14,9 +14,9 @@ from sklearn.model_selection import GroupKFold
 
 from softgate.components.scenes.capture.cameras import Floats
 from softgate.components.scenes.sequences import Motion, PreparedSequence, drive_of
-from softgate.components.scenes.simulator import materials
 from softgate.components.scenes.simulator.hierarchy import together
-from softgate.components.scenes.simulator.integrator import Forces, State, advance, grasp, rotations_along
+from softgate.components.scenes.simulator.integrator import State, advance, grasp, rotations_along
+from softgate.components.scenes.simulator.spring_mass import SpringMass
 from softgate.components.scenes.splatting.reconstruction import farthest_points
 
 Predictor = Callable[[Sequence[PreparedSequence]], list[Motion]]
@@ -27,7 +27,6 @@ _PENALTIES = np.logspace(-3, 2, 6)
 # Logits: structural, shear and bending springs; damping; drag; friction; the two kinds of tether, and their slope.
 _SPRINGS = np.array([0.0, -2.0, -3.0, -1.0, -3.0, -1.5, 1.0, -4.0, -4.0])
 _REACH_M = 0.06
-_CLASSES = (1.3, 1.7)  # spacings
 _SPAN, _POPULATION, _GENERATIONS, _POLISHING = 7.0, 16, 16, 120
 
 
@@ -142,25 +141,15 @@ def _fit_ridge(takes: Sequence[PreparedSequence], centres: Floats) -> Floats:
 
 @torch.no_grad()
 def _spring_mass(values: Floats, h: float, takes: Sequence[PreparedSequence]) -> list[Floats]:
-    """Linear springs between the same clusters, in the same integrator, with no network."""
     body = together([t.body for t in takes])
     drive = drive_of([t.action for t in takes])
-    own = torch.tensor(values).float()
-    level, state, period = body.fine, State.at_rest(body), 1 / takes[0].rig.description.rate_hz
-    lengths = materials.rest_lengths(level, level.edges) / level.spacing[level.edges[:, 0]]
-    stiffness = own[torch.bucketize(lengths, torch.tensor(_CLASSES))]
-    springs = materials.springs_of(
-        level, torch.stack([stiffness, stiffness, 0 * stiffness, stiffness + own[3]], 1), h
-    )
-    logits = torch.cat([own[[4, 5, 5]], torch.full((2,), -torch.inf)]).expand(len(state.x), 5)
-    nodes, positions = materials.nodes_of(level, 0 * state.x, logits, level.axis, h), [state.x]
+    springs, state = SpringMass(values, takes[0].rig.description.rate_hz, h), State.at_rest(body)
+    level, positions, period = body.fine, [state.x], springs.period
+    forces_in = springs.forces(body, state, drive)
     body = body._replace(fine=level._replace(ring=level.ring[:, :1].contiguous(), bend=0 * level.bend[:, :1]))
     for frame in range(len(drive.closed) - 1):
         state = grasp(level, state, drive.at(frame))
-        grip = materials.tethers_of(
-            own[6:8] + own[8] * materials.remoteness(level, state, len(takes))[:, None], h
-        )
-        forces = Forces(nodes, level.edges, springs, grip)
+        forces = forces_in(state)
         state = advance(body, state, forces, drive.at(frame), drive.at(frame + 1), takes[0].driven, period, h)
         positions.append(state.x)
     found = torch.stack(positions).unflatten(1, (len(takes), -1)).double().numpy()
