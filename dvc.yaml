@@ -218,7 +218,13 @@ stages:
       - ${code}/components/twin/tasks.py
       - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
-      - ${code}/components/twin/loading
+      - ${code}/components/twin/loading/fitted.py
+      - ${code}/components/twin/loading/matched.py
+      - ${code}/components/twin/loading/settings.py
+      - ${code}/components/twin/loading/sources.py
+      - ${code}/components/twin/loading/user_code.py
+      - ${code}/components/twin/loading/verdict.py
+      - ${code}/components/twin/loading/wear_check.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
@@ -278,7 +284,13 @@ stages:
       - ${code}/components/twin/tasks.py
       - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
-      - ${code}/components/twin/loading
+      - ${code}/components/twin/loading/fitted.py
+      - ${code}/components/twin/loading/matched.py
+      - ${code}/components/twin/loading/settings.py
+      - ${code}/components/twin/loading/sources.py
+      - ${code}/components/twin/loading/user_code.py
+      - ${code}/components/twin/loading/verdict.py
+      - ${code}/components/twin/loading/wear_check.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/decision.py
       - ${code}/deploy/edge/faults.py
@@ -576,7 +588,13 @@ stages:
       - ${code}/components/twin/tasks.py
       - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
-      - ${code}/components/twin/loading
+      - ${code}/components/twin/loading/fitted.py
+      - ${code}/components/twin/loading/matched.py
+      - ${code}/components/twin/loading/settings.py
+      - ${code}/components/twin/loading/sources.py
+      - ${code}/components/twin/loading/user_code.py
+      - ${code}/components/twin/loading/verdict.py
+      - ${code}/components/twin/loading/wear_check.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
@@ -827,7 +845,13 @@ stages:
       - ${code}/components/twin/tasks.py
       - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
-      - ${code}/components/twin/loading
+      - ${code}/components/twin/loading/fitted.py
+      - ${code}/components/twin/loading/matched.py
+      - ${code}/components/twin/loading/settings.py
+      - ${code}/components/twin/loading/sources.py
+      - ${code}/components/twin/loading/user_code.py
+      - ${code}/components/twin/loading/verdict.py
+      - ${code}/components/twin/loading/wear_check.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
@@ -1006,6 +1030,7 @@ stages:
       - ${code}/components/report/replay_summary.py
       - ${code}/components/report/report.html
       - ${code}/components/report/scene.html
+      - ${code}/components/report/scene_import.html
       - ${code}/components/report/suspects.py
       - ${code}/components/report/trend.html
       - ${code}/components/report/twin_check.html
@@ -1034,7 +1059,13 @@ stages:
       - ${code}/components/twin/tasks.py
       - ${code}/components/twin/tentacle.py
       - ${code}/components/twin/wear.py
-      - ${code}/components/twin/loading
+      - ${code}/components/twin/loading/fitted.py
+      - ${code}/components/twin/loading/matched.py
+      - ${code}/components/twin/loading/settings.py
+      - ${code}/components/twin/loading/sources.py
+      - ${code}/components/twin/loading/user_code.py
+      - ${code}/components/twin/loading/verdict.py
+      - ${code}/components/twin/loading/wear_check.py
       - ${code}/components/wear_kinds
       - ${code}/deploy/edge/capabilities.py
       - ${code}/deploy/edge/decision.py
