@@ -36,6 +36,13 @@ def import_recordings(
     camera: Annotated[
         list[str] | None, Option(metavar="NAME", help="A camera to use. Repeatable. [default: all]")
     ] = None,
+    joints: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TOPIC",
+            help="A bag's topic of joint states to use. Repeatable. [default: all that agree with /joint_states]",
+        ),
+    ] = None,
     gripper: Annotated[
         str | None,
         Option(metavar="LINK", help="The link that carries the fingers, if the URDF leaves doubt."),
@@ -55,7 +62,9 @@ def import_recordings(
             "Softgate."
         ) from error
 
-    request = Request(recordings, out, urdf, meshes, calibration, masks, camera or (), gripper, width)
+    request = Request(
+        recordings, out, urdf, meshes, calibration, masks, camera or (), gripper, width, joints or ()
+    )
     found = import_scene(request, partial(print, flush=True))
     for fit in (each.fit for each in found.cameras):
         if fit.agreement is None:

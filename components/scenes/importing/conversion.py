@@ -41,6 +41,7 @@ class Request:
     cameras: Sequence[str] = ()
     gripper: str | None = None
     width: int = 320
+    joint_topics: Sequence[str] = ()
 
     @property
     def page(self) -> Path:
@@ -58,7 +59,9 @@ def import_scene(request: Request, say: Callable[[str], None] = lambda _: None) 
         try:
             _convert(
                 request,
-                open_recordings(request.recordings, request.cameras, request.masks, stack),
+                open_recordings(
+                    request.recordings, request.cameras, request.masks, stack, request.joint_topics
+                ),
                 found,
                 say,
             )
@@ -74,6 +77,8 @@ def import_scene(request: Request, say: Callable[[str], None] = lambda _: None) 
 def _convert(
     request: Request, recordings: list[Recording], found: Findings, say: Callable[[str], None]
 ) -> None:
+    for line in dict.fromkeys(_topics_used(each) for each in recordings if each.joints and each.from_bag):
+        say(line)
     robot = _robot(request, recordings)
     gripper = Gripper(robot, request.gripper or find_hand(robot, recordings), recordings)
     figure = Figure(robot, set.intersection(*(set(each.joints) for each in recordings)))
@@ -118,6 +123,15 @@ def _convert(
         write_json(folder / "scene.json", _description(gripper, cutting, table))
         origins = {each.name: {"recording": each.recording, "start_s": each.start_s} for each in found.kept}
         write_json(folder / "import.json", {"format": 1, "sequences": origins})
+
+
+def _topics_used(recording: Recording) -> str:
+    topics = sorted(recording.joint_topics)
+    used, rest = (
+        [each for each in topics if recording.joint_topics[each] == wanted] for wanted in (True, False)
+    )
+    others = f", and not from {listing(rest)}. To choose, give --joints" if rest else ""
+    return f"The joints are from {listing(used)}{others}."
 
 
 def _robot(request: Request, recordings: Sequence[Recording]) -> Robot:

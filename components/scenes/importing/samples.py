@@ -46,4 +46,9 @@ def take_samples(cuts: Sequence[Cut], views: Sequence[View], gripper: Gripper) -
                 f"The camera {view.camera.name} has no masks with its pictures' stamps. Give a mask for every "
                 "picture, with the same stamp."
             )
+        if view.deep and not any(np.any(each.shot.depth) for each in own if each.shot.depth is not None):
+            raise InputError(
+                f"The depth of the camera {view.camera.name} is blank. Give it in millimetres or metres, with its "
+                "colour pictures' stamps."
+            )
     return samples

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from softgate.components.scenes.kinematics import OPENING
 from softgate.edge.atomic import write_text
 
 _WATCH_S, _STIR_M, _STIRRED = 0.2, 0.005, 0.15
+_OTHER_COLOUR, _OTHER_DEPTH_MM = 20, 8
 _REACH_M = 0.05
 _MOST_BORDER = 0.3
 
@@ -112,10 +114,13 @@ class Developer:
             border = np.c_[own.object[:, 0], own.object[:, -1], own.object[..., 0], own.object[..., -1]]
             if eye.segmenter and border.mean() > _MOST_BORDER:
                 raise Unusable(f"the camera {eye.fit.camera.name} cannot tell the object from the table")
-        for start in range(max(grasp, 1)):
+        # Small masks may flicker by as much as a motion changes them. The pictures then have the last word.
+        for confirmed, start in product((False, True), range(max(grasp, 1))):
             later = min(start + max(round(_WATCH_S * self._rate_hz), 1), max(grasp, start + 1))
             if all(own.object[start].any() for _, own in seeing):
-                stirred = [_stirred(own[start], own[later], eye.masker.per_metre) for eye, own in seeing]
+                stirred = [
+                    _stirred(own[start], own[later], eye.masker.per_metre, confirmed) for eye, own in seeing
+                ]
                 if np.median(stirred) < _STIRRED:
                     return start
         raise Unusable("the object is not at rest and in view before the gripper takes it")
@@ -133,9 +138,18 @@ class Developer:
             raise Unusable(f"the gripper closes {100 * nearest:.0f} cm from the object")
 
 
-def _stirred(one: Footage, other: Footage, per_metre: float) -> float:
-    """The pixels that the object has reached or left, for each pixel of its outline."""
+def _stirred(one: Footage, other: Footage, per_metre: float, confirmed: bool) -> float:
+    """The pixels that the object has reached or left, for each pixel of its outline.
+
+    With `confirmed`, only those count whose colour or depth has changed too.
+    """
     clear, slack = ~one.robot & ~other.robot, max(_STIR_M * per_metre, 1)
+    if confirmed:
+        changed = np.abs(one.rgb.astype(int) - other.rgb).max(axis=2) > _OTHER_COLOUR
+        if one.depth is not None and other.depth is not None:
+            known = (one.depth > 0) & (other.depth > 0)
+            changed |= known & (np.abs(one.depth.astype(int) - other.depth) > _OTHER_DEPTH_MM)
+        clear &= changed
     moved = sum(
         np.count_nonzero(a.object & clear & ~grown(b.object | b.robot, slack))
         for a, b in ((one, other), (other, one))

@@ -99,16 +99,21 @@ def _view(recording: Recording, name: str, robot: Robot, folder: Path | None, wi
     times = colour.times[:: len(colour.times) // 200 + 1]
     edges = _of_urdf(robot, recording, times) | recording.transforms.edges(times)
     if pose is None:
-        if (poses := seen_from(robot.base, edges).get(colour.frame)) is None:
+        if (poses := _placed(robot, edges).get(colour.frame)) is None:
             lack = f"TF does not lead from {robot.base!r} to {colour.frame!r}. Record /tf_static and /tf, or give"
             raise InputError(
                 f"{place} has no pose. {lack if recording.from_bag else 'Give'} camera_to_robot in {name}.yaml, in "
                 "the folder of --calibration."
             )
-        pose = _steady(poses, place)
+        pose = _steady(poses, place) @ lens.mount
     if depth:
         own, given = read_calibration(folder, f"{name}_depth", depth, "depth_to_colour")
-        aligned = depth.frame == colour.frame
+        aligned, stated = depth.frame == colour.frame, given is not None
+        if own and not stated and not depth.frame:
+            raise InputError(
+                f"{place} has a calibration of its depth, but not the depth's pose. Give depth_to_colour in "
+                f"{name}_depth.yaml, or remove that file if the depth is aligned to the colour."
+            )
         # Depth that is aligned shares the colour's calibration, and so shares a file that overrules it.
         shared = aligned and colour.lens and depth.lens and _alike(colour.lens, depth.lens)
         own = own or (lens if shared else depth.lens) or (lens if aligned else None)
@@ -121,8 +126,8 @@ def _view(recording: Recording, name: str, robot: Robot, folder: Path | None, wi
                 f"give camera_matrix and depth_to_colour in {name}_depth.yaml, in the folder of --calibration."
             )
         own = own.fitted(depth.size, f"{recording.name}: {depth.name}")
-        offset = np.linalg.inv(lens.mount) @ given @ own.mount
-    camera = lens.pinhole(name, pose @ lens.mount, width)
+        offset = given if stated else np.linalg.inv(lens.mount) @ given @ own.mount
+    camera = lens.pinhole(name, pose, width)
     return View(camera, Straightener(camera, lens, own, offset), lens, depth is not None, mask is not None)
 
 
@@ -141,6 +146,15 @@ def _of_urdf(robot: Robot, recording: Recording, times: Floats) -> dict[tuple[st
         elif joint and joint.driver in recording.joints:
             edges[parent, link] = joint.transforms(recording.joints[joint.driver].at(times))
     return edges
+
+
+def _placed(robot: Robot, edges: dict[tuple[str, str], Floats]) -> dict[str, Floats]:
+    """A frame that TF hangs elsewhere than the URDF does, as a hand-eye calibration may, is where TF has it."""
+    drawn = {(mount.parent, link) for link, mount in robot.mounts.items()}
+    measured = {edge: poses for edge, poses in edges.items() if edge not in drawn}
+    moved = {child for _, child in measured}
+    current = measured | {edge: poses for edge, poses in edges.items() if edge[1] not in moved}
+    return seen_from(robot.base, edges) | seen_from(robot.base, current)
 
 
 def _apart(poses: Floats, other: Floats) -> Floats:

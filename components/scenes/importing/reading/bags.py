@@ -13,6 +13,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from softgate.components.logs.readers.files import LogFile
+from softgate.components.logs.readers.table import listing
+from softgate.components.scenes.importing.reading.joint_topics import choose_topics
 from softgate.components.scenes.importing.reading.lens import Lens
 from softgate.components.scenes.importing.reading.pictures import Kind, decode, encoding_of
 from softgate.components.scenes.importing.reading.recording import (
@@ -53,21 +55,30 @@ def _stamp(message: Any, arrived: int) -> float:
     return (message.header.stamp.sec + message.header.stamp.nanosec / 1e9) or arrived / 1e9
 
 
-def _is_used(connection: Any) -> bool:
+def _is_used(connection: Any, joint_topics: Sequence[str]) -> bool:
     if connection.msgtype == "std_msgs/msg/String":
         return connection.topic.endswith("robot_description")
+    if connection.msgtype == _JOINTS and joint_topics:
+        return connection.topic in joint_topics
     if connection.msgtype == _JOINTS:  # where it was told to go is not where it went
         return not any(word in connection.topic for word in ("desired", "command", "cmd", "target", "goal"))
     return connection.msgtype in (_TF, "tf/msg/tfMessage", _INFO, *_IMAGES)
 
 
 class _Bag:
-    def __init__(self, parts: Sequence[Path], stack: ExitStack) -> None:
+    def __init__(self, parts: Sequence[Path], stack: ExitStack, joint_topics: Sequence[str]) -> None:
         self.name, self._parts = str(parts[0]), list[tuple[Path, Any]]()
         for path in parts:
             with LogFile(str(path), path).refusing_damage("ROS bag"):
                 reader: Any = rosbag1.Reader(path) if path.suffix == ".bag" else rosbag2.Reader(path)
                 self._parts.append((path, stack.enter_context(reader)))
+        offered = {c.topic for _, reader in self._parts for c in reader.connections if c.msgtype == _JOINTS}
+        if unknown := [each for each in joint_topics if each not in offered]:
+            raise InputError(
+                f"{self.name} has no joint states on {unknown[0]}. Give --joints a topic that it has: "
+                f"{listing(sorted(offered)) or 'none'}."
+            )
+        self._joint_topics = joint_topics
         self.arrivals: dict[str, dict[float, int]] = defaultdict(dict)
         """For each topic of pictures, by stamp."""
         self.first: dict[str, Any] = {}
@@ -83,7 +94,11 @@ class _Bag:
         for path, reader in self._parts:
             store = _types(old := path.suffix == ".bag")
             deserialise = store.deserialize_ros1 if old else store.deserialize_cdr
-            used = [c for c in reader.connections if (c.topic in topics if topics else _is_used(c))]
+            used = [
+                c
+                for c in reader.connections
+                if (c.topic in topics if topics else _is_used(c, self._joint_topics))
+            ]
             with LogFile(str(path), path).refusing_damage("ROS bag"):
                 for connection, arrived, data in reader.messages(used, start, stop) if used else ():
                     yield connection, arrived, deserialise(data, connection.msgtype)
@@ -97,7 +112,7 @@ class _Bag:
         elif kind == _JOINTS:
             time = _stamp(message, arrived)
             for name, value in zip(message.name, message.position.tolist(), strict=False):
-                self.joints[name][topic].append((time, value))
+                self.joints[topic][name].append((time, value))
         elif hasattr(message, "transforms"):
             for each in message.transforms:
                 self.transforms.add(each, _stamp(each, arrived), topic.endswith("static"))
@@ -173,17 +188,15 @@ class _Bag:
             raise InputError(f"{self.name} has an index that lacks some of its pictures. Reindex it.")
 
 
-def open_bag(parts: Sequence[Path], stack: ExitStack) -> Recording:
+def open_bag(parts: Sequence[Path], stack: ExitStack, joint_topics: Sequence[str] = ()) -> Recording:
     """From a ROS 2 bag's folder, or from the files of one bag. They stay open until `stack` closes."""
-    bag = _Bag(parts, stack)
-    # A joint may be on several topics, as when a publisher merges the arm's and the gripper's and repeats them.
-    joints = {
-        name: max(
-            (Signal.of(*np.array(rows).T) for rows in topics.values()),
-            key=lambda signal: np.count_nonzero(np.diff(signal.values)),
-        )
-        for name, topics in bag.joints.items()
+    bag = _Bag(parts, stack, joint_topics)
+    topics = {
+        topic: {name: s for name, rows in own.items() if len((s := Signal.of(*np.array(rows).T)).times)}
+        for topic, own in bag.joints.items()
     }
+    chosen = choose_topics(topics, bag.name)
+    joints = {name: topics[topic][name] for name, topic in chosen.items()}
     urdf = bag.urdfs[min(bag.urdfs, key=len)] if bag.urdfs else None
-    known = {name: signal for name, signal in joints.items() if len(signal.times)}
-    return Recording(bag.name, bag.devices(), known, bag.transforms, urdf, bag.read)
+    used = {topic: topic in chosen.values() for topic in topics}
+    return Recording(bag.name, bag.devices(), joints, bag.transforms, urdf, bag.read, used)

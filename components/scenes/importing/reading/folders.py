@@ -22,6 +22,7 @@ _FOLDERS: dict[Kind, tuple[str, ...]] = {
     "mask": ("mask", "masks", "object"),
 }
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_LISTED = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _PER_SECOND = (1.0, 1e3, 1e6, 1e9)
 
 
@@ -74,8 +75,8 @@ def _feed(folder: Path, kind: Kind, known: Floats, known_name: str) -> Feed:
 def _times(folder: Path, files: list[Path], known: Floats, known_name: str) -> Floats:
     lists = folder.with_name(f"{folder.name}.txt"), folder.with_name("times.txt")
     if listed := next((each for each in lists if each.is_file()), None):
-        lines = listed.read_text(encoding="utf-8", errors="replace").splitlines()
-        numbers = np.array([float(found[0]) for line in lines if (found := _NUMBER.match(line.strip()))])
+        lines = listed.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        numbers = np.array([float(found[0]) for line in lines if (found := _LISTED.match(line.strip()))])
         if len(numbers) != len(files):
             raise InputError(
                 f"{listed} has {len(numbers)} times, and {folder} has {len(files)} pictures. Give one for each."

@@ -53,9 +53,7 @@ class Lens:
         k, d, r, p = (getattr(info, key if hasattr(info, key) else key.upper()) for key in "kdrp")
         size, p = (info.width, info.height), p.reshape(3, 4)
         if rectified and p[0, 0] > 0:
-            lens = cls.of(size, p[:, :3], "", (), place)
-            lens.mount[:3, :3] = r.reshape(3, 3).T if r.any() else np.eye(3)
-            lens.mount[:3, 3] = lens.mount[:3, :3] @ (-p[0, 3] / p[0, 0], -p[1, 3] / p[1, 1], 0)
+            lens = replace(cls.of(size, p[:, :3], "", (), place), mount=mount_of(r, p))
         else:
             lens = cls.of(size, k, info.distortion_model, () if rectified else d, place)
         if (part := info.roi).width and part.height:
@@ -93,6 +91,14 @@ class Lens:
             (view.width, view.height),
             cv2.CV_32FC1,
         )
+
+
+def mount_of(rectification: Floats, projection: Floats) -> Floats:
+    """A rectified lens's, from camera_info's R and its (3, 4) P."""
+    mount, p = np.eye(4), projection
+    mount[:3, :3] = rectification.reshape(3, 3).T if rectification.any() else np.eye(3)
+    mount[:3, 3] = mount[:3, :3] @ (-p[0, 3] / p[0, 0], -p[1, 3] / p[1, 1], 0)
+    return mount
 
 
 def _rays(view: Camera) -> NDArray:

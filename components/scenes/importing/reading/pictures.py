@@ -15,7 +15,7 @@ Kind = Literal["colour", "depth", "mask"]
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".npy")
 
 _PNG = b"\x89PNG"
-_FURTHEST_M = 65.0
+_FURTHEST_M, _NEAR_SHARE = 65.0, 0.1
 # OpenCV names a Bayer pattern by its second row and column, and ROS by its first.
 _TO_RGB = {
     "bgr": cv2.COLOR_BGR2RGB,
@@ -96,6 +96,14 @@ def _decoded(data: bytes) -> NDArray:
     return pixels
 
 
+def _in_metres(depth: NDArray) -> bool:
+    """In millimetres, next to nothing is nearer than 65. In metres the table is, however far the background."""
+    if depth.dtype.kind != "f":
+        return False
+    known = np.count_nonzero(np.isfinite(depth) & (depth > 0))
+    return bool(np.count_nonzero((depth > 0) & (depth < _FURTHEST_M)) >= _NEAR_SHARE * known)
+
+
 def _as(kind: Kind, pixels: NDArray, order: str) -> NDArray:
     if pixels.ndim not in (2, 3) or not pixels.size:
         raise ValueError(f"its shape is {pixels.shape}")
@@ -108,8 +116,8 @@ def _as(kind: Kind, pixels: NDArray, order: str) -> NDArray:
         )
     if kind == "depth":
         if pixels.shape[2] > 1 or pixels.dtype.itemsize == 1:
-            raise ValueError("it is neither 16-bit millimetres nor floating-point metres")
-        metres = pixels[..., 0].astype(np.float32) / (1 if pixels.dtype.kind == "f" else 1000)
+            raise ValueError("it is neither 16-bit millimetres nor floating-point")
+        metres = pixels[..., 0].astype(np.float32) / (1 if _in_metres(pixels) else 1000)
         return np.where((metres > 0) & (metres < _FURTHEST_M), metres, np.float32(0))
     if pixels.dtype not in (np.uint8, np.uint16):
         raise ValueError(f"it holds {pixels.dtype} values")

@@ -81,6 +81,8 @@ class Recording:
     transforms: Transforms = field(default_factory=Transforms)
     urdf: bytes | None = None
     from_bag: Callable[[Wanted], Pictures] | None = None
+    joint_topics: Mapping[str, bool] = field(default_factory=dict)
+    """Those of a bag that were read, and whether each is used."""
 
     def read(self, wanted: Wanted) -> Pictures:
         """Each picture once, in any order."""

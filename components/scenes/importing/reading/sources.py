@@ -15,7 +15,11 @@ from softgate.edge.errors import InputError
 
 
 def open_recordings(
-    paths: Sequence[Path], cameras: Sequence[str], masks: Path | None, stack: ExitStack
+    paths: Sequence[Path],
+    cameras: Sequence[str],
+    masks: Path | None,
+    stack: ExitStack,
+    joint_topics: Sequence[str] = (),
 ) -> list[Recording]:
     """Each has the same cameras: those that are named, or else all."""
     found: dict[Path, Path] = {}
@@ -34,7 +38,9 @@ def open_recordings(
     recordings = []
     for parts in sorted(groups, key=lambda parts: natural_order(str(parts[0]))):
         log = None if _is_bag(parts[0]) else joint_log(parts[0])
-        recordings.append(open_folder(parts[0], log) if log else open_bag(parts, stack))
+        recordings.append(open_folder(parts[0], log) if log else open_bag(parts, stack, joint_topics))
+    if joint_topics and not any(each.from_bag for each in recordings):
+        raise InputError(f"--joints names a bag's topics, and {recordings[0].name} is no bag. Leave it out.")
     for each in recordings[1:]:
         each.transforms.borrow(recordings[0].transforms)
     names = sorted({name for each in recordings for name in each.devices})

@@ -16,6 +16,8 @@ from softgate.components.scenes.demo.film import cameras
 from softgate.components.scenes.demo.publisher import Publisher
 from softgate.components.scenes.importing.conversion import Request, import_scene
 from softgate.components.scenes.importing.reading.bags import open_bag
+from softgate.components.scenes.importing.reading.lens import Straightener
+from softgate.components.scenes.importing.takes import Developer
 from softgate.components.scenes.rig import Rig, check_scene
 from softgate.edge.errors import InputError
 from softgate.pipelines.cli import main
@@ -209,3 +211,35 @@ def test_a_moving_camera_is_refused(lab, tmp_path, topic):
             run.picture("/eye/depth/image", time, "eye", np.ones((8, 8), np.float32), "32FC1")
     with pytest.raises(InputError, match=r"the camera eye moves by \d+ mm .* needs fixed cameras"):
         import_scene(Request([tmp_path / "run"], tmp_path / "scene"))
+
+
+def test_a_camera_whose_masks_flicker_is_enough(lab, tmp_path):
+    """The left one's are small, and from JPEG."""
+    said = []
+    found = import_scene(
+        Request([lab / "run.bag"], tmp_path / "scene", meshes=lab, cameras=["left"]), said.append
+    )
+    assert len(found.kept) == 1
+    assert found.kept[0].start_s < bag.EPOCH_S + 0.1
+    assert said[0] == "The joints are from /joint_states."
+
+
+def test_an_object_that_moves_before_the_grasp_is_left_out(lab, tmp_path, monkeypatch):
+    made = Developer._footage
+
+    def sliding(*arguments):
+        footage = made(*arguments)
+        for k in range(len(footage.rgb)):
+            for pictures in (footage.rgb, footage.object, footage.depth):
+                pictures[k] = np.roll(pictures[k], 4 * k, axis=1)
+        return footage
+
+    monkeypatch.setattr(Developer, "_footage", sliding)
+    with pytest.raises(InputError, match="not at rest"):
+        import_scene(Request([lab / "run.bag"], tmp_path / "scene", meshes=lab, cameras=["left"]))
+
+
+def test_blank_depth_is_refused(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(Straightener, "depth", lambda _, metres: 0 * metres)
+    with pytest.raises(InputError, match="depth of the camera front is blank"):
+        import_scene(Request([lab / "run.bag"], tmp_path / "scene", meshes=lab, cameras=["front"]))
