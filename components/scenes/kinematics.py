@@ -38,7 +38,7 @@ class Arm:
         values = table.matrix(names)
         if len(bad := np.argwhere(~np.isfinite(values))):
             raise table.refusal(bad[0, 0], names[bad[0, 1]], "every frame needs a finite value. Fill it in.")
-        if np.abs(values[:, :-1]).max(initial=0.0) > 4 * np.pi or not -0.01 <= values[:, -1].max() < 0.5:
+        if not in_units(values):
             raise InputError(f"{path} has values too large for radians and metres. Convert them.")
         return values
 
@@ -46,6 +46,11 @@ class Arm:
         """The table that `read_joints` reads."""
         rows = (",".join(f"{value:.9f}" for value in row) for row in values)
         write_text(path, "\n".join([",".join([*self.joints, OPENING]), *rows, ""]))
+
+
+def in_units(values: Floats) -> bool:
+    """Whether (frames, joints + 1), with the opening last, can be radians and metres."""
+    return bool(np.abs(values[:, :-1]).max(initial=0.0) <= 4 * np.pi and -0.01 <= values[:, -1].max() < 0.5)
 
 
 def read_rows(path: Path, still: bool = False) -> Table:

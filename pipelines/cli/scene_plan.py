@@ -1,5 +1,6 @@
 """`softgate scene plan`. It imports what it needs when it is called."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import Annotated
@@ -50,7 +51,8 @@ def plan(
     """Plan a motion that gives the object a goal shape. It keeps to the URDF's limits, and above the table.
 
     The gripper takes the part of the object that is nearest to it, and still holds it at the end. Nothing else is
-    avoided. If no motion is found that reaches the goal, only the preview is written, and the exit status is 1.
+    avoided. If no motion is found that reaches the goal, only the preview is written, and the exit status is 1. An
+    older plan of that name is then renamed, with its preview.
     """
     from softgate.components.scenes.planning.motion import check_options, plan_motion
     from softgate.components.scenes.planning.shapes import Goal, read_start
@@ -68,8 +70,10 @@ def plan(
         wanted, splats = Goal.read(chosen, goal), read_start(chosen, start)
         rows, before, after = plan_motion(World(chosen, splats, present), wanted, present, seconds, tolerance)
         frames = list(draw_rollout(chosen, splats, rig.action(rows), wanted.points))
+    reached = after <= tolerance
+    older = _set_aside(out, preview) if not reached and out.exists() else None
     save_video(frames, rig.description.rate_hz, preview)
-    if reached := after <= tolerance:
+    if reached:
         rig.arm.write_joints(rows, out)
     if as_json:
         files = {"plan": str(out) if reached else None, "preview": str(preview)}
@@ -87,7 +91,20 @@ def plan(
             f"The goal is not reached, so {out} was not written. The object starts {1000 * before:.0f} mm from it on "
             f"average, and the best motion that was found leaves {1000 * after:.0f} mm: see {preview}. Start with the "
             "gripper above another part, raise --seconds, or accept that distance with --tolerance."
+            + (f" The plan that was there before is now {older}." if older else "")
         )
+
+
+def _set_aside(plan: Path, preview: Path) -> Path:
+    """So that an older plan is not played for the one that failed. Its preview goes with it."""
+    names = (
+        {each: each.with_stem(f"{each.stem}.old{k}") for each in (plan, preview)} for k in itertools.count(1)
+    )
+    free = next(each for each in names if not any(new.exists() for new in each.values()))
+    for old, new in free.items():
+        if old.exists():
+            old.rename(new)
+    return free[plan]
 
 
 def _joints_in(start: Path) -> Path:

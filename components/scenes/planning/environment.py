@@ -53,7 +53,8 @@ class SceneEnv(gymnasium.Env[Observation, NDArray]):
 
     Raises:
         ValueError: there is no goal, or `joints` has the wrong length or is not finite.
-        InputError: the scene has no robot, `start` cannot be read, or a joint is past its limit.
+        InputError: the scene has no robot, `start` cannot be read, a joint is past its limit, or `joints` is not in
+            radians and metres.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012
@@ -64,7 +65,7 @@ class SceneEnv(gymnasium.Env[Observation, NDArray]):
         goals: Sequence[Goal],
         joints: ArrayLike,
         *,
-        start: Path | None = None,
+        start: Path | str | None = None,
         seconds: float = _SECONDS,
         tolerance: float = TOLERANCE_M,
         render_mode: str | None = None,
@@ -108,7 +109,7 @@ class SceneVectorEnv(VectorEnv):
         joints: ArrayLike,
         num_envs: int,
         *,
-        start: Path | None = None,
+        start: Path | str | None = None,
         seconds: float = _SECONDS,
         tolerance: float = TOLERANCE_M,
         render_mode: str | None = None,

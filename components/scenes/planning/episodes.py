@@ -28,8 +28,8 @@ class Episodes:
     BOUNDS: ClassVar = {"points": 20.0, "velocities": 20.0, "pinch": 20.0, "joints": 1e3, "goal": 20.0}
 
     def __init__(
-        self, model: SceneModel, goals: Sequence[Goal], joints: ArrayLike, start: Path | None, seconds: float,
-        tolerance: float, count: int,
+        self, model: SceneModel, goals: Sequence[Goal], joints: ArrayLike, start: Path | str | None,
+        seconds: float, tolerance: float, count: int,
     ) -> None:  # fmt: skip
         if not (len(goals) and count > 0 and 0 < seconds < np.inf and tolerance >= 0):
             raise ValueError(
@@ -75,7 +75,10 @@ class Episodes:
         here = reach.places(posture)
         for part in range(1, _PARTS + 1):
             posture = reach.step(posture, here + travel * part / _PARTS, 1 / _PARTS)
-        joints = np.c_[posture.angles, reach.open * (actions[:, 4] <= 0)]
+        opening, most = self._joints[:, -1], reach.opening_step
+        joints = np.c_[
+            posture.angles, np.clip(reach.open * (actions[:, 4] <= 0), opening - most, opening + most)
+        ]
         self._state = self._copies.rollout(
             self._state, world.drive(np.stack([self._joints, joints], 1))
         ).state

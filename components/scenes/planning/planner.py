@@ -49,7 +49,8 @@ class ScenePlanner:
 
     Raises:
         ValueError: `joints` has the wrong length or is not finite, or there is not one picture for each camera.
-        InputError: the pictures do not locate the object, a joint is past its limit, or the object is out of reach.
+        InputError: the pictures do not locate the object, a joint is past its limit or in the wrong unit, or the
+            object is out of reach.
     """
 
     @one_thread()
@@ -111,7 +112,7 @@ class ScenePlanner:
 
         Raises:
             ValueError: `joints` has the wrong length or is not finite, or there is not one picture for each camera.
-            InputError: the object has slipped to a place that is out of reach.
+            InputError: `joints` is not in radians and metres, or the object has slipped out of reach.
         """
         world, joints = self._world, checked_joints(self._world.rig, joints)
         shots = None if shots is None else checked_shots(world.rig, shots)

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softgate.components.scenes.capture.cameras import Floats
+from softgate.components.scenes.kinematics import in_units
+from softgate.components.scenes.planning.fingers import read_stroke
 from softgate.components.scenes.planning.limits import read_limits
 from softgate.components.scenes.rig import Rig
 from softgate.edge.errors import InputError
@@ -51,7 +53,12 @@ class Reach:
                 )
         assert rig.description.robot
         self.closed_below = rig.description.robot.closed_below
-        self.open = joints[-1] if joints[-1] >= self.closed_below else 2 * self.closed_below
+        stroke = read_stroke(rig)
+        # Tips that never meet open wider than their stroke, and at least to where they count as open.
+        widest = max(min(2 * self.closed_below, stroke.length), self.closed_below + _MARGIN)
+        self.open = joints[-1] if joints[-1] >= self.closed_below else widest
+        self.opening_step = _SPEED_SHARE * stroke.speed * self.period
+        """The most by which the opening may change in a frame."""
         self._read_chain()
         action = rig.action(np.r_[joints[:-1], self.open][None])
         pinch, self._turn = action.poses[0], action.poses[0, :3, :3]
@@ -137,6 +144,8 @@ def checked_joints(rig: Rig, joints: ArrayLike) -> Floats:
     values = np.array(joints, np.float64)
     if values.shape != (len(rig.arm.joints) + 1,) or not np.isfinite(values).all():
         raise ValueError(f"joints must be finite values of {rig.arm.joints} and the opening, not {values}")
+    if not in_units(values[None]):
+        raise InputError(f"The joints and the opening, {values}, cannot be radians and metres. Convert them.")
     return values
 
 

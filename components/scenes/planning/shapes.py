@@ -78,7 +78,7 @@ class Goal:
         return cls._of(solid_points(splats_in(model, shots)))
 
     @classmethod
-    def read(cls, model: SceneModel, path: Path) -> "Goal":
+    def read(cls, model: SceneModel, path: Path | str) -> "Goal":
         """Read a goal.
 
         Args:
@@ -92,6 +92,7 @@ class Goal:
         Raises:
             InputError: it cannot be read, or holds no shape.
         """
+        path = Path(path)
         try:
             if path.is_dir():
                 return cls.of_pictures(model, [each[-1] for each in read_pictures(model.rig, path)])
@@ -137,12 +138,12 @@ def checked_shots(rig: Rig, shots: Sequence[Footage]) -> list[Footage]:
     return [shot[None].resized(c.width, c.height)[0] for shot, c in zip(shots, rig.cameras, strict=True)]
 
 
-def read_start(model: SceneModel, path: Path | None) -> Splats:
+def read_start(model: SceneModel, path: Path | str | None) -> Splats:
     """From the first frame in a folder, or from a `.ply` file. Without either, it is the model's own."""
     if path is None:
         assert model.start
         return model.start
-    if not path.is_dir():
+    if not (path := Path(path)).is_dir():
         return read_ply(path)
     shots = [each[0] for each in read_pictures(model.rig, path)]
     try:

@@ -1,5 +1,7 @@
 """The motion that takes hold of the object: at the part nearest to the gripper, from above."""
 
+import math
+
 import numpy as np
 
 from softgate.components.scenes.capture.cameras import Floats
@@ -38,7 +40,8 @@ def take_hold(world: World, state: State, joints: Floats) -> Floats:
 def _fingers(world: World, rows: Floats, opening: float) -> Floats:
     if opening == rows[-1, -1]:
         return rows
-    return np.r_[rows, np.linspace(rows[-1], np.r_[rows[-1, :-1], opening], world.frames(_FINGERS_S) + 1)[1:]]
+    frames = max(world.frames(_FINGERS_S), math.ceil(abs(opening - rows[-1, -1]) / world.reach.opening_step))
+    return np.r_[rows, np.linspace(rows[-1], np.r_[rows[-1, :-1], opening], frames + 1)[1:]]
 
 
 def _moved(world: World, rows: Floats, stop: Floats) -> Floats:

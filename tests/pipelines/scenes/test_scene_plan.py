@@ -52,11 +52,16 @@ def test_a_plan_keeps_to_the_limits_reaches_the_goal_and_can_be_simulated(softga
 
 def test_a_goal_out_of_reach_is_said_to_be_so_and_gives_no_plan(softgate, model, tmp_path):
     write_points(tmp_path / "goal.csv", line(*PULLED) + np.array([0, 0, 0.3]))  # level, in mid-air
+    for name in ("plan.csv", "plan.gif", "plan.old1.gif"):
+        (tmp_path / name).write_text(name)
 
     said = softgate(*PLAN, "goal.csv", "--start", "cord.ply", "--joints", "now/joints.csv", status=1)
 
     assert "The goal is not reached, so plan.csv was not written. The object starts 31" in said.err
-    assert (tmp_path / "plan.gif").exists()
+    assert "is now plan.old2.csv" in said.err
+    kept = [(tmp_path / f"plan.{end}").read_text() for end in ("old2.csv", "old2.gif", "old1.gif")]
+    assert kept == ["plan.csv", "plan.gif", "plan.old1.gif"]
+    assert Image.open(tmp_path / "plan.gif").size == (240, 60)
     assert not (tmp_path / "plan.csv").exists()
 
 

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from softgate.components.scenes.demo import arm
 from softgate.components.scenes.planning.environment import Goal, SceneEnv, SceneVectorEnv
+from softgate.components.scenes.splatting.ply import write_ply
+from softgate.edge.errors import InputError
 from tests.components.scenes.bench import ABOVE_END, joints_at, line, model_in
 
 AT_END = joints_at(0, 0.145, 0.01)
@@ -64,3 +67,23 @@ def test_each_episode_draws_its_goal(task):
     aside = seen["goal"][..., 0].mean(axis=1) > 0.05
     assert 0 < aside.sum() < 16
     np.testing.assert_allclose(info["distance"], np.where(aside, 0.141, 0.1), atol=0.003)
+
+
+def test_the_fingers_close_no_faster_than_the_urdf_allows(task, tmp_path):
+    model = model_in(tmp_path, arm.lab_urdf().replace('velocity="1"', 'velocity="0.1"'))
+    env = SceneEnv(model, task["goals"], AT_END)
+    env.reset(seed=0)
+    openings = [env.step(action)[0]["joints"][-1] for action in (CLOSE, CLOSE, CLOSE, -CLOSE)]
+    assert openings == pytest.approx([0.03, 0.01, 0, 0.02], abs=0.0005)
+
+
+@pytest.mark.parametrize("opening", [50, 0.8, -0.05])
+def test_an_opening_that_is_not_in_metres_is_refused(task, opening):
+    with pytest.raises(InputError, match="radians and metres"):
+        SceneEnv(**task, joints=np.r_[AT_END[:-1], opening])
+
+
+def test_paths_may_be_text(task, tmp_path):
+    write_ply(task["model"].start, path := tmp_path / "cord.ply")
+    env = SceneEnv(task["model"], [Goal.read(task["model"], str(path))], AT_END, start=str(path))
+    assert env.reset(seed=0)[1]["distance"] < 0.001

@@ -1,13 +1,19 @@
 """Whatever is asked of the pinch, the joints keep to the URDF and the arm stays above the table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from softgate.components.scenes.capture.description import RobotDescription
 from softgate.components.scenes.demo import arm
+from softgate.components.scenes.planning.fingers import read_stroke
 from softgate.components.scenes.planning.limits import read_limits
 from softgate.components.scenes.planning.reach import Reach
+from softgate.components.scenes.planning.taking import take_hold
+from softgate.components.scenes.planning.world import World
 from softgate.edge.errors import InputError
-from tests.components.scenes.bench import ABOVE_END, rig_in
+from tests.components.scenes.bench import ABOVE_END, model_in, rig_in
 
 LIMIT = '<limit lower="-3.2" upper="3.2" effort="10" velocity="5"/>'
 
@@ -74,3 +80,38 @@ def test_limits_are_read_as_the_specification_has_them(tmp_path):
 def test_a_start_past_a_limit_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"'waist' is at 4, and the URDF allows -3\.2 to 3\.2"):
         Reach(rig_in(tmp_path), np.r_[4, ABOVE_END[1:]])
+
+
+PLANNED = RobotDescription(gripper_link=arm.GRIPPER_LINK, closed_below=0.035)
+
+
+@pytest.mark.parametrize("velocity", [0.025, 1])
+def test_the_fingers_keep_to_their_limits(tmp_path, velocity):
+    model = model_in(tmp_path, arm.lab_urdf().replace('velocity="1"', f'velocity="{velocity}"'))
+    rig = replace(model.rig, description=model.rig.description.model_copy(update={"robot": PLANNED}))
+    world = World(replace(model, rig=rig), model.start, shut := np.r_[ABOVE_END[:-1], 0])
+
+    opening = take_hold(world, world.started(shut), shut)[:, -1]
+
+    assert (opening.max(), opening[-1]) == pytest.approx((arm.OPEN_M, 0))
+    assert 0.9 * min(velocity, 0.125) < np.abs(np.diff(opening)).max() / 2 * 10 <= velocity
+
+
+def test_the_stroke_of_fingers_that_turn_is_that_of_their_tips(tmp_path):
+    """Each is 6 cm long, and carries a pad that stays parallel for the last 2 cm."""
+    fingers = "".join(
+        f'<link name="{name}"/><joint name="{name}" type="revolute"><parent link="{parent}"/><child link="{name}"/>'
+        f'<origin xyz="{x} 0 0"/><axis xyz="0 0 {turn}"/><limit upper="0.5" velocity="2"/>'
+        + ('<mimic joint="a"/>' if name != "a" else "")
+        + "</joint>"
+        for name, parent, x, turn in [
+            ("a", "twist_link", 0.08, 1),
+            ("a_pad", "a", 0.04, -1),
+            ("strut", "twist_link", 0.07, 1),
+            ("b", "twist_link", 0.08, -1),
+            ("b_pad", "b", 0.04, 1),
+        ]
+    )
+    stroke = read_stroke(rig_in(tmp_path, arm.urdf().replace("</robot>", f"{fingers}</robot>")))
+    assert stroke == pytest.approx((2 * 0.04 * np.sin(0.5), 2 * 0.04 * 2), rel=0.05)
+    assert read_stroke(rig_in(tmp_path)) == (np.inf, np.inf)
