@@ -56,7 +56,9 @@ class Rig:
         noise: SensorNoise | None = None,
     ) -> None:
         """`sample` is some of the healthy logs, and `noise` what their sensors have and the simulator lacks."""
-        self._noise = noise
+        self._noise, self.misfit = noise, 0.0
+        """The twin's own error, in the logs' spreads, where it cannot be taken off. However little a probe moves the
+        robot, an error of that size may have the motion's shape, as a dead band's has."""
         self.simulator, self.probes, self._sentinels = simulator, probes, sample.sentinels
         readings = np.concatenate([_readings(each.sensors, sample.sentinels) for each in sample.episodes])
         self._centre, self._spread = np.nanmean(readings, axis=0), np.nanstd(readings, axis=0)
@@ -91,4 +93,8 @@ class Rig:
         pace = _IN_MOTION * np.gradient(means, axis=1) if means.shape[1] > 1 else 0.0
         noise = np.hypot(self._spread, pace) * rng.standard_normal(means.shape)
         errors = gain * (means - self._centre) + offset * self._spread + lag * pace + noise
+        if self.misfit:
+            motion = means - np.nanmean(means, axis=1, keepdims=True)
+            shape = motion / np.nanstd(motion, axis=1, keepdims=True).clip(min=np.finfo(float).tiny)
+            means = means + self.misfit * self._spread * shape * rng.standard_normal(gain.shape)
         return means + self.tolerance / np.sqrt(3) * errors

@@ -162,7 +162,7 @@ class Study:
         if self._discrepancy:
             # The prediction holds less well on new motions, and errs alike in every probe, so it does not average out.
             error = max(each.error or 0.0 for each in check.sensors) * math.sqrt(self.settings.max_probes)
-            self.rig.tolerance = math.hypot(self.settings.tolerance, error)
+            self.rig.tolerance, self.rig.misfit = math.hypot(self.settings.tolerance, error), error
 
     def learn_probe(self, log: Episode) -> Round:
         action, observation = self.rig.observe(log)

@@ -147,6 +147,12 @@ def _learn_healthy(workspace: Workspace, campaign: Campaign, study: Study) -> No
         )
     training = workspace.subset("train")
     study.require_fit(load_corpus(training) if training.exists() else study.sample)
+    if study.rig.misfit:
+        say(
+            "probes",
+            "cannot repeat the healthy logs, so only a change far beyond the twin's own error can be named. For "
+            "finer answers, train on a healthy log that moves every command within recalibrate.safe",
+        )
 
 
 def _probe(workspace: Workspace, campaign: Campaign, study: Study) -> bool:

@@ -66,12 +66,24 @@ def test_the_twins_error_under_a_test_motion_is_predicted_and_allowed_for(study_
     monkeypatch.setattr(study.present, "tell", lambda _, observation: observation)
     study.require_fit(study.sample)
     assert study.rig.tolerance > study.settings.tolerance
+    assert study.rig.misfit > 0
 
     _, expected = study.rig.observe(Episode("", study.simulator.checked(theta[0], probe), probe))
     unchanged, stiffer = (Episode("", robot(probe, wear, seed=9), probe) for wear in ((0, 0), (0, 0.6)))
     seen = study.rig.observe(unchanged)[1], study.learn_probe(unchanged), study.learn_probe(stiffer)
     raw, corrected, changed = (np.std(each - expected) for each in seen)
     assert corrected < 0.7 * raw < changed / 2
+
+
+def test_a_small_probe_cannot_be_surer_of_a_gain_than_the_twins_own_error_allows(study_of):
+    """Slack that the twin lacks is a tenth of the logged motion, and half of one at a fifth of the range."""
+    study = study_of(safe={name: {"low": -0.2, "high": 0.2} for name in ("tendon_a", "tendon_b")})
+    study.rig.tolerance, study.rig.misfit = 0.0, 0.1
+    action = study.rig.actions[list(study.rig.probes).index("alternating steps")]
+    seen = study.rig.simulate(np.tile(pulleys.TRUTH, (400, 1)), action[None], np.random.default_rng(0))
+    sizes = seen.std(axis=1)
+    assert sizes.std(axis=0) == pytest.approx(0.1 * study.sample.episodes[0].sensors.std(axis=0), rel=0.15)
+    assert (sizes.std(axis=0) > 0.2 * sizes.mean(axis=0)).all()
 
 
 def test_a_command_that_may_move_and_never_did_brings_them_back_too(study_of):
