@@ -41,7 +41,8 @@ def read_stroke(rig: Rig) -> Stroke:
         for _, joint, frame in moving:
             axis = frame[:3, :3] @ joint.axis
             travel = axis if joint.kind == "prismatic" else np.cross(axis, pinch - frame[:3, 3])
-            gains[str(joint.driver)] = gains.get(str(joint.driver), 0) + joint.multiplier * travel @ across
+            driver = str(joint.driver)
+            gains[driver] = gains.get(driver, 0) + joint.multiplier * float(travel @ across)
         gains = {name: abs(gain) for name, gain in gains.items() if abs(gain) > _LEAST_M}
         if gains and len(moving) > fingers.get(moving[0][0], _Finger(0, {})).joints:
             fingers[moving[0][0]] = _Finger(len(moving), gains)
