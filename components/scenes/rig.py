@@ -1,6 +1,7 @@
 """A scene's fixed part, on the table's frame: it turns a sequence's files into what the simulator takes."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from softgate.components.logs.episodes import held_values
-from softgate.components.logs.readers.table import listing
+from softgate.components.logs.readers.table import Table, listing
 from softgate.components.scenes.capture.cameras import Camera, Floats, cameras_from, is_rigid, read_json
 from softgate.components.scenes.capture.description import (
     Description,
@@ -23,6 +24,7 @@ from softgate.components.scenes.capture.description import (
     describe,
 )
 from softgate.components.scenes.capture.footage import Footage, load_footage
+from softgate.components.scenes.capture.timing import check_clock
 from softgate.components.scenes.kinematics import Arm, read_rows
 from softgate.components.scenes.rods.chain import Rope, chain_of
 from softgate.edge.atomic import write_json
@@ -59,9 +61,15 @@ def without_dropouts(tracks: Floats) -> Floats:
     return np.where(np.isfinite(size)[..., None], tracks, np.nan)
 
 
+def _rows_of(path: Path) -> Table:
+    """Messages give its whole path, since every sequence's file has the same name."""
+    table = read_rows(path)
+    return replace(table, file=replace(table.file, name=str(path)))
+
+
 def read_markers(path: Path, markers: Markers, rate_hz: float, expected: Sequence[str] = ()) -> Floats:
     """(frames, markers, 3) in metres and in order of name. A hidden one is NaN, except in the first frame."""
-    table = read_rows(path)
+    table = _rows_of(path)
     names = list(columns := marker_columns(table.names))
     if expected and names != list(expected):
         raise InputError(
@@ -72,6 +80,7 @@ def read_markers(path: Path, markers: Markers, rate_hz: float, expected: Sequenc
             f"{path} needs {_FEWEST} markers or more, as columns such as m1.x, m1.y and m1.z, with "
             f"{listing(markers.held)} among them. It has {listing(names) or 'none'}."
         )
+    check_clock(table, rate_hz)
     values = markers.metres * table.matrix([column for name in names for column in columns[name]])
     tracks = without_dropouts(values.reshape(len(table), -1, 3))
     seen = np.isfinite(tracks[: round(_LATEST_S * rate_hz) + 1, :, 0])
@@ -326,8 +335,11 @@ class Rig:
 
 def check_scene(scene: Scene, rig: Rig) -> None:
     """Read every sequence once, so that a bad file is reported before anything is fitted."""
+    doubts = []
     for sequence in scene.sequences:
         action = rig.action_of(sequence)
+        if not rig.filmed:
+            doubts += check_clock(_rows_of(sequence / "markers.csv"), rig.description.rate_hz)[:1]
         rig.truth(sequence, len(action.closed))
         if not rig.filmed and len(action.closed) < 3:
             raise InputError(f"{sequence} has two frames, which only give the start. Remove it.")
@@ -339,3 +351,5 @@ def check_scene(scene: Scene, rig: Rig) -> None:
             raise InputError(
                 f"{sequence}: no camera's first frame shows the object. Start where it can be seen."
             )
+    if doubts:
+        warnings.warn(f"{doubts[0]} Sequences with a doubtful clock: {len(doubts)}.", stacklevel=2)

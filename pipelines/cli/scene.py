@@ -1,7 +1,11 @@
 """`softgate scene ...`. Each command imports what it needs when it is called."""
 
 import json
+import sys
+import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,7 +48,8 @@ def init(
         raise InputError("Say where the scene comes from: either --data DIR, or --demo rope.")
     from softgate.pipelines.scenes.create import create_demo_scene, create_scene
 
-    count = create_scene(folder, data) if data else create_demo_scene(folder, demo or "", sequences, seed)
+    with _saying_doubts():
+        count = create_scene(folder, data) if data else create_demo_scene(folder, demo or "", sequences, seed)
     print(f"Made the workspace {folder} from {count} {'simulated ' * (not data)}sequences.")
     print(f"The settings are in {folder / 'params.yaml'}. Next, type `softgate scene run` there.")
 
@@ -91,7 +96,7 @@ def simulate(
         ),
     ] = None,
     start: Annotated[
-        Path | None, Option(metavar="PATH", help="The starting shape: a sequence's folder, or a .ply file.")
+        Path | None, Option(metavar="PATH", help="The starting shape: a folder of pictures, or a .ply file.")
     ] = None,
     model: Model = None,
     accelerator: Accelerator = "cpu",
@@ -102,29 +107,43 @@ def simulate(
     its first two rows and only the held ones after that, with the rest blank. The output has the same columns and rows,
     all filled.
     """
-    from softgate.components.scenes.sequences import first_splats
-    from softgate.components.scenes.splatting.ply import read_ply
+    from softgate.components.scenes.planning.shapes import read_start
     from softgate.components.scenes.splatting.rendering import drawing_on
     from softgate.components.scenes.video import check_video, draw_rollout, save_video
 
-    if out and out.resolve() == table.resolve():
-        raise InputError(
-            f"{out} is the input, and not the name of a video or of a new table. Name another file."
-        )
+    if out:
+        _check_apart(out, table)
     chosen = _choose(model)
+    _check_apart(out := out or Path("rollout.gif" if chosen.rig.filmed else "rollout.csv"), table)
     if not chosen.rig.filmed:
-        _simulate_markers(chosen, table, out or Path("rollout.csv"), start)
+        _simulate_markers(chosen, table, out, start)
         return
-    check_video(out := out or Path("rollout.gif"))
+    check_video(out)
     action, splats = chosen.rig.action(chosen.rig.arm.read_joints(table)), chosen.start
     with drawing_on(accelerator):
         if start:
-            splats = first_splats(chosen.rig, start, chosen.splats) if start.is_dir() else read_ply(start)
+            splats = read_start(chosen, start)
         if splats is None or len(splats.means) < 2 * chosen.hierarchy.fine:
             raise InputError(f"{start} has too few splats for {chosen.hierarchy.fine} clusters.")
         frames = list(draw_rollout(chosen, splats, action))
     save_video(frames, chosen.rig.description.rate_hz, out)
     print(f"Wrote {out}: {len(action.closed)} frames of {len(splats.means):,} splats.")
+
+
+def _check_apart(out: Path, table: Path) -> None:
+    if out.resolve() == table.resolve() or (out.exists() and table.exists() and out.samefile(table)):
+        raise InputError(
+            f"{out} is the input, and not the name of a video or of a new table. Name another file with --out."
+        )
+
+
+@contextmanager
+def _saying_doubts() -> Iterator[None]:
+    """Warnings as plain lines, without Python's file and line."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", category=UserWarning, module=r"softgate\.")
+        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+        yield
 
 
 def _simulate_markers(model: "SceneModel", table: Path, out: Path, start: Path | None) -> None:
@@ -134,7 +153,8 @@ def _simulate_markers(model: "SceneModel", table: Path, out: Path, start: Path |
         raise InputError("A scene with markers starts from the table's first two rows. Leave out --start.")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise InputError(f"A scene with markers gives a table, and {out} is not a .csv file. Name one.")
-    rows = simulate_file(model, table, out)
+    with _saying_doubts():
+        rows = simulate_file(model, table, out)
     free = len(model.rig.marker_names) - len(model.rig.held)
     print(f"Wrote {out}: {rows} rows, with {free} markers predicted after the first two.")
 

@@ -38,6 +38,11 @@ class Residual(NamedTuple):
         corrected[:, ~layout.held] += shifts @ axes
         return corrected
 
+    def headings(self, layout: Layout) -> Floats:
+        """(2, 2) the range of x and y, in training, of the level direction from the first marker to the last."""
+        start = 3 * min(len(layout.held), _MOST_MARKERS)  # the width of the last block
+        return self.bounds[:, -start - 3 : -start - 1]
+
     def _inputs(self, layout: Layout, raw: Floats) -> Floats:
         own = np.c_[np.ones(len(raw)), (raw.clip(*self.bounds) - self.centre) / self.scale]
         onset = 1 - np.exp(-np.arange(len(raw)) / layout.rate_hz / _ONSET_S)

@@ -110,6 +110,74 @@ def test_the_gate_sees_the_cable_come_loose(built, softgate, tmp_path):
     assert 1.0 <= left_trust_s(fallen) < 1.5
 
 
+def mapped(table, change):
+    """`change` takes and gives (frames, markers, 3)."""
+    table = table.copy()
+    table[COLUMNS] = change(table[COLUMNS].to_numpy().reshape(len(table), -1, 3)).reshape(len(table), -1)
+    return table
+
+
+def miss_mm(filled, truth):
+    return (filled[FREE] - truth[FREE])[2:].abs().to_numpy().mean()
+
+
+def test_the_default_name_does_not_replace_the_input(built, softgate, tmp_path):
+    (tmp_path / "rollout.csv").write_text(text := built.given.to_csv(index=False))
+    said = softgate("scene", "simulate", "rollout.csv", "--model", built.workspace.bundle, status=2)
+    assert "is the input" in said.err
+    assert (tmp_path / "rollout.csv").read_text() == text
+
+
+def test_other_columns_come_back_as_written(built, softgate, tmp_path):
+    others = {"force_x": "1", "force_y": "2", "force_z": "3", "note": ["NA", "", "null", "a"]}
+    (table := built.given[:4].assign(**others)).to_csv(tmp_path / "in.csv", index=False)
+    assert not softgate("scene", "simulate", "in.csv", "--model", built.workspace.bundle).err
+    filled = pd.read_csv(tmp_path / "rollout.csv", dtype=str, keep_default_na=False)
+    assert filled[list(others)].to_numpy().tolist() == table[list(others)].to_numpy().tolist()
+
+
+def test_a_clock_in_the_index_is_checked(built):
+    slow = built.given.drop(columns="time").set_axis(pd.Index(np.arange(FRAMES) / 25, name="time"))
+    with pytest.raises(InputError, match="the scene has 100 frames a second"):
+        simulate_markers(built.model, slow)
+
+
+@pytest.mark.parametrize("turn", [lambda x: x * (-1, 1, -1), lambda x: x[..., ::-1] * (1, 1, -1)])
+def test_a_motion_at_another_heading_is_predicted_as_well(built, turn):
+    with pytest.warns(UserWarning, match="turned to theirs"):
+        filled = simulate_markers(built.model, mapped(built.given, turn))
+    assert miss_mm(filled, mapped(built.truth, turn)) < 3.0
+
+
+@pytest.mark.parametrize("rows", [2, FRAMES])
+def test_a_grips_swapped_markers_are_put_back(built, rows):
+    swapped = mapped(built.given, lambda x: np.r_[x[:rows, [1, 0, *range(2, 13)]], x[rows:]])
+    with pytest.warns(UserWarning, match="each other's places"):
+        filled = simulate_markers(built.model, swapped)
+    pd.testing.assert_frame_equal(filled[FREE], simulate_markers(built.model, built.given)[FREE])
+
+
+@pytest.mark.parametrize(
+    ("rows", "column"), [(1, "A_Y"), (0, "K_Y"), (slice(50, 80), "K_Y"), (slice(1), ["A_Y", "H_Y"])]
+)
+def test_a_glitch_is_named_and_simulated(built, softgate, tmp_path, rows, column):
+    table = built.given.copy()
+    table.loc[rows, column] += 200
+    table.to_csv(tmp_path / "in.csv", index=False)
+    said = softgate("scene", "simulate", "in.csv", "--model", built.workspace.bundle)
+    assert said.err.startswith("Warning: in.csv, line")
+    assert miss_mm(pd.read_csv(tmp_path / "rollout.csv"), built.truth) < 5.0
+
+
+def test_a_rope_that_is_swung_out_sideways_is_not_refused(built):
+    def swung(x):
+        middle = x[0, [0, -1]].mean(axis=0)
+        return (x - middle)[..., [0, 2, 1]] * (1, -1, 1) + middle
+
+    with pytest.warns(UserWarning, match="only swinging"):
+        assert simulate_markers(built.model, mapped(built.given, swung)).notna().to_numpy().all()
+
+
 def changed(table, rows, columns, value):
     table = table.astype(object)
     table.loc[rows, columns] = value
@@ -120,7 +188,7 @@ def changed(table, rows, columns, value):
     ("spoil", "words"),
     [
         (lambda t: t.drop(columns="F_Y"), "lacks the markers F"),
-        (lambda t: t.assign(Q_X=1, Q_Y=1, Q_Z=1), "the markers Q, which the scene has not"),
+        (lambda t: t.assign(Q_X=t.F_X, Q_Y=t.F_Y, Q_Z=t.F_Z), "the markers Q, which the scene has not"),
         (lambda t: changed(t, 1, "F_Y", np.nan), "F is blank. The first two rows"),
         (lambda t: changed(t, slice(50, None), "K_X", np.nan), "K is held, and is blank for 200 rows"),
         (lambda t: changed(t, 9, "K_X", "far"), "column 'K_X'"),
@@ -128,6 +196,13 @@ def changed(table, rows, columns, value):
         (lambda t: changed(t, slice(50, None), ["K_X", "C_X"], -900), "Keep them within its reach"),
         (lambda t: t.assign(time=np.arange(len(t)) / 20), "the scene has 100 frames a second"),
         (lambda t: t[:1], "row"),
+        (
+            lambda t: mapped(t, lambda x: x[..., [0, 2, 1]] * (1, -1, 1)),
+            "as if z were up, and in the scene y is",
+        ),
+        (lambda t: mapped(t, lambda x: 1.3 * x), "Another rope needs a scene of its own"),
+        (lambda t: mapped(t, lambda x: np.r_[x[:2], x[2:] + np.array([300, 0, 0])]), "So do the others"),
+        (lambda t: mapped(t, lambda x: np.r_[x[:2], x[2:] / 1000]), "Check the held markers' units"),
     ],
 )
 def test_a_bad_table_gets_one_message_and_no_output(built, softgate, tmp_path, spoil, words):
