@@ -87,7 +87,7 @@ def simulate_file(model: SceneModel, path: Path, out: Path) -> int:
         written = table.as_written(name) if table.decimal_mark != "," else None
         own = table.column(name) if written is None or len(written) != len(table) else written
         whole[name] = own.to_pandas(types_mapper=pd.ArrowDtype)
-        if own is written and own.null_count and (cells := _cells(table, name)) is not None:
+        if written is not None and written.null_count and (cells := _cells(table, name)) is not None:
             whole[name] = whole[name].astype(object).fillna(cells)
     filled = pd.DataFrame(whole, columns=list(table.names))
     if table.file.head.startswith(

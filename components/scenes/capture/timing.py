@@ -62,7 +62,7 @@ def _may_count_frames(table: Table, name: str, rate_hz: float) -> bool:
     steps = np.diff(table.numbers(name))
     if not len(steps := steps[np.isfinite(steps)]) or (steps % 1).any():
         return False
-    return 1 <= np.median(steps) <= _LARGEST_COUNT and not _fits(np.median(steps) * rate_hz)
+    return bool(1 <= np.median(steps) <= _LARGEST_COUNT) and not _fits(np.median(steps) * rate_hz)
 
 
 def _fits(frames: float) -> bool:
