@@ -29,6 +29,8 @@ from softgate.edge.errors import InputError
 
 _SAMPLE_STRETCHES, HEALTHY_STRETCHES, _CHECKED_DRAWS = 40, 3, 200
 _SHORTFALL_DRAWS = 50
+_LASTING = math.sqrt(5)
+"""A twin errs alike in every probe, where the simulated errors are drawn afresh. So widened, they outlast five probes."""
 _SETTLING = 0.43  # of a stretch of the logs, in which a simulator that starts at rest catches up
 
 
@@ -160,8 +162,7 @@ class Study:
                 "Mend it, or widen its ranges, and type `softgate recalibrate` again."
             )
         if self._discrepancy:
-            # The prediction holds less well on new motions, and errs alike in every probe, so it does not average out.
-            error = max(each.error or 0.0 for each in check.sensors) * math.sqrt(self.settings.max_probes)
+            error = _LASTING * max(each.error or 0.0 for each in check.sensors)
             self.rig.tolerance, self.rig.misfit = math.hypot(self.settings.tolerance, error), error
 
     def learn_probe(self, log: Episode) -> Round:

@@ -75,6 +75,15 @@ def test_the_twins_error_under_a_test_motion_is_predicted_and_allowed_for(study_
     assert corrected < 0.7 * raw < changed / 2
 
 
+def test_the_allowance_does_not_depend_on_a_setting_that_may_change_half_way(study_of, monkeypatch):
+    safe, allowed = {name: {"low": -0.4, "high": 0.4} for name in ("tendon_a", "tendon_b")}, []
+    for study in (study_of(safe=safe, max_probes=count) for count in (2, 20)):
+        monkeypatch.setattr(study.healthy, "sample", lambda count: np.tile([1.27, 1.06, 0.33, 0], (count, 1)))
+        study.require_fit(study.sample)
+        allowed.append((study.rig.tolerance, study.rig.misfit))
+    assert allowed[0] == allowed[1]
+
+
 def test_a_small_probe_cannot_be_surer_of_a_gain_than_the_twins_own_error_allows(study_of):
     """Slack that the twin lacks is a tenth of the logged motion, and half of one at a fifth of the range."""
     study = study_of(safe={name: {"low": -0.2, "high": 0.2} for name in ("tendon_a", "tendon_b")})
