@@ -30,7 +30,7 @@ from softgate.edge.errors import InputError
 _SAMPLE_STRETCHES, HEALTHY_STRETCHES, _CHECKED_DRAWS = 40, 3, 200
 _SHORTFALL_DRAWS = 50
 _LASTING = math.sqrt(5)
-"""A twin errs alike in every probe, where the simulated errors are drawn afresh. So widened, they outlast five probes."""
+"""A twin errs alike in every probe, and simulated errors are drawn afresh. So widened, they outlast five probes."""
 _SETTLING = 0.43  # of a stretch of the logs, in which a simulator that starts at rest catches up
 
 
